@@ -1,0 +1,22 @@
+"""Names for array types, and the limit on a table's size."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rlsuite.errors import RlsuiteError
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.integer]
+Bools = NDArray[np.bool_]
+
+MAX_TABLE_ENTRIES = 100_000_000
+
+
+def check_table_size(n_states: int, n_actions: int) -> None:
+    """Refuse a table before allocating it: the system would grant it, then run out mid-run."""
+    if n_states * n_actions > MAX_TABLE_ENTRIES:
+        states = f"{n_states:,}" if n_states < 10**18 else "over 10^18"
+        raise RlsuiteError(
+            f"a table of {states} states × {n_actions:,} actions is too large for memory "
+            f"(the limit is {MAX_TABLE_ENTRIES:,} entries); use fewer or coarser states"
+        )

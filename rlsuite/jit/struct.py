@@ -1,0 +1,132 @@
+"""Objects whose attributes Python and compiled code share."""
+
+import ctypes
+from collections.abc import Callable, Iterator
+from types import MethodType
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+import numpy as np
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_WORDS = 256
+NEW_RULES: list[Callable[..., Any]] = []
+
+
+def rule(function: Function) -> Function:
+    """Let compiled code call this function or Struct method. From Python it runs as written."""
+    NEW_RULES.append(function)
+    return function
+
+
+class Field(NamedTuple):
+    kind: str  # "bool", "int", "float", "array", "generator" or "struct"
+    detail: Any  # an array's (dtype, rank), or a nested Struct's (class, layout)
+    offset: int
+
+
+def _describe(value: Any) -> tuple[str, Any] | None:
+    """The kind of field that holds `value`, or None if compiled code cannot use it."""
+    if isinstance(value, bool | np.bool_):
+        return "bool", None
+    if isinstance(value, int | np.integer):
+        return "int", None
+    if isinstance(value, float | np.floating):
+        return "float", None
+    if isinstance(value, np.ndarray) and value.dtype.kind in "biuf" and value.ndim:
+        return "array", (value.dtype.name, value.ndim)
+    if isinstance(value, np.random.Generator):
+        return "generator", None
+    if isinstance(value, Struct):
+        return "struct", (type(value), dict(value._layout))
+    return None
+
+
+def _words(value: Any) -> list[Any]:
+    """What compiled code needs to find an array, a generator or a Struct."""
+    if isinstance(value, np.ndarray):
+        return [value.ctypes.data, *value.shape]
+    if isinstance(value, Struct):
+        return [value._address]
+    bits = value.bit_generator.ctypes
+    draws = (bits.next_uint64, bits.next_uint32, bits.next_double)
+    return [bits.state_address, *(ctypes.cast(draw, ctypes.c_void_p).value for draw in draws)]
+
+
+class Struct:
+    """An object that its `@rule` methods can use from compiled code.
+
+    Public attributes that hold numbers, numeric arrays, NumPy generators or other Structs are
+    its fields. They lie in one block of memory, so a compiled call is passed a single pointer
+    and its changes show in Python at once. A field keeps the type of its first value, so start
+    one that will hold fractions at 0.0, not 0.
+    """
+
+    _layout: dict[str, Field]
+    _memory: np.ndarray
+    _address: int
+    _used: int
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Any:
+        self = super().__new__(cls)
+        memory = np.zeros(_WORDS, np.int64)
+        vars(self).update(_layout={}, _memory=memory, _address=memory.ctypes.data, _used=0)
+        return self
+
+    def fields(self) -> Iterator[tuple[str, Any]]:
+        """Each field's name and value."""
+        return ((name, getattr(self, name)) for name in self._layout)
+
+    def _store(self, name: str, value: Any) -> None:
+        found = _describe(value)
+        field = self._layout.get(name)
+        if field is None and found is None:
+            return object.__setattr__(self, name, value)
+        if field and found != field[:2] and (field.kind, found) != ("float", ("int", None)):
+            raise TypeError(f"{type(self).__name__}.{name} must keep the type it was created with")
+        kind, detail = field[:2] if field else found  # type: ignore[misc]
+        if kind == "float":
+            words = [np.float64(value).view(np.int64)]
+        elif kind in ("bool", "int"):
+            words = [int(value)]
+        else:
+            value = np.ascontiguousarray(value) if kind == "array" else value
+            vars(self)[name] = value  # keeps alive what the words point to
+            words = _words(value)
+        if field is None:
+            if self._used + len(words) > _WORDS:
+                raise TypeError(f"{type(self).__name__} has too many fields; nest some in a Struct")
+            field = self._layout[name] = Field(kind, detail, self._used)
+            self._used += len(words)
+        self._memory[field.offset : field.offset + len(words)] = words
+
+    if not TYPE_CHECKING:  # or the type checker would accept any attribute
+
+        def __setattr__(self, name, value):
+            if name.startswith("_"):
+                object.__setattr__(self, name, value)
+            else:
+                self._store(name, value)
+
+        def __getattr__(self, name):
+            field = self._layout.get(name)
+            if field is None:
+                return object.__getattribute__(self, name)
+            if field.kind == "float":
+                return self._memory.view(np.float64).item(field.offset)
+            word = self._memory.item(field.offset)
+            return bool(word) if field.kind == "bool" else word
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Copy values only: addresses and compiled methods belong to the original."""
+        own = {"_layout", "_memory", "_address", "_used"}
+        rest = {
+            name: value
+            for name, value in vars(self).items()
+            if name not in own and not (isinstance(value, MethodType) and value.__self__ is self)
+        }
+        return dict(self.fields()) | rest
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        for name, value in state.items():
+            setattr(self, name, value)

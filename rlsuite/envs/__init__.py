@@ -1,0 +1,1 @@
+"""Worlds: grids, the built-in catalogue, and their Gymnasium registration."""

@@ -1,0 +1,31 @@
+"""Where an environment's states lie on a map, for printing and drawing them."""
+
+from typing import Any, NamedTuple
+
+import gymnasium as gym
+import numpy as np
+
+from rlsuite.arrays import Ints
+from rlsuite.envs.grid_env import GridEnv
+
+
+class Layout(NamedTuple):
+    state_at: Ints  # (rows, columns); −1 for a wall
+    arrows: str  # one an action
+    marks: dict[int, str]  # states where the action does not matter, and what to show instead
+
+
+def layout_of(env: gym.Env) -> Layout | None:
+    """None unless the environment is a grid."""
+    core: Any = env.unwrapped
+    if isinstance(core, GridEnv):
+        exits = core.grid.state_at[core.grid.where("exit")]
+        return Layout(core.grid.state_at, "↑→↓←", dict.fromkeys(exits.tolist(), "·"))
+    if type(core).__name__ == "FrozenLakeEnv":
+        letters = core.desc.astype(str).ravel()
+        marks = {s: letter for s, letter in enumerate(letters) if letter in "GH"}
+        return Layout(np.arange(letters.size).reshape(core.desc.shape), "←↓→↑", marks)
+    if type(core).__name__ == "CliffWalkingEnv":
+        marks = dict.fromkeys(np.flatnonzero(core._cliff).tolist(), "C") | {core.nS - 1: "G"}
+        return Layout(np.arange(core.nS).reshape(core.shape), "↑→↓←", marks)
+    return None

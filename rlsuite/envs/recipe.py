@@ -1,0 +1,43 @@
+"""How to make an environment again from data alone, which is what a run folder keeps."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import gymnasium as gym
+import tomli_w
+
+from rlsuite.envs.registry import ENTRY_POINT, make_env
+from rlsuite.errors import RlsuiteError
+from rlsuite.mdp.tables import PLAIN_WRAPPERS, wrappers_of
+
+
+class Recipe(NamedTuple):
+    name: str
+    settings: dict[str, Any]
+
+    def store(self, folder: Path) -> "Recipe":
+        """The recipe as a run's folder keeps it."""
+        return self
+
+    def make(self, folder: Path, **extra: Any) -> gym.Env:
+        """Make the environment of the run in `folder`. A stored name never imports a module."""
+        if ":" in self.name:
+            raise RlsuiteError(
+                f"{folder}: its environment {self.name!r} names code to import; "
+                "if you trust it, pass it again with --env"
+            )
+        return make_env(self.name, **self.settings | extra)
+
+
+def recipe_of(env: gym.Env) -> Recipe | None:
+    """None for an environment that was wrapped or built by hand, or has settings TOML lacks."""
+    spec = env.unwrapped.spec
+    if spec is None or any(type(wrapper) not in PLAIN_WRAPPERS for wrapper in wrappers_of(env)):
+        return None
+    settings = {key: value for key, value in spec.kwargs.items() if key != "render_mode"}
+    name = settings.pop("world") if spec.entry_point == ENTRY_POINT else spec.id
+    try:
+        tomli_w.dumps(settings)
+    except TypeError:
+        return None
+    return Recipe(name, settings)

@@ -1,0 +1,1 @@
+"""The model of a world, planners that solve it, and exact scores."""

@@ -1,0 +1,39 @@
+"""Which states lead where, whatever the probabilities."""
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse import csgraph
+
+from rlsuite.arrays import Bools, Floats
+
+
+def mix_rows(transitions: sparse.csr_array, weights: Floats | Bools) -> sparse.csr_array:
+    """(S, S): each state's rows of the (S·A, S) `transitions`, summed with (S, A) `weights`."""
+    rows = np.flatnonzero(weights)
+    picker = sparse.csr_array(
+        (weights.ravel()[rows].astype(np.float64), (rows // weights.shape[1], rows)),
+        shape=transitions.shape[::-1],
+    )
+    return sparse.csr_array(picker @ transitions)
+
+
+def steps_to(graph: sparse.csr_array, targets: Bools) -> Floats:
+    """The fewest steps from each state to a target, and ∞ where there is no path."""
+    if not targets.any():
+        return np.full(len(targets), np.inf)
+    indices = np.flatnonzero(targets)
+    return csgraph.dijkstra(graph.T, indices=indices, unweighted=True, min_only=True)
+
+
+def can_reach(graph: sparse.csr_array, targets: Bools) -> Bools:
+    return np.isfinite(steps_to(graph, targets))
+
+
+def closed_classes(chain: sparse.csr_array, ends: Bools) -> tuple[np.ndarray, Bools]:
+    """Each state's communicating class, and whether the chain stays in that class for ever."""
+    n_classes, label = csgraph.connected_components(chain, connection="strong")
+    source, target = chain.nonzero()
+    leaks = np.zeros(n_classes, np.bool_)
+    leaks[label[source[label[source] != label[target]]]] = True
+    leaks[label[ends]] = True
+    return label, ~leaks[label]

@@ -1,0 +1,169 @@
+"""A finite Markov decision process, stored as a sparse list of outcomes."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rlsuite.arrays import Bools, Floats, Ints
+from rlsuite.mdp import validation
+
+if TYPE_CHECKING:
+    import gymnasium as gym
+    from scipy import sparse
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class MDP:
+    """An immutable, validated model. Build one with `from_env`, `from_arrays` or `from_outcomes`.
+
+    The outcomes of action `a` in state `s` are entries `offsets[row]:offsets[row + 1]` of the
+    per-outcome arrays, where `row = s * n_actions + a`. An action with no outcomes is illegal.
+    """
+
+    n_states: int
+    n_actions: int
+    offsets: Ints
+    next_state: Ints
+    probability: Floats
+    reward: Floats
+    terminated: Bools
+    start: Floats
+    gamma: float
+    reward_std: Floats | None = None
+    state_names: Sequence[str] | None = None
+    action_names: Sequence[str] | None = None
+    observation: Callable[[int], Any] | None = None  # what an agent sees; None means the index
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "gamma", validation.check_gamma(self.gamma))
+        # Solutions are remembered per model, so a model must never change.
+        for value in vars(self).values():
+            if isinstance(value, np.ndarray):
+                value.flags.writeable = False
+
+    @classmethod
+    def from_outcomes(
+        cls,
+        n_states: int,
+        n_actions: int,
+        *,
+        state: ArrayLike,
+        action: ArrayLike,
+        next_state: ArrayLike,
+        probability: ArrayLike,
+        reward: ArrayLike,
+        terminated: ArrayLike = False,
+        reward_std: ArrayLike = 0.0,
+        start: ArrayLike | None = None,
+        gamma: float = 0.99,
+        state_names: Sequence[str] | None = None,
+        action_names: Sequence[str] | None = None,
+        observation: Callable[[int], Any] | None = None,
+    ) -> MDP:
+        """Build a model from columns with one entry an outcome; a single value fills a column.
+
+        An action that a state does not list is illegal there, and a state that lists none is
+        terminal. `start` is a state or a distribution, and uniform by default.
+        """
+        names = validation.Names(n_states, n_actions, state_names, action_names)
+        columns = validation.check_outcomes(
+            names, state, action, next_state, probability, reward, terminated, reward_std
+        )
+        return cls(
+            n_states,
+            n_actions,
+            **columns,
+            start=validation.check_start(start, n_states),
+            gamma=gamma,
+            state_names=state_names,
+            action_names=action_names,
+            observation=observation,
+        )
+
+    @classmethod
+    def from_arrays(
+        cls, P: Any, R: Any, gamma: float = 0.99, *, start: ArrayLike | None = None
+    ) -> MDP:
+        """`P` is (A, S, S) or a list of A sparse matrices; `R` is (S,), (S, A) or (A, S, S)."""
+        from rlsuite.mdp.matrices import outcomes_of_matrices
+
+        return cls.from_outcomes(**outcomes_of_matrices(P, R), start=start, gamma=gamma)
+
+    @classmethod
+    def from_env(cls, env: gym.Env, gamma: float | None = None) -> MDP:
+        """The model of an rlsuite world, or of an environment with a Gymnasium `P` table.
+
+        `gamma` defaults to the world's own discount where it has one, and otherwise to 0.99.
+        """
+        from rlsuite.mdp.tables import model_of
+
+        mdp = model_of(env)
+        return mdp if gamma is None else mdp.with_gamma(gamma)
+
+    def with_gamma(self, gamma: float) -> MDP:
+        """The same world at another discount."""
+        return self if gamma == self.gamma else dataclasses.replace(self, gamma=gamma)
+
+    @cached_property
+    def legal(self) -> Bools:
+        """(S, A): which actions each state allows."""
+        return (np.diff(self.offsets) > 0).reshape(self.n_states, self.n_actions)
+
+    @cached_property
+    def expected_reward(self) -> Floats:
+        """(S, A): r(s, a)."""
+        return self._expectation(self.reward)
+
+    @cached_property
+    def ending(self) -> Floats:
+        """(S, A): the probability that the episode terminates."""
+        return self._expectation(self.terminated)
+
+    @cached_property
+    def transitions(self) -> sparse.csr_array:
+        """(S·A, S): the probability of going on to s'. Terminating outcomes are left out."""
+        from scipy import sparse
+
+        going_on = np.where(self.terminated, 0.0, self.probability)
+        shape = (self.n_states * self.n_actions, self.n_states)
+        matrix = sparse.csr_array((going_on, self.next_state, self.offsets), shape, copy=True)
+        matrix.eliminate_zeros()
+        return matrix
+
+    @cached_property
+    def cumulative(self) -> Floats:
+        """Each action's running sum of probabilities, rounded just as Gymnasium's sampler does."""
+        total = self.probability.copy()
+        at, end = self.offsets[:-1] + 1, self.offsets[1:]
+        while (unfinished := at < end).any():
+            at, end = at[unfinished], end[unfinished]
+            total[at] += total[at - 1]
+            at += 1
+        return total
+
+    @cached_property
+    def start_table(self) -> tuple[Ints, Floats]:
+        """The possible first states, and the running sum of their probabilities."""
+        states = np.flatnonzero(self.start)
+        return states, np.cumsum(self.start[states])
+
+    def _expectation(self, per_outcome: Floats | Bools) -> Floats:
+        result = np.zeros((self.n_states, self.n_actions))
+        firsts = self.offsets[:-1][self.legal.ravel()]
+        result[self.legal] = np.add.reduceat(self.probability * per_outcome, firsts)
+        return result
+
+    def name_of_state(self, s: int) -> str:
+        return str(s) if self.state_names is None else self.state_names[s]
+
+    def name_of_action(self, a: int) -> str:
+        return str(a) if self.action_names is None else self.action_names[a]
+
+    def __repr__(self) -> str:
+        return f"MDP({self.n_states:,} states, {self.n_actions:,} actions, gamma={self.gamma:g})"

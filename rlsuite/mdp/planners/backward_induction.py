@@ -1,0 +1,28 @@
+"""Backward induction, for a fixed number of steps (Puterman §4.5)."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from rlsuite.arrays import MAX_TABLE_ENTRIES, Floats, Ints
+from rlsuite.errors import RlsuiteError
+from rlsuite.mdp.bellman import action_values
+from rlsuite.mdp.model import MDP
+
+_MAX_HORIZON = 1_000_000
+
+
+def backward_induction(
+    mdp: MDP, horizon: int, show: Callable[[Floats], object]
+) -> tuple[Floats, Ints]:
+    """V_H = 0, and V_t = T*V_(t+1). Returns the first step's Q, and every step's policy."""
+    longest = min(_MAX_HORIZON, MAX_TABLE_ENTRIES // mdp.n_states)
+    if not isinstance(horizon, int | np.integer) or not 1 <= horizon <= longest:
+        raise RlsuiteError(f"horizon is {horizon}; it must be a whole number from 1 to {longest:,}")
+    values = np.zeros(mdp.n_states)
+    policies = np.zeros((horizon, mdp.n_states), np.int64)
+    for t in reversed(range(horizon)):
+        q = action_values(mdp, values)
+        values, policies[t] = q.max(axis=1), q.argmax(axis=1)
+        show(values)
+    return q, policies

@@ -1,0 +1,41 @@
+"""How far from the optimum a set of values can be."""
+
+import numpy as np
+
+from rlsuite.arrays import Floats
+from rlsuite.mdp.problem import Problem
+
+# A planner that is still creeping after this many sweeps hands over to policy iteration.
+MAX_SWEEPS = 5000
+
+
+def lower_bound(problem: Problem) -> Floats:
+    """Values that no backup lowers, so that iteration climbs steadily to the optimum."""
+    mdp = problem.mdp
+    if mdp.gamma == 1:
+        return problem.evaluate(problem.first_policy())
+    worst = min(problem.reward.max(axis=1).min(), 0.0)
+    return np.full(mdp.n_states, worst / (1 - mdp.gamma))
+
+
+def bracket(problem: Problem, values: Floats) -> tuple[Floats, float]:
+    """For γ < 1: new values, and a distance within which lie both V* and the greedy policy's.
+
+    With d = T*V − V, both lie between T*V + γ/(1−γ) min d and T*V + γ/(1−γ) max d (MacQueen).
+    """
+    mdp = problem.mdp
+    backed_up = problem.q_values(values).max(axis=1)
+    change = backed_up - values
+    reach = mdp.gamma / (1 - mdp.gamma)
+    rounding = float(4 * np.finfo(float).eps * np.abs(backed_up).max() / (1 - mdp.gamma))
+    low, high = float(change.min()), float(change.max())
+    if mdp.terminated.any():
+        # The ended episode is a state whose value never changes, so the bracket must hold 0.
+        return backed_up, reach * max(-low, high) + rounding
+    return backed_up + reach * (low + high) / 2, reach * (high - low) / 2 + rounding
+
+
+def small_change(problem: Problem, tol: float) -> float:
+    """A change in a sweep small enough that the values are within `tol`, or worth certifying."""
+    gamma = problem.mdp.gamma
+    return tol * (1 - gamma) / 2 if gamma < 1 else tol / 1000

@@ -1,0 +1,75 @@
+"""`score`: how far a policy falls short of the optimum, exactly."""
+
+import dataclasses
+import weakref
+from typing import Any
+
+import numpy as np
+
+from rlsuite.errors import RlsuiteError
+from rlsuite.mdp.bellman import expectation
+from rlsuite.mdp.evaluation import evaluate_policy
+from rlsuite.mdp.model import MDP
+from rlsuite.mdp.policies import as_probabilities
+from rlsuite.mdp.solving import Solution, solve
+
+_optima: weakref.WeakKeyDictionary[MDP, Solution] = weakref.WeakKeyDictionary()
+
+
+@dataclasses.dataclass(frozen=True)
+class Score:
+    """Values from the start distribution, at the model's discount, with no time limit."""
+
+    policy_value: float
+    optimal_value: float
+    policy_loss: float
+
+
+def optimum(mdp: MDP) -> Solution:
+    """The model's solution, computed once."""
+    if mdp not in _optima:
+        _optima[mdp] = solve(mdp, tol=1e-9)
+    return _optima[mdp]
+
+
+def score(agent: Any, mdp: MDP, *, greedy: bool = True) -> Score:
+    """Score an agent, or an (S,) or (S, A) policy.
+
+    By default each state takes its best or likeliest action. With `greedy=False` the policy is
+    scored as it is followed, exploration and all.
+    """
+    if not isinstance(mdp, MDP):
+        raise RlsuiteError("score takes a model; get one with rlsuite.MDP.from_env(env)")
+    is_agent = hasattr(agent, "act") or hasattr(agent, "predict")
+    policy = policy_of(agent, mdp, greedy) if is_agent else agent
+    if greedy and not is_agent and np.ndim(policy) == 2:
+        policy = as_probabilities(policy, mdp.n_states, mdp.n_actions).argmax(axis=1)
+    best = optimum(mdp)
+    value = float(expectation(mdp.start, evaluate_policy(mdp, policy)))
+    loss = best.start_value - value
+    return Score(value, best.start_value, 0.0 if loss <= best.error_bound else loss)
+
+
+def policy_of(agent: Any, mdp: MDP, greedy: bool = True) -> np.ndarray:
+    """What the agent does on seeing each state: (S,) actions, or (S, A) probabilities."""
+    method = "predict" if greedy else "action_probabilities"
+    if not hasattr(agent, method):
+        raise RlsuiteError(f"{type(agent).__name__} cannot be scored; give it a {method} method")
+    if mdp.observation is None:
+        _check_world(agent, mdp)
+        if greedy and hasattr(agent, "_greedy_actions"):
+            return agent._greedy_actions(mdp.legal)
+    ask, see = getattr(agent, method), mdp.observation or int
+    if mdp.legal.all():
+        return np.array([ask(see(s)) for s in range(mdp.n_states)])
+    return np.array([ask(see(s), mask=mask) for s, mask in enumerate(mdp.legal.astype(np.int8))])
+
+
+def _check_world(agent: Any, mdp: MDP) -> None:
+    for name, size in ("observation_space", mdp.n_states), ("action_space", mdp.n_actions):
+        space = getattr(agent, name, None)
+        if space is not None and (getattr(space, "n", 0), getattr(space, "start", 0)) != (size, 0):
+            raise RlsuiteError(
+                f"the agent's {name} is {space}, but this world's is Discrete({size}); "
+                "score it on the world it was made for"
+            )

@@ -1,0 +1,96 @@
+"""`solve`: runs a planner, and proves how good its answer is."""
+
+import dataclasses
+import math
+from collections import deque
+from collections.abc import Callable
+
+import numpy as np
+
+from rlsuite.arrays import Floats, Ints
+from rlsuite.errors import RlsuiteError, unknown
+from rlsuite.mdp.bellman import action_values, expectation
+from rlsuite.mdp.evaluation import discounted_sum
+from rlsuite.mdp.model import MDP
+from rlsuite.mdp.planners import PLANNERS
+from rlsuite.mdp.planners.backward_induction import backward_induction
+from rlsuite.mdp.planners.bounds import bracket
+from rlsuite.mdp.planners.policy_iteration import improvements
+from rlsuite.mdp.problem import STOP, Problem, pose, unbounded
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Solution:
+    """The optimum. Both V* and the values of `policy` are within `error_bound` of `values`."""
+
+    values: Floats
+    q_values: Floats
+    policy: Ints
+    start_value: float
+    error_bound: float
+    iterations: int
+    policies: Ints | None = None  # (H, S) with a horizon; row t is for step t
+
+
+def solve(
+    mdp: MDP,
+    method: str = "vi",
+    *,
+    tol: float = 1e-6,
+    horizon: int | None = None,
+    callback: Callable[[Floats], object] | None = None,
+) -> Solution:
+    """Find the optimal values and policy by "vi", "pi", "mpi" or "lp".
+
+    With a `horizon`, use backward induction over that many steps instead. `callback` is shown
+    the values after each iteration.
+    """
+    if not isinstance(mdp, MDP):
+        raise RlsuiteError("solve takes a model; get one with rlsuite.MDP.from_env(env)")
+    if method not in PLANNERS:
+        raise unknown("method", method, PLANNERS)
+    if not 0 < tol < math.inf:
+        raise RlsuiteError(f"tol is {tol}; it must be a positive number")
+    show = callback or (lambda values: None)
+    if horizon is not None:
+        q, policies = backward_induction(mdp, horizon, show)
+        values = q.max(axis=1)
+        return Solution(values, q, policies[0], float(mdp.start @ values), 0.0, horizon, policies)
+
+    problem = pose(mdp)
+    _refuse_unbounded(problem)
+    iterations = 0
+    for values in PLANNERS[method](problem, tol):
+        iterations += 1
+        show(values)
+    values, policy, bound = _certify(problem, values, tol)
+    values = np.where(problem.doomed, -np.inf, values) + 0.0  # no negative zeros
+    policy = np.where(policy == STOP, problem.idle_action, policy)
+    start_value = float(expectation(mdp.start, values))
+    return Solution(values, action_values(mdp, values), policy, start_value, bound, iterations)
+
+
+def _refuse_unbounded(problem: Problem) -> None:
+    """A state worth −∞ is tolerated where no episode starts; one worth +∞ never is."""
+    mdp, doomed = problem.mdp, problem.doomed
+    if mdp.gamma == 1 and (mdp.expected_reward[mdp.ending == 0] > 0).any():
+        # Let every state stop: policy iteration then fails exactly when some loop gains.
+        staying = np.where(mdp.legal & (mdp.ending == 0), mdp.expected_reward, -np.inf)
+        free = dataclasses.replace(problem, reward=staying, may_stop=np.ones_like(doomed))
+        deque(improvements(free, np.full(mdp.n_states, STOP)), maxlen=0)
+    if (lost := doomed & (mdp.start > 0)).any():
+        raise unbounded(mdp, int(lost.argmax()), "never be sure to end the episode")
+
+
+def _certify(problem: Problem, values: Floats, tol: float) -> tuple[Floats, Ints, float]:
+    """Values, a policy and their bound. What no bracket proves, policy iteration finishes."""
+    policy = problem.first_policy(values)
+    if problem.mdp.gamma < 1:
+        bracketed, bound = bracket(problem, values)
+        if bound <= tol:
+            return bracketed, policy, bound
+    policy, values = deque(improvements(problem, policy), maxlen=1).pop()
+    # No action improves on this policy, so all that is left is rounding, once for each step.
+    residual = np.abs(problem.q_values(values).max(axis=1) - values).max()
+    steps = discounted_sum(problem.chain(policy)[0], np.ones(len(values))).max()
+    return values, policy, float((residual + problem.rounding(values)) * steps)

@@ -1,0 +1,119 @@
+"""Reads an environment's table, and decides whether it is the whole truth about the environment."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium import wrappers
+
+from rlsuite.errors import RlsuiteError, one_line
+from rlsuite.mdp.model import MDP
+
+# The compiled engine does these wrappers' work itself.
+PLAIN_WRAPPERS = (wrappers.PassiveEnvChecker, wrappers.OrderEnforcing, wrappers.TimeLimit)
+# These change nothing that an agent sees, but must be shown every step.
+_WATCHING_WRAPPERS = (
+    wrappers.HumanRendering,
+    wrappers.RecordEpisodeStatistics,
+    wrappers.RecordVideo,
+    wrappers.RenderCollection,
+)
+# Classes whose `step` and `reset` do nothing but sample their table, one draw a call.
+_SAMPLERS = (
+    "gymnasium.envs.toy_text.cliffwalking.CliffWalkingEnv",
+    "gymnasium.envs.toy_text.frozen_lake.FrozenLakeEnv",
+    "gymnasium.envs.toy_text.taxi.TaxiEnv",
+    "rlsuite.envs.mdp_env.MDPEnv",
+)
+
+
+def wrappers_of(env: gym.Env) -> Iterator[gym.Wrapper]:
+    while isinstance(env, gym.Wrapper):
+        yield env
+        env = env.env
+
+
+def own_gamma(env: gym.Env) -> float | None:
+    """The discount that an rlsuite world declares."""
+    mdp = getattr(env.unwrapped, "mdp", None)
+    return mdp.gamma if isinstance(mdp, MDP) else None
+
+
+def why_no_model(env: gym.Env) -> str | None:
+    """None if the environment is known to behave exactly as its table says."""
+    if reason := _why_table_misleads(env):
+        return reason
+    if _sampler_class(env.unwrapped) is None:
+        return f"{type(env.unwrapped).__name__} has its own step, which may not follow its table"
+    return None
+
+
+def _sampler_class(core: gym.Env) -> type | None:
+    for cls in type(core).__mro__:
+        if f"{cls.__module__}.{cls.__qualname__}" in _SAMPLERS:
+            return cls
+    return None
+
+
+def _why_table_misleads(env: gym.Env) -> str | None:
+    core = env.unwrapped
+    if not hasattr(core, "P") and not isinstance(getattr(core, "mdp", None), MDP):
+        return "it has no transition table"
+    for wrapper in wrappers_of(env):
+        patched = {"step", "reset"} & vars(wrapper).keys()
+        if patched or type(wrapper) not in PLAIN_WRAPPERS + _WATCHING_WRAPPERS:
+            return f"the {type(wrapper).__name__} wrapper may change what its table says"
+    if base := _sampler_class(core):
+        for name in ("step", "reset"):
+            if getattr(getattr(core, name), "__func__", None) is not getattr(base, name):
+                return f"{type(core).__name__} replaces {name}, so its table may be wrong"
+    if getattr(core, "fickle_passenger", False):
+        return "its table leaves out the fickle passenger"
+    return None
+
+
+def model_of(env: gym.Env) -> MDP:
+    """An unfamiliar class's `P` is taken on trust here, since the caller asked for it by name."""
+    if not isinstance(env, gym.Env):
+        raise RlsuiteError(f"expected one Gymnasium environment, not a {type(env).__name__}")
+    name = env.spec.id if env.spec else type(env.unwrapped).__name__
+    if reason := _why_table_misleads(env):
+        raise RlsuiteError(
+            f"{name} has no exact model: {reason}; train an agent on it, or pick a finite world"
+        )
+    core: Any = env.unwrapped
+    if isinstance(getattr(core, "mdp", None), MDP):
+        return core.mdp
+    spaces = (core.observation_space, core.action_space)
+    if not all(isinstance(space, gym.spaces.Discrete) and space.start == 0 for space in spaces):
+        raise RlsuiteError(f"{name}: a P table needs Discrete spaces that start at 0")
+    n_states, n_actions = (int(space.n) for space in spaces)
+    try:
+        rows = [
+            (s, a, *outcome)
+            for s, actions in _items(core.P)
+            for a, outcomes in _items(actions)
+            for outcome in outcomes
+        ]
+        state, action, probability, next_state, reward, terminated = zip(*rows, strict=True)
+    except (TypeError, ValueError) as error:
+        raise RlsuiteError(
+            f"{name}: P[s][a] must list (probability, next_state, reward, terminated) "
+            f"({one_line(error)})"
+        ) from None
+    return MDP.from_outcomes(
+        n_states,
+        n_actions,
+        state=np.array(state),
+        action=np.array(action),
+        next_state=np.array(next_state),
+        probability=probability,
+        reward=reward,
+        terminated=terminated,
+        start=getattr(core, "initial_state_distrib", None),
+    )
+
+
+def _items(table: Any) -> Any:
+    return table.items() if isinstance(table, dict) else enumerate(table)

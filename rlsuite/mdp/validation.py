@@ -1,0 +1,134 @@
+"""Checks a model's outcomes, and puts them in the order that `MDP` stores."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rlsuite.arrays import Bools, Floats, check_table_size
+from rlsuite.errors import RlsuiteError
+
+# Wide enough for float32 tables and for thirds typed to six places.
+SUM_TOLERANCE = 1e-5
+_ROUNDING = 1e-12
+
+
+class Names(NamedTuple):
+    n_states: int
+    n_actions: int
+    states: Sequence[str] | None
+    actions: Sequence[str] | None
+
+    def pair(self, row: int) -> str:
+        s, a = divmod(int(row), self.n_actions)
+        state = s if self.states is None else repr(self.states[s])
+        action = a if self.actions is None else repr(self.actions[a])
+        return f"state {state}, action {action}"
+
+
+def check_gamma(gamma: Any) -> float:
+    if isinstance(gamma, bool) or not isinstance(gamma, int | float | np.number):
+        raise RlsuiteError(f"gamma is {gamma!r}; it must be a number from 0 to 1")
+    if not 0 <= float(gamma) <= 1:
+        raise RlsuiteError(f"gamma is {gamma}; it must be from 0 to 1")
+    return float(gamma)
+
+
+def check_start(start: ArrayLike | None, n_states: int) -> Floats:
+    if start is None:
+        return np.full(n_states, 1 / n_states)
+    given = np.asarray(start)
+    if given.ndim == 0 and given.dtype.kind in "iu" and 0 <= given < n_states:
+        return (np.arange(n_states) == given).astype(np.float64)
+    if given.shape != (n_states,) or given.dtype.kind not in "biuf":
+        raise RlsuiteError(
+            f"start must be a state from 0 to {n_states - 1}, or {n_states} probabilities"
+        )
+    total = given.sum(dtype=np.float64)
+    if not (given >= 0).all() or not abs(total - 1) <= SUM_TOLERANCE:
+        raise RlsuiteError(
+            f"the start probabilities sum to {total:g}; they must be non-negative and sum to 1"
+        )
+    return given.astype(np.float64) / (total if abs(total - 1) > _ROUNDING else 1)
+
+
+def check_outcomes(names: Names, *given: ArrayLike) -> dict[str, Any]:
+    """`MDP`'s per-outcome fields, from the columns that `MDP.from_outcomes` takes."""
+    n_states, n_actions = names.n_states, names.n_actions
+    if n_states < 1 or n_actions < 1:
+        raise RlsuiteError("a model needs at least one state and one action")
+    check_table_size(n_states, n_actions)
+    for kind, labels, size in (
+        ("state", names.states, n_states),
+        ("action", names.actions, n_actions),
+    ):
+        if labels is not None and len(labels) != size:
+            raise RlsuiteError(f"{len(labels)} {kind} names are given for {size} {kind}s")
+    try:
+        columns = [column.ravel() for column in np.broadcast_arrays(*map(np.atleast_1d, given))]
+        state, action, next_state, probability, reward, terminated, std = columns
+        probability, reward, std = (np.asarray(x, np.float64) for x in (probability, reward, std))
+    except (TypeError, ValueError):
+        raise RlsuiteError("the outcome columns must be numbers, all of one length") from None
+    _check_indices("state", state, n_states)
+    _check_indices("action", action, n_actions)
+    _check_indices("next state", next_state, n_states)
+    row = state.astype(np.int64) * n_actions + action.astype(np.int64)
+
+    def require(good: Bools, values: Floats, what: str, rule: str) -> None:
+        if not good.all():
+            i = good.argmin()
+            raise RlsuiteError(f"{names.pair(row[i])} has a {what} of {values[i]:g}; {rule}")
+
+    require(probability >= 0, probability, "probability", "it must be from 0 to 1")
+    require(np.isfinite(reward), reward, "reward", "rewards must be finite numbers")
+    require(np.isfinite(std) & (std >= 0), std, "reward_std", "it must be finite and at least 0")
+    probability = _normalised(names, row, probability)
+
+    table = {
+        "row": row,
+        "next_state": next_state.astype(np.int32),
+        "probability": probability,
+        "reward": reward,
+        "terminated": terminated.astype(np.bool_),
+    } | ({"reward_std": std} if std.any() else {})
+    _close_terminal_states(table, n_states, n_actions)
+    # A stable sort keeps each action's outcomes in their given order, which sampling follows.
+    order = np.argsort(table["row"], kind="stable")
+    order = order[table["probability"][order] > 0]
+    counts = np.bincount(table.pop("row")[order], minlength=n_states * n_actions)
+    offsets = np.concatenate([[0], np.cumsum(counts)])
+    return {"offsets": offsets} | {name: column[order] for name, column in table.items()}
+
+
+def _check_indices(kind: str, values: np.ndarray, size: int) -> None:
+    if values.size and values.dtype.kind not in "iu":
+        raise RlsuiteError(f"each {kind} must be a whole number from 0 to {size - 1}")
+    if (outside := (values < 0) | (values >= size)).any():
+        raise RlsuiteError(f"{kind} {values[outside][0]} is outside the range 0 to {size - 1}")
+
+
+def _normalised(names: Names, row: np.ndarray, probability: Floats) -> Floats:
+    totals = np.bincount(row, probability)[row]
+    excess = np.abs(totals - 1)
+    if (wrong := excess > SUM_TOLERANCE).any():
+        i = wrong.argmax()
+        raise RlsuiteError(
+            f"the probabilities of {names.pair(row[i])} sum to {totals[i]:g}; they must sum to 1"
+        )
+    return np.where(excess > _ROUNDING, probability / totals, probability)
+
+
+def _close_terminal_states(table: dict[str, Any], n_states: int, n_actions: int) -> None:
+    """End the episode on entering a state with no actions, and at no reward from within it."""
+    terminal = np.ones(n_states, np.bool_)
+    terminal[table["row"] // n_actions] = False
+    if not terminal.any():
+        return
+    table["terminated"] |= terminal[table["next_state"]]
+    rows = np.flatnonzero(np.repeat(terminal, n_actions))
+    loops = {"row": rows, "next_state": rows // n_actions, "probability": 1, "terminated": True}
+    for name, column in table.items():
+        extra = np.full(len(rows), loops.get(name, 0), column.dtype)
+        table[name] = np.concatenate([column, extra])

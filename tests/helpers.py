@@ -1,0 +1,31 @@
+"""Small worlds that several test modules share."""
+
+import numpy as np
+
+from rlsuite import MDP
+
+
+def table(rows, gamma=1.0, start=0, **more):
+    """An MDP from (state, action, next_state, probability, reward[, terminated]) rows."""
+    columns = zip(*[(*row, False)[:6] for row in rows], strict=True)
+    names = ("state", "action", "next_state", "probability", "reward", "terminated")
+    given = dict(zip(names, columns, strict=True))
+    n_states = max(given["state"] + given["next_state"]) + 1
+    return MDP.from_outcomes(
+        n_states, max(given["action"]) + 1, **given, start=start, gamma=gamma, **more
+    )
+
+
+def random_mdp(seed, gamma=0.9, n_states=6, n_actions=3, *, masks=True, noise=0.0):
+    """Small whole rewards and coarse probabilities make ties and endless loops common."""
+    rng = np.random.default_rng(seed)
+    rows = []
+    for s in range(n_states):
+        legal = [a for a in range(n_actions) if not masks or rng.random() < 0.8]
+        for a in legal or [n_actions - 1]:
+            outcomes = rng.integers(1, 4)
+            for _ in range(outcomes):
+                ends = rng.random() < 0.15
+                reward = rng.integers(-2, 3) if ends or gamma < 1 else -rng.integers(2)
+                rows.append((s, a, rng.integers(n_states), 1 / outcomes, reward, ends))
+    return table(rows, gamma, start=None, reward_std=noise)

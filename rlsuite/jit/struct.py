@@ -15,8 +15,13 @@ NEW_RULES: list[Callable[..., Any]] = []
 
 def rule(function: Function) -> Function:
     """Let compiled code call this function or Struct method. From Python it runs as written."""
+    function.is_rule = True  # type: ignore[attr-defined]
     NEW_RULES.append(function)
     return function
+
+
+def _is_rule(function: Any) -> bool:
+    return getattr(function, "is_rule", False) is True
 
 
 class Field(NamedTuple):
@@ -76,6 +81,15 @@ class Struct:
     def fields(self) -> Iterator[tuple[str, Any]]:
         """Each field's name and value."""
         return ((name, getattr(self, name)) for name in self._layout)
+
+    def why_not_compiled(self) -> str | None:
+        """Names a rule that a subclass has replaced with plain Python, here or in a part."""
+        cls = type(self)
+        for name in (n for base in cls.__mro__ for n, f in vars(base).items() if _is_rule(f)):
+            if name in vars(self) or not _is_rule(getattr(cls, name)):
+                return f"{cls.__name__}.{name} is plain Python, not a @rule"
+        parts = (value for _, value in self.fields() if isinstance(value, Struct))
+        return next(filter(None, (part.why_not_compiled() for part in parts)), None)
 
     def _store(self, name: str, value: Any) -> None:
         found = _describe(value)

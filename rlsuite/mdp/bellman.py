@@ -24,7 +24,7 @@ def optimality_operator(mdp: MDP, values: ArrayLike) -> Floats:
 
 
 def policy_operator(mdp: MDP, policy: ArrayLike, values: ArrayLike) -> Floats:
-    """(T^π V)(s) = Σ π(a|s) Q(s,a), or (T^π Q)(s,a) = r(s,a) + γ Σ P(s'|s,a) Σ π(a'|s') Q(s',a')."""
+    """(T^π V)(s) = Σ π(a|s) Q(s,a), or (T^π Q)(s,a) = r(s,a) + γ E[Q(s',a')] with a' from π."""
     pi = legal_probabilities(mdp, policy)
     if np.ndim(values) == 1:
         return expectation(pi, action_values(mdp, values))

@@ -1,0 +1,1 @@
+"""Agents that choose their own actions, and keep tables."""

@@ -1,0 +1,73 @@
+"""Picking among legal actions."""
+
+import numpy as np
+
+from rlsuite.arrays import Bools, Floats
+from rlsuite.jit import rule
+
+
+@rule
+def best_value(values: Floats, legal: Bools) -> float:
+    best = -np.inf
+    for a in range(len(values)):
+        best = max(best, values[a] if legal[a] else -np.inf)
+    return best
+
+
+@rule
+def best_action(values: Floats, legal: Bools, rng: np.random.Generator) -> int:
+    """Ties are broken at random: always taking the first would leave most of a world unseen."""
+    best = best_value(values, legal)
+    ties = last = 0
+    for a in range(len(values)):
+        is_best = legal[a] & (values[a] == best)
+        ties += is_best
+        last = a if is_best else last
+    if ties > 1:
+        skip = int(rng.random() * ties)
+        for a in range(len(values)):
+            skip -= legal[a] & (values[a] == best)
+            if skip < 0:
+                return a
+    return last
+
+
+@rule
+def any_action(legal: Bools, rng: np.random.Generator) -> int:
+    skip = int(rng.random() * count(legal))
+    chosen = 0
+    for a in range(len(legal)):
+        skip -= legal[a]
+        chosen += skip >= 0
+    return int(chosen)
+
+
+@rule
+def sample(weights: Floats, rng: np.random.Generator) -> int:
+    """An index drawn from probabilities, and never one whose probability is 0."""
+    left, chosen = rng.random(), 0
+    for a in range(len(weights)):
+        if weights[a] > 0 and left >= 0:
+            chosen = a
+            left -= weights[a]
+    return chosen
+
+
+@rule
+def count(flags: Bools) -> int:
+    total = 0
+    for i in range(len(flags)):
+        total += flags[i]
+    return total
+
+
+@rule
+def spread_over_best(values: Floats, legal: Bools, epsilon: float, out: Floats) -> None:
+    """Fill `out` with the ε-greedy policy. It may be `values` itself."""
+    best, n_legal = best_value(values, legal), count(legal)
+    ties = 0
+    for a in range(len(values)):
+        ties += legal[a] & (values[a] == best)
+    for a in range(len(values)):
+        greedy = (1 - epsilon) / ties if values[a] == best else 0.0
+        out[a] = greedy + epsilon / n_legal if legal[a] else 0.0

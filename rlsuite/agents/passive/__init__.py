@@ -1,0 +1,1 @@
+"""Agents that follow a fixed policy, and learn its values."""

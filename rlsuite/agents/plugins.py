@@ -1,0 +1,122 @@
+"""Finds a user's agent class, and names its file when it fails."""
+
+import contextlib
+import hashlib
+import importlib.metadata
+import importlib.util
+import inspect
+import pkgutil
+import sys
+import traceback
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from rlsuite.errors import RlsuiteError, one_line, unknown
+
+ENTRY_POINT_GROUP = "rlsuite.agents"
+_REQUIRED = ("act", "observe")
+
+
+def installed() -> dict[str, importlib.metadata.EntryPoint]:
+    return {point.name: point for point in importlib.metadata.entry_points(group=ENTRY_POINT_GROUP)}
+
+
+def find(name: str, built_in: list[str]) -> type:
+    """The class for "FILE.py", "FILE.py:Class", "module:Class" or an entry point's name."""
+    file, _, wanted = name.rpartition(":") if ".py:" in name.lower() else (name, "", "")
+    is_file = file.lower().endswith(".py")
+    if is_file and not Path(file).is_file():
+        raise RlsuiteError(f"there is no plug-in file {file}; check the path")
+    if not is_file and ":" not in name and name not in installed():
+        raise unknown("agent", name, [*built_in, *installed()], "see `rlsuite list`")
+    try:
+        if is_file:
+            found = _class_in(Path(file), wanted)
+        else:
+            found = pkgutil.resolve_name(name) if ":" in name else installed()[name].load()
+    except RlsuiteError:
+        raise
+    except (Exception, SystemExit) as error:
+        place = _place(error, str(Path(file).resolve())) or name
+        raise RlsuiteError(f"{place}: cannot import the plug-in: {one_line(error)}") from error
+    if not isinstance(found, type):
+        raise RlsuiteError(f"{name} is not a class; name the agent's class")
+    return checked(found)
+
+
+def _class_in(path: Path, wanted: str) -> type:
+    path = path.resolve()
+    name = f"_rlsuite_plugin_{hashlib.sha256(bytes(path) + path.read_bytes()).hexdigest()[:12]}"
+    if name not in sys.modules:
+        loader = importlib.machinery.SourceFileLoader(name, str(path))
+        spec: Any = importlib.util.spec_from_file_location(name, path, loader=loader)
+        sys.modules[name] = importlib.util.module_from_spec(spec)
+        try:
+            loader.exec_module(sys.modules[name])
+        except BaseException:
+            del sys.modules[name]
+            raise
+    members = inspect.getmembers(sys.modules[name], inspect.isclass)
+    own = {key: cls for key, cls in members if cls.__module__ == name}
+    if wanted:
+        if wanted not in own:
+            raise RlsuiteError(f"{path}: {unknown('class', wanted, own)}")
+        return own[wanted]
+    agents = [cls for cls in own.values() if any(hasattr(cls, method) for method in _REQUIRED)]
+    leaves = {cls for cls in agents if not any(cls in other.__mro__[1:] for other in agents)}
+    if not leaves:
+        raise RlsuiteError(f"{path} defines no agent; it needs a class with act and observe")
+    if len(leaves) > 1:
+        names = " and ".join(sorted(cls.__name__ for cls in leaves))
+        raise RlsuiteError(f"{path} defines {names}; pick one, as in {path.name}:ClassName")
+    return leaves.pop()
+
+
+def checked(cls: type) -> type:
+    for method in (*_REQUIRED, *sorted(getattr(cls, "__abstractmethods__", ()))):
+        function = getattr(cls, method, None)
+        if not callable(function) or getattr(function, "__isabstractmethod__", False):
+            raise RlsuiteError(f"{source_of(cls)}: {cls.__name__} has no {method} method; add one")
+    return cls
+
+
+def check_settings(cls: type, settings: dict[str, Any]) -> None:
+    parameters = inspect.signature(cls.__init__).parameters  # type: ignore[misc]
+    if all(parameter.kind != parameter.VAR_KEYWORD for parameter in parameters.values()):
+        known = [name for name in list(parameters)[3:] if name != "seed"]
+        for key in settings.keys() - known:
+            raise RlsuiteError(f"{source_of(cls)}: {unknown('setting', key, known)}")
+
+
+def source_of(cls: type) -> str:
+    return getattr(sys.modules.get(cls.__module__), "__file__", None) or cls.__module__
+
+
+def _place(error: BaseException, file: str) -> str | None:
+    """The innermost line of `file` that was running when `error` was raised."""
+    lines = [at.lineno for at in traceback.extract_tb(error.__traceback__) if at.filename == file]
+    return f"{file}, line {lines[-1]}" if lines else None
+
+
+@contextlib.contextmanager
+def blaming(cls: type) -> Iterator[None]:
+    """Report an exception from a plug-in, or from calling it, with its file and line."""
+    try:
+        yield
+    except RlsuiteError:
+        raise
+    except Exception as error:
+        place = _place(error, source_of(cls))
+        # A call with the wrong arguments fails before any line of the method has run.
+        miscalled = isinstance(error, TypeError) and f"{cls.__name__}." in str(error)
+        # In a script or a test the class shares its file with other code, which is not to blame.
+        is_plugin = cls.__module__.startswith("_rlsuite_plugin_") or _ran_method(error, cls)
+        if cls.__module__.startswith("rlsuite.") or not (miscalled or (place and is_plugin)):
+            raise
+        raise RlsuiteError(f"{place or source_of(cls)}: {one_line(error)}") from error
+
+
+def _ran_method(error: BaseException, cls: type) -> bool:
+    frames = traceback.walk_tb(error.__traceback__)
+    return any(isinstance(frame.f_locals.get("self"), cls) for frame, _ in frames)

@@ -1,0 +1,20 @@
+"""The settings that several agents share."""
+
+from typing import Annotated
+
+from pydantic import Field, PlainValidator
+
+from rlsuite.agents.schedules import checker
+from rlsuite.settings import Gamma, Settings
+
+Rate = Annotated[float | str, PlainValidator(checker(0, 1))]
+Alpha = Annotated[Rate, Field(description="step size α: a number, or a formula of n, t, episode")]
+Epsilon = Annotated[Rate, Field(description="chance ε of a random action: a number or a formula")]
+
+
+class AgentSettings(Settings):
+    gamma: Gamma = 0.99
+
+    def in_use(self) -> dict[str, object]:
+        """The settings that have an effect, which are the ones a run records."""
+        return dict(self)

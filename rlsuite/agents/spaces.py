@@ -1,0 +1,76 @@
+"""Numbers the elements of a finite Gymnasium space 0, 1, 2, ..., so that they index a table."""
+
+import math
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from rlsuite.errors import RlsuiteError
+
+
+class Numbering:
+    """Composite spaces count like an odometer: the last part changes fastest."""
+
+    def __init__(self, space: spaces.Space, role: str) -> None:
+        self.space, self._role = space, role
+        self._parts = [Numbering(part, role) for part in _parts(space, role)]
+        if isinstance(space, spaces.Discrete):
+            self.n, self._start = int(space.n), int(space.start)
+        else:
+            self.n = math.prod(part.n for part in self._parts)
+
+    def index(self, element: Any) -> int:
+        try:
+            if not self._parts:
+                whole = int(element)
+                if whole == element and 0 <= whole - self._start < self.n:
+                    return whole - self._start
+            else:
+                index = 0
+                for part, piece in zip(self._parts, self._pieces(element), strict=True):
+                    index = index * part.n + part.index(piece)
+                return index
+        except (TypeError, ValueError, LookupError, OverflowError):
+            pass
+        shown = " ".join(repr(element).split())
+        raise RlsuiteError(f"the {self._role} {shown:.80} is outside its space, {self.space}")
+
+    def element(self, index: int) -> Any:
+        if not self._parts:
+            return index + self._start
+        digits = np.unravel_index(index, [part.n for part in self._parts])
+        pieces = [part.element(int(digit)) for part, digit in zip(self._parts, digits, strict=True)]
+        if isinstance(self.space, spaces.Dict):
+            return dict(zip(self.space, pieces, strict=True))
+        if isinstance(self.space, spaces.Tuple):
+            return tuple(pieces)
+        return np.array(pieces, self.space.dtype).reshape(self.space.shape or ())
+
+    def _pieces(self, element: Any) -> Any:
+        if isinstance(self.space, spaces.Dict):
+            return [element[key] for key in self.space.spaces]
+        return element if isinstance(self.space, spaces.Tuple) else np.ravel(element).tolist()
+
+
+def _parts(space: spaces.Space, role: str) -> list[spaces.Space]:
+    match space:
+        case spaces.Discrete():
+            return []
+        case spaces.Tuple() if space.spaces:
+            return list(space.spaces)
+        case spaces.Dict() if space.spaces:
+            return list(space.spaces.values())
+        case spaces.MultiBinary():
+            return [spaces.Discrete(2)] * math.prod(space.shape)
+        case spaces.MultiDiscrete():
+            ranges = zip(space.nvec.ravel().tolist(), space.start.ravel().tolist(), strict=True)
+            return [spaces.Discrete(n, start=start) for n, start in ranges]
+        case spaces.Box() if np.issubdtype(space.dtype, np.integer):
+            bounds = zip(space.low.ravel().tolist(), space.high.ravel().tolist(), strict=True)
+            return [spaces.Discrete(min(high - low + 1, 2**62), start=low) for low, high in bounds]
+    kind = "a continuous Box" if isinstance(space, spaces.Box) else f"a {type(space).__name__}"
+    raise RlsuiteError(
+        f"a tabular agent needs a finite {role} space, and this one holds {kind}; discretize it, "
+        "or use Discrete, MultiDiscrete, MultiBinary, or a Tuple or Dict of those"
+    )

@@ -1,0 +1,60 @@
+"""Reading and writing files so that nothing is lost, and every failure is one line."""
+
+import contextlib
+import os
+import tomllib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from rlsuite.errors import RlsuiteError
+
+_MAX_TOML_BYTES = 1_000_000
+
+
+@contextlib.contextmanager
+def writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise RlsuiteError(
+            f"cannot write {path}: {error.strerror or error}; choose a place you can write to"
+        ) from error
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` only once it is complete."""
+    draft = path.parent / f".{path.name}.{os.getpid()}.tmp"
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with draft.open("wb") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        if path.stat().st_size > _MAX_TOML_BYTES:
+            raise RlsuiteError(f"{path} is over 1 MB, too large for a settings file")
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise RlsuiteError(f"cannot read {path}: {error.strerror}; check the path") from None
+    except UnicodeDecodeError:
+        raise RlsuiteError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        raise RlsuiteError(f"{path} is not valid TOML: {error}; fix that line") from None
+
+
+def check_format(path: Path, found: Any, newest: int) -> None:
+    if type(found) is not int or found < 1:
+        raise RlsuiteError(f"{path}: format is {found!r}; it must be from 1 to {newest}")
+    if found > newest:
+        raise RlsuiteError(
+            f"{path} has format {found}, newer than this rlsuite reads ({newest}); upgrade rlsuite"
+        )

@@ -1,0 +1,1 @@
+"""The runner, its two engines, and the folders that keep a run."""

@@ -1,0 +1,118 @@
+"""What the two engines share: the episode in progress, and how a checkpoint returns to it."""
+
+import abc
+import dataclasses
+import warnings
+from typing import Any, NamedTuple
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.utils.env_checker import data_equivalence
+
+from rlsuite.agents.plugins import source_of
+from rlsuite.arrays import Floats, Ints
+from rlsuite.errors import RlsuiteError
+
+
+class Progress(NamedTuple):
+    """What one call of `advance` did."""
+
+    steps: int
+    returns: Floats
+    lengths: Ints
+
+
+@dataclasses.dataclass
+class Episode:
+    """The episode in progress."""
+
+    obs: Any
+    mask: Any
+    origin: dict[str, Any] | None = None  # what `reset` drew from; None if it was the seed
+    actions: list[Any] = dataclasses.field(default_factory=list)
+    length: int = 0
+    total: float = 0.0
+
+
+class Engine(abc.ABC):
+    name: str
+
+    def __init__(self, agent: Any, env: gym.Env, *, seed: int | None, cap: int, masks: bool):
+        self.agent, self.env = agent, env
+        self.core: Any = env.unwrapped
+        self.seed, self.cap, self.masks = seed, cap, masks
+        self.episode: Episode | None = None
+        self.needs_seed = seed is not None
+        self.keeps_trail = False  # whether `position` will be asked for
+        self.visits: Ints | None = None  # if set, counts each true state and action
+
+    @abc.abstractmethod
+    def advance(self, max_steps: int, max_episodes: int) -> Progress:
+        """Take steps until either limit is reached."""
+
+    def start_episode(self) -> Episode:
+        if self.needs_seed:
+            self.needs_seed = False
+            origin, (obs, info) = None, self.env.reset(seed=self.seed)
+        else:
+            origin = self._origin() if self.keeps_trail else None
+            obs, info = self.env.reset()
+        return Episode(obs, info.get("action_mask") if self.masks else None, origin)
+
+    def illegal(self, action: Any) -> RlsuiteError:
+        cls = type(self.agent)
+        return RlsuiteError(
+            f"{source_of(cls)}: {cls.__name__} chose the illegal action {action!r:.40}; it must be "
+            f"in {self.env.action_space}, and allowed by the mask if there is one"
+        )
+
+    def _origin(self) -> dict[str, Any]:
+        """All that the environment carries from one episode to the next."""
+        clock = self.core.clock if getattr(self.core, "changes", False) else None
+        return {"generator": self.core.np_random.bit_generator.state, "clock": clock}
+
+    def position(self) -> dict[str, Any]:
+        """Where the environment has got to, as data."""
+        episode = None if self.episode is None else vars(self.episode)
+        return {"needs_seed": self.needs_seed, "now": self._origin(), "episode": episode}
+
+    def restore(self, position: dict[str, Any]) -> None:
+        """Bring a new environment to `position`."""
+        self.needs_seed = position["needs_seed"]
+        if self.needs_seed:
+            return
+        self.env.reset(seed=self.seed)
+        saved = position["episode"] and Episode(**position["episode"])
+        if saved and len(saved.actions) < saved.length:
+            # The compiled engine keeps no trail: for its worlds the state's number is everything.
+            self.core.s = saved.obs
+        elif saved and not self._replay(saved):
+            warnings.warn(
+                "the environment did not repeat the interrupted episode, so a new one begins; "
+                "the run may differ from an undisturbed one",
+                stacklevel=2,
+            )
+            getattr(self.agent, "end_episode", lambda: None)()
+            saved = None
+        self._return_to(position["now"])
+        self.episode = saved
+
+    def _return_to(self, origin: dict[str, Any]) -> None:
+        self.core.np_random.bit_generator.state = origin["generator"]
+        if origin["clock"] is not None:
+            self.core.clock = origin["clock"]
+
+    def _replay(self, saved: Episode) -> bool:
+        """Repeat an episode's actions, and say whether they led to the same place."""
+        if saved.origin:
+            self._return_to(saved.origin)
+            self.env.reset()
+        total = 0.0
+        for action in saved.actions:
+            obs, reward, terminated, truncated, _ = self.env.step(action)
+            total += float(reward)
+            if terminated or truncated:
+                return False
+        space = self.env.observation_space
+        seen = [np.asarray(gym.spaces.flatten(space, each)) for each in (obs, saved.obs)]
+        return total == saved.total and data_equivalence(*seen, exact=True)

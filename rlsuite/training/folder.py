@@ -1,0 +1,93 @@
+"""A run's folder: `config.toml`, `episodes.csv` and the checkpoint `agent.npz`."""
+
+import itertools
+import re
+import time
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+
+from rlsuite.agents import archive, checkpoint
+from rlsuite.envs.recipe import Recipe
+from rlsuite.errors import RlsuiteError
+from rlsuite.files import writing
+from rlsuite.training.config import BUDGETS, RunConfig
+
+CONFIG, EPISODES = "config.toml", "episodes.csv"
+
+
+def claim(path: Path) -> Path:
+    """Make a folder for a new run. Creating its config exclusively keeps two runs apart."""
+    with writing(path):
+        path.mkdir(parents=True, exist_ok=True)
+        if any(path.iterdir()):
+            is_run = (path / CONFIG).exists()
+            advice = f"continue it with --resume {path}, or " if is_run else ""
+            raise RlsuiteError(
+                f"{path} already holds {'a run' if is_run else 'files'}; {advice}choose a new folder"
+            )
+        (path / CONFIG).touch(exist_ok=False)
+    return path
+
+
+def fresh(*names: str) -> Path:
+    """A new, empty folder under runs/."""
+    words = [re.sub(r"[^\w-]+", "_", Path(name).stem)[:40] for name in names]
+    stem = "-".join([time.strftime("%Y%m%d-%H%M%S"), *words])
+    with writing(Path("runs")):
+        Path("runs").mkdir(exist_ok=True)
+        for attempt in itertools.count(1):
+            path = Path("runs", stem if attempt == 1 else f"{stem}-{attempt}")
+            try:
+                path.mkdir()
+            except FileExistsError:
+                continue
+            break
+    return path
+
+
+class SavedRun:
+    """A run's folder, read back."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path.parent if path.is_file() else path
+        if not (self.path / CONFIG).is_file():
+            raise RlsuiteError(
+                f"{path} is not a run's folder: there is no {CONFIG}; check the path"
+            )
+        self.config = RunConfig.read(self.path / CONFIG)
+        self.file = path if path.suffix == ".npz" else self.path / checkpoint.FILE_NAME
+        self.data = archive.read(self.file)
+
+    def agent(self, given: type | str | None = None, **supplied: Any) -> Any:
+        return checkpoint.rebuild(self.file, self.data, given, supplied)
+
+    def env(self, **extra: Any) -> gym.Env:
+        if self.config.env is None:
+            raise RlsuiteError(
+                f"{self.path}: its environment was wrapped or built by hand, so it cannot be made "
+                "again from data; pass it with --env (in Python, env=)"
+            )
+        extra = {"max_episode_steps": self.config.max_episode_steps} | extra
+        return Recipe(self.config.env, self.config.env_settings).make(self.path, **extra)
+
+    def progress(self) -> dict[str, Any]:
+        """The runner's part of the checkpoint, if the config still describes it."""
+        if "run" not in self.data:
+            raise RlsuiteError(f"{self.file} holds an agent but no run to continue; train again")
+        then, now = self.data["run"]["config"], self.config.as_data()
+        for key in sorted((then.keys() | now.keys()) - BUDGETS - {"engine", "format"}):
+            if _plain(then.get(key)) != now.get(key):
+                raise RlsuiteError(
+                    f"{self.path / CONFIG}: {key} was changed during the run; "
+                    f"set it back to {then.get(key)!r:.80}, or start a new run with --config"
+                )
+        return self.data["run"]
+
+
+def _plain(value: Any) -> Any:
+    """A value as it comes back from TOML, which has no tuples."""
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    return [_plain(item) for item in value] if isinstance(value, list | tuple) else value

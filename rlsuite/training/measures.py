@@ -1,0 +1,126 @@
+"""How good an agent is: exactly where the model is known, and by trying it elsewhere."""
+
+import copy
+import math
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from rlsuite.agents.tabular import TabularAgent
+from rlsuite.arrays import Floats
+from rlsuite.envs.recipe import recipe_of
+from rlsuite.errors import RlsuiteError
+from rlsuite.mdp.evaluation import evaluate_policy
+from rlsuite.mdp.model import MDP
+from rlsuite.mdp.scoring import Score, optimum, policy_of, score
+from rlsuite.mdp.tables import why_no_model
+from rlsuite.training.engine import Engine
+
+_TRIAL_EPISODES = 10
+_TRIAL_SEED = 1 << 40  # far from any seed a person would train with
+
+
+def known_model(agent: Any, env: gym.Env) -> MDP | None:
+    """The environment's current model at the agent's discount, if it can be trusted."""
+    return None if why_no_model(env) else MDP.from_env(env, getattr(agent, "gamma", None))
+
+
+def _as_followed(agent: Any) -> bool:
+    return getattr(agent, "scored_as_followed", False)
+
+
+def exact_score(agent: Any, mdp: MDP) -> Score:
+    if not hasattr(agent, "predict"):
+        return Score(math.nan, optimum(mdp).start_value, math.nan)
+    return score(agent, mdp, greedy=not _as_followed(agent))
+
+
+def learned_values(agent: Any, mdp: MDP) -> tuple[Floats, np.ndarray] | None:
+    """The agent's value for each true state, and which of them it has visited."""
+    see = mdp.observation or int
+    if isinstance(agent, TabularAgent) and hasattr(agent, "values"):
+        rows: Any = slice(None)
+        if mdp.observation or agent.n_states != mdp.n_states:
+            rows = [agent._states.index(see(s)) for s in range(mdp.n_states)]
+        return agent.values[rows], agent.state_visits[rows] > 0
+    if callable(getattr(agent, "value", None)):
+        values = np.array([agent.value(see(s)) for s in range(mdp.n_states)], np.float64)
+        return values, (mdp.ending < 1).any(axis=1) | mdp.expected_reward.any(axis=1)
+    return None
+
+
+def value_error(agent: Any, mdp: MDP) -> float:
+    """RMS error over the visited states: from V^π for a passive agent, and otherwise from V*."""
+    learned = learned_values(agent, mdp)
+    if learned is None or not learned[1].any():
+        return math.nan
+    values, visited = learned
+    if _as_followed(agent):
+        truth = evaluate_policy(mdp, policy_of(agent, mdp, greedy=False))
+    else:
+        truth = optimum(mdp).values
+    return float(np.sqrt(np.mean((values - truth)[visited] ** 2)))
+
+
+def trial_returns(agent: Any, env: gym.Env, episodes: int, seed: int, cap: int, masks: bool) -> Any:
+    """The returns of episodes that follow the agent's learned policy, teaching it nothing."""
+    if not hasattr(agent, "predict"):
+        raise RlsuiteError(f"{type(agent).__name__} cannot be evaluated; give it a predict method")
+    # Acting draws from an agent's generator, so a copy does it.
+    choose = copy.deepcopy(agent).act if _as_followed(agent) else agent.predict
+    returns = np.zeros(episodes)
+    for episode in range(episodes):
+        obs, info = env.reset(seed=None if episode else seed)
+        for _ in range(cap):
+            mask = info.get("action_mask") if masks else None
+            action = choose(obs) if mask is None else choose(obs, mask=mask)
+            obs, reward, terminated, truncated, info = env.step(action)
+            returns[episode] += float(reward)
+            if terminated or truncated:
+                break
+    return returns
+
+
+class Evaluator:
+    """Takes the measures that `eval_every` logs, without touching the agent or its environment."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._mdp = known_model(engine.agent, engine.env)
+        self.regret = 0.0
+        if self._mdp:
+            optimum(self._mdp)  # an unbounded model is refused before any training
+            engine.visits = np.zeros(self._mdp.legal.shape, np.int64)
+            self.columns: tuple[str, ...] = ("policy_loss", "value_error", "regret")
+        else:
+            self._spare = _spare_env(engine)
+            self.columns = ("eval_return",)
+
+    def measure(self) -> dict[str, float]:
+        engine, agent = self._engine, self._engine.agent
+        if getattr(engine.core, "changes", False):
+            self._mdp = known_model(agent, engine.env)
+        if self._mdp is None or engine.visits is None:
+            trial = (_TRIAL_EPISODES, _TRIAL_SEED + (engine.seed or 0), engine.cap, engine.masks)
+            return {"eval_return": float(trial_returns(agent, self._spare, *trial).mean())}
+        # Regret is Σ V*(s) − Q*(s,a) over the steps taken: the cost of each choice, without luck.
+        q = optimum(self._mdp).q_values
+        taken = np.nonzero(engine.visits * np.isfinite(q).any(axis=1, keepdims=True))
+        self.regret += float(engine.visits[taken] @ (q.max(axis=1)[taken[0]] - q[taken]))
+        engine.visits[:] = 0
+        loss, error = exact_score(agent, self._mdp).policy_loss, value_error(agent, self._mdp)
+        return {"policy_loss": loss, "value_error": error, "regret": self.regret}
+
+
+def _spare_env(engine: Engine) -> gym.Env:
+    if recipe := recipe_of(engine.env):
+        return recipe.make(Path(), max_episode_steps=engine.cap)
+    try:
+        return copy.deepcopy(engine.env)
+    except TypeError as error:
+        raise RlsuiteError(
+            f"eval_every needs a copy of the environment, which failed ({error}); "
+            "evaluate in a callback instead"
+        ) from error

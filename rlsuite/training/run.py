@@ -1,0 +1,203 @@
+"""The one runner: drives an engine in short bursts, and between them logs, measures and saves."""
+
+import logging
+import sys
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import gymnasium as gym
+
+from rlsuite.agents import archive, checkpoint, plugins
+from rlsuite.agents.registry import origin_of, refuse_vector_env
+from rlsuite.envs.mdp_env import MDPEnv
+from rlsuite.envs.recipe import Recipe
+from rlsuite.errors import RlsuiteError
+from rlsuite.mdp.tables import wrappers_of
+from rlsuite.training import folder
+from rlsuite.training.compiled_engine import CompiledEngine, why_not_compiled
+from rlsuite.training.config import DEFAULT_EPISODES, RunConfig
+from rlsuite.training.engine import Engine
+from rlsuite.training.episode_log import EpisodeLog
+from rlsuite.training.gym_engine import GymEngine
+from rlsuite.training.history import History
+from rlsuite.training.interrupts import DeferredInterrupt
+from rlsuite.training.measures import Evaluator
+
+log = logging.getLogger("rlsuite")
+
+DEFAULT_CAP = 10_000
+_BURST_SECONDS = 0.05
+_CHECKPOINT_SECONDS = 5.0
+
+
+class Pace(NamedTuple):
+    """A watcher's answer: the most that may happen before it is next called."""
+
+    steps: int = sys.maxsize
+    episodes: int = sys.maxsize
+    stop: bool = False
+
+
+Watcher = Callable[["Run"], Pace | None]
+
+
+def episode_cap(env: gym.Env, asked: int | None) -> int:
+    """The environment's own limit still holds when a larger one is asked for."""
+    limits = [
+        w._max_episode_steps for w in wrappers_of(env) if isinstance(w, gym.wrappers.TimeLimit)
+    ]
+    return min([*limits, asked] if asked else limits, default=DEFAULT_CAP)
+
+
+def passes_masks(env: gym.Env, asked: bool) -> bool:
+    return asked or isinstance(env.unwrapped, MDPEnv)
+
+
+class Run:
+    def __init__(self, agent: Any, env: gym.Env, config: RunConfig) -> None:
+        refuse_vector_env(env)
+        check_spaces(agent, env)
+        self.agent, self.env = agent, env
+        self.config = config.updated(
+            "train",
+            max_episode_steps=episode_cap(env, config.max_episode_steps),
+            episodes=None if config.steps else config.episodes or DEFAULT_EPISODES,
+        )
+        self.engine = self._choose_engine()
+        self.evaluator = Evaluator(self.engine) if config.eval_every else None
+        self.history = History(agent, self.engine.name)
+        self._log: EpisodeLog | None = None
+
+    def _choose_engine(self) -> Engine:
+        config = self.config
+        masks = passes_masks(self.env, config.masks)
+        reason = why_not_compiled(self.agent, self.env, masks)
+        if reason and config.engine == "compiled":
+            raise RlsuiteError(f"the compiled engine cannot run this: {reason}; use engine gym")
+        cls = GymEngine if reason or config.engine == "gym" else CompiledEngine
+        self.engine_note = f"{cls.name} engine" + (f" ({reason})" if reason else "")
+        cap = config.max_episode_steps or DEFAULT_CAP
+        return cls(self.agent, self.env, seed=config.seed, cap=cap, masks=masks)
+
+    def begin(self, out: Path | None, recipe: Recipe | None = None) -> None:
+        """Start afresh, keeping the run in `out` if it is given."""
+        getattr(self.agent, "end_episode", lambda: None)()
+        if out is None:
+            return
+        if checkpoint.can_save(self.agent):
+            archive.check(checkpoint.describe(self.agent, self.env))
+        folder.claim(out)
+        if recipe:
+            name, settings = recipe.store(out)
+            self.config = self.config.updated("train", env=name, env_settings=settings)
+        self._keep_in(out)
+
+    def continue_from(self, saved: folder.SavedRun) -> None:
+        self.engine.keeps_trail = True
+        try:
+            progress = saved.progress()
+            self._episode_log(saved.path).read_into(self.history, progress["episodes"])
+            self.history.steps, self.history.seconds = progress["steps"], progress["seconds"]
+            self.engine.restore(progress["position"])
+            if self.evaluator and self.engine.visits is not None:
+                self.evaluator.regret = progress["regret"]
+                self.engine.visits[:] = progress["visits"]
+        except RlsuiteError:
+            raise
+        except archive.MALFORMED as error:
+            raise archive.damaged(saved.file, error) from error
+        self._keep_in(saved.path)
+
+    def _episode_log(self, path: Path) -> EpisodeLog:
+        return EpisodeLog(path / folder.EPISODES, self.evaluator.columns if self.evaluator else ())
+
+    def _keep_in(self, path: Path) -> None:
+        self.history.run_dir = path
+        self.engine.keeps_trail = True
+        self.config.write(path / folder.CONFIG)
+        self._log = self._episode_log(path)
+        self._log.rewrite(self.history)
+        self.save()
+
+    def save(self) -> None:
+        """The log goes first, so a checkpoint never counts rows that are not on disk."""
+        history = self.history
+        if self._log is None or history.run_dir is None:
+            return
+        self._log.append(history, sync=True)
+        run = {
+            "config": self.config.as_data(),
+            "episodes": history.episodes,
+            "steps": history.steps,
+            "seconds": history.seconds,
+            "position": self.engine.position(),
+            "visits": self.engine.visits,
+            "regret": self.evaluator.regret if self.evaluator else None,
+        }
+        agent = (
+            checkpoint.describe(self.agent, self.env) if checkpoint.can_save(self.agent) else None
+        )
+        archive.write(history.run_dir / checkpoint.FILE_NAME, {"agent": agent, "run": run})
+
+    def remaining(self) -> Pace:
+        """What is left of the budget."""
+        steps = (self.config.steps or sys.maxsize) - self.history.steps
+        episodes = (self.config.episodes or sys.maxsize) - self.history.episodes
+        return Pace(steps, episodes, stop=steps <= 0 or episodes <= 0)
+
+    def go(self, watchers: Sequence[Watcher] = ()) -> History:
+        """Train to the end of the budget. Ctrl-C saves the run, then raises KeyboardInterrupt."""
+        log.info("Training on the %s.", self.engine_note)
+        burst, save_at = 1, time.monotonic() + _CHECKPOINT_SECONDS
+        with DeferredInterrupt() as interrupt, plugins.blaming(type(self.agent)):
+            while not interrupt.requested and not (pace := self._ask(watchers)).stop:
+                started, before = time.monotonic(), self.history.steps
+                self._advance(min(burst, pace.steps), pace.episodes, timed=burst > 1)
+                # The first step may compile, which can be interrupted safely and is not timed.
+                interrupt.arm()
+                now = time.monotonic()
+                speed = (self.history.steps - before) / max(now - started, 1e-9)
+                burst = max(2, min(8 * burst, int(speed * _BURST_SECONDS)))
+                if now > save_at:
+                    self.save()
+                    # A huge table is saved less often, to keep saving a small share of the time.
+                    save_at = time.monotonic() + max(
+                        _CHECKPOINT_SECONDS, 20 * (time.monotonic() - now)
+                    )
+            self.save()
+        return self.history
+
+    def _ask(self, watchers: Sequence[Watcher]) -> Pace:
+        try:
+            paces = [self.remaining(), *(watch(self) or Pace() for watch in watchers)]
+        except BaseException:
+            self.save()  # between bursts nothing is half done
+            raise
+        steps, episodes, stops = zip(*paces, strict=True)
+        return Pace(min(steps), min(episodes), any(stops))
+
+    def _advance(self, max_steps: int, max_episodes: int, timed: bool) -> None:
+        history, every = self.history, self.config.eval_every or sys.maxsize
+        started = time.perf_counter()
+        progress = self.engine.advance(
+            max_steps, min(max_episodes, every - history.episodes % every)
+        )
+        history.seconds += (time.perf_counter() - started) * timed
+        history.steps += progress.steps
+        history._extend(progress.returns, progress.lengths)
+        if self.evaluator and len(progress.returns) and history.episodes % every == 0:
+            history._evaluations[history.episodes] = self.evaluator.measure()
+        if self._log:
+            self._log.append(history)
+
+
+def check_spaces(agent: Any, env: gym.Env) -> None:
+    plugins.checked(type(agent))
+    spaces = origin_of(agent, env)[:2]
+    if spaces != (env.observation_space, env.action_space):
+        raise RlsuiteError(
+            f"the agent was made for {spaces[0]} and {spaces[1]}, but this environment has "
+            f"{env.observation_space} and {env.action_space}; use the world it was made for"
+        )

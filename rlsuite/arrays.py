@@ -1,5 +1,7 @@
 """Names for array types, and the limit on a table's size."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -7,7 +9,7 @@ from rlsuite.errors import RlsuiteError
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.integer]
-Bools = NDArray[np.bool_]
+Bools = NDArray[np.bool_] | Any  # NumPy types `any(axis=...)` as perhaps a scalar
 
 MAX_TABLE_ENTRIES = 100_000_000
 

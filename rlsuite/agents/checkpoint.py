@@ -88,3 +88,13 @@ def _class(saved: dict[str, Any], given: type | str | None) -> type:
     if saved["name"] not in AGENTS:
         raise unknown("agent", saved["name"], AGENTS, "a newer rlsuite may have it")
     return agent_class(saved["name"])
+
+
+def check_world(source: object, agent: Any, env: gym.Env) -> None:
+    """Refuse an agent whose spaces are not the environment's."""
+    spaces = origin_of(agent, env)[:2]
+    if spaces != (env.observation_space, env.action_space):
+        raise RlsuiteError(
+            f"{source} was made for {spaces[0]} and {spaces[1]}, but this environment has "
+            f"{env.observation_space} and {env.action_space}; use the world it was made for"
+        )

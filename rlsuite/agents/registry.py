@@ -14,6 +14,22 @@ from rlsuite.mdp.tables import own_gamma
 # Each is "module:Class" in rlsuite.agents, imported only when used.
 AGENTS = {
     "q": "active.q_learning:QLearning",
+    "q-explore": "active.exploring_q_learning:ExploringQLearning",
+    "sarsa": "active.sarsa:Sarsa",
+    "expected-sarsa": "active.expected_sarsa:ExpectedSarsa",
+    "double-q": "active.double_q_learning:DoubleQLearning",
+    "mc": "active.monte_carlo:MonteCarloControl",
+    "random": "active.random_agent:RandomAgent",
+    "adp": "active.adp:ADP",
+    "adp-greedy": "active.adp:GreedyADP",
+    "adp-glie": "active.adp:GlieADP",
+    "sweeping": "active.prioritized_sweeping:PrioritizedSweeping",
+    "td-active": "active.active_td:ActiveTD",
+    "dyna-q": "active.dyna_q:DynaQ",
+    "psrl": "active.posterior_sampling:PosteriorSampling",
+    "due": "passive.direct_utility:DirectUtilityEstimation",
+    "adp-passive": "passive.passive_adp:PassiveADP",
+    "td": "passive.temporal_difference:TemporalDifference",
 }
 
 

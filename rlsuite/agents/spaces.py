@@ -53,6 +53,16 @@ class Numbering:
         return element if isinstance(self.space, spaces.Tuple) else np.ravel(element).tolist()
 
 
+class Unseen(Numbering):
+    """Gives every observation the same number."""
+
+    def __init__(self) -> None:
+        super().__init__(spaces.Discrete(1), "observation")
+
+    def index(self, element: Any) -> int:
+        return 0
+
+
 def _parts(space: spaces.Space, role: str) -> list[spaces.Space]:
     match space:
         case spaces.Discrete():

@@ -46,10 +46,3 @@ def restore(struct: Struct, saved: dict[str, Any]) -> None:
             setattr(struct, name, array)
         else:
             setattr(struct, name, saved[name])
-
-
-def double(struct: Any) -> None:
-    """Make each of a Struct's `growing` arrays twice as long."""
-    for name in struct.growing:
-        array = getattr(struct, name)
-        setattr(struct, name, np.concatenate([array, np.zeros_like(array)]))

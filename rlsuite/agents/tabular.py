@@ -56,7 +56,12 @@ class TabularAgent(Agent):
         return False
 
     def grow(self) -> None:
-        """Enlarge whatever is full."""
+        """Double the `growing` arrays of each part that is full."""
+        for _, part in self.fields():
+            if hasattr(part, "growing") and part.is_full():
+                for name in part.growing:
+                    array = getattr(part, name)
+                    setattr(part, name, np.concatenate([array, np.zeros_like(array)]))
 
     @rule
     def rate(self, schedule: Schedule, n: int) -> float:

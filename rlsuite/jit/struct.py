@@ -100,7 +100,7 @@ class Struct:
             raise TypeError(f"{type(self).__name__}.{name} must keep the type it was created with")
         kind, detail = field[:2] if field else found  # type: ignore[misc]
         if kind == "float":
-            words = [np.float64(value).view(np.int64)]
+            words = [int(np.float64(value).view(np.int64))]
         elif kind in ("bool", "int"):
             words = [int(value)]
         else:

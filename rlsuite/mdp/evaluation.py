@@ -50,7 +50,7 @@ def _endless_values(chain: sparse.csr_array, reward: Floats, label: np.ndarray) 
     """For states in closed classes: the sign of the reward gathered between visits to one state."""
     _, anchors, member_of = np.unique(label, return_index=True, return_inverse=True)
     if (reward <= 0).all() or (reward >= 0).all():
-        lap = size = np.bincount(member_of, reward)
+        lap = size = np.bincount(member_of, reward).astype(np.float64)
     else:
         until_anchor = sparse.csr_array(chain * ~np.isin(np.arange(len(label)), anchors))
         lap, size = (discounted_sum(until_anchor, r)[anchors] for r in (reward, np.abs(reward)))

@@ -4,7 +4,7 @@ import copy
 import math
 from collections.abc import Callable
 from functools import cached_property
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 from pydantic import Field, PlainValidator, model_validator
@@ -60,13 +60,12 @@ class ActiveSettings(AgentSettings):
 
 
 class ActiveAgent(TabularAgent):
-    """A subclass writes `learn`, and `action_values` unless it acts on the table `q`."""
+    """A subclass writes the rules `learn` and `action_values`, and the property `q_values`."""
 
-    Settings: Any = ActiveSettings
+    Settings: ClassVar[Any] = ActiveSettings
 
     def setup(self) -> None:
         super().setup()
-        self.q = np.zeros((self.n_states, self.n_actions))
         self.scratch_policy = np.zeros(self.n_actions)
         self.scratch_values = np.zeros(self.n_actions)
         self.exploration = _make_exploration(self.settings)
@@ -74,7 +73,7 @@ class ActiveAgent(TabularAgent):
     @rule
     def action_values(self, s: int) -> Floats:
         """The values that exploration chooses by."""
-        return self.q[s]
+        raise NotImplementedError
 
     @rule
     def choose(self, s: int) -> int:
@@ -87,14 +86,6 @@ class ActiveAgent(TabularAgent):
         return self.scratch_policy
 
     @rule
-    def expected_value(self, s: int) -> float:
-        """Σ π(a|s) Q(s,a)"""
-        pi, total = self.policy(s), 0.0
-        for a in range(self.n_actions):
-            total += pi[a] * self.q[s, a]
-        return total
-
-    @rule
     def best_imaginable(self) -> float:
         """A return that no policy beats, if no reward is larger than those seen so far."""
         horizon = 1 / (1 - self.gamma) if self.gamma < 1 else float(self.n_states)
@@ -103,7 +94,7 @@ class ActiveAgent(TabularAgent):
     @property
     def q_values(self) -> Floats:
         """(S, A): the action values learned, without optimism."""
-        return self.q
+        raise NotImplementedError
 
     @property
     def values(self) -> Floats:

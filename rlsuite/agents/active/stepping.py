@@ -1,8 +1,11 @@
 """Agents that move each action value a step of size α toward a target."""
 
+import numpy as np
+
 from rlsuite.agents.active.base import ActiveAgent, ActiveSettings
 from rlsuite.agents.schedules import schedule
 from rlsuite.agents.settings import Alpha
+from rlsuite.arrays import Floats
 from rlsuite.jit import rule
 
 
@@ -13,13 +16,31 @@ class SteppingSettings(ActiveSettings):
 
 
 class SteppingAgent(ActiveAgent):
+    """Keeps the table `q`. A subclass need only write the rule `learn`."""
+
     Settings = SteppingSettings
 
     def setup(self) -> None:
         super().setup()
         self.alpha = schedule(self.settings.alpha)
-        self.q[:] = self.settings.initial_value
+        self.q = np.full((self.n_states, self.n_actions), self.settings.initial_value)
 
     @rule
     def step_size(self, s: int, a: int) -> float:
         return self.rate(self.alpha, self.visits[s, a])
+
+    @rule
+    def action_values(self, s: int) -> Floats:
+        return self.q[s]
+
+    @rule
+    def expected_value(self, s: int) -> float:
+        """Σ π(a|s) Q(s,a)"""
+        pi, total = self.policy(s), 0.0
+        for a in range(self.n_actions):
+            total += pi[a] * self.q[s, a]
+        return total
+
+    @property
+    def q_values(self) -> Floats:
+        return self.q

@@ -1,0 +1,16 @@
+from rlsuite.agents.active.stepping import SteppingAgent
+from rlsuite.jit import rule
+
+
+class ExpectedSarsa(SteppingAgent):
+    """Expected SARSA: SARSA without the noise of the next action.
+
+    Q(s,a) ← Q(s,a) + α [r + γ Σ π(a'|s') Q(s',a') − Q(s,a)]
+
+    Sutton & Barto §6.6.
+    """
+
+    @rule
+    def learn(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:
+        future = 0.0 if terminated else self.expected_value(s_next)
+        self.q[s, a] += self.step_size(s, a) * (reward + self.gamma * future - self.q[s, a])

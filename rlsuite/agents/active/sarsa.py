@@ -1,0 +1,37 @@
+from rlsuite.agents.active.stepping import SteppingAgent
+from rlsuite.agents.tabular import NOWHERE
+from rlsuite.jit import rule
+
+
+class Sarsa(SteppingAgent):
+    """SARSA: learns the value of the policy it follows, exploration included.
+
+    Q(s,a) ← Q(s,a) + α [r + γ Q(s',a') − Q(s,a)]
+
+    The update waits for the next step, which shows a'.
+    Rummery & Niranjan 1994; Sutton & Barto §6.4.
+    """
+
+    def setup(self) -> None:
+        super().setup()
+        self.last_s, self.last_a, self.last_reward, self.last_alpha = NOWHERE, 0, 0.0, 0.0
+
+    @rule
+    def learn(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:
+        self.complete_update(self.q[s, a])
+        self.last_s, self.last_a, self.last_reward = s, a, reward
+        self.last_alpha = self.step_size(s, a)
+
+    @rule
+    def finish(self, s_last: int, terminated: bool) -> None:
+        # An episode that was cut short has no a', so its expectation stands in.
+        self.complete_update(0.0 if terminated else self.expected_value(s_last))
+        self.last_s = NOWHERE
+
+    @rule
+    def complete_update(self, future: float) -> None:
+        s, a = self.last_s, self.last_a
+        if s != NOWHERE:
+            self.q[s, a] += self.last_alpha * (
+                self.last_reward + self.gamma * future - self.q[s, a]
+            )

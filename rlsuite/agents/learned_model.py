@@ -1,0 +1,126 @@
+"""A sparse model of the world, counted from experience."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from rlsuite.arrays import Bools, Floats
+from rlsuite.jit import Struct, rule
+from rlsuite.mdp.model import MDP
+
+END = 0  # entry 0 is never used, so zeros are empty lists
+
+
+class LearnedModel(Struct):
+    """P(s'|s,a) = N(s,a,s') / N(s,a), with the mean reward of each outcome.
+
+    Each distinct outcome has one entry, which is on two linked lists: the outcomes of its action
+    (`first`, `sibling`), and the ways into its next state (`first_into`, `other_way_in`).
+    """
+
+    growing = (
+        *("state", "action", "next_state", "sibling", "other_way_in"),
+        *("terminated", "count", "reward", "reward_variance"),
+    )
+
+    def __init__(self, n_states: int, n_actions: int, memory: float | None = None) -> None:
+        self.memory = memory or math.inf
+        self.total = np.zeros((n_states, n_actions))
+        self.tried = np.zeros((n_states, n_actions), np.bool_)
+        self.first = np.zeros((n_states, n_actions), np.int32)
+        self.first_into = np.zeros(n_states, np.int32)
+        self.starts = np.zeros(n_states, np.int64)
+        self.known = np.zeros(n_states, np.int32)  # the first `n_known` have been acted in
+        self.n_known = 0
+        self.state, self.action, self.next_state, self.sibling, self.other_way_in = np.zeros(
+            (5, 256), np.int32
+        )
+        self.count, self.reward, self.reward_variance = np.zeros((3, 256))
+        self.terminated = np.zeros(256, np.bool_)
+        self.size = 1
+
+    @rule
+    def record(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:
+        if self.total[s, a] + 1 > self.memory:
+            self.fade(s, a, (self.memory - 1) / self.total[s, a])
+        i = self.entry(s, a, s_next, terminated)
+        self.total[s, a] += 1
+        self.count[i] += 1
+        surprise = reward - self.reward[i]
+        self.reward[i] += surprise / self.count[i]
+        spread = surprise * (reward - self.reward[i])
+        self.reward_variance[i] += (spread - self.reward_variance[i]) / self.count[i]
+
+    @rule
+    def entry(self, s: int, a: int, s_next: int, terminated: bool) -> int:
+        """The entry of an outcome, which is added if it is new."""
+        i = self.first[s, a]
+        while i != END:
+            if self.next_state[i] == s_next and self.terminated[i] == terminated:
+                return i
+            i = self.sibling[i]
+        if not self.tried[s].any():
+            self.known[self.n_known] = s
+            self.n_known += 1
+        new = self.size
+        self.size += 1
+        self.tried[s, a] = True
+        self.state[new], self.action[new] = s, a
+        self.next_state[new], self.terminated[new] = s_next, terminated
+        self.sibling[new], self.first[s, a] = self.first[s, a], new
+        if not terminated:
+            self.other_way_in[new], self.first_into[s_next] = self.first_into[s_next], new
+        return new
+
+    @rule
+    def fade(self, s: int, a: int, factor: float) -> None:
+        self.total[s, a] *= factor
+        i = self.first[s, a]
+        while i != END:
+            self.count[i] *= factor
+            i = self.sibling[i]
+
+    @rule
+    def look_ahead(self, s: int, a: int, values: Floats, gamma: float) -> float:
+        """Σ P(s'|s,a) [r + γ V(s')], and 0 for an untried action."""
+        total = 0.0
+        i = self.first[s, a]
+        while i != END:
+            future = 0.0 if self.terminated[i] else values[self.next_state[i]]
+            total += self.count[i] * (self.reward[i] + gamma * future)
+            i = self.sibling[i]
+        return total / self.total[s, a] if self.tried[s, a] else 0.0
+
+    @rule
+    def sample(self, s: int, a: int, rng: np.random.Generator) -> int:
+        """The entry of an outcome of a tried action, drawn as often as it was seen."""
+        left, i = rng.random() * self.total[s, a], self.first[s, a]
+        while left >= self.count[i] and self.sibling[i] != END:
+            left -= self.count[i]
+            i = self.sibling[i]
+        return i
+
+    @rule
+    def is_full(self) -> bool:
+        return self.size == len(self.count)
+
+    def to_mdp(self, gamma: float, assume_ends: Bools | None = None) -> MDP:
+        """Untried actions are illegal, except those in `assume_ends`, which end at no reward."""
+        used = slice(1, self.size)
+        state, action = self.state[used], self.action[used]
+        columns: dict[str, Any] = {
+            "state": state,
+            "action": action,
+            "next_state": self.next_state[used],
+            "probability": self.count[used] / self.total[state, action],
+            "reward": self.reward[used],
+            "terminated": self.terminated[used],
+        }
+        if assume_ends is not None:
+            s, a = np.nonzero(assume_ends & ~self.tried)
+            guesses = np.broadcast_arrays(s, a, s, 1.0, 0.0, True)
+            for name, guess in zip(columns, guesses, strict=True):
+                columns[name] = np.concatenate([columns[name], guess])
+        start = self.starts / self.starts.sum() if self.starts.any() else None
+        return MDP.from_outcomes(*self.tried.shape, **columns, start=start, gamma=gamma)

@@ -1,0 +1,49 @@
+"""States waiting to be backed up, the most urgent first."""
+
+import numpy as np
+
+from rlsuite.jit import Struct, rule
+
+
+class PriorityQueue(Struct):
+    """A binary heap, counted from 1, in which a state appears at most once."""
+
+    def __init__(self, n_states: int) -> None:
+        self.priority = np.zeros(n_states)
+        self.heap = np.zeros(n_states + 1, np.int64)
+        self.place = np.zeros(n_states, np.int64)  # 0 for a state that is not waiting
+        self.size = 0
+
+    @rule
+    def raise_priority(self, s: int, amount: float, threshold: float) -> None:
+        """Small amounts add up, and `s` joins the queue once they pass the threshold."""
+        self.priority[s] += amount
+        i = self.place[s]
+        if i == 0:
+            if self.priority[s] <= threshold:
+                return
+            i = self.size = self.size + 1
+        while i > 1 and self.priority[self.heap[i // 2]] < self.priority[s]:
+            self.put(self.heap[i // 2], i)
+            i //= 2
+        self.put(s, i)
+
+    @rule
+    def pop(self) -> int:
+        top, last = self.heap[1], self.heap[self.size]
+        self.size -= 1
+        i = 1
+        while (child := 2 * i) <= self.size:
+            if child < self.size:
+                child += self.priority[self.heap[child + 1]] > self.priority[self.heap[child]]
+            if self.priority[self.heap[child]] <= self.priority[last]:
+                break
+            self.put(self.heap[child], i)
+            i = child
+        self.put(last, i)
+        self.place[top], self.priority[top] = 0, 0.0
+        return top
+
+    @rule
+    def put(self, s: int, i: int) -> None:
+        self.heap[i], self.place[s] = s, i

@@ -86,7 +86,7 @@ def resume(
     """Continue a run to its total budget, or to a new total of `episodes` or `steps`.
 
     The result covers the whole run, and its `agent` is the trained agent. Code is never stored, so
-    pass again a wrapped or hand-built `env`, a plug-in `agent`, and any setting that was a function.
+    pass again a wrapped `env`, a plug-in `agent`, and any setting that was a function.
     """
     saved = SavedRun(Path(folder))
     config = saved.config.updated("resume", episodes=episodes, steps=steps, engine=engine)

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.utils.env_checker import data_equivalence
 
 from rlsuite.agents.plugins import source_of
 from rlsuite.arrays import Floats, Ints
@@ -115,4 +114,4 @@ class Engine(abc.ABC):
                 return False
         space = self.env.observation_space
         seen = [np.asarray(gym.spaces.flatten(space, each)) for each in (obs, saved.obs)]
-        return total == saved.total and data_equivalence(*seen, exact=True)
+        return total == saved.total and np.array_equal(*seen)

@@ -25,7 +25,7 @@ def claim(path: Path) -> Path:
             is_run = (path / CONFIG).exists()
             advice = f"continue it with --resume {path}, or " if is_run else ""
             raise RlsuiteError(
-                f"{path} already holds {'a run' if is_run else 'files'}; {advice}choose a new folder"
+                f"{path} already holds {'a run' if is_run else 'files'}; {advice}use a new folder"
             )
         (path / CONFIG).touch(exist_ok=False)
     return path
@@ -71,6 +71,11 @@ class SavedRun:
             )
         extra = {"max_episode_steps": self.config.max_episode_steps} | extra
         return Recipe(self.config.env, self.config.env_settings).make(self.path, **extra)
+
+    def set_clock(self, env: gym.Env) -> None:
+        """Bring a world that changes over time to where the run left it."""
+        if getattr(env.unwrapped, "changes", False) and "run" in self.data:
+            env.set_wrapper_attr("clock", self.data["run"]["position"]["now"]["clock"])
 
     def progress(self) -> dict[str, Any]:
         """The runner's part of the checkpoint, if the config still describes it."""

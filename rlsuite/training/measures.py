@@ -2,6 +2,7 @@
 
 import copy
 import math
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ import gymnasium as gym
 import numpy as np
 
 from rlsuite.agents.tabular import TabularAgent
-from rlsuite.arrays import Floats
+from rlsuite.arrays import Bools, Floats
 from rlsuite.envs.recipe import recipe_of
 from rlsuite.errors import RlsuiteError
 from rlsuite.mdp.evaluation import evaluate_policy
@@ -27,17 +28,18 @@ def known_model(agent: Any, env: gym.Env) -> MDP | None:
     return None if why_no_model(env) else MDP.from_env(env, getattr(agent, "gamma", None))
 
 
-def _as_followed(agent: Any) -> bool:
+def as_followed(agent: Any) -> bool:
+    """Whether the agent is judged by the policy it follows, as a passive one is."""
     return getattr(agent, "scored_as_followed", False)
 
 
 def exact_score(agent: Any, mdp: MDP) -> Score:
     if not hasattr(agent, "predict"):
         return Score(math.nan, optimum(mdp).start_value, math.nan)
-    return score(agent, mdp, greedy=not _as_followed(agent))
+    return score(agent, mdp, greedy=not as_followed(agent))
 
 
-def learned_values(agent: Any, mdp: MDP) -> tuple[Floats, np.ndarray] | None:
+def learned_values(agent: Any, mdp: MDP) -> tuple[Floats, Bools] | None:
     """The agent's value for each true state, and which of them it has visited."""
     see = mdp.observation or int
     if isinstance(agent, TabularAgent) and hasattr(agent, "values"):
@@ -57,30 +59,31 @@ def value_error(agent: Any, mdp: MDP) -> float:
     if learned is None or not learned[1].any():
         return math.nan
     values, visited = learned
-    if _as_followed(agent):
+    if as_followed(agent):
         truth = evaluate_policy(mdp, policy_of(agent, mdp, greedy=False))
     else:
         truth = optimum(mdp).values
     return float(np.sqrt(np.mean((values - truth)[visited] ** 2)))
 
 
-def trial_returns(agent: Any, env: gym.Env, episodes: int, seed: int, cap: int, masks: bool) -> Any:
-    """The returns of episodes that follow the agent's learned policy, teaching it nothing."""
+def trial_returns(agent: Any, env: gym.Env, seed: int, cap: int, masks: bool) -> Iterator[float]:
+    """The returns of endless episodes that follow the learned policy, and teach it nothing."""
     if not hasattr(agent, "predict"):
         raise RlsuiteError(f"{type(agent).__name__} cannot be evaluated; give it a predict method")
     # Acting draws from an agent's generator, so a copy does it.
-    choose = copy.deepcopy(agent).act if _as_followed(agent) else agent.predict
-    returns = np.zeros(episodes)
-    for episode in range(episodes):
-        obs, info = env.reset(seed=None if episode else seed)
+    choose = copy.deepcopy(agent).act if as_followed(agent) else agent.predict
+    obs, info = env.reset(seed=seed)
+    while True:
+        total = 0.0
         for _ in range(cap):
             mask = info.get("action_mask") if masks else None
             action = choose(obs) if mask is None else choose(obs, mask=mask)
             obs, reward, terminated, truncated, info = env.step(action)
-            returns[episode] += float(reward)
+            total += float(reward)
             if terminated or truncated:
                 break
-    return returns
+        yield total
+        obs, info = env.reset()
 
 
 class Evaluator:
@@ -103,8 +106,9 @@ class Evaluator:
         if getattr(engine.core, "changes", False):
             self._mdp = known_model(agent, engine.env)
         if self._mdp is None or engine.visits is None:
-            trial = (_TRIAL_EPISODES, _TRIAL_SEED + (engine.seed or 0), engine.cap, engine.masks)
-            return {"eval_return": float(trial_returns(agent, self._spare, *trial).mean())}
+            seed = _TRIAL_SEED + (engine.seed or 0)
+            returns = trial_returns(agent, self._spare, seed, engine.cap, engine.masks)
+            return {"eval_return": float(np.fromiter(returns, float, _TRIAL_EPISODES).mean())}
         # Regret is Σ V*(s) − Q*(s,a) over the steps taken: the cost of each choice, without luck.
         q = optimum(self._mdp).q_values
         taken = np.nonzero(engine.visits * np.isfinite(q).any(axis=1, keepdims=True))

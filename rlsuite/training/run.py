@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 
 from rlsuite.agents import archive, checkpoint, plugins
-from rlsuite.agents.registry import origin_of, refuse_vector_env
+from rlsuite.agents.registry import refuse_vector_env
 from rlsuite.envs.mdp_env import MDPEnv
 from rlsuite.envs.recipe import Recipe
 from rlsuite.errors import RlsuiteError
@@ -58,7 +58,8 @@ def passes_masks(env: gym.Env, asked: bool) -> bool:
 class Run:
     def __init__(self, agent: Any, env: gym.Env, config: RunConfig) -> None:
         refuse_vector_env(env)
-        check_spaces(agent, env)
+        plugins.checked(type(agent))
+        checkpoint.check_world("the agent", agent, env)
         self.agent, self.env = agent, env
         self.config = config.updated(
             "train",
@@ -149,7 +150,6 @@ class Run:
 
     def go(self, watchers: Sequence[Watcher] = ()) -> History:
         """Train to the end of the budget. Ctrl-C saves the run, then raises KeyboardInterrupt."""
-        log.info("Training on the %s.", self.engine_note)
         burst, save_at = 1, time.monotonic() + _CHECKPOINT_SECONDS
         with DeferredInterrupt() as interrupt, plugins.blaming(type(self.agent)):
             while not interrupt.requested and not (pace := self._ask(watchers)).stop:
@@ -191,13 +191,3 @@ class Run:
             history._evaluations[history.episodes] = self.evaluator.measure()
         if self._log:
             self._log.append(history)
-
-
-def check_spaces(agent: Any, env: gym.Env) -> None:
-    plugins.checked(type(agent))
-    spaces = origin_of(agent, env)[:2]
-    if spaces != (env.observation_space, env.action_space):
-        raise RlsuiteError(
-            f"the agent was made for {spaces[0]} and {spaces[1]}, but this environment has "
-            f"{env.observation_space} and {env.action_space}; use the world it was made for"
-        )

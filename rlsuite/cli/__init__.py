@@ -1,0 +1,104 @@
+"""The `rlsuite` command. Each command imports what it needs when it runs, to keep --help quick."""
+
+import contextlib
+import logging
+import os
+import sys
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import Any, NoReturn
+
+import typer
+
+from rlsuite.cli.check import check
+from rlsuite.cli.evaluate import evaluate
+from rlsuite.cli.listing import listing
+from rlsuite.cli.solve import solve
+from rlsuite.cli.train import train
+from rlsuite.errors import RlsuiteError
+
+app = typer.Typer(
+    help="Classical reinforcement learning. Try: rlsuite train --agent q --env grid4x3",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(train)
+app.command()(solve)
+app.command("eval")(evaluate)
+app.command("list")(listing)
+app.command()(check)
+
+_INTERRUPTED = 130
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"rlsuite {version('rlsuite')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: bool = typer.Option(
+        False, "--version", callback=_show_version, help="Show the version."
+    ),
+) -> None:
+    pass
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    # As with `python -m`, so that module:Class finds a module in the working folder.
+    sys.path.append("")
+    # A console that cannot show arrows or Greek letters gets question marks, not a crash.
+    getattr(sys.stdout, "reconfigure", dict)(errors="replace")
+    try:
+        with _notes_on_stderr():
+            status = app(arguments or ["--help"], prog_name="rlsuite", standalone_mode=False)
+            sys.stdout.flush()
+    except RlsuiteError as error:
+        _fail(str(error), 1)
+    except typer.TyperException as error:
+        _fail(f"{getattr(error, 'format_message', error.__str__)()} See --help.", 2)
+    except MemoryError:
+        _fail("out of memory; use a smaller world or smaller settings", 1)
+    except BrokenPipeError:  # as in `rlsuite list | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = 1
+    except (KeyboardInterrupt, typer.Abort):
+        status = _INTERRUPTED
+    sys.exit(status or 0)
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    _note(f"error: {message}")
+    sys.exit(status)
+
+
+def _note(message: str) -> None:
+    print(" ".join(message.split()), file=sys.stderr)
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        _note(record.getMessage())
+
+
+@contextlib.contextmanager
+def _notes_on_stderr() -> Iterator[None]:
+    def show(message: Any, *_: Any) -> None:
+        _note(f"warning: {message}")
+
+    logger, handler = logging.getLogger("rlsuite"), _Notes()
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = show  # type: ignore[assignment]
+            yield
+    finally:
+        logger.removeHandler(handler)

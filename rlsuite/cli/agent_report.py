@@ -1,0 +1,46 @@
+"""How an agent stands against the optimum, as `train` and `eval` report it."""
+
+import dataclasses
+import math
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from rlsuite.cli.policy_text import policy_text
+from rlsuite.mdp.model import MDP
+from rlsuite.mdp.scoring import policy_of
+from rlsuite.mdp.tables import why_no_model
+from rlsuite.training.measures import as_followed, exact_score, learned_values, value_error
+
+_KEYS = ("policy_value", "optimal_value", "policy_loss", "value_error")
+
+
+def figures(agent: Any, mdp: MDP | None) -> dict[str, float]:
+    """NaN where unknown."""
+    if mdp is None:
+        return dict.fromkeys(_KEYS, math.nan)
+    return dataclasses.asdict(exact_score(agent, mdp)) | {"value_error": value_error(agent, mdp)}
+
+
+def text(agent: Any, env: gym.Env, mdp: MDP | None, found: dict[str, float]) -> str:
+    if mdp is None:
+        return f"No exact score for this environment: {why_no_model(env)}."
+    if not hasattr(agent, "predict"):
+        return f"No exact score: {type(agent).__name__} has no predict method."
+    policy = policy_of(agent, mdp, greedy=not as_followed(agent))
+    if policy.ndim == 2:
+        policy = np.where(policy.max(axis=1) == 1, policy.argmax(axis=1), -1)
+    learned = learned_values(agent, mdp)
+    values = learned and np.where(learned[1], learned[0], np.nan)
+    lines = [
+        policy_text(env, mdp, policy, values),
+        "",
+        f"Policy value {found['policy_value']:.6g}, optimal {found['optimal_value']:.6g}, "
+        f"loss {found['policy_loss']:.4g} (exact, from the start, gamma = {mdp.gamma:g}).",
+    ]
+    if not math.isfinite(found["policy_value"]):
+        lines.append("This policy may never end an episode; train for longer.")
+    if not math.isnan(found["value_error"]):
+        lines.append(f"RMS error of the values, over visited states: {found['value_error']:.4g}.")
+    return "\n".join(lines)

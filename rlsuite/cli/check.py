@@ -1,0 +1,29 @@
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from rlsuite.cli import options
+
+
+def check(
+    agent: Annotated[str, Argument(help=options.AGENT_HELP)],
+    env: Annotated[str, Option(help="The environment to try it on.")] = "grid4x3",
+    agent_set: options.Set = None,
+    as_json: options.Json = False,
+) -> None:
+    """Try an agent against the contract, and name its mistakes."""
+    from rlsuite.cli.output import as_json_text, columns, stdout_reserved
+    from rlsuite.training.contract import check_agent
+
+    with stdout_reserved():
+        findings = check_agent(agent, env, options.assignments("--set", agent_set))
+    failed = sum(finding.status == "failed" for finding in findings)
+    if as_json:
+        print(as_json_text({"ok": not failed, "checks": [each._asdict() for each in findings]}))
+    else:
+        lines = [(f.status, f.name + (f": {f.detail}" if f.detail else "")) for f in findings]
+        print(columns(lines, indent=""))
+        print(
+            f"\n{agent} " + (f"fails {failed} of the checks." if failed else "keeps the contract.")
+        )
+    raise Exit(1 if failed else 0)

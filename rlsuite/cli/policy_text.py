@@ -1,0 +1,65 @@
+"""A policy and its values as text: on the map where there is one, and otherwise as a table."""
+
+from collections.abc import Callable
+
+import gymnasium as gym
+import numpy as np
+
+from rlsuite.arrays import Floats, Ints
+from rlsuite.cli.output import columns
+from rlsuite.envs.layout import Layout, layout_of
+from rlsuite.mdp.model import MDP
+
+_PAGE_WIDTH = 100
+_MOST_MAP_ROWS = 60
+_MOST_TABLE_ROWS = 120
+_SAMPLE_ROWS = 12
+
+
+def policy_text(env: gym.Env, mdp: MDP, policy: Ints, values: Floats | None) -> str:
+    """`values` is NaN where nothing is known, and `policy` is −1 where it is a matter of chance."""
+    layout = layout_of(env)
+    if layout is None:
+        return _table(mdp, policy, values)
+    height, width = layout.state_at.shape
+    if height > _MOST_MAP_ROWS or 2 * width > _PAGE_WIDTH:
+        return f"The {height}×{width} map is too large to print."
+
+    def arrow(s: int) -> str:
+        return layout.marks.get(s) or ("?" if policy[s] < 0 else layout.arrows[policy[s]])
+
+    arrows = ["Policy", *_map(layout, arrow)]
+    if values is None:
+        return "\n".join(arrows)
+    numbers = ["Values", *_map(layout, _formatter(values))]
+    left = max(map(len, arrows)) + 4
+    if left + len(numbers[1]) <= _PAGE_WIDTH:
+        return "\n".join(a.ljust(left) + b for a, b in zip(arrows, numbers, strict=True))
+    return "\n".join([*arrows, "", *numbers] if len(numbers[1]) <= _PAGE_WIDTH else arrows)
+
+
+def _formatter(values: Floats) -> Callable[[int], str]:
+    """About four figures for the largest value, and as many places for the rest."""
+    largest = np.abs(values[np.isfinite(values)]).max(initial=1)
+    places = max(0, 3 - int(np.log10(largest)))
+    return lambda s: "?" if np.isnan(values[s]) else f"{values[s]:z.{places}f}"
+
+
+def _map(layout: Layout, show: Callable[[int], str]) -> list[str]:
+    cells = [["#" if s < 0 else show(s) for s in row] for row in layout.state_at.tolist()]
+    width = max(len(cell) for row in cells for cell in row)
+    return [" ".join(cell.rjust(width) for cell in row) for row in cells]
+
+
+def _table(mdp: MDP, policy: Ints, values: Floats | None) -> str:
+    shown = mdp.n_states if mdp.n_states <= _MOST_TABLE_ROWS else _SAMPLE_ROWS
+    number = (lambda s: "") if values is None else _formatter(values)
+    is_over = (mdp.ending == mdp.legal).all(axis=1) & ~mdp.expected_reward.any(axis=1)
+
+    def action(s: int) -> str:
+        return "·" if is_over[s] else "?" if policy[s] < 0 else mdp.name_of_action(policy[s])
+
+    rows = [("State", "Action", "" if values is None else "Value")]
+    rows += [(mdp.name_of_state(s), action(s), number(s)) for s in range(shown)]
+    rest = f"\n... and {mdp.n_states - shown:,} more states" if shown < mdp.n_states else ""
+    return columns(rows, indent="") + rest

@@ -1,0 +1,46 @@
+"""A progress bar on stderr, for work that turns out to be long."""
+
+import contextlib
+import time
+from collections.abc import Callable, Iterator
+
+from rich import progress
+from rich.console import Console
+
+_QUIET_SECONDS = 0.5
+_LINE_SECONDS = 10.0
+
+Update = Callable[[float, str], None]
+
+
+@contextlib.contextmanager
+def progress_bar(total: float | None) -> Iterator[Update]:
+    """Yields `update(done, note)`. Where stderr is no terminal, it prints a line now and then."""
+    console = Console(stderr=True)
+    note = progress.TextColumn("{task.description}", markup=False)
+    parts = (
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+        progress.TimeRemainingColumn(),
+        note,
+    )
+    bar = progress.Progress(*parts, console=console, transient=True)
+    task = bar.add_task("", total=total)
+    due = time.monotonic() + (_QUIET_SECONDS if console.is_terminal else _LINE_SECONDS)
+
+    def update(done: float, text: str) -> None:
+        nonlocal due
+        bar.update(task, completed=done, description=text)
+        if time.monotonic() < due:
+            return
+        if console.is_terminal:
+            bar.start()
+        else:
+            console.out(f"{done / total:.0%}: {text}" if total else text, highlight=False)
+            due = time.monotonic() + _LINE_SECONDS
+
+    try:
+        yield update
+    finally:
+        if bar.live.is_started:
+            bar.stop()

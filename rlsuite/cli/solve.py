@@ -1,0 +1,51 @@
+import time
+from typing import Annotated
+
+from typer import Option
+
+from rlsuite.cli import options
+
+
+def solve(
+    env: Annotated[str, Option(help=options.ENV_HELP)] = "grid4x3",
+    method: Annotated[
+        str, Option(help="vi (value iteration), pi (policy iteration), mpi (modified) or lp.")
+    ] = "vi",
+    gamma: options.Gamma = None,
+    horizon: Annotated[
+        int | None, Option(metavar="H", help="Plan for H steps only, by backward induction.")
+    ] = None,
+    tol: Annotated[float, Option(help="The largest error allowed in a value.")] = 1e-6,
+    env_set: options.EnvSet = None,
+    as_json: options.Json = False,
+) -> None:
+    """Find a world's optimal policy and values from its model."""
+    import rlsuite
+    from rlsuite.cli.output import as_json_text, stdout_reserved
+    from rlsuite.cli.policy_text import policy_text
+    from rlsuite.cli.progress import progress_bar
+
+    with stdout_reserved(), progress_bar(None) as update:
+        world = rlsuite.make_env(env, **options.assignments("--env-set", env_set))
+        mdp = rlsuite.MDP.from_env(world, gamma)
+        plan, started = rlsuite.solve, time.perf_counter()
+        solution = plan(
+            mdp, method, tol=tol, horizon=horizon, callback=lambda _: update(0, "solving")
+        )
+        seconds = time.perf_counter() - started
+    if as_json:
+        keys = ("start_value", "values", "policy", "policies", "error_bound", "iterations")
+        names = {"state_names": mdp.state_names, "action_names": mdp.action_names}
+        print(
+            as_json_text(
+                {key: getattr(solution, key) for key in keys} | names | {"seconds": seconds}
+            )
+        )
+        return
+    limit = f", {horizon:,} steps to go" if horizon else ""
+    print(policy_text(world, mdp, solution.policy, solution.values))
+    print(f"\nStart value {solution.start_value:.6f} (gamma = {mdp.gamma:g}{limit}).")
+    print(
+        f"Every value is within {solution.error_bound:.1g} of the optimum. "
+        f"Iterations: {solution.iterations:,}, in {seconds:.2g} s."
+    )

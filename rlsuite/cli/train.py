@@ -1,0 +1,67 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from rlsuite.cli import options
+
+
+def train(
+    agent: Annotated[str | None, Option(help=options.AGENT_HELP + "  [default: q]")] = None,
+    env: Annotated[str | None, Option(help=options.ENV_HELP + "  [default: grid4x3]")] = None,
+    episodes: Annotated[int | None, Option(help="Episodes to train for.  [default: 10000]")] = None,
+    steps: Annotated[int | None, Option(help="Steps to train for, in place of episodes.")] = None,
+    seed: Annotated[int | None, Option(help="Seeds agent and environment.  [default: 0]")] = None,
+    gamma: options.Gamma = None,
+    agent_set: options.Set = None,
+    env_set: options.EnvSet = None,
+    config: Annotated[
+        Path | None, Option(metavar="FILE", help="Read these options from TOML; flags win.")
+    ] = None,
+    engine: Annotated[str | None, Option(help="auto, compiled or gym.  [default: auto]")] = None,
+    policy: Annotated[
+        str | None, Option(help="For a passive agent: optimal, random or a saved run.")
+    ] = None,
+    eval_every: Annotated[
+        int | None, Option(metavar="N", help="Log policy loss and more every N episodes.")
+    ] = None,
+    max_episode_steps: Annotated[
+        int | None, Option(help="Cut episodes short.  [default: the world's limit, or 10000]")
+    ] = None,
+    masks: Annotated[
+        bool, Option("--masks", help="Obey the action masks of another library's environment.")
+    ] = False,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="The run's folder.  [default: new, under runs/]")
+    ] = None,
+    resume: Annotated[Path | None, Option(metavar="DIR", help="Continue a saved run.")] = None,
+    render: Annotated[bool, Option("--render", help="Show episodes in a window.")] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Train an agent, and score it against the optimum."""
+    from rlsuite.cli import training
+    from rlsuite.cli.output import stdout_reserved
+
+    named = {"gamma": gamma, "policy": policy}
+    flags = {
+        "agent": agent,
+        "env": env,
+        "episodes": episodes,
+        "steps": steps,
+        "seed": seed,
+        "engine": engine,
+        "eval_every": eval_every,
+        "max_episode_steps": max_episode_steps,
+        "masks": masks or None,
+        "settings": options.assignments("--set", agent_set)
+        | {key: value for key, value in named.items() if value is not None},
+        "env_settings": options.assignments("--env-set", env_set),
+    }
+    with stdout_reserved():
+        if resume is None:
+            run = training.start(flags, config, out, render)
+        else:
+            run = training.carry_on(resume, flags | {"config": config, "out": out}, render)
+        training.watch(run, render)
+        report = training.report(run, as_json)
+    print(report)

@@ -1,0 +1,144 @@
+"""The steps of `rlsuite train`: set a run up from flags and files, watch it, and report it."""
+
+import contextlib
+import logging
+import shlex
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+
+from rlsuite.agents.registry import AGENTS, agent_class, make_agent, origin_of
+from rlsuite.cli import agent_report
+from rlsuite.cli.output import as_json_text
+from rlsuite.cli.progress import progress_bar
+from rlsuite.envs.recipe import Recipe, recipe_of
+from rlsuite.envs.registry import make_env
+from rlsuite.errors import RlsuiteError
+from rlsuite.mdp.scoring import optimum
+from rlsuite.training import folder
+from rlsuite.training.config import RunConfig
+from rlsuite.training.measures import known_model
+from rlsuite.training.run import Run, Watcher
+
+log = logging.getLogger("rlsuite")
+
+_DEFAULTS = {"agent": "q", "env": "grid4x3", "seed": 0}
+_MAY_CHANGE_ON_RESUME = ("episodes", "steps", "engine")
+
+
+def start(flags: dict[str, Any], file: Path | None, out: Path | None, render: bool) -> Run:
+    config = _merged(flags, file)
+    if file and not flags["agent"] and config.agent not in AGENTS:
+        raise RlsuiteError(
+            f"{file}: {config.agent!r} is not a built-in agent, and a file never imports code; "
+            "if it is a plug-in that you trust, pass it with --agent"
+        )
+    name, env_name = str(config.agent), str(config.env)
+    cls = agent_class(name)
+    extra = _env_extras(config, render)
+    if file and not flags["env"]:
+        env = Recipe(env_name, config.env_settings).make(file.parent, **extra)
+    else:
+        env = make_env(env_name, **config.env_settings | extra)
+    if "seed" in config.settings:
+        raise RlsuiteError("the seed is not a setting of the agent; use --seed")
+    agent = make_agent(cls, env, seed=config.seed, **config.settings)
+    # Defaults are recorded too, and a policy by the name it was given.
+    settings = origin_of(agent, env)[2] | config.settings
+    run = Run(agent, env, config.updated("train", settings=settings))
+    if mdp := known_model(agent, env):
+        optimum(mdp)  # so that unbounded values are refused before the training, not after
+    run.begin(out or folder.fresh(name, env_name), None if ":" in env_name else recipe_of(env))
+    return run
+
+
+def _merged(flags: dict[str, Any], file: Path | None) -> RunConfig:
+    given = RunConfig.read(file) if file else RunConfig()
+    config = given.updated("train", **{k: v for k, v in _DEFAULTS.items() if not getattr(given, k)})
+    tables = {key: getattr(config, key) | flags[key] for key in ("settings", "env_settings")}
+    return config.updated("train", **flags | tables)
+
+
+def _env_extras(config: RunConfig, render: bool) -> dict[str, Any]:
+    extra = {"max_episode_steps": config.max_episode_steps} if config.max_episode_steps else {}
+    if not render:
+        return extra
+    from rlsuite.viewer.window import require_display
+
+    require_display()
+    return extra | {"render_mode": "rgb_array"}
+
+
+def carry_on(path: Path, flags: dict[str, Any], render: bool) -> Run:
+    saved = folder.SavedRun(path)
+    for key, value in flags.items():
+        if value in (None, {}) or key in _MAY_CHANGE_ON_RESUME:
+            continue
+        # Naming the run's own agent or environment is how a user vouches for its code.
+        if key not in ("agent", "env") and not _agrees(value, getattr(saved.config, key, None)):
+            raise RlsuiteError(
+                f"--resume continues a run as it was set up, so its {key.replace('_', ' ')} cannot "
+                "change; give only a new --episodes or --steps, or start a new run"
+            )
+    config = saved.config.updated("train", **{key: flags[key] for key in _MAY_CHANGE_ON_RESUME})
+    env = saved_env(saved, flags["env"], **_env_extras(config, render))
+    run = Run(saved.agent(flags["agent"]), env, config)
+    run.continue_from(saved)
+    if run.remaining().stop:
+        log.info("This run has used its budget; give a larger --episodes or --steps to go on.")
+    return run
+
+
+def _agrees(given: Any, recorded: Any) -> bool:
+    return recorded | given == recorded if isinstance(given, dict) else given == recorded
+
+
+def saved_env(saved: folder.SavedRun, name: str | None, **extra: Any) -> gym.Env:
+    """The run's environment. One that the user names must be the one it was trained on."""
+    recorded = saved.config.env
+    if name is None or (name == recorded and ":" not in name):
+        return saved.env(**extra)
+    if recorded not in (None, name):
+        raise RlsuiteError(f"{saved.path} was trained on {recorded}, not {name}; drop --env")
+    limit = {"max_episode_steps": saved.config.max_episode_steps}
+    return make_env(name, **saved.config.env_settings | limit | extra)
+
+
+def watch(run: Run, render: bool) -> None:
+    history, config = run.history, run.config
+    log.info("Training on the %s.", run.engine_note)
+    with contextlib.ExitStack() as stack:
+        stack.callback(run.env.close)
+        update = stack.enter_context(progress_bar(config.steps or config.episodes))
+
+        def show_progress(run: Run) -> None:
+            done = history.steps if config.steps else history.episodes
+            update(done, f"episode {history.episodes:,}, mean return {history.mean_return:.4g}")
+
+        watchers: list[Watcher] = [show_progress]
+        if render:
+            from rlsuite.viewer.episodes import EpisodeShow
+
+            watchers.append(stack.enter_context(contextlib.closing(EpisodeShow())))
+        try:
+            run.go(watchers)
+        except KeyboardInterrupt:
+            where = shlex.quote(str(history.run_dir))
+            log.info("Stopped. Continue with: rlsuite train --resume %s", where)
+            raise
+
+
+def report(run: Run, as_json: bool) -> str:
+    history = run.history
+    mdp = known_model(run.agent, run.env)
+    found = agent_report.figures(run.agent, mdp)
+    if as_json:
+        keys = ("episodes", "steps", "seconds", "engine", "mean_return", "run_dir")
+        return as_json_text({key: getattr(history, key) for key in keys} | found)
+    return (
+        f"\n{agent_report.text(run.agent, run.env, mdp, found)}\n"
+        f"{history.episodes:,} episodes and {history.steps:,} steps in {history.seconds:.2g} s; "
+        f"mean return of the last 100: {history.mean_return:.4g}.\n"
+        f"Saved in {history.run_dir}"
+    )

@@ -50,7 +50,7 @@ def _rewards(R: Any, entries: list[Any], state: np.ndarray, action: np.ndarray) 
     problem = f"R must have shape ({S},), ({S}, {A}) or ({A}, {S}, {S})"
     if not (isinstance(R, list | tuple) and any(map(sparse.issparse, R))):
         try:
-            R = np.asarray(R.toarray() if sparse.issparse(R) else R, np.float64)
+            R = np.asarray(R.toarray() if hasattr(R, "toarray") else R, np.float64)
         except (TypeError, ValueError):
             raise RlsuiteError(f"{problem}, and hold numbers") from None
         if R.shape == (S,):

@@ -12,6 +12,15 @@ from rlsuite.errors import RlsuiteError
 # Wide enough for float32 tables and for thirds typed to six places.
 SUM_TOLERANCE = 1e-5
 _ROUNDING = 1e-12
+MAX_OUTCOMES = 100_000_000
+
+
+class OutcomeError(RlsuiteError):
+    """A fault in outcome number `index`, which a file's reader can turn into a line."""
+
+    def __init__(self, message: str, index: int = 0) -> None:
+        super().__init__(message)
+        self.index = index
 
 
 class Names(NamedTuple):
@@ -33,6 +42,14 @@ def check_gamma(gamma: Any) -> float:
     if not 0 <= float(gamma) <= 1:
         raise RlsuiteError(f"gamma is {gamma}; it must be from 0 to 1")
     return float(gamma)
+
+
+def check_outcome_count(count: int) -> None:
+    if count > MAX_OUTCOMES:
+        raise RlsuiteError(
+            f"this world would have {count:,} outcomes, and the limit is {MAX_OUTCOMES:,}; "
+            "make it smaller or less random"
+        )
 
 
 def check_start(start: ArrayLike | None, n_states: int) -> Floats:
@@ -66,7 +83,8 @@ def check_outcomes(names: Names, *given: ArrayLike) -> dict[str, Any]:
         if labels is not None and len(labels) != size:
             raise RlsuiteError(f"{len(labels)} {kind} names are given for {size} {kind}s")
     try:
-        columns = [column.ravel() for column in np.broadcast_arrays(*map(np.atleast_1d, given))]
+        columns = [np.atleast_1d(column) for column in given]
+        shape = np.broadcast_shapes(*(column.shape for column in columns))
         state, action, next_state, probability, reward, terminated, std = columns
         probability, reward, std = (np.asarray(x, np.float64) for x in (probability, reward, std))
     except (TypeError, ValueError):
@@ -74,32 +92,43 @@ def check_outcomes(names: Names, *given: ArrayLike) -> dict[str, Any]:
     _check_indices("state", state, n_states)
     _check_indices("action", action, n_actions)
     _check_indices("next state", next_state, n_states)
-    row = state.astype(np.int64) * n_actions + action.astype(np.int64)
+
+    # Columns are checked as given and only then spread out, which saves a large grid's memory.
+    def spread(column: np.ndarray, dtype: type) -> np.ndarray:
+        return np.broadcast_to(column, shape).astype(dtype, order="C").ravel()
+
+    row = spread(state.astype(np.int32) * n_actions + action.astype(np.int32), np.int32)
 
     def require(good: Bools, values: Floats, what: str, rule: str) -> None:
-        if not good.all():
-            i = good.argmin()
-            raise RlsuiteError(f"{names.pair(row[i])} has a {what} of {values[i]:g}; {rule}")
+        if row.size and not good.all():
+            i = int(spread(good, np.bool_).argmin())
+            value = spread(values, np.float64)[i]
+            raise OutcomeError(f"{names.pair(row[i])} has a {what} of {value:g}; {rule}", i)
 
     require(probability >= 0, probability, "probability", "it must be from 0 to 1")
     require(np.isfinite(reward), reward, "reward", "rewards must be finite numbers")
     require(np.isfinite(std) & (std >= 0), std, "reward_std", "it must be finite and at least 0")
-    probability = _normalised(names, row, probability)
 
     table = {
         "row": row,
-        "next_state": next_state.astype(np.int32),
-        "probability": probability,
-        "reward": reward,
-        "terminated": terminated.astype(np.bool_),
-    } | ({"reward_std": std} if std.any() else {})
+        "next_state": spread(next_state, np.int32),
+        "probability": _normalised(names, row, spread(probability, np.float64)),
+        "reward": spread(reward, np.float64),
+        "terminated": spread(terminated, np.bool_),
+    } | ({"reward_std": spread(std, np.float64)} if std.any() else {})
     _close_terminal_states(table, n_states, n_actions)
-    # A stable sort keeps each action's outcomes in their given order, which sampling follows.
-    order = np.argsort(table["row"], kind="stable")
-    order = order[table["probability"][order] > 0]
-    counts = np.bincount(table.pop("row")[order], minlength=n_states * n_actions)
-    offsets = np.concatenate([[0], np.cumsum(counts)])
-    return {"offsets": offsets} | {name: column[order] for name, column in table.items()}
+    if not (possible := table["probability"] > 0).all():
+        _select(table, possible)
+    if (table["row"][1:] < table["row"][:-1]).any():
+        # A stable sort keeps each action's outcomes in their given order, which sampling follows.
+        _select(table, np.argsort(table["row"], kind="stable"))
+    counts = np.bincount(table.pop("row"), minlength=n_states * n_actions)
+    return {"offsets": np.concatenate([[0], np.cumsum(counts)])} | table
+
+
+def _select(table: dict[str, Any], which: np.ndarray) -> None:
+    for name in table:
+        table[name] = table[name][which]
 
 
 def _check_indices(kind: str, values: np.ndarray, size: int) -> None:
@@ -110,14 +139,15 @@ def _check_indices(kind: str, values: np.ndarray, size: int) -> None:
 
 
 def _normalised(names: Names, row: np.ndarray, probability: Floats) -> Floats:
-    totals = np.bincount(row, probability)[row]
+    totals = np.bincount(row, probability)
     excess = np.abs(totals - 1)
-    if (wrong := excess > SUM_TOLERANCE).any():
-        i = wrong.argmax()
-        raise RlsuiteError(
-            f"the probabilities of {names.pair(row[i])} sum to {totals[i]:g}; they must sum to 1"
-        )
-    return np.where(excess > _ROUNDING, probability / totals, probability)
+    if (wrong := (excess > SUM_TOLERANCE)[row]).any():
+        i = int(wrong.argmax())
+        pair, total = names.pair(row[i]), totals[row[i]]
+        raise OutcomeError(f"the probabilities of {pair} sum to {total:g}; they must sum to 1", i)
+    if (rough := (excess > _ROUNDING)[row]).any():
+        probability[rough] /= totals[row[rough]]
+    return probability
 
 
 def _close_terminal_states(table: dict[str, Any], n_states: int, n_actions: int) -> None:

@@ -1,1 +1,1 @@
-"""Worlds: grids, the built-in catalogue, and their Gymnasium registration."""
+"""Worlds: grids, the built-in catalogue, users' files, and their Gymnasium registration."""

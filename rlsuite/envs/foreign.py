@@ -40,8 +40,8 @@ def _is_unversioned_id(name: str) -> bool:
 
 
 def _check_names(name: str, settings: dict[str, Any]) -> None:
-    if (spec := gym.registry.get(name)) and (creator := spec.entry_point):
-        creator = load_env_creator(creator) if isinstance(creator, str) else creator
+    if (spec := gym.registry.get(name)) and (entry := spec.entry_point):
+        creator = load_env_creator(entry) if isinstance(entry, str) else entry
         known = [*inspect.signature(creator).parameters, *_MAKE_SETTINGS]
         for key in settings:
             if key not in known:

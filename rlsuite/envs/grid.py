@@ -1,32 +1,68 @@
-"""A grid world as data, and the MDP that it means."""
+"""A grid world as data."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal, Self
 
 import numpy as np
+import pydantic
 
-from rlsuite.arrays import Floats, Ints
+from rlsuite.arrays import Bools, Floats, Ints
+from rlsuite.envs.numbers import Number
 from rlsuite.mdp.model import MDP
+from rlsuite.settings import Settings
 
-ACTIONS = ("up", "right", "down", "left")
-MOVES = np.array([(-1, 0), (0, 1), (1, 0), (0, -1)])
+# The last four are the king's moves. Each four go clockwise.
+ACTIONS = ("up", "right", "down", "left", "up-right", "down-right", "down-left", "up-left")
+MOVES = np.array([(-1, 0), (0, 1), (1, 0), (0, -1), (-1, 1), (1, 1), (1, -1), (-1, -1)])
+MAX_SIDE = 2048
 
 
-@dataclasses.dataclass(frozen=True)
-class Cell:
+class Cell(Settings):
     """What a symbol on the map stands for."""
 
     wall: bool = False
     start: bool = False
     exit: bool = False
-    reward: float | None = None  # None means the step reward
+    pit: bool = False  # sends the agent back to a start
+    teleport: str | None = None  # the symbol it sends the agent to
+    reward: Number | None = None  # None means the step reward
+    wind: Literal["up", "right", "down", "left"] | None = None
+    strength: int = pydantic.Field(default=1, ge=1, le=100)
+    becomes: str | None = None  # the symbol it acts as once the grid has changed
+
+    @pydantic.model_validator(mode="after")
+    def _is_one_thing(self) -> Self:
+        roles = [
+            role for role in ("wall", "start", "exit", "pit", "teleport") if getattr(self, role)
+        ]
+        if len(roles) > 1:
+            raise ValueError(f"a cell cannot be both {roles[0]} and {roles[1]}; drop one")
+        if self.wall and (self.reward is not None or self.wind):
+            raise ValueError("a wall has no reward or wind; bump_reward prices walking into one")
+        if self.strength != 1 and not self.wind:
+            raise ValueError('strength needs a direction; add one, as in wind = "up"')
+        return self
+
+
+# Known without a legend. S, F, H and G are FrozenLake's.
+LEGEND = {
+    ".": Cell(),
+    "#": Cell(wall=True),
+    "S": Cell(start=True),
+    "F": Cell(),
+    "H": Cell(exit=True, reward=0),
+    "G": Cell(exit=True, reward=1),
+}
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Grid:
-    """States are the cells that are not walls, row by row from the top left."""
+    """States are the cells that are not walls, row by row from the top left.
+
+    A wall that comes or goes is a state throughout, so that the numbering never changes.
+    """
 
     rows: Sequence[str]
     legend: Mapping[str, Cell]
@@ -35,66 +71,60 @@ class Grid:
     slips: tuple[float, float, float, float] = (1.0, 0.0, 0.0, 0.0)
     reward_on: Literal["state", "arrival"] = "arrival"
     gamma: float = 0.99
+    bump_reward: float | None = None
+    king_moves: bool = False
+    random_wind: bool = False
+    changed: bool = False  # whether symbols act as what they become
 
     @cached_property
-    def _symbols(self) -> np.ndarray:
-        return np.array(self.rows).view("U1").reshape(len(self.rows), -1)
+    def cells(self) -> dict[str, Cell]:
+        """What each symbol stands for now."""
+        return {
+            symbol: self.legend[cell.becomes] if self.changed and cell.becomes else cell
+            for symbol, cell in self.legend.items()
+        }
 
-    def where(self, trait: str) -> np.ndarray:
-        """(rows, columns): the cells that are a "wall", a "start" or an "exit"."""
-        symbols = [symbol for symbol, cell in self.legend.items() if getattr(cell, trait)]
-        return np.isin(self._symbols, symbols)
+    @cached_property
+    def _codes(self) -> Ints:
+        return np.array(self.rows).view(np.uint32).reshape(len(self.rows), -1)
+
+    def per_cell(self, value_of: Callable[[str], Any]) -> np.ndarray:
+        """(rows, columns): a function of each cell's symbol."""
+        codes = [ord(symbol) for symbol in self.legend]
+        values = np.array([value_of(symbol) for symbol in self.legend])
+        table = np.zeros((max(codes) + 1, *values.shape[1:]), values.dtype)
+        table[codes] = values
+        return table[self._codes]
+
+    def where(self, trait: str) -> Bools:
+        """(rows, columns): the cells that are a "wall", a "start", an "exit", a "pit" and so on."""
+        return self.per_cell(lambda symbol: bool(getattr(self.cells[symbol], trait)))
 
     @cached_property
     def rewards(self) -> Floats:
         """(rows, columns): each cell's reward."""
-        rewards = np.full(self._symbols.shape, float(self.step_reward))
-        for symbol, cell in self.legend.items():
-            if cell.reward is not None:
-                rewards[self._symbols == symbol] = cell.reward
-        return rewards
+        own = {symbol: cell.reward for symbol, cell in self.cells.items()}
+        return self.per_cell(lambda s: float(self.step_reward) if own[s] is None else own[s])
 
     @cached_property
     def state_at(self) -> Ints:
         """(rows, columns): each cell's state, and −1 for a wall."""
-        is_open = ~self.where("wall")
-        return np.where(is_open, is_open.cumsum().reshape(is_open.shape) - 1, -1)
+        legend = self.legend
+        is_open = self.per_cell(
+            lambda s: not (legend[s].wall and legend[legend[s].becomes or s].wall)
+        )
+        return np.where(is_open, is_open.cumsum(dtype=np.int32).reshape(is_open.shape) - 1, -1)
 
     @cached_property
     def positions(self) -> Ints:
         """(S, 2): each state's row and column."""
         return np.argwhere(self.state_at >= 0)
 
+    def states_of(self, symbol: str) -> Ints:
+        """The states drawn with `symbol`."""
+        return self.state_at[self._codes == ord(symbol)]
+
     def to_mdp(self) -> MDP:
-        cells = tuple(self.positions.T)
-        states = np.arange(len(self.positions))
-        is_exit, is_start = self.where("exit")[cells], self.where("start")[cells]
-        reward = self.rewards[cells]
+        from rlsuite.envs.grid_moves import mdp_of_grid
 
-        # Axes are state, action and slip. A move into a wall or off the map stays put.
-        bordered = np.pad(self.state_at, 1, constant_values=-1)
-        neighbour = bordered[tuple((self.positions[:, None] + MOVES + 1).transpose(2, 0, 1))]
-        neighbour = np.where((neighbour < 0) | is_exit[:, None], states[:, None], neighbour)
-        turns = np.flatnonzero(self.slips)
-        actions = np.arange(len(ACTIONS))[:, None]
-        target = neighbour[:, (actions + turns) % len(ACTIONS)]
-        state = states[:, None, None]
-
-        paying = state if self.reward_on == "state" else target
-        if self.reward_on == "arrival":
-            paid = np.where(is_exit[state], 0.0, reward[target])
-        else:
-            paid = reward[state]
-        return MDP.from_outcomes(
-            len(states),
-            len(ACTIONS),
-            state=state,
-            action=actions,
-            next_state=target,
-            probability=np.array(self.slips)[turns],
-            reward=paid,
-            terminated=is_exit[paying],
-            start=is_start / is_start.sum(),
-            gamma=self.gamma,
-            action_names=ACTIONS,
-        )
+        return mdp_of_grid(self)

@@ -1,42 +1,74 @@
-"""A grid as a Gymnasium environment that can be drawn."""
+"""A grid as a Gymnasium environment."""
 
-from typing import TYPE_CHECKING, Any
+import dataclasses
+from typing import Any
+
+import numpy as np
 
 from rlsuite.envs.grid import Grid
 from rlsuite.envs.mdp_env import MDPEnv
-
-if TYPE_CHECKING:
-    from rlsuite.viewer.window import Window
+from rlsuite.envs.observations import Kind, observer
 
 
 class GridEnv(MDPEnv):
-    metadata = MDPEnv.metadata | {"render_modes": ["ansi", "rgb_array", "human"]}
-
-    def __init__(self, grid: Grid, render_mode: str | None = None) -> None:
-        super().__init__(grid.to_mdp(), render_mode)
+    def __init__(
+        self, grid: Grid, render_mode: str | None = None, observation: Kind = "index"
+    ) -> None:
+        see = observer(observation, grid.positions)
+        super().__init__(dataclasses.replace(grid.to_mdp(), observation=see), render_mode)
         self.grid = grid
-        self._window: Window | None = None
+        self.tables = [self.mdp]  # every table it will ever have
 
-    def render(self) -> Any:
-        if self.render_mode is None:
-            return None
-        if self.render_mode == "ansi":
-            rows = [list(row) for row in self.grid.rows]
-            row, column = self.grid.positions[self.s]
-            rows[row][column] = "@"
-            return "".join(" ".join(row) + "\n" for row in rows)
+    def _text(self) -> str:
+        rows = [list(row) for row in self.grid.rows]
+        for row, column in np.argwhere(self.grid.where("wall")):
+            rows[row][column] = "#"
+        row, column = self.grid.positions[self.s]
+        rows[row][column] = "@"
+        return "".join(" ".join(row) + "\n" for row in rows)
 
+    def _picture(self) -> np.ndarray:
         from rlsuite.viewer.grid_picture import draw_grid
-        from rlsuite.viewer.window import Window
 
-        frame = draw_grid(self.grid, self.s)
-        if self.render_mode == "rgb_array":
-            return frame
-        self._window = self._window or Window()
-        self._window.show(frame, seconds=1 / self.metadata["render_fps"])
-        return None
+        return draw_grid(self.grid, self.s)
 
-    def close(self) -> None:
-        if self._window:
-            self._window.close()
-            self._window = None
+
+class ChangingGridEnv(GridEnv):
+    """A grid that changes after `change_at` steps, counted by `clock` across episodes.
+
+    `grid` and `mdp` are always those of the next step. A seeded reset puts the clock back to 0.
+    """
+
+    changes = True
+
+    def __init__(
+        self, grid: Grid, render_mode: str | None, observation: Kind, change_at: int
+    ) -> None:
+        super().__init__(grid, render_mode, observation)
+        later = dataclasses.replace(grid, changed=True)
+        self._grids = [grid, later]
+        self.tables.append(dataclasses.replace(later.to_mdp(), observation=self.mdp.observation))
+        self.change_at = change_at
+        self.clock = 0
+
+    @property
+    def clock(self) -> int:
+        return self._clock
+
+    @clock.setter
+    def clock(self, steps: int) -> None:
+        self._clock = int(steps)
+        phase = self._clock >= self.change_at
+        self.grid, self.mdp = self._grids[phase], self.tables[phase]
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        if seed is not None:
+            self.clock = 0
+        return super().reset(seed=seed, options=options)
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        result = super().step(action)
+        self.clock += 1
+        return result

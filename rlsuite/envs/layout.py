@@ -19,8 +19,16 @@ def layout_of(env: gym.Env) -> Layout | None:
     """None unless the environment is a grid."""
     core: Any = env.unwrapped
     if isinstance(core, GridEnv):
-        exits = core.grid.state_at[core.grid.where("exit")]
-        return Layout(core.grid.state_at, "↑→↓←", dict.fromkeys(exits.tolist(), "·"))
+        grid = core.grid
+        signs = {"exit": "·", "pit": "×", "wall": "#"}
+        if grid.reward_on == "state":
+            signs["teleport"] = "*"
+        marks = {
+            s: sign
+            for trait, sign in signs.items()
+            for s in grid.state_at[grid.where(trait) & (grid.state_at >= 0)].tolist()
+        }
+        return Layout(grid.state_at, "↑→↓←↗↘↙↖"[: core.mdp.n_actions], marks)
     if type(core).__name__ == "FrozenLakeEnv":
         letters = core.desc.astype(str).ravel()
         marks = {s: letter for s, letter in enumerate(letters) if letter in "GH"}

@@ -1,12 +1,19 @@
 """Any MDP as a Gymnasium environment."""
 
-from typing import Any
+import copy
+import warnings
+from typing import TYPE_CHECKING, Any
 
 import gymnasium as gym
 import numpy as np
 
+from rlsuite.arrays import Floats
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.mdp.model import MDP
+
+if TYPE_CHECKING:
+    from rlsuite.envs.files.source import Source
+    from rlsuite.viewer.window import Window
 
 
 class MDPEnv(gym.Env):
@@ -14,17 +21,29 @@ class MDPEnv(gym.Env):
     then one normal draw if the reward is noisy. The current state is `s`.
     """
 
-    metadata: dict[str, Any] = {"render_modes": ["ansi"], "render_fps": 8}  # noqa: RUF012
+    metadata: dict[str, Any] = {  # noqa: RUF012
+        "render_modes": ["ansi", "rgb_array", "human"],
+        "render_fps": 8,
+    }
+    changes = False  # whether `mdp` is replaced as time passes
+    aliased = False  # whether different states give the same observation
+    features: Floats | None = None  # (S, d), where the world defines its own
+    places: Floats | None = None  # (S, 2): each state's x and y in a picture; a ring by default
+    source: "Source | None" = None  # the user's file that this was read from
+    time_limit: int | None = None  # that file's; a TimeLimit wrapper applies it
 
     def __init__(self, mdp: MDP, render_mode: str | None = None) -> None:
         if render_mode not in (None, *self.metadata["render_modes"]):
             raise unknown("render mode", str(render_mode), self.metadata["render_modes"])
         self.mdp = mdp
         self.render_mode = render_mode
-        self.observation_space: gym.Space = gym.spaces.Discrete(mdp.n_states)
+        space = getattr(mdp.observation, "space", gym.spaces.Discrete(mdp.n_states))
+        self.observation_space: gym.Space = copy.deepcopy(space)
         self.action_space = gym.spaces.Discrete(mdp.n_actions)
         self.s = int(mdp.start.argmax())
         self._masks = None if mdp.legal.all() else mdp.legal.astype(np.int8)
+        self._has_warned = False
+        self._window: Window | None = None
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -41,10 +60,7 @@ class MDPEnv(gym.Env):
         row = self.s * mdp.n_actions + int(action)
         i, last = mdp.offsets.item(row), mdp.offsets.item(row + 1) - 1
         if i > last:
-            raise RlsuiteError(
-                f"action {mdp.name_of_action(action)} is illegal in state "
-                f"{mdp.name_of_state(self.s)}; choose among info['action_mask']"
-            )
+            return MDPEnv.step(self, self._in_place_of(int(action)))
         draw = self.np_random.random()
         while i < last and mdp.cumulative.item(i) <= draw:
             i += 1
@@ -55,6 +71,19 @@ class MDPEnv(gym.Env):
         observation, info = self._arrive()
         return observation, reward, mdp.terminated.item(i), False, info
 
+    def _in_place_of(self, illegal: int) -> int:
+        """Most libraries know nothing of masks. A legal stand-in leaves the optimum as it was."""
+        mdp = self.mdp
+        if not self._has_warned:
+            self._has_warned = True
+            warnings.warn(
+                f"action {mdp.name_of_action(illegal)} is illegal in state "
+                f"{mdp.name_of_state(self.s)}, so the first legal one is taken, now and whenever "
+                "this recurs; choose among info['action_mask']",
+                stacklevel=3,
+            )
+        return int(mdp.legal[self.s].argmax())
+
     def _arrive(self) -> tuple[Any, dict[str, Any]]:
         if self.render_mode == "human":
             self.render()
@@ -63,4 +92,28 @@ class MDPEnv(gym.Env):
         return self.s if see is None else see(self.s), info
 
     def render(self) -> Any:
-        return f"state {self.mdp.name_of_state(self.s)}\n" if self.render_mode else None
+        if self.render_mode is None:
+            return None
+        if self.render_mode == "ansi":
+            return self._text()
+        if self.render_mode == "rgb_array":
+            return self._picture()
+
+        from rlsuite.viewer.window import Window
+
+        self._window = self._window or Window()
+        self._window.show(self._picture(), seconds=1 / self.metadata["render_fps"])
+        return None
+
+    def _text(self) -> str:
+        return f"state {self.mdp.name_of_state(self.s)}\n"
+
+    def _picture(self) -> np.ndarray:
+        from rlsuite.viewer.graph_picture import draw_graph
+
+        return draw_graph(self.mdp, self.s, self.places)
+
+    def close(self) -> None:
+        if self._window:
+            self._window.close()
+            self._window = None

@@ -6,8 +6,11 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import tomli_w
 
+from rlsuite.envs.files import is_world_file
+from rlsuite.envs.mdp_env import MDPEnv
 from rlsuite.envs.registry import ENTRY_POINT, make_env
 from rlsuite.errors import RlsuiteError
+from rlsuite.files import replacing
 from rlsuite.mdp.tables import PLAIN_WRAPPERS, wrappers_of
 
 
@@ -21,12 +24,26 @@ class Recipe(NamedTuple):
 
     def make(self, folder: Path, **extra: Any) -> gym.Env:
         """Make the environment of the run in `folder`. A stored name never imports a module."""
+        if is_world_file(self.name):
+            beside = folder / self.name
+            return make_env(beside if beside.is_file() else self.name, **self.settings | extra)
         if ":" in self.name:
             raise RlsuiteError(
                 f"{folder}: its environment {self.name!r} names code to import; "
                 "if you trust it, pass it again with --env"
             )
         return make_env(self.name, **self.settings | extra)
+
+
+class FileRecipe(Recipe):
+    content: bytes  # the world's file as it was read, whatever has become of it since
+
+    def store(self, folder: Path) -> Recipe:
+        # A fixed name cannot collide with the run's other files.
+        copy = folder / f"world{Path(self.name).suffix.lower()}"
+        with replacing(copy) as file:
+            file.write(self.content)
+        return Recipe(copy.name, self.settings)
 
 
 def recipe_of(env: gym.Env) -> Recipe | None:
@@ -40,4 +57,9 @@ def recipe_of(env: gym.Env) -> Recipe | None:
         tomli_w.dumps(settings)
     except TypeError:
         return None
-    return Recipe(name, settings)
+    core = env.unwrapped
+    if not isinstance(core, MDPEnv) or core.source is None:
+        return Recipe(name, settings)
+    recipe = FileRecipe(name, settings)
+    recipe.content = core.source.content
+    return recipe

@@ -1,20 +1,49 @@
-"""The built-in worlds' names, their Gymnasium ids, and `make_env`."""
+"""The built-in worlds' names, Gymnasium ids for them and for users' files, and `make_env`."""
 
 from __future__ import annotations
 
+import functools
+import os
 import pkgutil
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import gymnasium as gym
+from gymnasium.envs.registration import EnvSpec, parse_env_id
 
+from rlsuite.envs.files import is_world_file, read_world
 from rlsuite.errors import RlsuiteError
 
 if TYPE_CHECKING:
+    from rlsuite.envs.mdp_env import MDPEnv
     from rlsuite.envs.world import World
 
-# Each is "module:Class" in rlsuite.envs.worlds, imported only when used.
+
+class Entry(NamedTuple):
+    home: str  # a map file or a "module:Class" in rlsuite.envs.worlds, read only when used
+    time_limit: int | None = None  # for a world that never ends
+
+
 WORLDS = {
-    "grid4x3": "grid4x3:Grid4x3",
+    "grid4x3": Entry("grid4x3.toml"),
+    "grid5x5": Entry("grid5x5.toml", time_limit=100),
+    "cliff": Entry("cliff.toml"),
+    "windy": Entry("windy.toml"),
+    "dyna-maze": Entry("dyna_maze.toml"),
+    "blocking-maze": Entry("blocking_maze.toml"),
+    "shortcut-maze": Entry("shortcut_maze.toml"),
+    "four-rooms": Entry("four_rooms.toml"),
+    "random-walk": Entry("random_walk:RandomWalk"),
+    "short-corridor": Entry("short_corridor:ShortCorridor"),
+    "max-bias": Entry("max_bias:MaxBias"),
+    "baird": Entry("baird:Baird", time_limit=1000),
+    "gambler": Entry("gambler:Gambler"),
+    "river-swim": Entry("river_swim:RiverSwim", time_limit=1000),
+    "deep-sea": Entry("deep_sea:DeepSea"),
+    "bandit": Entry("bandit:Bandit"),
+    "forest": Entry("forest:Forest", time_limit=100),
+    "maze": Entry("maze:Maze"),
+    "garnet": Entry("garnet:Garnet", time_limit=100),
 }
 ENTRY_POINT = "rlsuite.envs.registry:build"
 
@@ -24,12 +53,20 @@ def gym_id(name: str) -> str:
     return f"rlsuite/{''.join(word.capitalize() for word in name.split('-'))}-v0"
 
 
+@functools.cache
 def world_class(name: str) -> type[World]:
-    return pkgutil.resolve_name(f"rlsuite.envs.worlds.{WORLDS[name]}")
+    home = WORLDS[name].home
+    if is_world_file(home):
+        return read_world(Path(__file__).parent / "worlds" / home)[0]
+    return pkgutil.resolve_name(f"rlsuite.envs.worlds.{home}")
 
 
-def build(world: str, render_mode: str | None = None, **settings: Any) -> gym.Env:
-    return world_class(world).parse(world, settings).build(render_mode)
+def build(world: str, render_mode: str | None = None, **settings: Any) -> MDPEnv:
+    """`world` is a built-in name or a file."""
+    kind, source = (world_class(world), None) if world in WORLDS else read_world(Path(world))
+    env = kind.parse(world, settings).build(render_mode)
+    env.source, env.time_limit = source, kind.time_limit
+    return env
 
 
 # gym.make looks here before it offers modes such as "rgb_array_list".
@@ -37,21 +74,55 @@ build.metadata = {"render_modes": ["ansi", "rgb_array", "human"]}  # type: ignor
 
 
 def register_worlds() -> None:
-    for name in WORLDS:
+    for name, entry in WORLDS.items():
         if gym_id(name) not in gym.registry:
-            gym.register(gym_id(name), ENTRY_POINT, kwargs={"world": name})
+            _register(gym_id(name), name, entry.time_limit, {})
 
 
-def make_env(name: str, /, **settings: Any) -> gym.Env:
-    """Make a built-in world or any Gymnasium environment.
+def register(id: str, path: str | os.PathLike[str], /, **settings: Any) -> None:
+    """Give a world file a Gymnasium id, such as "MyMaze-v0". A fault in the file is raised now.
+
+    `settings` become the id's defaults, and may include `max_episode_steps`.
+    """
+    try:
+        parse_env_id(id)
+    except (gym.error.Error, TypeError):
+        raise RlsuiteError(
+            f"{id!r} is not a Gymnasium id; call it as register('MyMaze-v0', 'maze.toml')"
+        ) from None
+    _check_limit(settings)
+    limit = settings.pop("max_episode_steps", None)
+    world = str(Path(path).expanduser().absolute())
+    own_limit = build(world, **settings).time_limit
+    _register(id, world, None if limit == -1 else limit or own_limit, settings)
+
+
+def _register(id: str, world: str, limit: int | None, settings: dict[str, Any]) -> None:
+    gym.register(id, ENTRY_POINT, max_episode_steps=limit, kwargs=settings | {"world": world})
+
+
+def make_env(name: str | os.PathLike[str], /, **settings: Any) -> gym.Env:
+    """Make a built-in world, the world in a file, or any Gymnasium environment.
 
     `settings` are the environment's own, and `gym.make`'s: `render_mode`, `max_episode_steps`.
     """
     from rlsuite.envs.foreign import make_foreign
 
+    _check_limit(settings)
+    name = os.fspath(name)
+    if name in WORLDS:
+        return gym.make(gym_id(name), **settings)
+    if not is_world_file(name):
+        return make_foreign(name, settings, other_names=list(WORLDS))
+    env = gym.make(EnvSpec("rlsuite/File-v0", ENTRY_POINT, kwargs={"world": name}), **settings)
+    # A file's own limit is known only once it has been read.
+    limit = env.get_wrapper_attr("time_limit")
+    if limit and settings.get("max_episode_steps") is None:
+        return gym.wrappers.TimeLimit(env, limit)
+    return env
+
+
+def _check_limit(settings: dict[str, Any]) -> None:
     limit = settings.get("max_episode_steps")
     if limit is not None and (type(limit) is not int or (limit < 1 and limit != -1)):
         raise RlsuiteError(f"max_episode_steps is {limit!r}; it must be a whole number above 0")
-    if name in WORLDS:
-        return gym.make(gym_id(name), **settings)
-    return make_foreign(name, settings, other_names=list(WORLDS))

@@ -1,13 +1,76 @@
-"""What every built-in world is: its settings, and how to build it from them."""
+"""What every world is, built in or read from a file: its settings, and how to build it."""
 
 import abc
+import dataclasses
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar
 
+import numpy as np
+import pydantic
+
+from rlsuite.arrays import Floats, Ints
 from rlsuite.envs.mdp_env import MDPEnv
-from rlsuite.settings import Settings
+from rlsuite.envs.observations import Kind, observer
+from rlsuite.mdp.model import MDP
+from rlsuite.settings import Gamma, Settings
+
+Seed = Annotated[int, pydantic.Field(ge=0, description="which of the random worlds this is")]
 
 
 class World(Settings, abc.ABC):
     """The first line of a subclass's docstring is what `rlsuite list` shows."""
 
+    # What a world's file says, which the user's own settings override.
+    defaults: ClassVar[Mapping[str, Any]] = {}
+    time_limit: ClassVar[int | None] = None
+
+    gamma: Gamma = 0.99
+    observation: Kind = "index"
+    """what the agent sees: index, coordinates or one-hot"""
+
     @abc.abstractmethod
     def build(self, render_mode: str | None) -> MDPEnv: ...
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _with_defaults(cls, given: dict[str, Any]) -> dict[str, Any]:
+        return {**cls.defaults, **given}
+
+    @classmethod
+    def describe(cls) -> list[dict[str, Any]]:
+        rows = super().describe()
+        return [row | {"default": cls.defaults.get(row["name"], row["default"])} for row in rows]
+
+
+class TableWorld(World):
+    """A world that is not a grid."""
+
+    @abc.abstractmethod
+    def model(self) -> MDP:
+        """The discount and the observations are added to this."""
+
+    def coordinates(self, n_states: int) -> Ints:
+        return np.arange(n_states)[:, None]
+
+    def places(self, n_states: int) -> Floats | None:
+        """Each state's x and y in a picture. None makes a ring."""
+        return None
+
+    def build(self, render_mode: str | None) -> MDPEnv:
+        mdp = self.model()
+        see = observer(self.observation, self.coordinates(mdp.n_states))
+        env = MDPEnv(dataclasses.replace(mdp, gamma=self.gamma, observation=see), render_mode)
+        env.places = self.places(mdp.n_states)
+        return env
+
+
+class ChainWorld(TableWorld):
+    """A world whose states lie in a row."""
+
+    def places(self, n_states: int) -> Floats:
+        return np.column_stack([np.arange(n_states), np.zeros(n_states)])
+
+
+def generator(seed: int) -> np.random.Generator:
+    """A stream for making a world, unrelated to that of an episode with the same seed."""
+    return np.random.default_rng([seed, *b"world"])

@@ -19,11 +19,12 @@ _WATCHING_WRAPPERS = (
     wrappers.RecordVideo,
     wrappers.RenderCollection,
 )
-# Classes whose `step` and `reset` do nothing but sample their table, one draw a call.
+# Classes whose `step` and `reset` do nothing but sample their current table, one draw a call.
 _SAMPLERS = (
     "gymnasium.envs.toy_text.cliffwalking.CliffWalkingEnv",
     "gymnasium.envs.toy_text.frozen_lake.FrozenLakeEnv",
     "gymnasium.envs.toy_text.taxi.TaxiEnv",
+    "rlsuite.envs.grid_env.ChangingGridEnv",
     "rlsuite.envs.mdp_env.MDPEnv",
 )
 
@@ -38,6 +39,15 @@ def own_gamma(env: gym.Env) -> float | None:
     """The discount that an rlsuite world declares."""
     mdp = getattr(env.unwrapped, "mdp", None)
     return mdp.gamma if isinstance(mdp, MDP) else None
+
+
+def caveat_of(env: gym.Env) -> str | None:
+    """What a reader of this world's exact values should be told about them."""
+    if getattr(env.unwrapped, "changes", False):
+        return "this world changes over time, and exact values are for its table as it is now"
+    if getattr(env.unwrapped, "aliased", False):
+        return "this world's states look alike, and the optimum is for an agent that could see them"
+    return None
 
 
 def why_no_model(env: gym.Env) -> str | None:

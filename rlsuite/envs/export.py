@@ -1,0 +1,90 @@
+"""Writes a finite world as a table that reads back as the same MDP."""
+
+import csv
+import io
+import warnings
+from collections.abc import Callable, Iterator
+
+import gymnasium as gym
+import numpy as np
+
+from rlsuite.envs.files import MAX_TABLE_MB, names
+from rlsuite.envs.files.sheet import REQUIRED
+from rlsuite.errors import RlsuiteError
+from rlsuite.mdp.model import MDP
+
+_SHORTEST_ROW = len("0,0,0,1,0,true\n")
+
+
+def table_of(env: gym.Env, gamma: float | None = None, separator: str = ",") -> bytes:
+    """The file's contents, in UTF-8."""
+    mdp = MDP.from_env(env, gamma)
+    _refuse_what_is_lost(env, mdp)
+    too_large = RlsuiteError(
+        f"a table of this world's {len(mdp.next_state):,} outcomes would be over "
+        f"{MAX_TABLE_MB} MB, too large to read back; export a smaller world"
+    )
+    if len(mdp.next_state) * _SHORTEST_ROW > MAX_TABLE_MB * 10**6:
+        raise too_large
+    text = io.StringIO()
+    limit = env.spec.max_episode_steps if env.spec else None
+    csv.writer(text, delimiter=separator, lineterminator="\n").writerows(_rows(mdp, limit))
+    if len(content := text.getvalue().encode()) > MAX_TABLE_MB * 10**6:
+        raise too_large
+    return content
+
+
+def _refuse_what_is_lost(env: gym.Env, mdp: MDP) -> None:
+    core = env.unwrapped
+    if getattr(core, "changes", False):
+        raise RlsuiteError("a table cannot hold a world that changes over time; export another")
+    if getattr(core, "aliased", False):
+        raise RlsuiteError("a table cannot hold states that look alike; export another world")
+    if mdp.observation is not None:
+        raise RlsuiteError(
+            "a table cannot hold observations; export without that setting, "
+            "and give it again when you use the table"
+        )
+    if getattr(core, "features", None) is not None:
+        warnings.warn("the table holds this world's MDP, but not its features", stacklevel=3)
+
+
+def _rows(mdp: MDP, limit: int | None) -> Iterator[tuple[object, ...]]:
+    states = _written("state", mdp.name_of_state, mdp.n_states)
+    actions = _written("action", mdp.name_of_action, mdp.n_actions)
+    if list(names.numbered(states)) != list(states):
+        raise RlsuiteError("states named 0, 1, 2… in another order would read back renumbered")
+    starts = np.flatnonzero(mdp.start)
+    settings = {
+        "gamma": [mdp.gamma],
+        "max_episode_steps": [limit] if limit else [],
+        "actions": actions.tolist(),
+        "start": states[starts].tolist(),
+    }
+    if (mdp.start[starts] != 1 / len(starts)).any():
+        settings["start_probability"] = mdp.start[starts].tolist()
+    # A list takes a cell for each item, which a spreadsheet keeps whatever its separator.
+    yield from ((f"# {key} = {items[0]}", *items[1:]) for key, items in settings.items() if items)
+
+    pair = np.repeat(np.arange(mdp.legal.size), np.diff(mdp.offsets))
+    state, action = np.divmod(pair, mdp.n_actions)
+    required = states[state], actions[action], states[mdp.next_state], mdp.probability, mdp.reward
+    columns = dict(zip(REQUIRED, required, strict=True))
+    columns["terminated"] = np.array(["false", "true"], object)[mdp.terminated.astype(int)]
+    if mdp.reward_std is not None:
+        columns["reward_std"] = mdp.reward_std
+    yield tuple(columns)
+    yield from zip(*(column.tolist() for column in columns.values()), strict=True)
+
+
+def _written(kind: str, name_of: Callable[[int], str], count: int) -> np.ndarray:
+    cells: dict[str, None] = {}
+    for name in map(name_of, range(count)):
+        cell = names.written(name)
+        if not name or cell in cells or names.as_read(cell) != name:
+            raise RlsuiteError(
+                f"a table cannot hold the {kind} name {name!r}; names must differ, "
+                "and have no line ends or spare spaces"
+            )
+        cells[cell] = None
+    return np.array(list(cells), object)

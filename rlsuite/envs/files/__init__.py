@@ -1,0 +1,44 @@
+"""Readers of users' worlds, told apart by extension."""
+
+from __future__ import annotations
+
+import importlib
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rlsuite.envs.files.source import Source
+from rlsuite.errors import RlsuiteError
+
+if TYPE_CHECKING:
+    from rlsuite.envs.world import World
+
+MAX_MAP_MB, MAX_TABLE_MB = 16, 100
+# For each extension, the module here whose `read` takes it, and the largest file it takes.
+_READERS = {
+    ".toml": ("toml_map", MAX_MAP_MB),
+    ".txt": ("bare_map", MAX_MAP_MB),
+    ".map": ("moving_ai", MAX_MAP_MB),
+    ".csv": ("table", MAX_TABLE_MB),
+    ".tsv": ("table", MAX_TABLE_MB),
+    ".npz": ("npz", MAX_TABLE_MB),
+}
+
+
+def is_world_file(name: str) -> bool:
+    """Whether `name` is meant as a file, even one that is missing or of a kind we cannot read."""
+    suffix = Path(name).suffix.lower()
+    try:
+        return suffix in _READERS or (bool(suffix) and Path(name).is_file())
+    except OSError:
+        return False
+
+
+def read_world(path: Path) -> tuple[type[World], Source]:
+    if path.suffix.lower() not in _READERS:
+        raise RlsuiteError(
+            f"{path}: a world's file must end in one of {', '.join(_READERS)}; "
+            "from a spreadsheet, save it as CSV"
+        )
+    module, megabytes = _READERS[path.suffix.lower()]
+    source = Source.read(path, megabytes)
+    return importlib.import_module(f"{__name__}.{module}").read(source), source

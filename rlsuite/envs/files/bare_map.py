@@ -1,0 +1,33 @@
+"""Reads a .txt file: a map and nothing else, in FrozenLake's letters."""
+
+import dataclasses
+from typing import Any, ClassVar
+
+from rlsuite.envs.files.drawing import read_drawing
+from rlsuite.envs.files.source import Source
+from rlsuite.envs.grid import LEGEND, Cell, Grid
+from rlsuite.envs.grid_env import GridEnv
+from rlsuite.envs.grid_world import GridWorld
+
+
+def read(source: Source) -> type[GridWorld]:
+    drawing = read_drawing(source, source.lines(), 1, LEGEND)
+    drawing.require_start(LEGEND)
+
+    class BareMap(GridWorld):
+        defaults: ClassVar[dict[str, Any]] = {"slip": 2 / 3}
+
+        is_slippery: bool = True
+        """false makes every move sure, as in Gymnasium"""
+
+        def draw(self) -> tuple[list[str], dict[str, Cell]]:
+            return drawing.rows, LEGEND
+
+        def grid(self) -> Grid:
+            grid = super().grid()
+            return grid if self.is_slippery else dataclasses.replace(grid, slips=(1.0, 0, 0, 0))
+
+        def build(self, render_mode: str | None) -> GridEnv:
+            return drawing.checked(super().build(render_mode))
+
+    return BareMap

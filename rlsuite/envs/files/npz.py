@@ -1,0 +1,65 @@
+"""Reads a .npz file: the arrays P and R, and optionally gamma and start."""
+
+import io
+import zipfile
+from typing import Any, ClassVar
+
+import numpy as np
+
+from rlsuite.envs.files.source import Source
+from rlsuite.envs.world import TableWorld
+from rlsuite.errors import RlsuiteError, one_line
+from rlsuite.mdp.model import MDP
+
+MAX_UNPACKED_MB = 1000
+_NAMES = {"p": "P", "r": "R", "gamma": "gamma", "start": "start"}
+
+
+def read(source: Source) -> type[TableWorld]:
+    arrays = _arrays(source)
+    if missing := [name for name in "PR" if name not in arrays]:
+        raise source.error(f"there is no array {missing[0]}; save with np.savez(path, P=P, R=R)")
+    for name in sorted(arrays.keys() - _NAMES.values()):
+        source.warn(f"the array {name!r} is ignored; only {', '.join(_NAMES.values())} are read")
+    for name in arrays.keys() & _NAMES.values():
+        if arrays[name].dtype.kind not in "biuf":
+            raise source.error(f"{name} holds {arrays[name].dtype}; it must hold real numbers")
+    if arrays["P"].ndim != 3 or arrays["P"].shape[1] != arrays["P"].shape[2]:
+        raise source.error(f"P has shape {arrays['P'].shape}; it must be (actions, states, states)")
+    gamma = arrays["gamma"].squeeze().tolist() if "gamma" in arrays else 0.99
+    try:
+        mdp = MDP.from_arrays(arrays["P"], arrays["R"], gamma, start=arrays.get("start"))
+    except RlsuiteError as error:
+        raise source.error(error) from None
+
+    class Matrices(TableWorld):
+        defaults: ClassVar[dict[str, Any]] = {"gamma": mdp.gamma}
+
+        def model(self) -> MDP:
+            return mdp
+
+    return Matrices
+
+
+def _arrays(source: Source) -> dict[str, np.ndarray]:
+    try:
+        with zipfile.ZipFile(io.BytesIO(source.content)) as archive:
+            members = archive.infolist()
+            if sum(member.file_size for member in members) > MAX_UNPACKED_MB * 10**6:
+                raise source.error(
+                    f"its arrays unpack to over {MAX_UNPACKED_MB} MB; list its outcomes in a .csv"
+                )
+            arrays = {}
+            for member in members:
+                name = member.filename.removesuffix(".npy")
+                with archive.open(member) as file:
+                    array = np.lib.format.read_array(file, allow_pickle=False)
+                arrays[_NAMES.get(name.lower(), name)] = array
+            return arrays
+    except RlsuiteError:
+        raise
+    except Exception as error:  # a damaged archive fails in many ways
+        raise source.error(
+            f"its arrays cannot be read ({one_line(error)}); "
+            "save dense arrays of numbers with np.savez(path, P=P, R=R)"
+        ) from None

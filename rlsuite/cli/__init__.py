@@ -12,6 +12,7 @@ import typer
 
 from rlsuite.cli.check import check
 from rlsuite.cli.evaluate import evaluate
+from rlsuite.cli.export import export
 from rlsuite.cli.listing import listing
 from rlsuite.cli.solve import solve
 from rlsuite.cli.train import train
@@ -29,6 +30,7 @@ app.command()(solve)
 app.command("eval")(evaluate)
 app.command("list")(listing)
 app.command()(check)
+app.command()(export)
 
 _INTERRUPTED = 130
 

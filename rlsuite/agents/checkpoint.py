@@ -9,6 +9,7 @@ import gymnasium as gym
 from rlsuite.agents import archive
 from rlsuite.agents.registry import AGENTS, agent_class, construct, name_of, origin_of
 from rlsuite.errors import RlsuiteError, unknown
+from rlsuite.jit import Struct
 
 FILE_NAME = "agent.npz"
 
@@ -32,7 +33,7 @@ def describe(agent: Any, env: gym.Env | None = None) -> dict[str, Any]:
 
 
 def _is_code(value: Any) -> bool:
-    return callable(value) or hasattr(value, "choose")
+    return callable(value) or isinstance(value, Struct)
 
 
 def save(agent: Any, path: str | os.PathLike[str]) -> None:

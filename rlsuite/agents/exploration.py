@@ -121,14 +121,14 @@ class Optimistic(ExplorationFunction):
     settings = ("r_plus", "n_e")
 
     def __init__(self, r_plus: float | None, n_e: int) -> None:
-        self.r_plus = math.nan if r_plus is None else r_plus
+        self.follows_rewards, self.r_plus = r_plus is None, r_plus or 0.0
         self.n_e = n_e
 
     @rule
     def hoped_value(self, agent: ActiveAgent, u: float, n: int) -> float:
         if n >= self.n_e:
             return u
-        return agent.best_imaginable() if math.isnan(self.r_plus) else self.r_plus
+        return agent.best_imaginable() if self.follows_rewards else self.r_plus
 
 
 EXPLORATIONS: dict[str, type[Exploration]] = {

@@ -28,13 +28,13 @@ class LearnedModel(Struct):
         self.memory = memory or math.inf
         self.total = np.zeros((n_states, n_actions))
         self.tried = np.zeros((n_states, n_actions), np.bool_)
-        self.first = np.zeros((n_states, n_actions), np.int32)
-        self.first_into = np.zeros(n_states, np.int32)
+        self.first = np.zeros((n_states, n_actions), np.int64)
+        self.first_into = np.zeros(n_states, np.int64)
         self.starts = np.zeros(n_states, np.int64)
-        self.known = np.zeros(n_states, np.int32)  # the first `n_known` have been acted in
+        self.known = np.zeros(n_states, np.int64)  # the first `n_known` have been acted in
         self.n_known = 0
         self.state, self.action, self.next_state, self.sibling, self.other_way_in = np.zeros(
-            (5, 256), np.int32
+            (5, 256), np.int64
         )
         self.count, self.reward, self.reward_variance = np.zeros((3, 256))
         self.terminated = np.zeros(256, np.bool_)

@@ -33,7 +33,8 @@ class PriorityQueue(Struct):
         top, last = self.heap[1], self.heap[self.size]
         self.size -= 1
         i = 1
-        while (child := 2 * i) <= self.size:
+        while 2 * i <= self.size:
+            child = 2 * i
             if child < self.size:
                 child += self.priority[self.heap[child + 1]] > self.priority[self.heap[child]]
             if self.priority[self.heap[child]] <= self.priority[last]:

@@ -65,7 +65,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     except RlsuiteError as error:
         _fail(str(error), 1)
     except typer.TyperException as error:
-        _fail(f"{getattr(error, 'format_message', error.__str__)()} See --help.", 2)
+        _fail(f"{getattr(error, 'format_message', error.__str__)()} (see --help)", 2)
     except MemoryError:
         _fail("out of memory; use a smaller world or smaller settings", 1)
     except BrokenPipeError:  # as in `rlsuite list | head`

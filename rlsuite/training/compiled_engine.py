@@ -66,13 +66,13 @@ class _World(Struct):
         return self.starts[self.draw(self.start_cumulative, 0, len(self.starts) - 1)]
 
     @rule
-    def step(self, s: int, a: int) -> tuple[int, float, bool]:
+    def step(self, s: int, a: int) -> tuple[Any, float, bool]:
         row = s * self.legal.shape[1] + a
         i = self.draw(self.cumulative, self.offsets[row], self.offsets[row + 1] - 1)
         reward = self.reward[i]
         if len(self.reward_std) and self.reward_std[i]:
             reward += self.reward_std[i] * self.rng.standard_normal()
-        return int(self.next_state[i]), reward, self.terminated[i]
+        return np.int64(self.next_state[i]), reward, self.terminated[i]
 
 
 class _Loop(Struct):

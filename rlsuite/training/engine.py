@@ -113,5 +113,5 @@ class Engine(abc.ABC):
             if terminated or truncated:
                 return False
         space = self.env.observation_space
-        seen = [np.asarray(gym.spaces.flatten(space, each)) for each in (obs, saved.obs)]
-        return total == saved.total and np.array_equal(*seen)
+        now, then = (np.asarray(gym.spaces.flatten(space, each)) for each in (obs, saved.obs))
+        return total == saved.total and np.array_equal(now, then)

@@ -1,6 +1,7 @@
 """A window that shows frames, and keeps answering while it waits."""
 
 import os
+import sys
 import time
 
 import numpy as np
@@ -13,6 +14,8 @@ _POLL_SECONDS = 0.01
 
 def require_display() -> None:
     """With no screen SDL quietly draws nowhere, which is only right if the user asked for it."""
+    if sys.platform == "linux" and not os.environ.get("WAYLAND_DISPLAY"):
+        os.environ.setdefault("SDL_VIDEODRIVER", "x11")  # probing for Wayland prints errors
     try:
         pygame.display.init()
         blind = pygame.display.get_driver() in ("offscreen", "dummy", "evdev")

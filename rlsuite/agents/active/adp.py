@@ -19,7 +19,7 @@ class ADP(PlanningAgent):
 
     class Settings(ActiveSettings):
         exploration: Strategy = "optimistic"
-        n_e: Tries = 100
+        n_e: Tries = 300
         planning_steps: int = Field(100, ge=1, le=10**6)
         """most states backed up after each step"""
 

@@ -20,7 +20,7 @@ class PrioritizedSweeping(PlanningAgent):
 
     class Settings(ActiveSettings):
         exploration: Strategy = "optimistic"
-        n_e: Tries = 100
+        n_e: Tries = 300
         planning_steps: int = Field(20, ge=1, le=10**6)
         """most states backed up after each step"""
         theta: float = Field(1e-6, ge=0)

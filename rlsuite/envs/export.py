@@ -10,6 +10,7 @@ import numpy as np
 
 from rlsuite.envs.files import MAX_TABLE_MB, names
 from rlsuite.envs.files.sheet import REQUIRED
+from rlsuite.envs.mdp_env import MDPEnv
 from rlsuite.errors import RlsuiteError
 from rlsuite.mdp.model import MDP
 
@@ -18,8 +19,8 @@ _SHORTEST_ROW = len("0,0,0,1,0,true\n")
 
 def table_of(env: gym.Env, gamma: float | None = None, separator: str = ",") -> bytes:
     """The file's contents, in UTF-8."""
+    _refuse_what_is_lost(env.unwrapped)
     mdp = MDP.from_env(env, gamma)
-    _refuse_what_is_lost(env, mdp)
     too_large = RlsuiteError(
         f"a table of this world's {len(mdp.next_state):,} outcomes would be over "
         f"{MAX_TABLE_MB} MB, too large to read back; export a smaller world"
@@ -34,13 +35,12 @@ def table_of(env: gym.Env, gamma: float | None = None, separator: str = ",") -> 
     return content
 
 
-def _refuse_what_is_lost(env: gym.Env, mdp: MDP) -> None:
-    core = env.unwrapped
+def _refuse_what_is_lost(core: gym.Env) -> None:
     if getattr(core, "changes", False):
         raise RlsuiteError("a table cannot hold a world that changes over time; export another")
     if getattr(core, "aliased", False):
         raise RlsuiteError("a table cannot hold states that look alike; export another world")
-    if mdp.observation is not None:
+    if isinstance(core, MDPEnv) and core.mdp.observation is not None:
         raise RlsuiteError(
             "a table cannot hold observations; export without that setting, "
             "and give it again when you use the table"

@@ -1,5 +1,7 @@
 """Reads an environment's table, and decides whether it is the whole truth about the environment."""
 
+import logging
+import weakref
 from collections.abc import Iterator
 from typing import Any
 
@@ -27,6 +29,12 @@ _SAMPLERS = (
     "rlsuite.envs.grid_env.ChangingGridEnv",
     "rlsuite.envs.mdp_env.MDPEnv",
 )
+# Said once for each environment, when its model is first asked for.
+_CAVEATS = {
+    "changes": "This world changes over time; each exact value is for the world as it then stands.",
+    "aliased": "This world's states look alike; its optimum needs an agent that tells them apart.",
+}
+_noted: weakref.WeakSet[gym.Env] = weakref.WeakSet()
 
 
 def wrappers_of(env: gym.Env) -> Iterator[gym.Wrapper]:
@@ -39,15 +47,6 @@ def own_gamma(env: gym.Env) -> float | None:
     """The discount that an rlsuite world declares."""
     mdp = getattr(env.unwrapped, "mdp", None)
     return mdp.gamma if isinstance(mdp, MDP) else None
-
-
-def caveat_of(env: gym.Env) -> str | None:
-    """What a reader of this world's exact values should be told about them."""
-    if getattr(env.unwrapped, "changes", False):
-        return "this world changes over time, and exact values are for its table as it is now"
-    if getattr(env.unwrapped, "aliased", False):
-        return "this world's states look alike, and the optimum is for an agent that could see them"
-    return None
 
 
 def why_no_model(env: gym.Env) -> str | None:
@@ -94,6 +93,7 @@ def model_of(env: gym.Env) -> MDP:
         )
     core: Any = env.unwrapped
     if isinstance(getattr(core, "mdp", None), MDP):
+        _note_caveats(core)
         return core.mdp
     spaces = (core.observation_space, core.action_space)
     if not all(isinstance(space, gym.spaces.Discrete) and space.start == 0 for space in spaces):
@@ -123,6 +123,13 @@ def model_of(env: gym.Env) -> MDP:
         terminated=terminated,
         start=getattr(core, "initial_state_distrib", None),
     )
+
+
+def _note_caveats(core: gym.Env) -> None:
+    for trait, caveat in _CAVEATS.items():
+        if getattr(core, trait, False) and core not in _noted:
+            _noted.add(core)
+            logging.getLogger("rlsuite").info(caveat)
 
 
 def _items(table: Any) -> Any:

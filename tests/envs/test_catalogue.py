@@ -15,7 +15,7 @@ from rlsuite import MDP, RlsuiteError
 from rlsuite.envs.layout import layout_of
 from rlsuite.envs.recipe import Recipe, recipe_of
 from rlsuite.envs.registry import WORLDS, gym_id, register, world_class
-from rlsuite.mdp.tables import caveat_of, why_no_model
+from rlsuite.mdp.tables import why_no_model
 from tests.envs.helpers import LEFT, RIGHT, SAMPLES, UP, assert_same, model, refusal, value
 
 ROOT = Path(__file__).parents[2]
@@ -95,9 +95,13 @@ def test_legal_actions_are_reported_and_an_illegal_one_is_replaced():
         env.step(6)
 
 
-def test_only_changing_and_aliased_worlds_have_a_caveat():
-    with_one = [name for name in WORLDS if caveat_of(rlsuite.make_env(name))]
-    assert with_one == ["blocking-maze", "shortcut-maze", "short-corridor"]
+def test_changing_and_aliased_worlds_say_so_once(caplog):
+    caplog.set_level("INFO", "rlsuite")
+    for name in "cliff", "blocking-maze", "short-corridor":
+        env = rlsuite.make_env(name)
+        assert MDP.from_env(env) is MDP.from_env(env)
+    changing, aliased = caplog.messages
+    assert "changes over time" in changing and "look alike" in aliased
 
 
 def test_a_changing_world_follows_its_clock():

@@ -193,6 +193,11 @@ def test_an_exit_out_of_reach_gets_a_warning(toml, write):
         rlsuite.make_env(write("lake.txt", "SHG"))
 
 
+def test_a_legend_in_the_wrong_case_gets_a_warning(toml):
+    with pytest.warns(UserWarning, match="line 6: 'g' is not on the map, and 'G' keeps"):
+        rlsuite.make_env(toml("SG", legend="g = { exit = true, reward = 5 }"))
+
+
 def test_an_exit_reached_later_or_an_enclosed_hole_gets_none(toml, write, recwarn):
     rlsuite.make_env(toml("SDG", legend='D = { wall = true, becomes = "." }'))
     rlsuite.make_env(write("lake.txt", "GSHH"))

@@ -68,7 +68,9 @@ def read_sheet(source: Source) -> Sheet:
             sheet.columns[column].append(sys.intern(row[place]))
         sheet.lines.append(number)
     if not sheet.lines:
-        raise source.error("there are no rows below the header; add one an outcome", header_line)
+        raise source.error(
+            "there are no rows below the header; add one for each outcome", header_line
+        )
     return sheet
 
 

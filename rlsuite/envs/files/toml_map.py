@@ -55,7 +55,8 @@ def read(source: Source) -> type[GridWorld]:
         keys = tomllib.loads("".join(text.lines))
     except (ValueError, RecursionError) as error:
         raise source.error(f"this is not valid TOML: {error}") from None
-    check_format(Path(source.name), keys.get("format", FORMAT), FORMAT)
+    stated = _Contents.parse(text.at("format"), {"format": keys.get("format", FORMAT)})
+    check_format(Path(source.name), stated.format, FORMAT)
     known = [*ChangingGridWorld.model_fields, *_Contents.model_fields]
     for key, value in keys.items():
         if key not in known:
@@ -66,6 +67,7 @@ def read(source: Source) -> type[GridWorld]:
     legend = LEGEND | {s: _cell(text, s, entry) for s, entry in contents.legend.items()}
     drawing = _drawing(text, contents.map, legend)
     _check_links(text, drawing, legend)
+    _check_case(text, drawing, contents.legend)
     changes = any(cell.becomes for cell in legend.values())
     if "change_at" in keys and not changes:
         raise text.error("change_at", 'nothing changes; give a symbol becomes = "#" in the legend')
@@ -106,6 +108,16 @@ def _drawing(text: _Text, drawn: str, legend: dict[str, Cell]) -> Drawing:
     # TOML drops a line end that follows the opening quotes directly.
     line += text.lines[line - 1].endswith(('"""\n', "'''\n")) and drawn.count("\n") > 0
     return read_drawing(text.source, drawn.split("\n"), line, legend)
+
+
+def _check_case(text: _Text, drawing: Drawing, own: dict[str, Any]) -> None:
+    """A legend's g does not redefine a map's G, which has a meaning already."""
+    for symbol in own:
+        if (other := symbol.upper()) in LEGEND and other not in own:
+            drawn = "".join(drawing.rows)
+            if other in drawn and symbol not in drawn:
+                cause = f"{symbol!r} is not on the map, and {other!r} keeps its usual meaning"
+                text.source.warn(f"{cause}; write them alike", text.line_of(symbol))
 
 
 def _check_links(text: _Text, drawing: Drawing, legend: dict[str, Cell]) -> None:

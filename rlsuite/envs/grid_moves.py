@@ -23,7 +23,7 @@ def mdp_of_grid(grid: Grid) -> MDP:
     action = np.arange(n_actions)[:, None, None]
     move = action[..., 0] // 4 * 4 + (action[..., 0] + turns) % 4
     neighbour = _neighbours(grid, n_actions)
-    target = _blown(grid, neighbour, gusts)[:, move]
+    target = _blown(grid, neighbour, gusts).take(move, axis=1)
     gust_chance = np.where(windy[state], 1 / len(gusts), np.equal(gusts, 0))
     probability = np.array(grid.slips)[turns, None] * gust_chance
 
@@ -92,25 +92,28 @@ def _blown(grid: Grid, neighbour: Ints, gusts: list[int]) -> Ints:
 
 def _sent_on(grid: Grid, outcomes: dict[str, Any], sent: np.ndarray) -> dict[str, Any]:
     """Each `sent` outcome becomes one for every cell that its pit or teleport leads to."""
-    sent, *columns = np.broadcast_arrays(sent, *outcomes.values())
-    possible = np.broadcast_to(outcomes["probability"] > 0, sent.shape)
-    flat = {name: column[possible] for name, column in zip(outcomes, columns, strict=True)}
-    sent = sent[possible]
+    sent = sent & (outcomes["probability"] > 0)
+    sent = np.broadcast_to(sent, outcomes["next_state"].shape)
     ends, first, count = _destinations(grid)
-    copies = np.where(sent, count[flat["next_state"]], 1)
-    check_outcome_count(int(copies.sum()))
-
-    flat["probability"] = flat["probability"] / copies
-    flat = {name: np.repeat(column, copies) for name, column in flat.items()}
-    shares, sent = copies[sent], np.repeat(sent, copies)
+    shares = count[outcomes["next_state"][sent]]
+    if (shares > 1).any():
+        check_outcome_count(sent.size + int((shares - 1).sum()))
+        copies = np.ones(sent.shape, np.int32)
+        copies[sent] = shares
+        outcomes["probability"] = outcomes["probability"] / copies
+        outcomes = {name: _repeated(column, copies) for name, column in outcomes.items()}
+        sent = _repeated(sent, copies)
     nth = np.arange(shares.sum()) - np.repeat(shares.cumsum() - shares, shares)
-    via = flat["next_state"][sent]
-    flat["next_state"][sent] = end = ends[first[via] + nth]
+    via = outcomes["next_state"][sent]
+    outcomes["next_state"][sent] = end = ends[first[via] + nth]
     if grid.reward_on == "arrival":
-        is_state = grid.state_at >= 0
-        flat["terminated"][sent] = grid.where("exit")[is_state][end]
-        flat["reward"][sent] = _both_rewards(grid, via, end)
-    return flat
+        outcomes["terminated"][sent] = grid.where("exit")[grid.state_at >= 0][end]
+        outcomes["reward"][sent] = _both_rewards(grid, via, end)
+    return outcomes
+
+
+def _repeated(column: np.ndarray, copies: Ints) -> np.ndarray:
+    return np.repeat(np.broadcast_to(column, copies.shape), copies.ravel())
 
 
 def _destinations(grid: Grid) -> tuple[Ints, Ints, Ints]:

@@ -95,7 +95,7 @@ def check_outcomes(names: Names, *given: ArrayLike) -> dict[str, Any]:
 
     # Columns are checked as given and only then spread out, which saves a large grid's memory.
     def spread(column: np.ndarray, dtype: type) -> np.ndarray:
-        return np.broadcast_to(column, shape).astype(dtype, order="C").ravel()
+        return np.broadcast_to(column, shape).astype(dtype, order="C", copy=False).ravel()
 
     row = spread(state.astype(np.int32) * n_actions + action.astype(np.int32), np.int32)
 
@@ -117,13 +117,12 @@ def check_outcomes(names: Names, *given: ArrayLike) -> dict[str, Any]:
         "terminated": spread(terminated, np.bool_),
     } | ({"reward_std": spread(std, np.float64)} if std.any() else {})
     _close_terminal_states(table, n_states, n_actions)
-    if not (possible := table["probability"] > 0).all():
-        _select(table, possible)
+    _select(table, table["probability"] > 0)  # copies too, so the caller's arrays stay theirs
     if (table["row"][1:] < table["row"][:-1]).any():
         # A stable sort keeps each action's outcomes in their given order, which sampling follows.
         _select(table, np.argsort(table["row"], kind="stable"))
-    counts = np.bincount(table.pop("row"), minlength=n_states * n_actions)
-    return {"offsets": np.concatenate([[0], np.cumsum(counts)])} | table
+    rows = np.arange(n_states * n_actions + 1, dtype=np.int32)
+    return {"offsets": table.pop("row").searchsorted(rows)} | table
 
 
 def _select(table: dict[str, Any], which: np.ndarray) -> None:
@@ -146,7 +145,7 @@ def _normalised(names: Names, row: np.ndarray, probability: Floats) -> Floats:
         pair, total = names.pair(row[i]), totals[row[i]]
         raise OutcomeError(f"the probabilities of {pair} sum to {total:g}; they must sum to 1", i)
     if (rough := (excess > _ROUNDING)[row]).any():
-        probability[rough] /= totals[row[rough]]
+        return np.where(rough, probability / totals[row], probability)
     return probability
 
 
@@ -156,7 +155,7 @@ def _close_terminal_states(table: dict[str, Any], n_states: int, n_actions: int)
     terminal[table["row"] // n_actions] = False
     if not terminal.any():
         return
-    table["terminated"] |= terminal[table["next_state"]]
+    table["terminated"] = table["terminated"] | terminal[table["next_state"]]
     rows = np.flatnonzero(np.repeat(terminal, n_actions))
     loops = {"row": rows, "next_state": rows // n_actions, "probability": 1, "terminated": True}
     for name, column in table.items():

@@ -1,5 +1,6 @@
 """Draws any MDP as states and arrows. A point on the picture is a complex number, x + iy."""
 
+import math
 from collections import defaultdict
 from typing import NamedTuple
 
@@ -79,7 +80,8 @@ def _arrows(mdp: MDP, s: int) -> list[_Arrow]:
     if _is_terminal(mdp, s):
         return []
     own, arrows = _outcomes(mdp, s), []
-    for i in range(own.start, own.stop)[:_MOST_ARROWS]:
+    stride = math.ceil((own.stop - own.start) / _MOST_ARROWS)
+    for i in range(own.start, own.stop, stride):
         action = int(mdp.offsets.searchsorted(i, side="right") - 1) % mdp.n_actions
         noise = 0 if mdp.reward_std is None else mdp.reward_std[i]
         parts = [f"{100 * mdp.probability[i]:.3g}%"] if mdp.probability[i] < 1 else []
@@ -109,7 +111,7 @@ class _Canvas:
         ring = -np.exp(2j * np.pi * np.arange(n_states) / n_states)
         points = ring if places is None else places @ np.array([1, 1j])
         wide, tall = np.ptp(points.real), np.ptp(points.imag)
-        room = _WIDTH - 2 * _MARGIN, _TALLEST - 2 * _MARGIN
+        room = (_TALLEST if self.is_ring else _WIDTH) - 2 * _MARGIN, _TALLEST - 2 * _MARGIN
         scale = min(room[0] / max(wide, 1e-9), room[1] / max(tall, 1e-9))
         height = 2 * int(max(tall * scale / 2 + _MARGIN, 180))
         middle = complex(points.real.min() + wide / 2, points.imag.min() + tall / 2)
@@ -175,7 +177,7 @@ class _Canvas:
             tip = path[-1 if arrow.ends else half]
             spots = [(tip, _unit(tip - self.at[s]))]
         for spot, way in spots:
-            clear = way.real * (text.get_width() / 2 + air) + 1j * way.imag * (air)
+            clear = way * (abs(way.real) * text.get_width() / 2 + air)
             box = text.get_frect(center=_xy(spot + clear))
             if box.collidelist(self._taken) < 0:
                 self._taken.append(box)

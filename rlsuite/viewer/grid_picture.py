@@ -59,10 +59,10 @@ def _caption(grid: Grid, symbol: str) -> str:
         lines.append(f"to {cell.teleport}")
     elif any(other.teleport == symbol for other in grid.cells.values()):
         lines.append(symbol)
+    if cell.exit or cell.pit:
+        lines.append("exit" if cell.exit else "pit")
     if cell.reward:
         lines.append(f"{cell.reward:+g}")
-    elif cell.exit or cell.pit:
-        lines.append("exit" if cell.exit else "pit")
     return "\n".join(line if line.isprintable() else "?" for line in lines)
 
 

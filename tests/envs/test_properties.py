@@ -46,6 +46,19 @@ def test_sampled_frequencies_match_the_table(mdp, data):
     assert_follows(seen, outcomes(mdp, s, a))
 
 
+def test_a_model_neither_changes_nor_shares_the_arrays_it_is_given():
+    given = {
+        "next_state": np.int32([0, 1]),
+        "probability": np.array([0.5, 0.499999]),
+        "reward": np.ones(2),
+        "terminated": np.zeros(2, bool),
+    }
+    mdp = MDP.from_outcomes(2, 1, state=0, action=0, **given)
+    assert (given["probability"][1], given["terminated"][1]) == (0.499999, False)
+    given["reward"][:] = 5
+    assert mdp.expected_reward[0, 0] == pytest.approx(1)
+
+
 def test_noisy_rewards_are_normal():
     env = rlsuite.make_env("bandit", means=[3], reward_std=2).unwrapped
     env.reset(seed=0)

@@ -80,6 +80,8 @@ SAVES = {
     "headings in symbols": with_header("s,a,s’,P(s'|s a),r,terminal,sd"),
     "header behind #": lambda text: text.replace("state,action", "# state,action"),
     "decimal commas": lambda text: text.replace(",", ";").replace(".", ","),
+    "semicolons in the rows only": each_row(lambda cells: [";".join(cells)]),
+    "tabs in the settings only": lambda text: text.replace(",", "\t", 3),
     "percent": lambda text: text.replace("0.8", "80%").replace("0.75", "75 %"),
     "fractions": lambda text: text.replace("0.8", "4/5").replace("1.5", "3 / 2"),
     "minus sign": lambda text: text.replace("-1", "−1"),

@@ -32,7 +32,7 @@ _KEYS = ("gamma", "max_episode_steps", "start", "start_probability", "actions")
 _KEY_OF = {key: key for key in _KEYS} | {"discount": "gamma", "starts": "start"}
 _SETTING = re.compile(r"(#*)\s*(\w+)\s*(?:([=:])(.*))?", re.DOTALL)
 # "#1" is a name, if a separator follows it somewhere.
-_COMMENT = re.compile(r"""\s*"?#(?:[\s#]|\w+\s*=|[^,;\t]*[,;\t\s]*$)""")
+_COMMENT = re.compile(r"""\s*"?#(?:[\s#]|\w+\s*=|[^,;\t]*+[,;\s]*$)""")
 _MOST_TITLE_LINES = 1000
 
 

@@ -132,10 +132,14 @@ def _limit(texts: list[str]) -> int:
     return int(text)
 
 
+def _items(cell: str) -> list[str]:
+    """A list typed into one cell, or left behind when the table's separator was changed."""
+    return cell.split(next((mark for mark in "\t;" if mark in cell), ","))
+
+
 def _listed(texts: list[str], known: Iterable[str]) -> list[str]:
-    """Names in cells of their own, or typed with commas into one."""
     if len(texts) == 1 and names.as_read(texts[0]) not in known:
-        texts = texts[0].split(",")
+        texts = _items(texts[0])
     listed = [_name(text) for text in texts]
     if len(set(listed)) < len(listed):
         raise ValueError("list each once")
@@ -164,6 +168,8 @@ def _start(
         return [states[name] for name in listed]
 
     def weighted(texts: list[str]) -> Floats:
+        if len(texts) == 1 < len(starts):
+            texts = _items(texts[0])
         if len(texts) != len(starts):
             raise ValueError(f"give one for each of the {len(starts)} starts, a cell each")
         start[starts] = [number(text) for text in texts]

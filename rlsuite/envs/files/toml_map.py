@@ -38,7 +38,7 @@ class _Text:
         """Where `key` is set; tomllib does not say."""
         name = rf"""["']?{re.escape(key)}["']?"""
         sets_it = re.compile(
-            rf"\s*(\[?\s*legend\.|\[\s*)?{name}\s*(=\s*[\w{{\[\"'+-]|\.\w+\s*=|\])"
+            rf"\s*+(\[?\s*legend\.|\[\s*)?{name}\s*(=\s*[\w{{\[\"'+-]|\.\w+\s*=|\])"
         )
         return next((n for n, line in enumerate(self.lines, 1) if sets_it.match(line)), None)
 

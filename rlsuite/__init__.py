@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from rlsuite.envs.registry import make_env, register_worlds
+from rlsuite.envs.registry import make_env, register, register_worlds
 from rlsuite.errors import RlsuiteError
 
 if TYPE_CHECKING:
@@ -29,6 +29,7 @@ __all__ = [
     "make_env",
     "optimality_operator",
     "policy_operator",
+    "register",
     "resume",
     "score",
     "solve",

@@ -1,7 +1,9 @@
 """The error that bad input raises, and the wording its messages share."""
 
 import difflib
+import importlib
 from collections.abc import Iterable
+from typing import Any
 
 
 class RlsuiteError(ValueError):
@@ -20,3 +22,13 @@ def unknown(kind: str, name: str, known: Iterable[str], see: str = "") -> Rlsuit
 def one_line(error: BaseException) -> str:
     """Another library's exception, as a clause for one of our messages."""
     return f"{type(error).__name__}: {' '.join(str(error).split())}"
+
+
+def require_extra(module: str, extra: str) -> Any:
+    """Import a module that an optional extra brings."""
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        raise RlsuiteError(
+            f'this needs {module}; in rlsuite\'s source folder, run: pip install ".[{extra}]"'
+        ) from None

@@ -1,6 +1,12 @@
+import json
 import os
+from typing import NamedTuple
 
 import hypothesis
+import pytest
+
+import rlsuite
+from rlsuite.cli import main
 
 os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
 os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
@@ -9,3 +15,42 @@ hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, database=None
 )
 hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture
+def grid():
+    return rlsuite.make_env("grid4x3")
+
+
+class Result(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.status == 0, self.err
+        return json.loads(self.out, parse_constant=pytest.fail)
+
+    @property
+    def error(self):
+        """The one line that a refused command prints."""
+        notes = ("Training on", "Compiling")
+        lines = [line for line in self.err.splitlines() if not line.startswith(notes)]
+        assert self.status != 0
+        assert (self.out, len(lines)) == ("", 1), self.err
+        return lines[0]
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch, capsys):
+    """Runs a command in an empty folder. The first argument is split at spaces."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(words, *more):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main([*words.split(), *map(str, more)])
+        return Result(stop.value.code, *capsys.readouterr())
+
+    return run

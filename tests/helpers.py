@@ -1,8 +1,12 @@
-"""Small worlds that several test modules share."""
+"""Small worlds and shortcuts that several test modules share."""
 
+import gymnasium as gym
 import numpy as np
 
+import rlsuite
 from rlsuite import MDP
+from rlsuite.agents.registry import AGENTS, agent_class
+from rlsuite.agents.tabular import TabularAgent
 
 
 def table(rows, gamma=1.0, start=0, **more):
@@ -29,3 +33,29 @@ def random_mdp(seed, gamma=0.9, n_states=6, n_actions=3, *, masks=True, noise=0.
                 reward = rng.integers(-2, 3) if ends or gamma < 1 else -rng.integers(2)
                 rows.append((s, a, rng.integers(n_states), 1 / outcomes, reward, ends))
     return table(rows, gamma, start=None, reward_std=noise)
+
+
+def same(first, second):
+    """Whether two nested states are exactly equal."""
+    if isinstance(first, dict):
+        return first.keys() == second.keys() and all(same(first[k], second[k]) for k in first)
+    return np.array_equal(first, second, equal_nan=np.asarray(first).dtype.kind == "f")
+
+
+def uncompiled(agent):
+    """Run an agent's rules as plain Python, which spares a short test the wait for a compile."""
+    agent._compiles = False
+    return agent
+
+
+def small_agent(name, n_states=3, n_actions=2, **settings):
+    spaces = gym.spaces.Discrete(n_states), gym.spaces.Discrete(n_actions)
+    return uncompiled(agent_class(name)(*spaces, seed=0, **settings))
+
+
+def trained(name, env, seed=0, *, episodes=None, steps=None, engine="auto", **settings):
+    agent = rlsuite.make_agent(name, env, seed=seed, **settings)
+    return rlsuite.train(agent, env, episodes=episodes, steps=steps, seed=seed, engine=engine)
+
+
+TABULAR = [name for name in AGENTS if issubclass(agent_class(name), TabularAgent)]

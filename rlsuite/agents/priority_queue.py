@@ -1,4 +1,4 @@
-"""States waiting to be backed up, the most urgent first."""
+"""Numbered items waiting to be backed up, the most urgent first."""
 
 import numpy as np
 
@@ -6,27 +6,27 @@ from rlsuite.jit import Struct, rule
 
 
 class PriorityQueue(Struct):
-    """A binary heap, counted from 1, in which a state appears at most once."""
+    """A binary heap, counted from 1, in which an item appears at most once."""
 
-    def __init__(self, n_states: int) -> None:
-        self.priority = np.zeros(n_states)
-        self.heap = np.zeros(n_states + 1, np.int64)
-        self.place = np.zeros(n_states, np.int64)  # 0 for a state that is not waiting
+    def __init__(self, n_items: int) -> None:
+        self.priority = np.zeros(n_items)
+        self.heap = np.zeros(n_items + 1, np.int64)
+        self.place = np.zeros(n_items, np.int64)  # 0 for an item that is not waiting
         self.size = 0
 
     @rule
-    def raise_priority(self, s: int, amount: float, threshold: float) -> None:
-        """Small amounts add up, and `s` joins the queue once they pass the threshold."""
-        self.priority[s] += amount
-        i = self.place[s]
+    def raise_priority(self, item: int, amount: float, threshold: float) -> None:
+        """Small amounts add up, and `item` joins the queue once they pass the threshold."""
+        self.priority[item] += amount
+        i = self.place[item]
         if i == 0:
-            if self.priority[s] <= threshold:
+            if self.priority[item] <= threshold:
                 return
             i = self.size = self.size + 1
-        while i > 1 and self.priority[self.heap[i // 2]] < self.priority[s]:
+        while i > 1 and self.priority[self.heap[i // 2]] < self.priority[item]:
             self.put(self.heap[i // 2], i)
             i //= 2
-        self.put(s, i)
+        self.put(item, i)
 
     @rule
     def pop(self) -> int:
@@ -46,5 +46,5 @@ class PriorityQueue(Struct):
         return top
 
     @rule
-    def put(self, s: int, i: int) -> None:
-        self.heap[i], self.place[s] = s, i
+    def put(self, item: int, i: int) -> None:
+        self.heap[i], self.place[item] = item, i

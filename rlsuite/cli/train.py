@@ -36,6 +36,12 @@ def train(
     ] = None,
     resume: Annotated[Path | None, Option(metavar="DIR", help="Continue a saved run.")] = None,
     render: Annotated[bool, Option("--render", help="Show episodes in a window.")] = False,
+    record: Annotated[
+        Path | None, Option(metavar="FILE.gif", help="Record the training; needs no display.")
+    ] = None,
+    tensorboard: Annotated[
+        bool, Option("--tensorboard", help="Write curves for TensorBoard in the run's folder.")
+    ] = False,
     as_json: options.Json = False,
 ) -> None:
     """Train an agent, and score it against the optimum."""
@@ -57,11 +63,13 @@ def train(
         | {key: value for key, value in named.items() if value is not None},
         "env_settings": options.assignments("--env-set", env_set),
     }
+    outputs = training.Outputs(render, record, tensorboard)
     with stdout_reserved():
+        outputs.check()
         if resume is None:
-            run = training.start(flags, config, out, render)
+            run = training.start(flags, config, out, outputs)
         else:
-            run = training.carry_on(resume, flags | {"config": config, "out": out}, render)
-        training.watch(run, render)
+            run = training.carry_on(resume, flags | {"config": config, "out": out}, outputs)
+        training.watch(run, outputs)
         report = training.report(run, as_json)
     print(report)

@@ -4,7 +4,7 @@ import contextlib
 import logging
 import shlex
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 
@@ -14,12 +14,13 @@ from rlsuite.cli.output import as_json_text
 from rlsuite.cli.progress import progress_bar
 from rlsuite.envs.recipe import Recipe, recipe_of
 from rlsuite.envs.registry import make_env
-from rlsuite.errors import RlsuiteError
+from rlsuite.errors import RlsuiteError, require_extra
 from rlsuite.mdp.scoring import optimum
 from rlsuite.training import folder
 from rlsuite.training.config import RunConfig
 from rlsuite.training.measures import known_model
 from rlsuite.training.run import Run, Watcher
+from rlsuite.training.tensorboard import TensorBoardLog
 
 log = logging.getLogger("rlsuite")
 
@@ -27,7 +28,24 @@ _DEFAULTS = {"agent": "q", "env": "grid4x3", "seed": 0}
 _MAY_CHANGE_ON_RESUME = ("episodes", "steps", "engine")
 
 
-def start(flags: dict[str, Any], file: Path | None, out: Path | None, render: bool) -> Run:
+class Outputs(NamedTuple):
+    """What to produce besides the run's folder."""
+
+    render: bool
+    record: Path | None
+    tensorboard: bool
+
+    def check(self) -> None:
+        """Refuse what cannot be done, before a folder is made."""
+        if self.tensorboard:
+            require_extra("tensorboardX", "tensorboard")
+        if self.render:
+            from rlsuite.viewer.window import require_display
+
+            require_display()
+
+
+def start(flags: dict[str, Any], file: Path | None, out: Path | None, outputs: Outputs) -> Run:
     config = _merged(flags, file)
     if file and not flags["agent"] and config.agent not in AGENTS:
         raise RlsuiteError(
@@ -36,7 +54,7 @@ def start(flags: dict[str, Any], file: Path | None, out: Path | None, render: bo
         )
     name, env_name = str(config.agent), str(config.env)
     cls = agent_class(name)
-    extra = _env_extras(config, render)
+    extra = _env_extras(config, outputs)
     if file and not flags["env"]:
         env = Recipe(env_name, config.env_settings).make(file.parent, **extra)
     else:
@@ -60,17 +78,12 @@ def _merged(flags: dict[str, Any], file: Path | None) -> RunConfig:
     return config.updated("train", **flags | tables)
 
 
-def _env_extras(config: RunConfig, render: bool) -> dict[str, Any]:
+def _env_extras(config: RunConfig, outputs: Outputs) -> dict[str, Any]:
     extra = {"max_episode_steps": config.max_episode_steps} if config.max_episode_steps else {}
-    if not render:
-        return extra
-    from rlsuite.viewer.window import require_display
-
-    require_display()
-    return extra | {"render_mode": "rgb_array"}
+    return extra | ({"render_mode": "rgb_array"} if outputs.render else {})
 
 
-def carry_on(path: Path, flags: dict[str, Any], render: bool) -> Run:
+def carry_on(path: Path, flags: dict[str, Any], outputs: Outputs) -> Run:
     saved = folder.SavedRun(path)
     for key, value in flags.items():
         if value in (None, {}) or key in _MAY_CHANGE_ON_RESUME:
@@ -82,7 +95,7 @@ def carry_on(path: Path, flags: dict[str, Any], render: bool) -> Run:
                 "change; give only a new --episodes or --steps, or start a new run"
             )
     config = saved.config.updated("train", **{key: flags[key] for key in _MAY_CHANGE_ON_RESUME})
-    env = saved_env(saved, flags["env"], **_env_extras(config, render))
+    env = saved_env(saved, flags["env"], **_env_extras(config, outputs))
     run = Run(saved.agent(flags["agent"]), env, config)
     run.continue_from(saved)
     if run.remaining().stop:
@@ -105,7 +118,7 @@ def saved_env(saved: folder.SavedRun, name: str | None, **extra: Any) -> gym.Env
     return make_env(name, **saved.config.env_settings | limit | extra)
 
 
-def watch(run: Run, render: bool) -> None:
+def watch(run: Run, outputs: Outputs) -> None:
     history, config = run.history, run.config
     log.info("Training on the %s.", run.engine_note)
     with contextlib.ExitStack() as stack:
@@ -117,7 +130,10 @@ def watch(run: Run, render: bool) -> None:
             update(done, f"episode {history.episodes:,}, mean return {history.mean_return:.4g}")
 
         watchers: list[Watcher] = [show_progress]
-        if render:
+        if outputs.tensorboard and history.run_dir:
+            curves = TensorBoardLog(history.run_dir / "tensorboard", history.episodes)
+            watchers.append(stack.enter_context(contextlib.closing(curves)))
+        if outputs.render:
             from rlsuite.viewer.episodes import EpisodeShow
 
             watchers.append(stack.enter_context(contextlib.closing(EpisodeShow())))

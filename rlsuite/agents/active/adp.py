@@ -47,6 +47,17 @@ class ADP(PlanningAgent):
             else:
                 self.u[state] = self.back_up(state, self.plan[state])
 
+    @rule
+    def improve(self, s: int) -> int:
+        """U(s) ← max_a back_up(s, a). Returns that action."""
+        best, best_value = 0, -np.inf
+        for a in range(self.n_actions):
+            value = self.back_up(s, a) if self.legal[s, a] else -np.inf
+            if value > best_value:
+                best, best_value = a, value
+        self.u[s] = best_value
+        return best
+
 
 class GreedyADP(ADP):
     """ADP that never explores, and so often settles on a poor policy.

@@ -34,7 +34,7 @@ Tries = Annotated[int, Field(ge=1, le=10**9, description="optimistic: tries Nₑ
 
 class ActiveSettings(AgentSettings):
     exploration: Strategy = "epsilon-greedy"
-    epsilon: Epsilon = "0.5*sqrt(1000/(999+n))"
+    epsilon: Epsilon = "0.5*sqrt(300/(299+episode))"
     temperature: Annotated[float | str, PlainValidator(checker(0, math.inf))] = 0.1
     """softmax: a number or a formula"""
     ucb_c: float = Field(1.0, ge=0)

@@ -39,17 +39,6 @@ class PlanningAgent(ModelLearner, ActiveAgent):
         u = self.learned.look_ahead(s, a, self.u, self.planning_gamma)
         return self.exploration.hoped_value(self, u, self.visits[s, a])
 
-    @rule
-    def improve(self, s: int) -> int:
-        """U(s) ← max_a back_up(s, a). Returns that action."""
-        best, best_value = 0, -np.inf
-        for a in range(self.n_actions):
-            value = self.back_up(s, a) if self.legal[s, a] else -np.inf
-            if value > best_value:
-                best, best_value = a, value
-        self.u[s] = best_value
-        return best
-
     @property
     def q_values(self) -> Floats:
         return self._reported()[0]

@@ -1,4 +1,5 @@
-from rlsuite.agents.active.stepping import SteppingAgent
+from rlsuite.agents.active.stepping import SteppingAgent, SteppingSettings
+from rlsuite.agents.settings import Alpha
 from rlsuite.agents.tabular import NOWHERE
 from rlsuite.jit import rule
 
@@ -11,6 +12,9 @@ class Sarsa(SteppingAgent):
     The update waits for the next step, which shows a'.
     Rummery & Niranjan 1994; Sutton & Barto §6.4.
     """
+
+    class Settings(SteppingSettings):
+        alpha: Alpha = "50/(49+n)"  # its target moves as ε falls, so it must forget faster
 
     def setup(self) -> None:
         super().setup()

@@ -1,0 +1,193 @@
+"""Each update rule against arithmetic done by hand."""
+
+import math
+
+import numpy as np
+import pytest
+
+from tests.helpers import small_agent
+
+GO_ON, ENDS, CUT = (False, False), (True, False), (False, True)
+HALF = {"alpha": 0.5, "gamma": 0.5}
+
+
+def stepping(name, **settings):
+    agent = small_agent(name, **HALF | settings)
+    agent.q[:] = [[2, 0], [4, 8], [0, 0]]
+    return agent
+
+
+@pytest.mark.parametrize("name", ["q", "q-explore"])
+@pytest.mark.parametrize(("flags", "future"), [(GO_ON, 8), (CUT, 8), (ENDS, 0), ((True, True), 0)])
+def test_q_learning_drops_the_bootstrap_only_on_termination(name, flags, future):
+    agent = stepping(name)
+    agent.observe(0, 0, 1.0, 1, *flags)
+    assert agent.q_values[0, 0] == 2 + 0.5 * (1 + 0.5 * future - 2)
+
+
+def test_q_learning_looks_only_at_legal_actions():
+    agent = stepping("q")
+    agent.observe(0, 0, 1.0, 1, *GO_ON, next_mask=[1, 0])
+    assert agent.q_values[0, 0] == 2 + 0.5 * (1 + 0.5 * 4 - 2)
+    assert agent.values[1] == 4
+
+
+def test_the_books_step_size_counts_visits_from_one():
+    agent = small_agent("q", alpha="60/(59+n)")
+    agent.observe(0, 0, 1.0, 1, *ENDS)
+    agent.observe(0, 0, 0.0, 1, *ENDS)
+    assert agent.q_values[0, 0] == pytest.approx(1 / 61)
+
+
+def test_sarsa_waits_for_the_action_that_was_really_taken():
+    agent = stepping("sarsa")
+    agent.observe(0, 0, 1.0, 1, *GO_ON)
+    assert agent.q_values[0, 0] == 2
+    agent.observe(1, 0, 6.0, 2, *ENDS)
+    assert agent.q_values[:2, 0].tolist() == [2 + 0.5 * (1 + 0.5 * 4 - 2), 4 + 0.5 * (6 - 4)]
+
+
+@pytest.mark.parametrize("ending", ["truncated", "end_episode", "jump"])
+@pytest.mark.parametrize("name", ["sarsa", "expected-sarsa", "mc"])
+def test_an_unfinished_episode_bootstraps_and_does_not_leak_into_the_next(name, ending):
+    agent = stepping(name, epsilon=0.5)
+    agent.observe(0, 0, 1.0, 1, False, ending == "truncated")
+    if ending == "end_episode":
+        agent.end_episode()
+    agent.observe(2, 0, 100.0, 2, *ENDS)
+    assert agent.q_values[0, 0] == 2 + 0.5 * (1 + 0.5 * (0.25 * 4 + 0.75 * 8) - 2)
+
+
+def test_expected_sarsa_has_no_future_after_termination():
+    agent = stepping("expected-sarsa")
+    agent.observe(0, 0, 1.0, 1, *ENDS)
+    assert agent.q_values[0, 0] == 1.5
+
+
+def test_double_q_picks_with_one_table_and_values_with_the_other():
+    agent, seen = small_agent("double-q", **HALF), set()
+    for _ in range(20):
+        agent.heads[:2], agent.tails[:2] = [[0, 0], [9, 4]], [[0, 0], [8, 12]]
+        agent.observe(0, 0, 1.0, 1, *CUT)
+        seen.add((agent.heads[0, 0], agent.tails[0, 0], agent.q_values[0, 0]))
+    assert seen == {(0.5 * (1 + 0.5 * 8), 0, 1.25), (0, 0.5 * (1 + 0.5 * 4), 0.75)}
+
+
+@pytest.mark.parametrize("name", ["mc", "due"])
+@pytest.mark.parametrize(("every_visit", "first_value"), [(False, 3), (True, (3 + 4) / 2)])
+def test_monte_carlo_averages_returns(name, every_visit, first_value):
+    agent = small_agent(name, 3, 1, gamma=0.5, alpha="1/n", every_visit=every_visit)
+    for _ in range(2):
+        agent.observe(0, 0, 1.0, 1, *GO_ON)
+        agent.observe(1, 0, 2.0, 0, *GO_ON)
+        agent.observe(0, 0, 4.0, 2, *ENDS)
+        assert agent.values == pytest.approx([first_value, 4, 0])
+
+
+def test_an_episode_longer_than_the_buffer_is_kept_whole():
+    agent = small_agent("due", 3, 1, gamma=1.0)
+    for step in range(1000):
+        agent.observe(0, 0, 1.0, 0, step == 999, False)
+    assert agent.values[0] == 1000
+
+
+def test_td_lambda_spreads_each_error_along_the_trace_and_clears_it():
+    agent = small_agent("td", lam=0.5, **HALF)
+    agent.u[:] = [0, 2, 8]
+    agent.observe(0, 0, 1.0, 1, *GO_ON)  # δ = 1 + 1 − 0
+    agent.observe(1, 0, 6.0, 2, *ENDS)  # δ = 6 − 2, and state 0's trace is 1/4
+    assert agent.values.tolist() == [0.5 * 2 + 0.5 * 4 / 4, 2 + 0.5 * 4, 8]
+    agent.observe(2, 0, 0.0, 2, *ENDS)
+    assert agent.values.tolist() == [1.5, 4, 4]
+
+
+def test_active_td_updates_by_td_and_chooses_through_its_model():
+    agent = small_agent("td-active", **HALF)
+    agent.u[:] = [0, 4, 20]
+    agent.observe(0, 0, 3.0, 1, *CUT)
+    assert agent.values[0] == 0.5 * (3 + 0.5 * 4)
+    agent.observe(0, 1, 0.0, 2, *CUT)
+    assert (agent.q_values[0].tolist(), agent.predict(0)) == ([5, 10], 1)
+
+
+def teach(agent):
+    """From state 0: to state 1 at reward 2 three times in four, else an end at 0. Then 8."""
+    agent.observe(0, 0, 0.0, 2, *ENDS)
+    for _ in range(3):
+        agent.observe(0, 0, 2.0, 1, *GO_ON)
+        agent.observe(1, 0, 8.0, 2, *ENDS)
+
+
+@pytest.mark.parametrize(
+    "name", ["adp-passive", "adp", "adp-greedy", "adp-glie", "sweeping", "psrl"]
+)
+def test_model_learners_solve_their_counts_and_report_no_optimism(name):
+    agent = small_agent(name, 3, 1, gamma=0.5)
+    teach(agent)
+    assert agent.values == pytest.approx([0.75 * (2 + 0.5 * 8), 8, 0], abs=1e-5)
+    model = agent.model()
+    assert model.transitions.toarray()[0].tolist() == [0, 0.75, 0]
+    assert (model.expected_reward[0, 0], model.start.tolist()) == (1.5, [1, 0, 0])
+
+
+@pytest.mark.parametrize("name", ["adp", "sweeping"])
+def test_optimism_is_backed_up_to_the_states_that_lead_to_the_untried(name):
+    agent = small_agent(name, 3, 1, gamma=0.5, r_plus=100, n_e=4)
+    teach(agent)
+    assert agent.u[:2].tolist() == [0.75 * (2 + 0.5 * 100), 100]
+    agent.observe(1, 0, 8.0, 2, *ENDS)
+    assert agent.u[:2].tolist() == [4.5, 8]
+
+
+def test_sweeping_backs_up_the_most_affected_state_first():
+    agent = small_agent("sweeping", 4, 1, gamma=0.5, exploration="greedy", planning_steps=1)
+    for s, s_next in (0, 2), (0, 3), (1, 2):
+        agent.observe(s, 0, 0.0, s_next, *CUT)
+    agent.observe(2, 0, 8.0, 3, *ENDS)
+    assert agent.u.tolist() == [0, 4, 8, 0]
+    agent.observe(3, 0, 0.0, 3, *ENDS)
+    assert agent.u.tolist() == [2, 4, 8, 0]
+
+
+def test_dyna_q_replays_what_it_has_seen():
+    agent = small_agent("dyna-q", planning_steps=2, **HALF)
+    agent.observe(0, 1, 8.0, 1, *ENDS)
+    assert (agent.q_values[0].tolist(), agent.backups) == ([0, 4 + 2 + 1], 3)
+
+
+@pytest.mark.parametrize(("memory", "value"), [(None, 0.75 * 6), (1, 6)])
+def test_dyna_q_samples_outcomes_as_often_as_it_remembers_them(memory, value):
+    agent = small_agent("dyna-q", 3, 1, gamma=0.5, alpha="1/n", planning_steps=0, memory=memory)
+    teach(agent)
+    for _ in range(3000):
+        agent.replay()
+    assert agent.values[0] == pytest.approx(value, abs=0.2)
+
+
+def test_dyna_q_plus_acts_on_the_bonus_but_does_not_report_it():
+    agent = small_agent("dyna-q", 3, 1, alpha=1, kappa=0.5, planning_steps=30)
+    agent.observe(0, 0, 1.0, 2, *ENDS)
+    for _ in range(9):
+        agent.observe(1, 0, 0.0, 2, *ENDS)
+    assert (agent.action_values(0)[0], agent.q_values[0, 0]) == (1 + 0.5 * math.sqrt(9), 1)
+
+
+def test_psrl_draws_from_the_dirichlet_posterior():
+    agent = small_agent("psrl", 3, 1, gamma=0.5, prior_std=1e-9, sweeps=2)
+    teach(agent)
+    draws = []
+    for _ in range(1000):
+        agent.plan()
+        draws.append(agent.action_values(0)[0])
+    # Q = p (2 + 4 b), with p ~ Beta(3, 2) and b ~ Beta(3, 1).
+    assert np.mean(draws) == pytest.approx(0.6 * 5, abs=0.1)
+    assert np.var(draws) == pytest.approx(0.4 * (4 + 16 * 0.75 + 16 * 0.6) - 9, abs=0.15)
+
+
+@pytest.mark.parametrize("name", ["adp", "adp-greedy", "sweeping", "psrl", "adp-passive"])
+def test_a_half_learned_model_that_is_unbounded_costs_bounded_work(name):
+    agent = small_agent(name, 2, 1, gamma=1.0)
+    for _ in range(5):
+        agent.observe(0, 0, 1.0, 0, *GO_ON)
+    assert 1 < agent.values[0] < np.inf
+    assert agent.backups <= 5 * 100

@@ -19,8 +19,12 @@ class Numbering:
             self.n, self._start = int(space.n), int(space.start)
         else:
             self.n = math.prod(part.n for part in self._parts)
+        # The commonest space numbers itself, and is worth a short cut on every step.
+        self._own_numbers = self.n if not self._parts and self._start == 0 else 0
 
     def index(self, element: Any) -> int:
+        if type(element) is int and 0 <= element < self._own_numbers:
+            return element
         try:
             if not self._parts:
                 whole = int(element)

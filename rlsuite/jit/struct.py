@@ -10,6 +10,7 @@ import numpy as np
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _WORDS = 256
+_NO_DEFAULT = object()
 NEW_RULES: list[Callable[..., Any]] = []
 
 
@@ -58,6 +59,24 @@ def _words(value: Any) -> list[Any]:
     return [bits.state_address, *(ctypes.cast(draw, ctypes.c_void_p).value for draw in draws)]
 
 
+class _Number:
+    """Reads a number from its Struct's memory. (`__getattr__` would slow every attribute down.)"""
+
+    def __init__(self, name: str, default: Any) -> None:
+        self._name, self._default = name, default
+
+    def __get__(self, struct: "Struct | None", cls: type) -> Any:
+        field = None if struct is None else struct._layout.get(self._name)
+        if struct is None or field is None:
+            if self._default is _NO_DEFAULT:
+                raise AttributeError(f"{cls.__name__!r} object has no attribute {self._name!r}")
+            return self._default
+        if field.kind == "float":
+            return struct._memory.view(np.float64).item(field.offset)
+        word = struct._memory.item(field.offset)
+        return bool(word) if field.kind == "bool" else word
+
+
 class Struct:
     """An object that its `@rule` methods can use from compiled code.
 
@@ -99,6 +118,7 @@ class Struct:
         if field and found != field[:2] and (field.kind, found) != ("float", ("int", None)):
             raise TypeError(f"{type(self).__name__}.{name} must keep the type it was created with")
         kind, detail = field[:2] if field else found  # type: ignore[misc]
+        vars(self).pop(name, None)
         if kind == "float":
             words = [int(np.float64(value).view(np.int64))]
         elif kind in ("bool", "int"):
@@ -112,6 +132,8 @@ class Struct:
                 raise TypeError(f"{type(self).__name__} has too many fields; nest some in a Struct")
             field = self._layout[name] = Field(kind, detail, self._used)
             self._used += len(words)
+            if name not in vars(self) and not isinstance(vars(type(self)).get(name), _Number):
+                setattr(type(self), name, _Number(name, getattr(type(self), name, _NO_DEFAULT)))
         self._memory[field.offset : field.offset + len(words)] = words
 
     if not TYPE_CHECKING:  # or the type checker would accept any attribute
@@ -121,15 +143,6 @@ class Struct:
                 object.__setattr__(self, name, value)
             else:
                 self._store(name, value)
-
-        def __getattr__(self, name):
-            field = self._layout.get(name)
-            if field is None:
-                return object.__getattribute__(self, name)
-            if field.kind == "float":
-                return self._memory.view(np.float64).item(field.offset)
-            word = self._memory.item(field.offset)
-            return bool(word) if field.kind == "bool" else word
 
     def __getstate__(self) -> dict[str, Any]:
         """Copy values only: addresses and compiled methods belong to the original."""

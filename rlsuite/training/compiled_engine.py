@@ -11,7 +11,7 @@ from rlsuite.agents.tabular import TabularAgent
 from rlsuite.jit import Struct, compiled, rule
 from rlsuite.mdp.model import MDP
 from rlsuite.mdp.tables import PLAIN_WRAPPERS, why_no_model, wrappers_of
-from rlsuite.training.engine import Engine, Episode, Progress
+from rlsuite.training.engine import Engine, Episode, Progress, Transition
 
 _EPISODES_PER_CALL = 1 << 16
 _BETWEEN_EPISODES = -1
@@ -83,12 +83,20 @@ class _Loop(Struct):
         self.lengths = np.zeros(_EPISODES_PER_CALL, np.int64)
         self.s, self.length, self.total = _BETWEEN_EPISODES, 0, 0.0
         self.illegal_action = math.nan
+        self.last, self.last_reward = np.zeros(5, np.int64), 0.0
 
     @rule
     def show_mask(self, agent: TabularAgent, s: int) -> None:
         if self.masked:
             for a in range(agent.n_actions):
                 agent.legal[s, a] = self.world.legal[s, a]
+
+    @rule
+    def remember(
+        self, s: int, a: int, reward: float, s_next: int, terminated: bool, truncated: bool
+    ) -> None:
+        last, self.last_reward = self.last, reward
+        last[0], last[1], last[2], last[3], last[4] = s, a, s_next, terminated, truncated
 
     @rule
     def run(self, agent: TabularAgent, max_steps: int, max_episodes: int) -> tuple[int, int]:
@@ -117,6 +125,8 @@ class _Loop(Struct):
                 self.show_mask(agent, s_next)
 
             full = agent.experience(s, a, reward, s_next, terminated, truncated)
+            if max_steps == 1:
+                self.remember(s, a, reward, s_next, terminated, truncated)
             s = s_next
             if terminated or truncated:
                 self.returns[episodes], self.lengths[episodes] = total, length
@@ -151,7 +161,11 @@ class CompiledEngine(Engine):
             raise self.illegal(int(loop.illegal_action))
         if self.agent.is_full():
             self.agent.grow()
-        self.episode = None
+        self.episode = self.last = None
+        if max_steps == 1:
+            s, a, s_next, terminated, truncated = loop.last.tolist()
+            outcome = loop.last_reward, s_next, bool(terminated), bool(truncated)
+            self.last, self.core.s = Transition(s, a, *outcome, s, s_next), s_next
         if (s := loop.s) != _BETWEEN_EPISODES:
             self.core.s = s
             mask = loop.world.legal[s].astype(np.int8) if loop.masked else None

@@ -21,6 +21,19 @@ class Progress(NamedTuple):
     lengths: Ints
 
 
+class Transition(NamedTuple):
+    """One step, with the true states where the environment has them."""
+
+    obs: Any
+    action: Any
+    reward: float
+    next_obs: Any
+    terminated: bool
+    truncated: bool
+    state: Any
+    next_state: Any
+
+
 @dataclasses.dataclass
 class Episode:
     """The episode in progress."""
@@ -44,6 +57,7 @@ class Engine(abc.ABC):
         self.needs_seed = seed is not None
         self.keeps_trail = False  # whether `position` will be asked for
         self.visits: Ints | None = None  # if set, counts each true state and action
+        self.last: Transition | None = None  # if the last `advance` was asked for a single step
 
     @abc.abstractmethod
     def advance(self, max_steps: int, max_episodes: int) -> Progress:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from rlsuite.agents.registry import name_of
-from rlsuite.training.engine import Engine, Progress
+from rlsuite.training.engine import Engine, Progress, Transition
 
 
 class GymEngine(Engine):
@@ -17,7 +17,7 @@ class GymEngine(Engine):
         masks, cap, visits, keeps_trail = self.masks, self.cap, self.visits, self.keeps_trail
         returns: list[float] = []
         lengths: list[int] = []
-        steps = 0
+        steps, self.last = 0, None
         while steps < max_steps and len(returns) < max_episodes:
             episode = self.episode = self.episode or self.start_episode()
             obs, mask = episode.obs, episode.mask
@@ -28,6 +28,8 @@ class GymEngine(Engine):
                 visits[self.core.s, action] += 1
             if keeps_trail:
                 episode.actions.append(action)
+            if max_steps == 1:
+                state = getattr(self.core, "s", None)
 
             next_obs, reward, terminated, truncated, info = step(action)
             steps += 1
@@ -41,6 +43,9 @@ class GymEngine(Engine):
                 observe(obs, action, reward, next_obs, terminated, truncated)
             else:
                 observe(obs, action, reward, next_obs, terminated, truncated, next_mask=mask)
+            if max_steps == 1:
+                outcome = float(reward), next_obs, bool(terminated), bool(truncated)
+                self.last = Transition(obs, action, *outcome, state, getattr(self.core, "s", None))
             if terminated or truncated:
                 returns.append(episode.total)
                 lengths.append(episode.length)

@@ -18,18 +18,18 @@ def best_value(values: Floats, legal: Bools) -> float:
 def best_action(values: Floats, legal: Bools, rng: np.random.Generator) -> int:
     """Ties are broken at random: always taking the first would leave most of a world unseen."""
     best = best_value(values, legal)
-    ties = last = 0
+    ties = only = 0
     for a in range(len(values)):
         is_best = legal[a] & (values[a] == best)
         ties += is_best
-        last = a if is_best else last
+        only += is_best * a  # not an `if`, which would be mispredicted on most steps
     if ties > 1:
         skip = int(rng.random() * ties)
         for a in range(len(values)):
             skip -= legal[a] & (values[a] == best)
             if skip < 0:
                 return a
-    return last
+    return only
 
 
 @rule

@@ -23,6 +23,8 @@ class TabularAgent(Agent):
     Both engines run those same rules. `legal` remembers the last mask shown for each state.
     """
 
+    widest_unrolled = 8
+
     def setup(self) -> None:
         self._states = self._number_states()
         self._actions = Numbering(self.action_space, "action")

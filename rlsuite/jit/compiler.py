@@ -60,7 +60,7 @@ def _classes(members: Any) -> Iterator[type]:
     for member in members:
         if isinstance(member, lowering.StructType):
             yield lowering.CLASSES[member.name]
-            yield from _classes(inner for inner, _ in member.members.values())
+            yield from _classes(inner for inner, *_ in member.members.values())
 
 
 def _digest(parts: list[Any], signature: tuple[Any, ...]) -> str:

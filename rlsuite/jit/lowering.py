@@ -22,7 +22,7 @@ CLASSES: dict[str, type] = {}
 
 
 class StructType(types.Type):
-    def __init__(self, name: str, members: dict[str, tuple[Any, int]]) -> None:
+    def __init__(self, name: str, members: dict[str, tuple[Any, int, int | None]]) -> None:
         self.members = members
         super().__init__(name)
 
@@ -37,7 +37,7 @@ def type_of(struct: Struct) -> StructType:
             member = type_of(getattr(struct, name))
         else:
             member = _GENERATOR if kind == "generator" else _SCALARS[kind]
-        members[name] = (member, offset)
+        members[name] = (member, offset, detail[2] if kind == "array" else None)
     cls = type(struct)
     # A user's class can be redefined under the same name, as in a notebook.
     identity = cls.__module__ if is_ours(cls) else id(cls)
@@ -105,7 +105,7 @@ class _Attributes(AttributeTemplate):
 
 @extending.lower_getattr_generic(StructType)
 def _get(context: Any, builder: Any, struct: StructType, pointer: Any, name: str) -> Any:
-    member, offset = struct.members[name]
+    member, offset, width = struct.members[name]
 
     def word(index: int = 0) -> Any:
         return builder.load(builder.gep(pointer, [_WORD(offset + index)]), typ=_WORD)
@@ -113,7 +113,8 @@ def _get(context: Any, builder: Any, struct: StructType, pointer: Any, name: str
     if isinstance(member, StructType):
         return builder.inttoptr(word(), _WORD.as_pointer())
     if isinstance(member, types.Array):
-        return _array(context, builder, member, [word(i) for i in range(member.ndim + 1)])
+        words = [word(i) for i in range(member.ndim + 1)]
+        return _array(context, builder, member, [*words[:2], _WORD(width)] if width else words)
     if member == _GENERATOR:
         return _generator(context, builder, [word(i) for i in range(4)])
     if member == types.float64:
@@ -150,7 +151,7 @@ def _generator(context: Any, builder: Any, words: list[Any]) -> Any:
 @extending.lower_setattr_generic(StructType)
 def _set(context: Any, builder: Any, signature: Any, args: Any, name: str) -> None:
     struct, given = signature.args
-    member, offset = struct.members[name]
+    member, offset, _ = struct.members[name]
     if member not in _SCALARS.values():
         raise errors.TypingError(f"a rule cannot replace self.{name}; change it in place")
     value = context.cast(builder, args[1], given, member)

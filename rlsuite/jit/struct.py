@@ -3,7 +3,7 @@
 import ctypes
 from collections.abc import Callable, Iterator
 from types import MethodType
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -27,11 +27,11 @@ def _is_rule(function: Any) -> bool:
 
 class Field(NamedTuple):
     kind: str  # "bool", "int", "float", "array", "generator" or "struct"
-    detail: Any  # an array's (dtype, rank), or a nested Struct's (class, layout)
+    detail: Any  # an array's (dtype, rank, fixed width), or a nested Struct's (class, layout)
     offset: int
 
 
-def _describe(value: Any) -> tuple[str, Any] | None:
+def _describe(value: Any, widest_unrolled: int) -> tuple[str, Any] | None:
     """The kind of field that holds `value`, or None if compiled code cannot use it."""
     if isinstance(value, bool | np.bool_):
         return "bool", None
@@ -40,7 +40,8 @@ def _describe(value: Any) -> tuple[str, Any] | None:
     if isinstance(value, float | np.floating):
         return "float", None
     if isinstance(value, np.ndarray) and value.dtype.kind in "biuf" and value.ndim:
-        return "array", (value.dtype.name, value.ndim)
+        is_narrow = value.ndim == 2 and 0 < value.shape[1] <= widest_unrolled
+        return "array", (value.dtype.name, value.ndim, value.shape[1] if is_narrow else None)
     if isinstance(value, np.random.Generator):
         return "generator", None
     if isinstance(value, Struct):
@@ -86,6 +87,10 @@ class Struct:
     one that will hold fractions at 0.0, not 0.
     """
 
+    # A table up to this wide has its width compiled in, which unrolls loops over a row. Each
+    # width then needs its own compile.
+    widest_unrolled: ClassVar[int] = 0
+
     _layout: dict[str, Field]
     _memory: np.ndarray
     _address: int
@@ -111,7 +116,7 @@ class Struct:
         return next(filter(None, (part.why_not_compiled() for part in parts)), None)
 
     def _store(self, name: str, value: Any) -> None:
-        found = _describe(value)
+        found = _describe(value, self.widest_unrolled)
         field = self._layout.get(name)
         if field is None and found is None:
             return object.__setattr__(self, name, value)

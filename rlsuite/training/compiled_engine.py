@@ -41,12 +41,18 @@ def why_not_compiled(agent: Any, env: gym.Env, masks: bool) -> str | None:
 class _World(Struct):
     """An MDP that can be sampled, draw for draw as its environment samples it."""
 
+    widest_unrolled = TabularAgent.widest_unrolled
+
     def __init__(self, mdp: MDP, rng: np.random.Generator) -> None:
         self.rng = rng
-        self.legal, self.offsets, self.cumulative = mdp.legal, mdp.offsets, mdp.cumulative
-        self.next_state, self.reward, self.terminated = mdp.next_state, mdp.reward, mdp.terminated
+        self.legal, self.cumulative = mdp.legal, mdp.cumulative
+        self.reward, self.terminated = mdp.reward, mdp.terminated
+        # Unsigned, so that the compiler drops its handling of negative indices.
+        self.offsets = mdp.offsets.astype(np.uint32)
+        self.next_state = mdp.next_state.astype(np.uint32)
         self.reward_std = np.zeros(0) if mdp.reward_std is None else mdp.reward_std
-        self.starts, self.start_cumulative = mdp.start_table
+        starts, self.start_cumulative = mdp.start_table
+        self.starts = starts.astype(np.uint32)
 
     @rule
     def draw(self, cumulative: np.ndarray, first: int, last: int) -> int:
@@ -68,7 +74,9 @@ class _World(Struct):
     @rule
     def step(self, s: int, a: int) -> tuple[Any, float, bool]:
         row = s * self.legal.shape[1] + a
-        i = self.draw(self.cumulative, self.offsets[row], self.offsets[row + 1] - 1)
+        i = self.draw(
+            self.cumulative, np.int64(self.offsets[row]), np.int64(self.offsets[row + 1]) - 1
+        )
         reward = self.reward[i]
         if len(self.reward_std) and self.reward_std[i]:
             reward += self.reward_std[i] * self.rng.standard_normal()
@@ -103,11 +111,11 @@ class _Loop(Struct):
         world, s, length, total = self.world, self.s, self.length, self.total
         steps = episodes = 0
         full = False
-        if s != _BETWEEN_EPISODES:
+        if s >= 0:
             self.show_mask(agent, s)
         while steps < max_steps and episodes < max_episodes and not full:
-            if s == _BETWEEN_EPISODES:
-                s = world.reset()
+            if s < 0:
+                s = np.int64(world.reset())
                 self.show_mask(agent, s)
             a = agent.choose(s)
             if not (0 <= a < agent.n_actions and world.legal[s, a]):

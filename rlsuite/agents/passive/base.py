@@ -38,13 +38,14 @@ class PassiveAgent(TabularAgent):
         self._function = policy if callable(policy) else None
         self.is_random = isinstance(policy, str)
         shape = self.n_states, self.n_actions
-        self.pi = np.zeros((0, 0))
+        pi = np.zeros((0, 0))
         if isinstance(policy, np.ndarray):
             first_action = getattr(self.action_space, "start", 0) if policy.ndim == 1 else 0
-            self.pi = as_probabilities(policy - first_action, *shape)
+            pi = as_probabilities(policy - first_action, *shape)
         elif self._function:
             # A function may be random or slow, so it is asked each time and never tabulated.
             self._choose = self._ask_function
+        self.pi = pi
 
     @rule
     def choose(self, s: int) -> int:

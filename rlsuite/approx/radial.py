@@ -1,0 +1,71 @@
+"""Radial basis features, placed by clustering the points seen."""
+
+import math
+
+import numpy as np
+
+from rlsuite.approx.clustering import METHODS
+from rlsuite.approx.kernels import VECTOR, fast
+from rlsuite.approx.sampling import Sampling
+from rlsuite.approx.scaler import Scaler
+from rlsuite.arrays import Floats
+from rlsuite.errors import RlsuiteError
+from rlsuite.jit import rule
+
+MAX_CENTRES = 2000
+_POINTS_PER_CENTRE = 20
+_MIN_POINTS = 1000
+# Bumps only as wide as their clusters would barely overlap, and so barely generalise.
+_WIDENING = 4.0
+
+
+class RadialBasis(Sampling):
+    """Gaussian bumps that sum to 1. On a stream they are all equal until `placed`."""
+
+    def __init__(self, scaler: Scaler, k: int, method: str, rng: np.random.Generator) -> None:
+        if k > MAX_CENTRES:
+            raise RlsuiteError(f"{k:,} clusters is over the limit of {MAX_CENTRES:,}; use fewer")
+        self._needed = max(_MIN_POINTS, _POINTS_PER_CENTRE * k)
+        super().__init__(scaler, self._needed)
+        self.n, self.rng, self._method = k, rng, method
+        size = len(scaler.centre)
+        self.centres, self.precisions = np.zeros((k, size)), np.zeros((k, size))
+        self.log_heights = np.zeros(k)
+        self.scratch_point, self.scratch_logs = np.zeros(size), np.zeros(k)
+
+    def fit(self, points: Floats) -> None:
+        super().fit(points)
+        if len(points) > self._needed:
+            points = self.rng.choice(points, self._needed, replace=False)
+        mixture = METHODS[self._method](self.scaler.transform(points), self.n, self.rng)
+        self.centres, self.precisions = mixture.centres, 1 / mixture.variances
+        self.log_heights = np.log(mixture.weights) - 0.5 * np.log(mixture.variances).sum(axis=1)
+
+    def middle(self, cell: int) -> Floats:
+        return self.scaler.original(self.centres[cell])
+
+    @rule
+    def likeliest(self, x: Floats) -> int:
+        """The cluster that `x` belongs to. Leaves each one's log density in `scratch_logs`."""
+        z, logs, best = self.scratch_point, self.scratch_logs, 0
+        for i in range(len(z)):
+            z[i] = self.scaler.standard(x, i)
+        for k in range(len(logs)):
+            distance = 0.0
+            for i in range(len(z)):
+                distance += self.precisions[k, i] * (z[i] - self.centres[k, i]) ** 2
+            logs[k] = self.log_heights[k] - 0.5 * distance
+            best = k if logs[k] > logs[best] else best
+        return best
+
+    cell_of = fast("likeliest", VECTOR)
+
+    @rule
+    def fill(self, x: Floats, out: Floats) -> None:
+        top, total = self.scratch_logs[self.likeliest(x)], 0.0
+        for k in range(len(out)):
+            exponent = (self.scratch_logs[k] - top) / _WIDENING
+            out[k] = math.exp(exponent) if exponent > -30 else 0.0
+            total += out[k]
+        for k in range(len(out)):
+            out[k] /= total

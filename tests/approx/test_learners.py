@@ -1,0 +1,189 @@
+import sys
+
+import numpy as np
+import pytest
+from scipy.optimize import approx_fprime
+from scipy.special import softmax
+from sklearn.cluster import KMeans
+from sklearn.datasets import make_blobs, make_moons
+from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.linear_model import Ridge, SGDRegressor
+from sklearn.mixture import GaussianMixture
+from sklearn.neural_network import MLPRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import SVC
+
+from rlsuite import RlsuiteError
+from rlsuite.approx import clustering, scikit
+from rlsuite.approx.adam import Adam
+from rlsuite.approx.linear import LeastSquares, lms
+from rlsuite.approx.network import Network, NetworkRegressor
+from rlsuite.approx.svm import KERNELS, separate
+
+X = np.random.default_rng(0).standard_normal((60, 4))
+Y = np.column_stack([X @ [1, -2, 0, 3] + np.sin(5 * X[:, 0]), X[:, 1] * X[:, 2]])
+BLOBS = make_blobs(300, centers=5, cluster_std=1.5, random_state=0)[0]
+
+
+def rng(seed=0):
+    return np.random.default_rng(seed)
+
+
+def test_lms_is_scikit_learns_gradient_descent_with_a_normalised_step():
+    weights = np.zeros(4)
+    for x, y in zip(X, Y[:, 0], strict=True):
+        lms(weights, x, y, 0.3)
+    theirs = SGDRegressor(penalty=None, fit_intercept=False, learning_rate="constant", eta0=0.3)
+    lengths = np.linalg.norm(X, axis=1)
+    theirs.set_params(shuffle=False).partial_fit(X / lengths[:, None], Y[:, 0] / lengths)
+    assert np.allclose(weights, theirs.coef_)
+    lms(weights, np.zeros(4), 1.0, 0.3)
+    assert np.allclose(weights, theirs.coef_)
+
+
+@pytest.mark.parametrize("points", [X, X[:, [0, 0, 1, 1]]], ids=["full rank", "collinear"])
+def test_least_squares_matches_ridge_regression(points):
+    model = LeastSquares(4, 2, ridge=2.5)
+    model.fitter(points)(Y)
+    assert np.allclose(model.predict(X), Ridge(2.5, fit_intercept=False).fit(points, Y).predict(X))
+
+
+def test_lloyds_algorithm_matches_scikit_learn_from_the_same_start():
+    theirs = KMeans(5, init=BLOBS[:5], n_init=1, tol=0).fit(BLOBS)
+    assert np.allclose(clustering.lloyd(BLOBS, BLOBS[:5]), theirs.cluster_centers_)
+
+
+def test_restarts_find_scikit_learns_best_clustering_where_single_runs_often_miss():
+    best = KMeans(8, n_init=50, random_state=0).fit(BLOBS).inertia_ / BLOBS.size
+
+    def excess(seed, restarts):
+        return clustering.kmeans(BLOBS, 8, rng(seed), restarts).variances[0, 0] / best - 1
+
+    assert max(excess(seed, 30) for seed in range(5)) < 0.02 < max(excess(s, 1) for s in range(5))
+
+
+@pytest.mark.filterwarnings("ignore:Best performing initialization did not converge")
+def test_em_matches_scikit_learn_from_the_same_start():
+    start = clustering.kmeans(BLOBS, 5, rng())
+    ours = clustering.expectation_maximisation(BLOBS, start, 30)
+    given = {"means_init": start.centres, "weights_init": start.weights}
+    theirs = GaussianMixture(5, covariance_type="diag", tol=0, max_iter=30, **given)
+    theirs.set_params(precisions_init=1 / start.variances).fit(BLOBS)
+    for mine, expected in zip(
+        ours, (theirs.means_, theirs.covariances_, theirs.weights_), strict=True
+    ):
+        assert np.allclose(mine, expected)
+
+
+def test_soft_kmeans_leaves_each_centre_at_the_mean_of_its_share():
+    centres, variances, _ = clustering.soft_kmeans(BLOBS, 3, rng())
+    share = softmax(-((BLOBS[:, None] - centres) ** 2).sum(axis=2) / (2 * variances[0, 0]), axis=1)
+    assert np.allclose(centres, share.T @ BLOBS / share.sum(axis=0)[:, None], atol=1e-3)
+    assert not np.allclose(centres, clustering.kmeans(BLOBS, 3, rng()).centres, atol=1e-2)
+
+
+@pytest.mark.parametrize("method", clustering.METHODS.values())
+def test_more_clusters_than_distinct_points_is_harmless(method):
+    mixture = method(np.array([[0.0], [1.0]] * 5), 4, rng())
+    assert set(mixture.centres.round(6).ravel()) == {0, 1}
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_the_svm_matches_scikit_learn_with_a_hard_margin(kernel):
+    points, labels = make_moons(120, noise=0.05, random_state=0)
+    if kernel == "linear":
+        points[labels == 1, 1] -= 1
+    ours = separate(gram := KERNELS[kernel](points, points), labels == 1)
+    name = {"gaussian": "rbf", "polynomial": "poly"}.get(kernel, kernel)
+    theirs = SVC(kernel=name, gamma=0.5, coef0=1, C=1e9, tol=1e-9).fit(points, labels)
+    heights = gram @ ours.coefficients + ours.bias
+    assert np.allclose(heights, theirs.decision_function(points), atol=1e-3)
+    assert set(np.flatnonzero(ours.coefficients)) == set(theirs.support_)
+    assert (heights * (2 * labels - 1)).min() == pytest.approx(1)
+    assert 0 <= ours.duality_gap < 1e-6
+
+
+def test_the_duality_gap_shows_a_solver_that_stopped_early(monkeypatch):
+    points, labels = make_moons(120, noise=0.05, random_state=0)
+    gram = KERNELS["gaussian"](points, points)
+    best = separate(gram, labels == 1).coefficients
+    monkeypatch.setattr("rlsuite.approx.svm._TOLERANCE", 0.9)
+    rough = separate(gram, labels == 1)
+    shortfall = 1 - (best @ gram @ best) / (rough.coefficients @ gram @ rough.coefficients)
+    assert 0.01 < shortfall <= rough.duality_gap < 1
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_data_that_no_margin_separates_is_refused(seed):
+    points = rng(seed).standard_normal((40, 1 + seed % 4)).round(seed % 3)
+    with pytest.raises(RlsuiteError, match="no margin separates"):
+        separate(KERNELS["linear"](points, points), np.arange(40) % 2 == 0)
+
+
+@pytest.mark.parametrize("tanh", [False, True])
+@pytest.mark.parametrize("hidden", [[], [5], [6, 3]])
+def test_back_propagation_matches_finite_differences(hidden, tanh):
+    network = Network([4, *hidden, 2], rng(), tanh)
+    weights = rng(1).standard_normal(len(network.weights))
+
+    def loss(at):
+        network.weights[:] = at
+        return 0.5 * np.mean((network.predict(X) - Y) ** 2)
+
+    expected = approx_fprime(weights, loss)
+    network.weights[:] = weights
+    activations = network.forward(X)
+    found = network.backward(activations, (activations[-1] - Y) / Y.size)
+    assert np.allclose(found, expected, atol=1e-4)
+    assert np.allclose([network.output(x) for x in X], activations[-1])
+
+
+@pytest.mark.parametrize("activation", ["relu", "tanh"])
+def test_training_with_adam_follows_scikit_learn_step_for_step(activation):
+    theirs = MLPRegressor(hidden_layer_sizes=(6, 3), activation=activation, alpha=0, random_state=0)
+    theirs.set_params(learning_rate_init=0.01).partial_fit(X, Y)
+    del theirs._optimizer  # that first step only made the weights
+    ours = Network([4, 6, 3, 2], rng(), activation == "tanh")
+    layers = zip(theirs.coefs_, theirs.intercepts_, strict=True)
+    ours.weights[:] = np.concatenate([part.ravel() for layer in layers for part in layer])
+    adam = Adam(len(ours.weights))
+    for _ in range(30):
+        theirs.partial_fit(X, Y)
+        activations = ours.forward(X)
+        adam.descend(ours.weights, ours.backward(activations, (activations[-1] - Y) / len(X)), 0.01)
+    assert np.allclose(ours.predict(X), theirs.predict(X))
+
+
+def test_the_network_regressor_fits_what_no_line_can():
+    model = NetworkRegressor([4, 32, 1], rng())
+    fit = model.fitter(X)
+    for _ in range(20):
+        fit(Y[:, 1:])
+    assert np.mean((model.predict(X) - Y[:, 1:]) ** 2) < 0.05 * Y[:, 1].var()
+
+
+def test_a_scikit_learn_regressor_is_described_as_text_where_it_can_be():
+    trees = ExtraTreesRegressor(n_estimators=3, max_depth=2)
+    assert scikit.build(scikit.describe(trees)).get_params() == trees.get_params()
+    assert scikit.describe(make_pipeline(trees))().steps[0][1].n_estimators == 3
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("ExtraTreeRegresor", "did you mean 'ExtraTreeRegressor'"),
+        ("Ridge(alfa=1)", "alfa"),
+        ("Ridge(alpha=open('x'))", "plain values"),
+        ("os.system('true')", "plain values"),
+    ],
+)
+def test_text_that_is_no_regressor_is_refused(text, message):
+    with pytest.raises(RlsuiteError, match=message):
+        scikit.build(text)
+
+
+def test_without_scikit_learn_the_install_command_is_given(monkeypatch):
+    scikit._regressors.cache_clear()
+    monkeypatch.setitem(sys.modules, "sklearn.utils", None)
+    with pytest.raises(RlsuiteError, match=r'pip install ".\[sklearn\]"'):
+        scikit.build("Ridge")

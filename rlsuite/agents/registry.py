@@ -30,6 +30,17 @@ AGENTS = {
     "due": "passive.direct_utility:DirectUtilityEstimation",
     "adp-passive": "passive.passive_adp:PassiveADP",
     "td": "passive.temporal_difference:TemporalDifference",
+    "linear-due": "approximate.linear_due:LinearDUE",
+    "linear-td": "approximate.linear_td:LinearTD",
+    "linear-q": "approximate.linear_q:LinearQ",
+    "linear-sarsa": "approximate.linear_sarsa:LinearSarsa",
+    "fqi": "approximate.fitted_q:FittedQ",
+    "dqn": "approximate.dqn:DQN",
+    "lookahead": "approximate.lookahead:Lookahead",
+    "reinforce": "policy_search.reinforce:Reinforce",
+    "actor-critic": "policy_search.actor_critic:ActorCritic",
+    "es": "policy_search.evolution:EvolutionStrategy",
+    "reflex": "approximate.reflex:Reflex",
 }
 
 
@@ -92,7 +103,8 @@ def construct(
 def origin_of(agent: Any, env: gym.Env | None = None) -> tuple[Any, Any, dict[str, Any]]:
     """The spaces and settings that an agent was made from, as far as they are known."""
     if hasattr(getattr(agent, "settings", None), "in_use"):
-        return agent.observation_space, agent.action_space, agent.settings.in_use()
+        cells = {"discretize": agent.discretize} if getattr(agent, "discretize", None) else {}
+        return agent.observation_space, agent.action_space, agent.settings.in_use() | cells
     if hasattr(agent, "_made_from"):
         return agent._made_from
     owner = agent if env is None else env

@@ -83,8 +83,15 @@ def _parts(space: spaces.Space, role: str) -> list[spaces.Space]:
         case spaces.Box() if np.issubdtype(space.dtype, np.integer):
             bounds = zip(space.low.ravel().tolist(), space.high.ravel().tolist(), strict=True)
             return [spaces.Discrete(min(high - low + 1, 2**62), start=low) for low, high in bounds]
-    kind = "a continuous Box" if isinstance(space, spaces.Box) else f"a {type(space).__name__}"
+    kind = f"a {type(space).__name__}"
+    fix = "use Discrete, MultiDiscrete, MultiBinary, or a Tuple or Dict of those"
+    if isinstance(space, spaces.Box):
+        kind = "a continuous Box"
+        fix = (
+            "add --discretize kmeans:200 (in Python, discretize=), or use linear-sarsa or dqn"
+            if role == "observation"
+            else "use reinforce, actor-critic, es or lookahead"
+        )
     raise RlsuiteError(
-        f"a tabular agent needs a finite {role} space, and this one holds {kind}; discretize it, "
-        "or use Discrete, MultiDiscrete, MultiBinary, or a Tuple or Dict of those"
+        f"a tabular agent needs a finite {role} space, and this one holds {kind}; {fix}"
     )

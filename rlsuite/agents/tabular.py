@@ -5,9 +5,12 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 
+from rlsuite.agents import state
 from rlsuite.agents.base import Agent
+from rlsuite.agents.choosing import any_action
 from rlsuite.agents.schedules import Schedule
 from rlsuite.agents.spaces import Numbering
 from rlsuite.arrays import Bools, Floats, check_table_size
@@ -21,9 +24,23 @@ class TabularAgent(Agent):
     """A subclass writes the rules `choose` and `learn`, on states and actions numbered from 0.
 
     Both engines run those same rules. `legal` remembers the last mask shown for each state.
+    With `discretize`, such as "kmeans:200", its states are cells of the observation space.
     """
 
     widest_unrolled = 8
+
+    def __init__(
+        self,
+        observation_space: gym.Space,
+        action_space: gym.Space,
+        *,
+        seed: int | None = None,
+        discretize: str | None = None,
+        **settings: Any,
+    ) -> None:
+        self.discretize = discretize
+        self._cells: Any = None
+        super().__init__(observation_space, action_space, seed=seed, **settings)
 
     def setup(self) -> None:
         self._states = self._number_states()
@@ -36,8 +53,14 @@ class TabularAgent(Agent):
         self.largest_reward = 0.0
         self.here = NOWHERE  # where the open episode has got to
 
-    def _number_states(self) -> Numbering:
-        return Numbering(self.observation_space, "observation")
+    def _number_states(self) -> Any:
+        if self.discretize is None:
+            return Numbering(self.observation_space, "observation")
+        from rlsuite.agents.discretizing import Discretizer
+
+        states = Discretizer(self.discretize, self.observation_space, self.rng)
+        self._cells = states.cells
+        return states
 
     @rule
     def choose(self, s: int) -> int:
@@ -95,6 +118,8 @@ class TabularAgent(Agent):
 
     def act(self, obs: Any, *, mask: Any = None) -> Any:
         s = self._states.index(obs)
+        if self._cells and not self._cells.placed:
+            return self._actions.element(any_action(self._allowed(s, mask), self.rng))
         if mask is not None:
             self.legal[s] = self._allowed(s, mask)
         return self._actions.element(self._choose(s))
@@ -114,6 +139,12 @@ class TabularAgent(Agent):
         a = self._actions.index(action)
         if not math.isfinite(reward):
             raise RlsuiteError(f"the reward is {reward}; the environment must pay finite numbers")
+        if self._cells and not self._cells.placed:
+            # Until enough has been seen to place the cells, there are no states to learn about.
+            self._states.watch(next_obs)
+            self.steps += 1
+            self.episodes += bool(terminated or truncated)
+            return
         if next_mask is not None and not terminated:
             self.legal[s_next] = self._allowed(s_next, next_mask)
         if self._experience(s, a, float(reward), s_next, bool(terminated), bool(truncated)):
@@ -136,6 +167,15 @@ class TabularAgent(Agent):
             return self._probabilities(s)
         finally:
             self.legal[s] = remembered
+
+    def state_dict(self) -> dict[str, Any]:
+        # The cells are not a field, or the rules would be compiled again for each kind.
+        return super().state_dict() | ({"cells": state.copy_of(self._cells)} if self._cells else {})
+
+    def load_state_dict(self, saved: dict[str, Any]) -> None:
+        super().load_state_dict(saved)
+        if self._cells:
+            state.restore(self._cells, saved["cells"])
 
     def _preferences(self, states: Any) -> Floats:
         """For a state or a slice of them: what `predict` takes the largest of."""

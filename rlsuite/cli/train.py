@@ -22,6 +22,10 @@ def train(
     policy: Annotated[
         str | None, Option(help="For a passive agent: optimal, random or a saved run.")
     ] = None,
+    discretize: Annotated[
+        str | None,
+        Option(metavar="CELLS", help="For a tabular agent on a Box: grid:10, kmeans:200, gmm:50."),
+    ] = None,
     eval_every: Annotated[
         int | None, Option(metavar="N", help="Log policy loss and more every N episodes.")
     ] = None,
@@ -48,7 +52,7 @@ def train(
     from rlsuite.cli import training
     from rlsuite.cli.output import stdout_reserved
 
-    named = {"gamma": gamma, "policy": policy}
+    named = {"gamma": gamma, "policy": policy, "discretize": discretize}
     flags = {
         "agent": agent,
         "env": env,

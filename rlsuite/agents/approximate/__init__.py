@@ -1,0 +1,1 @@
+"""Agents that learn values, or a model, as functions of features."""

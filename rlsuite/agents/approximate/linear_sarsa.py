@@ -1,0 +1,42 @@
+import numpy as np
+
+from rlsuite.agents.approximate.base import Step
+from rlsuite.agents.approximate.linear_control import LinearControl
+from rlsuite.arrays import Floats
+
+_NONE = -1
+
+
+class LinearSarsa(LinearControl):
+    """Semi-gradient SARSA(λ): learns the value of the policy it follows, on features.
+
+    δ = r + γ Q(s',a') − Q(s,a),   e ← γ λ e + ∇Q(s,a),   w ← w + α δ e / ‖φ‖²
+
+    The update waits for the next step, which shows a'.
+    Sutton & Barto §10.1 and §12.7.
+    """
+
+    def setup(self) -> None:
+        super().setup()
+        self.last_phi = np.zeros(self._features.n)
+        self.last_a, self.last_reward = _NONE, 0.0
+
+    def learn(self, step: Step) -> None:
+        phi = self.phi(step.x)
+        self.complete_update(self.q.values(phi)[step.action])
+        self.last_phi[:], self.last_a, self.last_reward = phi, step.action, step.reward
+        self.watch(step.x_next)
+
+    def finish(self, x_last: Floats, terminated: bool) -> None:
+        # An episode that was cut short has no a', so its expectation stands in.
+        expected = self.probabilities(x_last, self.legal) @ self.action_values(x_last)
+        self.complete_update(0.0 if terminated else float(expected))
+        self.last_a = _NONE
+        self.q.forget()
+
+    def complete_update(self, future: float) -> None:
+        phi, a = self.last_phi, self.last_a
+        if a != _NONE:
+            delta = self.last_reward + self.gamma * future - self.q.values(phi)[a]
+            self.check_size(delta)
+            self.q.update(phi, a, self.gamma * self.lam, self.rate(self.alpha), delta)

@@ -1,0 +1,1 @@
+"""Agents that adjust a policy's own weights."""

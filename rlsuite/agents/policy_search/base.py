@@ -1,0 +1,75 @@
+"""What policy-search agents share: a tabular, linear or network policy, for any actions."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from rlsuite.agents.approximate.actions import Dials, is_continuous
+from rlsuite.agents.approximate.base import ApproximateAgent, ApproximateSettings, Hidden
+from rlsuite.agents.policy_search.distributions import Gaussian, Softmax
+from rlsuite.agents.schedules import schedule
+from rlsuite.agents.settings import Rate
+from rlsuite.approx.adam import Adam
+from rlsuite.approx.features import OneHot
+from rlsuite.approx.network import Network
+from rlsuite.arrays import Bools, Floats
+from rlsuite.errors import RlsuiteError
+
+PolicyAlpha = Annotated[Rate, Field(description="Adam's step size α: a number or a formula")]
+
+
+class PolicySettings(ApproximateSettings):
+    model: Literal["auto", "tabular", "linear", "network"] = "auto"
+    """the policy's form; auto is tabular on one-hot features, and otherwise a network"""
+    hidden: Hidden = [32]  # noqa: RUF012
+    initial_policy: list[Annotated[float, Field(gt=0)]] | None = None
+    """each action's chance before any learning, such as [0.95, 0.05]; otherwise they are equal"""
+
+
+class PolicyAgent(ApproximateAgent):
+    """A subclass moves `policy.weights`, and has the setting `alpha`."""
+
+    def _read_actions(self) -> Any:
+        if is_continuous(self.action_space):
+            return Dials(self.action_space)
+        return super()._read_actions()
+
+    def setup(self) -> None:
+        super().setup()
+        self._continuous = is_continuous(self.action_space)
+        self._distribution = self._make_distribution()
+        self.policy = self.make_network(self._distribution.n_outputs)
+        self.adam = Adam(len(self.policy.weights))
+        self.alpha = schedule(self.settings.alpha)
+
+    def _make_distribution(self) -> Any:
+        odds = self.settings.initial_policy
+        if odds is not None and (self._continuous or len(odds) != self.n_actions):
+            raise RlsuiteError(
+                f"initial_policy needs one chance for each separate action of {self.action_space}; "
+                f"it has {len(odds)}"
+            )
+        if self._continuous:
+            return Gaussian(self._actions, self.rng)
+        return Softmax(odds or [1.0] * self.n_actions, self.rng)
+
+    def make_network(self, n_outputs: int) -> Network:
+        """A table is a network with no hidden layer, on one-hot features."""
+        model, is_one_hot = self.settings.model, isinstance(self._features, OneHot)
+        if model == "tabular" and not is_one_hot:
+            raise RlsuiteError(
+                "a tabular policy needs one-hot features, and so finite observations; "
+                "set model to linear or network"
+            )
+        is_deep = model == "network" or (model == "auto" and not is_one_hot)
+        hidden = self.settings.hidden if is_deep else []
+        return Network([self._features.n, *hidden, n_outputs], self.rng, tanh=True)
+
+    def choose(self, x: Floats, legal: Bools) -> Any:
+        return self._distribution.draw(self.policy.output(self.phi(x)), legal)
+
+    def best(self, x: Floats, legal: Bools) -> Any:
+        return self._distribution.mode(self.policy.output(self.phi(x)), legal)
+
+    def probabilities(self, x: Floats, legal: Bools) -> Floats:
+        return self._distribution.probabilities(self.policy.output(self.phi(x)), legal)

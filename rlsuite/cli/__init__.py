@@ -11,8 +11,11 @@ from typing import Any, NoReturn
 import typer
 
 from rlsuite.cli.check import check
+from rlsuite.cli.collect import collect
+from rlsuite.cli.distill import distill
 from rlsuite.cli.evaluate import evaluate
 from rlsuite.cli.export import export
+from rlsuite.cli.fit import fit
 from rlsuite.cli.listing import listing
 from rlsuite.cli.solve import solve
 from rlsuite.cli.train import train
@@ -31,6 +34,9 @@ app.command("eval")(evaluate)
 app.command("list")(listing)
 app.command()(check)
 app.command()(export)
+app.command()(collect)
+app.command()(fit)
+app.command()(distill)
 
 _INTERRUPTED = 130
 

@@ -1,0 +1,46 @@
+"""What `collect`, `fit` and `distill` share: opening a run, and keeping an agent as one."""
+
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+
+from rlsuite.agents import checkpoint
+from rlsuite.agents.registry import origin_of
+from rlsuite.cli.training import saved_env
+from rlsuite.envs.recipe import recipe_of
+from rlsuite.errors import RlsuiteError
+from rlsuite.training import folder
+from rlsuite.training.config import RunConfig
+
+
+def trained_player(run: Path, agent: str | None, env: str | None) -> tuple[Any, gym.Env, RunConfig]:
+    """A run's agent, its environment, and how episodes are played there."""
+    saved = folder.SavedRun(run)
+    player, world = saved.agent(agent), saved_env(saved, env)
+    checkpoint.check_world(saved.file, player, world)
+    if not hasattr(player, "predict"):
+        raise RlsuiteError(
+            f"{type(player).__name__} has no policy to follow; give it a predict method"
+        )
+    saved.set_clock(world)
+    rules = {key: getattr(saved.config, key) for key in ("env", "masks", "max_episode_steps")}
+    return player, world, RunConfig().updated(str(run), **rules)
+
+
+def check_vacant(out: Path | None) -> None:
+    """Fail before the work, and not after it."""
+    if out and out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise RlsuiteError(f"{out} already holds files; choose a new folder")
+
+
+def keep(agent: Any, env: gym.Env | None, config: RunConfig, out: Path | None, about: str) -> Path:
+    """Save `agent` in a folder that `rlsuite eval` and `rlsuite.load` read."""
+    path = folder.claim(out or folder.fresh(str(config.agent), about))
+    config = config.updated("save", settings=origin_of(agent)[2] | config.settings)
+    if env and ":" not in str(config.env) and (recipe := recipe_of(env)):
+        name, settings = recipe.store(path)
+        config = config.updated("save", env=name, env_settings=settings)
+    config.write(path / folder.CONFIG)
+    checkpoint.save(agent, path / checkpoint.FILE_NAME)
+    return path

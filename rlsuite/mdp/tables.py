@@ -1,5 +1,6 @@
 """Reads an environment's table, and decides whether it is the whole truth about the environment."""
 
+import functools
 import logging
 import weakref
 from collections.abc import Iterator
@@ -100,18 +101,28 @@ def model_of(env: gym.Env) -> MDP:
         raise RlsuiteError(f"{name}: a P table needs Discrete spaces that start at 0")
     n_states, n_actions = (int(space.n) for space in spaces)
     try:
-        rows = [
+        rows = tuple(
             (s, a, *outcome)
             for s, actions in _items(core.P)
             for a, outcomes in _items(actions)
             for outcome in outcomes
-        ]
-        state, action, probability, next_state, reward, terminated = zip(*rows, strict=True)
+        )
+        start: Any = getattr(core, "initial_state_distrib", None)
+        start = tuple(start) if np.ndim(start) else start
+        return _model_of_rows(n_states, n_actions, rows, start)
+    except RlsuiteError:
+        raise
     except (TypeError, ValueError) as error:
         raise RlsuiteError(
             f"{name}: P[s][a] must list (probability, next_state, reward, terminated) "
             f"({one_line(error)})"
         ) from None
+
+
+# Keyed by content, since a table can be edited. Many seeds then share one model and its optimum.
+@functools.lru_cache(maxsize=2)
+def _model_of_rows(n_states: int, n_actions: int, rows: tuple[Any, ...], start: Any) -> MDP:
+    state, action, probability, next_state, reward, terminated = zip(*rows, strict=True)
     return MDP.from_outcomes(
         n_states,
         n_actions,
@@ -121,7 +132,7 @@ def model_of(env: gym.Env) -> MDP:
         probability=probability,
         reward=reward,
         terminated=terminated,
-        start=getattr(core, "initial_state_distrib", None),
+        start=start,
     )
 
 

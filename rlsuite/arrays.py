@@ -1,5 +1,6 @@
 """Names for array types, and the limit on a table's size."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -22,3 +23,10 @@ def check_table_size(n_states: int, n_actions: int) -> None:
             f"a table of {states} states × {n_actions:,} actions is too large for memory "
             f"(the limit is {MAX_TABLE_ENTRIES:,} entries); use fewer or coarser states"
         )
+
+
+def row_max(table: Floats) -> Floats:
+    """`table.max(axis=1)`, which NumPy does ten times more slowly when rows are short."""
+    if table.shape[1] > 16:
+        return table.max(axis=1)
+    return functools.reduce(np.maximum, table.T, np.full(len(table), -np.inf))

@@ -29,6 +29,19 @@ def can_reach(graph: sparse.csr_array, targets: Bools) -> Bools:
     return np.isfinite(steps_to(graph, targets))
 
 
+def spreads_fast(transitions: sparse.csr_array) -> bool:
+    """Whether six steps from a few states lead to thousands, as they do not on a map."""
+    n_states = transitions.shape[1]
+    n_actions = transitions.shape[0] // n_states
+    states = np.linspace(0, n_states - 1, 8, dtype=np.int64)
+    for _ in range(6):
+        rows = (states[:, None] * n_actions + np.arange(n_actions)).ravel()
+        states = np.unique(transitions[rows].indices).astype(np.int64)
+        if len(states) > 3000:
+            return True
+    return False
+
+
 def closed_classes(chain: sparse.csr_array, ends: Bools) -> tuple[np.ndarray, Bools]:
     """Each state's communicating class, and whether the chain stays in that class for ever."""
     n_classes, label = csgraph.connected_components(chain, connection="strong")

@@ -91,9 +91,9 @@ class MDP:
         cls, P: Any, R: Any, gamma: float = 0.99, *, start: ArrayLike | None = None
     ) -> MDP:
         """`P` is (A, S, S) or a list of A sparse matrices; `R` is (S,), (S, A) or (A, S, S)."""
-        from rlsuite.mdp.matrices import outcomes_of_matrices
+        from rlsuite.mdp.matrices import model_of_matrices
 
-        return cls.from_outcomes(**outcomes_of_matrices(P, R), start=start, gamma=gamma)
+        return model_of_matrices(P, R, gamma, start)
 
     @classmethod
     def from_env(cls, env: gym.Env, gamma: float | None = None) -> MDP:
@@ -123,6 +123,8 @@ class MDP:
     @cached_property
     def ending(self) -> Floats:
         """(S, A): the probability that the episode terminates."""
+        if not self.terminated.any():
+            return np.zeros(self.legal.shape)
         return self._expectation(self.terminated)
 
     @cached_property

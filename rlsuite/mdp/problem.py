@@ -7,11 +7,12 @@ the values of policies that end.
 """
 
 import dataclasses
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
-from rlsuite.arrays import Bools, Floats, Ints
+from rlsuite.arrays import Bools, Floats, Ints, row_max
 from rlsuite.errors import RlsuiteError
 from rlsuite.mdp.evaluation import discounted_sum
 from rlsuite.mdp.graphs import can_reach, mix_rows, steps_to
@@ -28,37 +29,49 @@ class Problem:
     idle_action: Ints  # the real action that stands for STOP
     doomed: Bools  # worth −∞; planners see these states as stopping
 
-    def q_values(self, values: Floats) -> Floats:
-        """(S, A + 1), with STOP as the last column."""
-        future = (self.mdp.transitions @ values).reshape(self.reward.shape)
-        stop = np.where(self.may_stop, 0.0, -np.inf)
-        return np.column_stack([self.reward + self.mdp.gamma * future, stop])
+    @cached_property
+    def best_reward(self) -> Floats:
+        return row_max(self.reward)
 
-    def chain(self, policy: Ints) -> tuple[sparse.csr_array, Floats, Bools]:
-        """A policy's discounted transitions, its rewards, and the states where it may end."""
-        mdp = self.mdp
-        taken = policy[:, None] == np.arange(mdp.n_actions)
-        ends = (policy == STOP) | (taken & (mdp.ending > 0)).any(axis=1)
-        reward = np.where(taken, self.reward, 0.0).sum(axis=1)
-        return mdp.gamma * mix_rows(mdp.transitions, taken), reward, ends
+    def q_values(self, values: Floats) -> Floats:
+        """(S, A), and at γ = 1 a last column for STOP."""
+        q = (self.mdp.transitions @ (self.mdp.gamma * values)).reshape(self.reward.shape)
+        q += self.reward
+        if self.mdp.gamma < 1:
+            return q
+        return np.column_stack([q, np.where(self.may_stop, 0.0, -np.inf)])
+
+    def chain(self, policy: Ints) -> tuple[sparse.csr_array, Floats]:
+        """A policy's discounted transitions, and its rewards."""
+        mdp, stops = self.mdp, policy == STOP
+        rows = np.arange(mdp.n_states) * mdp.n_actions + np.where(stops, 0, policy)
+        chain = mdp.transitions[rows]
+        chain.data *= mdp.gamma
+        if stops.any():
+            chain.data[np.repeat(stops, np.diff(chain.indptr))] = 0.0
+            chain.eliminate_zeros()
+        return chain, np.where(stops, 0.0, self.reward.take(rows))
 
     def evaluate(self, policy: Ints) -> Floats:
         """The values of a policy reached by strict improvements on one that ends.
 
         If such a policy does not end, it has found a loop that gains.
         """
-        chain, reward, ends = self.chain(policy)
-        if self.mdp.gamma == 1 and (stuck := ~can_reach(chain, ends)).any():
-            raise unbounded(self.mdp, int(stuck.argmax()), "collect rewards for ever")
+        chain, reward = self.chain(policy)
+        if self.mdp.gamma == 1:
+            ends = (policy == STOP) | (self.mdp.ending[np.arange(len(policy)), policy] > 0)
+            if (stuck := ~can_reach(chain, ends)).any():
+                raise unbounded(self.mdp, int(stuck.argmax()), "collect rewards for ever")
         return discounted_sum(chain, reward)
 
-    def improve(self, policy: Ints, values: Floats) -> Ints:
-        """The greedy policy, keeping the present action on ties so that it cannot cycle."""
+    def improve(self, policy: Ints, values: Floats) -> tuple[Ints, Floats]:
+        """The greedy policy, and T*V. Ties keep the present action, so that it cannot cycle."""
         q = self.q_values(values)
-        best = q.argmax(axis=1)
-        states = np.arange(len(q))
-        better = q[states, best] > q[states, policy] + self.rounding(values)
-        return np.where(better, np.where(best == self.mdp.n_actions, STOP, best), policy)
+        backed_up, improved = row_max(q), policy.copy()
+        better = np.flatnonzero(backed_up > q[np.arange(len(q)), policy] + self.rounding(values))
+        best = q.take(better, axis=0).argmax(axis=1)
+        improved[better] = np.where(best == self.mdp.n_actions, STOP, best)
+        return improved, backed_up
 
     def rounding(self, values: Floats) -> float:
         """Differences below this are taken for rounding."""
@@ -66,9 +79,9 @@ class Problem:
 
     def first_policy(self, values: Floats | None = None) -> Ints:
         """A policy to improve on. At γ = 1 it ends, by actions greedy for `values` if it can."""
-        q = self.q_values(np.zeros(self.mdp.n_states) if values is None else values)
         if self.mdp.gamma < 1:
-            return q.argmax(axis=1)
+            return (self.reward if values is None else self.q_values(values)).argmax(axis=1)
+        q = self.q_values(np.zeros(self.mdp.n_states) if values is None else values)
         policy, settled = np.full(len(q), STOP), np.zeros(len(q), np.bool_)
         choices = [np.isfinite(q)]
         if values is not None:
@@ -91,12 +104,11 @@ def unbounded(mdp: MDP, state: int, what: str) -> RlsuiteError:
 
 
 def pose(mdp: MDP) -> Problem:
-    allowed = mdp.legal
-    idling = np.zeros_like(allowed)
-    doomed = np.zeros(mdp.n_states, np.bool_)
-    if mdp.gamma == 1:
-        idling = _idling_actions(mdp)
-        allowed, doomed = _safe_actions(mdp, idling.any(axis=1))
+    if mdp.gamma < 1:
+        reward, nowhere = np.where(mdp.legal, mdp.expected_reward, -np.inf), np.zeros(mdp.n_states)
+        return Problem(mdp, reward, nowhere > 0, nowhere.astype(np.int64), nowhere > 0)
+    idling = _idling_actions(mdp)
+    allowed, doomed = _safe_actions(mdp, idling.any(axis=1))
     return Problem(
         mdp,
         reward=np.where(allowed, mdp.expected_reward, -np.inf),

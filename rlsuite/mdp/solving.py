@@ -7,16 +7,19 @@ from collections.abc import Callable
 
 import numpy as np
 
-from rlsuite.arrays import Floats, Ints
+from rlsuite.arrays import Floats, Ints, row_max
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.mdp.bellman import action_values, expectation
 from rlsuite.mdp.evaluation import discounted_sum
+from rlsuite.mdp.graphs import spreads_fast
 from rlsuite.mdp.model import MDP
 from rlsuite.mdp.planners import PLANNERS
 from rlsuite.mdp.planners.backward_induction import backward_induction
-from rlsuite.mdp.planners.bounds import bracket
+from rlsuite.mdp.planners.bounds import LARGE, bracket
 from rlsuite.mdp.planners.policy_iteration import improvements
 from rlsuite.mdp.problem import STOP, Problem, pose, unbounded
+
+_Answer = tuple[Floats, Floats, Ints, float]  # V, Q, the policy, and their error bound
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -34,7 +37,7 @@ class Solution:
 
 def solve(
     mdp: MDP,
-    method: str = "vi",
+    method: str = "auto",
     *,
     tol: float = 1e-6,
     horizon: int | None = None,
@@ -42,13 +45,17 @@ def solve(
 ) -> Solution:
     """Find the optimal values and policy by "vi", "pi", "mpi" or "lp".
 
+    "auto" is "vi", or "mpi" for a large discounted model in which a few steps lead everywhere.
     With a `horizon`, use backward induction over that many steps instead. `callback` is shown
     the values after each iteration.
     """
     if not isinstance(mdp, MDP):
         raise RlsuiteError("solve takes a model; get one with rlsuite.MDP.from_env(env)")
+    if method == "auto":
+        is_large = mdp.n_states > LARGE and mdp.gamma < 1
+        method = "mpi" if is_large and spreads_fast(mdp.transitions) else "vi"
     if method not in PLANNERS:
-        raise unknown("method", method, PLANNERS)
+        raise unknown("method", method, ["auto", *PLANNERS])
     if not 0 < tol < math.inf:
         raise RlsuiteError(f"tol is {tol}; it must be a positive number")
     show = callback or (lambda values: None)
@@ -63,11 +70,9 @@ def solve(
     for values in PLANNERS[method](problem, tol):
         iterations += 1
         show(values)
-    values, policy, bound = _certify(problem, values, tol)
-    values = np.where(problem.doomed, -np.inf, values) + 0.0  # no negative zeros
-    policy = np.where(policy == STOP, problem.idle_action, policy)
-    start_value = float(expectation(mdp.start, values))
-    return Solution(values, action_values(mdp, values), policy, start_value, bound, iterations)
+    values, q, policy, bound = _bracketed(problem, values, tol) or _finished(problem, values)
+    values += 0.0  # no negative zeros
+    return Solution(values, q, policy, float(expectation(mdp.start, values)), bound, iterations)
 
 
 def _refuse_unbounded(problem: Problem) -> None:
@@ -82,15 +87,24 @@ def _refuse_unbounded(problem: Problem) -> None:
         raise unbounded(mdp, int(lost.argmax()), "never be sure to end the episode")
 
 
-def _certify(problem: Problem, values: Floats, tol: float) -> tuple[Floats, Ints, float]:
-    """Values, a policy and their bound. What no bracket proves, policy iteration finishes."""
-    policy = problem.first_policy(values)
-    if problem.mdp.gamma < 1:
-        bracketed, bound = bracket(problem, values)
-        if bound <= tol:
-            return bracketed, policy, bound
-    policy, values = deque(improvements(problem, policy), maxlen=1).pop()
+def _bracketed(problem: Problem, values: Floats, tol: float) -> _Answer | None:
+    """The answer, if one more backup proves it to be within `tol`."""
+    if problem.mdp.gamma == 1:
+        return None
+    q = problem.q_values(values)
+    backed_up = row_max(q)
+    shift, bound = bracket(problem, values, backed_up)
+    q += shift
+    return (backed_up + shift, q, q.argmax(axis=1), bound) if bound <= tol else None
+
+
+def _finished(problem: Problem, values: Floats) -> _Answer:
+    """What no bracket proves, policy iteration finishes."""
+    policy, values = deque(improvements(problem, problem.first_policy(values)), maxlen=1).pop()
     # No action improves on this policy, so all that is left is rounding, once for each step.
     residual = np.abs(problem.q_values(values).max(axis=1) - values).max()
     steps = discounted_sum(problem.chain(policy)[0], np.ones(len(values))).max()
-    return values, policy, float((residual + problem.rounding(values)) * steps)
+    bound = float((residual + problem.rounding(values)) * steps)
+    values = np.where(problem.doomed, -np.inf, values)
+    policy = np.where(policy == STOP, problem.idle_action, policy)
+    return values, action_values(problem.mdp, values), policy, bound

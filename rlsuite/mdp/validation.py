@@ -11,7 +11,7 @@ from rlsuite.errors import RlsuiteError
 
 # Wide enough for float32 tables and for thirds typed to six places.
 SUM_TOLERANCE = 1e-5
-_ROUNDING = 1e-12
+ROUNDING = 1e-12
 MAX_OUTCOMES = 100_000_000
 
 
@@ -67,7 +67,7 @@ def check_start(start: ArrayLike | None, n_states: int) -> Floats:
         raise RlsuiteError(
             f"the start probabilities sum to {total:g}; they must be non-negative and sum to 1"
         )
-    return given.astype(np.float64) / (total if abs(total - 1) > _ROUNDING else 1)
+    return given.astype(np.float64) / (total if abs(total - 1) > ROUNDING else 1)
 
 
 def check_outcomes(names: Names, *given: ArrayLike) -> dict[str, Any]:
@@ -144,7 +144,7 @@ def _normalised(names: Names, row: np.ndarray, probability: Floats) -> Floats:
         i = int(wrong.argmax())
         pair, total = names.pair(row[i]), totals[row[i]]
         raise OutcomeError(f"the probabilities of {pair} sum to {total:g}; they must sum to 1", i)
-    if (rough := (excess > _ROUNDING)[row]).any():
+    if (rough := (excess > ROUNDING)[row]).any():
         return np.where(rough, probability / totals[row], probability)
     return probability
 

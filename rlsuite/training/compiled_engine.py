@@ -55,7 +55,7 @@ class _World(Struct):
         self.starts = starts.astype(np.uint32)
 
     @rule
-    def draw(self, cumulative: np.ndarray, first: int, last: int) -> int:
+    def draw(self, cumulative: np.ndarray, first: Any, last: Any) -> Any:
         """The first entry whose running sum exceeds a uniform draw."""
         u = self.rng.random()
         while last - first > 8:
@@ -108,7 +108,8 @@ class _Loop(Struct):
 
     @rule
     def run(self, agent: TabularAgent, max_steps: int, max_episodes: int) -> tuple[int, int]:
-        world, s, length, total = self.world, self.s, self.length, self.total
+        s: Any = self.s
+        world, length, total = self.world, self.length, self.total
         steps = episodes = 0
         full = False
         if s >= 0:

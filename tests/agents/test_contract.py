@@ -25,7 +25,7 @@ def test_every_agent_documents_itself(name):
 
 @pytest.mark.parametrize("name", TABULAR)
 def test_both_engines_and_plain_python_agree_with_masks_noise_and_growing_buffers(name):
-    mdp = random_mdp(1, n_states=60, noise=0.5)
+    mdp = random_mdp(1, n_states=60, n_actions=4, noise=0.5)
     env = rlsuite.MDPEnv(mdp)
     settings = {"policy": "random"} if "policy" in agent_class(name).Settings.model_fields else {}
     runs = [trained(name, env, steps=3000, engine=e, **settings) for e in ("compiled", "gym")]

@@ -7,6 +7,8 @@ from rlsuite.mdp.problem import Problem
 
 # A planner that is still creeping after this many sweeps hands over to policy iteration.
 MAX_SWEEPS = 5000
+# Up to this many states, speed hardly matters, and planners keep to the book's sweeps.
+LARGE = 10_000
 
 
 def lower_bound(problem: Problem) -> Floats:
@@ -14,25 +16,24 @@ def lower_bound(problem: Problem) -> Floats:
     mdp = problem.mdp
     if mdp.gamma == 1:
         return problem.evaluate(problem.first_policy())
-    worst = min(problem.reward.max(axis=1).min(), 0.0)
+    worst = min(problem.best_reward.min(), 0.0)
     return np.full(mdp.n_states, worst / (1 - mdp.gamma))
 
 
-def bracket(problem: Problem, values: Floats) -> tuple[Floats, float]:
-    """For γ < 1: new values, and a distance within which lie both V* and the greedy policy's.
+def bracket(problem: Problem, values: Floats, backed_up: Floats) -> tuple[float, float]:
+    """For γ < 1: a shift for T*V, and a distance from there to both V* and the greedy policy's.
 
     With d = T*V − V, both lie between T*V + γ/(1−γ) min d and T*V + γ/(1−γ) max d (MacQueen).
     """
     mdp = problem.mdp
-    backed_up = problem.q_values(values).max(axis=1)
     change = backed_up - values
     reach = mdp.gamma / (1 - mdp.gamma)
     rounding = float(4 * np.finfo(float).eps * np.abs(backed_up).max() / (1 - mdp.gamma))
     low, high = float(change.min()), float(change.max())
     if mdp.terminated.any():
         # The ended episode is a state whose value never changes, so the bracket must hold 0.
-        return backed_up, reach * max(-low, high) + rounding
-    return backed_up + reach * (low + high) / 2, reach * (high - low) / 2 + rounding
+        return 0.0, reach * max(-low, high) + rounding
+    return reach * (low + high) / 2, reach * (high - low) / 2 + rounding
 
 
 def small_change(problem: Problem, tol: float) -> float:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rlsuite.arrays import Floats
+from rlsuite.arrays import Floats, Ints
 from rlsuite.mdp.planners.bounds import MAX_SWEEPS, bracket, lower_bound, small_change
 from rlsuite.mdp.problem import Problem
 
@@ -14,14 +14,27 @@ _EVALUATION_SWEEPS = 20
 def modified_policy_iteration(problem: Problem, tol: float) -> Iterator[Floats]:
     """π ← greedy(V), then V ← T^π V a few times in place of an exact evaluation."""
     policy, values = problem.first_policy(), lower_bound(problem)
+    small, unsettled = small_change(problem, tol), 1.0
     for _ in range(MAX_SWEEPS):
-        policy = problem.improve(policy, values)
-        chain, reward, _ = problem.chain(policy)
-        before = values
-        for _ in range(_EVALUATION_SWEEPS):
-            values = reward + chain @ values
+        values = _evaluate_roughly(problem, policy, values, unsettled, small)
         yield values
-        if np.abs(values - before).max() <= small_change(problem, tol):
+        improved, backed_up = problem.improve(policy, values)
+        if np.abs(backed_up - values).max() <= small:
             return
-        if problem.mdp.gamma < 1 and bracket(problem, values)[1] <= tol:
+        if problem.mdp.gamma < 1 and bracket(problem, values, backed_up)[1] <= tol:
             return
+        policy, values, unsettled = improved, backed_up, float(np.mean(improved != policy))
+
+
+def _evaluate_roughly(
+    problem: Problem, policy: Ints, values: Floats, unsettled: float, small: float
+) -> Floats:
+    """Precision is wasted on a policy that is still changing, so stop sooner the more it did."""
+    chain, reward = problem.chain(policy)
+    spans = []
+    for _ in range(_EVALUATION_SWEEPS):
+        values, before = reward + chain @ values, values
+        spans.append(np.ptp(values - before))
+        if spans[-1] <= max(small, 3 * unsettled * spans[0]):
+            break
+    return values

@@ -13,7 +13,7 @@ def improvements(problem: Problem, policy: Ints) -> Iterator[tuple[Ints, Floats]
         seen.add(key)
         values = problem.evaluate(policy)
         yield policy, values
-        policy = problem.improve(policy, values)
+        policy, _ = problem.improve(policy, values)
 
 
 def policy_iteration(problem: Problem, tol: float) -> Iterator[Floats]:

@@ -1,4 +1,4 @@
-"""Value iteration, in place (Bellman 1957; Sutton & Barto §4.4)."""
+"""Value iteration, in place (Bellman 1957; Sutton & Barto §4.4 and §4.5)."""
 
 from collections.abc import Iterator
 
@@ -6,50 +6,66 @@ import numpy as np
 
 from rlsuite.arrays import Floats
 from rlsuite.jit import Struct, compiled, rule
-from rlsuite.mdp.graphs import mix_rows, steps_to
-from rlsuite.mdp.planners.bounds import MAX_SWEEPS, lower_bound, small_change
+from rlsuite.mdp.planners.bounds import LARGE, MAX_SWEEPS, lower_bound, small_change
+from rlsuite.mdp.planners.outward import Outward
 from rlsuite.mdp.problem import Problem
+
+_WAVE_DEPTH = 40
 
 
 class _Sweeper(Struct):
     def __init__(self, problem: Problem) -> None:
-        mdp = problem.mdp
-        self.gamma = mdp.gamma
-        self.reward = problem.reward
-        self.may_stop = problem.may_stop
-        self.offsets = mdp.transitions.indptr.astype(np.int64)
-        self.next_state = mdp.transitions.indices.astype(np.int32)
-        self.probability = mdp.transitions.data
-        self.values = lower_bound(problem)
-        # Going outward from the best reward carries news of it across the world in one sweep.
-        best = problem.reward.max(axis=1)
-        sources = (best == best.max()) if best.min() < best.max() else mdp.ending.any(axis=1)
-        distance = steps_to(mix_rows(mdp.transitions, mdp.legal), sources)
-        self.order = np.argsort(distance, kind="stable")
+        self.world = Outward(problem)
+        self.values = lower_bound(problem)[self.world.order]
+        self.changes = np.zeros(len(self.world.layers))
+        self.backups = 0
 
     @rule
-    def sweep(self) -> float:
-        """V(s) ← max_a [r(s,a) + γ Σ P(s'|s,a) V(s')] for each s. Returns the largest change."""
-        n_actions = self.reward.shape[1]
+    def back_up(self, first: int, last: int) -> float:
+        """V(s) ← max_a [r(s,a) + γ Σ P(s'|s,a) V(s')] for some s. Returns the largest change."""
+        world, values, n_actions = self.world, self.values, self.world.reward.shape[1]
+        offsets, weight, next_state = world.offsets, world.weight, world.next_state
         change = 0.0
-        for s in self.order:
-            best = 0.0 if self.may_stop[s] else -np.inf
+        for s in range(first, last):
+            best = 0.0 if world.may_stop[s] else -np.inf
             for a in range(n_actions):
-                row = s * n_actions + a
-                future = 0.0
-                for i in range(self.offsets[row], self.offsets[row + 1]):
-                    future += self.probability[i] * self.values[self.next_state[i]]
-                best = max(best, self.reward[s, a] + self.gamma * future)
-            change = max(change, abs(best - self.values[s]))
-            self.values[s] = best
+                q, row = world.reward[s, a], s * n_actions + a
+                for i in range(offsets[row], offsets[row + 1]):
+                    q += weight[i] * values[next_state[i]]
+                best = max(best, q)
+            change = max(change, abs(best - values[s]))
+            values[s] = best
+        self.backups += last - first
         return change
+
+    @rule
+    def wave(self, depth: int, settled: float) -> float:
+        """Move outward a layer at a time, going back over up to `depth` layers until they settle.
+
+        At depth 1 this is the book's sweep. A deeper wave settles a state before those that depend
+        on it, while it is still in the processor's cache.
+        """
+        layers, changes, n_layers = self.world.layers, self.changes, len(self.changes) - 1
+        changes[:] = 0.0
+        largest, back, front = 0.0, 0, 0
+        while back < n_layers:
+            front += 1
+            for k in range(back, min(front, n_layers)):
+                changes[k] = self.back_up(layers[k], layers[k + 1])
+                largest = max(largest, changes[k])
+            back = max(back, front + 1 - depth)
+            while back < min(front, n_layers) and max(changes[back], changes[back + 1]) <= settled:
+                back += 1
+        return largest
 
 
 def value_iteration(problem: Problem, tol: float) -> Iterator[Floats]:
-    sweeper = _Sweeper(problem)
-    sweep = compiled(sweeper.sweep)
-    for _ in range(MAX_SWEEPS):
-        change = sweep()
-        yield sweeper.values
-        if change <= small_change(problem, tol):
+    sweeper, n_states = _Sweeper(problem), problem.mdp.n_states
+    depth, enough = _WAVE_DEPTH if n_states > LARGE else 1, small_change(problem, tol)
+    wave, values = compiled(sweeper.wave, depth, enough), np.empty(n_states)
+    while sweeper.backups < MAX_SWEEPS * n_states:
+        change = wave(depth, enough / 2)
+        values[sweeper.world.order] = sweeper.values
+        yield values
+        if change <= enough:
             return

@@ -1,0 +1,56 @@
+"""Models past the size at which the planners take their short cuts."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+import rlsuite
+from rlsuite import MDP, evaluate_policy, optimality_operator, solve
+from rlsuite.mdp.graphs import spreads_fast
+
+
+def corridor(n, gamma):
+    """Stepping left costs 1 and works 4 times in 5. State 0 absorbs, and so does a far pit."""
+    states = np.arange(n)
+    left = np.where((states == 0) | (states == n - 1), states, states - 1)
+    step = sparse.csr_array((np.full(n, 0.8), (states, left)), (n, n)) + 0.2 * sparse.eye_array(n)
+    reward = np.select([states == 0, states == n - 1], [0.0, -2.0], -1.0)
+    return MDP.from_arrays([step, sparse.eye_array(n)], reward, gamma, start=n - 2)
+
+
+def test_a_long_corridor_is_solved_to_its_closed_form_in_a_wave_and_a_check():
+    n, gamma = 20_000, 0.999
+    solution = solve(corridor(n, gamma))
+    discount_a_cell = 0.8 * gamma / (1 - 0.2 * gamma)
+    expected = -(1 - discount_a_cell ** np.arange(n)) / (1 - gamma)
+    expected[-1] = -2 / (1 - gamma)
+    assert solution.values == pytest.approx(expected, abs=1e-6)
+    assert solution.iterations == 2
+
+
+@pytest.mark.parametrize("gamma", [0.99, 1])
+def test_waves_agree_with_policy_iteration_on_a_slippery_map(gamma, tmp_path):
+    cells = np.random.default_rng(0).choice(list("FH"), (105, 105), p=[0.97, 0.03])
+    cells[0, 0], cells[40, 70] = "S", "G"
+    (tmp_path / "lake.txt").write_text("\n".join(map("".join, cells)))
+    mdp = MDP.from_env(rlsuite.make_env(tmp_path / "lake.txt", slip=0.2), gamma)
+    assert not spreads_fast(mdp.transitions)
+    solution = solve(mdp)
+    assert solution.values == pytest.approx(evaluate_policy(mdp, solution.policy), abs=2e-6)
+    assert solution.values == pytest.approx(optimality_operator(mdp, solution.values), abs=1e-8)
+
+
+def test_a_well_connected_model_takes_a_few_iterations_where_value_iteration_takes_many():
+    mdp = MDP.from_env(rlsuite.make_env("garnet", states=12_000), 0.9)
+    fast, plain = solve(mdp), solve(mdp, "vi")
+    assert spreads_fast(mdp.transitions)
+    assert fast.values == pytest.approx(plain.values, abs=2e-6)
+    assert fast.q_values == pytest.approx(plain.q_values, abs=2e-6)
+    assert fast.iterations < 15
+
+
+def test_a_model_shares_no_memory_with_the_arrays_it_was_given():
+    P, R = [sparse.csr_array([[0.5, 0.5], [0.0, 1.0]])], np.array([[1.0], [0.0]])
+    mdp = MDP.from_arrays(P, R, 0.5)
+    P[0].data[:], R[:] = 7, 7
+    assert solve(mdp).values == pytest.approx([4 / 3, 0], abs=1e-6)

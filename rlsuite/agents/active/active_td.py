@@ -1,5 +1,7 @@
 from rlsuite.agents.active.base import ActiveSettings
 from rlsuite.agents.active.planning import PlanningAgent
+from rlsuite.agents.explaining import Explanation, toward_next
+from rlsuite.agents.replay import Replay
 from rlsuite.agents.schedules import schedule
 from rlsuite.agents.settings import Alpha
 from rlsuite.arrays import Floats
@@ -36,3 +38,6 @@ class ActiveTD(PlanningAgent):
     @property
     def values(self) -> Floats:
         return self.u
+
+    def _explain(self, replay: Replay) -> Explanation:
+        return toward_next(replay, "U(s)", "U(s')", replay.before.u[replay.s])

@@ -3,6 +3,8 @@ from pydantic import Field
 
 from rlsuite.agents.active.base import ActiveSettings, Strategy, Tries
 from rlsuite.agents.active.planning import PlanningAgent
+from rlsuite.agents.explaining import Explanation
+from rlsuite.agents.replay import Replay
 from rlsuite.jit import rule
 
 _SWEEPS_PER_IMPROVEMENT = 3
@@ -57,6 +59,9 @@ class ADP(PlanningAgent):
                 best, best_value = a, value
         self.u[s] = best_value
         return best
+
+    def _explain(self, replay: Replay) -> Explanation:
+        return self._explain_backup(replay, "U(s) ← max_a f(Σ P(s'|s,a) [r + γ U(s')], N(s,a))")
 
 
 class GreedyADP(ADP):

@@ -1,5 +1,7 @@
 from rlsuite.agents.active.stepping import SteppingAgent
 from rlsuite.agents.choosing import best_action
+from rlsuite.agents.explaining import Explanation, ending, one_step
+from rlsuite.agents.replay import Replay
 from rlsuite.jit import rule
 
 
@@ -24,3 +26,13 @@ class DoubleQLearning(SteppingAgent):
             future = q2[s_next, best_action(q1[s_next], self.legal[s_next], self.rng)]
         q1[s, a] += self.step_size(s, a) * (reward + self.gamma * future - q1[s, a])
         self.q[s, a] = (q1[s, a] + q2[s, a]) / 2
+
+    def _explain(self, replay: Replay) -> Explanation:
+        seen = replay.calls("learn")[0]
+        side = "heads" if seen.q1 is seen.self.heads else "tails"
+        old = getattr(replay.before, side)[replay.s, replay.a]
+        return Explanation(
+            "Q₁(s,a) ← Q₁(s,a) + α [r + γ Q₂(s', argmax Q₁(s',·)) − Q₁(s,a)]",
+            one_step(replay, old, replay.alphas()[0], seen.future),
+            f"The coin made the {side} table Q₁; Q is the mean of the two. {ending(replay)}",
+        )

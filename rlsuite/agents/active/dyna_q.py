@@ -5,7 +5,9 @@ from pydantic import Field
 
 from rlsuite.agents.active.stepping import SteppingAgent, SteppingSettings
 from rlsuite.agents.choosing import any_action, best_value
+from rlsuite.agents.explaining import Explanation, counted, ending, one_step
 from rlsuite.agents.modelling import ModelLearner
+from rlsuite.agents.replay import Replay
 from rlsuite.agents.settings import Epsilon
 from rlsuite.arrays import Floats
 from rlsuite.jit import rule
@@ -28,6 +30,8 @@ class DynaQ(ModelLearner, SteppingAgent):
         """weight κ of the Dyna-Q+ bonus"""
         memory: float | None = Field(None, ge=1)
         """about how many outcomes of an action to remember: 1 in the book; unset keeps all"""
+
+    _alpha_counts = "updates"
 
     def setup(self) -> None:
         super().setup()
@@ -79,3 +83,12 @@ class DynaQ(ModelLearner, SteppingAgent):
     @rule
     def action_values(self, s: int) -> Floats:
         return self.q_plus[s] if self.kappa else self.q[s]
+
+    def _explain(self, replay: Replay) -> Explanation:
+        old, future = replay.before.q[replay.s, replay.a], replay.calls("error")[0].future
+        return Explanation(
+            "Q(s,a) ← Q(s,a) + α [r + γ max Q(s',·) − Q(s,a)]",
+            one_step(replay, old, replay.alphas()[0], future),
+            f"{ending(replay)} It then replayed {counted(self.planning_steps, 'remembered step')}.",
+            [call.s for call in replay.calls("replay")],
+        )

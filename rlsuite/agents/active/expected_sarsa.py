@@ -1,4 +1,6 @@
 from rlsuite.agents.active.stepping import SteppingAgent
+from rlsuite.agents.explaining import Explanation, toward_next
+from rlsuite.agents.replay import Replay
 from rlsuite.jit import rule
 
 
@@ -14,3 +16,7 @@ class ExpectedSarsa(SteppingAgent):
     def learn(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:
         future = 0.0 if terminated else self.expected_value(s_next)
         self.q[s, a] += self.step_size(s, a) * (reward + self.gamma * future - self.q[s, a])
+
+    def _explain(self, replay: Replay) -> Explanation:
+        old = replay.before.q[replay.s, replay.a]
+        return toward_next(replay, "Q(s,a)", "Σ π(a'|s') Q(s',a')", old)

@@ -1,6 +1,8 @@
 import numpy as np
 
 from rlsuite.agents.active.stepping import SteppingAgent, SteppingSettings
+from rlsuite.agents.explaining import Explanation, whole_return
+from rlsuite.agents.replay import Replay
 from rlsuite.agents.settings import Alpha, EveryVisit
 from rlsuite.agents.trajectory import Trajectory
 from rlsuite.jit import rule
@@ -17,6 +19,8 @@ class MonteCarloControl(SteppingAgent):
     class Settings(SteppingSettings):
         alpha: Alpha = "5/(4+n)"
         every_visit: EveryVisit = False
+
+    _alpha_counts = "n_returns"
 
     def setup(self) -> None:
         super().setup()
@@ -41,3 +45,6 @@ class MonteCarloControl(SteppingAgent):
     @rule
     def is_full(self) -> bool:
         return self.trajectory.is_full()
+
+    def _explain(self, replay: Replay) -> Explanation:
+        return whole_return(replay, "Q(s,a)", replay.before.q)

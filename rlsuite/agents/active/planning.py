@@ -3,8 +3,10 @@
 import numpy as np
 
 from rlsuite.agents.active.base import ActiveAgent
+from rlsuite.agents.explaining import Explanation, counted, expected, number
 from rlsuite.agents.exploration import ExplorationFunction
 from rlsuite.agents.modelling import ModelLearner
+from rlsuite.agents.replay import Replay
 from rlsuite.arrays import Floats
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import rule
@@ -69,6 +71,19 @@ class PlanningAgent(ModelLearner, ActiveAgent):
         if solution is None or np.isinf(solution.values).any():
             solution = solve(mdp.with_gamma(_NEARLY_ONE))  # half learned, it may be unbounded
         return np.where(mdp.legal, solution.q_values, 0.0), solution.policy
+
+    def _explain_backup(self, replay: Replay, equation: str) -> Explanation:
+        """The first `back_up` of the action taken, and where the others were."""
+        s, a = replay.s, replay.a
+        u = replay.twin_at("back_up", s=s, a=a).u
+        backups = replay.calls("back_up")
+        own = next(call for call in backups if (call.s, call.a) == (s, a))
+        note = f"Planning made {counted(len(backups), 'backup')}."
+        if own.result != own.u:
+            tries = counted(self.visits[s, a], "time")
+            note = f"Tried only {tries}, so f hopes for {number(own.result)} instead. {note}"
+        numbers = f"for this a:  {expected(replay, [a], self.planning_gamma, u)}"
+        return Explanation(equation, numbers, note, [call.s for call in backups])
 
     def load_state_dict(self, saved: dict[str, object]) -> None:
         super().load_state_dict(saved)

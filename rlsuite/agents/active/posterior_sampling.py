@@ -6,7 +6,9 @@ from pydantic import Field
 from rlsuite.agents.active.base import ActiveSettings, Strategy
 from rlsuite.agents.active.planning import PlanningAgent
 from rlsuite.agents.choosing import best_value
+from rlsuite.agents.explaining import Explanation, number, term
 from rlsuite.agents.learned_model import END
+from rlsuite.agents.replay import Replay
 from rlsuite.arrays import Floats
 from rlsuite.jit import rule
 
@@ -98,3 +100,18 @@ class PosteriorSampling(PlanningAgent):
 
     def _plans_with_optimism(self) -> bool:
         return True
+
+    def _explain(self, replay: Replay) -> Explanation:
+        s, a, model = replay.s, replay.a, self.learned
+        if self.drawn_at == replay.before.drawn_at:
+            seen = model.count[model.entry(s, a, replay.s_next, replay.terminated)]
+            note = "The posterior sharpens. It acts on the world it drew until it draws another."
+            return Explanation("N(s,a,s') ← N(s,a,s') + 1", f"{seen - 1:g} + 1 = {seen:g}", note)
+        reward, gamma, q = self.scratch_reward[s, a], self.planning_gamma, self.q[s, a]
+        future = (q - reward) / gamma if gamma else 0.0
+        return Explanation(
+            "Q(s,a) ← r(s,a) + γ Σ P(s'|s,a) U(s'),  with r and P drawn from the posterior",
+            f"{number(reward)} + {number(gamma)} × {term(future)} = {number(q)}",
+            "It drew a new world, and solved it.",
+            model.known[: model.n_known].tolist(),
+        )

@@ -6,8 +6,10 @@ from pydantic import Field
 from rlsuite.agents.active.base import ActiveSettings, Strategy, Tries
 from rlsuite.agents.active.planning import PlanningAgent
 from rlsuite.agents.choosing import best_value
+from rlsuite.agents.explaining import Explanation
 from rlsuite.agents.learned_model import END
 from rlsuite.agents.priority_queue import PriorityQueue
+from rlsuite.agents.replay import Replay
 from rlsuite.jit import rule
 
 
@@ -75,3 +77,6 @@ class PrioritizedSweeping(PlanningAgent):
                 for a in range(self.n_actions):
                     self.enqueue(s, a, abs(hope - self.last_hope))
             self.last_hope = hope
+
+    def _explain(self, replay: Replay) -> Explanation:
+        return self._explain_backup(replay, "Q(s,a) ← f(Σ P(s'|s,a) [r + γ U(s')], N(s,a))")

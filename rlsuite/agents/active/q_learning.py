@@ -1,5 +1,7 @@
 from rlsuite.agents.active.stepping import SteppingAgent, SteppingSettings
 from rlsuite.agents.choosing import best_value
+from rlsuite.agents.explaining import Explanation, toward_next
+from rlsuite.agents.replay import Replay
 from rlsuite.agents.settings import Epsilon
 from rlsuite.jit import rule
 
@@ -19,3 +21,6 @@ class QLearning(SteppingAgent):
     def learn(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:
         future = 0.0 if terminated else best_value(self.q[s_next], self.legal[s_next])
         self.q[s, a] += self.step_size(s, a) * (reward + self.gamma * future - self.q[s, a])
+
+    def _explain(self, replay: Replay) -> Explanation:
+        return toward_next(replay, "Q(s,a)", "max Q(s',·)", replay.before.q[replay.s, replay.a])

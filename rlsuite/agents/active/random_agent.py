@@ -3,6 +3,8 @@ from typing import Any
 import numpy as np
 
 from rlsuite.agents.choosing import any_action
+from rlsuite.agents.explaining import Explanation
+from rlsuite.agents.replay import Replay
 from rlsuite.agents.spaces import Numbering, Unseen
 from rlsuite.agents.tabular import TabularAgent
 from rlsuite.arrays import Floats, check_table_size
@@ -36,3 +38,9 @@ class RandomAgent(TabularAgent):
 
     def _probabilities(self, s: int) -> Floats:
         return self.legal[s] / self.legal[s].sum()
+
+    def _explain(self, replay: Replay) -> Explanation:
+        legal = int(self.legal[replay.s].sum())
+        return Explanation(
+            "π(a|s) = 1 / |A(s)|", f"1/{legal} = {1 / legal:.4g}", "It learns nothing."
+        )

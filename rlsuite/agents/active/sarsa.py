@@ -1,4 +1,6 @@
 from rlsuite.agents.active.stepping import SteppingAgent, SteppingSettings
+from rlsuite.agents.explaining import Explanation, ending, one_step
+from rlsuite.agents.replay import Replay
 from rlsuite.agents.settings import Alpha
 from rlsuite.agents.tabular import NOWHERE
 from rlsuite.jit import rule
@@ -39,3 +41,18 @@ class Sarsa(SteppingAgent):
             self.q[s, a] += self.last_alpha * (
                 self.last_reward + self.gamma * future - self.q[s, a]
             )
+
+    def _explain(self, replay: Replay) -> Explanation:
+        equation, before = "Q(s,a) ← Q(s,a) + α [r + γ Q(s',a') − Q(s,a)]", replay.before
+        s, a, future = before.last_s, before.last_a, replay.calls("complete_update")[-1].future
+        if replay.ends:
+            # The step before was completed first, and may have been this very action.
+            old = replay.twin_at("finish").q[replay.s, replay.a]
+            return Explanation(
+                equation, one_step(replay, old, self.last_alpha, future), ending(replay)
+            )
+        if s == NOWHERE:
+            return Explanation(equation, note="The update waits for the next step, which shows a'.")
+        numbers = one_step(replay, before.q[s, a], before.last_alpha, future, before.last_reward)
+        note = "This update is for the step before, which had to wait for a'."
+        return Explanation(equation, numbers, note, step=(s, a, replay.s))

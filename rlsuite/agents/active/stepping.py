@@ -19,6 +19,7 @@ class SteppingAgent(ActiveAgent):
     """Keeps the table `q`. A subclass need only write the rule `learn`."""
 
     Settings = SteppingSettings
+    _alpha_counts = "visits"
 
     def setup(self) -> None:
         super().setup()

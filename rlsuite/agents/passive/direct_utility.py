@@ -1,6 +1,8 @@
 import numpy as np
 
+from rlsuite.agents.explaining import Explanation, whole_return
 from rlsuite.agents.passive.base import PassiveAgent, PassiveSettings
+from rlsuite.agents.replay import Replay
 from rlsuite.agents.schedules import schedule
 from rlsuite.agents.settings import Alpha, EveryVisit
 from rlsuite.agents.trajectory import Trajectory
@@ -19,6 +21,8 @@ class DirectUtilityEstimation(PassiveAgent):
     class Settings(PassiveSettings):
         alpha: Alpha = "1/n"
         every_visit: EveryVisit = False
+
+    _alpha_counts = "n_returns"
 
     def setup(self) -> None:
         super().setup()
@@ -43,3 +47,6 @@ class DirectUtilityEstimation(PassiveAgent):
     @rule
     def is_full(self) -> bool:
         return self.trajectory.is_full()
+
+    def _explain(self, replay: Replay) -> Explanation:
+        return whole_return(replay, "U(s)", replay.before.u)

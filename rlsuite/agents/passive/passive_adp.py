@@ -1,7 +1,9 @@
 from pydantic import Field
 
+from rlsuite.agents.explaining import Explanation, counted, expected
 from rlsuite.agents.modelling import ModelLearner
 from rlsuite.agents.passive.base import PassiveAgent, PassiveSettings
+from rlsuite.agents.replay import Replay
 from rlsuite.jit import rule
 
 _MOST_SWEEPS = 3
@@ -42,3 +44,12 @@ class PassiveADP(ModelLearner, PassiveAgent):
                 total += self.visits[s, a] * self.learned.look_ahead(s, a, self.u, self.gamma)
                 self.backups += 1
         self.u[s] = total / self.state_visits[s]
+
+    def _explain(self, replay: Replay) -> Explanation:
+        states = [call.s for call in replay.calls("back_up")]
+        return Explanation(
+            "U(s) ← Σ P(s'|s) [r + γ U(s')]",
+            expected(replay, range(self.n_actions), self.gamma, replay.before.u),
+            f"P is counted from experience. Planning made {counted(len(states), 'backup')}.",
+            states,
+        )

@@ -1,7 +1,9 @@
 import numpy as np
 from pydantic import Field
 
+from rlsuite.agents.explaining import Explanation, ending, one_step
 from rlsuite.agents.passive.base import PassiveAgent, PassiveSettings
+from rlsuite.agents.replay import Replay
 from rlsuite.agents.schedules import schedule
 from rlsuite.agents.settings import Alpha
 from rlsuite.jit import rule
@@ -57,3 +59,16 @@ class TemporalDifference(PassiveAgent):
             else:
                 self.trace[x] = 0.0
         self.n_traced = kept
+
+    def _explain(self, replay: Replay) -> Explanation:
+        s, before = replay.s, replay.before
+        traced = list(dict.fromkeys([*before.traced[: before.n_traced].tolist(), s]))
+        future = 0.0 if replay.terminated else before.u[replay.s_next]
+        alpha, trace = replay.alphas()[traced.index(s)], before.trace[s] + 1
+        earlier = traced if len(traced) > 1 else []
+        return Explanation(
+            "U(s) ← U(s) + α [r + γ U(s') − U(s)] e(s)",
+            one_step(replay, before.u[s], alpha, future, trace=trace),
+            ending(replay) + " Earlier states move too, each by its own trace e." * bool(earlier),
+            earlier,
+        )

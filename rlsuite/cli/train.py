@@ -39,7 +39,7 @@ def train(
         Path | None, Option(metavar="DIR", help="The run's folder.  [default: new, under runs/]")
     ] = None,
     resume: Annotated[Path | None, Option(metavar="DIR", help="Continue a saved run.")] = None,
-    render: Annotated[bool, Option("--render", help="Show episodes in a window.")] = False,
+    render: Annotated[bool, Option("--render", help="Watch it learn, in a window.")] = False,
     record: Annotated[
         Path | None, Option(metavar="FILE.gif", help="Record the training; needs no display.")
     ] = None,

@@ -3,13 +3,15 @@
 import contextlib
 import logging
 import shlex
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import gymnasium as gym
 
 from rlsuite.agents.registry import AGENTS, agent_class, make_agent, origin_of
-from rlsuite.cli import agent_report
+from rlsuite.cli import agent_report, viewing
 from rlsuite.cli.output import as_json_text
 from rlsuite.cli.progress import progress_bar
 from rlsuite.envs.recipe import Recipe, recipe_of
@@ -39,10 +41,7 @@ class Outputs(NamedTuple):
         """Refuse what cannot be done, before a folder is made."""
         if self.tensorboard:
             require_extra("tensorboardX", "tensorboard")
-        if self.render:
-            from rlsuite.viewer.window import require_display
-
-            require_display()
+        viewing.check(self.render, self.record)
 
 
 def start(flags: dict[str, Any], file: Path | None, out: Path | None, outputs: Outputs) -> Run:
@@ -54,11 +53,11 @@ def start(flags: dict[str, Any], file: Path | None, out: Path | None, outputs: O
         )
     name, env_name = str(config.agent), str(config.env)
     cls = agent_class(name)
-    extra = _env_extras(config, outputs)
     if file and not flags["env"]:
-        env = Recipe(env_name, config.env_settings).make(file.parent, **extra)
+        make = partial(Recipe(env_name, config.env_settings).make, file.parent)
     else:
-        env = make_env(env_name, **config.env_settings | extra)
+        make = partial(make_env, env_name, **config.env_settings)
+    env = _made(make, config, outputs)
     if "seed" in config.settings:
         raise RlsuiteError("the seed is not a setting of the agent; use --seed")
     agent = make_agent(cls, env, seed=config.seed, **config.settings)
@@ -78,9 +77,10 @@ def _merged(flags: dict[str, Any], file: Path | None) -> RunConfig:
     return config.updated("train", **flags | tables)
 
 
-def _env_extras(config: RunConfig, outputs: Outputs) -> dict[str, Any]:
-    extra = {"max_episode_steps": config.max_episode_steps} if config.max_episode_steps else {}
-    return extra | ({"render_mode": "rgb_array"} if outputs.render else {})
+def _made(make: Callable[..., gym.Env], config: RunConfig, outputs: Outputs) -> gym.Env:
+    if config.max_episode_steps:
+        make = partial(make, max_episode_steps=config.max_episode_steps)
+    return viewing.drawing(make) if outputs.render or outputs.record else make()
 
 
 def carry_on(path: Path, flags: dict[str, Any], outputs: Outputs) -> Run:
@@ -95,7 +95,7 @@ def carry_on(path: Path, flags: dict[str, Any], outputs: Outputs) -> Run:
                 "change; give only a new --episodes or --steps, or start a new run"
             )
     config = saved.config.updated("train", **{key: flags[key] for key in _MAY_CHANGE_ON_RESUME})
-    env = saved_env(saved, flags["env"], **_env_extras(config, outputs))
+    env = _made(partial(saved_env, saved, flags["env"]), config, outputs)
     run = Run(saved.agent(flags["agent"]), env, config)
     run.continue_from(saved)
     if run.remaining().stop:
@@ -133,12 +133,20 @@ def watch(run: Run, outputs: Outputs) -> None:
         if outputs.tensorboard and history.run_dir:
             curves = TensorBoardLog(history.run_dir / "tensorboard", history.episodes)
             watchers.append(stack.enter_context(contextlib.closing(curves)))
-        if outputs.render:
-            from rlsuite.viewer.episodes import EpisodeShow
+        title = viewing.title(run.agent, config.env)
+        if outputs.record:
+            from rlsuite.viewer.filming import TrainingFilm
+            from rlsuite.viewer.observing import Observer
 
-            watchers.append(stack.enter_context(contextlib.closing(EpisodeShow())))
+            film = TrainingFilm(run, Observer(run, title), outputs.record)
+            watchers.append(stack.enter_context(contextlib.closing(film)))
         try:
-            run.go(watchers)
+            if outputs.render:
+                from rlsuite.viewer.live import show_run
+
+                show_run(run, title, watchers)
+            else:
+                run.go(watchers)
         except KeyboardInterrupt:
             where = shlex.quote(str(history.run_dir))
             log.info("Stopped. Continue with: rlsuite train --resume %s", where)

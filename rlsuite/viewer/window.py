@@ -12,7 +12,7 @@ from rlsuite.errors import RlsuiteError
 _POLL_SECONDS = 0.01
 
 
-def require_display() -> None:
+def require_display(otherwise: str = ", or use --record FILE.gif instead") -> None:
     """With no screen SDL quietly draws nowhere, which is only right if the user asked for it."""
     if sys.platform == "linux" and not os.environ.get("WAYLAND_DISPLAY"):
         os.environ.setdefault("SDL_VIDEODRIVER", "x11")  # probing for Wayland prints errors
@@ -23,7 +23,7 @@ def require_display() -> None:
             return
     except pygame.error:
         pass
-    raise RlsuiteError("--render needs a display and found none; set DISPLAY, or drop --render")
+    raise RlsuiteError(f"a window needs a display, and there is none; set DISPLAY{otherwise}")
 
 
 class Window:

@@ -1,0 +1,92 @@
+"""Records a run, as one of the runner's watchers. The number of frames does not grow with it."""
+
+from pathlib import Path
+
+import numpy as np
+
+from rlsuite.training.run import Pace, Run
+from rlsuite.viewer.frame_board import FrameBoard
+from rlsuite.viewer.live import natural_speed
+from rlsuite.viewer.observing import Observer
+from rlsuite.viewer.reel import Reel
+
+_LAPSE_FRAMES, _LAPSE_SECONDS = 48, 0.12
+_PASSAGE_FRAMES = 48
+_PLAYBACK_FRAMES = 200
+_READING_SECONDS = 2.0
+_STEP_SECONDS, _FRAMES_A_STEP = 0.18, 3
+
+
+class _Film:
+    def __init__(self, run: Run, observer: Observer, path: Path) -> None:
+        self._observer, self._reel = observer, Reel(path)
+        self._glides = not isinstance(observer.board, FrameBoard)
+        self._step_seconds = _STEP_SECONDS if self._glides else 1 / natural_speed(run, observer)
+
+    def _add(self, status: str, seconds: float, progress: float = 1.0, told: bool = False) -> None:
+        observer = self._observer
+        scene = observer.scene(explains=told, is_urgent=observer.is_small or status == "finished")
+        scene.status, scene.progress = status, progress
+        self._reel.add(scene, seconds)
+
+    def _add_step(self, status: str) -> None:
+        count = _FRAMES_A_STEP if self._glides else 1
+        for k in range(count):
+            self._add(status, self._step_seconds / count, (k + 1) / count)
+
+    def close(self) -> None:
+        self._reel.save()
+
+
+class TrainingFilm(_Film):
+    """A time lapse that starts slowly, and follows the first, a middle and the last episode."""
+
+    def __init__(self, run: Run, observer: Observer, path: Path) -> None:
+        super().__init__(run, observer, path)
+        self._by_steps = bool(run.config.steps)
+        done, total = self._done(run), run.config.steps or run.config.episodes or 0
+        left = max(total - done, 1)
+        # In Python's integers, since a budget may be too large for a float to hold.
+        spread = [
+            min(round(left**share), left) for share in np.linspace(0, 1, _LAPSE_FRAMES).tolist()
+        ]
+        self._lapses = sorted({done + each for each in spread})
+        last = total - (_PASSAGE_FRAMES // _FRAMES_A_STEP if self._by_steps else 1)
+        middle = done + int(left**0.6)
+        self._passages = sorted({done, min(middle, max(last, done)), max(last, done)})
+        self._passage_ends = 0  # the count of frames at which the present one does
+
+    def _done(self, run: Run) -> int:
+        return run.history.steps if self._by_steps else run.history.episodes
+
+    def __call__(self, run: Run) -> Pace:
+        observer, reel, done = self._observer, self._reel, self._done(run)
+        has_moved, is_over = observer.catch_up(), run.remaining().stop
+        if has_moved and self._passage_ends:
+            self._add_step("step by step")
+            if len(reel) >= self._passage_ends or run.engine.episode is None:
+                self._passage_ends = 0
+                self._add("one update", _READING_SECONDS, told=True)
+        elif self._lapses and done >= self._lapses[0] and not is_over:
+            self._add("fast forward", _LAPSE_SECONDS)
+        if is_over:
+            self._add("finished", 0)
+            return Pace()
+        if self._passages and done >= self._passages[0] and not self._passage_ends:
+            self._passage_ends = len(reel) + _PASSAGE_FRAMES
+        self._lapses = [at for at in self._lapses if at > done]
+        self._passages = [at for at in self._passages if at > done]
+        if self._passage_ends:
+            observer.prepare()
+            return Pace(steps=1)
+        left = min(self._lapses + self._passages) - done
+        return Pace(steps=left) if self._by_steps else Pace(episodes=left)
+
+
+class PlaybackFilm(_Film):
+    """Every step, until the reel is full."""
+
+    def __call__(self, run: Run) -> Pace:
+        if self._observer.catch_up():
+            self._add_step("")
+        return Pace(steps=1, stop=len(self._reel) >= _PLAYBACK_FRAMES)

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from rlsuite.agents.checkpoint import load
     from rlsuite.agents.registry import make_agent
     from rlsuite.envs.mdp_env import MDPEnv
+    from rlsuite.experiments.api import compare
     from rlsuite.mdp.bellman import optimality_operator, policy_operator
     from rlsuite.mdp.evaluation import evaluate_policy
     from rlsuite.mdp.model import MDP
@@ -23,6 +24,7 @@ __all__ = [
     "MDPEnv",
     "RlsuiteError",
     "agents",
+    "compare",
     "evaluate_policy",
     "load",
     "make_agent",
@@ -40,6 +42,7 @@ __all__ = [
 _HOMES = {
     "MDP": "mdp.model",
     "MDPEnv": "envs.mdp_env",
+    "compare": "experiments.api",
     "evaluate_policy": "mdp.evaluation",
     "load": "agents.checkpoint",
     "make_agent": "agents.registry",

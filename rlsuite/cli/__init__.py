@@ -12,13 +12,16 @@ import typer
 
 from rlsuite.cli.check import check
 from rlsuite.cli.collect import collect
+from rlsuite.cli.compare import compare
 from rlsuite.cli.distill import distill
 from rlsuite.cli.evaluate import evaluate
 from rlsuite.cli.export import export
 from rlsuite.cli.fit import fit
 from rlsuite.cli.listing import listing
+from rlsuite.cli.run import run
 from rlsuite.cli.solve import solve
 from rlsuite.cli.train import train
+from rlsuite.cli.tune import tune
 from rlsuite.errors import RlsuiteError
 
 app = typer.Typer(
@@ -30,6 +33,9 @@ app = typer.Typer(
 )
 app.command()(train)
 app.command()(solve)
+app.command()(compare)
+app.command()(run)
+app.command()(tune)
 app.command("eval")(evaluate)
 app.command("list")(listing)
 app.command()(check)

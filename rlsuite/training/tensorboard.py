@@ -1,14 +1,29 @@
 """Writes a run's curves as files that TensorBoard reads."""
 
 import math
+from collections.abc import Mapping, Sequence
 from itertools import takewhile
 from pathlib import Path
 
 from rlsuite.errors import require_extra
+from rlsuite.files import writing
 from rlsuite.training.history import History
 from rlsuite.training.run import Run
 
 _POINTS_PER_WRITE = 500
+
+
+def write_curves(folder: Path, x: Sequence[int], curves: Mapping[str, Sequence[float]]) -> None:
+    """Write a finished run's curves, in place of any that were written before."""
+    module = require_extra("tensorboardX", "tensorboard")
+    with writing(folder):
+        for old in folder.glob("events.out.tfevents.*"):
+            old.unlink()
+        with module.SummaryWriter(str(folder)) as writer:
+            for tag, values in curves.items():
+                for step, value in zip(x, values, strict=True):
+                    if math.isfinite(value):
+                        writer.add_scalar(tag, value, step)
 
 
 class TensorBoardLog:

@@ -1,0 +1,75 @@
+from typing import Annotated
+
+from typer import Option
+
+from rlsuite.cli import entries, options
+from rlsuite.cli import experimenting as shared
+from rlsuite.errors import RlsuiteError
+
+
+def compare(
+    agents: Annotated[
+        list[str] | None,
+        Option(metavar="A,B", help="Agents, plug-ins, or the planners vi, pi, mpi and lp."),
+    ] = None,
+    agent: Annotated[
+        list[str] | None,
+        Option(metavar="NAME:KEY=VALUE,...", help="One agent and its settings; repeat for more."),
+    ] = None,
+    env: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME:KEY=VALUE,...",
+            help="An environment and any settings; repeat for more.  [default: grid4x3]",
+        ),
+    ] = None,
+    seeds: Annotated[int | None, Option(help="Runs of each agent.  [default: 10]")] = None,
+    episodes: shared.Episodes = None,
+    steps: shared.Steps = None,
+    seed: shared.FirstSeed = None,
+    gamma: options.Gamma = None,
+    agent_set: Annotated[
+        list[str] | None,
+        Option("--set", metavar="KEY=VALUE", help="A setting of every agent; repeat for more."),
+    ] = None,
+    env_set: Annotated[
+        list[str] | None,
+        Option("--env-set", metavar="KEY=VALUE", help="A setting of every environment."),
+    ] = None,
+    max_episode_steps: shared.Cap = None,
+    masks: shared.Masks = False,
+    rank_by: shared.RankBy = None,
+    points: Annotated[int | None, Option(help="Points on each curve.  [default: 50]")] = None,
+    out: shared.Out = None,
+    workers: shared.Workers = 1,
+    scheduler: shared.Scheduler = None,
+    tensorboard: shared.TensorBoard = False,
+    as_json: options.Json = False,
+) -> None:
+    """Rank agents over many seeds, with curves and a report."""
+    from rlsuite.experiments.design import Design
+    from rlsuite.experiments.plan import Plan
+
+    named = [each for text in agents or [] for each in entries.entries("--agents", text)]
+    named += [entries.entry("--agent", text) for text in agent or []]
+    if not named:
+        raise RlsuiteError("name the agents to compare, as in --agents q,sarsa")
+    discount = {} if gamma is None else {"gamma": gamma}
+    given = {
+        "agents": named,
+        "envs": [entries.entry("--env", text) for text in env or ["grid4x3"]],
+        "settings": options.assignments("--set", agent_set) | discount,
+        "env_settings": options.assignments("--env-set", env_set),
+        "seeds": seeds,
+        "seed": seed,
+        "episodes": episodes,
+        "steps": steps,
+        "max_episode_steps": max_episode_steps,
+        "masks": masks,
+        "rank_by": rank_by,
+        "points": points,
+    }
+    design = Design.of("compare", given)
+    shared.carry_out(
+        lambda: Plan(design), workers, scheduler, as_json, out=out, tensorboard=tensorboard
+    )

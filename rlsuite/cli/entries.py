@@ -1,0 +1,38 @@
+"""Reads NAME:KEY=VALUE,KEY=VALUE, the way an agent or an environment is given with settings."""
+
+import re
+from typing import Any
+
+from rlsuite.cli.options import assignments
+
+_SETTING = r"\s*[\w-]+\s*="
+
+
+def split(text: str) -> list[str]:
+    """Split at the commas outside brackets and quotes, so that a formula stays whole."""
+    pieces, depth = [""], 0
+    for token in re.findall(r"""(?<!\w)"[^"]*"|(?<!\w)'[^']*'|.""", text, re.DOTALL):
+        depth += (token in ("(", "[", "{")) - (token in (")", "]", "}"))
+        if token == "," and depth == 0:
+            pieces.append("")
+        else:
+            pieces[-1] += token
+    return [piece.strip() for piece in pieces if piece.strip()]
+
+
+def entry(flag: str, text: str) -> dict[str, Any]:
+    """The settings start at the first colon before a KEY=, so `module:Class` is still a name."""
+    name, *rest = re.split(f":(?={_SETTING})", text, maxsplit=1)
+    settings = assignments(flag, split(rest[0]) if rest else [])
+    return {"name": name.strip(), "label": str(settings.pop("label", "")), "settings": settings}
+
+
+def entries(flag: str, text: str) -> list[dict[str, Any]]:
+    """A list such as q:alpha=0.1,epsilon=0.2,sarsa, where a setting is for the name before it."""
+    texts: list[str] = []
+    for piece in split(text):
+        if texts and re.match(_SETTING, piece):
+            texts[-1] += f",{piece}" if re.search(f":{_SETTING}", texts[-1]) else f":{piece}"
+        else:
+            texts.append(piece)
+    return [entry(flag, each) for each in texts]

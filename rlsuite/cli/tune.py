@@ -1,0 +1,108 @@
+import re
+import shlex
+from typing import Annotated, Any
+
+from typer import Option
+
+from rlsuite.cli import entries, options
+from rlsuite.cli import experimenting as shared
+from rlsuite.errors import RlsuiteError
+
+
+def tune(
+    agent: Annotated[str, Option(help=options.AGENT_HELP)] = "q",
+    env: Annotated[str, Option(help=options.ENV_HELP)] = "grid4x3",
+    search: Annotated[
+        list[str] | None,
+        Option(
+            metavar="KEY=SPACE",
+            help="LOW..HIGH, log:LOW..HIGH or choices A,B,C; repeat for more.  "
+            "[default: alpha=log:0.001..1 and epsilon=0..1]",
+        ),
+    ] = None,
+    trials: Annotated[
+        int, Option(min=1, max=10_000, help="Settings to try, counting those already tried.")
+    ] = 30,
+    seeds: Annotated[int, Option(help="Runs in each trial.")] = 5,
+    confirm_seeds: Annotated[int, Option(min=1, help="New seeds to confirm the best on.")] = 20,
+    episodes: shared.Episodes = None,
+    steps: shared.Steps = None,
+    seed: shared.FirstSeed = None,
+    gamma: options.Gamma = None,
+    agent_set: options.Set = None,
+    env_set: options.EnvSet = None,
+    max_episode_steps: shared.Cap = None,
+    masks: shared.Masks = False,
+    rank_by: shared.RankBy = None,
+    out: shared.Out = None,
+    workers: shared.Workers = 1,
+    scheduler: shared.Scheduler = None,
+    as_json: options.Json = False,
+) -> None:
+    """Search for an agent's best settings, and confirm them on new seeds."""
+    from rlsuite.cli.output import as_json_text
+    from rlsuite.experiments.design import Design
+    from rlsuite.experiments.tuning import BEST, Tuner
+    from rlsuite.experiments.workers import hired
+
+    discount = {} if gamma is None else {"gamma": gamma}
+    given = {
+        "agents": entries.entry("--agent", agent),
+        "envs": entries.entry("--env", env),
+        "settings": options.assignments("--set", agent_set) | discount,
+        "env_settings": options.assignments("--env-set", env_set),
+        "seeds": seeds,
+        "seed": seed,
+        "episodes": episodes,
+        "steps": steps,
+        "max_episode_steps": max_episode_steps,
+        "masks": masks,
+        "rank_by": rank_by,
+        "points": 10,
+        "average": "mean",
+    }
+    with shared.working() as progress:
+        tuner = Tuner(Design.of("tune", given), dict(map(_space, search or [])))
+        with hired(workers, scheduler) as pool:
+            tuned = tuner.tune(pool, out, trials, confirm_seeds, progress)
+    config = tuned.out / BEST
+    if as_json:
+        more = {"config": config, "confirmation": shared.as_data(tuned.confirmation)}
+        print(as_json_text(tuned._asdict() | more))
+    else:
+        found = ", ".join(
+            f"{key}={value:.4g}" if isinstance(value, float) else f"{key}={value}"
+            for key, value in tuned.settings.items()
+        )
+        print(f"Best of {tuned.trials:,} trials: {found}")
+        print(f"Its mean {tuned.measure} was {tuned.search_score:.4g} in the search. On new seeds:")
+        print(f"\n{tuned.confirmation}")
+        print(f"Train with: rlsuite train --config {shlex.quote(str(config))}{_vouching(given)}")
+    shared.refuse_failures(tuned.confirmation)
+
+
+def _space(text: str) -> tuple[str, Any]:
+    from rlsuite.experiments.tuning import Range
+
+    (key,) = options.assignments("--search", [text])
+    space = text.partition("=")[2].strip()
+    if ends := re.fullmatch(r"(log:)?([^,]*?)\.\.([^,.][^,]*)", space):
+        try:
+            return key, Range(float(ends[2]), float(ends[3]), log=bool(ends[1]))
+        except ValueError:
+            pass
+    elif len(choices := entries.split(space)) > 1:
+        return key, [options.assignments("--search", [f"{key}={each}"])[key] for each in choices]
+    raise RlsuiteError(
+        f"--search {text!r} is no range or list; write {key}=0.1..0.9, "
+        f"{key}=log:0.001..1 or {key}=A,B,C"
+    )
+
+
+def _vouching(given: dict[str, Any]) -> str:
+    """The flags that `train --config` needs, since a file never imports code."""
+    from rlsuite.agents.registry import AGENTS
+
+    agent, env = given["agents"]["name"], given["envs"]["name"]
+    flags = ["--agent", agent] * (agent not in AGENTS) + ["--env", env] * (":" in env)
+    return f" {shlex.join(flags)}".rstrip()

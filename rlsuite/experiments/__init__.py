@@ -1,0 +1,1 @@
+"""Many agents and many seeds: running them, their statistics, their report, and tuning."""

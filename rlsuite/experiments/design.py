@@ -1,0 +1,190 @@
+"""What an experiment asks for: the contents of its TOML file."""
+
+import itertools
+import logging
+import math
+import os
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import tomli_w
+from pydantic import Field, field_validator, model_validator
+
+from rlsuite.errors import RlsuiteError, unknown
+from rlsuite.experiments.measures import MEASURES
+from rlsuite.files import check_format, read_toml
+from rlsuite.settings import Settings
+from rlsuite.training.config import BUDGETS, DEFAULT_EPISODES, Count, RunConfig, Seed
+
+FORMAT = 1
+_MOST = {"agents": 64, "envs": 16}
+_MOST_RUNS = 100_000
+_MOVE_UP = "move it above the first [table]"
+
+
+class Entry(Settings):
+    """An agent, a planner or an environment, with its own settings."""
+
+    name: Any
+    label: str = Field("", max_length=200)
+    settings: dict[str, Any] = Field(default_factory=dict)
+    grid: dict[str, list[Any]] = Field(default_factory=dict)
+    digest: str = ""  # of a plug-in's code, as an experiment's folder records it
+
+    @classmethod
+    def of(cls, owner: str, given: Any) -> Self:
+        """From a table, or a bare name."""
+        data = dict(given) if isinstance(given, dict | Entry) else {"name": given}
+        for key, value in data.items():
+            if key in Design.model_fields and key not in cls.model_fields:
+                raise RlsuiteError(f"{owner}: {key} is for the whole experiment; {_MOVE_UP}")
+            if key not in cls.model_fields:
+                raise RlsuiteError(
+                    f"{owner}: {unknown('key', key, ['name', 'label', 'settings', 'grid'])}; "
+                    f"a setting is written settings = {{ {key} = {value!r:.40} }}"
+                )
+        return cls.parse(owner, data)
+
+    @field_validator("name")
+    @classmethod
+    def _text_or_class(cls, name: Any) -> str | type:
+        if not (name and isinstance(name, str | os.PathLike | type)):
+            raise ValueError("it must be a name or a path")
+        return name if isinstance(name, type) else os.fspath(name)
+
+    @model_validator(mode="after")
+    def _is_data(self) -> Self:
+        if not self.label.isprintable():
+            raise ValueError(f"the label {self.label!r} must be one line of plain text")
+        for key, values in self.grid.items():
+            if not values or key in self.settings:
+                raise ValueError(f"give {key} one value in settings, or a list of them in grid")
+        _check_data(self.settings | self.grid)
+        return self
+
+    @property
+    def text(self) -> str:
+        """The name as a file holds it."""
+        return name_text(self.name)
+
+    def expanded(self, shared: dict[str, Any]) -> list["Entry"]:
+        """One labelled entry for each point of the grid."""
+        name = self.name.__name__ if isinstance(self.name, type) else self.name
+        entries = []
+        for values in itertools.product(*self.grid.values()):
+            point = dict(zip(self.grid, values, strict=True))
+            told = point if self.label else self.settings | point
+            words = ", ".join(f"{key}={value}" for key, value in told.items())
+            label = " ".join(f"{self.label or name} {words}".split())[:200]
+            settings = shared | self.settings | point
+            entries.append(
+                Entry(name=self.name, label=label, settings=settings, digest=self.digest)
+            )
+        return entries
+
+
+def name_text(name: str | type) -> str:
+    return name if isinstance(name, str) else f"{name.__module__}:{name.__qualname__}"
+
+
+def _check_data(settings: dict[str, Any]) -> None:
+    for key, value in settings.items():
+        try:
+            tomli_w.dumps({key: value})
+        except TypeError:
+            raise ValueError(
+                f"{key} is {value!r:.40}, which an experiment cannot record; "
+                "give a number, text or a list, or leave it out"
+            ) from None
+
+
+class Design(Settings):
+    format: int = FORMAT
+    title: str = ""
+    seeds: int = Field(10, ge=1, le=10_000)
+    seed: Seed = 0
+    episodes: Count | None = None
+    steps: Count | None = None
+    points: int = Field(50, ge=1, le=1000)
+    engine: Literal["auto", "compiled", "gym"] = "auto"
+    max_episode_steps: Count | None = None
+    masks: bool = False
+    rank_by: str | None = None
+    average: Literal["iqm", "mean"] = "iqm"
+    plots: list[str] | None = None
+    settings: dict[str, Any] = Field(default_factory=dict)
+    env_settings: dict[str, Any] = Field(default_factory=dict)
+    agents: list[Entry]
+    envs: list[Entry]
+
+    @field_validator("agents", "envs", mode="before")
+    @classmethod
+    def _entries(cls, given: Any) -> list[Entry]:
+        items = given if isinstance(given, list | tuple) else [given]
+        if not items:
+            raise ValueError("name at least one")
+        return [Entry.of(f"entry {number}", item) for number, item in enumerate(items, 1)]
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.episodes and self.steps:
+            raise ValueError("both episodes and steps are given; choose one")
+        for measure in filter(None, [self.rank_by, *(self.plots or [])]):
+            if measure not in MEASURES:
+                raise unknown("measure", measure, MEASURES)
+        _check_data(self.settings | self.env_settings)
+        runs = self.seeds
+        for kind, most in _MOST.items():
+            count = sum(math.prod(map(len, entry.grid.values())) for entry in getattr(self, kind))
+            if count > most:
+                raise ValueError(f"it has {count:,} {kind}, and the limit is {most}; split it up")
+            runs *= count
+        if runs > _MOST_RUNS:
+            raise ValueError(f"it has {runs:,} runs, and the limit is {_MOST_RUNS:,}; split it up")
+        return self
+
+    @classmethod
+    def of(cls, owner: str, given: dict[str, Any]) -> Self:
+        """Leaves out what is None, and reports a fault in an entry without quoting them all."""
+        data = {key: value for key, value in given.items() if value is not None}
+        for kind in _MOST.keys() & data.keys():
+            try:
+                data[kind] = cls._entries(data[kind])
+            except ValueError as error:
+                raise RlsuiteError(f"{owner}: {kind}: {error}") from None
+        return cls.parse(owner, data)
+
+    @classmethod
+    def read(cls, path: Path, **changes: Any) -> Self:
+        """Reads an experiment, or a `train --config` file as an experiment of one agent."""
+        data = read_toml(path)
+        check_format(path, data.get("format", FORMAT), FORMAT)
+        if "agent" in data and data.pop("eval_every", None):
+            logging.getLogger("rlsuite").info("An experiment uses points in place of eval_every.")
+        for one, many in ("agent", "agents"), ("env", "envs"):
+            if one in data and many in data:
+                raise RlsuiteError(f"{path}: both {one} and {many} are given; choose one")
+            if one in data:
+                data[many] = data.pop(one)
+        changes = {key: value for key, value in changes.items() if value is not None}
+        if changes.keys() & BUDGETS:
+            data |= dict.fromkeys(BUDGETS)
+        return cls.of(str(path), data | changes)
+
+    @property
+    def unit(self) -> str:
+        return "step" if self.steps else "episode"
+
+    @property
+    def budget(self) -> int:
+        return self.steps or self.episodes or DEFAULT_EPISODES
+
+    @property
+    def stops(self) -> list[int]:
+        """Where in the budget the measures are taken."""
+        count = min(self.points, self.budget)
+        return [self.budget * (i + 1) // count for i in range(count)]
+
+    def run_config(self, seed: int) -> RunConfig:
+        shared = {key: getattr(self, key) for key in ("engine", "max_episode_steps", "masks")}
+        return RunConfig().updated("run", seed=seed, **{f"{self.unit}s": self.budget}, **shared)

@@ -1,0 +1,109 @@
+"""Turns a design into tasks, trying each agent on each environment before any run starts."""
+
+import contextlib
+import inspect
+import itertools
+import warnings
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import Any
+
+from rlsuite.agents import plugins
+from rlsuite.agents.registry import AGENTS, agent_class
+from rlsuite.envs.files import is_world_file, read_world
+from rlsuite.errors import RlsuiteError, unknown
+from rlsuite.experiments.arena import blaming, try_out
+from rlsuite.experiments.design import Design, Entry
+from rlsuite.experiments.planners import PlannerSettings
+from rlsuite.experiments.task import Part, Task
+from rlsuite.mdp.planners import PLANNERS
+
+
+class Plan:
+    def __init__(
+        self, design: Design, file: Path | None = None, trusted: Collection[str] = ()
+    ) -> None:
+        """A design from a `file` may name only the code in `trusted`."""
+        self.design = design
+        with blaming(file):
+            agents = _expanded(design.agents, design.settings)
+            envs = _expanded(design.envs, design.env_settings)
+            self.code = _code_in(agents, envs)
+            for name in self.code if file else ():
+                if name not in trusted:
+                    raise RlsuiteError(
+                        f"{name!r} names code, and a file never imports code; "
+                        "if you trust it, pass that name with --trust"
+                    )
+            self.agents = [_agent(entry) for entry in agents]
+            self.envs = [_env(entry, file) for entry in envs]
+            self.arenas = [
+                try_out([next(self.tasks(e, a)) for a in range(len(agents))], design.rank_by)
+                for e in range(len(envs))
+            ]
+        for entry, part in zip(agents, self.agents, strict=True):
+            if entry.digest not in ("", part.digest):
+                warnings.warn(f"{entry.name} has changed since {file} was written", stacklevel=2)
+
+    def tasks(self, e: int, a: int) -> Iterator[Task]:
+        """Those of one environment and one agent. A planner has nothing random, so it runs once."""
+        design, env, agent = self.design, self.envs[e], self.agents[a]
+        stops = design.stops
+        for seed in range(design.seed, design.seed + (1 if agent.is_planner else design.seeds)):
+            yield Task(
+                f"env{e + 1}-agent{a + 1}-seed{seed}", env, agent, design.run_config(seed), stops
+            )
+
+    def all_tasks(self) -> Iterator[Task]:
+        for e, a in itertools.product(range(len(self.envs)), range(len(self.agents))):
+            yield from self.tasks(e, a)
+
+
+def _expanded(entries: list[Entry], shared: dict[str, Any]) -> list[Entry]:
+    for_planners = {key: shared[key] for key in shared.keys() & PlannerSettings.model_fields.keys()}
+    labelled: dict[str, Entry] = {}
+    for entry in entries:
+        for each in entry.expanded(for_planners if entry.name in PLANNERS else shared):
+            if labelled.setdefault(each.label, each) is not each:
+                raise RlsuiteError(f"{each.label!r} is listed twice; drop one, or give it a label")
+    return list(labelled.values())
+
+
+def _code_in(agents: list[Entry], envs: list[Entry]) -> list[str]:
+    """The names that import something."""
+    installed = plugins.installed()
+    code = [e.text for e in agents if e.name not in AGENTS and _is_plugin(e.text, installed)]
+    code += [e.text for e in envs if ":" in e.text and not is_world_file(e.text)]
+    return list(dict.fromkeys(code))
+
+
+def _is_plugin(name: str, installed: Collection[str]) -> bool:
+    return ":" in name or name.lower().endswith(".py") or name in installed
+
+
+def _agent(entry: Entry) -> Part:
+    name, part = entry.name, Part(entry.name, entry.label, entry.settings)
+    if "seed" in entry.settings:
+        raise RlsuiteError(f"{entry.label}: the seed is not a setting of the agent; remove it")
+    if name in AGENTS or name in PLANNERS:
+        return part
+    if isinstance(name, str) and not _is_plugin(name, installed := plugins.installed()):
+        raise unknown("agent", name, [*AGENTS, *PLANNERS, *installed], "see `rlsuite list`")
+    cls = agent_class(name)
+    if isinstance(name, str) and cls.__module__.startswith("_rlsuite_plugin_"):
+        file = name if name.lower().endswith(".py") else name.rpartition(":")[0]
+        return part._replace(file=file, content=Path(file).read_bytes())
+    with contextlib.suppress(OSError, TypeError):  # a class typed at a prompt has no source
+        part = part._replace(content=inspect.getsource(cls).encode())
+    return part
+
+
+def _env(entry: Entry, file: Path | None) -> Part:
+    name = entry.name
+    if not isinstance(name, str):
+        raise RlsuiteError(f"{entry.label} is a class; register it with Gymnasium, and give its id")
+    if not is_world_file(name):
+        return Part(name, entry.label, entry.settings)
+    if file and (file.parent / name).is_file():
+        name = str(file.parent / name)
+    return Part(name, entry.label, entry.settings, name, read_world(Path(name))[1].content)

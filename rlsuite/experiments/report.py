@@ -1,0 +1,202 @@
+"""`report.html`: one page that needs no other file, and runs no script."""
+
+import base64
+import inspect
+import shlex
+from collections.abc import Iterable, Iterator
+from html import escape
+from typing import Any
+
+import tomli_w
+
+from rlsuite.agents.registry import agent_class
+from rlsuite.experiments import tables
+from rlsuite.experiments.folder import DESIGN, Folder, as_data
+from rlsuite.experiments.measures import MEASURES
+from rlsuite.experiments.plan import Plan
+from rlsuite.experiments.plots import Plot
+from rlsuite.experiments.results import Standings
+from rlsuite.experiments.task import Part
+from rlsuite.mdp.planners import PLANNERS
+
+_STYLE = """
+body { font: 16px/1.5 system-ui, sans-serif; color: #1c1c1c; background: #fff;
+       max-width: 68rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: break-word }
+h2 { margin-top: 2.2rem; border-bottom: 1px solid #ccc }
+table { border-collapse: collapse; margin: .8rem 0; font-variant-numeric: tabular-nums }
+th, td { padding: .25rem .7rem; text-align: left; border-bottom: 1px solid #e4e4e4 }
+.wide, pre { overflow-x: auto; max-width: 100% }
+pre { background: #f6f6f6; padding: .8rem }
+.row { display: flex; flex-wrap: wrap; gap: 1rem 2rem; align-items: flex-end }
+figure { margin: 0; max-width: 100% }
+figcaption { font-weight: 600 }
+figcaption small { display: block; font-weight: 400; color: #555; min-height: 1.5em }
+img { max-width: 100% }
+h2, h3, h3 + p { break-after: avoid }
+tr, figure { break-inside: avoid }
+.map td { min-width: 1.7em; height: 1.7em; padding: 0; text-align: center; border: 1px solid #ccc }
+.large { font-size: 9px }
+.wall { background: #555 }
+.wall, .worse { print-color-adjust: exact }
+.worse { background: #ffd9b8; font-weight: 700 }
+"""
+_MOST_FAILURES = 20
+_CONVERGENCE = (
+    "The root-mean-square error of the values after each iteration, down to 10⁻⁹. An iteration of "
+    "value iteration sweeps the states; one of policy iteration solves a linear system."
+)
+_METHOD = (
+    "An interval is a 95% bootstrap interval over seeds. One agent beats another when the "
+    "Mann–Whitney test gives p < 0.05, after Holm's correction for all the pairs of agents."
+)
+
+
+def page(
+    plan: Plan,
+    folder: Folder,
+    standings: list[Standings],
+    plots: list[Plot],
+    failures: list[dict[str, Any]],
+) -> str:
+    design = plan.design
+    title = design.title or f"A comparison on {', '.join(env.label for env in plan.envs):.120}"
+    last = design.seed + design.seeds - 1
+    body = [_tag("h1", title)]
+    if any(each.learners for each in standings):
+        runs = f"{design.budget:,} {design.unit}s with each seed from {design.seed} to {last}"
+        body.append(_tag("p", f"Every agent trained for {runs}."))
+    body.append(_table([["Method", "What it is"], *([a.label, _about(a)] for a in plan.agents)]))
+    body += _failures(failures)
+    for each in standings:
+        body += _standings(each)
+    if plots:
+        body += _curves(plots, design.average)
+    body += _policies(folder, standings)
+    body += _provenance(plan, standings)
+    head = (
+        '<!doctype html><html lang="en"><meta charset="utf-8">'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">'
+    )
+    return "\n".join([head, _tag("title", title), f"<style>{_STYLE}</style>", *body, "</html>\n"])
+
+
+def _tag(name: str, text: str, kind: str = "") -> str:
+    """The only way that text reaches the page."""
+    opening = f'{name} class="{kind}"' if kind else name
+    return f"<{opening}>{escape(text)}</{name}>"
+
+
+def _grid(rows: Iterable[Iterable[str]], kind: str = "") -> str:
+    lines = "\n".join(f"<tr>{''.join(cells)}</tr>" for cells in rows)
+    return f'<div class="wide"><table class="{kind}">{lines}</table></div>'
+
+
+def _table(rows: list[list[str]]) -> str:
+    return _grid([_tag("td" if i else "th", cell) for cell in row] for i, row in enumerate(rows))
+
+
+def _about(agent: Part) -> str:
+    """The first line of its documentation."""
+    home = inspect.getmodule(PLANNERS[agent.name]) if agent.is_planner else agent_class(agent.name)
+    return (home.__doc__ or "").strip().partition("\n")[0]
+
+
+def _failures(failures: list[dict[str, Any]]) -> Iterator[str]:
+    if failures:
+        yield _tag("h2", f"Failed runs: {len(failures):,}")
+        yield _tag("p", "They are left out of all that follows, which may flatter their agents.")
+        rows = [[str(value) for value in row.values()] for row in failures[:_MOST_FAILURES]]
+        yield _table([["Environment", "Agent", "Seed", "Error"], *rows])
+
+
+def _standings(standings: Standings) -> Iterator[str]:
+    yield _tag("h2", standings.env.label)
+    if standings.arena.about:
+        yield _tag("p", standings.arena.about)
+    if standings.learners:
+        yield _tag("p", tables.caption(standings))
+        yield _table(tables.ranking(standings))
+        yield f"<ul>{''.join(_tag('li', line) for line in standings.verdicts())}</ul>"
+    if standings.series:
+        yield _tag(
+            "p", "What a typical run took, and found. Seconds leave out compiling and measuring."
+        )
+        yield _table(tables.effort(standings))
+
+
+def _curves(plots: list[Plot], average: str) -> Iterator[str]:
+    yield _tag("h2", "Curves")
+    yield _tag(
+        "p",
+        f"An agent's line is the {tables.AVERAGE_NAMES[average]} over seeds, and its band a 95% "
+        "bootstrap interval at each point. A gap is a value that is infinite or unknown. "
+        "Extreme early points may run off a plot.",
+    )
+    for plot in plots:
+        source = f"data:image/svg+xml;base64,{base64.b64encode(plot.svg).decode()}"
+        meaning = MEASURES[plot.name].meaning if plot.name in MEASURES else _CONVERGENCE
+        yield _tag("h3", plot.title.capitalize())
+        yield _tag("p", meaning)
+        yield f'<img alt="A plot of {plot.title}" src="{source}">'
+
+
+def _policies(folder: Folder, standings: list[Standings]) -> Iterator[str]:
+    yield _tag("h2", "Policies")
+    yield _tag(
+        "p",
+        "Each agent's is from its median run. A shaded action is worse than the optimal one, "
+        "though that costs nothing in a state that the policy never reaches. An action that "
+        "differs but is not shaded is just as good. A question mark is a random choice.",
+    )
+    for each in standings:
+        yield _tag("h3", each.env.label)
+        shown = []
+        for series in each.ranked + each.planners:
+            seed, key = each.typical_run(series)
+            if policy := folder.record(key).get("policy"):
+                shown.append((series.agent.label, "" if seed is None else f"seed {seed}", policy))
+        if not shown:
+            yield _tag("p", "None to show: the world has no known model, or is too large.")
+            continue
+        first = shown[0][2]
+        shown.insert(0, ("Optimal", "", first | {"learned": first["optimal"], "worse": []}))
+        if "map" in first:
+            yield f'<div class="row">{"".join(_map(*entry) for entry in shown)}</div>'
+        else:
+            header = [_tag("th", text) for text in ("State", *(entry[0] for entry in shown))]
+            rows = [
+                [_tag("td", name), *(_action(policy, s) for *_, policy in shown)]
+                for s, name in enumerate(first["states"])
+            ]
+            yield _grid([header, *rows])
+
+
+def _action(policy: dict[str, Any], s: int) -> str:
+    if s < 0:
+        return _tag("td", "", "wall")
+    return _tag("td", policy["learned"][s], "worse" if s in policy["worse"] else "")
+
+
+def _map(label: str, note: str, policy: dict[str, Any]) -> str:
+    kind = "map large" if len(policy["map"][0]) > 20 else "map"
+    cells = _grid(([_action(policy, s) for s in row] for row in policy["map"]), kind)
+    return f"<figure><figcaption>{escape(label)}{_tag('small', note)}</figcaption>{cells}</figure>"
+
+
+def _provenance(plan: Plan, standings: list[Standings]) -> Iterator[str]:
+    yield _tag("h2", "Reproducing this")
+    rows = [
+        [each.env.label, agent.label, ", ".join(f"{k}={v!s:.80}" for k, v in settings.items())]
+        for each in standings
+        for agent, settings in zip(plan.agents, each.arena.settings, strict=True)
+    ]
+    yield _table([["Environment", "Agent", "Settings, defaults included"], *rows])
+    versions = {line for each in standings for series in each.series for line in series.versions}
+    for line in sorted(versions):
+        yield _tag("p", f"Run with {line}.")
+    yield _tag("p", _METHOD)
+    yield _tag("p", "This command repeats the experiment, from the folder that holds this page:")
+    trust = [word for name in plan.code for word in ("--trust", name)]
+    yield _tag("pre", shlex.join(["rlsuite", "run", DESIGN, *trust]))
+    yield _tag("p", f"{DESIGN} holds:")
+    yield _tag("pre", tomli_w.dumps(as_data(plan)))

@@ -1,0 +1,184 @@
+"""Reads the runs' records back, and ranks the agents in each environment."""
+
+import dataclasses
+import itertools
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rlsuite.arrays import Floats
+from rlsuite.experiments import statistics
+from rlsuite.experiments.arena import Arena
+from rlsuite.experiments.folder import Folder
+from rlsuite.experiments.measures import COUNTS, MEASURES
+from rlsuite.experiments.plan import Plan
+from rlsuite.experiments.statistics import Estimate
+from rlsuite.experiments.task import Part
+
+_FEW_SEEDS = 8
+
+
+@dataclasses.dataclass(eq=False)
+class Series:
+    """The finished runs of one agent or planner in one environment."""
+
+    agent: Part
+    index: int
+    runs: list[tuple[int | None, str]]  # each one's seed and key
+    curves: dict[str, Floats]  # (points, runs)
+    seconds: Floats
+    policy_values: Floats
+    versions: set[str]
+
+    def has(self, measure: str) -> bool:
+        return measure in self.curves and not np.isnan(self.curves[measure]).all()
+
+    def count(self, name: str) -> int | None:
+        """The median number of episodes, steps or iterations that a run took."""
+        return round(np.median(self.curves[name][-1])) if name in self.curves else None
+
+    def scores(self, measure: str) -> Floats:
+        """(points, runs). A run with no value, such as one that diverged, counts as the worst."""
+        values = self.curves[measure]
+        return np.where(np.isnan(values), -MEASURES[measure].sign * np.inf, values)
+
+    def merits(self, measure: str) -> Floats:
+        """The final scores, signed so that more is better. Those apart by rounding alone tie."""
+        final = MEASURES[measure].sign * self.scores(measure)[-1]
+        return np.array([float(f"{score:.10g}") for score in final])
+
+
+class Pair(NamedTuple):
+    agent: Series
+    other: Series
+    chance: Estimate
+    p_value: float
+
+    @property
+    def separated(self) -> bool:
+        return bool(self.p_value < statistics.LEVEL)
+
+
+class Standings:
+    """One environment's results."""
+
+    def __init__(self, plan: Plan, folder: Folder, e: int) -> None:
+        self.env: Part = plan.envs[e]
+        self.arena: Arena = plan.arenas[e]
+        self.measure, self.average = self.arena.rank_by, plan.design.average
+        self.series = [s for a in range(len(plan.agents)) if (s := _load(plan, folder, e, a))]
+        self.planners = [s for s in self.series if s.agent.is_planner]
+        self.learners = [s for s in self.series if not s.agent.is_planner]
+        self.ranked = sorted(self.learners, key=self._merit, reverse=True)
+        self.estimates = {
+            s.index: statistics.estimate(s.scores(self.measure)[-1], self.average)
+            for s in self.learners
+        }
+        self.pairs = self._pairs()
+
+    def _merit(self, series: Series) -> tuple[float, float]:
+        """The mean breaks a tie, as when most runs of two agents find the optimum."""
+        merits = series.merits(self.measure)
+        return self._average(merits), float(merits.mean())
+
+    def _pairs(self) -> list[Pair]:
+        couples = list(itertools.combinations(self.ranked, 2))
+        merits = [(x.merits(self.measure), y.merits(self.measure)) for x, y in couples]
+        p_values = statistics.holm([statistics.p_value(*both) for both in merits])
+        return [
+            Pair(*couple, statistics.estimate_chance(*both), float(p))
+            for couple, both, p in zip(couples, merits, p_values, strict=True)
+        ]
+
+    def rank(self, series: Series) -> int:
+        return 1 + sum(self._merit(other) > self._merit(series) for other in self.learners)
+
+    def final(self, series: Series, measure: str) -> float:
+        if not series.has(measure):
+            return math.nan
+        return self._average(series.scores(measure)[-1])
+
+    def _average(self, scores: Floats) -> float:
+        with np.errstate(invalid="ignore"):
+            return float(statistics.AVERAGES[self.average](scores))
+
+    def typical_run(self, series: Series) -> tuple[int | None, str]:
+        """The run of median merit."""
+        if series.agent.is_planner:
+            return series.runs[0]
+        order = np.argsort(series.merits(self.measure), kind="stable")
+        return series.runs[order[(len(order) - 1) // 2]]
+
+    def summary(self) -> list[dict[str, Any]]:
+        return [self._summary_row(series) for series in self.ranked + self.planners]
+
+    def _summary_row(self, series: Series) -> dict[str, Any]:
+        plans = series.agent.is_planner
+        value, low, high = map(float, self.estimates.get(series.index, [math.nan] * 3))
+        return {
+            "env": self.env.label,
+            "agent": series.agent.label,
+            "rank": None if plans else self.rank(series),
+            "runs": len(series.runs),
+            "measure": None if plans else self.measure,
+            "average": None if plans else self.average,
+            "score": value,
+            "low": low,
+            "high": high,
+            **{measure: self.final(series, measure) for measure in MEASURES},
+            "policy_value": self._average(series.policy_values),
+            **{f"{name}s": series.count(name) for name in COUNTS},
+            "seconds": float(np.median(series.seconds)),
+        }
+
+    def pair_rows(self) -> list[dict[str, Any]]:
+        return [
+            {"env": self.env.label, "agent": pair.agent.agent.label}
+            | {"other": pair.other.agent.label}
+            | dict(zip(("probability", "low", "high"), map(float, pair.chance), strict=True))
+            | {"p_value": pair.p_value, "separated": pair.separated}
+            for pair in self.pairs
+        ]
+
+    def verdicts(self) -> list[str]:
+        """A sentence on each agent and the next in rank, then any cautions."""
+        neighbours = list(itertools.pairwise(self.ranked))
+        lines = [_verdict(pair) for pair in self.pairs if (pair.agent, pair.other) in neighbours]
+        if any(len(series.runs) < _FEW_SEEDS for series in self.learners):
+            lines.append(f"With under {_FEW_SEEDS} seeds the intervals are unreliable; add seeds.")
+        if not all(np.isfinite(series.merits(self.measure)).all() for series in self.learners):
+            lines.append(
+                f"Some runs have no finite {MEASURES[self.measure].title}, as when a policy may "
+                "never end an episode. They count as the worst."
+            )
+        return lines + self.arena.notes
+
+
+def _verdict(pair: Pair) -> str:
+    first, second = pair.agent.agent.label, pair.other.agent.label
+    chance, low, high = pair.chance
+    if pair.separated and chance < 0.5:  # a few extreme runs decided the averages
+        first, second, chance, low, high = second, first, 1 - chance, 1 - high, 1 - low
+    odds = f"probability {chance:.2f}" + ("" if np.isnan(low) else f" [{low:.2f}, {high:.2f}]")
+    evidence = f"(p = {pair.p_value:.2g}): its run is the better with {odds}."
+    if pair.separated:
+        return f"{first} beats {second} {evidence}"
+    return f"The data do not separate {first} from {second} {evidence}"
+
+
+def _load(plan: Plan, folder: Folder, e: int, a: int) -> Series | None:
+    runs = [(task.seed, task.key) for task in plan.tasks(e, a) if folder.has(task.key)]
+    if not runs:
+        return None
+    seconds, values = np.zeros(len(runs)), np.zeros(len(runs))
+    series = Series(plan.agents[a], a, runs, {}, seconds, values, set())
+    for i, (_, key) in enumerate(runs):
+        record = folder.record(key)
+        for name, column in record["curves"].items():
+            if name not in series.curves:
+                series.curves[name] = np.full((len(column), len(runs)), np.nan)
+            series.curves[name][:, i] = column
+        seconds[i], values[i] = record["seconds"], record.get("policy_value", math.nan)
+        series.versions.add(record["versions"])
+    return series

@@ -1,0 +1,88 @@
+"""Averages over seeds, their 95% intervals, and whether two agents differ.
+
+The interquartile mean and the probability of improvement follow Agarwal et al. (2021).
+"""
+
+import math
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import stats
+
+from rlsuite.arrays import Floats
+
+LEVEL = 0.05
+_NUMBERS_AT_ONCE = 500_000
+
+
+class Estimate(NamedTuple):
+    value: Any
+    low: Any
+    high: Any
+
+
+def iqm(scores: Floats, axis: int = -1) -> Floats:
+    """The mean of what is left without the lowest and highest quarters, each rounded down."""
+    ordered = np.moveaxis(np.sort(scores, axis), axis, -1)
+    cut = ordered.shape[-1] // 4
+    return ordered[..., cut : ordered.shape[-1] - cut].mean(axis=-1)
+
+
+AVERAGES: dict[str, Callable[..., Floats]] = {"iqm": iqm, "mean": np.mean}
+
+
+def estimate(scores: Floats, average: str = "iqm", resamples: int = 4000) -> Estimate:
+    """Averages over the last axis, which has one entry a seed."""
+    return _bootstrap([scores], AVERAGES[average], resamples)
+
+
+def chance_of_beating(x: Floats, y: Floats, axis: int = -1) -> Floats:
+    """P(X > Y) + ½ P(X = Y), over every pair of an x and a y."""
+    n, m = x.shape[axis], y.shape[axis]
+    ranks = stats.rankdata(np.concatenate([x, y], axis), axis=axis)
+    return (ranks.take(range(n), axis).sum(axis) - n * (n + 1) / 2) / (n * m)
+
+
+def estimate_chance(x: Floats, y: Floats) -> Estimate:
+    return _bootstrap([x, y], chance_of_beating, 1000)
+
+
+def p_value(x: Floats, y: Floats) -> float:
+    """Of the two-sided Mann–Whitney test, whose statistic is `chance_of_beating`."""
+    ranks = stats.rankdata(np.concatenate([x, y]))
+    if np.ptp(ranks) == 0:
+        return 1.0
+    found = stats.mannwhitneyu(ranks[: len(x)], ranks[len(x) :]).pvalue
+    # With ties SciPy approximates, and may claim more than so few runs could ever show.
+    return max(float(found), 2 / math.comb(len(ranks), len(x)))
+
+
+def holm(p_values: Sequence[float]) -> Floats:
+    """Adjusts p-values for having made all of these tests."""
+    order = np.argsort(p_values)
+    scaled = np.take(p_values, order) * np.arange(len(order), 0, -1)
+    return np.minimum(np.maximum.accumulate(scaled), 1)[np.argsort(order)]
+
+
+def _bootstrap(samples: list[Floats], statistic: Callable[..., Floats], resamples: int) -> Estimate:
+    n = min(sample.shape[-1] for sample in samples)
+    with warnings.catch_warnings(action="ignore"):  # of scores that are equal, or infinite
+        value = statistic(*samples, axis=-1)
+        if n < 2:
+            return Estimate(value, value * np.nan, value * np.nan)
+        spread = stats.bootstrap(
+            samples,
+            statistic,
+            n_resamples=resamples,
+            batch=max(1, _NUMBERS_AT_ONCE // sum(sample.size for sample in samples)),
+            axis=-1,
+            method="percentile",
+            rng=np.random.default_rng(0),
+        ).bootstrap_distribution
+        # Plain percentiles are too narrow for few seeds. These are Hesterberg's (2015) expanded
+        # ones, taken without interpolation so that an infinite end stays infinite.
+        tail = stats.norm.cdf(math.sqrt(n / (n - 1)) * stats.t.ppf(LEVEL / 2, n - 1))
+        low, high = np.quantile(spread, [tail, 1 - tail], axis=-1, method="nearest")
+    return Estimate(value, low, high)

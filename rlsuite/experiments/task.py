@@ -1,0 +1,173 @@
+"""One run, with all that it needs, so that any process on any machine can do it."""
+
+import contextlib
+import functools
+import hashlib
+import importlib.metadata
+import math
+import platform
+import sys
+import tempfile
+import threading
+import warnings
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import gymnasium as gym
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from rlsuite.agents.registry import make_agent
+from rlsuite.envs.registry import make_env
+from rlsuite.errors import RlsuiteError, one_line
+from rlsuite.experiments import planners
+from rlsuite.experiments.policies import describe_agent
+from rlsuite.mdp.planners import PLANNERS
+from rlsuite.training.config import RunConfig
+from rlsuite.training.measures import exact_score, known_model
+from rlsuite.training.run import Pace, Run
+
+Record = dict[str, Any]
+
+# Compiling and redirecting output are for one thread at a time, and a Dask worker has several.
+_ONE_AT_A_TIME = threading.Lock()
+
+
+class Part(NamedTuple):
+    """An agent, a planner or an environment."""
+
+    name: Any
+    label: str
+    settings: dict[str, Any]
+    file: str = ""  # a world's or a plug-in's, which `name` starts with
+    content: bytes = b""
+
+    @property
+    def is_planner(self) -> bool:
+        return self.name in PLANNERS
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(self.content).hexdigest()[:16] if self.content else ""
+
+    def local_name(self) -> Any:
+        """The name to use here: that of a copy, where the file is missing or has changed."""
+        path = Path(self.file).expanduser()
+        if not self.file or (path.is_file() and path.read_bytes() == self.content):
+            return self.name
+        copy = Path(_scratch().name, self.digest, path.name)
+        copy.parent.mkdir(exist_ok=True)
+        copy.write_bytes(self.content)
+        return f"{copy}{self.name.removeprefix(self.file)}"
+
+
+@functools.cache
+def _scratch() -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix="rlsuite-")
+
+
+class Task(NamedTuple):
+    key: str
+    env: Part
+    agent: Part
+    config: RunConfig
+    stops: list[int]
+
+    @property
+    def seed(self) -> int | None:
+        return None if self.agent.is_planner else self.config.seed
+
+    def make_env(self) -> gym.Env:
+        cap = self.config.max_episode_steps
+        limit = {"max_episode_steps": cap} if cap else {}
+        return make_env(self.env.local_name(), **self.env.settings | limit)
+
+    def make_run(self, env: gym.Env) -> Run:
+        agent = make_agent(self.agent.local_name(), env, seed=self.seed, **self.agent.settings)
+        can_measure = hasattr(agent, "predict") or known_model(agent, env)
+        # This gives the run an evaluator, but leaves it to `_Curves` to say when it measures.
+        never = sys.maxsize if can_measure else None
+        return Run(agent, env, self.config.updated("run", eval_every=never))
+
+
+def execute(task: Task) -> Record:
+    """The run's record, as plain data. That of a failed run holds only `error`."""
+    with (
+        _ONE_AT_A_TIME,
+        _thread_pools(len(sys.modules)).limit(limits=1),
+        contextlib.redirect_stdout(sys.stderr),
+        warnings.catch_warnings(record=True) as caught,
+    ):
+        try:
+            with task.make_env() as env:
+                if task.agent.is_planner:
+                    record = planners.record(task.agent.name, env, task.agent.settings)
+                else:
+                    record = _train(task, env)
+        except (Exception, SystemExit) as error:
+            return {"error": str(error) if isinstance(error, RlsuiteError) else one_line(error)}
+    said = sorted({str(warning.message) for warning in caught})
+    return record | {"warnings": said, "versions": _versions()}
+
+
+@functools.lru_cache(maxsize=1)
+def _thread_pools(modules_loaded: int) -> ThreadpoolController:
+    """BLAS rounds a long sum differently on two threads, so every run gets one.
+
+    Finding the libraries is slow, and is done again only after an import.
+    """
+    return ThreadpoolController()
+
+
+def _train(task: Task, env: gym.Env) -> Record:
+    run, curves = task.make_run(env), _Curves(task.stops)
+    history = run.go([curves])
+    record = {"curves": curves.columns, "seconds": history.seconds}
+    if hasattr(run.agent, "predict") and (mdp := known_model(run.agent, env)):
+        record["policy_value"] = exact_score(run.agent, mdp).policy_value
+        record["policy"] = describe_agent(run.agent, env, mdp)
+    return record
+
+
+class _Curves:
+    """A watcher that halts the run at each of `stops`, and measures it there."""
+
+    def __init__(self, stops: list[int]) -> None:
+        self._stops = stops[::-1]
+        self._episodes, self._total = 0, 0.0
+        self.columns: dict[str, list[float]] = {}
+
+    def __call__(self, run: Run) -> Pace:
+        unit = "steps" if run.config.steps else "episodes"
+        done = getattr(run.history, unit)
+        if done == self._stops[-1]:
+            self._stops.pop()
+            for name, value in self._measure(run).items():
+                self.columns.setdefault(name, []).append(value)
+        return Pace(**{unit: self._stops[-1] - done}) if self._stops else Pace(stop=True)
+
+    def _measure(self, run: Run) -> dict[str, float]:
+        history = run.history
+        returns, lengths = history._returns[self._episodes :], history._lengths[self._episodes :]
+        self._episodes, gained = history.episodes, float(np.sum(returns))
+        self._total += gained
+        count = len(returns) or math.nan
+        return {
+            "episode": history.episodes,
+            "step": history.steps,
+            "return": gained / count,
+            "length": int(np.sum(lengths)) / count,
+            "total_return": self._total,
+        } | (run.evaluator.measure() if run.evaluator else {})
+
+
+@functools.cache
+def _versions() -> str:
+    names = {"rlsuite", "gymnasium", "numba", "numpy", "scipy"}
+    found = [
+        f"{name} {package.version}"
+        for name in sorted(names)
+        for package in list(importlib.metadata.distributions(name=name))[:1]
+    ]
+    machine = f"{platform.system()} {platform.machine()}"
+    return ", ".join([*found, f"Python {platform.python_version()} on {machine}"])

@@ -1,0 +1,108 @@
+"""Where tasks run: in this process, in several, or on a Dask cluster."""
+
+import contextlib
+import itertools
+import socket
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import BrokenExecutor, CancelledError
+from functools import partial
+from typing import Any
+
+import joblib
+
+from rlsuite.errors import RlsuiteError, one_line, require_extra
+from rlsuite.experiments.task import Record, Task, execute
+
+# Yields each task's key with its record, as they finish.
+Workers = Callable[[Iterable[Task]], Iterator[tuple[str, Record]]]
+
+_MOST_WORKERS = 512
+_CONNECT_SECONDS, _WORKER_SECONDS = 3, 10
+_KEPT = "finished runs are kept, and the same command continues"
+
+
+@contextlib.contextmanager
+def hired(workers: int, scheduler: str | None) -> Iterator[Workers]:
+    if type(workers) is not int or not 1 <= workers <= _MOST_WORKERS:
+        raise RlsuiteError(f"workers is {workers!r}; it must be from 1 to {_MOST_WORKERS}")
+    if scheduler is None:
+        yield partial(_locally, workers)
+        return
+    if workers != 1:
+        raise RlsuiteError("a cluster has its own workers; give workers or a scheduler, not both")
+    with _connected(scheduler) as client:
+        yield partial(_on_cluster, client)
+
+
+def _keyed(task: Task) -> tuple[str, Record]:
+    return task.key, execute(task)
+
+
+def _locally(workers: int, tasks: Iterable[Task]) -> Iterator[tuple[str, Record]]:
+    # One task a batch, so that each run is stored as soon as it ends.
+    pool = joblib.Parallel(workers, return_as="generator_unordered", batch_size=1)
+    try:
+        yield from pool(map(joblib.delayed(_keyed), tasks))
+    except BrokenExecutor as error:
+        raise RlsuiteError(f"a worker process crashed or ran out of memory; {_KEPT}") from error
+
+
+def _connected(address: str) -> Any:
+    distributed = require_extra("distributed", "cluster")
+    if not address.rpartition(":")[2].isdigit():
+        raise RlsuiteError(f"the scheduler {address!r} has no port; write it like tcp://HOST:8786")
+    try:
+        protocol, place = distributed.comm.parse_address(address)
+        if protocol == "tcp":
+            _await_greeting(distributed.comm.parse_host_port(place))
+        client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except Exception as error:  # another kind of server can make Dask raise anything
+        raise RlsuiteError(
+            f"no Dask scheduler answers at {address}; check the address, "
+            "or start one with `dask scheduler`"
+        ) from error
+    try:
+        client.wait_for_workers(1, timeout=_WORKER_SECONDS)
+    except TimeoutError:
+        client.close()
+        raise RlsuiteError(
+            f"the scheduler at {address} has no workers; start some with `dask worker`"
+        ) from None
+    return client
+
+
+def _await_greeting(place: tuple[str, int]) -> None:
+    """A scheduler speaks first. Dask itself would wait for ever on a port that stays silent."""
+    with socket.create_connection(place, timeout=_CONNECT_SECONDS) as line:
+        line.recv(1)
+
+
+def _on_cluster(client: Any, tasks: Iterable[Task]) -> Iterator[tuple[str, Record]]:
+    import distributed
+
+    waiting = iter(tasks)
+    keys: dict[str, str] = {}
+    running = distributed.as_completed(loop=client.loop)
+
+    def top_up() -> None:
+        """Keep the workers busy, and no more, so that memory does not grow with the seeds."""
+        room = 4 * max(1, sum(client.nthreads().values())) - len(keys)
+        for task in itertools.islice(waiting, max(0, room)):
+            future = client.submit(execute, task, pure=False)
+            keys[future.key] = task.key
+            running.add(future)
+
+    try:
+        top_up()
+        for future in running:
+            try:
+                record = future.result()
+            except distributed.KilledWorker:
+                record = {"error": "it crashed every worker that tried it"}
+            yield keys.pop(future.key), record
+            top_up()
+    except (CancelledError, OSError, RuntimeError, ImportError) as error:
+        raise RlsuiteError(
+            f"the cluster failed ({one_line(error):.150}); check that it is up, with this "
+            f"rlsuite on every machine; {_KEPT}"
+        ) from error

@@ -1,0 +1,73 @@
+import numpy as np
+import pytest
+from scipy import integrate, stats
+
+from rlsuite.experiments import statistics
+
+
+@pytest.mark.parametrize(
+    ("scores", "expected"),
+    [
+        ([7], 7),
+        ([1, 2, 6], 3),
+        ([100, 2, 4, -50], 3),
+        ([8, 1, 7, 2, 6, 3, 5, 1000], (3 + 5 + 6 + 7) / 4),
+        ([0, 1, 3, np.inf], 2),
+        ([0, 1, np.inf, np.inf], np.inf),
+    ],
+)
+def test_interquartile_mean_by_hand(scores, expected):
+    assert statistics.iqm(np.array(scores, float)) == expected
+
+
+def test_interquartile_mean_is_scipys_trimmed_mean():
+    scores = np.random.default_rng(0).exponential(size=(5, 23))
+    assert statistics.iqm(scores) == pytest.approx(stats.trim_mean(scores, 0.25, axis=1))
+
+
+def test_chance_of_beating_counts_a_tie_as_half():
+    x, y = np.array([1.0, 3, np.inf]), np.array([2.0, 3])
+    # 1 loses twice, 3 wins once and ties once, and infinity wins twice.
+    assert statistics.chance_of_beating(x, y) == pytest.approx(3.5 / 6)
+    assert statistics.chance_of_beating(y, x) == pytest.approx(2.5 / 6)
+
+
+def test_p_values_by_hand():
+    # Of the 70 ways to split eight runs in two, two are as extreme as this, and four as the next.
+    assert statistics.p_value(np.arange(4.0), np.arange(4.0) + 4) == pytest.approx(2 / 70)
+    assert statistics.p_value(np.r_[0.0, 1, 2, 4], np.r_[3.0, 5, 6, 7]) == pytest.approx(4 / 70)
+    assert statistics.p_value(np.ones(9), np.ones(9)) == 1
+    assert statistics.p_value(np.ones(3), np.zeros(3)) == pytest.approx(2 / 20)
+
+
+def test_holm_by_hand():
+    assert statistics.holm([0.04, 0.01, 0.03, 0.9]) == pytest.approx([0.09, 0.04, 0.09, 0.9])
+
+
+def test_an_interval_needs_two_runs_and_may_be_infinite():
+    assert np.isnan(statistics.estimate(np.array([3.0]))[1:]).all()
+    assert statistics.estimate(np.full(5, 3.0)) == (3, 3, 3)
+    assert statistics.estimate(np.r_[np.ones(6), np.inf, np.inf]) == (1, 1, np.inf)
+
+
+@pytest.mark.parametrize("seeds", [10, 30])
+@pytest.mark.parametrize(
+    ("average", "law"), [("iqm", stats.norm), ("iqm", stats.expon), ("mean", stats.norm)]
+)
+def test_intervals_cover_the_truth(average, law, seeds):
+    truth = law.mean() if average == "mean" else 2 * integrate.quad(law.ppf, 0.25, 0.75)[0]
+    experiments = law.rvs(size=(1000, seeds), random_state=np.random.default_rng(1))
+    _, low, high = statistics.estimate(experiments, average, resamples=500)
+    assert 0.925 <= np.mean((low <= truth) & (truth <= high)) <= 0.98
+
+
+def test_intervals_of_the_chance_cover_the_truth():
+    x, y = np.random.default_rng(2).normal(size=(2, 400, 15))
+    _, low, high = statistics.estimate_chance(x + 0.5, y)
+    truth = stats.norm.cdf(0.5 / np.sqrt(2))
+    assert 0.925 <= np.mean((low <= truth) & (truth <= high)) <= 0.98
+
+
+def test_equal_agents_are_seldom_separated():
+    experiments = np.random.default_rng(3).normal(size=(400, 2, 10))
+    assert 0.02 <= np.mean([statistics.p_value(*both) < 0.05 for both in experiments]) <= 0.07

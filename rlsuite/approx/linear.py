@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from rlsuite.approx.kernels import add_scaled
+from rlsuite.approx.kernels import VECTOR, add_scaled, fast_function
 from rlsuite.arrays import Floats
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import Struct, rule
@@ -20,11 +20,14 @@ def normalised(alpha: float, x: Floats) -> float:
 
 
 @rule
-def lms(weights: Floats, x: Floats, target: float, alpha: float) -> float:
+def _lms(weights: Floats, x: Floats, target: float, alpha: float) -> float:
     """Widrow-Hoff: w ← w + α (y − w·x) x / ‖x‖². Returns the error before the step."""
     error = target - np.dot(weights, x)
     add_scaled(weights, normalised(alpha, x) * error, x)
     return error
+
+
+lms = fast_function(_lms, VECTOR, VECTOR, 0.0, 0.0)
 
 
 class LeastSquares(Struct):

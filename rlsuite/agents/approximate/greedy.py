@@ -3,25 +3,10 @@
 import numpy as np
 
 from rlsuite.agents.approximate.base import ApproximateAgent, first_best
-from rlsuite.agents.choosing import any_action, best_action, spread_over_best
+from rlsuite.agents.approximate.chooser import Chooser
+from rlsuite.agents.choosing import spread_over_best
 from rlsuite.agents.schedules import schedule
-from rlsuite.approx.kernels import FLAGS, VECTOR, fast
 from rlsuite.arrays import Bools, Floats
-from rlsuite.jit import Struct, rule
-
-
-class _Chooser(Struct):
-    """Apart from the agent, so that it compiles once for all of them."""
-
-    def __init__(self, rng: np.random.Generator) -> None:
-        self.rng = rng
-
-    @rule
-    def draw(self, q: Floats, legal: Bools) -> int:
-        """A best action, or with no values given, any."""
-        return best_action(q, legal, self.rng) if len(q) else any_action(legal, self.rng)
-
-    pick = fast("draw", VECTOR, FLAGS)
 
 
 class GreedyAgent(ApproximateAgent):
@@ -30,14 +15,15 @@ class GreedyAgent(ApproximateAgent):
     def setup(self) -> None:
         super().setup()
         self.epsilon = schedule(self.settings.epsilon)
-        self._chooser = _Chooser(self.rng)
+        self._chooser = Chooser(self.rng)
 
     def action_values(self, x: Floats) -> Floats:
         raise NotImplementedError
 
     def choose(self, x: Floats, legal: Bools) -> int:
-        explores = self.rng.random() < self.rate(self.epsilon)
-        return self._chooser.pick(VECTOR if explores else self.action_values(x), legal)
+        if self.rng.random() < self.rate(self.epsilon):
+            return self._chooser.any(legal)
+        return self._chooser.best(self.action_values(x), legal)
 
     def best(self, x: Floats, legal: Bools) -> int:
         return first_best(self.action_values(x), legal)

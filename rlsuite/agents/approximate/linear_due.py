@@ -5,10 +5,8 @@ import numpy as np
 from rlsuite.agents.approximate.base import Step
 from rlsuite.agents.approximate.linear_passive import LinearPassive
 from rlsuite.agents.approximate.memory import Memory
-from rlsuite.approx.kernels import VECTOR
 from rlsuite.approx.linear import lms
 from rlsuite.arrays import Floats
-from rlsuite.jit import compiled
 
 
 class LinearDUE(LinearPassive):
@@ -40,9 +38,9 @@ class LinearDUE(LinearPassive):
                 g = rho * g + (1 - rho) * (self.w @ self.phi(step.x))
                 self.check_size(g)
             returns[t] = g
-        move, alpha = compiled(lms, VECTOR, VECTOR, 0.0, 0.0), self.rate(self.alpha)
+        alpha = self.rate(self.alpha)
         for step, g in zip(steps, returns, strict=True):
-            move(self.w, self.phi(step.x), g, alpha)
+            lms(self.w, self.phi(step.x), g, alpha)
 
     @property
     def weights(self) -> Floats:

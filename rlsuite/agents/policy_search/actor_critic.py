@@ -2,6 +2,7 @@ import numpy as np
 
 from rlsuite.agents.approximate.base import Lambda, Step
 from rlsuite.agents.policy_search.gradient import GradientAgent, GradientSettings
+from rlsuite.approx.kernels import discounted_sums
 from rlsuite.arrays import Floats
 
 
@@ -24,7 +25,7 @@ class ActorCritic(GradientAgent):
 
     def advantages(self, rewards: Floats, values: Floats, value_after: float) -> Floats:
         deltas = rewards + self.gamma * np.append(values[1:], value_after) - values
-        return self.discounted(deltas, self.gamma * self.settings.lam)
+        return discounted_sums(deltas, self.gamma * self.settings.lam)
 
     def value(self, obs: object) -> float:
         """The critic's estimate."""

@@ -10,9 +10,7 @@ from rlsuite.agents.approximate.base import Step
 from rlsuite.agents.approximate.memory import Memory
 from rlsuite.agents.policy_search.base import PolicyAgent, PolicyAlpha, PolicySettings
 from rlsuite.approx.adam import Adam
-from rlsuite.approx.kernels import VECTOR
 from rlsuite.arrays import Floats
-from rlsuite.jit import compiled, rule
 
 
 class GradientSettings(PolicySettings):
@@ -23,13 +21,6 @@ class GradientSettings(PolicySettings):
     """weight of a bonus for keeping the policy undecided"""
     update_every: int = Field(64, ge=1, le=10**6)
     """steps between updates; reinforce also waits for the episode's end"""
-
-
-@rule
-def discounted_sums(values: Floats, factor: float, rest: float) -> None:
-    """In place: each value plus `factor` times the next sum, with `rest` after the last."""
-    for t in range(len(values) - 1, -1, -1):
-        rest = values[t] = values[t] + factor * rest
 
 
 class GradientAgent(PolicyAgent):
@@ -48,11 +39,6 @@ class GradientAgent(PolicyAgent):
     def advantages(self, rewards: Floats, values: Floats, value_after: float) -> Floats:
         """How much better than its state's value each step turned out."""
         raise NotImplementedError
-
-    def discounted(self, values: Floats, factor: float, rest: float = 0.0) -> Floats:
-        sums = values.copy()
-        compiled(discounted_sums, VECTOR, 0.0, 0.0)(sums, factor, rest)
-        return sums
 
     def learn(self, step: Step) -> None:
         self.recent.add(step)

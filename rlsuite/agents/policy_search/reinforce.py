@@ -1,4 +1,5 @@
 from rlsuite.agents.policy_search.gradient import GradientAgent, GradientSettings
+from rlsuite.approx.kernels import discounted_sums
 from rlsuite.arrays import Floats
 
 
@@ -21,4 +22,4 @@ class Reinforce(GradientAgent):
             self.critic_alpha = 0.0
 
     def advantages(self, rewards: Floats, values: Floats, value_after: float) -> Floats:
-        return self.discounted(rewards, self.gamma, value_after) - values
+        return discounted_sums(rewards, self.gamma, value_after) - values

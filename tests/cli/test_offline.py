@@ -119,6 +119,11 @@ def test_a_bad_dataset_is_refused_in_one_line(old, new, message, cli):
     assert not Path("runs").exists()
 
 
+@pytest.mark.parametrize("name", ["es", "reflex"])
+def test_an_agent_that_cannot_learn_from_a_dataset_is_refused(name, cli):
+    assert "learns nothing from recorded steps" in cli("fit --agent", name, SAMPLE).error
+
+
 def test_a_dataset_from_another_world_is_refused(cli):
     assert "check --env" in cli("fit --env CartPole-v1", SAMPLE).error
     assert "line 4: obs is 1, which is outside" in cli("fit --env short-corridor", SAMPLE).error

@@ -27,12 +27,15 @@ Hidden = Annotated[
     Field(max_length=10, description="the network's hidden layers, such as [64, 64]"),
 ]
 Lambda = Annotated[float, Field(ge=0, le=1, description="trace decay λ")]
+Scaling = Annotated[
+    Literal["bounds", "running"],
+    Field(description="scale a coordinate by its bounds, if any, or by its running deviation"),
+]
 
 
 class ApproximateSettings(AgentSettings):
     features: FeatureSetting = "auto"
-    scaling: Literal["bounds", "running"] = "bounds"
-    """scale a coordinate by its bounds where it has them, or always by its running deviation"""
+    scaling: Scaling = "bounds"
 
 
 class Step(NamedTuple):
@@ -53,6 +56,8 @@ class ApproximateAgent(Agent):
     Settings: ClassVar[Any] = ApproximateSettings
     # Whether the features adapt at every step. Otherwise the agent fits them to a batch.
     adapts_features: ClassVar[bool] = True
+    # Whether steps that someone else chose teach it anything.
+    learns_from_datasets: ClassVar[bool] = True
     cure_for_divergence: ClassVar[str] = "lower alpha"
 
     @classmethod

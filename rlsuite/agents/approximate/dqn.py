@@ -4,7 +4,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from rlsuite.agents.approximate.base import ApproximateSettings, Hidden, Step
+from rlsuite.agents.approximate.base import ApproximateSettings, Hidden, Scaling, Step
 from rlsuite.agents.approximate.greedy import ValueAgent
 from rlsuite.agents.approximate.memory import Memory, check_room
 from rlsuite.agents.schedules import schedule
@@ -17,18 +17,21 @@ from rlsuite.arrays import Floats
 class DQN(ValueAgent):
     """Deep Q-network: Q-learning with a network, on replayed steps, toward a frozen copy Q⁻.
 
-    y = r + γ Q⁻(s', a*),   minimise ½ [y − Q(s,a)]²
+    y = r₁ + γ r₂ + … + γⁿ Q⁻(sₙ, a*),   minimise ½ [y − Q(s,a)]²
 
-    a* is the best action by Q⁻ or, with `double`, by Q.
-    Mnih et al. 2015; van Hasselt, Guez & Silver 2016.
+    a* is the best action by Q⁻ or, with `double`, by Q. n = 1 is the original algorithm.
+    Mnih et al. 2015; van Hasselt, Guez & Silver 2016; Hessel et al. 2018.
     """
 
     class Settings(ApproximateSettings):
+        scaling: Scaling = "running"
         hidden: Hidden = [64, 64]  # noqa: RUF012
         alpha: Alpha = "0.002/(1+(t/30000)^2)"
         epsilon: Epsilon = "max(0.1,1-t/10000)"
         double: bool = True
         """choose the next action by the network, and value it by the target network"""
+        n_steps: int = Field(5, ge=1, le=1000)
+        """rewards n in a target; above 1, it includes some of the cost of exploring"""
         memory: int = Field(200_000, ge=1)
         """steps kept for replay"""
         batch_size: int = Field(64, ge=1, le=100_000)
@@ -59,19 +62,20 @@ class DQN(ValueAgent):
         self.memory.add(step)
         self.watch(step.x_next)
         if t >= settings.warmup and t % settings.update_every == 0:
-            batch = self.memory.take(self.rng.integers(len(self.memory), size=settings.batch_size))
-            gradient = self.gradient(batch, self.targets(batch))
+            rows = self.rng.integers(len(self.memory), size=settings.batch_size)
+            batch, discounts = self.memory.spans(rows, settings.n_steps, self.gamma)
+            gradient = self.gradient(batch, self.targets(batch, discounts))
             self.adam.descend(self.network.weights, gradient, self.rate(self.alpha))
         if t % settings.target_every == 0:
             self.target.weights[:] = self.network.weights
 
-    def targets(self, batch: Any) -> Floats:
+    def targets(self, batch: Any, discounts: Floats) -> Floats:
         phi_next = self._features.transform(batch.x_next)
         frozen = self.target.predict(phi_next)
         judge = self.network.predict(phi_next) if self.settings.double else frozen
         best = np.where(batch.legal_next, judge, -np.inf).argmax(axis=1)
         future = frozen[np.arange(len(best)), best]
-        return batch.reward + self.gamma * np.where(batch.terminated, 0.0, future)
+        return batch.reward + discounts * np.where(batch.terminated, 0.0, future)
 
     def gradient(self, batch: Any, targets: Floats) -> Floats:
         activations = self.network.forward(self._features.transform(batch.x))

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 
 from rlsuite.agents.approximate.base import Step
-from rlsuite.arrays import MAX_TABLE_ENTRIES
+from rlsuite.approx.kernels import VECTOR, fast
+from rlsuite.arrays import MAX_TABLE_ENTRIES, Floats, Ints
 from rlsuite.errors import RlsuiteError
-from rlsuite.jit import Struct
+from rlsuite.jit import Struct, rule
 
 _FIRST_SIZE = 64
 
@@ -44,6 +45,43 @@ class Memory(Struct):
         """A `Step` of arrays: these rows, or all of them."""
         rows = np.arange(len(self)) if rows is None else rows
         return Step(*(getattr(self, name).take(rows, axis=0) for name in Step._fields))
+
+    def spans(self, rows: Ints, n: int, gamma: float) -> tuple[Any, Floats]:
+        """Each row's step merged with up to n − 1 that followed it, and γ to the number merged."""
+        last, rewards, discounts = rows.copy(), np.zeros(len(rows)), np.ones(len(rows))
+        self._follow(last, rewards, discounts, n, gamma, len(self), (self.added - 1) % len(self))
+        x, action, legal = (part.take(rows, axis=0) for part in (self.x, self.action, self.legal))
+        x_next, legal_next = self.x_next.take(last, axis=0), self.legal_next.take(last, axis=0)
+        return Step(x, action, rewards, x_next, self.terminated[last], legal, legal_next), discounts
+
+    @rule
+    def follow(
+        self,
+        at: Ints,
+        total: Floats,
+        discount: Floats,
+        n: int,
+        gamma: float,
+        size: int,
+        newest: int,
+    ) -> None:
+        for k in range(len(at)):
+            for taken in range(1, n + 1):
+                i, after = at[k], (at[k] + 1) % size
+                total[k] += discount[k] * self.reward[i]
+                discount[k] *= gamma
+                if taken == n or i == newest or not self.leads_to(i, after):
+                    break
+                at[k] = after
+
+    _follow = fast("follow", np.empty(0, np.int64), VECTOR, VECTOR, 0, 0.0, 0, 0)
+
+    @rule
+    def leads_to(self, i: int, j: int) -> bool:
+        for c in range(self.x.shape[1]):
+            if self.x_next[i, c] != self.x[j, c]:
+                return False
+        return not self.terminated[i]
 
     def clear(self) -> None:
         self.added = 0

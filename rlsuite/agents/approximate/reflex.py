@@ -23,6 +23,7 @@ class Reflex(ApproximateAgent):
 
     growing = ("support", "coefficients")
     adapts_features = False
+    learns_from_datasets = False
 
     class Settings(ApproximateSettings):
         kernel: Literal["gaussian", "linear", "polynomial"] = "gaussian"

@@ -26,6 +26,8 @@ class EvolutionStrategy(PolicyAgent):
     Salimans et al. 2017.
     """
 
+    learns_from_datasets = False
+
     class Settings(PolicySettings):
         alpha: PolicyAlpha = 0.1
         sigma: float = Field(0.3, gt=0, le=1000)

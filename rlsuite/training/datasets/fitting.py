@@ -22,6 +22,8 @@ def fit_agent(
         raise RlsuiteError("the seed is not a setting of the agent; use --seed")
     if not checkpoint.can_save(cls):
         raise RlsuiteError(f"{name} could not be saved; give it state_dict and load_state_dict")
+    if not getattr(cls, "learns_from_datasets", True):
+        raise RlsuiteError(f"{name} learns nothing from recorded steps; use --agent fqi")
     if issubclass(cls, BatchAgent):
         settings = {"memory": n, "warmup": n + 1} | settings
     spaces = (env.observation_space, env.action_space) if env else data.likely_spaces()

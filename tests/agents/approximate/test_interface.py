@@ -18,7 +18,7 @@ from rlsuite.training.config import RunConfig
 from tests.helpers import TABULAR, random_mdp, same, trained
 
 APPROXIMATE = [name for name in AGENTS if name not in TABULAR]
-CONFIGS = sorted((Path(__file__).parents[3] / "configs").glob("*.toml"))
+CONFIGS = sorted((Path(__file__).parents[3] / "configs" / "tuned").glob("*.toml"))
 MIXED = spaces.Dict(
     place=spaces.Box(-np.inf, np.inf, (2, 1)),
     more=spaces.Tuple([spaces.Discrete(3, start=-1), spaces.MultiBinary(2)]),

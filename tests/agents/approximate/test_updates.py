@@ -89,6 +89,11 @@ def test_off_policy_updates_are_weighted_by_importance(name):
     assert np.allclose(agent.weights, [1, 1, 0])
 
 
+def dqn_targets(agent):
+    rows = np.arange(len(agent.memory))
+    return agent.targets(*agent.memory.spans(rows, agent.settings.n_steps, agent.gamma)).tolist()
+
+
 @pytest.mark.parametrize(("end", "target"), [("terminated", 1.0), ("truncated", 3.0)])
 @pytest.mark.parametrize("name", ["dqn", "fqi"])
 def test_only_a_true_ending_drops_the_future(name, end, target):
@@ -97,7 +102,7 @@ def test_only_a_true_ending_drops_the_future(name, end, target):
     feed(agent, (0, 0, 1.0, 1), end=end)
     if name == "dqn":
         agent.target.weights[:] = [0, 0, 0, 4, 0, 0]
-        assert agent.targets(agent.memory.take()).tolist() == [4, target]
+        assert dqn_targets(agent) == [4, target]
     else:
         agent.fit()
         assert agent.value(0) == pytest.approx(target, rel=0.01)
@@ -108,7 +113,18 @@ def test_double_q_chooses_by_one_network_and_values_by_the_other(double, mask, t
     agent = small("dqn", gamma=1, hidden=[], double=double)
     agent.observe(0, 0, 0.0, 1, False, False, next_mask=mask)
     agent.network.weights[2:4], agent.target.weights[2:4] = [5, 1], [2, 9]
-    assert agent.targets(agent.memory.take()).tolist() == [target]
+    assert dqn_targets(agent) == [target]
+
+
+def test_n_step_targets_stop_at_an_ending_a_jump_and_the_newest_step():
+    agent = small("dqn", gamma=0.5, hidden=[], double=False, n_steps=2, memory=6)
+    agent.target.weights[:] = [80, 0, 160, 0, 320, 0]
+    feed(agent, (1, 0, 99.0, 0), (0, 0, 1.0, 1), (1, 0, 2.0, 2), (2, 0, 4.0, 0))
+    feed(agent, (0, 0, 8.0, 1), end="truncated")
+    feed(agent, (2, 0, 16.0, 2), (2, 0, 32.0, 0), end=None)
+    # The last step has replaced the first, and ends where the oldest one starts.
+    expected = [32 + 40, 1 + 1 + 80, 2 + 2, 4, 8 + 80, 16 + 16 + 20]
+    assert dqn_targets(agent) == expected
 
 
 def test_dqn_forgets_its_oldest_steps_and_copies_its_network_on_time():

@@ -11,6 +11,7 @@ from rlsuite.errors import RlsuiteError
 from rlsuite.jit import Struct, rule
 
 _FIRST_SIZE = 64
+_OUTCOME = ("x_next", "terminated", "legal_next")
 
 
 class Memory(Struct):
@@ -50,9 +51,8 @@ class Memory(Struct):
         """Each row's step merged with up to n − 1 that followed it, and γ to the number merged."""
         last, rewards, discounts = rows.copy(), np.zeros(len(rows)), np.ones(len(rows))
         self._follow(last, rewards, discounts, n, gamma, len(self), (self.added - 1) % len(self))
-        x, action, legal = (part.take(rows, axis=0) for part in (self.x, self.action, self.legal))
-        x_next, legal_next = self.x_next.take(last, axis=0), self.legal_next.take(last, axis=0)
-        return Step(x, action, rewards, x_next, self.terminated[last], legal, legal_next), discounts
+        ends = {name: getattr(self, name).take(last, axis=0) for name in _OUTCOME}
+        return self.take(rows)._replace(reward=rewards, **ends), discounts
 
     @rule
     def follow(

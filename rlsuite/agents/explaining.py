@@ -1,6 +1,7 @@
 """An update as its equation, and as the same equation with the agent's numbers in it.
 
-A tabular agent offers `_explain(replay)`, which reads those numbers from its own rules.
+A tabular agent offers `_explain(replay)`, which reads those numbers from its own rules. An agent
+on features offers `_account()`: the numbers of its last step, if it has any, and a note.
 """
 
 import copy
@@ -11,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rlsuite.agents.learned_model import END
+from rlsuite.agents.registry import name_of
 from rlsuite.agents.replay import Replay
 from rlsuite.arrays import Floats
 
@@ -45,10 +47,17 @@ class Explainer:
                 return Explanation(equation_of(agent), note="It learned nothing from this step.")
             step = s, agent._actions.index(action), reward, s_next, terminated, truncated
             return agent._explain(Replay(before, agent, step))
-        if self._value is None:
-            return Explanation(equation_of(agent), note="This agent does not show its working.")
-        change = f"the value of s went from {number(self._value)} to {number(agent.value(obs))}"
-        return Explanation(equation_of(agent), change)
+        # A subclass may learn in another way than its parent tells of.
+        numbers, note = (
+            agent._account() if name_of(agent) and hasattr(agent, "_account") else ("", "")
+        )
+        if self._value is not None and not numbers:
+            numbers = (
+                f"the value of s went from {number(self._value)} to {number(agent.value(obs))}"
+            )
+        if not numbers and not note:
+            note = "This agent does not show its working."
+        return Explanation(equation_of(agent), numbers, note)
 
 
 def equation_of(agent: Any) -> str:

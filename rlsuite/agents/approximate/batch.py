@@ -49,3 +49,7 @@ class BatchAgent(GreedyAgent):
 
     def fit_to(self, steps: Any) -> None:
         raise NotImplementedError
+
+    def _account(self) -> tuple[str, str]:
+        waiting = self.next_fit - self.memory.added
+        return "", f"Steps remembered: {len(self.memory):,}. Steps until the next fit: {waiting:,}."

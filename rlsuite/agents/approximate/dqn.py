@@ -61,13 +61,16 @@ class DQN(ValueAgent):
         settings, t = self.settings, self.steps + 1
         self.memory.add(step)
         self.watch(step.x_next)
-        if t >= settings.warmup and t % settings.update_every == 0:
+        if self._replays_at(t):
             rows = self.rng.integers(len(self.memory), size=settings.batch_size)
             batch, discounts = self.memory.spans(rows, settings.n_steps, self.gamma)
             gradient = self.gradient(batch, self.targets(batch, discounts))
             self.adam.descend(self.network.weights, gradient, self.rate(self.alpha))
         if t % settings.target_every == 0:
             self.target.weights[:] = self.network.weights
+
+    def _replays_at(self, t: int) -> bool:
+        return t >= self.settings.warmup and t % self.settings.update_every == 0
 
     def targets(self, batch: Any, discounts: Floats) -> Floats:
         phi_next = self._features.transform(batch.x_next)
@@ -85,3 +88,8 @@ class DQN(ValueAgent):
         slope = np.zeros(activations[-1].shape)
         slope[taken] = errors / len(targets)
         return self.network.backward(activations, slope)
+
+    def _account(self) -> tuple[str, str]:
+        if not self._replays_at(self.steps):
+            return "", "The step was only stored, to be replayed later."
+        return "", f"It replayed {self.settings.batch_size:,} of {len(self.memory):,} stored steps."

@@ -2,6 +2,7 @@
 
 from rlsuite.agents.approximate.base import ApproximateSettings, Lambda
 from rlsuite.agents.approximate.greedy import ValueAgent
+from rlsuite.agents.approximate.temporal import TDAgent
 from rlsuite.agents.approximate.traces import TracedWeights
 from rlsuite.agents.schedules import schedule
 from rlsuite.agents.settings import Alpha, Epsilon
@@ -14,7 +15,7 @@ class LinearControlSettings(ApproximateSettings):
     lam: Lambda = 0.0
 
 
-class LinearControl(ValueAgent):
+class LinearControl(ValueAgent, TDAgent):
     Settings = LinearControlSettings
     cure_for_divergence = "lower alpha or lam, or choose features that overlap less, such as tiles"
 

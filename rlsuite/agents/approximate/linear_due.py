@@ -45,3 +45,8 @@ class LinearDUE(LinearPassive):
     @property
     def weights(self) -> Floats:
         return self.w
+
+    def _account(self) -> tuple[str, str]:
+        if len(self.episode):
+            return "", "Nothing is learned until the episode ends, and shows G."
+        return "", "Each of the episode's steps moved U toward its own return G."

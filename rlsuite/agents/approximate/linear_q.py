@@ -16,8 +16,7 @@ class LinearQ(LinearControl):
         q = self.q.values(phi)
         self.watch(step.x_next)
         future = 0.0 if step.terminated else max(self.action_values(step.x_next)[step.legal_next])
-        delta = step.reward + self.gamma * future - q[step.action]
-        self.check_size(delta)
+        delta = self.td_error(step.reward, future, q[step.action])
         was_greedy = q[step.action] >= max(q[step.legal])
         fade = self.gamma * self.lam if was_greedy else 0.0
         self.q.update(phi, step.action, fade, self.rate(self.alpha), delta)

@@ -22,7 +22,7 @@ class LinearSarsa(LinearControl):
         self.last_a, self.last_reward = _NONE, 0.0
 
     def learn(self, step: Step) -> None:
-        phi = self.phi(step.x)
+        phi, self._terms = self.phi(step.x), None
         self.complete_update(self.q.values(phi)[step.action])
         self.last_phi[:], self.last_a, self.last_reward = phi, step.action, step.reward
         self.watch(step.x_next)
@@ -37,6 +37,11 @@ class LinearSarsa(LinearControl):
     def complete_update(self, future: float) -> None:
         phi, a = self.last_phi, self.last_a
         if a != _NONE:
-            delta = self.last_reward + self.gamma * future - self.q.values(phi)[a]
-            self.check_size(delta)
+            delta = self.td_error(self.last_reward, future, self.q.values(phi)[a])
             self.q.update(phi, a, self.gamma * self.lam, self.rate(self.alpha), delta)
+
+    def _account(self) -> tuple[str, str]:
+        if self._terms is None:
+            return "", "The update waits for the next step, which shows a'."
+        is_late = self.last_a != _NONE
+        return super()._account()[0], "This is for the step before, which waited for a'." * is_late

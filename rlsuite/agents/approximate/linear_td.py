@@ -1,10 +1,11 @@
 from rlsuite.agents.approximate.base import Lambda, Step
 from rlsuite.agents.approximate.linear_passive import LinearPassive, LinearPassiveSettings
+from rlsuite.agents.approximate.temporal import TDAgent
 from rlsuite.agents.approximate.traces import TracedWeights
 from rlsuite.arrays import Floats
 
 
-class LinearTD(LinearPassive):
+class LinearTD(LinearPassive, TDAgent):
     """Semi-gradient TD(λ) on features. Off-policy it can diverge, as on `baird`.
 
     δ = r + γ U(s') − U(s),   e ← γ λ ρ₋₁ e + φ(s),   w ← w + α ρ δ e / ‖φ‖²
@@ -26,8 +27,7 @@ class LinearTD(LinearPassive):
         phi, rho = self.phi(step.x), self.importance(step)
         self.watch(step.x_next)
         future = 0.0 if step.terminated else self.weights.dot(self.phi(step.x_next))
-        delta = step.reward + self.gamma * future - self.weights.dot(phi)
-        self.check_size(delta)
+        delta = self.td_error(step.reward, future, self.weights.dot(phi))
         fade, self.last_rho = self.gamma * self.lam * self.last_rho, rho
         self.u.update(phi, 0, fade, self.rate(self.alpha), rho * delta)
 

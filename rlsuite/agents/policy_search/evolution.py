@@ -72,3 +72,8 @@ class EvolutionStrategy(PolicyAgent):
 
     def probabilities(self, x: Floats, legal: Bools) -> Floats:
         return self._distribution.probabilities(self.variant.output(self.phi(x)), legal)
+
+    def _account(self) -> tuple[str, str]:
+        pair, is_mirror = divmod(self.trial, 2)
+        place = f"Generation {self.adam.updates + 1:,}, pair {pair + 1} of {len(self.noise)}"
+        return "", f"{place}: θ {'−' if is_mirror else '+'} σε is on trial."

@@ -81,3 +81,8 @@ class GradientAgent(PolicyAgent):
         self.reviews += 1
         self.variance += (np.mean(advantages**2) - self.variance) / min(self.reviews, 1000)
         return advantages / np.sqrt(self.variance or 1.0)
+
+    def _account(self) -> tuple[str, str]:
+        if waiting := self.reviewed + len(self.recent):
+            return "", f"Steps gathered for the next update: {waiting:,}."
+        return "", f"Update {self.adam.updates:,} moved the policy, by the steps since the last."

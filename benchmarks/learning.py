@@ -1,0 +1,116 @@
+"""How well the tabular agents learn with default settings: python FILE [SECTION...]
+
+The defaults were tuned on seeds 0 to 299, and these runs use seeds from 3000.
+"""
+
+import itertools
+import sys
+
+import gymnasium as gym
+import numpy as np
+from timing import header, row, spread
+
+import rlsuite
+from rlsuite.training.measures import trial_returns, value_error
+
+SEEDS = range(3000, 3100)
+GRID = rlsuite.make_env("grid4x3")
+
+
+def trained(name, env, seed, **budget):
+    agent = rlsuite.make_agent(name, env, seed=seed)
+    return rlsuite.train(agent, env, seed=seed, **budget).agent
+
+
+def active():
+    mdp = rlsuite.MDP.from_env(GRID)
+    budgets = {"q": 10_000} | dict.fromkeys(["adp", "sweeping", "adp-greedy", "adp-glie"], 100)
+    others = "q-explore sarsa expected-sarsa double-q mc td-active dyna-q psrl"
+    header("Agent on grid4x3", "Episodes", "Seeds of 100 with policy loss ≤ 0.02")
+    for name, episodes in (budgets | dict.fromkeys(others.split(), 20_000)).items():
+        agents = (trained(name, GRID, seed, episodes=episodes) for seed in SEEDS)
+        good = sum(rlsuite.score(agent, mdp).policy_loss <= 0.02 for agent in agents)
+        row(f"`{name}`", f"{episodes:,}", good)
+
+
+def passive():
+    mdp = rlsuite.MDP.from_env(GRID)
+    header("Agent on grid4x3", "RMS error after 200,000 episodes")
+    for name in "due", "td", "adp-passive":
+        agents = (trained(name, GRID, seed, episodes=200_000) for seed in SEEDS)
+        row(f"`{name}`", spread([value_error(agent, mdp) for agent in agents], 2))
+
+
+def shortfall(name, env, seed, steps):
+    score = rlsuite.score(trained(name, env, seed, steps=steps), rlsuite.MDP.from_env(env))
+    return 100 * score.policy_loss / abs(score.optimal_value)
+
+
+def gymnasium():
+    header("`q` after 5M steps on", "% short of the optimum, 10 seeds")
+    lakes = ["FrozenLake-v1", "FrozenLake8x8-v1"]
+    for name in [*lakes, "CliffWalking-v1", "CliffWalkingSlippery-v1", "Taxi-v4"]:
+        env = gym.make(name)
+        row(name, spread([shortfall("q", env, seed, 5_000_000) for seed in SEEDS[:10]], 2))
+
+
+def steps_needed():
+    """The least budget, in steps of 1, 2, 5, 10..., at which all five seeds are within 5%."""
+    envs = {name: gym.make(name) for name in ("Taxi-v4", "FrozenLake8x8-v1")}
+    budgets = [m * 10**e for e in range(4, 8) for m in (1, 2, 5)]
+
+    def least(name, env):
+        return next(n for n in budgets if all(shortfall(name, env, s, n) <= 5 for s in SEEDS[:5]))
+
+    header("Steps to come within 5%", *envs)
+    for name in "q", "sarsa", "dyna-q", "adp", "sweeping":
+        row(f"`{name}`", *(f"{least(name, env):,}" for env in envs.values()))
+
+
+def blackjack():
+    env, seed = gym.make("Blackjack-v1"), SEEDS[0]
+    agent = rlsuite.agents.QLearning(env.observation_space, env.action_space, seed=seed)
+    obs, _ = env.reset(seed=seed)
+    while agent.episodes < 500_000:
+        action = agent.act(obs)
+        next_obs, reward, terminated, truncated, _ = env.step(action)
+        agent.observe(obs, action, reward, next_obs, terminated, truncated)
+        obs = env.reset()[0] if terminated else next_obs
+    returns = np.fromiter(trial_returns(agent, env, seed + 1, 100, False), float, 300_000)
+    error = returns.std() / len(returns) ** 0.5
+    print(f"\nBlackjack after 500,000 episodes: mean return {returns.mean():.4f} ± {error:.4f}")
+
+
+def backups_to_shortest_path(name, seed, world, settings):
+    """Judged by the table that the agent's own backups fill, since `predict` may solve afresh."""
+    env = rlsuite.make_env("maze", size=30, seed=seed, **world)
+    mdp, agent = rlsuite.MDP.from_env(env), rlsuite.make_agent(name, env, seed=seed, **settings)
+    for episode in itertools.count():
+        rlsuite.train(agent, env, episodes=1, seed=seed + episode)
+        table = agent.q_plus if name == "sweeping" else agent.q_values
+        score = rlsuite.score(table.argmax(axis=1), mdp)
+        if score.policy_loss <= 1e-6 * abs(score.optimal_value):
+            return agent.backups / 1000
+
+
+def maze():
+    header("30×30 mazes, 10 seeds", "`dyna-q`, thousands of backups", "`sweeping`", "Ratio")
+    pays = {"step_reward": 0.0, "gamma": 0.95}
+    for label, world, dyna, sweeping in (
+        ("a step costs 1; defaults", {}, {}, {}),
+        ("a step costs 1; `alpha=1` and `n_e=1`", {}, {"alpha": 1}, {"n_e": 1}),
+        ("the goal pays 1; defaults", pays, {}, {}),
+        ("the goal pays 1; `alpha=1` and `n_e=1`", pays, {"alpha": 1}, {"n_e": 1}),
+    ):
+        slow, fast = (
+            np.array([backups_to_shortest_path(name, s, world, settings) for s in SEEDS[:10]])
+            for name, settings in (("dyna-q", dyna), ("sweeping", sweeping))
+        )
+        row(label, spread(slow, 4), spread(fast, 4), spread(slow / fast))
+
+
+if __name__ == "__main__":
+    sections = (active, passive, gymnasium, steps_needed, blackjack, maze)
+    for section in sections:
+        if section.__name__ in sys.argv[1:] or not sys.argv[1:]:
+            section()

@@ -1,0 +1,39 @@
+"""How long commands take from the shell, and how soon Ctrl-C is obeyed."""
+
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+
+from timing import REPEATS, header, row, spread
+
+COMMAND = [sys.executable, "-m", "rlsuite"]
+TRAIN = ["train", "--agent", "q", "--env", "grid4x3"]
+
+
+def seconds(arguments, folder, cache):
+    env, started = os.environ | {"NUMBA_CACHE_DIR": f"{folder}/{cache}"}, time.perf_counter()
+    subprocess.run([*COMMAND, *arguments], cwd=folder, env=env, check=True, capture_output=True)
+    return time.perf_counter() - started
+
+
+def seconds_to_stop(folder):
+    env = os.environ | {"NUMBA_CACHE_DIR": f"{folder}/0"}
+    endless = [*COMMAND, *TRAIN, "--episodes", "1000000000"]
+    with subprocess.Popen(endless, cwd=folder, env=env, stderr=subprocess.PIPE) as process:
+        time.sleep(4)
+        started = time.perf_counter()
+        process.send_signal(signal.SIGINT)
+        assert b"--resume" in process.communicate()[1]
+    return time.perf_counter() - started
+
+
+if __name__ == "__main__":
+    header("Command", "Seconds")
+    with tempfile.TemporaryDirectory() as folder:
+        row("`rlsuite train`, the first time", spread([seconds(TRAIN, folder, i) for i in range(3)]))
+        for label, arguments in ("`rlsuite train`", TRAIN), ("`rlsuite --help`", ["--help"]):
+            row(label, spread([seconds(arguments, folder, 0) for _ in range(REPEATS)]))
+        row("Ctrl-C, until the run is saved", spread([seconds_to_stop(folder) for _ in range(3)]))

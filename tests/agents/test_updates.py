@@ -1,8 +1,5 @@
-"""Each update rule against arithmetic done by hand."""
+"""Each model-free update rule against arithmetic done by hand."""
 
-import math
-
-import numpy as np
 import pytest
 
 from tests.helpers import small_agent
@@ -67,10 +64,10 @@ def test_expected_sarsa_has_no_future_after_termination():
 def test_double_q_picks_with_one_table_and_values_with_the_other():
     agent, seen = small_agent("double-q", **HALF), set()
     for _ in range(20):
-        agent.heads[:2], agent.tails[:2] = [[0, 0], [9, 4]], [[0, 0], [8, 12]]
+        agent.heads[:2], agent.tails[:2] = [[2, 0], [9, 4]], [[4, 0], [8, 12]]
         agent.observe(0, 0, 1.0, 1, *CUT)
         seen.add((agent.heads[0, 0], agent.tails[0, 0], agent.q_values[0, 0]))
-    assert seen == {(0.5 * (1 + 0.5 * 8), 0, 1.25), (0, 0.5 * (1 + 0.5 * 4), 0.75)}
+    assert seen == {(2 + 0.5 * (1 + 4 - 2), 4, 3.75), (2, 4 + 0.5 * (1 + 2 - 4), 2.75)}
 
 
 @pytest.mark.parametrize("name", ["mc", "due"])
@@ -82,6 +79,25 @@ def test_monte_carlo_averages_returns(name, every_visit, first_value):
         agent.observe(1, 0, 2.0, 0, *GO_ON)
         agent.observe(0, 0, 4.0, 2, *ENDS)
         assert agent.values == pytest.approx([first_value, 4, 0])
+
+
+def test_monte_carlo_credits_the_action_taken():
+    agent = stepping("mc")
+    agent.observe(1, 1, 2.0, 2, *ENDS)
+    assert agent.q_values.tolist() == [[2, 0], [4, 5], [0, 0]]
+
+
+@pytest.mark.parametrize(("flags", "value"), [(CUT, 1 + 0.5 * 8), (ENDS, 1)])
+def test_direct_estimation_bootstraps_only_an_episode_cut_short(flags, value):
+    agent = small_agent("due", gamma=0.5)
+    agent.u[1] = 8
+    agent.observe(0, 0, 1.0, 1, *flags)
+    assert agent.values[0] == value
+
+
+def test_the_random_agent_spreads_its_chances_over_the_legal_actions():
+    agent = small_agent("random", 1, 3)
+    assert agent.action_probabilities(0, mask=[1, 0, 1]).tolist() == [0.5, 0, 0.5]
 
 
 def test_an_episode_longer_than_the_buffer_is_kept_whole():
@@ -103,91 +119,8 @@ def test_td_lambda_spreads_each_error_along_the_trace_and_clears_it():
 
 def test_active_td_updates_by_td_and_chooses_through_its_model():
     agent = small_agent("td-active", **HALF)
-    agent.u[:] = [0, 4, 20]
+    agent.u[:] = [2, 4, 20]
     agent.observe(0, 0, 3.0, 1, *CUT)
-    assert agent.values[0] == 0.5 * (3 + 0.5 * 4)
+    assert (agent.values[0], agent.backups) == (2 + 0.5 * (3 + 0.5 * 4 - 2), 1)
     agent.observe(0, 1, 0.0, 2, *CUT)
     assert (agent.q_values[0].tolist(), agent.predict(0)) == ([5, 10], 1)
-
-
-def teach(agent):
-    """From state 0: to state 1 at reward 2 three times in four, else an end at 0. Then 8."""
-    agent.observe(0, 0, 0.0, 2, *ENDS)
-    for _ in range(3):
-        agent.observe(0, 0, 2.0, 1, *GO_ON)
-        agent.observe(1, 0, 8.0, 2, *ENDS)
-
-
-@pytest.mark.parametrize(
-    "name", ["adp-passive", "adp", "adp-greedy", "adp-glie", "sweeping", "psrl"]
-)
-def test_model_learners_solve_their_counts_and_report_no_optimism(name):
-    agent = small_agent(name, 3, 1, gamma=0.5)
-    teach(agent)
-    assert agent.values == pytest.approx([0.75 * (2 + 0.5 * 8), 8, 0], abs=1e-5)
-    model = agent.model()
-    assert model.transitions.toarray()[0].tolist() == [0, 0.75, 0]
-    assert (model.expected_reward[0, 0], model.start.tolist()) == (1.5, [1, 0, 0])
-
-
-@pytest.mark.parametrize("name", ["adp", "sweeping"])
-def test_optimism_is_backed_up_to_the_states_that_lead_to_the_untried(name):
-    agent = small_agent(name, 3, 1, gamma=0.5, r_plus=100, n_e=4)
-    teach(agent)
-    assert agent.u[:2].tolist() == [0.75 * (2 + 0.5 * 100), 100]
-    agent.observe(1, 0, 8.0, 2, *ENDS)
-    assert agent.u[:2].tolist() == [4.5, 8]
-
-
-def test_sweeping_backs_up_the_most_affected_state_first():
-    agent = small_agent("sweeping", 4, 1, gamma=0.5, exploration="greedy", planning_steps=1)
-    for s, s_next in (0, 2), (0, 3), (1, 2):
-        agent.observe(s, 0, 0.0, s_next, *CUT)
-    agent.observe(2, 0, 8.0, 3, *ENDS)
-    assert agent.u.tolist() == [0, 4, 8, 0]
-    agent.observe(3, 0, 0.0, 3, *ENDS)
-    assert agent.u.tolist() == [2, 4, 8, 0]
-
-
-def test_dyna_q_replays_what_it_has_seen():
-    agent = small_agent("dyna-q", planning_steps=2, **HALF)
-    agent.observe(0, 1, 8.0, 1, *ENDS)
-    assert (agent.q_values[0].tolist(), agent.backups) == ([0, 4 + 2 + 1], 3)
-
-
-@pytest.mark.parametrize(("memory", "value"), [(None, 0.75 * 6), (1, 6)])
-def test_dyna_q_samples_outcomes_as_often_as_it_remembers_them(memory, value):
-    agent = small_agent("dyna-q", 3, 1, gamma=0.5, alpha="1/n", planning_steps=0, memory=memory)
-    teach(agent)
-    for _ in range(3000):
-        agent.replay()
-    assert agent.values[0] == pytest.approx(value, abs=0.2)
-
-
-def test_dyna_q_plus_acts_on_the_bonus_but_does_not_report_it():
-    agent = small_agent("dyna-q", 3, 1, alpha=1, kappa=0.5, planning_steps=30)
-    agent.observe(0, 0, 1.0, 2, *ENDS)
-    for _ in range(9):
-        agent.observe(1, 0, 0.0, 2, *ENDS)
-    assert (agent.action_values(0)[0], agent.q_values[0, 0]) == (1 + 0.5 * math.sqrt(9), 1)
-
-
-def test_psrl_draws_from_the_dirichlet_posterior():
-    agent = small_agent("psrl", 3, 1, gamma=0.5, prior_std=1e-9, sweeps=2)
-    teach(agent)
-    draws = []
-    for _ in range(1000):
-        agent.plan()
-        draws.append(agent.action_values(0)[0])
-    # Q = p (2 + 4 b), with p ~ Beta(3, 2) and b ~ Beta(3, 1).
-    assert np.mean(draws) == pytest.approx(0.6 * 5, abs=0.1)
-    assert np.var(draws) == pytest.approx(0.4 * (4 + 16 * 0.75 + 16 * 0.6) - 9, abs=0.15)
-
-
-@pytest.mark.parametrize("name", ["adp", "adp-greedy", "sweeping", "psrl", "adp-passive"])
-def test_a_half_learned_model_that_is_unbounded_costs_bounded_work(name):
-    agent = small_agent(name, 2, 1, gamma=1.0)
-    for _ in range(5):
-        agent.observe(0, 0, 1.0, 0, *GO_ON)
-    assert 1 < agent.values[0] < np.inf
-    assert agent.backups <= 5 * 100

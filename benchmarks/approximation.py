@@ -1,0 +1,64 @@
+"""The results table of docs/approximation.md: python benchmarks/approximation.py [CONFIG...]
+
+Each file in configs/tuned/ is trained on ten seeds that no tuning used. A run is scored by its
+exact policy loss where the model is known, and otherwise by its greedy mean return over 100
+episodes. The whole table takes about a quarter of an hour; name some files to run only those.
+"""
+
+import os
+
+os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+import itertools
+import statistics
+import sys
+import time
+from pathlib import Path
+
+import rlsuite
+from rlsuite.training.config import RunConfig
+from rlsuite.training.measures import known_model, trial_returns
+
+SEEDS = range(1000, 1010)
+EPISODES = 100
+CONFIGS = Path(__file__).parents[1] / "configs" / "tuned"
+# A return to reach, or a policy loss to stay within.
+TARGETS = {
+    **{f"cartpole-{name}": 475 for name in ("dqn", "reinforce", "es", "fqi", "actor-critic")},
+    "cartpole-q-kmeans": 195,
+    "cartpole-lookahead": 195,
+    "mountaincar-linear-sarsa": -110,
+    "acrobot-dqn": -100,
+    "pendulum-lookahead": -250,
+    **{f"grid4x3-{n}": 0.05 for n in ("linear-q", "fqi", "dqn", "reinforce", "actor-critic", "es")},
+}
+
+
+def run(config, seed, target):
+    """The score, whether it meets the target, and the CPU seconds that training took."""
+    env = rlsuite.make_env(config.env, **config.env_settings)
+    started = time.process_time()
+    agent = rlsuite.make_agent(config.agent, env, seed=seed, **config.settings)
+    rlsuite.train(agent, env, steps=config.steps, seed=seed)
+    seconds = time.process_time() - started
+    if mdp := known_model(agent, env):
+        loss = rlsuite.score(agent, mdp).policy_loss
+        return loss, loss <= target, seconds
+    returns = trial_returns(agent, env, 10**6 + seed, env.spec.max_episode_steps, masks=False)
+    mean = statistics.fmean(itertools.islice(returns, EPISODES))
+    return mean, mean >= target, seconds
+
+
+if __name__ == "__main__":
+    print("| Config | Steps | Target | Median | Range | Seeds on target | CPU s, median (most) |")
+    print("|---|--:|--:|--:|--:|--:|--:|")
+    for name in [Path(given).stem for given in sys.argv[1:]] or TARGETS:
+        config, target = RunConfig.read(CONFIGS / f"{name}.toml"), TARGETS[name]
+        scores, met, seconds = zip(*(run(config, seed, target) for seed in SEEDS), strict=True)
+        digits = 3 if abs(target) < 1 else 1
+        low, middle, high = (f"{f(scores):.{digits}f}" for f in (min, statistics.median, max))
+        print(
+            f"| `{name}` | {config.steps:,} | {target} | {middle} | {low} to {high} | {sum(met)} "
+            f"| {statistics.median(seconds):.1f} ({max(seconds):.1f}) |",
+            flush=True,
+        )

@@ -38,6 +38,11 @@ class PlainQ:
     def predict(self, obs, mask=None):
         return int(self.legal_values(obs, mask).argmax())
 
+    # With `q_values` (S, A) or `values` (S,), --render and --record show them.
+    @property
+    def q_values(self):
+        return self.q
+
     # With these two, its runs can be evaluated and resumed.
     def state_dict(self):
         return {"q": self.q, "visits": self.visits, "rng": self.rng.bit_generator.state}

@@ -18,10 +18,12 @@ from rlsuite.cli.evaluate import evaluate
 from rlsuite.cli.export import export
 from rlsuite.cli.fit import fit
 from rlsuite.cli.listing import listing
+from rlsuite.cli.play import play
 from rlsuite.cli.run import run
 from rlsuite.cli.solve import solve
 from rlsuite.cli.train import train
 from rlsuite.cli.tune import tune
+from rlsuite.cli.watch import watch
 from rlsuite.errors import RlsuiteError
 
 app = typer.Typer(
@@ -37,6 +39,8 @@ app.command()(compare)
 app.command()(run)
 app.command()(tune)
 app.command("eval")(evaluate)
+app.command()(watch)
+app.command()(play)
 app.command("list")(listing)
 app.command()(check)
 app.command()(export)

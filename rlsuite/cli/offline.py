@@ -1,5 +1,6 @@
 """What `collect`, `fit` and `distill` share: opening a run, and keeping an agent as one."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -7,6 +8,7 @@ import gymnasium as gym
 
 from rlsuite.agents import checkpoint
 from rlsuite.agents.registry import origin_of
+from rlsuite.cli import viewing
 from rlsuite.cli.training import saved_env
 from rlsuite.envs.recipe import recipe_of
 from rlsuite.errors import RlsuiteError
@@ -14,10 +16,13 @@ from rlsuite.training import folder
 from rlsuite.training.config import RunConfig
 
 
-def trained_player(run: Path, agent: str | None, env: str | None) -> tuple[Any, gym.Env, RunConfig]:
+def trained_player(
+    run: Path, agent: str | None, env: str | None, draws: bool = False
+) -> tuple[Any, gym.Env, RunConfig]:
     """A run's agent, its environment, and how episodes are played there."""
     saved = folder.SavedRun(run)
-    player, world = saved.agent(agent), saved_env(saved, env)
+    player, make = saved.agent(agent), partial(saved_env, saved, env)
+    world = viewing.drawing(make) if draws else make()
     checkpoint.check_world(saved.file, player, world)
     if not hasattr(player, "predict"):
         raise RlsuiteError(

@@ -1,4 +1,6 @@
 import time
+from functools import partial
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -17,22 +19,36 @@ def solve(
     ] = None,
     tol: Annotated[float, Option(help="The largest error allowed in a value.")] = 1e-6,
     env_set: options.EnvSet = None,
+    render: Annotated[bool, Option("--render", help="Step through it, in a window.")] = False,
+    record: Annotated[
+        Path | None, Option(metavar="FILE.gif", help="Record the iterations; needs no display.")
+    ] = None,
     as_json: options.Json = False,
 ) -> None:
     """Find a world's optimal policy and values from its model."""
     import rlsuite
+    from rlsuite.cli import viewing
     from rlsuite.cli.output import as_json_text, stdout_reserved
     from rlsuite.cli.policy_text import policy_text
     from rlsuite.cli.progress import progress_bar
 
+    viewing.check(render, record)
     with stdout_reserved(), progress_bar(None) as update:
         world = rlsuite.make_env(env, **options.assignments("--env-set", env_set))
         mdp = rlsuite.MDP.from_env(world, gamma)
-        plan, started = rlsuite.solve, time.perf_counter()
-        solution = plan(
-            mdp, method, tol=tol, horizon=horizon, callback=lambda _: update(0, "solving")
-        )
+        plan = partial(rlsuite.solve, mdp, method, tol=tol, horizon=horizon)
+        started = time.perf_counter()
+        solution = plan(callback=lambda _: update(0, "solving"))
         seconds = time.perf_counter() - started
+    if render or record:
+        from rlsuite.viewer.boards import board_of
+        from rlsuite.viewer.sweeps import Sweeps
+
+        sweeps = Sweeps(mdp, board_of(world, mdp), method, Path(env).name, solution, plan)
+        if record:
+            sweeps.record(record)
+        if render:
+            sweeps.show()
     if as_json:
         keys = ("start_value", "values", "policy", "policies", "error_bound", "iterations")
         names = {"state_names": mdp.state_names, "action_names": mdp.action_names}

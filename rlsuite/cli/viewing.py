@@ -11,7 +11,7 @@ import gymnasium as gym
 from rlsuite.errors import RlsuiteError
 
 
-def check(render: bool, record: Path | None) -> None:
+def check(render: bool, record: Path | None, otherwise: str = "use --record FILE.gif") -> None:
     """Refuse what cannot be done, before any work."""
     if not (render or record):
         return
@@ -23,7 +23,7 @@ def check(render: bool, record: Path | None) -> None:
     if record:
         check_new("--record", record, ".gif")
     if render:
-        require_display()
+        require_display(otherwise)
     else:
         os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
 

@@ -15,7 +15,8 @@ class GridEnv(MDPEnv):
         self, grid: Grid, render_mode: str | None = None, observation: Kind = "index"
     ) -> None:
         see = observer(observation, grid.positions)
-        super().__init__(dataclasses.replace(grid.to_mdp(), observation=see), render_mode)
+        mdp = dataclasses.replace(grid.to_mdp(), observation=see, _scenery=grid)
+        super().__init__(mdp, render_mode)
         self.grid = grid
         self.tables = [self.mdp]  # every table it will ever have
 
@@ -47,7 +48,8 @@ class ChangingGridEnv(GridEnv):
         super().__init__(grid, render_mode, observation)
         later = dataclasses.replace(grid, changed=True)
         self._grids = [grid, later]
-        self.tables.append(dataclasses.replace(later.to_mdp(), observation=self.mdp.observation))
+        see = self.mdp.observation
+        self.tables.append(dataclasses.replace(later.to_mdp(), observation=see, _scenery=later))
         self.change_at = change_at
         self.clock = 0
 

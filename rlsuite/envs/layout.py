@@ -30,10 +30,13 @@ def layout_of(env: gym.Env) -> Layout | None:
         }
         return Layout(grid.state_at, "↑→↓←↗↘↙↖"[: core.mdp.n_actions], marks)
     if type(core).__name__ == "FrozenLakeEnv":
-        letters = core.desc.astype(str).ravel()
-        marks = {s: letter for s, letter in enumerate(letters) if letter in "GH"}
-        return Layout(np.arange(letters.size).reshape(core.desc.shape), "←↓→↑", marks)
+        return lake_layout(core.desc.astype(str))
     if type(core).__name__ == "CliffWalkingEnv":
         marks = dict.fromkeys(np.flatnonzero(core._cliff).tolist(), "C") | {core.nS - 1: "G"}
         return Layout(np.arange(core.nS).reshape(core.shape), "↑→↓←", marks)
     return None
+
+
+def lake_layout(letters: np.ndarray) -> Layout:
+    marks = {s: letter for s, letter in enumerate(letters.ravel()) if letter in "GH"}
+    return Layout(np.arange(letters.size).reshape(letters.shape), "←↓→↑", marks)

@@ -113,6 +113,12 @@ class MDPEnv(gym.Env):
 
         return draw_graph(self.mdp, self.s, self.places)
 
+    def _repr_png_(self) -> bytes:
+        """How a notebook displays it."""
+        from rlsuite.viewer.notebook import world_picture
+
+        return world_picture(self)
+
     def close(self) -> None:
         if self._window:
             self._window.close()

@@ -111,14 +111,21 @@ def make_env(name: str | os.PathLike[str], /, **settings: Any) -> gym.Env:
     _check_limit(settings)
     name = os.fspath(name)
     if name in WORLDS:
-        return gym.make(gym_id(name), **settings)
+        return _displayed(gym.make(gym_id(name), **settings))
     if not is_world_file(name):
         return make_foreign(name, settings, other_names=list(WORLDS))
     env = gym.make(EnvSpec("rlsuite/File-v0", ENTRY_POINT, kwargs={"world": name}), **settings)
     # A file's own limit is known only once it has been read.
     limit = env.get_wrapper_attr("time_limit")
     if limit and settings.get("max_episode_steps") is None:
-        return gym.wrappers.TimeLimit(env, limit)
+        env = gym.wrappers.TimeLimit(env, limit)
+    return _displayed(env)
+
+
+def _displayed(env: Any) -> gym.Env:
+    """A notebook asks the outermost wrapper for a picture, and wrappers pass nothing on."""
+    if env is not env.unwrapped:
+        env._repr_png_ = env.unwrapped._repr_png_
     return env
 
 

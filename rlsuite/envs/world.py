@@ -59,8 +59,10 @@ class TableWorld(World):
     def build(self, render_mode: str | None) -> MDPEnv:
         mdp = self.model()
         see = observer(self.observation, self.coordinates(mdp.n_states))
-        env = MDPEnv(dataclasses.replace(mdp, gamma=self.gamma, observation=see), render_mode)
-        env.places = self.places(mdp.n_states)
+        places = self.places(mdp.n_states)
+        mdp = dataclasses.replace(mdp, gamma=self.gamma, observation=see, _scenery=places)
+        env = MDPEnv(mdp, render_mode)
+        env.places = places
         return env
 
 

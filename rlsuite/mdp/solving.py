@@ -33,6 +33,14 @@ class Solution:
     error_bound: float
     iterations: int
     policies: Ints | None = None  # (H, S) with a horizon; row t is for step t
+    # A twin of the model, since `optimum` remembers solutions for only as long as their models.
+    _model: MDP | None = dataclasses.field(default=None, repr=False)
+
+    def _repr_png_(self) -> bytes | None:
+        """How a notebook displays it."""
+        from rlsuite.viewer.notebook import solution_picture
+
+        return solution_picture(self, self._model) if self._model else None
 
 
 def solve(
@@ -51,18 +59,15 @@ def solve(
     """
     if not isinstance(mdp, MDP):
         raise RlsuiteError("solve takes a model; get one with rlsuite.MDP.from_env(env)")
-    if method == "auto":
-        is_large = mdp.n_states > LARGE and mdp.gamma < 1
-        method = "mpi" if is_large and spreads_fast(mdp.transitions) else "vi"
-    if method not in PLANNERS:
-        raise unknown("method", method, ["auto", *PLANNERS])
+    method = chosen_method(mdp, method)
     if not 0 < tol < math.inf:
         raise RlsuiteError(f"tol is {tol}; it must be a positive number")
-    show = callback or (lambda values: None)
+    show, twin = callback or (lambda values: None), dataclasses.replace(mdp)
     if horizon is not None:
         q, policies = backward_induction(mdp, horizon, show)
         values = q.max(axis=1)
-        return Solution(values, q, policies[0], float(mdp.start @ values), 0.0, horizon, policies)
+        start_value = float(mdp.start @ values)
+        return Solution(values, q, policies[0], start_value, 0.0, horizon, policies, twin)
 
     problem = pose(mdp)
     _refuse_unbounded(problem)
@@ -72,7 +77,17 @@ def solve(
         show(values)
     values, q, policy, bound = _bracketed(problem, values, tol) or _finished(problem, values)
     values += 0.0  # no negative zeros
-    return Solution(values, q, policy, float(expectation(mdp.start, values)), bound, iterations)
+    start_value = float(expectation(mdp.start, values))
+    return Solution(values, q, policy, start_value, bound, iterations, None, twin)
+
+
+def chosen_method(mdp: MDP, method: str) -> str:
+    if method == "auto":
+        is_large = mdp.n_states > LARGE and mdp.gamma < 1
+        return "mpi" if is_large and spreads_fast(mdp.transitions) else "vi"
+    if method not in PLANNERS:
+        raise unknown("method", method, ["auto", *PLANNERS])
+    return method
 
 
 def _refuse_unbounded(problem: Problem) -> None:

@@ -1,5 +1,6 @@
 """Reads an environment's table, and decides whether it is the whole truth about the environment."""
 
+import dataclasses
 import functools
 import logging
 import weakref
@@ -109,7 +110,9 @@ def model_of(env: gym.Env) -> MDP:
         )
         start: Any = getattr(core, "initial_state_distrib", None)
         start = tuple(start) if np.ndim(start) else start
-        return _model_of_rows(n_states, n_actions, rows, start)
+        is_lake = type(core).__name__ == "FrozenLakeEnv"
+        lake = tuple(map("".join, core.desc.astype(str))) if is_lake else None
+        return _model_of_rows(n_states, n_actions, rows, start, lake)
     except RlsuiteError:
         raise
     except (TypeError, ValueError) as error:
@@ -121,9 +124,11 @@ def model_of(env: gym.Env) -> MDP:
 
 # Keyed by content, since a table can be edited. Many seeds then share one model and its optimum.
 @functools.lru_cache(maxsize=2)
-def _model_of_rows(n_states: int, n_actions: int, rows: tuple[Any, ...], start: Any) -> MDP:
+def _model_of_rows(
+    n_states: int, n_actions: int, rows: tuple[Any, ...], start: Any, lake: Any
+) -> MDP:
     state, action, probability, next_state, reward, terminated = zip(*rows, strict=True)
-    return MDP.from_outcomes(
+    mdp = MDP.from_outcomes(
         n_states,
         n_actions,
         state=np.array(state),
@@ -134,6 +139,7 @@ def _model_of_rows(n_states: int, n_actions: int, rows: tuple[Any, ...], start: 
         terminated=terminated,
         start=start,
     )
+    return dataclasses.replace(mdp, _scenery=lake)
 
 
 def _note_caveats(core: gym.Env) -> None:

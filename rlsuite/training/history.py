@@ -55,6 +55,12 @@ class History:
         rows = [{"episode": episode} | row for episode, row in self._evaluations.items()]
         return {name: np.array([row[name] for row in rows]) for name in (rows[0] if rows else ())}
 
+    def _repr_png_(self) -> bytes:
+        """How a notebook displays it."""
+        from rlsuite.viewer.notebook import history_picture
+
+        return history_picture(self)
+
     def __repr__(self) -> str:
         return (
             f"<History of {self.episodes:,} episodes and {self.steps:,} steps, "

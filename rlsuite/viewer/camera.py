@@ -66,7 +66,7 @@ class Sight:
         extent = max(1, int(n_columns * size)), max(1, int(n_rows * size))
         self.box = pygame.Rect(corner, extent).clip(area)
         # An odd stride, since a maze has its walls on every other row.
-        stride = 1 if size >= 1 else math.ceil(1.5 / size) | 1
+        stride = 1 if size >= 1 else math.ceil(1 / size) | 1
         self._y = np.arange(self.box.top, self.box.bottom) - corner[1]
         self._x = np.arange(self.box.left, self.box.right) - corner[0]
         (rows, self._row_of), (columns, self._column_of) = (
@@ -79,6 +79,9 @@ class Sight:
         self.open = np.flatnonzero(self.ground != scales.WALL)
         self.states = chart.state_at[np.ix_(rows, columns)].ravel()[self.open].astype(np.intp)
         self.is_held = np.array([kind.is_held for kind in chart.kinds])[self.kinds[self.open]]
+        self.idle = np.flatnonzero(
+            np.array([k.is_idle for k in chart.kinds])[self.kinds[self.open]]
+        )
         self.can_split = size >= _WHOLE_PIXELS_FROM
         self._indices: dict[int, Ints] = {}
 

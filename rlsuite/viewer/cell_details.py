@@ -68,7 +68,8 @@ class Details:
             for colour in (style.INK, style.WHITE)
         ]
         inset = (int(sight.size) - length - 1) // 2
-        places = (sight.corners[cells] + (inset, inset - self.lift)).tolist()
+        # A list for each cell, on every frame, would set off long garbage collections.
+        places = zip(*(sight.corners[cells] + (inset, inset - self.lift)).T.tolist(), strict=True)
         chosen = map(sprites.__getitem__, (2 * actions + is_dark).tolist())
         self._surface.fblits(zip(chosen, places, strict=True))
         return True
@@ -146,7 +147,7 @@ class Details:
             at = (box.right - inset, box.centery)
             if self._is_split and self._has_numbers:
                 at = (box.right - inset, box.bottom - box.h * 0.16)
-            self._fit(kind.wind, box.h * 0.22, ink, box.w * 0.26, midright=at)
+            self._fit(kind.wind, box.h * 0.22, ink, box.w * 0.3, midright=at)
 
     def draw_landmarks(self) -> None:
         if self.has_words:

@@ -23,12 +23,13 @@ class Kind(NamedTuple):
     reward: str = ""
     is_held: bool = False  # whether the action does not matter here
     wind: str = ""
+    is_idle: bool = False  # whether no step ever starts here, which leaves its value meaningless
 
 
 _GYMNASIUM_KINDS = {
-    "G": Kind(scales.GOOD, "goal", is_held=True),
-    "H": Kind(scales.BAD, "hole", is_held=True),
-    "C": Kind(scales.BAD, "cliff", is_held=True),
+    "G": Kind(scales.GOOD, "goal", is_held=True, is_idle=True),
+    "H": Kind(scales.BAD, "hole", is_held=True, is_idle=True),
+    "C": Kind(scales.BAD, "cliff", is_held=True, is_idle=True),
 }
 
 
@@ -83,9 +84,11 @@ def _kind(grid: Grid, symbol: str) -> Kind:
         name = f"to {cell.teleport}"
     elif not name and any(other.teleport == symbol for other in grid.cells.values()):
         name = symbol
-    wind = "⇡⇢⇣⇠"[ACTIONS.index(cell.wind)] * min(cell.strength, 3) if cell.wind else ""
+    wind = "⇡⇢⇣⇠"[ACTIONS.index(cell.wind)] if cell.wind else ""
+    wind += str(cell.strength) * (cell.strength > 1)
     is_held = cell.exit or cell.pit or bool(cell.teleport)
-    return Kind(ground, name, signed(cell.reward) if cell.reward else "", is_held, wind)
+    reward = signed(cell.reward) if cell.reward else ""
+    return Kind(ground, name, reward, is_held, wind, is_held and grid.reward_on == "arrival")
 
 
 def chart_of_layout(layout: Layout) -> Chart:

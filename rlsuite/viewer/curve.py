@@ -11,7 +11,6 @@ from rlsuite.viewer.scales import extent, rounded_out
 from rlsuite.viewer.style import number, write
 
 _MOST_POINTS = 512
-_PALE = (176, 206, 230)
 
 
 class Curve:
@@ -57,6 +56,10 @@ class Curve:
         ends, means, smooth = self.points() if self.count else np.zeros((3, 0))
         low, high = self._range(means, smooth)
         ticks = [number(value) for value in (high, (low + high) / 2, low)]
+        if len(smooth):  # the line is held to the edge where it goes beyond
+            slack = 1e-6 * (high - low)
+            ticks[0] = "≥" * bool(smooth.max() > high + slack) + ticks[0]
+            ticks[2] = "≤" * bool(smooth.min() < low - slack) + ticks[2]
         left = area.x + round(max(36 * zoom, *(style.width_of(t, small) for t in ticks)) + 6 * zoom)
         bottom = area.bottom - round(22 * zoom)
         plot = pygame.Rect(left, top, area.right - left, bottom - top)
@@ -76,9 +79,12 @@ class Curve:
 
         inner = plot.inflate(-6, -6)
         x = inner.x + (ends - ends[0]) / max(ends[-1] - ends[0], 1) * inner.w
-        for values, colour, width in (means, _PALE, 1), (smooth, style.ACCENT, round(2.4 * zoom)):
+        for values, colour, width in (
+            (means, style.PALE, 1),
+            (smooth, style.ACCENT, round(2.4 * zoom)),
+        ):
             share = np.clip(np.nan_to_num((values - low) / (high - low)), 0, 1)
-            line = np.column_stack([x, inner.bottom - share * inner.h]).tolist()
+            line = list(zip(x.tolist(), (inner.bottom - share * inner.h).tolist(), strict=True))
             if len(line) > 1:
                 pygame.draw.lines(surface, colour, False, line, width)
         pygame.draw.aacircle(surface, style.ACCENT, line[-1], 3.5 * zoom)

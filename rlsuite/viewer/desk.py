@@ -34,7 +34,6 @@ _HELP = [
     ("W  P", "the world alone; policy arrows on and off"),
     ("Point", "all the numbers of one state"),
     ("Wheel, I  O", "zoom a grid in and out"),
-    ("Drag", "pan"),
     ("A  F", "show all of the grid; follow the agent"),
     ("C", "save a screenshot"),
     ("H", "this help"),
@@ -48,7 +47,8 @@ class Desk:
         self.stage, self.screen = stage, Screen(stage.size)
         self.view = self.screen.view
         self.is_touched = False
-        self._keys, self._pans_with = [*keys, *_HELP], pans_with
+        pan = "Right-drag" if pans_with else "Drag", "pan a grid"
+        self._keys, self._pans_with = [*keys, *_HELP[:5], pan, *_HELP[5:]], pans_with
         self._scene: Scene | None = None
         self._is_stale = True
         self._notice_until = self._pointer_until = 0.0

@@ -10,8 +10,9 @@ from rlsuite.viewer.live import natural_speed
 from rlsuite.viewer.observing import Observer
 from rlsuite.viewer.reel import Reel
 
-_LAPSE_FRAMES, _LAPSE_SECONDS = 48, 0.12
+_LAPSE_FRAMES, _LAPSE_SECONDS = 48, 0.15
 _PASSAGE_FRAMES = 48
+_STEPS_BEFORE_READING = 6
 _PLAYBACK_FRAMES = 200
 _READING_SECONDS = 2.0
 _STEP_SECONDS, _FRAMES_A_STEP = 0.18, 3
@@ -29,10 +30,10 @@ class _Film:
         scene.status, scene.progress = status, progress
         self._reel.add(scene, seconds)
 
-    def _add_step(self, status: str) -> None:
+    def _add_step(self, status: str, told: bool = False) -> None:
         count = _FRAMES_A_STEP if self._glides else 1
         for k in range(count):
-            self._add(status, self._step_seconds / count, (k + 1) / count)
+            self._add(status, self._step_seconds / count, (k + 1) / count, told)
 
     def close(self) -> None:
         self._reel.save()
@@ -54,6 +55,7 @@ class TrainingFilm(_Film):
         last = total - (_PASSAGE_FRAMES // _FRAMES_A_STEP if self._by_steps else 1)
         middle = done + int(left**0.6)
         self._passages = sorted({done, min(middle, max(last, done)), max(last, done)})
+        self._reads_in = 0  # steps
         self._passage_ends = 0  # the count of frames at which the present one does
 
     def _done(self, run: Run) -> int:
@@ -63,17 +65,16 @@ class TrainingFilm(_Film):
         observer, reel, done = self._observer, self._reel, self._done(run)
         has_moved, is_over = observer.catch_up(), run.remaining().stop
         if has_moved and self._passage_ends:
-            self._add_step("step by step")
-            if len(reel) >= self._passage_ends or run.engine.episode is None:
-                self._passage_ends = 0
-                self._add("one update", _READING_SECONDS, told=True)
+            self._follow(run)
         elif self._lapses and done >= self._lapses[0] and not is_over:
             self._add("fast forward", _LAPSE_SECONDS)
         if is_over:
             self._add("finished", 0)
             return Pace()
         if self._passages and done >= self._passages[0] and not self._passage_ends:
-            self._passage_ends = len(reel) + _PASSAGE_FRAMES
+            is_first = not len(reel)  # when there is little to see, and nothing yet to explain
+            self._passage_ends = len(reel) + _PASSAGE_FRAMES // (2 if is_first else 1)
+            self._reads_in = 0 if is_first else _STEPS_BEFORE_READING
         self._lapses = [at for at in self._lapses if at > done]
         self._passages = [at for at in self._passages if at > done]
         if self._passage_ends:
@@ -81,6 +82,14 @@ class TrainingFilm(_Film):
             return Pace(steps=1)
         left = min(self._lapses + self._passages) - done
         return Pace(steps=left) if self._by_steps else Pace(episodes=left)
+
+    def _follow(self, run: Run) -> None:
+        self._add_step("step by step", told=self._glides and self._observer.is_small)
+        self._reads_in -= 1
+        if len(self._reel) >= self._passage_ends or run.engine.episode is None:
+            self._passage_ends, self._reads_in = 0, min(self._reads_in, 0)
+        if self._reads_in == 0:
+            self._add("one update", _READING_SECONDS, told=True)
 
 
 class PlaybackFilm(_Film):

@@ -47,7 +47,7 @@ class FrameBoard(Board):
         best = [Key("square", style.INK, "best action")] * (with_bars and view.arrows)
         if not has_tiles:
             lack = scene.tables.lacks(view.layer) if view.layer != "values" else None
-            return Legend("The environment's own picture", None, best, lack or "")
+            return Legend("In the bars" * bool(best), None, best, lack or "")
         title = f"All {n_states:,} states, in order"
         heading = write(surface, title, 15 * zoom, bold=True, widest=side.w, topleft=side.topleft)
         top = heading.bottom + round(6 * zoom)

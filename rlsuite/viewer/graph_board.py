@@ -69,10 +69,12 @@ class GraphBoard(Board):
         codes = paint.scale.codes(paint.numbers.reshape(len(states), -1))
         if is_plain:
             codes[:] = scales.FLOOR
-        at = canvas.at + self._origin
+        at, names_best = canvas.at + self._origin, has_policy and not is_whole and canvas.gap >= 40
         for s in range(mdp.n_states):
-            self._draw_state(surface, s, at[s], canvas.radius, paint, codes[s].tolist())
-            if not is_whole and best[s] >= 0 and canvas.gap >= 40 and not self._is_terminal[s]:
+            parts = mdp.legal[s] if paint.parts > 1 else [0]
+            own = Paint(np.atleast_1d(paint.numbers[s])[parts], paint.scale)
+            self._draw_state(surface, s, at[s], canvas.radius, own, codes[s, parts].tolist())
+            if names_best and best[s] >= 0 and not self._is_terminal[s]:
                 name, below = mdp.name_of_action(best[s]), (at[s].real, at[s].imag + canvas.radius)
                 write(surface, f"→{name}", 11 * view.zoom, widest=canvas.gap - 2, midtop=below)
         self._mark(surface, at, canvas.radius, scene)
@@ -81,8 +83,10 @@ class GraphBoard(Board):
         if mdp.n_actions <= len(COLOURS):
             keys += [Key("→", COLOURS[a], self.name_of_action(a)) for a in range(mdp.n_actions)]
         notes = [
-            "One stripe for each action, in order." * (paint.parts > 1),
-            "Thick arrows are the best action's." * has_policy,
+            "One stripe for each legal action, in order." * (paint.parts > 1),
+            "Under a state is its best action."
+            if names_best
+            else "Thick arrows are the best action's." * has_policy,
             f"Arrows from state {self.name_of_state(source)} only." * (not is_whole),
         ]
         return legend_of(scene, view, paint, keys, " ".join(notes))
@@ -128,7 +132,7 @@ class GraphBoard(Board):
         if len(codes) == 2:
             pygame.draw.line(surface, style.RULE, centre, (at.real, at.imag + r))
         pygame.draw.aacircle(surface, style.INK, centre, r + 0.5, width=1)
-        numbers = np.atleast_1d(paint.numbers[s]).tolist()
+        numbers = paint.numbers.tolist()
         has_numbers = r >= 17 * len(codes) and not np.isnan(numbers).all()
         if r >= 11:
             ink, y = inks[codes[len(codes) // 2]], at.imag - r * 0.42 * has_numbers

@@ -50,6 +50,7 @@ class Canvas:
         self.at = points - (low + high) / 2 + complex(*size) / 2
         self.gap = abs(self.at[1:] - self.at[0]).min(initial=size[0])
         self.radius = float(np.clip(self.gap * 0.24, 2, 34))
+        self._arch, self._highest_arch = 0.1, float(size[1])  # of an arrow that skips states
         self.picture = pygame.Surface(size)
         self.picture.fill(FLOOR)
         self._font = font(18)
@@ -69,10 +70,13 @@ class Canvas:
     ) -> Self:
         """Of a given size, with states large enough to hold numbers."""
         points = _points(n_states, places)
-        margin = min((90 if n_states <= 24 else 40) * zoom, min(size) / 4)
-        points = points * _scale(points, size[0] - 2 * margin, size[1] - 2 * margin)
+        margin = min((90 if n_states <= 24 else 46) * zoom, min(size) / 4)
+        points = points * _scale(
+            points, size[0] - (3.4 if places is None else 2) * margin, size[1] - 2 * margin
+        )
         self = cls(size, points, places is None)
         self.radius = float(np.clip(self.gap * (0.28 if n_states <= 24 else 0.34), 2, margin / 2))
+        self._arch, self._highest_arch = 0.16, min(self.gap * 0.6, margin)
         self._font = style.font(round(13 * zoom))
         self._taken = [_square(at, self.radius * 0.9) for at in self.at]
         return self
@@ -83,7 +87,9 @@ class Canvas:
         length = abs(b - a)
         skips = not self.is_ring and length > 1.5 * self.gap
         rank = k + 0.6 if two_way or skips else k - (count - 1) / 2
-        bow = rank * min(26, length / 4, 200 / count) + skips * length / 10
+        bow = rank * min(26, length / 4, 200 / count) + skips * min(
+            length * self._arch, self._highest_arch
+        )
         pull = (a + b) / 2 - 2j * _unit(b - a) * bow
         t = np.linspace(0, 1, 61)
         path = (1 - t) ** 2 * a + 2 * t * (1 - t) * pull + t**2 * b

@@ -57,6 +57,7 @@ class GridBoard(Board):
 
         is_coarse = view.layer == "q" and not sight.can_split and not tables.lacks("q")
         paint = tables.paint("values" if is_coarse else view.layer, sight.states)
+        paint.numbers[sight.idle] = np.nan
         is_plain = view.layer == "world" or bool(tables.lacks(view.layer))
         codes = self._fill(surface, sight, paint, is_plain)
         pygame.draw.rect(surface, style.FAINT, sight.box.inflate(2, 2), width=1)
@@ -66,7 +67,7 @@ class GridBoard(Board):
         has_arrows = view.arrows and tables.policy is not None and details.draw_arrows(tables)
         details.draw_words()
         self._outline(surface, sight, scene, view.zoom)
-        surface.set_clip(area.inflate(16, 16))
+        surface.set_clip(area.inflate(20 * view.zoom, 20 * view.zoom))
         details.draw_landmarks()
         if agent:
             radius = max(details.agent_radius, 5 * view.zoom)
@@ -125,8 +126,9 @@ class GridBoard(Board):
             return sight.box_of(*self.chart.positions[s].tolist()).inflate(grown, grown)
 
         if len(scene.lit):
+            thin = max(width * 2 // 3, min(width, 2))
             for s in np.unique(scene.lit)[:_MOST_LIT].tolist():
-                pygame.draw.rect(surface, style.LIT, box_of(s), width)
+                pygame.draw.rect(surface, style.LIT, box_of(s).inflate(1 - width, 1 - width), thin)
         if not scene.focus:
             return
         s, _, s_next = scene.focus
@@ -160,5 +162,5 @@ class GridBoard(Board):
             keys = [key for key in keys if key.meaning not in marked]
             keys += [Key(name[0].upper(), style.INK, name) for name in sorted(marked)]
         if any(kind.wind for kind in kinds) and details.has_words:
-            keys.append(Key("⇡", style.INK, "wind"))
+            keys.append(Key("⇡", style.INK, "wind, and strength"))
         return keys

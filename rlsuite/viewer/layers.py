@@ -8,6 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from rlsuite.arrays import Bools, Floats, Ints
+from rlsuite.mdp.model import MDP
+from rlsuite.mdp.solving import Solution
 from rlsuite.viewer.scales import Scale, extent, rounded_out
 
 TITLES = {
@@ -22,7 +24,7 @@ _MOST_STATES_ON_EXACT_SCALE = 2000
 
 
 class Paint(NamedTuple):
-    numbers: Floats  # (n,), or (n, A) for the Q layer; NaN where nothing is known
+    numbers: Floats  # a copy: (n,), or (n, A) for the Q layer; NaN where nothing is known
     scale: Scale
 
     @property
@@ -104,7 +106,9 @@ class Tables:
         low, high = extent(numbers if len(states) == 1 else values)
         if self.exact is not None and len(self.exact) <= _MOST_STATES_ON_EXACT_SCALE:
             low, high = extent(np.append(self.exact, [low, high]))
-        return Paint(numbers, Scale("value", *rounded_out(low, high)))
+        low, high = rounded_out(low, high)
+        is_clipped = layer == "q" and bool((numbers < low - 1e-6 * (high - low)).any())
+        return Paint(numbers, Scale("value", low, high, is_clipped))
 
     def _where_legal(self, states: Ints, table: Floats) -> Floats:
         rows = table.take(states, axis=0)
@@ -115,3 +119,8 @@ class Tables:
             return rows
         visited = self.visits.take(states) > 0
         return np.where(visited if rows.ndim == 1 else visited[:, None], rows, np.nan)
+
+
+def tables_of(solution: Solution, mdp: MDP) -> Tables:
+    legal = None if mdp.legal.all() else mdp.legal
+    return Tables(solution.q_values, solution.values, solution.policy, legal=legal)

@@ -1,5 +1,6 @@
 """Shows a run in a window, as one of the runner's watchers."""
 
+import logging
 from collections.abc import Sequence
 from typing import Any
 
@@ -40,12 +41,16 @@ class LiveRun:
         speed = natural_speed(run, observer)
         self.transport = Transport(stage, "step", speed, _SKIPS, accelerates=observer.learns)
         self.transport.on_skip, self.transport.on_pause = self._skip, self._pause
+        self._is_unwatched = False
         self._target = Pace()  # of a skip, in steps or episodes since the run began
 
     def __call__(self, run: Run) -> Pace:
         transport, observer = self.transport, self._observer
         if not transport.stage.is_open:
-            transport.wait(self._scene)
+            if observer.learns and not self._is_unwatched and not run.remaining().stop:
+                logging.getLogger("rlsuite").info("Training goes on unseen; Ctrl-C stops it.")
+            self._is_unwatched = True
+            transport.stage.show(None)  # which passes Ctrl-C on
             return Pace(stop=not observer.learns)
         transport.spend(observer.catch_up())
         if run.remaining().stop:

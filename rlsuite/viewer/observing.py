@@ -89,6 +89,8 @@ class Observer:
             scene.state = self._reader.row_of(self._obs) if scene.tables.n_states else None
         else:
             scene.state = int(getattr(run.engine.core, "s", self._mdp.start.argmax()))
+            if not (last or run.engine.episode or isinstance(self.board, FrameBoard)):
+                scene.state = int(self._mdp.start.argmax())  # between episodes
             if last:
                 scene.move = Move(int(last.state), int(last.action), int(last.next_state))
         equation = equation_of(self.agent) if self.learns else ""

@@ -7,7 +7,6 @@ import numpy as np
 import pygame
 
 from rlsuite.viewer import scales, style
-from rlsuite.viewer.layers import TITLES
 from rlsuite.viewer.scene import Card, Key, Legend, Point, Scene, draw_agent
 from rlsuite.viewer.style import FAINT, number, wrapped, write
 
@@ -43,7 +42,7 @@ def draw_legend(surface: pygame.Surface, area: pygame.Rect, legend: Legend, zoom
         texts = list(map(style.count if scale.ramp == "count" else number, scale.ticks()))
         if scale.ramp == "error":
             texts = [f"{texts[0]} too low", "exact", f"too high +{texts[2]}"]
-        elif legend.title == TITLES["q"]:
+        elif scale.is_clipped:
             texts[0] += " or less"
         places = {"topleft": bar.left, "midtop": bar.centerx, "topright": bar.right}
         for text, (anchor, x) in zip(texts, places.items(), strict=True):

@@ -76,6 +76,8 @@ class Reader:
         if getattr(type(agent), "values", None) is not ActiveAgent.values:
             tables.values = getattr(agent, "values", None)
         mdp = self._mdp
+        if not tables.n_states:  # it keeps nothing, and need not even tell states apart
+            return Tables()
         if mdp is not None and (mdp.observation or agent.n_states != mdp.n_states):
             see = mdp.observation or int
             rows = [agent._states.index(see(s)) for s in range(mdp.n_states)]

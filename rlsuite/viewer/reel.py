@@ -17,7 +17,15 @@ from rlsuite.viewer.screen import Screen
 SIZE = 880, 520
 MOST_BYTES = 5_000_000
 _LAST_FRAME_SECONDS = 3.0
-_OWN_COLOURS = (style.PAPER, style.INK, style.FAINT, style.ACCENT, style.AGENT, style.LIT)
+_OWN_COLOURS = (
+    style.PAPER,
+    style.PALE,
+    style.INK,
+    style.FAINT,
+    style.ACCENT,
+    style.AGENT,
+    style.LIT,
+)
 
 
 class Reel:

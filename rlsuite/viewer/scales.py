@@ -14,11 +14,11 @@ LEVELS = 240
 UNKNOWN, WALL, FLOOR, GOOD, BAD, LINE = range(LEVELS, LEVELS + 6)
 _FIXED = (style.UNKNOWN, style.WALL, style.WHITE, style.GOOD, style.BAD, (168, 172, 178))
 
-# Viridis without its darkest end, and ColorBrewer's PRGn and RdPu: all colour-blind-safe.
+# Viridis without its darkest end, and ColorBrewer's PRGn and YlGnBu: all colour-blind-safe.
 RAMPS = {
     "value": "453781 39568c 2d708e 238a8d 20a386 3dbc74 75d054 bade28 fde725",
     "error": "762a83 af8dc3 e7d4e8 ffffff d9f0d3 7fbf7b 1b7837",
-    "count": "feebe2 fcc5c0 fa9fb5 f768a1 c51b8a 7a0177",
+    "count": "ffffcc c7e9b4 7fcdbb 41b6c4 2c7fb8 253494",
 }
 
 
@@ -43,6 +43,7 @@ class Scale(NamedTuple):
     ramp: str = "value"
     low: float = 0.0
     high: float = 1.0
+    is_clipped: bool = False  # whether some numbers lie below `low`
 
     def codes(self, numbers: Floats) -> np.ndarray:
         """NaN is UNKNOWN, and a number beyond an end takes that end's colour."""

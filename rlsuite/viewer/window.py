@@ -12,10 +12,12 @@ from rlsuite.errors import RlsuiteError
 _POLL_SECONDS = 0.01
 
 
-def require_display(otherwise: str = ", or use --record FILE.gif instead") -> None:
+def require_display(otherwise: str) -> None:
     """With no screen SDL quietly draws nowhere, which is only right if the user asked for it."""
     if sys.platform == "linux" and not os.environ.get("WAYLAND_DISPLAY"):
         os.environ.setdefault("SDL_VIDEODRIVER", "x11")  # probing for Wayland prints errors
+        # Frames are drawn in memory, so sending them through OpenGL only adds a copy.
+        os.environ.setdefault("SDL_FRAMEBUFFER_ACCELERATION", "0")
     try:
         pygame.display.init()
         blind = pygame.display.get_driver() in ("offscreen", "dummy", "evdev")
@@ -23,7 +25,7 @@ def require_display(otherwise: str = ", or use --record FILE.gif instead") -> No
             return
     except pygame.error:
         pass
-    raise RlsuiteError(f"a window needs a display, and there is none; set DISPLAY{otherwise}")
+    raise RlsuiteError(f"a window needs a display, and there is none; set DISPLAY, or {otherwise}")
 
 
 class Window:

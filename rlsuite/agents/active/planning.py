@@ -82,6 +82,8 @@ class PlanningAgent(ModelLearner, ActiveAgent):
         if own.result != own.u:
             tries = counted(self.visits[s, a], "time")
             note = f"Tried only {tries}, so f hopes for {number(own.result)} instead. {note}"
+        if self._plans_with_optimism():
+            note += " These U hold hopes; the values drawn do not."
         numbers = f"for this a:  {expected(replay, [a], self.planning_gamma, u)}"
         return Explanation(equation, numbers, note, [call.s for call in backups])
 

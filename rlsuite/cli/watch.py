@@ -1,0 +1,32 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+
+def watch(
+    run: Annotated[Path, Argument(help="A run's folder.")],
+    episodes: Annotated[int, Option(min=1, max=10**7, help="Episodes to play.")] = 5,
+    seed: Annotated[int, Option(min=0, help="Seeds the environment.")] = 0,
+    agent: Annotated[str | None, Option(help="The run's plug-in agent, if it has one.")] = None,
+    env: Annotated[str | None, Option(help="The run's environment, if it is a module's.")] = None,
+    record: Annotated[
+        Path | None, Option(metavar="FILE.gif", help="Record it, in place of opening a window.")
+    ] = None,
+) -> None:
+    """Watch a saved agent follow its policy."""
+    import contextlib
+
+    from rlsuite.agents import plugins
+    from rlsuite.cli import offline, viewing
+    from rlsuite.cli.output import stdout_reserved
+    from rlsuite.viewer.playback import play_back
+
+    with stdout_reserved():
+        player, world, config = offline.trained_player(run, agent, env, draws=True)
+        viewing.check(record is None, record)
+        config = config.updated("watch", episodes=episodes, seed=seed)
+        with contextlib.closing(world), plugins.blaming(type(player)):
+            history = play_back(player, world, config, viewing.title(player, config.env), record)
+    if history.episodes:
+        print(f"Episodes finished: {history.episodes:,}; mean return {history.returns.mean():.4g}.")

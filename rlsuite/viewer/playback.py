@@ -1,0 +1,47 @@
+"""Plays a saved agent through the one runner."""
+
+import contextlib
+import copy
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+
+from rlsuite.training.config import RunConfig
+from rlsuite.training.history import History
+from rlsuite.training.measures import as_followed
+from rlsuite.training.run import Run
+from rlsuite.viewer.filming import PlaybackFilm
+from rlsuite.viewer.live import show_run
+from rlsuite.viewer.observing import Observer
+
+
+class _Follower:
+    """An agent that follows another's policy, and learns nothing."""
+
+    def __init__(self, agent: Any) -> None:
+        self._choose = copy.deepcopy(agent).act if as_followed(agent) else agent.predict
+
+    def act(self, obs: Any, **mask: Any) -> Any:
+        return self._choose(obs, **mask)
+
+    def observe(self, *step: Any, **mask: Any) -> None:
+        pass
+
+
+def play_back(
+    agent: Any, env: gym.Env, config: RunConfig, title: str, record: Path | None
+) -> History:
+    """In a window, or else into a recording."""
+    run = Run(_Follower(agent), env, config)
+    # The runner's own seeded reset would put a changing world back to how it began.
+    if getattr(env.unwrapped, "changes", False):
+        clock = env.get_wrapper_attr("clock")
+        run.engine.start_episode()
+        env.set_wrapper_attr("clock", clock)
+    if record is None:
+        show_run(run, title, [], played=agent)
+    else:
+        with contextlib.closing(PlaybackFilm(run, Observer(run, title, agent), record)) as film:
+            run.go([film])
+    return run.history

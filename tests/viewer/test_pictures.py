@@ -1,0 +1,114 @@
+import io
+import itertools
+
+import numpy as np
+import pygame
+import pytest
+from PIL import Image
+
+import rlsuite
+from rlsuite.training.config import RunConfig
+from rlsuite.training.run import Pace, Run
+from rlsuite.viewer import scales, style
+from rlsuite.viewer.curve import Curve
+from rlsuite.viewer.layers import TITLES, Tables
+from rlsuite.viewer.observing import Observer
+from rlsuite.viewer.screen import Screen
+from tests.helpers import uncompiled
+
+
+def explained_scene(name, agent="q", **settings):
+    env = rlsuite.make_env(name, render_mode="rgb_array", max_episode_steps=60, **settings)
+    cells = {"discretize": "grid:3"} if name == "CartPole-v1" else {}
+    learner = uncompiled(rlsuite.make_agent(agent, env, seed=0, **cells))
+    run = Run(learner, env, RunConfig(seed=0, steps=601, engine="gym"))
+    observer = Observer(run, name)
+
+    def watch(run):
+        observer.catch_up()
+        observer.prepare()
+        return Pace(steps=max(600 - run.history.steps, 1))
+
+    run.go([watch])
+    return observer.scene(explains=True, is_urgent=True)
+
+
+@pytest.mark.parametrize(
+    "name", ["grid4x3", "cliff", "four-rooms", "maze", "river-swim", "Taxi-v4", "CartPole-v1"]
+)
+def test_no_text_overlaps_or_is_cut_off(name, monkeypatch):
+    scene = explained_scene(name, **{"size": 100} if name == "maze" else {})
+    inked, put, label = [], style.put, style.label
+
+    def noting(surface, text, box):
+        if surface is screen.surface:
+            inked.append(text.get_bounding_rect(64).move(box.topleft))
+        return put(surface, text, box)
+
+    def whole(text, size, colour, bold, widest):
+        assert style.font(max(min(size, 9), size * 3 // 5), bold).size(text)[0] <= widest, text
+        return label(text, size, colour, bold, widest)
+
+    monkeypatch.setattr(style, "put", noting)
+    monkeypatch.setattr(style, "label", whole)
+    for size, layer in itertools.product([(1280, 720), (800, 600)], TITLES):
+        screen = Screen(size)
+        screen.view.layer = layer
+        inked.clear()
+        page = screen.draw(scene).get_rect()
+        assert len(inked) > 15
+        for k, box in enumerate(inked):
+            assert page.contains(box), (size, layer, box)
+            assert box.collidelist(inked[:k]) < 0, (size, layer, box)
+
+
+@pytest.mark.parametrize(("name", "order"), [("dyna-maze", "↑→↓←"), ("FrozenLake-v1", "←↓→↑")])
+def test_each_triangle_has_the_colour_of_the_action_it_points_to(name, order):
+    scene, screen = explained_scene(name), Screen((1280, 720))
+    scene.tables = Tables(q=np.tile([0, 1 / 3, 2 / 3, 1.0], (scene.tables.n_states, 1)))
+    scene.tables.exact = np.array([0.0, 1.0])
+    scene.state = scene.focus = None
+    screen.view.layer = "q"
+    surface = screen.draw(scene)
+    cell = scene.board.sight.box_of(0, 1)
+    ways = {"↑": (0.1, -0.2), "→": (0.4, 0.25), "↓": (0.1, 0.2), "←": (-0.4, 0.25)}
+    for a, arrow in enumerate(order):
+        at = cell.center + pygame.Vector2(ways[arrow]) * cell.w
+        level = scales.palette("value").index(surface.get_at((int(at.x), int(at.y)))[:3])
+        assert level / (scales.LEVELS - 1) == pytest.approx(a / 3, abs=0.01)
+
+
+def test_arrows_are_only_for_a_real_preference_among_legal_actions():
+    q = np.array([[0.0, 0, 0], [1, 2, 9], [5, 1, 1], [4, 4, 4]])
+    legal = np.array([[1, 1, 1], [1, 1, 0], [1, 1, 1], [0, 0, 1]], bool)
+    tables = Tables(q, policy=q, visits=np.array([1, 1, 0, 1]), legal=legal)
+    assert tables.actions_at(np.arange(4)).tolist() == [-1, 1, -1, 2]
+    np.testing.assert_array_equal(tables.values_at(np.arange(4)), [0, 2, np.nan, 4])
+
+
+def test_a_curve_keeps_the_means_of_any_number_of_episodes():
+    curve, values = Curve("", ""), np.arange(100_000.0)
+    for piece in np.array_split(values, 37):
+        curve.extend(piece)
+    ends, means, _ = curve.points()
+    assert len(ends) <= 512
+    assert means.tolist() == [part.mean() for part in np.split(values, ends[:-1])]
+
+
+def colours_of(thing):
+    with Image.open(io.BytesIO(thing._repr_png_())) as picture:
+        return {colour: count for count, colour in picture.convert("RGB").getcolors(1 << 20)}
+
+
+def test_notebook_pictures(grid):
+    world = colours_of(grid)
+    assert min(world[style.WALL], world[style.GOOD], world[style.BAD]) > 10_000
+    solved = colours_of(rlsuite.solve(rlsuite.MDP.from_env(grid, gamma=0.9)))
+    ramp = scales.palette("value")
+    assert min(solved[ramp[0]], solved[ramp[scales.LEVELS - 1]]) > 10_000  # the two exits
+    lake = rlsuite.solve(rlsuite.MDP.from_env(rlsuite.make_env("FrozenLake-v1")))
+    assert colours_of(lake)[style.BAD] > 4 * 5000  # its holes
+    forest = rlsuite.make_env("forest")
+    assert colours_of(forest) != colours_of(rlsuite.solve(rlsuite.MDP.from_env(forest)))
+    history = rlsuite.train(rlsuite.make_agent("q", grid, seed=0), grid, episodes=50, seed=0)
+    assert colours_of(history)[style.ACCENT] > 500

@@ -1,0 +1,123 @@
+"""`play`: driving, editing, undoing and saving."""
+
+import numpy as np
+import pygame
+import pytest
+
+import rlsuite
+from rlsuite.envs.grid_env import GridEnv
+from rlsuite.envs.registry import WORLDS
+from rlsuite.viewer.editing import Editor
+
+
+def start_value(person):
+    return float(person.figure("value of the start").replace("−", "-"))
+
+
+def test_the_keys_drive_the_agent(cli, sit):
+    def script(person):
+        yield from person.press("right")  # off the cliff
+        assert (person.figure("your return"), person.scene.state) == ("−100", 36)
+        yield from person.press("r", "up", *["right"] * 11, "down")
+        assert (person.figure("your return"), person.scene.curve.count) == ("−13", 1)
+
+    for env in "cliff", "CliffWalking-v1":
+        sit(script)
+        assert cli(f"play --env {env}").status == 0
+
+
+@pytest.mark.parametrize(("env", "earned"), [("river-swim", "0.01"), ("CartPole-v1", "2")])
+def test_digits_take_actions_off_the_grid(env, earned, cli, sit):
+    def script(person):
+        yield from person.press("0", "7", "return")
+        assert (person.steps, person.figure("your return")) == (2, earned)
+
+    sit(script)
+    assert cli(f"play --env {env}").status == 0
+
+
+def test_edits_change_the_optimum_and_are_saved_without_overwriting(cli, sit, tmp_path):
+    (tmp_path / "cliff-edited.toml").write_text("mine")
+    saved = tmp_path / "cliff-edited-2.toml"
+
+    def script(person):
+        yield from person.drag(person.cell(2, 3), person.cell(2, 6))
+        assert start_value(person) == -15  # over the wall: two steps more
+        yield from person.press("u")
+        assert start_value(person) == -13
+        yield from person.press("y", "2", "+", "+", "s")
+        assert rlsuite.solve(rlsuite.MDP.from_env(rlsuite.make_env(saved))).start_value == -15
+        yield from person.drag(person.cell(0, 0))
+        assert start_value(person) == 3  # two steps, then an exit that pays 5
+        assert person.scene.tables.policy[person.scene.board.chart.state_at[2, 0]] == 0
+        yield from person.drag(person.cell(2, 3), button=3)  # only the left button paints
+
+    sit(script)
+    assert f"Saved {saved.name}" in cli("play --env cliff").err  # closing saved the exit too
+    assert cli("solve --json --env", saved).json["start_value"] == 3
+    assert (tmp_path / "cliff-edited.toml").read_text() == "mine"
+    assert len(list(tmp_path.iterdir())) == 2
+
+
+@pytest.mark.parametrize(
+    ("env", "tool", "cells", "cause"),
+    [
+        ("grid4x3", "1", [(2, 0)], "no start"),
+        ("grid4x3", "1", [(1, 0), (2, 1)], "from [2, 0] an agent can never be sure to end"),
+        ("grid4x3", "3", [(0, 0)], "collect rewards for ever"),
+        ("dyna-maze", "1", [(1, 8)], "exit at [0, 8] cannot be reached"),
+        ("grid5x5", "1", [(4, 1)], "teleports to"),
+    ],
+)
+def test_an_unsolvable_edit_is_explained_and_undone(env, tool, cells, cause, cli, sit, tmp_path):
+    def script(person):
+        before = start_value(person)
+        yield from person.press(tool)
+        for cell in cells:
+            yield from person.drag(person.cell(*cell))
+        yield from person.press("up", "q")
+        assert person.scene.card.is_alarm
+        assert cause in person.scene.card.note
+        yield from person.press(*["z"] * len(cells), mod=pygame.KMOD_CTRL)
+        assert (person.scene.card.is_alarm, start_value(person)) == (False, before)
+
+    sit(script)
+    assert cli(f"play --env {env}").status == 0
+    assert not any(tmp_path.iterdir())
+
+
+def test_a_saved_file_that_someone_has_changed_is_not_replaced(grid, tmp_path):
+    editor = Editor(grid.unwrapped, 1.0, None, tmp_path / "a.toml")
+    assert editor.save() == editor.save() == tmp_path / "a.toml"
+    (tmp_path / "a.toml").write_text("mine")
+    assert editor.save() == tmp_path / "a-2.toml"
+    assert (tmp_path / "a.toml").read_text() == "mine"
+
+
+def test_every_grid_is_the_same_world_once_saved(tmp_path):
+    files = ["envs/warehouse.toml", "envs/closing_door.toml", "envs/lake.txt"]
+    envs = [rlsuite.make_env(name) for name in [*WORLDS, *files]]
+    grids = [env for env in envs if isinstance(env.unwrapped, GridEnv)]
+    assert len(grids) > 10
+    for env in grids:
+        core, limit = env.unwrapped, env.spec.max_episode_steps
+        again = rlsuite.make_env(Editor(core, core.mdp.gamma, limit, tmp_path / "a.toml").save())
+        assert again.spec.max_episode_steps == limit
+        for old, new in zip(core.tables, again.unwrapped.tables, strict=True):
+            for name in "next_state", "probability", "reward", "terminated", "start", "gamma":
+                np.testing.assert_array_equal(getattr(old, name), getattr(new, name))
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("--env Pendulum-v1", "no list of actions"),
+        ("--out mine.toml", "exists"),
+        ("--out a.csv", ".toml"),
+        ("--env bandit --out a.toml", "not edited"),
+        ("--gamma 2", "gamma"),
+    ],
+)
+def test_bad_input(options, cause, cli, tmp_path):
+    (tmp_path / "mine.toml").touch()
+    assert cause in cli(f"play {options}").error

@@ -33,7 +33,9 @@ def seconds_to_stop(folder):
 if __name__ == "__main__":
     header("Command", "Seconds")
     with tempfile.TemporaryDirectory() as folder:
-        row("`rlsuite train`, the first time", spread([seconds(TRAIN, folder, i) for i in range(3)]))
+        row(
+            "`rlsuite train`, the first time", spread([seconds(TRAIN, folder, i) for i in range(3)])
+        )
         for label, arguments in ("`rlsuite train`", TRAIN), ("`rlsuite --help`", ["--help"]):
             row(label, spread([seconds(arguments, folder, 0) for _ in range(REPEATS)]))
         row("Ctrl-C, until the run is saved", spread([seconds_to_stop(folder) for _ in range(3)]))

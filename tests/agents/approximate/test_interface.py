@@ -1,6 +1,7 @@
 """Spaces, masks, checkpoints and bad input."""
 
 import copy
+import re
 from pathlib import Path
 
 import gymnasium as gym
@@ -144,10 +145,19 @@ def test_bad_settings_name_their_cause(name, env, settings, message):
         trained(name, rlsuite.make_env(env), steps=600, **settings)
 
 
-def test_linear_weights_that_diverge_name_the_setting():
-    settings = {"features": "coordinates", "alpha": 1, "lam": 1, "gamma": 1}
-    with pytest.raises(RlsuiteError, match=r"diverged.*lower alpha"):
-        trained("linear-sarsa", rlsuite.make_env("MountainCar-v0"), steps=5000, **settings)
+@pytest.mark.parametrize(
+    ("name", "settings", "cure"),
+    [
+        ("linear-sarsa", {"features": "coordinates", "alpha": 1, "lam": 1}, "lower alpha or lam"),
+        ("fqi", {"features": "polynomial:6", "ridge": 1e-9}, "lower gamma, raise ridge"),
+        ("dqn", {"alpha": 1, "hidden": [64] * 10}, "lower alpha"),
+    ],
+)
+def test_weights_that_diverge_name_the_setting_and_leave_a_checkpoint(name, settings, cure, cli):
+    words = [word for key in settings for word in ("--set", f"{key}={settings[key]}")]
+    command = f"train --agent {name} --env MountainCar-v0 --gamma 1 --steps 5000 --out run"
+    assert re.search(f"diverged at step .*{cure}", cli(command, *words).error)
+    assert np.isfinite(rlsuite.load("run").value([-0.5, 0.0]))
 
 
 @pytest.mark.parametrize("name", ["dqn", "es", "q"])

@@ -12,7 +12,7 @@ from rlsuite.envs.files.source import Source
 from rlsuite.errors import unknown
 
 REQUIRED = ("state", "action", "next_state", "probability", "reward")
-# Other spellings, as `_plain` leaves them.
+# Other spellings, as `plain_name` leaves them.
 _HEADINGS = {
     "state": "s states from fromstate currentstate source statename",
     "action": "a actions act actionname",
@@ -23,7 +23,7 @@ _HEADINGS = {
     "terminated": "terminal terminates done end ends isterminal isdone",
     "reward_std": "std sd stdev stddev rewardsd rewardstdev rewardstddev",
 }
-_COLUMN_OF = {
+COLUMN_OF = {
     spelling: column
     for column, spellings in _HEADINGS.items()
     for spelling in [column.replace("_", ""), *spellings.split()]
@@ -33,7 +33,7 @@ _KEY_OF = {key: key for key in _KEYS} | {"discount": "gamma", "starts": "start"}
 _SETTING = re.compile(r"(#*)\s*(\w+)\s*(?:([=:])(.*))?", re.DOTALL)
 # "#1" is a name, if a separator follows it somewhere.
 _COMMENT = re.compile(r"""\s*"?#(?:[\s#]|\w+\s*=|[^,;\t]*+[,;\s]*$)""")
-_MOST_TITLE_LINES = 1000
+MOST_TITLE_LINES = 1000
 
 
 class Setting(NamedTuple):
@@ -53,10 +53,10 @@ class Sheet:
 def read_sheet(source: Source) -> Sheet:
     lines = source.lines()
     header_line, separator = _find_header(source, lines)
-    headings = _cells(lines[header_line - 1], separator)
+    headings = cells_of(lines[header_line - 1], separator)
     place_of = _places(source, headings, header_line)
     sheet = Sheet(source, separator, {column: [] for column in place_of})
-    for number, row in _rows(sheet, lines, header_line):
+    for number, row in rows_of(sheet, lines, header_line):
         if any(cell.strip() for cell in row[len(headings) :]):
             raise source.error(
                 f"this row has {len(row)} cells and the header has {len(headings)}; "
@@ -74,7 +74,7 @@ def read_sheet(source: Source) -> Sheet:
     return sheet
 
 
-def _cells(line: str, separator: str) -> list[str]:
+def cells_of(line: str, separator: str) -> list[str]:
     try:
         cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
     except csv.Error:  # one enormous cell, which is neither a heading nor a setting
@@ -82,7 +82,7 @@ def _cells(line: str, separator: str) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
-def _plain(heading: str) -> str:
+def plain_name(heading: str) -> str:
     """ "Next State (name)" is "nextstate"."""
     heading = re.sub(r"\(.*|\[.*", "", heading[:100].casefold())
     return re.sub(r"[^\w']|_", "", re.sub("[’′]", "'", heading))
@@ -91,9 +91,9 @@ def _plain(heading: str) -> str:
 def _find_header(source: Source, lines: list[str]) -> tuple[int, str]:
     """The first line, and the separator, that show the most of the required headings."""
     most, best = 1, None
-    for number, line in enumerate(lines[:_MOST_TITLE_LINES], 1):
+    for number, line in enumerate(lines[:MOST_TITLE_LINES], 1):
         for separator in ",;\t":
-            columns = {_COLUMN_OF.get(_plain(cell)) for cell in _cells(line, separator)[:100]}
+            columns = {COLUMN_OF.get(plain_name(cell)) for cell in cells_of(line, separator)[:100]}
             count = len(columns.intersection(REQUIRED))
             if count == len(REQUIRED) and not _COMMENT.match(line):
                 return number, separator
@@ -108,16 +108,16 @@ def _find_header(source: Source, lines: list[str]) -> tuple[int, str]:
 def _places(source: Source, headings: list[str], line: int) -> dict[str, int]:
     place_of: dict[str, int] = {}
     for place, heading in enumerate(headings):
-        if column := _COLUMN_OF.get(_plain(heading)):
+        if column := COLUMN_OF.get(plain_name(heading)):
             if column in place_of:
                 both = f"{headings[place_of[column]]!r} and {heading!r}"
                 raise source.error(f"{both} both head the {column} column; rename one", line)
             place_of[column] = place
-    others = {_plain(h): h for h in headings if _plain(h) not in _COLUMN_OF}
+    others = {plain_name(h): h for h in headings if plain_name(h) not in COLUMN_OF}
     for column in _HEADINGS:
         if column in place_of:
             continue
-        if near := difflib.get_close_matches(_plain(column), others, n=1, cutoff=0.8):
+        if near := difflib.get_close_matches(plain_name(column), others, n=1, cutoff=0.8):
             cause = f"unknown heading {others[near[0]]!r}; did you mean {column!r}?"
             raise source.error(cause, line)
         if column in REQUIRED:
@@ -126,14 +126,14 @@ def _places(source: Source, headings: list[str], line: int) -> dict[str, int]:
     return place_of
 
 
-def _rows(sheet: Sheet, lines: list[str], header_line: int) -> Iterator[tuple[int, list[str]]]:
+def rows_of(sheet: Sheet, lines: list[str], header_line: int) -> Iterator[tuple[int, list[str]]]:
     """The rows that hold anything, with their lines. Titles and comments may hold settings."""
 
     def table_lines() -> Iterator[str]:
         for number, line in enumerate(lines, 1):
             aside = number < header_line or ("#" in line and _COMMENT.match(line))
             if aside and number != header_line:
-                _take_setting(sheet, _cells(line, sheet.separator), number)
+                _take_setting(sheet, cells_of(line, sheet.separator), number)
             yield "\n" if aside or number == header_line else line
 
     reader = csv.reader(

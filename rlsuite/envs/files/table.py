@@ -38,16 +38,18 @@ def read(source: Source) -> type[TableWorld]:
 
 
 def _model(sheet: Sheet) -> MDP:
-    state, action, after = (_column(sheet, c, _name) for c in ("state", "action", "next_state"))
+    state, action, after = (
+        parse_column(sheet, c, _name) for c in ("state", "action", "next_state")
+    )
     number = functools.partial(parse_number, point=_decimal_mark(sheet))
     parsers: dict[str, Callable[[str], Any]] = {
         "probability": number,
         "reward": number,
-        "terminated": _truth,
+        "terminated": parse_truth,
         "reward_std": lambda text: number(text.strip() or "0"),
     }
     values: dict[str, Any] = {
-        c: _column(sheet, c, parsers[c]) for c in parsers if c in sheet.columns
+        c: parse_column(sheet, c, parsers[c]) for c in parsers if c in sheet.columns
     }
     states = names.numbered([*state, *after])
     actions = _actions(sheet, action)
@@ -74,7 +76,7 @@ def _model(sheet: Sheet) -> MDP:
     return mdp
 
 
-def _column(sheet: Sheet, column: str, parse: Callable[[str], Any]) -> list[Any]:
+def parse_column(sheet: Sheet, column: str, parse: Callable[[str], Any]) -> list[Any]:
     cells, parsed = sheet.columns[column], {}
     for text in dict.fromkeys(cells):
         try:
@@ -114,7 +116,7 @@ def _name(text: str) -> str:
     return name
 
 
-def _truth(text: str) -> bool:
+def parse_truth(text: str) -> bool:
     if (word := text.strip().lower()) and word not in _YES + _NO:
         raise ValueError("write true or false")
     return word in _YES

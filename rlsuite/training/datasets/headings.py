@@ -3,13 +3,13 @@
 import dataclasses
 import re
 
-from rlsuite.envs.files.sheet import _COLUMN_OF, _MOST_TITLE_LINES, _cells, _plain
+from rlsuite.envs.files.sheet import COLUMN_OF, MOST_TITLE_LINES, cells_of, plain_name
 from rlsuite.envs.files.source import Source
 
 EXAMPLE = "obs_0,obs_1,action,reward,next_obs_0,next_obs_1,terminated"
 _REQUIRED = ("action", "reward", "terminated")
 _ROLES = {name: name for name in ("truncated", "format")} | {
-    spelling: role for spelling, role in _COLUMN_OF.items() if role in _REQUIRED
+    spelling: role for spelling, role in COLUMN_OF.items() if role in _REQUIRED
 }
 _NUMBERED = re.compile(r"(action|nextmask)\d+")
 _BOOKKEEPING = re.compile(r"|episode|step|t|time|timestep|id|index|row|unnamed\d*|nextaction")
@@ -29,9 +29,9 @@ class Header:
 def read_header(source: Source, lines: list[str]) -> Header:
     """The first line, and the separator, that show the most of the required headings."""
     best, most = None, 1
-    for number, line in enumerate(lines[:_MOST_TITLE_LINES], 1):
+    for number, line in enumerate(lines[:MOST_TITLE_LINES], 1):
         for separator in ",;\t":
-            header = _interpreted(number, separator, _cells(line, separator))
+            header = _interpreted(number, separator, cells_of(line, separator))
             if (count := len(header.roles.keys() & {"obs", *_REQUIRED})) > most:
                 best, most = header, count
         if most > len(_REQUIRED):
@@ -44,7 +44,7 @@ def read_header(source: Source, lines: list[str]) -> Header:
 
 def _name(heading: str) -> str:
     """ "Next obs[0]" and "obs_0_next" are both "nextobs0"."""
-    name = _plain(re.sub(r"\[(\d+)\]", r"\1", heading))
+    name = plain_name(re.sub(r"\[(\d+)\]", r"\1", heading))
     return re.sub(r"^(.+)(?:next|')$", r"next\1", name)
 
 

@@ -12,9 +12,9 @@ from gymnasium import spaces
 from rlsuite.agents.approximate.coordinates import Coordinates
 from rlsuite.approx.linear import MAX_INPUTS
 from rlsuite.arrays import Floats
-from rlsuite.envs.files.sheet import Sheet, _rows
+from rlsuite.envs.files.sheet import Sheet, rows_of
 from rlsuite.envs.files.source import Source
-from rlsuite.envs.files.table import _column, _truth
+from rlsuite.envs.files.table import parse_column, parse_truth
 from rlsuite.envs.numbers import parse_number, shows_decimal_mark
 from rlsuite.errors import RlsuiteError
 from rlsuite.files import check_format
@@ -100,8 +100,8 @@ def read_dataset(path: Path) -> Dataset:
     point = shown[0] if len(shown) == 1 else "," if header.separator == ";" else "."
     parts = {}
     for role, places in header.roles.items():
-        parse = _truth if role in _FLAGS else functools.partial(parse_number, point=point)
-        parts[role] = np.array([_column(sheet, header.headings[p], parse) for p in places]).T
+        parse = parse_truth if role in _FLAGS else functools.partial(parse_number, point=point)
+        parts[role] = np.array([parse_column(sheet, header.headings[p], parse) for p in places]).T
     if "format" in parts:
         check_format(path, int(parts["format"].max()), FORMAT)
     return Dataset(source, sheet.lines, parts, [header.headings[p] for p in header.roles["obs"]])
@@ -110,7 +110,7 @@ def read_dataset(path: Path) -> Dataset:
 def _sheet(source: Source, lines: list[str], header: Header) -> Sheet:
     sheet, width = Sheet(source, header.separator), len(header.headings)
     rows = []
-    for number, row in _rows(sheet, lines, header.line):
+    for number, row in rows_of(sheet, lines, header.line):
         if "".join(row[width:]).strip():
             cause = f"this row has {len(row)} cells and the header has {width}; make them agree"
             raise source.error(cause, number)

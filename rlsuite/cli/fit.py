@@ -52,4 +52,6 @@ def fit(
     if world:
         print(agent_report.text(learner, world, mdp, found))
     print(f"Learned from {steps:,} steps. An observation is: {', '.join(data.obs_names)}.")
+    if not world:
+        print("Open it with rlsuite.load; for rlsuite eval or watch, fit again with --env.")
     print(f"Saved in {path}")

@@ -89,6 +89,13 @@ def test_a_dataset_as_people_save_it_reads_like_a_clean_one(text, tmp_path):
     }
 
 
+def test_an_empty_flag_is_false_but_a_whole_empty_column_is_doubted(tmp_path):
+    sparse = CLEAN.replace("false", "")
+    assert read(tmp_path, sparse).parts["terminated"].tolist() == [[False], [True]]
+    with pytest.warns(UserWarning, match="terminated is empty in every row"):
+        read(tmp_path, sparse.replace("true", ""))
+
+
 def test_numbered_columns_go_by_their_numbers(tmp_path):
     text = "x10,x2,next_x2,next_x10,a,r,done\n1,2,3,4,0,0,0\n"
     parts = read(tmp_path, text).parts

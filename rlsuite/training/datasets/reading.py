@@ -102,6 +102,8 @@ def read_dataset(path: Path) -> Dataset:
     for role, places in header.roles.items():
         parse = parse_truth if role in _FLAGS else functools.partial(parse_number, point=point)
         parts[role] = np.array([parse_column(sheet, header.headings[p], parse) for p in places]).T
+    if not "".join(cells(header.roles["terminated"][0])).strip():
+        source.warn("terminated is empty in every row, so no episode ends; write 0 if that is so")
     if "format" in parts:
         check_format(path, int(parts["format"].max()), FORMAT)
     return Dataset(source, sheet.lines, parts, [header.headings[p] for p in header.roles["obs"]])

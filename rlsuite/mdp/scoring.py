@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from rlsuite.arrays import Floats
 from rlsuite.errors import RlsuiteError
 from rlsuite.mdp.bellman import expectation
 from rlsuite.mdp.evaluation import evaluate_policy
@@ -14,6 +15,7 @@ from rlsuite.mdp.policies import as_probabilities
 from rlsuite.mdp.solving import Solution, solve
 
 _optima: weakref.WeakKeyDictionary[MDP, Solution] = weakref.WeakKeyDictionary()
+_latest: weakref.WeakKeyDictionary[MDP, tuple[np.ndarray, Floats]] = weakref.WeakKeyDictionary()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,6 +34,14 @@ def optimum(mdp: MDP) -> Solution:
     return _optima[mdp]
 
 
+def values_of(mdp: MDP, policy: np.ndarray) -> Floats:
+    """V^π, kept for the latest policy: along a learning curve it is often the same again."""
+    latest = _latest.get(mdp)
+    if not latest or latest[0].dtype != policy.dtype or not np.array_equal(latest[0], policy):
+        latest = _latest[mdp] = policy.copy(), evaluate_policy(mdp, policy)
+    return latest[1]
+
+
 def score(agent: Any, mdp: MDP, *, greedy: bool = True) -> Score:
     """Score an agent, or an (S,) or (S, A) policy.
 
@@ -45,7 +55,8 @@ def score(agent: Any, mdp: MDP, *, greedy: bool = True) -> Score:
     if greedy and not is_agent and np.ndim(policy) == 2:
         policy = as_probabilities(policy, mdp.n_states, mdp.n_actions).argmax(axis=1)
     best = optimum(mdp)
-    value = float(expectation(mdp.start, evaluate_policy(mdp, policy)))
+    values = values_of(mdp, policy) if is_agent else evaluate_policy(mdp, policy)
+    value = float(expectation(mdp.start, values))
     loss = best.start_value - value
     return Score(value, best.start_value, 0.0 if loss <= best.error_bound else loss)
 

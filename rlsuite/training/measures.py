@@ -13,9 +13,8 @@ from rlsuite.agents.tabular import TabularAgent
 from rlsuite.arrays import Bools, Floats
 from rlsuite.envs.recipe import recipe_of
 from rlsuite.errors import RlsuiteError
-from rlsuite.mdp.evaluation import evaluate_policy
 from rlsuite.mdp.model import MDP
-from rlsuite.mdp.scoring import Score, optimum, policy_of, score
+from rlsuite.mdp.scoring import Score, optimum, policy_of, score, values_of
 from rlsuite.mdp.tables import why_no_model
 from rlsuite.training.engine import Engine
 
@@ -60,7 +59,7 @@ def value_error(agent: Any, mdp: MDP) -> float:
         return math.nan
     values, visited = learned
     if as_followed(agent):
-        truth = evaluate_policy(mdp, policy_of(agent, mdp, greedy=False))
+        truth = values_of(mdp, policy_of(agent, mdp, greedy=False))
     else:
         truth = optimum(mdp).values
     return float(np.sqrt(np.mean((values - truth)[visited] ** 2)))
@@ -101,14 +100,14 @@ class Evaluator:
             self._spare = _spare_env(engine)
             self.columns = ("eval_return",)
 
-    def measure(self) -> dict[str, float]:
+    def measure(self, trial_episodes: int = _TRIAL_EPISODES) -> dict[str, float]:
         engine, agent = self._engine, self._engine.agent
         if getattr(engine.core, "changes", False):
             self._mdp = known_model(agent, engine.env)
         if self._mdp is None or engine.visits is None:
             seed = _TRIAL_SEED + (engine.seed or 0)
             returns = trial_returns(agent, self._spare, seed, engine.cap, engine.masks)
-            return {"eval_return": float(np.fromiter(returns, float, _TRIAL_EPISODES).mean())}
+            return {"eval_return": float(np.fromiter(returns, float, trial_episodes).mean())}
         # Regret is Σ V*(s) − Q*(s,a) over the steps taken: the cost of each choice, without luck.
         q = optimum(self._mdp).q_values
         taken = np.nonzero(engine.visits * np.isfinite(q).any(axis=1, keepdims=True))

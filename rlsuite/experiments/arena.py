@@ -10,7 +10,7 @@ import numpy as np
 
 from rlsuite.agents.registry import origin_of
 from rlsuite.errors import RlsuiteError
-from rlsuite.experiments.measures import EXACT
+from rlsuite.experiments.measures import EXACT, counted
 from rlsuite.experiments.planners import PlannerSettings
 from rlsuite.experiments.task import Task
 from rlsuite.mdp.graphs import mix_rows
@@ -58,16 +58,19 @@ def try_out(tasks: list[Task], rank_by: str | None) -> Arena:
                     passive &= as_followed(agent) and not hasattr(agent, "q_values")
                 if mdp:
                     optimum(models.setdefault(mdp.gamma, mdp))
+        # A blind agent may need to act at random, which its greedy policy's loss would not show.
+        blind = getattr(env.unwrapped, "aliased", False)
         if len(models) > 1:
             arena.notes.append("The discounts differ, so each exact measure is at its agent's own.")
         elif models and not getattr(env.unwrapped, "changes", False):
             (mdp,) = models.values()
             arena.optimal |= _optimal_episode(mdp, env)
             arena.about = (
-                f"{mdp.n_states:,} states, {mdp.n_actions:,} actions, discount {mdp.gamma:g}, "
-                f"optimal start value {optimum(mdp).start_value:z.6g}."
+                f"{counted(mdp.n_states, 'state')}, {counted(mdp.n_actions, 'action')}, "
+                f"discount {mdp.gamma:g}, optimal start value {optimum(mdp).start_value:z.6g}."
             )
-    wishes = ["value_error"] * passive + ["policy_loss", "eval_return", "total_return"]
+    wishes = ["value_error"] * passive + ["policy_loss"] * (not blind)
+    wishes += ["eval_return", "total_return"]
     arena.rank_by = rank_by or next(m for m in wishes if all(m in each for each in offered))
     return arena
 

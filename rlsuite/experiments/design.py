@@ -4,6 +4,7 @@ import itertools
 import logging
 import math
 import os
+import re
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -54,8 +55,6 @@ class Entry(Settings):
 
     @model_validator(mode="after")
     def _is_data(self) -> Self:
-        if not self.label.isprintable():
-            raise ValueError(f"the label {self.label!r} must be one line of plain text")
         for key, values in self.grid.items():
             if not values or key in self.settings:
                 raise ValueError(f"give {key} one value in settings, or a list of them in grid")
@@ -74,13 +73,17 @@ class Entry(Settings):
         for values in itertools.product(*self.grid.values()):
             point = dict(zip(self.grid, values, strict=True))
             told = point if self.label else self.settings | point
-            words = ", ".join(f"{key}={value}" for key, value in told.items())
-            label = " ".join(f"{self.label or name} {words}".split())[:200]
+            words = ", ".join(f"{key}={_as_typed(value)}" for key, value in told.items())
+            label = re.sub(r"[\s\x00-\x1f]+", " ", f"{self.label or name} {words}")[:200].strip()
             settings = shared | self.settings | point
             entries.append(
                 Entry(name=self.name, label=label, settings=settings, digest=self.digest)
             )
         return entries
+
+
+def _as_typed(value: Any) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def name_text(name: str | type) -> str:

@@ -61,6 +61,8 @@ class Plan:
 
 def _expanded(entries: list[Entry], shared: dict[str, Any]) -> list[Entry]:
     for_planners = {key: shared[key] for key in shared.keys() & PlannerSettings.model_fields.keys()}
+    if all(entry.name in PLANNERS for entry in entries):
+        for_planners = shared  # so that a misspelt one is refused
     labelled: dict[str, Entry] = {}
     for entry in entries:
         for each in entry.expanded(for_planners if entry.name in PLANNERS else shared):

@@ -108,20 +108,20 @@ def _learning(design: Design, measure: str, axes: Axes, standings: Standings) ->
     if np.isfinite(best):
         axes.axhline(best, color="#444", linestyle="--", linewidth=1, label=_OPTIMUM)
     if measure in ("return", "length", "policy_loss"):
-        _frame_the_rest(axes, np.array(drawn), best)
+        _frame_the_rest(axes, np.array(drawn), best, 20 if measure == "policy_loss" else 5)
     axes.set(xlabel=f"{design.unit}s", ylabel=MEASURES[measure].title, xlim=(0, 1.01 * x[-1]))
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 2.5, 5, 10]))
 
 
-def _frame_the_rest(axes: Axes, curves: np.ndarray, best: float) -> None:
-    """Let the first few points run off the plot, where they would flatten all the others."""
+def _frame_the_rest(axes: Axes, curves: np.ndarray, best: float, times: float) -> None:
+    """Let the first few points run off the plot, if they span many `times` the others' range."""
     rest = np.append(curves[:, curves.shape[1] // 10 :], best)
     rest = rest[np.isfinite(rest)]
     if len(rest) and (span := np.ptp(rest)) > 1e-9:
         low, high = axes.get_ylim()
-        if high - low > 12 * span:
+        if high - low > times * span:
             above = high - rest.max() > rest.min() - low
-            below_by, above_by = (0.2, 2) if above else (2, 0.2)
+            below_by, above_by = (0.1, 1) if above else (1, 0.1)
             axes.set_ylim(rest.min() - below_by * span, rest.max() + above_by * span)
 
 

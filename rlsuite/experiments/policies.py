@@ -11,7 +11,7 @@ from rlsuite.mdp.model import MDP
 from rlsuite.mdp.scoring import optimum, policy_of
 from rlsuite.training.measures import as_followed
 
-_MOST_CELLS, _MOST_ROWS = 2500, 120
+_MOST_CELLS, _MOST_ROWS = 2500, 1000
 
 
 def describe_agent(agent: Any, env: gym.Env, mdp: MDP) -> dict[str, Any] | None:

@@ -40,7 +40,7 @@ tr, figure { break-inside: avoid }
 .wall, .worse { print-color-adjust: exact }
 .worse { background: #ffd9b8; font-weight: 700 }
 """
-_MOST_FAILURES = 20
+_MOST_FAILURES, _LONG = 20, 30
 _CONVERGENCE = (
     "The root-mean-square error of the values after each iteration, down to 10⁻⁹. An iteration of "
     "value iteration sweeps the states; one of policy iteration solves a linear system."
@@ -168,7 +168,8 @@ def _policies(folder: Folder, standings: list[Standings]) -> Iterator[str]:
                 [_tag("td", name), *(_action(policy, s) for *_, policy in shown)]
                 for s, name in enumerate(first["states"])
             ]
-            yield _grid([header, *rows])
+            fold = "details" if len(rows) > _LONG else "details open"
+            yield f"<{fold}><summary>Action by state</summary>{_grid([header, *rows])}</details>"
 
 
 def _action(policy: dict[str, Any], s: int) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from rlsuite.envs.files import names
-from rlsuite.experiments.measures import COUNTS, HEADLINE, MEASURES
+from rlsuite.experiments.measures import COUNTS, HEADLINE, MEASURES, counted
 from rlsuite.experiments.results import Standings
 from rlsuite.files import replacing
 
@@ -91,7 +91,7 @@ def effort(standings: Standings) -> list[list[str]]:
     exact = any(series.has("policy_loss") for series in standings.series)
     rows = [["Method", "Work", "Seconds", "Start value", "Policy loss"]]
     for row in standings.summary():
-        work = ", ".join(f"{row[f'{n}s']:,} {n}s" for n in COUNTS if row[f"{n}s"] is not None)
+        work = ", ".join(counted(row[f"{n}s"], n) for n in COUNTS if row[f"{n}s"] is not None)
         seconds = number(float(f"{row['seconds']:.2g}"))
         value = "-" if math.isnan(row["policy_value"]) else f"{row['policy_value']:z.6g}"
         rows.append([row["agent"], work, seconds, value, number(row["policy_loss"])])

@@ -135,6 +135,7 @@ class _Curves:
     def __init__(self, stops: list[int]) -> None:
         self._stops = stops[::-1]
         self._episodes, self._total = 0, 0.0
+        self._means = {"return": math.nan, "length": math.nan}
         self.columns: dict[str, list[float]] = {}
 
     def __call__(self, run: Run) -> Pace:
@@ -151,14 +152,18 @@ class _Curves:
         returns, lengths = history._returns[self._episodes :], history._lengths[self._episodes :]
         self._episodes, gained = history.episodes, float(np.sum(returns))
         self._total += gained
-        count = len(returns) or math.nan
-        return {
+        if count := len(returns):  # where no episode has ended since, the last means stand
+            self._means = {"return": gained / count, "length": int(np.sum(lengths)) / count}
+        found = {
             "episode": history.episodes,
             "step": history.steps,
-            "return": gained / count,
-            "length": int(np.sum(lengths)) / count,
+            **self._means,
             "total_return": self._total,
-        } | (run.evaluator.measure() if run.evaluator else {})
+        }
+        if run.evaluator is None:
+            return found
+        # The last point decides the ranking, so a policy that must be tried out is tried longer.
+        return found | run.evaluator.measure(10 if self._stops else 100)
 
 
 @functools.cache

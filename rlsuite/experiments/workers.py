@@ -1,11 +1,14 @@
 """Where tasks run: in this process, in several, or on a Dask cluster."""
 
 import contextlib
+import functools
 import itertools
+import os
 import socket
+import threading
+import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError
-from functools import partial
 from typing import Any
 
 import joblib
@@ -26,23 +29,37 @@ def hired(workers: int, scheduler: str | None) -> Iterator[Workers]:
     if type(workers) is not int or not 1 <= workers <= _MOST_WORKERS:
         raise RlsuiteError(f"workers is {workers!r}; it must be from 1 to {_MOST_WORKERS}")
     if scheduler is None:
-        yield partial(_locally, workers)
+        yield functools.partial(_locally, workers)
         return
     if workers != 1:
         raise RlsuiteError("a cluster has its own workers; give workers or a scheduler, not both")
     with _connected(scheduler) as client:
-        yield partial(_on_cluster, client)
+        yield functools.partial(_on_cluster, client)
 
 
-def _keyed(task: Task) -> tuple[str, Record]:
+def _keyed(task: Task, boss: int) -> tuple[str, Record]:
+    if os.getppid() == boss:
+        _end_with(boss)
     return task.key, execute(task)
+
+
+@functools.cache
+def _end_with(parent: int) -> None:
+    """After `kill -9` nobody is left to stop a worker, or to take its results."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(1)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def _locally(workers: int, tasks: Iterable[Task]) -> Iterator[tuple[str, Record]]:
     # One task a batch, so that each run is stored as soon as it ends.
     pool = joblib.Parallel(workers, return_as="generator_unordered", batch_size=1)
     try:
-        yield from pool(map(joblib.delayed(_keyed), tasks))
+        yield from pool(joblib.delayed(_keyed)(task, os.getpid()) for task in tasks)
     except BrokenExecutor as error:
         raise RlsuiteError(f"a worker process crashed or ran out of memory; {_KEPT}") from error
 

@@ -76,6 +76,13 @@ def test_an_environment_with_no_model_is_ranked_by_trial():
     assert np.isnan(row["policy_loss"])
 
 
+def test_a_point_at_which_no_episode_has_ended_keeps_the_last_means():
+    compare(Scripted, "CartPole-v1", seeds=1, episodes=None, steps=14, points=7)
+    lengths = [row["length"] for row in rows("out/results.csv")]
+    assert lengths[:3] == [""] * 3
+    assert lengths[-1] == lengths[-2] != ""
+
+
 def test_planners_and_an_agent_on_two_lakes(cli):
     lakes = "--env FrozenLake-v1 --env FrozenLake8x8-v1"
     found = cli(f"compare --agents vi,pi,q {lakes} --seeds 3 --points 5 --out out --json").json
@@ -168,6 +175,7 @@ def test_agents_with_settings_on_the_command_line(text, expected):
         ("--agents q --episodes 5 --steps 5", "choose one"),
         ("--agents q --workers 0", "workers is 0"),
         ("--agents q --rank-by regrets", "did you mean 'regret'"),
+        ("--agents vi,pi --set gama=0.5", "did you mean 'gamma'"),
         ("--agents vi --env CartPole-v1", "vi on CartPole-v1"),
         ("--agents scripted.py --env CartPole-v1 --rank-by regret", "no regret to rank by"),
     ],

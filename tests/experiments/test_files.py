@@ -127,6 +127,6 @@ def test_a_mistake_is_named_before_any_run(cli, text, message):
     assert not Path("runs").exists()
 
 
-@pytest.mark.parametrize("path", sorted((ROOT / "configs").glob("*.toml")), ids=lambda p: p.stem)
+@pytest.mark.parametrize("path", sorted((ROOT / "configs").rglob("*.toml")), ids=lambda p: p.stem)
 def test_every_shipped_config_is_an_experiment(path):
     assert Design.read(path).agents

@@ -4,6 +4,7 @@ import os
 import socket
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -96,6 +97,13 @@ def test_after_kill_9_the_same_command_repeats_no_finished_run(cli, command, und
     assert "already holds 3 of the 13 runs" in cli(command, "killed").err
     assert begun() == [0, 1, 2, 3, 3, 4, 5]
     assert results("killed") == undisturbed
+
+
+def test_a_worker_ends_when_its_parent_has_gone(monkeypatch):
+    ended = threading.Event()
+    monkeypatch.setattr(os, "_exit", lambda status: ended.set())
+    workers._end_with(-1)
+    assert ended.wait(30)
 
 
 def test_ctrl_c_keeps_the_finished_runs(cli, command, undisturbed):

@@ -1,30 +1,12 @@
-"""Each update against its tabular twin, hand arithmetic or finite differences."""
+"""Each value update against its tabular twin, hand arithmetic or finite differences."""
 
 import gymnasium as gym
 import numpy as np
 import pytest
-from scipy.optimize import approx_fprime
-from scipy.special import log_softmax
-from scipy.stats import entropy, norm, rankdata
 
 import rlsuite
-from rlsuite.agents.approximate.base import Step
-from rlsuite.agents.policy_search.evolution import centred_ranks
-from rlsuite.agents.registry import agent_class
+from tests.agents.approximate.helpers import PLANE, batch, check_gradient, feed, small
 from tests.helpers import random_mdp, same, uncompiled
-
-RNG = np.random.default_rng(0)
-PLANE = gym.spaces.Box(-1, 1, (2,), np.float64)
-
-
-def small(name, observations=None, actions=None, **settings):
-    spaces = observations or gym.spaces.Discrete(3), actions or gym.spaces.Discrete(2)
-    return agent_class(name)(*spaces, seed=0, **settings)
-
-
-def feed(agent, *steps, end="terminated"):
-    for i, step in enumerate(steps, 1):
-        agent.observe(*step, *(i == len(steps) and end == e for e in ("terminated", "truncated")))
 
 
 @pytest.mark.parametrize(
@@ -136,23 +118,6 @@ def test_dqn_forgets_its_oldest_steps_and_copies_its_network_on_time():
     assert same(agent.target.weights, agent.network.weights)
 
 
-def check_gradient(network, objective, gradient):
-    weights = 0.5 * np.random.default_rng(1).standard_normal(len(network.weights))
-
-    def at(trial):
-        network.weights[:] = trial
-        return objective()
-
-    expected = approx_fprime(weights, at)
-    at(weights)
-    assert np.abs(expected).max() > 0.1
-    assert np.allclose(gradient(), expected, atol=1e-4, rtol=1e-4)
-
-
-def batch(actions, legal=None):
-    return Step(RNG.uniform(-1, 1, (len(actions), 2)), np.array(actions), *[None] * 3, legal, None)
-
-
 def test_dqns_gradient_matches_finite_differences():
     agent, steps, targets = (
         small("dqn", PLANE, hidden=[5, 4]),
@@ -167,74 +132,6 @@ def test_dqns_gradient_matches_finite_differences():
     check_gradient(agent.network, loss, lambda: agent.gradient(steps, targets))
 
 
-@pytest.mark.parametrize("model", ["linear", "network"])
-@pytest.mark.parametrize("continuous", [False, True])
-def test_the_policy_gradient_matches_finite_differences(model, continuous):
-    actions = PLANE if continuous else gym.spaces.Discrete(3)
-    agent = small("reinforce", PLANE, actions, model=model, hidden=[4], entropy=0.3)
-    legal = np.array([[1, 1, 1], [1, 0, 1], [0, 1, 0]], bool)
-    steps = batch([[0.2, -1], [1, 0.5], [-0.7, 0]]) if continuous else batch([0, 2, 1], legal)
-    phi, advantages = agent._features.transform(steps.x), np.array([1.5, -1, 0.5])
-
-    def objective():
-        out, a = agent.policy.predict(phi), steps.action
-        if continuous:
-            pi = norm(out[:, :2], np.exp(out[:, 2:]))
-            logs = np.select([a == 1, a == -1], [pi.logsf(a), pi.logcdf(a)], pi.logpdf(a))
-            return advantages @ logs.sum(axis=1) + 0.3 * pi.entropy().sum()
-        logs = log_softmax(np.where(legal, out, -np.inf), axis=1)
-        return advantages @ logs[range(3), a] + 0.3 * entropy(np.exp(logs), axis=1).sum()
-
-    check_gradient(agent.policy, objective, lambda: agent.gradient(phi, steps, advantages))
-
-
-def test_advantages_are_the_reward_to_go_or_the_fading_sum_of_surprises():
-    rewards, values = np.array([1.0, 2.0]), np.array([3.0, 4.0])
-    assert small("reinforce", gamma=0.5).advantages(rewards, values, 8.0).tolist() == [1, 2]
-    critic = small("actor-critic", gamma=0.5, lam=0.25)
-    assert critic.advantages(rewards, values, 8.0).tolist() == [0.25, 2]
-
-
-@pytest.mark.parametrize(("baseline", "value"), [(True, 3.0), (False, 0.0)])
-def test_reinforce_learns_a_baseline_only_if_asked(baseline, value):
-    agent = small("reinforce", baseline=baseline, update_every=1)
-    for _ in range(300):
-        feed(agent, (0, 0, 3.0, 1))
-    assert agent.critic.output(np.eye(3)[0]) * 3 == pytest.approx(value, abs=0.02)
-
-
-@pytest.mark.parametrize("name", ["reinforce", "actor-critic"])
-def test_a_policy_starts_from_the_chances_given(name):
-    agent = small(name, initial_policy=[0.2, 0.8])
-    assert np.allclose(agent.action_probabilities(1), [0.2, 0.8])
-    assert np.mean([agent.act(1) for _ in range(1000)]) == pytest.approx(0.8, abs=0.04)
-    assert agent.predict(1) == 1
-
-
-@pytest.mark.parametrize(("end", "value"), [("terminated", 1.0), ("truncated", 2.0)])
-def test_the_critic_looks_past_a_time_limit_but_not_past_an_ending(end, value):
-    agent = small("actor-critic", gamma=0.5, update_every=1)
-    for _ in range(600):
-        feed(agent, (0, 0, 1.0, 0), end=end)
-    assert agent.value(0) == pytest.approx(value, abs=0.02)
-
-
-def test_ranks_match_scipy_ties_included():
-    scores = RNG.integers(5, size=12).astype(float)
-    assert np.allclose(centred_ranks(scores), (rankdata(scores) - 1) / 11 - 0.5)
-
-
-def test_evolution_tries_mirrored_pairs_and_steps_up_the_gradient():
-    agent, slope, tried = small("es", pairs=300, sigma=0.1), np.array([3, -2, 1, -1, 2, -3]), []
-    for _ in range(600):
-        tried.append(agent.variant.weights.copy())
-        feed(agent, (0, 0, np.exp(slope @ tried[-1]), 1))
-    assert np.allclose(tried[::2], -np.array(tried[1::2]))
-    assert np.std(tried) == pytest.approx(0.1, rel=0.05)
-    assert np.corrcoef(agent.adam.mean, -slope)[0, 1] > 0.97
-    assert same(np.sign(agent.policy.weights), np.sign(slope))
-
-
 def test_lookahead_recovers_linear_dynamics_and_plans_through_them():
     line = gym.spaces.Box(-9, 9, (1,), np.float64)
     agent = small("lookahead", line, features="coordinates", horizon=3, gamma=0.5, ridge=1e-9)
@@ -244,3 +141,61 @@ def test_lookahead_recovers_linear_dynamics_and_plans_through_them():
     agent.fit()
     # From 1 the best plans pass through 1, 0, 1 and 1, 2, 3.
     assert np.allclose(agent.action_values(np.array([1.0])), [1.25, 2.75])
+
+
+@pytest.mark.parametrize(("end", "value"), [("terminated", 1.0), ("truncated", 3.0)])
+@pytest.mark.parametrize("name", ["linear-q", "linear-sarsa", "linear-td", "linear-due"])
+def test_a_linear_agent_looks_past_a_time_limit_but_not_past_an_ending(name, end, value):
+    agent = small(name, alpha=1.0, gamma=0.5)
+    agent.weights[..., 1] = 4.0
+    feed(agent, (0, 0, 1.0, 1), end=end)
+    assert agent.value(0) == value
+
+
+@pytest.mark.parametrize("name", ["linear-q", "fqi"])
+def test_an_illegal_action_adds_nothing_to_the_future(name):
+    agent = small(name, gamma=0.5, **{"ridge": 1e-9} if name == "fqi" else {"alpha": 1.0})
+    feed(agent, (1, 0, 2.0, 2))
+    feed(agent, (1, 1, 8.0, 2))
+    agent.observe(0, 0, 0.0, 1, False, True, next_mask=[1, 0])
+    if name == "fqi":
+        agent.fit()
+    assert agent.value(0) == pytest.approx(1)
+
+
+def test_an_off_policy_return_falls_back_on_the_estimate():
+    policies = {"policy": [[1.0, 0.0]] * 3, "behaviour": [[0.5, 0.5]] * 3}
+    agent = small("linear-due", alpha=1.0, gamma=1, initial_weights=[0, 5, 0], **policies)
+    feed(agent, (0, 0, 0.0, 1), (1, 1, 99.0, 2))
+    # The policy never takes the second action, so G there is U(1), and before it 2 · 5 − U(0).
+    assert agent.weights.tolist() == [10, 5, 0]
+
+
+def test_fitted_values_stay_within_what_the_rewards_allow():
+    # w·1 is fitted to 1 + 0.9 w·2, which would grow for ever. No future is worth over 10.
+    agent = small("fqi", features=[[1.0], [2.0], [0.0]], gamma=0.9, ridge=1e-9)
+    feed(agent, (0, 0, 1.0, 1), end="truncated")
+    agent.fit()
+    assert agent.value(0) == pytest.approx(10)
+
+
+def test_dqn_scales_its_inputs_by_what_it_has_seen():
+    agent = small("dqn", PLANE)
+    feed(agent, ([0, 0], 0, 0.0, [0.1, -1]), ([0.1, -1], 0, 0.0, [0.3, 0]))
+    assert np.allclose(agent.phi(np.array([0.3, -1])), [1, 1, -1])
+
+
+@pytest.mark.parametrize("features", ["one-hot", "coordinates"])
+def test_a_plan_earns_nothing_after_the_episode_has_ended(features):
+    agent = small("lookahead", features=features, horizon=3, gamma=1, ridge=1e-9)
+    for s in range(3):
+        feed(agent, (s, 0, 1.0, s), end="terminated")
+        feed(agent, (s, 1, 1.0, s), end="truncated")
+    agent.fit()
+    assert np.allclose(agent.action_values(np.array([1.0])), [1, 3])
+
+
+def test_a_reflex_agent_changes_action_halfway_between_its_examples():
+    agent = small("reflex", gym.spaces.Box(-9, 9, (1,), np.float64), kernel="linear")
+    agent.imitate([[1], [3], [5], [8]], [0, 0, 1, 1])
+    assert [agent.predict([x]) for x in (-9, 3.99, 4.01, 9)] == [0, 0, 1, 1]

@@ -1,0 +1,101 @@
+"""Each policy update against hand arithmetic or finite differences."""
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from scipy.special import log_softmax
+from scipy.stats import entropy, norm, rankdata
+
+from rlsuite.agents.policy_search.evolution import centred_ranks
+from tests.agents.approximate.helpers import PLANE, batch, check_gradient, feed, small
+from tests.helpers import same
+
+
+@pytest.mark.parametrize("model", ["linear", "network"])
+@pytest.mark.parametrize("continuous", [False, True])
+def test_the_policy_gradient_matches_finite_differences(model, continuous):
+    actions = PLANE if continuous else gym.spaces.Discrete(3)
+    agent = small("reinforce", PLANE, actions, model=model, hidden=[4], entropy=0.3)
+    legal = np.array([[1, 1, 1], [1, 0, 1], [0, 1, 0]], bool)
+    steps = batch([[0.2, -1], [1, 0.5], [-0.7, 0]]) if continuous else batch([0, 2, 1], legal)
+    phi, advantages = agent._features.transform(steps.x), np.array([1.5, -1, 0.5])
+
+    def objective():
+        out, a = agent.policy.predict(phi), steps.action
+        if continuous:
+            pi = norm(out[:, :2], np.exp(out[:, 2:]))
+            logs = np.select([a == 1, a == -1], [pi.logsf(a), pi.logcdf(a)], pi.logpdf(a))
+            return advantages @ logs.sum(axis=1) + 0.3 * pi.entropy().sum()
+        logs = log_softmax(np.where(legal, out, -np.inf), axis=1)
+        return advantages @ logs[range(3), a] + 0.3 * entropy(np.exp(logs), axis=1).sum()
+
+    check_gradient(agent.policy, objective, lambda: agent.gradient(phi, steps, advantages))
+
+
+def test_advantages_are_the_reward_to_go_or_the_fading_sum_of_surprises():
+    rewards, values = np.array([1.0, 2.0]), np.array([3.0, 4.0])
+    assert small("reinforce", gamma=0.5).advantages(rewards, values, 8.0).tolist() == [1, 2]
+    critic = small("actor-critic", gamma=0.5, lam=0.25)
+    assert critic.advantages(rewards, values, 8.0).tolist() == [0.25, 2]
+
+
+@pytest.mark.parametrize(("baseline", "value"), [(True, 3.0), (False, 0.0)])
+def test_reinforce_learns_a_baseline_only_if_asked(baseline, value):
+    agent = small("reinforce", baseline=baseline, update_every=1)
+    for _ in range(300):
+        feed(agent, (0, 0, 3.0, 1))
+    assert agent.critic.output(np.eye(3)[0]) * 3 == pytest.approx(value, abs=0.02)
+
+
+@pytest.mark.parametrize("name", ["reinforce", "actor-critic"])
+def test_a_policy_starts_from_the_chances_given(name):
+    agent = small(name, initial_policy=[0.2, 0.8])
+    assert np.allclose(agent.action_probabilities(1), [0.2, 0.8])
+    assert np.mean([agent.act(1) for _ in range(1000)]) == pytest.approx(0.8, abs=0.04)
+    assert agent.predict(1) == 1
+
+
+@pytest.mark.parametrize(("end", "value"), [("terminated", 1.0), ("truncated", 2.0)])
+def test_the_critic_looks_past_a_time_limit_but_not_past_an_ending(end, value):
+    agent = small("actor-critic", gamma=0.5, update_every=1)
+    for _ in range(600):
+        feed(agent, (0, 0, 1.0, 0), end=end)
+    assert agent.value(0) == pytest.approx(value, abs=0.02)
+
+
+def test_ranks_match_scipy_ties_included():
+    scores = np.random.default_rng(0).integers(5, size=12).astype(float)
+    assert np.allclose(centred_ranks(scores), (rankdata(scores) - 1) / 11 - 0.5)
+
+
+def test_evolution_tries_mirrored_pairs_and_steps_up_the_gradient():
+    agent, slope, tried = small("es", pairs=300, sigma=0.1), np.array([3, -2, 1, -1, 2, -3]), []
+    for _ in range(600):
+        tried.append(agent.variant.weights.copy())
+        feed(agent, (0, 0, np.exp(slope @ tried[-1]), 1))
+    assert np.allclose(tried[::2], -np.array(tried[1::2]))
+    assert np.std(tried) == pytest.approx(0.1, rel=0.05)
+    assert np.corrcoef(agent.adam.mean, -slope)[0, 1] > 0.97
+    assert same(np.sign(agent.policy.weights), np.sign(slope))
+
+
+def test_an_update_follows_all_the_episodes_since_the_last_and_no_others(monkeypatch):
+    agent, followed = small("reinforce", baseline=False, entropy=0, update_every=2), []
+    monkeypatch.setitem(vars(agent.adam), "descend", lambda w, slope, _: followed.append(-slope))
+    for s, a in (0, 0), (1, 1), (2, 1), (2, 1):
+        feed(agent, (s, a, 1000.0, 0))
+    # Each adds ∇ ln π = ±½, since returns are measured against their own size.
+    assert np.allclose(followed, [[0.5, -0.5, -0.5, 0.5, 0, 0], [0, 0, 0, 0, -1, 1]])
+
+
+def test_evolution_goes_by_the_ranks_of_this_generations_discounted_returns(monkeypatch):
+    agent, followed = small("es", pairs=2, gamma=0.5), []
+    monkeypatch.setitem(vars(agent.adam), "descend", lambda w, slope, _: followed.append(-slope))
+    for rewards, weights in [
+        ([(1000, 0), (0, 0), (0, 3), (2, 0)], [1, -1 / 3]),
+        ([(0, 0), (1, 0), (3, 0), (2, 0)], [-1 / 3, 1 / 3]),
+    ]:
+        noise = agent.noise.copy()
+        for first, second in rewards:
+            feed(agent, (0, 0, first, 1), (1, 0, second, 2))
+        assert np.allclose(followed.pop(), weights @ noise)

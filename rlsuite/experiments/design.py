@@ -5,6 +5,7 @@ import logging
 import math
 import os
 import re
+import unicodedata
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -75,6 +76,7 @@ class Entry(Settings):
             told = point if self.label else self.settings | point
             words = ", ".join(f"{key}={_as_typed(value)}" for key, value in told.items())
             label = re.sub(r"[\s\x00-\x1f]+", " ", f"{self.label or name} {words}")[:200].strip()
+            label = unicodedata.normalize("NFC", label)
             settings = shared | self.settings | point
             entries.append(
                 Entry(name=self.name, label=label, settings=settings, digest=self.digest)

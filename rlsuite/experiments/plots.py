@@ -27,6 +27,7 @@ _STYLE: Any = {
     "axes.spines.right": False,
     "axes.grid": True,
     "grid.color": "#ececec",
+    "figure.constrained_layout.hspace": 0.08,
     "svg.fonttype": "none",
     "svg.hashsalt": "rlsuite",
 }
@@ -129,4 +130,5 @@ def _convergence(axes: Axes, standings: Standings) -> None:
     for series in standings.planners:
         error = np.maximum(series.curves["value_error"], 1e-9)  # the optimum is known no better
         axes.loglog(series.curves["iteration"], error, marker="o", markevery=[-1], **_look(series))
-    axes.set(xlabel="iterations", ylabel="value error")
+    right, top = max(axes.get_xlim()[1], 12), max(axes.get_ylim()[1], 1)
+    axes.set(xlabel="iterations", ylabel="value error", xlim=(0.8, right), ylim=(3e-10, top))

@@ -43,7 +43,8 @@ tr, figure { break-inside: avoid }
 _MOST_FAILURES, _LONG = 20, 30
 _CONVERGENCE = (
     "The root-mean-square error of the values after each iteration, down to 10⁻⁹. An iteration of "
-    "value iteration sweeps the states; one of policy iteration solves a linear system."
+    "value iteration sweeps the states in place, outward from the best reward; one of policy "
+    "iteration solves a linear system."
 )
 _METHOD = (
     "An interval is a 95% bootstrap interval over seeds. One agent beats another when the "

@@ -161,7 +161,7 @@ def _verdict(pair: Pair) -> str:
     if pair.separated and chance < 0.5:  # a few extreme runs decided the averages
         first, second, chance, low, high = second, first, 1 - chance, 1 - high, 1 - low
     odds = f"probability {chance:.2f}" + ("" if np.isnan(low) else f" [{low:.2f}, {high:.2f}]")
-    evidence = f"(p = {pair.p_value:.2g}): its run is the better with {odds}."
+    evidence = f"(p = {pair.p_value:.2g}): a run of the first is better with {odds}."
     if pair.separated:
         return f"{first} beats {second} {evidence}"
     return f"The data do not separate {first} from {second} {evidence}"

@@ -3,7 +3,9 @@
 import contextlib
 import functools
 import itertools
+import logging
 import os
+import queue
 import socket
 import threading
 import time
@@ -19,6 +21,8 @@ from rlsuite.experiments.task import Record, Task, execute
 # Yields each task's key with its record, as they finish.
 Workers = Callable[[Iterable[Task]], Iterator[tuple[str, Record]]]
 
+log = logging.getLogger("rlsuite")
+
 _MOST_WORKERS = 512
 _CONNECT_SECONDS, _WORKER_SECONDS = 3, 10
 _KEPT = "finished runs are kept, and the same command continues"
@@ -33,8 +37,18 @@ def hired(workers: int, scheduler: str | None) -> Iterator[Workers]:
         return
     if workers != 1:
         raise RlsuiteError("a cluster has its own workers; give workers or a scheduler, not both")
-    with _connected(scheduler) as client:
-        yield functools.partial(_on_cluster, client)
+    # Dask logs a traceback when it loses its scheduler, which we report in one line.
+    dask_log = logging.getLogger("distributed.client")
+    dask_log.addFilter(_has_no_traceback)
+    try:
+        with _connected(scheduler) as client:
+            yield functools.partial(_on_cluster, client)
+    finally:
+        dask_log.removeFilter(_has_no_traceback)
+
+
+def _has_no_traceback(note: logging.LogRecord) -> bool:
+    return not note.exc_info
 
 
 def _keyed(task: Task, boss: int) -> tuple[str, Record]:
@@ -98,28 +112,33 @@ def _on_cluster(client: Any, tasks: Iterable[Task]) -> Iterator[tuple[str, Recor
     import distributed
 
     waiting = iter(tasks)
-    keys: dict[str, str] = {}
-    running = distributed.as_completed(loop=client.loop)
+    keys: dict[Any, str] = {}  # by future
+    finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
 
     def top_up() -> None:
         """Keep the workers busy, and no more, so that memory does not grow with the seeds."""
         room = 4 * max(1, sum(client.nthreads().values())) - len(keys)
         for task in itertools.islice(waiting, max(0, room)):
             future = client.submit(execute, task, pure=False)
-            keys[future.key] = task.key
-            running.add(future)
+            keys[future] = task.key
+            future.add_done_callback(finished.put)
 
     try:
         top_up()
-        for future in running:
+        while keys:
             try:
+                future = finished.get(timeout=_WORKER_SECONDS)
                 record = future.result()
+            except queue.Empty:
+                if not client.nthreads():
+                    log.info("The cluster has lost all its workers; waiting for more.")
             except distributed.KilledWorker:
-                record = {"error": "it crashed every worker that tried it"}
-            yield keys.pop(future.key), record
+                yield keys.pop(future), {"error": "it crashed every worker that tried it"}
+            else:
+                yield keys.pop(future), record
             top_up()
     except (CancelledError, OSError, RuntimeError, ImportError) as error:
         raise RlsuiteError(
-            f"the cluster failed ({one_line(error):.150}); check that it is up, with this "
+            f"the cluster failed ({one_line(error):.120}); check that it is up, with this "
             f"rlsuite on every machine; {_KEPT}"
         ) from error

@@ -6,7 +6,7 @@ from rlsuite.arrays import Floats
 class LinearQ(LinearControl):
     """Watkins's Q(λ) on features: Q-learning whose traces are cut where it explores.
 
-    δ = r + γ max Q(s',·) − Q(s,a),   e ← γ λ e + ∇Q(s,a),   w ← w + α δ e / ‖φ‖²
+    δ = r + γ max Q(s',·) − Q(s,a),   e ← γ λ e + ∇Q(s,a),   w ← w + α δ e / E‖φ‖²
 
     Watkins 1989; Sutton & Barto §12.10.
     """

@@ -10,7 +10,7 @@ _NONE = -1
 class LinearSarsa(LinearControl):
     """Semi-gradient SARSA(λ): learns the value of the policy it follows, on features.
 
-    δ = r + γ Q(s',a') − Q(s,a),   e ← γ λ e + ∇Q(s,a),   w ← w + α δ e / ‖φ‖²
+    δ = r + γ Q(s',a') − Q(s,a),   e ← γ λ e + ∇Q(s,a),   w ← w + α δ e / E‖φ‖²
 
     The update waits for the next step, which shows a'.
     Sutton & Barto §10.1 and §12.7.

@@ -8,7 +8,7 @@ from rlsuite.arrays import Floats
 class LinearTD(LinearPassive, TDAgent):
     """Semi-gradient TD(λ) on features. Off-policy it can diverge, as on `baird`.
 
-    δ = r + γ U(s') − U(s),   e ← γ λ ρ₋₁ e + φ(s),   w ← w + α ρ δ e / ‖φ‖²
+    δ = r + γ U(s') − U(s),   e ← γ λ ρ₋₁ e + φ(s),   w ← w + α ρ δ e / E‖φ‖²
 
     ρ is this step's π(a|s) / b(a|s), and ρ₋₁ the last one's; on-policy they are 1.
     Sutton & Barto §9.3, §11.1 and §12.9.

@@ -3,7 +3,6 @@
 import numpy as np
 
 from rlsuite.approx.kernels import VECTOR, add_scaled, fast, scale
-from rlsuite.approx.linear import normalised
 from rlsuite.arrays import Floats, check_table_size
 from rlsuite.jit import Struct, rule
 
@@ -15,14 +14,21 @@ class TracedWeights(Struct):
         check_table_size(n_features, n_rows)
         self.w = np.zeros((n_rows, n_features))
         self.e = np.zeros((n_rows, n_features))
+        self.mean_square, self.updates = 0.0, 0
 
     def values(self, phi: Floats) -> Floats:
         return self.w.dot(phi)
 
     @rule
     def step(self, phi: Floats, row: int, fade: float, alpha: float, delta: float) -> None:
-        """e ← fade · e + φ,   w ← w + α δ e / ‖φ‖²"""
-        size = normalised(alpha, phi) * delta
+        """e ← fade · e + φ,   w ← w + α δ e / E‖φ‖²"""
+        square = np.dot(phi, phi)
+        self.updates += 1
+        self.mean_square += (square - self.mean_square) / self.updates
+        # Dividing by each state's own ‖φ‖² would reweight the states, and on-policy TD could then
+        # diverge. It only limits a step that would overshoot.
+        unit = max(self.mean_square, alpha * square)
+        size = alpha / unit * delta if unit > 0 else 0.0
         for each in range(len(self.w)):
             scale(self.e[each], fade)
             if each == row:

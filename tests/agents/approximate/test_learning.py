@@ -7,7 +7,7 @@ from scipy.optimize import minimize_scalar
 
 import rlsuite
 from rlsuite.training.measures import trial_returns, value_error
-from tests.helpers import random_mdp, trained
+from tests.helpers import random_mdp, table, trained
 
 
 def mean_return(agent, env, episodes=5):
@@ -136,3 +136,15 @@ class Aim(gym.Env):
 def test_continuous_actions_are_learned(name, settings):
     agent = trained(name, Aim(), steps=1500, **settings).agent
     assert [agent.predict([x])[0] for x in (-1, 1)] == pytest.approx([11, 13], abs=0.3)
+
+
+@pytest.mark.parametrize("lam", [0.0, 0.8])
+def test_on_policy_td_reaches_its_fixed_point_though_features_differ_in_size(lam):
+    # Two states in a cycle. Weighting each by 1/‖φ‖² would make this diverge.
+    env = rlsuite.MDPEnv(table([(0, 0, 1, 1.0, 1.0), (1, 0, 0, 1.0, 0.0)], gamma=0.9))
+    phi, p = np.array([1.0, 2.0]), np.array([[0.0, 1.0], [1.0, 0.0]])
+    traces = phi @ np.linalg.inv(np.eye(2) - 0.9 * lam * p)
+    fixed_point = traces @ [1, 0] / (traces @ (phi - 0.9 * p @ phi))
+    settings = {"features": phi[:, None], "lam": lam, "alpha": "10/(100+t)"}
+    agent = trained("linear-td", env, steps=10_000, **settings).agent
+    assert agent.weights[0] == pytest.approx(fixed_point, rel=0.02)

@@ -32,13 +32,13 @@ def means(name, measure, **changes):
 
 @pytest.fixture
 def as_plain_python(monkeypatch):
-    """The result is the same, and a short run takes less time than a compile."""
+    """With engine="gym". The result is the same, and a short run is quicker than a compile."""
     monkeypatch.setattr(TabularAgent, "_compiles", False)
 
 
 @pytest.mark.usefixtures("as_plain_python")
 def test_passive_agents_converge_and_adp_is_quicker_than_td():
-    error = means("passive-agents", "value_error", seeds=10, episodes=200, points=10)
+    error = means("passive-agents", "value_error", seeds=10, episodes=200, points=10, engine="gym")
     assert all(curve[-1] < 0.7 * curve[0] for curve in error.values())
     assert (error["ADP"] < error["TD alpha=60/(59+n)"]).all()
     assert max(error["ADP"][-1], error["direct utility estimation"][-1]) < 0.07
@@ -52,7 +52,7 @@ def test_greedy_adp_sticks_to_a_poor_policy():
 
 @pytest.mark.usefixtures("as_plain_python")
 def test_td_beats_monte_carlo_on_the_random_walk():
-    error = means("random-walk", "value_error", seeds=10, points=4)
+    error = means("random-walk", "value_error", seeds=10, points=4, engine="gym")
     td, mc = ([c.mean() for name, c in error.items() if kind in name] for kind in ("TD", "Monte"))
     assert max(td) < min(mc)
 
@@ -68,7 +68,7 @@ def test_sarsa_earns_more_on_the_cliff_though_q_learning_finds_the_shortest_path
 
 @pytest.mark.usefixtures("as_plain_python")
 def test_q_learning_is_lured_left_and_double_q_learning_is_not():
-    length = means("maximisation-bias", "length", seeds=30, points=6)
+    length = means("maximisation-bias", "length", seeds=30, points=6, engine="gym")
     single, double = length["Q-learning"] - 1, length["double Q-learning"] - 1
     assert single[0] > 0.7
     assert double[0] < 0.45
@@ -105,9 +105,14 @@ def test_a_baseline_lets_reinforce_take_large_steps():
     assert earned["True"][1:].mean() > earned["False"][1:].mean() + 1
 
 
+@pytest.mark.usefixtures("as_plain_python")
 def test_only_directed_exploration_reaches_the_bottom_of_a_deep_sea():
+    *others, sampler = Design.read(ROOT / "configs" / "deep-sea.toml").agents
     deep = {"name": "deep-sea", "settings": {"size": 14}}
-    loss = curves("deep-sea", "policy_loss", seeds=3, points=1, envs=[deep])
+    small = {"seeds": 3, "episodes": 200, "points": 1, "envs": [deep]}
+    loss = curves("deep-sea", "policy_loss", agents=others, **small)
+    loss |= curves("deep-sea", "policy_loss", agents=[sampler], engine="gym", **small)
+    assert len(loss) == 4
     for agent, runs in loss.items():
         assert np.median(runs) == pytest.approx(0.99 * ("Q-learning" in agent), abs=0.02)
 

@@ -189,6 +189,8 @@ def test_a_maze_has_one_way_to_every_cell(size, width):
     assert doors == mdp.n_states - 1
     assert np.isfinite(rlsuite.solve(mdp).values).all()
     assert value("maze", size=size, width=width, loops=1) == pytest.approx(2 - size - width)
+    paid = value("maze", size=size, width=width, loops=1, goal_reward=50)
+    assert paid == pytest.approx(53 - size - width)
 
 
 @pytest.mark.parametrize("branching", [1, 5, 20])

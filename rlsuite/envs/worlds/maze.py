@@ -21,6 +21,8 @@ class Maze(GridWorld):
     """columns; as many as rows if not given"""
     loops: float = Field(0.0, ge=0, le=1)
     """share of the walls knocked out: 0 leaves one way to each cell, and 1 an open field"""
+    goal_reward: float | None = None
+    """paid for reaching the goal, in place of the step reward"""
     seed: Seed = 0
 
     def draw(self) -> tuple[list[str], dict[str, Cell]]:
@@ -39,4 +41,5 @@ class Maze(GridWorld):
         # On an even side the corner is past the last room.
         drawn[-1, (shape[1] - 1) // 2 * 2 :] = "."
         drawn[0, 0], drawn[-1, -1] = "S", "G"
-        return drawn.view(f"U{shape[1]}").ravel().tolist(), LEGEND | {"G": Cell(exit=True)}
+        goal = Cell(exit=True, reward=self.goal_reward)
+        return drawn.view(f"U{shape[1]}").ravel().tolist(), LEGEND | {"G": goal}

@@ -4,6 +4,7 @@ The defaults were tuned on seeds 0 to 299, and these runs use seeds from 3000.
 """
 
 import itertools
+import resource
 import sys
 
 import gymnasium as gym
@@ -82,25 +83,24 @@ def blackjack():
 
 
 def backups_to_shortest_path(name, seed, world, settings):
-    """Judged by the table that the agent's own backups fill, since `predict` may solve afresh."""
     env = rlsuite.make_env("maze", size=30, seed=seed, **world)
     mdp, agent = rlsuite.MDP.from_env(env), rlsuite.make_agent(name, env, seed=seed, **settings)
     for episode in itertools.count():
         rlsuite.train(agent, env, episodes=1, seed=seed + episode)
-        table = agent.q_plus if name == "sweeping" else agent.q_values
-        score = rlsuite.score(table.argmax(axis=1), mdp)
-        if score.policy_loss <= 1e-6 * abs(score.optimal_value):
+        score = rlsuite.score(agent, mdp)
+        if abs(score.policy_value / score.optimal_value - 1) < 1e-3:
             return agent.backups / 1000
 
 
 def maze():
     header("30×30 mazes, 10 seeds", "`dyna-q`, thousands of backups", "`sweeping`", "Ratio")
-    pays = {"step_reward": 0.0, "gamma": 0.95}
+    pays = {"step_reward": 0.0, "goal_reward": 1.0, "gamma": 0.95}
+    alike = {"exploration": "epsilon-greedy", "epsilon": 0.2}
     for label, world, dyna, sweeping in (
         ("a step costs 1; defaults", {}, {}, {}),
-        ("a step costs 1; `alpha=1` and `n_e=1`", {}, {"alpha": 1}, {"n_e": 1}),
-        ("the goal pays 1; defaults", pays, {}, {}),
-        ("the goal pays 1; `alpha=1` and `n_e=1`", pays, {"alpha": 1}, {"n_e": 1}),
+        ("a step costs 1; both ε-greedy", {}, alike, alike),
+        ("a step costs 1; both ε-greedy, α = 1", {}, alike | {"alpha": 1}, alike),
+        ("the goal pays 1, γ = 0.95; both ε-greedy, α = 1", pays, alike | {"alpha": 1}, alike),
     ):
         slow, fast = (
             np.array([backups_to_shortest_path(name, s, world, settings) for s in SEEDS[:10]])
@@ -109,8 +109,17 @@ def maze():
         row(label, spread(slow, 4), spread(fast, 4), spread(slow / fast))
 
 
+def large_maze():
+    env = rlsuite.make_env("maze", size=300)
+    agent = rlsuite.make_agent("sweeping", env, seed=SEEDS[0], n_e=1)
+    rlsuite.train(agent, env, steps=20_000_000, seed=SEEDS[0], max_episode_steps=10**7)
+    loss = rlsuite.score(agent, rlsuite.MDP.from_env(env)).policy_loss
+    seen, peak = np.mean(agent.state_visits > 0), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    print(f"\n300×300 maze: {seen:.0%} seen, policy loss {loss:g}, peak {peak / 1000:.0f} MB")
+
+
 if __name__ == "__main__":
-    sections = (active, passive, gymnasium, steps_needed, blackjack, maze)
+    sections = (active, passive, gymnasium, steps_needed, blackjack, maze, large_maze)
     for section in sections:
         if section.__name__ in sys.argv[1:] or not sys.argv[1:]:
             section()

@@ -130,6 +130,7 @@ def test_sweeping_queues_each_way_in_by_its_chance_times_the_change():
     assert agent.queue.size == 0  # a quarter of 4 is less than θ of the action's value
     agent.observe(1, 0, 28.0, 2, *ENDS)
     assert agent.queue.priority.tolist() == [0, 0.25 * 4 + 0.25 * 12, 0, 0, 0, 0]
+    assert agent.queue.size == 1
 
 
 def test_a_record_reward_queues_every_known_action_by_the_rise_in_r_plus():

@@ -11,8 +11,8 @@ from rlsuite.cli import options
 def solve(
     env: Annotated[str, Option(help=options.ENV_HELP)] = "grid4x3",
     method: Annotated[
-        str, Option(help="vi (value iteration), pi (policy iteration), mpi (modified) or lp.")
-    ] = "vi",
+        str, Option(help="auto, vi (value iteration), pi (policy iteration), mpi (modified) or lp.")
+    ] = "auto",
     gamma: options.Gamma = None,
     horizon: Annotated[
         int | None, Option(metavar="H", help="Plan for H steps only, by backward induction.")
@@ -31,12 +31,16 @@ def solve(
     from rlsuite.cli.output import as_json_text, stdout_reserved
     from rlsuite.cli.policy_text import policy_text
     from rlsuite.cli.progress import progress_bar
+    from rlsuite.mdp.solving import chosen_method
 
     viewing.check(render, record)
     with stdout_reserved(), progress_bar(None) as update:
         world = rlsuite.make_env(env, **options.assignments("--env-set", env_set))
         mdp = rlsuite.MDP.from_env(world, gamma)
         plan = partial(rlsuite.solve, mdp, method, tol=tol, horizon=horizon)
+        if horizon is None:
+            # Loads the planner's code first, so that the time shown is the solving alone.
+            rlsuite.solve(rlsuite.MDP.from_arrays([[[1]]], [0]), chosen_method(mdp, method))
         started = time.perf_counter()
         solution = plan(callback=lambda _: update(0, "solving"))
         seconds = time.perf_counter() - started

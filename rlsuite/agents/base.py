@@ -1,6 +1,7 @@
 """What every built-in agent offers."""
 
 import abc
+import math
 import os
 from typing import Any, ClassVar
 
@@ -8,7 +9,9 @@ import gymnasium as gym
 import numpy as np
 
 from rlsuite.agents import checkpoint, state
+from rlsuite.agents.schedules import Schedule
 from rlsuite.agents.settings import AgentSettings
+from rlsuite.arrays import Bools
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import Struct
 
@@ -22,6 +25,22 @@ def check_seed(seed: Any) -> int | None:
     if isinstance(seed, bool) or not isinstance(seed, int | np.integer) or not 0 <= seed < 2**63:
         raise RlsuiteError(f"seed is {seed!r}; it must be a whole number from 0 to 2^63 - 1")
     return int(seed)
+
+
+def check_reward(reward: Any) -> float:
+    try:
+        if math.isfinite(reward):
+            return float(reward)
+    except TypeError:
+        pass
+    raise RlsuiteError(f"the reward is {reward!s:.40}; the environment must pay one finite number")
+
+
+def check_mask(mask: Any, n_actions: int) -> Bools:
+    allowed = np.array(mask, np.bool_)
+    if allowed.shape != (n_actions,) or not allowed.any():
+        raise RlsuiteError(f"a mask needs {n_actions} flags, at least one set; got {mask}")
+    return allowed
 
 
 class Agent(Struct, abc.ABC):
@@ -51,6 +70,9 @@ class Agent(Struct, abc.ABC):
         self.steps = 0
         self.episodes = 0
         self.setup()
+        if type(self).__module__.startswith("rlsuite."):
+            plain = {name for name, value in self.fields() if not isinstance(value, Schedule)}
+            self._fixed = frozenset(self.Settings.model_fields) - plain
 
     @abc.abstractmethod
     def setup(self) -> None:

@@ -49,6 +49,8 @@ def _class_in(path: Path, wanted: str) -> type:
     path = path.resolve()
     name = f"_rlsuite_plugin_{hashlib.sha256(bytes(path) + path.read_bytes()).hexdigest()[:12]}"
     if name not in sys.modules:
+        if str(path.parent) not in sys.path:
+            sys.path.append(str(path.parent))  # for the modules beside it, as a script has
         loader = importlib.machinery.SourceFileLoader(name, str(path))
         spec: Any = importlib.util.spec_from_file_location(name, path, loader=loader)
         sys.modules[name] = importlib.util.module_from_spec(spec)

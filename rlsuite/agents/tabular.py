@@ -1,6 +1,5 @@
 """The base of every tabular agent: turns observations into indices, and runs the rules."""
 
-import math
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
@@ -9,12 +8,11 @@ import gymnasium as gym
 import numpy as np
 
 from rlsuite.agents import state
-from rlsuite.agents.base import Agent
+from rlsuite.agents.base import Agent, check_mask, check_reward
 from rlsuite.agents.choosing import any_action
 from rlsuite.agents.schedules import Schedule
 from rlsuite.agents.spaces import Numbering
 from rlsuite.arrays import Bools, Floats, check_table_size
-from rlsuite.errors import RlsuiteError
 from rlsuite.jit import compiled, rule
 
 NOWHERE = -1
@@ -137,8 +135,7 @@ class TabularAgent(Agent):
     ) -> None:
         s, s_next = self._states.index(obs), self._states.index(next_obs)
         a = self._actions.index(action)
-        if not math.isfinite(reward):
-            raise RlsuiteError(f"the reward is {reward}; the environment must pay finite numbers")
+        reward = check_reward(reward)
         if self._cells and not self._cells.placed:
             # Until enough has been seen to place the cells, there are no states to learn about.
             self._states.watch(next_obs)
@@ -147,7 +144,7 @@ class TabularAgent(Agent):
             return
         if next_mask is not None and not terminated:
             self.legal[s_next] = self._allowed(s_next, next_mask)
-        if self._experience(s, a, float(reward), s_next, bool(terminated), bool(truncated)):
+        if self._experience(s, a, reward, s_next, bool(terminated), bool(truncated)):
             self.grow()
 
     def end_episode(self) -> None:
@@ -193,12 +190,7 @@ class TabularAgent(Agent):
         return np.where(allowed, self._preferences(slice(None)), -np.inf).argmax(axis=1)
 
     def _allowed(self, s: int, mask: Any) -> Bools:
-        if mask is None:
-            return self.legal[s]
-        allowed = np.asarray(mask, np.bool_)
-        if allowed.shape != self.legal.shape[1:] or not allowed.any():
-            raise RlsuiteError(f"a mask needs {self.n_actions} flags, at least one set; got {mask}")
-        return allowed
+        return self.legal[s] if mask is None else check_mask(mask, self.legal.shape[1])
 
     def _replaces(self, name: str) -> bool:
         return getattr(getattr(self, name), "__func__", None) is not getattr(TabularAgent, name)

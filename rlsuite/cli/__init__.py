@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import os
+import re
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
@@ -109,7 +110,7 @@ class _Notes(logging.Handler):
 @contextlib.contextmanager
 def _notes_on_stderr() -> Iterator[None]:
     def show(message: Any, *_: Any) -> None:
-        _note(f"warning: {message}")
+        _note("warning: " + re.sub(r"\x1b\[\d+m|WARN: ", "", str(message)))  # Gymnasium's colours
 
     logger, handler = logging.getLogger("rlsuite"), _Notes()
     logger.setLevel(logging.INFO)

@@ -7,9 +7,12 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from rlsuite.agents.plugins import source_of
+from rlsuite.agents.registry import name_of
 from rlsuite.cli.policy_text import policy_text
+from rlsuite.errors import RlsuiteError
 from rlsuite.mdp.model import MDP
-from rlsuite.mdp.scoring import policy_of
+from rlsuite.mdp.scoring import optimum, policy_of, score
 from rlsuite.mdp.tables import why_no_model
 from rlsuite.training.measures import as_followed, exact_score, learned_values, value_error
 
@@ -20,7 +23,14 @@ def figures(agent: Any, mdp: MDP | None) -> dict[str, float]:
     """NaN where unknown."""
     if mdp is None:
         return dict.fromkeys(_KEYS, math.nan)
-    return dataclasses.asdict(exact_score(agent, mdp)) | {"value_error": value_error(agent, mdp)}
+    optimum(mdp)  # a fault in the world is not the agent's
+    try:
+        found = exact_score(agent, mdp)
+    except RlsuiteError as error:
+        if name_of(agent) or (file := source_of(type(agent))) in str(error):
+            raise
+        raise RlsuiteError(f"{file}: {error}") from error
+    return dataclasses.asdict(found) | {"value_error": value_error(agent, mdp)}
 
 
 def text(agent: Any, env: gym.Env, mdp: MDP | None, found: dict[str, float]) -> str:
@@ -39,7 +49,10 @@ def text(agent: Any, env: gym.Env, mdp: MDP | None, found: dict[str, float]) -> 
         f"Policy value {found['policy_value']:.6g}, optimal {found['optimal_value']:.6g}, "
         f"loss {found['policy_loss']:.4g} (exact, from the start, gamma = {mdp.gamma:g}).",
     ]
-    if not math.isfinite(found["policy_value"]):
+    if getattr(env.unwrapped, "aliased", False) and hasattr(agent, "action_probabilities"):
+        mixed = score(agent, mdp, greedy=False).policy_value
+        lines.append(f"States look alike here; with its random choices it is worth {mixed:.6g}.")
+    elif not math.isfinite(found["policy_value"]):
         lines.append("This policy may never end an episode; train for longer.")
     if not math.isnan(found["value_error"]):
         lines.append(f"RMS error of the values, over visited states: {found['value_error']:.4g}.")

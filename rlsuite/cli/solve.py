@@ -1,4 +1,5 @@
 import time
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -32,6 +33,7 @@ def solve(
     from rlsuite.cli.policy_text import policy_text
     from rlsuite.cli.progress import progress_bar
     from rlsuite.mdp.solving import chosen_method
+    from rlsuite.training.interrupts import killed_by_ctrl_c
 
     viewing.check(render, record)
     with stdout_reserved(), progress_bar(None) as update:
@@ -42,7 +44,9 @@ def solve(
             # Loads the planner's code first, so that the time shown is the solving alone.
             rlsuite.solve(rlsuite.MDP.from_arrays([[[1]]], [0]), chosen_method(mdp, method))
         started = time.perf_counter()
-        solution = plan(callback=lambda _: update(0, "solving"))
+        # The linear program is one long call into a library, which never looks for Ctrl-C.
+        with killed_by_ctrl_c() if method == "lp" else nullcontext():
+            solution = plan(callback=lambda _: update(0, "solving"))
         seconds = time.perf_counter() - started
     if render or record:
         from rlsuite.viewer.boards import board_of

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import gymnasium as gym
 
+from rlsuite.agents import plugins
 from rlsuite.agents.registry import AGENTS, agent_class, make_agent, origin_of
 from rlsuite.cli import agent_report, viewing
 from rlsuite.cli.output import as_json_text
@@ -46,6 +47,7 @@ class Outputs(NamedTuple):
 
 def start(flags: dict[str, Any], file: Path | None, out: Path | None, outputs: Outputs) -> Run:
     config = _merged(flags, file)
+    config.check_recordable()
     if file and not flags["agent"] and config.agent not in AGENTS:
         raise RlsuiteError(
             f"{file}: {config.agent!r} is not a built-in agent, and a file never imports code; "
@@ -97,7 +99,7 @@ def carry_on(path: Path, flags: dict[str, Any], outputs: Outputs) -> Run:
     config = saved.config.updated("train", **{key: flags[key] for key in _MAY_CHANGE_ON_RESUME})
     env = _made(partial(saved_env, saved, flags["env"]), config, outputs)
     run = Run(saved.agent(flags["agent"]), env, config)
-    run.continue_from(saved)
+    run.continue_from(saved, vouched_for=flags["env"] is not None)
     if run.remaining().stop:
         log.info("This run has used its budget; give a larger --episodes or --steps to go on.")
     return run
@@ -154,6 +156,14 @@ def watch(run: Run, outputs: Outputs) -> None:
 
 
 def report(run: Run, as_json: bool) -> str:
+    try:
+        with plugins.blaming(type(run.agent)):
+            return _report(run, as_json)
+    except RlsuiteError as error:
+        raise RlsuiteError(f"{error} (the run is saved in {run.history.run_dir})") from error
+
+
+def _report(run: Run, as_json: bool) -> str:
     history = run.history
     mdp = known_model(run.agent, run.env)
     found = agent_report.figures(run.agent, mdp)

@@ -1,7 +1,9 @@
 """Makes other libraries' environments, and turns their failures into one-line messages."""
 
+import contextlib
 import inspect
 import warnings
+from collections.abc import Mapping
 from typing import Any
 
 import gymnasium as gym
@@ -15,6 +17,8 @@ _MAKE_SETTINGS = ("max_episode_steps", "disable_env_checker")
 def make_foreign(name: str, settings: dict[str, Any], other_names: list[str]) -> gym.Env:
     if ":" not in name and name not in gym.registry and not _is_unversioned_id(name):
         raise unknown("environment", name, [*other_names, *gym.registry], "see `rlsuite list`")
+    if any(isinstance(value, str) for key, value in settings.items() if key != "render_mode"):
+        _check_flags(name, settings)
     try:
         # An id that fails warns first; the error says the same, in one line.
         with warnings.catch_warnings(record=True) as caught:
@@ -39,10 +43,25 @@ def _is_unversioned_id(name: str) -> bool:
     return version is None and find_highest_version(namespace, bare) is not None
 
 
-def _check_names(name: str, settings: dict[str, Any]) -> None:
-    if (spec := gym.registry.get(name)) and (entry := spec.entry_point):
+def _parameters(name: str) -> Mapping[str, inspect.Parameter]:
+    """Empty where they cannot be found out; making the environment then says why."""
+    with contextlib.suppress(Exception):
+        entry: Any = gym.registry[name].entry_point
         creator = load_env_creator(entry) if isinstance(entry, str) else entry
-        known = [*inspect.signature(creator).parameters, *_MAKE_SETTINGS]
+        return inspect.signature(creator).parameters
+    return {}
+
+
+def _check_flags(name: str, settings: dict[str, Any]) -> None:
+    """Any text would count as true, "no" included."""
+    for key, parameter in _parameters(name).items():
+        if isinstance(parameter.default, bool) and isinstance(settings.get(key), str):
+            raise RlsuiteError(f"{name}: {key} is {settings[key]!r}; it must be true or false")
+
+
+def _check_names(name: str, settings: dict[str, Any]) -> None:
+    if parameters := _parameters(name):
+        known = [*parameters, *_MAKE_SETTINGS]
         for key in settings:
             if key not in known:
                 raise RlsuiteError(f"{name}: {unknown('setting', key, known)}")

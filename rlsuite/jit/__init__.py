@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from rlsuite.jit.struct import Struct, rule
+from rlsuite.jit.struct import Struct, long_rule, rule
 
-__all__ = ["Struct", "compiled", "rule"]
+__all__ = ["Struct", "compiled", "long_rule", "rule"]
 
 
 def compiled(function: Callable[..., Any], *examples: Any) -> Callable[..., Any]:

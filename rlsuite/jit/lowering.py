@@ -53,7 +53,9 @@ def is_ours(thing: Any) -> bool:
 
 def register_new_rules() -> None:
     while NEW_RULES:
-        extending.register_jitable(forceinline=True, **OPTIONS)(NEW_RULES.pop())
+        function = NEW_RULES.pop()
+        inline = not getattr(function, "is_long", False)
+        extending.register_jitable(forceinline=inline, **OPTIONS)(function)
 
 
 class _Method(types.BoundFunction):

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 
+from rlsuite.errors import RlsuiteError
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _WORDS = 256
@@ -19,6 +21,12 @@ def rule(function: Function) -> Function:
     function.is_rule = True  # type: ignore[attr-defined]
     NEW_RULES.append(function)
     return function
+
+
+def long_rule(function: Function) -> Function:
+    """A rule that is compiled once and called, where a short one is copied into each caller."""
+    function.is_long = True  # type: ignore[attr-defined]
+    return rule(function)
 
 
 def _is_rule(function: Any) -> bool:
@@ -91,6 +99,7 @@ class Struct:
     # width then needs its own compile.
     widest_unrolled: ClassVar[int] = 0
 
+    _fixed: frozenset[str] = frozenset()  # names that it would be misleading to assign to
     _layout: dict[str, Field]
     _memory: np.ndarray
     _address: int
@@ -116,6 +125,11 @@ class Struct:
         return next(filter(None, (part.why_not_compiled() for part in parts)), None)
 
     def _store(self, name: str, value: Any) -> None:
+        if name in self._fixed:
+            raise RlsuiteError(
+                f"{name} is fixed once a {type(self).__name__} is made; pass it then, as a formula "
+                'such as "0.99^episode" if it is a rate that should fall'
+            )
         found = _describe(value, self.widest_unrolled)
         field = self._layout.get(name)
         if field is None and found is None:

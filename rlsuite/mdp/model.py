@@ -119,7 +119,11 @@ class MDP:
     @cached_property
     def expected_reward(self) -> Floats:
         """(S, A): r(s, a)."""
-        return self._expectation(self.reward)
+        reward = self._expectation(self.reward)
+        if self.reward.min() < 0 < self.reward.max():
+            # A fair bet must come to exactly 0, or at γ = 1 repeating it would seem to gain.
+            reward[np.abs(reward) <= 1e-14 * self._expectation(np.abs(self.reward))] = 0.0
+        return reward
 
     @cached_property
     def ending(self) -> Floats:

@@ -58,7 +58,9 @@ def score(agent: Any, mdp: MDP, *, greedy: bool = True) -> Score:
     values = values_of(mdp, policy) if is_agent else evaluate_policy(mdp, policy)
     value = float(expectation(mdp.start, values))
     loss = best.start_value - value
-    return Score(value, best.start_value, 0.0 if loss <= best.error_bound else loss)
+    # The bound is for every state, and one with a huge value must not hide a real loss.
+    noise = min(best.error_bound, 1e-8 * max(1.0, abs(best.start_value)))
+    return Score(value, best.start_value, 0.0 if loss <= noise else loss)
 
 
 def policy_of(agent: Any, mdp: MDP, greedy: bool = True) -> np.ndarray:

@@ -86,12 +86,12 @@ def resume(
     """Continue a run to its total budget, or to a new total of `episodes` or `steps`.
 
     The result covers the whole run, and its `agent` is the trained agent. Code is never stored, so
-    pass again a wrapped `env`, a plug-in `agent`, and any setting that was a function.
+    pass again a wrapped or edited `env`, a plug-in `agent`, and any setting that was a function.
     """
     saved = SavedRun(Path(folder))
     config = saved.config.updated("resume", episodes=episodes, steps=steps, engine=engine)
     run = Run(saved.agent(agent, **supplied), env or saved.env(), config)
-    run.continue_from(saved)
+    run.continue_from(saved, vouched_for=env is not None)
     return run.go(_watchers(run, callback))
 
 

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 import tomli_w
 from pydantic import Field, model_validator
 
+from rlsuite.errors import RlsuiteError
 from rlsuite.files import check_format, read_toml, replacing
 from rlsuite.settings import Settings
 
@@ -47,6 +48,14 @@ class RunConfig(Settings):
         data = read_toml(path)
         check_format(path, data.get("format", FORMAT), FORMAT)
         return cls.parse(str(path), data)
+
+    def check_recordable(self) -> None:
+        for key, value in self.env_settings.items():
+            if not _fits(value):
+                raise RlsuiteError(
+                    f"a run's folder cannot record the setting {key}={value!r:.40}; leave it out, "
+                    "or give a number, text or list"
+                )
 
     def as_data(self) -> dict[str, Any]:
         """Without what TOML cannot hold, such as a policy's array: the checkpoint has that."""

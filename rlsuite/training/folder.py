@@ -1,8 +1,13 @@
 """A run's folder: `config.toml`, `episodes.csv` and the checkpoint `agent.npz`."""
 
+import contextlib
 import itertools
+import os
 import re
+import sys
 import time
+import weakref
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +17,7 @@ from rlsuite.agents import archive, checkpoint
 from rlsuite.envs.recipe import Recipe
 from rlsuite.errors import RlsuiteError
 from rlsuite.files import writing
+from rlsuite.mdp.fingerprint import fingerprint
 from rlsuite.training.config import BUDGETS, RunConfig
 
 CONFIG, EPISODES = "config.toml", "episodes.csv"
@@ -29,6 +35,24 @@ def claim(path: Path) -> Path:
             )
         (path / CONFIG).touch(exist_ok=False)
     return path
+
+
+def lock(path: Path, owner: object) -> Callable[[], object]:
+    """Keep other runs out until the result is called, or `owner` or its process is gone."""
+    if sys.platform == "win32":
+        return lambda: None
+    import fcntl
+
+    with writing(path):
+        descriptor = os.open(path, os.O_RDONLY)
+    unlock = weakref.finalize(owner, os.close, descriptor)
+    with contextlib.suppress(OSError):  # some network drives have no locks
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            unlock()
+            raise RlsuiteError(f"{path} is still being trained; stop that run first") from None
+    return unlock
 
 
 def fresh(*names: str) -> Path:
@@ -66,8 +90,8 @@ class SavedRun:
     def env(self, **extra: Any) -> gym.Env:
         if self.config.env is None:
             raise RlsuiteError(
-                f"{self.path}: its environment was wrapped or built by hand, so it cannot be made "
-                "again from data; pass it with --env (in Python, env=)"
+                f"{self.path}: it records no environment, as when one was wrapped or built by "
+                "hand; pass one with --env (in Python, env=)"
             )
         extra = {"max_episode_steps": self.config.max_episode_steps} | extra
         return Recipe(self.config.env, self.config.env_settings).make(self.path, **extra)
@@ -77,7 +101,15 @@ class SavedRun:
         if getattr(env.unwrapped, "changes", False) and "run" in self.data:
             env.set_wrapper_attr("clock", self.data["run"]["position"]["now"]["clock"])
 
-    def progress(self) -> dict[str, Any]:
+    def check_table(self, env: gym.Env) -> None:
+        then = self.data["run"].get("world")
+        if then and then != (fingerprint(env) or then):
+            raise RlsuiteError(
+                f"{self.path} was trained on a table that differs from {self.config.env}'s; pass "
+                "its environment as env= in Python, or name this one with --env to go on anyway"
+            )
+
+    def progress(self, asked: RunConfig) -> dict[str, Any]:
         """The runner's part of the checkpoint, if the config still describes it."""
         if "run" not in self.data:
             raise RlsuiteError(f"{self.file} holds an agent but no run to continue; train again")
@@ -87,6 +119,12 @@ class SavedRun:
                 raise RlsuiteError(
                     f"{self.path / CONFIG}: {key} was changed during the run; "
                     f"set it back to {then.get(key)!r:.80}, or start a new run with --config"
+                )
+        for unit in BUDGETS:
+            if (total := getattr(asked, unit)) and total < (done := self.data["run"][unit]):
+                raise RlsuiteError(
+                    f"{self.path} has already taken {done:,} {unit}; give the new total, "
+                    f"such as {done + total}, and not the number to add"
                 )
         return self.data["run"]
 

@@ -3,9 +3,19 @@
 from typing import Any
 
 import numpy as np
+from gymnasium import spaces
 
 from rlsuite.agents.registry import name_of
 from rlsuite.training.engine import Engine, Progress, Transition
+
+
+def _snapshot(obs: Any) -> Any:
+    """Some environments hand out one array or dict, and change it at every step."""
+    if isinstance(obs, np.ndarray):
+        return obs.copy()
+    if type(obs) in (tuple, list):
+        return type(obs)(map(_snapshot, obs))
+    return {key: _snapshot(part) for key, part in obs.items()} if isinstance(obs, dict) else obs
 
 
 class GymEngine(Engine):
@@ -13,6 +23,7 @@ class GymEngine(Engine):
 
     def advance(self, max_steps: int, max_episodes: int) -> Progress:
         act, observe, step = self.agent.act, self.agent.observe, self.env.step
+        is_number = isinstance(self.env.observation_space, spaces.Discrete)
         is_plugin = name_of(self.agent) is None
         masks, cap, visits, keeps_trail = self.masks, self.cap, self.visits, self.keeps_trail
         returns: list[float] = []
@@ -20,7 +31,7 @@ class GymEngine(Engine):
         steps, self.last = 0, None
         while steps < max_steps and len(returns) < max_episodes:
             episode = self.episode = self.episode or self.start_episode()
-            obs, mask = episode.obs, episode.mask
+            obs, mask = episode.obs if is_number else _snapshot(episode.obs), episode.mask
             action = act(obs) if mask is None else act(obs, mask=mask)
             if is_plugin:
                 self._check(action, mask)

@@ -9,6 +9,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from rlsuite.agents.registry import origin_of
 from rlsuite.agents.tabular import TabularAgent
 from rlsuite.arrays import Bools, Floats
 from rlsuite.envs.recipe import recipe_of
@@ -24,7 +25,8 @@ _TRIAL_SEED = 1 << 40  # far from any seed a person would train with
 
 def known_model(agent: Any, env: gym.Env) -> MDP | None:
     """The environment's current model at the agent's discount, if it can be trusted."""
-    return None if why_no_model(env) else MDP.from_env(env, getattr(agent, "gamma", None))
+    gamma = agent.gamma if hasattr(agent, "gamma") else origin_of(agent, env)[2].get("gamma")
+    return None if why_no_model(env) else MDP.from_env(env, gamma)
 
 
 def as_followed(agent: Any) -> bool:
@@ -118,12 +120,15 @@ class Evaluator:
 
 
 def _spare_env(engine: Engine) -> gym.Env:
-    if recipe := recipe_of(engine.env):
-        return recipe.make(Path(), max_episode_steps=engine.cap)
+    """A copy keeps any change made by hand, but would share a window."""
+    recipe = recipe_of(engine.env)
     try:
-        return copy.deepcopy(engine.env)
+        if not (recipe and engine.env.render_mode):
+            return copy.deepcopy(engine.env)
     except TypeError as error:
-        raise RlsuiteError(
-            f"eval_every needs a copy of the environment, which failed ({error}); "
-            "evaluate in a callback instead"
-        ) from error
+        if not recipe:
+            raise RlsuiteError(
+                f"eval_every needs a copy of the environment, which failed ({error}); "
+                "evaluate in a callback instead"
+            ) from error
+    return recipe.make(Path(), max_episode_steps=engine.cap)

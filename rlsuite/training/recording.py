@@ -39,8 +39,7 @@ class _Recorder:
         self._space.seed(int(self._rng.integers(2**31)))
 
     def act(self, obs: Any, *, mask: Any = None) -> Any:
-        # Some environments hand out one array, and change it at every step.
-        self._obs, self._mask = copy.deepcopy((obs, mask))
+        self._mask = copy.copy(mask)
         if self._predict is None or self._rng.random() < self._epsilon:
             return self._space.sample(None if mask is None else np.asarray(mask, np.int8))
         return asked(self._predict, obs, mask)
@@ -49,7 +48,7 @@ class _Recorder:
         action, reward, next_obs, terminated, truncated = outcome
         next_obs, next_mask = copy.deepcopy((next_obs, next_mask))
         flags = bool(terminated), bool(truncated)
-        step = Transition(self._obs, action, float(reward), next_obs, *flags, next_mask, self._mask)
+        step = Transition(obs, action, float(reward), next_obs, *flags, next_mask, self._mask)
         self.transitions.append(step)
 
 

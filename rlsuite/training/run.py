@@ -4,6 +4,7 @@ import logging
 import sys
 import time
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ from rlsuite.agents.registry import refuse_vector_env
 from rlsuite.envs.mdp_env import MDPEnv
 from rlsuite.envs.recipe import Recipe
 from rlsuite.errors import RlsuiteError
+from rlsuite.mdp.fingerprint import fingerprint
 from rlsuite.mdp.tables import wrappers_of
 from rlsuite.training import folder
 from rlsuite.training.compiled_engine import CompiledEngine, why_not_compiled
@@ -58,6 +60,8 @@ def passes_masks(env: gym.Env, asked: bool) -> bool:
 class Run:
     def __init__(self, agent: Any, env: gym.Env, config: RunConfig) -> None:
         refuse_vector_env(env)
+        if isinstance(agent, str | type):
+            raise RlsuiteError("train takes an agent; make one with rlsuite.make_agent(name, env)")
         plugins.checked(type(agent))
         checkpoint.check_world("the agent", agent, env)
         self.agent, self.env = agent, env
@@ -70,6 +74,7 @@ class Run:
         self.evaluator = Evaluator(self.engine) if config.eval_every else None
         self.history = History(agent, self.engine.name)
         self._log: EpisodeLog | None = None
+        self._unlock: Callable[[], object] = lambda: None
 
     def _choose_engine(self) -> Engine:
         config = self.config
@@ -90,15 +95,28 @@ class Run:
         if checkpoint.can_save(self.agent):
             archive.check(checkpoint.describe(self.agent, self.env))
         folder.claim(out)
+        self._unlock = folder.lock(out, self)
         if recipe:
             name, settings = recipe.store(out)
             self.config = self.config.updated("train", env=name, env_settings=settings)
         self._keep_in(out)
 
-    def continue_from(self, saved: folder.SavedRun) -> None:
+    def continue_from(self, saved: folder.SavedRun, vouched_for: bool) -> None:
+        """`vouched_for` says that the user supplied the environment, whatever it has become."""
+        self._unlock = folder.lock(saved.path, self)
+        try:
+            self._restore(saved, vouched_for)
+        except BaseException:
+            self._unlock()
+            raise
+        self._keep_in(saved.path)
+
+    def _restore(self, saved: folder.SavedRun, vouched_for: bool) -> None:
         self.engine.keeps_trail = True
         try:
-            progress = saved.progress()
+            progress = saved.progress(self.config)
+            if not vouched_for:
+                saved.check_table(self.env)
             self._episode_log(saved.path).read_into(self.history, progress["episodes"])
             self.history.steps, self.history.seconds = progress["steps"], progress["seconds"]
             self.engine.restore(progress["position"])
@@ -109,13 +127,12 @@ class Run:
             raise
         except archive.MALFORMED as error:
             raise archive.damaged(saved.file, error) from error
-        self._keep_in(saved.path)
 
     def _episode_log(self, path: Path) -> EpisodeLog:
         return EpisodeLog(path / folder.EPISODES, self.evaluator.columns if self.evaluator else ())
 
     def _keep_in(self, path: Path) -> None:
-        self.history.run_dir = path
+        self.history.run_dir, self._fingerprint = path, fingerprint(self.env)
         self.engine.keeps_trail = True
         self.config.write(path / folder.CONFIG)
         self._log = self._episode_log(path)
@@ -133,6 +150,7 @@ class Run:
             "episodes": history.episodes,
             "steps": history.steps,
             "seconds": history.seconds,
+            "world": self._fingerprint,
             "position": self.engine.position(),
             "visits": self.engine.visits,
             "regret": self.evaluator.regret if self.evaluator else None,
@@ -151,7 +169,12 @@ class Run:
     def go(self, watchers: Sequence[Watcher] = ()) -> History:
         """Train to the end of the budget. Ctrl-C saves the run, then raises KeyboardInterrupt."""
         burst, save_at = 1, time.monotonic() + _CHECKPOINT_SECONDS
-        with DeferredInterrupt() as interrupt, plugins.blaming(type(self.agent)):
+        with (
+            DeferredInterrupt() as interrupt,
+            plugins.blaming(type(self.agent)),
+            ExitStack() as end,
+        ):
+            end.callback(self._unlock)
             while not interrupt.requested and not (pace := self._ask(watchers)).stop:
                 started, before = time.monotonic(), self.history.steps
                 self._advance(min(burst, pace.steps), pace.episodes, timed=burst > 1)

@@ -131,3 +131,32 @@ def test_a_compiled_rule_that_chooses_an_illegal_action_is_stopped(grid):
 
     with pytest.raises(RlsuiteError, match="Wild chose the illegal action -1"):
         trained(Wild, grid, steps=5, engine="compiled")
+
+
+FORGETFUL = """
+from beside_it import ACTION
+
+class Forgetful:
+    def __init__(self, observation_space, action_space, *, seed, gamma=0.99): pass
+    def act(self, obs): return 0
+    def observe(self, *step): pass
+    def predict(self, obs): return {answer}
+"""
+
+
+def forgetful(folder, answer):
+    (folder / "mine").mkdir()
+    (folder / "mine/beside_it.py").write_text("ACTION = 1")
+    (folder / "mine/agent.py").write_text(FORGETFUL.format(answer=answer))
+    return "train --agent mine/agent.py --steps 5 --out run"
+
+
+def test_a_plugin_imports_its_neighbours_and_is_scored_at_the_discount_it_was_given(cli, tmp_path):
+    found = cli(forgetful(tmp_path, "ACTION"), "--gamma", 0.9, "--json").json
+    assert found["optimal_value"] == pytest.approx(0.296, abs=1e-3)
+
+
+@pytest.mark.parametrize(("answer", "cause"), [("9", "action 9"), ("1 / 0", "ZeroDivisionError")])
+def test_a_fault_in_predict_names_the_file_and_the_saved_run(answer, cause, cli, tmp_path):
+    error = cli(forgetful(tmp_path, answer)).error
+    assert all(part in error for part in ("mine/agent.py", cause, "saved in run"))

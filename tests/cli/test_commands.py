@@ -170,3 +170,26 @@ def test_a_damaged_checkpoint(cli):
     Path("run/agent.npz").write_bytes(b"PK nonsense")
     assert "agent.npz is damaged" in cli("eval run").error
     assert "agent.npz is damaged" in cli("train --resume run").error
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("solve --env FrozenLake-v1 --env-set is_slippery=no", "must be true or false"),
+        ("train --env FrozenLake-v1 --env-set map_name=None", "cannot record the setting map_name"),
+    ],
+)
+def test_a_setting_that_would_be_misread_is_refused(command, cause, cli, tmp_path):
+    assert cause in cli(command).error
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_policy_from_a_world_with_other_moves_must_be_asked_for_by_file(cli):
+    cli("train --env-set slip=0 --episodes 100 --out sure")
+    assert "moves differ" in cli("train --agent td --policy sure").error
+    assert cli("train --agent td --policy sure/agent.npz --steps 10").status == 0
+
+
+def test_an_aliased_world_also_reports_the_policy_as_followed(cli):
+    out = cli("train --env short-corridor --steps 10 --set epsilon=1").out
+    assert "with its random choices it is worth -12." in out

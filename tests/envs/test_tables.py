@@ -224,3 +224,10 @@ def test_a_damaged_or_vast_archive(write, saved, monkeypatch):
     assert "cannot be read" in refusal(write("cut.npz", cut))
     monkeypatch.setattr(npz, "MAX_UNPACKED_MB", 1)
     assert "unpack to over 1 MB" in refusal(saved(P=np.eye(400)[None], R=np.zeros(400)))
+
+
+def test_a_state_whose_rows_would_be_comments_is_refused(tmp_path):
+    rows = "state,action,next_state,probability,reward\ns,x,# 2,1,1\n# 2,x,e,1,10\n"
+    (tmp_path / "t.csv").write_text(rows)
+    with pytest.raises(rlsuite.RlsuiteError, match=r"line 2: .*'# 2' is a comment"):
+        rlsuite.make_env(tmp_path / "t.csv")

@@ -176,3 +176,22 @@ def test_an_agent_for_another_world_is_not_scored(grid):
     agent = rlsuite.make_agent("q", rlsuite.make_env("FrozenLake-v1"))
     with pytest.raises(RlsuiteError, match="the world it was made for"):
         rlsuite.score(agent, MDP.from_env(grid))
+
+
+@every_method
+def test_a_fair_bet_is_not_taken_for_an_endless_gain(method):
+    bet = table([(0, 0, 0, 0.6, -2), (0, 0, 0, 0.4, 3), (0, 1, 1, 1, 0)])
+    assert solve(bet, method).start_value == 0
+
+
+def test_a_huge_penalty_elsewhere_does_not_hide_a_small_loss():
+    mdp = table([(0, 0, 0, 1, 1), (0, 1, 0, 1, 1.001), (1, 0, 1, 1, -1e9)], 0.99)
+    assert rlsuite.score([0, 0], mdp).policy_loss == pytest.approx(0.1)
+
+
+@pytest.mark.parametrize("method", ["vi", "pi", "mpi"])
+def test_a_callback_may_keep_the_values_it_is_shown(method, grid):
+    shown = []
+    solution = solve(MDP.from_env(grid, 0.9), method, callback=shown.append)
+    assert len(shown) == solution.iterations
+    assert shown[0].sum() < shown[-1].sum()

@@ -77,8 +77,11 @@ def test_a_crash_loses_only_what_followed_the_last_checkpoint(tmp_path, monkeypa
     assert_same_run(tmp_path / "whole", tmp_path / "parts")
 
 
-@pytest.mark.parametrize("engine", ["compiled", "gym"])
-def test_ctrl_c_keeps_the_run(engine, tmp_path):
+@pytest.mark.parametrize(
+    ("engine", "stop"),
+    [("compiled", signal.SIGINT), ("gym", signal.SIGINT), ("compiled", signal.SIGTERM)],
+)
+def test_ctrl_c_or_a_polite_kill_keeps_the_run(engine, stop, tmp_path):
     out, command = tmp_path / "run", "-m rlsuite train --env Taxi-v4 --steps 1000000000000 --engine"
     arguments = [sys.executable, *command.split(), engine, "--out", out]
     with subprocess.Popen(
@@ -86,10 +89,14 @@ def test_ctrl_c_keeps_the_run(engine, tmp_path):
     ) as child:
         while child.poll() is None and not _has_rows(out / "episodes.csv"):
             time.sleep(0.01)
-        child.send_signal(signal.SIGINT)
+        try:
+            with pytest.raises(RlsuiteError, match="still being trained"):
+                rlsuite.resume(out, steps=10**7)
+        finally:
+            child.send_signal(stop)
         errors = child.stderr.read()
-    assert child.returncode == 130
-    assert errors.endswith(f"Continue with: rlsuite train --resume {out}\n")
+    assert child.returncode == (130 if stop == signal.SIGINT else -stop)
+    assert stop != signal.SIGINT or errors.endswith(f"with: rlsuite train --resume {out}\n")
     steps = archive.read(out / "agent.npz")["run"]["steps"]
     assert steps > 0
     resumed = rlsuite.resume(out, steps=steps + 999)
@@ -104,6 +111,22 @@ def _default_sigint():
 
 def _has_rows(path):
     return path.exists() and path.stat().st_size > 100
+
+
+def test_a_total_below_what_is_done_is_refused_and_the_budget_stays(grid, tmp_path):
+    keep(grid, tmp_path, steps=500)
+    with pytest.raises(RlsuiteError, match=r"already taken 500 steps.* such as 600"):
+        rlsuite.resume(tmp_path, steps=100)
+    assert "steps = 500" in (tmp_path / "config.toml").read_text()
+
+
+def test_an_edited_table_is_not_swapped_for_the_stock_one(tmp_path):
+    env = gym.make("FrozenLake-v1")
+    env.unwrapped.P[0] = {a: [(1.0, 15, -5.0, True)] for a in range(4)}
+    keep(env, tmp_path, episodes=5)
+    with pytest.raises(RlsuiteError, match="table that differs from FrozenLake-v1's"):
+        rlsuite.resume(tmp_path, episodes=10)
+    assert rlsuite.resume(tmp_path, episodes=10, env=env).returns.tolist() == [-5] * 10
 
 
 def test_a_used_folder_is_never_overwritten(grid, tmp_path):

@@ -145,3 +145,41 @@ def test_bad_arguments(arguments, message, grid):
 def test_an_agent_for_another_world_is_refused(grid):
     with pytest.raises(RlsuiteError, match=r"made for Discrete\(11\)"):
         rlsuite.train(rlsuite.make_agent("q", grid), gym.make("Taxi-v4"))
+
+
+class ReusingObservations(gym.ObservationWrapper):
+    def __init__(self, env, in_place):
+        super().__init__(env)
+        self.observation_space = gym.spaces.Dict({"cell": gym.spaces.MultiDiscrete([11])})
+        self.in_place, self.shown = in_place, {"cell": np.zeros(1, np.int64)}
+
+    def observation(self, s):
+        self.shown["cell"][0] = s
+        return self.shown if self.in_place else {"cell": np.array([s])}
+
+
+def test_an_environment_may_change_its_observation_in_place(grid):
+    reused, fresh = (
+        trained("q", ReusingObservations(grid, in_place), steps=300) for in_place in (True, False)
+    )
+    assert same(reused.agent.q_values, fresh.agent.q_values)
+
+
+def test_evaluation_keeps_a_change_made_to_the_environment_by_hand():
+    env = gym.make("CartPole-v1")
+    env.unwrapped.theta_threshold_radians = 1e-9
+    history = rlsuite.train(rlsuite.make_agent("random", env), env, episodes=2, eval_every=2)
+    assert history.evaluations["eval_return"].tolist() == [1]
+
+
+@pytest.mark.parametrize("name", ["q", "dqn"])
+def test_misuse_in_a_users_own_loop_is_named(name, grid):
+    agent = rlsuite.make_agent(name, grid)
+    for rate in "alpha", "epsilon":
+        with pytest.raises(RlsuiteError, match=f"{rate} is fixed.* formula"):
+            setattr(agent, rate, 0.0)
+    for reward in None, np.ones(2):
+        with pytest.raises(RlsuiteError, match="one finite number"):
+            agent.observe(0, 0, reward, 1, False, False)
+    with pytest.raises(RlsuiteError, match="make_agent"):
+        rlsuite.train(name, grid)

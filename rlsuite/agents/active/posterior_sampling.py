@@ -10,7 +10,7 @@ from rlsuite.agents.explaining import Explanation, number, term
 from rlsuite.agents.learned_model import END
 from rlsuite.agents.replay import Replay
 from rlsuite.arrays import Floats
-from rlsuite.jit import rule
+from rlsuite.jit import long_rule, rule
 
 
 class PosteriorSampling(PlanningAgent):
@@ -51,7 +51,7 @@ class PosteriorSampling(PlanningAgent):
     def finish(self, s_last: int, terminated: bool) -> None:
         self.plan()
 
-    @rule
+    @long_rule
     def plan(self) -> None:
         self.drawn_at = self.steps
         states = self.learned.known[: self.learned.n_known][::-1]
@@ -66,7 +66,7 @@ class PosteriorSampling(PlanningAgent):
                 self.u[s] = best_value(self.q[s], self.legal[s])
             self.backups += len(states) * self.n_actions
 
-    @rule
+    @long_rule
     def draw(self, s: int, a: int, chance: Floats) -> float:
         """Draw the chances of an action's outcomes. Returns its expected reward under them."""
         model, rng = self.learned, self.rng

@@ -11,7 +11,7 @@ from rlsuite.agents import state
 from rlsuite.agents.approximate.actions import numbered
 from rlsuite.agents.approximate.coordinates import Coordinates
 from rlsuite.agents.approximate.feature_setting import FeatureSetting, make_features
-from rlsuite.agents.base import Agent
+from rlsuite.agents.base import Agent, check_mask, check_reward
 from rlsuite.agents.schedules import Schedule
 from rlsuite.agents.settings import AgentSettings
 from rlsuite.arrays import Bools, Floats
@@ -152,13 +152,12 @@ class ApproximateAgent(Agent):
         x, x_next = self._seen.of(obs), self._seen.of(next_obs)
         a = self._actions.index(action)
         legal_next = self._allowed(None if terminated else next_mask)
-        if not math.isfinite(reward):
-            raise RlsuiteError(f"the reward is {reward}; the environment must pay finite numbers")
+        reward = check_reward(reward)
         if x.tobytes() != self.here.tobytes() and self._under_way():
             self.finish(self.here.copy(), False)  # the stream jumped, so nothing may carry over
         if abs(reward) > self.largest_reward:
-            self.largest_reward = abs(float(reward))
-        self.learn(Step(x, a, float(reward), x_next, bool(terminated), self.legal, legal_next))
+            self.largest_reward = abs(reward)
+        self.learn(Step(x, a, reward, x_next, bool(terminated), self.legal, legal_next))
         self.steps += 1
         self.here[:], self.legal[:] = x_next, legal_next
         if terminated or truncated:
@@ -183,12 +182,7 @@ class ApproximateAgent(Agent):
         return self.probabilities(self._seen.of(obs), self._allowed(mask))
 
     def _allowed(self, mask: Any) -> Bools:
-        if mask is None:
-            return self._all_legal
-        allowed = np.array(mask, np.bool_)
-        if allowed.shape != self.legal.shape or not allowed.any():
-            raise RlsuiteError(f"a mask needs {self.n_actions} flags, at least one set; got {mask}")
-        return allowed
+        return self._all_legal if mask is None else check_mask(mask, len(self._all_legal))
 
     def state_dict(self) -> dict[str, Any]:
         parts = {name: state.copy_of(part) for name, part in self._parts.items()}

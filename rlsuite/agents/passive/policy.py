@@ -8,9 +8,10 @@ import gymnasium as gym
 import numpy as np
 from pydantic import Field, PlainValidator
 
-from rlsuite.agents import checkpoint
+from rlsuite.agents import archive, checkpoint
 from rlsuite.agents.spaces import Numbering
 from rlsuite.errors import RlsuiteError, unknown
+from rlsuite.mdp.fingerprint import fingerprint
 from rlsuite.mdp.model import MDP
 
 
@@ -62,9 +63,27 @@ def _by_observation(actions: np.ndarray, mdp: MDP, env: gym.Env) -> np.ndarray:
     return table
 
 
-def _of_saved_agent(path: Path, env: gym.Env) -> Any:
-    teacher = checkpoint.load(path)
+def _teacher(path: Path, env: gym.Env) -> Any:
+    file = checkpoint.locate(path)
+    data = archive.read(file)
+    if not (data.get("agent") or {}).get("name"):
+        raise RlsuiteError(
+            f"{path} holds a plug-in, whose code is never stored; in Python, load it and pass "
+            "policy=agent.predict"
+        )
+    teacher = checkpoint.rebuild(file, data, None, {})
     checkpoint.check_world(path, teacher, env)
+    then = data.get("run", {}).get("world", {}).get("moves")
+    if path.is_dir() and then and then != fingerprint(env).get("moves", then):
+        raise RlsuiteError(
+            f"{path} was trained in a world whose moves differ from this one's; "
+            f"to follow its policy here anyway, give {file}"
+        )
+    return teacher
+
+
+def _of_saved_agent(path: Path, env: gym.Env) -> Any:
+    teacher = _teacher(path, env)
     try:
         states = Numbering(env.observation_space, "observation")
     except RlsuiteError:

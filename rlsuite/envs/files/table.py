@@ -186,6 +186,12 @@ def _start(
 def _check_spelling(sheet: Sheet, state: list[str], action: list[str], after: list[str]) -> None:
     """A mistyped next state has no rows, and so would quietly end the episode."""
     with_rows = dict.fromkeys(state)
+    for cell in dict.fromkeys(sheet.columns["next_state"]):
+        if cell.lstrip().startswith(("# ", "##")) and names.as_read(cell) not in with_rows:
+            raise sheet.source.error(
+                f"a row that begins with {cell.strip()!r:.40} is a comment; rename that state",
+                sheet.lines[sheet.columns["next_state"].index(cell)],
+            )
     pairs = names.lookalikes(with_rows | dict.fromkeys(after))
     for name, other in pairs:
         if name not in with_rows and other in with_rows:

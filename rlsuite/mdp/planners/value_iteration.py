@@ -62,9 +62,9 @@ class _Sweeper(Struct):
 def value_iteration(problem: Problem, tol: float) -> Iterator[Floats]:
     sweeper, n_states = _Sweeper(problem), problem.mdp.n_states
     depth, enough = _WAVE_DEPTH if n_states > LARGE else 1, small_change(problem, tol)
-    wave, values = compiled(sweeper.wave, depth, enough), np.empty(n_states)
+    wave = compiled(sweeper.wave, depth, enough)
     while sweeper.backups < MAX_SWEEPS * n_states:
-        change = wave(depth, enough / 2)
+        change, values = wave(depth, enough / 2), np.empty(n_states)
         values[sweeper.world.order] = sweeper.values
         yield values
         if change <= enough:

@@ -1,13 +1,14 @@
 """Q-learning on FrozenLake8x8, against the same algorithm as a jitted JAX scan.
 
 JAX gets every advantage that keeps the work the same: single precision, a padded table, and all
-its random numbers drawn in one call. Neither side's compiling is timed.
+its random numbers drawn in one call. Neither side's compiling is timed, and both may use every core.
 """
 
 import gymnasium as gym
 import jax
 import jax.numpy as jnp
 import numpy as np
+from joblib import Parallel, cpu_count, delayed
 from timing import header, race, rates
 
 import rlsuite
@@ -45,26 +46,30 @@ def with_jax(seeds, steps):
     return lambda: np.asarray(run(keys)).reshape(seeds, 64, 4)
 
 
-def with_rlsuite(seeds, steps):
+def with_rlsuite(seeds, steps, workers=1):
+    """Seeds are spread over workers by joblib, as `rlsuite compare` spreads them."""
+
     def learn(seed):
         agent = rlsuite.make_agent("q", ENV, seed=seed)
         return rlsuite.train(agent, ENV, steps=steps, seed=seed).agent.q_values
 
-    return lambda: [learn(seed) for seed in range(seeds)]
+    return lambda: Parallel(workers)(map(delayed(learn), range(seeds)))
 
 
 def median_value(tables):
     return np.median([rlsuite.score(q.argmax(axis=1), MDP).policy_value for q in tables])
 
 
+def compare(seeds, steps, peer, workers):
+    ours = [with_rlsuite(seeds, steps, n) for n in workers]
+    (theirs, *times), tables = race(with_jax(seeds, steps), *ours, repeats=7)
+    for n, seconds, q in zip(workers, times, tables[1:], strict=True):
+        work = f"Q-learning, {seeds} × {steps:,} steps, {n} worker{'s' * (n > 1)}"
+        quality = f"{median_value(q):.3f} and {median_value(tables[0]):.3f}"
+        rates(work, seconds, theirs, f"{peer}; {quality}", [seeds * steps] * 2)
+
+
 if __name__ == "__main__":
     header("Work", "rlsuite, M steps/s", "Peer, M steps/s", "Ratio", "Peer; policy values")
-    for seeds, steps, peer in (1, 10_000_000, "JAX `scan`"), (64, 1_000_000, "JAX `vmap`"):
-        times, tables = race(with_rlsuite(seeds, steps), with_jax(seeds, steps))
-        quality = "{:.3f} and {:.3f}".format(*map(median_value, tables))
-        rates(
-            f"Q-learning, {seeds} × {steps:,} steps",
-            *times,
-            f"{peer}; {quality}",
-            [seeds * steps] * 2,
-        )
+    compare(1, 10_000_000, "JAX `scan`", [1])
+    compare(64, 1_000_000, "JAX `vmap`", sorted({1, cpu_count()}))

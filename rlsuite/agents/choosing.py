@@ -17,19 +17,20 @@ def best_value(values: Floats, legal: Bools) -> float:
 @rule
 def best_action(values: Floats, legal: Bools, rng: np.random.Generator) -> int:
     """Ties are broken at random: always taking the first would leave most of a world unseen."""
-    best = best_value(values, legal)
-    ties = only = 0
+    best, last_best, ties = -np.inf, 0, 0
     for a in range(len(values)):
-        is_best = legal[a] & (values[a] == best)
-        ties += is_best
-        only += is_best * a  # not an `if`, which would be mispredicted on most steps
+        # Not an `if`, which would be mispredicted on most steps.
+        last_best = max(last_best, (legal[a] & (values[a] >= best)) * a)
+        best = max(best, values[a] if legal[a] else -np.inf)
+    for a in range(len(values)):
+        ties += legal[a] & (values[a] == best)
     if ties > 1:
         skip = int(rng.random() * ties)
         for a in range(len(values)):
             skip -= legal[a] & (values[a] == best)
             if skip < 0:
                 return a
-    return only
+    return last_best
 
 
 @rule

@@ -39,7 +39,10 @@ def why_not_compiled(agent: Any, env: gym.Env, masks: bool) -> str | None:
 
 
 class _World(Struct):
-    """An MDP that can be sampled, draw for draw as its environment samples it."""
+    """An MDP that can be sampled, draw for draw as its environment samples it.
+
+    Indices are unsigned, since handling negative ones would cost a tenth of each step.
+    """
 
     widest_unrolled = TabularAgent.widest_unrolled
 
@@ -47,7 +50,6 @@ class _World(Struct):
         self.rng = rng
         self.legal, self.cumulative = mdp.legal, mdp.cumulative
         self.reward, self.terminated = mdp.reward, mdp.terminated
-        # Unsigned, so that the compiler drops its handling of negative indices.
         self.offsets = mdp.offsets.astype(np.uint32)
         self.next_state = mdp.next_state.astype(np.uint32)
         self.reward_std = np.zeros(0) if mdp.reward_std is None else mdp.reward_std
@@ -64,8 +66,8 @@ class _World(Struct):
         # Counting has no branch that depends on the draw, so none is mispredicted.
         chosen = first
         for i in range(first, last):
-            chosen += cumulative[i] <= u
-        return chosen
+            chosen += cumulative[np.uint64(i)] <= u
+        return np.uint64(chosen)
 
     @rule
     def reset(self) -> int:
@@ -74,9 +76,8 @@ class _World(Struct):
     @rule
     def step(self, s: int, a: int) -> tuple[Any, float, bool]:
         row = s * self.legal.shape[1] + a
-        i = self.draw(
-            self.cumulative, np.int64(self.offsets[row]), np.int64(self.offsets[row + 1]) - 1
-        )
+        first, end = self.offsets[np.uint64(row)], self.offsets[np.uint64(row + 1)]
+        i = self.draw(self.cumulative, np.int64(first), np.int64(end) - 1)
         reward = self.reward[i]
         if len(self.reward_std) and self.reward_std[i]:
             reward += self.reward_std[i] * self.rng.standard_normal()

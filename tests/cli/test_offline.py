@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import rlsuite
+from rlsuite.training.datasets.fitting import fit_agent
 from rlsuite.training.datasets.reading import read_dataset
 from tests.helpers import same
 
@@ -96,6 +97,20 @@ def test_an_empty_flag_is_false_but_a_whole_empty_column_is_doubted(tmp_path):
         read(tmp_path, sparse.replace("true", ""))
 
 
+def test_only_a_step_that_ends_its_episode_may_have_no_next_observation(tmp_path):
+    data = read(tmp_path, CLEAN.replace("1500,3", ","))
+    assert data.parts["next_obs"].tolist() == [[0.75, 0], [0.75, 0]]
+    with pytest.raises(rlsuite.RlsuiteError, match="line 2: next_place is empty"):
+        read(tmp_path, CLEAN.replace("0.75,0,false", ",,false"))
+
+
+def test_a_passive_agent_asks_whose_steps_it_is_given(cli):
+    cli("collect --env grid4x3 --steps 100 --out steps.csv")
+    with pytest.warns(UserWarning, match="--set policy="):
+        fit_agent("td", read_dataset(Path("steps.csv")), rlsuite.make_env("grid4x3"), 0, {})
+    assert cli("fit steps.csv --agent td --env grid4x3 --set policy=random --json").json["steps"]
+
+
 def test_numbered_columns_go_by_their_numbers(tmp_path):
     text = "x10,x2,next_x2,next_x10,a,r,done\n1,2,3,4,0,0,0\n"
     parts = read(tmp_path, text).parts
@@ -152,6 +167,14 @@ def test_distilling_a_table_keeps_its_exact_score_unless_no_margin_separates(cli
     refusal = cli("distill teacher --set kernel=linear --set features=coordinates --out no").error
     assert "no margin separates action" in refusal
     assert not Path("no").exists()
+
+
+def test_the_gaussian_kernel_narrows_until_it_separates_fine_stripes():
+    space = gym.spaces.Box(0, 1, (1,), np.float64)
+    reflex = rlsuite.agents.Reflex(space, gym.spaces.Discrete(2))
+    points, stripes = np.linspace(0, 1, 120)[:, None], np.arange(120) // 4 % 2
+    reflex.imitate(points, stripes)
+    assert [reflex.predict(point) for point in points] == stripes.tolist()
 
 
 def test_examples_that_contradict_each_other_are_refused():

@@ -1,3 +1,4 @@
+import contextlib
 from collections.abc import Sequence
 from typing import Any, Literal
 
@@ -5,11 +6,13 @@ import numpy as np
 
 from rlsuite.agents.approximate.base import ApproximateAgent, ApproximateSettings, first_best
 from rlsuite.approx.svm import KERNELS, separate
-from rlsuite.arrays import Bools, Floats
+from rlsuite.arrays import Bools, Floats, Ints
 from rlsuite.errors import RlsuiteError
 
 MAX_EXAMPLES = 5000
 _NEVER = -1e30
+_ZOOMS = (1.0, 4.0, 16.0, 64.0)  # what the features are multiplied by, to narrow the kernel
+_SOLVED = 1e-4
 
 
 class Reflex(ApproximateAgent):
@@ -33,7 +36,7 @@ class Reflex(ApproximateAgent):
         super().setup()
         self.support = np.zeros((0, self._features.n))
         self.coefficients, self.bias = np.zeros((0, self.n_actions)), np.zeros(self.n_actions)
-        self.duality_gap = 0.0
+        self.duality_gap, self.zoom = 0.0, 1.0
 
     def imitate(self, observations: Sequence[Any], actions: Sequence[Any]) -> None:
         """Forget what was learned, and learn to take each action on seeing its observation."""
@@ -50,7 +53,17 @@ class Reflex(ApproximateAgent):
                 "no margin separates the actions, since observations with the same features "
                 "have different ones; choose finer features"
             )
-        gram, used = KERNELS[self.settings.kernel](phi, phi), np.unique(taken)
+        # A narrow enough gaussian separates any points, but a wide one generalises better.
+        *wide, narrowest = _ZOOMS if self.settings.kernel == "gaussian" else _ZOOMS[:1]
+        for zoom in wide:
+            with contextlib.suppress(RlsuiteError):
+                self._separate(phi, taken, zoom)
+                if self.duality_gap < _SOLVED:
+                    return
+        self._separate(phi, taken, narrowest)
+
+    def _separate(self, phi: Floats, taken: Ints, zoom: float) -> None:
+        gram, used = KERNELS[self.settings.kernel](zoom * phi, zoom * phi), np.unique(taken)
         coefficients, bias = np.zeros((len(phi), self.n_actions)), np.full(self.n_actions, _NEVER)
         gaps, bias[used] = [0.0], 0.0
         # Of two actions, one machine tells both.
@@ -58,18 +71,19 @@ class Reflex(ApproximateAgent):
             try:
                 coefficients[:, a], bias[a], gap = separate(gram, taken == a)
             except RlsuiteError:
+                fix = "fewer --samples" if zoom > 1 else "kernel=gaussian"
                 raise RlsuiteError(
                     f"no margin separates action {self._actions.element(int(a))} from the others "
-                    f"with the {self.settings.kernel} kernel; use the gaussian kernel, richer "
-                    "features or fewer samples"
+                    f"with the {self.settings.kernel} kernel; use {fix}, or finer features"
                 ) from None
             gaps.append(gap)
         kept = coefficients.any(axis=1)
         self.support, self.coefficients = phi[kept], coefficients[kept]
-        self.bias, self.duality_gap = bias, max(gaps)
+        self.bias, self.duality_gap, self.zoom = bias, max(gaps), zoom
 
     def best(self, x: Floats, legal: Bools) -> int:
-        likeness = KERNELS[self.settings.kernel](self.phi(x)[None], self.support)[0]
+        here, support = self.zoom * self.phi(x)[None], self.zoom * self.support
+        likeness = KERNELS[self.settings.kernel](here, support)[0]
         return first_best(likeness @ self.coefficients + self.bias, legal)
 
     choose = best

@@ -11,6 +11,7 @@ from rlsuite.agents.approximate.batch import BatchAgent
 from rlsuite.agents.registry import agent_class, construct, make_agent
 from rlsuite.errors import RlsuiteError
 from rlsuite.training.datasets.reading import Dataset
+from rlsuite.training.measures import as_followed
 
 
 def fit_agent(
@@ -42,7 +43,10 @@ def fit_agent(
         getattr(agent, "end_episode", lambda: None)()
     if isinstance(agent, BatchAgent):
         agent.fit()
-    if isinstance(actions := spaces[1], gym.spaces.Discrete):
+    if as_followed(agent) and "policy" not in settings:
+        cause = "the rows are taken to follow the default policy; name theirs with --set policy=…"
+        warnings.warn(f"{data.source.name}: {cause}", stacklevel=2)
+    elif isinstance(actions := spaces[1], gym.spaces.Discrete):
         untried = np.setdiff1d(actions.start + np.arange(actions.n), data.parts["action"])
         if len(untried):
             cause = f"no row takes action {untried[0]}, so its value is only a guess"

@@ -98,6 +98,7 @@ def read_dataset(path: Path) -> Dataset:
     numbers = [p for role, places in header.roles.items() if role not in _FLAGS for p in places]
     shown = [m for m in ".," if any(shows_decimal_mark(t, m) for p in numbers for t in cells(p))]
     point = shown[0] if len(shown) == 1 else "," if header.separator == ";" else "."
+    _fill_after_ends(sheet, header)
     parts = {}
     for role, places in header.roles.items():
         parse = parse_truth if role in _FLAGS else functools.partial(parse_number, point=point)
@@ -107,6 +108,15 @@ def read_dataset(path: Path) -> Dataset:
     if "format" in parts:
         check_format(path, int(parts["format"].max()), FORMAT)
     return Dataset(source, sheet.lines, parts, [header.headings[p] for p in header.roles["obs"]])
+
+
+def _fill_after_ends(sheet: Sheet, header: Header) -> None:
+    """Nothing follows the end of an episode, so its next observation may be left empty."""
+    ended = parse_column(sheet, header.headings[header.roles["terminated"][0]], parse_truth)
+    for places in zip(header.roles["obs"], header.roles["next_obs"], strict=True):
+        before, after = (sheet.columns[header.headings[place]] for place in places)
+        for row in np.flatnonzero(ended):
+            after[row] = after[row].strip() or before[row]
 
 
 def _sheet(source: Source, lines: list[str], header: Header) -> Sheet:

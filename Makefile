@@ -2,6 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 ARGS ?= --agent q --env grid4x3
+BENCH ?= versus_jax versus_quantecon versus_sb3 speed scaling startup
 
 .PHONY: train test lint bench clean
 
@@ -17,9 +18,8 @@ lint: .venv/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/.installed
-	$(BIN)/python benchmarks/speed.py
-	$(BIN)/python benchmarks/startup.py
+bench: .venv/.installed-bench
+	set -e; for name in $(BENCH); do $(BIN)/python benchmarks/$$name.py; done
 
 clean:
 	rm -rf .venv dist .*_cache .hypothesis
@@ -34,4 +34,8 @@ $(BIN)/python:
 
 .venv/.installed-dev: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check -e ".[dev]"
+	touch $@ .venv/.installed
+
+.venv/.installed-bench: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check -e ".[bench]"
 	touch $@ .venv/.installed

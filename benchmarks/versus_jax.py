@@ -1,7 +1,7 @@
 """Q-learning on FrozenLake8x8, against the same algorithm as a jitted JAX scan.
 
 JAX gets every advantage that keeps the work the same: single precision, a padded table, and all
-its random numbers drawn in one call. Neither side's compiling is timed, and both may use every core.
+its random numbers drawn in one call. Neither side's compiling is timed. Both may use every core.
 """
 
 import gymnasium as gym

@@ -3,7 +3,7 @@
 import statistics
 import time
 
-REPEATS = 5
+REPEATS = 11
 
 
 def race(*jobs, repeats=REPEATS):

@@ -62,7 +62,7 @@ def median_value(tables):
 
 def compare(seeds, steps, peer, workers):
     ours = [with_rlsuite(seeds, steps, n) for n in workers]
-    (theirs, *times), tables = race(with_jax(seeds, steps), *ours, repeats=7)
+    (theirs, *times), tables = race(with_jax(seeds, steps), *ours)
     for n, seconds, q in zip(workers, times, tables[1:], strict=True):
         work = f"Q-learning, {seeds} × {steps:,} steps, {n} worker{'s' * (n > 1)}"
         quality = f"{median_value(q):.3f} and {median_value(tables[0]):.3f}"

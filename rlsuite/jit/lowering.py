@@ -83,10 +83,24 @@ class _Model(extending.models.PrimitiveModel):
 
 @extending.unbox(StructType)
 def _unbox(struct: StructType, obj: Any, c: Any) -> Any:
-    address = c.pyapi.object_getattr_string(obj, "_address")
+    address = c.pyapi.object_getattr(obj, _interned(c, "_address"))
     pointer = c.builder.bitcast(c.pyapi.long_as_voidptr(address), _WORD.as_pointer())
     c.pyapi.decref(address)
     return extending.NativeValue(pointer)
+
+
+def _interned(c: Any, name: str) -> Any:
+    """A Python string made once: a new one would miss the attribute cache on every call."""
+    slot = c.builder.module.globals.get(f"interned{name}")
+    if slot is None:
+        slot = cgutils.add_global_variable(c.builder.module, c.pyapi.pyobj, f"interned{name}")
+        slot.linkage, slot.initializer = "internal", c.pyapi.pyobj(None)
+    with cgutils.if_unlikely(c.builder, cgutils.is_null(c.builder, c.builder.load(slot))):
+        kind = ir.FunctionType(c.pyapi.pyobj, [c.pyapi.cstring])
+        make = cgutils.get_or_insert_function(c.builder.module, kind, "PyUnicode_InternFromString")
+        text = c.context.insert_const_string(c.builder.module, name)
+        c.builder.store(c.builder.call(make, [text]), slot)
+    return c.builder.load(slot)
 
 
 @extending.infer_getattr

@@ -31,6 +31,7 @@ def seconds_to_stop(folder):
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits it ignored
     header("Command", "Seconds")
     with tempfile.TemporaryDirectory() as folder:
         row(

@@ -56,8 +56,7 @@ def compare(work, P, R, repeats):
         theirs(*choice)
         return time.perf_counter() - started
 
-    # Value iteration takes minutes on the largest grid, and loses on every smaller one.
-    method, k = min(METHODS[n > 500_000 :], key=seconds)
+    method, k = min(METHODS, key=seconds)
     (ours, peer), values = race(
         lambda: rlsuite.solve(rlsuite.MDP.from_arrays(P, R, gamma=GAMMA), tol=TOL).values,
         lambda: theirs(method, k),

@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 from typing import NamedTuple
 
 import hypothesis
@@ -10,6 +11,8 @@ from rlsuite.cli import main
 
 os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
 os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
+
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits it ignored
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, database=None

@@ -84,9 +84,7 @@ def test_a_crash_loses_only_what_followed_the_last_checkpoint(tmp_path, monkeypa
 def test_ctrl_c_or_a_polite_kill_keeps_the_run(engine, stop, tmp_path):
     out, command = tmp_path / "run", "-m rlsuite train --env Taxi-v4 --steps 1000000000000 --engine"
     arguments = [sys.executable, *command.split(), engine, "--out", out]
-    with subprocess.Popen(
-        arguments, stderr=subprocess.PIPE, text=True, preexec_fn=_default_sigint
-    ) as child:
+    with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True) as child:
         while child.poll() is None and not _has_rows(out / "episodes.csv"):
             time.sleep(0.01)
         try:
@@ -103,10 +101,6 @@ def test_ctrl_c_or_a_polite_kill_keeps_the_run(engine, stop, tmp_path):
     whole = trained("q", gym.make("Taxi-v4"), steps=steps + 999)
     assert same(resumed.returns, whole.returns)
     assert same(resumed.agent.state_dict(), whole.agent.state_dict())
-
-
-def _default_sigint():
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # a background job inherits it ignored
 
 
 def _has_rows(path):

@@ -11,7 +11,7 @@ from rlsuite.mdp.graphs import can_reach, closed_classes, mix_rows
 from rlsuite.mdp.model import MDP
 from rlsuite.mdp.policies import legal_probabilities
 
-_ALWAYS_FACTOR_BELOW = 1000
+_DENSE_BELOW, _ALWAYS_FACTOR_BELOW = 100, 1000
 
 
 def evaluate_policy(mdp: MDP, policy: ArrayLike) -> Floats:
@@ -41,7 +41,7 @@ def _total_reward(chain: sparse.csr_array, reward: Floats) -> Floats:
     """NaN where the episode lasts so long that rounding swamps the answer."""
     try:
         steps = discounted_sum(chain, np.ones_like(reward))
-    except RuntimeError:  # singular to working precision
+    except (RuntimeError, np.linalg.LinAlgError):  # singular to working precision
         return np.full_like(reward, np.nan)
     return np.where((steps > 0.5) & (steps < 1e13), discounted_sum(chain, reward), np.nan)
 
@@ -63,6 +63,8 @@ def discounted_sum(chain: sparse.csr_array, reward: Floats) -> Floats:
     n = len(reward)
     if not reward.any():
         return np.zeros(n)
+    if n < _DENSE_BELOW:  # setting up a sparse solve would take ten times as long
+        return np.linalg.solve(np.eye(n) - chain.toarray(), reward)
     system = sparse.eye_array(n, format="csr") - chain
     if n >= _ALWAYS_FACTOR_BELOW:
         # A well-connected chain fills its factors in but converges fast; a grid is the reverse.

@@ -10,11 +10,9 @@ from rlsuite.arrays import Bools, Floats
 def mix_rows(transitions: sparse.csr_array, weights: Floats | Bools) -> sparse.csr_array:
     """(S, S): each state's rows of the (S·A, S) `transitions`, summed with (S, A) `weights`."""
     rows = np.flatnonzero(weights)
-    picker = sparse.csr_array(
-        (weights.ravel()[rows].astype(np.float64), (rows // weights.shape[1], rows)),
-        shape=transitions.shape[::-1],
-    )
-    return sparse.csr_array(picker @ transitions)
+    offsets = np.searchsorted(rows, np.arange(len(weights) + 1) * weights.shape[1])
+    chances = weights.ravel()[rows].astype(np.float64)
+    return sparse.csr_array((chances, rows, offsets), transitions.shape[::-1]) @ transitions
 
 
 def steps_to(graph: sparse.csr_array, targets: Bools) -> Floats:

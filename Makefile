@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 ARGS ?= --agent q --env grid4x3
-BENCH ?= versus_jax versus_quantecon versus_sb3 speed scaling startup
+BENCH ?= versus_jax versus_quantecon versus_sb3 speed scaling grid_build startup
 
 .PHONY: train test lint bench clean
 

@@ -21,7 +21,7 @@ from rlsuite.agents.registry import AGENTS, agent_class
 
 TESTS = Path(__file__).parent / "agents"
 SWAPS = {ast.Add: ast.Sub, ast.Sub: ast.Add, ast.Mult: ast.Add, ast.Div: ast.Mult}
-NOT_UPDATES = ("setup", "_explain")
+NOT_UPDATES = ("setup", "_explain", "_account")
 SAME_IN_EFFECT = (
     "if not self.rng.random() < 0.5",
     "self.sweeps -= 1",

@@ -169,14 +169,6 @@ def test_distilling_a_table_keeps_its_exact_score_unless_no_margin_separates(cli
     assert not Path("no").exists()
 
 
-def test_the_gaussian_kernel_narrows_until_it_separates_fine_stripes():
-    space = gym.spaces.Box(0, 1, (1,), np.float64)
-    reflex = rlsuite.agents.Reflex(space, gym.spaces.Discrete(2))
-    points, stripes = np.linspace(0, 1, 120)[:, None], np.arange(120) // 4 % 2
-    reflex.imitate(points, stripes)
-    assert [reflex.predict(point) for point in points] == stripes.tolist()
-
-
 def test_examples_that_contradict_each_other_are_refused():
     reflex = rlsuite.make_agent("reflex", gym.make("CartPole-v1"))
     with pytest.raises(rlsuite.RlsuiteError, match="same features"):

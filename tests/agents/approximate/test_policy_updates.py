@@ -99,3 +99,18 @@ def test_evolution_goes_by_the_ranks_of_this_generations_discounted_returns(monk
         for first, second in rewards:
             feed(agent, (0, 0, first, 1), (1, 0, second, 2))
         assert np.allclose(followed.pop(), weights @ noise)
+
+
+def test_actor_critic_updates_within_an_episode_once_it_has_enough_steps():
+    agent, updates = small("actor-critic", update_every=3), []
+    feed(agent, (0, 0, 1.0, 0))
+    for _ in range(6):
+        feed(agent, (0, 0, 1.0, 0), end=None)
+        updates.append((agent.adam.updates, len(agent.recent)))
+    assert updates == [(0, 1), (1, 0), (1, 1), (1, 2), (2, 0), (2, 1)]
+
+
+def test_evolution_draws_separate_actions_but_not_continuous_ones():
+    separate, continuous = small("es"), small("es", actions=PLANE)
+    assert {separate.act(0) for _ in range(50)} == {0, 1}
+    assert same(continuous.act(0), continuous.act(0))

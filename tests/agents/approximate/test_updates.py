@@ -171,12 +171,47 @@ def test_an_off_policy_return_falls_back_on_the_estimate():
     assert agent.weights.tolist() == [10, 5, 0]
 
 
-def test_fitted_values_stay_within_what_the_rewards_allow():
-    # w·1 is fitted to 1 + 0.9 w·2, which would grow for ever. No future is worth over 10.
+def test_an_action_that_the_policy_favours_takes_away_part_of_the_estimate():
+    policies = {"policy": [[1.0, 0.0]] * 3, "behaviour": [[0.5, 0.5]] * 3}
+    agent = small("linear-due", alpha=1.0, initial_weights=[5, 0, 0], **policies)
+    feed(agent, (0, 0, 4.0, 1))
+    assert agent.value(0) == 2 * 4 - 5
+
+
+@pytest.mark.parametrize("reward", [1.0, -1.0])
+def test_fitted_values_stay_within_what_the_rewards_allow(reward):
+    # w·1 is fitted to r + 0.9 w·2, which would grow for ever. No future is worth over 10 r.
     agent = small("fqi", features=[[1.0], [2.0], [0.0]], gamma=0.9, ridge=1e-9)
-    feed(agent, (0, 0, 1.0, 1), end="truncated")
+    for a in 0, 1:
+        feed(agent, (0, a, reward, 1), end="truncated")
     agent.fit()
-    assert agent.value(0) == pytest.approx(10)
+    assert agent.value(0) == pytest.approx(10 * reward)
+
+
+def test_fitting_stops_once_a_backup_changes_nothing(monkeypatch):
+    agent, checked = small("fqi", gamma=1, ridge=1e-12), []
+    feed(agent, (0, 0, 0.0, 1), (1, 0, 0.0, 2), (2, 0, 1.0, 0))
+    monkeypatch.setitem(vars(agent), "check_size", checked.append)
+    agent.fit()
+    assert (len(checked), agent.value(0)) == (3, pytest.approx(1))
+
+
+@pytest.mark.parametrize("model", ["linear", "network"])
+def test_fqi_fits_a_curve_with_either_model(model):
+    agent = small("fqi", gym.spaces.Box(-1, 1, (1,), np.float64), model=model)
+    for x in np.linspace(-1, 1, 41):
+        feed(agent, ([x], 0, 1 + abs(x), [x]))
+    for _ in range(5):
+        agent.fit()
+    assert [agent.value([x]) for x in (-0.9, 0, 0.9)] == pytest.approx([1.9, 1, 1.9], abs=0.15)
+
+
+def test_dqn_replays_on_every_few_steps_after_its_warmup():
+    agent, updates = small("dqn", warmup=5, update_every=3), []
+    for _ in range(10):
+        feed(agent, (0, 0, 1.0, 1))
+        updates.append(agent.adam.updates)
+    assert updates == [0, 0, 0, 0, 0, 1, 1, 1, 2, 2]
 
 
 def test_dqn_scales_its_inputs_by_what_it_has_seen():
@@ -199,3 +234,25 @@ def test_a_reflex_agent_changes_action_halfway_between_its_examples():
     agent = small("reflex", gym.spaces.Box(-9, 9, (1,), np.float64), kernel="linear")
     agent.imitate([[1], [3], [5], [8]], [0, 0, 1, 1])
     assert [agent.predict([x]) for x in (-9, 3.99, 4.01, 9)] == [0, 0, 1, 1]
+
+
+def test_a_reflex_agent_has_a_machine_for_each_of_three_actions():
+    agent = small("reflex", PLANE, gym.spaces.Discrete(3), kernel="linear")
+    agent.imitate([[1, 0], [-1, 1], [-1, -1]], [0, 1, 2])
+    assert agent.coefficients.any(axis=0).all()
+    assert agent.action_probabilities([-0.9, 0.9]).tolist() == [0, 1, 0]
+
+
+@pytest.mark.parametrize(("width", "narrows"), [(60, False), (4, True)])
+def test_the_gaussian_kernel_narrows_only_until_it_separates_the_stripes(width, narrows):
+    agent = small("reflex", gym.spaces.Box(0, 1, (1,), np.float64))
+    points, stripes = np.linspace(0, 1, 120)[:, None], np.arange(120) // width % 2
+    agent.imitate(points, stripes)
+    assert [agent.predict(point) for point in points] == stripes.tolist()
+    assert (agent.zoom > 1) == narrows
+
+
+def test_stripes_that_no_line_separates_point_to_the_gaussian_kernel():
+    agent = small("reflex", PLANE, kernel="linear")
+    with pytest.raises(rlsuite.RlsuiteError, match="use kernel=gaussian"):
+        agent.imitate([[-1, 0], [0, 0], [1, 0]], [0, 1, 0])

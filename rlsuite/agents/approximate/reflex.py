@@ -78,12 +78,11 @@ class Reflex(ApproximateAgent):
                 ) from None
             gaps.append(gap)
         kept = coefficients.any(axis=1)
-        self.support, self.coefficients = phi[kept], coefficients[kept]
+        self.support, self.coefficients = zoom * phi[kept], coefficients[kept]
         self.bias, self.duality_gap, self.zoom = bias, max(gaps), zoom
 
     def best(self, x: Floats, legal: Bools) -> int:
-        here, support = self.zoom * self.phi(x)[None], self.zoom * self.support
-        likeness = KERNELS[self.settings.kernel](here, support)[0]
+        likeness = KERNELS[self.settings.kernel](self.zoom * self.phi(x)[None], self.support)[0]
         return first_best(likeness @ self.coefficients + self.bias, legal)
 
     choose = best

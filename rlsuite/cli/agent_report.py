@@ -12,9 +12,14 @@ from rlsuite.agents.registry import name_of
 from rlsuite.cli.policy_text import policy_text
 from rlsuite.errors import RlsuiteError
 from rlsuite.mdp.model import MDP
-from rlsuite.mdp.scoring import optimum, policy_of, score
+from rlsuite.mdp.scoring import optimum, score
 from rlsuite.mdp.tables import why_no_model
-from rlsuite.training.measures import as_followed, exact_score, learned_values, value_error
+from rlsuite.training.measures import (
+    exact_score,
+    learned_actions,
+    learned_values,
+    value_error,
+)
 
 _KEYS = ("policy_value", "optimal_value", "policy_loss", "value_error")
 
@@ -38,9 +43,7 @@ def text(agent: Any, env: gym.Env, mdp: MDP | None, found: dict[str, float]) -> 
         return f"No exact score for this environment: {why_no_model(env)}."
     if not hasattr(agent, "predict"):
         return f"No exact score: {type(agent).__name__} has no predict method."
-    policy = policy_of(agent, mdp, greedy=not as_followed(agent))
-    if policy.ndim == 2:
-        policy = np.where(policy.max(axis=1) == 1, policy.argmax(axis=1), -1)
+    policy = learned_actions(agent, mdp)
     learned = learned_values(agent, mdp)
     values = learned and np.where(learned[1], learned[0], np.nan)
     lines = [

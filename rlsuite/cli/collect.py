@@ -20,7 +20,7 @@ def collect(
         float, Option(min=0, max=1, help="With a run: the chance of a random action.")
     ] = 0.1,
     seed: Annotated[int, Option(min=0, help="Seeds the environment and the actions.")] = 0,
-    agent: Annotated[str | None, Option(help="The run's plug-in agent, if it has one.")] = None,
+    agent: options.RunAgent = None,
     env_set: options.EnvSet = None,
     force: Annotated[bool, Option("--force", help="Replace FILE if it exists.")] = False,
     as_json: options.Json = False,

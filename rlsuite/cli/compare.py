@@ -54,11 +54,10 @@ def compare(
     named += [entries.entry("--agent", text) for text in agent or []]
     if not named:
         raise RlsuiteError("name the agents to compare, as in --agents q,sarsa")
-    discount = {} if gamma is None else {"gamma": gamma}
     given = {
         "agents": named,
         "envs": [entries.entry("--env", text) for text in env or ["grid4x3"]],
-        "settings": options.assignments("--set", agent_set) | discount,
+        "settings": options.agent_settings(agent_set, gamma=gamma),
         "env_settings": options.assignments("--env-set", env_set),
         "seeds": seeds,
         "seed": seed,

@@ -17,8 +17,8 @@ def distill(
         list[str] | None,
         Option("--set", metavar="KEY=VALUE", help="A setting of the reflex agent, such as kernel."),
     ] = None,
-    agent: Annotated[str | None, Option(help="The run's plug-in agent, if it has one.")] = None,
-    env: Annotated[str | None, Option(help="The run's environment, if it is a module's.")] = None,
+    agent: options.RunAgent = None,
+    env: options.RunEnv = None,
     out: Annotated[
         Path | None, Option(metavar="DIR", help="The new folder.  [default: new, under runs/]")
     ] = None,

@@ -11,8 +11,8 @@ def evaluate(
     run: Annotated[Path, Argument(help="A run's folder.")],
     episodes: Annotated[int, Option(min=1, max=10**7, help="Episodes to play.")] = 100,
     seed: Annotated[int, Option(min=0, help="Seeds the environment.")] = 0,
-    agent: Annotated[str | None, Option(help="The run's plug-in agent, if it has one.")] = None,
-    env: Annotated[str | None, Option(help="The run's environment, if it is a module's.")] = None,
+    agent: options.RunAgent = None,
+    env: options.RunEnv = None,
     as_json: options.Json = False,
 ) -> None:
     """Play a saved agent's learned policy, and score it."""

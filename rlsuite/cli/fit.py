@@ -33,7 +33,7 @@ def fit(
     offline.check_vacant(out)
     if env_set and not env:
         raise rlsuite.RlsuiteError("--env-set needs an environment; add --env")
-    settings = options.assignments("--set", agent_set) | ({} if gamma is None else {"gamma": gamma})
+    settings = options.agent_settings(agent_set, gamma=gamma)
     tables = {"settings": settings, "env_settings": options.assignments("--env-set", env_set)}
     config = RunConfig().updated("fit", agent=agent, env=env, seed=seed, **tables)
     with stdout_reserved():

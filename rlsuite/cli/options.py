@@ -21,6 +21,14 @@ EnvSet = Annotated[
     list[str] | None,
     Option("--env-set", metavar="KEY=VALUE", help="A setting of the environment; repeat for more."),
 ]
+RunAgent = Annotated[str | None, Option(help="The run's plug-in agent, if it has one.")]
+RunEnv = Annotated[str | None, Option(help="The run's environment, if it is a module's.")]
+
+
+def agent_settings(given: list[str] | None, **flags: Any) -> dict[str, Any]:
+    """Those of --set, under any that were given by a flag of their own, such as --gamma."""
+    named = {key: value for key, value in flags.items() if value is not None}
+    return assignments("--set", given) | named
 
 
 def assignments(flag: str, given: list[str] | None) -> dict[str, Any]:

@@ -52,7 +52,7 @@ def train(
     from rlsuite.cli import training
     from rlsuite.cli.output import stdout_reserved
 
-    named = {"gamma": gamma, "policy": policy, "discretize": discretize}
+    settings = options.agent_settings(agent_set, gamma=gamma, policy=policy, discretize=discretize)
     flags = {
         "agent": agent,
         "env": env,
@@ -63,8 +63,7 @@ def train(
         "eval_every": eval_every,
         "max_episode_steps": max_episode_steps,
         "masks": masks or None,
-        "settings": options.assignments("--set", agent_set)
-        | {key: value for key, value in named.items() if value is not None},
+        "settings": settings,
         "env_settings": options.assignments("--env-set", env_set),
     }
     outputs = training.Outputs(render, record, tensorboard)

@@ -45,11 +45,10 @@ def tune(
     from rlsuite.experiments.tuning import BEST, Tuner
     from rlsuite.experiments.workers import hired
 
-    discount = {} if gamma is None else {"gamma": gamma}
     given = {
         "agents": entries.entry("--agent", agent),
         "envs": entries.entry("--env", env),
-        "settings": options.assignments("--set", agent_set) | discount,
+        "settings": options.agent_settings(agent_set, gamma=gamma),
         "env_settings": options.assignments("--env-set", env_set),
         "seeds": seeds,
         "seed": seed,

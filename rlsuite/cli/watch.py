@@ -3,13 +3,15 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from rlsuite.cli import options
+
 
 def watch(
     run: Annotated[Path, Argument(help="A run's folder.")],
     episodes: Annotated[int, Option(min=1, max=10**7, help="Episodes to play.")] = 5,
     seed: Annotated[int, Option(min=0, help="Seeds the environment.")] = 0,
-    agent: Annotated[str | None, Option(help="The run's plug-in agent, if it has one.")] = None,
-    env: Annotated[str | None, Option(help="The run's environment, if it is a module's.")] = None,
+    agent: options.RunAgent = None,
+    env: options.RunEnv = None,
     record: Annotated[
         Path | None, Option(metavar="FILE.gif", help="Record it, in place of opening a window.")
     ] = None,

@@ -8,9 +8,10 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from rlsuite.agents.explaining import counted
 from rlsuite.agents.registry import origin_of
 from rlsuite.errors import RlsuiteError
-from rlsuite.experiments.measures import EXACT, counted
+from rlsuite.experiments.measures import EXACT
 from rlsuite.experiments.planners import PlannerSettings
 from rlsuite.experiments.task import Task
 from rlsuite.mdp.graphs import mix_rows

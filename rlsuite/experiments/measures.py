@@ -44,7 +44,3 @@ MEASURES = {
 COUNTS = ("episode", "step", "iteration")
 EXACT = ("policy_loss", "value_error", "regret")
 HEADLINE = ("return", "eval_return", *EXACT)  # what is shown unless others are asked for
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -8,17 +8,9 @@ import numpy as np
 from rlsuite.arrays import Ints
 from rlsuite.envs.layout import layout_of
 from rlsuite.mdp.model import MDP
-from rlsuite.mdp.scoring import optimum, policy_of
-from rlsuite.training.measures import as_followed
+from rlsuite.mdp.scoring import optimum
 
 _MOST_CELLS, _MOST_ROWS = 2500, 1000
-
-
-def describe_agent(agent: Any, env: gym.Env, mdp: MDP) -> dict[str, Any] | None:
-    policy = policy_of(agent, mdp, greedy=not as_followed(agent))
-    if policy.ndim == 2:
-        policy = np.where(policy.max(axis=1) == 1, policy.argmax(axis=1), -1)
-    return describe(policy, env, mdp)
 
 
 def describe(policy: Ints, env: gym.Env, mdp: MDP) -> dict[str, Any] | None:

@@ -7,8 +7,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from rlsuite.agents.explaining import counted
 from rlsuite.envs.files import names
-from rlsuite.experiments.measures import COUNTS, HEADLINE, MEASURES, counted
+from rlsuite.experiments.measures import COUNTS, HEADLINE, MEASURES
 from rlsuite.experiments.results import Standings
 from rlsuite.files import replacing
 

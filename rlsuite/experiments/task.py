@@ -21,10 +21,10 @@ from rlsuite.agents.registry import make_agent
 from rlsuite.envs.registry import make_env
 from rlsuite.errors import RlsuiteError, one_line
 from rlsuite.experiments import planners
-from rlsuite.experiments.policies import describe_agent
+from rlsuite.experiments.policies import describe
 from rlsuite.mdp.planners import PLANNERS
 from rlsuite.training.config import RunConfig
-from rlsuite.training.measures import exact_score, known_model
+from rlsuite.training.measures import exact_score, known_model, learned_actions
 from rlsuite.training.run import Pace, Run
 
 Record = dict[str, Any]
@@ -125,7 +125,7 @@ def _train(task: Task, env: gym.Env) -> Record:
     record = {"curves": curves.columns, "seconds": history.seconds}
     if hasattr(run.agent, "predict") and (mdp := known_model(run.agent, env)):
         record["policy_value"] = exact_score(run.agent, mdp).policy_value
-        record["policy"] = describe_agent(run.agent, env, mdp)
+        record["policy"] = describe(learned_actions(run.agent, mdp), env, mdp)
     return record
 
 

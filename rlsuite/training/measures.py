@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ import numpy as np
 
 from rlsuite.agents.registry import origin_of
 from rlsuite.agents.tabular import TabularAgent
-from rlsuite.arrays import Bools, Floats
+from rlsuite.arrays import Bools, Floats, Ints
 from rlsuite.envs.recipe import recipe_of
 from rlsuite.errors import RlsuiteError
 from rlsuite.mdp.model import MDP
@@ -34,6 +34,27 @@ def as_followed(agent: Any) -> bool:
     return getattr(agent, "scored_as_followed", False)
 
 
+def learned_choice(agent: Any) -> Callable[..., Any]:
+    """Follows the learned policy. Acting draws from an agent's generator, so a copy does it."""
+    return copy.deepcopy(agent).act if as_followed(agent) else agent.predict
+
+
+def learned_actions(agent: Any, mdp: MDP) -> Ints:
+    """The learned policy's action in each state, or −1 where it is a matter of chance."""
+    policy = policy_of(agent, mdp, greedy=not as_followed(agent))
+    if policy.ndim == 1:
+        return policy
+    return np.where(policy.max(axis=1) == 1, policy.argmax(axis=1), -1)
+
+
+def rows_by_state(agent: TabularAgent, mdp: MDP) -> list[int] | slice:
+    """Picks from one of the agent's tables the row for each true state."""
+    if mdp.observation is None and agent.n_states == mdp.n_states:
+        return slice(None)
+    see = mdp.observation or int
+    return [agent._states.index(see(s)) for s in range(mdp.n_states)]
+
+
 def exact_score(agent: Any, mdp: MDP) -> Score:
     if not hasattr(agent, "predict"):
         return Score(math.nan, optimum(mdp).start_value, math.nan)
@@ -42,13 +63,11 @@ def exact_score(agent: Any, mdp: MDP) -> Score:
 
 def learned_values(agent: Any, mdp: MDP) -> tuple[Floats, Bools] | None:
     """The agent's value for each true state, and which of them it has visited."""
-    see = mdp.observation or int
     if isinstance(agent, TabularAgent) and hasattr(agent, "values"):
-        rows: Any = slice(None)
-        if mdp.observation or agent.n_states != mdp.n_states:
-            rows = [agent._states.index(see(s)) for s in range(mdp.n_states)]
+        rows = rows_by_state(agent, mdp)
         return agent.values[rows], agent.state_visits[rows] > 0
     if callable(getattr(agent, "value", None)):
+        see = mdp.observation or int
         values = np.array([agent.value(see(s)) for s in range(mdp.n_states)], np.float64)
         return values, (mdp.ending < 1).any(axis=1) | mdp.expected_reward.any(axis=1)
     return None
@@ -71,8 +90,7 @@ def trial_returns(agent: Any, env: gym.Env, seed: int, cap: int, masks: bool) ->
     """The returns of endless episodes that follow the learned policy, and teach it nothing."""
     if not hasattr(agent, "predict"):
         raise RlsuiteError(f"{type(agent).__name__} cannot be evaluated; give it a predict method")
-    # Acting draws from an agent's generator, so a copy does it.
-    choose = copy.deepcopy(agent).act if as_followed(agent) else agent.predict
+    choose = learned_choice(agent)
     obs, info = env.reset(seed=seed)
     while True:
         total = 0.0

@@ -153,7 +153,7 @@ class Canvas:
             x += self.picture.blit(self._text(word, colour), (x, y)).width + 12
 
     def _text(self, text: str, colour: Colour, widest: float = 300) -> pygame.Surface:
-        shown = text = "".join(letter if letter.isprintable() else "?" for letter in text[:80])
+        shown = text = style.printable(text[:80])
         while self._font.size(shown)[0] > widest and len(text) > 1:
             text = text[:-1]
             shown = text + "…"

@@ -1,7 +1,6 @@
 """Plays a saved agent through the one runner."""
 
 import contextlib
-import copy
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +8,7 @@ import gymnasium as gym
 
 from rlsuite.training.config import RunConfig
 from rlsuite.training.history import History
-from rlsuite.training.measures import as_followed
+from rlsuite.training.measures import learned_choice
 from rlsuite.training.run import Run
 from rlsuite.viewer.filming import PlaybackFilm
 from rlsuite.viewer.live import show_run
@@ -20,7 +19,7 @@ class _Follower:
     """An agent that follows another's policy, and learns nothing."""
 
     def __init__(self, agent: Any) -> None:
-        self._choose = copy.deepcopy(agent).act if as_followed(agent) else agent.predict
+        self._choose = learned_choice(agent)
 
     def act(self, obs: Any, **mask: Any) -> Any:
         return self._choose(obs, **mask)

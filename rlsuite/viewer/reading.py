@@ -15,7 +15,7 @@ from rlsuite.arrays import Floats
 from rlsuite.mdp.evaluation import evaluate_policy
 from rlsuite.mdp.model import MDP
 from rlsuite.mdp.scoring import optimum, policy_of
-from rlsuite.training.measures import as_followed, learned_values
+from rlsuite.training.measures import as_followed, learned_values, rows_by_state
 from rlsuite.viewer.layers import Tables
 
 Result = TypeVar("Result")
@@ -78,9 +78,8 @@ class Reader:
         mdp = self._mdp
         if not tables.n_states:  # it keeps nothing, and need not even tell states apart
             return Tables()
-        if mdp is not None and (mdp.observation or agent.n_states != mdp.n_states):
-            see = mdp.observation or int
-            rows = [agent._states.index(see(s)) for s in range(mdp.n_states)]
+        if mdp is not None:
+            rows = rows_by_state(agent, mdp)
             tables = Tables(**{k: t[rows] for k, t in vars(tables).items() if t is not None})
         tables.legal = self._legal
         return tables

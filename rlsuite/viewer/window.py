@@ -34,7 +34,7 @@ class Window:
         self.is_open = True
         self._screen: pygame.Surface | None = None
 
-    def show(self, frame: np.ndarray, title: str = "rlsuite", seconds: float = 0.0) -> None:
+    def show(self, frame: np.ndarray, seconds: float) -> None:
         """Show an (height, width, 3) frame for a while. Does nothing once the window is closed."""
         if not self.is_open:
             return
@@ -43,13 +43,13 @@ class Window:
             pygame.display.init()
             self._screen = pygame.display.set_mode(picture.get_size())
         self._screen.blit(picture, (0, 0))
-        pygame.display.set_caption(title)
+        pygame.display.set_caption("rlsuite")
         pygame.display.flip()
         until = time.monotonic() + seconds
-        while self.answer() and time.monotonic() < until:
+        while self._answer() and time.monotonic() < until:
             time.sleep(_POLL_SECONDS)
 
-    def answer(self) -> bool:
+    def _answer(self) -> bool:
         """Handle waiting events, and say whether the window is still open."""
         if self.is_open and any(event.type == pygame.QUIT for event in pygame.event.get()):
             self.close()

@@ -22,6 +22,15 @@ MANUAL = "".join(
 )
 AGENT_METHODS = "act observe end_episode predict action_probabilities save state_dict"
 AGENT_METHODS += " load_state_dict values q_values model"
+# What a plug-in may override, call or read, by the first base class that has it.
+HOOKS = {
+    "Agent": "Settings setup settings gamma rng steps episodes observation_space action_space"
+    " scored_as_followed",
+    "ActiveAgent": "choose learn finish action_values policy rate q_values n_states n_actions legal"
+    " visits state_visits exploration",
+    "SteppingAgent": "step_size expected_value q alpha",
+    "Exploration": "choose weigh hoped_value",
+}
 JSON_COMMANDS = [
     "train --episodes 50 --out run",
     "eval run --episodes 1",
@@ -69,6 +78,17 @@ def python_names():
         yield from arguments(f"Agent.{name}", getattr(rlsuite.agents.ADP, name))
 
 
+def hooks():
+    agent = rlsuite.make_agent("q", rlsuite.make_env("grid4x3"))
+    for base, names in HOOKS.items():
+        cls = getattr(rlsuite.agents, base)
+        example = agent.exploration if base == "Exploration" else agent
+        assert isinstance(example, cls)
+        for name in names.split():
+            assert hasattr(example, name)
+            yield from arguments(f"hook {base}.{name}", getattr(cls, name, None))
+
+
 def settings():
     yield from (f"config {key}" for key in RunConfig.model_fields)
     for name in AGENTS:
@@ -94,7 +114,7 @@ def keys(prefix, value):
 
 
 def test_nothing_public_disappears_or_appears_by_accident(cli, tmp_path):
-    now = {*python_names(), *settings(), *flags()}
+    now = {*python_names(), *hooks(), *settings(), *flags()}
     for command in JSON_COMMANDS:
         now.update(keys(f"json {command.split()[0]}", cli(command, "--json").json))
     (tmp_path / PROMISED.name).write_text("".join(f"{line}\n" for line in sorted(now)))

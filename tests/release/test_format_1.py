@@ -1,0 +1,72 @@
+"""What the release of format 1 stored. Its runs were stopped at step 157, most in mid-episode."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import rlsuite
+from rlsuite.agents.registry import AGENTS
+from rlsuite.training.config import RunConfig
+from tests.helpers import TABULAR, same
+
+STORED = Path(__file__).parent / "format-1"
+
+
+@pytest.fixture(autouse=True)
+def copies(cli, tmp_path):
+    shutil.copytree(STORED, tmp_path, dirs_exist_ok=True)
+
+
+def close(first, second):
+    """Another processor may round a dot product differently."""
+    if isinstance(first, dict):
+        return first.keys() == second.keys() and all(close(first[k], second[k]) for k in first)
+    if isinstance(first, list):
+        return len(first) == len(second) and all(map(close, first, second))
+    return same(first, second) or np.allclose(first, second, atol=1e-6, equal_nan=True)
+
+
+@pytest.mark.parametrize("name", sorted(path.name for path in (STORED / "runs").iterdir()))
+def test_a_stored_run_goes_on_as_if_it_had_been_trained_today(name):
+    config = RunConfig.read(Path("runs", name, "config.toml"))
+    plugin = None if config.agent in AGENTS else config.agent
+    resumed = rlsuite.resume(Path("runs", name), steps=400, agent=plugin)
+
+    env = rlsuite.make_env(config.env, **config.env_settings)
+    agent = rlsuite.make_agent(config.agent, env, seed=config.seed, **config.settings)
+    whole = rlsuite.train(agent, env, steps=400, seed=config.seed)
+    agree = same if plugin or config.agent in TABULAR else close
+    assert agree(resumed.returns, whole.returns)
+    assert agree(resumed.agent.state_dict(), agent.state_dict())
+
+
+def test_a_stored_dataset_gives_the_agent_that_was_fitted_to_it(cli):
+    assert cli("fit steps.csv --env grid4x3 --out again --json").json["steps"] == 200
+    then, now = rlsuite.load("fitted"), rlsuite.load("again")
+    values = [then.value(s) for s in range(11)]
+    assert min(values) < -0.1
+    assert values == pytest.approx([now.value(s) for s in range(11)])
+
+
+def test_a_distilled_agent_still_copies_its_teacher():
+    teacher, student = rlsuite.load("fitted"), rlsuite.load("distilled")
+    seen = student.support.argmax(axis=1).tolist()
+    assert len({teacher.predict(s) for s in seen}) > 1
+    assert [student.predict(s) for s in seen] == [teacher.predict(s) for s in seen]
+
+
+def test_a_stored_experiment_gives_its_results_without_running_again(cli):
+    results = Path("experiment/results.csv")
+    before = results.read_text().splitlines()
+    results.unlink()
+    assert "holds 5 of the 5 runs" in cli("run experiment/experiment.toml --out experiment").err
+    assert results.read_text().splitlines() == before
+
+
+def test_a_stored_study_keeps_its_trials(cli):
+    best = RunConfig.read(Path("study/best.toml")).settings["alpha"]
+    command = "tune --agent linear-q --env grid4x3 --search alpha=0.1..0.5 --trials 2 --seeds 1"
+    found = cli(f"{command} --confirm-seeds 1 --episodes 20 --out study --json").json
+    assert (found["trials"], found["settings"]["alpha"]) == (2, best)

@@ -21,7 +21,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 from timing import header, race, row, spread
 
 import rlsuite
-from rlsuite.agents.schedules import schedule
+from rlsuite.agents.parts.schedules import schedule
 
 ENV, STEPS, SEEDS, EPISODES = "CartPole-v1", 50_000, range(1000, 1003), 20
 SETTINGS = rlsuite.agents.DQN.Settings()

@@ -8,7 +8,7 @@ from rlsuite.errors import RlsuiteError
 
 if TYPE_CHECKING:
     from rlsuite import agents
-    from rlsuite.agents.checkpoint import load
+    from rlsuite.agents.checkpoint.saving import load
     from rlsuite.agents.registry import make_agent
     from rlsuite.envs.mdp_env import MDPEnv
     from rlsuite.experiments.api import compare

@@ -6,7 +6,7 @@ import numpy as np
 import rlsuite
 from rlsuite import MDP
 from rlsuite.agents.registry import AGENTS, agent_class
-from rlsuite.agents.tabular import TabularAgent
+from rlsuite.agents.tabular.base import TabularAgent
 
 
 def table(rows, gamma=1.0, start=0, **more):

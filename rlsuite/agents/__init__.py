@@ -6,10 +6,10 @@ from typing import Any
 from rlsuite.agents.registry import AGENTS
 
 _PARTS = (
-    "active.base:ActiveAgent",
-    "active.stepping:SteppingAgent",
+    "tabular.control.base:ActiveAgent",
+    "tabular.control.stepping:SteppingAgent",
     "base:Agent",
-    "exploration:Exploration",
+    "parts.exploration:Exploration",
 )
 # Imported on first use, so that a run loads only the agent it needs.
 _HOMES = {home.partition(":")[2]: f"{__name__}.{home}" for home in (*AGENTS.values(), *_PARTS)}

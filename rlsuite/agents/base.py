@@ -8,8 +8,8 @@ from typing import Any, ClassVar
 import gymnasium as gym
 import numpy as np
 
-from rlsuite.agents import checkpoint, state
-from rlsuite.agents.schedules import Schedule
+from rlsuite.agents.checkpoint import saving, state
+from rlsuite.agents.parts.schedules import Schedule
 from rlsuite.agents.settings import AgentSettings
 from rlsuite.arrays import Bools
 from rlsuite.errors import RlsuiteError
@@ -117,7 +117,7 @@ class Agent(Struct, abc.ABC):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a checkpoint that `rlsuite.load` reads, replacing `path` atomically."""
-        checkpoint.save(self, path)
+        saving.save(self, path)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} after {self.steps:,} steps>"

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field, PlainValidator
 
-from rlsuite.agents.schedules import checker
+from rlsuite.agents.parts.schedules import checker
 from rlsuite.settings import Gamma, Settings
 
 Rate = Annotated[float | str, PlainValidator(checker(0, 1))]

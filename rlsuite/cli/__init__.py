@@ -11,20 +11,20 @@ from typing import Any, NoReturn
 
 import typer
 
-from rlsuite.cli.check import check
-from rlsuite.cli.collect import collect
-from rlsuite.cli.compare import compare
-from rlsuite.cli.distill import distill
-from rlsuite.cli.evaluate import evaluate
-from rlsuite.cli.export import export
-from rlsuite.cli.fit import fit
-from rlsuite.cli.listing import listing
-from rlsuite.cli.play import play
-from rlsuite.cli.run import run
-from rlsuite.cli.solve import solve
-from rlsuite.cli.train import train
-from rlsuite.cli.tune import tune
-from rlsuite.cli.watch import watch
+from rlsuite.cli.commands.check import check
+from rlsuite.cli.commands.collect import collect
+from rlsuite.cli.commands.compare import compare
+from rlsuite.cli.commands.distill import distill
+from rlsuite.cli.commands.evaluate import evaluate
+from rlsuite.cli.commands.export import export
+from rlsuite.cli.commands.fit import fit
+from rlsuite.cli.commands.listing import listing
+from rlsuite.cli.commands.play import play
+from rlsuite.cli.commands.run import run
+from rlsuite.cli.commands.solve import solve
+from rlsuite.cli.commands.train import train
+from rlsuite.cli.commands.tune import tune
+from rlsuite.cli.commands.watch import watch
 from rlsuite.errors import RlsuiteError
 
 app = typer.Typer(

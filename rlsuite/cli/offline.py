@@ -6,14 +6,14 @@ from typing import Any
 
 import gymnasium as gym
 
-from rlsuite.agents import checkpoint
+from rlsuite.agents.checkpoint import saving
 from rlsuite.agents.registry import origin_of
 from rlsuite.cli import viewing
 from rlsuite.cli.training import saved_env
 from rlsuite.envs.recipe import recipe_of
 from rlsuite.errors import RlsuiteError
-from rlsuite.training import folder
 from rlsuite.training.config import RunConfig
+from rlsuite.training.storage import folder
 
 
 def trained_player(
@@ -23,7 +23,7 @@ def trained_player(
     saved = folder.SavedRun(run)
     player, make = saved.agent(agent), partial(saved_env, saved, env)
     world = viewing.drawing(make) if draws else make()
-    checkpoint.check_world(saved.file, player, world)
+    saving.check_world(saved.file, player, world)
     if not hasattr(player, "predict"):
         raise RlsuiteError(
             f"{type(player).__name__} has no policy to follow; give it a predict method"
@@ -47,5 +47,5 @@ def keep(agent: Any, env: gym.Env | None, config: RunConfig, out: Path | None, a
         name, settings = recipe.store(path)
         config = config.updated("save", env=name, env_settings=settings)
     config.write(path / folder.CONFIG)
-    checkpoint.save(agent, path / checkpoint.FILE_NAME)
+    saving.save(agent, path / saving.FILE_NAME)
     return path

@@ -7,7 +7,7 @@ import numpy as np
 
 from rlsuite.arrays import Floats, Ints
 from rlsuite.cli.output import columns
-from rlsuite.envs.layout import Layout, layout_of
+from rlsuite.envs.grid.layout import Layout, layout_of
 from rlsuite.mdp.model import MDP
 
 _PAGE_WIDTH = 100

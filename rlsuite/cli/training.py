@@ -19,10 +19,10 @@ from rlsuite.envs.recipe import Recipe, recipe_of
 from rlsuite.envs.registry import make_env
 from rlsuite.errors import RlsuiteError, require_extra
 from rlsuite.mdp.scoring import optimum
-from rlsuite.training import folder
 from rlsuite.training.config import RunConfig
 from rlsuite.training.measures import known_model
 from rlsuite.training.run import Run, Watcher
+from rlsuite.training.storage import folder
 from rlsuite.training.tensorboard import TensorBoardLog
 
 log = logging.getLogger("rlsuite")

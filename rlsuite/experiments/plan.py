@@ -12,9 +12,9 @@ from rlsuite.agents import plugins
 from rlsuite.agents.registry import AGENTS, agent_class
 from rlsuite.envs.files import is_world_file, read_world
 from rlsuite.errors import RlsuiteError, unknown
-from rlsuite.experiments.arena import blaming, try_out
 from rlsuite.experiments.design import Design, Entry
 from rlsuite.experiments.planners import PlannerSettings
+from rlsuite.experiments.preflight import blaming, try_out
 from rlsuite.experiments.task import Part, Task
 from rlsuite.mdp.planners import PLANNERS
 

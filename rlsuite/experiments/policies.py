@@ -6,7 +6,7 @@ import gymnasium as gym
 import numpy as np
 
 from rlsuite.arrays import Ints
-from rlsuite.envs.layout import layout_of
+from rlsuite.envs.grid.layout import layout_of
 from rlsuite.mdp.model import MDP
 from rlsuite.mdp.scoring import optimum
 

@@ -9,10 +9,10 @@ import numpy as np
 
 from rlsuite.arrays import Floats
 from rlsuite.experiments import statistics
-from rlsuite.experiments.arena import Arena
 from rlsuite.experiments.folder import Folder
 from rlsuite.experiments.measures import COUNTS, MEASURES
 from rlsuite.experiments.plan import Plan
+from rlsuite.experiments.preflight import Arena
 from rlsuite.experiments.statistics import Estimate
 from rlsuite.experiments.task import Part
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from rlsuite.agents.explaining import counted
+from rlsuite.agents.explaining.formulas import counted
 from rlsuite.envs.files import names
 from rlsuite.experiments.measures import COUNTS, HEADLINE, MEASURES
 from rlsuite.experiments.results import Standings

@@ -28,7 +28,7 @@ _SAMPLERS = (
     "gymnasium.envs.toy_text.cliffwalking.CliffWalkingEnv",
     "gymnasium.envs.toy_text.frozen_lake.FrozenLakeEnv",
     "gymnasium.envs.toy_text.taxi.TaxiEnv",
-    "rlsuite.envs.grid_env.ChangingGridEnv",
+    "rlsuite.envs.grid.env.ChangingGridEnv",
     "rlsuite.envs.mdp_env.MDPEnv",
 )
 # Said once for each environment, when its model is first asked for.

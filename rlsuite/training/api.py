@@ -10,9 +10,9 @@ import gymnasium as gym
 from rlsuite.agents.registry import name_of, origin_of
 from rlsuite.envs.recipe import recipe_of
 from rlsuite.training.config import RunConfig
-from rlsuite.training.folder import SavedRun
 from rlsuite.training.history import History
 from rlsuite.training.run import Pace, Run, Watcher
+from rlsuite.training.storage.folder import SavedRun
 
 
 class EpisodeReport(NamedTuple):

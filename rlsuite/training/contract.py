@@ -11,12 +11,13 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import numpy as np
 
-from rlsuite.agents import archive, checkpoint, plugins
+from rlsuite.agents import plugins
+from rlsuite.agents.checkpoint import archive, saving
 from rlsuite.agents.registry import agent_class, make_agent
 from rlsuite.envs.registry import make_env
 from rlsuite.errors import RlsuiteError
 from rlsuite.training.api import train
-from rlsuite.training.compiled_engine import why_not_compiled
+from rlsuite.training.engines.compiled import why_not_compiled
 from rlsuite.training.run import passes_masks
 
 _STEPS = 1500
@@ -149,9 +150,9 @@ def continues_from_a_checkpoint(trial: _Trial) -> None:
         each.actions(1 if each.length == 0 else 0)
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "agent.npz")
-        archive.write(file, {"agent": checkpoint.describe(twin.agent, twin.env)})
+        archive.write(file, {"agent": saving.describe(twin.agent, twin.env)})
         code = {key: value for key, value in trial.subject.settings.items() if callable(value)}
-        twin.agent = checkpoint.load(file, trial.subject.cls, **code)
+        twin.agent = saving.load(file, trial.subject.cls, **code)
     mistake = "a loaded agent acted differently; state_dict must hold everything, the generator too"
     _require(trial.actions() == twin.actions(), mistake)
 

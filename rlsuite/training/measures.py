@@ -10,14 +10,14 @@ import gymnasium as gym
 import numpy as np
 
 from rlsuite.agents.registry import origin_of
-from rlsuite.agents.tabular import TabularAgent
+from rlsuite.agents.tabular.base import TabularAgent
 from rlsuite.arrays import Bools, Floats, Ints
 from rlsuite.envs.recipe import recipe_of
 from rlsuite.errors import RlsuiteError
 from rlsuite.mdp.model import MDP
 from rlsuite.mdp.scoring import Score, optimum, policy_of, score, values_of
 from rlsuite.mdp.tables import why_no_model
-from rlsuite.training.engine import Engine
+from rlsuite.training.engines.base import Engine
 
 _TRIAL_EPISODES = 10
 _TRIAL_SEED = 1 << 40  # far from any seed a person would train with

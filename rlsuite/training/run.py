@@ -10,22 +10,23 @@ from typing import Any, NamedTuple
 
 import gymnasium as gym
 
-from rlsuite.agents import archive, checkpoint, plugins
+from rlsuite.agents import plugins
+from rlsuite.agents.checkpoint import archive, saving
 from rlsuite.agents.registry import refuse_vector_env
 from rlsuite.envs.mdp_env import MDPEnv
 from rlsuite.envs.recipe import Recipe
 from rlsuite.errors import RlsuiteError
 from rlsuite.mdp.fingerprint import fingerprint
 from rlsuite.mdp.tables import wrappers_of
-from rlsuite.training import folder
-from rlsuite.training.compiled_engine import CompiledEngine, why_not_compiled
 from rlsuite.training.config import DEFAULT_EPISODES, RunConfig
-from rlsuite.training.engine import Engine
-from rlsuite.training.episode_log import EpisodeLog
-from rlsuite.training.gym_engine import GymEngine
+from rlsuite.training.engines.base import Engine
+from rlsuite.training.engines.compiled import CompiledEngine, why_not_compiled
+from rlsuite.training.engines.gym import GymEngine
 from rlsuite.training.history import History
 from rlsuite.training.interrupts import DeferredInterrupt
 from rlsuite.training.measures import Evaluator
+from rlsuite.training.storage import folder
+from rlsuite.training.storage.episode_log import EpisodeLog
 
 log = logging.getLogger("rlsuite")
 
@@ -63,7 +64,7 @@ class Run:
         if isinstance(agent, str | type):
             raise RlsuiteError("train takes an agent; make one with rlsuite.make_agent(name, env)")
         plugins.checked(type(agent))
-        checkpoint.check_world("the agent", agent, env)
+        saving.check_world("the agent", agent, env)
         self.agent, self.env = agent, env
         self.config = config.updated(
             "train",
@@ -92,8 +93,8 @@ class Run:
         getattr(self.agent, "end_episode", lambda: None)()
         if out is None:
             return
-        if checkpoint.can_save(self.agent):
-            archive.check(checkpoint.describe(self.agent, self.env))
+        if saving.can_save(self.agent):
+            archive.check(saving.describe(self.agent, self.env))
         folder.claim(out)
         self._unlock = folder.lock(out, self)
         if recipe:
@@ -155,10 +156,8 @@ class Run:
             "visits": self.engine.visits,
             "regret": self.evaluator.regret if self.evaluator else None,
         }
-        agent = (
-            checkpoint.describe(self.agent, self.env) if checkpoint.can_save(self.agent) else None
-        )
-        archive.write(history.run_dir / checkpoint.FILE_NAME, {"agent": agent, "run": run})
+        agent = saving.describe(self.agent, self.env) if saving.can_save(self.agent) else None
+        archive.write(history.run_dir / saving.FILE_NAME, {"agent": agent, "run": run})
 
     def remaining(self) -> Pace:
         """What is left of the budget."""

@@ -5,8 +5,8 @@ from typing import Any
 import gymnasium as gym
 
 from rlsuite.arrays import Floats
-from rlsuite.envs.grid_env import GridEnv
-from rlsuite.envs.layout import layout_of
+from rlsuite.envs.grid.env import GridEnv
+from rlsuite.envs.grid.layout import layout_of
 from rlsuite.envs.mdp_env import MDPEnv
 from rlsuite.mdp.model import MDP
 from rlsuite.viewer.camera import Camera

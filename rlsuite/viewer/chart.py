@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from rlsuite.arrays import Ints
-from rlsuite.envs.grid import ACTIONS, LEGEND, MOVES, Grid
-from rlsuite.envs.layout import Layout
+from rlsuite.envs.grid.layout import Layout
+from rlsuite.envs.grid.model import ACTIONS, LEGEND, MOVES, Grid
 from rlsuite.viewer import scales
 from rlsuite.viewer.style import signed
 

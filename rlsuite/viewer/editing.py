@@ -11,8 +11,8 @@ import tomli_w
 
 from rlsuite.envs.files import toml_map
 from rlsuite.envs.files.source import Source
-from rlsuite.envs.grid import LEGEND, Cell, Grid
-from rlsuite.envs.grid_env import GridEnv
+from rlsuite.envs.grid.env import GridEnv
+from rlsuite.envs.grid.model import LEGEND, Cell, Grid
 from rlsuite.errors import RlsuiteError
 from rlsuite.files import replacing
 from rlsuite.mdp.solving import Solution, solve

@@ -3,7 +3,7 @@
 import numpy as np
 import pygame
 
-from rlsuite.envs.grid import ACTIONS
+from rlsuite.envs.grid.model import ACTIONS
 from rlsuite.viewer import scales, style
 from rlsuite.viewer.camera import Camera, Sight
 from rlsuite.viewer.cell_details import Details

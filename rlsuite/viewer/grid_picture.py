@@ -3,7 +3,7 @@
 import numpy as np
 import pygame
 
-from rlsuite.envs.grid import ACTIONS, LEGEND, MOVES, Cell, Grid
+from rlsuite.envs.grid.model import ACTIONS, LEGEND, MOVES, Cell, Grid
 
 # Blue against orange stays distinct under the common kinds of colour blindness.
 FLOOR, WALL, _LINE = (247, 247, 244), (74, 78, 86), (200, 202, 206)

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pygame
 
-from rlsuite.envs.grid import Grid
-from rlsuite.envs.layout import lake_layout
+from rlsuite.envs.grid.layout import lake_layout
+from rlsuite.envs.grid.model import Grid
 from rlsuite.envs.mdp_env import MDPEnv
 from rlsuite.mdp.model import MDP
 from rlsuite.mdp.solving import Solution

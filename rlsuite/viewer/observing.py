@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from rlsuite.agents.explaining import Explainer, Explanation, equation_of
-from rlsuite.agents.rates import rates_of
-from rlsuite.training.engine import Transition
+from rlsuite.agents.explaining.formulas import Explainer, Explanation, equation_of
+from rlsuite.agents.explaining.rates import rates_of
+from rlsuite.training.engines.base import Transition
 from rlsuite.training.measures import exact_score, known_model
 from rlsuite.training.run import Run
 from rlsuite.viewer.boards import board_of, camera_of

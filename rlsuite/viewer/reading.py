@@ -8,9 +8,9 @@ from typing import Any, Generic, TypeVar
 import gymnasium as gym
 import numpy as np
 
-from rlsuite.agents.active.base import ActiveAgent
-from rlsuite.agents.approximate.greedy import ValueAgent
-from rlsuite.agents.tabular import TabularAgent
+from rlsuite.agents.greedy import ValueAgent
+from rlsuite.agents.tabular.base import TabularAgent
+from rlsuite.agents.tabular.control.base import ActiveAgent
 from rlsuite.arrays import Floats
 from rlsuite.mdp.evaluation import evaluate_policy
 from rlsuite.mdp.model import MDP

@@ -8,7 +8,7 @@ import gymnasium as gym
 import numpy as np
 import pygame
 
-from rlsuite.envs.grid import Cell
+from rlsuite.envs.grid.model import Cell
 from rlsuite.errors import RlsuiteError
 from rlsuite.viewer.chart import chart_of_grid
 from rlsuite.viewer.desk import LESS, MORE

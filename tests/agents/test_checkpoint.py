@@ -6,7 +6,7 @@ import pytest
 
 import rlsuite
 from rlsuite import RlsuiteError
-from rlsuite.agents import archive
+from rlsuite.agents.checkpoint import archive
 from tests.helpers import same, trained
 
 

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import rlsuite
-from rlsuite.agents.active.q_learning import QLearning
-from rlsuite.agents.explaining import Explainer, explains_itself
-from rlsuite.agents.rates import rates_of
+from rlsuite.agents.explaining.formulas import Explainer, explains_itself
+from rlsuite.agents.explaining.rates import rates_of
+from rlsuite.agents.tabular.control.q_learning import QLearning
 from tests.helpers import TABULAR, same, small_agent, uncompiled
 
 # Where the explained number is kept, for agents that do not go on to change it in the same step.

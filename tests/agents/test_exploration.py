@@ -5,7 +5,7 @@ import pytest
 
 import rlsuite
 from rlsuite import RlsuiteError
-from rlsuite.agents.schedules import schedule
+from rlsuite.agents.parts.schedules import schedule
 from tests.helpers import same, small_agent, trained
 
 E = math.e

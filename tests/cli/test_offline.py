@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import rlsuite
-from rlsuite.training.datasets.fitting import fit_agent
-from rlsuite.training.datasets.reading import read_dataset
+from rlsuite.offline.datasets.reading import read_dataset
+from rlsuite.offline.fitting import fit_agent
 from tests.helpers import same
 
 SAMPLE = Path(__file__).parent / "samples" / "transitions.csv"

@@ -12,7 +12,7 @@ from gymnasium.utils.env_checker import check_env
 
 import rlsuite
 from rlsuite import MDP, RlsuiteError
-from rlsuite.envs.layout import layout_of
+from rlsuite.envs.grid.layout import layout_of
 from rlsuite.envs.recipe import Recipe, recipe_of
 from rlsuite.envs.registry import WORLDS, gym_id, register, world_class
 from rlsuite.mdp.tables import why_no_model

@@ -13,9 +13,8 @@ from scipy import stats
 
 import rlsuite
 from rlsuite import MDP, MDPEnv, RlsuiteError
-from rlsuite.envs import export
-from rlsuite.envs.export import table_of
-from rlsuite.envs.files import names
+from rlsuite.envs.files import export, names
+from rlsuite.envs.files.export import table_of
 from rlsuite.envs.registry import WORLDS
 from tests.envs.helpers import assert_same, grids, model, outcomes
 from tests.helpers import random_mdp, table

@@ -106,11 +106,11 @@ def test_the_cache_is_used_notices_edits_to_other_files_and_may_be_unwritable(tm
     assert compiled_first
     assert probe() == (action, False)
 
-    helper = package / "agents" / "choosing.py"
+    helper = package / "agents" / "parts" / "choosing.py"
     helper.write_text(helper.read_text().replace("return int(chosen)", "return int(chosen) + 100"))
     assert probe() == (action + 100, True)
 
     # A file in a folder's place blocks even root.
-    shutil.rmtree(package / "agents/active/__pycache__")
-    (package / "agents/active/__pycache__").touch()
+    shutil.rmtree(package / "agents/tabular/__pycache__")
+    (package / "agents/tabular/__pycache__").touch()
     assert probe(HOME=str(helper), XDG_CACHE_HOME=str(helper)) == (action + 100, True)

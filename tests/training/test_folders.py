@@ -11,7 +11,7 @@ import pytest
 
 import rlsuite
 from rlsuite import RlsuiteError
-from rlsuite.agents import archive
+from rlsuite.agents.checkpoint import archive
 from rlsuite.training import run
 from tests.helpers import same, trained
 

@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 
 import rlsuite
-from rlsuite.training.compiled_engine import CompiledEngine
+from rlsuite.training.engines.compiled import CompiledEngine
 from rlsuite.viewer import reel, scales, stage, style
 from tests.helpers import same
 

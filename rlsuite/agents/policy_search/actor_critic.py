@@ -1,6 +1,6 @@
 import numpy as np
 
-from rlsuite.agents.approximate.base import Lambda, Step
+from rlsuite.agents.approximate import Lambda, Step
 from rlsuite.agents.policy_search.gradient import GradientAgent, GradientSettings
 from rlsuite.approx.kernels import discounted_sums
 from rlsuite.arrays import Floats

@@ -4,10 +4,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from rlsuite.agents.approximate.actions import Dials, is_continuous
-from rlsuite.agents.approximate.base import ApproximateAgent, ApproximateSettings, Hidden
-from rlsuite.agents.policy_search.distributions import Gaussian, Softmax
-from rlsuite.agents.schedules import schedule
+from rlsuite.agents.approximate import ApproximateAgent, ApproximateSettings, Hidden
+from rlsuite.agents.encoding.actions import Dials, is_continuous
+from rlsuite.agents.parts.distributions import Gaussian, Softmax
+from rlsuite.agents.parts.schedules import schedule
 from rlsuite.agents.settings import Rate
 from rlsuite.approx.adam import Adam
 from rlsuite.approx.features import OneHot

@@ -4,8 +4,8 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from rlsuite.agents.approximate.base import Step
-from rlsuite.agents.approximate.memory import check_room
+from rlsuite.agents.approximate import Step
+from rlsuite.agents.parts.replay import check_room
 from rlsuite.agents.policy_search.base import PolicyAgent, PolicyAlpha, PolicySettings
 from rlsuite.arrays import Bools, Floats
 

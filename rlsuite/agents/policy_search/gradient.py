@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from rlsuite.agents.approximate.base import Step
-from rlsuite.agents.approximate.memory import Memory
+from rlsuite.agents.approximate import Step
+from rlsuite.agents.parts.replay import Memory
 from rlsuite.agents.policy_search.base import PolicyAgent, PolicyAlpha, PolicySettings
 from rlsuite.approx.adam import Adam
 from rlsuite.arrays import Floats

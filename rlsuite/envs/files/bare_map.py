@@ -5,9 +5,9 @@ from typing import Any, ClassVar
 
 from rlsuite.envs.files.drawing import read_drawing
 from rlsuite.envs.files.source import Source
-from rlsuite.envs.grid import LEGEND, Cell, Grid
-from rlsuite.envs.grid_env import GridEnv
-from rlsuite.envs.grid_world import GridWorld
+from rlsuite.envs.grid.env import GridEnv
+from rlsuite.envs.grid.model import LEGEND, Cell, Grid
+from rlsuite.envs.grid.world import GridWorld
 
 
 def read(source: Source) -> type[GridWorld]:

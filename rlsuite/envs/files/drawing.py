@@ -8,8 +8,8 @@ import numpy as np
 
 from rlsuite.envs.files.reach import reachable
 from rlsuite.envs.files.source import Source
-from rlsuite.envs.grid import LEGEND, MAX_SIDE, Cell
-from rlsuite.envs.grid_env import GridEnv
+from rlsuite.envs.grid.env import GridEnv
+from rlsuite.envs.grid.model import LEGEND, MAX_SIDE, Cell
 
 
 class Drawing(NamedTuple):

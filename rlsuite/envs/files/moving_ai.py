@@ -7,9 +7,9 @@ import pydantic
 
 from rlsuite.envs.files.drawing import Drawing, read_drawing
 from rlsuite.envs.files.source import Source
-from rlsuite.envs.grid import LEGEND, MAX_SIDE, Cell
-from rlsuite.envs.grid_env import GridEnv
-from rlsuite.envs.grid_world import GridWorld
+from rlsuite.envs.grid.env import GridEnv
+from rlsuite.envs.grid.model import LEGEND, MAX_SIDE, Cell
+from rlsuite.envs.grid.world import GridWorld
 
 # Swamp (S) can be entered from land; trees (T) and water (W) cannot.
 _TERRAIN = {".": ".", "G": ".", "S": ".", "@": "#", "O": "#", "T": "#", "W": "#"}

@@ -8,10 +8,10 @@ import numpy as np
 
 from rlsuite.arrays import Floats
 from rlsuite.envs.files import names
+from rlsuite.envs.files.numbers import parse_number, shows_decimal_mark
 from rlsuite.envs.files.reach import reachable
 from rlsuite.envs.files.sheet import Sheet, read_sheet
 from rlsuite.envs.files.source import Source
-from rlsuite.envs.numbers import parse_number, shows_decimal_mark
 from rlsuite.envs.world import TableWorld
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.mdp.model import MDP

@@ -10,9 +10,9 @@ import pydantic
 
 from rlsuite.envs.files.drawing import Drawing, read_drawing
 from rlsuite.envs.files.source import Source
-from rlsuite.envs.grid import LEGEND, Cell
-from rlsuite.envs.grid_env import GridEnv
-from rlsuite.envs.grid_world import ChangingGridWorld, GridWorld
+from rlsuite.envs.grid.env import GridEnv
+from rlsuite.envs.grid.model import LEGEND, Cell
+from rlsuite.envs.grid.world import ChangingGridWorld, GridWorld
 from rlsuite.errors import unknown
 from rlsuite.files import check_format
 from rlsuite.settings import Settings

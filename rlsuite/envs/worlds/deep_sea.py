@@ -2,7 +2,7 @@ import numpy as np
 from pydantic import Field
 
 from rlsuite.arrays import Floats, Ints
-from rlsuite.envs.grid import MAX_SIDE
+from rlsuite.envs.grid.model import MAX_SIDE
 from rlsuite.envs.world import Seed, TableWorld, generator
 from rlsuite.mdp.model import MDP
 from rlsuite.settings import Gamma

@@ -5,8 +5,8 @@ from pydantic import Field
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from rlsuite.envs.grid import LEGEND, MAX_SIDE, Cell
-from rlsuite.envs.grid_world import GridWorld
+from rlsuite.envs.grid.model import LEGEND, MAX_SIDE, Cell
+from rlsuite.envs.grid.world import GridWorld
 from rlsuite.envs.world import Seed, generator
 
 

@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 
 import rlsuite
 from rlsuite import RlsuiteError
-from rlsuite.agents.approximate.coordinates import Coordinates
+from rlsuite.agents.encoding.coordinates import Coordinates
 from rlsuite.agents.registry import AGENTS, agent_class
 from rlsuite.training.config import RunConfig
 from tests.helpers import TABULAR, random_mdp, same, trained

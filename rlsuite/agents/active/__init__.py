@@ -1,1 +1,0 @@
-"""Agents that choose their own actions, and keep tables."""

@@ -1,1 +1,0 @@
-"""Agents that learn values, or a model, as functions of features."""

@@ -1,0 +1,1 @@
+"""Saving and loading agents, of this format and of earlier ones."""

@@ -1,0 +1,101 @@
+"""Saves an agent, and loads it. A checkpoint is data: it never names code to import."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+
+from rlsuite.agents.checkpoint import archive
+from rlsuite.agents.registry import AGENTS, agent_class, construct, name_of, origin_of
+from rlsuite.errors import RlsuiteError, unknown
+from rlsuite.jit import Struct
+
+FILE_NAME = "agent.npz"
+
+
+def can_save(agent: Any) -> bool:
+    return hasattr(agent, "state_dict") and hasattr(agent, "load_state_dict")
+
+
+def describe(agent: Any, env: gym.Env | None = None) -> dict[str, Any]:
+    """All that is needed to build the agent again."""
+    observation_space, action_space, settings = origin_of(agent, env)
+    return {
+        "name": name_of(agent),
+        "class": type(agent).__name__,
+        "observation_space": observation_space,
+        "action_space": action_space,
+        "settings": {key: value for key, value in settings.items() if not _is_code(value)},
+        "supplied": [key for key, value in settings.items() if _is_code(value)],
+        "state": agent.state_dict(),
+    }
+
+
+def _is_code(value: Any) -> bool:
+    return callable(value) or isinstance(value, Struct)
+
+
+def save(agent: Any, path: str | os.PathLike[str]) -> None:
+    archive.write(Path(path), {"agent": describe(agent)})
+
+
+def locate(path: str | os.PathLike[str]) -> Path:
+    """The checkpoint of a run folder, or the file itself."""
+    return Path(path) / FILE_NAME if Path(path).is_dir() else Path(path)
+
+
+def load(path: str | os.PathLike[str], agent: type | str | None = None, **supplied: Any) -> Any:
+    """Load an agent from a checkpoint or a run folder.
+
+    Code is never stored. Pass a plug-in's class or file again as `agent`, and any setting that
+    was a function by its name.
+    """
+    file = locate(path)
+    return rebuild(file, archive.read(file), agent, supplied)
+
+
+def rebuild(
+    path: Path, data: dict[str, Any], given: type | str | None, supplied: dict[str, Any]
+) -> Any:
+    try:
+        saved = data["agent"]
+        if saved is None:
+            raise RlsuiteError("its agent had no state_dict and load_state_dict, so was not saved")
+        if missing := set(saved["supplied"]) - supplied.keys():
+            name = missing.pop()
+            raise RlsuiteError(f"its {name} was code, which is never stored; pass {name}= again")
+        spaces = saved["observation_space"], saved["action_space"]
+        agent = construct(_class(saved, given), *spaces, 0, saved["settings"] | supplied)
+        agent.load_state_dict(saved["state"])
+    except RlsuiteError as error:
+        raise RlsuiteError(f"{path}: {error}") from None
+    except archive.MALFORMED as error:
+        raise archive.damaged(path, error) from error
+    return agent
+
+
+def _class(saved: dict[str, Any], given: type | str | None) -> type:
+    if given is not None:
+        cls = agent_class(given)
+        if cls.__name__ != saved["class"]:
+            raise RlsuiteError(f"it holds a {saved['class']}, not a {cls.__name__}; pass that")
+        return cls
+    if saved["name"] is None:
+        raise RlsuiteError(
+            f"it holds the plug-in {saved['class']}, whose code is never stored; "
+            "name it again with --agent (in Python, agent=)"
+        )
+    if saved["name"] not in AGENTS:
+        raise unknown("agent", saved["name"], AGENTS, "a newer rlsuite may have it")
+    return agent_class(saved["name"])
+
+
+def check_world(source: object, agent: Any, env: gym.Env) -> None:
+    """Refuse an agent whose spaces are not the environment's."""
+    spaces = origin_of(agent, env)[:2]
+    if spaces != (env.observation_space, env.action_space):
+        raise RlsuiteError(
+            f"{source} was made for {spaces[0]} and {spaces[1]}, but this environment has "
+            f"{env.observation_space} and {env.action_space}; use the world it was made for"
+        )

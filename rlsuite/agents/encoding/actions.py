@@ -1,0 +1,72 @@
+"""How an agent's choices stand for an environment's actions."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from rlsuite.agents.encoding.coordinates import Coordinates
+from rlsuite.agents.encoding.numbering import Numbering
+from rlsuite.approx.scaler import bounded
+from rlsuite.arrays import Floats
+from rlsuite.errors import RlsuiteError
+
+MAX_ACTIONS = 10_000
+
+
+def is_continuous(space: spaces.Space) -> bool:
+    return isinstance(space, spaces.Box) and space.dtype.kind == "f"
+
+
+def numbered(space: spaces.Space, owner: str) -> Numbering:
+    if not Coordinates(space, "action").count <= MAX_ACTIONS:
+        raise RlsuiteError(
+            f"{owner} chooses among at most {MAX_ACTIONS:,} separate actions, and these are "
+            f"{space}; for a continuous Box use reinforce, actor-critic, es or lookahead"
+        )
+    return Numbering(space, "action")
+
+
+class Dials:
+    """A continuous action as `n` numbers, which run from −1 to 1 where the space is bounded."""
+
+    def __init__(self, space: spaces.Space) -> None:
+        self._coordinates = box = Coordinates(space, "action")
+        self.n, self.bounded = box.size, bounded(box.low, box.high)
+        low, high = np.where(self.bounded, box.low, -1), np.where(self.bounded, box.high, 1)
+        self._middle, self._half = (high + low) / 2, np.where(high > low, (high - low) / 2, 1)
+        self.low = (box.low - self._middle) / self._half
+        self.high = (box.high - self._middle) / self._half
+
+    def index(self, action: Any) -> Floats:
+        return (self._coordinates.of(action) - self._middle) / self._half
+
+    def element(self, dials: Floats) -> Any:
+        box = self._coordinates
+        return box.element(
+            np.minimum(np.maximum(self._middle + self._half * dials, box.low), box.high)
+        )
+
+
+class Levels:
+    """A continuous action as one of a grid of evenly spaced choices."""
+
+    def __init__(self, space: spaces.Space, levels: int, most: int) -> None:
+        self._dials = dials = Dials(space)
+        self.n, self._shape = levels**dials.n, (levels,) * dials.n
+        if not dials.bounded.all():
+            raise RlsuiteError(
+                f"the actions {space} have no bounds to set levels between; add some"
+            )
+        if self.n > most:
+            raise RlsuiteError(
+                f"{levels} levels of {dials.n} numbers make over {most} actions; "
+                "lower levels, or use es"
+            )
+        self._grid = np.array(list(np.ndindex(self._shape))) * 2 / (levels - 1) - 1
+
+    def index(self, action: Any) -> int:
+        return int(((self._grid - self._dials.index(action)) ** 2).sum(axis=1).argmin())
+
+    def element(self, index: int) -> Any:
+        return self._dials.element(self._grid[index])

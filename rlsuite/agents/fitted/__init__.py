@@ -1,0 +1,1 @@
+"""Agents that fit a regressor or a classifier to stored steps."""

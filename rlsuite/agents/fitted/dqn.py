@@ -1,0 +1,95 @@
+import copy
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from rlsuite.agents.approximate import ApproximateSettings, Hidden, Scaling, Step
+from rlsuite.agents.greedy import ValueAgent
+from rlsuite.agents.parts.replay import Memory, check_room
+from rlsuite.agents.parts.schedules import schedule
+from rlsuite.agents.settings import Alpha, Epsilon
+from rlsuite.approx.adam import Adam
+from rlsuite.approx.network import Network
+from rlsuite.arrays import Floats
+
+
+class DQN(ValueAgent):
+    """Deep Q-network: Q-learning with a network, on replayed steps, toward a frozen copy Q⁻.
+
+    y = r₁ + γ r₂ + … + γⁿ Q⁻(sₙ, a*),   minimise ½ [y − Q(s,a)]²
+
+    a* is the best action by Q⁻ or, with `double`, by Q. n = 1 is the original algorithm.
+    Mnih et al. 2015; van Hasselt, Guez & Silver 2016; Hessel et al. 2018.
+    """
+
+    class Settings(ApproximateSettings):
+        scaling: Scaling = "running"
+        hidden: Hidden = [64, 64]  # noqa: RUF012
+        alpha: Alpha = "0.002/(1+(t/30000)^2)"
+        epsilon: Epsilon = "max(0.1,1-t/10000)"
+        double: bool = True
+        """choose the next action by the network, and value it by the target network"""
+        n_steps: int = Field(5, ge=1, le=1000)
+        """rewards n in a target; above 1, it includes some of the cost of exploring"""
+        memory: int = Field(200_000, ge=1)
+        """steps kept for replay"""
+        batch_size: int = Field(64, ge=1, le=100_000)
+        """steps replayed in each update"""
+        warmup: int = Field(500, ge=0)
+        """steps before the first update"""
+        update_every: int = Field(4, ge=1)
+        """steps between updates"""
+        target_every: int = Field(200, ge=1)
+        """steps between copies to the target network"""
+
+    def setup(self) -> None:
+        super().setup()
+        settings, n_features = self.settings, self._features.n
+        check_room("memory", settings.memory, self._seen.size)
+        check_room("batch_size", settings.batch_size, max([n_features, *settings.hidden]))
+        self.alpha = schedule(settings.alpha)
+        self.network = Network([n_features, *settings.hidden, self.n_actions], self.rng)
+        self.target = copy.deepcopy(self.network)
+        self.adam = Adam(len(self.network.weights))
+        self.memory = Memory(settings.memory, self._seen.size, self.n_actions)
+
+    def action_values(self, x: Floats) -> Floats:
+        return self.network.output(self.phi(x))
+
+    def learn(self, step: Step) -> None:
+        settings, t = self.settings, self.steps + 1
+        self.memory.add(step)
+        self.watch(step.x_next)
+        if self._replays_at(t):
+            rows = self.rng.integers(len(self.memory), size=settings.batch_size)
+            batch, discounts = self.memory.spans(rows, settings.n_steps, self.gamma)
+            gradient = self.gradient(batch, self.targets(batch, discounts))
+            self.adam.descend(self.network.weights, gradient, self.rate(self.alpha))
+        if t % settings.target_every == 0:
+            self.target.weights[:] = self.network.weights
+
+    def _replays_at(self, t: int) -> bool:
+        return t >= self.settings.warmup and t % self.settings.update_every == 0
+
+    def targets(self, batch: Any, discounts: Floats) -> Floats:
+        phi_next = self._features.transform(batch.x_next)
+        frozen = self.target.predict(phi_next)
+        judge = self.network.predict(phi_next) if self.settings.double else frozen
+        best = np.where(batch.legal_next, judge, -np.inf).argmax(axis=1)
+        future = frozen[np.arange(len(best)), best]
+        return batch.reward + discounts * np.where(batch.terminated, 0.0, future)
+
+    def gradient(self, batch: Any, targets: Floats) -> Floats:
+        activations = self.network.forward(self._features.transform(batch.x))
+        taken = np.arange(len(targets)), batch.action
+        errors = activations[-1][taken] - targets
+        self.check_size(np.abs(errors).max())
+        slope = np.zeros(activations[-1].shape)
+        slope[taken] = errors / len(targets)
+        return self.network.backward(activations, slope)
+
+    def _account(self) -> tuple[str, str]:
+        if not self._replays_at(self.steps):
+            return "", "The step was only stored, to be replayed later."
+        return "", f"It replayed {self.settings.batch_size:,} of {len(self.memory):,} stored steps."

@@ -1,0 +1,91 @@
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field, PlainValidator
+
+from rlsuite.agents.approximate import Hidden
+from rlsuite.agents.fitted.base import BatchAgent, BatchSettings, Ridge
+from rlsuite.agents.greedy import ValueAgent
+from rlsuite.agents.settings import Epsilon
+from rlsuite.approx import scikit
+from rlsuite.approx.linear import LeastSquares
+from rlsuite.approx.network import NetworkRegressor
+from rlsuite.arrays import Floats
+
+_SETTLED = 1e-6
+
+
+def _check_model(given: Any) -> Any:
+    if isinstance(given, str):
+        if given not in ("linear", "network"):
+            scikit.build(given)
+        return given
+    if callable(given):
+        return given
+    if not hasattr(given, "get_params"):
+        raise ValueError("it must be linear, network or a scikit-learn regressor")
+    return scikit.describe(given)
+
+
+class FittedQ(BatchAgent, ValueAgent):
+    """Fitted Q iteration: value iteration on a batch of steps, with regression as the backup.
+
+    Qₖ₊₁ ← the fit of (s, a) ↦ r + γ max Qₖ(s',·)
+
+    Each fit goes on from the last one's Q.
+    Ernst, Geurts & Wehenkel 2005; Riedmiller 2005.
+    """
+
+    cure_for_divergence = "lower gamma, raise ridge, or choose features that average, such as rbf"
+
+    class Settings(BatchSettings):
+        model: Annotated[Any, PlainValidator(_check_model)] = "linear"
+        """linear, network, or a scikit-learn regressor: ExtraTreesRegressor(n_estimators=20)"""
+        iterations: int = Field(100, ge=1, le=10**6)
+        """most backups in each fit"""
+        epsilon: Epsilon = "max(0.1,1-t/10000)"
+        ridge: Ridge = 1e-3
+        hidden: Hidden = [64, 64]  # noqa: RUF012
+
+    def setup(self) -> None:
+        super().setup()
+        self._models = [self._make_model() for _ in range(self.n_actions)]
+        self._parts |= {f"model{a}": model for a, model in enumerate(self._models)}
+
+    def _usual_features(self) -> str:
+        return "rbf" if self.settings.model == "linear" else "coordinates"
+
+    def _make_model(self) -> Any:
+        if self.settings.model == "linear":
+            return LeastSquares(self._features.n, 1, self.settings.ridge)
+        if self.settings.model == "network":
+            return NetworkRegressor([self._features.n, *self.settings.hidden, 1], self.rng)
+        return scikit.ScikitRegressor(self.settings.model, self.rng)
+
+    def action_values(self, x: Floats) -> Floats:
+        return self._q(self.phi(x)[None])[0]
+
+    def _q(self, phi: Floats) -> Floats:
+        return np.concatenate([model.predict(phi) for model in self._models], axis=1)
+
+    def fit_to(self, steps: Any) -> None:
+        targets = self.backup(steps, self._features.transform(steps.x_next))
+        self._features.fit(steps.x)
+        phi_next = self._features.transform(steps.x_next)
+        rows = {a: np.flatnonzero(steps.action == a) for a in np.unique(steps.action)}
+        fits = {a: self._models[a].fitter(self._features.transform(steps.x[rows[a]])) for a in rows}
+        for _ in range(self.settings.iterations):
+            for a, fit in fits.items():
+                fit(targets[rows[a], None])
+            before, targets = targets, self.backup(steps, phi_next)
+            self.check_size(np.abs(targets).max())
+            if np.abs(targets - before).max() <= _SETTLED * self.largest_reward:
+                break
+
+    def backup(self, steps: Any, phi_next: Floats) -> Floats:
+        future = np.where(steps.legal_next, self._q(phi_next), -np.inf).max(axis=1)
+        if self.gamma < 1:
+            # No return lies outside these, and a regressor that says so would feed on its error.
+            low, high = min(steps.reward.min(), 0), max(steps.reward.max(), 0)
+            future = future.clip(low / (1 - self.gamma), high / (1 - self.gamma))
+        return steps.reward + self.gamma * np.where(steps.terminated, 0.0, future)

@@ -1,0 +1,76 @@
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from rlsuite.agents.encoding.actions import Levels, is_continuous
+from rlsuite.agents.fitted.base import BatchAgent, BatchSettings, Ridge
+from rlsuite.agents.parts.replay import check_room
+from rlsuite.agents.parts.rollouts import Imagination
+from rlsuite.agents.settings import Epsilon
+from rlsuite.approx.features import OneHot
+from rlsuite.approx.linear import LeastSquares
+from rlsuite.arrays import Floats
+
+_MOST_LEVELS = 243
+
+
+class Lookahead(BatchAgent):
+    """Model-predictive control: regresses what each action does, and tries plans on that model.
+
+    (r, P(end), s' − s) ≈ Wₐ φ(s),   Q(s,a) = max over plans that start with a of Σ γᵗ P(alive) rₜ
+
+    It takes the best plan's first action, and then plans again.
+    Random shooting, as in Nagabandi et al. 2018.
+    """
+
+    class Settings(BatchSettings):
+        horizon: int = Field(15, ge=1, le=1000)
+        """steps in a plan"""
+        plans: int = Field(64, ge=1, le=100_000)
+        """plans tried at each step, and at least one for each action"""
+        levels: int = Field(3, ge=2, le=_MOST_LEVELS)
+        """continuous actions: the values tried for each number"""
+        epsilon: Epsilon = "max(0.1,1-t/3000)"
+        ridge: Ridge = 1e-3
+
+    def _usual_features(self) -> str:
+        return "polynomial:3"
+
+    def _read_actions(self) -> Any:
+        if is_continuous(self.action_space):
+            return Levels(self.action_space, self.settings.levels, _MOST_LEVELS)
+        return super()._read_actions()
+
+    def setup(self) -> None:
+        super().setup()
+        settings, n_features = self.settings, self._features.n
+        # An average of states' numbers means nothing, so there the model moves a distribution.
+        self._on_beliefs = isinstance(self._features, OneHot)
+        size = n_features if self._on_beliefs else self._seen.size
+        self._regression = LeastSquares(n_features, 2 + size, settings.ridge)
+        check_room("plans", settings.plans, max(n_features, settings.horizon))
+        self.imagination = Imagination(
+            self.n_actions, n_features, size, settings.plans, settings.horizon, self.rng
+        )
+
+    def fit_to(self, steps: Any) -> None:
+        self._features.fit(steps.x)
+        phi = self._features.transform(steps.x)
+        state, after, ends = steps.x, steps.x_next, steps.terminated
+        if self._on_beliefs:
+            # The share that ends just leaves the distribution.
+            state, after = phi, self._features.transform(after) * ~ends[:, None]
+            ends = np.zeros_like(ends)
+        outcomes = np.column_stack([steps.reward, ends, after - state])
+        for a in np.unique(steps.action):
+            self._regression.fitter(phi[steps.action == a])(outcomes[steps.action == a])
+            self.imagination.weights[a] = self._regression.weights.T
+        self.imagination.keep_within(np.concatenate([state, after]))
+
+    def action_values(self, x: Floats) -> Floats:
+        if not self.fits:
+            return np.zeros(self.n_actions)
+        if self._on_beliefs:
+            return self.imagination.best_returns(self.phi(x), lambda belief: belief, self.gamma)
+        return self.imagination.best_returns(x, self._features.transform, self.gamma)

@@ -1,0 +1,1 @@
+"""What agents are built from: exploration, schedules, buffers and learned models."""

@@ -1,0 +1,164 @@
+"""Ways to explore, any of which plugs into any active tabular agent."""
+
+from __future__ import annotations
+
+import contextlib
+import inspect
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING, ClassVar
+
+from rlsuite.agents.parts.choosing import (
+    any_action,
+    best_action,
+    best_value,
+    sample,
+    spread_over_best,
+)
+from rlsuite.agents.parts.schedules import schedule
+from rlsuite.arrays import Floats
+from rlsuite.errors import RlsuiteError
+from rlsuite.jit import Struct, compiled, rule
+
+if TYPE_CHECKING:
+    from rlsuite.agents.tabular.control.base import ActiveAgent
+
+
+class Exploration(Struct):
+    """Turns the action values `q` of state `s` into a choice."""
+
+    # The agent's settings that the constructor takes.
+    settings: ClassVar[tuple[str, ...]] = ()
+
+    @rule
+    def weigh(self, agent: ActiveAgent, s: int, q: Floats, out: Floats) -> None:
+        """Fill `out` with each action's probability."""
+        spread_over_best(q, agent.legal[s], 0.0, out)
+
+    @rule
+    def choose(self, agent: ActiveAgent, s: int, q: Floats) -> int:
+        self.weigh(agent, s, q, agent.scratch_policy)
+        return sample(agent.scratch_policy, agent.rng)
+
+    @rule
+    def hoped_value(self, agent: ActiveAgent, u: float, n: int) -> float:
+        """What a planner should back up for an action estimated at `u` after `n` tries."""
+        return u
+
+
+class EpsilonGreedy(Exploration):
+    """With probability ε any legal action, and otherwise a best one."""
+
+    settings: ClassVar[tuple[str, ...]] = ("epsilon",)
+
+    def __init__(self, epsilon: float | str) -> None:
+        self.epsilon = schedule(epsilon)
+
+    @rule
+    def weigh(self, agent: ActiveAgent, s: int, q: Floats, out: Floats) -> None:
+        epsilon = agent.rate(self.epsilon, agent.state_visits[s] + 1)
+        spread_over_best(q, agent.legal[s], epsilon, out)
+
+    @rule
+    def choose(self, agent: ActiveAgent, s: int, q: Floats) -> int:
+        if agent.rng.random() < agent.rate(self.epsilon, agent.state_visits[s] + 1):
+            return any_action(agent.legal[s], agent.rng)
+        return best_action(q, agent.legal[s], agent.rng)
+
+
+class Glie(EpsilonGreedy):
+    """Greedy in the limit, with infinite exploration: ε = 1/t on the t-th visit to a state."""
+
+    settings = ()
+
+    def __init__(self) -> None:
+        super().__init__("1/n")
+
+
+class Softmax(Exploration):
+    """π(a|s) ∝ exp(Q(s,a) / temperature)."""
+
+    settings = ("temperature",)
+
+    def __init__(self, temperature: float | str) -> None:
+        self.temperature = schedule(temperature)
+
+    @rule
+    def weigh(self, agent: ActiveAgent, s: int, q: Floats, out: Floats) -> None:
+        temperature = max(agent.rate(self.temperature, agent.state_visits[s] + 1), 1e-200)
+        best, total = best_value(q, agent.legal[s]), 0.0
+        for a in range(len(q)):
+            out[a] = math.exp((q[a] - best) / temperature) if agent.legal[s, a] else 0.0
+            total += out[a]
+        for a in range(len(q)):
+            out[a] /= total
+
+
+class UpperConfidence(Exploration):
+    """The largest Q(s,a) + c √(ln N(s) / N(s,a)), untried actions first."""
+
+    settings = ("ucb_c",)
+
+    def __init__(self, ucb_c: float) -> None:
+        self.c = ucb_c
+
+    @rule
+    def weigh(self, agent: ActiveAgent, s: int, q: Floats, out: Floats) -> None:
+        log_visits = math.log(agent.state_visits[s] + 1)
+        for a in range(len(q)):
+            n = agent.visits[s, a]
+            out[a] = q[a] + self.c * math.sqrt(log_visits / n) if n else math.inf
+        spread_over_best(out, agent.legal[s], 0.0, out)
+
+
+class ExplorationFunction(Exploration):
+    """The largest f(Q(s,a), N(s,a)), where a subclass's `hoped_value` is f."""
+
+    @rule
+    def weigh(self, agent: ActiveAgent, s: int, q: Floats, out: Floats) -> None:
+        for a in range(len(q)):
+            out[a] = self.hoped_value(agent, q[a], agent.visits[s, a])
+        spread_over_best(out, agent.legal[s], 0.0, out)
+
+
+class Optimistic(ExplorationFunction):
+    """f(u, n) = R⁺ if n < Nₑ, and otherwise u."""
+
+    settings = ("r_plus", "n_e")
+
+    def __init__(self, r_plus: float | None, n_e: int) -> None:
+        self.follows_rewards, self.r_plus = r_plus is None, r_plus or 0.0
+        self.n_e = n_e
+
+    @rule
+    def hoped_value(self, agent: ActiveAgent, u: float, n: int) -> float:
+        if n >= self.n_e:
+            return u
+        return agent.best_imaginable() if self.follows_rewards else self.r_plus
+
+
+EXPLORATIONS: dict[str, type[Exploration]] = {
+    "epsilon-greedy": EpsilonGreedy,
+    "glie": Glie,
+    "greedy": Exploration,
+    "optimistic": Optimistic,
+    "softmax": Softmax,
+    "ucb": UpperConfidence,
+}
+
+
+def from_function(f: Callable[[float, int], float]) -> Exploration:
+    """Explore by a user's f(u, n). One that Numba cannot compile runs as plain Python."""
+
+    class UserFunction(ExplorationFunction):
+        def hoped_value(self, agent: ActiveAgent, u: float, n: int) -> float:
+            value = float(f(u, n))
+            if math.isnan(value):
+                raise ValueError("the exploration function returned NaN; it must return a number")
+            return value
+
+    if inspect.isfunction(f):
+        with contextlib.suppress(RlsuiteError):
+            compiled(rule(f), 0.0, 0)
+            rule(UserFunction.hoped_value)
+    return UserFunction()

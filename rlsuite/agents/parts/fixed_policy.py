@@ -1,0 +1,98 @@
+"""The `policy` setting of passive agents."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any
+
+import gymnasium as gym
+import numpy as np
+from pydantic import Field, PlainValidator
+
+from rlsuite.agents.checkpoint import archive, saving
+from rlsuite.agents.encoding.numbering import Numbering
+from rlsuite.errors import RlsuiteError, unknown
+from rlsuite.mdp.fingerprint import fingerprint
+from rlsuite.mdp.model import MDP
+
+
+def _check(given: Any) -> Any:
+    if callable(given) or (isinstance(given, str) and given == "random"):
+        return given
+    if isinstance(given, str | os.PathLike):
+        raise ValueError("only make_agent, which sees the world, can resolve that; pass an array")
+    try:
+        return np.array(given, np.float64)
+    except (TypeError, ValueError):
+        raise ValueError("it must be an (S,) or (S, A) array, or a function") from None
+
+
+Policy = Annotated[
+    Any,
+    PlainValidator(_check),
+    Field(description="optimal, random or a saved run; in Python also an array or a function"),
+]
+
+
+def resolve(policy: Any, env: gym.Env, gamma: float | None) -> Any:
+    """Turn "optimal", or a saved run's path, into an array. Anything else is left as it is."""
+    from rlsuite.mdp.scoring import optimum
+
+    if not isinstance(policy, str | os.PathLike) or policy == "random":
+        return policy
+    if policy == "optimal":
+        mdp = MDP.from_env(env, gamma)
+        return _by_observation(optimum(mdp).policy, mdp, env)
+    if not Path(policy).exists():
+        choices = "choose optimal, random, or the path of a saved run"
+        raise unknown("policy", str(policy), ["optimal", "random"], choices)
+    return _of_saved_agent(Path(policy), env)
+
+
+def _by_observation(actions: np.ndarray, mdp: MDP, env: gym.Env) -> np.ndarray:
+    if mdp.observation is None:
+        return actions
+    numbering = Numbering(env.observation_space, "observation")
+    rows = [numbering.index(mdp.observation(s)) for s in range(mdp.n_states)]
+    table = np.zeros(numbering.n, np.int64)
+    table[rows] = actions
+    if (table[rows] != actions)[(mdp.ending < 1).any(axis=1)].any():
+        raise RlsuiteError(
+            "the optimal policy acts differently in states that look alike, so no agent can "
+            "follow it; pass another policy"
+        )
+    return table
+
+
+def _teacher(path: Path, env: gym.Env) -> Any:
+    file = saving.locate(path)
+    data = archive.read(file)
+    if not (data.get("agent") or {}).get("name"):
+        raise RlsuiteError(
+            f"{path} holds a plug-in, whose code is never stored; in Python, load it and pass "
+            "policy=agent.predict"
+        )
+    teacher = saving.rebuild(file, data, None, {})
+    saving.check_world(path, teacher, env)
+    then = data.get("run", {}).get("world", {}).get("moves")
+    if path.is_dir() and then and then != fingerprint(env).get("moves", then):
+        raise RlsuiteError(
+            f"{path} was trained in a world whose moves differ from this one's; "
+            f"to follow its policy here anyway, give {file}"
+        )
+    return teacher
+
+
+def _of_saved_agent(path: Path, env: gym.Env) -> Any:
+    teacher = _teacher(path, env)
+    try:
+        states = Numbering(env.observation_space, "observation")
+    except RlsuiteError:
+        return teacher.predict
+    actions = Numbering(env.action_space, "action")
+    mdp = getattr(env.unwrapped, "mdp", None)
+    # The teacher knows the masks only of states that it has been in.
+    masks = mdp.legal if mdp and mdp.observation is None else [None] * states.n
+    seen = [(states.element(s), mask) for s, mask in enumerate(masks)]
+    if teacher.scored_as_followed:
+        return np.array([teacher.action_probabilities(obs, mask=mask) for obs, mask in seen])
+    return np.array([actions.index(teacher.predict(obs, mask=mask)) for obs, mask in seen])

@@ -1,1 +1,0 @@
-"""Agents that follow a fixed policy, and learn its values."""

@@ -1,0 +1,1 @@
+"""Agents that keep tables, with a row for each state."""

@@ -1,0 +1,1 @@
+"""Model-free control: agents that learn action values straight from experience."""

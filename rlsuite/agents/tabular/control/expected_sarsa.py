@@ -1,0 +1,22 @@
+from rlsuite.agents.explaining.formulas import Explanation, toward_next
+from rlsuite.agents.explaining.rerun import Replay
+from rlsuite.agents.tabular.control.stepping import SteppingAgent
+from rlsuite.jit import rule
+
+
+class ExpectedSarsa(SteppingAgent):
+    """Expected SARSA: SARSA without the noise of the next action.
+
+    Q(s,a) ← Q(s,a) + α [r + γ Σ π(a'|s') Q(s',a') − Q(s,a)]
+
+    Sutton & Barto §6.6.
+    """
+
+    @rule
+    def learn(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:
+        future = 0.0 if terminated else self.expected_value(s_next)
+        self.q[s, a] += self.step_size(s, a) * (reward + self.gamma * future - self.q[s, a])
+
+    def _explain(self, replay: Replay) -> Explanation:
+        old = replay.before.q[replay.s, replay.a]
+        return toward_next(replay, "Q(s,a)", "Σ π(a'|s') Q(s',a')", old)

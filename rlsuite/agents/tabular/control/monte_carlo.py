@@ -1,0 +1,50 @@
+import numpy as np
+
+from rlsuite.agents.explaining.formulas import Explanation, whole_return
+from rlsuite.agents.explaining.rerun import Replay
+from rlsuite.agents.parts.trajectory import Trajectory
+from rlsuite.agents.settings import Alpha, EveryVisit
+from rlsuite.agents.tabular.control.stepping import SteppingAgent, SteppingSettings
+from rlsuite.jit import rule
+
+
+class MonteCarloControl(SteppingAgent):
+    """On-policy Monte Carlo control: learns from whole returns, when each episode ends.
+
+    Q(s,a) ← Q(s,a) + α [G − Q(s,a)]
+
+    An episode that was cut short takes the rest of G from Q. Sutton & Barto §5.4.
+    """
+
+    class Settings(SteppingSettings):
+        alpha: Alpha = "5/(4+n)"
+        every_visit: EveryVisit = False
+
+    _alpha_counts = "n_returns"
+
+    def setup(self) -> None:
+        super().setup()
+        self.trajectory = Trajectory(self.q.size, self.settings.every_visit)
+        self.n_returns = np.zeros_like(self.visits)
+
+    @rule
+    def learn(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:
+        self.trajectory.add(s * self.n_actions + a, reward)
+
+    @rule
+    def finish(self, s_last: int, terminated: bool) -> None:
+        episode = self.trajectory
+        future = 0.0 if terminated else self.expected_value(s_last)
+        for t in range(episode.close(self.gamma, future)):
+            if episode.counts[t]:
+                s, a = divmod(episode.entries[t], self.n_actions)
+                self.n_returns[s, a] += 1
+                alpha = self.rate(self.alpha, self.n_returns[s, a])
+                self.q[s, a] += alpha * (episode.returns[t] - self.q[s, a])
+
+    @rule
+    def is_full(self) -> bool:
+        return self.trajectory.is_full()
+
+    def _explain(self, replay: Replay) -> Explanation:
+        return whole_return(replay, "Q(s,a)", replay.before.q)

@@ -1,0 +1,26 @@
+from rlsuite.agents.explaining.formulas import Explanation, toward_next
+from rlsuite.agents.explaining.rerun import Replay
+from rlsuite.agents.parts.choosing import best_value
+from rlsuite.agents.settings import Epsilon
+from rlsuite.agents.tabular.control.stepping import SteppingAgent, SteppingSettings
+from rlsuite.jit import rule
+
+
+class QLearning(SteppingAgent):
+    """Q-learning: learns the best policy while following another.
+
+    Q(s,a) ← Q(s,a) + α [r + γ max Q(s',·) − Q(s,a)]
+
+    Watkins 1989; Sutton & Barto §6.5.
+    """
+
+    class Settings(SteppingSettings):
+        epsilon: Epsilon = 0.2
+
+    @rule
+    def learn(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:
+        future = 0.0 if terminated else best_value(self.q[s_next], self.legal[s_next])
+        self.q[s, a] += self.step_size(s, a) * (reward + self.gamma * future - self.q[s, a])
+
+    def _explain(self, replay: Replay) -> Explanation:
+        return toward_next(replay, "Q(s,a)", "max Q(s',·)", replay.before.q[replay.s, replay.a])

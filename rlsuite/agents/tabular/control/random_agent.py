@@ -1,0 +1,46 @@
+from typing import Any
+
+import numpy as np
+
+from rlsuite.agents.encoding.numbering import Numbering, Unseen
+from rlsuite.agents.explaining.formulas import Explanation
+from rlsuite.agents.explaining.rerun import Replay
+from rlsuite.agents.parts.choosing import any_action
+from rlsuite.agents.tabular.base import TabularAgent
+from rlsuite.arrays import Floats, check_table_size
+from rlsuite.errors import RlsuiteError
+from rlsuite.jit import rule
+
+
+class RandomAgent(TabularAgent):
+    """The baseline: takes any legal action with equal probability, and learns nothing.
+
+    π(a|s) = 1 / |A(s)|
+    """
+
+    scored_as_followed = True
+
+    def _number_states(self) -> Numbering:
+        # It needs no table, so it can be the baseline where no table would do.
+        try:
+            states = super()._number_states()
+            check_table_size(states.n, 1)
+        except RlsuiteError:
+            return Unseen()
+        return states
+
+    @rule
+    def choose(self, s: int) -> int:
+        return any_action(self.legal[s], self.rng)
+
+    def _preferences(self, states: Any) -> Floats:
+        return self.legal[states].astype(np.float64)
+
+    def _probabilities(self, s: int) -> Floats:
+        return self.legal[s] / self.legal[s].sum()
+
+    def _explain(self, replay: Replay) -> Explanation:
+        legal = int(self.legal[replay.s].sum())
+        return Explanation(
+            "π(a|s) = 1 / |A(s)|", f"1/{legal} = {1 / legal:.4g}", "It learns nothing."
+        )

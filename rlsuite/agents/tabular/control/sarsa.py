@@ -1,0 +1,58 @@
+from rlsuite.agents.explaining.formulas import Explanation, ending, one_step
+from rlsuite.agents.explaining.rerun import Replay
+from rlsuite.agents.settings import Alpha
+from rlsuite.agents.tabular.base import NOWHERE
+from rlsuite.agents.tabular.control.stepping import SteppingAgent, SteppingSettings
+from rlsuite.jit import rule
+
+
+class Sarsa(SteppingAgent):
+    """SARSA: learns the value of the policy it follows, exploration included.
+
+    Q(s,a) ← Q(s,a) + α [r + γ Q(s',a') − Q(s,a)]
+
+    The update waits for the next step, which shows a'.
+    Rummery & Niranjan 1994; Sutton & Barto §6.4.
+    """
+
+    class Settings(SteppingSettings):
+        alpha: Alpha = "50/(49+n)"  # its target moves as ε falls, so it must forget faster
+
+    def setup(self) -> None:
+        super().setup()
+        self.last_s, self.last_a, self.last_reward, self.last_alpha = NOWHERE, 0, 0.0, 0.0
+
+    @rule
+    def learn(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:
+        self.complete_update(self.q[s, a])
+        self.last_s, self.last_a, self.last_reward = s, a, reward
+        self.last_alpha = self.step_size(s, a)
+
+    @rule
+    def finish(self, s_last: int, terminated: bool) -> None:
+        # An episode that was cut short has no a', so its expectation stands in.
+        self.complete_update(0.0 if terminated else self.expected_value(s_last))
+        self.last_s = NOWHERE
+
+    @rule
+    def complete_update(self, future: float) -> None:
+        s, a = self.last_s, self.last_a
+        if s != NOWHERE:
+            self.q[s, a] += self.last_alpha * (
+                self.last_reward + self.gamma * future - self.q[s, a]
+            )
+
+    def _explain(self, replay: Replay) -> Explanation:
+        equation, before = "Q(s,a) ← Q(s,a) + α [r + γ Q(s',a') − Q(s,a)]", replay.before
+        s, a, future = before.last_s, before.last_a, replay.calls("complete_update")[-1].future
+        if replay.ends:
+            # The step before was completed first, and may have been this very action.
+            old = replay.twin_at("finish").q[replay.s, replay.a]
+            return Explanation(
+                equation, one_step(replay, old, self.last_alpha, future), ending(replay)
+            )
+        if s == NOWHERE:
+            return Explanation(equation, note="The update waits for the next step, which shows a'.")
+        numbers = one_step(replay, before.q[s, a], before.last_alpha, future, before.last_reward)
+        note = "This update is for the step before, which had to wait for a'."
+        return Explanation(equation, numbers, note, step=(s, a, replay.s))

@@ -1,0 +1,1 @@
+"""Agents that learn a model of the world, and plan in it."""

@@ -1,0 +1,88 @@
+import numpy as np
+from pydantic import Field
+
+from rlsuite.agents.explaining.formulas import Explanation
+from rlsuite.agents.explaining.rerun import Replay
+from rlsuite.agents.tabular.control.base import ActiveSettings, Strategy, Tries
+from rlsuite.agents.tabular.model_based.base import PlanningAgent
+from rlsuite.jit import rule
+
+_SWEEPS_PER_IMPROVEMENT = 3
+
+
+class ADP(PlanningAgent):
+    """Adaptive dynamic programming: learns a model, and solves it optimistically.
+
+    U⁺(s) ← max_a f(Σ P(s'|s,a) [r + γ U⁺(s')], N(s,a))
+
+    After each step it carries on with modified policy iteration from where it left off.
+    Russell & Norvig §21.3.1 (3rd edition).
+    """
+
+    class Settings(ActiveSettings):
+        exploration: Strategy = "optimistic"
+        n_e: Tries = 300
+        planning_steps: int = Field(100, ge=1, le=10**6)
+        """most states backed up after each step"""
+
+    def setup(self) -> None:
+        super().setup()
+        self.planning_steps = self.settings.planning_steps
+        self.plan = np.zeros(self.n_states, np.int64)
+        self.cursor = self.sweeps = 0
+
+    @rule
+    def learn(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:
+        self.record(s, a, reward, s_next, terminated)
+        if not terminated:
+            self.plan[s_next] = self.improve(s_next)
+        self.plan[s] = self.improve(s)
+        known = self.learned.n_known
+        for _ in range(min(self.planning_steps, known * _SWEEPS_PER_IMPROVEMENT)):
+            if self.cursor == 0:
+                self.cursor = known
+                self.sweeps += 1
+            self.cursor -= 1
+            state = self.learned.known[self.cursor]
+            if self.sweeps % _SWEEPS_PER_IMPROVEMENT == 0:
+                self.plan[state] = self.improve(state)
+            else:
+                self.u[state] = self.back_up(state, self.plan[state])
+
+    @rule
+    def improve(self, s: int) -> int:
+        """U(s) ← max_a back_up(s, a). Returns that action."""
+        best, best_value = 0, -np.inf
+        for a in range(self.n_actions):
+            value = self.back_up(s, a) if self.legal[s, a] else -np.inf
+            if value > best_value:
+                best, best_value = a, value
+        self.u[s] = best_value
+        return best
+
+    def _explain(self, replay: Replay) -> Explanation:
+        return self._explain_backup(replay, "U(s) ← max_a f(Σ P(s'|s,a) [r + γ U(s')], N(s,a))")
+
+
+class GreedyADP(ADP):
+    """ADP that never explores, and so often settles on a poor policy.
+
+    a ← argmax_a Σ P(s'|s,a) [r + γ U(s')]
+
+    Russell & Norvig §21.3.1 (3rd edition).
+    """
+
+    class Settings(ADP.Settings):
+        exploration: Strategy = "greedy"
+
+
+class GlieADP(ADP):
+    """ADP that acts at random with probability 1/t, on its t-th visit to a state.
+
+    a ← any action with probability 1/t, and otherwise argmax_a Σ P(s'|s,a) [r + γ U(s')]
+
+    Russell & Norvig §21.3.1 (3rd edition).
+    """
+
+    class Settings(ADP.Settings):
+        exploration: Strategy = "glie"

@@ -1,0 +1,117 @@
+import math
+
+import numpy as np
+from pydantic import Field
+
+from rlsuite.agents.explaining.formulas import Explanation, number, term
+from rlsuite.agents.explaining.rerun import Replay
+from rlsuite.agents.parts.choosing import best_value
+from rlsuite.agents.parts.learned_model import END
+from rlsuite.agents.tabular.control.base import ActiveSettings, Strategy
+from rlsuite.agents.tabular.model_based.base import PlanningAgent
+from rlsuite.arrays import Floats
+from rlsuite.jit import long_rule, rule
+
+
+class PosteriorSampling(PlanningAgent):
+    """PSRL: each episode, draws a world from its posterior and solves it.
+
+    P(·|s,a) ~ Dirichlet(N(s,a,·), prior_count),   r ~ Normal(mean, variance / N)
+
+    The prior's share goes to one outcome not yet seen, worth Normal(0, prior_std²), which keeps
+    the model sparse. Strens 2000; Osband, Russo & Van Roy 2013.
+    """
+
+    class Settings(ActiveSettings):
+        exploration: Strategy = "greedy"
+        prior_count: float = Field(1.0, gt=0)
+        """how many observations the prior is worth"""
+        prior_std: float | None = Field(None, gt=0)
+        """spread of an unseen outcome's value; unset, it follows the rewards seen"""
+        sweeps: int = Field(30, ge=1, le=10**6)
+        """most sweeps of value iteration for each world drawn"""
+        redraw_after: int = Field(200, ge=1, le=10**12)
+        """steps after which a long episode gets a new world"""
+
+    def setup(self) -> None:
+        super().setup()
+        self.prior_count, self.prior_std = self.settings.prior_count, self.settings.prior_std or 0.0
+        self.sweeps, self.redraw_after = self.settings.sweeps, self.settings.redraw_after
+        self.q = np.zeros((self.n_states, self.n_actions))
+        self.scratch_reward = np.zeros_like(self.q)
+        self.drawn_at = 0
+
+    @rule
+    def learn(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:
+        self.record(s, a, reward, s_next, terminated)
+        if self.steps - self.drawn_at >= self.redraw_after:
+            self.plan()
+
+    @rule
+    def finish(self, s_last: int, terminated: bool) -> None:
+        self.plan()
+
+    @long_rule
+    def plan(self) -> None:
+        self.drawn_at = self.steps
+        states = self.learned.known[: self.learned.n_known][::-1]
+        chance = np.zeros(self.learned.size)
+        for s in states:
+            for a in range(self.n_actions):
+                self.scratch_reward[s, a] = self.draw(s, a, chance)
+        for _ in range(self.sweeps):
+            for s in states:
+                for a in range(self.n_actions):
+                    self.q[s, a] = self.drawn_value(s, a, chance)
+                self.u[s] = best_value(self.q[s], self.legal[s])
+            self.backups += len(states) * self.n_actions
+
+    @long_rule
+    def draw(self, s: int, a: int, chance: Floats) -> float:
+        """Draw the chances of an action's outcomes. Returns its expected reward under them."""
+        model, rng = self.learned, self.rng
+        total = rng.standard_gamma(self.prior_count) + 1e-300
+        paid = total * rng.standard_normal() * (self.prior_std or self.best_imaginable())
+        i = model.first[s, a]
+        while i != END:
+            chance[i] = rng.standard_gamma(model.count[i])
+            doubt = math.sqrt(model.reward_variance[i] / model.count[i])
+            paid += chance[i] * (model.reward[i] + doubt * rng.standard_normal())
+            total += chance[i]
+            i = model.sibling[i]
+        i = model.first[s, a]
+        while i != END:
+            chance[i] /= total
+            i = model.sibling[i]
+        return paid / total
+
+    @rule
+    def drawn_value(self, s: int, a: int, chance: Floats) -> float:
+        model, future = self.learned, 0.0
+        i = model.first[s, a]
+        while i != END:
+            future += 0.0 if model.terminated[i] else chance[i] * self.u[model.next_state[i]]
+            i = model.sibling[i]
+        return self.scratch_reward[s, a] + self.planning_gamma * future
+
+    @rule
+    def action_values(self, s: int) -> Floats:
+        return self.q[s]
+
+    def _plans_with_optimism(self) -> bool:
+        return True
+
+    def _explain(self, replay: Replay) -> Explanation:
+        s, a, model = replay.s, replay.a, self.learned
+        if self.drawn_at == replay.before.drawn_at:
+            seen = model.count[model.entry(s, a, replay.s_next, replay.terminated)]
+            note = "The posterior sharpens. It acts on the world it drew until it draws another."
+            return Explanation("N(s,a,s') ← N(s,a,s') + 1", f"{seen - 1:g} + 1 = {seen:g}", note)
+        reward, gamma, q = self.scratch_reward[s, a], self.planning_gamma, self.q[s, a]
+        future = (q - reward) / gamma if gamma else 0.0
+        return Explanation(
+            "Q(s,a) ← r(s,a) + γ Σ P(s'|s,a) U(s'),  with r and P drawn from the posterior",
+            f"{number(reward)} + {number(gamma)} × {term(future)} = {number(q)}",
+            "It drew a new world, and solved it.",
+            model.known[: model.n_known].tolist(),
+        )

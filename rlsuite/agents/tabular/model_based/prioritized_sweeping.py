@@ -1,0 +1,82 @@
+import math
+
+import numpy as np
+from pydantic import Field
+
+from rlsuite.agents.explaining.formulas import Explanation
+from rlsuite.agents.explaining.rerun import Replay
+from rlsuite.agents.parts.choosing import best_value
+from rlsuite.agents.parts.learned_model import END
+from rlsuite.agents.parts.priority_queue import PriorityQueue
+from rlsuite.agents.tabular.control.base import ActiveSettings, Strategy, Tries
+from rlsuite.agents.tabular.model_based.base import PlanningAgent
+from rlsuite.jit import rule
+
+
+class PrioritizedSweeping(PlanningAgent):
+    """Prioritized sweeping: ADP that backs up the most affected actions first.
+
+    Q⁺(s,a) ← f(Σ P(s'|s,a) [r + γ U⁺(s')], N(s,a)),   U⁺(s) ← max Q⁺(s,·)
+    priority(p,b) ← priority(p,b) + P(s|p,b) |ΔU⁺(s)|,  for each p and b that lead to s
+
+    Moore & Atkeson 1993; Sutton & Barto §8.4.
+    """
+
+    class Settings(ActiveSettings):
+        exploration: Strategy = "optimistic"
+        n_e: Tries = 300
+        planning_steps: int = Field(20, ge=0, le=10**6)
+        """most actions backed up after each step, besides the one taken"""
+        theta: float = Field(1e-6, ge=0)
+        """smallest change worth a backup, as a share of the action's value"""
+
+    def setup(self) -> None:
+        super().setup()
+        self.planning_steps, self.theta = self.settings.planning_steps, self.settings.theta
+        self.q_plus = np.zeros((self.n_states, self.n_actions))
+        self.queue = PriorityQueue(self.q_plus.size)
+        self.last_hope = 0.0
+
+    @rule
+    def learn(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:
+        self.record(s, a, reward, s_next, terminated)
+        self.follow_r_plus()
+        if self.state_visits[s] == 1:
+            self.q_plus[s, :] = self.last_hope
+        if not terminated and self.state_visits[s_next] == 0:
+            self.u[s_next] = self.last_hope
+        self.sweep(s, a)
+        for _ in range(self.planning_steps):
+            if self.queue.size == 0:
+                break
+            state, action = divmod(self.queue.pop(), self.n_actions)
+            self.sweep(state, action)
+
+    @rule
+    def sweep(self, s: int, a: int) -> None:
+        model, before = self.learned, self.u[s]
+        self.q_plus[s, a] = self.back_up(s, a)
+        self.u[s] = best_value(self.q_plus[s], self.legal[s])
+        i = model.first_into[s]
+        while self.u[s] != before and i != END:
+            p, b = model.state[i], model.action[i]
+            self.enqueue(p, b, model.count[i] / model.total[p, b] * abs(self.u[s] - before))
+            i = model.other_way_in[i]
+
+    @rule
+    def enqueue(self, s: int, a: int, priority: float) -> None:
+        threshold = self.theta * abs(self.q_plus[s, a])
+        self.queue.raise_priority(s * self.n_actions + a, priority, threshold)
+
+    @rule
+    def follow_r_plus(self) -> None:
+        """A record reward raises the default R⁺, and with it the value of every untried action."""
+        hope = self.exploration.hoped_value(self, 0.0, 0)
+        if hope != self.last_hope and math.isfinite(hope):
+            for s in self.learned.known[: self.learned.n_known]:
+                for a in range(self.n_actions):
+                    self.enqueue(s, a, abs(hope - self.last_hope))
+            self.last_hope = hope
+
+    def _explain(self, replay: Replay) -> Explanation:
+        return self._explain_backup(replay, "Q(s,a) ← f(Σ P(s'|s,a) [r + γ U(s')], N(s,a))")

@@ -1,0 +1,29 @@
+"""What every agent that learns a model shares."""
+
+from rlsuite.agents.parts.learned_model import LearnedModel
+from rlsuite.agents.tabular.base import NOWHERE, TabularAgent
+from rlsuite.jit import rule
+from rlsuite.mdp.model import MDP
+
+
+class ModelLearner(TabularAgent):
+    """`backups` counts the action values updated so far, by planning or by experience."""
+
+    def setup(self) -> None:
+        super().setup()
+        memory = getattr(self.settings, "memory", None)
+        self.learned = LearnedModel(self.n_states, self.n_actions, memory)
+        self.backups = 0
+
+    @rule
+    def record(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:
+        self.learned.starts[s] += self.here == NOWHERE
+        self.learned.record(s, a, reward, s_next, terminated)
+
+    @rule
+    def is_full(self) -> bool:
+        return self.learned.is_full()
+
+    def model(self) -> MDP:
+        """The world as learned. Untried actions are illegal in it, and unseen states terminal."""
+        return self.learned.to_mdp(self.gamma)

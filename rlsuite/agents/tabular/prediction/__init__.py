@@ -1,0 +1,1 @@
+"""Passive agents, which follow a fixed policy and learn its values."""

@@ -1,0 +1,79 @@
+"""What passive tabular agents share: a fixed policy to follow, and state values to learn."""
+
+from typing import Any, ClassVar
+
+import gymnasium as gym
+import numpy as np
+
+from rlsuite.agents.parts.choosing import any_action, sample
+from rlsuite.agents.parts.fixed_policy import Policy, resolve
+from rlsuite.agents.settings import AgentSettings
+from rlsuite.agents.tabular.base import TabularAgent
+from rlsuite.arrays import Floats
+from rlsuite.jit import rule
+from rlsuite.mdp.policies import as_probabilities
+from rlsuite.mdp.tables import why_no_model
+
+
+class PassiveSettings(AgentSettings):
+    policy: Policy = "random"
+
+
+class PassiveAgent(TabularAgent):
+    """A subclass writes the rule `learn`, and keeps its estimates in `u`."""
+
+    Settings: ClassVar[Any] = PassiveSettings
+    scored_as_followed = True
+
+    @classmethod
+    def settings_for(cls, env: gym.Env, settings: dict[str, Any]) -> dict[str, Any]:
+        """With no policy given, follow the optimal one where it is known, as the books do."""
+        policy = settings.get("policy", "random" if why_no_model(env) else "optimal")
+        return settings | {"policy": resolve(policy, env, settings.get("gamma"))}
+
+    def setup(self) -> None:
+        super().setup()
+        self.u = np.zeros(self.n_states)
+        policy = self.settings.policy
+        self._function = policy if callable(policy) else None
+        self.is_random = isinstance(policy, str)
+        shape = self.n_states, self.n_actions
+        pi = np.zeros((0, 0))
+        if isinstance(policy, np.ndarray):
+            first_action = getattr(self.action_space, "start", 0) if policy.ndim == 1 else 0
+            pi = as_probabilities(policy - first_action, *shape)
+        elif self._function:
+            # A function may be random or slow, so it is asked each time and never tabulated.
+            self._choose = self._ask_function
+        self.pi = pi
+
+    @rule
+    def choose(self, s: int) -> int:
+        if self.is_random:
+            return any_action(self.legal[s], self.rng)
+        return sample(self.pi[s], self.rng)
+
+    def _ask_function(self, s: int) -> int:
+        return sample(self._probabilities(s), self.rng)
+
+    def _probabilities(self, s: int) -> Floats:
+        if self._function is None:
+            return self.legal[s] / self.legal[s].sum() if self.is_random else self.pi[s].copy()
+        answer = self._function(self._states.element(s))
+        is_action = np.ndim(answer) == 0 or self.action_space.contains(answer)
+        return as_probabilities(
+            [self._actions.index(answer) if is_action else answer], 1, self.n_actions
+        )[0]
+
+    def _preferences(self, states: Any) -> Floats:
+        if isinstance(states, slice):
+            return np.array([self._probabilities(s) for s in range(self.n_states)])
+        return self._probabilities(states)
+
+    def why_not_fused(self) -> str | None:
+        return "its policy is a Python function" if self._function else super().why_not_fused()
+
+    @property
+    def values(self) -> Floats:
+        """(S,): the value learned for each state, and 0 for one never visited."""
+        return self.u

@@ -1,0 +1,52 @@
+import numpy as np
+
+from rlsuite.agents.explaining.formulas import Explanation, whole_return
+from rlsuite.agents.explaining.rerun import Replay
+from rlsuite.agents.parts.schedules import schedule
+from rlsuite.agents.parts.trajectory import Trajectory
+from rlsuite.agents.settings import Alpha, EveryVisit
+from rlsuite.agents.tabular.prediction.base import PassiveAgent, PassiveSettings
+from rlsuite.jit import rule
+
+
+class DirectUtilityEstimation(PassiveAgent):
+    """Direct utility estimation, or Monte Carlo prediction: averages each state's returns.
+
+    U(s) ← U(s) + α [G − U(s)],  which is their mean when α = 1/n
+
+    An episode that was cut short takes the rest of G from U.
+    Russell & Norvig §21.2.1 (3rd edition); Sutton & Barto §5.1.
+    """
+
+    class Settings(PassiveSettings):
+        alpha: Alpha = "1/n"
+        every_visit: EveryVisit = False
+
+    _alpha_counts = "n_returns"
+
+    def setup(self) -> None:
+        super().setup()
+        self.alpha = schedule(self.settings.alpha)
+        self.trajectory = Trajectory(self.n_states, self.settings.every_visit)
+        self.n_returns = np.zeros(self.n_states, np.int64)
+
+    @rule
+    def learn(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:
+        self.trajectory.add(s, reward)
+
+    @rule
+    def finish(self, s_last: int, terminated: bool) -> None:
+        episode = self.trajectory
+        for t in range(episode.close(self.gamma, 0.0 if terminated else self.u[s_last])):
+            if episode.counts[t]:
+                s = episode.entries[t]
+                self.n_returns[s] += 1
+                alpha = self.rate(self.alpha, self.n_returns[s])
+                self.u[s] += alpha * (episode.returns[t] - self.u[s])
+
+    @rule
+    def is_full(self) -> bool:
+        return self.trajectory.is_full()
+
+    def _explain(self, replay: Replay) -> Explanation:
+        return whole_return(replay, "U(s)", replay.before.u)

@@ -1,0 +1,55 @@
+from pydantic import Field
+
+from rlsuite.agents.explaining.formulas import Explanation, counted, expected
+from rlsuite.agents.explaining.rerun import Replay
+from rlsuite.agents.tabular.model_learner import ModelLearner
+from rlsuite.agents.tabular.prediction.base import PassiveAgent, PassiveSettings
+from rlsuite.jit import rule
+
+_MOST_SWEEPS = 3
+
+
+class PassiveADP(ModelLearner, PassiveAgent):
+    """Passive ADP: learns a model of the policy's steps, and solves it.
+
+    U(s) ← Σ P(s'|s) [r + γ U(s')]
+
+    After each step it carries on sweeping from where it left off.
+    Russell & Norvig §21.2.2 (3rd edition).
+    """
+
+    class Settings(PassiveSettings):
+        planning_steps: int = Field(100, ge=1, le=10**6)
+        """most states backed up after each step"""
+
+    def setup(self) -> None:
+        super().setup()
+        self.planning_steps = self.settings.planning_steps
+        self.cursor = 0
+
+    @rule
+    def learn(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:
+        self.record(s, a, reward, s_next, terminated)
+        known = self.learned.n_known
+        self.back_up(s)
+        for _ in range(min(self.planning_steps, known * _MOST_SWEEPS)):
+            self.cursor = (self.cursor or known) - 1
+            self.back_up(self.learned.known[self.cursor])
+
+    @rule
+    def back_up(self, s: int) -> None:
+        total = 0.0
+        for a in range(self.n_actions):
+            if self.visits[s, a]:
+                total += self.visits[s, a] * self.learned.look_ahead(s, a, self.u, self.gamma)
+                self.backups += 1
+        self.u[s] = total / self.state_visits[s]
+
+    def _explain(self, replay: Replay) -> Explanation:
+        states = [call.s for call in replay.calls("back_up")]
+        return Explanation(
+            "U(s) ← Σ P(s'|s) [r + γ U(s')]",
+            expected(replay, range(self.n_actions), self.gamma, replay.before.u),
+            f"P is counted from experience. Planning made {counted(len(states), 'backup')}.",
+            states,
+        )

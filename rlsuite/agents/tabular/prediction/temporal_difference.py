@@ -1,0 +1,74 @@
+import numpy as np
+from pydantic import Field
+
+from rlsuite.agents.explaining.formulas import Explanation, ending, one_step
+from rlsuite.agents.explaining.rerun import Replay
+from rlsuite.agents.parts.schedules import schedule
+from rlsuite.agents.settings import Alpha
+from rlsuite.agents.tabular.prediction.base import PassiveAgent, PassiveSettings
+from rlsuite.jit import rule
+
+_FADED = 1e-12
+
+
+class TemporalDifference(PassiveAgent):
+    """TD(λ): moves the values of recent states toward each step's one-step estimate.
+
+    δ = r + γ U(s') − U(s),   e(s) ← e(s) + 1
+    U(x) ← U(x) + α δ e(x),   e(x) ← γ λ e(x),   for every state x
+
+    Sutton 1988; Sutton & Barto §6.1 and §12.2; Russell & Norvig §21.2.3 (3rd edition).
+    """
+
+    class Settings(PassiveSettings):
+        alpha: Alpha = "10/(9+n)"
+        lam: float = Field(0.0, ge=0, le=1)
+        """trace decay λ"""
+
+    def setup(self) -> None:
+        super().setup()
+        self.alpha, self.lam = schedule(self.settings.alpha), self.settings.lam
+        self.trace = np.zeros(self.n_states)
+        # Only the states with a trace are listed, so a step's cost does not grow with the world.
+        self.traced = np.zeros(self.n_states, np.int64)
+        self.n_traced = 0
+
+    @rule
+    def learn(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:
+        delta = reward + (0.0 if terminated else self.gamma * self.u[s_next]) - self.u[s]
+        if self.trace[s] == 0:
+            self.traced[self.n_traced] = s
+            self.n_traced += 1
+        self.trace[s] += 1
+        for x in self.traced[: self.n_traced]:
+            self.u[x] += self.rate(self.alpha, self.state_visits[x]) * delta * self.trace[x]
+        self.decay(self.gamma * self.lam)
+
+    @rule
+    def finish(self, s_last: int, terminated: bool) -> None:
+        self.decay(0.0)
+
+    @rule
+    def decay(self, factor: float) -> None:
+        kept = 0
+        for x in self.traced[: self.n_traced]:
+            self.trace[x] *= factor
+            if self.trace[x] > _FADED:
+                self.traced[kept] = x
+                kept += 1
+            else:
+                self.trace[x] = 0.0
+        self.n_traced = kept
+
+    def _explain(self, replay: Replay) -> Explanation:
+        s, before = replay.s, replay.before
+        traced = list(dict.fromkeys([*before.traced[: before.n_traced].tolist(), s]))
+        future = 0.0 if replay.terminated else before.u[replay.s_next]
+        alpha, trace = replay.alphas()[traced.index(s)], before.trace[s] + 1
+        earlier = traced if len(traced) > 1 else []
+        return Explanation(
+            "U(s) ← U(s) + α [r + γ U(s') − U(s)] e(s)",
+            one_step(replay, before.u[s], alpha, future, trace=trace),
+            ending(replay) + " Earlier states move too, each by its own trace e." * bool(earlier),
+            earlier,
+        )

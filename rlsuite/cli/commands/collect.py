@@ -1,0 +1,69 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from rlsuite.cli import options
+from rlsuite.errors import RlsuiteError
+
+_SEPARATORS = {".csv": ",", ".tsv": "\t"}
+
+
+def collect(
+    out: Annotated[Path, Option(metavar="FILE", help="The .csv or .tsv file to write.")],
+    run: Annotated[
+        Path | None, Argument(help="A run whose policy to follow.  [default: random actions]")
+    ] = None,
+    env: Annotated[str | None, Option(help=options.ENV_HELP + "  [default: the run's]")] = None,
+    steps: Annotated[int, Option(min=1, help="Steps to record.")] = 10_000,
+    epsilon: Annotated[
+        float, Option(min=0, max=1, help="With a run: the chance of a random action.")
+    ] = 0.1,
+    seed: Annotated[int, Option(min=0, help="Seeds the environment and the actions.")] = 0,
+    agent: options.RunAgent = None,
+    env_set: options.EnvSet = None,
+    force: Annotated[bool, Option("--force", help="Replace FILE if it exists.")] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Record a dataset of steps, for `rlsuite fit`."""
+    import rlsuite
+    from rlsuite.cli.offline import trained_player
+    from rlsuite.cli.output import as_json_text, stdout_reserved
+    from rlsuite.cli.progress import progress_bar
+    from rlsuite.files import replacing, writing
+    from rlsuite.offline.datasets.writing import DatasetWriter
+    from rlsuite.offline.recording import record
+    from rlsuite.training.config import RunConfig
+
+    if (separator := _SEPARATORS.get(out.suffix.lower())) is None:
+        raise RlsuiteError(f"--out is {out}; give a name that ends in .csv or .tsv")
+    with writing(out):
+        if not force and out.exists():
+            raise RlsuiteError(f"{out} exists; choose another name, or add --force")
+    with stdout_reserved(), progress_bar(steps) as update:
+        if run and env_set:
+            raise RlsuiteError("a run is followed in its own environment; drop --env-set")
+        if run:
+            player, world, config = trained_player(run, agent, env)
+            predict = player.predict
+        elif env and not agent:
+            world = rlsuite.make_env(env, **options.assignments("--env-set", env_set))
+            predict, config = None, RunConfig()
+        else:
+            raise RlsuiteError(
+                "give a run's folder to follow its agent, or only --env to act at random"
+            )
+        writer, config = (
+            DatasetWriter(world, steps),
+            config.updated("collect", steps=steps, seed=seed),
+        )
+        seen = record(
+            world, predict, epsilon, config, lambda now: update(now.history.steps, "recording")
+        )
+    with replacing(out) as file:
+        file.write(writer.content(seen, separator))
+    episodes = sum(step.terminated or step.truncated for step in seen)
+    if as_json:
+        print(as_json_text({"steps": steps, "episodes": episodes, "file": out}))
+    else:
+        print(f"Wrote {steps:,} steps, with {episodes:,} whole episodes, to {out}")

@@ -1,0 +1,1 @@
+"""Recording steps, and learning from recorded ones."""

@@ -1,0 +1,35 @@
+"""Turns a trained agent into a reflex agent."""
+
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from rlsuite.agents.fitted.reflex import Reflex
+from rlsuite.offline.recording import asked, record
+from rlsuite.training.config import RunConfig
+
+_ROUNDS = 4
+# Neighbouring steps are nearly alike, so only some of those taken become examples.
+_STEPS_PER_EXAMPLE = 5
+_EPSILON = 0.2
+
+
+def distill(teacher: Any, student: Reflex, env: gym.Env, samples: int, config: RunConfig) -> None:
+    """The teacher labels the states that it reaches, and then those that the student reaches.
+
+    Ross, Gordon & Bagnell 2011. `config` gives the seed, the masks and the limit on an episode.
+    """
+    rng = np.random.default_rng(config.seed)
+    observations: list[Any] = []
+    actions: list[Any] = []
+    for share in np.array_split(range(samples), min(_ROUNDS, samples)):
+        driver = student if actions else teacher
+        steps, seed = len(share) * _STEPS_PER_EXAMPLE, int(rng.integers(2**62))
+        seen = record(
+            env, driver.predict, _EPSILON, config.updated("distill", steps=steps, seed=seed)
+        )
+        for step in (seen[i] for i in rng.choice(steps, len(share), replace=False)):
+            observations.append(step.obs)
+            actions.append(asked(teacher.predict, step.obs, step.mask))
+        student.imitate(observations, actions)

@@ -3,6 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from rlsuite import display
 from rlsuite.envs.registry import make_env, register, register_worlds
 from rlsuite.errors import RlsuiteError
 
@@ -44,7 +45,7 @@ _HOMES = {
     "MDPEnv": "envs.mdp_env",
     "compare": "experiments.api",
     "evaluate_policy": "mdp.evaluation",
-    "load": "agents.checkpoint",
+    "load": "agents.checkpoint.saving",
     "make_agent": "agents.registry",
     "optimality_operator": "mdp.bellman",
     "policy_operator": "mdp.bellman",
@@ -68,3 +69,4 @@ def __dir__() -> list[str]:
 
 
 register_worlds()
+display.pictures = lambda: importlib.import_module("rlsuite.viewer.notebook")

@@ -17,6 +17,7 @@ from rlsuite.agents.settings import AgentSettings
 from rlsuite.arrays import Bools, Floats
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import Struct, rule
+from rlsuite.mdp.tables import traits_of
 
 # No true value is this many times the largest reward.
 _DIVERGED = 1e9
@@ -63,7 +64,7 @@ class ApproximateAgent(Agent):
     @classmethod
     def settings_for(cls, env: gym.Env, settings: dict[str, Any]) -> dict[str, Any]:
         """A world's own features are used unless others are asked for."""
-        own, asked = getattr(env.unwrapped, "features", None), settings.get("features", "auto")
+        own, asked = traits_of(env).features, settings.get("features", "auto")
         fits = isinstance(own, np.ndarray) and len(own) == getattr(env.observation_space, "n", 0)
         if fits and isinstance(asked, str) and asked == "auto":
             return settings | {"features": own}

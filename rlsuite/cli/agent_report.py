@@ -13,7 +13,7 @@ from rlsuite.cli.policy_text import policy_text
 from rlsuite.errors import RlsuiteError
 from rlsuite.mdp.model import MDP
 from rlsuite.mdp.scoring import optimum, score
-from rlsuite.mdp.tables import why_no_model
+from rlsuite.mdp.tables import traits_of, why_no_model
 from rlsuite.training.measures import (
     exact_score,
     learned_actions,
@@ -52,7 +52,7 @@ def text(agent: Any, env: gym.Env, mdp: MDP | None, found: dict[str, float]) -> 
         f"Policy value {found['policy_value']:.6g}, optimal {found['optimal_value']:.6g}, "
         f"loss {found['policy_loss']:.4g} (exact, from the start, gamma = {mdp.gamma:g}).",
     ]
-    if getattr(env.unwrapped, "aliased", False) and hasattr(agent, "action_probabilities"):
+    if traits_of(env).aliased and hasattr(agent, "action_probabilities"):
         mixed = score(agent, mdp, greedy=False).policy_value
         lines.append(f"States look alike here; with its random choices it is worth {mixed:.6g}.")
     elif not math.isfinite(found["policy_value"]):

@@ -10,13 +10,14 @@ import numpy as np
 from rlsuite.arrays import Floats
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.mdp.model import MDP
+from rlsuite.mdp.tables import Traits
+from rlsuite.reading.source import Source
 
 if TYPE_CHECKING:
-    from rlsuite.envs.files.source import Source
     from rlsuite.viewer.window import Window
 
 
-class MDPEnv(gym.Env):
+class MDPEnv(gym.Env, Traits):
     """Samples its `mdp` as the compiled engine does: one uniform draw a reset and one a step,
     then one normal draw if the reward is noisy. The current state is `s`.
     """
@@ -25,11 +26,10 @@ class MDPEnv(gym.Env):
         "render_modes": ["ansi", "rgb_array", "human"],
         "render_fps": 8,
     }
-    changes = False  # whether `mdp` is replaced as time passes
-    aliased = False  # whether different states give the same observation
-    features: Floats | None = None  # (S, d), where the world defines its own
+    mdp: MDP
+    samples_table = True
     places: Floats | None = None  # (S, 2): each state's x and y in a picture; a ring by default
-    source: "Source | None" = None  # the user's file that this was read from
+    source: Source | None = None  # the user's file that this was read from
     time_limit: int | None = None  # that file's; a TimeLimit wrapper applies it
 
     def __init__(self, mdp: MDP, render_mode: str | None = None) -> None:

@@ -17,6 +17,7 @@ from rlsuite.experiments.task import Task
 from rlsuite.mdp.graphs import mix_rows
 from rlsuite.mdp.model import MDP
 from rlsuite.mdp.scoring import optimum
+from rlsuite.mdp.tables import traits_of
 from rlsuite.training.measures import as_followed, known_model, learned_values
 from rlsuite.training.run import episode_cap
 
@@ -60,10 +61,10 @@ def try_out(tasks: list[Task], rank_by: str | None) -> Arena:
                 if mdp:
                     optimum(models.setdefault(mdp.gamma, mdp))
         # A blind agent may need to act at random, which its greedy policy's loss would not show.
-        blind = getattr(env.unwrapped, "aliased", False)
+        blind = traits_of(env).aliased
         if len(models) > 1:
             arena.notes.append("The discounts differ, so each exact measure is at its agent's own.")
-        elif models and not getattr(env.unwrapped, "changes", False):
+        elif models and not traits_of(env).changes:
             (mdp,) = models.values()
             arena.optimal |= _optimal_episode(mdp, env)
             arena.about = (

@@ -6,12 +6,12 @@ import gymnasium as gym
 import numpy as np
 
 from rlsuite.mdp.model import MDP
-from rlsuite.mdp.tables import why_no_model
+from rlsuite.mdp.tables import traits_of, why_no_model
 
 
 def fingerprint(env: gym.Env) -> dict[str, int]:
     """Checksums of its `moves` and its `rewards`, or nothing if it has no one model."""
-    if why_no_model(env) or getattr(env.unwrapped, "changes", False):
+    if why_no_model(env) or traits_of(env).changes:
         return {}
     mdp = MDP.from_env(env)
     moves = mdp.offsets, mdp.next_state, mdp.probability, mdp.terminated

@@ -9,12 +9,12 @@ from scipy import sparse
 from rlsuite.arrays import Floats, check_table_size
 from rlsuite.errors import RlsuiteError
 from rlsuite.mdp import validation
-from rlsuite.mdp.model import MDP
 
 _P_SHAPE = "P must have shape (A, S, S), or be a list of A sparse S×S matrices"
 
 
-def model_of_matrices(P: Any, R: Any, gamma: float, start: ArrayLike | None) -> MDP:
+def model_of_matrices(cls: Any, P: Any, R: Any, gamma: float, start: ArrayLike | None) -> Any:
+    """`cls` is `MDP`, which calls this."""
     matrix = _by_state_and_action(P, _P_SHAPE)
     n_states = matrix.shape[1]
     n_actions, counts = matrix.shape[0] // n_states, np.diff(matrix.indptr)
@@ -36,10 +36,10 @@ def model_of_matrices(P: Any, R: Any, gamma: float, start: ArrayLike | None) -> 
         # The general builder is slower, but it mends rounding and names a fault.
         state, action = np.divmod(np.repeat(np.arange(len(counts)), counts), n_actions)
         columns = {"next_state": matrix.indices, "probability": matrix.data, "reward": reward}
-        return MDP.from_outcomes(
+        return cls.from_outcomes(
             n_states, n_actions, state=state, action=action, **columns, start=start, gamma=gamma
         )
-    mdp = MDP(
+    mdp = cls(
         n_states,
         n_actions,
         offsets=matrix.indptr.astype(np.int64),

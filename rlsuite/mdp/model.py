@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rlsuite.arrays import Bools, Floats, Ints
-from rlsuite.mdp import validation
+from rlsuite.mdp import tables, validation
 
 if TYPE_CHECKING:
     import gymnasium as gym
@@ -94,7 +94,7 @@ class MDP:
         """`P` is (A, S, S) or a list of A sparse matrices; `R` is (S,), (S, A) or (A, S, S)."""
         from rlsuite.mdp.matrices import model_of_matrices
 
-        return model_of_matrices(P, R, gamma, start)
+        return model_of_matrices(cls, P, R, gamma, start)
 
     @classmethod
     def from_env(cls, env: gym.Env, gamma: float | None = None) -> MDP:
@@ -102,9 +102,7 @@ class MDP:
 
         `gamma` defaults to the world's own discount where it has one, and otherwise to 0.99.
         """
-        from rlsuite.mdp.tables import model_of
-
-        mdp = model_of(env)
+        mdp: MDP = tables.model_of(cls, env)
         return mdp if gamma is None else mdp.with_gamma(gamma)
 
     def with_gamma(self, gamma: float) -> MDP:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from rlsuite import display
 from rlsuite.arrays import Floats, Ints, row_max
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.mdp.bellman import action_values, expectation
@@ -38,9 +39,7 @@ class Solution:
 
     def _repr_png_(self) -> bytes | None:
         """How a notebook displays it."""
-        from rlsuite.viewer.notebook import solution_picture
-
-        return solution_picture(self, self._model) if self._model else None
+        return display.pictures().solution_picture(self, self._model) if self._model else None
 
 
 def solve(

@@ -11,8 +11,8 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import wrappers
 
+from rlsuite.arrays import Floats
 from rlsuite.errors import RlsuiteError, one_line
-from rlsuite.mdp.model import MDP
 
 # The compiled engine does these wrappers' work itself.
 PLAIN_WRAPPERS = (wrappers.PassiveEnvChecker, wrappers.OrderEnforcing, wrappers.TimeLimit)
@@ -23,13 +23,11 @@ _WATCHING_WRAPPERS = (
     wrappers.RecordVideo,
     wrappers.RenderCollection,
 )
-# Classes whose `step` and `reset` do nothing but sample their current table, one draw a call.
+# Gymnasium's classes whose `step` and `reset` only sample their table, one draw a call.
 _SAMPLERS = (
     "gymnasium.envs.toy_text.cliffwalking.CliffWalkingEnv",
     "gymnasium.envs.toy_text.frozen_lake.FrozenLakeEnv",
     "gymnasium.envs.toy_text.taxi.TaxiEnv",
-    "rlsuite.envs.grid.env.ChangingGridEnv",
-    "rlsuite.envs.mdp_env.MDPEnv",
 )
 # Said once for each environment, when its model is first asked for.
 _CAVEATS = {
@@ -37,6 +35,21 @@ _CAVEATS = {
     "aliased": "This world's states look alike; its optimum needs an agent that tells them apart.",
 }
 _noted: weakref.WeakSet[gym.Env] = weakref.WeakSet()
+
+
+class Traits:
+    """What an rlsuite world says of itself. Another library's environment has these defaults."""
+
+    mdp: Any = None
+    # Set by each class whose own `step` and `reset` only sample `mdp`, and not inherited.
+    samples_table = False
+    changes = False  # whether `mdp` is replaced as its `clock` goes on
+    aliased = False  # whether different states give the same observation
+    features: Floats | None = None  # (S, d), where the world defines its own
+
+
+def traits_of(env: gym.Env) -> Traits:
+    return env.unwrapped if isinstance(env.unwrapped, Traits) else Traits()
 
 
 def wrappers_of(env: gym.Env) -> Iterator[gym.Wrapper]:
@@ -47,8 +60,8 @@ def wrappers_of(env: gym.Env) -> Iterator[gym.Wrapper]:
 
 def own_gamma(env: gym.Env) -> float | None:
     """The discount that an rlsuite world declares."""
-    mdp = getattr(env.unwrapped, "mdp", None)
-    return mdp.gamma if isinstance(mdp, MDP) else None
+    mdp = traits_of(env).mdp
+    return mdp and mdp.gamma
 
 
 def why_no_model(env: gym.Env) -> str | None:
@@ -62,14 +75,14 @@ def why_no_model(env: gym.Env) -> str | None:
 
 def _sampler_class(core: gym.Env) -> type | None:
     for cls in type(core).__mro__:
-        if f"{cls.__module__}.{cls.__qualname__}" in _SAMPLERS:
+        if vars(cls).get("samples_table") or f"{cls.__module__}.{cls.__qualname__}" in _SAMPLERS:
             return cls
     return None
 
 
 def _why_table_misleads(env: gym.Env) -> str | None:
     core = env.unwrapped
-    if not hasattr(core, "P") and not isinstance(getattr(core, "mdp", None), MDP):
+    if not hasattr(core, "P") and not traits_of(env).mdp:
         return "it has no transition table"
     for wrapper in wrappers_of(env):
         patched = {"step", "reset"} & vars(wrapper).keys()
@@ -84,8 +97,8 @@ def _why_table_misleads(env: gym.Env) -> str | None:
     return None
 
 
-def model_of(env: gym.Env) -> MDP:
-    """An unfamiliar class's `P` is taken on trust here, since the caller asked for it by name."""
+def model_of(cls: type, env: gym.Env) -> Any:
+    """`cls` is `MDP`. An unfamiliar class's `P` is trusted, since the caller asked for it."""
     if not isinstance(env, gym.Env):
         raise RlsuiteError(f"expected one Gymnasium environment, not a {type(env).__name__}")
     name = env.spec.id if env.spec else type(env.unwrapped).__name__
@@ -94,7 +107,7 @@ def model_of(env: gym.Env) -> MDP:
             f"{name} has no exact model: {reason}; train an agent on it, or pick a finite world"
         )
     core: Any = env.unwrapped
-    if isinstance(getattr(core, "mdp", None), MDP):
+    if traits_of(env).mdp:
         _note_caveats(core)
         return core.mdp
     spaces = (core.observation_space, core.action_space)
@@ -112,7 +125,7 @@ def model_of(env: gym.Env) -> MDP:
         start = tuple(start) if np.ndim(start) else start
         is_lake = type(core).__name__ == "FrozenLakeEnv"
         lake = tuple(map("".join, core.desc.astype(str))) if is_lake else None
-        return _model_of_rows(n_states, n_actions, rows, start, lake)
+        return _model_of_rows(cls, n_states, n_actions, rows, start, lake)
     except RlsuiteError:
         raise
     except (TypeError, ValueError) as error:
@@ -125,10 +138,10 @@ def model_of(env: gym.Env) -> MDP:
 # Keyed by content, since a table can be edited. Many seeds then share one model and its optimum.
 @functools.lru_cache(maxsize=2)
 def _model_of_rows(
-    n_states: int, n_actions: int, rows: tuple[Any, ...], start: Any, lake: Any
-) -> MDP:
+    cls: Any, n_states: int, n_actions: int, rows: tuple[Any, ...], start: Any, lake: Any
+) -> Any:
     state, action, probability, next_state, reward, terminated = zip(*rows, strict=True)
-    mdp = MDP.from_outcomes(
+    mdp = cls.from_outcomes(
         n_states,
         n_actions,
         state=np.array(state),
@@ -144,7 +157,7 @@ def _model_of_rows(
 
 def _note_caveats(core: gym.Env) -> None:
     for trait, caveat in _CAVEATS.items():
-        if getattr(core, trait, False) and core not in _noted:
+        if getattr(core, trait) and core not in _noted:
             _noted.add(core)
             logging.getLogger("rlsuite").info(caveat)
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from rlsuite import display
 from rlsuite.arrays import Floats, Ints
 
 _RECENT = 100
@@ -57,9 +58,7 @@ class History:
 
     def _repr_png_(self) -> bytes:
         """How a notebook displays it."""
-        from rlsuite.viewer.notebook import history_picture
-
-        return history_picture(self)
+        return display.pictures().history_picture(self)
 
     def __repr__(self) -> str:
         return (

@@ -16,7 +16,7 @@ from rlsuite.envs.recipe import recipe_of
 from rlsuite.errors import RlsuiteError
 from rlsuite.mdp.model import MDP
 from rlsuite.mdp.scoring import Score, optimum, policy_of, score, values_of
-from rlsuite.mdp.tables import why_no_model
+from rlsuite.mdp.tables import traits_of, why_no_model
 from rlsuite.training.engines.base import Engine
 
 _TRIAL_EPISODES = 10
@@ -122,7 +122,7 @@ class Evaluator:
 
     def measure(self, trial_episodes: int = _TRIAL_EPISODES) -> dict[str, float]:
         engine, agent = self._engine, self._engine.agent
-        if getattr(engine.core, "changes", False):
+        if traits_of(engine.env).changes:
             self._mdp = known_model(agent, engine.env)
         if self._mdp is None or engine.visits is None:
             seed = _TRIAL_SEED + (engine.seed or 0)

@@ -10,7 +10,7 @@ from rlsuite.errors import RlsuiteError
 from rlsuite.mdp.bellman import expectation
 from rlsuite.mdp.model import MDP
 from rlsuite.mdp.scoring import optimum
-from rlsuite.mdp.tables import why_no_model
+from rlsuite.mdp.tables import traits_of, why_no_model
 from rlsuite.viewer.boards import board_of
 from rlsuite.viewer.chart import ARROWS
 from rlsuite.viewer.curve import Curve
@@ -44,7 +44,7 @@ class Drive:
 
     def set_up(self) -> None:
         """Find the board, and the optimum if there is one."""
-        self._table = getattr(self.env.unwrapped, "mdp", None)
+        self._table = traits_of(self.env).mdp
         self.mdp = None if why_no_model(self.env) else MDP.from_env(self.env, self._gamma)
         self.board, self.tables = board_of(self.env, self.mdp), Tables()
         try:

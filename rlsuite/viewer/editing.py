@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 import tomli_w
 
 from rlsuite.envs.files import toml_map
-from rlsuite.envs.files.source import Source
 from rlsuite.envs.grid.env import GridEnv
 from rlsuite.envs.grid.model import LEGEND, Cell, Grid
 from rlsuite.errors import RlsuiteError
 from rlsuite.files import replacing
 from rlsuite.mdp.solving import Solution, solve
+from rlsuite.reading.source import Source
 from rlsuite.viewer.saving import save_as_new
 
 _SYMBOLS = "+-ABCDEIJKLMNOPQRTUVWXYZ" + string.digits + "".join(map(chr, range(0xC0, 0x250)))

@@ -7,6 +7,7 @@ import numpy as np
 
 from rlsuite.agents.explaining.formulas import Explainer, Explanation, equation_of
 from rlsuite.agents.explaining.rates import rates_of
+from rlsuite.mdp.tables import traits_of
 from rlsuite.training.engines.base import Transition
 from rlsuite.training.measures import exact_score, known_model
 from rlsuite.training.run import Run
@@ -39,7 +40,7 @@ class Observer:
 
     def _set_up(self) -> None:
         run = self._run
-        self._table = getattr(run.engine.core, "mdp", None)
+        self._table = traits_of(run.engine.env).mdp
         self._mdp = known_model(self.agent, run.env)
         self.board = board_of(run.env, self._mdp)
         self._reader = Reader(self.agent, self._mdp)
@@ -69,7 +70,7 @@ class Observer:
             self._obs, self._action = self.last.next_obs, self.last.action
         elif engine.episode:
             self._obs, self._action = engine.episode.obs, None
-        if getattr(engine.core, "mdp", None) is not self._table:
+        if traits_of(engine.env).mdp is not self._table:
             camera = camera_of(self.board)
             self._set_up()
             if camera and isinstance(self.board, GridBoard):

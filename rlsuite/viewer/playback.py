@@ -6,6 +6,7 @@ from typing import Any
 
 import gymnasium as gym
 
+from rlsuite.mdp.tables import traits_of
 from rlsuite.training.config import RunConfig
 from rlsuite.training.history import History
 from rlsuite.training.measures import learned_choice
@@ -34,7 +35,7 @@ def play_back(
     """In a window, or else into a recording."""
     run = Run(_Follower(agent), env, config)
     # The runner's own seeded reset would put a changing world back to how it began.
-    if getattr(env.unwrapped, "changes", False):
+    if traits_of(env).changes:
         clock = env.get_wrapper_attr("clock")
         run.engine.start_episode()
         env.set_wrapper_attr("clock", clock)

@@ -15,12 +15,13 @@ import rlsuite
 from rlsuite import MDP, MDPEnv, RlsuiteError
 from rlsuite.envs.files import export, names
 from rlsuite.envs.files.export import table_of
+from rlsuite.envs.grid.moves import mdp_of_grid
 from rlsuite.envs.registry import WORLDS
 from tests.envs.helpers import assert_same, grids, model, outcomes
 from tests.helpers import random_mdp, table
 
 tables = st.builds(random_mdp, st.integers(0, 10**6), noise=st.sampled_from([0.0, 0.5]))
-mdps = tables | grids().map(lambda grid: grid.to_mdp())
+mdps = tables | grids().map(mdp_of_grid)
 
 
 def assert_follows(counts, chances):

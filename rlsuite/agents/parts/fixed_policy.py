@@ -13,6 +13,7 @@ from rlsuite.agents.encoding.numbering import Numbering
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.mdp.fingerprint import fingerprint
 from rlsuite.mdp.model import MDP
+from rlsuite.mdp.tables import traits_of
 
 
 def _check(given: Any) -> Any:
@@ -89,7 +90,7 @@ def _of_saved_agent(path: Path, env: gym.Env) -> Any:
     except RlsuiteError:
         return teacher.predict
     actions = Numbering(env.action_space, "action")
-    mdp = getattr(env.unwrapped, "mdp", None)
+    mdp = traits_of(env).mdp
     # The teacher knows the masks only of states that it has been in.
     masks = mdp.legal if mdp and mdp.observation is None else [None] * states.n
     seen = [(states.element(s), mask) for s, mask in enumerate(masks)]

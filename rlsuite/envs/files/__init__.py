@@ -6,8 +6,8 @@ import importlib
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rlsuite.envs.files.source import Source
 from rlsuite.errors import RlsuiteError
+from rlsuite.reading.source import Source
 
 if TYPE_CHECKING:
     from rlsuite.envs.world import World

@@ -4,10 +4,10 @@ import dataclasses
 from typing import Any, ClassVar
 
 from rlsuite.envs.files.drawing import read_drawing
-from rlsuite.envs.files.source import Source
 from rlsuite.envs.grid.env import GridEnv
 from rlsuite.envs.grid.model import LEGEND, Cell, Grid
 from rlsuite.envs.grid.world import GridWorld
+from rlsuite.reading.source import Source
 
 
 def read(source: Source) -> type[GridWorld]:

@@ -13,6 +13,7 @@ from rlsuite.envs.files.sheet import REQUIRED
 from rlsuite.envs.mdp_env import MDPEnv
 from rlsuite.errors import RlsuiteError
 from rlsuite.mdp.model import MDP
+from rlsuite.mdp.tables import traits_of
 
 _SHORTEST_ROW = len("0,0,0,1,0,true\n")
 
@@ -36,16 +37,16 @@ def table_of(env: gym.Env, gamma: float | None = None, separator: str = ",") -> 
 
 
 def _refuse_what_is_lost(core: gym.Env) -> None:
-    if getattr(core, "changes", False):
+    if traits_of(core).changes:
         raise RlsuiteError("a table cannot hold a world that changes over time; export another")
-    if getattr(core, "aliased", False):
+    if traits_of(core).aliased:
         raise RlsuiteError("a table cannot hold states that look alike; export another world")
     if isinstance(core, MDPEnv) and core.mdp.observation is not None:
         raise RlsuiteError(
             "a table cannot hold observations; export without that setting, "
             "and give it again when you use the table"
         )
-    if getattr(core, "features", None) is not None:
+    if traits_of(core).features is not None:
         warnings.warn("the table holds this world's MDP, but not its features", stacklevel=3)
 
 

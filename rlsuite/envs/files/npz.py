@@ -6,10 +6,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from rlsuite.envs.files.source import Source
 from rlsuite.envs.world import TableWorld
 from rlsuite.errors import RlsuiteError, one_line
 from rlsuite.mdp.model import MDP
+from rlsuite.reading.source import Source
 
 MAX_UNPACKED_MB = 1000
 _NAMES = {"p": "P", "r": "R", "gamma": "gamma", "start": "start"}

@@ -8,8 +8,8 @@ import sys
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from rlsuite.envs.files.source import Source
 from rlsuite.errors import unknown
+from rlsuite.reading.source import Source
 
 REQUIRED = ("state", "action", "next_state", "probability", "reward")
 # Other spellings, as `plain_name` leaves them.

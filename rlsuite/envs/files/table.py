@@ -8,14 +8,14 @@ import numpy as np
 
 from rlsuite.arrays import Floats
 from rlsuite.envs.files import names
-from rlsuite.envs.files.numbers import parse_number, shows_decimal_mark
 from rlsuite.envs.files.reach import reachable
 from rlsuite.envs.files.sheet import Sheet, read_sheet
-from rlsuite.envs.files.source import Source
 from rlsuite.envs.world import TableWorld
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.mdp.model import MDP
 from rlsuite.mdp.validation import OutcomeError, check_gamma, check_start
+from rlsuite.reading.numbers import parse_number, shows_decimal_mark
+from rlsuite.reading.source import Source
 
 _YES, _NO = (
     ("true", "t", "yes", "y", "1", "1.0", "1,0"),

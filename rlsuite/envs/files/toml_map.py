@@ -9,12 +9,12 @@ from typing import Any, ClassVar
 import pydantic
 
 from rlsuite.envs.files.drawing import Drawing, read_drawing
-from rlsuite.envs.files.source import Source
 from rlsuite.envs.grid.env import GridEnv
 from rlsuite.envs.grid.model import LEGEND, Cell
 from rlsuite.envs.grid.world import ChangingGridWorld, GridWorld
 from rlsuite.errors import unknown
 from rlsuite.files import check_format
+from rlsuite.reading.source import Source
 from rlsuite.settings import Settings
 
 FORMAT = 1

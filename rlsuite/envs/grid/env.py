@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from rlsuite.envs.grid.model import Grid
+from rlsuite.envs.grid.moves import mdp_of_grid
 from rlsuite.envs.mdp_env import MDPEnv
 from rlsuite.envs.observations import Kind, observer
 
@@ -15,7 +16,7 @@ class GridEnv(MDPEnv):
         self, grid: Grid, render_mode: str | None = None, observation: Kind = "index"
     ) -> None:
         see = observer(observation, grid.positions)
-        mdp = dataclasses.replace(grid.to_mdp(), observation=see, _scenery=grid)
+        mdp = dataclasses.replace(mdp_of_grid(grid), observation=see, _scenery=grid)
         super().__init__(mdp, render_mode)
         self.grid = grid
         self.tables = [self.mdp]  # every table it will ever have
@@ -40,7 +41,7 @@ class ChangingGridEnv(GridEnv):
     `grid` and `mdp` are always those of the next step. A seeded reset puts the clock back to 0.
     """
 
-    changes = True
+    samples_table = changes = True
 
     def __init__(
         self, grid: Grid, render_mode: str | None, observation: Kind, change_at: int
@@ -49,7 +50,7 @@ class ChangingGridEnv(GridEnv):
         later = dataclasses.replace(grid, changed=True)
         self._grids = [grid, later]
         see = self.mdp.observation
-        self.tables.append(dataclasses.replace(later.to_mdp(), observation=see, _scenery=later))
+        self.tables.append(dataclasses.replace(mdp_of_grid(later), observation=see, _scenery=later))
         self.change_at = change_at
         self.clock = 0
 

@@ -9,8 +9,7 @@ import numpy as np
 import pydantic
 
 from rlsuite.arrays import Bools, Floats, Ints
-from rlsuite.envs.files.numbers import Number
-from rlsuite.mdp.model import MDP
+from rlsuite.reading.numbers import Number
 from rlsuite.settings import Settings
 
 # The last four are the king's moves. Each four go clockwise.
@@ -123,8 +122,3 @@ class Grid:
     def states_of(self, symbol: str) -> Ints:
         """The states drawn with `symbol`."""
         return self.state_at[self._codes == ord(symbol)]
-
-    def to_mdp(self) -> MDP:
-        from rlsuite.envs.grid.moves import mdp_of_grid
-
-        return mdp_of_grid(self)

@@ -6,10 +6,10 @@ from typing import Annotated, Any, Literal
 
 import pydantic
 
-from rlsuite.envs.files.numbers import Number, parse_number
 from rlsuite.envs.grid.env import ChangingGridEnv, GridEnv
 from rlsuite.envs.grid.model import Cell, Grid
 from rlsuite.envs.world import World
+from rlsuite.reading.numbers import Number, parse_number
 
 _SIDES = ("right", "back", "left")
 

@@ -4,7 +4,7 @@ import dataclasses
 import re
 
 from rlsuite.envs.files.sheet import COLUMN_OF, MOST_TITLE_LINES, cells_of, plain_name
-from rlsuite.envs.files.source import Source
+from rlsuite.reading.source import Source
 
 EXAMPLE = "obs_0,obs_1,action,reward,next_obs_0,next_obs_1,terminated"
 _REQUIRED = ("action", "reward", "terminated")

@@ -12,15 +12,15 @@ from gymnasium import spaces
 from rlsuite.agents.encoding.coordinates import Coordinates
 from rlsuite.approx.linear import MAX_INPUTS
 from rlsuite.arrays import Floats
-from rlsuite.envs.files.numbers import parse_number, shows_decimal_mark
 from rlsuite.envs.files.sheet import Sheet, rows_of
-from rlsuite.envs.files.source import Source
 from rlsuite.envs.files.table import parse_column, parse_truth
 from rlsuite.errors import RlsuiteError
 from rlsuite.files import check_format
 from rlsuite.offline.datasets import FORMAT, MAX_MEGABYTES
 from rlsuite.offline.datasets.headings import Header, read_header, unpaired
 from rlsuite.offline.recording import Transition
+from rlsuite.reading.numbers import parse_number, shows_decimal_mark
+from rlsuite.reading.source import Source
 
 _FLAGS = ("terminated", "truncated", "nextmask")
 _NUMBER_LIKE = re.compile(r"\s*[-+−]?[\d.,]+(e[-+]?\d+)?\s*", re.IGNORECASE)

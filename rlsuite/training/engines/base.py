@@ -11,6 +11,7 @@ import numpy as np
 from rlsuite.agents.plugins import source_of
 from rlsuite.arrays import Floats, Ints
 from rlsuite.errors import RlsuiteError
+from rlsuite.mdp.tables import traits_of
 
 
 class Progress(NamedTuple):
@@ -81,7 +82,7 @@ class Engine(abc.ABC):
 
     def _origin(self) -> dict[str, Any]:
         """All that the environment carries from one episode to the next."""
-        clock = self.core.clock if getattr(self.core, "changes", False) else None
+        clock = self.core.clock if traits_of(self.env).changes else None
         return {"generator": self.core.np_random.bit_generator.state, "clock": clock}
 
     def position(self) -> dict[str, Any]:

@@ -10,7 +10,7 @@ import numpy as np
 from rlsuite.agents.tabular.base import TabularAgent
 from rlsuite.jit import Struct, compiled, rule
 from rlsuite.mdp.model import MDP
-from rlsuite.mdp.tables import PLAIN_WRAPPERS, why_no_model, wrappers_of
+from rlsuite.mdp.tables import PLAIN_WRAPPERS, traits_of, why_no_model, wrappers_of
 from rlsuite.training.engines.base import Engine, Episode, Progress, Transition
 
 _EPISODES_PER_CALL = 1 << 16
@@ -29,7 +29,7 @@ def why_not_compiled(agent: Any, env: gym.Env, masks: bool) -> str | None:
             return f"the {type(wrapper).__name__} wrapper must see every step"
     if env.render_mode == "human":
         return "the environment draws every step"
-    if getattr(core, "changes", False):
+    if traits_of(env).changes:
         return "the world changes over time"
     if hasattr(core, "mdp") and core.mdp.observation is not None:
         return "the observations are not state numbers"

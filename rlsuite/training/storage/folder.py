@@ -18,6 +18,7 @@ from rlsuite.envs.recipe import Recipe
 from rlsuite.errors import RlsuiteError
 from rlsuite.files import writing
 from rlsuite.mdp.fingerprint import fingerprint
+from rlsuite.mdp.tables import traits_of
 from rlsuite.training.config import BUDGETS, RunConfig
 
 CONFIG, EPISODES = "config.toml", "episodes.csv"
@@ -98,7 +99,7 @@ class SavedRun:
 
     def set_clock(self, env: gym.Env) -> None:
         """Bring a world that changes over time to where the run left it."""
-        if getattr(env.unwrapped, "changes", False) and "run" in self.data:
+        if traits_of(env).changes and "run" in self.data:
             env.set_wrapper_attr("clock", self.data["run"]["position"]["now"]["clock"])
 
     def check_table(self, env: gym.Env) -> None:

@@ -1,0 +1,1 @@
+"""Users' files as text, cells and numbers, whatever they describe."""

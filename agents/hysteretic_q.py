@@ -21,7 +21,7 @@ class HystereticQ(SteppingAgent):
 
     def setup(self):
         super().setup()
-        # Rules can use the numbers and arrays set here. Each keeps its type: write 0.0, not 0.
+        # Rules can use the numbers and arrays set here.
         self.forgiveness = self.settings.forgiveness
 
     # A rule is compiled by Numba. Take @rule away and the same code runs as plain Python on the

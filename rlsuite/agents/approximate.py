@@ -1,26 +1,26 @@
 """The base of every agent that sees observations through features."""
 
-import math
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple
+from typing import Annotated, Any, ClassVar, Literal
 
 import gymnasium as gym
 import numpy as np
 from pydantic import BeforeValidator, Field
 
-from rlsuite.agents.base import Agent, check_mask, check_reward
-from rlsuite.agents.checkpoint import state
 from rlsuite.agents.encoding.actions import numbered
 from rlsuite.agents.encoding.coordinates import Coordinates
 from rlsuite.agents.encoding.features import FeatureSetting, make_features
-from rlsuite.agents.parts.schedules import Schedule
+from rlsuite.agents.life_cycle import Learner
+from rlsuite.agents.parts.choosing import Chooser, spread_over_best
+from rlsuite.agents.parts.replay import Step
+from rlsuite.agents.parts.schedules import Schedule, schedule
 from rlsuite.agents.settings import AgentSettings
-from rlsuite.arrays import Bools, Floats
+from rlsuite.arrays import Floats
 from rlsuite.errors import RlsuiteError
-from rlsuite.jit import Struct, rule
 from rlsuite.mdp.tables import traits_of
 
 # No true value is this many times the largest reward.
 _DIVERGED = 1e9
+_ASKED = 3
 
 Hidden = Annotated[
     list[Annotated[int, Field(ge=1)]],
@@ -39,52 +39,39 @@ class ApproximateSettings(AgentSettings):
     scaling: Scaling = "bounds"
 
 
-class Step(NamedTuple):
-    """One step of experience, with observations as coordinates."""
+class ApproximateAgent(Learner):
+    """Its states are the rows of `points`, which hold the coordinates of recent observations.
 
-    x: Floats
-    action: Any
-    reward: float
-    x_next: Floats
-    terminated: bool
-    legal: Bools
-    legal_next: Bools
-
-
-class ApproximateAgent(Agent):
-    """A subclass writes `choose`, `best`, `probabilities` and `learn`."""
+    Three rows are enough: for where the episode had got to, and for both ends of the next step.
+    A fourth state stands for an observation that is only asked about.
+    """
 
     Settings: ClassVar[Any] = ApproximateSettings
     # Whether the features adapt at every step. Otherwise the agent fits them to a batch.
     adapts_features: ClassVar[bool] = True
-    # Whether steps that someone else chose teach it anything.
-    learns_from_datasets: ClassVar[bool] = True
     cure_for_divergence: ClassVar[str] = "lower alpha"
 
     @classmethod
     def settings_for(cls, env: gym.Env, settings: dict[str, Any]) -> dict[str, Any]:
         """A world's own features are used unless others are asked for."""
         own, asked = traits_of(env).features, settings.get("features", "auto")
-        fits = isinstance(own, np.ndarray) and len(own) == getattr(env.observation_space, "n", 0)
+        fits = isinstance(own, np.ndarray) and len(own) == Coordinates(env.observation_space).count
         if fits and isinstance(asked, str) and asked == "auto":
             return settings | {"features": own}
         return settings
 
     def setup(self) -> None:
+        super().setup()
         self._seen = Coordinates(self.observation_space)
         self._actions = self._read_actions()
         self.n_actions: int = self._actions.n
         trust_bounds = self.settings.scaling == "bounds"
-        self._features = make_features(
+        self.features = make_features(
             self.settings.features, self._usual_features(), self._seen, trust_bounds, self.rng
         )
-        # Saved with the fields, but kept out of them so that rules compile once for all kinds.
-        self._parts: dict[str, Struct] = {"features": self._features}
-        self._all_legal = np.ones(self.n_actions, np.bool_)
-        self.legal = self._all_legal.copy()  # the last mask shown
-        self.here = np.full(self._seen.size, np.nan)  # where the open episode has got to
-        self.largest_reward = 0.0
-        self._remembered = (b"", np.empty(0))
+        self.points, self._asked = np.zeros((3, self._seen.size)), np.zeros(self._seen.size)
+        self.legal = np.ones((4, self.n_actions), np.bool_)
+        self._phi: dict[int, Floats] = {}
 
     def _usual_features(self) -> str:
         """What features="auto" means where one-hot features cannot be had."""
@@ -93,37 +80,23 @@ class ApproximateAgent(Agent):
     def _read_actions(self) -> Any:
         return numbered(self.action_space, type(self).__name__)
 
-    def choose(self, x: Floats, legal: Bools) -> Any:
-        """The action to take, exploring."""
-        raise NotImplementedError
+    def point(self, s: int) -> Floats:
+        return self._asked if s == _ASKED else self.points[s]
 
-    def best(self, x: Floats, legal: Bools) -> Any:
-        raise NotImplementedError
+    def phi(self, s: int) -> Floats:
+        """φ(s). It is remembered, since a step's end is where the next step starts."""
+        if s not in self._phi:
+            self._phi[s] = self.features.of(self.point(s))
+        return self._phi[s]
 
-    def probabilities(self, x: Floats, legal: Bools) -> Floats:
-        raise NotImplementedError
+    def step(self, s: int, a: Any, reward: float, s_next: int, terminated: bool) -> Step:
+        """The step in a form that can be stored."""
+        points, legal = self.points, self.legal
+        return Step(points[s], a, reward, points[s_next], terminated, legal[s], legal[s_next])
 
-    def learn(self, step: Step) -> None:
-        """Learn from one step, which `steps` does not count yet."""
-
-    def finish(self, x_last: Floats, terminated: bool) -> None:
-        """The episode is over, or was cut short at `x_last`."""
-
-    def phi(self, x: Floats) -> Floats:
-        """φ(x). The last is remembered, since a step's end is where the next step starts."""
-        if (key := x.tobytes()) != self._remembered[0]:
-            self._remembered = key, self._features.transform(x[None])[0]
-        return self._remembered[1]
-
-    def watch(self, x: Floats) -> None:
-        if self.adapts_features:
-            self._features.watch(x)
-            self._remembered = (b"", x)
-
-    @rule
-    def rate(self, schedule: Schedule) -> float:
-        """A schedule's value now. There are no visits to count, so its n is the step."""
-        return schedule.at(self.steps + 1.0, self.steps + 1.0, self.episodes + 1.0)
+    def rate_now(self, schedule: Schedule) -> float:
+        """There are no visits to count, so a schedule's n is the step."""
+        return self.rate(schedule, self.steps + 1)
 
     def check_size(self, value: float) -> None:
         """Stop the run if a learned value, or its error, has grown past all reason."""
@@ -133,68 +106,75 @@ class ApproximateAgent(Agent):
                 f"{self.cure_for_divergence}"
             )
 
-    def act(self, obs: Any, *, mask: Any = None) -> Any:
-        x, legal = self._seen.of(obs), self._allowed(mask)
-        if mask is not None:
-            self.legal[:] = legal
-        return self._actions.element(self.choose(x, legal))
+    def _notice(self, s: int, a: Any, s_next: int) -> None:
+        if self.adapts_features:
+            self._phi = {s: self.phi(s)}  # as it was when the action was chosen
+            self.features.watch(self.points[s_next])
 
-    def observe(
-        self,
-        obs: Any,
-        action: Any,
-        reward: float,
-        next_obs: Any,
-        terminated: bool,
-        truncated: bool,
-        *,
-        next_mask: Any = None,
-    ) -> None:
-        x, x_next = self._seen.of(obs), self._seen.of(next_obs)
-        a = self._actions.index(action)
-        legal_next = self._allowed(None if terminated else next_mask)
-        reward = check_reward(reward)
-        if x.tobytes() != self.here.tobytes() and self._under_way():
-            self.finish(self.here.copy(), False)  # the stream jumped, so nothing may carry over
-        if abs(reward) > self.largest_reward:
-            self.largest_reward = abs(reward)
-        self.learn(Step(x, a, reward, x_next, bool(terminated), self.legal, legal_next))
-        self.steps += 1
-        self.here[:], self.legal[:] = x_next, legal_next
-        if terminated or truncated:
-            self._close_episode(bool(terminated))
+    def _experience(self, s: int, *outcome: Any) -> bool:
+        is_full = self.experience(s, *outcome)
+        self._phi.pop(s, None)
+        return is_full
 
-    def end_episode(self) -> None:
-        if self._under_way():
-            self._close_episode(False)
+    def _look_up(self, obs: Any) -> int:
+        self._asked = self._seen.of(obs)
+        self._phi.pop(_ASKED, None)
+        return _ASKED
 
-    def _under_way(self) -> bool:
-        return not math.isnan(self.here[0])
+    def _enter(self, obs: Any) -> int:
+        x, here = self._seen.of(obs), self.here
+        for s in here, int(here == 0):
+            if s >= 0 and self.points[s].tobytes() == x.tobytes():
+                return s
+        return self._put(s, x)
 
-    def _close_episode(self, terminated: bool) -> None:
-        self.finish(self.here.copy(), terminated)
-        self.here[:], self.legal[:] = np.nan, True
-        self.episodes += 1
+    def _enter_both(self, obs: Any, next_obs: Any) -> tuple[int, int]:
+        x_next, s = self._seen.of(next_obs), self._enter(obs)
+        return s, self._put(min({0, 1, 2} - {s, self.here}), x_next)
 
-    def predict(self, obs: Any, *, mask: Any = None) -> Any:
-        return self._actions.element(self.best(self._seen.of(obs), self._allowed(mask)))
+    def _put(self, s: int, x: Floats) -> int:
+        self.points[s], self.legal[s] = x, True
+        self._phi.pop(s, None)
+        return s
 
-    def action_probabilities(self, obs: Any, *, mask: Any = None) -> Floats:
-        return self.probabilities(self._seen.of(obs), self._allowed(mask))
-
-    def _allowed(self, mask: Any) -> Bools:
-        return self._all_legal if mask is None else check_mask(mask, len(self._all_legal))
-
-    def state_dict(self) -> dict[str, Any]:
-        parts = {name: state.copy_of(part) for name, part in self._parts.items()}
-        return super().state_dict() | parts
+    def _account(self) -> tuple[str, str]:
+        """For the viewer: the numbers of the last step, if it has any, and a note."""
+        return "", ""
 
     def load_state_dict(self, saved: dict[str, Any]) -> None:
         super().load_state_dict(saved)
-        for name, part in self._parts.items():
-            state.restore(part, saved[name])
-        self._remembered = (b"", np.empty(0))
+        self._phi.clear()
 
 
-def first_best(values: Floats, legal: Bools) -> int:
-    return int(np.where(legal, values, -np.inf).argmax())
+class GreedyAgent(ApproximateAgent):
+    """Explores ε-greedily. A subclass writes `action_values`, and has the setting `epsilon`."""
+
+    def setup(self) -> None:
+        super().setup()
+        self.epsilon = schedule(self.settings.epsilon)
+        self._chooser = Chooser(self.rng)
+
+    def action_values(self, s: int) -> Floats:
+        raise NotImplementedError
+
+    def choose(self, s: int) -> int:
+        if self.rng.random() < self.rate_now(self.epsilon):
+            return self._chooser.any(self.legal[s])
+        return self._chooser.best(self.action_values(s), self.legal[s])
+
+    def _preferences(self, s: int) -> Floats:
+        return self.action_values(s)
+
+    def _probabilities(self, s: int) -> Floats:
+        pi = np.zeros(self.n_actions)
+        spread_over_best(self.action_values(s), self.legal[s], self.rate_now(self.epsilon), pi)
+        return pi
+
+
+class ValueAgent(GreedyAgent):
+    """One whose action values estimate Q."""
+
+    def value(self, obs: object, *, mask: object = None) -> float:
+        """The value of the best action."""
+        s = self._look_up(obs)
+        return float(self.action_values(s)[self._allowed(s, mask)].max())

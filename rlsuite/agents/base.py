@@ -1,19 +1,17 @@
 """What every built-in agent offers."""
 
 import abc
-import math
 import os
 from typing import Any, ClassVar
 
 import gymnasium as gym
 import numpy as np
 
-from rlsuite.agents.checkpoint import saving, state
+from rlsuite.agents.checkpoint import migrations, saving, state
 from rlsuite.agents.parts.schedules import Schedule
 from rlsuite.agents.settings import AgentSettings
-from rlsuite.arrays import Bools
 from rlsuite.errors import RlsuiteError
-from rlsuite.jit import Struct
+from rlsuite.jit import Struct, is_ours
 
 # An environment seeded with s draws the stream of default_rng(s), so an agent's must differ.
 _AGENT_STREAM = 0xA6E27
@@ -27,28 +25,13 @@ def check_seed(seed: Any) -> int | None:
     return int(seed)
 
 
-def check_reward(reward: Any) -> float:
-    try:
-        if math.isfinite(reward):
-            return float(reward)
-    except TypeError:
-        pass
-    raise RlsuiteError(f"the reward is {reward!s:.40}; the environment must pay one finite number")
-
-
-def check_mask(mask: Any, n_actions: int) -> Bools:
-    allowed = np.array(mask, np.bool_)
-    if allowed.shape != (n_actions,) or not allowed.any():
-        raise RlsuiteError(f"a mask needs {n_actions} flags, at least one set; got {mask}")
-    return allowed
-
-
-class Agent(Struct, abc.ABC):
-    """An agent sees spaces and experience, never the model. It follows one stream of steps."""
+class Agent(Struct):
+    """An agent sees spaces and experience, never the model. `protocols` describes its methods."""
 
     Settings: ClassVar[type[AgentSettings]] = AgentSettings
     # Whether reports score `action_probabilities` in place of `predict`.
     scored_as_followed: ClassVar[bool] = False
+    _unsaved = ("observation_space", "action_space", "settings", "discretize")
 
     def __init__(
         self,
@@ -70,17 +53,16 @@ class Agent(Struct, abc.ABC):
         self.steps = 0
         self.episodes = 0
         self.setup()
-        if type(self).__module__.startswith("rlsuite."):
+        if is_ours(type(self)):
             plain = {name for name, value in self.fields() if not isinstance(value, Schedule)}
-            self._fixed = frozenset(self.Settings.model_fields) - plain
+            self._fixed = frozenset(self.Settings.model_fields) - (plain - {"features"})
 
     @abc.abstractmethod
     def setup(self) -> None:
         """Create what the agent learns, from `self.settings` and the spaces."""
 
     @abc.abstractmethod
-    def act(self, obs: Any, *, mask: Any = None) -> Any:
-        """Choose an action, exploring. `mask` marks the legal ones."""
+    def act(self, obs: Any, *, mask: Any = None) -> Any: ...
 
     @abc.abstractmethod
     def observe(
@@ -93,27 +75,23 @@ class Agent(Struct, abc.ABC):
         truncated: bool,
         *,
         next_mask: Any = None,
-    ) -> None:
-        """Learn from one step, whoever chose the action."""
+    ) -> None: ...
 
     @abc.abstractmethod
-    def end_episode(self) -> None:
-        """Close an episode that was abandoned. Does nothing between episodes."""
+    def end_episode(self) -> None: ...
 
     @abc.abstractmethod
-    def predict(self, obs: Any, *, mask: Any = None) -> Any:
-        """The best action known, and the first of any that tie. Changes nothing."""
+    def predict(self, obs: Any, *, mask: Any = None) -> Any: ...
 
     @abc.abstractmethod
-    def action_probabilities(self, obs: Any, *, mask: Any = None) -> np.ndarray:
-        """The chance that `act` would choose each action."""
+    def action_probabilities(self, obs: Any, *, mask: Any = None) -> np.ndarray: ...
 
     def state_dict(self) -> dict[str, Any]:
-        """A copy of all that the agent has learned, and of its generator."""
-        return state.copy_of(self)
+        is_handled = type(self).state_dict is not Agent.state_dict
+        return state.copy_of(self, quietly=is_handled) | {migrations.KEY: migrations.FORMAT}
 
     def load_state_dict(self, saved: dict[str, Any]) -> None:
-        state.restore(self, saved)
+        state.restore(self, migrations.upgraded(self, saved))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a checkpoint that `rlsuite.load` reads, replacing `path` atomically."""

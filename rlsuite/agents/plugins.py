@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import Any
 
 from rlsuite.errors import RlsuiteError, one_line, unknown
+from rlsuite.protocols import Agent, missing
 
 ENTRY_POINT_GROUP = "rlsuite.agents"
-_REQUIRED = ("act", "observe")
 
 
 def installed() -> dict[str, importlib.metadata.EntryPoint]:
@@ -65,7 +65,7 @@ def _class_in(path: Path, wanted: str) -> type:
         if wanted not in own:
             raise RlsuiteError(f"{path}: {unknown('class', wanted, own)}")
         return own[wanted]
-    agents = [cls for cls in own.values() if any(hasattr(cls, method) for method in _REQUIRED)]
+    agents = [cls for cls in own.values() if len(missing(cls, Agent)) < 2]
     leaves = {cls for cls in agents if not any(cls in other.__mro__[1:] for other in agents)}
     if not leaves:
         raise RlsuiteError(f"{path} defines no agent; it needs a class with act and observe")
@@ -76,10 +76,8 @@ def _class_in(path: Path, wanted: str) -> type:
 
 
 def checked(cls: type) -> type:
-    for method in (*_REQUIRED, *sorted(getattr(cls, "__abstractmethods__", ()))):
-        function = getattr(cls, method, None)
-        if not callable(function) or getattr(function, "__isabstractmethod__", False):
-            raise RlsuiteError(f"{source_of(cls)}: {cls.__name__} has no {method} method; add one")
+    for method in (*missing(cls, Agent), *sorted(vars(cls).get("__abstractmethods__", ()))):
+        raise RlsuiteError(f"{source_of(cls)}: {cls.__name__} has no {method} method; add one")
     return cls
 
 

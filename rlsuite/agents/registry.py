@@ -14,7 +14,7 @@ from rlsuite.mdp.tables import own_gamma
 # Each is "module:Class" in rlsuite.agents, imported only when used.
 AGENTS = {
     "q": "tabular.control.q_learning:QLearning",
-    "q-explore": "tabular.control.exploring_q_learning:ExploringQLearning",
+    "q-explore": "tabular.control.q_learning:ExploringQLearning",
     "sarsa": "tabular.control.sarsa:Sarsa",
     "expected-sarsa": "tabular.control.expected_sarsa:ExpectedSarsa",
     "double-q": "tabular.control.double_q_learning:DoubleQLearning",

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from rlsuite.approx.kernels import VECTOR, fast, flushed
+from rlsuite.approx.kernels import flushed
 from rlsuite.arrays import Floats
-from rlsuite.jit import Struct, rule
+from rlsuite.jit import Struct, compiled
 
 _BETA1, _BETA2, _EPSILON = 0.9, 0.999, 1e-8
 
@@ -16,8 +16,8 @@ class Adam(Struct):
         self.mean, self.square = np.zeros(size), np.zeros(size)
         self.updates = 0
 
-    @rule
-    def step(self, weights: Floats, gradient: Floats, alpha: float) -> None:
+    @compiled
+    def descend(self, weights: Floats, gradient: Floats, alpha: float) -> None:
         mean, square, n = self.mean, self.square, len(weights)
         # Comparing lengths first lets the compiler drop the bounds checks, and so vectorise.
         if len(gradient) != n or len(mean) != n or len(square) != n:
@@ -30,4 +30,5 @@ class Adam(Struct):
             mean[i], square[i] = m, v
             weights[i] -= size * m / (math.sqrt(v) + _EPSILON)
 
-    descend = fast("step", VECTOR, VECTOR, 0.0)
+    def ascend(self, weights: Floats, gradient: Floats, alpha: float) -> None:
+        self.descend(weights, -gradient, alpha)

@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from rlsuite.approx.kernels import MATRIX, fast
 from rlsuite.approx.scaler import Scaler
 from rlsuite.arrays import Floats
 from rlsuite.errors import RlsuiteError
-from rlsuite.jit import Struct, rule
+from rlsuite.jit import Struct, compiled, rule
 
 MAX_FEATURES = 100_000
 
@@ -35,12 +34,13 @@ class Features(Struct):
         """Write φ(x) into `out`, which holds zeros."""
         raise NotImplementedError
 
-    @rule
-    def fill_rows(self, points: Floats, out: Floats) -> None:
+    @compiled
+    def _fill_rows(self, points: Floats, out: Floats) -> None:
         for row in range(len(points)):
             self.fill(points[row], out[row])
 
-    _fill_rows = fast("fill_rows", MATRIX, MATRIX)
+    def of(self, x: Floats) -> Floats:
+        return self.transform(x[None])[0]
 
     def transform(self, points: Floats) -> Floats:
         out = np.zeros((len(points), self.n))

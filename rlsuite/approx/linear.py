@@ -1,33 +1,14 @@
-"""Linear regression, a point at a time and all at once."""
+"""Linear regression by least squares."""
 
 from collections.abc import Callable
 
 import numpy as np
 
-from rlsuite.approx.kernels import VECTOR, add_scaled, fast_function
 from rlsuite.arrays import Floats
 from rlsuite.errors import RlsuiteError
-from rlsuite.jit import Struct, rule
+from rlsuite.jit import Struct
 
 MAX_INPUTS = 5000
-
-
-@rule
-def normalised(alpha: float, x: Floats) -> float:
-    """α / ‖x‖²: the step that removes the share α of the error at x, whatever the scale of x."""
-    length = np.dot(x, x)
-    return alpha / length if length > 0 else 0.0
-
-
-@rule
-def _lms(weights: Floats, x: Floats, target: float, alpha: float) -> float:
-    """Widrow-Hoff: w ← w + α (y − w·x) x / ‖x‖². Returns the error before the step."""
-    error = target - np.dot(weights, x)
-    add_scaled(weights, normalised(alpha, x) * error, x)
-    return error
-
-
-lms = fast_function(_lms, VECTOR, VECTOR, 0.0, 0.0)
 
 
 class LeastSquares(Struct):

@@ -7,10 +7,10 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from rlsuite.approx.adam import Adam
-from rlsuite.approx.kernels import VECTOR, add_scaled, fast
+from rlsuite.approx.kernels import add_scaled
 from rlsuite.arrays import Floats
 from rlsuite.errors import RlsuiteError
-from rlsuite.jit import Struct, rule
+from rlsuite.jit import Struct, compiled
 
 MAX_WEIGHTS = 10_000_000
 
@@ -46,8 +46,8 @@ class Network(Struct):
             start = end
         return views
 
-    @rule
-    def propagate(self, x: Floats, out: Floats) -> None:
+    @compiled
+    def _propagate(self, x: Floats, out: Floats) -> None:
         at, last = 0, len(self.sizes) - 1
         for layer in range(1, last + 1):
             width = self.sizes[layer]
@@ -63,8 +63,6 @@ class Network(Struct):
                 for j in range(width):
                     y[j] = math.tanh(y[j]) if self.tanh else max(y[j], 0.0)
             x = y
-
-    _propagate = fast("propagate", VECTOR, VECTOR)
 
     def output(self, x: Floats) -> Floats:
         out = np.empty(self._shapes[-1][1])

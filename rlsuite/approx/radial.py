@@ -5,12 +5,11 @@ import math
 import numpy as np
 
 from rlsuite.approx.clustering import METHODS
-from rlsuite.approx.kernels import VECTOR, fast
 from rlsuite.approx.sampling import Sampling
 from rlsuite.approx.scaler import Scaler
 from rlsuite.arrays import Floats
 from rlsuite.errors import RlsuiteError
-from rlsuite.jit import rule
+from rlsuite.jit import compiled, rule
 
 MAX_CENTRES = 2000
 _POINTS_PER_CENTRE = 20
@@ -44,8 +43,8 @@ class RadialBasis(Sampling):
     def middle(self, cell: int) -> Floats:
         return self.scaler.original(self.centres[cell])
 
-    @rule
-    def likeliest(self, x: Floats) -> int:
+    @compiled
+    def cell_of(self, x: Floats) -> int:
         """The cluster that `x` belongs to. Leaves each one's log density in `scratch_logs`."""
         z, logs, best = self.scratch_point, self.scratch_logs, 0
         for i in range(len(z)):
@@ -58,11 +57,9 @@ class RadialBasis(Sampling):
             best = k if logs[k] > logs[best] else best
         return best
 
-    cell_of = fast("likeliest", VECTOR)
-
     @rule
     def fill(self, x: Floats, out: Floats) -> None:
-        top, total = self.scratch_logs[self.likeliest(x)], 0.0
+        top, total = self.scratch_logs[self.cell_of(x)], 0.0
         for k in range(len(out)):
             exponent = (self.scratch_logs[k] - top) / _WIDENING
             out[k] = math.exp(exponent) if exponent > -30 else 0.0

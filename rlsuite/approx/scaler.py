@@ -4,9 +4,8 @@ import math
 
 import numpy as np
 
-from rlsuite.approx.kernels import VECTOR, fast
 from rlsuite.arrays import Bools, Floats
-from rlsuite.jit import Struct, rule
+from rlsuite.jit import Struct, compiled, rule
 
 # Environments often write "no limit" as the largest float.
 _NO_LIMIT = 1e9
@@ -33,8 +32,8 @@ class Scaler(Struct):
         self.squares = np.zeros(len(low))
         self.count = 0
 
-    @rule
-    def update(self, x: Floats) -> None:
+    @compiled
+    def watch(self, x: Floats) -> None:
         """Welford's method."""
         self.count += 1
         for i in range(len(x)):
@@ -44,8 +43,6 @@ class Scaler(Struct):
                 self.squares[i] += surprise * (x[i] - self.centre[i])
                 if self.squares[i] > 0:
                     self.spread[i] = math.sqrt(self.squares[i] / self.count)
-
-    watch = fast("update", VECTOR)
 
     def fit(self, points: Floats) -> None:
         """Forget what was watched, and take the mean and deviation of `points`."""

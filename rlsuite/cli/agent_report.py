@@ -14,6 +14,7 @@ from rlsuite.errors import RlsuiteError
 from rlsuite.mdp.model import MDP
 from rlsuite.mdp.scoring import optimum, score
 from rlsuite.mdp.tables import traits_of, why_no_model
+from rlsuite.protocols import Policy, StochasticPolicy, offers
 from rlsuite.training.measures import (
     exact_score,
     learned_actions,
@@ -41,7 +42,7 @@ def figures(agent: Any, mdp: MDP | None) -> dict[str, float]:
 def text(agent: Any, env: gym.Env, mdp: MDP | None, found: dict[str, float]) -> str:
     if mdp is None:
         return f"No exact score for this environment: {why_no_model(env)}."
-    if not hasattr(agent, "predict"):
+    if not offers(agent, Policy):
         return f"No exact score: {type(agent).__name__} has no predict method."
     policy = learned_actions(agent, mdp)
     learned = learned_values(agent, mdp)
@@ -52,7 +53,7 @@ def text(agent: Any, env: gym.Env, mdp: MDP | None, found: dict[str, float]) -> 
         f"Policy value {found['policy_value']:.6g}, optimal {found['optimal_value']:.6g}, "
         f"loss {found['policy_loss']:.4g} (exact, from the start, gamma = {mdp.gamma:g}).",
     ]
-    if traits_of(env).aliased and hasattr(agent, "action_probabilities"):
+    if traits_of(env).aliased and offers(agent, StochasticPolicy):
         mixed = score(agent, mdp, greedy=False).policy_value
         lines.append(f"States look alike here; with its random choices it is worth {mixed:.6g}.")
     elif not math.isfinite(found["policy_value"]):

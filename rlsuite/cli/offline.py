@@ -12,6 +12,7 @@ from rlsuite.cli import viewing
 from rlsuite.cli.training import saved_env
 from rlsuite.envs.recipe import recipe_of
 from rlsuite.errors import RlsuiteError
+from rlsuite.protocols import Policy, offers
 from rlsuite.training.config import RunConfig
 from rlsuite.training.storage import folder
 
@@ -24,7 +25,7 @@ def trained_player(
     player, make = saved.agent(agent), partial(saved_env, saved, env)
     world = viewing.drawing(make) if draws else make()
     saving.check_world(saved.file, player, world)
-    if not hasattr(player, "predict"):
+    if not offers(player, Policy):
         raise RlsuiteError(
             f"{type(player).__name__} has no policy to follow; give it a predict method"
         )

@@ -37,7 +37,7 @@ class Plan:
                     )
             self.agents = [_agent(entry) for entry in agents]
             self.envs = [_env(entry, file) for entry in envs]
-            self.arenas = [
+            self.preflights = [
                 try_out([next(self.tasks(e, a)) for a in range(len(agents))], design.rank_by)
                 for e in range(len(envs))
             ]

@@ -105,7 +105,7 @@ def _learning(design: Design, measure: str, axes: Axes, standings: Standings) ->
             axes.plot(x, value, marker="." if alone.any() else "", markevery=list(alone), **look)
             axes.fill_between(x, low, high, color=look["color"], alpha=0.18, linewidth=0)
             drawn += [low, value, high]
-    best = standings.arena.optimal.get(measure, np.nan)
+    best = standings.preflight.optimal.get(measure, np.nan)
     if np.isfinite(best):
         axes.axhline(best, color="#444", linestyle="--", linewidth=1, label=_OPTIMUM)
     if measure in ("return", "length", "policy_loss"):

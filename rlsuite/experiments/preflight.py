@@ -18,12 +18,13 @@ from rlsuite.mdp.graphs import mix_rows
 from rlsuite.mdp.model import MDP
 from rlsuite.mdp.scoring import optimum
 from rlsuite.mdp.tables import traits_of
+from rlsuite.protocols import Policy, offers
 from rlsuite.training.measures import as_followed, known_model, learned_values
 from rlsuite.training.run import episode_cap
 
 
 @dataclasses.dataclass
-class Arena:
+class Preflight:
     rank_by: str = ""
     about: str = ""
     settings: list[dict[str, Any]] = dataclasses.field(default_factory=list)  # with the defaults
@@ -39,9 +40,9 @@ def blaming(place: object) -> Iterator[None]:
         raise RlsuiteError(f"{place}: {error}" if place else str(error)) from error.__cause__
 
 
-def try_out(tasks: list[Task], rank_by: str | None) -> Arena:
+def try_out(tasks: list[Task], rank_by: str | None) -> Preflight:
     """`tasks` has one for each agent, all in the same environment."""
-    arena, passive = Arena(optimal=dict.fromkeys(EXACT, 0.0)), True
+    found, passive = Preflight(optimal=dict.fromkeys(EXACT, 0.0)), True
     models: dict[float, MDP] = {}
     offered = []
     with tasks[0].make_env() as env:
@@ -51,11 +52,11 @@ def try_out(tasks: list[Task], rank_by: str | None) -> Arena:
                 if part.is_planner:
                     given = PlannerSettings.parse(part.name, part.settings)
                     mdp: MDP | None = MDP.from_env(env, given.gamma)
-                    arena.settings.append(dict(given) | {"gamma": mdp and mdp.gamma})
+                    found.settings.append(dict(given) | {"gamma": mdp and mdp.gamma})
                 else:
                     agent = task.make_run(env).agent
                     mdp = known_model(agent, env)
-                    arena.settings.append(origin_of(agent, env)[2] | part.settings)
+                    found.settings.append(origin_of(agent, env)[2] | part.settings)
                     offered.append(_measures_of(agent, mdp, rank_by))
                     passive &= as_followed(agent) and not hasattr(agent, "q_values")
                 if mdp:
@@ -63,24 +64,24 @@ def try_out(tasks: list[Task], rank_by: str | None) -> Arena:
         # A blind agent may need to act at random, which its greedy policy's loss would not show.
         blind = traits_of(env).aliased
         if len(models) > 1:
-            arena.notes.append("The discounts differ, so each exact measure is at its agent's own.")
+            found.notes.append("The discounts differ, so each exact measure is at its agent's own.")
         elif models and not traits_of(env).changes:
             (mdp,) = models.values()
-            arena.optimal |= _optimal_episode(mdp, env)
-            arena.about = (
+            found.optimal |= _optimal_episode(mdp, env)
+            found.about = (
                 f"{counted(mdp.n_states, 'state')}, {counted(mdp.n_actions, 'action')}, "
                 f"discount {mdp.gamma:g}, optimal start value {optimum(mdp).start_value:z.6g}."
             )
     wishes = ["value_error"] * passive + ["policy_loss"] * (not blind)
     wishes += ["eval_return", "total_return"]
-    arena.rank_by = rank_by or next(m for m in wishes if all(m in each for each in offered))
-    return arena
+    found.rank_by = rank_by or next(m for m in wishes if all(m in each for each in offered))
+    return found
 
 
 def _measures_of(agent: Any, mdp: MDP | None, needed: str | None) -> list[str]:
     has = {
-        "eval_return": not mdp and hasattr(agent, "predict"),
-        "policy_loss": mdp and hasattr(agent, "predict"),
+        "eval_return": not mdp and offers(agent, Policy),
+        "policy_loss": mdp and offers(agent, Policy),
         "value_error": mdp and learned_values(agent, mdp),
         "regret": mdp,
     }

@@ -112,8 +112,8 @@ def _failures(failures: list[dict[str, Any]]) -> Iterator[str]:
 
 def _standings(standings: Standings) -> Iterator[str]:
     yield _tag("h2", standings.env.label)
-    if standings.arena.about:
-        yield _tag("p", standings.arena.about)
+    if standings.preflight.about:
+        yield _tag("p", standings.preflight.about)
     if standings.learners:
         yield _tag("p", tables.caption(standings))
         yield _table(tables.ranking(standings))
@@ -190,7 +190,7 @@ def _provenance(plan: Plan, standings: list[Standings]) -> Iterator[str]:
     rows = [
         [each.env.label, agent.label, ", ".join(f"{k}={v!s:.80}" for k, v in settings.items())]
         for each in standings
-        for agent, settings in zip(plan.agents, each.arena.settings, strict=True)
+        for agent, settings in zip(plan.agents, each.preflight.settings, strict=True)
     ]
     yield _table([["Environment", "Agent", "Settings, defaults included"], *rows])
     versions = {line for each in standings for series in each.series for line in series.versions}

@@ -12,7 +12,7 @@ from rlsuite.experiments import statistics
 from rlsuite.experiments.folder import Folder
 from rlsuite.experiments.measures import COUNTS, MEASURES
 from rlsuite.experiments.plan import Plan
-from rlsuite.experiments.preflight import Arena
+from rlsuite.experiments.preflight import Preflight
 from rlsuite.experiments.statistics import Estimate
 from rlsuite.experiments.task import Part
 
@@ -65,8 +65,8 @@ class Standings:
 
     def __init__(self, plan: Plan, folder: Folder, e: int) -> None:
         self.env: Part = plan.envs[e]
-        self.arena: Arena = plan.arenas[e]
-        self.measure, self.average = self.arena.rank_by, plan.design.average
+        self.preflight: Preflight = plan.preflights[e]
+        self.measure, self.average = self.preflight.rank_by, plan.design.average
         self.series = [s for a in range(len(plan.agents)) if (s := _load(plan, folder, e, a))]
         self.planners = [s for s in self.series if s.agent.is_planner]
         self.learners = [s for s in self.series if not s.agent.is_planner]
@@ -152,7 +152,7 @@ class Standings:
                 f"Some runs have no finite {MEASURES[self.measure].title}, as when a policy may "
                 "never end an episode. They count as the worst."
             )
-        return lines + self.arena.notes
+        return lines + self.preflight.notes
 
 
 def _verdict(pair: Pair) -> str:

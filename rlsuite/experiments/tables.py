@@ -100,7 +100,7 @@ def effort(standings: Standings) -> list[list[str]]:
 
 
 def text(standings: Standings) -> str:
-    parts = [": ".join(filter(None, [standings.env.label, standings.arena.about]))]
+    parts = [": ".join(filter(None, [standings.env.label, standings.preflight.about]))]
     if standings.learners:
         parts += [caption(standings), _aligned(ranking(standings)), *standings.verdicts()]
     if standings.planners:

@@ -23,6 +23,7 @@ from rlsuite.errors import RlsuiteError, one_line
 from rlsuite.experiments import planners
 from rlsuite.experiments.policies import describe
 from rlsuite.mdp.planners import PLANNERS
+from rlsuite.protocols import Policy, offers
 from rlsuite.training.config import RunConfig
 from rlsuite.training.measures import exact_score, known_model, learned_actions
 from rlsuite.training.run import Pace, Run
@@ -84,7 +85,7 @@ class Task(NamedTuple):
 
     def make_run(self, env: gym.Env) -> Run:
         agent = make_agent(self.agent.local_name(), env, seed=self.seed, **self.agent.settings)
-        can_measure = hasattr(agent, "predict") or known_model(agent, env)
+        can_measure = offers(agent, Policy) or known_model(agent, env)
         # This gives the run an evaluator, but leaves it to `_Curves` to say when it measures.
         never = sys.maxsize if can_measure else None
         return Run(agent, env, self.config.updated("run", eval_every=never))
@@ -123,7 +124,7 @@ def _train(task: Task, env: gym.Env) -> Record:
     run, curves = task.make_run(env), _Curves(task.stops)
     history = run.go([curves])
     record = {"curves": curves.columns, "seconds": history.seconds}
-    if hasattr(run.agent, "predict") and (mdp := known_model(run.agent, env)):
+    if offers(run.agent, Policy) and (mdp := known_model(run.agent, env)):
         record["policy_value"] = exact_score(run.agent, mdp).policy_value
         record["policy"] = describe(learned_actions(run.agent, mdp), env, mdp)
     return record

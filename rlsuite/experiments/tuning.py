@@ -53,13 +53,13 @@ class Tuner:
     def __init__(self, design: Design, space: Space) -> None:
         self._optuna = require_extra("optuna", "tune")
         self._plan = Plan(design)
-        self._agent, arena = self._plan.agents[0], self._plan.arenas[0]
+        self._agent, preflight = self._plan.agents[0], self._plan.preflights[0]
         if self._agent.is_planner:
             raise RlsuiteError(f"{self._agent.name} is a planner; tune an agent that learns")
-        self._measure, self._sign = arena.rank_by, MEASURES[arena.rank_by].sign
+        self._measure, self._sign = preflight.rank_by, MEASURES[preflight.rank_by].sign
         self._types = _setting_types(agent_class(self._agent.name))
         # A built-in agent says which settings it uses: ε is idle under softmax, for one.
-        used = arena.settings[0] if self._agent.name in AGENTS else self._types
+        used = preflight.settings[0] if self._agent.name in AGENTS else self._types
         free = used.keys() - self._agent.settings.keys()
         self._space = space or {key: usual for key, usual in _USUAL.items() if key in free}
         if not self._space:

@@ -1,18 +1,37 @@
 """Ordinary classes whose methods Numba can compile. Importing this does not load Numba."""
 
 from collections.abc import Callable
-from typing import Any
+from types import MethodType
+from typing import TYPE_CHECKING, Any
 
-from rlsuite.jit.struct import Struct, long_rule, rule
+from rlsuite.jit.rules import is_ours, is_rule, rule
+from rlsuite.jit.struct import Struct
 
-__all__ = ["Struct", "compiled", "long_rule", "rule"]
+__all__ = ["Struct", "compiled", "is_ours", "is_rule", "rule"]
 
 
-def compiled(function: Callable[..., Any], *examples: Any) -> Callable[..., Any]:
-    """Compile a rule, or a Struct's bound rule, for arguments of the same types as `examples`.
+class _Compiled:
+    """Marks a Struct's rule as a way in: it runs compiled even when Python calls it.
 
-    Calls skip Numba's dispatch, so arrays must keep the examples' dtype, rank and C order.
+    Call it on its Struct each time, since it is bound anew when the Struct or a rule changes.
     """
-    from rlsuite.jit.compiler import compile_rule
 
-    return compile_rule(function, examples)
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.__wrapped__ = rule(function)
+        # Only Python calls a private one, so replacing it need not stop the rest compiling.
+        self.is_rule = None if function.__name__.startswith("_") else self
+
+    def __get__(self, struct: Struct | None, cls: type) -> Callable[..., Any]:
+        function = self.__wrapped__
+        if struct is None:
+            return function
+        if struct.why_not_compiled():
+            return struct._bind(function.__name__, MethodType(function, struct))
+        from rlsuite.jit.compiler import compile_method
+
+        return struct._bind(function.__name__, compile_method(function, struct))
+
+
+compiled = rule
+if not TYPE_CHECKING:  # to the type checker, the method is as it was written
+    compiled = _Compiled

@@ -1,97 +1,129 @@
-"""Compiles a rule for given argument types, through a disk cache that cannot go stale."""
+"""Compiles a Struct's method, through a disk cache that cannot go stale."""
 
 import contextlib
 import functools
-import hashlib
-import inspect
 import logging
-import sys
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable
 from pathlib import Path
-from types import FunctionType, MethodType
+from types import MethodType
 from typing import Any
 
 import numba
-from numba.core import event
+from numba.core import caching, event
 
 from rlsuite.errors import RlsuiteError
-from rlsuite.jit import lowering
-from rlsuite.jit.struct import Struct
+from rlsuite.jit import checks, lowering
+from rlsuite.jit.rules import place_of
+from rlsuite.jit.snapshot import OPTIONS, Snapshot, digest_of, snapshot
+from rlsuite.jit.struct import Struct, unbind_all
 
 log = logging.getLogger("rlsuite")
 
+_OWN_SOURCE = digest_of([file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py"))])
 
-def compile_rule(function: Callable[..., Any], examples: tuple[Any, ...]) -> Callable[..., Any]:
+
+def compile_method(function: Any, struct: Struct) -> Callable[..., Any]:
     if numba.config.DISABLE_JIT:
-        return function
-    if isinstance(function, MethodType):
-        owner = function.__self__
-        return MethodType(compile_rule(function.__func__, (owner, *examples)), owner)
-    signature = tuple(
-        lowering.type_of(value) if isinstance(value, Struct) else numba.typeof(value)
-        for value in examples
-    )
-    return _compile(function, signature)[0]
+        return MethodType(function, struct)
+    call = _dispatcher(snapshot(function))
+    declared = [kind for name, kind in function.__annotations__.items() if name != "return"]
+    if all(kind in lowering.SCALARS for kind in declared):
+        # Numbers are converted to the declared types, so this needs none of Numba's slow dispatch.
+        call = _specialise(call, struct, [lowering.SCALARS[kind] for kind in declared])
+    if users := _users_rules(struct):
+        return functools.partial(_watched, function.__name__, call, users, struct)
+    return MethodType(call, struct)
+
+
+def _rules(struct: Struct) -> list[Snapshot]:
+    tables = (lowering.RULES[lowering.type_of(part).name] for part in struct._tree())
+    return [each for rules in tables for each in rules.values()]
+
+
+def _users_rules(struct: Struct) -> list[Snapshot]:
+    return [each for each in _rules(struct) if not each.is_ours]
+
+
+def _watched(name: str, call: Any, users: list[Snapshot], struct: Struct, *given: Any) -> Any:
+    """Call into a user's rules, which must see their globals as they now are."""
+    for each in users:
+        if changed := each.changed():
+            log.warning("%s has changed, so its rules compile again; a field would not.", changed)
+            unbind_all()
+            return getattr(struct, name)(*given)
+    try:
+        return call(struct, *given)
+    except Exception as error:
+        place, subject = checks.place_of_failure()
+        if not (place and isinstance(error, ArithmeticError | IndexError | NameError | ValueError)):
+            raise
+        # It is still what Python would raise, and a command prints it as one line.
+        kind = type(type(error).__name__, (RlsuiteError, type(error)), {})
+        within = f" in {subject}" * bool(subject)
+        raise kind(f"{place}: {kind.__name__}{within}: {error}") from None
 
 
 @functools.cache
-def _compile(function: FunctionType, signature: tuple[Any, ...]) -> tuple[Any, Any]:
-    """The entry point, and the dispatcher that must outlive it."""
-    lowering.register_new_rules()
-    parts = [*_classes(signature), function]
-    twin = FunctionType(
-        function.__code__, function.__globals__, None, function.__defaults__, function.__closure__
+def _dispatcher(method: Snapshot) -> Any:
+    dispatcher = numba.njit(**OPTIONS)(method.twin)
+    dispatcher.snapshot = method
+    dispatcher._compile_for_args = lambda struct, *given: _specialise(
+        dispatcher, struct, [*map(numba.typeof, given)]
     )
-    dispatcher = numba.njit(**lowering.OPTIONS)(twin)
-    # A user's code may call anything, so its edits cannot be tracked and it is never cached.
-    if all(map(lowering.is_ours, parts)):
-        # Numba names cache files after the function, and watches only that function's file.
-        twin.__qualname__ = f"{function.__name__}_{_digest(parts, signature)}"
+    return dispatcher
+
+
+def _specialise(dispatcher: Any, struct: Struct, kinds: list[Any]) -> Callable[..., Any]:
+    """The machine code for this Struct as it is now, and arguments of these types."""
+    signature, users = (lowering.type_of(struct), *kinds), _users_rules(struct)
+    if signature in dispatcher.overloads:
+        return dispatcher.overloads[signature].entry_point
+    dispatcher._cache = caching.NullCache()
+    if dispatcher.snapshot.is_ours and not users:
+        # Numba names cache files after the function.
+        digest = digest_of(_OWN_SOURCE, dispatcher.snapshot.digest, signature)
+        dispatcher.py_func.__qualname__ = f"{dispatcher.py_func.__name__}_{digest}"
         with contextlib.suppress(RuntimeError):  # raised when no cache folder is writable
-            dispatcher.enable_caching()
+            dispatcher._cache = _Cache(dispatcher.py_func)
     try:
         with event.install_listener("numba:compile", _Announcer()):
-            return dispatcher.compile(signature), dispatcher
-    except numba.core.errors.NumbaError as error:
-        raise RlsuiteError(_explain(parts, error)) from error
+            return dispatcher.compile(signature)
+    except checks.TooNarrow as narrow:
+        owner, field, kind = narrow.args
+        for part in [part for part in struct._tree() if lowering.type_of(part) == owner]:
+            setattr(part, field, kind(getattr(part, field)))
+        return _specialise(dispatcher, struct, kinds)
+    except RlsuiteError:
+        raise
+    except Exception as error:
+        suspects = users or [*_rules(struct), dispatcher.snapshot]
+        raise RlsuiteError(_explain(error, suspects)) from error
 
 
-def _classes(members: Any) -> Iterator[type]:
-    for member in members:
-        if isinstance(member, lowering.StructType):
-            yield lowering.CLASSES[member.name]
-            yield from _classes(inner for inner, *_ in member.members.values())
-
-
-def _digest(parts: list[Any], signature: tuple[Any, ...]) -> str:
-    """Changes with any module that `parts` come from, or import a class or function from."""
-    modules: set[str] = set()
-    waiting = [__name__, lowering.__name__, *(part.__module__ for part in parts)]
-    while waiting:
-        name = waiting.pop()
-        if name not in modules and name.startswith("rlsuite."):
-            modules.add(name)
-            waiting += [
-                value.__module__
-                for value in vars(sys.modules[name]).values()
-                if inspect.isclass(value) or inspect.isfunction(value)
-            ]
-    text = repr(signature).encode() + b"".join(map(_source, sorted(modules)))
-    return hashlib.sha256(text).hexdigest()[:20]
-
-
-@functools.cache
-def _source(module: str) -> bytes:
-    return Path(inspect.getfile(sys.modules[module])).read_bytes()
-
-
-def _explain(parts: list[Any], error: Exception) -> str:
+def _explain(error: Exception, rules: list[Snapshot]) -> str:
     """Numba's report runs to pages; its innermost cause follows the last "Failed in" line."""
-    culprit = next((part for part in parts if not lowering.is_ours(part)), parts[0])
     lines = [line.strip() for line in str(error).rpartition("Failed in ")[2].splitlines()]
-    cause = next((line for line in lines[1:] if line), lines[0])
-    place = next((line.rstrip(":") for line in lines if line.startswith("File ")), "")
-    return f"cannot compile {culprit.__name__} ({place}): {cause}; rules must be Numba-compatible"
+    cause = next(filter(None, lines["Failed in " in str(error) :]), type(error).__name__)
+    if cause.startswith("No implementation") and "readonly array" in str(error):
+        cause = "it writes to a read-only array; give it a copy"
+    places = re.findall(r'(?:File "| at )([^"\n]+)(?:", line | \()(\d+)', str(error))
+    files = {Path(each.twin.__code__.co_filename).resolve() for each in rules}
+    own = [f"{file}, line {line}" for file, line in places if Path(file).resolve() in files]
+    return f"{[*own, place_of(rules[0].twin)][0]}: cannot compile this rule: {cause}"
+
+
+class _Cache(caching.FunctionCache):
+    """A file that is damaged, or cannot be written, costs only a compile."""
+
+    def load_overload(self, *key: Any) -> Any:
+        with contextlib.suppress(Exception):
+            return super().load_overload(*key)
+
+    def save_overload(self, *entry: Any) -> None:
+        with contextlib.suppress(OSError):
+            self.flush()
+            super().save_overload(*entry)
 
 
 class _Announcer(event.Listener):

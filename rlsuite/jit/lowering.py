@@ -1,24 +1,25 @@
 """Teaches Numba to read and write a Struct's fields, and to call its rules."""
 
-import hashlib
 import inspect
 from typing import Any
 
+import numba
+import numpy as np
 from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils, errors
 from numba.core.typing.templates import AbstractTemplate, AttributeTemplate
 
-from rlsuite.jit.struct import NEW_RULES, Struct
+from rlsuite.errors import RlsuiteError
+from rlsuite.jit.rules import place_of
+from rlsuite.jit.snapshot import Snapshot, digest_of, snapshot
+from rlsuite.jit.struct import ArrayKind, Struct
 
-# Bounds checks make a wrong rule or a tampered checkpoint an IndexError, never a stray write.
-OPTIONS = {"boundscheck": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-
+SCALARS = {bool: types.boolean, int: types.int64, float: types.float64}
 _WORD = ir.IntType(64)
-_SCALARS = {"bool": types.boolean, "int": types.int64, "float": types.float64}
 _GENERATOR = types.NumPyRandomGeneratorType("NumPyRandomGeneratorType")
-# Types are written to Numba's cache, so they hold a name and leave the class here.
-CLASSES: dict[str, type] = {}
+# Types are written to Numba's cache, so they hold a name and leave their rules here.
+RULES: dict[str, dict[str, Snapshot]] = {}
 
 
 class StructType(types.Type):
@@ -28,44 +29,42 @@ class StructType(types.Type):
 
 
 def type_of(struct: Struct) -> StructType:
-    """One type for each class and layout, so each combination of parts gets its own code."""
+    """One type for each layout and set of rules, so each combination of parts gets its own code."""
+    if "_numba_type_" in vars(struct):
+        return vars(struct)["_numba_type_"]
     members = {}
-    for name, (kind, detail, offset) in struct._layout.items():
-        if kind == "array":
-            member = types.Array(getattr(types, detail[0]), detail[1], "C")
-        elif kind == "struct":
-            member = type_of(getattr(struct, name))
+    for name, (kind, offset, held) in struct._layout.items():
+        if isinstance(kind, ArrayKind):
+            dtype, order = numba.from_dtype(np.dtype(kind.dtype)), "AC"[kind.is_contiguous]
+            array = types.Array(dtype, kind.rank, order, readonly=not kind.is_writeable)
+            members[name] = array, offset, kind.width
         else:
-            member = _GENERATOR if kind == "generator" else _SCALARS[kind]
-        members[name] = (member, offset, detail[2] if kind == "array" else None)
+            member = type_of(held) if kind is Struct else SCALARS.get(kind, _GENERATOR)
+            members[name] = member, offset, None
     cls = type(struct)
-    # A user's class can be redefined under the same name, as in a notebook.
-    identity = cls.__module__ if is_ours(cls) else id(cls)
-    digest = hashlib.sha256(repr((identity, members)).encode()).hexdigest()[:16]
-    name = f"{cls.__name__}_{digest}"
-    CLASSES[name] = cls
-    return StructType(name, members)
-
-
-def is_ours(thing: Any) -> bool:
-    return thing.__module__.startswith("rlsuite.") and "<locals>" not in thing.__qualname__
-
-
-def register_new_rules() -> None:
-    while NEW_RULES:
-        function = NEW_RULES.pop()
-        inline = not getattr(function, "is_long", False)
-        extending.register_jitable(forceinline=inline, **OPTIONS)(function)
+    rules = {name: snapshot(getattr(cls, name)) for name in cls._rule_names()}
+    name = f"{cls.__name__}_{digest_of(members, {n: each.digest for n, each in rules.items()})}"
+    RULES[name] = rules
+    return struct._bind("_numba_type_", StructType(name, members))
 
 
 class _Method(types.BoundFunction):
     """`struct.name(...)`, typed and lowered as a call of the class's function on the struct."""
 
     def __init__(self, function: Any, struct: StructType) -> None:
+        twin = function.typing_key
+
         class Template(AbstractTemplate):
             key = function
 
             def generic(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+                try:
+                    inspect.signature(twin).bind(struct, *args, **keywords)
+                except TypeError as error:
+                    raise RlsuiteError(
+                        f"{place_of(twin)}: {twin.__name__} is called with {len(args)} "
+                        f"arguments besides self ({error}); make it take those"
+                    ) from None
                 return function.get_call_type(self.context, (struct, *args), keywords).as_method()
 
         super().__init__(Template, struct)
@@ -110,13 +109,13 @@ class _Attributes(AttributeTemplate):
     def generic_resolve(self, struct: StructType, name: str) -> Any:
         if name in struct.members:
             return struct.members[name][0]
-        cls = CLASSES[struct.name]
-        if not inspect.isfunction(getattr(cls, name, None)):
-            raise errors.TypingError(f"{cls.__name__} has no field or rule named {name!r}")
-        try:
-            return _Method(self.context.resolve_value_type(getattr(cls, name)), struct)
-        except ValueError:
-            raise errors.TypingError(f"{cls.__name__}.{name} is not marked @rule") from None
+        if name not in RULES[struct.name]:
+            raise errors.TypingError(
+                f"{struct.name.rpartition('_')[0]} has no field or rule named {name!r}: mark a "
+                "method @rule, or in setup give it a number or a numeric array, under a name "
+                "with no leading underscore"
+            )
+        return _Method(self.context.resolve_value_type(RULES[struct.name][name].twin), struct)
 
 
 @extending.lower_getattr_generic(StructType)
@@ -129,8 +128,10 @@ def _get(context: Any, builder: Any, struct: StructType, pointer: Any, name: str
     if isinstance(member, StructType):
         return builder.inttoptr(word(), _WORD.as_pointer())
     if isinstance(member, types.Array):
-        words = [word(i) for i in range(member.ndim + 1)]
-        return _array(context, builder, member, [*words[:2], _WORD(width)] if width else words)
+        shape = [word(1 + axis) for axis in range(member.ndim)]
+        strides = [word(1 + member.ndim + i) for i in range(member.ndim * (member.layout == "A"))]
+        shape = [shape[0], _WORD(width)] if width else shape
+        return _array(context, builder, member, word(), shape, strides)
     if member == _GENERATOR:
         return _generator(context, builder, [word(i) for i in range(4)])
     if member == types.float64:
@@ -138,16 +139,17 @@ def _get(context: Any, builder: Any, struct: StructType, pointer: Any, name: str
     return context.cast(builder, word(), types.int64, member)
 
 
-def _array(context: Any, builder: Any, member: Any, words: list[Any]) -> Any:
+def _array(context: Any, builder: Any, member: Any, address: Any, shape: Any, strides: Any) -> Any:
     """An array with no reference count: the Python object keeps its data alive."""
-    address, *shape = words
     array = context.make_array(member)(context, builder)
-    strides = [_WORD(context.get_abi_sizeof(context.get_data_type(member.dtype)))]
-    for length in reversed(shape[1:]):
-        strides.insert(0, builder.mul(strides[0], length))
+    size = _WORD(context.get_abi_sizeof(context.get_data_type(member.dtype)))
+    if member.layout == "C":
+        strides = [size]
+        for length in reversed(shape[1:]):
+            strides.insert(0, builder.mul(strides[0], length))
     data = builder.inttoptr(address, array.data.type)
     context.populate_array(
-        array, data=data, shape=shape, strides=strides, itemsize=strides[-1], meminfo=None
+        array, data=data, shape=shape, strides=strides, itemsize=size, meminfo=None
     )
     return array._getvalue()
 
@@ -166,11 +168,8 @@ def _generator(context: Any, builder: Any, words: list[Any]) -> Any:
 
 @extending.lower_setattr_generic(StructType)
 def _set(context: Any, builder: Any, signature: Any, args: Any, name: str) -> None:
-    struct, given = signature.args
-    member, offset, _ = struct.members[name]
-    if member not in _SCALARS.values():
-        raise errors.TypingError(f"a rule cannot replace self.{name}; change it in place")
-    value = context.cast(builder, args[1], given, member)
+    member, offset, _ = signature.args[0].members[name]
+    value = args[1]
     if member == types.float64:
         value = builder.bitcast(value, _WORD)
     else:

@@ -1,68 +1,67 @@
 """Objects whose attributes Python and compiled code share."""
 
 import ctypes
-from collections.abc import Callable, Iterator
-from types import MethodType
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar
+import weakref
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
 from rlsuite.errors import RlsuiteError
+from rlsuite.jit.rules import is_rule
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
+NUMBERS = (bool, int, float)  # each can hold those before it
 _WORDS = 256
-_NO_DEFAULT = object()
-NEW_RULES: list[Callable[..., Any]] = []
+_BOUND: weakref.WeakValueDictionary[int, "Struct"] = weakref.WeakValueDictionary()
 
 
-def rule(function: Function) -> Function:
-    """Let compiled code call this function or Struct method. From Python it runs as written."""
-    function.is_rule = True  # type: ignore[attr-defined]
-    NEW_RULES.append(function)
-    return function
+def unbind_all() -> None:
+    """Something that compiled code took for granted has changed, so every Struct looks again."""
+    while _BOUND:
+        struct = _BOUND.popitem()[1]
+        while struct._bound:
+            vars(struct).pop(struct._bound.pop(), None)
 
 
-def long_rule(function: Function) -> Function:
-    """A rule that is compiled once and called, where a short one is copied into each caller."""
-    function.is_long = True  # type: ignore[attr-defined]
-    return rule(function)
-
-
-def _is_rule(function: Any) -> bool:
-    return getattr(function, "is_rule", False) is True
+class ArrayKind(NamedTuple):
+    dtype: str
+    rank: int
+    width: int | None  # if it is compiled in
+    is_contiguous: bool
+    is_writeable: bool
 
 
 class Field(NamedTuple):
-    kind: str  # "bool", "int", "float", "array", "generator" or "struct"
-    detail: Any  # an array's (dtype, rank, fixed width), or a nested Struct's (class, layout)
+    kind: Any  # one of NUMBERS, an ArrayKind, Generator or Struct
     offset: int
+    held: Any  # keeps alive what the words point to, and stops an array being resized in place
 
 
-def _describe(value: Any, widest_unrolled: int) -> tuple[str, Any] | None:
+def _kind_of(value: Any, widest_unrolled: int) -> Any:
     """The kind of field that holds `value`, or None if compiled code cannot use it."""
     if isinstance(value, bool | np.bool_):
-        return "bool", None
+        return bool
     if isinstance(value, int | np.integer):
-        return "int", None
+        return int if -(2**63) <= int(value) < 2**63 else None
     if isinstance(value, float | np.floating):
-        return "float", None
-    if isinstance(value, np.ndarray) and value.dtype.kind in "biuf" and value.ndim:
-        is_narrow = value.ndim == 2 and 0 < value.shape[1] <= widest_unrolled
-        return "array", (value.dtype.name, value.ndim, value.shape[1] if is_narrow else None)
-    if isinstance(value, np.random.Generator):
-        return "generator", None
-    if isinstance(value, Struct):
-        return "struct", (type(value), dict(value._layout))
-    return None
+        return float
+    if type(value) in (np.ndarray, np.memmap) and value.ndim and value.flags.aligned:
+        if value.dtype.char not in "?bBhHiIlLqQfd" or not value.dtype.isnative:
+            return None
+        width = value.shape[1] if value.ndim == 2 and value.shape[1] <= widest_unrolled else None
+        flags = value.flags.c_contiguous, value.flags.writeable
+        return ArrayKind(value.dtype.str, value.ndim, width, *flags)
+    return next((kind for kind in (np.random.Generator, Struct) if isinstance(value, kind)), None)
 
 
-def _words(value: Any) -> list[Any]:
-    """What compiled code needs to find an array, a generator or a Struct."""
-    if isinstance(value, np.ndarray):
-        return [value.ctypes.data, *value.shape]
-    if isinstance(value, Struct):
+def _words(value: Any, kind: Any) -> list[Any]:
+    """A number's bits, or what compiled code needs to find an array, a generator or a Struct."""
+    if kind in NUMBERS:
+        return [int(np.float64(value).view(np.int64) if kind is float else value)]
+    if kind is Struct:
         return [value._address]
+    if isinstance(kind, ArrayKind):
+        return [value.ctypes.data, *value.shape, *(() if kind.is_contiguous else value.strides)]
     bits = value.bit_generator.ctypes
     draws = (bits.next_uint64, bits.next_uint32, bits.next_double)
     return [bits.state_address, *(ctypes.cast(draw, ctypes.c_void_p).value for draw in draws)]
@@ -77,102 +76,155 @@ class _Number:
     def __get__(self, struct: "Struct | None", cls: type) -> Any:
         field = None if struct is None else struct._layout.get(self._name)
         if struct is None or field is None:
-            if self._default is _NO_DEFAULT:
+            if self._default is ...:
                 raise AttributeError(f"{cls.__name__!r} object has no attribute {self._name!r}")
             return self._default
-        if field.kind == "float":
-            return struct._memory.view(np.float64).item(field.offset)
-        word = struct._memory.item(field.offset)
-        return bool(word) if field.kind == "bool" else word
+        if field.kind is float:
+            return struct._floats[field.offset]
+        return field.kind(struct._ints[field.offset])
 
 
-class Struct:
+# Its base lets a subclass be abstract, or derive from a protocol.
+class _StructClass(type(Protocol)):  # type: ignore[misc]
+    """Notices that a class has been patched."""
+
+    __instancecheck__ = type.__instancecheck__
+
+    def __setattr__(cls, name: str, value: Any) -> None:
+        super().__setattr__(name, value)
+        unbind_all()
+
+    def __delattr__(cls, name: str) -> None:
+        super().__delattr__(name)
+        unbind_all()
+
+
+class Struct(metaclass=_StructClass):
     """An object that its `@rule` methods can use from compiled code.
 
     Public attributes that hold numbers, numeric arrays, NumPy generators or other Structs are
     its fields. They lie in one block of memory, so a compiled call is passed a single pointer
-    and its changes show in Python at once. A field keeps the type of its first value, so start
-    one that will hold fractions at 0.0, not 0.
+    and its changes show in Python at once.
     """
 
     # A table up to this wide has its width compiled in, which unrolls loops over a row. Each
     # width then needs its own compile.
     widest_unrolled: ClassVar[int] = 0
+    growing: ClassVar[tuple[str, ...]] = ()  # the arrays whose length changes
 
+    _compiles = True
+    _is_saved = True  # whether a checkpoint holds it
+    _unsaved: ClassVar[tuple[str, ...]] = ()  # attributes that a checkpoint leaves out
     _fixed: frozenset[str] = frozenset()  # names that it would be misleading to assign to
     _layout: dict[str, Field]
-    _memory: np.ndarray
+    _bound: list[str]
+    _ints: memoryview
+    _floats: memoryview
     _address: int
     _used: int
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Any:
-        self = super().__new__(cls)
-        memory = np.zeros(_WORDS, np.int64)
-        vars(self).update(_layout={}, _memory=memory, _address=memory.ctypes.data, _used=0)
+        self, memory = super().__new__(cls), np.zeros(_WORDS, np.int64)
+        self._layout, self._bound, self._used = {}, [], 0
+        self._ints, self._floats = memory.data, memory.view(np.float64).data
+        self._address = memory.ctypes.data
         return self
 
     def fields(self) -> Iterator[tuple[str, Any]]:
         """Each field's name and value."""
-        return ((name, getattr(self, name)) for name in self._layout)
+        for name, field in self._layout.items():
+            yield name, getattr(self, name) if field.held is None else field.held
+
+    def _tree(self) -> Iterator["Struct"]:
+        """Itself, and every Struct within it."""
+        yield self
+        for field in self._layout.values():
+            if field.kind is Struct:
+                yield from field.held._tree()
+
+    @classmethod
+    def _rule_names(cls) -> list[str]:
+        members = (member for base in cls.__mro__ for member in vars(base).items())
+        return sorted({name for name, member in members if is_rule(member)})
 
     def why_not_compiled(self) -> str | None:
-        """Names a rule that a subclass has replaced with plain Python, here or in a part."""
-        cls = type(self)
-        for name in (n for base in cls.__mro__ for n, f in vars(base).items() if _is_rule(f)):
-            if name in vars(self) or not _is_rule(getattr(cls, name)):
-                return f"{cls.__name__}.{name} is plain Python, not a @rule"
-        parts = (value for _, value in self.fields() if isinstance(value, Struct))
-        return next(filter(None, (part.why_not_compiled() for part in parts)), None)
+        """Names a rule that has been replaced with plain Python, here or in a part."""
+        for part in self._tree():
+            cls, replaced = type(part), vars(part).keys() - part._bound
+            for name in cls._rule_names():
+                if name in replaced or not (is_rule(getattr(cls, name)) and part._compiles):
+                    return f"{cls.__name__}.{name} is plain Python, not a @rule"
+        return None
+
+    def _bind(self, name: str, value: Any) -> Any:
+        """Keep as an attribute something that holds until `unbind_all`."""
+        _BOUND.update({id(part): part for part in self._tree()})
+        self._bound.append(name)
+        vars(self)[name] = value
+        return value
+
+    def _double(self) -> None:
+        for name in self.growing:
+            array = getattr(self, name)
+            setattr(self, name, np.concatenate([array, np.zeros_like(array)]))
 
     def _store(self, name: str, value: Any) -> None:
-        if name in self._fixed:
-            raise RlsuiteError(
-                f"{name} is fixed once a {type(self).__name__} is made; pass it then, as a formula "
-                'such as "0.99^episode" if it is a rate that should fall'
-            )
-        found = _describe(value, self.widest_unrolled)
-        field = self._layout.get(name)
-        if field is None and found is None:
+        field, kind = self._layout.get(name), _kind_of(value, self.widest_unrolled)
+        if field and field.kind in NUMBERS and kind in NUMBERS:
+            kind = max(kind, field.kind, key=NUMBERS.index)
+        if field and kind != field.kind:
+            return self._lay_out(dict(self.fields()) | {name: value})
+        if id(self) in _BOUND and (kind is Struct or is_rule(getattr(type(self), name, None))):
+            unbind_all()
+        if kind is None or getattr(getattr(type(self), name, None), "fset", None):
             return object.__setattr__(self, name, value)
-        if field and found != field[:2] and (field.kind, found) != ("float", ("int", None)):
-            raise TypeError(f"{type(self).__name__}.{name} must keep the type it was created with")
-        kind, detail = field[:2] if field else found  # type: ignore[misc]
-        vars(self).pop(name, None)
-        if kind == "float":
-            words = [int(np.float64(value).view(np.int64))]
-        elif kind in ("bool", "int"):
-            words = [int(value)]
-        else:
-            value = np.ascontiguousarray(value) if kind == "array" else value
-            vars(self)[name] = value  # keeps alive what the words point to
-            words = _words(value)
-        if field is None:
-            if self._used + len(words) > _WORDS:
-                raise TypeError(f"{type(self).__name__} has too many fields; nest some in a Struct")
-            field = self._layout[name] = Field(kind, detail, self._used)
-            self._used += len(words)
-            if name not in vars(self) and not isinstance(vars(type(self)).get(name), _Number):
-                setattr(type(self), name, _Number(name, getattr(type(self), name, _NO_DEFAULT)))
-        self._memory[field.offset : field.offset + len(words)] = words
+        words, offset = _words(value, kind), field.offset if field else self._used
+        if offset + len(words) > _WORDS:
+            raise TypeError(f"{type(self).__name__} has too many fields; nest some in a Struct")
+        self._used = max(self._used, offset + len(words))
+        for i, word in enumerate(words, offset):
+            self._ints[i] = word
+        self._layout[name] = Field(kind, offset, None if kind in NUMBERS else value)
+        vars(self)[name] = value
+        if kind in NUMBERS:
+            del vars(self)[name]
+            if not isinstance(vars(type(self)).get(name), _Number):
+                type.__setattr__(type(self), name, _Number(name, getattr(type(self), name, ...)))
+
+    def _lay_out(self, fields: dict[str, Any]) -> None:
+        if id(self) in _BOUND:
+            unbind_all()
+        self._layout, self._used = {}, 0
+        self.__setstate__(fields)
 
     if not TYPE_CHECKING:  # or the type checker would accept any attribute
 
         def __setattr__(self, name, value):
-            if name.startswith("_"):
-                object.__setattr__(self, name, value)
-            else:
+            if name[0] == "_":
+                return object.__setattr__(self, name, value)
+            if name in self._fixed:
+                raise RlsuiteError(
+                    f"{name} is fixed once a {type(self).__name__} is made; pass it then, as a "
+                    'formula such as "0.99^episode" if it is a rate that should fall'
+                )
+            kind, offset, held = self._layout.get(name) or (None, 0, None)
+            if kind is float and isinstance(value, float):
+                self._floats[offset] = value
+            elif type(value) is kind in NUMBERS and abs(value) < 2**63:
+                self._ints[offset] = value
+            elif held is None or held is not value:
                 self._store(name, value)
+
+    def __delattr__(self, name: str) -> None:
+        if name in vars(self) or name not in self._layout:
+            object.__delattr__(self, name)
+        self._lay_out({key: value for key, value in self.fields() if key != name})
 
     def __getstate__(self) -> dict[str, Any]:
         """Copy values only: addresses and compiled methods belong to the original."""
-        own = {"_layout", "_memory", "_address", "_used"}
-        rest = {
-            name: value
-            for name, value in vars(self).items()
-            if name not in own and not (isinstance(value, MethodType) and value.__self__ is self)
-        }
-        return dict(self.fields()) | rest
+        own = {"_layout", "_bound", "_ints", "_floats", "_address", "_used", *self._bound}
+        return dict(self.fields()) | {k: v for k, v in vars(self).items() if k not in own}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         for name, value in state.items():
-            setattr(self, name, value)
+            (object.__setattr__ if name[0] == "_" else Struct._store)(self, name, value)

@@ -13,6 +13,7 @@ from rlsuite.mdp.evaluation import evaluate_policy
 from rlsuite.mdp.model import MDP
 from rlsuite.mdp.policies import as_probabilities
 from rlsuite.mdp.solving import Solution, solve
+from rlsuite.protocols import Agent, Policy, StochasticPolicy, missing, offers
 
 _optima: weakref.WeakKeyDictionary[MDP, Solution] = weakref.WeakKeyDictionary()
 _latest: weakref.WeakKeyDictionary[MDP, tuple[np.ndarray, Floats]] = weakref.WeakKeyDictionary()
@@ -50,7 +51,7 @@ def score(agent: Any, mdp: MDP, *, greedy: bool = True) -> Score:
     """
     if not isinstance(mdp, MDP):
         raise RlsuiteError("score takes a model; get one with rlsuite.MDP.from_env(env)")
-    is_agent = hasattr(agent, "act") or hasattr(agent, "predict")
+    is_agent = offers(agent, Agent) or offers(agent, Policy)
     policy = policy_of(agent, mdp, greedy) if is_agent else agent
     if greedy and not is_agent and np.ndim(policy) == 2:
         policy = as_probabilities(policy, mdp.n_states, mdp.n_actions).argmax(axis=1)
@@ -65,14 +66,13 @@ def score(agent: Any, mdp: MDP, *, greedy: bool = True) -> Score:
 
 def policy_of(agent: Any, mdp: MDP, greedy: bool = True) -> np.ndarray:
     """What the agent does on seeing each state: (S,) actions, or (S, A) probabilities."""
-    method = "predict" if greedy else "action_probabilities"
-    if not hasattr(agent, method):
+    for method in missing(agent, Policy if greedy else StochasticPolicy):
         raise RlsuiteError(f"{type(agent).__name__} cannot be scored; give it a {method} method")
     if mdp.observation is None:
         _check_world(agent, mdp)
         if greedy and hasattr(agent, "_greedy_actions"):
             return agent._greedy_actions(mdp.legal)
-    ask, see = getattr(agent, method), mdp.observation or int
+    ask, see = agent.predict if greedy else agent.action_probabilities, mdp.observation or int
     if mdp.legal.all():
         return np.array([ask(see(s)) for s in range(mdp.n_states)])
     return np.array([ask(see(s), mask=mask) for s, mask in enumerate(mdp.legal.astype(np.int8))])

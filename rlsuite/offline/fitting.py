@@ -7,11 +7,11 @@ import gymnasium as gym
 import numpy as np
 
 from rlsuite.agents import plugins
-from rlsuite.agents.checkpoint import saving
 from rlsuite.agents.fitted.base import BatchAgent
 from rlsuite.agents.registry import agent_class, construct, make_agent
 from rlsuite.errors import RlsuiteError
 from rlsuite.offline.datasets.reading import Dataset
+from rlsuite.protocols import Saveable, abandon_episode, offers
 from rlsuite.training.measures import as_followed
 
 
@@ -22,7 +22,7 @@ def fit_agent(
     cls, n = agent_class(name), len(data.lines)
     if "seed" in settings:
         raise RlsuiteError("the seed is not a setting of the agent; use --seed")
-    if not saving.can_save(cls):
+    if not offers(cls, Saveable):
         raise RlsuiteError(f"{name} could not be saved; give it state_dict and load_state_dict")
     if not getattr(cls, "learns_from_datasets", True):
         raise RlsuiteError(f"{name} learns nothing from recorded steps; use --agent fqi")
@@ -41,7 +41,7 @@ def fit_agent(
                 agent.observe(*step[:6], **mask)
             except RlsuiteError as error:
                 raise data.source.error(error, line) from None
-        getattr(agent, "end_episode", lambda: None)()
+        abandon_episode(agent)
     if isinstance(agent, BatchAgent):
         agent.fit()
     if as_followed(agent) and "policy" not in settings:

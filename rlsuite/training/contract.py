@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import numpy as np
 
+from rlsuite import protocols
 from rlsuite.agents import plugins
 from rlsuite.agents.checkpoint import archive, saving
 from rlsuite.agents.registry import agent_class, make_agent
@@ -18,6 +19,7 @@ from rlsuite.envs.registry import make_env
 from rlsuite.errors import RlsuiteError
 from rlsuite.training.api import train
 from rlsuite.training.engines.compiled import why_not_compiled
+from rlsuite.training.learning_check import COSTLY_LAST_STATE, DELAYED_COST, TinyWorld
 from rlsuite.training.run import passes_masks
 
 _STEPS = 1500
@@ -26,12 +28,16 @@ _CAP = 50
 
 class Finding(NamedTuple):
     name: str
-    status: str  # "ok", "failed" or "skipped"
+    status: str  # "ok", "failed", "warning" or "skipped"
     detail: str = ""
 
 
 class _Skip(RlsuiteError):
     pass
+
+
+class _Warning(RlsuiteError):
+    """A slow learner may be no mistake."""
 
 
 def _require(condition: Any, mistake: str) -> None:
@@ -71,9 +77,9 @@ class _Trial:
     def actions(self, steps: int = _STEPS) -> list[Any]:
         return [self.step() for _ in range(steps)]
 
-    def needs(self, *methods: str) -> None:
-        if missing := [name for name in methods if not hasattr(self.agent, name)]:
-            raise _Skip(f"it has no {' or '.join(missing)}")
+    def needs(self, interface: type) -> None:
+        if methods := protocols.missing(self.agent, interface):
+            raise _Skip(f"it has no {' or '.join(methods)}")
 
     def train(self, engine: str) -> Any:
         return train(
@@ -112,7 +118,7 @@ def learns_from_actions_it_did_not_choose(trial: _Trial) -> None:
 
 
 def predict_changes_nothing(trial: _Trial) -> None:
-    trial.needs("predict")
+    trial.needs(protocols.Policy)
     taken = []
     for _ in range(_STEPS // 5):
         first, second = (trial.agent.predict(trial.obs, **trial.mask()) for _ in range(2))
@@ -124,7 +130,7 @@ def predict_changes_nothing(trial: _Trial) -> None:
 
 
 def probabilities_sum_to_one(trial: _Trial) -> None:
-    trial.needs("action_probabilities")
+    trial.needs(protocols.StochasticPolicy)
     if not isinstance(space := trial.env.action_space, gym.spaces.Discrete):
         raise _Skip("the actions are not discrete")
     for _ in range(_STEPS // 10):
@@ -135,7 +141,7 @@ def probabilities_sum_to_one(trial: _Trial) -> None:
 
 
 def survives_an_abandoned_episode(trial: _Trial) -> None:
-    trial.needs("end_episode")
+    trial.needs(protocols.Episodic)
     for steps in (0, 1, 2, 3, 20):
         trial.actions(steps)
         trial.agent.end_episode()
@@ -143,7 +149,7 @@ def survives_an_abandoned_episode(trial: _Trial) -> None:
 
 
 def continues_from_a_checkpoint(trial: _Trial) -> None:
-    trial.needs("state_dict", "load_state_dict")
+    trial.needs(protocols.Saveable)
     twin = _Trial(trial.subject)
     for each in trial, twin:
         each.actions(_STEPS // 2)
@@ -167,9 +173,33 @@ def engines_agree(trial: _Trial) -> None:
     _require(same, "the compiled and gym engines gave different results")
 
 
-def _leaves(state: dict[str, Any]) -> Iterator[Any]:
-    for value in state.values():
-        yield from _leaves(value) if isinstance(value, dict) else [value]
+def _leaves(state: Any) -> Iterator[Any]:
+    for value in state.values() if isinstance(state, dict) else state:
+        yield from _leaves(value) if isinstance(value, dict | list) else [value]
+
+
+def _learns(trial: _Trial, world: TinyWorld) -> None:
+    trial.needs(protocols.Policy)
+    cls, _, settings = trial.subject
+    try:
+        agent = make_agent(cls, world.env(), seed=1, **settings)
+    except RlsuiteError as error:
+        raise _Skip(f"it cannot be made for a world of 3 states and 4 actions: {error}") from None
+    try:
+        with plugins.blaming(cls), np.errstate(all="ignore"):
+            mistake = world.mistake(agent)
+    except RlsuiteError as error:
+        mistake = f"it failed in a world where {world.about}: {error}"
+    if mistake:
+        raise _Warning(mistake)
+
+
+def learns_a_delayed_cost(trial: _Trial) -> None:
+    _learns(trial, DELAYED_COST)
+
+
+def looks_no_further_than_the_end(trial: _Trial) -> None:
+    _learns(trial, COSTLY_LAST_STATE)
 
 
 _CHECKS = (
@@ -181,6 +211,8 @@ _CHECKS = (
     survives_an_abandoned_episode,
     continues_from_a_checkpoint,
     engines_agree,
+    learns_a_delayed_cost,
+    looks_no_further_than_the_end,
 )
 # Every later check would fail for the same cause.
 _FOUNDATIONS = (acts_legally, repeats_with_the_same_seed)
@@ -199,6 +231,8 @@ def check_agent(agent: str | type, env: str, settings: dict[str, Any]) -> list[F
             findings.append(Finding(name, "ok"))
         except _Skip as reason:
             findings.append(Finding(name, "skipped", str(reason)))
+        except _Warning as mistake:
+            findings.append(Finding(name, "warning", str(mistake)))
         except RlsuiteError as mistake:
             findings.append(Finding(name, "failed", str(mistake)))
             broken = check in _FOUNDATIONS

@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,9 @@ from rlsuite.errors import RlsuiteError
 from rlsuite.mdp.model import MDP
 from rlsuite.mdp.scoring import Score, optimum, policy_of, score, values_of
 from rlsuite.mdp.tables import traits_of, why_no_model
+from rlsuite.protocols import Policy, ValueFunction, offers
 from rlsuite.training.engines.base import Engine
+from rlsuite.training.engines.gym import GymEngine
 
 _TRIAL_EPISODES = 10
 _TRIAL_SEED = 1 << 40  # far from any seed a person would train with
@@ -34,9 +36,21 @@ def as_followed(agent: Any) -> bool:
     return getattr(agent, "scored_as_followed", False)
 
 
-def learned_choice(agent: Any) -> Callable[..., Any]:
-    """Follows the learned policy. Acting draws from an agent's generator, so a copy does it."""
-    return copy.deepcopy(agent).act if as_followed(agent) else agent.predict
+class Follower:
+    """An agent that follows the policy that `leader` has learned, and teaches it nothing."""
+
+    def __init__(self, leader: Any) -> None:
+        if not offers(leader, Policy):
+            name = type(leader).__name__
+            raise RlsuiteError(f"{name} has no policy to follow; give it a predict method")
+        # Acting draws from an agent's generator, so a copy does it.
+        self._choose = copy.deepcopy(leader).act if as_followed(leader) else leader.predict
+
+    def act(self, obs: Any, **mask: Any) -> Any:
+        return self._choose(obs, **mask)
+
+    def observe(self, *step: Any, **mask: Any) -> None:
+        pass
 
 
 def learned_actions(agent: Any, mdp: MDP) -> Ints:
@@ -56,7 +70,7 @@ def rows_by_state(agent: TabularAgent, mdp: MDP) -> list[int] | slice:
 
 
 def exact_score(agent: Any, mdp: MDP) -> Score:
-    if not hasattr(agent, "predict"):
+    if not offers(agent, Policy):
         return Score(math.nan, optimum(mdp).start_value, math.nan)
     return score(agent, mdp, greedy=not as_followed(agent))
 
@@ -66,7 +80,7 @@ def learned_values(agent: Any, mdp: MDP) -> tuple[Floats, Bools] | None:
     if isinstance(agent, TabularAgent) and hasattr(agent, "values"):
         rows = rows_by_state(agent, mdp)
         return agent.values[rows], agent.state_visits[rows] > 0
-    if callable(getattr(agent, "value", None)):
+    if offers(agent, ValueFunction):
         see = mdp.observation or int
         values = np.array([agent.value(see(s)) for s in range(mdp.n_states)], np.float64)
         return values, (mdp.ending < 1).any(axis=1) | mdp.expected_reward.any(axis=1)
@@ -88,21 +102,9 @@ def value_error(agent: Any, mdp: MDP) -> float:
 
 def trial_returns(agent: Any, env: gym.Env, seed: int, cap: int, masks: bool) -> Iterator[float]:
     """The returns of endless episodes that follow the learned policy, and teach it nothing."""
-    if not hasattr(agent, "predict"):
-        raise RlsuiteError(f"{type(agent).__name__} cannot be evaluated; give it a predict method")
-    choose = learned_choice(agent)
-    obs, info = env.reset(seed=seed)
+    engine = GymEngine(Follower(agent), env, seed=seed, cap=cap, masks=masks, author=agent)
     while True:
-        total = 0.0
-        for _ in range(cap):
-            mask = info.get("action_mask") if masks else None
-            action = choose(obs) if mask is None else choose(obs, mask=mask)
-            obs, reward, terminated, truncated, info = env.step(action)
-            total += float(reward)
-            if terminated or truncated:
-                break
-        yield total
-        obs, info = env.reset()
+        yield float(engine.advance(cap, 1).returns[0])
 
 
 class Evaluator:

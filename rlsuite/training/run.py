@@ -18,6 +18,7 @@ from rlsuite.envs.recipe import Recipe
 from rlsuite.errors import RlsuiteError
 from rlsuite.mdp.fingerprint import fingerprint
 from rlsuite.mdp.tables import wrappers_of
+from rlsuite.protocols import Saveable, abandon_episode, offers
 from rlsuite.training.config import DEFAULT_EPISODES, RunConfig
 from rlsuite.training.engines.base import Engine
 from rlsuite.training.engines.compiled import CompiledEngine, why_not_compiled
@@ -90,10 +91,10 @@ class Run:
 
     def begin(self, out: Path | None, recipe: Recipe | None = None) -> None:
         """Start afresh, keeping the run in `out` if it is given."""
-        getattr(self.agent, "end_episode", lambda: None)()
+        abandon_episode(self.agent)
         if out is None:
             return
-        if saving.can_save(self.agent):
+        if offers(self.agent, Saveable):
             archive.check(saving.describe(self.agent, self.env))
         folder.claim(out)
         self._unlock = folder.lock(out, self)
@@ -156,7 +157,7 @@ class Run:
             "visits": self.engine.visits,
             "regret": self.evaluator.regret if self.evaluator else None,
         }
-        agent = saving.describe(self.agent, self.env) if saving.can_save(self.agent) else None
+        agent = saving.describe(self.agent, self.env) if offers(self.agent, Saveable) else None
         archive.write(history.run_dir / saving.FILE_NAME, {"agent": agent, "run": run})
 
     def remaining(self) -> Pace:

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from rlsuite.agents.explaining.formulas import Explainer, Explanation, equation_of
-from rlsuite.agents.explaining.rates import rates_of
 from rlsuite.mdp.tables import traits_of
 from rlsuite.training.engines.base import Transition
 from rlsuite.training.measures import exact_score, known_model
@@ -15,6 +14,7 @@ from rlsuite.viewer.boards import board_of, camera_of
 from rlsuite.viewer.curve import EpisodeCurves
 from rlsuite.viewer.frame_board import FrameBoard
 from rlsuite.viewer.grid_board import GridBoard
+from rlsuite.viewer.rates import rates_of
 from rlsuite.viewer.reading import Rationed, Reader
 from rlsuite.viewer.scene import Card, Move, Scene, heading_of
 from rlsuite.viewer.style import number

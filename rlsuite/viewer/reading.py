@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 import gymnasium as gym
 import numpy as np
 
-from rlsuite.agents.greedy import ValueAgent
+from rlsuite.agents.approximate import ValueAgent
 from rlsuite.agents.tabular.base import TabularAgent
 from rlsuite.agents.tabular.control.base import ActiveAgent
 from rlsuite.arrays import Floats
@@ -111,7 +111,7 @@ class Reader:
     def _q_of(self, obs: Any) -> Floats | None:
         agent = self._agent
         if isinstance(agent, ValueAgent):
-            return np.array(agent.action_values(agent._seen.of(obs)), np.float64)
+            return np.array(agent.action_values(agent._look_up(obs)), np.float64)
         return None
 
 

@@ -1,12 +1,14 @@
 import json
 import os
+from collections import Counter, defaultdict, deque
 
 import numpy as np
 import pytest
 
 import rlsuite
 from rlsuite import RlsuiteError
-from rlsuite.agents.checkpoint import archive
+from rlsuite.agents import QLearning
+from rlsuite.agents.checkpoint import archive, migrations
 from tests.helpers import same, trained
 
 
@@ -70,8 +72,8 @@ def test_any_damage_is_reported_or_harmless(saved):
 
 
 def test_a_newer_format_asks_for_an_upgrade(saved):
-    rewrite(saved, lambda index, _: json.dumps(json.loads(index) | {"format": 2}))
-    with pytest.raises(RlsuiteError, match=r"format 2, newer .* upgrade"):
+    rewrite(saved, lambda index, _: json.dumps(json.loads(index) | {"format": 99}))
+    with pytest.raises(RlsuiteError, match=r"format 99, newer .* upgrade"):
         rlsuite.load(saved)
 
 
@@ -81,6 +83,66 @@ def test_a_table_of_the_wrong_shape_is_refused(saved):
     )
     with pytest.raises(RlsuiteError, match=r"damaged.*q has shape \(2, 2\)"):
         rlsuite.load(saved)
+
+
+def test_a_table_of_the_wrong_kind_is_refused(saved):
+    halves = {"agent.state.visits": np.full((11, 4), 0.5)}
+    rewrite(saved, lambda index, arrays: arrays.update(halves) or index)
+    with pytest.raises(RlsuiteError, match=r"damaged.*visits holds float64"):
+        rlsuite.load(saved)
+
+
+def test_a_migration_gives_an_old_checkpoint_a_new_field(saved, monkeypatch):
+    setup, q = QLearning.setup, rlsuite.load(saved).q
+
+    def with_best(self):
+        setup(self)
+        self.best = np.zeros(self.n_states)
+
+    monkeypatch.setattr(QLearning, "setup", with_best)
+    with pytest.raises(RlsuiteError, match="damaged"):
+        rlsuite.load(saved)
+    added = [*migrations._MIGRATIONS, lambda _, state: state.update(best=state["q"].max(axis=1))]
+    monkeypatch.setattr(migrations, "_MIGRATIONS", added)
+    assert same(rlsuite.load(saved).best, q.max(axis=1))
+
+
+class Diarist(QLearning):
+    def setup(self):
+        super().setup()
+        self.paid = defaultdict(lambda: defaultdict(float))
+        self.counts, self.seen, self.lately = Counter(), set(), deque(maxlen=3)
+        self.rewards = np.zeros(0)
+
+    def learn(self, s, a, reward, s_next, terminated):
+        self.paid[s][a] += reward
+        self.counts[s, a] += 1
+        self.seen.add(s)
+        self.lately.append((s, a))
+        self.rewards = np.append(self.rewards, reward)
+        self.last_reward, self.mood = reward, "glad" if reward > 0 else None
+
+
+def test_a_checkpoint_holds_whatever_a_subclass_learns(grid, tmp_path):
+    agent = trained(Diarist, grid, steps=8).agent
+    agent.save(tmp_path / "agent.npz")
+    twin = rlsuite.load(tmp_path / "agent.npz", Diarist)
+    assert (twin.last_reward, twin.mood) == (-0.04, None)
+    for each in agent, twin:
+        rlsuite.train(each, grid, steps=100, seed=1)
+    for name in "paid", "counts", "seen", "lately":
+        assert getattr(twin, name) == getattr(agent, name)
+    assert (sum(twin.counts.values()), len(twin.rewards), len(twin.lately)) == (108, 108, 3)
+
+
+def test_what_a_checkpoint_cannot_hold_or_does_not_have_is_named(grid):
+    agent = rlsuite.make_agent(Diarist, grid)
+    agent.diary = [object()]
+    with pytest.warns(UserWarning, match="leaves out Diarist.diary, which holds the type object"):
+        state = agent.state_dict()
+    del state["counts"], agent.diary
+    with pytest.warns(UserWarning, match="no Diarist.counts, so that starts afresh"):
+        agent.load_state_dict(state)
 
 
 def test_loading_imports_nothing_and_unpickles_nothing(saved, tmp_path):

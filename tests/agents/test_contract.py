@@ -12,6 +12,9 @@ from tests.helpers import TABULAR, random_mdp, same, trained, uncompiled
 def test_every_agent_keeps_the_contract(name):
     findings = check_agent(name, "grid4x3", {})
     excused = [] if name in TABULAR else ["engines agree"]
+    if name == "reflex":  # it learns from examples only
+        excused += ["learns a delayed cost", "looks no further than the end"]
+        assert [f.status for f in findings[-2:]] == ["warning"] * 2
     assert [f for f in findings if f.status != "ok" and f.name not in excused] == []
 
 

@@ -1,14 +1,17 @@
 """An explanation must be arithmetic that is right, and that ends in what the agent now believes."""
 
+import inspect
 import re
+import textwrap
 
 import numpy as np
 import pytest
 
 import rlsuite
 from rlsuite.agents.explaining.formulas import Explainer, explains_itself
-from rlsuite.agents.explaining.rates import rates_of
+from rlsuite.agents.registry import agent_class
 from rlsuite.agents.tabular.control.q_learning import QLearning
+from rlsuite.viewer.rates import rates_of
 from tests.helpers import TABULAR, same, small_agent, uncompiled
 
 # Where the explained number is kept, for agents that do not go on to change it in the same step.
@@ -81,6 +84,34 @@ def test_a_subclass_with_its_own_rule_does_not_borrow_an_explanation(grid):
 
     assert not explains_itself(rlsuite.make_agent(Stubborn, grid))
     assert explains_itself(rlsuite.make_agent(Renamed, grid))
+
+
+@pytest.mark.parametrize(
+    ("name", "rule_name"),
+    [("q", "learn"), ("td", "learn"), ("mc", "update"), ("dyna-q", "update"), ("adp", "back_up")],
+)
+def test_an_edited_rule_is_shown_with_the_value_that_it_really_gave(name, rule_name, monkeypatch):
+    cls = agent_class(name)
+    source = textwrap.dedent(inspect.getsource(getattr(cls, rule_name)))
+    edited = re.sub(r"(self\.[qu]\[.*\]|total) \+=", r"\1 -=", source)
+    scope = dict(vars(inspect.getmodule(cls)))
+    exec(edited, scope)
+    monkeypatch.setattr(cls, rule_name, scope[rule_name])
+    agent = small_agent(name, **{} if name == "adp" else {"alpha": 1.0})
+    explainer, step = Explainer(agent, 0), (0, 1, 2.0, 1, True, False)
+    agent.observe(*step)
+    assert explainer.explain(*step).numbers.endswith("= 2, but the agent got −2")
+
+
+def test_a_plug_in_shows_how_its_table_changed(grid):
+    class Jumpy(QLearning):
+        def learn(self, s, a, *outcome):
+            self.q[s, a] += 7
+
+    agent, step = rlsuite.make_agent(Jumpy, grid, initial_value=1), (0, 1, 2.0, 1, True, False)
+    explainer = Explainer(agent, 0)
+    agent.observe(*step)
+    assert explainer.explain(*step).numbers == "Q(s,a) went from 1 to 8"
 
 
 def test_rates_follow_their_schedules():

@@ -145,7 +145,11 @@ def test_psrl_doubts_the_unseen_outcome_and_a_noisy_reward():
         agent = small_agent("psrl", 2, 1, **settings)
         for reward in rewards:
             agent.observe(0, 0, reward, 1, *ENDS)
-        return np.var([agent.draw(0, 0, np.zeros(agent.learned.size)) for _ in range(3000)])
+        drawn = []
+        for _ in range(3000):
+            agent.draw(0, np.zeros(agent.learned.size))
+            drawn.append(agent.scratch_reward[0, 0])
+        return np.var(drawn)
 
     # The unseen outcome's share is Beta(1, 1), whose mean square is 1/3.
     assert variance([0.0], prior_std=6) == pytest.approx(36 / 3, rel=0.15)

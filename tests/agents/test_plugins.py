@@ -34,6 +34,32 @@ def test_each_example_keeps_the_contract_learns_and_resumes(file, cli):
     assert cli("eval run --json --agent", file).json["mean_return"] > 0.5
 
 
+FUTURE = "0.0 if terminated else self.legal_values"
+DELAY, END = "learns a delayed cost", "looks no further than the end"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "warned"),
+    [
+        ("", "", []),
+        ("+= alpha", "-= alpha", [DELAY, END]),
+        (FUTURE, "self.legal_values", [END]),
+        (FUTURE, "0 * self.legal_values", [DELAY]),
+    ],
+)
+def test_check_warns_of_an_agent_that_keeps_the_contract_but_learns_wrongly(cli, old, new, warned):
+    Path("mine.py").write_text(PLAIN.replace(old, new))
+    found = cli("check mine.py --json").json
+    assert found["ok"]
+    assert [each["name"] for each in found["checks"] if each["status"] == "warning"] == warned
+
+
+def test_check_says_what_a_passive_agent_got_wrong(cli):
+    out = cli("check td --set alpha=0").out
+    assert "values state 0 at 0, not -2;" in out
+    assert out.endswith("td keeps the contract, but does not learn as it should.\n")
+
+
 def test_act_and_observe_are_enough_from_a_file_a_module_or_an_entry_point(cli, monkeypatch):
     Path("upward.py").write_text(MINIMAL)
     Path("upward-1.dist-info").mkdir()

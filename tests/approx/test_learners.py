@@ -7,7 +7,6 @@ from scipy.special import softmax
 from sklearn.cluster import KMeans
 from sklearn.datasets import make_blobs, make_moons
 from sklearn.ensemble import ExtraTreesRegressor
-from sklearn.linear_model import Ridge, SGDRegressor
 from sklearn.mixture import GaussianMixture
 from sklearn.neural_network import MLPRegressor
 from sklearn.pipeline import make_pipeline
@@ -16,7 +15,6 @@ from sklearn.svm import SVC
 from rlsuite import RlsuiteError
 from rlsuite.approx import clustering, scikit
 from rlsuite.approx.adam import Adam
-from rlsuite.approx.linear import LeastSquares, lms
 from rlsuite.approx.network import Network, NetworkRegressor
 from rlsuite.approx.svm import KERNELS, separate
 
@@ -27,25 +25,6 @@ BLOBS = make_blobs(300, centers=5, cluster_std=1.5, random_state=0)[0]
 
 def rng(seed=0):
     return np.random.default_rng(seed)
-
-
-def test_lms_is_scikit_learns_gradient_descent_with_a_normalised_step():
-    weights = np.zeros(4)
-    for x, y in zip(X, Y[:, 0], strict=True):
-        lms(weights, x, y, 0.3)
-    theirs = SGDRegressor(penalty=None, fit_intercept=False, learning_rate="constant", eta0=0.3)
-    lengths = np.linalg.norm(X, axis=1)
-    theirs.set_params(shuffle=False).partial_fit(X / lengths[:, None], Y[:, 0] / lengths)
-    assert np.allclose(weights, theirs.coef_)
-    lms(weights, np.zeros(4), 1.0, 0.3)
-    assert np.allclose(weights, theirs.coef_)
-
-
-@pytest.mark.parametrize("points", [X, X[:, [0, 0, 1, 1]]], ids=["full rank", "collinear"])
-def test_least_squares_matches_ridge_regression(points):
-    model = LeastSquares(4, 2, ridge=2.5)
-    model.fitter(points)(Y)
-    assert np.allclose(model.predict(X), Ridge(2.5, fit_intercept=False).fit(points, Y).predict(X))
 
 
 def test_lloyds_algorithm_matches_scikit_learn_from_the_same_start():

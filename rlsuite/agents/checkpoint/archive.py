@@ -3,16 +3,17 @@
 import json
 import zipfile
 import zlib
+from collections import deque
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
+from rlsuite.agents.checkpoint.migrations import FORMAT
 from rlsuite.errors import RlsuiteError, one_line
 from rlsuite.files import check_format, replacing
 
-FORMAT = 1
 _MAX_BYTES = 8 * 2**30
 _SPACES: dict[type, tuple[str, ...]] = {
     spaces.Discrete: ("n", "start"),
@@ -92,6 +93,10 @@ def _encode(value: Any, arrays: dict[str, Any], key: str) -> Any:
             return each(value)
         case tuple():
             return {"tuple": each(value)}
+        case set() | frozenset():
+            return {type(value).__name__: each(value)}
+        case deque():
+            return {"deque": [each(value), value.maxlen]}
         case dict():
             named = {k: k if str(k).isidentifier() else i for i, k in enumerate(value)}
             items = [_encode(v, arrays, f"{key}.{named[k]}") for k, v in value.items()]
@@ -119,8 +124,10 @@ def _decode(value: Any, arrays: Any) -> Any:
     match kind:
         case "array":
             return arrays[contents]
-        case "tuple":
-            return tuple(contents)
+        case "tuple" | "set" | "frozenset":
+            return {"tuple": tuple, "set": set, "frozenset": frozenset}[kind](contents)
+        case "deque":
+            return deque(*contents)
         case "dict":
             return dict(zip(*contents, strict=True))
         case "Tuple":

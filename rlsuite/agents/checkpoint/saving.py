@@ -14,10 +14,6 @@ from rlsuite.jit import Struct
 FILE_NAME = "agent.npz"
 
 
-def can_save(agent: Any) -> bool:
-    return hasattr(agent, "state_dict") and hasattr(agent, "load_state_dict")
-
-
 def describe(agent: Any, env: gym.Env | None = None) -> dict[str, Any]:
     """All that is needed to build the agent again."""
     observation_space, action_space, settings = origin_of(agent, env)

@@ -21,13 +21,13 @@ def is_continuous(space: spaces.Space) -> bool:
 def numbered(space: spaces.Space, owner: str) -> Numbering:
     if not Coordinates(space, "action").count <= MAX_ACTIONS:
         raise RlsuiteError(
-            f"{owner} chooses among at most {MAX_ACTIONS:,} separate actions, and these are "
+            f"{owner} chooses among at most {MAX_ACTIONS:,} discrete actions, and these are "
             f"{space}; for a continuous Box use reinforce, actor-critic, es or lookahead"
         )
     return Numbering(space, "action")
 
 
-class Dials:
+class ContinuousActions:
     """A continuous action as `n` numbers, which run from −1 to 1 where the space is bounded."""
 
     def __init__(self, space: spaces.Space) -> None:
@@ -41,10 +41,10 @@ class Dials:
     def index(self, action: Any) -> Floats:
         return (self._coordinates.of(action) - self._middle) / self._half
 
-    def element(self, dials: Floats) -> Any:
+    def element(self, numbers: Floats) -> Any:
         box = self._coordinates
         return box.element(
-            np.minimum(np.maximum(self._middle + self._half * dials, box.low), box.high)
+            np.minimum(np.maximum(self._middle + self._half * numbers, box.low), box.high)
         )
 
 
@@ -52,21 +52,21 @@ class Levels:
     """A continuous action as one of a grid of evenly spaced choices."""
 
     def __init__(self, space: spaces.Space, levels: int, most: int) -> None:
-        self._dials = dials = Dials(space)
-        self.n, self._shape = levels**dials.n, (levels,) * dials.n
-        if not dials.bounded.all():
+        self._numbers = numbers = ContinuousActions(space)
+        self.n, self._shape = levels**numbers.n, (levels,) * numbers.n
+        if not numbers.bounded.all():
             raise RlsuiteError(
                 f"the actions {space} have no bounds to set levels between; add some"
             )
         if self.n > most:
             raise RlsuiteError(
-                f"{levels} levels of {dials.n} numbers make over {most} actions; "
+                f"{levels} levels of {numbers.n} numbers make over {most} actions; "
                 "lower levels, or use es"
             )
         self._grid = np.array(list(np.ndindex(self._shape))) * 2 / (levels - 1) - 1
 
     def index(self, action: Any) -> int:
-        return int(((self._grid - self._dials.index(action)) ** 2).sum(axis=1).argmin())
+        return int(((self._grid - self._numbers.index(action)) ** 2).sum(axis=1).argmin())
 
     def element(self, index: int) -> Any:
-        return self._dials.element(self._grid[index])
+        return self._numbers.element(self._grid[index])

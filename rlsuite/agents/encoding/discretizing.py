@@ -9,13 +9,12 @@ from gymnasium import spaces
 
 from rlsuite.agents.encoding.coordinates import Coordinates
 from rlsuite.approx.clustering import METHODS
-from rlsuite.approx.kernels import VECTOR, fast
 from rlsuite.approx.radial import RadialBasis
 from rlsuite.approx.sampling import Sampling
 from rlsuite.approx.scaler import Scaler
 from rlsuite.arrays import Floats, check_table_size
 from rlsuite.errors import RlsuiteError
-from rlsuite.jit import rule
+from rlsuite.jit import compiled
 
 _SIZE = r"[1-9]\d{0,8}"
 _SPELLING = re.compile(rf"grid:{_SIZE}(x{_SIZE})*|({'|'.join(METHODS)}):{_SIZE}")
@@ -29,15 +28,13 @@ class _Grid(Sampling):
         super().__init__(scaler, _GRID_SAMPLE if scaler.running.any() else 0)
         self.n, self.sides = math.prod(sides), np.array(sides)
 
-    @rule
-    def locate(self, x: Floats) -> int:
+    @compiled
+    def cell_of(self, x: Floats) -> int:
         index = 0
         for i in range(len(x)):
             side = self.sides[i]
             index = index * side + min(int(self.scaler.unit(x, i) * side), side - 1)
         return index
-
-    cell_of = fast("locate", VECTOR)
 
     def middle(self, cell: int) -> Floats:
         unit = (np.array(np.unravel_index(cell, self.sides.tolist())) + 0.5) / self.sides

@@ -16,11 +16,11 @@ class Numbering:
         self.space, self._role = space, role
         self._parts = [Numbering(part, role) for part in _parts(space, role)]
         if isinstance(space, spaces.Discrete):
-            self.n, self._start = int(space.n), int(space.start)
+            self.n, self.start = int(space.n), int(space.start)
         else:
-            self.n = math.prod(part.n for part in self._parts)
+            self.n, self.start = math.prod(part.n for part in self._parts), 0
         # The commonest space numbers itself, and is worth a short cut on every step.
-        self._own_numbers = self.n if not self._parts and self._start == 0 else 0
+        self._own_numbers = self.n if not self._parts and self.start == 0 else 0
 
     def index(self, element: Any) -> int:
         if type(element) is int and 0 <= element < self._own_numbers:
@@ -28,8 +28,8 @@ class Numbering:
         try:
             if not self._parts:
                 whole = int(element)
-                if whole == element and 0 <= whole - self._start < self.n:
-                    return whole - self._start
+                if whole == element and 0 <= whole - self.start < self.n:
+                    return whole - self.start
             else:
                 index = 0
                 for part, piece in zip(self._parts, self._pieces(element), strict=True):
@@ -42,7 +42,7 @@ class Numbering:
 
     def element(self, index: int) -> Any:
         if not self._parts:
-            return index + self._start
+            return index + self.start
         digits = np.unravel_index(index, [part.n for part in self._parts])
         pieces = [part.element(int(digit)) for part, digit in zip(self._parts, digits, strict=True)]
         if isinstance(self.space, spaces.Dict):

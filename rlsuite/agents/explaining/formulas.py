@@ -6,15 +6,18 @@ on features offers `_account()`: the numbers of its last step, if it has any, an
 
 import copy
 import inspect
+import math
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from rlsuite.agents.explaining.rerun import Replay
-from rlsuite.agents.parts.learned_model import END
+from rlsuite.agents.explaining.rerun import Change, Replay
 from rlsuite.agents.registry import name_of
 from rlsuite.arrays import Floats
+from rlsuite.jit import Struct, is_rule
+from rlsuite.protocols import ValueFunction, offers
 
 _MOST_TERMS = 4
 
@@ -34,8 +37,8 @@ class Explainer:
         self._agent, self._before, self._value = agent, None, None
         if explains_itself(agent):
             self._before = copy.deepcopy(agent)
-        elif obs is not None and callable(getattr(agent, "value", None)):
-            self._value = agent.value(obs)
+        elif obs is not None:
+            self._value = _estimates(agent, obs)
 
     def explain(
         self, obs: Any, action: Any, reward: float, next_obs: Any, terminated: bool, truncated: bool
@@ -48,16 +51,24 @@ class Explainer:
             step = s, agent._actions.index(action), reward, s_next, terminated, truncated
             return agent._explain(Replay(before, agent, step))
         # A subclass may learn in another way than its parent tells of.
-        numbers, note = (
-            agent._account() if name_of(agent) and hasattr(agent, "_account") else ("", "")
-        )
+        numbers, note = agent._account() if name_of(agent) else ("", "")
         if self._value is not None and not numbers:
-            numbers = (
-                f"the value of s went from {number(self._value)} to {number(agent.value(obs))}"
-            )
+            name, old, new = "the value of s", self._value, _estimates(agent, obs)
+            if np.ndim(old):
+                a = agent._actions.index(action)
+                name, old, new = "Q(s,a)", old[a], new[a]
+            numbers = f"{name} went from {number(old)} to {number(new)}"
         if not numbers and not note:
             note = "This agent does not show its working."
         return Explanation(equation_of(agent), numbers, note)
+
+
+def _estimates(agent: Any, obs: Any) -> Any:
+    """The value of `obs`, or of each action there, if the agent tells it."""
+    if offers(agent, ValueFunction):
+        return agent.value(obs)
+    is_active = isinstance(agent, Struct) and {"exploration", "visits"} <= agent._layout.keys()
+    return agent.q_values[agent._states.index(obs)].copy() if is_active else None
 
 
 def equation_of(agent: Any) -> str:
@@ -71,7 +82,7 @@ def explains_itself(agent: Any) -> bool:
     for cls in type(agent).__mro__:
         if "_explain" in vars(cls):
             return True
-        if any(getattr(getattr(cls.__base__, name, 0), "is_rule", 0) for name in vars(cls)):
+        if any(is_rule(getattr(cls.__base__, name, None)) for name in vars(cls)):
             break
     return False
 
@@ -85,20 +96,28 @@ def term(value: float) -> str:
     return f"({number(value)})" if value < 0 else number(value)
 
 
+def equal(written: str, worked: float, got: float) -> str:
+    """A sum and the value that the agent really got, which an edited rule can set apart."""
+    if math.isclose(worked, got, rel_tol=1e-6, abs_tol=1e-9):
+        return f"{written} = {number(got)}"
+    return f"{written} = {number(worked)}, but the agent got {number(got)}"
+
+
 def stepped(
-    old: float, alpha: float, target: float, written: str = "", trace: float | None = None
+    change: Change, alpha: float, target: float, written: str = "", trace: float | None = None
 ) -> str:
     """old + α [target − old], with the target `written` out, and perhaps times a `trace`."""
+    old, new = change
     error = f"[{written or number(target)} − {term(old)}]"
     if trace is not None:
         error += f" × {number(trace)}"
-    new = old + alpha * (target - old) * (1 if trace is None else trace)
-    return f"{number(old)} + {number(alpha)} × {error} = {number(new)}"
+    worked = old + alpha * (target - old) * (1 if trace is None else trace)
+    return equal(f"{number(old)} + {number(alpha)} × {error}", worked, new)
 
 
 def one_step(
     replay: Replay,
-    old: float,
+    change: Change,
     alpha: float,
     future: float,
     reward: float | None = None,
@@ -107,28 +126,35 @@ def one_step(
     """old + α [r + γ future − old]"""
     reward, gamma = replay.reward if reward is None else reward, replay.after.gamma
     written = f"{number(reward)} + {number(gamma)} × {term(future)}"
-    return stepped(old, alpha, reward + gamma * future, written, trace)
+    return stepped(change, alpha, reward + gamma * future, written, trace)
 
 
-def toward_next(replay: Replay, value: str, future: str, old: float) -> Explanation:
-    """The update of an agent whose `learn` moves `value` toward r + γ `future`, once."""
-    numbers = one_step(replay, old, replay.alphas()[0], replay.calls("learn")[0].future)
+def td_error(gamma: float, delta: float, reward: float, future: float, value: float) -> str:
+    written = f"δ: {number(reward)} + {number(gamma)} × {term(future)} − {term(value)}"
+    return equal(written, reward + gamma * future - value, delta)
+
+
+def toward_next(replay: Replay, value: str, future: str) -> Explanation:
+    """The update of an agent whose `learn` moves `value`, Q or U, toward r + γ `future`, once."""
+    change = replay.change(value[0].lower())
+    numbers = one_step(replay, change, replay.alphas()[0], replay.calls("learn")[0].future)
     return Explanation(f"{value} ← {value} + α [r + γ {future} − {value}]", numbers, ending(replay))
 
 
-def whole_return(replay: Replay, value: str, table: Floats) -> Explanation:
-    """The update of an agent that keeps a `trajectory` of entries of `table`."""
-    equation, episode = f"{value} ← {value} + α [G − {value}]", replay.after.trajectory
+def whole_return(replay: Replay, value: str) -> Explanation:
+    """The update of an agent that calls `update` for each return of an episode."""
+    equation = f"{value} ← {value} + α [G − {value}]"
     if not replay.ends:
         return Explanation(equation, note="Nothing is learned until the episode ends, and shows G.")
-    entries = episode.entries[: replay.before.trajectory.length + 1]
-    states, actions = np.divmod(entries, table.size // len(table))
+    first, *_ = updates = replay.calls("update")
+    s, a = first.s, vars(first).get("a")
+    change = replay.change(value[0].lower(), s, a or 0, until=replay.twin_at("update", 1))
     return Explanation(
         equation,
-        stepped(table.flat[entries[0]], replay.alphas()[0], episode.returns[0]),
+        stepped(change, replay.alphas()[0], first.g),
         "This is the episode's first step; each of the others moved toward its own return G.",
-        states.tolist(),
-        (states[0], actions[0] if table.ndim == 2 else None, None),
+        [update.s for update in updates],
+        (s, a, None),
     )
 
 
@@ -136,16 +162,11 @@ def ending(replay: Replay) -> str:
     return "The episode has ended, so the future is worth 0." if replay.terminated else ""
 
 
-def expected(replay: Replay, actions: Iterable[int], gamma: float, u: Floats) -> str:
+def expected(replay: Replay, actions: Iterable[int], gamma: float, u: Floats, got: float) -> str:
     """Σ P(s'|s,·) [r + γ U(s')] over what `actions` have led to from s."""
     model, s, actions = replay.after.learned, replay.s, list(actions)
-    total, terms = model.total[s, actions].sum(), []
-    for a in actions:
-        i = model.first[s, a]
-        while i != END:
-            future = 0.0 if model.terminated[i] else u[model.next_state[i]]
-            terms.append((model.count[i], model.reward[i], future))
-            i = model.sibling[i]
+    total, entries = model.total[s, actions].sum(), (model.outcomes(s, a) for a in actions)
+    terms = [(model.count[i], model.reward[i], model.future(i, u)) for i in chain(*entries)]
     terms.sort(reverse=True)
     written = [
         f"{n:g}/{total:g} × [{number(reward)} + {number(gamma)} × {term(future)}]"
@@ -154,7 +175,7 @@ def expected(replay: Replay, actions: Iterable[int], gamma: float, u: Floats) ->
     if rest := terms[_MOST_TERMS:]:
         written.append(term(sum(n * (r + gamma * future) for n, r, future in rest) / total))
     value = sum(n * (reward + gamma * future) for n, reward, future in terms) / total
-    return f"{' + '.join(written)} = {number(value)}"
+    return equal(" + ".join(written), value, got)
 
 
 def counted(count: int, thing: str) -> str:

@@ -8,6 +8,8 @@ from functools import cached_property
 from types import FrameType, SimpleNamespace
 from typing import Any
 
+Change = tuple[float, float]  # a value before and after
+
 
 class Replay:
     """`before` is a copy of a tabular agent from before it chose `a`; `after` is the agent now."""
@@ -25,17 +27,23 @@ class Replay:
         """Each step size that was used, in order."""
         return [call.result for call in self.calls("rate") if call.schedule is call.self.alpha]
 
-    def twin_at(self, rule: str, **arguments: int) -> Any:
-        """The agent as it was when it first entered a rule with these arguments."""
+    def change(self, table: str, *entry: int, since: Any = None, until: Any = None) -> Change:
+        """What an entry held and what it really got; by default this step's, over the step."""
+        old, new = getattr(since or self.before, table), getattr(until or self.after, table)
+        entry = (entry or (self.s, self.a))[: old.ndim]
+        return old[entry], new[entry]
+
+    def twin_at(self, rule: str, skipped: int = 0, **arguments: int) -> Any:
+        """The agent on entering a rule with these arguments or, if it never does, as it is now."""
         twins: list[Any] = []
 
         def note(frame: FrameType, event: str, _: Any) -> None:
-            is_next = event == "call" and frame.f_code.co_name == rule and not twins
+            is_next = event == "call" and frame.f_code.co_name == rule and len(twins) <= skipped
             if is_next and all(frame.f_locals[key] == arguments[key] for key in arguments):
                 twins.append(copy.deepcopy(frame.f_locals["self"]))
 
         self._run(note)
-        return twins[0]
+        return twins[skipped] if len(twins) > skipped else self.after
 
     @cached_property
     def _calls(self) -> dict[str, list[SimpleNamespace]]:
@@ -51,7 +59,7 @@ class Replay:
     def _run(self, note: Callable[[FrameType, str, Any], None]) -> None:
         twin = copy.deepcopy(self.before)
         twin.legal = self.after.legal.copy()
-        if hasattr(twin, "exploration"):
+        if not twin.scored_as_followed:
             twin.choose(self.s)  # so that `learn` meets the same random numbers
         profiler = sys.getprofile()
         sys.setprofile(note)

@@ -4,9 +4,8 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from rlsuite.agents.approximate import ApproximateSettings, Step
-from rlsuite.agents.greedy import GreedyAgent
-from rlsuite.agents.parts.replay import Memory, check_room
+from rlsuite.agents.approximate import ApproximateSettings, GreedyAgent
+from rlsuite.agents.parts.replay import ReplayBuffer, check_room
 from rlsuite.errors import RlsuiteError
 
 Ridge = Annotated[float, Field(gt=0, description="least squares: the penalty λ on large weights")]
@@ -29,27 +28,30 @@ class BatchAgent(GreedyAgent):
     def setup(self) -> None:
         super().setup()
         check_room("memory", self.settings.memory, self._seen.size)
-        self.memory = Memory(self.settings.memory, self._seen.size, self.n_actions)
+        self.buffer = ReplayBuffer(self._seen.size, self.n_actions, self.settings.memory)
         self.next_fit, self.fits = self.settings.warmup, 0
 
-    def learn(self, step: Step) -> None:
-        self.memory.add(step)
-        if self.memory.added >= self.next_fit:
+    def learn(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:
+        self.buffer.add(self.step(s, a, reward, s_next, terminated))
+        if self.buffer.added >= self.next_fit:
             self.fit()
 
     def fit(self) -> None:
         """Learn from all the steps remembered, now."""
-        if not len(self.memory):
+        if not len(self.buffer):
             raise RlsuiteError("there are no steps to fit; observe some first")
-        check_room("memory", len(self.memory), self._features.n)
-        self.fit_to(self.memory.take())
+        check_room("memory", len(self.buffer), self.features.n)
+        self.fit_to(self.buffer.take())
         self.fits += 1
-        self.next_fit = self.memory.added + 1 + int(len(self.memory) * self.settings.refit_growth)
-        self._remembered = (b"", self.here)
+        self.next_fit = self.buffer.added + 1 + int(len(self.buffer) * self.settings.refit_growth)
+        self._phi.clear()
 
     def fit_to(self, steps: Any) -> None:
         raise NotImplementedError
 
     def _account(self) -> tuple[str, str]:
-        waiting = self.next_fit - self.memory.added
-        return "", f"Steps remembered: {len(self.memory):,}. Steps until the next fit: {waiting:,}."
+        waiting = self.next_fit - self.buffer.added
+        return (
+            "",
+            f"Steps remembered: {len(self.buffer):,}. Steps until the next fit: {waiting:,}.",
+        )

@@ -4,9 +4,8 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from rlsuite.agents.approximate import ApproximateSettings, Hidden, Scaling, Step
-from rlsuite.agents.greedy import ValueAgent
-from rlsuite.agents.parts.replay import Memory, check_room
+from rlsuite.agents.approximate import ApproximateSettings, Hidden, Scaling, ValueAgent
+from rlsuite.agents.parts.replay import ReplayBuffer, check_room
 from rlsuite.agents.parts.schedules import schedule
 from rlsuite.agents.settings import Alpha, Epsilon
 from rlsuite.approx.adam import Adam
@@ -45,35 +44,37 @@ class DQN(ValueAgent):
 
     def setup(self) -> None:
         super().setup()
-        settings, n_features = self.settings, self._features.n
+        settings, n_features = self.settings, self.features.n
         check_room("memory", settings.memory, self._seen.size)
         check_room("batch_size", settings.batch_size, max([n_features, *settings.hidden]))
         self.alpha = schedule(settings.alpha)
         self.network = Network([n_features, *settings.hidden, self.n_actions], self.rng)
         self.target = copy.deepcopy(self.network)
         self.adam = Adam(len(self.network.weights))
-        self.memory = Memory(settings.memory, self._seen.size, self.n_actions)
+        self.buffer = ReplayBuffer(self._seen.size, self.n_actions, settings.memory)
 
-    def action_values(self, x: Floats) -> Floats:
-        return self.network.output(self.phi(x))
+    def action_values(self, s: int) -> Floats:
+        return self.network.output(self.phi(s))
 
-    def learn(self, step: Step) -> None:
+    def learn(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:
         settings, t = self.settings, self.steps + 1
-        self.memory.add(step)
-        self.watch(step.x_next)
+        self.buffer.add(self.step(s, a, reward, s_next, terminated))
         if self._replays_at(t):
-            rows = self.rng.integers(len(self.memory), size=settings.batch_size)
-            batch, discounts = self.memory.spans(rows, settings.n_steps, self.gamma)
+            rows = self.rng.integers(len(self.buffer), size=settings.batch_size)
+            batch, discounts = self.buffer.spans(rows, settings.n_steps, self.gamma)
             gradient = self.gradient(batch, self.targets(batch, discounts))
-            self.adam.descend(self.network.weights, gradient, self.rate(self.alpha))
+            self.adam.descend(self.network.weights, gradient, self.rate_now(self.alpha))
         if t % settings.target_every == 0:
             self.target.weights[:] = self.network.weights
+
+    def finish(self, s_last: int, terminated: bool) -> None:
+        self.buffer.end_episode()
 
     def _replays_at(self, t: int) -> bool:
         return t >= self.settings.warmup and t % self.settings.update_every == 0
 
     def targets(self, batch: Any, discounts: Floats) -> Floats:
-        phi_next = self._features.transform(batch.x_next)
+        phi_next = self.features.transform(batch.x_next)
         frozen = self.target.predict(phi_next)
         judge = self.network.predict(phi_next) if self.settings.double else frozen
         best = np.where(batch.legal_next, judge, -np.inf).argmax(axis=1)
@@ -81,7 +82,7 @@ class DQN(ValueAgent):
         return batch.reward + discounts * np.where(batch.terminated, 0.0, future)
 
     def gradient(self, batch: Any, targets: Floats) -> Floats:
-        activations = self.network.forward(self._features.transform(batch.x))
+        activations = self.network.forward(self.features.transform(batch.x))
         taken = np.arange(len(targets)), batch.action
         errors = activations[-1][taken] - targets
         self.check_size(np.abs(errors).max())
@@ -92,4 +93,7 @@ class DQN(ValueAgent):
     def _account(self) -> tuple[str, str]:
         if not self._replays_at(self.steps):
             return "", "The step was only stored, to be replayed later."
-        return "", f"It replayed {self.settings.batch_size:,} of {len(self.memory):,} stored steps."
+        return (
+            "",
+            f"It replayed {self.settings.batch_size:,} of {len(self.buffer):,} stored steps.",
+        )

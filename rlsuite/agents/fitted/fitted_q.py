@@ -3,9 +3,8 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field, PlainValidator
 
-from rlsuite.agents.approximate import Hidden
+from rlsuite.agents.approximate import Hidden, ValueAgent
 from rlsuite.agents.fitted.base import BatchAgent, BatchSettings, Ridge
-from rlsuite.agents.greedy import ValueAgent
 from rlsuite.agents.settings import Epsilon
 from rlsuite.approx import scikit
 from rlsuite.approx.linear import LeastSquares
@@ -49,31 +48,30 @@ class FittedQ(BatchAgent, ValueAgent):
 
     def setup(self) -> None:
         super().setup()
-        self._models = [self._make_model() for _ in range(self.n_actions)]
-        self._parts |= {f"model{a}": model for a, model in enumerate(self._models)}
+        self.models = [self._make_model() for _ in range(self.n_actions)]
 
     def _usual_features(self) -> str:
         return "rbf" if self.settings.model == "linear" else "coordinates"
 
     def _make_model(self) -> Any:
         if self.settings.model == "linear":
-            return LeastSquares(self._features.n, 1, self.settings.ridge)
+            return LeastSquares(self.features.n, 1, self.settings.ridge)
         if self.settings.model == "network":
-            return NetworkRegressor([self._features.n, *self.settings.hidden, 1], self.rng)
+            return NetworkRegressor([self.features.n, *self.settings.hidden, 1], self.rng)
         return scikit.ScikitRegressor(self.settings.model, self.rng)
 
-    def action_values(self, x: Floats) -> Floats:
-        return self._q(self.phi(x)[None])[0]
+    def action_values(self, s: int) -> Floats:
+        return self._q(self.phi(s)[None])[0]
 
     def _q(self, phi: Floats) -> Floats:
-        return np.concatenate([model.predict(phi) for model in self._models], axis=1)
+        return np.concatenate([model.predict(phi) for model in self.models], axis=1)
 
     def fit_to(self, steps: Any) -> None:
-        targets = self.backup(steps, self._features.transform(steps.x_next))
-        self._features.fit(steps.x)
-        phi_next = self._features.transform(steps.x_next)
+        targets = self.backup(steps, self.features.transform(steps.x_next))
+        self.features.fit(steps.x)
+        phi_next = self.features.transform(steps.x_next)
         rows = {a: np.flatnonzero(steps.action == a) for a in np.unique(steps.action)}
-        fits = {a: self._models[a].fitter(self._features.transform(steps.x[rows[a]])) for a in rows}
+        fits = {a: self.models[a].fitter(self.features.transform(steps.x[rows[a]])) for a in rows}
         for _ in range(self.settings.iterations):
             for a, fit in fits.items():
                 fit(targets[rows[a], None])

@@ -6,7 +6,7 @@ from pydantic import Field
 from rlsuite.agents.encoding.actions import Levels, is_continuous
 from rlsuite.agents.fitted.base import BatchAgent, BatchSettings, Ridge
 from rlsuite.agents.parts.replay import check_room
-from rlsuite.agents.parts.rollouts import Imagination
+from rlsuite.agents.parts.rollouts import LinearDynamics
 from rlsuite.agents.settings import Epsilon
 from rlsuite.approx.features import OneHot
 from rlsuite.approx.linear import LeastSquares
@@ -44,33 +44,33 @@ class Lookahead(BatchAgent):
 
     def setup(self) -> None:
         super().setup()
-        settings, n_features = self.settings, self._features.n
+        settings, n_features = self.settings, self.features.n
         # An average of states' numbers means nothing, so there the model moves a distribution.
-        self._on_beliefs = isinstance(self._features, OneHot)
+        self._on_beliefs = isinstance(self.features, OneHot)
         size = n_features if self._on_beliefs else self._seen.size
         self._regression = LeastSquares(n_features, 2 + size, settings.ridge)
         check_room("plans", settings.plans, max(n_features, settings.horizon))
-        self.imagination = Imagination(
+        self.dynamics = LinearDynamics(
             self.n_actions, n_features, size, settings.plans, settings.horizon, self.rng
         )
 
     def fit_to(self, steps: Any) -> None:
-        self._features.fit(steps.x)
-        phi = self._features.transform(steps.x)
+        self.features.fit(steps.x)
+        phi = self.features.transform(steps.x)
         state, after, ends = steps.x, steps.x_next, steps.terminated
         if self._on_beliefs:
             # The share that ends just leaves the distribution.
-            state, after = phi, self._features.transform(after) * ~ends[:, None]
+            state, after = phi, self.features.transform(after) * ~ends[:, None]
             ends = np.zeros_like(ends)
         outcomes = np.column_stack([steps.reward, ends, after - state])
         for a in np.unique(steps.action):
             self._regression.fitter(phi[steps.action == a])(outcomes[steps.action == a])
-            self.imagination.weights[a] = self._regression.weights.T
-        self.imagination.keep_within(np.concatenate([state, after]))
+            self.dynamics.weights[a] = self._regression.weights.T
+        self.dynamics.keep_within(np.concatenate([state, after]))
 
-    def action_values(self, x: Floats) -> Floats:
+    def action_values(self, s: int) -> Floats:
         if not self.fits:
             return np.zeros(self.n_actions)
         if self._on_beliefs:
-            return self.imagination.best_returns(self.phi(x), lambda belief: belief, self.gamma)
-        return self.imagination.best_returns(x, self._features.transform, self.gamma)
+            return self.dynamics.best_returns(self.phi(s), lambda belief: belief, self.gamma)
+        return self.dynamics.best_returns(self.point(s), self.features.transform, self.gamma)

@@ -4,9 +4,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from rlsuite.agents.approximate import ApproximateAgent, ApproximateSettings, first_best
+from rlsuite.agents.approximate import ApproximateAgent, ApproximateSettings
 from rlsuite.approx.svm import KERNELS, separate
-from rlsuite.arrays import Bools, Floats, Ints
+from rlsuite.arrays import Floats, Ints
 from rlsuite.errors import RlsuiteError
 
 MAX_EXAMPLES = 5000
@@ -34,7 +34,7 @@ class Reflex(ApproximateAgent):
 
     def setup(self) -> None:
         super().setup()
-        self.support = np.zeros((0, self._features.n))
+        self.support = np.zeros((0, self.features.n))
         self.coefficients, self.bias = np.zeros((0, self.n_actions)), np.zeros(self.n_actions)
         self.duality_gap, self.zoom = 0.0, 1.0
 
@@ -44,9 +44,9 @@ class Reflex(ApproximateAgent):
             raise RlsuiteError(f"give from 1 to {MAX_EXAMPLES:,} observations, and an action each")
         points = np.array([self._seen.of(obs) for obs in observations])
         labels = [self._actions.index(action) for action in actions]
-        self._features.fit(points)
-        self._remembered = (b"", self.here)
-        examples = np.unique(np.column_stack([self._features.transform(points), labels]), axis=0)
+        self.features.fit(points)
+        self._phi.clear()
+        examples = np.unique(np.column_stack([self.features.transform(points), labels]), axis=0)
         phi, taken = examples[:, :-1], examples[:, -1].astype(int)
         if len(np.unique(phi, axis=0)) < len(phi):
             raise RlsuiteError(
@@ -81,11 +81,12 @@ class Reflex(ApproximateAgent):
         self.support, self.coefficients = zoom * phi[kept], coefficients[kept]
         self.bias, self.duality_gap, self.zoom = bias, max(gaps), zoom
 
-    def best(self, x: Floats, legal: Bools) -> int:
-        likeness = KERNELS[self.settings.kernel](self.zoom * self.phi(x)[None], self.support)[0]
-        return first_best(likeness @ self.coefficients + self.bias, legal)
+    def _preferences(self, s: int) -> Floats:
+        likeness = KERNELS[self.settings.kernel](self.zoom * self.phi(s)[None], self.support)[0]
+        return likeness @ self.coefficients + self.bias
 
-    choose = best
+    def choose(self, s: int) -> int:
+        return self._best(s, self.legal[s])
 
-    def probabilities(self, x: Floats, legal: Bools) -> Floats:
-        return 1.0 * (np.arange(self.n_actions) == self.best(x, legal))
+    def _probabilities(self, s: int) -> Floats:
+        return 1.0 * (np.arange(self.n_actions) == self.choose(s))

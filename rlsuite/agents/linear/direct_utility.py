@@ -1,12 +1,5 @@
-import sys
-
-import numpy as np
-
-from rlsuite.agents.approximate import Step
 from rlsuite.agents.linear.prediction import LinearPassive
-from rlsuite.agents.parts.replay import Memory
-from rlsuite.approx.linear import lms
-from rlsuite.arrays import Floats
+from rlsuite.agents.parts.replay import ReplayBuffer
 
 
 class LinearDUE(LinearPassive):
@@ -20,31 +13,22 @@ class LinearDUE(LinearPassive):
 
     def setup(self) -> None:
         super().setup()
-        self.w = self._initial_weights()
-        self.episode = Memory(sys.maxsize, self._seen.size, self.n_actions)
+        self.episode = ReplayBuffer(self._seen.size, self.n_actions)
 
-    def learn(self, step: Step) -> None:
-        self.episode.add(step)
-        self.watch(step.x_next)
+    def learn(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:
+        self.episode.add(self.step(s, a, reward, s_next, terminated))
 
-    def finish(self, x_last: Floats, terminated: bool) -> None:
-        steps = [Step(*parts) for parts in zip(*self.episode.take(), strict=True)]
-        self.episode.clear()
-        g = 0.0 if terminated else float(self.w @ self.phi(x_last))
-        returns = np.zeros(len(steps))
-        for t, step in reversed(list(enumerate(steps))):
-            g = step.reward + self.gamma * g
-            if (rho := self.importance(step)) != 1:
-                g = rho * g + (1 - rho) * (self.w @ self.phi(step.x))
+    def finish(self, s_last: int, terminated: bool) -> None:
+        steps, w, alpha = self.episode.drain(), self.w, self.rate_now(self.alpha)
+        returns, g = steps.reward, 0.0 if terminated else w.dot(self.phi(s_last))
+        for t in reversed(range(len(returns))):
+            g = steps.reward[t] + self.gamma * g
+            if (rho := self.importance(steps.x[t], steps.legal[t], steps.action[t])) != 1:
+                g = rho * g + (1 - rho) * w.dot(self.features.of(steps.x[t]))
                 self.check_size(g)
             returns[t] = g
-        alpha = self.rate(self.alpha)
-        for step, g in zip(steps, returns, strict=True):
-            lms(self.w, self.phi(step.x), g, alpha)
-
-    @property
-    def weights(self) -> Floats:
-        return self.w
+        for phi, g in zip(map(self.features.of, steps.x), returns, strict=True):
+            w += alpha * (g - w.dot(phi)) / (phi.dot(phi) or 1.0) * phi
 
     def _account(self) -> tuple[str, str]:
         if len(self.episode):

@@ -1,6 +1,4 @@
-from rlsuite.agents.approximate import Step
 from rlsuite.agents.linear.control import LinearControl
-from rlsuite.arrays import Floats
 
 
 class LinearQ(LinearControl):
@@ -11,15 +9,12 @@ class LinearQ(LinearControl):
     Watkins 1989; Sutton & Barto §12.10.
     """
 
-    def learn(self, step: Step) -> None:
-        phi = self.phi(step.x)
-        q = self.q.values(phi)
-        self.watch(step.x_next)
-        future = 0.0 if step.terminated else max(self.action_values(step.x_next)[step.legal_next])
-        delta = self.td_error(step.reward, future, q[step.action])
-        was_greedy = q[step.action] >= max(q[step.legal])
-        fade = self.gamma * self.lam if was_greedy else 0.0
-        self.q.update(phi, step.action, fade, self.rate(self.alpha), delta)
-
-    def finish(self, x_last: Floats, terminated: bool) -> None:
-        self.q.forget()
+    def learn(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:
+        q = self.action_values(s)
+        future = 0.0 if terminated else max(self.action_values(s_next)[self.legal[s_next]])
+        delta = reward + self.gamma * future - q[a]
+        self.check_error(delta, reward, future, q[a])
+        was_greedy = q[a] >= max(q[self.legal[s]])
+        self.e *= self.gamma * self.lam if was_greedy else 0.0
+        self.e[a] += self.phi(s)
+        self.w += self.step_size(self.phi(s)) * delta * self.e

@@ -1,10 +1,7 @@
 import numpy as np
 
-from rlsuite.agents.approximate import Step
+from rlsuite.agents.life_cycle import NOWHERE
 from rlsuite.agents.linear.control import LinearControl
-from rlsuite.arrays import Floats
-
-_NONE = -1
 
 
 class LinearSarsa(LinearControl):
@@ -18,30 +15,33 @@ class LinearSarsa(LinearControl):
 
     def setup(self) -> None:
         super().setup()
-        self.last_phi = np.zeros(self._features.n)
-        self.last_a, self.last_reward = _NONE, 0.0
+        self.last_phi = np.zeros(self.features.n)
+        self.last_a, self.last_reward = NOWHERE, 0.0
 
-    def learn(self, step: Step) -> None:
-        phi, self._terms = self.phi(step.x), None
-        self.complete_update(self.q.values(phi)[step.action])
-        self.last_phi[:], self.last_a, self.last_reward = phi, step.action, step.reward
-        self.watch(step.x_next)
+    def learn(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:
+        self._terms = ()
+        self.complete_update(self.action_values(s)[a])
+        self.last_phi[:], self.last_a, self.last_reward = self.phi(s), a, reward
 
-    def finish(self, x_last: Floats, terminated: bool) -> None:
+    def finish(self, s_last: int, terminated: bool) -> None:
         # An episode that was cut short has no a', so its expectation stands in.
-        expected = self.probabilities(x_last, self.legal) @ self.action_values(x_last)
+        expected = self._probabilities(s_last) @ self.action_values(s_last)
         self.complete_update(0.0 if terminated else float(expected))
-        self.last_a = _NONE
-        self.q.forget()
+        self.last_a = NOWHERE
+        super().finish(s_last, terminated)
 
     def complete_update(self, future: float) -> None:
-        phi, a = self.last_phi, self.last_a
-        if a != _NONE:
-            delta = self.td_error(self.last_reward, future, self.q.values(phi)[a])
-            self.q.update(phi, a, self.gamma * self.lam, self.rate(self.alpha), delta)
+        phi, a, reward = self.last_phi, self.last_a, self.last_reward
+        if a != NOWHERE:
+            value = self.w[a].dot(phi)
+            delta = reward + self.gamma * future - value
+            self.check_error(delta, reward, future, value)
+            self.e *= self.gamma * self.lam
+            self.e[a] += phi
+            self.w += self.step_size(phi) * delta * self.e
 
     def _account(self) -> tuple[str, str]:
-        if self._terms is None:
+        if not self._terms:
             return "", "The update waits for the next step, which shows a'."
-        is_late = self.last_a != _NONE
+        is_late = self.last_a != NOWHERE
         return super()._account()[0], "This is for the step before, which waited for a'." * is_late

@@ -3,7 +3,11 @@
 import numpy as np
 
 from rlsuite.arrays import Bools, Floats
-from rlsuite.jit import rule
+from rlsuite.jit import Struct, compiled, rule
+
+
+def first_best(values: Floats, legal: Bools) -> int:
+    return int(np.where(legal, values, -np.inf).argmax())
 
 
 @rule
@@ -72,3 +76,18 @@ def spread_over_best(values: Floats, legal: Bools, epsilon: float, out: Floats) 
     for a in range(len(values)):
         greedy = (1 - epsilon) / ties if values[a] == best else 0.0
         out[a] = greedy + epsilon / n_legal if legal[a] else 0.0
+
+
+class Chooser(Struct):
+    """Compiled draws for an agent that is not compiled, the same as its tabular twin's."""
+
+    def __init__(self, rng: np.random.Generator) -> None:
+        self.rng = rng
+
+    @compiled
+    def best(self, values: Floats, legal: Bools) -> int:
+        return best_action(values, legal, self.rng)
+
+    @compiled
+    def any(self, legal: Bools) -> int:
+        return any_action(legal, self.rng)

@@ -1,17 +1,16 @@
-"""What a policy's outputs mean: a softmax over separate actions, or a Gaussian over a Box."""
+"""What a policy's outputs mean: a softmax over discrete actions, or a Gaussian over a Box."""
 
 import math
 from typing import Any
 
 import numpy as np
 
-from rlsuite.agents.approximate import first_best
-from rlsuite.agents.encoding.actions import Dials
-from rlsuite.agents.parts.choosing import best_value, sample
-from rlsuite.approx.kernels import FLAGS, VECTOR, add_scaled, fast
+from rlsuite.agents.encoding.actions import ContinuousActions
+from rlsuite.agents.parts.choosing import best_value, first_best, sample
+from rlsuite.approx.kernels import add_scaled
 from rlsuite.arrays import Bools, Floats
 from rlsuite.errors import RlsuiteError
-from rlsuite.jit import Struct, rule
+from rlsuite.jit import Struct, compiled
 
 
 class Softmax(Struct):
@@ -20,8 +19,8 @@ class Softmax(Struct):
     def __init__(self, odds: list[float], rng: np.random.Generator) -> None:
         self.n_outputs, self.log_odds, self.rng = len(odds), np.log(odds), rng
 
-    @rule
-    def pick(self, outputs: Floats, legal: Bools) -> int:
+    @compiled
+    def draw(self, outputs: Floats, legal: Bools) -> int:
         """Overwrites `outputs`."""
         add_scaled(outputs, 1.0, self.log_odds)
         top, total = best_value(outputs, legal), 0.0
@@ -31,8 +30,6 @@ class Softmax(Struct):
         for a in range(len(outputs)):
             outputs[a] /= total
         return sample(outputs, self.rng)
-
-    draw = fast("pick", VECTOR, FLAGS)
 
     def mode(self, outputs: Floats, legal: Bools) -> int:
         return first_best(outputs + self.log_odds, legal)
@@ -55,11 +52,11 @@ class Gaussian(Struct):
 
     _NARROWEST, _WIDEST = -5.0, 2.0
 
-    def __init__(self, dials: Dials, rng: np.random.Generator) -> None:
-        self.n_outputs, self.rng, self._dials = 2 * dials.n, rng, dials
+    def __init__(self, numbers: ContinuousActions, rng: np.random.Generator) -> None:
+        self.n_outputs, self.rng, self._numbers = 2 * numbers.n, rng, numbers
 
     def _split(self, outputs: Floats) -> tuple[Floats, Floats]:
-        n = self._dials.n
+        n = self._numbers.n
         log_sigma = np.minimum(np.maximum(outputs[..., n:], self._NARROWEST), self._WIDEST)
         return outputs[..., :n], np.exp(log_sigma)
 
@@ -68,7 +65,7 @@ class Gaussian(Struct):
         return mean + sigma * self.rng.standard_normal(len(mean))
 
     def mode(self, outputs: Floats, legal: Bools) -> Floats:
-        return outputs[: self._dials.n]
+        return outputs[: self._numbers.n]
 
     def probabilities(self, outputs: Floats, legal: Bools) -> Floats:
         raise RlsuiteError("continuous actions have no list of probabilities; use act or predict")
@@ -79,11 +76,11 @@ class Gaussian(Struct):
 
         mean, sigma = self._split(outputs)
         z = (actions - mean) / sigma
-        side = 1.0 * (actions >= self._dials.high - 1e-6) - (actions <= self._dials.low + 1e-6)
+        side = 1.0 * (actions >= self._numbers.high - 1e-6) - (actions <= self._numbers.low + 1e-6)
         # The mean of a standard normal, given that it lies beyond z.
         beyond = side * math.sqrt(2 / math.pi) / erfcx(side * z / math.sqrt(2))
         by_mean = np.where(side, beyond, z) / sigma
         by_log_sigma = np.where(side, z * beyond, z * z - 1)
-        log_sigma = outputs[:, self._dials.n :]
+        log_sigma = outputs[:, self._numbers.n :]
         free = (log_sigma > self._NARROWEST) & (log_sigma < self._WIDEST)
         return np.hstack([by_mean, by_log_sigma * free]), np.hstack([np.zeros_like(mean), free])

@@ -1,12 +1,10 @@
 """Ways to explore, any of which plugs into any active tabular agent."""
 
-from __future__ import annotations
-
-import contextlib
+import functools
 import inspect
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, ClassVar
+from typing import Any, ClassVar
 
 from rlsuite.agents.parts.choosing import (
     any_action,
@@ -20,8 +18,7 @@ from rlsuite.arrays import Floats
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import Struct, compiled, rule
 
-if TYPE_CHECKING:
-    from rlsuite.agents.tabular.control.base import ActiveAgent
+ActiveAgent = Any  # whose `legal`, `visits`, `state_visits`, `rate` and `rng` a strategy may use
 
 
 class Exploration(Struct):
@@ -147,10 +144,20 @@ EXPLORATIONS: dict[str, type[Exploration]] = {
 }
 
 
+class _Probe(Struct):
+    @compiled
+    def _try(self, u: float, n: int) -> float:
+        return self.hoped_value(self, u, n)  # type: ignore[attr-defined]
+
+
 def from_function(f: Callable[[float, int], float]) -> Exploration:
     """Explore by a user's f(u, n). One that Numba cannot compile runs as plain Python."""
+    return _class_for(f if inspect.isfunction(f) else functools.partial(f))()
 
-    class UserFunction(ExplorationFunction):
+
+@functools.lru_cache(maxsize=32)  # agents that share f then share their compiled code
+def _class_for(f: Any) -> type[Exploration]:
+    class UserFunction(ExplorationFunction, _Probe):
         def hoped_value(self, agent: ActiveAgent, u: float, n: int) -> float:
             value = float(f(u, n))
             if math.isnan(value):
@@ -158,7 +165,9 @@ def from_function(f: Callable[[float, int], float]) -> Exploration:
             return value
 
     if inspect.isfunction(f):
-        with contextlib.suppress(RlsuiteError):
-            compiled(rule(f), 0.0, 0)
-            rule(UserFunction.hoped_value)
-    return UserFunction()
+        rule(f), rule(UserFunction.hoped_value)
+        try:
+            UserFunction()._try  # noqa: B018
+        except RlsuiteError:
+            del UserFunction.hoped_value.is_rule  # type: ignore[attr-defined]
+    return UserFunction

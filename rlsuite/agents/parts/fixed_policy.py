@@ -10,10 +10,12 @@ from pydantic import Field, PlainValidator
 
 from rlsuite.agents.checkpoint import archive, saving
 from rlsuite.agents.encoding.numbering import Numbering
+from rlsuite.arrays import Floats
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.mdp.fingerprint import fingerprint
 from rlsuite.mdp.model import MDP
-from rlsuite.mdp.tables import traits_of
+from rlsuite.mdp.policies import as_probabilities
+from rlsuite.mdp.tables import traits_of, why_no_model
 
 
 def _check(given: Any) -> Any:
@@ -34,7 +36,26 @@ Policy = Annotated[
 ]
 
 
-def resolve(policy: Any, env: gym.Env, gamma: float | None) -> Any:
+def table_of(policy: np.ndarray, n_states: int, actions: Numbering) -> Floats:
+    """(S, A) chances, from those or from an action for each state."""
+    first_action = actions.start if policy.ndim == 1 else 0
+    return as_probabilities(policy - first_action, n_states, actions.n)
+
+
+def row_of(answer: Any, actions: Numbering) -> Floats:
+    """(A,) chances, from what a policy's function returned."""
+    is_action = np.ndim(answer) == 0 or actions.space.contains(answer)
+    return as_probabilities([actions.index(answer) if is_action else answer], 1, actions.n)[0]
+
+
+def resolved(env: gym.Env, settings: dict[str, Any]) -> dict[str, Any]:
+    """With no policy given, follow the optimal one where it is known, as the books do."""
+    given = {"policy": "random" if why_no_model(env) else "optimal"} | settings
+    keys = given.keys() & {"policy", "behaviour"}
+    return given | {key: _resolve(given[key], env, settings.get("gamma")) for key in keys}
+
+
+def _resolve(policy: Any, env: gym.Env, gamma: float | None) -> Any:
     """Turn "optimal", or a saved run's path, into an array. Anything else is left as it is."""
     from rlsuite.mdp.scoring import optimum
 

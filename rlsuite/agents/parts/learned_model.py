@@ -1,6 +1,7 @@
 """A sparse model of the world, counted from experience."""
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -55,11 +56,9 @@ class LearnedModel(Struct):
     @rule
     def entry(self, s: int, a: int, s_next: int, terminated: bool) -> int:
         """The entry of an outcome, which is added if it is new."""
-        i = self.first[s, a]
-        while i != END:
+        for i in self.outcomes(s, a):
             if self.next_state[i] == s_next and self.terminated[i] == terminated:
                 return i
-            i = self.sibling[i]
         if not self.tried[s].any():
             self.known[self.n_known] = s
             self.n_known += 1
@@ -74,23 +73,30 @@ class LearnedModel(Struct):
         return new
 
     @rule
-    def fade(self, s: int, a: int, factor: float) -> None:
-        self.total[s, a] *= factor
+    def outcomes(self, s: int, a: int) -> Iterator[int]:
+        """The entries of what an action has led to."""
         i = self.first[s, a]
         while i != END:
-            self.count[i] *= factor
+            yield i
             i = self.sibling[i]
 
     @rule
-    def look_ahead(self, s: int, a: int, values: Floats, gamma: float) -> float:
-        """Σ P(s'|s,a) [r + γ V(s')], and 0 for an untried action."""
-        total = 0.0
-        i = self.first[s, a]
+    def ways_into(self, s: int) -> Iterator[int]:
+        i = self.first_into[s]
         while i != END:
-            future = 0.0 if self.terminated[i] else values[self.next_state[i]]
-            total += self.count[i] * (self.reward[i] + gamma * future)
-            i = self.sibling[i]
-        return total / self.total[s, a] if self.tried[s, a] else 0.0
+            yield i
+            i = self.other_way_in[i]
+
+    @rule
+    def fade(self, s: int, a: int, factor: float) -> None:
+        self.total[s, a] *= factor
+        for i in self.outcomes(s, a):
+            self.count[i] *= factor
+
+    @rule
+    def future(self, i: int, values: Floats) -> float:
+        """The value of an outcome's next state, and 0 if the episode ends there."""
+        return 0.0 if self.terminated[i] else values[self.next_state[i]]
 
     @rule
     def sample(self, s: int, a: int, rng: np.random.Generator) -> int:

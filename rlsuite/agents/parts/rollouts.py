@@ -4,12 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from rlsuite.approx.kernels import MATRIX, VECTOR, fast
 from rlsuite.arrays import Floats, check_table_size
-from rlsuite.jit import Struct, rule
+from rlsuite.jit import Struct, compiled
 
 
-class Imagination(Struct):
+class LinearDynamics(Struct):
     """`weights[a] @ φ` is the reward, the chance of ending, and the change in each coordinate."""
 
     def __init__(
@@ -39,8 +38,8 @@ class Imagination(Struct):
             self._advance(t, phi(states), states, alive, returns, gamma)
         return returns.reshape(-1, len(self.weights)).max(axis=0)
 
-    @rule
-    def advance(
+    @compiled
+    def _advance(
         self, t: int, phi: Floats, states: Floats, alive: Floats, returns: Floats, gamma: float
     ) -> None:
         outcome = self.scratch_outcome
@@ -51,8 +50,6 @@ class Imagination(Struct):
             for i in range(len(self.low)):
                 moved = states[plan, i] + outcome[2 + i]
                 states[plan, i] = min(max(moved, self.low[i]), self.high[i])
-
-    _advance = fast("advance", 0, MATRIX, MATRIX, VECTOR, VECTOR, 0.0)
 
 
 def _draw_plans(n_actions: int, n_plans: int, horizon: int, rng: np.random.Generator) -> np.ndarray:

@@ -22,6 +22,8 @@ _MAX_LENGTH = 200
 class Schedule(Struct):
     """A constant, and the base of the other nodes."""
 
+    _is_saved = False  # it is rebuilt from the settings
+
     def __init__(self, value: float) -> None:
         self.value = value
 
@@ -76,7 +78,6 @@ _FUNCTIONS = {
 _VARIABLES = ("n", "t", "episode")
 
 
-@functools.lru_cache(maxsize=256)
 def schedule(formula: float | str) -> Schedule:
     if not isinstance(formula, str):
         return Schedule(float(formula))

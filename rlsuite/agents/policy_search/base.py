@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from rlsuite.agents.approximate import ApproximateAgent, ApproximateSettings, Hidden
-from rlsuite.agents.encoding.actions import Dials, is_continuous
+from rlsuite.agents.encoding.actions import ContinuousActions, is_continuous
 from rlsuite.agents.parts.distributions import Gaussian, Softmax
 from rlsuite.agents.parts.schedules import schedule
 from rlsuite.agents.settings import Rate
@@ -31,7 +31,7 @@ class PolicyAgent(ApproximateAgent):
 
     def _read_actions(self) -> Any:
         if is_continuous(self.action_space):
-            return Dials(self.action_space)
+            return ContinuousActions(self.action_space)
         return super()._read_actions()
 
     def setup(self) -> None:
@@ -46,7 +46,7 @@ class PolicyAgent(ApproximateAgent):
         odds = self.settings.initial_policy
         if odds is not None and (self._continuous or len(odds) != self.n_actions):
             raise RlsuiteError(
-                f"initial_policy needs one chance for each separate action of {self.action_space}; "
+                f"initial_policy needs one chance for each discrete action of {self.action_space}; "
                 f"it has {len(odds)}"
             )
         if self._continuous:
@@ -55,7 +55,7 @@ class PolicyAgent(ApproximateAgent):
 
     def make_network(self, n_outputs: int) -> Network:
         """A table is a network with no hidden layer, on one-hot features."""
-        model, is_one_hot = self.settings.model, isinstance(self._features, OneHot)
+        model, is_one_hot = self.settings.model, isinstance(self.features, OneHot)
         if model == "tabular" and not is_one_hot:
             raise RlsuiteError(
                 "a tabular policy needs one-hot features, and so finite observations; "
@@ -63,13 +63,13 @@ class PolicyAgent(ApproximateAgent):
             )
         is_deep = model == "network" or (model == "auto" and not is_one_hot)
         hidden = self.settings.hidden if is_deep else []
-        return Network([self._features.n, *hidden, n_outputs], self.rng, tanh=True)
+        return Network([self.features.n, *hidden, n_outputs], self.rng, tanh=True)
 
-    def choose(self, x: Floats, legal: Bools) -> Any:
-        return self._distribution.draw(self.policy.output(self.phi(x)), legal)
+    def choose(self, s: int) -> Any:
+        return self._distribution.draw(self.policy.output(self.phi(s)), self.legal[s])
 
-    def best(self, x: Floats, legal: Bools) -> Any:
-        return self._distribution.mode(self.policy.output(self.phi(x)), legal)
+    def _best(self, s: int, legal: Bools) -> Any:
+        return self._distribution.mode(self.policy.output(self.phi(s)), legal)
 
-    def probabilities(self, x: Floats, legal: Bools) -> Floats:
-        return self._distribution.probabilities(self.policy.output(self.phi(x)), legal)
+    def _probabilities(self, s: int) -> Floats:
+        return self._distribution.probabilities(self.policy.output(self.phi(s)), self.legal[s])

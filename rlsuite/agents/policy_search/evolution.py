@@ -4,10 +4,9 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from rlsuite.agents.approximate import Step
 from rlsuite.agents.parts.replay import check_room
 from rlsuite.agents.policy_search.base import PolicyAgent, PolicyAlpha, PolicySettings
-from rlsuite.arrays import Bools, Floats
+from rlsuite.arrays import Floats
 
 
 def centred_ranks(scores: Floats) -> Floats:
@@ -52,26 +51,25 @@ class EvolutionStrategy(PolicyAgent):
         self.variant.weights[:] = self.policy.weights + sigma * self.noise[pair]
         self.discount = 1.0
 
-    def learn(self, step: Step) -> None:
-        self.returns[self.trial] += self.discount * step.reward
+    def learn(self, s: int, a: Any, reward: float, s_next: int, terminated: bool) -> None:
+        self.returns[self.trial] += self.discount * reward
         self.discount *= self.gamma
-        self.watch(step.x_next)
 
-    def finish(self, x_last: Floats, terminated: bool) -> None:
+    def finish(self, s_last: int, terminated: bool) -> None:
         self.trial = (self.trial + 1) % len(self.returns)
         if self.trial == 0:
             ranks = centred_ranks(self.returns)
             uphill = (ranks[::2] - ranks[1::2]) @ self.noise
-            self.adam.descend(self.policy.weights, -uphill, self.rate(self.alpha))
+            self.adam.ascend(self.policy.weights, uphill, self.rate_now(self.alpha))
         self.begin_trial()
 
-    def choose(self, x: Floats, legal: Bools) -> Any:
-        """Separate actions are drawn, or a small change in θ would seldom change the return."""
+    def choose(self, s: int) -> Any:
+        """Discrete actions are drawn, or a small change in θ would seldom change the return."""
         pick = self._distribution.mode if self._continuous else self._distribution.draw
-        return pick(self.variant.output(self.phi(x)), legal)
+        return pick(self.variant.output(self.phi(s)), self.legal[s])
 
-    def probabilities(self, x: Floats, legal: Bools) -> Floats:
-        return self._distribution.probabilities(self.variant.output(self.phi(x)), legal)
+    def _probabilities(self, s: int) -> Floats:
+        return self._distribution.probabilities(self.variant.output(self.phi(s)), self.legal[s])
 
     def _account(self) -> tuple[str, str]:
         pair, is_mirror = divmod(self.trial, 2)

@@ -1,16 +1,14 @@
-"""What policy-gradient agents share: the gradient itself, and learned state values."""
+"""What policy-gradient agents share: the gradient of ln π, and learned state values V."""
 
-import sys
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic import Field
 
-from rlsuite.agents.approximate import Step
-from rlsuite.agents.parts.replay import Memory
+from rlsuite.agents.parts.replay import ReplayBuffer
 from rlsuite.agents.policy_search.base import PolicyAgent, PolicyAlpha, PolicySettings
 from rlsuite.approx.adam import Adam
-from rlsuite.arrays import Floats
+from rlsuite.arrays import Bools, Floats
 
 
 class GradientSettings(PolicySettings):
@@ -23,64 +21,67 @@ class GradientSettings(PolicySettings):
     """steps between updates; reinforce also waits for the episode's end"""
 
 
+class Batch(NamedTuple):
+    """Steps that followed one another."""
+
+    phi: Floats
+    actions: Any
+    legal: Bools
+    rewards: Floats
+    values: Floats
+    activations: list[Floats]  # the critic's
+
+
 class GradientAgent(PolicyAgent):
-    """A subclass writes `advantages`."""
+    """`uphill` and `critic_uphill` sum the gradients of the `reviewed` steps, until an update."""
 
     def setup(self) -> None:
         super().setup()
         self.critic = self.make_network(1)
         self.critic_alpha = self.settings.critic_alpha
         self.critic_adam = Adam(len(self.critic.weights))
-        self.recent = Memory(sys.maxsize, self._seen.size, self.n_actions, self._continuous)
+        self.recent = ReplayBuffer(self._seen.size, self.n_actions, continuous=self._continuous)
         self.uphill = np.zeros_like(self.policy.weights)
         self.critic_uphill, self.reviewed = np.zeros_like(self.critic.weights), 0
         self.variance, self.reviews = 0.0, 0  # of the advantages lately
 
-    def advantages(self, rewards: Floats, values: Floats, value_after: float) -> Floats:
-        """How much better than its state's value each step turned out."""
-        raise NotImplementedError
+    def learn(self, s: int, a: Any, reward: float, s_next: int, terminated: bool) -> None:
+        self.recent.add(self.step(s, a, reward, s_next, terminated))
 
-    def learn(self, step: Step) -> None:
-        self.recent.add(step)
-        self.watch(step.x_next)
+    def take_recent(self) -> Batch:
+        steps = self.recent.drain()
+        self.reviewed += len(steps.x)
+        phi = self.features.transform(steps.x)
+        activations = self.critic.forward(phi)
+        values = self._unit() * activations[-1][:, 0]
+        return Batch(phi, steps.action, steps.legal, steps.reward, values, activations)
 
-    def finish(self, x_last: Floats, terminated: bool) -> None:
-        self.review(x_last, terminated)
+    def state_value(self, s: int) -> float:
+        return self._unit() * float(self.critic.output(self.phi(s))[0])
 
-    def review(self, x_last: Floats, terminated: bool) -> None:
-        """Add the recent steps to the gradients, and once those hold enough steps, follow them."""
-        if not len(self.recent):
-            return
-        steps = self.recent.take()
-        phi = self._features.transform(steps.x)
-        activations, unit = self.critic.forward(phi), self._unit()
-        after = 0.0 if terminated else unit * self.critic.output(self.phi(x_last))[0]
-        advantages = self.advantages(steps.reward, unit * activations[-1][:, 0], after)
-        self.check_size(np.abs(advantages).max())
-        self.critic_uphill += self.critic.backward(activations, advantages[:, None] / unit)
-        self.uphill += self.gradient(phi, steps, self._standardised(advantages))
-        self.reviewed += len(advantages)
-        self.recent.clear()
-        if self.reviewed >= self.settings.update_every:
-            self.adam.descend(self.policy.weights, -self.uphill, self.rate(self.alpha))
-            self.critic_adam.descend(self.critic.weights, -self.critic_uphill, self.critic_alpha)
-            self.uphill[:], self.critic_uphill[:], self.reviewed = 0.0, 0.0, 0
-
-    def gradient(self, phi: Floats, steps: Any, advantages: Floats) -> Floats:
-        """∇ Σ [A ln π(a|s) + entropy · H(π(·|s))]"""
-        activations = self.policy.forward(phi)
-        of_log, of_entropy = self._distribution.slopes(activations[-1], steps.action, steps.legal)
-        slope = advantages[:, None] * of_log + self.settings.entropy * of_entropy
+    def log_policy_gradient(self, batch: Batch, weights: Floats) -> Floats:
+        """∇ Σₜ [weightₜ ln π(aₜ|sₜ) + entropy · H(π(·|sₜ))]"""
+        activations = self.policy.forward(batch.phi)
+        of_log, of_entropy = self._distribution.slopes(activations[-1], batch.actions, batch.legal)
+        slope = weights[:, None] * of_log + self.settings.entropy * of_entropy
         return self.policy.backward(activations, slope)
+
+    def value_gradient(self, batch: Batch, weights: Floats) -> Floats:
+        """∇ Σₜ weightₜ V(sₜ), in the critic's own unit."""
+        return self.critic.backward(batch.activations, weights[:, None] / self._unit())
+
+    def standardised(self, advantages: Floats) -> Floats:
+        self.check_size(np.abs(advantages).max())
+        self.reviews += 1
+        self.variance += (np.mean(advantages**2) - self.variance) / min(self.reviews, 1000)
+        return advantages / np.sqrt(self.variance or 1.0)
+
+    def clear_gradients(self) -> None:
+        self.uphill[:], self.critic_uphill[:], self.reviewed = 0.0, 0.0, 0
 
     def _unit(self) -> float:
         """The critic counts in these, so that one step size suits rewards of any size."""
         return (self.largest_reward or 1.0) * (10 if self.critic.biased else 1)
-
-    def _standardised(self, advantages: Floats) -> Floats:
-        self.reviews += 1
-        self.variance += (np.mean(advantages**2) - self.variance) / min(self.reviews, 1000)
-        return advantages / np.sqrt(self.variance or 1.0)
 
     def _account(self) -> tuple[str, str]:
         if waiting := self.reviewed + len(self.recent):

@@ -1,7 +1,8 @@
 """What every agent that learns a model shares."""
 
+from rlsuite.agents.life_cycle import NOWHERE
 from rlsuite.agents.parts.learned_model import LearnedModel
-from rlsuite.agents.tabular.base import NOWHERE, TabularAgent
+from rlsuite.agents.tabular.base import TabularAgent
 from rlsuite.jit import rule
 from rlsuite.mdp.model import MDP
 
@@ -11,7 +12,7 @@ class ModelLearner(TabularAgent):
 
     def setup(self) -> None:
         super().setup()
-        memory = getattr(self.settings, "memory", None)
+        memory = dict(self.settings).get("memory")
         self.learned = LearnedModel(self.n_states, self.n_actions, memory)
         self.backups = 0
 

@@ -11,7 +11,7 @@ def check(
     agent_set: options.Set = None,
     as_json: options.Json = False,
 ) -> None:
-    """Try an agent against the contract, and name its mistakes."""
+    """Try an agent against the contract and on two tiny worlds, and name its mistakes."""
     from rlsuite.cli.output import as_json_text, columns, stdout_reserved
     from rlsuite.training.contract import check_agent
 
@@ -23,7 +23,7 @@ def check(
     else:
         lines = [(f.status, f.name + (f": {f.detail}" if f.detail else "")) for f in findings]
         print(columns(lines, indent=""))
-        print(
-            f"\n{agent} " + (f"fails {failed} of the checks." if failed else "keeps the contract.")
-        )
+        doubt = ", but does not learn as it should" * any(f.status == "warning" for f in findings)
+        verdict = f"fails {failed} of the checks" if failed else f"keeps the contract{doubt}"
+        print(f"\n{agent} {verdict}.")
     raise Exit(1 if failed else 0)

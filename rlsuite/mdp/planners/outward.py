@@ -22,15 +22,15 @@ class Outward(Struct):
         self.offsets = np.zeros(len(matrix.indptr), np.uint32)
         self.next_state = np.empty(matrix.nnz, np.uint32)
         self.weight = np.empty(matrix.nnz)
-        given = _Given(problem)
-        n_layers = compiled(self.arrange, given)(given)
-        self.layers = self.layers[: n_layers + 1]
+        self.given = _Given(problem)
+        self.layers = self.layers[: self._arrange() + 1]
+        del self.given
         self.may_stop = problem.may_stop[self.order]
 
-    @rule
-    def arrange(self, given: "_Given") -> int:
-        n_layers = self.search(given)
-        self.copy(given)
+    @compiled
+    def _arrange(self) -> int:
+        n_layers = self.search(self.given)
+        self.copy(self.given)
         return n_layers
 
     @rule

@@ -38,7 +38,7 @@ class _Sweeper(Struct):
         self.backups += last - first
         return change
 
-    @rule
+    @compiled
     def wave(self, depth: int, settled: float) -> float:
         """Move outward a layer at a time, going back over up to `depth` layers until they settle.
 
@@ -62,9 +62,8 @@ class _Sweeper(Struct):
 def value_iteration(problem: Problem, tol: float) -> Iterator[Floats]:
     sweeper, n_states = _Sweeper(problem), problem.mdp.n_states
     depth, enough = _WAVE_DEPTH if n_states > LARGE else 1, small_change(problem, tol)
-    wave = compiled(sweeper.wave, depth, enough)
     while sweeper.backups < MAX_SWEEPS * n_states:
-        change, values = wave(depth, enough / 2), np.empty(n_states)
+        change, values = sweeper.wave(depth, enough / 2), np.empty(n_states)
         values[sweeper.world.order] = sweeper.values
         yield values
         if change <= enough:

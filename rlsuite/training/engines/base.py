@@ -12,6 +12,7 @@ from rlsuite.agents.plugins import source_of
 from rlsuite.arrays import Floats, Ints
 from rlsuite.errors import RlsuiteError
 from rlsuite.mdp.tables import traits_of
+from rlsuite.protocols import abandon_episode
 
 
 class Progress(NamedTuple):
@@ -50,8 +51,18 @@ class Episode:
 class Engine(abc.ABC):
     name: str
 
-    def __init__(self, agent: Any, env: gym.Env, *, seed: int | None, cap: int, masks: bool):
+    def __init__(
+        self,
+        agent: Any,
+        env: gym.Env,
+        *,
+        seed: int | None,
+        cap: int,
+        masks: bool,
+        author: Any = None,
+    ):
         self.agent, self.env = agent, env
+        self.author = agent if author is None else author  # whose choices the actions are
         self.core: Any = env.unwrapped
         self.seed, self.cap, self.masks = seed, cap, masks
         self.episode: Episode | None = None
@@ -74,7 +85,7 @@ class Engine(abc.ABC):
         return Episode(obs, info.get("action_mask") if self.masks else None, origin)
 
     def illegal(self, action: Any) -> RlsuiteError:
-        cls = type(self.agent)
+        cls = type(self.author)
         return RlsuiteError(
             f"{source_of(cls)}: {cls.__name__} chose the illegal action {action!r:.40}; it must be "
             f"in {self.env.action_space}, and allowed by the mask if there is one"
@@ -106,7 +117,7 @@ class Engine(abc.ABC):
                 "the run may differ from an undisturbed one",
                 stacklevel=2,
             )
-            getattr(self.agent, "end_episode", lambda: None)()
+            abandon_episode(self.agent)
             saved = None
         self._return_to(position["now"])
         self.episode = saved

@@ -8,10 +8,13 @@ import gymnasium as gym
 import numpy as np
 
 from rlsuite.agents.tabular.base import TabularAgent
+from rlsuite.arrays import Ints
 from rlsuite.jit import Struct, compiled, rule
 from rlsuite.mdp.model import MDP
 from rlsuite.mdp.tables import PLAIN_WRAPPERS, traits_of, why_no_model, wrappers_of
+from rlsuite.protocols import Simulator
 from rlsuite.training.engines.base import Engine, Episode, Progress, Transition
+from rlsuite.training.engines.table import TableSimulator
 
 _EPISODES_PER_CALL = 1 << 16
 _BETWEEN_EPISODES = -1
@@ -31,62 +34,18 @@ def why_not_compiled(agent: Any, env: gym.Env, masks: bool) -> str | None:
         return "the environment draws every step"
     if traits_of(env).changes:
         return "the world changes over time"
-    if hasattr(core, "mdp") and core.mdp.observation is not None:
+    if (mdp := traits_of(env).mdp) and mdp.observation is not None:
         return "the observations are not state numbers"
     if masks and hasattr(core, "action_mask"):
         return "its masks are not in its table"
     return None
 
 
-class _World(Struct):
-    """An MDP that can be sampled, draw for draw as its environment samples it.
-
-    Indices are unsigned, since handling negative ones would cost a tenth of each step.
-    """
-
-    widest_unrolled = TabularAgent.widest_unrolled
-
-    def __init__(self, mdp: MDP, rng: np.random.Generator) -> None:
-        self.rng = rng
-        self.legal, self.cumulative = mdp.legal, mdp.cumulative
-        self.reward, self.terminated = mdp.reward, mdp.terminated
-        self.offsets = mdp.offsets.astype(np.uint32)
-        self.next_state = mdp.next_state.astype(np.uint32)
-        self.reward_std = np.zeros(0) if mdp.reward_std is None else mdp.reward_std
-        starts, self.start_cumulative = mdp.start_table
-        self.starts = starts.astype(np.uint32)
-
-    @rule
-    def draw(self, cumulative: np.ndarray, first: Any, last: Any) -> Any:
-        """The first entry whose running sum exceeds a uniform draw."""
-        u = self.rng.random()
-        while last - first > 8:
-            middle = (first + last) // 2
-            first, last = (middle + 1, last) if cumulative[middle] <= u else (first, middle)
-        # Counting has no branch that depends on the draw, so none is mispredicted.
-        chosen = first
-        for i in range(first, last):
-            chosen += cumulative[np.uint64(i)] <= u
-        return np.uint64(chosen)
-
-    @rule
-    def reset(self) -> int:
-        return self.starts[self.draw(self.start_cumulative, 0, len(self.starts) - 1)]
-
-    @rule
-    def step(self, s: int, a: int) -> tuple[Any, float, bool]:
-        row = s * self.legal.shape[1] + a
-        first, end = self.offsets[np.uint64(row)], self.offsets[np.uint64(row + 1)]
-        i = self.draw(self.cumulative, np.int64(first), np.int64(end) - 1)
-        reward = self.reward[i]
-        if len(self.reward_std) and self.reward_std[i]:
-            reward += self.reward_std[i] * self.rng.standard_normal()
-        return np.int64(self.next_state[i]), reward, self.terminated[i]
-
-
 class _Loop(Struct):
-    def __init__(self, world: _World, cap: int, masked: bool, visits: np.ndarray | None) -> None:
-        self.world, self.cap, self.masked = world, cap, masked
+    def __init__(
+        self, agent: TabularAgent, world: Simulator, cap: int, masked: bool, visits: Ints | None
+    ) -> None:
+        self.agent, self.world, self.cap, self.masked = agent, world, cap, masked
         self.visits = np.zeros((0, 0), np.int64) if visits is None else visits
         self.returns = np.zeros(_EPISODES_PER_CALL)
         self.lengths = np.zeros(_EPISODES_PER_CALL, np.int64)
@@ -98,7 +57,7 @@ class _Loop(Struct):
     def show_mask(self, agent: TabularAgent, s: int) -> None:
         if self.masked:
             for a in range(agent.n_actions):
-                agent.legal[s, a] = self.world.legal[s, a]
+                agent.legal[s, a] = self.world.allows(s, a)
 
     @rule
     def remember(
@@ -107,20 +66,20 @@ class _Loop(Struct):
         last, self.last_reward = self.last, reward
         last[0], last[1], last[2], last[3], last[4] = s, a, s_next, terminated, truncated
 
-    @rule
-    def run(self, agent: TabularAgent, max_steps: int, max_episodes: int) -> tuple[int, int]:
+    @compiled
+    def _run(self, max_steps: int, max_episodes: int) -> tuple[int, int]:
         s: Any = self.s
-        world, length, total = self.world, self.length, self.total
+        agent, world, length, total = self.agent, self.world, self.length, self.total
         steps = episodes = 0
         full = False
         if s >= 0:
             self.show_mask(agent, s)
         while steps < max_steps and episodes < max_episodes and not full:
             if s < 0:
-                s = np.int64(world.reset())
+                s = world.reset()
                 self.show_mask(agent, s)
             a = agent.choose(s)
-            if not (0 <= a < agent.n_actions and world.legal[s, a]):
+            if not (0 <= a < agent.n_actions and world.allows(s, a)):
                 self.illegal_action = a
                 break
             if len(self.visits):
@@ -152,12 +111,8 @@ class CompiledEngine(Engine):
     @cached_property
     def _loop(self) -> _Loop:
         mdp = MDP.from_env(self.env)
-        masked = self.masks and not mdp.legal.all()
-        return _Loop(_World(mdp, self.core.np_random), self.cap, masked, self.visits)
-
-    @cached_property
-    def _run(self) -> Any:
-        return compiled(self._loop.run, self.agent, 0, 0)
+        world, masked = TableSimulator(mdp, self.core.np_random), self.masks and not mdp.legal.all()
+        return _Loop(self.agent, world, self.cap, masked, self.visits)
 
     def advance(self, max_steps: int, max_episodes: int) -> Progress:
         # The first reset is the environment's own, since seeding replaces its generator.
@@ -166,7 +121,7 @@ class CompiledEngine(Engine):
             self._loop.s, self._loop.length = int(episode.obs), episode.length
             self._loop.total = episode.total
         loop = self._loop
-        steps, episodes = self._run(self.agent, max_steps, min(max_episodes, _EPISODES_PER_CALL))
+        steps, episodes = loop._run(max_steps, min(max_episodes, _EPISODES_PER_CALL))
         if not math.isnan(loop.illegal_action):
             raise self.illegal(int(loop.illegal_action))
         if self.agent.is_full():
@@ -178,6 +133,6 @@ class CompiledEngine(Engine):
             self.last, self.core.s = Transition(s, a, *outcome, s, s_next), s_next
         if (s := loop.s) != _BETWEEN_EPISODES:
             self.core.s = s
-            mask = loop.world.legal[s].astype(np.int8) if loop.masked else None
+            mask = self.agent.legal[s].astype(np.int8) if loop.masked else None
             self.episode = Episode(s, mask, length=loop.length, total=loop.total)
         return Progress(steps, loop.returns[:episodes].copy(), loop.lengths[:episodes].copy())

@@ -24,7 +24,7 @@ class GymEngine(Engine):
     def advance(self, max_steps: int, max_episodes: int) -> Progress:
         act, observe, step = self.agent.act, self.agent.observe, self.env.step
         is_number = isinstance(self.env.observation_space, spaces.Discrete)
-        is_plugin = name_of(self.agent) is None
+        is_plugin = name_of(self.author) is None
         masks, cap, visits, keeps_trail = self.masks, self.cap, self.visits, self.keeps_trail
         returns: list[float] = []
         lengths: list[int] = []

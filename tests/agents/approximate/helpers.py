@@ -4,7 +4,7 @@ import gymnasium as gym
 import numpy as np
 from scipy.optimize import approx_fprime
 
-from rlsuite.agents.approximate import Step
+from rlsuite.agents.parts.replay import Step
 from rlsuite.agents.registry import agent_class
 
 PLANE = gym.spaces.Box(-1, 1, (2,), np.float64)

@@ -7,6 +7,7 @@ from scipy.special import log_softmax
 from scipy.stats import entropy, norm, rankdata
 
 from rlsuite.agents.policy_search.evolution import centred_ranks
+from rlsuite.agents.policy_search.gradient import Batch
 from tests.agents.approximate.helpers import PLANE, batch, check_gradient, feed, small
 from tests.helpers import same
 
@@ -18,7 +19,7 @@ def test_the_policy_gradient_matches_finite_differences(model, continuous):
     agent = small("reinforce", PLANE, actions, model=model, hidden=[4], entropy=0.3)
     legal = np.array([[1, 1, 1], [1, 0, 1], [0, 1, 0]], bool)
     steps = batch([[0.2, -1], [1, 0.5], [-0.7, 0]]) if continuous else batch([0, 2, 1], legal)
-    phi, advantages = agent._features.transform(steps.x), np.array([1.5, -1, 0.5])
+    phi, advantages = agent.features.transform(steps.x), np.array([1.5, -1, 0.5])
 
     def objective():
         out, a = agent.policy.predict(phi), steps.action
@@ -29,14 +30,21 @@ def test_the_policy_gradient_matches_finite_differences(model, continuous):
         logs = log_softmax(np.where(legal, out, -np.inf), axis=1)
         return advantages @ logs[range(3), a] + 0.3 * entropy(np.exp(logs), axis=1).sum()
 
-    check_gradient(agent.policy, objective, lambda: agent.gradient(phi, steps, advantages))
+    taken = Batch(phi, steps.action, steps.legal, None, None, None)
+    check_gradient(agent.policy, objective, lambda: agent.log_policy_gradient(taken, advantages))
 
 
-def test_advantages_are_the_reward_to_go_or_the_fading_sum_of_surprises():
-    rewards, values = np.array([1.0, 2.0]), np.array([3.0, 4.0])
-    assert small("reinforce", gamma=0.5).advantages(rewards, values, 8.0).tolist() == [1, 2]
-    critic = small("actor-critic", gamma=0.5, lam=0.25)
-    assert critic.advantages(rewards, values, 8.0).tolist() == [0.25, 2]
+@pytest.mark.parametrize(
+    ("name", "settings", "advantages"),
+    [("reinforce", {}, [1, 2]), ("actor-critic", {"lam": 0.25}, [0.25, 2])],
+)
+def test_advantages_are_the_reward_to_go_or_the_fading_sum_of_surprises(name, settings, advantages):
+    agent = small(name, gamma=0.5, entropy=0, **settings)
+    agent.critic.weights[:] = np.array([3, 4, 8]) / 2  # it counts in largest rewards
+    feed(agent, (0, 0, 1.0, 1), (1, 1, 2.0, 2), end="truncated")
+    assert (agent.critic_uphill * 2).tolist() == [*advantages, 0]
+    first, second = advantages / np.sqrt(np.mean(np.square(advantages))) / 2
+    assert np.allclose(agent.uphill, [first, -first, -second, second, 0, 0])
 
 
 @pytest.mark.parametrize(("baseline", "value"), [(True, 3.0), (False, 0.0)])

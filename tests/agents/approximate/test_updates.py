@@ -3,6 +3,7 @@
 import gymnasium as gym
 import numpy as np
 import pytest
+from sklearn.linear_model import SGDRegressor
 
 import rlsuite
 from tests.agents.approximate.helpers import PLANE, batch, check_gradient, feed, small
@@ -72,8 +73,8 @@ def test_off_policy_updates_are_weighted_by_importance(name):
 
 
 def dqn_targets(agent):
-    rows = np.arange(len(agent.memory))
-    return agent.targets(*agent.memory.spans(rows, agent.settings.n_steps, agent.gamma)).tolist()
+    rows = np.arange(len(agent.buffer))
+    return agent.targets(*agent.buffer.spans(rows, agent.settings.n_steps, agent.gamma)).tolist()
 
 
 @pytest.mark.parametrize(("end", "target"), [("terminated", 1.0), ("truncated", 3.0)])
@@ -109,12 +110,33 @@ def test_n_step_targets_stop_at_an_ending_a_jump_and_the_newest_step():
     assert dqn_targets(agent) == expected
 
 
+@pytest.mark.parametrize("end", ["truncated", "end_episode"])
+def test_an_n_step_target_stops_at_a_time_limit_though_the_next_episode_starts_there(end):
+    agent = small("dqn", gamma=0.5, hidden=[], double=False, n_steps=3)
+    feed(agent, (0, 0, 1.0, 0), end=end)
+    agent.end_episode()
+    feed(agent, (0, 0, 8.0, 1))
+    assert dqn_targets(agent) == [1, 8]
+
+
+def test_lms_is_scikit_learns_gradient_descent_with_a_normalised_step():
+    rng = np.random.default_rng(0)
+    phi, returns = rng.standard_normal((20, 4)), rng.standard_normal(20)
+    agent = small("linear-due", gym.spaces.Discrete(21), features=[*phi, [0] * 4], alpha=0.3)
+    peer = SGDRegressor(penalty=None, fit_intercept=False, learning_rate="constant")
+    for s in range(20):
+        feed(agent, (s, 0, returns[s], 0))
+        peer.set_params(eta0=0.3 / (phi[s] @ phi[s])).partial_fit(phi[[s]], returns[[s]])
+    feed(agent, (20, 0, 1.0, 0))
+    assert np.allclose(agent.weights, peer.coef_)
+
+
 def test_dqn_forgets_its_oldest_steps_and_copies_its_network_on_time():
     agent = small("dqn", memory=100, warmup=0, update_every=1, target_every=130)
     for t in range(1, 131):
         assert not agent.target.predict(np.eye(3)).any()
         agent.observe(0, 0, t, 1, True, False)
-    assert sorted(agent.memory.take().reward) == list(range(31, 131))
+    assert sorted(agent.buffer.take().reward) == list(range(31, 131))
     assert same(agent.target.weights, agent.network.weights)
 
 
@@ -124,7 +146,7 @@ def test_dqns_gradient_matches_finite_differences():
         batch([0, 1, 1]),
         np.array([1, -2, 3]),
     )
-    phi = agent._features.transform(steps.x)
+    phi = agent.features.transform(steps.x)
 
     def loss():
         return np.mean((agent.network.predict(phi)[range(3), steps.action] - targets) ** 2) / 2
@@ -140,7 +162,7 @@ def test_lookahead_recovers_linear_dynamics_and_plans_through_them():
             agent.observe([x], a, x, [x + 2 * a - 1], False, True)
     agent.fit()
     # From 1 the best plans pass through 1, 0, 1 and 1, 2, 3.
-    assert np.allclose(agent.action_values(np.array([1.0])), [1.25, 2.75])
+    assert np.allclose(agent.action_values(agent._look_up([1])), [1.25, 2.75])
 
 
 @pytest.mark.parametrize(("end", "value"), [("terminated", 1.0), ("truncated", 3.0)])
@@ -217,7 +239,7 @@ def test_dqn_replays_on_every_few_steps_after_its_warmup():
 def test_dqn_scales_its_inputs_by_what_it_has_seen():
     agent = small("dqn", PLANE)
     feed(agent, ([0, 0], 0, 0.0, [0.1, -1]), ([0.1, -1], 0, 0.0, [0.3, 0]))
-    assert np.allclose(agent.phi(np.array([0.3, -1])), [1, 1, -1])
+    assert np.allclose(agent.phi(agent._look_up([0.3, -1])), [1, 1, -1])
 
 
 @pytest.mark.parametrize("features", ["one-hot", "coordinates"])
@@ -227,7 +249,7 @@ def test_a_plan_earns_nothing_after_the_episode_has_ended(features):
         feed(agent, (s, 0, 1.0, s), end="terminated")
         feed(agent, (s, 1, 1.0, s), end="truncated")
     agent.fit()
-    assert np.allclose(agent.action_values(np.array([1.0])), [1, 3])
+    assert np.allclose(agent.action_values(agent._look_up([1])), [1, 3])
 
 
 def test_a_reflex_agent_changes_action_halfway_between_its_examples():

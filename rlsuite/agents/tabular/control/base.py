@@ -2,8 +2,6 @@
 
 import copy
 import math
-from collections.abc import Callable
-from functools import cached_property
 from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
@@ -15,7 +13,7 @@ from rlsuite.agents.settings import AgentSettings, Epsilon
 from rlsuite.agents.tabular.base import TabularAgent
 from rlsuite.arrays import Floats
 from rlsuite.errors import unknown
-from rlsuite.jit import rule
+from rlsuite.jit import compiled, rule
 
 
 def _check_strategy(given: Any) -> Any:
@@ -108,13 +106,9 @@ class ActiveAgent(TabularAgent):
         self._weigh(s)
         return self.scratch_policy.copy()
 
-    @rule
-    def _fill_policy(self, s: int) -> None:
+    @compiled
+    def _weigh(self, s: int) -> None:
         self.policy(s)
-
-    @cached_property
-    def _weigh(self) -> Callable[[int], None]:
-        return self._fast(self._fill_policy, 0)
 
 
 def _make_exploration(settings: ActiveSettings) -> Exploration:

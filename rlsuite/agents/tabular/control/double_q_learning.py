@@ -30,9 +30,8 @@ class DoubleQLearning(SteppingAgent):
     def _explain(self, replay: Replay) -> Explanation:
         seen = replay.calls("learn")[0]
         side = "heads" if seen.q1 is seen.self.heads else "tails"
-        old = getattr(replay.before, side)[replay.s, replay.a]
         return Explanation(
             "Q₁(s,a) ← Q₁(s,a) + α [r + γ Q₂(s', argmax Q₁(s',·)) − Q₁(s,a)]",
-            one_step(replay, old, replay.alphas()[0], seen.future),
+            one_step(replay, replay.change(side), replay.alphas()[0], seen.future),
             f"The coin made the {side} table Q₁; Q is the mean of the two. {ending(replay)}",
         )

@@ -18,5 +18,4 @@ class ExpectedSarsa(SteppingAgent):
         self.q[s, a] += self.step_size(s, a) * (reward + self.gamma * future - self.q[s, a])
 
     def _explain(self, replay: Replay) -> Explanation:
-        old = replay.before.q[replay.s, replay.a]
-        return toward_next(replay, "Q(s,a)", "Σ π(a'|s') Q(s',a')", old)
+        return toward_next(replay, "Q(s,a)", "Σ π(a'|s') Q(s',a')")

@@ -38,13 +38,16 @@ class MonteCarloControl(SteppingAgent):
         for t in range(episode.close(self.gamma, future)):
             if episode.counts[t]:
                 s, a = divmod(episode.entries[t], self.n_actions)
-                self.n_returns[s, a] += 1
-                alpha = self.rate(self.alpha, self.n_returns[s, a])
-                self.q[s, a] += alpha * (episode.returns[t] - self.q[s, a])
+                self.update(s, a, episode.returns[t])
+
+    @rule
+    def update(self, s: int, a: int, g: float) -> None:
+        self.n_returns[s, a] += 1
+        self.q[s, a] += self.rate(self.alpha, self.n_returns[s, a]) * (g - self.q[s, a])
 
     @rule
     def is_full(self) -> bool:
         return self.trajectory.is_full()
 
     def _explain(self, replay: Replay) -> Explanation:
-        return whole_return(replay, "Q(s,a)", replay.before.q)
+        return whole_return(replay, "Q(s,a)")

@@ -2,6 +2,7 @@ from rlsuite.agents.explaining.formulas import Explanation, toward_next
 from rlsuite.agents.explaining.rerun import Replay
 from rlsuite.agents.parts.choosing import best_value
 from rlsuite.agents.settings import Epsilon
+from rlsuite.agents.tabular.control.base import Strategy, Tries
 from rlsuite.agents.tabular.control.stepping import SteppingAgent, SteppingSettings
 from rlsuite.jit import rule
 
@@ -23,4 +24,17 @@ class QLearning(SteppingAgent):
         self.q[s, a] += self.step_size(s, a) * (reward + self.gamma * future - self.q[s, a])
 
     def _explain(self, replay: Replay) -> Explanation:
-        return toward_next(replay, "Q(s,a)", "max Q(s',·)", replay.before.q[replay.s, replay.a])
+        return toward_next(replay, "Q(s,a)", "max Q(s',·)")
+
+
+class ExploringQLearning(QLearning):
+    """Q-learning that tries each action Nₑ times, then trusts what it has learned.
+
+    a ← argmax f(Q(s,a), N(s,a)),  where f(u, n) = R⁺ if n < Nₑ, and otherwise u
+
+    Russell & Norvig, Figure 21.8 (3rd edition).
+    """
+
+    class Settings(QLearning.Settings):
+        exploration: Strategy = "optimistic"
+        n_e: Tries = 300

@@ -1,7 +1,7 @@
 from rlsuite.agents.explaining.formulas import Explanation, ending, one_step
 from rlsuite.agents.explaining.rerun import Replay
+from rlsuite.agents.life_cycle import NOWHERE
 from rlsuite.agents.settings import Alpha
-from rlsuite.agents.tabular.base import NOWHERE
 from rlsuite.agents.tabular.control.stepping import SteppingAgent, SteppingSettings
 from rlsuite.jit import rule
 
@@ -47,12 +47,13 @@ class Sarsa(SteppingAgent):
         s, a, future = before.last_s, before.last_a, replay.calls("complete_update")[-1].future
         if replay.ends:
             # The step before was completed first, and may have been this very action.
-            old = replay.twin_at("finish").q[replay.s, replay.a]
+            change = replay.change("q", since=replay.twin_at("finish"))
             return Explanation(
-                equation, one_step(replay, old, self.last_alpha, future), ending(replay)
+                equation, one_step(replay, change, self.last_alpha, future), ending(replay)
             )
         if s == NOWHERE:
             return Explanation(equation, note="The update waits for the next step, which shows a'.")
-        numbers = one_step(replay, before.q[s, a], before.last_alpha, future, before.last_reward)
+        change = replay.change("q", s, a)
+        numbers = one_step(replay, change, before.last_alpha, future, before.last_reward)
         note = "This update is for the step before, which had to wait for a'."
         return Explanation(equation, numbers, note, step=(s, a, replay.s))

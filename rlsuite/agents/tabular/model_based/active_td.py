@@ -40,4 +40,4 @@ class ActiveTD(PlanningAgent):
         return self.u
 
     def _explain(self, replay: Replay) -> Explanation:
-        return toward_next(replay, "U(s)", "U(s')", replay.before.u[replay.s])
+        return toward_next(replay, "U(s)", "U(s')")

@@ -30,16 +30,14 @@ class PlanningAgent(ModelLearner, ActiveAgent):
 
     @rule
     def action_values(self, s: int) -> Floats:
+        """Σ P(s'|s,a) [r + γ U(s')], and 0 for an untried action."""
+        model, gamma = self.learned, self.planning_gamma
         for a in range(self.n_actions):
-            self.scratch_values[a] = self.learned.look_ahead(s, a, self.u, self.planning_gamma)
+            total = 0.0
+            for i in model.outcomes(s, a):
+                total += model.count[i] * (model.reward[i] + gamma * model.future(i, self.u))
+            self.scratch_values[a] = total / max(model.total[s, a], 1.0)
         return self.scratch_values
-
-    @rule
-    def back_up(self, s: int, a: int) -> float:
-        """f(Σ P(s'|s,a) [r + γ U(s')], N(s,a)), where f(u, n) = u for an agent without optimism."""
-        self.backups += 1
-        u = self.learned.look_ahead(s, a, self.u, self.planning_gamma)
-        return self.exploration.hoped_value(self, u, self.visits[s, a])
 
     @property
     def q_values(self) -> Floats:
@@ -79,12 +77,12 @@ class PlanningAgent(ModelLearner, ActiveAgent):
         backups = replay.calls("back_up")
         own = next(call for call in backups if (call.s, call.a) == (s, a))
         note = f"Planning made {counted(len(backups), 'backup')}."
-        if own.result != own.u:
+        if own.result != own.mean:
             tries = counted(self.visits[s, a], "time")
             note = f"Tried only {tries}, so f hopes for {number(own.result)} instead. {note}"
         if self._plans_with_optimism():
             note += " These U hold hopes; the values drawn do not."
-        numbers = f"for this a:  {expected(replay, [a], self.planning_gamma, u)}"
+        numbers = f"for this a:  {expected(replay, [a], self.planning_gamma, u, own.mean)}"
         return Explanation(equation, numbers, note, [call.s for call in backups])
 
     def load_state_dict(self, saved: dict[str, object]) -> None:

@@ -64,7 +64,8 @@ class DynaQ(ModelLearner, SteppingAgent):
         self.backups += 1
         self.updates[s, a] += 1
         alpha = self.rate(self.alpha, self.updates[s, a])
-        self.q[s, a] += alpha * self.error(self.q, s, a, reward, s_next, terminated)
+        future = 0.0 if terminated else best_value(self.q[s_next], self.legal[s_next])
+        self.q[s, a] += alpha * (reward + self.gamma * future - self.q[s, a])
         if self.kappa:
             self.update_q_plus(s, a, reward, s_next, terminated, alpha)
 
@@ -73,22 +74,18 @@ class DynaQ(ModelLearner, SteppingAgent):
         self, s: int, a: int, r: float, s_next: int, ends: bool, alpha: float
     ) -> None:
         bonus = self.kappa * math.sqrt(self.steps - self.last_taken[s, a])
-        self.q_plus[s, a] += alpha * self.error(self.q_plus, s, a, r + bonus, s_next, ends)
-
-    @rule
-    def error(self, q: Floats, s: int, a: int, reward: float, s_next: int, ends: bool) -> float:
-        future = 0.0 if ends else best_value(q[s_next], self.legal[s_next])
-        return reward + self.gamma * future - q[s, a]
+        future = 0.0 if ends else best_value(self.q_plus[s_next], self.legal[s_next])
+        self.q_plus[s, a] += alpha * (r + bonus + self.gamma * future - self.q_plus[s, a])
 
     @rule
     def action_values(self, s: int) -> Floats:
         return self.q_plus[s] if self.kappa else self.q[s]
 
     def _explain(self, replay: Replay) -> Explanation:
-        old, future = replay.before.q[replay.s, replay.a], replay.calls("error")[0].future
+        future, real = replay.calls("update")[0].future, replay.twin_at("record")
         return Explanation(
             "Q(s,a) ← Q(s,a) + α [r + γ max Q(s',·) − Q(s,a)]",
-            one_step(replay, old, replay.alphas()[0], future),
+            one_step(replay, replay.change("q", until=real), replay.alphas()[0], future),
             f"{ending(replay)} It then replayed {counted(self.planning_steps, 'remembered step')}.",
             [call.s for call in replay.calls("replay")],
         )

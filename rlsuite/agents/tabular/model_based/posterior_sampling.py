@@ -6,11 +6,10 @@ from pydantic import Field
 from rlsuite.agents.explaining.formulas import Explanation, number, term
 from rlsuite.agents.explaining.rerun import Replay
 from rlsuite.agents.parts.choosing import best_value
-from rlsuite.agents.parts.learned_model import END
 from rlsuite.agents.tabular.control.base import ActiveSettings, Strategy
 from rlsuite.agents.tabular.model_based.base import PlanningAgent
 from rlsuite.arrays import Floats
-from rlsuite.jit import long_rule, rule
+from rlsuite.jit import rule
 
 
 class PosteriorSampling(PlanningAgent):
@@ -51,14 +50,13 @@ class PosteriorSampling(PlanningAgent):
     def finish(self, s_last: int, terminated: bool) -> None:
         self.plan()
 
-    @long_rule
+    @rule
     def plan(self) -> None:
         self.drawn_at = self.steps
         states = self.learned.known[: self.learned.n_known][::-1]
         chance = np.zeros(self.learned.size)
         for s in states:
-            for a in range(self.n_actions):
-                self.scratch_reward[s, a] = self.draw(s, a, chance)
+            self.draw(s, chance)
         for _ in range(self.sweeps):
             for s in states:
                 for a in range(self.n_actions):
@@ -66,32 +64,27 @@ class PosteriorSampling(PlanningAgent):
                 self.u[s] = best_value(self.q[s], self.legal[s])
             self.backups += len(states) * self.n_actions
 
-    @long_rule
-    def draw(self, s: int, a: int, chance: Floats) -> float:
-        """Draw the chances of an action's outcomes. Returns its expected reward under them."""
+    @rule
+    def draw(self, s: int, chance: Floats) -> None:
+        """Draw the chances of each action's outcomes, and its expected reward under them."""
         model, rng = self.learned, self.rng
-        total = rng.standard_gamma(self.prior_count) + 1e-300
-        paid = total * rng.standard_normal() * (self.prior_std or self.best_imaginable())
-        i = model.first[s, a]
-        while i != END:
-            chance[i] = rng.standard_gamma(model.count[i])
-            doubt = math.sqrt(model.reward_variance[i] / model.count[i])
-            paid += chance[i] * (model.reward[i] + doubt * rng.standard_normal())
-            total += chance[i]
-            i = model.sibling[i]
-        i = model.first[s, a]
-        while i != END:
-            chance[i] /= total
-            i = model.sibling[i]
-        return paid / total
+        for a in range(self.n_actions):
+            total = rng.standard_gamma(self.prior_count) + 1e-300
+            paid = total * rng.standard_normal() * (self.prior_std or self.best_imaginable())
+            for i in model.outcomes(s, a):
+                chance[i] = rng.standard_gamma(model.count[i])
+                doubt = math.sqrt(model.reward_variance[i] / model.count[i])
+                paid += chance[i] * (model.reward[i] + doubt * rng.standard_normal())
+                total += chance[i]
+            for i in model.outcomes(s, a):
+                chance[i] /= total
+            self.scratch_reward[s, a] = paid / total
 
     @rule
     def drawn_value(self, s: int, a: int, chance: Floats) -> float:
         model, future = self.learned, 0.0
-        i = model.first[s, a]
-        while i != END:
-            future += 0.0 if model.terminated[i] else chance[i] * self.u[model.next_state[i]]
-            i = model.sibling[i]
+        for i in model.outcomes(s, a):
+            future += chance[i] * model.future(i, self.u)
         return self.scratch_reward[s, a] + self.planning_gamma * future
 
     @rule

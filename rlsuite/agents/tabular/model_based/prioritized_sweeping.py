@@ -6,7 +6,6 @@ from pydantic import Field
 from rlsuite.agents.explaining.formulas import Explanation
 from rlsuite.agents.explaining.rerun import Replay
 from rlsuite.agents.parts.choosing import best_value
-from rlsuite.agents.parts.learned_model import END
 from rlsuite.agents.parts.priority_queue import PriorityQueue
 from rlsuite.agents.tabular.control.base import ActiveSettings, Strategy, Tries
 from rlsuite.agents.tabular.model_based.base import PlanningAgent
@@ -57,11 +56,19 @@ class PrioritizedSweeping(PlanningAgent):
         model, before = self.learned, self.u[s]
         self.q_plus[s, a] = self.back_up(s, a)
         self.u[s] = best_value(self.q_plus[s], self.legal[s])
-        i = model.first_into[s]
-        while self.u[s] != before and i != END:
-            p, b = model.state[i], model.action[i]
-            self.enqueue(p, b, model.count[i] / model.total[p, b] * abs(self.u[s] - before))
-            i = model.other_way_in[i]
+        if self.u[s] != before:
+            for i in model.ways_into(s):
+                p, b = model.state[i], model.action[i]
+                self.enqueue(p, b, model.count[i] / model.total[p, b] * abs(self.u[s] - before))
+
+    @rule
+    def back_up(self, s: int, a: int) -> float:
+        model, gamma, total = self.learned, self.planning_gamma, 0.0
+        for i in model.outcomes(s, a):
+            total += model.count[i] * (model.reward[i] + gamma * model.future(i, self.u))
+        mean = total / max(model.total[s, a], 1.0)
+        self.backups += 1
+        return self.exploration.hoped_value(self, mean, self.visits[s, a])
 
     @rule
     def enqueue(self, s: int, a: int, priority: float) -> None:

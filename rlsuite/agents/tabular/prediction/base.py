@@ -5,14 +5,13 @@ from typing import Any, ClassVar
 import gymnasium as gym
 import numpy as np
 
+from rlsuite.agents.parts import fixed_policy
 from rlsuite.agents.parts.choosing import any_action, sample
-from rlsuite.agents.parts.fixed_policy import Policy, resolve
+from rlsuite.agents.parts.fixed_policy import Policy
 from rlsuite.agents.settings import AgentSettings
 from rlsuite.agents.tabular.base import TabularAgent
 from rlsuite.arrays import Floats
 from rlsuite.jit import rule
-from rlsuite.mdp.policies import as_probabilities
-from rlsuite.mdp.tables import why_no_model
 
 
 class PassiveSettings(AgentSettings):
@@ -27,9 +26,7 @@ class PassiveAgent(TabularAgent):
 
     @classmethod
     def settings_for(cls, env: gym.Env, settings: dict[str, Any]) -> dict[str, Any]:
-        """With no policy given, follow the optimal one where it is known, as the books do."""
-        policy = settings.get("policy", "random" if why_no_model(env) else "optimal")
-        return settings | {"policy": resolve(policy, env, settings.get("gamma"))}
+        return fixed_policy.resolved(env, settings)
 
     def setup(self) -> None:
         super().setup()
@@ -37,15 +34,12 @@ class PassiveAgent(TabularAgent):
         policy = self.settings.policy
         self._function = policy if callable(policy) else None
         self.is_random = isinstance(policy, str)
-        shape = self.n_states, self.n_actions
-        pi = np.zeros((0, 0))
+        self.pi = np.zeros((0, 0))
         if isinstance(policy, np.ndarray):
-            first_action = getattr(self.action_space, "start", 0) if policy.ndim == 1 else 0
-            pi = as_probabilities(policy - first_action, *shape)
+            self.pi = fixed_policy.table_of(policy, self.n_states, self._actions)
         elif self._function:
             # A function may be random or slow, so it is asked each time and never tabulated.
-            self._choose = self._ask_function
-        self.pi = pi
+            self._choose = self._ask_function  # type: ignore[method-assign]
 
     @rule
     def choose(self, s: int) -> int:
@@ -59,11 +53,7 @@ class PassiveAgent(TabularAgent):
     def _probabilities(self, s: int) -> Floats:
         if self._function is None:
             return self.legal[s] / self.legal[s].sum() if self.is_random else self.pi[s].copy()
-        answer = self._function(self._states.element(s))
-        is_action = np.ndim(answer) == 0 or self.action_space.contains(answer)
-        return as_probabilities(
-            [self._actions.index(answer) if is_action else answer], 1, self.n_actions
-        )[0]
+        return fixed_policy.row_of(self._function(self._states.element(s)), self._actions)
 
     def _preferences(self, states: Any) -> Floats:
         if isinstance(states, slice):

@@ -39,14 +39,16 @@ class DirectUtilityEstimation(PassiveAgent):
         episode = self.trajectory
         for t in range(episode.close(self.gamma, 0.0 if terminated else self.u[s_last])):
             if episode.counts[t]:
-                s = episode.entries[t]
-                self.n_returns[s] += 1
-                alpha = self.rate(self.alpha, self.n_returns[s])
-                self.u[s] += alpha * (episode.returns[t] - self.u[s])
+                self.update(episode.entries[t], episode.returns[t])
+
+    @rule
+    def update(self, s: int, g: float) -> None:
+        self.n_returns[s] += 1
+        self.u[s] += self.rate(self.alpha, self.n_returns[s]) * (g - self.u[s])
 
     @rule
     def is_full(self) -> bool:
         return self.trajectory.is_full()
 
     def _explain(self, replay: Replay) -> Explanation:
-        return whole_return(replay, "U(s)", replay.before.u)
+        return whole_return(replay, "U(s)")

@@ -38,18 +38,23 @@ class PassiveADP(ModelLearner, PassiveAgent):
 
     @rule
     def back_up(self, s: int) -> None:
-        total = 0.0
+        """P(s'|s) = Σ π(a|s) P(s'|s,a), with both counted from experience."""
+        model, total = self.learned, 0.0
         for a in range(self.n_actions):
             if self.visits[s, a]:
-                total += self.visits[s, a] * self.learned.look_ahead(s, a, self.u, self.gamma)
+                q = 0.0
+                for i in model.outcomes(s, a):
+                    q += model.count[i] * (model.reward[i] + self.gamma * model.future(i, self.u))
+                total += self.visits[s, a] * (q / model.total[s, a])
                 self.backups += 1
         self.u[s] = total / self.state_visits[s]
 
     def _explain(self, replay: Replay) -> Explanation:
+        got = replay.twin_at("back_up", 1).u[replay.s]
         states = [call.s for call in replay.calls("back_up")]
         return Explanation(
             "U(s) ← Σ P(s'|s) [r + γ U(s')]",
-            expected(replay, range(self.n_actions), self.gamma, replay.before.u),
+            expected(replay, range(self.n_actions), self.gamma, replay.before.u, got),
             f"P is counted from experience. Planning made {counted(len(states), 'backup')}.",
             states,
         )

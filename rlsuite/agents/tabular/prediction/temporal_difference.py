@@ -68,7 +68,7 @@ class TemporalDifference(PassiveAgent):
         earlier = traced if len(traced) > 1 else []
         return Explanation(
             "U(s) ← U(s) + α [r + γ U(s') − U(s)] e(s)",
-            one_step(replay, before.u[s], alpha, future, trace=trace),
+            one_step(replay, replay.change("u"), alpha, future, trace=trace),
             ending(replay) + " Earlier states move too, each by its own trace e." * bool(earlier),
             earlier,
         )

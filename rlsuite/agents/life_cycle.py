@@ -1,0 +1,183 @@
+"""The life cycle that every built-in agent shares: episodes, masks and counts."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from rlsuite.agents.base import Agent
+from rlsuite.agents.parts.choosing import any_action, first_best
+from rlsuite.agents.parts.schedules import Schedule
+from rlsuite.arrays import Bools, Floats
+from rlsuite.errors import RlsuiteError
+from rlsuite.jit import Struct, compiled, rule
+
+NOWHERE = -1
+
+
+def check_reward(reward: Any) -> float:
+    try:
+        if math.isfinite(reward):
+            return float(reward)
+    except TypeError:
+        pass
+    raise RlsuiteError(f"the reward is {reward!s:.40}; the environment must pay one finite number")
+
+
+class Learner(Agent):
+    """A subclass writes `choose`, `learn` and `finish`, on states and actions numbered from 0.
+
+    Where they are all rules they run compiled, and both engines run those same rules.
+    """
+
+    _actions: Any  # turns an action into its number (`index`), and back (`element`)
+    legal: Bools  # the last mask shown for each state
+    _cells: Any = None  # if set, there are no states until it has seen enough to be `placed`
+    _states: Any
+
+    def setup(self) -> None:
+        self.largest_reward = 0.0
+        self.here = NOWHERE  # where the open episode has got to
+
+    @rule
+    def choose(self, s: int) -> Any:
+        """The action to take in `s`."""
+        raise NotImplementedError
+
+    @rule
+    def learn(self, s: int, a: Any, reward: float, s_next: int, terminated: bool) -> None:
+        """Learn from one step, which `steps` does not count yet."""
+
+    @rule
+    def finish(self, s_last: int, terminated: bool) -> None:
+        """The episode is over, or was cut short in `s_last`."""
+
+    @rule
+    def _notice(self, s: int, a: Any, s_next: int) -> None:
+        """Take note of a step, before learning from it."""
+
+    @rule
+    def is_full(self) -> bool:
+        """Whether `grow` must be called before the next step. A rule cannot replace an array."""
+        return False
+
+    def grow(self) -> None:
+        for _, part in self.fields():
+            if isinstance(part, Struct) and "is_full" in part._rule_names() and part.is_full():  # type: ignore[attr-defined]
+                part._double()
+
+    @rule
+    def rate(self, schedule: Schedule, n: int) -> float:
+        """A schedule's value now, on visit `n`."""
+        return schedule.at(float(n), self.steps + 1.0, self.episodes + 1.0)
+
+    @rule
+    def experience(
+        self, s: int, a: Any, reward: float, s_next: int, terminated: bool, truncated: bool
+    ) -> bool:
+        """All that one step does to the agent. Returns `is_full()`."""
+        if self.here != s and self.here != NOWHERE:
+            self.finish(self.here, False)  # the stream jumped, so nothing may carry over
+        self._notice(s, a, s_next)
+        self.largest_reward = max(self.largest_reward, abs(reward))
+        self.learn(s, a, reward, s_next, terminated)
+        self.steps += 1
+        self.here = s_next
+        if terminated or truncated:
+            self.close_episode(terminated)
+        return self.is_full()
+
+    @rule
+    def close_episode(self, terminated: bool) -> None:
+        self.finish(self.here, terminated)
+        self.here = NOWHERE
+        self.episodes += 1
+
+    @compiled
+    def _choose(self, s: int) -> Any:
+        return self.choose(s)
+
+    @compiled
+    def _experience(self, s: int, a: int, r: float, s_next: int, ends: bool, cut: bool) -> bool:
+        return self.experience(s, a, r, s_next, ends, cut)
+
+    @compiled
+    def _abandon(self) -> None:
+        self.close_episode(False)
+
+    def act(self, obs: Any, *, mask: Any = None) -> Any:
+        s = self._enter(obs)
+        if self._cells and not self._cells.placed:
+            return self._actions.element(any_action(self._allowed(s, mask), self.rng))
+        if mask is not None:
+            self.legal[s] = self._allowed(s, mask)
+        return self._actions.element(self._choose(s))
+
+    def observe(
+        self,
+        obs: Any,
+        action: Any,
+        reward: float,
+        next_obs: Any,
+        terminated: bool,
+        truncated: bool,
+        *,
+        next_mask: Any = None,
+    ) -> None:
+        a, reward = self._actions.index(action), check_reward(reward)
+        s, s_next = self._enter_both(obs, next_obs)
+        if self._cells and not self._cells.placed:
+            self._states.watch(next_obs)
+            self.steps += 1
+            self.episodes += bool(terminated or truncated)
+            return
+        if next_mask is not None and not terminated:
+            self.legal[s_next] = self._allowed(s_next, next_mask)
+        if self._experience(s, a, reward, s_next, bool(terminated), bool(truncated)):
+            self.grow()
+
+    def end_episode(self) -> None:
+        if self.here != NOWHERE:
+            self._abandon()
+
+    def predict(self, obs: Any, *, mask: Any = None) -> Any:
+        s = self._look_up(obs)
+        return self._actions.element(self._best(s, self._allowed(s, mask)))
+
+    def action_probabilities(self, obs: Any, *, mask: Any = None) -> Floats:
+        s = self._look_up(obs)
+        remembered = self.legal[s].copy()
+        self.legal[s] = self._allowed(s, mask)
+        try:
+            return self._probabilities(s)
+        finally:
+            self.legal[s] = remembered
+
+    def _allowed(self, s: int, mask: Any) -> Bools:
+        if mask is None:
+            return self.legal[s]
+        allowed, n_actions = np.array(mask, np.bool_), self.legal.shape[1]
+        if allowed.shape != (n_actions,) or not allowed.any():
+            raise RlsuiteError(f"a mask needs {n_actions} flags, at least one set; got {mask}")
+        return allowed
+
+    def _look_up(self, obs: Any) -> int:
+        """The state of an observation that is only asked about."""
+        raise NotImplementedError
+
+    def _enter(self, obs: Any) -> int:
+        """The state of an observation that the agent is to act on."""
+        raise NotImplementedError
+
+    def _enter_both(self, obs: Any, next_obs: Any) -> tuple[int, int]:
+        raise NotImplementedError
+
+    def _best(self, s: int, legal: Bools) -> Any:
+        return first_best(self._preferences(s), legal)
+
+    def _preferences(self, s: Any) -> Floats:
+        """What `predict` takes the largest of."""
+        return self._probabilities(s)
+
+    def _probabilities(self, s: int) -> Floats:
+        raise NotImplementedError

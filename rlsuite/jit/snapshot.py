@@ -1,0 +1,116 @@
+"""A rule as it stands: its code, and every value that it reads from outside itself.
+
+Numba takes such values for constants. So it is given a twin of the rule that holds copies of them,
+and a rule whose values have changed gets a new twin.
+"""
+
+import dis
+import hashlib
+import sys
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import pairwise
+from types import CellType, CodeType, FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+from numba import extending
+
+from rlsuite.errors import RlsuiteError
+from rlsuite.jit.checks import Pipeline
+from rlsuite.jit.rules import is_ours, is_rule, place_of
+
+# Bounds checks make a wrong rule or a tampered checkpoint an IndexError, never a stray write.
+OPTIONS: Any = {"boundscheck": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+OPTIONS["pipeline_class"] = Pipeline
+
+_LIBRARIES = {*sys.stdlib_module_names, "numba", "numpy"}
+_LATEST: dict[FunctionType, "Snapshot"] = {}
+_BEING_READ: set[FunctionType] = set()
+
+
+def digest_of(*parts: Any) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:20]
+
+
+def snapshot(function: Any) -> "Snapshot":
+    if function not in _LATEST or _LATEST[function].changed():
+        if function in _BEING_READ:
+            raise RlsuiteError(f"{place_of(function)}: a rule cannot call itself; write a loop")
+        _BEING_READ.add(function)
+        try:
+            _LATEST[function] = Snapshot(function)
+        finally:
+            _BEING_READ.remove(function)
+    return _LATEST[function]
+
+
+class Snapshot:
+    """`digest` comes from the code in memory, whatever has since become of its file."""
+
+    def __init__(self, function: FunctionType) -> None:
+        self.is_ours = is_ours(function)
+        self._reads: list[tuple[str, Callable[[], Any], Any, Any]] = []
+        self._called: list[Snapshot] = []
+        code = self._read(function.__name__, partial(getattr, function, "__code__"))
+        steps = [step for each in _nested(code) for step in dis.get_instructions(each)]
+        self._attributes = {name for each in _nested(code) for name in each.co_names}
+        loaded = {step.argval for step in steps if step.opname == "LOAD_GLOBAL"}
+        names = self._copy(function.__globals__, loaded) | {"__name__": function.__module__}
+        cells = tuple(
+            CellType(self._read(name, partial(getattr, cell, "cell_contents")))
+            for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True)
+        )
+        self.twin = FunctionType(code, names, None, function.__defaults__, cells)
+        self.digest: str = digest_of(
+            [(step.opname, step.argrepr) for step in steps if type(step.argval) is not CodeType],
+            [(name, repr(value)) for name, _, value, _ in self._reads[1:] if not callable(value)],
+            [called.digest for called in self._called],
+            function.__defaults__,
+            # A user's rule may reach anything, so it is never taken for another.
+            self.is_ours or id(self),
+        )
+        # Numba names machine code after the function.
+        self.twin.__qualname__ = f"{code.co_name.strip('<>')}_{self.digest}"
+        # A call costs little beside nested loops, and copies of them take long to compile.
+        loops = [(step.offset, step.argval) for step in steps if step.opname == "FOR_ITER"]
+        is_long = any(start < inner < end for (start, end), (inner, _) in pairwise(loops))
+        extending.register_jitable(forceinline=not is_long, **OPTIONS)(self.twin)
+
+    def changed(self) -> str | None:
+        """The name of something that is no longer as it was."""
+        found = (name for name, read, _, mark in self._reads if _mark(read()) != mark)
+        return next(found, None) or next(filter(None, map(Snapshot.changed, self._called)), None)
+
+    def _copy(self, space: dict[str, Any], names: set[str]) -> dict[str, Any]:
+        return {n: self._read(n, partial(space.get, n)) for n in sorted(names & space.keys())}
+
+    def _read(self, name: str, read: Callable[[], Any]) -> Any:
+        value = read()
+        self._reads.append((name, read, value, _mark(value)))
+        if is_rule(value):
+            self._called.append(called := snapshot(value))
+            self.is_ours &= called.is_ours
+            return called.twin
+        if isinstance(value, ModuleType) and value.__name__.split(".")[0] not in _LIBRARIES:
+            module = ModuleType(value.__name__)
+            vars(module).update(self._copy(vars(value), self._attributes - {name}))
+            return module
+        self.is_ours &= not callable(value)
+        return value.copy() if isinstance(value, np.ndarray) else value
+
+
+def _nested(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _nested(constant)
+
+
+def _mark(value: Any) -> Any:
+    """Equal for two values only if a rule could not tell them apart."""
+    if isinstance(value, np.ndarray):
+        return value.shape, value.dtype, value.tobytes()
+    if isinstance(value, tuple):
+        return [*map(_mark, value)]
+    return repr(value) if isinstance(value, int | float | str | np.generic) else id(value)

@@ -1,0 +1,85 @@
+"""The interfaces between agents, worlds and the code that drives them.
+
+A plug-in need only be an `Agent`. Each further interface that it `offers` lets rlsuite do more.
+`mask` and `next_mask` are passed only where there is one.
+"""
+
+from typing import Any, Protocol, TypeVar
+
+State = TypeVar("State")
+
+
+class Agent(Protocol):
+    """Follows one stream of steps. Whatever plays a policy is one too, so it may have a memory."""
+
+    def act(self, obs: Any, *, mask: Any = None) -> Any:
+        """Choose an action, exploring. `mask` marks the legal ones."""
+
+    def observe(
+        self,
+        obs: Any,
+        action: Any,
+        reward: float,
+        next_obs: Any,
+        terminated: bool,
+        truncated: bool,
+        *,
+        next_mask: Any = None,
+    ) -> None:
+        """Learn from one step, whoever chose the action."""
+
+
+class Episodic(Protocol):
+    def end_episode(self) -> None:
+        """Close an episode that was abandoned. Does nothing between episodes."""
+
+
+class Policy(Protocol):
+    def predict(self, obs: Any, *, mask: Any = None) -> Any:
+        """The best action known, and the first of any that tie. Changes nothing."""
+
+
+class StochasticPolicy(Protocol):
+    def action_probabilities(self, obs: Any, *, mask: Any = None) -> Any:
+        """The chance that `act` would choose each action."""
+
+
+class ValueFunction(Protocol):
+    def value(self, obs: Any) -> float:
+        """The return expected from here."""
+
+
+class Saveable(Protocol):
+    def state_dict(self) -> dict[str, Any]:
+        """A copy of all that the agent has learned, and of its generator."""
+
+    def load_state_dict(self, saved: dict[str, Any]) -> None: ...
+
+
+class Simulator(Protocol[State]):
+    """A world made of rules, for the compiled engine.
+
+    The caller holds the state, which need not be a number, so one simulator serves many streams.
+    """
+
+    def reset(self) -> State: ...
+
+    def allows(self, s: State, a: int) -> bool: ...
+
+    def step(self, s: State, a: int) -> tuple[State, float, bool]:
+        """The next state, the reward, and whether the episode has terminated."""
+
+
+def missing(thing: Any, interface: type) -> list[str]:
+    """The methods of `interface` that an object or a class lacks."""
+    names = [name for name in vars(interface) if not name.startswith("_")]
+    return [name for name in names if not callable(getattr(thing, name, None))]
+
+
+def offers(thing: Any, interface: type) -> bool:
+    return not missing(thing, interface)
+
+
+def abandon_episode(agent: Any) -> None:
+    if offers(agent, Episodic):
+        agent.end_episode()

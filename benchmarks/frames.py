@@ -14,10 +14,10 @@ import numpy as np
 import rlsuite
 from rlsuite.training.config import RunConfig
 from rlsuite.training.run import Pace, Run
-from rlsuite.viewer.desk import Desk
-from rlsuite.viewer.observing import Observer
-from rlsuite.viewer.stage import Stage
-from rlsuite.viewer.window import require_display
+from rlsuite.viewer.sources.observer import Observer
+from rlsuite.viewer.window.controls import Controls
+from rlsuite.viewer.window.render import require_display
+from rlsuite.viewer.window.window import Window
 
 FRAMES, STEPS_A_FRAME = 200, 1000
 
@@ -28,20 +28,20 @@ def measure(side):
     agent.q[:] = np.random.default_rng(0).uniform(-100, 0, agent.q.shape)
     agent.state_visits[:] = 1
     run = Run(agent, env, RunConfig(seed=0, steps=10**12))
-    observer, stage, times = Observer(run, "benchmark"), Stage(), []
-    desk, camera = Desk(stage, []), observer.board.camera
-    desk.view.layer = "q"
+    observer, window, times = Observer(run, "benchmark"), Window(), []
+    controls, camera = Controls(window, []), observer.board.camera
+    controls.view.layer = "q"
 
     def frame(run):
         observer.catch_up()
         if len(times) > FRAMES + 10:
             camera.zoom = 2.0
             camera.pan((3 if len(times) % 40 < 20 else -3, 0))
-        desk.show(lambda: observer.scene(explains=False, is_urgent=False), [], True)
+        controls.show(lambda: observer.scene(explains=False, is_urgent=False), [], True)
         times.append(time.perf_counter())
         return Pace(steps=STEPS_A_FRAME, stop=len(times) > 2 * FRAMES + 10)
 
-    stage.perform(lambda: run.go([frame]))
+    window.run(lambda: run.go([frame]))
     return np.split(np.diff(times[10:]), 2)  # the first few frames compile
 
 

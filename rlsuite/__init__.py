@@ -69,4 +69,4 @@ def __dir__() -> list[str]:
 
 
 register_worlds()
-display.pictures = lambda: importlib.import_module("rlsuite.viewer.notebook")
+display.pictures = lambda: importlib.import_module("rlsuite.viewer.export.pictures")

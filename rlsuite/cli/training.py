@@ -137,14 +137,14 @@ def watch(run: Run, outputs: Outputs) -> None:
             watchers.append(stack.enter_context(contextlib.closing(curves)))
         title = viewing.title(run.agent, config.env)
         if outputs.record:
-            from rlsuite.viewer.filming import TrainingFilm
-            from rlsuite.viewer.observing import Observer
+            from rlsuite.viewer.modes.record import TrainingRecorder
+            from rlsuite.viewer.sources.observer import Observer
 
-            film = TrainingFilm(run, Observer(run, title), outputs.record)
-            watchers.append(stack.enter_context(contextlib.closing(film)))
+            recorder = TrainingRecorder(run, Observer(run, title), outputs.record)
+            watchers.append(stack.enter_context(contextlib.closing(recorder)))
         try:
             if outputs.render:
-                from rlsuite.viewer.live import show_run
+                from rlsuite.viewer.modes.run import show_run
 
                 show_run(run, title, watchers)
             else:

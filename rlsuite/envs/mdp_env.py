@@ -14,7 +14,7 @@ from rlsuite.mdp.tables import Traits
 from rlsuite.reading.source import Source
 
 if TYPE_CHECKING:
-    from rlsuite.viewer.window import Window
+    from rlsuite.viewer.window.render import RenderWindow
 
 
 class MDPEnv(gym.Env, Traits):
@@ -43,7 +43,7 @@ class MDPEnv(gym.Env, Traits):
         self.s = int(mdp.start.argmax())
         self._masks = None if mdp.legal.all() else mdp.legal.astype(np.int8)
         self._has_warned = False
-        self._window: Window | None = None
+        self._window: RenderWindow | None = None
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -99,9 +99,9 @@ class MDPEnv(gym.Env, Traits):
         if self.render_mode == "rgb_array":
             return self._picture()
 
-        from rlsuite.viewer.window import Window
+        from rlsuite.viewer.window.render import RenderWindow
 
-        self._window = self._window or Window()
+        self._window = self._window or RenderWindow()
         self._window.show(self._picture(), seconds=1 / self.metadata["render_fps"])
         return None
 
@@ -109,13 +109,13 @@ class MDPEnv(gym.Env, Traits):
         return f"state {self.mdp.name_of_state(self.s)}\n"
 
     def _picture(self) -> np.ndarray:
-        from rlsuite.viewer.graph_picture import draw_graph
+        from rlsuite.viewer.boards.graph_arrows import draw_graph
 
         return draw_graph(self.mdp, self.s, self.places)
 
     def _repr_png_(self) -> bytes:
         """How a notebook displays it."""
-        from rlsuite.viewer.notebook import world_picture
+        from rlsuite.viewer.export.pictures import world_picture
 
         return world_picture(self)
 

@@ -60,7 +60,7 @@ class TableWorld(World):
         mdp = self.model()
         see = observer(self.observation, self.coordinates(mdp.n_states))
         places = self.places(mdp.n_states)
-        mdp = dataclasses.replace(mdp, gamma=self.gamma, observation=see, _scenery=places)
+        mdp = dataclasses.replace(mdp, gamma=self.gamma, observation=see, _geometry=places)
         env = MDPEnv(mdp, render_mode)
         env.places = places
         return env

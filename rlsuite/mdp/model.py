@@ -39,7 +39,7 @@ class MDP:
     state_names: Sequence[str] | None = None
     action_names: Sequence[str] | None = None
     observation: Callable[[int], Any] | None = None  # what an agent sees; None means the index
-    _scenery: Any = None  # for pictures: a grid, a FrozenLake map's rows, or each state's x and y
+    _geometry: Any = None  # for pictures: a grid, a FrozenLake map's rows, or each state's x and y
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "gamma", validation.check_gamma(self.gamma))

@@ -152,7 +152,7 @@ def _model_of_rows(
         terminated=terminated,
         start=start,
     )
-    return dataclasses.replace(mdp, _scenery=lake)
+    return dataclasses.replace(mdp, _geometry=lake)
 
 
 def _note_caveats(core: gym.Env) -> None:

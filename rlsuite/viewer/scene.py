@@ -9,16 +9,16 @@ from typing import NamedTuple
 
 import pygame
 
-from rlsuite.viewer import style
-from rlsuite.viewer.curve import Curve
-from rlsuite.viewer.layers import TITLES, Paint, Tables
-from rlsuite.viewer.scales import Scale
-from rlsuite.viewer.style import Colour
+from rlsuite.viewer.drawing import text as style
+from rlsuite.viewer.drawing.scales import Scale
+from rlsuite.viewer.drawing.text import Colour
+from rlsuite.viewer.tables import TITLES, Layer, Tables
+from rlsuite.viewer.widgets.curve import Curve
 
 Point = tuple[int, int]
 
 
-class Card(NamedTuple):
+class Caption(NamedTuple):
     """The words under the board."""
 
     heading: str = ""
@@ -42,13 +42,13 @@ class Scene:
     status: str = ""
     figures: Sequence[tuple[str, str]] = ()
     curve: Curve | None = None
-    card: Card | None = None
+    caption: Caption | None = None
     state: int | None = None  # where the agent is
     move: Move | None = None  # how it got there
     progress: float = 1.0  # through that move
-    focus: Move | None = None  # what the card is about
-    lit: Sequence[int] = ()
-    lit_means: str = "also updated"
+    focus: Move | None = None  # what the caption is about
+    highlighted: Sequence[int] = ()
+    highlight_means: str = "also updated"
 
 
 @dataclasses.dataclass
@@ -63,7 +63,7 @@ class View:
     zoom: float = 1.0  # of the lettering, which follows the window's size
 
 
-class Key(NamedTuple):
+class Entry(NamedTuple):
     shape: str  # "square", "outline", "disc", or else a symbol to write
     colour: Colour
     meaning: str
@@ -72,7 +72,7 @@ class Key(NamedTuple):
 class Legend(NamedTuple):
     title: str
     scale: Scale | None
-    keys: list[Key]
+    keys: list[Entry]
     note: str = ""
 
 
@@ -105,15 +105,15 @@ def heading_of(board: Board, move: Move, reward: float | None = None) -> str:
     return "     ".join(f"{name} = {text:.30}" for name, text in parts.items() if text is not None)
 
 
-def legend_of(scene: Scene, view: View, paint: Paint, keys: list[Key], note: str = "") -> Legend:
+def legend_of(scene: Scene, view: View, paint: Layer, keys: list[Entry], note: str = "") -> Legend:
     """A board's own `keys`, after those that all boards share."""
     lack = scene.tables.lacks(view.layer)
     is_plain = lack or view.layer == "world"
-    shared = [Key("disc", style.AGENT, "agent")] * (scene.state is not None)
+    shared = [Entry("disc", style.AGENT, "agent")] * (scene.state is not None)
     if not is_plain and scene.tables.visits is not None:
-        shared.append(Key("square", style.UNKNOWN, "not visited"))
-    if len(scene.lit):
-        keys = [*keys, Key("outline", style.LIT, scene.lit_means)]
+        shared.append(Entry("square", style.UNKNOWN, "not visited"))
+    if len(scene.highlighted):
+        keys = [*keys, Entry("outline", style.HIGHLIGHT, scene.highlight_means)]
     if is_plain:
         return Legend(TITLES["world"], None, shared + keys, lack or "")
     return Legend(TITLES[view.layer], paint.scale, shared + keys, note)

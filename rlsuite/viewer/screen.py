@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import pygame
 
-from rlsuite.viewer import panels, style
+from rlsuite.viewer.drawing import text as style
+from rlsuite.viewer.drawing.text import write
 from rlsuite.viewer.scene import Point, Scene, View
-from rlsuite.viewer.style import write
+from rlsuite.viewer.widgets import panels
 
 SMALLEST = 480, 300
 
@@ -36,7 +37,7 @@ class Screen:
         self, scene: Scene, buttons: Sequence[Button] = (), keys: Sequence[tuple[str, str]] = ()
     ) -> pygame.Surface:
         surface, view, zoom = self.surface, self.view, self.view.zoom
-        surface.fill(style.PAPER)
+        surface.fill(style.BACKGROUND)
         gap = round(16 * zoom)
         page = surface.get_rect().inflate(-2 * gap, -gap)
         self._draw_header(_cut(page, top=38 * zoom), scene)
@@ -47,8 +48,8 @@ class Screen:
         _cut(page, bottom=gap / 2)
         side = _cut(page, right=290 * zoom)
         _cut(page, right=1.4 * gap)
-        if scene.card:
-            panels.draw_card(surface, _cut(page, bottom=116 * zoom), scene.card, zoom)
+        if scene.caption:
+            panels.draw_caption(surface, _cut(page, bottom=116 * zoom), scene.caption, zoom)
             _cut(page, bottom=0.75 * gap)
 
         legend = scene.board.draw(surface, page, scene, view)
@@ -93,11 +94,15 @@ class Screen:
         x = float(area.x)
         for button in buttons:
             box = pygame.Rect(x, area.y, width_of(button, size), area.h)
-            fill, ink = (style.ACCENT, style.WHITE) if button.is_on else (style.UNKNOWN, style.INK)
+            fill, colour = (
+                (style.ACCENT, style.WHITE) if button.is_on else (style.UNKNOWN, style.TEXT)
+            )
             pygame.draw.rect(self.surface, fill, box, border_radius=size // 3)
             at = box.x + size * 0.55, box.centery
-            name = write(self.surface, button.name, size, ink, bold=True, midleft=at)
-            write(self.surface, button.meaning, size, ink, midleft=(name.right + size * 0.4, at[1]))
+            name = write(self.surface, button.name, size, colour, bold=True, midleft=at)
+            write(
+                self.surface, button.meaning, size, colour, midleft=(name.right + size * 0.4, at[1])
+            )
             self.buttons.append((box, button.key))
             x += box.w + size / 3
 

@@ -4,13 +4,13 @@ import time
 import pygame
 import pytest
 
-from rlsuite.viewer import transport
 from rlsuite.viewer.boards import camera_of
 from rlsuite.viewer.screen import Screen
-from rlsuite.viewer.stage import Stage
+from rlsuite.viewer.window import playback_controls as playback_controls
+from rlsuite.viewer.window.window import Window
 
 
-class Person:
+class User:
     """Sits at the window. A script is a generator, and each `yield` waits for the next frame."""
 
     scene = screen = None
@@ -42,7 +42,7 @@ class Person:
         yield from self.wait()
 
     def cell(self, row, column):
-        return tuple(map(int, self.scene.board.sight.box_of(row, column).center))
+        return tuple(map(int, self.scene.board.viewport.box_of(row, column).center))
 
     def figure(self, name):
         return next(value for key, value in self.scene.figures if key.startswith(name))
@@ -57,34 +57,34 @@ class Person:
 
 
 @pytest.fixture
-def sit(monkeypatch):
-    """`sit(script)` seats a person at the next window, who closes it when the script ends."""
-    monkeypatch.setattr(transport, "FRAME_SECONDS", 0.002)
-    monkeypatch.setattr(transport, "_LONGEST_MOVE_SECONDS", 1e-6)
-    show, draw, finished = Stage.show, Screen.draw, []
+def as_user(monkeypatch):
+    """`as_user(script)` seats a user at the next window, who closes it when the script ends."""
+    monkeypatch.setattr(playback_controls, "FRAME_SECONDS", 0.002)
+    monkeypatch.setattr(playback_controls, "_LONGEST_MOVE_SECONDS", 1e-6)
+    show, draw, finished = Window.show, Screen.draw, []
 
-    def seat(script):
-        person = Person()
+    def start(script):
+        user = User()
         finished.append(False)
 
         def whole():
-            yield from script(person)
+            yield from script(user)
             finished[-1] = True
-            person.post(pygame.QUIT)
+            user.post(pygame.QUIT)
 
         def noting(screen, scene, *more):
-            person.screen, person.scene = screen, scene
+            user.screen, user.scene = screen, scene
             return draw(screen, scene, *more)
 
-        def acting(stage, frame):
-            if stage.is_open:
+        def acting(window, frame):
+            if window.is_open:
                 next(actions, None)
-            return show(stage, frame)
+            return show(window, frame)
 
         actions = whole()
         monkeypatch.setattr(Screen, "draw", noting)
-        monkeypatch.setattr(Stage, "show", acting)
-        return person
+        monkeypatch.setattr(Window, "show", acting)
+        return user
 
-    yield seat
+    yield start
     assert all(finished), "the window closed before the script had ended"

@@ -33,8 +33,8 @@ def test_with_no_display_the_message_points_to_record_which_works(tmp_path):
     done = run("--record", "a.gif", "--steps", "5", "--json")
     assert json.loads(done.stdout)["steps"] == 5
     assert done.stderr.endswith("Recorded a.gif\n")
-    with Image.open(tmp_path / "a.gif") as film:
-        assert film.n_frames > 4
+    with Image.open(tmp_path / "a.gif") as recording:
+        assert recording.n_frames > 4
 
 
 @pytest.fixture

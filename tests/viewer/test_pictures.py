@@ -9,11 +9,12 @@ from PIL import Image
 import rlsuite
 from rlsuite.training.config import RunConfig
 from rlsuite.training.run import Pace, Run
-from rlsuite.viewer import scales, style
-from rlsuite.viewer.curve import Curve
-from rlsuite.viewer.layers import TITLES, Tables
-from rlsuite.viewer.observing import Observer
+from rlsuite.viewer.drawing import scales
+from rlsuite.viewer.drawing import text as style
 from rlsuite.viewer.screen import Screen
+from rlsuite.viewer.sources.observer import Observer
+from rlsuite.viewer.tables import TITLES, Tables
+from rlsuite.viewer.widgets.curve import Curve
 from tests.helpers import uncompiled
 
 
@@ -70,7 +71,7 @@ def test_each_triangle_has_the_colour_of_the_action_it_points_to(name, order):
     scene.state = scene.focus = None
     screen.view.layer = "q"
     surface = screen.draw(scene)
-    cell = scene.board.sight.box_of(0, 1)
+    cell = scene.board.viewport.box_of(0, 1)
     ways = {"↑": (0.1, -0.2), "→": (0.4, 0.25), "↓": (0.1, 0.2), "←": (-0.4, 0.25)}
     for a, arrow in enumerate(order):
         at = cell.center + pygame.Vector2(ways[arrow]) * cell.w

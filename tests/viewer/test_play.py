@@ -7,52 +7,52 @@ import pytest
 import rlsuite
 from rlsuite.envs.grid.env import GridEnv
 from rlsuite.envs.registry import WORLDS
-from rlsuite.viewer.editing import Editor
+from rlsuite.viewer.sources.grid_editor import GridEditor
 
 
-def start_value(person):
-    return float(person.figure("value of the start").replace("−", "-"))
+def start_value(user):
+    return float(user.figure("value of the start").replace("−", "-"))
 
 
-def test_the_keys_drive_the_agent(cli, sit):
-    def script(person):
-        yield from person.press("right")  # off the cliff
-        assert (person.figure("your return"), person.scene.state) == ("−100", 36)
-        yield from person.press("r", "up", *["right"] * 11, "down")
-        assert (person.figure("your return"), person.scene.curve.count) == ("−13", 1)
+def test_the_keys_drive_the_agent(cli, as_user):
+    def script(user):
+        yield from user.press("right")  # off the cliff
+        assert (user.figure("your return"), user.scene.state) == ("−100", 36)
+        yield from user.press("r", "up", *["right"] * 11, "down")
+        assert (user.figure("your return"), user.scene.curve.count) == ("−13", 1)
 
     for env in "cliff", "CliffWalking-v1":
-        sit(script)
+        as_user(script)
         assert cli(f"play --env {env}").status == 0
 
 
 @pytest.mark.parametrize(("env", "earned"), [("river-swim", "0.01"), ("CartPole-v1", "2")])
-def test_digits_take_actions_off_the_grid(env, earned, cli, sit):
-    def script(person):
-        yield from person.press("0", "7", "return")
-        assert (person.steps, person.figure("your return")) == (2, earned)
+def test_digits_take_actions_off_the_grid(env, earned, cli, as_user):
+    def script(user):
+        yield from user.press("0", "7", "return")
+        assert (user.steps, user.figure("your return")) == (2, earned)
 
-    sit(script)
+    as_user(script)
     assert cli(f"play --env {env}").status == 0
 
 
-def test_edits_change_the_optimum_and_are_saved_without_overwriting(cli, sit, tmp_path):
+def test_edits_change_the_optimum_and_are_saved_without_overwriting(cli, as_user, tmp_path):
     (tmp_path / "cliff-edited.toml").write_text("mine")
     saved = tmp_path / "cliff-edited-2.toml"
 
-    def script(person):
-        yield from person.drag(person.cell(2, 3), person.cell(2, 6))
-        assert start_value(person) == -15  # over the wall: two steps more
-        yield from person.press("u")
-        assert start_value(person) == -13
-        yield from person.press("y", "2", "+", "+", "s")
+    def script(user):
+        yield from user.drag(user.cell(2, 3), user.cell(2, 6))
+        assert start_value(user) == -15  # over the wall: two steps more
+        yield from user.press("u")
+        assert start_value(user) == -13
+        yield from user.press("y", "2", "+", "+", "s")
         assert rlsuite.solve(rlsuite.MDP.from_env(rlsuite.make_env(saved))).start_value == -15
-        yield from person.drag(person.cell(0, 0))
-        assert start_value(person) == 3  # two steps, then an exit that pays 5
-        assert person.scene.tables.policy[person.scene.board.chart.state_at[2, 0]] == 0
-        yield from person.drag(person.cell(2, 3), button=3)  # only the left button paints
+        yield from user.drag(user.cell(0, 0))
+        assert start_value(user) == 3  # two steps, then an exit that pays 5
+        assert user.scene.tables.policy[user.scene.board.grid_map.state_at[2, 0]] == 0
+        yield from user.drag(user.cell(2, 3), button=3)  # only the left button paints
 
-    sit(script)
+    as_user(script)
     assert f"Saved {saved.name}" in cli("play --env cliff").err  # closing saved the exit too
     assert cli("solve --json --env", saved).json["start_value"] == 3
     assert (tmp_path / "cliff-edited.toml").read_text() == "mine"
@@ -69,25 +69,27 @@ def test_edits_change_the_optimum_and_are_saved_without_overwriting(cli, sit, tm
         ("grid5x5", "1", [(4, 1)], "teleports to"),
     ],
 )
-def test_an_unsolvable_edit_is_explained_and_undone(env, tool, cells, cause, cli, sit, tmp_path):
-    def script(person):
-        before = start_value(person)
-        yield from person.press(tool)
+def test_an_unsolvable_edit_is_explained_and_undone(
+    env, tool, cells, cause, cli, as_user, tmp_path
+):
+    def script(user):
+        before = start_value(user)
+        yield from user.press(tool)
         for cell in cells:
-            yield from person.drag(person.cell(*cell))
-        yield from person.press("up", "q")
-        assert person.scene.card.is_alarm
-        assert cause in person.scene.card.note
-        yield from person.press(*["z"] * len(cells), mod=pygame.KMOD_CTRL)
-        assert (person.scene.card.is_alarm, start_value(person)) == (False, before)
+            yield from user.drag(user.cell(*cell))
+        yield from user.press("up", "q")
+        assert user.scene.caption.is_alarm
+        assert cause in user.scene.caption.note
+        yield from user.press(*["z"] * len(cells), mod=pygame.KMOD_CTRL)
+        assert (user.scene.caption.is_alarm, start_value(user)) == (False, before)
 
-    sit(script)
+    as_user(script)
     assert cli(f"play --env {env}").status == 0
     assert not any(tmp_path.iterdir())
 
 
 def test_a_saved_file_that_someone_has_changed_is_not_replaced(grid, tmp_path):
-    editor = Editor(grid.unwrapped, 1.0, None, tmp_path / "a.toml")
+    editor = GridEditor(grid.unwrapped, 1.0, None, tmp_path / "a.toml")
     assert editor.save() == editor.save() == tmp_path / "a.toml"
     (tmp_path / "a.toml").write_text("mine")
     assert editor.save() == tmp_path / "a-2.toml"
@@ -101,7 +103,9 @@ def test_every_grid_is_the_same_world_once_saved(tmp_path):
     assert len(grids) > 10
     for env in grids:
         core, limit = env.unwrapped, env.spec.max_episode_steps
-        again = rlsuite.make_env(Editor(core, core.mdp.gamma, limit, tmp_path / "a.toml").save())
+        again = rlsuite.make_env(
+            GridEditor(core, core.mdp.gamma, limit, tmp_path / "a.toml").save()
+        )
         assert again.spec.max_episode_steps == limit
         for old, new in zip(core.tables, again.unwrapped.tables, strict=True):
             for name in "next_state", "probability", "reward", "terminated", "start", "gamma":

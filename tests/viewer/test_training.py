@@ -12,7 +12,10 @@ from PIL import Image
 
 import rlsuite
 from rlsuite.training.engines.compiled import CompiledEngine
-from rlsuite.viewer import reel, scales, stage, style
+from rlsuite.viewer.drawing import scales
+from rlsuite.viewer.drawing import text as style
+from rlsuite.viewer.export import gif as gif
+from rlsuite.viewer.window import window as window
 from tests.helpers import same
 
 
@@ -20,11 +23,11 @@ def learned(result):
     return rlsuite.load(result.json["run_dir"]).state_dict()
 
 
-def meddle(person):
-    yield from person.press("right", "right", "right")
-    yield from person.until(lambda: person.steps == 3)
+def meddle(user):
+    yield from user.press("right", "right", "right")
+    yield from user.until(lambda: user.steps == 3)
     for key in ("q", "e", "n", "w", "v", "return", "tab", "right"):
-        yield from person.press(key)
+        yield from user.press(key)
 
 
 @pytest.mark.parametrize(
@@ -36,9 +39,9 @@ def meddle(person):
         "--env CartPole-v1 --steps 300 --agent linear-q",
     ],
 )
-def test_watching_changes_nothing_and_closing_keeps_the_run(options, cli, sit):
+def test_watching_changes_nothing_and_closing_keeps_the_run(options, cli, as_user):
     plain = cli(f"train {options} --json")
-    sit(meddle)
+    as_user(meddle)
     watched = cli(f"train {options} --json --render")
     assert watched.json["steps"] == plain.json["steps"]
     assert same(learned(watched), learned(plain))
@@ -47,18 +50,18 @@ def test_watching_changes_nothing_and_closing_keeps_the_run(options, cli, sit):
 def test_a_recording_changes_nothing_and_does_not_grow_with_the_run(cli, tmp_path):
     command = "train --episodes 30000 --json"
     assert same(learned(cli(command, "--record", "new/long.gif")), learned(cli(command)))
-    with Image.open(tmp_path / "new/long.gif") as film:
-        assert 50 < film.n_frames <= 200
-        first = np.array(film.convert("RGB"))
-        film.seek(film.n_frames - 1)
-        last = np.array(film.convert("RGB"))
+    with Image.open(tmp_path / "new/long.gif") as recording:
+        assert 50 < recording.n_frames <= 200
+        first = np.array(recording.convert("RGB"))
+        recording.seek(recording.n_frames - 1)
+        last = np.array(recording.convert("RGB"))
     # The +1 exit starts unvisited, and ends at the top of the scale.
     yellow = [(abs(f.astype(int) - (253, 231, 37)).sum(axis=2) < 12).sum() for f in (first, last)]
     assert yellow[0] < 1000 < 5000 < yellow[1]
 
 
 def test_a_busy_recording_is_thinned_to_fit(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr(reel, "MOST_BYTES", 50_000)
+    monkeypatch.setattr(gif, "MOST_BYTES", 50_000)
     assert cli("train --env cliff --steps 6 --record a.gif").status == 0
     assert (tmp_path / "a.gif").stat().st_size <= 50_000
 
@@ -72,128 +75,128 @@ def test_a_recording_that_cannot_be_kept_is_refused_first(name, cause, cli, tmp_
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
 
 
-def test_pause_step_and_skip(cli, sit):
-    def script(person):
-        yield from person.press("space")
-        yield from person.wait(10)
-        assert (person.steps, person.scene.status) == (0, "paused")
-        yield from person.press("right")
-        yield from person.until(lambda: person.steps)
-        yield from person.wait(10)
-        assert person.steps == 1
-        assert person.scene.card.heading.startswith("s = [2, 0]")
-        assert person.scene.card.numbers == "0 + 0.5 × [−0.04 + 1 × 0 − 0] = −0.02"
-        assert (person.figure("α"), person.figure("ε")) == ("0.5", "0.3")
+def test_pause_step_and_skip(cli, as_user):
+    def script(user):
+        yield from user.press("space")
+        yield from user.wait(10)
+        assert (user.steps, user.scene.status) == (0, "paused")
+        yield from user.press("right")
+        yield from user.until(lambda: user.steps)
+        yield from user.wait(10)
+        assert user.steps == 1
+        assert user.scene.caption.heading.startswith("s = [2, 0]")
+        assert user.scene.caption.numbers == "0 + 0.5 × [−0.04 + 1 × 0 − 0] = −0.02"
+        assert (user.figure("α"), user.figure("ε")) == ("0.5", "0.3")
         for key, episode in ("return", "2"), ("tab", "102"):
-            yield from person.press(key)
-            yield from person.until(lambda: person.scene.card.numbers)
-            yield from person.wait(10)
-            assert (person.figure("episode"), person.scene.status) == (episode, "paused")
-        yield from person.press("end")
-        yield from person.until(lambda: person.scene.status.startswith("finished"))
-        assert person.scene.curve.count == 1000
+            yield from user.press(key)
+            yield from user.until(lambda: user.scene.caption.numbers)
+            yield from user.wait(10)
+            assert (user.figure("episode"), user.scene.status) == (episode, "paused")
+        yield from user.press("end")
+        yield from user.until(lambda: user.scene.status.startswith("finished"))
+        assert user.scene.curve.count == 1000
 
-    person = sit(script)
+    user = as_user(script)
     result = cli("train --episodes 1000 --set alpha=0.5 --set epsilon=0.3 --render --json").json
-    assert float(person.figure("policy loss")) == pytest.approx(result["policy_loss"], rel=0.01)
+    assert float(user.figure("policy loss")) == pytest.approx(result["policy_loss"], rel=0.01)
 
 
-def test_speed_runs_from_one_step_a_second_to_full_and_ctrl_c_saves(cli, sit):
-    def script(person):
-        yield from person.press(*["down"] * 20)
-        assert person.scene.status == "1 step a second"
-        yield from person.press(*["up"] * 8)
-        assert person.scene.status == "1,000 steps a second"
-        started, before = time.monotonic(), person.steps
-        yield from person.until(lambda: person.steps > before + 200)
-        assert person.steps - before <= 1000 * (time.monotonic() - started) + 400
-        yield from person.press(*["up"] * 20)
-        assert person.scene.status == "full speed"
-        yield from person.press("space")
-        yield from person.until(lambda: person.scene.card.numbers)
-        assert person.scene.status == "paused"
+def test_speed_runs_from_one_step_a_second_to_full_and_ctrl_c_saves(cli, as_user):
+    def script(user):
+        yield from user.press(*["down"] * 20)
+        assert user.scene.status == "1 step a second"
+        yield from user.press(*["up"] * 8)
+        assert user.scene.status == "1,000 steps a second"
+        started, before = time.monotonic(), user.steps
+        yield from user.until(lambda: user.steps > before + 200)
+        assert user.steps - before <= 1000 * (time.monotonic() - started) + 400
+        yield from user.press(*["up"] * 20)
+        assert user.scene.status == "full speed"
+        yield from user.press("space")
+        yield from user.until(lambda: user.scene.caption.numbers)
+        assert user.scene.status == "paused"
         _thread.interrupt_main()
 
-    person = sit(script)
+    user = as_user(script)
     result = cli(f"train --env four-rooms --steps {10**12} --render --out run")
     assert (result.status, "--resume run" in result.err) == (130, True)
-    assert rlsuite.load("run").steps == person.steps
+    assert rlsuite.load("run").steps == user.steps
 
 
-def test_layers_buttons_help_and_screenshots(cli, sit, tmp_path):
+def test_layers_buttons_help_and_screenshots(cli, as_user, tmp_path):
     (tmp_path / "rlsuite.png").write_text("mine")
 
-    def script(person):
-        yield from person.press("end")
-        yield from person.until(lambda: person.scene.status.startswith("finished"))
-        x, y = person.cell(0, 3)
+    def script(user):
+        yield from user.press("end")
+        yield from user.until(lambda: user.scene.status.startswith("finished"))
+        x, y = user.cell(0, 3)
         seen = {}
         for key in "vqnew":
-            yield from person.press(key)
-            seen[key] = person.screen.surface.get_at((x, y - 55))[:3]
+            yield from user.press(key)
+            seen[key] = user.screen.surface.get_at((x, y - 55))[:3]
         assert seen["v"] == seen["q"] == scales.palette("value")[scales.LEVELS - 1]
         assert seen["n"] in scales.palette("count")[100 : scales.LEVELS]
         assert min(seen["e"]) > 250  # the exit's value is exact
         assert seen["w"] == style.GOOD
 
-        arrow = person.cell(0, 1)
-        assert max(person.screen.surface.get_at(arrow)[:3]) < 50
-        button = next(box for box, key in person.screen.buttons if key == pygame.K_p)
-        yield from person.drag(button.center)
-        assert min(person.screen.surface.get_at(arrow)[:3]) == 255
+        arrow = user.cell(0, 1)
+        assert max(user.screen.surface.get_at(arrow)[:3]) < 50
+        button = next(box for box, key in user.screen.buttons if key == pygame.K_p)
+        yield from user.drag(button.center)
+        assert min(user.screen.surface.get_at(arrow)[:3]) == 255
 
-        yield from person.press("h")
-        assert person.screen.view.shows_help
-        yield from person.press("escape")
-        person.post(pygame.VIDEORESIZE, size=(700, 500))
-        yield from person.wait()
-        yield from person.press("c")
+        yield from user.press("h")
+        assert user.screen.view.shows_help
+        yield from user.press("escape")
+        user.post(pygame.VIDEORESIZE, size=(700, 500))
+        yield from user.wait()
+        yield from user.press("c")
 
-    sit(script)
+    as_user(script)
     assert cli("train --episodes 2000 --render").status == 0
     assert (tmp_path / "rlsuite.png").read_text() == "mine"
     with Image.open(tmp_path / "rlsuite-2.png") as picture:
         assert picture.size == (700, 500)
 
 
-def test_zoom_keeps_the_cell_under_the_mouse_and_drag_pans(cli, sit):
-    def script(person):
-        yield from person.press("space")
-        board, at = person.scene.board, person.cell(40, 60)
-        person.post(pygame.MOUSEMOTION, pos=at, rel=(0, 0), buttons=(0, 0, 0))
-        person.post(pygame.MOUSEWHEEL, y=9)
-        yield from person.wait()
-        size = int(person.camera.size)
+def test_zoom_keeps_the_cell_under_the_mouse_and_drag_pans(cli, as_user):
+    def script(user):
+        yield from user.press("space")
+        board, at = user.scene.board, user.cell(40, 60)
+        user.post(pygame.MOUSEMOTION, pos=at, rel=(0, 0), buttons=(0, 0, 0))
+        user.post(pygame.MOUSEWHEEL, y=9)
+        yield from user.wait()
+        size = int(user.camera.size)
         assert size > 30
         assert board.cell_under(at) == (40, 60)
-        yield from person.drag(at, (at[0] + 3 * size, at[1] - 2 * size))
+        yield from user.drag(at, (at[0] + 3 * size, at[1] - 2 * size))
         assert board.cell_under(at) == (42, 57)
-        yield from person.press("f")
-        assert board.sight.box.collidepoint(person.cell(0, 0))
-        yield from person.press("a")
+        yield from user.press("f")
+        assert board.viewport.box.collidepoint(user.cell(0, 0))
+        yield from user.press("a")
         assert board.cell_under(at) == (40, 60)
 
-    sit(script)
+    as_user(script)
     assert cli("train --env maze --env-set size=100 --steps 10 --render").status == 0
 
 
-def test_the_agent_glides_between_cells(cli, sit, monkeypatch):
-    monkeypatch.setattr("rlsuite.viewer.transport.Transport.progress", 0.5)
+def test_the_agent_glides_between_cells(cli, as_user, monkeypatch):
+    monkeypatch.setattr("rlsuite.viewer.window.playback_controls.PlaybackControls.progress", 0.5)
 
-    def script(person):
-        while not (move := person.scene.move) or move.s == move.s_next:
-            yield from person.press("right")
-        ends = [person.cell(*person.scene.board.chart.positions[s]) for s in (move.s, move.s_next)]
+    def script(user):
+        while not (move := user.scene.move) or move.s == move.s_next:
+            yield from user.press("right")
+        ends = [user.cell(*user.scene.board.grid_map.positions[s]) for s in (move.s, move.s_next)]
         halfway = np.mean(ends, axis=0).astype(int) + 10
-        assert person.screen.surface.get_at(halfway.tolist())[:3] == style.AGENT
-        assert person.screen.surface.get_at(ends[1])[:3] != style.AGENT
+        assert user.screen.surface.get_at(halfway.tolist())[:3] == style.AGENT
+        assert user.screen.surface.get_at(ends[1])[:3] != style.AGENT
 
-    sit(script)
+    as_user(script)
     assert cli("train --episodes 5 --render").status == 0
 
 
 @pytest.mark.parametrize("env", ["grid4x3", "river-swim", "CartPole-v1"])
-def test_a_plug_in_with_no_tables_is_watchable(env, cli, sit, tmp_path):
+def test_a_plug_in_with_no_tables_is_watchable(env, cli, as_user, tmp_path):
     (tmp_path / "first.py").write_text(
         "class First:\n"
         "    def __init__(self, observation_space, action_space, *, seed): pass\n"
@@ -201,13 +204,13 @@ def test_a_plug_in_with_no_tables_is_watchable(env, cli, sit, tmp_path):
         "    def observe(self, *step): pass\n"
     )
 
-    def script(person):
-        yield from person.press("right", "q")
-        yield from person.until(lambda: person.steps)
-        assert "no Q-values" in person.screen.view.notice
-        assert "does not show its working" in person.scene.card.note
+    def script(user):
+        yield from user.press("right", "q")
+        yield from user.until(lambda: user.steps)
+        assert "no Q-values" in user.screen.view.notice
+        assert "does not show its working" in user.scene.caption.note
 
-    sit(script)
+    as_user(script)
     assert cli(f"train --agent first.py --env {env} --steps 20 --render").status == 0
 
 
@@ -225,14 +228,14 @@ class Blind(gym.Env):
         return 1, float(action), True, False, {}
 
 
-def test_an_environment_that_cannot_draw_still_has_its_curve(cli, sit, monkeypatch):
+def test_an_environment_that_cannot_draw_still_has_its_curve(cli, as_user, monkeypatch):
     monkeypatch.setitem(gym.registry, "Blind-v0", gym.envs.registration.EnvSpec("Blind-v0", Blind))
 
-    def script(person):
-        yield from person.press("end")
-        yield from person.until(lambda: person.scene.curve.count == 30)
+    def script(user):
+        yield from user.press("end")
+        yield from user.until(lambda: user.scene.curve.count == 30)
 
-    sit(script)
+    as_user(script)
     assert cli("train --env Blind-v0 --episodes 30 --render").status == 0
 
 
@@ -248,7 +251,7 @@ def test_the_window_answers_while_the_work_is_stuck(cli, monkeypatch):
         assert closed.wait(30)
         return advance(*arguments)
 
-    monkeypatch.setattr(stage, "_BUSY_AFTER_SECONDS", 0)
+    monkeypatch.setattr(window, "_BUSY_AFTER_SECONDS", 0)
     monkeypatch.setattr(CompiledEngine, "advance", stuck)
     monkeypatch.setattr(pygame.display, "quit", lambda: (quit_display(), closed.set()))
     assert cli("train --episodes 50 --render --json").json["episodes"] == 50

@@ -27,9 +27,9 @@ def play(
     from rlsuite.cli import viewing
     from rlsuite.envs.grid.env import GridEnv
     from rlsuite.mdp.validation import check_gamma
-    from rlsuite.viewer.driving import Drive
-    from rlsuite.viewer.saving import check_new
-    from rlsuite.viewer.workshop import Workshop
+    from rlsuite.viewer.export.files import check_new
+    from rlsuite.viewer.modes.edit import EditMode
+    from rlsuite.viewer.modes.play import PlayMode
 
     if gamma is not None:
         check_gamma(gamma)
@@ -45,6 +45,6 @@ def play(
     viewing.check(True, None, "see the policy with: rlsuite solve --record FILE.gif")
     with contextlib.closing(world):
         if is_grid:
-            Workshop(world, gamma, title, seed, out or Path(f"{Path(env).stem}-edited.toml")).show()
+            EditMode(world, gamma, title, seed, out or Path(f"{Path(env).stem}-edited.toml")).show()
         else:
-            Drive(world, gamma, title, seed).show()
+            PlayMode(world, gamma, title, seed).show()

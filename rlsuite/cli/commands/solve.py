@@ -50,13 +50,13 @@ def solve(
         seconds = time.perf_counter() - started
     if render or record:
         from rlsuite.viewer.boards import board_of
-        from rlsuite.viewer.sweeps import Sweeps
+        from rlsuite.viewer.modes.solve import SolveMode
 
-        sweeps = Sweeps(mdp, board_of(world, mdp), method, Path(env).name, solution, plan)
+        mode = SolveMode(mdp, board_of(world, mdp), method, Path(env).name, solution, plan)
         if record:
-            sweeps.record(record)
+            mode.record(record)
         if render:
-            sweeps.show()
+            mode.show()
     if as_json:
         keys = ("start_value", "values", "policy", "policies", "error_bound", "iterations")
         names = {"state_names": mdp.state_names, "action_names": mdp.action_names}

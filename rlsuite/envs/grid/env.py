@@ -16,7 +16,7 @@ class GridEnv(MDPEnv):
         self, grid: Grid, render_mode: str | None = None, observation: Kind = "index"
     ) -> None:
         see = observer(observation, grid.positions)
-        mdp = dataclasses.replace(mdp_of_grid(grid), observation=see, _scenery=grid)
+        mdp = dataclasses.replace(mdp_of_grid(grid), observation=see, _geometry=grid)
         super().__init__(mdp, render_mode)
         self.grid = grid
         self.tables = [self.mdp]  # every table it will ever have
@@ -30,7 +30,7 @@ class GridEnv(MDPEnv):
         return "".join(" ".join(row) + "\n" for row in rows)
 
     def _picture(self) -> np.ndarray:
-        from rlsuite.viewer.grid_picture import draw_grid
+        from rlsuite.viewer.boards.grid_picture import draw_grid
 
         return draw_grid(self.grid, self.s)
 
@@ -50,7 +50,9 @@ class ChangingGridEnv(GridEnv):
         later = dataclasses.replace(grid, changed=True)
         self._grids = [grid, later]
         see = self.mdp.observation
-        self.tables.append(dataclasses.replace(mdp_of_grid(later), observation=see, _scenery=later))
+        self.tables.append(
+            dataclasses.replace(mdp_of_grid(later), observation=see, _geometry=later)
+        )
         self.change_at = change_at
         self.clock = 0
 

@@ -1,0 +1,119 @@
+"""A map as the viewer needs it: which state lies where, and what each cell looks like."""
+
+import dataclasses
+import math
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from rlsuite.arrays import Ints
+from rlsuite.envs.grid.layout import Layout
+from rlsuite.envs.grid.model import ACTIONS, LEGEND, MOVES, Grid
+from rlsuite.viewer.drawing import scales
+from rlsuite.viewer.drawing.text import signed
+
+ARROWS = "↑→↓←↗↘↙↖"
+_MOST_LANDMARKS = 12
+
+
+class CellKind(NamedTuple):
+    background: int = scales.FLOOR
+    name: str = ""
+    reward: str = ""
+    ignores_action: bool = False  # whether the action does not matter here
+    wind: str = ""
+    is_idle: bool = False  # whether no step ever starts here, which leaves its value meaningless
+
+
+_GYMNASIUM_KINDS = {
+    "G": CellKind(scales.GOOD, "goal", ignores_action=True, is_idle=True),
+    "H": CellKind(scales.BAD, "hole", ignores_action=True, is_idle=True),
+    "C": CellKind(scales.BAD, "cliff", ignores_action=True, is_idle=True),
+}
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class GridMap:
+    state_at: Ints  # (rows, columns); −1 for a wall
+    kind_at: Ints
+    kinds: list[CellKind]
+    directions: list[int]  # each action's index in MOVES; empty if actions are not moves
+
+    @cached_property
+    def positions(self) -> Ints:
+        return np.argwhere(self.state_at >= 0)
+
+    @cached_property
+    def kinds_used(self) -> list[CellKind]:
+        return [self.kinds[k] for k in np.flatnonzero(np.bincount(self.kind_at.ravel()))]
+
+    @cached_property
+    def landmarks(self) -> list[tuple[int, int, CellKind]]:
+        """Starts and exits, if few, to mark where cells are too small to name."""
+        found = []
+        for k, kind in enumerate(self.kinds):
+            if kind.name in ("start", "exit", "goal"):
+                cells = np.argwhere(self.kind_at == k)
+                if len(cells) <= _MOST_LANDMARKS:
+                    found += [(row, column, kind) for row, column in cells.tolist()]
+        return found
+
+    def direction(self, a: int) -> tuple[int, int]:
+        """As x and y."""
+        down, right = MOVES[self.directions[a]].tolist()
+        return right, down
+
+
+def map_of_grid(grid: Grid) -> GridMap:
+    symbols = list(grid.legend)
+    kinds = [_kind(grid, symbol) for symbol in symbols]
+    directions = list(range(8 if grid.king_moves else 4))
+    return GridMap(grid.state_at, grid.per_cell(symbols.index), kinds, directions)
+
+
+def _kind(grid: Grid, symbol: str) -> CellKind:
+    cell = grid.cells[symbol]
+    if cell.wall:
+        return CellKind(scales.WALL)
+    gain = 0 if cell.reward is None else cell.reward - grid.step_reward
+    is_bad = gain < 0 or cell.pit or cell == LEGEND["H"]
+    background = scales.BAD if is_bad else scales.GOOD if gain > 0 or cell.exit else scales.FLOOR
+    name = next((role for role in ("start", "exit", "pit") if getattr(cell, role)), "")
+    if cell.teleport:
+        name = f"to {cell.teleport}"
+    elif not name and any(other.teleport == symbol for other in grid.cells.values()):
+        name = symbol
+    wind = "⇡⇢⇣⇠"[ACTIONS.index(cell.wind)] if cell.wind else ""
+    wind += str(cell.strength) * (cell.strength > 1)
+    ignores_action = cell.exit or cell.pit or bool(cell.teleport)
+    reward = signed(cell.reward) if cell.reward else ""
+    return CellKind(
+        background,
+        name,
+        reward,
+        ignores_action,
+        wind,
+        ignores_action and grid.reward_on == "arrival",
+    )
+
+
+def map_of_layout(layout: Layout) -> GridMap:
+    """For Gymnasium's own grids."""
+    kind_of_state = np.zeros(layout.state_at.size, np.int64)
+    for s, mark in layout.marks.items():
+        kind_of_state[s] = 1 + list(_GYMNASIUM_KINDS).index(mark)
+    kinds = [CellKind(), *_GYMNASIUM_KINDS.values()]
+    directions = [ARROWS.index(arrow) for arrow in layout.arrows]
+    return GridMap(layout.state_at, kind_of_state[layout.state_at], kinds, directions)
+
+
+def map_of_numbers(n_states: int) -> GridMap:
+    """States that have no places, in rows like the words of a page."""
+    columns = math.ceil(math.sqrt(n_states))
+    columns = columns if columns < 10 else 10 * round(columns / 10)
+    state_at = np.arange(math.ceil(n_states / columns) * columns).reshape(-1, columns)
+    state_at[state_at >= n_states] = -1
+    return GridMap(
+        state_at, (state_at < 0).astype(np.int64), [CellKind(), CellKind(scales.WALL)], []
+    )

@@ -1,0 +1,1 @@
+"""What boards and widgets draw with: text, shapes, colour scales and the camera."""

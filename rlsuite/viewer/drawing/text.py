@@ -1,0 +1,98 @@
+"""Colours and lettering."""
+
+import functools
+import importlib.util
+import math
+from pathlib import Path
+from typing import Any
+
+import pygame
+
+Colour = tuple[int, int, int]
+
+BACKGROUND, WHITE, RULE = (247, 247, 244), (255, 255, 255), (208, 210, 214)
+TEXT, FAINT, ACCENT, ALARM = (26, 28, 34), (92, 97, 108), (0, 100, 170), (176, 48, 16)
+WALL, UNKNOWN, GOOD, BAD = (34, 36, 42), (226, 226, 222), (150, 200, 240), (244, 170, 96)
+AGENT, HIGHLIGHT, PALE = (226, 36, 100), (255, 128, 0), (176, 206, 230)
+
+_SMALLEST = 9
+
+
+@functools.cache
+def font(size: int, bold: bool = False) -> pygame.font.Font:
+    """Matplotlib's DejaVu, for the Greek letters and arrows that pygame's own font lacks."""
+    pygame.font.init()
+    pygame.register_quit(font.cache_clear)  # closing a Gymnasium environment quits pygame
+    package: Any = importlib.util.find_spec("matplotlib")
+    name = "DejaVuSans-Bold.ttf" if bold else "DejaVuSans.ttf"
+    return pygame.font.Font(Path(package.origin).parent / "mpl-data/fonts/ttf" / name, max(size, 1))
+
+
+def printable(text: str) -> str:
+    return "".join(letter if letter.isprintable() else "?" for letter in text[:400])
+
+
+@functools.lru_cache(maxsize=4096)
+def label(text: str, size: int, colour: Colour, bold: bool, widest: int) -> pygame.Surface:
+    """Text that is too wide is made smaller, and as a last resort is cut."""
+    shown = text = printable(text)
+    smallest = max(min(size, _SMALLEST), size * 3 // 5)
+    while size > smallest and font(size, bold).size(text)[0] > widest:
+        size -= 1
+    while len(text) > 1 and font(size, bold).size(shown)[0] > widest:
+        text = text[:-1]
+        shown = text + "…"
+    return font(size, bold).render(shown, True, colour)
+
+
+def put(surface: pygame.Surface, text: pygame.Surface, box: pygame.Rect) -> pygame.Rect:
+    """All lettering passes through here."""
+    surface.blit(text, box)
+    return box
+
+
+def write(
+    surface: pygame.Surface,
+    text: str,
+    size: float,
+    colour: Colour = TEXT,
+    *,
+    bold: bool = False,
+    widest: float = 10_000,
+    **anchor: Any,
+) -> pygame.Rect:
+    """`anchor` is an attribute of a Rect, such as `center=(x, y)`."""
+    picture = label(text, round(size), colour, bold, int(widest))
+    return put(surface, picture, picture.get_rect(**anchor))
+
+
+def width_of(text: str, size: float, bold: bool = False) -> int:
+    return label(text, round(size), TEXT, bold, 10_000).get_width()
+
+
+def wrapped(text: str, size: float, widest: float) -> list[str]:
+    lines: list[str] = []
+    for word in printable(text).split():
+        if lines and font(round(size)).size(f"{lines[-1]} {word}")[0] <= widest:
+            lines[-1] += f" {word}"
+        else:
+            lines.append(word)
+    return lines
+
+
+def number(value: float, digits: int = 3) -> str:
+    if not math.isfinite(value):
+        return "?" if math.isnan(value) else "∞" if value > 0 else "−∞"
+    text = f"{value:,.0f}" if 10**digits - 1 < abs(value) < 1e7 else f"{value + 0.0:.{digits}g}"
+    return text.replace("-", "−")
+
+
+def signed(value: float) -> str:
+    return "+" * (value > 0) + number(value, 4)
+
+
+def count(value: float) -> str:
+    """In four characters at most."""
+    thousands = sum(value >= 999.5 * 1000**k for k in range(4))
+    value, unit = value / 1000**thousands, ["", "k", "M", "G", "T"][thousands]
+    return f"{value:.2g}{unit}" if value < 10 else f"{value:.0f}{unit}"

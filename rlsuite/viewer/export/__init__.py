@@ -1,0 +1,1 @@
+"""Scenes as GIFs and still pictures, which need no display."""

@@ -1,0 +1,93 @@
+"""Scenes as a GIF, which needs no display."""
+
+import io
+import itertools
+import logging
+from pathlib import Path
+
+import numpy as np
+import pygame
+from PIL import Image
+
+from rlsuite.viewer.drawing import scales
+from rlsuite.viewer.drawing import text as style
+from rlsuite.viewer.export.files import save_as_new
+from rlsuite.viewer.scene import Scene
+from rlsuite.viewer.screen import Screen
+
+SIZE = 880, 520
+MOST_BYTES = 5_000_000
+_LAST_FRAME_SECONDS = 3.0
+_OWN_COLOURS = (
+    style.BACKGROUND,
+    style.PALE,
+    style.TEXT,
+    style.FAINT,
+    style.ACCENT,
+    style.AGENT,
+    style.HIGHLIGHT,
+)
+
+
+class GifWriter:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._screen = Screen(SIZE, natural=(1000, 590))
+        self._frames: list[Image.Image] = []
+        self._seconds: list[float] = []
+
+    def __len__(self) -> int:
+        return len(self._frames)
+
+    def add(self, scene: Scene, seconds: float) -> None:
+        picture = Image.frombytes(
+            "RGB", SIZE, pygame.image.tobytes(self._screen.draw(scene), "RGB")
+        )
+        # With one palette, a pixel that has not changed costs next to nothing.
+        palette = self._frames[0] if self._frames else _palette(picture)
+        self._frames.append(picture.quantize(palette=palette, dither=Image.Dither.NONE))
+        self._seconds.append(seconds)
+
+    def save(self) -> None:
+        """Busy pictures are thinned out until they fit."""
+        frames, seconds = self._frames, [*self._seconds[:-1], _LAST_FRAME_SECONDS]
+        if not frames:
+            return
+        while len(content := _encoded(frames, seconds)) > MOST_BYTES and len(frames) > 2:
+            count = max(2, int(0.9 * len(frames) * MOST_BYTES / len(content)))
+            kept = np.linspace(0, len(frames) - 1, count).astype(int)
+            frames, seconds = [frames[k] for k in kept], np.add.reduceat(seconds, kept).tolist()
+        logging.getLogger("rlsuite").info("Recorded %s", save_as_new(self._path, content))
+
+
+def _palette(first: Image.Image) -> Image.Image:
+    """The heat map's colours and our own, and the commonest of the first frame's."""
+    colours = scales.palette("value")
+    colours = [*colours[: scales.LEVELS : 3], *colours[scales.LEVELS - 1 :], *_OWN_COLOURS]
+    others = first.quantize(254 - len(colours), Image.Quantize.FASTOCTREE).getpalette() or []
+    palette = Image.new("P", (1, 1))
+    palette.putpalette([*np.ravel(colours).tolist(), *others][: 3 * 254])
+    return palette
+
+
+def _encoded(frames: list[Image.Image], seconds: list[float]) -> bytes:
+    """After the first frame, a pixel that is as it was is left clear."""
+    clear, file = 255, io.BytesIO()
+    palette = [*(frames[0].getpalette() or []), *[0] * 768][:768]
+    changes = [frames[0].copy()]
+    for before, after in itertools.pairwise(map(np.asarray, frames)):
+        changes.append(Image.fromarray(np.where(before == after, np.uint8(clear), after)))
+    for change in changes:
+        change.putpalette(palette)
+    changes[0].save(
+        file,
+        "GIF",
+        save_all=True,
+        append_images=changes[1:],
+        duration=[max(round(100 * each), 2) * 10 for each in seconds],
+        loop=0,
+        transparency=clear,
+        disposal=1,
+        optimize=False,
+    )
+    return file.getvalue()

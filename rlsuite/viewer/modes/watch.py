@@ -1,0 +1,49 @@
+"""Plays a saved agent through the one runner."""
+
+import contextlib
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+
+from rlsuite.mdp.tables import traits_of
+from rlsuite.training.config import RunConfig
+from rlsuite.training.history import History
+from rlsuite.training.measures import learned_choice
+from rlsuite.training.run import Run
+from rlsuite.viewer.modes.record import PlaybackRecorder
+from rlsuite.viewer.modes.run import show_run
+from rlsuite.viewer.sources.observer import Observer
+
+
+class _Follower:
+    """An agent that follows another's policy, and learns nothing."""
+
+    def __init__(self, agent: Any) -> None:
+        self._choose = learned_choice(agent)
+
+    def act(self, obs: Any, **mask: Any) -> Any:
+        return self._choose(obs, **mask)
+
+    def observe(self, *step: Any, **mask: Any) -> None:
+        pass
+
+
+def play_back(
+    agent: Any, env: gym.Env, config: RunConfig, title: str, record: Path | None
+) -> History:
+    """In a window, or else into a recording."""
+    run = Run(_Follower(agent), env, config)
+    # The runner's own seeded reset would put a changing world back to how it began.
+    if traits_of(env).changes:
+        clock = env.get_wrapper_attr("clock")
+        run.engine.start_episode()
+        env.set_wrapper_attr("clock", clock)
+    if record is None:
+        show_run(run, title, [], played=agent)
+    else:
+        with contextlib.closing(
+            PlaybackRecorder(run, Observer(run, title, agent), record)
+        ) as recorder:
+            run.go([recorder])
+    return run.history

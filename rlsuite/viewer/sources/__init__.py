@@ -1,0 +1,1 @@
+"""Where a scene's content comes from: a run, an agent, or a grid being edited."""

@@ -1,0 +1,126 @@
+"""What is known of each state, and the layers that colour it."""
+
+import dataclasses
+import functools
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from rlsuite.arrays import Bools, Floats, Ints
+from rlsuite.mdp.model import MDP
+from rlsuite.mdp.solving import Solution
+from rlsuite.viewer.drawing.scales import Scale, extent, rounded_out
+
+TITLES = {
+    "values": "Value of each state",
+    "q": "Q-value of each action",
+    "visits": "Visits to each state",
+    "error": "Value minus the exact value",
+    "world": "The world",
+}
+# In a larger world the exact values dwarf what has been learned for most of a run.
+_MOST_STATES_ON_EXACT_SCALE = 2000
+
+
+class Layer(NamedTuple):
+    numbers: Floats  # a copy: (n,), or (n, A) for the Q layer; NaN where nothing is known
+    scale: Scale
+
+    @property
+    def parts(self) -> int:
+        return self.numbers.shape[1] if self.numbers.ndim == 2 else 1
+
+
+@dataclasses.dataclass
+class Tables:
+    """Each has a row for each state, or is None. They may be an agent's own, so are only read.
+
+    Methods take the states in view, which keeps a frame's cost independent of the world's size.
+    """
+
+    q: Floats | None = None
+    values: Floats | None = None  # if None, the best of q
+    policy: np.ndarray | None = None  # (S,) actions, or (S, A) preferences among them
+    visits: Ints | None = None
+    exact: Floats | None = None
+    legal: Bools | None = None  # if None, every action is
+
+    @property
+    def n_states(self) -> int:
+        return next((len(t) for t in (self.q, self.values, self.policy) if t is not None), 0)
+
+    def lacks(self, layer: str) -> str | None:
+        """Why a layer cannot be shown."""
+        if layer == "q" and self.q is None:
+            return "There are no Q-values here."
+        if layer in ("values", "error") and self.q is None and self.values is None:
+            return "There are no values here."
+        if layer == "visits" and self.visits is None:
+            return "Visits are not counted here."
+        if layer == "error" and self.exact is None:
+            return "The exact values are not known here."
+        return None
+
+    def q_at(self, states: Ints) -> Floats:
+        assert self.q is not None
+        return self._where_visited(states, self._where_legal(states, self.q))
+
+    def values_at(self, states: Ints) -> Floats:
+        if self.values is not None:
+            return self._where_visited(states, self.values.take(states))
+        assert self.q is not None
+        best = functools.reduce(np.fmax, self._where_legal(states, self.q).T)
+        return self._where_visited(states, best)
+
+    def actions_at(self, states: Ints) -> Ints:
+        """The best action, or −1 where there is no preference yet."""
+        if self.policy is None:
+            return np.full(len(states), -1)
+        if self.policy.ndim == 1:
+            return self.policy.take(states)
+        liking = self._where_visited(states, self._where_legal(states, self.policy))
+        best, worst = (functools.reduce(pick, liking.T) for pick in (np.fmax, np.fmin))
+        is_decided = (best > worst) | ((liking == liking).sum(axis=1) == 1)
+        return np.where(is_decided, (liking == best[:, None]).argmax(axis=1), -1)
+
+    def paint(self, layer: str, states: Ints) -> Layer:
+        if layer == "world" or self.lacks(layer):
+            return Layer(np.full(len(states), np.nan), Scale())
+        if layer == "visits":
+            assert self.visits is not None
+            visits = self.visits.take(states)
+            hundreds = math.ceil(math.log10(visits.max(initial=2)) / 2)
+            return Layer(np.where(visits > 0, visits, np.nan), Scale("count", 1, 100.0**hundreds))
+        values = self.values_at(states)
+        if layer == "error":
+            assert self.exact is not None
+            with np.errstate(invalid="ignore"):
+                errors = values - self.exact.take(states)
+            # The floor keeps rounding from being painted as a large error.
+            floor = 0.01 * max(*map(abs, rounded_out(*extent(values))))
+            limit = rounded_out(0, max(extent(np.abs(errors))[1], floor))[1]
+            return Layer(errors, Scale("error", -limit, limit))
+        numbers = self.q_at(states) if layer == "q" else values
+        # Q shares the scale of V, or one terrible action would leave all the rest one colour.
+        low, high = extent(numbers if len(states) == 1 else values)
+        if self.exact is not None and len(self.exact) <= _MOST_STATES_ON_EXACT_SCALE:
+            low, high = extent(np.append(self.exact, [low, high]))
+        low, high = rounded_out(low, high)
+        is_clipped = layer == "q" and bool((numbers < low - 1e-6 * (high - low)).any())
+        return Layer(numbers, Scale("value", low, high, is_clipped))
+
+    def _where_legal(self, states: Ints, table: Floats) -> Floats:
+        rows = table.take(states, axis=0)
+        return rows if self.legal is None else np.where(self.legal[states], rows, np.nan)
+
+    def _where_visited(self, states: Ints, rows: Floats) -> Floats:
+        if self.visits is None:
+            return rows
+        visited = self.visits.take(states) > 0
+        return np.where(visited if rows.ndim == 1 else visited[:, None], rows, np.nan)
+
+
+def tables_of(solution: Solution, mdp: MDP) -> Tables:
+    legal = None if mdp.legal.all() else mdp.legal
+    return Tables(solution.q_values, solution.values, solution.policy, legal=legal)

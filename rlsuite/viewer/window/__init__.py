@@ -1,0 +1,1 @@
+"""Windows, and the keys and mouse that work them."""

@@ -1,0 +1,107 @@
+"""A window that always answers: the main thread only serves it, while another does the work."""
+
+import collections
+import threading
+import time
+from collections.abc import Callable
+
+import pygame
+
+from rlsuite.viewer.drawing import text as style
+from rlsuite.viewer.scene import Point
+
+_SIZE = 1280, 720
+_POLL_SECONDS = 0.02
+_BUSY_AFTER_SECONDS = 0.7
+_LONGEST_WAIT_SECONDS = 1.0
+
+
+class Window:
+    def __init__(self) -> None:
+        pygame.display.init()
+        self.is_open = True
+        self.is_seen = pygame.display.get_driver() not in ("dummy", "offscreen")
+        width, height = pygame.display.get_desktop_sizes()[0]
+        fit = min(1.0, 0.95 * width / _SIZE[0], 0.9 * height / _SIZE[1]) if self.is_seen else 1.0
+        self.size: Point = round(_SIZE[0] * fit), round(_SIZE[1] * fit)
+        self._events: collections.deque[pygame.Event] = collections.deque()
+        self._frame: pygame.Surface | None = None
+        self._asked, self._answered = threading.Event(), threading.Event()
+        self._is_interrupted = self._is_done = False
+
+    def show(self, frame: pygame.Surface | None) -> list[pygame.Event]:
+        """For the work to call: present a frame, if given, and collect what the user has done."""
+        if self._is_interrupted:
+            raise KeyboardInterrupt
+        if self.is_open:
+            self._frame = frame
+            self._answered.clear()
+            self._asked.set()
+            self._answered.wait(_LONGEST_WAIT_SECONDS)
+        return [self._events.popleft() for _ in range(len(self._events))]
+
+    def close(self) -> None:
+        self.is_open = False
+
+    def run(self, work: Callable[[], object]) -> None:
+        """Run `work` to its end, even if the window is closed. Ctrl-C reaches it in `show`."""
+        failures: list[BaseException] = []
+
+        def attempt() -> None:
+            try:
+                work()
+            except BaseException as failure:
+                failures.append(failure)
+            self._is_done = True
+            self._asked.set()
+
+        pygame.display.set_mode(self.size, pygame.RESIZABLE).fill(style.BACKGROUND)
+        pygame.display.set_caption("rlsuite")
+        pygame.key.set_repeat(400, 50)
+        badge = style.font(16, True).render("  Working…  ", True, style.WHITE, style.ACCENT)
+        worker = threading.Thread(target=attempt, daemon=True)
+        try:
+            worker.start()
+            self._serve(badge)
+        except KeyboardInterrupt:
+            self._is_interrupted = True
+            self._serve(badge)  # until the work has saved itself; a second Ctrl-C does not wait
+            raise
+        finally:
+            self.is_open = False
+            pygame.display.quit()
+        if failures:
+            raise failures[0]
+
+    def _serve(self, badge: pygame.Surface) -> None:
+        heard, behind_badge = time.monotonic(), None
+        while not self._is_done:
+            was_asked = self._asked.wait(_POLL_SECONDS)
+            if was_asked:
+                self._asked.clear()
+                heard = time.monotonic()
+            window = self._take_events()
+            if window and was_asked and (self._frame or behind_badge):
+                window.blit(self._frame or behind_badge or window)
+                behind_badge = None
+                pygame.display.flip()
+            elif window and time.monotonic() > heard + _BUSY_AFTER_SECONDS:
+                behind_badge = behind_badge or window.copy()
+                window.fill(style.BACKGROUND)
+                window.blit(behind_badge)
+                window.blit(badge, badge.get_rect(midtop=(window.get_width() // 2, 0)))
+                pygame.display.flip()
+            if was_asked:
+                self._answered.set()
+
+    def _take_events(self) -> pygame.Surface | None:
+        """Returns the window's surface, while there is one."""
+        for event in pygame.event.get() if self.is_open else ():
+            if event.type == pygame.QUIT:
+                self.is_open = False
+            elif event.type == pygame.VIDEORESIZE:
+                self.size = event.size
+            self._events.append(event)
+        if not self.is_open:
+            pygame.display.quit()
+        return pygame.display.get_surface() if self.is_open else None

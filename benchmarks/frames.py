@@ -16,8 +16,7 @@ from rlsuite.training.config import RunConfig
 from rlsuite.training.run import Pace, Run
 from rlsuite.viewer.sources.observer import Observer
 from rlsuite.viewer.window.controls import Controls
-from rlsuite.viewer.window.render import require_display
-from rlsuite.viewer.window.window import Window
+from rlsuite.viewer.window.window import Window, require_display
 
 FRAMES, STEPS_A_FRAME = 200, 1000
 
@@ -37,7 +36,8 @@ def measure(side):
         if len(times) > FRAMES + 10:
             camera.zoom = 2.0
             camera.pan((3 if len(times) % 40 < 20 else -3, 0))
-        controls.show(lambda: observer.scene(explains=False, is_urgent=False), [], True)
+        controls.is_stale = True
+        controls.show(lambda: observer.scene(explains=False, is_urgent=False), [])
         times.append(time.perf_counter())
         return Pace(steps=STEPS_A_FRAME, stop=len(times) > 2 * FRAMES + 10)
 

@@ -70,3 +70,4 @@ def __dir__() -> list[str]:
 
 register_worlds()
 display.pictures = lambda: importlib.import_module("rlsuite.viewer.export.pictures")
+display.new_window = lambda: importlib.import_module("rlsuite.viewer.window.render").RenderWindow()

@@ -3,5 +3,6 @@
 from collections.abc import Callable
 from typing import Any
 
-# Returns the viewer's module of pictures. `import rlsuite` supplies it.
-pictures: Callable[[], Any]
+# `import rlsuite` supplies both. Each imports the viewer only when it is called.
+pictures: Callable[[], Any]  # returns the viewer's module of still pictures
+new_window: Callable[[], Any]  # returns a window that has `show(frame, seconds)` and `close()`

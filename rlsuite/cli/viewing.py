@@ -16,7 +16,7 @@ def check(render: bool, record: Path | None, otherwise: str = "use --record FILE
     if not (render or record):
         return
     from rlsuite.viewer.export.files import check_new
-    from rlsuite.viewer.window.render import require_display
+    from rlsuite.viewer.window.window import require_display
 
     # Gymnasium's environments start all of pygame, which complains of each device it lacks.
     os.environ.setdefault("SDL_AUDIODRIVER", "dummy")

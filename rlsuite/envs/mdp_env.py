@@ -2,19 +2,17 @@
 
 import copy
 import warnings
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
+from rlsuite import display
 from rlsuite.arrays import Floats
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.mdp.model import MDP
 from rlsuite.mdp.tables import Traits
 from rlsuite.reading.source import Source
-
-if TYPE_CHECKING:
-    from rlsuite.viewer.window.render import RenderWindow
 
 
 class MDPEnv(gym.Env, Traits):
@@ -43,7 +41,7 @@ class MDPEnv(gym.Env, Traits):
         self.s = int(mdp.start.argmax())
         self._masks = None if mdp.legal.all() else mdp.legal.astype(np.int8)
         self._has_warned = False
-        self._window: RenderWindow | None = None
+        self._window: Any = None
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -96,28 +94,19 @@ class MDPEnv(gym.Env, Traits):
             return None
         if self.render_mode == "ansi":
             return self._text()
+        frame = display.pictures().frame_of(self)
         if self.render_mode == "rgb_array":
-            return self._picture()
-
-        from rlsuite.viewer.window.render import RenderWindow
-
-        self._window = self._window or RenderWindow()
-        self._window.show(self._picture(), seconds=1 / self.metadata["render_fps"])
+            return frame
+        self._window = self._window or display.new_window()
+        self._window.show(frame, seconds=1 / self.metadata["render_fps"])
         return None
 
     def _text(self) -> str:
         return f"state {self.mdp.name_of_state(self.s)}\n"
 
-    def _picture(self) -> np.ndarray:
-        from rlsuite.viewer.boards.graph_arrows import draw_graph
-
-        return draw_graph(self.mdp, self.s, self.places)
-
     def _repr_png_(self) -> bytes:
         """How a notebook displays it."""
-        from rlsuite.viewer.export.pictures import world_picture
-
-        return world_picture(self)
+        return display.pictures().world_picture(self)
 
     def close(self) -> None:
         if self._window:

@@ -18,15 +18,19 @@ from rlsuite.experiments import statistics
 from rlsuite.experiments.design import Design
 from rlsuite.experiments.measures import HEADLINE, MEASURES
 from rlsuite.experiments.results import Series, Standings
+from rlsuite.palette import FAINT, FONT, SERIES, TEXT, UNKNOWN, css, parse
 
 _OPTIMUM = "optimal "  # no agent's label ends in a space
-_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6a3d9a", "#7f5539")
+_COLOURS = [css(colour) for colour in parse(SERIES)]
 _DASHES = ("-", "-.", ":", (0, (6, 1)))
 _STYLE: Any = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.grid": True,
-    "grid.color": "#ececec",
+    "grid.color": css(UNKNOWN),
+    "grid.alpha": 0.65,
+    "font.family": [FONT, "sans-serif"],
+    **dict.fromkeys(["text.color", "axes.labelcolor", "xtick.color", "ytick.color"], css(TEXT)),
     "figure.constrained_layout.hspace": 0.08,
     "svg.fonttype": "none",
     "svg.hashsalt": "rlsuite",
@@ -107,7 +111,7 @@ def _learning(design: Design, measure: str, axes: Axes, standings: Standings) ->
             drawn += [low, value, high]
     best = standings.arena.optimal.get(measure, np.nan)
     if np.isfinite(best):
-        axes.axhline(best, color="#444", linestyle="--", linewidth=1, label=_OPTIMUM)
+        axes.axhline(best, color=css(FAINT), linestyle="--", linewidth=1, label=_OPTIMUM)
     if measure in ("return", "length", "policy_loss"):
         _frame_the_rest(axes, np.array(drawn), best, 20 if measure == "policy_loss" else 5)
     axes.set(xlabel=f"{design.unit}s", ylabel=MEASURES[measure].title, xlim=(0, 1.01 * x[-1]))

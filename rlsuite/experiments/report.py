@@ -18,27 +18,34 @@ from rlsuite.experiments.plots import Plot
 from rlsuite.experiments.results import Standings
 from rlsuite.experiments.task import Part
 from rlsuite.mdp.planners import PLANNERS
+from rlsuite.palette import BACKGROUND, BAD, FAINT, FONT, RULE, TEXT, UNKNOWN, WALL, WHITE, css
 
-_STYLE = """
-body { font: 16px/1.5 system-ui, sans-serif; color: #1c1c1c; background: #fff;
+_STYLE = f"""
+:root {{ --font: "{FONT}"; --text: {css(TEXT)}; --faint: {css(FAINT)}; --page: {css(WHITE)};
+        --rule: {css(RULE)}; --light-rule: {css(UNKNOWN)}; --panel: {css(BACKGROUND)};
+        --wall: {css(WALL)}; --worse: {css(BAD)}80 }}"""
+_STYLE += """
+body { font: 15px/1.55 var(--font), system-ui, sans-serif; color: var(--text);
+       background: var(--page);
        max-width: 68rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: break-word }
-h2 { margin-top: 2.2rem; border-bottom: 1px solid #ccc }
+h2 { margin-top: 2.2rem; border-bottom: 1px solid var(--rule) }
 table { border-collapse: collapse; margin: .8rem 0; font-variant-numeric: tabular-nums }
-th, td { padding: .25rem .7rem; text-align: left; border-bottom: 1px solid #e4e4e4 }
+th, td { padding: .25rem .7rem; text-align: left; border-bottom: 1px solid var(--light-rule) }
 .wide, pre { overflow-x: auto; max-width: 100% }
-pre { background: #f6f6f6; padding: .8rem }
+pre { background: var(--panel); padding: .8rem }
 .row { display: flex; flex-wrap: wrap; gap: 1rem 2rem; align-items: flex-end }
 figure { margin: 0; max-width: 100% }
 figcaption { font-weight: 600 }
-figcaption small { display: block; font-weight: 400; color: #555; min-height: 1.5em }
+figcaption small { display: block; font-weight: 400; color: var(--faint); min-height: 1.5em }
 img { max-width: 100% }
 h2, h3, h3 + p { break-after: avoid }
 tr, figure { break-inside: avoid }
-.map td { min-width: 1.7em; height: 1.7em; padding: 0; text-align: center; border: 1px solid #ccc }
+.map td { min-width: 1.7em; height: 1.7em; padding: 0; text-align: center;
+          border: 1px solid var(--rule) }
 .large { font-size: 9px }
-.wall { background: #555 }
+.wall { background: var(--wall) }
 .wall, .worse { print-color-adjust: exact }
-.worse { background: #ffd9b8; font-weight: 700 }
+.worse { background: var(--worse); font-weight: 700 }
 """
 _MOST_FAILURES, _LONG = 20, 30
 _CONVERGENCE = (

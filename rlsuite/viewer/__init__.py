@@ -1,7 +1,7 @@
 """Pictures, recordings and windows, drawn with pygame.
 
 A `Scene` says what to show, and a `Screen` draws it: a board, with figures and a legend beside it.
-A `Controls` puts a screen in a window and takes its keys; a `GifWriter` puts one in a GIF.
+`Controls` put a screen in a window and take its keys; a `GifWriter` puts one in a GIF.
 """
 
 import os

@@ -4,9 +4,8 @@ import time
 import pygame
 import pytest
 
-from rlsuite.viewer.boards import camera_of
 from rlsuite.viewer.screen import Screen
-from rlsuite.viewer.window import playback_controls as playback_controls
+from rlsuite.viewer.window import controls, playback_controls
 from rlsuite.viewer.window.window import Window
 
 
@@ -53,13 +52,13 @@ class User:
 
     @property
     def camera(self):
-        return camera_of(self.scene.board)
+        return self.scene.board.camera
 
 
 @pytest.fixture
 def as_user(monkeypatch):
     """`as_user(script)` seats a user at the next window, who closes it when the script ends."""
-    monkeypatch.setattr(playback_controls, "FRAME_SECONDS", 0.002)
+    monkeypatch.setattr(controls, "FRAME_SECONDS", 0.002)
     monkeypatch.setattr(playback_controls, "_LONGEST_MOVE_SECONDS", 1e-6)
     show, draw, finished = Window.show, Screen.draw, []
 

@@ -7,14 +7,15 @@ import pytest
 from PIL import Image
 
 import rlsuite
+from rlsuite import palette
 from rlsuite.training.config import RunConfig
 from rlsuite.training.run import Pace, Run
 from rlsuite.viewer.drawing import scales
 from rlsuite.viewer.drawing import text as style
+from rlsuite.viewer.scene.curve import Curve
+from rlsuite.viewer.scene.tables import TITLES, Tables
 from rlsuite.viewer.screen import Screen
 from rlsuite.viewer.sources.observer import Observer
-from rlsuite.viewer.tables import TITLES, Tables
-from rlsuite.viewer.widgets.curve import Curve
 from tests.helpers import uncompiled
 
 
@@ -75,7 +76,7 @@ def test_each_triangle_has_the_colour_of_the_action_it_points_to(name, order):
     ways = {"↑": (0.1, -0.2), "→": (0.4, 0.25), "↓": (0.1, 0.2), "←": (-0.4, 0.25)}
     for a, arrow in enumerate(order):
         at = cell.center + pygame.Vector2(ways[arrow]) * cell.w
-        level = scales.palette("value").index(surface.get_at((int(at.x), int(at.y)))[:3])
+        level = scales.colours("value").index(surface.get_at((int(at.x), int(at.y)))[:3])
         assert level / (scales.LEVELS - 1) == pytest.approx(a / 3, abs=0.01)
 
 
@@ -103,13 +104,13 @@ def colours_of(thing):
 
 def test_notebook_pictures(grid):
     world = colours_of(grid)
-    assert min(world[style.WALL], world[style.GOOD], world[style.BAD]) > 10_000
+    assert min(world[palette.WALL], world[palette.GOOD], world[palette.BAD]) > 10_000
     solved = colours_of(rlsuite.solve(rlsuite.MDP.from_env(grid, gamma=0.9)))
-    ramp = scales.palette("value")
+    ramp = scales.colours("value")
     assert min(solved[ramp[0]], solved[ramp[scales.LEVELS - 1]]) > 10_000  # the two exits
     lake = rlsuite.solve(rlsuite.MDP.from_env(rlsuite.make_env("FrozenLake-v1")))
-    assert colours_of(lake)[style.BAD] > 4 * 5000  # its holes
+    assert colours_of(lake)[palette.BAD] > 4 * 5000  # its holes
     forest = rlsuite.make_env("forest")
     assert colours_of(forest) != colours_of(rlsuite.solve(rlsuite.MDP.from_env(forest)))
     history = rlsuite.train(rlsuite.make_agent("q", grid, seed=0), grid, episodes=50, seed=0)
-    assert colours_of(history)[style.ACCENT] > 500
+    assert colours_of(history)[palette.ACCENT] > 500

@@ -11,11 +11,11 @@ import pytest
 from PIL import Image
 
 import rlsuite
+from rlsuite import palette
 from rlsuite.training.engines.compiled import CompiledEngine
 from rlsuite.viewer.drawing import scales
-from rlsuite.viewer.drawing import text as style
-from rlsuite.viewer.export import gif as gif
-from rlsuite.viewer.window import window as window
+from rlsuite.viewer.export import gif
+from rlsuite.viewer.window import window
 from tests.helpers import same
 
 
@@ -134,10 +134,10 @@ def test_layers_buttons_help_and_screenshots(cli, as_user, tmp_path):
         for key in "vqnew":
             yield from user.press(key)
             seen[key] = user.screen.surface.get_at((x, y - 55))[:3]
-        assert seen["v"] == seen["q"] == scales.palette("value")[scales.LEVELS - 1]
-        assert seen["n"] in scales.palette("count")[100 : scales.LEVELS]
+        assert seen["v"] == seen["q"] == scales.colours("value")[scales.LEVELS - 1]
+        assert seen["n"] in scales.colours("count")[100 : scales.LEVELS]
         assert min(seen["e"]) > 250  # the exit's value is exact
-        assert seen["w"] == style.GOOD
+        assert seen["w"] == palette.GOOD
 
         arrow = user.cell(0, 1)
         assert max(user.screen.surface.get_at(arrow)[:3]) < 50
@@ -188,8 +188,8 @@ def test_the_agent_glides_between_cells(cli, as_user, monkeypatch):
             yield from user.press("right")
         ends = [user.cell(*user.scene.board.grid_map.positions[s]) for s in (move.s, move.s_next)]
         halfway = np.mean(ends, axis=0).astype(int) + 10
-        assert user.screen.surface.get_at(halfway.tolist())[:3] == style.AGENT
-        assert user.screen.surface.get_at(ends[1])[:3] != style.AGENT
+        assert user.screen.surface.get_at(halfway.tolist())[:3] == palette.AGENT
+        assert user.screen.surface.get_at(ends[1])[:3] != palette.AGENT
 
     as_user(script)
     assert cli("train --episodes 5 --render").status == 0

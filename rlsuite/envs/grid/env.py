@@ -29,11 +29,6 @@ class GridEnv(MDPEnv):
         rows[row][column] = "@"
         return "".join(" ".join(row) + "\n" for row in rows)
 
-    def _picture(self) -> np.ndarray:
-        from rlsuite.viewer.boards.grid_picture import draw_grid
-
-        return draw_grid(self.grid, self.s)
-
 
 class ChangingGridEnv(GridEnv):
     """A grid that changes after `change_at` steps, counted by `clock` across episodes.

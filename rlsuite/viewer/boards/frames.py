@@ -5,24 +5,24 @@ import numpy as np
 import pygame
 
 from rlsuite.errors import one_line
+from rlsuite.palette import FAINT, RULE, TEXT
 from rlsuite.viewer.boards.grid import GridBoard
 from rlsuite.viewer.boards.grid_map import map_of_numbers
-from rlsuite.viewer.drawing import text as style
-from rlsuite.viewer.drawing.text import write
-from rlsuite.viewer.scene import Board, Entry, Legend, Point, Scene, View
+from rlsuite.viewer.drawing.shapes import Point, cut
+from rlsuite.viewer.drawing.text import wrapped, write, write_title
+from rlsuite.viewer.scene import Board, Entry, Legend, Scene, View
 from rlsuite.viewer.widgets.bars import draw_bars, has_bars
 
 
 class FrameBoard(Board):
     def __init__(self, env: gym.Env) -> None:
-        self._env = env
+        self._env, self.own_speed = env, min(max(env.metadata.get("render_fps") or 4, 1), 60)
         self._picture: pygame.Surface | None = None
         self._message = "Starting…"
         self._is_stale = False
         self.tiles: GridBoard | None = None
 
     def refresh(self) -> None:
-        """The environment has moved on."""
         self._is_stale = True
 
     def state_under(self, point: Point) -> int | None:
@@ -32,28 +32,23 @@ class FrameBoard(Board):
         zoom, n_states = view.zoom, scene.tables.n_states
         has_tiles = n_states > 1 and view.layer != "world"
         with_bars = has_bars(scene) and view.layer != "world"
-        side = area.copy()
-        side.width = round(area.w * (0.38 if has_tiles else 0.3 * with_bars))
-        side.right = area.right
-        gap = round(18 * zoom) * bool(side.w)
-        self._draw_picture(
-            surface, pygame.Rect(area.topleft, (area.w - side.w - gap, area.h)), zoom
-        )
-        if with_bars:
-            height = round(min(side.h * 0.42, 160 * zoom)) if has_tiles else side.h // 2
-            top = side.bottom - height if has_tiles else side.y + side.h // 3
-            draw_bars(surface, pygame.Rect(side.x, top, side.w, height), scene, view)
-            side.height -= height + gap // 2
-        best = [Entry("square", style.TEXT, "best action")] * (with_bars and view.arrows)
+        if has_tiles or with_bars:
+            side = cut(area, right=area.w * (0.38 if has_tiles else 0.3))
+            cut(area, right=18 * zoom)
+        self._draw_picture(surface, area, zoom)
+        if with_bars and has_tiles:
+            draw_bars(surface, cut(side, bottom=min(side.h * 0.42, 160 * zoom)), scene, view)
+            cut(side, bottom=round(18 * zoom) // 2)
+        elif with_bars:
+            draw_bars(surface, cut(side.move(0, side.h // 3), top=side.h // 2), scene, view)
+        best = [Entry("square", TEXT, "best action")] * (with_bars and view.arrows)
         if not has_tiles:
             lack = scene.tables.lacks(view.layer) if view.layer != "values" else None
             return Legend("In the bars" * bool(best), None, best, lack or "")
-        title = f"All {n_states:,} states, in order"
-        heading = write(surface, title, 15 * zoom, bold=True, widest=side.w, topleft=side.topleft)
-        top = heading.bottom + round(6 * zoom)
+        write_title(surface, side, f"All {n_states:,} states, in order", 15 * zoom, gap=6 * zoom)
         self.tiles = self.tiles or GridBoard(map_of_numbers(n_states))
-        below = pygame.Rect(side.x, top, side.w, side.bottom - top)
-        legend = self.tiles.draw(surface, below, scene, view)
+        self.camera = self.tiles.camera
+        legend = self.tiles.draw(surface, side, scene, view)
         return legend._replace(keys=legend.keys + best)
 
     def _draw_picture(self, surface: pygame.Surface, area: pygame.Rect, zoom: float) -> None:
@@ -61,13 +56,13 @@ class FrameBoard(Board):
             self._is_stale = False
             self._picture = self._render()
         if self._picture is None:
-            for k, line in enumerate(style.wrapped(self._message, 16 * zoom, area.w * 0.8)[:6]):
+            for k, line in enumerate(wrapped(self._message, 16 * zoom, area.w * 0.8)[:6]):
                 at = area.centerx, area.centery + 24 * zoom * (k - 1)
-                write(surface, line, 16 * zoom, style.FAINT, widest=area.w, center=at)
+                write(surface, line, 16 * zoom, FAINT, widest=area.w, center=at)
             return
         box = self._picture.get_rect().fit(area)
         surface.blit(pygame.transform.smoothscale(self._picture, box.size), box)
-        pygame.draw.rect(surface, style.RULE, box, width=1)
+        pygame.draw.rect(surface, RULE, box, width=1)
 
     def _render(self) -> pygame.Surface | None:
         """An environment that cannot draw itself is no reason to lose a run."""

@@ -1,107 +1,107 @@
-"""Draws any MDP as states and arrows."""
+"""A graph's arrows: one for each outcome, labelled with its chance and its reward."""
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 import pygame
 
-from rlsuite.arrays import Floats, Ints
 from rlsuite.mdp.model import MDP
-from rlsuite.viewer.boards.graph_layout import Arrow, GraphLayout
-from rlsuite.viewer.boards.grid_picture import TEXT
+from rlsuite.palette import SERIES, WALL, Colour, parse
+from rlsuite.viewer.boards.graph_layout import GraphLayout, unit, xy
+from rlsuite.viewer.drawing.text import label
 
-# One for each action, distinct under the common kinds of colour blindness.
-COLOURS = ((0, 114, 178), (213, 94, 0), (0, 140, 100), (180, 90, 150), (170, 120, 0), (90, 90, 90))
-# Past these the picture shows less: no labels, only the agent's arrows, only its neighbours.
-_MOST_LABELS, _MOST_ARROWS, _MOST_STATES = 32, 120, 500
-
-_Label = tuple[Arrow, np.ndarray, int]  # an arrow, its path, and the state it leaves
-
-
-def draw_graph(mdp: MDP, state: int, places: Floats | None = None) -> np.ndarray:
-    """An (height, width, 3) picture, with the agent in `state`. Squares end the episode."""
-    canvas = GraphLayout.snug(mdp.n_states, places)
-    everything = shows_every_arrow(mdp)
-    targets, labels = draw_arrows(canvas, mdp, range(mdp.n_states) if everything else [state])
-    for s in range(mdp.n_states) if mdp.n_states <= _MOST_STATES else {state} | targets:
-        canvas.state(s, mdp.name_of_state(s), here=s == state, terminal=is_terminal(mdp, s))
-    if everything:
-        draw_labels(canvas, labels)
-
-    key = [(f"{mdp.n_actions:,} actions", TEXT)]
-    if mdp.n_actions <= len(COLOURS):
-        key = [
-            ("actions:", TEXT),
-            *((mdp.name_of_action(a), COLOURS[a]) for a in range(mdp.n_actions)),
-        ]
-    if not everything:
-        key.append((f"(arrows from state {mdp.name_of_state(state)} only)", TEXT))
-    canvas.key(key)
-    return pygame.surfarray.array3d(canvas.picture).swapaxes(0, 1).copy()
+# Darker than in a plot, since these lines are thin and their labels small.
+COLOURS = [(r * 6 // 7, g * 6 // 7, b * 6 // 7) for r, g, b in parse(SERIES)]
+# Past these the picture shows less: no labels, and only the agent's arrows.
+_MOST_LABELS, MOST_ARROWS = 32, 120
 
 
-def shows_every_arrow(mdp: MDP) -> bool:
-    return len(mdp.next_state) <= _MOST_ARROWS
+class Arrow(NamedTuple):
+    path: np.ndarray
+    colour: Colour
+    is_thick: bool
+    loops_at: complex | None  # its state, if it leads back there
+    is_spoke: bool  # whether it stays in its state and ends the episode
+    words: str
 
 
-def draw_arrows(
-    canvas: GraphLayout, mdp: MDP, sources: Iterable[int], best: Ints | None = None
-) -> tuple[set[int], list[_Label]]:
-    """Returns the states that they lead to, and their labels. Each state's `best` is thick."""
-    bundles = defaultdict(list)
-    for s in sources:
-        arrows = _arrows(mdp, s)
-        if best is not None and len(arrows) > _MOST_LABELS:
-            arrows = _arrows(mdp, s, best[s]) if best[s] >= 0 else []
-        for arrow in arrows:
-            bundles[s, arrow.target].append(arrow)
+def terminal_states(mdp: MDP) -> list[bool]:
+    source = np.repeat(np.arange(mdp.n_states), np.diff(mdp.offsets[:: mdp.n_actions]))
+    goes_on = ~mdp.terminated | (mdp.next_state != source) | (mdp.reward != 0)
+    return (np.bincount(source[goes_on], minlength=mdp.n_states) == 0).tolist()
 
-    labels = []
+
+def arrows_of(mdp: MDP, layout: GraphLayout, best: dict[int, int | None]) -> list[Arrow]:
+    """From each state in `best`. Of a state with many, only the best action's, if there is one."""
+    bundles, arrows = defaultdict(list), []
+    for s, a in best.items():
+        own = mdp.offsets[s * mdp.n_actions :][: mdp.n_actions + 1].tolist()
+        outcomes = range(own[0], own[-1])
+        if a is not None and len(outcomes) > _MOST_LABELS:
+            outcomes = range(own[a], own[a + 1]) if a >= 0 else range(0)
+        for i in outcomes[:: math.ceil(len(outcomes) / MOST_ARROWS) or 1]:
+            bundles[s, int(mdp.next_state[i])].append(i)
     for (s, target), bundle in bundles.items():
-        alike = len(bundle) > 3 and len({arrow.label for arrow in bundle}) == 1
-        for k, arrow in enumerate(bundle):
+        words = [_words(mdp, i) for i in bundle]
+        if len(bundle) > 3 and len(set(words)) == 1:
+            words[:-1] = [""] * (len(bundle) - 1)
+        for k, i in enumerate(bundle):
+            a = int(mdp.offsets.searchsorted(i, side="right") - 1) % mdp.n_actions
             if s == target:
-                path = canvas.return_path(s, k, len(bundle), arrow.ends)
+                home, ends = layout.at[s], bool(mdp.terminated[i])
+                path = layout.return_path(s, k, len(bundle), ends)
             else:
-                path = canvas.path(s, target, k, len(bundle), two_way=(target, s) in bundles)
-            is_best = best is not None and best[s] == arrow.action
-            canvas.arrow(path, arrow.colour, s == target and arrow.ends, is_best)
-            if arrow.label and len(path) and not (alike and k < len(bundle) - 1):
-                labels.append((arrow, path, s))
-    return {target for _, target in bundles}, labels
+                home, ends = None, False
+                path = layout.path(s, target, k, len(bundle), two_way=(target, s) in bundles)
+            colour = COLOURS[a % len(COLOURS)]
+            arrows.append(Arrow(path, colour, a == best[s], home, ends, words[k]))
+    return [arrow for arrow in arrows if len(arrow.path) >= 4]
 
 
-def draw_labels(canvas: GraphLayout, labels: list[_Label]) -> None:
-    if len(labels) <= _MOST_LABELS and canvas.radius > 20:
-        for arrow, path, s in labels:
-            canvas.label(arrow, path, s)
+def _words(mdp: MDP, i: int) -> str:
+    noise = 0 if mdp.reward_std is None else mdp.reward_std[i]
+    parts = [f"{100 * mdp.probability[i]:.3g}%"] if mdp.probability[i] < 1 else []
+    if mdp.reward[i] or noise:
+        parts.append(f"{mdp.reward[i]:+.3g}" + (f" ± {noise:.2g}" if noise else ""))
+    return ", ".join(parts)
 
 
-def _outcomes(mdp: MDP, s: int) -> slice:
-    return slice(mdp.offsets[s * mdp.n_actions], mdp.offsets[(s + 1) * mdp.n_actions])
+def draw_arrows(surface: pygame.Surface, arrows: list[Arrow]) -> None:
+    for path, colour, is_thick, _, is_spoke, _ in arrows:
+        pygame.draw.aalines(surface, colour, False, list(map(xy, path)))
+        if is_thick:
+            pygame.draw.lines(surface, colour, False, list(map(xy, path[:-2])), width=4)
+        back = unit(path[-4] - path[-1]) * min(9 + 6 * is_thick, abs(path[-1] - path[0]) * 0.6)
+        head = path[-1] + back * np.array([0, 1 + 0.4j, 1 - 0.4j])
+        pygame.draw.polygon(surface, colour, list(map(xy, head)))
+        if is_spoke:
+            pygame.draw.rect(surface, WALL, square(path[-1] - back / 2, 4))
 
 
-def is_terminal(mdp: MDP, s: int) -> bool:
-    own = _outcomes(mdp, s)
-    return bool((mdp.terminated[own] & (mdp.next_state[own] == s) & (mdp.reward[own] == 0)).all())
+def square(centre: complex, half: float) -> pygame.FRect:
+    return pygame.FRect(centre.real - half, centre.imag - half, 2 * half, 2 * half)
 
 
-def _arrows(mdp: MDP, s: int, only: int | None = None) -> list[Arrow]:
-    if is_terminal(mdp, s):
-        return []
-    own, arrows = _outcomes(mdp, s), []
-    if only is not None:
-        own = slice(*mdp.offsets[s * mdp.n_actions + only :][:2])
-    stride = math.ceil((own.stop - own.start) / _MOST_ARROWS)
-    for i in range(own.start, own.stop, stride):
-        action = int(mdp.offsets.searchsorted(i, side="right") - 1) % mdp.n_actions
-        noise = 0 if mdp.reward_std is None else mdp.reward_std[i]
-        parts = [f"{100 * mdp.probability[i]:.3g}%"] if mdp.probability[i] < 1 else []
-        if mdp.reward[i] or noise:
-            parts.append(f"{mdp.reward[i]:+.3g}" + (f" ± {noise:.2g}" if noise else ""))
-        colour = COLOURS[action % len(COLOURS)]
-        target, ends = int(mdp.next_state[i]), bool(mdp.terminated[i])
-        arrows.append(Arrow(action, target, ends, colour, ", ".join(parts)))
-    return arrows
+def draw_labels(
+    surface: pygame.Surface, arrows: list[Arrow], layout: GraphLayout, size: int
+) -> None:
+    """Each beside its arrow, at the first free spot. With none free, it is left out."""
+    arrows = [arrow for arrow in arrows if arrow.words]
+    if len(arrows) > _MOST_LABELS or layout.radius <= 20:
+        return
+    taken = [square(at, layout.radius * 0.9) for at in layout.at]
+    for path, colour, _, home, is_spoke, words in arrows:
+        text, half = label(words, size, colour, False, 300), len(path) // 2
+        spots = [(path[i], -1j * unit(path[-1] - path[0])) for i in (half, half // 2, -half // 2)]
+        if home is not None:
+            tip = path[-1 if is_spoke else half]
+            spots = [(tip, unit(tip - home))]
+        for spot, way in spots:
+            clear = way * (abs(way.real) * text.get_width() / 2 + (20 if is_spoke else 10))
+            box = text.get_frect(center=xy(spot + clear)).clamp(surface.get_rect())
+            if box.collidelist(taken) < 0:
+                taken.append(box)
+                surface.blit(text, box)
+                break

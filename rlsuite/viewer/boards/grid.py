@@ -1,54 +1,44 @@
 """A grid, coloured by a layer."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pygame
 
 from rlsuite.envs.grid.model import ACTIONS
+from rlsuite.palette import AGENT, BACKGROUND, FAINT, HIGHLIGHT, TEXT, WALL, WHITE
 from rlsuite.viewer.boards.grid_cells import CellDetails
 from rlsuite.viewer.boards.grid_map import GridMap
-from rlsuite.viewer.boards.grid_viewport import Camera, Viewport
+from rlsuite.viewer.boards.grid_viewport import Viewport
 from rlsuite.viewer.drawing import scales
-from rlsuite.viewer.drawing import text as style
-from rlsuite.viewer.scene import (
-    Board,
-    Entry,
-    Legend,
-    Point,
-    Scene,
-    View,
-    draw_agent,
-    eased,
-    legend_of,
-)
-from rlsuite.viewer.tables import Layer
+from rlsuite.viewer.drawing.camera import Camera
+from rlsuite.viewer.drawing.shapes import Point, draw_agent
+from rlsuite.viewer.drawing.text import width_of, write
+from rlsuite.viewer.scene import Board, Entry, Legend, Scene, View, legend_of
+from rlsuite.viewer.scene.tables import Layer
 
 _MOST_HIGHLIGHTED = 4000
 
 
 class GridBoard(Board):
-    def __init__(self, grid_map: GridMap) -> None:
-        self.grid_map = grid_map
-        self.camera = Camera(grid_map.state_at.shape)
-        self.action_names = [ACTIONS[direction] for direction in grid_map.directions]
+    def __init__(self, grid_map: GridMap, action_names: Sequence[str] | None = None) -> None:
+        self.grid_map, self.directions = grid_map, grid_map.directions
+        self.camera: Camera = Camera(grid_map.state_at.shape)
+        self.action_names = action_names or [ACTIONS[each] for each in self.directions]
         self.viewport: Viewport | None = None
         self._framing: object = None
 
     def name_of_state(self, s: int) -> str:
-        if not self.grid_map.directions:
-            return super().name_of_state(s)
-        return str(self.grid_map.positions[s].tolist())
+        return str(self.grid_map.positions[s].tolist() if self.directions else s)
 
     def cell_under(self, point: Point) -> Point | None:
         return self.viewport.cell_under(point) if self.viewport else None
 
     def state_under(self, point: Point) -> int | None:
-        cell = self.cell_under(point)
-        if (
-            cell is None
-            or self.grid_map.kinds[self.grid_map.kind_at[cell]].background == scales.WALL
-        ):
+        cell, grid_map = self.cell_under(point), self.grid_map
+        if cell is None or grid_map.kinds[grid_map.kind_at[cell]].background == scales.WALL:
             return None
-        return int(self.grid_map.state_at[cell])
+        return int(grid_map.state_at[cell])
 
     def draw(self, surface: pygame.Surface, area: pygame.Rect, scene: Scene, view: View) -> Legend:
         agent = self._agent_place(scene)
@@ -60,13 +50,12 @@ class GridBoard(Board):
         viewport, tables = self.viewport, scene.tables
 
         is_coarse = view.layer == "q" and not viewport.can_split and not tables.lacks("q")
-        paint = tables.paint("values" if is_coarse else view.layer, viewport.states)
-        paint.numbers[viewport.idle] = np.nan
-        is_plain = view.layer == "world" or bool(tables.lacks(view.layer))
-        codes = self._fill(surface, viewport, paint, is_plain)
-        pygame.draw.rect(surface, style.FAINT, viewport.box.inflate(2, 2), width=1)
+        layer = tables.layer("values" if is_coarse else view.layer, viewport.states)
+        layer.numbers[viewport.idle] = np.nan
+        codes = self._fill(surface, viewport, layer)
+        pygame.draw.rect(surface, FAINT, viewport.box.inflate(2, 2), width=1)
 
-        details = CellDetails(surface, viewport, paint, codes, view.zoom)
+        details = CellDetails(surface, viewport, layer, codes, view.zoom, not tables.n_states)
         surface.set_clip(viewport.box)
         has_arrows = view.arrows and tables.policy is not None and details.draw_arrows(tables)
         details.draw_words()
@@ -78,37 +67,37 @@ class GridBoard(Board):
             draw_agent(surface, viewport.box_of(*agent).move(0, -details.lift).center, radius)
         surface.set_clip(None)
 
-        keys = [Entry("→", style.TEXT, "best action")] * has_arrows + self._keys(details)
+        keys = [Entry("→", TEXT, "best action")] * has_arrows + self._keys(details)
         note = ""
         if view.layer == "q":
-            shape = "triangle" if self.grid_map.directions else "stripe"
+            shape = "triangle" if self.directions else "stripe"
             note = "Showing each cell's best." if is_coarse else f"One {shape} for each action."
-        if self.grid_map.directions and (is_coarse or not details.has_arrows):
+        if self.directions and not layer.is_plain and (is_coarse or not details.has_arrows):
             note += " Zoom in for more."
-        return legend_of(scene, view, paint, keys, note)
+        return legend_of(scene, view, layer, keys, note)
 
-    def _fill(
-        self, surface: pygame.Surface, viewport: Viewport, paint: Layer, plain: bool
-    ) -> np.ndarray:
+    def _fill(self, surface: pygame.Surface, viewport: Viewport, layer: Layer) -> np.ndarray:
         """Colour every pixel with one look-up. Returns the open cells' colours, (n, parts)."""
-        codes = paint.scale.codes(paint.numbers.reshape(len(viewport.states), paint.parts))
-        background = viewport.background[viewport.open][:, None]
-        if paint.parts > 1:
+        codes, background = layer.scale.codes(layer.numbers), viewport.background
+        parts = codes.shape[1]
+        if parts > 1:
             held = np.flatnonzero(viewport.ignores_action)
-            codes[held] = paint.scale.codes(np.fmax.reduce(paint.numbers[held], axis=1))[:, None]
-        shows_background = (codes == scales.UNKNOWN) & (plain | (background != scales.FLOOR))
+            codes[held] = layer.scale.codes(np.fmax.reduce(layer.numbers[held], axis=1))[:, None]
+        shows_background = (codes == scales.UNKNOWN) & (
+            layer.is_plain | (background != scales.FLOOR)
+        )
         codes = np.where(shows_background, background, codes)
 
-        table = np.full((len(viewport.background), paint.parts + 2), scales.WALL, np.uint8)
+        table = np.full((viewport.n_cells, parts + 2), scales.WALL, np.uint8)
         table[viewport.open, :-2] = codes
         if viewport.can_split:
             table[viewport.open, -2] = np.where(viewport.ignores_action, codes[:, 0], scales.LINE)
             table[viewport.open, -1] = scales.LINE
-        pixels = table.ravel().take(viewport.index(paint.parts))
+        pixels = table.ravel().take(viewport.index(parts))
         picture = pygame.image.frombuffer(pixels.data, viewport.box.size, "P")
-        picture.set_palette(scales.palette(paint.scale.ramp))
-        if not self.grid_map.directions:  # what looks like a wall only fills out the last row
-            picture.set_palette_at(scales.WALL, style.BACKGROUND)
+        picture.set_palette(scales.colours(layer.scale.ramp))
+        if not self.directions:  # what looks like a wall only fills out the last row
+            picture.set_palette_at(scales.WALL, BACKGROUND)
         surface.blit(picture, viewport.box)
         return codes
 
@@ -117,8 +106,8 @@ class GridBoard(Board):
         if scene.state is None:
             return None
         place, move = self.grid_map.positions[scene.state].astype(float), scene.move
-        if move and scene.progress < 1 and self.grid_map.directions:
-            place += (self.grid_map.positions[move.s] - place) * (1 - eased(scene.progress))
+        if move and scene.progress < 1 and self.directions:
+            place += (self.grid_map.positions[move.s] - place) * scene.way_left
             if move.s == scene.state and move.a is not None:  # it bumped, so show the attempt
                 reach = 0.5 - abs(scene.progress - 0.5)
                 place += np.array(self.grid_map.direction(move.a)[::-1]) * reach * 0.5
@@ -133,48 +122,39 @@ class GridBoard(Board):
             grown = max(4 - viewport.size, 0)
             return viewport.box_of(*self.grid_map.positions[s].tolist()).inflate(grown, grown)
 
-        if len(scene.highlighted):
-            thin = max(width * 2 // 3, min(width, 2))
-            for s in np.unique(scene.highlighted)[:_MOST_HIGHLIGHTED].tolist():
-                pygame.draw.rect(
-                    surface, style.HIGHLIGHT, box_of(s).inflate(1 - width, 1 - width), thin
-                )
+        thin = max(width * 2 // 3, min(width, 2))
+        for s in np.unique(scene.highlighted)[:_MOST_HIGHLIGHTED].tolist():
+            pygame.draw.rect(surface, HIGHLIGHT, box_of(s).inflate(1 - width, 1 - width), thin)
         if not scene.focus:
             return
         s, _, s_next = scene.focus
         for state, name in {s_next: "s'", s: "s = s'" if s == s_next else "s"}.items():
             if state is not None:
                 box = box_of(state)
-                pygame.draw.rect(surface, style.AGENT, box, width)
+                pygame.draw.rect(surface, AGENT, box, width)
                 if viewport.size >= 30:
                     size = min(viewport.size * 0.17, 20 * zoom) if viewport.size >= 56 else 9
                     name = name if viewport.size >= 120 else name.partition(" ")[0]
-                    tag = pygame.FRect(0, 0, style.width_of(name, size, True) + 4, size * 1.25)
+                    tag = pygame.FRect(0, 0, width_of(name, size, True) + 4, size * 1.25)
                     tag.topright = box.topright
-                    pygame.draw.rect(surface, style.AGENT, tag)
-                    style.write(surface, name, size, style.WHITE, bold=True, center=tag.center)
+                    pygame.draw.rect(surface, AGENT, tag)
+                    write(surface, name, size, WHITE, bold=True, center=tag.center)
 
     def _keys(self, details: CellDetails) -> list[Entry]:
-        if not self.grid_map.directions:
+        if not self.directions:
             return []
         kinds = self.grid_map.kinds_used
-        keys = [Entry("square", style.WALL, "wall")] * any(
-            k.background == scales.WALL for k in kinds
-        )
-        for background, colour in (scales.GOOD, style.GOOD), (scales.BAD, style.BAD):
-            plain = "reward" if background == scales.GOOD else "penalty"
-            names = {
-                k.name if k.ignores_action else plain for k in kinds if k.background == background
-            }
-            if names and details.shows(background):
-                good = "good " if background == scales.GOOD else "bad "
-                alike = len({k.background for k in kinds if k.name == "exit"}) > 1
-                names = {good + n if n == "exit" and alike else n for n in names}
-                keys.append(Entry("square", colour, ", ".join(sorted(names)[:2])))
+        keys = [Entry("square", WALL, "wall")] * any(k.background == scales.WALL for k in kinds)
+        has_both_exits = len({k.background for k in kinds if k.name == "exit"}) > 1
+        for code, plain, worth in (scales.GOOD, "reward", "good"), (scales.BAD, "penalty", "bad"):
+            names = {k.name if k.ignores_action else plain for k in kinds if k.background == code}
+            if names and details.shows(code):
+                names = {f"{worth} exit" if n == "exit" and has_both_exits else n for n in names}
+                keys.append(Entry("square", scales.colours()[code], ", ".join(sorted(names)[:2])))
         if not details.has_words:
             marked = {kind.name for *_, kind in self.grid_map.landmarks}
             keys = [key for key in keys if key.meaning not in marked]
-            keys += [Entry(name[0].upper(), style.TEXT, name) for name in sorted(marked)]
+            keys += [Entry(name[0].upper(), TEXT, name) for name in sorted(marked)]
         if any(kind.wind for kind in kinds) and details.has_words:
-            keys.append(Entry("⇡", style.TEXT, "wind, and strength"))
+            keys.append(Entry("⇡", TEXT, "wind, and strength"))
         return keys

@@ -88,14 +88,8 @@ def _kind(grid: Grid, symbol: str) -> CellKind:
     wind += str(cell.strength) * (cell.strength > 1)
     ignores_action = cell.exit or cell.pit or bool(cell.teleport)
     reward = signed(cell.reward) if cell.reward else ""
-    return CellKind(
-        background,
-        name,
-        reward,
-        ignores_action,
-        wind,
-        ignores_action and grid.reward_on == "arrival",
-    )
+    is_idle = ignores_action and grid.reward_on == "arrival"
+    return CellKind(background, name, reward, ignores_action, wind, is_idle)
 
 
 def map_of_layout(layout: Layout) -> GridMap:
@@ -114,6 +108,5 @@ def map_of_numbers(n_states: int) -> GridMap:
     columns = columns if columns < 10 else 10 * round(columns / 10)
     state_at = np.arange(math.ceil(n_states / columns) * columns).reshape(-1, columns)
     state_at[state_at >= n_states] = -1
-    return GridMap(
-        state_at, (state_at < 0).astype(np.int64), [CellKind(), CellKind(scales.WALL)], []
-    )
+    kinds = [CellKind(), CellKind(scales.WALL)]
+    return GridMap(state_at, (state_at < 0).astype(np.int64), kinds, [])

@@ -1,4 +1,4 @@
-"""Which part of a map is in view, and which cell each pixel belongs to."""
+"""The cells in view, and which of them each pixel belongs to."""
 
 import math
 from functools import cached_property
@@ -9,52 +9,10 @@ import pygame
 from rlsuite.arrays import Ints
 from rlsuite.viewer.boards.grid_map import GridMap
 from rlsuite.viewer.drawing import scales
-from rlsuite.viewer.scene import Point
+from rlsuite.viewer.drawing.camera import WHOLE_PIXELS_FROM
+from rlsuite.viewer.drawing.shapes import Point
 
-_LARGEST_CELL = 320
-_WHOLE_PIXELS_FROM = 6  # a cell this large can be split among its actions
 _LINES_FROM, _DIAGONALS_FROM = 12, 28
-
-
-class Camera:
-    def __init__(self, shape: tuple[int, ...]) -> None:
-        self._cells = pygame.Vector2(shape[1], shape[0])
-        self._area = pygame.Rect(0, 0, 1, 1)
-        self.follows = False
-        self.reset()
-
-    def reset(self) -> None:
-        self.zoom, self.centre = 1.0, self._cells / 2
-
-    @property
-    def _fitted(self) -> float:
-        return min(self._area.w / self._cells.x, self._area.h / self._cells.y, _LARGEST_CELL)
-
-    @property
-    def size(self) -> float:
-        """Of a cell, in pixels."""
-        size = min(self._fitted * self.zoom, _LARGEST_CELL)
-        return float(int(size)) if size >= _WHOLE_PIXELS_FROM else size
-
-    def frame(self, area: pygame.Rect) -> tuple[float, Point]:
-        """The size of a cell, and the pixel at the map's top left corner."""
-        self._area = area
-        for axis in (0, 1):
-            half = min(area.size[axis] / self.size, self._cells[axis]) / 2
-            self.centre[axis] = min(max(self.centre[axis], half), self._cells[axis] - half)
-        corner = area.center - self.centre * self.size
-        return self.size, (round(corner.x), round(corner.y))
-
-    def magnify(self, factor: float, point: Point | None = None) -> None:
-        """What is under `point` stays there."""
-        offset = pygame.Vector2(point or self._area.center) - self._area.center
-        held = self.centre + offset / self.size
-        self.zoom = min(max(self.zoom * factor, 1.0), _LARGEST_CELL / self._fitted)
-        self.centre = held - offset / self.size
-
-    def pan(self, pixels: Point) -> None:
-        self.centre -= pygame.Vector2(pixels) / self.size
-        self.follows = False
 
 
 class Viewport:
@@ -69,24 +27,21 @@ class Viewport:
         stride = 1 if size >= 1 else math.ceil(1 / size) | 1
         self._y = np.arange(self.box.top, self.box.bottom) - corner[1]
         self._x = np.arange(self.box.left, self.box.right) - corner[0]
-        (rows, self._row_of), (columns, self._column_of) = (
+        (self._rows, self._row_of), (self._columns, self._column_of) = (
             np.unique((pixels / size).astype(int) // stride * stride, return_inverse=True)
             for pixels in (self._y, self._x)
         )
-        self._rows, self._columns = rows, columns
-        self.kinds = grid_map.kind_at[np.ix_(rows, columns)].ravel()
-        self.background = np.array([kind.background for kind in grid_map.kinds], np.uint8)[
-            self.kinds
-        ]
-        self.open = np.flatnonzero(self.background != scales.WALL)
-        self.states = grid_map.state_at[np.ix_(rows, columns)].ravel()[self.open].astype(np.intp)
-        self.ignores_action = np.array([kind.ignores_action for kind in grid_map.kinds])[
-            self.kinds[self.open]
-        ]
-        self.idle = np.flatnonzero(
-            np.array([k.is_idle for k in grid_map.kinds])[self.kinds[self.open]]
-        )
-        self.can_split = size >= _WHOLE_PIXELS_FROM
+        in_view = np.ix_(self._rows, self._columns)
+        kinds = grid_map.kind_at[in_view].ravel()
+        backgrounds = np.array([kind.background for kind in grid_map.kinds], np.uint8)
+        self.n_cells, self.open = len(kinds), np.flatnonzero(backgrounds[kinds] != scales.WALL)
+        # These have an entry for each open cell.
+        self.states = grid_map.state_at[in_view].ravel()[self.open].astype(np.intp)
+        self.kinds = kinds[self.open]
+        self.background = backgrounds[self.kinds][:, None]
+        self.ignores_action = np.array([kind.ignores_action for kind in grid_map.kinds])[self.kinds]
+        self.idle = np.flatnonzero(np.array([kind.is_idle for kind in grid_map.kinds])[self.kinds])
+        self.can_split = size >= WHOLE_PIXELS_FROM
         self._indices: dict[int, Ints] = {}
 
     @cached_property

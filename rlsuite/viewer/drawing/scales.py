@@ -6,37 +6,29 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rlsuite import palette
 from rlsuite.arrays import Floats
-from rlsuite.viewer.drawing import text as style
-from rlsuite.viewer.drawing.text import Colour
+from rlsuite.viewer.drawing.text import count, number
 
 LEVELS = 240
 UNKNOWN, WALL, FLOOR, GOOD, BAD, LINE = range(LEVELS, LEVELS + 6)
-_FIXED = (style.UNKNOWN, style.WALL, style.WHITE, style.GOOD, style.BAD, (168, 172, 178))
-
-# Viridis without its darkest end, and ColorBrewer's PRGn and YlGnBu: all colour-blind-safe.
-RAMPS = {
-    "value": "453781 39568c 2d708e 238a8d 20a386 3dbc74 75d054 bade28 fde725",
-    "error": "762a83 af8dc3 e7d4e8 ffffff d9f0d3 7fbf7b 1b7837",
-    "count": "ffffcc c7e9b4 7fcdbb 41b6c4 2c7fb8 253494",
-}
+_FIXED = (palette.UNKNOWN, palette.WALL, palette.WHITE, palette.GOOD, palette.BAD, palette.GREY)
 
 
 @functools.cache
-def palette(ramp: str) -> list[Colour]:
-    stops = np.array([list(bytes.fromhex(stop)) for stop in RAMPS[ramp].split()])
+def colours(ramp: str = "value") -> list[palette.Colour]:
+    """The colour of each byte."""
+    stops = np.array(palette.parse(palette.RAMPS[ramp]))
     at = np.linspace(0, len(stops) - 1, LEVELS)
     red, green, blue = (np.interp(at, range(len(stops)), c).astype(int).tolist() for c in stops.T)
     return [*zip(red, green, blue, strict=True), *_FIXED]
 
 
 @functools.cache
-def text_colours(ramp: str) -> list[Colour]:
-    """What can be read on each colour of the palette."""
-    return [
-        style.TEXT if 0.3 * r + 0.59 * g + 0.11 * b > 118 else style.WHITE
-        for r, g, b in palette(ramp)
-    ]
+def text_colours(ramp: str) -> list[palette.Colour]:
+    """What can be read on each of those colours."""
+    lightness = np.array(colours(ramp)) @ (0.3, 0.59, 0.11)
+    return [palette.TEXT if each > 118 else palette.WHITE for each in lightness]
 
 
 class Scale(NamedTuple):
@@ -53,18 +45,22 @@ class Scale(NamedTuple):
         levels = np.clip((numbers - low) * ((LEVELS - 1) / (high - low)), 0, LEVELS - 1)
         return np.fmin(levels, UNKNOWN).astype(np.uint8)
 
-    def ticks(self) -> list[float]:
-        """The ends and the middle."""
-        is_log = self.ramp == "count"
-        return [self.low, self.high**0.5 if is_log else (self.low + self.high) / 2, self.high]
+    def ticks(self) -> list[str]:
+        """What to write at the ends and the middle."""
+        if self.ramp == "count":
+            return [count(self.low), count(self.high**0.5), count(self.high)]
+        low, middle, high = map(number, (self.low, (self.low + self.high) / 2, self.high))
+        if self.ramp == "error":
+            return [f"{low} too low", "exact", f"too high +{high}"]
+        return [low + " or less" * self.is_clipped, middle, high]
 
     def text(self, value: float) -> str:
         """Short enough for a cell, with as many places as its neighbours."""
         if self.ramp == "count":
-            return style.count(value)
+            return count(value)
         largest = max(abs(self.low), abs(self.high))
         if not (math.isfinite(value) and 0.05 <= largest < 1e5):
-            return style.number(value, 2)
+            return number(value, 2)
         largest = max(largest, abs(value))
         places = 2 if largest < 10 else 1 if largest < 100 else 0
         return f"{value:z.{places}f}".replace("-", "−")

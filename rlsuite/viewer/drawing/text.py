@@ -1,4 +1,4 @@
-"""Colours and lettering."""
+"""Lettering, and numbers as text."""
 
 import functools
 import importlib.util
@@ -8,23 +8,19 @@ from typing import Any
 
 import pygame
 
-Colour = tuple[int, int, int]
+from rlsuite.palette import FONT, TEXT, Colour
+from rlsuite.viewer.drawing.shapes import cut
 
-BACKGROUND, WHITE, RULE = (247, 247, 244), (255, 255, 255), (208, 210, 214)
-TEXT, FAINT, ACCENT, ALARM = (26, 28, 34), (92, 97, 108), (0, 100, 170), (176, 48, 16)
-WALL, UNKNOWN, GOOD, BAD = (34, 36, 42), (226, 226, 222), (150, 200, 240), (244, 170, 96)
-AGENT, HIGHLIGHT, PALE = (226, 36, 100), (255, 128, 0), (176, 206, 230)
-
-_SMALLEST = 9
+SMALLEST = 9
 
 
 @functools.cache
 def font(size: int, bold: bool = False) -> pygame.font.Font:
-    """Matplotlib's DejaVu, for the Greek letters and arrows that pygame's own font lacks."""
+    """From Matplotlib's files, without the time that importing it takes."""
     pygame.font.init()
     pygame.register_quit(font.cache_clear)  # closing a Gymnasium environment quits pygame
     package: Any = importlib.util.find_spec("matplotlib")
-    name = "DejaVuSans-Bold.ttf" if bold else "DejaVuSans.ttf"
+    name = FONT.replace(" ", "") + ("-Bold.ttf" if bold else ".ttf")
     return pygame.font.Font(Path(package.origin).parent / "mpl-data/fonts/ttf" / name, max(size, 1))
 
 
@@ -36,7 +32,7 @@ def printable(text: str) -> str:
 def label(text: str, size: int, colour: Colour, bold: bool, widest: int) -> pygame.Surface:
     """Text that is too wide is made smaller, and as a last resort is cut."""
     shown = text = printable(text)
-    smallest = max(min(size, _SMALLEST), size * 3 // 5)
+    smallest = max(min(size, SMALLEST), size * 3 // 5)
     while size > smallest and font(size, bold).size(text)[0] > widest:
         size -= 1
     while len(text) > 1 and font(size, bold).size(shown)[0] > widest:
@@ -64,6 +60,14 @@ def write(
     """`anchor` is an attribute of a Rect, such as `center=(x, y)`."""
     picture = label(text, round(size), colour, bold, int(widest))
     return put(surface, picture, picture.get_rect(**anchor))
+
+
+def write_title(
+    surface: pygame.Surface, area: pygame.Rect, title: str, size: float, gap: float
+) -> None:
+    """At the top of `area`, which loses that much and a `gap`."""
+    box = write(surface, title, size, bold=True, widest=area.w, topleft=area.topleft)
+    cut(area, top=box.h + round(gap))
 
 
 def width_of(text: str, size: float, bold: bool = False) -> int:

@@ -1,7 +1,6 @@
 """Scenes as a GIF, which needs no display."""
 
 import io
-import itertools
 import logging
 from pathlib import Path
 
@@ -9,8 +8,8 @@ import numpy as np
 import pygame
 from PIL import Image
 
+from rlsuite.palette import ACCENT, AGENT, BACKGROUND, FAINT, HIGHLIGHT, PALE, TEXT
 from rlsuite.viewer.drawing import scales
-from rlsuite.viewer.drawing import text as style
 from rlsuite.viewer.export.files import save_as_new
 from rlsuite.viewer.scene import Scene
 from rlsuite.viewer.screen import Screen
@@ -18,15 +17,7 @@ from rlsuite.viewer.screen import Screen
 SIZE = 880, 520
 MOST_BYTES = 5_000_000
 _LAST_FRAME_SECONDS = 3.0
-_OWN_COLOURS = (
-    style.BACKGROUND,
-    style.PALE,
-    style.TEXT,
-    style.FAINT,
-    style.ACCENT,
-    style.AGENT,
-    style.HIGHLIGHT,
-)
+_OWN_COLOURS = BACKGROUND, PALE, TEXT, FAINT, ACCENT, AGENT, HIGHLIGHT
 
 
 class GifWriter:
@@ -40,9 +31,8 @@ class GifWriter:
         return len(self._frames)
 
     def add(self, scene: Scene, seconds: float) -> None:
-        picture = Image.frombytes(
-            "RGB", SIZE, pygame.image.tobytes(self._screen.draw(scene), "RGB")
-        )
+        pixels = pygame.image.tobytes(self._screen.draw(scene), "RGB")
+        picture = Image.frombytes("RGB", SIZE, pixels)
         # With one palette, a pixel that has not changed costs next to nothing.
         palette = self._frames[0] if self._frames else _palette(picture)
         self._frames.append(picture.quantize(palette=palette, dither=Image.Dither.NONE))
@@ -62,7 +52,7 @@ class GifWriter:
 
 def _palette(first: Image.Image) -> Image.Image:
     """The heat map's colours and our own, and the commonest of the first frame's."""
-    colours = scales.palette("value")
+    colours = scales.colours()
     colours = [*colours[: scales.LEVELS : 3], *colours[scales.LEVELS - 1 :], *_OWN_COLOURS]
     others = first.quantize(254 - len(colours), Image.Quantize.FASTOCTREE).getpalette() or []
     palette = Image.new("P", (1, 1))
@@ -71,23 +61,8 @@ def _palette(first: Image.Image) -> Image.Image:
 
 
 def _encoded(frames: list[Image.Image], seconds: list[float]) -> bytes:
-    """After the first frame, a pixel that is as it was is left clear."""
-    clear, file = 255, io.BytesIO()
-    palette = [*(frames[0].getpalette() or []), *[0] * 768][:768]
-    changes = [frames[0].copy()]
-    for before, after in itertools.pairwise(map(np.asarray, frames)):
-        changes.append(Image.fromarray(np.where(before == after, np.uint8(clear), after)))
-    for change in changes:
-        change.putpalette(palette)
-    changes[0].save(
-        file,
-        "GIF",
-        save_all=True,
-        append_images=changes[1:],
-        duration=[max(round(100 * each), 2) * 10 for each in seconds],
-        loop=0,
-        transparency=clear,
-        disposal=1,
-        optimize=False,
-    )
+    """After the first frame, Pillow leaves clear each pixel that is as it was."""
+    file, duration = io.BytesIO(), [max(round(100 * each), 2) * 10 for each in seconds]
+    options = {"duration": duration, "loop": 0, "disposal": 1, "optimize": True}
+    frames[0].save(file, "GIF", save_all=True, append_images=frames[1:], **options)
     return file.getvalue()

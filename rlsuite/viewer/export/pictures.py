@@ -1,27 +1,50 @@
-"""A world, a solution and a history as PNG pictures, which is how a notebook displays them."""
-
-from typing import Any
+"""Still pictures: an environment's `render()` frame, and the PNGs that a notebook displays."""
 
 import numpy as np
 import pygame
 
-from rlsuite.envs.grid.layout import lake_layout
-from rlsuite.envs.grid.model import Grid
+from rlsuite.envs.grid.env import GridEnv
 from rlsuite.envs.mdp_env import MDPEnv
 from rlsuite.mdp.model import MDP
 from rlsuite.mdp.solving import Solution
+from rlsuite.palette import BACKGROUND, TEXT
 from rlsuite.training.history import History
-from rlsuite.viewer.boards import board_of, graph_of
-from rlsuite.viewer.boards.grid import GridBoard
-from rlsuite.viewer.boards.grid_map import map_of_grid, map_of_layout
-from rlsuite.viewer.drawing import text as style
+from rlsuite.viewer.boards import board_of, board_of_model
+from rlsuite.viewer.boards.graph_layout import fitted
+from rlsuite.viewer.drawing.shapes import cut
+from rlsuite.viewer.drawing.text import write
 from rlsuite.viewer.export.files import png_of
 from rlsuite.viewer.scene import Scene, View
-from rlsuite.viewer.tables import tables_of
-from rlsuite.viewer.widgets import panels
-from rlsuite.viewer.widgets.curve import EpisodeCurves
+from rlsuite.viewer.scene.curve import EpisodeCurves
+from rlsuite.viewer.scene.tables import tables_of
+from rlsuite.viewer.widgets.curve import draw_curve
+from rlsuite.viewer.widgets.panels import draw_legend
 
 _BOARD, _LEGEND_WIDTH, _MARGIN = (640, 400), 230, 14
+_LONGEST_SIDE, _LARGEST_CELL = 720, 120  # of a frame
+_GRAPH_WIDTH, _GRAPH_MARGIN = 880, 100
+
+
+def frame_of(env: MDPEnv) -> np.ndarray:
+    """(height, width, 3), with the agent where it is now."""
+    scene, mdp = Scene("", board_of(env, env.mdp), state=env.s), env.mdp
+    if isinstance(env, GridEnv):
+        rows, columns = env.grid.state_at.shape
+        cell = int(np.clip(_LONGEST_SIDE // max(rows, columns), 1, _LARGEST_CELL))
+        surface, area = _page(columns * cell, rows * cell, margin=0)
+        scene.board.draw(surface, area, scene, View("world"))
+    else:
+        room = (_GRAPH_WIDTH if env.places is not None else _LONGEST_SIDE), _LONGEST_SIDE
+        points = fitted(mdp.n_states, env.places, *(side - 2 * _GRAPH_MARGIN for side in room))
+        height = 2 * int(max(points.imag.max() + _GRAPH_MARGIN + 1e-6, 180))
+        surface, area = _page(_GRAPH_WIDTH, height, margin=0)
+        foot = cut(area, bottom=28).inflate(-2 * _MARGIN, 0)
+        legend = scene.board.draw(surface, area, scene, View("world", zoom=1.1))
+        named = [(key.meaning, key.colour) for key in legend.keys if key.shape == "→"]
+        words = [("actions:" if named else f"{mdp.n_actions:,} actions", TEXT), *named]
+        for text, colour in *words, (legend.note, TEXT):
+            foot.x = write(surface, text, 14, colour, widest=300, midleft=foot.midleft).right + 12
+    return pygame.surfarray.array3d(surface).swapaxes(0, 1).copy()
 
 
 def world_picture(env: MDPEnv) -> bytes:
@@ -29,37 +52,30 @@ def world_picture(env: MDPEnv) -> bytes:
 
 
 def solution_picture(solution: Solution, mdp: MDP) -> bytes:
-    geometry = mdp._geometry
-    if isinstance(geometry, Grid):
-        board: Any = GridBoard(map_of_grid(geometry))
-    elif isinstance(geometry, tuple):
-        board = GridBoard(map_of_layout(lake_layout(np.array([list(row) for row in geometry]))))
-    else:
-        board = graph_of(mdp, geometry)
-    return _picture(Scene("", board, tables_of(solution, mdp)), View())
+    return _picture(Scene("", board_of_model(mdp, mdp._geometry), tables_of(solution, mdp)), View())
 
 
 def history_picture(history: History) -> bytes:
-    surface = _page(*_BOARD)
-    curve = EpisodeCurves().of(history._returns, history._lengths)
-    curve.draw(surface, surface.get_rect().inflate(-2 * _MARGIN, -2 * _MARGIN), 1.0)
+    surface, area = _page(*_BOARD)
+    draw_curve(surface, area, EpisodeCurves().of(history._returns, history._lengths), 1.0)
     return png_of(surface)
 
 
-def _page(width: int, height: int) -> pygame.Surface:
-    surface = pygame.Surface((width + 2 * _MARGIN, height + 2 * _MARGIN), depth=32)
-    surface.fill(style.BACKGROUND)
-    return surface
+def _page(width: int, height: int, margin: int = _MARGIN) -> tuple[pygame.Surface, pygame.Rect]:
+    """A blank picture, and the area inside its margin."""
+    surface = pygame.Surface((width + 2 * margin, height + 2 * margin), depth=32)
+    surface.fill(BACKGROUND)
+    return surface, pygame.Rect(margin, margin, width, height)
 
 
 def _picture(scene: Scene, view: View) -> bytes:
     area = pygame.Rect(0, 0, *_BOARD)
-    if isinstance(scene.board, GridBoard):
-        area = pygame.Rect(0, 0, *scene.board.grid_map.state_at.shape[::-1]).fit(area)
-    area.update(_MARGIN, _MARGIN, max(area.w, 1), max(area.h, 190))
-    surface = _page(area.w + _MARGIN + _LEGEND_WIDTH, area.h)
+    if scene.board.camera:
+        area = pygame.Rect((0, 0), scene.board.camera.cells).fit(area)
+    surface, area = _page(max(area.w, 1) + _MARGIN + _LEGEND_WIDTH, max(area.h, 190))
+    side = cut(area, right=_LEGEND_WIDTH)
+    cut(area, right=_MARGIN)
     legend = scene.board.draw(surface, area, scene, view)
     legend = legend._replace(note=legend.note.replace("Zoom in for more.", ""))
-    side = pygame.Rect(area.right + _MARGIN, area.y, _LEGEND_WIDTH, area.h)
-    panels.draw_legend(surface, side, legend, 1.0)
+    draw_legend(surface, side, legend, 1.0)
     return png_of(surface)

@@ -12,12 +12,13 @@ from rlsuite.envs.grid.model import Cell
 from rlsuite.errors import RlsuiteError
 from rlsuite.viewer.boards.grid import GridBoard
 from rlsuite.viewer.boards.grid_map import map_of_grid
+from rlsuite.viewer.drawing.shapes import Point
 from rlsuite.viewer.drawing.text import signed
 from rlsuite.viewer.modes.play import PlayMode
-from rlsuite.viewer.scene import Caption, Point, Scene
+from rlsuite.viewer.scene import Caption, Scene
+from rlsuite.viewer.scene.tables import Tables, tables_of
 from rlsuite.viewer.screen import Button
 from rlsuite.viewer.sources.grid_editor import GridEditor
-from rlsuite.viewer.tables import Tables, tables_of
 from rlsuite.viewer.window.controls import LESS, MORE
 
 _TOOLS = {
@@ -37,20 +38,13 @@ class EditMode(PlayMode):
 
     def __init__(self, env: gym.Env, gamma: float | None, title: str, seed: int, out: Path) -> None:
         super().__init__(env, gamma, title, seed)
-        core: Any = env.unwrapped
         self._limit = env.spec.max_episode_steps if env.spec else None
-        self._editor = GridEditor(
-            core, core.grid.gamma if gamma is None else gamma, self._limit, out
-        )
+        gamma = self.core.grid.gamma if gamma is None else gamma
+        self._editor = GridEditor(self.core, gamma, self._limit, out)
         self._shown, self._is_valid, self._is_edited = self._editor.grid, True, False
         self._tool, self._amount = "wall", _AMOUNTS.index(1)
         self._painted: Cell | None = None  # while the mouse button is down
         self._is_new_stroke, self._last_cell = True, (0, 0)
-
-    def set_up(self) -> None:
-        camera = self.board.camera if hasattr(self, "board") else None
-        super().set_up()
-        self.board.camera = camera or self.board.camera
 
     def keys(self) -> list[tuple[str, str]]:
         return [
@@ -131,14 +125,13 @@ class EditMode(PlayMode):
         """Solve the grid again if it has changed. The agent stays in its cell, if it can."""
         if self._editor.grid is self._shown:
             return
-        old: Any = self.env.unwrapped
-        place = tuple(old.grid.positions[old.s])
+        place = tuple(self.core.grid.positions[self.core.s])
         grid, env, solution, self.problem = self._editor.version()
         self._shown, self._is_valid, self._is_edited = self._editor.grid, env is not None, True
         self.board.grid_map, self.tables, self.mdp = map_of_grid(grid), Tables(), None
         if env is None:
             return
-        env.np_random = old.np_random
+        env.np_random = self.core.np_random
         self.env = gym.wrappers.TimeLimit(env, self._limit) if self._limit else env
         self.mdp = self._table = env.mdp
         self.restart()
@@ -154,9 +147,8 @@ class EditMode(PlayMode):
         if self.problem and self._is_edited:
             is_solved = self.tables.values is not None
             heading = "Is this what you meant?" if is_solved else "This world cannot be solved"
-            scene.caption = Caption(
-                heading, note=f"{self.problem} U undoes the edit.", is_alarm=True
-            )
+            note = f"{self.problem} U undoes the edit."
+            scene.caption = Caption(heading, note=note, is_alarm=True)
         return scene
 
     def show(self) -> None:

@@ -12,15 +12,13 @@ from rlsuite.mdp.model import MDP
 from rlsuite.mdp.scoring import optimum
 from rlsuite.mdp.tables import traits_of, why_no_model
 from rlsuite.viewer.boards import board_of
-from rlsuite.viewer.boards.frames import FrameBoard
-from rlsuite.viewer.boards.grid import GridBoard
 from rlsuite.viewer.boards.grid_map import ARROWS
 from rlsuite.viewer.drawing.text import number
 from rlsuite.viewer.scene import Caption, Move, Scene, heading_of
+from rlsuite.viewer.scene.curve import Curve
+from rlsuite.viewer.scene.tables import Tables, tables_of
 from rlsuite.viewer.screen import Button
-from rlsuite.viewer.tables import Tables, tables_of
-from rlsuite.viewer.widgets.curve import Curve
-from rlsuite.viewer.window.controls import FRAME_SECONDS, Controls
+from rlsuite.viewer.window.controls import Controls
 from rlsuite.viewer.window.window import Window
 
 _MOVE_SECONDS = 0.15
@@ -42,6 +40,11 @@ class PlayMode:
         self._move: Move | None = None
         self.restart(seed)
 
+    @property
+    def core(self) -> Any:
+        """Where there is a model, its `s` is the present state."""
+        return self.env.unwrapped
+
     def set_up(self) -> None:
         """Find the board, and the optimum if there is one."""
         self._table = traits_of(self.env).mdp
@@ -62,8 +65,7 @@ class PlayMode:
         if self.is_over:
             self.restart()
             return
-        core: Any = self.env.unwrapped
-        s = getattr(core, "s", 0)
+        core, s = self.core, self.core.s if self.mdp else 0
         if self.mdp and not self.mdp.legal[s, a]:
             self.controls.say(f"{self.board.name_of_action(a)} is not allowed here")
             return
@@ -76,26 +78,24 @@ class PlayMode:
             self._heading = heading_of(self.board, self._move, float(reward))
         if self.is_over:
             self.curve.extend([self.total])
-        if getattr(core, "mdp", None) is not self._table:
+        if traits_of(self.env).mdp is not self._table:
+            camera = self.board.camera
             self.set_up()
-
-    @property
-    def _directions(self) -> list[int]:
-        return self.board.grid_map.directions if isinstance(self.board, GridBoard) else []
+            self.board.camera = camera
 
     def keys(self) -> list[tuple[str, str]]:
         restart = "R", "start the episode again"
-        if not self._directions:
+        if not self.board.directions:
             by_number = "0 to 9", "take the action of that number"
             return [by_number, ("←  →  Enter", "choose any action, and take it"), restart]
-        diagonals = [("Home PgUp End PgDn", "move diagonally")] * (len(self._directions) > 4)
+        diagonals = [("Home PgUp End PgDn", "move diagonally")] * (len(self.board.directions) > 4)
         return [("  ".join(ARROWS[:4]), "move"), *diagonals, restart]
 
     def buttons(self) -> list[Button]:
         return [Button(pygame.K_r, "R", "restart")]
 
     def hint(self) -> str:
-        if self._directions:
+        if self.board.directions:
             return "Move with the arrow keys."
         name = self.board.name_of_action(self._choice)
         return f"Enter takes {name}; ← and → choose another. A digit takes that action."
@@ -103,12 +103,12 @@ class PlayMode:
     def handle(self, event: pygame.Event) -> None:
         if event.type != pygame.KEYDOWN:
             return
-        key, n_actions = event.key, int(getattr(self.env.action_space, "n", 0))
+        key, n_actions = event.key, int(self.core.action_space.n)
         if key == pygame.K_r:
             self.restart()
-        elif self._directions:
-            if key in _MOVE_KEYS and _MOVE_KEYS.index(key) in self._directions:
-                self.act(self._directions.index(_MOVE_KEYS.index(key)))
+        elif moves := [_MOVE_KEYS[direction] for direction in self.board.directions]:
+            if key in moves:
+                self.act(moves.index(key))
         elif 0 <= key - pygame.K_0 < min(n_actions, 10):
             self.act(key - pygame.K_0)
         elif key in (pygame.K_LEFT, pygame.K_RIGHT):
@@ -118,15 +118,14 @@ class PlayMode:
 
     def update(self) -> None:
         """Called once the waiting events have been handled."""
-        if isinstance(self.board, FrameBoard):
-            self.board.refresh()
+        self.board.refresh()
 
     def scene(self) -> Scene:
         scene = Scene(self.title, self.board, self.tables, curve=self.curve, move=self._move)
         scene.figures = [("step", f"{self.length:,}"), ("your return", number(self.total, 4))]
         scene.progress = min((time.monotonic() - self._moved_at) / _MOVE_SECONDS, 1.0)
         if self.mdp:
-            scene.state = int(getattr(self.env.unwrapped, "s", 0))
+            scene.state = int(self.core.s)
         if self.mdp and self.tables.values is not None:
             scene.status = "the values and the policy are the optimal ones"
             start = float(expectation(self.mdp.start, self.tables.values))
@@ -144,18 +143,13 @@ class PlayMode:
         def work() -> None:
             self.set_up()
             self.update()
-            self.controls, has_changed = Controls(window, self.keys(), self.pans_with), True
+            self.controls = Controls(window, self.keys(), self.pans_with)
             while window.is_open:
-                started, is_moving = (
-                    time.monotonic(),
-                    time.monotonic() < self._moved_at + _MOVE_SECONDS,
-                )
-                events = self.controls.show(self.scene, self.buttons(), has_changed)
-                has_changed = is_moving
+                events = self.controls.show(self.scene, self.buttons())
                 for event in events:
                     self.handle(event)
                 if events:
                     self.update()
-                time.sleep(max(started + FRAME_SECONDS - time.monotonic(), 0))
+                self.controls.wait_for_frame()
 
         window.run(work)

@@ -5,9 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from rlsuite.training.run import Pace, Run
-from rlsuite.viewer.boards.frames import FrameBoard
 from rlsuite.viewer.export.gif import GifWriter
-from rlsuite.viewer.modes.run import natural_speed
 from rlsuite.viewer.sources.observer import Observer
 
 _LAPSE_FRAMES, _LAPSE_SECONDS = 48, 0.15
@@ -19,10 +17,9 @@ _STEP_SECONDS, _FRAMES_A_STEP = 0.18, 3
 
 
 class _Recorder:
-    def __init__(self, run: Run, observer: Observer, path: Path) -> None:
-        self._observer, self._gif = observer, GifWriter(path)
-        self._glides = not isinstance(observer.board, FrameBoard)
-        self._step_seconds = _STEP_SECONDS if self._glides else 1 / natural_speed(run, observer)
+    def __init__(self, observer: Observer, path: Path) -> None:
+        self._observer, self._gif, speed = observer, GifWriter(path), observer.board.own_speed
+        self._glides, self._step_seconds = not speed, 1 / speed if speed else _STEP_SECONDS
 
     def _add(self, status: str, seconds: float, progress: float = 1.0, told: bool = False) -> None:
         observer = self._observer
@@ -43,15 +40,13 @@ class TrainingRecorder(_Recorder):
     """A time lapse that starts slowly, and follows the first, a middle and the last episode."""
 
     def __init__(self, run: Run, observer: Observer, path: Path) -> None:
-        super().__init__(run, observer, path)
+        super().__init__(observer, path)
         self._by_steps = bool(run.config.steps)
         done, total = self._done(run), run.config.steps or run.config.episodes or 0
         left = max(total - done, 1)
         # In Python's integers, since a budget may be too large for a float to hold.
-        spread = [
-            min(round(left**share), left) for share in np.linspace(0, 1, _LAPSE_FRAMES).tolist()
-        ]
-        self._lapses = sorted({done + each for each in spread})
+        shares = np.linspace(0, 1, _LAPSE_FRAMES).tolist()
+        self._lapses = sorted({done + min(round(left**share), left) for share in shares})
         last = total - (_SLOW_FRAMES // _FRAMES_A_STEP if self._by_steps else 1)
         middle = done + int(left**0.6)
         self._slow_starts = sorted({done, min(middle, max(last, done)), max(last, done)})

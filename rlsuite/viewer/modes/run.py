@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from rlsuite.training.run import Pace, Run, Watcher
-from rlsuite.viewer.boards.frames import FrameBoard
 from rlsuite.viewer.scene import Scene
 from rlsuite.viewer.sources.observer import Observer
 from rlsuite.viewer.window.playback_controls import PlaybackControls
@@ -16,21 +15,14 @@ _READABLE_SPEED = 2  # up to this, updates are explained without pausing
 _SKIPS = "to the end of the episode", "a tenth of the run"
 
 
-def natural_speed(run: Run, observer: Observer) -> float:
-    """Steps a second. An environment that draws itself says how fast it should go."""
-    if isinstance(observer.board, FrameBoard):
-        return min(max(run.env.metadata.get("render_fps") or _FIRST_SPEED, 1), 60)
-    return _FIRST_SPEED
-
-
 def show_run(run: Run, title: str, watchers: Sequence[Watcher], played: Any = None) -> None:
     """Closing the window lets training go on at full speed, and ends a playback."""
     window = Window()
 
     def work() -> None:
-        show = RunMode(window, run, Observer(run, title, played))
-        run.go([*watchers, show])
-        show.finish()
+        mode = RunMode(window, run, Observer(run, title, played))
+        run.go([*watchers, mode])
+        mode.controls.show_end(mode.scene)
 
     window.run(work)
 
@@ -38,7 +30,7 @@ def show_run(run: Run, title: str, watchers: Sequence[Watcher], played: Any = No
 class RunMode:
     def __init__(self, window: Window, run: Run, observer: Observer) -> None:
         self._run, self._observer = run, observer
-        speed = natural_speed(run, observer)
+        speed = observer.board.own_speed or _FIRST_SPEED
         self.controls = PlaybackControls(window, "step", speed, _SKIPS, accelerates=observer.learns)
         self.controls.on_skip, self.controls.on_pause = self._skip, self._pause
         self._is_unwatched = False
@@ -59,7 +51,7 @@ class RunMode:
             controls.is_skipping = False
             if controls.is_paused:
                 self._pause()
-        steps = controls.wait(self._scene)
+        steps = controls.wait(self.scene)
         if controls.is_skipping:
             return Pace(*self._left())
         # Explaining needs a copy of the agent from before the step, which a large one makes slow.
@@ -67,15 +59,12 @@ class RunMode:
             observer.prepare()
         return Pace(steps)
 
-    def finish(self) -> None:
-        self.controls.show_end(self._scene)
-
     @property
     def _explains(self) -> bool:
         controls = self.controls
         return controls.is_slow and (controls.is_paused or controls.speed <= _READABLE_SPEED)
 
-    def _scene(self) -> Scene:
+    def scene(self) -> Scene:
         controls, observer = self.controls, self._observer
         hint = "Space pauses, and fills in the numbers of the last update."
         if controls.is_paused:

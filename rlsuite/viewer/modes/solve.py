@@ -13,8 +13,8 @@ from rlsuite.mdp.solving import Solution, chosen_method
 from rlsuite.viewer.drawing.text import number
 from rlsuite.viewer.export.gif import GifWriter
 from rlsuite.viewer.scene import Board, Caption, Scene
-from rlsuite.viewer.tables import Tables, tables_of
-from rlsuite.viewer.widgets.curve import Curve
+from rlsuite.viewer.scene.curve import Curve
+from rlsuite.viewer.scene.tables import Tables, tables_of
 from rlsuite.viewer.window.playback_controls import PlaybackControls
 from rlsuite.viewer.window.window import Window
 

@@ -42,8 +42,7 @@ def play_back(
     if record is None:
         show_run(run, title, [], played=agent)
     else:
-        with contextlib.closing(
-            PlaybackRecorder(run, Observer(run, title, agent), record)
-        ) as recorder:
+        recorder = PlaybackRecorder(Observer(run, title, agent), record)
+        with contextlib.closing(recorder):
             run.go([recorder])
     return run.history

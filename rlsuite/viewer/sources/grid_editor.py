@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import tomli_w
 
 from rlsuite.envs.files import toml_map
-from rlsuite.envs.grid.env import GridEnv
+from rlsuite.envs.grid.env import ChangingGridEnv, GridEnv
 from rlsuite.envs.grid.model import LEGEND, Cell, Grid
 from rlsuite.errors import RlsuiteError
 from rlsuite.files import replacing
@@ -32,10 +32,8 @@ class Version(NamedTuple):
 class GridEditor:
     def __init__(self, env: GridEnv, gamma: float, time_limit: int | None, path: Path) -> None:
         self.grid = dataclasses.replace(env.grid, gamma=gamma)
-        self._extras = {
-            "max_episode_steps": time_limit,
-            "change_at": getattr(env, "change_at", None),
-        }
+        change_at = env.change_at if isinstance(env, ChangingGridEnv) else None
+        self._extras = {"max_episode_steps": time_limit, "change_at": change_at}
         self._past: list[Grid] = []
         self._future: list[Grid] = []
         self._path, self._saved = path, self.grid
@@ -43,7 +41,8 @@ class GridEditor:
 
     @property
     def is_saved(self) -> bool:
-        return self.grid.rows == self._saved.rows and self.content() == self._content(self._saved)
+        grid, saved = self.grid, self._saved
+        return grid.rows == saved.rows and self._content(grid) == self._content(saved)
 
     def cell_at(self, row: int, column: int) -> Cell:
         return self.grid.legend[self.grid.rows[row][column]]
@@ -86,7 +85,7 @@ class GridEditor:
         try:
             with warnings.catch_warnings(record=True) as caught:
                 warnings.simplefilter("always")
-                world = toml_map.read(Source(_NAME, self.content()))
+                world = toml_map.read(Source(_NAME, self._content(self.grid)))
                 env = world.parse(_NAME, {}).build(None)
             problem = str(caught[0].message) if caught else ""
             return Version(env.grid, env, solve(env.mdp), self._in_words(problem))
@@ -100,9 +99,6 @@ class GridEditor:
             r"state (\d+)", lambda s: str(self.grid.positions[int(s[1])].tolist()), cause
         )
         return cause and f"{cause[0].upper()}{cause[1:]}."
-
-    def content(self) -> bytes:
-        return self._content(self.grid)
 
     def _content(self, grid: Grid) -> bytes:
         """The grid as a .toml world file."""
@@ -130,7 +126,7 @@ class GridEditor:
 
     def save(self) -> Path:
         """Replaces only the file that it wrote itself, and only if that is as it was left."""
-        content = self.content()
+        content = self._content(self.grid)
         if self._written and self._path.is_file() and self._path.read_bytes() == self._written:
             with replacing(self._path) as file:
                 file.write(content)

@@ -11,13 +11,11 @@ from rlsuite.mdp.tables import traits_of
 from rlsuite.training.engines.base import Transition
 from rlsuite.training.measures import exact_score, known_model
 from rlsuite.training.run import Run
-from rlsuite.viewer.boards import board_of, camera_of
-from rlsuite.viewer.boards.frames import FrameBoard
-from rlsuite.viewer.boards.grid import GridBoard
+from rlsuite.viewer.boards import board_of
 from rlsuite.viewer.drawing.text import number
 from rlsuite.viewer.scene import Caption, Move, Scene, heading_of
+from rlsuite.viewer.scene.curve import EpisodeCurves
 from rlsuite.viewer.sources.reader import Reader, Throttled
-from rlsuite.viewer.widgets.curve import EpisodeCurves
 
 # Scoring a policy in a larger world would stall the picture for seconds at a time.
 MOST_STATES_SCORED = 100_000
@@ -30,7 +28,7 @@ class Observer:
         self._run, self.title = run, title
         self.agent, self.learns = played or run.agent, played is None
         self._curves = EpisodeCurves()
-        self._steps = run.history.steps
+        self._steps = self._first_step = run.history.steps
         self._obs = self._action = None
         self.last: Transition | None = None  # if the last step was taken alone
         self._explainer: Explainer | None = None
@@ -71,12 +69,10 @@ class Observer:
         elif engine.episode:
             self._obs, self._action = engine.episode.obs, None
         if traits_of(engine.env).mdp is not self._table:
-            camera = camera_of(self.board)
+            camera = self.board.camera
             self._set_up()
-            if camera and isinstance(self.board, GridBoard):
-                self.board.camera = camera
-        if isinstance(self.board, FrameBoard):
-            self.board.refresh()
+            self.board.camera = camera
+        self.board.refresh()
         return steps
 
     def scene(self, *, explains: bool, is_urgent: bool, hint: str = "") -> Scene:
@@ -89,15 +85,15 @@ class Observer:
         if self._mdp is None:
             scene.state = self._reader.row_of(self._obs) if scene.tables.n_states else None
         else:
-            scene.state = int(getattr(run.engine.core, "s", self._mdp.start.argmax()))
-            if not (last or run.engine.episode or isinstance(self.board, FrameBoard)):
-                scene.state = int(self._mdp.start.argmax())  # between episodes
+            # Between episodes the agent waits at the start, unless a frame still shows the end.
+            shows_end = self.board.own_speed and self._steps > self._first_step
+            is_placed = last or run.engine.episode or shows_end
+            scene.state = int(run.engine.core.s if is_placed else self._mdp.start.argmax())
             if last:
                 scene.move = Move(int(last.state), int(last.action), int(last.next_state))
         equation = equation_of(self.agent) if self.learns else ""
-        scene.caption = Caption(
-            self._heading() if explains or not self.learns else "", equation, "", hint
-        )
+        heading = self._heading() if explains or not self.learns else ""
+        scene.caption = Caption(heading, equation, "", hint)
         if explains and self.last and self._explainer:
             self._explain(scene, self.last, self._explainer)
         return scene

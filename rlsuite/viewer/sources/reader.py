@@ -16,7 +16,7 @@ from rlsuite.mdp.evaluation import evaluate_policy
 from rlsuite.mdp.model import MDP
 from rlsuite.mdp.scoring import optimum, policy_of
 from rlsuite.training.measures import as_followed, learned_values, rows_by_state
-from rlsuite.viewer.tables import Tables
+from rlsuite.viewer.scene.tables import Tables
 
 Result = TypeVar("Result")
 

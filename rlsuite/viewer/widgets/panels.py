@@ -1,4 +1,4 @@
-"""The parts of a screen around the board."""
+"""The panels of words: figures, the legend, the caption and pop-up tables."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,24 +6,25 @@ from typing import Any
 import numpy as np
 import pygame
 
+from rlsuite.palette import ACCENT, ALARM, FAINT, RULE, TEXT, WHITE
 from rlsuite.viewer.drawing import scales
-from rlsuite.viewer.drawing import text as style
-from rlsuite.viewer.drawing.text import FAINT, number, wrapped, write
-from rlsuite.viewer.scene import Caption, Entry, Legend, Point, Scene, draw_agent
+from rlsuite.viewer.drawing.shapes import Point, cut, draw_agent, draw_box
+from rlsuite.viewer.drawing.text import number, width_of, wrapped, write
+from rlsuite.viewer.scene import Caption, Entry, Legend, Scene
 
 _MOST_ACTIONS_LISTED = 10
 
 
 def draw_figures(
     surface: pygame.Surface, area: pygame.Rect, figures: Sequence[tuple[str, str]], zoom: float
-) -> int:
-    """Two to a row. Returns where they end."""
+) -> None:
+    """Two to a row, at the top of `area`, which loses that much."""
     height, widest = round(50 * zoom), area.w / 2 - 6 * zoom
     for k, (name, value) in enumerate(figures):
         x, y = area.x + k % 2 * area.w / 2, area.y + k // 2 * height
         write(surface, name, 14 * zoom, FAINT, widest=widest, topleft=(x, y))
         write(surface, value, 21 * zoom, bold=True, widest=widest, midleft=(x, y + 31 * zoom))
-    return area.y + (len(figures) + 1) // 2 * height
+    cut(area, top=(len(figures) + 1) // 2 * height)
 
 
 def legend_height(legend: Legend, width: int, zoom: float) -> int:
@@ -36,17 +37,12 @@ def draw_legend(surface: pygame.Surface, area: pygame.Rect, legend: Legend, zoom
     write(surface, legend.title, 16 * zoom, bold=True, widest=area.w, topleft=area.topleft)
     y = area.y + 26 * zoom
     if scale := legend.scale:
-        ramp = np.array(scales.palette(scale.ramp)[: scales.LEVELS], np.uint8)[:, None]
+        ramp = np.array(scales.colours(scale.ramp)[: scales.LEVELS], np.uint8)[:, None]
         bar = pygame.Rect(area.x, y, area.w, 16 * zoom)
         surface.blit(pygame.transform.scale(pygame.surfarray.make_surface(ramp), bar.size), bar)
-        pygame.draw.rect(surface, style.RULE, bar, width=1)
-        texts = list(map(style.count if scale.ramp == "count" else number, scale.ticks()))
-        if scale.ramp == "error":
-            texts = [f"{texts[0]} too low", "exact", f"too high +{texts[2]}"]
-        elif scale.is_clipped:
-            texts[0] += " or less"
+        pygame.draw.rect(surface, RULE, bar, width=1)
         places = {"topleft": bar.left, "midtop": bar.centerx, "topright": bar.right}
-        for text, (anchor, x) in zip(texts, places.items(), strict=True):
+        for text, (anchor, x) in zip(scale.ticks(), places.items(), strict=True):
             at: dict[str, Any] = {anchor: (x, bar.bottom + 3 * zoom)}
             write(surface, text, 13 * zoom, widest=area.w * 0.4, **at)
         y += 44 * zoom
@@ -66,27 +62,21 @@ def _draw_key(surface: pygame.Surface, box: pygame.FRect, key: Entry) -> None:
     elif key.shape == "outline":
         pygame.draw.rect(surface, key.colour, box, width=2)
     elif key.shape == "square":
-        pygame.draw.rect(surface, key.colour, box)
-        pygame.draw.rect(surface, FAINT, box, width=1)
+        draw_box(surface, pygame.Rect(box), key.colour, FAINT)
     else:
         write(surface, key.shape, box.h * 1.1, key.colour, bold=True, center=box.center)
 
 
-def _panel(surface: pygame.Surface, box: pygame.Rect, edge: style.Colour, zoom: float) -> None:
-    pygame.draw.rect(surface, style.WHITE, box, border_radius=round(8 * zoom))
-    pygame.draw.rect(surface, edge, box, width=1, border_radius=round(8 * zoom))
-
-
 def draw_caption(surface: pygame.Surface, area: pygame.Rect, caption: Caption, zoom: float) -> None:
-    _panel(surface, area, style.ALARM if caption.is_alarm else style.RULE, zoom)
+    draw_box(surface, area, WHITE, ALARM if caption.is_alarm else RULE, 8 * zoom)
     widest = area.w - 28 * zoom
     lines = [
-        (caption.heading, 15, style.ALARM if caption.is_alarm else FAINT),
-        (caption.equation, 22, style.TEXT),
-        (caption.numbers, 22, style.ACCENT),
+        (caption.heading, 15, ALARM if caption.is_alarm else FAINT),
+        (caption.equation, 22, TEXT),
+        (caption.numbers, 22, ACCENT),
     ]
     lines = [line for line in lines if line[0]]
-    size, colour = (14, FAINT) if caption.equation else (17, style.TEXT)
+    size, colour = (14, FAINT) if caption.equation else (17, TEXT)
     notes = [caption.note] if len(lines) == 3 else wrapped(caption.note, size * zoom, widest)
     lines += [(note, size, colour) for note in notes[: 4 - len(lines)] if note]
     y = area.centery - sum(size * 1.36 for _, size, _ in lines) * zoom / 2
@@ -101,15 +91,15 @@ def draw_table(
 ) -> None:
     """Two columns on a plate: beside the point `at`, or in the middle of the screen."""
     size, pad = (14 if at else 16) * zoom, round((10 if at else 22) * zoom)
-    first = max(style.width_of(left, size, True) for left, _ in rows)
-    second = max(style.width_of(right, size) for _, right in rows)
+    first = max(width_of(left, size, True) for left, _ in rows)
+    second = max(width_of(right, size) for _, right in rows)
     height = min(size * 1.45, (surface.get_height() - 3 * pad) / len(rows))
     box = pygame.Rect(0, 0, first + second + 3 * pad, height * len(rows) + 2 * pad)
     box.center = surface.get_rect().center
     if at:
         box.topleft = at[0] + 2 * pad, at[1] + pad
     box.clamp_ip(surface.get_rect())
-    _panel(surface, box, FAINT, zoom)
+    draw_box(surface, box, WHITE, FAINT, 8 * zoom)
     for k, (left, right) in enumerate(rows):
         y = box.y + pad + height * (k + 0.5)
         write(surface, left, size, bold=True, midleft=(box.x + pad, y))

@@ -7,7 +7,6 @@ from pathlib import Path
 import pygame
 
 from rlsuite.errors import RlsuiteError
-from rlsuite.viewer.boards import camera_of
 from rlsuite.viewer.export.files import png_of, save_as_new
 from rlsuite.viewer.scene import Scene
 from rlsuite.viewer.screen import Button, Screen
@@ -47,32 +46,35 @@ class Controls:
         self.window, self.screen = window, Screen(window.size)
         self.view = self.screen.view
         self.is_touched = False
+        self.is_stale = True  # whether there is anything new to draw
+        self.frame_due = 0.0
         pan = "Right-drag" if pans_with else "Drag", "pan a grid"
         self._keys, self._pans_with = [*keys, *_HELP[:5], pan, *_HELP[5:]], pans_with
         self._scene: Scene | None = None
-        self._is_stale = True
         self._notice_until = self._pointer_until = 0.0
         self._mouse: tuple[int, int] | None = None
 
     def say(self, notice: str) -> None:
         self.view.notice, self._notice_until = notice, time.monotonic() + _NOTICE_SECONDS
-        self._is_stale = True
+        self.is_stale = True
 
-    def show(
-        self, scene_of: Callable[[], Scene], buttons: Sequence[Button], has_changed: bool
-    ) -> list[pygame.Event]:
+    def show(self, scene_of: Callable[[], Scene], buttons: Sequence[Button]) -> list[pygame.Event]:
         """Draw if there is anything new, and return the events that are the caller's to handle."""
         view, now, frame = self.view, time.monotonic(), None
+        self.frame_due = now + FRAME_SECONDS
         if view.notice and now > self._notice_until:
-            view.notice, self._is_stale = "", True
+            view.notice, self.is_stale = "", True
         if view.pointer and now > self._pointer_until:
-            view.pointer, self._is_stale = None, True
-        if self.window.is_open and (has_changed or self._is_stale or self._scene is None):
+            view.pointer, self.is_stale = None, True
+        if self.window.is_open and (self.is_stale or not self._scene or self._scene.progress < 1):
             self._scene = scene = scene_of()
             frame = self.screen.draw(scene, [*buttons, *self._buttons(scene)], self._keys)
         events = self.window.show(frame)
-        self._is_stale = bool(events)
+        self.is_stale = bool(events)
         return [left for event in events if (left := self._handle(event))]
+
+    def wait_for_frame(self) -> None:
+        time.sleep(max(self.frame_due - time.monotonic(), 0))
 
     def _buttons(self, scene: Scene) -> list[Button]:
         layers = [
@@ -85,7 +87,7 @@ class Controls:
         return [*layers, *[policy] * has_policy, Button(pygame.K_h, "H", "help")]
 
     def _handle(self, event: pygame.Event) -> pygame.Event | None:
-        camera = camera_of(self._scene.board) if self._scene else None
+        camera = self._scene and self._scene.board.camera
         if event.type == pygame.MOUSEBUTTONDOWN and event.button == pygame.BUTTON_LEFT:
             self.is_touched = True
             if self.view.shows_help:
@@ -113,7 +115,7 @@ class Controls:
 
     def _press(self, key: int) -> bool:
         """Whether the key was one of ours."""
-        view, camera = self.view, camera_of(self._scene.board) if self._scene else None
+        view, camera = self.view, self._scene and self._scene.board.camera
         if key in _HELP_KEYS or (view.shows_help and key == pygame.K_ESCAPE):
             view.shows_help = not view.shows_help
         elif key == pygame.K_ESCAPE:

@@ -9,7 +9,7 @@ import pygame
 
 from rlsuite.viewer.scene import Scene
 from rlsuite.viewer.screen import Button
-from rlsuite.viewer.window.controls import FRAME_SECONDS, LESS, MORE, Controls
+from rlsuite.viewer.window.controls import LESS, MORE, Controls
 from rlsuite.viewer.window.window import Window
 
 SPEEDS = (1, 2, 4, 8, 15, 30, 60, 250, 1000, 10_000, 100_000, 1_000_000, math.inf)
@@ -21,7 +21,7 @@ _LINGER_SECONDS = 10
 _SKIPS = {pygame.K_RETURN: "short", pygame.K_KP_ENTER: "short", pygame.K_TAB: "long"}
 
 
-class PlaybackControls:
+class PlaybackControls(Controls):
     """Draws frames until the next steps are due.
 
     Left alone it may speed up by itself, and closes a while after the end, so a script never hangs.
@@ -38,16 +38,15 @@ class PlaybackControls:
             ("Tab", f"skip {skips[1]}"),
             ("End", "go at full speed"),
         ]
-        self.controls, self.window, self._unit = Controls(window, keys), window, unit
-        self.speed = speed if window.is_seen else math.inf
+        super().__init__(window, keys)
+        self._unit, self.speed = unit, speed if window.is_seen else math.inf
         self.is_paused = self.is_skipping = self.is_over = False
         self.steps_asked = 0  # single steps asked for
         self.on_skip: Callable[[str], None] = lambda how_far: None
         self.on_pause: Callable[[], None] = lambda: None
         self._accelerates, self._closing_in = accelerates, 0
-        self._steps_due = self._played = self._frame_due = self._moved_at = 0.0
+        self._steps_due = self._played = self._moved_at = 0.0
         self._clock = time.monotonic()
-        self._has_changed = True
 
     @property
     def is_slow(self) -> bool:
@@ -78,37 +77,35 @@ class PlaybackControls:
         if steps:
             self._steps_due = max(self._steps_due - steps, 0.0)
             self.steps_asked = max(self.steps_asked - steps, 0)
-            self._moved_at, self._has_changed = time.monotonic(), True
+            self._moved_at, self.is_stale = time.monotonic(), True
 
     def wait(self, scene_of: Callable[[], Scene]) -> int:
         """Returns how many steps may be taken now. Once the window is closed, any number."""
         self._clock = max(self._clock, time.monotonic() - 0.1)  # a stall earns no steps
         while self.window.is_open:
-            if time.monotonic() >= self._frame_due:
+            if time.monotonic() >= self.frame_due:
                 self._frame(scene_of)
             self._tick()
             if self.is_skipping or (self.speed == math.inf and not self.is_paused):
                 return sys.maxsize
             if self.steps_asked or (self._steps_due >= 1 and not self.is_paused):
                 return 1 if self.is_slow else int(self._steps_due)
-            time.sleep(max(self._frame_due - time.monotonic(), 0))
+            self.wait_for_frame()
         self.window.show(None)
         return sys.maxsize
 
     def show_end(self, scene_of: Callable[[], Scene]) -> None:
         """Keep the end in view."""
-        self.is_over = self._has_changed = True
+        self.is_over = self.is_stale = True
         closes_at = time.monotonic() + _LINGER_SECONDS * self.window.is_seen
         while self.window.is_open:
-            left = (
-                0 if self.controls.is_touched else max(math.ceil(closes_at - time.monotonic()), 0)
-            )
-            self._has_changed |= left != self._closing_in
+            left = 0 if self.is_touched else max(math.ceil(closes_at - time.monotonic()), 0)
+            self.is_stale |= left != self._closing_in
             self._closing_in = left
             self._frame(scene_of)
-            if not (left or self.controls.is_touched):
+            if not (left or self.is_touched):
                 return
-            time.sleep(max(self._frame_due - time.monotonic(), 0))
+            self.wait_for_frame()
 
     def _tick(self) -> None:
         now = time.monotonic()
@@ -129,17 +126,15 @@ class PlaybackControls:
             Button(pygame.K_UP, "↑", "faster"),
             Button(pygame.K_TAB, "Tab", "skip"),
         ]
-        started, is_moving = time.monotonic(), self.progress < 1
-        events = self.controls.show(scene_of, [] if self.is_over else buttons, self._has_changed)
-        self._has_changed = is_moving
-        for event in events:
-            if event.type == pygame.KEYDOWN and not self.is_over:
-                self._press(event.key)
+        started = time.monotonic()
+        self.show(scene_of, [] if self.is_over else buttons)
         # At speed, drawing takes no more than half of the time.
         cost = (time.monotonic() - started) * (1 if self.is_slow else 2)
-        self._frame_due = started + max(FRAME_SECONDS, cost)
+        self.frame_due = max(self.frame_due, started + cost)
 
-    def _press(self, key: int) -> None:
+    def _press(self, key: int) -> bool:
+        if self.is_over:
+            return super()._press(key)
         if key == pygame.K_SPACE:
             self.is_paused, self.is_skipping = self.is_skipping or not self.is_paused, False
             if self.is_paused:
@@ -156,5 +151,6 @@ class PlaybackControls:
             self.is_skipping = True
             self.on_skip(_SKIPS[key])
         else:
-            return
+            return super()._press(key)
         self._accelerates, self._steps_due = False, min(self._steps_due, 1.0)
+        return True

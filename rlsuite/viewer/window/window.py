@@ -1,19 +1,38 @@
 """A window that always answers: the main thread only serves it, while another does the work."""
 
 import collections
+import os
+import sys
 import threading
 import time
 from collections.abc import Callable
 
 import pygame
 
-from rlsuite.viewer.drawing import text as style
-from rlsuite.viewer.scene import Point
+from rlsuite.errors import RlsuiteError
+from rlsuite.palette import ACCENT, BACKGROUND, WHITE
+from rlsuite.viewer.drawing.text import font
 
 _SIZE = 1280, 720
 _POLL_SECONDS = 0.02
 _BUSY_AFTER_SECONDS = 0.7
 _LONGEST_WAIT_SECONDS = 1.0
+
+
+def require_display(otherwise: str) -> None:
+    """With no screen SDL quietly draws nowhere, which is only right if the user asked for it."""
+    if sys.platform == "linux" and not os.environ.get("WAYLAND_DISPLAY"):
+        os.environ.setdefault("SDL_VIDEODRIVER", "x11")  # probing for Wayland prints errors
+        # Frames are drawn in memory, so sending them through OpenGL only adds a copy.
+        os.environ.setdefault("SDL_FRAMEBUFFER_ACCELERATION", "0")
+    try:
+        pygame.display.init()
+        blind = pygame.display.get_driver() in ("offscreen", "dummy", "evdev")
+        if not blind or os.environ.get("SDL_VIDEODRIVER"):
+            return
+    except pygame.error:
+        pass
+    raise RlsuiteError(f"a window needs a display, and there is none; set DISPLAY, or {otherwise}")
 
 
 class Window:
@@ -23,7 +42,7 @@ class Window:
         self.is_seen = pygame.display.get_driver() not in ("dummy", "offscreen")
         width, height = pygame.display.get_desktop_sizes()[0]
         fit = min(1.0, 0.95 * width / _SIZE[0], 0.9 * height / _SIZE[1]) if self.is_seen else 1.0
-        self.size: Point = round(_SIZE[0] * fit), round(_SIZE[1] * fit)
+        self.size = round(_SIZE[0] * fit), round(_SIZE[1] * fit)
         self._events: collections.deque[pygame.Event] = collections.deque()
         self._frame: pygame.Surface | None = None
         self._asked, self._answered = threading.Event(), threading.Event()
@@ -55,10 +74,10 @@ class Window:
             self._is_done = True
             self._asked.set()
 
-        pygame.display.set_mode(self.size, pygame.RESIZABLE).fill(style.BACKGROUND)
+        pygame.display.set_mode(self.size, pygame.RESIZABLE).fill(BACKGROUND)
         pygame.display.set_caption("rlsuite")
         pygame.key.set_repeat(400, 50)
-        badge = style.font(16, True).render("  Working…  ", True, style.WHITE, style.ACCENT)
+        badge = font(16, True).render("  Working…  ", True, WHITE, ACCENT)
         worker = threading.Thread(target=attempt, daemon=True)
         try:
             worker.start()
@@ -87,7 +106,7 @@ class Window:
                 pygame.display.flip()
             elif window and time.monotonic() > heard + _BUSY_AFTER_SECONDS:
                 behind_badge = behind_badge or window.copy()
-                window.fill(style.BACKGROUND)
+                window.fill(BACKGROUND)
                 window.blit(behind_badge)
                 window.blit(badge, badge.get_rect(midtop=(window.get_width() // 2, 0)))
                 pygame.display.flip()

@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-import abc
 import dataclasses
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import pygame
 
-from rlsuite.viewer.drawing import text as style
+from rlsuite.palette import AGENT, HIGHLIGHT, UNKNOWN, Colour
+from rlsuite.viewer.drawing.camera import Camera
 from rlsuite.viewer.drawing.scales import Scale
-from rlsuite.viewer.drawing.text import Colour
-from rlsuite.viewer.tables import TITLES, Layer, Tables
-from rlsuite.viewer.widgets.curve import Curve
-
-Point = tuple[int, int]
+from rlsuite.viewer.drawing.shapes import Point
+from rlsuite.viewer.drawing.text import number
+from rlsuite.viewer.scene.curve import Curve
+from rlsuite.viewer.scene.tables import TITLES, Layer, Tables
 
 
 class Caption(NamedTuple):
@@ -50,6 +49,11 @@ class Scene:
     highlighted: Sequence[int] = ()
     highlight_means: str = "also updated"
 
+    @property
+    def way_left(self) -> float:
+        """The share of its move that the agent has still to go. It starts and stops gently."""
+        return 1 - self.progress**2 * (3 - 2 * self.progress)
+
 
 @dataclasses.dataclass
 class View:
@@ -76,17 +80,22 @@ class Legend(NamedTuple):
     note: str = ""
 
 
-class Board(abc.ABC):
-    """Draws a world."""
+class Board(Protocol):
+    """Draws a world. This is all that screens, controls and modes know of one."""
 
     action_names: Sequence[str] | None = None
+    directions: Sequence[int] = ()  # each action's index in MOVES, where actions move on a map
+    camera: Camera | None = None  # if it can be zoomed and panned
+    own_speed: float | None = None  # steps a second, if it shows an environment's own frames
 
-    @abc.abstractmethod
     def draw(self, surface: pygame.Surface, area: pygame.Rect, scene: Scene, view: View) -> Legend:
         """Returns what its colours mean."""
 
-    @abc.abstractmethod
     def state_under(self, point: Point) -> int | None: ...
+
+    def refresh(self) -> None:
+        """The environment has moved on."""
+        return
 
     def name_of_state(self, s: int) -> str:
         return str(s)
@@ -99,30 +108,19 @@ def heading_of(board: Board, move: Move, reward: float | None = None) -> str:
     parts = {
         "s": board.name_of_state(move.s),
         "a": None if move.a is None else board.name_of_action(move.a).removeprefix("action "),
-        "r": None if reward is None else style.number(reward, 4),
+        "r": None if reward is None else number(reward, 4),
         "s'": None if move.s_next is None else board.name_of_state(move.s_next),
     }
     return "     ".join(f"{name} = {text:.30}" for name, text in parts.items() if text is not None)
 
 
-def legend_of(scene: Scene, view: View, paint: Layer, keys: list[Entry], note: str = "") -> Legend:
+def legend_of(scene: Scene, view: View, layer: Layer, keys: list[Entry], note: str = "") -> Legend:
     """A board's own `keys`, after those that all boards share."""
-    lack = scene.tables.lacks(view.layer)
-    is_plain = lack or view.layer == "world"
-    shared = [Entry("disc", style.AGENT, "agent")] * (scene.state is not None)
-    if not is_plain and scene.tables.visits is not None:
-        shared.append(Entry("square", style.UNKNOWN, "not visited"))
+    shared = [Entry("disc", AGENT, "agent")] * (scene.state is not None)
+    if not layer.is_plain and scene.tables.visits is not None:
+        shared.append(Entry("square", UNKNOWN, "not visited"))
     if len(scene.highlighted):
-        keys = [*keys, Entry("outline", style.HIGHLIGHT, scene.highlight_means)]
-    if is_plain:
-        return Legend(TITLES["world"], None, shared + keys, lack or "")
-    return Legend(TITLES[view.layer], paint.scale, shared + keys, note)
-
-
-def draw_agent(surface: pygame.Surface, at: Sequence[float], radius: float) -> None:
-    pygame.draw.aacircle(surface, style.WHITE, at, radius + max(1.5, radius / 7))
-    pygame.draw.aacircle(surface, style.AGENT, at, radius)
-
-
-def eased(progress: float) -> float:
-    return progress * progress * (3 - 2 * progress)
+        keys = [*keys, Entry("outline", HIGHLIGHT, scene.highlight_means)]
+    if layer.is_plain:
+        return Legend(TITLES["world"], None, shared + keys, scene.tables.lacks(view.layer) or note)
+    return Legend(TITLES[view.layer], layer.scale, shared + keys, note)

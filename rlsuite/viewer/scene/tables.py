@@ -24,12 +24,9 @@ _MOST_STATES_ON_EXACT_SCALE = 2000
 
 
 class Layer(NamedTuple):
-    numbers: Floats  # a copy: (n,), or (n, A) for the Q layer; NaN where nothing is known
+    numbers: Floats  # a copy: (n, 1), or (n, A) for the Q layer; NaN where nothing is known
     scale: Scale
-
-    @property
-    def parts(self) -> int:
-        return self.numbers.shape[1] if self.numbers.ndim == 2 else 1
+    is_plain: bool = False  # whether it has no numbers, and leaves the world its own colours
 
 
 @dataclasses.dataclass
@@ -84,12 +81,12 @@ class Tables:
         is_decided = (best > worst) | ((liking == liking).sum(axis=1) == 1)
         return np.where(is_decided, (liking == best[:, None]).argmax(axis=1), -1)
 
-    def paint(self, layer: str, states: Ints) -> Layer:
+    def layer(self, layer: str, states: Ints) -> Layer:
         if layer == "world" or self.lacks(layer):
-            return Layer(np.full(len(states), np.nan), Scale())
+            return Layer(np.full((len(states), 1), np.nan), Scale(), is_plain=True)
         if layer == "visits":
             assert self.visits is not None
-            visits = self.visits.take(states)
+            visits = self.visits.take(states)[:, None]
             hundreds = math.ceil(math.log10(visits.max(initial=2)) / 2)
             return Layer(np.where(visits > 0, visits, np.nan), Scale("count", 1, 100.0**hundreds))
         values = self.values_at(states)
@@ -100,8 +97,8 @@ class Tables:
             # The floor keeps rounding from being painted as a large error.
             floor = 0.01 * max(*map(abs, rounded_out(*extent(values))))
             limit = rounded_out(0, max(extent(np.abs(errors))[1], floor))[1]
-            return Layer(errors, Scale("error", -limit, limit))
-        numbers = self.q_at(states) if layer == "q" else values
+            return Layer(errors[:, None], Scale("error", -limit, limit))
+        numbers = self.q_at(states) if layer == "q" else values[:, None]
         # Q shares the scale of V, or one terrible action would leave all the rest one colour.
         low, high = extent(numbers if len(states) == 1 else values)
         if self.exact is not None and len(self.exact) <= _MOST_STATES_ON_EXACT_SCALE:

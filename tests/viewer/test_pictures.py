@@ -10,8 +10,9 @@ import rlsuite
 from rlsuite import palette
 from rlsuite.training.config import RunConfig
 from rlsuite.training.run import Pace, Run
+from rlsuite.viewer.boards import graph_arrows
 from rlsuite.viewer.drawing import scales
-from rlsuite.viewer.drawing import text as style
+from rlsuite.viewer.drawing import text as lettering
 from rlsuite.viewer.scene.curve import Curve
 from rlsuite.viewer.scene.tables import TITLES, Tables
 from rlsuite.viewer.screen import Screen
@@ -40,7 +41,7 @@ def explained_scene(name, agent="q", **settings):
 )
 def test_no_text_overlaps_or_is_cut_off(name, monkeypatch):
     scene = explained_scene(name, **{"size": 100} if name == "maze" else {})
-    inked, put, label = [], style.put, style.label
+    inked, put, label = [], lettering.put, lettering.label
 
     def noting(surface, text, box):
         if surface is screen.surface:
@@ -48,11 +49,11 @@ def test_no_text_overlaps_or_is_cut_off(name, monkeypatch):
         return put(surface, text, box)
 
     def whole(text, size, colour, bold, widest):
-        assert style.font(max(min(size, 9), size * 3 // 5), bold).size(text)[0] <= widest, text
+        assert lettering.font(max(min(size, 9), size * 3 // 5), bold).size(text)[0] <= widest, text
         return label(text, size, colour, bold, widest)
 
-    monkeypatch.setattr(style, "put", noting)
-    monkeypatch.setattr(style, "label", whole)
+    monkeypatch.setattr(lettering, "put", noting)
+    monkeypatch.setattr(lettering, "label", whole)
     for size, layer in itertools.product([(1280, 720), (800, 600)], TITLES):
         screen = Screen(size)
         screen.view.layer = layer
@@ -114,3 +115,45 @@ def test_notebook_pictures(grid):
     assert colours_of(forest) != colours_of(rlsuite.solve(rlsuite.MDP.from_env(forest)))
     history = rlsuite.train(rlsuite.make_agent("q", grid, seed=0), grid, episodes=50, seed=0)
     assert colours_of(history)[palette.ACCENT] > 500
+
+
+def frame_of(name, **settings):
+    env = rlsuite.make_env(name, render_mode="rgb_array", **settings)
+    env.reset(seed=0)
+    return env.render()
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "shape"),
+    [
+        ("grid4x3", {}, (360, 480)),
+        ("four-rooms", {}, (715, 715)),
+        ("maze", {"size": 800}, (800, 800)),
+        ("bandit", {}, (360, 880)),
+        ("river-swim", {}, (360, 880)),
+        ("deep-sea", {}, (720, 880)),
+        ("garnet", {"states": 1500}, (720, 880)),
+    ],
+)
+def test_a_frame_keeps_its_size_and_has_the_windows_agent(name, settings, shape):
+    frame = frame_of(name, **settings)
+    assert frame.shape == (*shape, 3)
+    assert (frame == palette.AGENT).all(axis=2).sum() > 10
+
+
+def test_a_reward_is_written_beside_an_arrow_that_is_too_short_for_it():
+    frame = frame_of("random-walk")
+    above_the_last_arrow = frame[100:150, 700:830]
+    assert (above_the_last_arrow == graph_arrows.COLOURS[0]).all(axis=2).any()
+
+
+def test_human_mode_shows_the_frame_until_its_window_is_closed(monkeypatch):
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+    env = rlsuite.make_env("grid4x3", render_mode="human")
+    env.reset(seed=0)
+    shown = pygame.surfarray.array3d(pygame.display.get_surface()).swapaxes(0, 1)
+    np.testing.assert_array_equal(shown, frame_of("grid4x3"))
+    pygame.event.post(pygame.Event(pygame.QUIT))
+    for _ in range(2):
+        env.step(0)
+        assert not pygame.display.get_init()

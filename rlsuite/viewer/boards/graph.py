@@ -1,6 +1,7 @@
 """A finite world that is not a grid, as states and arrows, coloured by a layer."""
 
 import math
+from typing import Any
 
 import numpy as np
 import pygame
@@ -41,10 +42,13 @@ class GraphBoard(Board):
         if view.layer == "q" and has_bars(scene):
             draw_bars(surface, self._cut_for_bars(area), scene, view)
         has_policy = view.arrows and scene.tables.policy is not None
-        best = scene.tables.actions_at(states).tolist() if has_policy else []
+        # With no best action, a state's many arrows would only hide the values.
+        best: list[Any] = [None if view.layer == "world" else -1] * mdp.n_states
+        if has_policy:
+            best = scene.tables.actions_at(states).tolist()
         source = int(mdp.start.argmax()) if scene.state is None else scene.state
         sources = range(mdp.n_states) if self._is_whole else [source]
-        self._draw_arrows(surface, area, {s: best[s] if best else None for s in sources}, view.zoom)
+        self._draw_arrows(surface, area, {s: best[s] for s in sources}, view.zoom)
 
         layer, layout = scene.tables.layer(view.layer, states), self._layout
         is_split = layer.numbers.shape[1] > 1

@@ -1,5 +1,6 @@
 """A graph's arrows: one for each outcome, labelled with its chance and its reward."""
 
+import itertools
 import math
 from collections import defaultdict
 from typing import NamedTuple
@@ -34,7 +35,7 @@ def terminal_states(mdp: MDP) -> list[bool]:
 
 
 def arrows_of(mdp: MDP, layout: GraphLayout, best: dict[int, int | None]) -> list[Arrow]:
-    """From each state in `best`. Of a state with many, only the best action's, if there is one."""
+    """From each state in `best`. Of a state's many, only its best action's, or all for None."""
     bundles, arrows = defaultdict(list), []
     for s, a in best.items():
         own = mdp.offsets[s * mdp.n_actions :][: mdp.n_actions + 1].tolist()
@@ -98,8 +99,9 @@ def draw_labels(
         if home is not None:
             tip = path[-1 if is_spoke else half]
             spots = [(tip, unit(tip - home))]
-        for spot, way in spots:
-            clear = way * (abs(way.real) * text.get_width() / 2 + (20 if is_spoke else 10))
+        gaps = 20 if is_spoke else 10, layout.radius + 9  # close by, or else clear of the states
+        for air, (spot, way) in itertools.product(gaps, spots):
+            clear = way * (abs(way.real) * text.get_width() / 2 + air)
             box = text.get_frect(center=xy(spot + clear)).clamp(surface.get_rect())
             if box.collidelist(taken) < 0:
                 taken.append(box)

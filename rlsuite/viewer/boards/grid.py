@@ -32,7 +32,10 @@ class GridBoard(Board):
         return str(self.grid_map.positions[s].tolist() if self.directions else s)
 
     def cell_under(self, point: Point) -> Point | None:
-        return self.viewport.cell_under(point) if self.viewport else None
+        if not (self.viewport and self.viewport.box.collidepoint(point)):
+            return None
+        x, y = (pygame.Vector2(point) - self.viewport.corner) / self.viewport.size
+        return int(y), int(x)
 
     def state_under(self, point: Point) -> int | None:
         cell, grid_map = self.cell_under(point), self.grid_map
@@ -83,10 +86,8 @@ class GridBoard(Board):
         if parts > 1:
             held = np.flatnonzero(viewport.ignores_action)
             codes[held] = layer.scale.codes(np.fmax.reduce(layer.numbers[held], axis=1))[:, None]
-        shows_background = (codes == scales.UNKNOWN) & (
-            layer.is_plain | (background != scales.FLOOR)
-        )
-        codes = np.where(shows_background, background, codes)
+        may_show = layer.is_plain | (background != scales.FLOOR)
+        codes = np.where((codes == scales.UNKNOWN) & may_show, background, codes)
 
         table = np.full((viewport.n_cells, parts + 2), scales.WALL, np.uint8)
         table[viewport.open, :-2] = codes

@@ -54,7 +54,7 @@ class CellDetails:
             self._has_numbers = is_map and codes.shape[1] == 4 and size >= _Q_NUMBERS_FROM
         share = 0.6 if not self._has_numbers else 0.17 if self._is_split else 0.3
         self._arrow_length = round(size * (min(share, 0.45) if self._is_split else share))
-        self.agent_radius = size * (0.3 if not self._has_numbers else share * 0.56)
+        self.agent_radius = size * (share * 0.56 if self._has_numbers else 0.21 if is_bare else 0.3)
         # In a small cell the arrow moves up to make room for the number.
         self.lift = round(size * 0.06) * (self._has_numbers and not self._is_split and size < 56)
 
@@ -155,11 +155,11 @@ class CellDetails:
         for tag in f"{kind.name} {kind.reward}".strip(), kind.reward or kind.name[:1].upper():
             if self._fit(tag, size, colour, widest, topleft=at):
                 break
-        if box.h >= _NUMBERS_FROM and kind.wind:
+        if box.h * self._enlarged >= _NUMBERS_FROM and kind.wind:
             at = (box.right - inset, box.centery)
             if self._is_split and self._has_numbers:
                 at = (box.right - inset, box.bottom - box.h * 0.16)
-            self._fit(kind.wind, box.h * 0.22, colour, box.w * 0.3, midright=at)
+            self._fit(kind.wind, box.h * 0.22, colour, box.w * 0.3 * self._enlarged, midright=at)
 
     def draw_landmarks(self) -> None:
         if self.has_words:

@@ -12,7 +12,7 @@ from rlsuite.viewer.drawing import scales
 from rlsuite.viewer.drawing.camera import WHOLE_PIXELS_FROM
 from rlsuite.viewer.drawing.shapes import Point
 
-_LINES_FROM, _DIAGONALS_FROM = 12, 28
+LINES_FROM, _DIAGONALS_FROM = 12, 28
 
 
 class Viewport:
@@ -55,12 +55,6 @@ class Viewport:
         x, y = self.corner
         return pygame.FRect(x + column * self.size, y + row * self.size, self.size, self.size)
 
-    def cell_under(self, point: Point) -> Point | None:
-        if not self.box.collidepoint(point):
-            return None
-        (x, y), (left, top) = point, self.corner
-        return int((y - top) / self.size), int((x - left) / self.size)
-
     def index(self, parts: int) -> Ints:
         """For each pixel, its place in a table with a row a cell: its parts, seams and edge."""
         if parts not in self._indices:
@@ -81,6 +75,6 @@ class Viewport:
             tile = np.argmax([x * way.x + y * way.y for way in ways], axis=0)
             if size >= _DIAGONALS_FROM:
                 tile[:, 1:][tile[:, 1:] != tile[:, :-1]] = parts
-        if size >= _LINES_FROM:
+        if size >= LINES_FROM:
             tile[0] = tile[:, 0] = parts + 1
         return tile

@@ -1,20 +1,25 @@
 """Still pictures: an environment's `render()` frame, and the PNGs that a notebook displays."""
 
+import weakref
+
 import numpy as np
 import pygame
 
 from rlsuite.envs.grid.env import GridEnv
+from rlsuite.envs.grid.model import Grid
 from rlsuite.envs.mdp_env import MDPEnv
 from rlsuite.mdp.model import MDP
 from rlsuite.mdp.solving import Solution
-from rlsuite.palette import BACKGROUND, TEXT
+from rlsuite.palette import BACKGROUND, GREY, TEXT
 from rlsuite.training.history import History
 from rlsuite.viewer.boards import board_of, board_of_model
+from rlsuite.viewer.boards.graph import MOST_STATES
 from rlsuite.viewer.boards.graph_layout import fitted
+from rlsuite.viewer.boards.grid_viewport import LINES_FROM
 from rlsuite.viewer.drawing.shapes import cut
 from rlsuite.viewer.drawing.text import write
 from rlsuite.viewer.export.files import png_of
-from rlsuite.viewer.scene import Scene, View
+from rlsuite.viewer.scene import Board, Scene, View
 from rlsuite.viewer.scene.curve import EpisodeCurves
 from rlsuite.viewer.scene.tables import tables_of
 from rlsuite.viewer.widgets.curve import draw_curve
@@ -23,28 +28,42 @@ from rlsuite.viewer.widgets.panels import draw_legend
 _BOARD, _LEGEND_WIDTH, _MARGIN = (640, 400), 230, 14
 _LONGEST_SIDE, _LARGEST_CELL = 720, 120  # of a frame
 _GRAPH_WIDTH, _GRAPH_MARGIN = 880, 100
+# A grid never changes, and most of the cost of its frame is in setting up its board.
+_grid_boards: weakref.WeakKeyDictionary[Grid, Board] = weakref.WeakKeyDictionary()
 
 
 def frame_of(env: MDPEnv) -> np.ndarray:
     """(height, width, 3), with the agent where it is now."""
-    scene, mdp = Scene("", board_of(env, env.mdp), state=env.s), env.mdp
-    if isinstance(env, GridEnv):
-        rows, columns = env.grid.state_at.shape
-        cell = int(np.clip(_LONGEST_SIDE // max(rows, columns), 1, _LARGEST_CELL))
-        surface, area = _page(columns * cell, rows * cell, margin=0)
-        scene.board.draw(surface, area, scene, View("world"))
-    else:
-        room = (_GRAPH_WIDTH if env.places is not None else _LONGEST_SIDE), _LONGEST_SIDE
-        points = fitted(mdp.n_states, env.places, *(side - 2 * _GRAPH_MARGIN for side in room))
-        height = 2 * int(max(points.imag.max() + _GRAPH_MARGIN + 1e-6, 180))
-        surface, area = _page(_GRAPH_WIDTH, height, margin=0)
-        foot = cut(area, bottom=28).inflate(-2 * _MARGIN, 0)
-        legend = scene.board.draw(surface, area, scene, View("world", zoom=1.1))
-        named = [(key.meaning, key.colour) for key in legend.keys if key.shape == "→"]
-        words = [("actions:" if named else f"{mdp.n_actions:,} actions", TEXT), *named]
-        for text, colour in *words, (legend.note, TEXT):
-            foot.x = write(surface, text, 14, colour, widest=300, midleft=foot.midleft).right + 12
+    surface = _grid_frame(env) if isinstance(env, GridEnv) else _graph_frame(env)
     return pygame.surfarray.array3d(surface).swapaxes(0, 1).copy()
+
+
+def _grid_frame(env: GridEnv) -> pygame.Surface:
+    board = _grid_boards[env.grid] = _grid_boards.get(env.grid) or board_of(env, env.mdp)
+    rows, columns = env.grid.state_at.shape
+    cell = int(np.clip(_LONGEST_SIDE // max(rows, columns), 1, _LARGEST_CELL))
+    surface, area = _page(columns * cell, rows * cell, margin=0)
+    board.draw(surface, area, Scene("", board, state=env.s), View("world"))
+    if cell >= LINES_FROM:
+        pygame.draw.rect(surface, GREY, area, width=1)
+    return surface
+
+
+def _graph_frame(env: MDPEnv) -> pygame.Surface:
+    """No taller than its states need, with a line of key at its foot."""
+    board, mdp = board_of(env, env.mdp), env.mdp
+    room = (_LONGEST_SIDE if env.places is None else _GRAPH_WIDTH), _LONGEST_SIDE
+    points = fitted(mdp.n_states, env.places, *(side - 2 * _GRAPH_MARGIN for side in room))
+    height = 2 * int(max(points.imag.max() + _GRAPH_MARGIN + 1e-6, 180))
+    surface, area = _page(_GRAPH_WIDTH, height, margin=0)
+    foot = cut(area, bottom=28).move(_MARGIN, 0)
+    legend = board.draw(surface, area, Scene("", board, state=env.s), View("world", zoom=1.1))
+    named = [(k.meaning.removeprefix("action "), k.colour) for k in legend.keys if k.shape == "→"]
+    lead = "actions:" if named else f"{mdp.n_actions:,} actions."
+    note = legend.note if mdp.n_states <= MOST_STATES else "A tile for each state, in order."
+    for text, colour in (lead, TEXT), *named, (note, TEXT):
+        foot.x = write(surface, text, 14, colour, widest=300, midleft=foot.midleft).right + 12
+    return surface
 
 
 def world_picture(env: MDPEnv) -> bytes:

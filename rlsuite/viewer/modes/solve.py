@@ -1,6 +1,7 @@
 """Shows a planner's iterations, as a callback of `solve`."""
 
 import contextlib
+import dataclasses
 from collections.abc import Callable
 from pathlib import Path
 
@@ -61,6 +62,7 @@ class SolveMode:
         method = "horizon" if self._has_horizon else chosen_method(mdp, method)
         name, self._equation, self._note = METHODS[method]
         self._title = f"{name} · {world}"
+        self._final = dataclasses.replace(tables_of(solution, mdp), exact=solution.values)
 
     def _begin(self) -> None:
         self._count, self._curve = 0, Curve("Value of the start", "iteration", smooths=False)
@@ -75,8 +77,7 @@ class SolveMode:
     def scene(self, status: str, is_over: bool = False) -> Scene:
         self._scene = self._scene or self._new_scene()
         if is_over:
-            self._scene.tables, self._scene.highlighted = tables_of(self._solution, self._mdp), ()
-            self._scene.tables.exact = self._solution.values
+            self._scene.tables, self._scene.highlighted = self._final, ()
         self._scene.status = status
         return self._scene
 
@@ -84,15 +85,14 @@ class SolveMode:
         mdp, values, exact = self._mdp, self._values, self._solution.values
         scene = Scene(self._title, self._board, curve=self._curve, highlight_means="changed most")
         scene.caption = Caption("", self._equation, "", self._note)
-        scene.tables = Tables(values=values, exact=exact)
         scene.figures = [(f"iteration, of {self._solution.iterations:,}", f"{self._count:,}")]
         if not self._count:
-            scene.tables.values = np.full(mdp.n_states, 0.0 if self._has_horizon else np.nan)
+            values = np.full(mdp.n_states, 0.0 if self._has_horizon else np.nan)
+            scene.tables = Tables(values=values, exact=exact)
             return scene
         # With k steps to go, Q looks ahead to the values with k − 1.
         q = action_values(mdp, self._before if self._has_horizon else values)
-        scene.tables.q = scene.tables.policy = q
-        scene.tables.legal = None if mdp.legal.all() else mdp.legal
+        scene.tables = dataclasses.replace(self._final, q=q, values=values, policy=q)
         error = np.abs(values - exact).max(where=np.isfinite(exact), initial=0)
         scene.figures += [
             ("γ, discount", number(mdp.gamma, 6)),

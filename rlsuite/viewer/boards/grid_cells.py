@@ -168,6 +168,7 @@ class CellDetails:
             box = self._viewport.box_of(row, column)
             if self._viewport.box.colliderect(box.inflate(2, 2)):
                 radius = 8 * self._zoom
+                box = box.inflate(2 * radius, 2 * radius).clamp(self._surface.get_rect())
                 pygame.draw.aacircle(self._surface, TEXT, box.center, radius + 1)
                 colour = scales.colours()[kind.background]
                 pygame.draw.aacircle(self._surface, colour, box.center, radius)

@@ -1,4 +1,4 @@
-"""Breaks each agent's rules, one sign or test at a time: python -m tests.mutations [AGENT...]
+"""Breaks each agent and base class, one sign or test at a time: python -m tests.mutations [CLASS...]
 
 Each mutant faces the hand-worked tests in a forked process, as plain Python. No file is changed.
 """
@@ -17,11 +17,13 @@ os.environ["NUMBA_DISABLE_JIT"] = "1"
 
 import pytest
 
+from rlsuite.agents.life_cycle import Learner
 from rlsuite.agents.registry import AGENTS, agent_class
+from rlsuite.agents.tabular.base import TabularAgent
 
 TESTS = Path(__file__).parent / "agents"
 SWAPS = {ast.Add: ast.Sub, ast.Sub: ast.Add, ast.Mult: ast.Add, ast.Div: ast.Mult}
-NOT_UPDATES = ("setup", "_explain", "_account")
+NOT_UPDATES = ("setup", "_explain", "_explain_backup", "_account")
 SAME_IN_EFFECT = (
     "if not self.rng.random() < 0.5",
     "self.sweeps -= 1",
@@ -55,7 +57,7 @@ def mutants(cls):
     for method in body:
         if isinstance(method, ast.FunctionDef) and method.name not in NOT_UPDATES:
             member = vars(cls)[method.name]
-            function = getattr(member, "fget", getattr(member, "__func__", member))
+            function = getattr(member, "fget", getattr(member, "__wrapped__", member))
             for node in list(ast.walk(method)):
                 for change in mutations(node):
                     if change in SAME_IN_EFFECT:
@@ -78,13 +80,20 @@ def survives(tests, function, code):
     os._exit(not passes(tests))
 
 
+def suites(cls, agents):
+    """The quick tests of the families that a class belongs to."""
+    heirs = [each for each in agents if issubclass(each, cls)]
+    folders = {TESTS if issubclass(each, TabularAgent) else TESTS / "approximate" for each in heirs}
+    found = [path for folder in sorted(folders) for path in sorted(folder.glob("test_*updates.py"))]
+    return (str(TESTS / "test_bases.py"), *map(str, found))
+
+
 if __name__ == "__main__":
-    missed = 0
-    for name in sys.argv[1:] or AGENTS:
-        cls = agent_class(name)
-        is_tabular = hasattr(cls, "experience")
-        folder = TESTS if is_tabular else TESTS / "approximate"
-        tests = [str(path) for path in folder.glob("test_*updates.py")]
+    missed, agents = 0, [*map(agent_class, AGENTS)]
+    classes = {c.__name__: c for each in agents for c in each.__mro__ if issubclass(c, Learner)}
+    for name in sys.argv[1:] or classes:
+        cls = classes[name]
+        tests = suites(cls, agents)
         assert passes(tests), f"{tests} fails with nothing broken"
         results = [(change, survives(tests, *mutant)) for change, *mutant in mutants(cls)]
         survivors = [change for change, survived in results if survived]

@@ -1,0 +1,77 @@
+"""Another library's environment: its own picture, beside whatever tables the agent keeps."""
+
+import gymnasium as gym
+import numpy as np
+import pygame
+
+from rlsuite.errors import one_line
+from rlsuite.palette import FAINT, RULE, TEXT
+from rlsuite.viewer.boards.grid import GridBoard
+from rlsuite.viewer.boards.grid_map import map_of_numbers
+from rlsuite.viewer.drawing.shapes import Point, cut
+from rlsuite.viewer.drawing.text import wrapped, write, write_title
+from rlsuite.viewer.scene import Board, Entry, Legend, Scene, View
+from rlsuite.viewer.widgets.bars import draw_bars, has_bars
+
+
+class FrameBoard(Board):
+    def __init__(self, env: gym.Env) -> None:
+        self._env, self.own_speed = env, min(max(env.metadata.get("render_fps") or 4, 1), 60)
+        self._picture: pygame.Surface | None = None
+        self._message = "Starting…"
+        self._is_stale = False
+        self.tiles: GridBoard | None = None
+
+    def refresh(self) -> None:
+        self._is_stale = True
+
+    def state_under(self, point: Point) -> int | None:
+        return self.tiles.state_under(point) if self.tiles else None
+
+    def draw(self, surface: pygame.Surface, area: pygame.Rect, scene: Scene, view: View) -> Legend:
+        zoom, n_states = view.zoom, scene.tables.n_states
+        has_tiles = n_states > 1 and view.layer != "world"
+        with_bars = has_bars(scene) and view.layer != "world"
+        if has_tiles or with_bars:
+            side = cut(area, right=area.w * (0.38 if has_tiles else 0.3))
+            cut(area, right=18 * zoom)
+        self._draw_picture(surface, area, zoom)
+        if with_bars and has_tiles:
+            draw_bars(surface, cut(side, bottom=min(side.h * 0.42, 160 * zoom)), scene, view)
+            cut(side, bottom=round(18 * zoom) // 2)
+        elif with_bars:
+            draw_bars(surface, cut(side.move(0, side.h // 3), top=side.h // 2), scene, view)
+        best = [Entry("square", TEXT, "best action")] * (with_bars and view.arrows)
+        if not has_tiles:
+            lack = scene.tables.lacks(view.layer) if view.layer != "values" else None
+            return Legend("In the bars" * bool(best), None, best, lack or "")
+        write_title(surface, side, f"All {n_states:,} states, in order", 15 * zoom, gap=6 * zoom)
+        self.tiles = self.tiles or GridBoard(map_of_numbers(n_states))
+        self.camera = self.tiles.camera
+        legend = self.tiles.draw(surface, side, scene, view)
+        return legend._replace(keys=legend.keys + best)
+
+    def _draw_picture(self, surface: pygame.Surface, area: pygame.Rect, zoom: float) -> None:
+        if self._is_stale:
+            self._is_stale = False
+            self._picture = self._render()
+        if self._picture is None:
+            for k, line in enumerate(wrapped(self._message, 16 * zoom, area.w * 0.8)[:6]):
+                at = area.centerx, area.centery + 24 * zoom * (k - 1)
+                write(surface, line, 16 * zoom, FAINT, widest=area.w, center=at)
+            return
+        box = self._picture.get_rect().fit(area)
+        surface.blit(pygame.transform.smoothscale(self._picture, box.size), box)
+        pygame.draw.rect(surface, RULE, box, width=1)
+
+    def _render(self) -> pygame.Surface | None:
+        """An environment that cannot draw itself is no reason to lose a run."""
+        self._message = "This environment draws no pictures."
+        if self._env.render_mode != "rgb_array":
+            return None
+        try:
+            frame = np.ascontiguousarray(np.asarray(self._env.render())[:, :, :3], np.uint8)
+        except Exception as error:
+            self._message = f"This environment could not draw itself. {one_line(error)}"
+            return None
+        return pygame.image.frombytes(frame.tobytes(), (frame.shape[1], frame.shape[0]), "RGB")

@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from rlsuite.errors import RlsuiteError
-
-_MAX_TOML_BYTES = 1_000_000
+from rlsuite.reading.source import Source
 
 
 @contextlib.contextmanager
@@ -40,13 +39,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        if path.stat().st_size > _MAX_TOML_BYTES:
-            raise RlsuiteError(f"{path} is over 1 MB, too large for a settings file")
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise RlsuiteError(f"cannot read {path}: {error.strerror}; check the path") from None
-    except UnicodeDecodeError:
-        raise RlsuiteError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+        return tomllib.loads(Source.read(path, 1, "give a settings file").text())
     except tomllib.TOMLDecodeError as error:
         raise RlsuiteError(f"{path} is not valid TOML: {error}; fix that line") from None
 

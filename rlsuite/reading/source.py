@@ -1,8 +1,9 @@
-"""A world's file as it was read, and messages that point into it."""
+"""A user's file as it was read, and messages that point into it."""
 
-import io
+import re
 import unicodedata
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -14,30 +15,44 @@ class Source(NamedTuple):
     content: bytes
 
     @classmethod
-    def read(cls, path: Path, megabytes: int) -> Self:
+    def read(cls, path: Path, megabytes: int | None = None, advice: str = "") -> Self:
+        """`advice` says what to do about a file of over `megabytes`."""
         try:
             with path.expanduser().open("rb") as file:
-                content = file.read(megabytes * 10**6 + 1)
+                content = file.read(megabytes * 10**6 + 1 if megabytes else None)
         except OSError as error:
             raise RlsuiteError(f"cannot read {path}: {error.strerror}; check the path") from None
-        if len(content) > megabytes * 10**6:
-            raise RlsuiteError(
-                f"{path} is over {megabytes} MB, the limit for a {path.suffix.lower()} file; "
-                "make the world smaller"
-            )
+        if megabytes and len(content) > megabytes * 10**6:
+            raise RlsuiteError(f"{path} is over {megabytes} MB, the limit for its kind; {advice}")
         return cls(str(path), content)
 
-    def lines(self) -> list[str]:
+    def text(self) -> str:
+        """The one place where a user's bytes become text. Every line end becomes a newline."""
+        from bs4.dammit import UnicodeDammit
+
+        # It obeys a byte-order mark, and then takes the first of these that fits. Statistical
+        # detectors mistake some valid UTF-8. Anything fits Latin-1, so that means "none did".
+        decoded = UnicodeDammit(self.content, user_encodings=["utf-8", "cp1252", "latin-1"])
+        text = (decoded.unicode_markup or "").rstrip("\0")  # a power cut can leave zeros at the end
+        if "\0" in text:
+            raise self.error(
+                "this is a binary file, not plain text; check its name, "
+                "or save it as plain text (from a spreadsheet, as CSV)"
+            )
+        if decoded.original_encoding == "latin-1":
+            raise self.error('its encoding is unknown; save it as UTF-8 (in Excel, "CSV UTF-8")')
+        return text.replace("\r\n", "\n").replace("\r", "\n")
+
+    def stream(self) -> Iterator[str]:
         """The lines of the text, each with its line end."""
-        try:
-            text = self.content.decode("utf-8-sig")
-        except UnicodeDecodeError as error:
-            line = error.object.count(b"\n", 0, error.start) + 1
-            raise self.error("the text is not UTF-8; save the file as UTF-8", line) from None
-        if not text.strip():
-            raise self.error("the file is empty")
         # An accent may be stored with its letter or after it; the two must be one name.
-        return io.StringIO(unicodedata.normalize("NFC", text), newline=None).readlines()
+        text = unicodedata.normalize("NFC", self.text())
+        if not text or text.isspace():
+            raise self.error("the file is empty")
+        return (line[0] for line in re.finditer(r".*\n|.+", text))
+
+    def lines(self) -> list[str]:
+        return list(self.stream())
 
     def at(self, line: int | None = None) -> str:
         return self.name if line is None else f"{self.name}, line {line}"

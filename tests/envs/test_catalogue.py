@@ -171,7 +171,3 @@ def test_files_that_cannot_be_read(write, tmp_path):
     assert "save it as CSV" in refusal(write("table.xlsx", b"PK"))
     assert "empty" in refusal(write("nothing.toml", "\n"))
     assert "over 16 MB" in refusal(write("vast.txt", b"." * 16_000_001))
-    assert "line 2: the text is not UTF-8" in refusal(
-        write("old.csv", "state\ncafé".encode("cp1252"))
-    )
-    assert "not UTF-8" in refusal(write("wide.txt", "SFG".encode("utf-16")))

@@ -40,5 +40,5 @@ def read_world(path: Path) -> tuple[type[World], Source]:
             "from a spreadsheet, save it as CSV"
         )
     module, megabytes = _READERS[path.suffix.lower()]
-    source = Source.read(path, megabytes)
+    source = Source.read(path, megabytes, "make the world smaller")
     return importlib.import_module(f"{__name__}.{module}").read(source), source

@@ -14,7 +14,6 @@ from rlsuite.approx.linear import MAX_INPUTS
 from rlsuite.arrays import Floats
 from rlsuite.envs.files.sheet import Sheet, rows_of
 from rlsuite.envs.files.table import parse_column, parse_truth
-from rlsuite.errors import RlsuiteError
 from rlsuite.files import check_format
 from rlsuite.offline.datasets import FORMAT, MAX_MEGABYTES
 from rlsuite.offline.datasets.headings import Header, read_header, unpaired
@@ -81,9 +80,7 @@ def _finite(values: Floats) -> spaces.Space | None:
 
 
 def read_dataset(path: Path) -> Dataset:
-    if path.is_file() and path.stat().st_size > MAX_MEGABYTES * 10**6:
-        raise RlsuiteError(f"{path} is over {MAX_MEGABYTES} MB, the limit; keep fewer rows")
-    source = Source.read(path, MAX_MEGABYTES)
+    source = Source.read(path, MAX_MEGABYTES, "keep fewer rows")
     lines = source.lines()
     header = read_header(source, lines)
     sheet = _sheet(source, lines, header)

@@ -1,0 +1,37 @@
+"""Bytes into text."""
+
+import gzip
+
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+from rlsuite import RlsuiteError
+from rlsuite.files import read_toml
+from rlsuite.reading.source import Source
+
+
+@given(st.text(st.characters(codec="utf-8", exclude_characters="\0\r\ufeff")))
+@example("state,reward\n€5,1\n")
+@example("# coding: cp1252\nÃ©")
+def test_valid_utf_8_is_always_read_as_that(text):
+    assert Source("f", text.encode()).text() == text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
+def test_what_windows_programs_write(encoding, tmp_path):
+    text = "\ufeff" * (encoding == "utf-16-be") + 'name = "café à 5 €"\r\nseed = 1\r\n'
+    (path := tmp_path / "config.toml").write_bytes(text.encode(encoding))
+    assert read_toml(path) == {"name": "café à 5 €", "seed": 1}
+
+
+def test_text_in_an_unknown_encoding_says_how_to_save_it():
+    with pytest.raises(RlsuiteError, match="f: its encoding is unknown; save it as UTF-8"):
+        Source("f", "状態、行動".encode("shift-jis")).text()
+
+
+@pytest.mark.parametrize("content", [gzip.compress(b"SFG"), b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"])
+def test_a_binary_file_is_called_that(content):
+    with pytest.raises(RlsuiteError, match="this is a binary file") as caught:
+        Source("f", content).text()
+    assert "UTF" not in str(caught.value)

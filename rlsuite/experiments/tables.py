@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from rlsuite.agents.explaining.formulas import counted
-from rlsuite.envs.files import names
 from rlsuite.experiments.measures import COUNTS, HEADLINE, MEASURES
 from rlsuite.experiments.results import Standings
 from rlsuite.files import replacing
+from rlsuite.reading import names
 
 _PAIR_COLUMNS = ("env", "agent", "other", "probability", "low", "high", "p_value", "separated")
 AVERAGE_NAMES = {"iqm": "interquartile mean", "mean": "mean"}

@@ -1,7 +1,8 @@
-"""Numbers as people type them: 0.8, 0,8, 80%, 4/5 and −1."""
+"""Numbers and truths as people type them: 0.8, 0,8, 80%, 4/5, −1 and yes."""
 
 import math
 import re
+from collections.abc import Collection
 from decimal import Decimal
 from typing import Annotated, Any
 
@@ -10,12 +11,15 @@ import pydantic
 _DECIMAL = r"(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d{1,3})?"
 _NUMBER = re.compile(rf"([+-]?{_DECIMAL})\s*(?:(%)|/\s*({_DECIMAL}))?")
 _MAY_BE_THOUSANDS = re.compile(r"[+−-]?[1-9]\d{0,2}([.,])\d{3}")
+_GROUPED = re.compile(r"[+−-]?[1-9]\d{0,2}([.,\s'’])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
 _LONGEST = 400
+_YES = ("true", "t", "yes", "y", "1", "1.0", "1,0")
+_NO = ("false", "f", "no", "n", "0", "0.0", "0,0")
 
 
 def parse_number(text: str, point: str = ".") -> float:
     """`point` is the decimal mark in use, which settles 1,500. A ValueError gives the fix."""
-    text = text.strip()
+    text = _ungrouped(text.strip())
     if (doubt := _MAY_BE_THOUSANDS.fullmatch(text)) and doubt[1] != point:
         whole, decimal = text.replace(doubt[1], ""), text.replace(doubt[1], point)
         raise ValueError(f"that could be {whole} or {decimal}, so write one of those")
@@ -25,12 +29,39 @@ def parse_number(text: str, point: str = ".") -> float:
         divisor = float(bottom or 1)
         if divisor and math.isfinite(value / divisor):
             return value / divisor
-    raise ValueError("write a number such as 0.8, 80% or 4/5, with no unit or thousands separator")
+    raise ValueError("write a number such as 0.8, 80% or 4/5, with no unit")
 
 
-def shows_decimal_mark(text: str, mark: str) -> bool:
-    """Whether `text` uses `mark` where it cannot be separating thousands."""
-    return mark in text and not _MAY_BE_THOUSANDS.fullmatch(text.strip())
+def _ungrouped(text: str) -> str:
+    """Drop marks that can only be separating thousands, as in 1,234.5 and 1 234."""
+    match = _GROUPED.fullmatch(text)
+    return text.replace(match[1], "") if match and not _MAY_BE_THOUSANDS.fullmatch(text) else text
+
+
+def looks_like_number(text: str) -> bool:
+    text = text.strip().replace("−", "-")
+    return len(text) <= _LONGEST and bool(_NUMBER.fullmatch(_ungrouped(text)))
+
+
+def decimal_mark(texts: Collection[str], separator: str) -> str:
+    """The mark that the numbers show, or else the one that goes with the cells' separator."""
+    shown = [mark for mark in ".," if any(_shows(text, mark) for text in texts if mark in text)]
+    return shown[0] if len(shown) == 1 else "," if separator == ";" else "."
+
+
+def _shows(text: str, mark: str) -> bool:
+    text = text.strip()
+    return not _MAY_BE_THOUSANDS.fullmatch(text) and mark in _ungrouped(text)
+
+
+def is_truth(text: str) -> bool:
+    return text.strip().lower() in ("", *_YES, *_NO)
+
+
+def parse_truth(text: str) -> bool:
+    if not is_truth(text):
+        raise ValueError("write true or false")
+    return text.strip().lower() in _YES
 
 
 def _from_text(value: Any) -> Any:

@@ -1,13 +1,16 @@
 """A user's file as it was read, and messages that point into it."""
 
+import contextlib
+import io
 import re
 import unicodedata
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple, Self
+from zipfile import ZipFile
 
-from rlsuite.errors import RlsuiteError
+from rlsuite.errors import RlsuiteError, one_line
 
 
 class Source(NamedTuple):
@@ -53,6 +56,19 @@ class Source(NamedTuple):
 
     def lines(self) -> list[str]:
         return list(self.stream())
+
+    @contextlib.contextmanager
+    def unpacking(self, megabytes: int, if_large: str, if_damaged: str) -> Iterator[ZipFile]:
+        """The file as a zip archive. Whatever goes wrong in reading it becomes one line."""
+        try:
+            with ZipFile(io.BytesIO(self.content)) as archive:
+                if sum(member.file_size for member in archive.infolist()) > megabytes * 10**6:
+                    raise self.error(f"its contents unpack to over {megabytes} MB; {if_large}")
+                yield archive
+        except RlsuiteError:
+            raise
+        except Exception as error:  # a damaged archive fails in many ways
+            raise self.error(f"it cannot be read ({one_line(error):.200}); {if_damaged}") from None
 
     def at(self, line: int | None = None) -> str:
         return self.name if line is None else f"{self.name}, line {line}"

@@ -25,6 +25,10 @@ def read(tmp_path, text):
     return read_dataset(path)
 
 
+def with_column(*cells):
+    return "\n".join(map(",".join, zip(CLEAN.split(), cells, strict=True)))
+
+
 def test_a_format_1_dataset_is_fitted_with_its_masks(cli):
     result = cli("fit --gamma 0.5 --set ridge=1e-9 --json", SAMPLE).json
     agent = rlsuite.load(result["run_dir"])
@@ -74,6 +78,7 @@ def test_collect_follows_a_run_and_replaces_nothing_unasked(cli):
         CLEAN.replace(",", ";").replace(".", ","),
         "My robot's log\n\n" + CLEAN.replace(",", "\t") + "\t\t\n",
         CLEAN.replace("next_place", "Place next").replace("terminated", "Done").upper(),
+        CLEAN.replace("terminated", "finished").replace("1500", '"1,500.0"'),
         "\n".join(
             map(",".join, zip(["", "0", "1"], CLEAN.split(), ["note", "a", ""], strict=True))
         ),
@@ -88,6 +93,27 @@ def test_a_dataset_as_people_save_it_reads_like_a_clean_one(text, tmp_path):
         "next_obs": [[0.75, 0], [1500, 3]],
         "terminated": [[False], [True]],
     }
+
+
+@pytest.mark.parametrize("cells", [["1.5", ""], ["", "2"], ["NA", "2"], ["1", "2"]])
+def test_a_column_of_numbers_needs_its_twin_even_with_gaps(cells, tmp_path):
+    with pytest.raises(rlsuite.RlsuiteError, match="no 'next_load' column to go with 'load'"):
+        read(tmp_path, with_column("load", *cells))
+
+
+@pytest.mark.parametrize(
+    ("text", "warning"),
+    [
+        (with_column("timeout", "FALSE", "TRUE"), "line 1: the column 'timeout' is not read"),
+        (with_column("weather", "wet", ""), "line 1: the column 'weather' is not read"),
+        (with_column("", "3", "4"), "line 1: the column number 8 is not read"),
+        ("# discount factor = 0.9\n" + CLEAN, "line 1: a dataset cannot set gamma"),
+        ("0,0,1,2,0,0,false\n" + CLEAN, "line 1: this is read as a comment"),
+    ],
+)
+def test_what_a_dataset_holds_and_is_not_read_is_named(text, warning, tmp_path):
+    with pytest.warns(UserWarning, match=warning):
+        assert read(tmp_path, text).parts["reward"].tolist() == [[2.5], [-1]]
 
 
 def test_an_empty_flag_is_false_but_a_whole_empty_column_is_doubted(tmp_path):

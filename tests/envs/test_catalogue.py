@@ -168,6 +168,7 @@ def test_a_relative_name_is_looked_for_in_the_folder_first(write, tmp_path, monk
 
 def test_files_that_cannot_be_read(write, tmp_path):
     assert "No such file" in refusal(tmp_path / "nothing.csv")
-    assert "save it as CSV" in refusal(write("table.xlsx", b"PK"))
+    assert "save it as .xlsx or CSV" in refusal(write("table.ods", b"PK"))
+    assert "save it again as an .xlsx" in refusal(write("table.xlsx", b"PK"))
     assert "empty" in refusal(write("nothing.toml", "\n"))
     assert "over 16 MB" in refusal(write("vast.txt", b"." * 16_000_001))

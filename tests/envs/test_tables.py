@@ -42,11 +42,8 @@ def test_states_named_by_their_numbers_keep_them(write):
 
 
 def test_names_are_text(write):
-    rows = "007,go,7,1,0\n7,go,7.0,1,0\n7.0,go,#1,1,0\n#1,go,'tis,1,0\n# 7,stop,7,1,0\n"
-    assert names_of(model(write("my.csv", HEADER + rows))) == (
-        ["007", "7", "7.0", "#1", "'tis"],
-        ["go"],
-    )
+    rows = "007,go,7,1,0\n7,go,#1,1,0\n#1,go,'tis,1,0\n# 7,stop,7,1,0\n"
+    assert names_of(model(write("my.csv", HEADER + rows))) == (["007", "7", "#1", "'tis"], ["go"])
 
 
 def each_row(change):
@@ -88,7 +85,19 @@ SAVES = {
     "yes and no": lambda text: text.replace("true", "YES").replace("false", "0"),
     "loose accent": lambda text: text.replace("é", unicodedata.normalize("NFD", "é"), 2),
     "starts in one cell": lambda text: text.replace("# start = café,NA", '"# start = café, NA"'),
-    "discount in two cells": lambda text: text.replace("# gamma = ", "Discount,"),
+    "header repeated": lambda text: text.replace("NA,go", text.splitlines()[5] + "\nNA,go"),
+    "row numbers": each_row(lambda cells: ["" if cells[0] == "state" else "7", *cells]),
+    "craam's headings": with_header('"idstatefrom","idaction","idstateto",p,r,finished,sd'),
+    **{
+        new: lambda text, old=old, new=new: text.replace(old, new)
+        for old, spellings in {
+            "# gamma = ": ["Discount,", "# discount factor = ", "# gamma ", "Discount factor,"],
+            "gamma = 0.5": ["γ = 1/2", "Discount factor (γ): 50%"],
+            "# start = ": ["# start state = ", "Initial states,", ",Start:,"],
+            "# max_episode_steps = ": ["# Time limit = ", "# max steps "],
+        }.items()
+        for new in spellings
+    },
 }
 
 
@@ -108,6 +117,10 @@ def test_a_table_as_people_save_it(write, save):
         (";", "0,5", "1.500", None),
         (";", "0.5", "1,500", None),
         (",", "0.5", '"1,500"', None),
+        (",", "0.5", '"1,500.25"', 1500.25),
+        (";", "0,5", "-1.500,25", -1500.25),
+        (";", "0,5", "1\u202f500", 1500),
+        (";", "0,5", "1.500.000", 1500000),
     ],
 )
 def test_a_mark_that_may_separate_thousands_is_never_guessed(
@@ -134,6 +147,7 @@ def test_a_mark_that_may_separate_thousands_is_never_guessed(
         ("1.5", "", "line 7: reward is empty"),
         ("NA,stay", ",stay", "line 10: state is empty"),
         ("NA,go", '"NA,go', "line 9: this row cannot be split"),
+        ("go,007", "go,#N/A", "line 9: next_state is '#N/A'; that is a spreadsheet's error"),
         ("true", "maybe", "line 10: terminated is 'maybe'; write true or false"),
         ("go,café", "go,Café", "line 8: next_state 'Café' has no rows, but 'café' has"),
         ("NA,stay", "NA,wait", "line 10: unknown action 'wait'"),

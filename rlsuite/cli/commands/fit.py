@@ -7,7 +7,7 @@ from rlsuite.cli import options
 
 
 def fit(
-    dataset: Annotated[Path, Argument(help="A .csv or .tsv file with one step a row.")],
+    dataset: Annotated[Path, Argument(help="A .csv, .tsv or .xlsx file with one step a row.")],
     agent: Annotated[str, Option(help=options.AGENT_HELP)] = "fqi",
     env: Annotated[
         str | None, Option(help="The data's environment, to score the agent in.  [default: none]")

@@ -20,6 +20,7 @@ _READERS = {
     ".map": ("moving_ai", MAX_MAP_MB),
     ".csv": ("table", MAX_TABLE_MB),
     ".tsv": ("table", MAX_TABLE_MB),
+    ".xlsx": ("table", MAX_TABLE_MB),
     ".npz": ("npz", MAX_TABLE_MB),
 }
 
@@ -37,7 +38,7 @@ def read_world(path: Path) -> tuple[type[World], Source]:
     if path.suffix.lower() not in _READERS:
         raise RlsuiteError(
             f"{path}: a world's file must end in one of {', '.join(_READERS)}; "
-            "from a spreadsheet, save it as CSV"
+            "from a spreadsheet, save it as .xlsx or CSV"
         )
     module, megabytes = _READERS[path.suffix.lower()]
     source = Source.read(path, megabytes, "make the world smaller")

@@ -8,12 +8,13 @@ from collections.abc import Callable, Iterator
 import gymnasium as gym
 import numpy as np
 
-from rlsuite.envs.files import MAX_TABLE_MB, names
-from rlsuite.envs.files.sheet import REQUIRED
+from rlsuite.envs.files import MAX_TABLE_MB
+from rlsuite.envs.files.table import REQUIRED
 from rlsuite.envs.mdp_env import MDPEnv
 from rlsuite.errors import RlsuiteError
 from rlsuite.mdp.model import MDP
 from rlsuite.mdp.tables import traits_of
+from rlsuite.reading import names
 
 _SHORTEST_ROW = len("0,0,0,1,0,true\n")
 
@@ -79,13 +80,13 @@ def _rows(mdp: MDP, limit: int | None) -> Iterator[tuple[object, ...]]:
 
 
 def _written(kind: str, name_of: Callable[[int], str], count: int) -> np.ndarray:
-    cells: dict[str, None] = {}
+    cells: dict[str, str] = {}
     for name in map(name_of, range(count)):
-        cell = names.written(name)
-        if not name or cell in cells or names.as_read(cell) != name:
+        cell, value = names.written(name), names.value_of(name)
+        if not name or value in cells or names.as_read(cell) != name or "\0" in name:
             raise RlsuiteError(
                 f"a table cannot hold the {kind} name {name!r}; names must differ, "
-                "and have no line ends or spare spaces"
+                "by more than 1 does from 1.0, and have no line ends or spare spaces"
             )
-        cells[cell] = None
-    return np.array(list(cells), object)
+        cells[value] = cell
+    return np.array(list(cells.values()), object)

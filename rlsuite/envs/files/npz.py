@@ -1,13 +1,11 @@
 """Reads a .npz file: the arrays P and R, and optionally gamma and start."""
 
-import io
-import zipfile
 from typing import Any, ClassVar
 
 import numpy as np
 
 from rlsuite.envs.world import TableWorld
-from rlsuite.errors import RlsuiteError, one_line
+from rlsuite.errors import RlsuiteError
 from rlsuite.mdp.model import MDP
 from rlsuite.reading.source import Source
 
@@ -42,24 +40,12 @@ def read(source: Source) -> type[TableWorld]:
 
 
 def _arrays(source: Source) -> dict[str, np.ndarray]:
-    try:
-        with zipfile.ZipFile(io.BytesIO(source.content)) as archive:
-            members = archive.infolist()
-            if sum(member.file_size for member in members) > MAX_UNPACKED_MB * 10**6:
-                raise source.error(
-                    f"its arrays unpack to over {MAX_UNPACKED_MB} MB; list its outcomes in a .csv"
-                )
-            arrays = {}
-            for member in members:
-                name = member.filename.removesuffix(".npy")
-                with archive.open(member) as file:
-                    array = np.lib.format.read_array(file, allow_pickle=False)
-                arrays[_NAMES.get(name.lower(), name)] = array
-            return arrays
-    except RlsuiteError:
-        raise
-    except Exception as error:  # a damaged archive fails in many ways
-        raise source.error(
-            f"its arrays cannot be read ({one_line(error)}); "
-            "save dense arrays of numbers with np.savez(path, P=P, R=R)"
-        ) from None
+    arrays = {}
+    advice = "save dense arrays of numbers with np.savez(path, P=P, R=R)"
+    with source.unpacking(MAX_UNPACKED_MB, "list its outcomes in a .csv", advice) as archive:
+        for member in archive.infolist():
+            name = member.filename.removesuffix(".npy")
+            with archive.open(member) as file:
+                array = np.lib.format.read_array(file, allow_pickle=False)
+            arrays[_NAMES.get(name.lower(), name)] = array
+    return arrays

@@ -1,35 +1,38 @@
-"""Reads a .csv or .tsv file: an MDP with one outcome a row."""
+"""Reads a .csv, .tsv or .xlsx file: an MDP with one outcome a row."""
 
+import difflib
 import functools
+from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import Any, ClassVar
 
 import numpy as np
 
 from rlsuite.arrays import Floats
-from rlsuite.envs.files import names
-from rlsuite.envs.files.reach import reachable
-from rlsuite.envs.files.sheet import Sheet, read_sheet
+from rlsuite.envs.files import table_slips
 from rlsuite.envs.world import TableWorld
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.mdp.model import MDP
-from rlsuite.mdp.validation import OutcomeError, check_gamma, check_start
-from rlsuite.reading.numbers import parse_number, shows_decimal_mark
+from rlsuite.mdp.validation import SUM_TOLERANCE, OutcomeError, check_gamma, check_start
+from rlsuite.reading import names
+from rlsuite.reading.headings import COLUMN_OF, COLUMNS, columns_among, is_for_people, plain_name
+from rlsuite.reading.notes import Notes
+from rlsuite.reading.numbers import decimal_mark, is_truth, parse_number, parse_truth
+from rlsuite.reading.sheet import Sheet, find_sheet
 from rlsuite.reading.source import Source
 
-_YES, _NO = (
-    ("true", "t", "yes", "y", "1", "1.0", "1,0"),
-    ("false", "f", "no", "n", "0", "0.0", "0,0"),
-)
+REQUIRED = ("state", "action", "next_state", "probability", "reward")
 
 
 def read(source: Source) -> type[TableWorld]:
-    sheet = read_sheet(source)
-    mdp = _model(sheet)
+    sheet = find_sheet(source, _missing, ",".join(REQUIRED))
+    place_of = _load(sheet)
+    notes = Notes(sheet)
+    mdp = _model(sheet, place_of, notes)
 
     class Table(TableWorld):
         defaults: ClassVar[dict[str, Any]] = {"gamma": mdp.gamma}
-        time_limit: ClassVar[int | None] = _setting(sheet, "max_episode_steps", _limit, None)
+        time_limit: ClassVar[int | None] = notes.get("max_episode_steps", _limit, None)
 
         def model(self) -> MDP:
             return mdp
@@ -37,33 +40,77 @@ def read(source: Source) -> type[TableWorld]:
     return Table
 
 
-def _model(sheet: Sheet) -> MDP:
-    state, action, after = (
-        parse_column(sheet, c, _name) for c in ("state", "action", "next_state")
-    )
-    number = functools.partial(parse_number, point=_decimal_mark(sheet))
+def _missing(headings: list[str]) -> int:
+    return len(set(REQUIRED).difference(columns_among([*map(plain_name, headings[:100])]).values()))
+
+
+def _load(sheet: Sheet) -> dict[str, int]:
+    """Read the rows, and give each column's place."""
+    place_of = _places(sheet)
+    sheet.load("outcome")
+    flag = place_of.get("terminated")
+    # A heading as vague as "finished" may stand over dates.
+    vague = flag is not None and plain_name(sheet.headings[flag]) not in COLUMN_OF
+    if vague and not all(map(is_truth, set(sheet.columns[place_of["terminated"]]))):
+        del place_of["terminated"]
+    others = [p for p, h in enumerate(sheet.headings) if not is_for_people(h, p)]
+    unread = [place for place in others if place not in place_of.values()]
+    sheet.name_unread(unread, f"a table has {', '.join(COLUMNS)}; use those headings")
+    return place_of
+
+
+def _places(sheet: Sheet) -> dict[str, int]:
+    source, headings, line = sheet.source, sheet.headings, sheet.header_line
+    column_of = columns_among([*map(plain_name, headings)])
+    place_of: dict[str, int] = {}
+    for place, heading in enumerate(headings):
+        if column := column_of.get(plain_name(heading)):
+            if column in place_of:
+                both = f"{headings[place_of[column]]!r} and {heading!r}"
+                raise source.error(f"{both} both head the {column} column; rename one", line)
+            place_of[column] = place
+    others = {plain_name(h): h for h in headings if plain_name(h) not in column_of}
+    for column in COLUMNS:
+        if column in place_of:
+            continue
+        if near := difflib.get_close_matches(plain_name(column), others, n=1, cutoff=0.8):
+            cause = f"unknown heading {others[near[0]]!r}; did you mean {column!r}?"
+            raise source.error(cause, line)
+        if column in REQUIRED:
+            cause = f"there is no {column} column; the header needs {', '.join(REQUIRED)}"
+            raise source.error(cause, line)
+    return place_of
+
+
+def _model(sheet: Sheet, place_of: dict[str, int], notes: Notes) -> MDP:
+    numeric = [place_of[c] for c in ("probability", "reward", "reward_std") if c in place_of]
+    point = decimal_mark({text for p in numeric for text in sheet.columns[p]}, sheet.separator)
+    number = functools.partial(parse_number, point=point)
     parsers: dict[str, Callable[[str], Any]] = {
+        **dict.fromkeys(("state", "action", "next_state"), names.parse),
         "probability": number,
         "reward": number,
         "terminated": parse_truth,
         "reward_std": lambda text: number(text.strip() or "0"),
     }
-    values: dict[str, Any] = {
-        c: parse_column(sheet, c, parsers[c]) for c in parsers if c in sheet.columns
+    rows: dict[str, Any] = {
+        c: sheet.parse(place_of[c], parsers[c], c) for c in parsers if c in place_of
     }
-    states = names.numbered([*state, *after])
-    actions = _actions(sheet, action)
-    _check_spelling(sheet, state, action, after)
-    start = _start(sheet, states, state[0], number)
-    gamma = _setting(sheet, "gamma", lambda texts: check_gamma(number(_only(texts))), 0.99)
+    _unify(rows, point)
+    states = names.numbered([*rows["state"], *rows["next_state"]])
+    actions = _actions(sheet, notes, rows["action"])
+    table_slips.check_names(sheet, rows, sheet.columns[place_of["next_state"]])
+    start = _start(notes, states, rows["state"][0], number)
+    gamma = notes.get("gamma", lambda texts: check_gamma(number(_only(texts))), 0.99)
+    numbering = {"state": states, "action": actions, "next_state": states}
+    indices: dict[str, Any] = {
+        c: [index[name] for name in rows[c]] for c, index in numbering.items()
+    }
     try:
         mdp = MDP.from_outcomes(
             len(states),
             len(actions),
-            state=[states[name] for name in state],
-            action=[actions[name] for name in action],
-            next_state=[states[name] for name in after],
-            **values,
+            **rows | indices,
             start=start,
             gamma=gamma,
             state_names=names.unless_numbers(states),
@@ -72,54 +119,21 @@ def _model(sheet: Sheet) -> MDP:
     except RlsuiteError as error:
         line = sheet.lines[error.index] if isinstance(error, OutcomeError) else None
         raise sheet.source.error(error, line) from None
-    _check_ends(sheet, mdp, states, state, after)
+    table_slips.check_ends(sheet, rows, mdp, states)
     return mdp
 
 
-def parse_column(sheet: Sheet, column: str, parse: Callable[[str], Any]) -> list[Any]:
-    cells, parsed = sheet.columns[column], {}
-    for text in dict.fromkeys(cells):
-        try:
-            parsed[text] = parse(text)
-        except ValueError as error:
-            shown = f"{text.strip()!r:.60}" if text.strip() else "empty"
-            line = sheet.lines[cells.index(text)]
-            raise sheet.source.error(f"{column} is {shown}; {error}", line) from None
-    return [parsed[text] for text in cells]
-
-
-def _setting(sheet: Sheet, key: str, parse: Callable[[list[str]], Any], default: Any) -> Any:
-    if key not in sheet.settings:
-        return default
-    values, line = sheet.settings[key]
-    try:
-        return parse(values)
-    except RlsuiteError as error:
-        raise sheet.source.error(error, line) from None
-    except ValueError as error:
-        given = sheet.separator.join(values)
-        raise sheet.source.error(f"{key} is {given!r:.60}; {error}", line) from None
-
-
-def _decimal_mark(sheet: Sheet) -> str:
-    """The mark that the numbers show, or else the one that goes with the separator."""
-    texts = {t for c in ("probability", "reward", "reward_std") for t in sheet.columns.get(c, ())}
-    shown = [mark for mark in ".," if any(shows_decimal_mark(text, mark) for text in texts)]
-    if len(shown) == 1:
-        return shown[0]
-    return "," if sheet.separator == ";" else "."
-
-
-def _name(text: str) -> str:
-    if not (name := names.as_read(text)):
-        raise ValueError("every row needs one")
-    return name
-
-
-def parse_truth(text: str) -> bool:
-    if (word := text.strip().lower()) and word not in _YES + _NO:
-        raise ValueError("write true or false")
-    return word in _YES
+def _unify(rows: dict[str, Any], point: str) -> None:
+    """Give 1 and 1.0 one name, unless each has a whole distribution of its own."""
+    for columns in ("state", "next_state"), ("action",):
+        if not (name_of := names.unified([rows[column] for column in columns], point)):
+            continue
+        merged = rows | {c: [name_of.get(name, name) for name in rows[c]] for c in columns}
+        totals: Counter[tuple[str, str]] = Counter()
+        for row, chance in enumerate(rows["probability"]):
+            totals[merged["state"][row], merged["action"][row]] += chance
+        if max(totals.values()) <= 1 + SUM_TOLERANCE:
+            rows |= merged
 
 
 def _only(texts: list[str]) -> str:
@@ -140,16 +154,23 @@ def _items(cell: str) -> list[str]:
 
 
 def _listed(texts: list[str], known: Iterable[str]) -> list[str]:
-    if len(texts) == 1 and names.as_read(texts[0]) not in known:
-        texts = _items(texts[0])
-    listed = [_name(text) for text in texts]
+    """The names in a setting, spelt as the rows spell them."""
+    spelt = dict.fromkeys(known)
+    listed = [*map(names.parse, texts)]
+    if not all(name in spelt for name in listed):
+        by_value = {names.value_of(name): name for name in spelt}
+        # An unquoted (0,1) is split in two, and a quoted list is not split at all.
+        if (whole := names.value_of(",".join(listed))) in by_value:
+            return [by_value[whole]]
+        listed = listed if texts[1:] else [*map(names.parse, _items(texts[0]))]
+        listed = [n if n in spelt else by_value.get(names.value_of(n), n) for n in listed]
     if len(set(listed)) < len(listed):
         raise ValueError("list each once")
     return listed
 
 
-def _actions(sheet: Sheet, used: list[str]) -> dict[str, int]:
-    listed = _setting(sheet, "actions", lambda texts: _listed(texts, used), None)
+def _actions(sheet: Sheet, notes: Notes, used: list[str]) -> dict[str, int]:
+    listed = notes.get("actions", lambda texts: _listed(texts, used), None)
     if listed is None:
         return names.numbered(used)
     actions = {name: i for i, name in enumerate(listed)}
@@ -161,7 +182,7 @@ def _actions(sheet: Sheet, used: list[str]) -> dict[str, int]:
 
 
 def _start(
-    sheet: Sheet, states: dict[str, int], first: str, number: Callable[[str], float]
+    notes: Notes, states: dict[str, int], first: str, number: Callable[[str], float]
 ) -> Floats:
     def indices(texts: list[str]) -> list[int]:
         listed = _listed(texts, states)
@@ -174,47 +195,12 @@ def _start(
             texts = _items(texts[0])
         if len(texts) != len(starts):
             raise ValueError(f"give one for each of the {len(starts)} starts, a cell each")
-        start[starts] = [number(text) for text in texts]
-        return check_start(start, len(states))
+        return check_start(spread([number(text) for text in texts]), len(states))
 
-    starts = _setting(sheet, "start", indices, [states[first]])
-    start = np.zeros(len(states))
-    start[starts] = 1 / len(starts)
-    return _setting(sheet, "start_probability", weighted, start)
+    def spread(chances: Any) -> Floats:
+        start = np.zeros(len(states))
+        start[starts] = chances
+        return start
 
-
-def _check_spelling(sheet: Sheet, state: list[str], action: list[str], after: list[str]) -> None:
-    """A mistyped next state has no rows, and so would quietly end the episode."""
-    with_rows = dict.fromkeys(state)
-    for cell in dict.fromkeys(sheet.columns["next_state"]):
-        if cell.lstrip().startswith(("# ", "##")) and names.as_read(cell) not in with_rows:
-            raise sheet.source.error(
-                f"a row that begins with {cell.strip()!r:.40} is a comment; rename that state",
-                sheet.lines[sheet.columns["next_state"].index(cell)],
-            )
-    pairs = names.lookalikes(with_rows | dict.fromkeys(after))
-    for name, other in pairs:
-        if name not in with_rows and other in with_rows:
-            raise sheet.source.error(
-                f"next_state {name!r} has no rows, but {other!r} has; spell them alike, "
-                "or give a terminal state a name of its own",
-                sheet.lines[after.index(name)],
-            )
-    for kind, cells, found in (
-        ("states", state + after, pairs),
-        ("actions", action, names.lookalikes(dict.fromkeys(action))),
-    ):
-        for name, other in found[:1]:
-            line = sheet.lines[cells.index(name) % len(state)]
-            sheet.source.warn(f"{name!r} and {other!r} are read as different {kind}", line)
-
-
-def _check_ends(
-    sheet: Sheet, mdp: MDP, states: dict[str, int], state: list[str], after: list[str]
-) -> None:
-    reached, with_rows = reachable([mdp]), set(state)
-    for name, s in states.items():
-        if not reached[s] and name not in with_rows:
-            cause = f"the terminal state {name!r} cannot be reached from a start"
-            sheet.source.warn(cause, sheet.lines[after.index(name)])
-            return
+    starts = notes.get("start", indices, [states[first]])
+    return notes.get("start_probability", weighted, spread(1 / len(starts)))

@@ -12,17 +12,17 @@ from gymnasium import spaces
 from rlsuite.agents.encoding.coordinates import Coordinates
 from rlsuite.approx.linear import MAX_INPUTS
 from rlsuite.arrays import Floats
-from rlsuite.envs.files.sheet import Sheet, rows_of
-from rlsuite.envs.files.table import parse_column, parse_truth
 from rlsuite.files import check_format
 from rlsuite.offline.datasets import FORMAT, MAX_MEGABYTES
-from rlsuite.offline.datasets.headings import Header, read_header, unpaired
+from rlsuite.offline.datasets.headings import EXAMPLE, Header, missing, read_header, unpaired
 from rlsuite.offline.recording import Transition
-from rlsuite.reading.numbers import parse_number, shows_decimal_mark
+from rlsuite.reading.notes import Notes
+from rlsuite.reading.numbers import decimal_mark, looks_like_number, parse_number, parse_truth
+from rlsuite.reading.sheet import Sheet, find_sheet
 from rlsuite.reading.source import Source
 
 _FLAGS = ("terminated", "truncated", "nextmask")
-_NUMBER_LIKE = re.compile(r"\s*[-+−]?[\d.,]+(e[-+]?\d+)?\s*", re.IGNORECASE)
+_HAS_NAME = re.compile(r"(?i)(?!unnamed)\W*\w")  # pandas calls a nameless column "Unnamed: 3"
 
 
 class Dataset(NamedTuple):
@@ -80,54 +80,44 @@ def _finite(values: Floats) -> spaces.Space | None:
 
 
 def read_dataset(path: Path) -> Dataset:
-    source = Source.read(path, MAX_MEGABYTES, "keep fewer rows")
-    lines = source.lines()
-    header = read_header(source, lines)
-    sheet = _sheet(source, lines, header)
-
-    def cells(place: int) -> list[str]:
-        return sheet.columns.get(header.headings[place], [])
-
-    # A column of notes is passed over, but one of numbers may be half of an observation.
-    for place in header.strays:
-        if "obs" not in header.roles or all(map(_NUMBER_LIKE.fullmatch, cells(place))):
-            raise unpaired(source, header, place)
+    sheet = find_sheet(Source.read(path, MAX_MEGABYTES, "keep fewer rows"), missing, EXAMPLE)
+    header = read_header(sheet)
+    sheet.load("step")
+    source, cells = sheet.source, sheet.columns
+    _check_unread(sheet, header)
     numbers = [p for role, places in header.roles.items() if role not in _FLAGS for p in places]
-    shown = [m for m in ".," if any(shows_decimal_mark(t, m) for p in numbers for t in cells(p))]
-    point = shown[0] if len(shown) == 1 else "," if header.separator == ";" else "."
+    point = decimal_mark([text for place in numbers for text in cells[place]], sheet.separator)
     _fill_after_ends(sheet, header)
     parts = {}
     for role, places in header.roles.items():
         parse = parse_truth if role in _FLAGS else functools.partial(parse_number, point=point)
-        parts[role] = np.array([parse_column(sheet, header.headings[p], parse) for p in places]).T
-    if not "".join(cells(header.roles["terminated"][0])).strip():
+        parts[role] = np.array([sheet.parse(place, parse) for place in places]).T
+    if not "".join(cells[header.roles["terminated"][0]]).strip():
         source.warn("terminated is empty in every row, so no episode ends; write 0 if that is so")
     if "format" in parts:
         check_format(path, int(parts["format"].max()), FORMAT)
-    return Dataset(source, sheet.lines, parts, [header.headings[p] for p in header.roles["obs"]])
+    return Dataset(source, sheet.lines, parts, [sheet.headings[p] for p in header.roles["obs"]])
+
+
+def _check_unread(sheet: Sheet, header: Header) -> None:
+    for place in header.strays:
+        # A column of numbers, even with gaps, may be half of an observation.
+        numeric = 2 * sum(map(looks_like_number, sheet.columns[place])) >= len(sheet.lines)
+        if "obs" not in header.roles or (numeric and _HAS_NAME.match(sheet.headings[place])):
+            raise unpaired(sheet, place)
+    sheet.name_unread(header.strays, "give part of an observation a next_ twin")
+    for key, settings in Notes(sheet).settings.items():
+        for setting in settings:
+            cause = f"a dataset cannot set {key}; delete this line"
+            if setting.certain:
+                raise sheet.source.error(cause, setting.line)
+            sheet.source.warn(cause, setting.line)
 
 
 def _fill_after_ends(sheet: Sheet, header: Header) -> None:
     """Nothing follows the end of an episode, so its next observation may be left empty."""
-    ended = parse_column(sheet, header.headings[header.roles["terminated"][0]], parse_truth)
+    ended = sheet.parse(header.roles["terminated"][0], parse_truth)
     for places in zip(header.roles["obs"], header.roles["next_obs"], strict=True):
-        before, after = (sheet.columns[header.headings[place]] for place in places)
+        before, after = (sheet.columns[place] for place in places)
         for row in np.flatnonzero(ended):
             after[row] = after[row].strip() or before[row]
-
-
-def _sheet(source: Source, lines: list[str], header: Header) -> Sheet:
-    sheet, width = Sheet(source, header.separator), len(header.headings)
-    rows = []
-    for number, row in rows_of(sheet, lines, header.line):
-        if "".join(row[width:]).strip():
-            cause = f"this row has {len(row)} cells and the header has {width}; make them agree"
-            raise source.error(cause, number)
-        rows.append(row[:width] + [""] * (width - len(row)))
-        sheet.lines.append(number)
-    if not rows:
-        raise source.error("there are no rows below the header; add one a step", header.line)
-    for key, setting in sheet.settings.items():
-        raise source.error(f"a dataset cannot set {key}; delete this line", setting.line)
-    sheet.columns = dict(zip(header.headings, map(list, zip(*rows, strict=True)), strict=True))
-    return sheet

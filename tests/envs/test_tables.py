@@ -211,11 +211,18 @@ def test_the_forest_as_float32_arrays_in_lower_case(saved):
     assert mdp.start.tolist() == [1 / 3] * 3
 
 
+def test_quantecons_names_settle_the_order_of_a_cube(saved):
+    Q = [[[0.5, 0.5], [0, 1]], [[0, 1], [0.5, 0.5]]]
+    mdp = model(saved(Q=Q, R=[[5, 10], [-1, -np.inf]], beta=0.95))
+    # By hand, v₁ = −1 / 0.05, and v₀ = 5 + 0.95 (v₀ + v₁) / 2.
+    assert rlsuite.solve(mdp).values == pytest.approx([-4.5 / 0.525, -20])
+
+
 @pytest.mark.parametrize(
     ("arrays", "cause"),
     [
         ({"P": [[[1]]]}, "there is no array R"),
-        ({"P": np.ones((2, 3, 2)) / 2, "R": [0, 0]}, "P has shape (2, 3, 2)"),
+        ({"P": np.ones((3, 3, 2)) / 2, "R": [0, 0]}, "P has shape (3, 3, 2)"),
         ({"P": [[[0.9]]], "R": [0]}, "sum to 0.9"),
         ({"P": [[[1]]], "R": [0, 0]}, "R must have shape"),
         ({"P": [[[1]]], "R": ["much"]}, "real numbers"),

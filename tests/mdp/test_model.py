@@ -38,7 +38,7 @@ def test_every_form_of_arrays(form, R, expected):
         ({"P": [[[1.5, -0.5], [0, 1]]]}, "probability of -0.5"),
         ({"P": [[[np.nan, 1], [0, 1]]]}, "probability of nan"),
         ({"P": P[0]}, r"shape \(A, S, S\)"),
-        ({"P": np.ones((2, 3, 2)) / 2}, r"shape \(A, S, S\)"),
+        ({"P": np.ones((3, 3, 2)) / 2}, r"shape \(A, S, S\)"),
         ({"R": [np.nan, 0]}, "reward of nan"),
         ({"R": [0, np.inf]}, "state 1, action 0 has a reward of inf"),
         ({"R": [1, 2, 3]}, r"R must have shape \(2,\)"),

@@ -15,6 +15,11 @@ _NAMES = {"p": "P", "r": "R", "gamma": "gamma", "start": "start"}
 
 def read(source: Source) -> type[TableWorld]:
     arrays = _arrays(source)
+    if "P" not in arrays and "Q" in arrays and arrays["Q"].ndim == 3:
+        # QuantEcon's names, which settle the order too.
+        arrays["P"] = arrays.pop("Q").transpose(1, 0, 2)
+        if "beta" in arrays and "gamma" not in arrays:
+            arrays["gamma"] = arrays.pop("beta")
     if missing := [name for name in "PR" if name not in arrays]:
         raise source.error(f"there is no array {missing[0]}; save with np.savez(path, P=P, R=R)")
     for name in sorted(arrays.keys() - _NAMES.values()):
@@ -22,8 +27,8 @@ def read(source: Source) -> type[TableWorld]:
     for name in arrays.keys() & _NAMES.values():
         if arrays[name].dtype.kind not in "biuf":
             raise source.error(f"{name} holds {arrays[name].dtype}; it must hold real numbers")
-    if arrays["P"].ndim != 3 or arrays["P"].shape[1] != arrays["P"].shape[2]:
-        raise source.error(f"P has shape {arrays['P'].shape}; it must be (actions, states, states)")
+    if arrays["P"].ndim != 3 or arrays["P"].shape[2] not in arrays["P"].shape[:2]:
+        raise source.error(f"P has shape {arrays['P'].shape}; it must be (A, S, S) or (S, A, S)")
     gamma = arrays["gamma"].squeeze().tolist() if "gamma" in arrays else 0.99
     try:
         mdp = MDP.from_arrays(arrays["P"], arrays["R"], gamma, start=arrays.get("start"))

@@ -18,6 +18,7 @@ _READERS = {
     ".toml": ("toml_map", MAX_MAP_MB),
     ".txt": ("bare_map", MAX_MAP_MB),
     ".map": ("moving_ai", MAX_MAP_MB),
+    ".lay": ("maze_layout", MAX_MAP_MB),
     ".csv": ("table", MAX_TABLE_MB),
     ".tsv": ("table", MAX_TABLE_MB),
     ".xlsx": ("table", MAX_TABLE_MB),

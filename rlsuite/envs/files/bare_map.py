@@ -3,6 +3,7 @@
 import dataclasses
 from typing import Any, ClassVar
 
+from rlsuite.envs.files import maze_layout
 from rlsuite.envs.files.drawing import read_drawing
 from rlsuite.envs.grid.env import GridEnv
 from rlsuite.envs.grid.model import LEGEND, Cell, Grid
@@ -11,7 +12,10 @@ from rlsuite.reading.source import Source
 
 
 def read(source: Source) -> type[GridWorld]:
-    drawing = read_drawing(source, source.lines(), 1, LEGEND)
+    lines = source.lines()
+    if next(line for line in lines if line.strip()).lstrip().startswith("%%"):
+        return maze_layout.read(source)
+    drawing = read_drawing(source, lines, 1, LEGEND)
     drawing.require_start(LEGEND)
 
     class BareMap(GridWorld):

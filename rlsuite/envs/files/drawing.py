@@ -1,4 +1,4 @@
-"""The rows of a map as typed, which all three map formats share."""
+"""The rows of a map as typed, which all the map formats share."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
@@ -40,19 +40,21 @@ class Drawing(NamedTuple):
 def read_drawing(
     source: Source, lines: Iterable[str], first_line: int, symbols: Collection[str]
 ) -> Drawing:
-    """Spaces and blank lines mean nothing. An unknown letter is tried in its other case."""
+    """Blank lines mean nothing, nor do spaces unless a symbol. A letter may be in either case."""
     rows: list[str] = []
     numbers = []
     other_case = {ord(s.swapcase()): s for s in symbols if _only_case_of(s, symbols)}
     known = set(symbols)
     for number, line in enumerate(lines, first_line):
-        if not (row := "".join(line.split()).translate(other_case)):
+        row = (line if " " in known else "".join(line.split())).translate(other_case)
+        if not row.strip():
             continue
         if len(row) > MAX_SIDE or len(rows) == MAX_SIDE:
             raise source.error(f"the map is over {MAX_SIDE}×{MAX_SIDE}; make it smaller", number)
         if not known.issuperset(row):
             cell, symbol = next((i, s) for i, s in enumerate(row, 1) if s not in known)
-            cause = f"unknown symbol {symbol!r} in cell {cell}; use one of {' '.join(symbols)}"
+            listed = " ".join(s.strip() or "(space)" for s in symbols)
+            cause = f"unknown symbol {symbol!r} in cell {cell}; use one of {listed}"
             raise source.error(cause, number)
         rows.append(row)
         numbers.append(number)
@@ -61,9 +63,10 @@ def read_drawing(
     width = Counter(map(len, rows)).most_common(1)[0][0]
     for row, number in zip(rows, numbers, strict=True):
         if len(row) != width:
+            hint = "" if " " in known else " (a space is not a cell; floor is '.')"
             raise source.error(
                 f"the map is ragged: this row has {len(row)} cells and another has {width}; "
-                "give every row as many (a space is not a cell; floor is '.')",
+                f"give every row as many{hint}",
                 number,
             )
     return Drawing(source, rows, numbers)

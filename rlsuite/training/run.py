@@ -26,7 +26,7 @@ from rlsuite.training.history import History
 from rlsuite.training.interrupts import DeferredInterrupt
 from rlsuite.training.measures import Evaluator
 from rlsuite.training.storage import folder
-from rlsuite.training.storage.episode_log import EpisodeLog
+from rlsuite.training.storage.episode_log import EpisodeLog, size_of
 
 log = logging.getLogger("rlsuite")
 
@@ -118,7 +118,8 @@ class Run:
             progress = saved.progress(self.config)
             if not vouched_for:
                 saved.check_table(self.env)
-            self._episode_log(saved.path).read_into(self.history, progress["episodes"])
+            episodes, size = progress["episodes"], progress.get("size_of_returns")
+            self._episode_log(saved.path).read_into(self.history, episodes, size)
             self.history.steps, self.history.seconds = progress["steps"], progress["seconds"]
             self.engine.restore(progress["position"])
             if self.evaluator and self.engine.visits is not None:
@@ -149,6 +150,7 @@ class Run:
         run = {
             "config": self.config.as_data(),
             "episodes": history.episodes,
+            "size_of_returns": size_of(history),
             "steps": history.steps,
             "seconds": history.seconds,
             "world": self._fingerprint,

@@ -1,14 +1,27 @@
 """`episodes.csv`: a row for each episode, appended as the run goes."""
 
-import csv
 import itertools
+import operator
 import os
+import re
+from array import array
 from collections.abc import Iterator
 from pathlib import Path
 
-from rlsuite.errors import RlsuiteError, one_line
+import numpy as np
+
+from rlsuite.errors import RlsuiteError
 from rlsuite.files import replacing, writing
+from rlsuite.reading.headings import plain_name
+from rlsuite.reading.numbers import decimal_mark, parse_number
+from rlsuite.reading.sheet import Sheet, bad_cell, find_sheet
+from rlsuite.reading.source import Source
 from rlsuite.training.history import History
+
+_ROUNDING = 1e-7  # a spreadsheet keeps about nine digits unless told otherwise
+_SAMPLE = 1000  # rows from which the decimal mark is told
+_THOUSANDS = re.compile(r"\s*\d{1,3}[.,]\d{3}\s*")
+_TRUTHS = {"true": "1", "false": "0"}
 
 
 class EpisodeLog:
@@ -42,26 +55,89 @@ class EpisodeLog:
             tail = "".join(f",{value!r}" for value in measured.values()) if measured else blank
             yield f"{episode},{total!r},{length}{tail}\n".encode()
 
-    def read_into(self, history: History, episodes: int) -> None:
+    def read_into(self, history: History, episodes: int, size: float | None) -> None:
+        """A spreadsheet may have saved the file since. `size` is what `size_of` was then."""
         try:
-            with self._path.open(encoding="utf-8-sig", newline="") as file:
-                rows = filter(None, csv.reader(file))
-                if next(rows, None) != self._columns:
-                    raise ValueError(f"its columns are not {','.join(self._columns)}")
-                for number, (episode, total, length, *measured) in zip(
-                    range(1, episodes + 1), itertools.islice(rows, episodes), strict=True
-                ):
-                    if int(episode) != number:
-                        raise ValueError(f"episode {number} is missing or out of order")
-                    history._returns.append(float(total))
-                    history._lengths.append(int(length))
-                    if any(measured):
-                        values = map(float, measured)
-                        history._evaluations[number] = dict(
-                            zip(self._measures, values, strict=True)
-                        )
-        except (OSError, ValueError, OverflowError, csv.Error) as error:
+            sheet = find_sheet(Source.read(self._path), self._missing, ",".join(self._columns))
+            if self._missing(sheet.headings):
+                raise sheet.source.error(f"its columns are not {','.join(self._columns)}")
+            self._read_rows(sheet, history, episodes)
+        except RlsuiteError as error:
             raise RlsuiteError(
-                f"{self._path} does not hold the run's {episodes:,} episodes as they were written "
-                f"({one_line(error):.100}); restore it from a copy"
+                f"{error}; the run needs its {episodes:,} episodes, so mend the file "
+                "or restore it from a copy"
             ) from None
+        changes = []
+        if size is not None and abs(size_of(history) - size) > _ROUNDING * size:
+            changes.append("its returns were rounded or edited, and the history keeps them so")
+        if sum(map(bool, sheet.headings)) > len(self._columns) or sheet.asides:
+            copy = self._path.with_stem(f"{self._path.stem}-{episodes}")
+            with replacing(copy) as file:
+                file.write(sheet.source.content)
+            changes.append(f"what was added to it is kept in {copy.name}")
+        if changes:
+            sheet.source.warn(f"{'; '.join(changes)}; learning is not affected")
+
+    def _missing(self, headings: list[str]) -> int:
+        return len({*map(plain_name, self._columns)}.difference(map(plain_name, headings)))
+
+    def _read_rows(self, sheet: Sheet, history: History, episodes: int) -> None:
+        """The rows may have been sorted, and those past the checkpoint may be cut short."""
+        names = [*map(plain_name, sheet.headings)]
+        cells_of = operator.itemgetter(*(names.index(plain_name(c)) for c in self._columns))
+        rows = ((line, cells_of(row)) for line, row in sheet.rows())
+        first = list(itertools.islice(rows, min(episodes, _SAMPLE)))
+        point = _decimal_mark([cells for _, cells in first], sheet.separator)
+        returns, lengths = array("d", [0]) * episodes, array("q", [0]) * episodes
+        evaluations, left, every = {}, episodes, itertools.chain(first, rows)
+        while left and (found := next(every, None)):
+            line, (episode, total, length, *measured) = found
+            try:
+                if not 0 < (number := _count(episode, point)) <= episodes or lengths[number - 1]:
+                    continue
+                returns[number - 1] = _number(total, point)
+                lengths[number - 1] = _count(length, point)
+                if "".join(measured).strip():
+                    evaluations[number] = [_number(text, point) for text in measured]
+            except ValueError as error:
+                raise sheet.source.error(error, line) from None
+            left -= 1
+        if 0 in lengths:
+            raise sheet.source.error(f"episode {lengths.index(0) + 1} is missing")
+        history._extend(np.asarray(returns), np.asarray(lengths))
+        for number in sorted(evaluations):
+            history._evaluations[number] = dict(
+                zip(self._measures, evaluations[number], strict=True)
+            )
+
+
+def size_of(history: History) -> float:
+    """One number for a checkpoint to keep, which shows whether the returns have changed."""
+    return float(np.abs(history.returns).sum())
+
+
+def _decimal_mark(rows: list[tuple[str, ...]], separator: str) -> str:
+    for mark in ".,":
+        if all(mark in row[1] for row in rows):  # every return has so many decimals
+            separator = ";" if mark == "," else ","
+    return decimal_mark([text for row in rows for text in row], separator)
+
+
+def _number(text: str, point: str) -> float:
+    if point == "." or "." not in text:
+        try:
+            return float(text)  # as it was written, inf and nan included
+        except ValueError:
+            pass
+    try:
+        return parse_number(_TRUTHS.get(text.strip().lower(), text), point)
+    except ValueError as error:
+        raise ValueError(bad_cell("a cell", text, error)) from None
+
+
+def _count(text: str, point: str) -> int:
+    if _THOUSANDS.fullmatch(text):  # a count has no fraction, so 1,500 is in no doubt
+        text = text.replace("," if point == "." else ".", "")
+    if not (0 < (value := _number(text, point)) < 2**53 and value.is_integer()):
+        raise ValueError(bad_cell("a cell", text, "an episode and its length are counts from 1"))
+    return int(value)

@@ -2,13 +2,13 @@
 
 import contextlib
 import os
-import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from rlsuite.errors import RlsuiteError
 from rlsuite.reading.source import Source
+from rlsuite.reading.toml import parse_toml
 
 
 @contextlib.contextmanager
@@ -38,15 +38,13 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads(Source.read(path, 1, "give a settings file").text())
-    except tomllib.TOMLDecodeError as error:
-        raise RlsuiteError(f"{path} is not valid TOML: {error}; fix that line") from None
+    source = Source.read(path, 1, "give a settings file")
+    return parse_toml(source, source.text())
 
 
 def check_format(path: Path, found: Any, newest: int) -> None:
     if type(found) is not int or found < 1:
-        raise RlsuiteError(f"{path}: format is {found!r}; it must be from 1 to {newest}")
+        raise RlsuiteError(f"{path}: format is {found!r}; write a bare number, such as {newest}")
     if found > newest:
         raise RlsuiteError(
             f"{path} has format {found}, newer than this rlsuite reads ({newest}); upgrade rlsuite"

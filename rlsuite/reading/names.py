@@ -8,7 +8,7 @@ from decimal import Decimal
 # A spreadsheet takes these for a formula, and we take # for a comment, unless ' comes first.
 _UNSAFE = re.compile(r"'*[=+\-@#]")
 _FAILED_FORMULA = re.compile(r"#(?:N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!)")
-_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]*(?:[eE][+-][0-9]{2})?)?")  # 007 is a code
+_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]*)?(?:[eE][+-][0-9]{2})?")  # 007 is a code
 _MAY_BE_A_SECTION = re.compile(r"\d+\.[1-9]\d*0")
 _NUMPY_SCALAR = re.compile(r"np\.\w+\(([^()]*)\)")
 _LONGEST = 200

@@ -10,26 +10,33 @@ import pydantic
 
 _DECIMAL = r"(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d{1,3})?"
 _NUMBER = re.compile(rf"([+-]?{_DECIMAL})\s*(?:(%)|/\s*({_DECIMAL}))?")
-_MAY_BE_THOUSANDS = re.compile(r"[+−-]?[1-9]\d{0,2}([.,])\d{3}")
-_GROUPED = re.compile(r"[+−-]?[1-9]\d{0,2}([.,\s'’])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
+_MAY_BE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,\s'’])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
 _LONGEST = 400
+_PLAIN = str.maketrans(
+    "−–－＋．，／％", "---+.,/%"
+)  # from word processors and full-width keyboards
 _YES = ("true", "t", "yes", "y", "1", "1.0", "1,0")
 _NO = ("false", "f", "no", "n", "0", "0.0", "0,0")
 
 
 def parse_number(text: str, point: str = ".") -> float:
     """`point` is the decimal mark in use, which settles 1,500. A ValueError gives the fix."""
-    text = _ungrouped(text.strip())
+    text = _ungrouped(_plain(text))
     if (doubt := _MAY_BE_THOUSANDS.fullmatch(text)) and doubt[1] != point:
         whole, decimal = text.replace(doubt[1], ""), text.replace(doubt[1], point)
         raise ValueError(f"that could be {whole} or {decimal}, so write one of those")
-    if len(text) <= _LONGEST and (match := _NUMBER.fullmatch(text.replace("−", "-"))):
+    if len(text) <= _LONGEST and (match := _NUMBER.fullmatch(text)):
         top, percent, bottom = (part and part.replace(",", ".") for part in match.groups())
         value = float(Decimal(top).scaleb(-2) if percent else top)
         divisor = float(bottom or 1)
         if divisor and math.isfinite(value / divisor):
             return value / divisor
     raise ValueError("write a number such as 0.8, 80% or 4/5, with no unit")
+
+
+def _plain(text: str) -> str:
+    return (text if text.isascii() else text.translate(_PLAIN)).strip()
 
 
 def _ungrouped(text: str) -> str:
@@ -39,7 +46,7 @@ def _ungrouped(text: str) -> str:
 
 
 def looks_like_number(text: str) -> bool:
-    text = text.strip().replace("−", "-")
+    text = _plain(text)
     return len(text) <= _LONGEST and bool(_NUMBER.fullmatch(_ungrouped(text)))
 
 
@@ -50,7 +57,7 @@ def decimal_mark(texts: Collection[str], separator: str) -> str:
 
 
 def _shows(text: str, mark: str) -> bool:
-    text = text.strip()
+    text = _plain(text)
     return not _MAY_BE_THOUSANDS.fullmatch(text) and mark in _ungrouped(text)
 
 

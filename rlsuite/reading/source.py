@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import logging
 import re
 import unicodedata
 import warnings
@@ -11,6 +12,9 @@ from typing import NamedTuple, Self
 from zipfile import ZipFile
 
 from rlsuite.errors import RlsuiteError, one_line
+
+# It logs, wrongly, that an empty file could not be decoded.
+logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())
 
 
 class Source(NamedTuple):
@@ -36,13 +40,14 @@ class Source(NamedTuple):
         # It obeys a byte-order mark, and then takes the first of these that fits. Statistical
         # detectors mistake some valid UTF-8. Anything fits Latin-1, so that means "none did".
         decoded = UnicodeDammit(self.content, user_encodings=["utf-8", "cp1252", "latin-1"])
-        text = (decoded.unicode_markup or "").rstrip("\0")  # a power cut can leave zeros at the end
-        if "\0" in text:
+        text, encoding = decoded.unicode_markup or "", decoded.original_encoding
+        # Text may hold stray zeros further on, as a power cut leaves them.
+        if "\0" in (text.partition("\n")[0] if encoding == "utf-8" else text):
             raise self.error(
                 "this is a binary file, not plain text; check its name, "
                 "or save it as plain text (from a spreadsheet, as CSV)"
             )
-        if decoded.original_encoding == "latin-1":
+        if encoding == "latin-1":
             raise self.error('its encoding is unknown; save it as UTF-8 (in Excel, "CSV UTF-8")')
         return text.replace("\r\n", "\n").replace("\r", "\n")
 

@@ -82,6 +82,8 @@ SAVES = {
     "percent": lambda text: text.replace("0.8", "80%").replace("0.75", "75 %"),
     "fractions": lambda text: text.replace("0.8", "4/5").replace("1.5", "3 / 2"),
     "minus sign": lambda text: text.replace("-1", "−1"),
+    "dash": lambda text: text.replace("-1", "–1"),
+    "full-width digits": lambda text: text.replace("0.8", "０．８"),
     "yes and no": lambda text: text.replace("true", "YES").replace("false", "0"),
     "loose accent": lambda text: text.replace("é", unicodedata.normalize("NFD", "é"), 2),
     "starts in one cell": lambda text: text.replace("# start = café,NA", '"# start = café, NA"'),

@@ -35,3 +35,16 @@ def test_a_binary_file_is_called_that(content):
     with pytest.raises(RlsuiteError, match="this is a binary file") as caught:
         Source("f", content).text()
     assert "UTF" not in str(caught.value)
+
+
+def test_a_stray_zero_does_not_make_text_binary():
+    assert Source("f", b"a,b\nc\0,d").lines() == ["a,b\n", "c\0,d"]
+
+
+@pytest.mark.parametrize(
+    ("line", "fix"), [("a =\xa01", "no-break spaces"), ("a = “q”", "curly quotes"), ("a", "fix")]
+)
+def test_toml_pasted_from_a_page_is_told_what_to_retype(line, fix, tmp_path):
+    (path := tmp_path / "config.toml").write_text(f"seed = 1\n{line}\n", encoding="utf-8")
+    with pytest.raises(RlsuiteError, match=f"not valid TOML: .*line 2.*{fix}"):
+        read_toml(path)

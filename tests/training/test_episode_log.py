@@ -55,10 +55,10 @@ def test_three_decimals_throughout_are_not_thousands(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ("1,125", "1.125", "line 4: a cell is '1.125'; that could be 1125 or 1,125"),
-        ("1,125", "01. Jan", "line 4: a cell is '01. Jan'"),
-        ("1,125", "", "line 4: a cell is empty"),
-        (";7;", ";7,5;", "line 4: a cell is '7,5'"),
+        ("1,125", "1.125", "line 4: return is '1.125'; that could be 1125 or 1,125"),
+        ("1,125", "01. Jan", "line 4: return is '01. Jan'"),
+        ("1,125", "", "line 4: return is empty"),
+        (";7;", ";7,5;", "line 4: length is '7,5'"),
         ("\n2;", "\n1;", "episode 2 is missing"),
     ],
 )

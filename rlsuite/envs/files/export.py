@@ -83,7 +83,7 @@ def _written(kind: str, name_of: Callable[[int], str], count: int) -> np.ndarray
     cells: dict[str, str] = {}
     for name in map(name_of, range(count)):
         cell, value = names.written(name), names.value_of(name)
-        if not name or value in cells or names.as_read(cell) != name or "\0" in name:
+        if not name or value in cells or names.as_read(cell) != name:
             raise RlsuiteError(
                 f"a table cannot hold the {kind} name {name!r}; names must differ, "
                 "by more than 1 does from 1.0, and have no line ends or spare spaces"

@@ -2,7 +2,6 @@
 
 import dataclasses
 import re
-import tomllib
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -15,6 +14,7 @@ from rlsuite.envs.grid.world import ChangingGridWorld, GridWorld
 from rlsuite.errors import unknown
 from rlsuite.files import check_format
 from rlsuite.reading.source import Source
+from rlsuite.reading.toml import parse_toml
 from rlsuite.settings import Settings
 
 FORMAT = 1
@@ -51,10 +51,7 @@ class _Text:
 
 def read(source: Source) -> type[GridWorld]:
     text = _Text(source, source.lines())
-    try:
-        keys = tomllib.loads("".join(text.lines))
-    except (ValueError, RecursionError) as error:
-        raise source.error(f"this is not valid TOML: {error}") from None
+    keys = parse_toml(source, "".join(text.lines))
     stated = _Contents.parse(text.at("format"), {"format": keys.get("format", FORMAT)})
     check_format(Path(source.name), stated.format, FORMAT)
     known = [*ChangingGridWorld.model_fields, *_Contents.model_fields]

@@ -93,22 +93,23 @@ class EpisodeLog:
         while left and (found := next(every, None)):
             line, (episode, total, length, *measured) = found
             try:
-                if not 0 < (number := _count(episode, point)) <= episodes or lengths[number - 1]:
+                if (
+                    not 0 < (number := _count("episode", episode, point)) <= episodes
+                    or lengths[number - 1]
+                ):
                     continue
-                returns[number - 1] = _number(total, point)
-                lengths[number - 1] = _count(length, point)
+                returns[number - 1] = _number("return", total, point)
+                lengths[number - 1] = _count("length", length, point)
                 if "".join(measured).strip():
-                    evaluations[number] = [_number(text, point) for text in measured]
+                    cells = zip(self._measures, measured, strict=True)
+                    evaluations[number] = {name: _number(name, text, point) for name, text in cells}
             except ValueError as error:
                 raise sheet.source.error(error, line) from None
             left -= 1
         if 0 in lengths:
             raise sheet.source.error(f"episode {lengths.index(0) + 1} is missing")
         history._extend(np.asarray(returns), np.asarray(lengths))
-        for number in sorted(evaluations):
-            history._evaluations[number] = dict(
-                zip(self._measures, evaluations[number], strict=True)
-            )
+        history._evaluations.update(sorted(evaluations.items()))
 
 
 def size_of(history: History) -> float:
@@ -123,7 +124,7 @@ def _decimal_mark(rows: list[tuple[str, ...]], separator: str) -> str:
     return decimal_mark([text for row in rows for text in row], separator)
 
 
-def _number(text: str, point: str) -> float:
+def _number(name: str, text: str, point: str) -> float:
     if point == "." or "." not in text:
         try:
             return float(text)  # as it was written, inf and nan included
@@ -132,12 +133,12 @@ def _number(text: str, point: str) -> float:
     try:
         return parse_number(_TRUTHS.get(text.strip().lower(), text), point)
     except ValueError as error:
-        raise ValueError(bad_cell("a cell", text, error)) from None
+        raise ValueError(bad_cell(name, text, error)) from None
 
 
-def _count(text: str, point: str) -> int:
+def _count(name: str, text: str, point: str) -> int:
     if _THOUSANDS.fullmatch(text):  # a count has no fraction, so 1,500 is in no doubt
         text = text.replace("," if point == "." else ".", "")
-    if not (0 < (value := _number(text, point)) < 2**53 and value.is_integer()):
-        raise ValueError(bad_cell("a cell", text, "an episode and its length are counts from 1"))
+    if not (0 < (value := _number(name, text, point)) < 2**53 and value.is_integer()):
+        raise ValueError(bad_cell(name, text, "write a whole number above 0"))
     return int(value)

@@ -1,16 +1,33 @@
 # Each target sets up .venv first, so Python 3.11+ and make are all that is needed.
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL := pip install --quiet --disable-pip-version-check
 ARGS ?= --agent q --env grid4x3
 BENCH ?= versus_jax versus_quantecon versus_sb3 speed scaling grid_build startup
+NEWEST ?= python3.15
+TESTS ?=
 
-.PHONY: train test lint bench clean
+.PHONY: train test test-versions test-oldest test-newest lint bench clean
 
 train: .venv/.installed
 	$(BIN)/rlsuite train $(ARGS)
 
 test: .venv/.installed-dev
 	$(BIN)/pytest -n auto
+
+test-versions: test-oldest test-newest
+
+# Each "name>=version" in pyproject.toml is installed at just that version.
+test-oldest:
+	$(PYTHON) -m venv --clear .venv-oldest
+	grep -oE '"[][a-zA-Z0-9-]+>=[0-9.]+' pyproject.toml | sed -E 's/"|\[.*\]//g; s/>=/==/' > .venv-oldest/floors.txt
+	.venv-oldest/bin/python -m $(INSTALL) -c .venv-oldest/floors.txt -e ".[test]"
+	.venv-oldest/bin/pytest -n auto $(TESTS)
+
+test-newest:
+	$(NEWEST) -m venv --clear .venv-newest
+	.venv-newest/bin/python -m $(INSTALL) -e ".[test]"
+	.venv-newest/bin/pytest -n auto $(TESTS)
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .
@@ -22,20 +39,20 @@ bench: .venv/.installed-bench
 	set -e; for name in $(BENCH); do $(BIN)/python benchmarks/$$name.py; done
 
 clean:
-	rm -rf .venv dist .*_cache .hypothesis
+	rm -rf .venv .venv-* dist .*_cache .hypothesis
 	find . -name __pycache__ -prune -exec rm -rf {} +
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/.installed: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check -e .
+	$(BIN)/python -m $(INSTALL) -e .
 	touch $@
 
 .venv/.installed-dev: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check -e ".[dev]"
+	$(BIN)/python -m $(INSTALL) -e ".[dev]"
 	touch $@ .venv/.installed
 
 .venv/.installed-bench: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check -e ".[bench]"
+	$(BIN)/python -m $(INSTALL) -e ".[bench]"
 	touch $@ .venv/.installed

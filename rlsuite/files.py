@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -10,12 +11,24 @@ from rlsuite.errors import RlsuiteError
 from rlsuite.reading.source import Source
 from rlsuite.reading.toml import parse_toml
 
+_LOCK = ".lock"
+_RETRY_SECONDS = (0.02, 0.1, 0.4)
+
+
+class FileInUse(RlsuiteError):
+    """Windows lets no program write to a file that another holds open."""
+
 
 @contextlib.contextmanager
 def writing(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        if isinstance(error, PermissionError) and os.access(path, os.W_OK) and path.is_file():
+            raise FileInUse(
+                f"cannot write {path}, which another program may have open; close it there, "
+                "and give the command again"
+            ) from error
         raise RlsuiteError(
             f"cannot write {path}: {error.strerror or error}; choose a place you can write to"
         ) from error
@@ -32,9 +45,36 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
+            for pause in _RETRY_SECONDS:  # a virus scanner holds each new file for a moment
+                with contextlib.suppress(PermissionError):
+                    draft.replace(path)
+                    return
+                time.sleep(pause)
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Keep other commands out of a folder. The lock ends with its process, however that ends."""
+    import filelock
+
+    with writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(folder / _LOCK, thread_local=False)
+    try:
+        lock.acquire(blocking=False)
+    except filelock.Timeout:
+        raise RlsuiteError(f"{folder} is in use by another command; stop that one first") from None
+    except (OSError, NotImplementedError):  # some network drives have no locks
+        pass
+    try:
+        yield
+    finally:
+        with contextlib.suppress(OSError):
+            (folder / _LOCK).unlink()
+        lock.release()
 
 
 def read_toml(path: Path) -> dict[str, Any]:

@@ -1,7 +1,10 @@
 """Small worlds and shortcuts that several test modules share."""
 
+import os
+
 import gymnasium as gym
 import numpy as np
+import pytest
 
 import rlsuite
 from rlsuite import MDP
@@ -61,3 +64,8 @@ def trained(name, env, seed=0, *, episodes=None, steps=None, engine="auto", **se
 
 
 TABULAR = [name for name in AGENTS if issubclass(agent_class(name), TabularAgent)]
+# The newest that this Gymnasium has.
+TAXI, CLIFF = (
+    max(id for id in gym.registry if id.startswith(name)) for name in ("Taxi-v", "CliffWalking-v")
+)
+posix_only = pytest.mark.skipif(os.name != "posix", reason="it needs POSIX signals or file names")

@@ -1,16 +1,19 @@
 """The life cycle that every built-in agent shares: episodes, masks and counts."""
 
+import contextlib
 import math
 from typing import Any
 
 import numpy as np
 
 from rlsuite.agents.base import Agent
+from rlsuite.agents.encoding.numbering import Numbering
 from rlsuite.agents.parts.choosing import any_action, first_best
 from rlsuite.agents.parts.schedules import Schedule
 from rlsuite.arrays import Bools, Floats
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import Struct, compiled, rule
+from rlsuite.protocols import note_masks
 
 NOWHERE = -1
 
@@ -111,6 +114,7 @@ class Learner(Agent):
             return self._actions.element(any_action(self._allowed(s, mask), self.rng))
         if mask is not None:
             self.legal[s] = self._allowed(s, mask)
+            note_masks(self, True)
         return self._actions.element(self._choose(s))
 
     def observe(
@@ -133,6 +137,7 @@ class Learner(Agent):
             return
         if next_mask is not None and not terminated:
             self.legal[s_next] = self._allowed(s_next, next_mask)
+            note_masks(self, True)
         if self._experience(s, a, reward, s_next, bool(terminated), bool(truncated)):
             self.grow()
 
@@ -156,10 +161,15 @@ class Learner(Agent):
     def _allowed(self, s: int, mask: Any) -> Bools:
         if mask is None:
             return self.legal[s]
-        allowed, n_actions = np.array(mask, np.bool_), self.legal.shape[1]
-        if allowed.shape != (n_actions,) or not allowed.any():
-            raise RlsuiteError(f"a mask needs {n_actions} flags, at least one set; got {mask}")
-        return allowed
+        actions, n_actions = self._actions, self.legal.shape[1]
+        with contextlib.suppress(LookupError, TypeError, ValueError):
+            flags = actions.flags(mask) if isinstance(actions, Numbering) else np.array(mask, bool)
+            if flags.shape == (n_actions,) and flags.any():
+                return flags
+        raise RlsuiteError(
+            f"a mask needs {n_actions} flags, at least one set, or a mask for each part of the "
+            f"action; got {' '.join(str(mask).split()):.80}"
+        )
 
     def _look_up(self, obs: Any) -> int:
         """The state of an observation that is only asked about."""

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from rlsuite import importing
 from rlsuite.errors import RlsuiteError, one_line, unknown
 from rlsuite.protocols import Agent, missing
 
@@ -33,8 +34,11 @@ def find(name: str, built_in: list[str]) -> type:
     try:
         if is_file:
             found = _class_in(Path(file), wanted)
+        elif ":" in name:
+            importing.allow(name)
+            found = pkgutil.resolve_name(name)
         else:
-            found = pkgutil.resolve_name(name) if ":" in name else installed()[name].load()
+            found = installed()[name].load()
     except RlsuiteError:
         raise
     except (Exception, SystemExit) as error:
@@ -49,8 +53,7 @@ def _class_in(path: Path, wanted: str) -> type:
     path = path.resolve()
     name = f"_rlsuite_plugin_{hashlib.sha256(bytes(path) + path.read_bytes()).hexdigest()[:12]}"
     if name not in sys.modules:
-        if str(path.parent) not in sys.path:
-            sys.path.append(str(path.parent))  # for the modules beside it, as a script has
+        importing.adopt(name, path.parent)
         loader = importlib.machinery.SourceFileLoader(name, str(path))
         spec: Any = importlib.util.spec_from_file_location(name, path, loader=loader)
         sys.modules[name] = importlib.util.module_from_spec(spec)

@@ -25,7 +25,9 @@ from rlsuite.cli.commands.solve import solve
 from rlsuite.cli.commands.train import train
 from rlsuite.cli.commands.tune import tune
 from rlsuite.cli.commands.watch import watch
+from rlsuite.envs.checking import described, is_environments
 from rlsuite.errors import RlsuiteError
+from rlsuite.terminal import SafeStream
 
 app = typer.Typer(
     help="Classical reinforcement learning. Try: rlsuite train --agent q --env grid4x3",
@@ -71,16 +73,12 @@ def _options(
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
-    # As with `python -m`, so that module:Class finds a module in the working folder.
-    sys.path.append("")
-    # A console that cannot show arrows or Greek letters gets question marks, not a crash.
-    getattr(sys.stdout, "reconfigure", dict)(errors="replace")
     try:
-        with _notes_on_stderr():
+        with _notes_on_stderr(), contextlib.redirect_stdout(SafeStream(sys.stdout)):
             status = app(arguments or ["--help"], prog_name="rlsuite", standalone_mode=False)
             sys.stdout.flush()
     except RlsuiteError as error:
-        _fail(str(error), 1)
+        _fail(_with_notes(str(error), error), 1)
     except typer.TyperException as error:
         _fail(f"{getattr(error, 'format_message', error.__str__)()} (see --help)", 2)
     except MemoryError:
@@ -90,7 +88,15 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         status = 1
     except (KeyboardInterrupt, typer.Abort):
         status = _INTERRUPTED
+    except Exception as error:
+        if not is_environments(error):
+            raise
+        _fail(_with_notes(described(error), error), 1)
     sys.exit(status or 0)
+
+
+def _with_notes(message: str, error: Exception) -> str:
+    return ". ".join([message, *getattr(error, "__notes__", ())])
 
 
 def _fail(message: str, status: int) -> NoReturn:
@@ -99,7 +105,7 @@ def _fail(message: str, status: int) -> NoReturn:
 
 
 def _note(message: str) -> None:
-    print(" ".join(message.split()), file=sys.stderr)
+    SafeStream(sys.stderr).write(" ".join(message.split()) + "\n")
 
 
 class _Notes(logging.Handler):

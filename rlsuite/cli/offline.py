@@ -11,6 +11,7 @@ from rlsuite.agents.registry import origin_of
 from rlsuite.cli import viewing
 from rlsuite.cli.training import saved_env
 from rlsuite.envs.recipe import recipe_of
+from rlsuite.envs.registry import names_code
 from rlsuite.errors import RlsuiteError
 from rlsuite.protocols import Policy, offers
 from rlsuite.training.config import RunConfig
@@ -29,7 +30,7 @@ def trained_player(
         raise RlsuiteError(
             f"{type(player).__name__} has no policy to follow; give it a predict method"
         )
-    saved.set_clock(world)
+    saved.bring_up_to_date(world)
     rules = {key: getattr(saved.config, key) for key in ("env", "masks", "max_episode_steps")}
     return player, world, RunConfig().updated(str(run), **rules)
 
@@ -44,7 +45,7 @@ def keep(agent: Any, env: gym.Env | None, config: RunConfig, out: Path | None, a
     """Save `agent` in a folder that `rlsuite eval` and `rlsuite.load` read."""
     path = folder.claim(out or folder.fresh(str(config.agent), about))
     config = config.updated("save", settings=origin_of(agent)[2] | config.settings)
-    if env and ":" not in str(config.env) and (recipe := recipe_of(env)):
+    if env and not names_code(str(config.env)) and (recipe := recipe_of(env)):
         name, settings = recipe.store(path)
         config = config.updated("save", env=name, env_settings=settings)
     config.write(path / folder.CONFIG)

@@ -9,6 +9,7 @@ from rlsuite.arrays import Floats, Ints
 from rlsuite.cli.output import columns
 from rlsuite.envs.grid.layout import Layout, layout_of
 from rlsuite.mdp.model import MDP
+from rlsuite.terminal import legible_map
 
 _PAGE_WIDTH = 100
 _MOST_MAP_ROWS = 60
@@ -48,7 +49,7 @@ def _formatter(values: Floats) -> Callable[[int], str]:
 def _map(layout: Layout, show: Callable[[int], str]) -> list[str]:
     cells = [["#" if s < 0 else show(s) for s in row] for row in layout.state_at.tolist()]
     width = max(len(cell) for row in cells for cell in row)
-    return [" ".join(cell.rjust(width) for cell in row) for row in cells]
+    return [legible_map(" ".join(cell.rjust(width) for cell in row)) for row in cells]
 
 
 def _table(mdp: MDP, policy: Ints, values: Floats | None) -> str:

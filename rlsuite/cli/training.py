@@ -2,7 +2,6 @@
 
 import contextlib
 import logging
-import shlex
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -16,7 +15,7 @@ from rlsuite.cli import agent_report, viewing
 from rlsuite.cli.output import as_json_text
 from rlsuite.cli.progress import progress_bar
 from rlsuite.envs.recipe import Recipe, recipe_of
-from rlsuite.envs.registry import make_env
+from rlsuite.envs.registry import make_env, names_code
 from rlsuite.errors import RlsuiteError, require_extra
 from rlsuite.mdp.scoring import optimum
 from rlsuite.training.config import RunConfig
@@ -68,7 +67,7 @@ def start(flags: dict[str, Any], file: Path | None, out: Path | None, outputs: O
     run = Run(agent, env, config.updated("train", settings=settings))
     if mdp := known_model(agent, env):
         optimum(mdp)  # so that unbounded values are refused before the training, not after
-    run.begin(out or folder.fresh(name, env_name), None if ":" in env_name else recipe_of(env))
+    run.begin(out or folder.fresh(name, env_name), None if names_code(env_name) else recipe_of(env))
     return run
 
 
@@ -112,7 +111,7 @@ def _agrees(given: Any, recorded: Any) -> bool:
 def saved_env(saved: folder.SavedRun, name: str | None, **extra: Any) -> gym.Env:
     """The run's environment. One that the user names must be the one it was trained on."""
     recorded = saved.config.env
-    if name is None or (name == recorded and ":" not in name):
+    if name is None or (name == recorded and not names_code(name)):
         return saved.env(**extra)
     if recorded not in (None, name):
         raise RlsuiteError(f"{saved.path} was trained on {recorded}, not {name}; drop --env")
@@ -150,8 +149,7 @@ def watch(run: Run, outputs: Outputs) -> None:
             else:
                 run.go(watchers)
         except KeyboardInterrupt:
-            where = shlex.quote(str(history.run_dir))
-            log.info("Stopped. Continue with: rlsuite train --resume %s", where)
+            log.info("Stopped. Continue with: %s", run.resume_command())
             raise
 
 

@@ -1,6 +1,7 @@
 """Makes other libraries' environments, and turns their failures into one-line messages."""
 
 import contextlib
+import importlib
 import inspect
 import warnings
 from collections.abc import Mapping
@@ -9,6 +10,8 @@ from typing import Any
 import gymnasium as gym
 from gymnasium.envs.registration import find_highest_version, load_env_creator, parse_env_id
 
+from rlsuite import importing
+from rlsuite.envs.checking import own_frames
 from rlsuite.errors import RlsuiteError, one_line, unknown
 
 _MAKE_SETTINGS = ("max_episode_steps", "disable_env_checker")
@@ -22,6 +25,8 @@ def make_foreign(name: str, settings: dict[str, Any], other_names: list[str]) ->
     try:
         # An id that fails warns first; the error says the same, in one line.
         with warnings.catch_warnings(record=True) as caught:
+            if ":" in name:
+                _import_own(name)
             env = gym.make(name, **settings)
     except RlsuiteError:
         raise
@@ -29,10 +34,21 @@ def make_foreign(name: str, settings: dict[str, Any], other_names: list[str]) ->
         if isinstance(error, TypeError):
             _check_names(name, settings)
         given = f" with {settings}" if settings else ""
-        raise RlsuiteError(f"cannot make {name}{given}: {one_line(error)}") from error
+        place = f" at {frames}" if (frames := own_frames(error)) else ""
+        raise RlsuiteError(f"cannot make {name}{given}: {one_line(error)}{place}") from error
     for warning in caught:
         warnings.warn(warning.message, stacklevel=3)
     return env
+
+
+def _import_own(name: str) -> None:
+    """The module of "module:Id-v0" may be in the working folder, as may those it registers."""
+    importing.allow(name)
+    known = dict(gym.registry)
+    importlib.import_module(name.partition(":")[0])
+    for id, spec in gym.registry.items():
+        if spec is not known.get(id) and isinstance(spec.entry_point, str):
+            importing.allow(spec.entry_point)
 
 
 def _is_unversioned_id(name: str) -> bool:

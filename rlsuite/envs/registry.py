@@ -101,6 +101,11 @@ def _register(id: str, world: str, limit: int | None, settings: dict[str, Any]) 
     gym.register(id, ENTRY_POINT, max_episode_steps=limit, kwargs=settings | {"world": world})
 
 
+def names_code(name: str) -> bool:
+    """Whether making this environment imports a module. A path may hold a colon too."""
+    return ":" in name and not is_world_file(name)
+
+
 def make_env(name: str | os.PathLike[str], /, **settings: Any) -> gym.Env:
     """Make a built-in world, the world in a file, or any Gymnasium environment.
 

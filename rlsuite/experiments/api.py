@@ -16,6 +16,8 @@ from rlsuite.experiments.measures import MEASURES
 from rlsuite.experiments.plan import Plan
 from rlsuite.experiments.task import Task
 from rlsuite.experiments.workers import Workers, hired
+from rlsuite.files import locked
+from rlsuite.terminal import printable
 from rlsuite.training.tensorboard import write_curves
 
 log = logging.getLogger("rlsuite")
@@ -34,7 +36,7 @@ class Comparison:
     _text: str
 
     def __repr__(self) -> str:
-        return f"{self._text}\n\nSee {self.out / 'report.html'}"
+        return printable(f"{self._text}\n\nSee {self.out / 'report.html'}")
 
 
 def compare(
@@ -76,9 +78,11 @@ def conduct(
 ) -> Comparison:
     if tensorboard:
         require_extra("tensorboardX", "tensorboard")
-    folder = Folder(out or default_path(name, as_data(plan)), plan)
-    failures = _run_missing(plan, pool, folder, tensorboard, progress)
-    return _publish(plan, folder, failures)
+    out = out or default_path(name, as_data(plan))
+    with locked(out):
+        folder = Folder(out, plan)
+        failures = _run_missing(plan, pool, folder, tensorboard, progress)
+        return _publish(plan, folder, failures)
 
 
 def _publish(plan: Plan, folder: Folder, failures: list[dict[str, Any]]) -> Comparison:

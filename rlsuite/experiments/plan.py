@@ -1,16 +1,22 @@
 """Turns a design into tasks, trying each agent on each environment before any run starts."""
 
 import contextlib
+import dataclasses
 import inspect
 import itertools
+import pkgutil
 import warnings
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
+import gymnasium as gym
+from gymnasium.envs.registration import EnvSpec
+
 from rlsuite.agents import plugins
 from rlsuite.agents.registry import AGENTS, agent_class
 from rlsuite.envs.files import is_world_file, read_world
+from rlsuite.envs.registry import names_code
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.experiments.design import Design, Entry
 from rlsuite.experiments.planners import PlannerSettings
@@ -75,7 +81,7 @@ def _code_in(agents: list[Entry], envs: list[Entry]) -> list[str]:
     """The names that import something."""
     installed = plugins.installed()
     code = [e.text for e in agents if e.name not in AGENTS and _is_plugin(e.text, installed)]
-    code += [e.text for e in envs if ":" in e.text and not is_world_file(e.text)]
+    code += [e.text for e in envs if names_code(e.text)]
     return list(dict.fromkeys(code))
 
 
@@ -105,7 +111,18 @@ def _env(entry: Entry, file: Path | None) -> Part:
     if not isinstance(name, str):
         raise RlsuiteError(f"{entry.label} is a class; register it with Gymnasium, and give its id")
     if not is_world_file(name):
-        return Part(name, entry.label, entry.settings)
+        return Part(name, entry.label, entry.settings, specs=_specs_of(name))
     if file and (file.parent / name).is_file():
         name = str(file.parent / name)
     return Part(name, entry.label, entry.settings, name, read_world(Path(name))[1].content)
+
+
+def _specs_of(name: str) -> tuple[EnvSpec, ...]:
+    """Another process knows nothing of an id registered in this one, nor of its `__main__`."""
+    specs = [spec for id, spec in gym.registry.items() if name in (id, id.rpartition("-v")[0])]
+    return tuple(
+        dataclasses.replace(spec, entry_point=pkgutil.resolve_name(str(spec.entry_point)))
+        if str(spec.entry_point).startswith("__main__:")
+        else spec
+        for spec in specs
+    )

@@ -2,7 +2,6 @@
 
 import base64
 import inspect
-import shlex
 from collections.abc import Iterable, Iterator
 from html import escape
 from typing import Any
@@ -19,6 +18,7 @@ from rlsuite.experiments.results import Standings
 from rlsuite.experiments.task import Part
 from rlsuite.mdp.planners import PLANNERS
 from rlsuite.palette import BACKGROUND, BAD, FAINT, FONT, RULE, TEXT, UNKNOWN, WALL, WHITE, css
+from rlsuite.terminal import command_line
 
 _STYLE = f"""
 :root {{ --font: "{FONT}"; --text: {css(TEXT)}; --faint: {css(FAINT)}; --page: {css(WHITE)};
@@ -206,6 +206,6 @@ def _provenance(plan: Plan, standings: list[Standings]) -> Iterator[str]:
     yield _tag("p", _METHOD)
     yield _tag("p", "This command repeats the experiment, from the folder that holds this page:")
     trust = [word for name in plan.code for word in ("--trust", name)]
-    yield _tag("pre", shlex.join(["rlsuite", "run", DESIGN, *trust]))
+    yield _tag("pre", command_line("rlsuite", "run", DESIGN, *trust))
     yield _tag("p", f"{DESIGN} holds:")
     yield _tag("pre", tomli_w.dumps(as_data(plan)))

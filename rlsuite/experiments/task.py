@@ -15,11 +15,11 @@ from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
-from threadpoolctl import ThreadpoolController
+from gymnasium.envs.registration import EnvSpec
 
 from rlsuite.agents.registry import make_agent
+from rlsuite.envs.checking import described
 from rlsuite.envs.registry import make_env
-from rlsuite.errors import RlsuiteError, one_line
 from rlsuite.experiments import planners
 from rlsuite.experiments.policies import describe
 from rlsuite.mdp.planners import PLANNERS
@@ -27,6 +27,7 @@ from rlsuite.protocols import Policy, offers
 from rlsuite.training.config import RunConfig
 from rlsuite.training.measures import exact_score, known_model, learned_actions
 from rlsuite.training.run import Pace, Run
+from rlsuite.training.threads import one_thread
 
 Record = dict[str, Any]
 
@@ -42,6 +43,7 @@ class Part(NamedTuple):
     settings: dict[str, Any]
     file: str = ""  # a world's or a plug-in's, which `name` starts with
     content: bytes = b""
+    specs: tuple[EnvSpec, ...] = ()  # how an environment's id is registered
 
     @property
     def is_planner(self) -> bool:
@@ -81,6 +83,7 @@ class Task(NamedTuple):
     def make_env(self) -> gym.Env:
         cap = self.config.max_episode_steps
         limit = {"max_episode_steps": cap} if cap else {}
+        gym.registry.update({spec.id: spec for spec in self.env.specs})
         return make_env(self.env.local_name(), **self.env.settings | limit)
 
     def make_run(self, env: gym.Env) -> Run:
@@ -95,7 +98,7 @@ def execute(task: Task) -> Record:
     """The run's record, as plain data. That of a failed run holds only `error`."""
     with (
         _ONE_AT_A_TIME,
-        _thread_pools(len(sys.modules)).limit(limits=1),
+        one_thread(),
         contextlib.redirect_stdout(sys.stderr),
         warnings.catch_warnings(record=True) as caught,
     ):
@@ -106,18 +109,9 @@ def execute(task: Task) -> Record:
                 else:
                     record = _train(task, env)
         except (Exception, SystemExit) as error:
-            return {"error": str(error) if isinstance(error, RlsuiteError) else one_line(error)}
+            return {"error": described(error)}
     said = sorted({str(warning.message) for warning in caught})
     return record | {"warnings": said, "versions": _versions()}
-
-
-@functools.lru_cache(maxsize=1)
-def _thread_pools(modules_loaded: int) -> ThreadpoolController:
-    """BLAS rounds a long sum differently on two threads, so every run gets one.
-
-    Finding the libraries is slow, and is done again only after an import.
-    """
-    return ThreadpoolController()
 
 
 def _train(task: Task, env: gym.Env) -> Record:

@@ -20,7 +20,7 @@ from rlsuite.experiments.design import Design
 from rlsuite.experiments.measures import MEASURES
 from rlsuite.experiments.plan import Plan
 from rlsuite.experiments.workers import Workers
-from rlsuite.files import check_format, writing
+from rlsuite.files import check_format, locked, writing
 
 FORMAT = 1
 STUDY, BEST = "study.db", "best.toml"
@@ -99,13 +99,25 @@ class Tuner:
     def tune(
         self, pool: Workers, out: Path | None, trials: int, confirm_seeds: int, progress: Progress
     ) -> Tuned:
-        design = self._plan.design
         self._plan_for({}, {}, seeds=confirm_seeds)
         asked = folder.as_data(self._plan) | {
             "search": {key: repr(value) for key, value in self._space.items()},
             "measure": self._measure,
         }
         out = out or folder.default_path("tune", asked)
+        with locked(out):
+            return self._search(pool, out, asked, trials, confirm_seeds, progress)
+
+    def _search(
+        self,
+        pool: Workers,
+        out: Path,
+        asked: Any,
+        trials: int,
+        confirm_seeds: int,
+        progress: Progress,
+    ) -> Tuned:
+        design = self._plan.design
         with self._study(out, folder.identity(asked)) as study:
             while (done := len(finished := self._finished(study))) < trials:
                 progress(done / trials, f"trial {done + 1:,} of {trials:,}")

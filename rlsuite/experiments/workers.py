@@ -14,6 +14,7 @@ from concurrent.futures import BrokenExecutor, CancelledError
 from typing import Any
 
 import joblib
+import psutil
 
 from rlsuite.errors import RlsuiteError, one_line, require_extra
 from rlsuite.experiments.task import Record, Task, execute
@@ -52,7 +53,7 @@ def _has_no_traceback(note: logging.LogRecord) -> bool:
 
 
 def _keyed(task: Task, boss: int) -> tuple[str, Record]:
-    if os.getppid() == boss:
+    if os.getpid() != boss:
         _end_with(boss)
     return task.key, execute(task)
 
@@ -62,8 +63,10 @@ def _end_with(parent: int) -> None:
     """After `kill -9` nobody is left to stop a worker, or to take its results."""
 
     def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(1)
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process = psutil.Process(parent)
+            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(1)
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
@@ -72,10 +75,14 @@ def _end_with(parent: int) -> None:
 def _locally(workers: int, tasks: Iterable[Task]) -> Iterator[tuple[str, Record]]:
     # One task a batch, so that each run is stored as soon as it ends.
     pool = joblib.Parallel(workers, return_as="generator_unordered", batch_size=1)
+    # Or a new worker would look in the working folder for the modules that it starts with.
+    was_set, os.environ["PYTHONSAFEPATH"] = os.environ.get("PYTHONSAFEPATH", ""), "1"
     try:
         yield from pool(joblib.delayed(_keyed)(task, os.getpid()) for task in tasks)
     except BrokenExecutor as error:
         raise RlsuiteError(f"a worker process crashed or ran out of memory; {_KEPT}") from error
+    finally:
+        os.environ["PYTHONSAFEPATH"] = was_set
 
 
 def _connected(address: str) -> Any:

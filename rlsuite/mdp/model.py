@@ -39,6 +39,7 @@ class MDP:
     state_names: Sequence[str] | None = None
     action_names: Sequence[str] | None = None
     observation: Callable[[int], Any] | None = None  # what an agent sees; None means the index
+    _masks: Any = None  # (S, A): what the environment's `action_mask` says, though all are legal
     _geometry: Any = None  # for pictures: a grid, a FrozenLake map's rows, or each state's x and y
 
     def __post_init__(self) -> None:

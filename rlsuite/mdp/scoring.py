@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from rlsuite.arrays import Floats
+from rlsuite.arrays import Bools, Floats
 from rlsuite.errors import RlsuiteError
 from rlsuite.mdp.bellman import expectation
 from rlsuite.mdp.evaluation import evaluate_policy
 from rlsuite.mdp.model import MDP
 from rlsuite.mdp.policies import as_probabilities
 from rlsuite.mdp.solving import Solution, solve
-from rlsuite.protocols import Agent, Policy, StochasticPolicy, missing, offers
+from rlsuite.protocols import Agent, Policy, StochasticPolicy, missing, offers, sees_masks
 
 _optima: weakref.WeakKeyDictionary[MDP, Solution] = weakref.WeakKeyDictionary()
 _latest: weakref.WeakKeyDictionary[MDP, tuple[np.ndarray, Floats]] = weakref.WeakKeyDictionary()
@@ -64,18 +64,24 @@ def score(agent: Any, mdp: MDP, *, greedy: bool = True) -> Score:
     return Score(value, best.start_value, 0.0 if loss <= noise else loss)
 
 
+def masks_for(agent: Any, mdp: MDP) -> Bools:
+    """(S, A): the masks that the agent is shown in this world."""
+    return mdp.legal & mdp._masks if mdp._masks is not None and sees_masks(agent) else mdp.legal
+
+
 def policy_of(agent: Any, mdp: MDP, greedy: bool = True) -> np.ndarray:
     """What the agent does on seeing each state: (S,) actions, or (S, A) probabilities."""
     for method in missing(agent, Policy if greedy else StochasticPolicy):
         raise RlsuiteError(f"{type(agent).__name__} cannot be scored; give it a {method} method")
+    legal = masks_for(agent, mdp)
     if mdp.observation is None:
         _check_world(agent, mdp)
         if greedy and hasattr(agent, "_greedy_actions"):
-            return agent._greedy_actions(mdp.legal)
+            return agent._greedy_actions(legal)
     ask, see = agent.predict if greedy else agent.action_probabilities, mdp.observation or int
-    if mdp.legal.all():
+    if legal.all():
         return np.array([ask(see(s)) for s in range(mdp.n_states)])
-    return np.array([ask(see(s), mask=mask) for s, mask in enumerate(mdp.legal.astype(np.int8))])
+    return np.array([ask(see(s), mask=mask) for s, mask in enumerate(legal.astype(np.int8))])
 
 
 def _check_world(agent: Any, mdp: MDP) -> None:

@@ -125,7 +125,9 @@ def model_of(cls: type, env: gym.Env) -> Any:
         start = tuple(start) if np.ndim(start) else start
         is_lake = type(core).__name__ == "FrozenLakeEnv"
         lake = tuple(map("".join, core.desc.astype(str))) if is_lake else None
-        return _model_of_rows(cls, n_states, n_actions, rows, start, lake)
+        mask_of = getattr(core, "action_mask", None) if _sampler_class(core) else None
+        masks = mask_of and tuple(tuple(mask_of(s).tolist()) for s in range(n_states))
+        return _model_of_rows(cls, n_states, n_actions, rows, start, lake, masks)
     except RlsuiteError:
         raise
     except (TypeError, ValueError) as error:
@@ -138,7 +140,13 @@ def model_of(cls: type, env: gym.Env) -> Any:
 # Keyed by content, since a table can be edited. Many seeds then share one model and its optimum.
 @functools.lru_cache(maxsize=2)
 def _model_of_rows(
-    cls: Any, n_states: int, n_actions: int, rows: tuple[Any, ...], start: Any, lake: Any
+    cls: Any,
+    n_states: int,
+    n_actions: int,
+    rows: tuple[Any, ...],
+    start: Any,
+    lake: Any,
+    masks: Any,
 ) -> Any:
     state, action, probability, next_state, reward, terminated = zip(*rows, strict=True)
     mdp = cls.from_outcomes(
@@ -152,7 +160,7 @@ def _model_of_rows(
         terminated=terminated,
         start=start,
     )
-    return dataclasses.replace(mdp, _geometry=lake)
+    return dataclasses.replace(mdp, _geometry=lake, _masks=masks and np.array(masks, np.bool_))
 
 
 def _note_caveats(core: gym.Env) -> None:

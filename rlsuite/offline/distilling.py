@@ -7,7 +7,9 @@ import numpy as np
 
 from rlsuite.agents.fitted.reflex import Reflex
 from rlsuite.offline.recording import asked, record
+from rlsuite.protocols import note_masks
 from rlsuite.training.config import RunConfig
+from rlsuite.training.threads import one_thread
 
 _ROUNDS = 4
 # Neighbouring steps are nearly alike, so only some of those taken become examples.
@@ -15,11 +17,13 @@ _STEPS_PER_EXAMPLE = 5
 _EPSILON = 0.2
 
 
+@one_thread()
 def distill(teacher: Any, student: Reflex, env: gym.Env, samples: int, config: RunConfig) -> None:
     """The teacher labels the states that it reaches, and then those that the student reaches.
 
     Ross, Gordon & Bagnell 2011. `config` gives the seed, the masks and the limit on an episode.
     """
+    note_masks(student, config.masks)
     rng = np.random.default_rng(config.seed)
     observations: list[Any] = []
     actions: list[Any] = []

@@ -13,8 +13,10 @@ from rlsuite.errors import RlsuiteError
 from rlsuite.offline.datasets.reading import Dataset
 from rlsuite.protocols import Saveable, abandon_episode, offers
 from rlsuite.training.measures import as_followed
+from rlsuite.training.threads import one_thread
 
 
+@one_thread()
 def fit_agent(
     name: str, data: Dataset, env: gym.Env | None, seed: int, settings: dict[str, Any]
 ) -> Any:

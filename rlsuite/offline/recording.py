@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import numpy as np
 
+from rlsuite.agents.encoding.numbering import Numbering
 from rlsuite.training.config import RunConfig
 from rlsuite.training.run import Run, Watcher
 
@@ -41,7 +42,10 @@ class _Recorder:
     def act(self, obs: Any, *, mask: Any = None) -> Any:
         self._mask = copy.copy(mask)
         if self._predict is None or self._rng.random() < self._epsilon:
-            return self._space.sample(None if mask is None else np.asarray(mask, np.int8))
+            if mask is None or isinstance(self._space, gym.spaces.Discrete):
+                return self._space.sample(None if mask is None else np.asarray(mask, np.int8))
+            actions = Numbering(self._space, "action")
+            return actions.element(int(self._rng.choice(np.flatnonzero(actions.flags(mask)))))
         return asked(self._predict, obs, mask)
 
     def observe(self, obs: Any, *outcome: Any, next_mask: Any = None) -> None:

@@ -9,13 +9,15 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from rlsuite.agents.approximate import ValueAgent
 from rlsuite.agents.registry import origin_of
 from rlsuite.agents.tabular.base import TabularAgent
 from rlsuite.arrays import Bools, Floats, Ints
 from rlsuite.envs.recipe import recipe_of
+from rlsuite.envs.statistics import freeze_statistics
 from rlsuite.errors import RlsuiteError
 from rlsuite.mdp.model import MDP
-from rlsuite.mdp.scoring import Score, optimum, policy_of, score, values_of
+from rlsuite.mdp.scoring import Score, masks_for, optimum, policy_of, score, values_of
 from rlsuite.mdp.tables import traits_of, why_no_model
 from rlsuite.protocols import Policy, ValueFunction, offers
 from rlsuite.training.engines.base import Engine
@@ -82,7 +84,12 @@ def learned_values(agent: Any, mdp: MDP) -> tuple[Floats, Bools] | None:
         return agent.values[rows], agent.state_visits[rows] > 0
     if offers(agent, ValueFunction):
         see = mdp.observation or int
-        values = np.array([agent.value(see(s)) for s in range(mdp.n_states)], np.float64)
+        # An action that is never allowed keeps the value that it started with.
+        masks = (
+            {"mask": mask} if isinstance(agent, ValueAgent) else {}
+            for mask in masks_for(agent, mdp)
+        )
+        values = np.array([agent.value(see(s), **mask) for s, mask in enumerate(masks)], np.float64)
         return values, (mdp.ending < 1).any(axis=1) | mdp.expected_reward.any(axis=1)
     return None
 
@@ -104,7 +111,7 @@ def trial_returns(agent: Any, env: gym.Env, seed: int, cap: int, masks: bool) ->
     """The returns of endless episodes that follow the learned policy, and teach it nothing."""
     engine = GymEngine(Follower(agent), env, seed=seed, cap=cap, masks=masks, author=agent)
     while True:
-        yield float(engine.advance(cap, 1).returns[0])
+        yield float(engine.advance(cap, 1).check().returns[0])
 
 
 class Evaluator:
@@ -128,7 +135,7 @@ class Evaluator:
             self._mdp = known_model(agent, engine.env)
         if self._mdp is None or engine.visits is None:
             seed = _TRIAL_SEED + (engine.seed or 0)
-            returns = trial_returns(agent, self._spare, seed, engine.cap, engine.masks)
+            returns = trial_returns(agent, self._fresh_spare(), seed, engine.cap, engine.masks)
             return {"eval_return": float(np.fromiter(returns, float, trial_episodes).mean())}
         # Regret is Σ V*(s) − Q*(s,a) over the steps taken: the cost of each choice, without luck.
         q = optimum(self._mdp).q_values
@@ -137,6 +144,15 @@ class Evaluator:
         engine.visits[:] = 0
         loss, error = exact_score(agent, self._mdp).policy_loss, value_error(agent, self._mdp)
         return {"policy_loss": loss, "value_error": error, "regret": self.regret}
+
+    def _fresh_spare(self) -> gym.Env:
+        """Wrappers may have learned since, so they are copied anew around the spare core."""
+        env = self._engine.env
+        if recipe_of(env):
+            return self._spare
+        spare = copy.deepcopy(env, {id(env.unwrapped): self._spare.unwrapped})
+        freeze_statistics(spare)
+        return spare
 
 
 def _spare_env(engine: Engine) -> gym.Env:

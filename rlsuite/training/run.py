@@ -4,7 +4,7 @@ import logging
 import sys
 import time
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,13 +12,17 @@ import gymnasium as gym
 
 from rlsuite.agents import plugins
 from rlsuite.agents.checkpoint import archive, saving
-from rlsuite.agents.registry import refuse_vector_env
+from rlsuite.agents.registry import AGENTS, refuse_vector_env
+from rlsuite.envs.checking import is_environments
 from rlsuite.envs.mdp_env import MDPEnv
 from rlsuite.envs.recipe import Recipe
+from rlsuite.envs.registry import names_code
 from rlsuite.errors import RlsuiteError
+from rlsuite.files import FileInUse, locked
 from rlsuite.mdp.fingerprint import fingerprint
 from rlsuite.mdp.tables import wrappers_of
-from rlsuite.protocols import Saveable, abandon_episode, offers
+from rlsuite.protocols import Saveable, abandon_episode, note_masks, offers
+from rlsuite.terminal import command_line
 from rlsuite.training.config import DEFAULT_EPISODES, RunConfig
 from rlsuite.training.engines.base import Engine
 from rlsuite.training.engines.compiled import CompiledEngine, why_not_compiled
@@ -28,6 +32,7 @@ from rlsuite.training.interrupts import DeferredInterrupt
 from rlsuite.training.measures import Evaluator
 from rlsuite.training.storage import folder
 from rlsuite.training.storage.episode_log import EpisodeLog, size_of
+from rlsuite.training.threads import one_thread
 
 log = logging.getLogger("rlsuite")
 
@@ -72,11 +77,12 @@ class Run:
             max_episode_steps=episode_cap(env, config.max_episode_steps),
             episodes=None if config.steps else config.episodes or DEFAULT_EPISODES,
         )
+        note_masks(agent, config.masks)
         self.engine = self._choose_engine()
         self.evaluator = Evaluator(self.engine) if config.eval_every else None
         self.history = History(agent, self.engine.name)
         self._log: EpisodeLog | None = None
-        self._unlock: Callable[[], object] = lambda: None
+        self._lock = ExitStack()
 
     def _choose_engine(self) -> Engine:
         config = self.config
@@ -97,21 +103,32 @@ class Run:
         if offers(self.agent, Saveable):
             archive.check(saving.describe(self.agent, self.env))
         folder.claim(out)
-        self._unlock = folder.lock(out, self)
-        if recipe:
-            name, settings = recipe.store(out)
-            self.config = self.config.updated("train", env=name, env_settings=settings)
-        self._keep_in(out)
+        self._lock.enter_context(locked(out))
+        try:
+            if recipe:
+                name, settings = recipe.store(out)
+                self.config = self.config.updated("train", env=name, env_settings=settings)
+            self._keep_in(out)
+        except BaseException:
+            self._lock.close()
+            for file in out.iterdir():  # it was empty, and the same command can have it again
+                file.unlink()
+            raise
 
     def continue_from(self, saved: folder.SavedRun, vouched_for: bool) -> None:
         """`vouched_for` says that the user supplied the environment, whatever it has become."""
-        self._unlock = folder.lock(saved.path, self)
-        try:
+        with ExitStack() as lock:
+            lock.enter_context(locked(saved.path))
             self._restore(saved, vouched_for)
-        except BaseException:
-            self._unlock()
-            raise
-        self._keep_in(saved.path)
+            self._keep_in(saved.path)
+            self._lock = lock.pop_all()
+
+    def resume_command(self) -> str:
+        """A folder never imports code, so the command names it again."""
+        agent, env = str(self.config.agent), str(self.config.env)
+        words = ["rlsuite", "train", "--resume", str(self.history.run_dir)]
+        words += ["--agent", agent] * (agent not in AGENTS) + ["--env", env] * names_code(env)
+        return command_line(*words)
 
     def _restore(self, saved: folder.SavedRun, vouched_for: bool) -> None:
         self.engine.keeps_trail = True
@@ -174,9 +191,9 @@ class Run:
         with (
             DeferredInterrupt() as interrupt,
             plugins.blaming(type(self.agent)),
-            ExitStack() as end,
+            one_thread(),
+            self._lock,
         ):
-            end.callback(self._unlock)
             while not interrupt.requested and not (pace := self._ask(watchers)).stop:
                 started, before = time.monotonic(), self.history.steps
                 self._advance(min(burst, pace.steps), pace.episodes, timed=burst > 1)
@@ -186,7 +203,8 @@ class Run:
                 speed = (self.history.steps - before) / max(now - started, 1e-9)
                 burst = max(2, min(8 * burst, int(speed * _BURST_SECONDS)))
                 if now > save_at:
-                    self.save()
+                    with suppress(FileInUse):  # the next checkpoint will do
+                        self.save()
                     # A huge table is saved less often, to keep saving a small share of the time.
                     save_at = time.monotonic() + max(
                         _CHECKPOINT_SECONDS, 20 * (time.monotonic() - now)
@@ -212,7 +230,14 @@ class Run:
         history.seconds += (time.perf_counter() - started) * timed
         history.steps += progress.steps
         history._extend(progress.returns, progress.lengths)
-        if self.evaluator and len(progress.returns) and history.episodes % every == 0:
-            history._evaluations[history.episodes] = self.evaluator.measure()
+        try:
+            if self.evaluator and len(progress.returns) and history.episodes % every == 0:
+                history._evaluations[history.episodes] = self.evaluator.measure()
+            progress.check()
+        except Exception as error:
+            if is_environments(error) and history.run_dir:
+                self.save()  # the agent is between steps
+                error.add_note(f"The run is saved in {history.run_dir}, and can be resumed.")
+            raise
         if self._log:
             self._log.append(history)

@@ -88,7 +88,7 @@ def test_ctrl_c_or_a_polite_kill_keeps_the_run(engine, stop, tmp_path):
         while child.poll() is None and not _has_rows(out / "episodes.csv"):
             time.sleep(0.01)
         try:
-            with pytest.raises(RlsuiteError, match="still being trained"):
+            with pytest.raises(RlsuiteError, match="in use by another command"):
                 rlsuite.resume(out, steps=10**7)
         finally:
             child.send_signal(stop)

@@ -10,6 +10,7 @@ from rlsuite.agents.checkpoint import archive
 from rlsuite.agents.registry import AGENTS, agent_class, construct, name_of, origin_of
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.jit import Struct
+from rlsuite.protocols import note_masks, sees_masks
 
 FILE_NAME = "agent.npz"
 
@@ -24,6 +25,7 @@ def describe(agent: Any, env: gym.Env | None = None) -> dict[str, Any]:
         "action_space": action_space,
         "settings": {key: value for key, value in settings.items() if not _is_code(value)},
         "supplied": [key for key, value in settings.items() if _is_code(value)],
+        "sees_masks": sees_masks(agent),
         "state": agent.state_dict(),
     }
 
@@ -64,6 +66,7 @@ def rebuild(
         spaces = saved["observation_space"], saved["action_space"]
         agent = construct(_class(saved, given), *spaces, 0, saved["settings"] | supplied)
         agent.load_state_dict(saved["state"])
+        note_masks(agent, saved.get("sees_masks", False))
     except RlsuiteError as error:
         raise RlsuiteError(f"{path}: {error}") from None
     except archive.MALFORMED as error:

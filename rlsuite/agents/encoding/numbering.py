@@ -1,5 +1,6 @@
 """Numbers the elements of a finite Gymnasium space 0, 1, 2, ..., so that they index a table."""
 
+import functools
 import math
 from typing import Any
 
@@ -51,6 +52,20 @@ class Numbering:
             return tuple(pieces)
         return np.array(pieces, self.space.dtype).reshape(self.space.shape or ())
 
+    def flags(self, mask: Any) -> Any:
+        """A flag for each element, from just that or from Gymnasium's mask for each part."""
+        if isinstance(self.space, spaces.MultiBinary) and np.size(mask) == len(self._parts):
+            pieces = [[bit != 1, bit != 0] for bit in np.ravel(mask)]  # 2 allows either
+        elif self._parts and (isinstance(mask, dict) or _is_nested(mask)):
+            is_keyed = isinstance(self.space, spaces.Dict | spaces.Tuple)
+            pieces = self._pieces(mask) if is_keyed else _leaves(mask)
+        else:
+            return np.array(mask, np.bool_)
+        each = [part.flags(piece) for part, piece in zip(self._parts, pieces, strict=True)]
+        if [len(flags) for flags in each] != [part.n for part in self._parts]:
+            raise ValueError
+        return functools.reduce(np.logical_and.outer, each).ravel()
+
     def _pieces(self, element: Any) -> Any:
         if isinstance(self.space, spaces.Dict):
             return [element[key] for key in self.space.spaces]
@@ -65,6 +80,14 @@ class Unseen(Numbering):
 
     def index(self, element: Any) -> int:
         return 0
+
+
+def _is_nested(mask: Any) -> bool:
+    return not np.isscalar(mask[0])
+
+
+def _leaves(mask: Any) -> list[Any]:
+    return [leaf for part in mask for leaf in _leaves(part)] if _is_nested(mask) else [mask]
 
 
 def _parts(space: spaces.Space, role: str) -> list[spaces.Space]:

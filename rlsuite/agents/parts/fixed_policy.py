@@ -105,15 +105,18 @@ def _teacher(path: Path, env: gym.Env) -> Any:
 
 
 def _of_saved_agent(path: Path, env: gym.Env) -> Any:
+    from rlsuite.mdp.scoring import masks_for
+
     teacher = _teacher(path, env)
     try:
         states = Numbering(env.observation_space, "observation")
     except RlsuiteError:
         return teacher.predict
     actions = Numbering(env.action_space, "action")
-    mdp = traits_of(env).mdp
+    mdp = traits_of(env).mdp or (None if why_no_model(env) else MDP.from_env(env))
     # The teacher knows the masks only of states that it has been in.
-    masks = mdp.legal if mdp and mdp.observation is None else [None] * states.n
+    has_masks = mdp and mdp.observation is None and not masks_for(teacher, mdp).all()
+    masks = masks_for(teacher, mdp) if mdp and has_masks else [None] * states.n
     seen = [(states.element(s), mask) for s, mask in enumerate(masks)]
     if teacher.scored_as_followed:
         return np.array([teacher.action_probabilities(obs, mask=mask) for obs, mask in seen])

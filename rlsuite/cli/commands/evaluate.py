@@ -30,7 +30,7 @@ def evaluate(
     with stdout_reserved(), progress_bar(episodes) as update:
         player, world = saved.agent(agent), saved_env(saved, env)
         saving.check_world(saved.file, player, world)
-        saved.set_clock(world)
+        saved.bring_up_to_date(world)
         cap = episode_cap(world, saved.config.max_episode_steps)
         masks = passes_masks(world, saved.config.masks)
         with plugins.blaming(type(player)):

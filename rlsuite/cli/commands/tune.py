@@ -1,5 +1,4 @@
 import re
-import shlex
 from typing import Annotated, Any
 
 from typer import Option
@@ -7,6 +6,7 @@ from typer import Option
 from rlsuite.cli import entries, options
 from rlsuite.cli import experimenting as shared
 from rlsuite.errors import RlsuiteError
+from rlsuite.terminal import command_line
 
 
 def tune(
@@ -76,7 +76,9 @@ def tune(
         print(f"Best of {tuned.trials:,} trials: {found}")
         print(f"Its mean {tuned.measure} was {tuned.search_score:.4g} in the search. On new seeds:")
         print(f"\n{tuned.confirmation}")
-        print(f"Train with: rlsuite train --config {shlex.quote(str(config))}{_vouching(given)}")
+        print(
+            "Train with:", command_line("rlsuite", "train", "--config", config, *_vouching(given))
+        )
     shared.refuse_failures(tuned.confirmation)
 
 
@@ -98,10 +100,10 @@ def _space(text: str) -> tuple[str, Any]:
     )
 
 
-def _vouching(given: dict[str, Any]) -> str:
+def _vouching(given: dict[str, Any]) -> list[str]:
     """The flags that `train --config` needs, since a file never imports code."""
     from rlsuite.agents.registry import AGENTS
+    from rlsuite.envs.registry import names_code
 
     agent, env = given["agents"]["name"], given["envs"]["name"]
-    flags = ["--agent", agent] * (agent not in AGENTS) + ["--env", env] * (":" in env)
-    return f" {shlex.join(flags)}".rstrip()
+    return ["--agent", agent] * (agent not in AGENTS) + ["--env", env] * names_code(env)

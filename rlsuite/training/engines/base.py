@@ -10,6 +10,8 @@ import numpy as np
 
 from rlsuite.agents.plugins import source_of
 from rlsuite.arrays import Floats, Ints
+from rlsuite.envs import checking
+from rlsuite.envs.statistics import set_statistics, statistics_of
 from rlsuite.errors import RlsuiteError
 from rlsuite.mdp.tables import traits_of
 from rlsuite.protocols import abandon_episode
@@ -21,6 +23,12 @@ class Progress(NamedTuple):
     steps: int
     returns: Floats
     lengths: Ints
+    failure: Exception | None = None  # what the environment raised, after those steps
+
+    def check(self) -> "Progress":
+        if self.failure:
+            raise self.failure
+        return self
 
 
 class Transition(NamedTuple):
@@ -46,6 +54,7 @@ class Episode:
     actions: list[Any] = dataclasses.field(default_factory=list)
     length: int = 0
     total: float = 0.0
+    pending: Any = None  # an action that was chosen, but on which the environment failed
 
 
 class Engine(abc.ABC):
@@ -76,12 +85,14 @@ class Engine(abc.ABC):
         """Take steps until either limit is reached."""
 
     def start_episode(self) -> Episode:
-        if self.needs_seed:
-            self.needs_seed = False
-            origin, (obs, info) = None, self.env.reset(seed=self.seed)
-        else:
-            origin = self._origin() if self.keeps_trail else None
-            obs, info = self.env.reset()
+        origin = self._origin() if self.keeps_trail and not self.needs_seed else None
+        try:
+            obs, info = checking.reset(self.env, self.seed if self.needs_seed else None)
+        except Exception:
+            if origin:
+                self._return_to(origin)
+            raise
+        self.needs_seed = False
         return Episode(obs, info.get("action_mask") if self.masks else None, origin)
 
     def illegal(self, action: Any) -> RlsuiteError:
@@ -94,7 +105,8 @@ class Engine(abc.ABC):
     def _origin(self) -> dict[str, Any]:
         """All that the environment carries from one episode to the next."""
         clock = self.core.clock if traits_of(self.env).changes else None
-        return {"generator": self.core.np_random.bit_generator.state, "clock": clock}
+        generator = self.core.np_random.bit_generator.state
+        return {"generator": generator, "clock": clock, "statistics": statistics_of(self.env)}
 
     def position(self) -> dict[str, Any]:
         """Where the environment has got to, as data."""
@@ -106,12 +118,12 @@ class Engine(abc.ABC):
         self.needs_seed = position["needs_seed"]
         if self.needs_seed:
             return
-        self.env.reset(seed=self.seed)
+        first_obs = checking.reset(self.env, self.seed)[0]
         saved = position["episode"] and Episode(**position["episode"])
         if saved and len(saved.actions) < saved.length:
             # The compiled engine keeps no trail: for its worlds the state's number is everything.
             self.core.s = saved.obs
-        elif saved and not self._replay(saved):
+        elif saved and not self._replay(saved, first_obs):
             warnings.warn(
                 "the environment did not repeat the interrupted episode, so a new one begins; "
                 "the run may differ from an undisturbed one",
@@ -119,23 +131,25 @@ class Engine(abc.ABC):
             )
             abandon_episode(self.agent)
             saved = None
-        self._return_to(position["now"])
+        if not saved or saved.pending is None:  # a step that failed may have drawn numbers
+            self._return_to(position["now"])
         self.episode = saved
 
     def _return_to(self, origin: dict[str, Any]) -> None:
         self.core.np_random.bit_generator.state = origin["generator"]
+        set_statistics(self.env, origin.get("statistics", []))
         if origin["clock"] is not None:
             self.core.clock = origin["clock"]
 
-    def _replay(self, saved: Episode) -> bool:
+    def _replay(self, saved: Episode, obs: Any) -> bool:
         """Repeat an episode's actions, and say whether they led to the same place."""
         if saved.origin:
             self._return_to(saved.origin)
-            self.env.reset()
+            obs = checking.reset(self.env)[0]
         total = 0.0
         for action in saved.actions:
-            obs, reward, terminated, truncated, _ = self.env.step(action)
-            total += float(reward)
+            obs, reward, terminated, truncated, _ = checking.step(self.env, action)
+            total += reward
             if terminated or truncated:
                 return False
         space = self.env.observation_space

@@ -1,11 +1,14 @@
 """The plain Gymnasium loop. It works with any environment and any agent."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
+from rlsuite.agents.encoding.numbering import Numbering
 from rlsuite.agents.registry import name_of
+from rlsuite.envs import checking
 from rlsuite.training.engines.base import Engine, Progress, Transition
 
 
@@ -22,48 +25,64 @@ class GymEngine(Engine):
     name = "gym"
 
     def advance(self, max_steps: int, max_episodes: int) -> Progress:
-        act, observe, step = self.agent.act, self.agent.observe, self.env.step
-        is_number = isinstance(self.env.observation_space, spaces.Discrete)
+        act, observe, step, env = self.agent.act, self.agent.observe, checking.step, self.env
+        is_number = isinstance(env.observation_space, spaces.Discrete)
         is_plugin = name_of(self.author) is None
         masks, cap, visits, keeps_trail = self.masks, self.cap, self.visits, self.keeps_trail
         returns: list[float] = []
         lengths: list[int] = []
-        steps, self.last = 0, None
-        while steps < max_steps and len(returns) < max_episodes:
-            episode = self.episode = self.episode or self.start_episode()
-            obs, mask = episode.obs if is_number else _snapshot(episode.obs), episode.mask
-            action = act(obs) if mask is None else act(obs, mask=mask)
-            if is_plugin:
-                self._check(action, mask)
-            if visits is not None:
-                visits[self.core.s, action] += 1
-            if keeps_trail:
-                episode.actions.append(action)
-            if max_steps == 1:
-                state = getattr(self.core, "s", None)
+        steps, failure, self.last = 0, None, None
+        try:
+            while steps < max_steps and len(returns) < max_episodes:
+                episode = self.episode = self.episode or self.start_episode()
+                obs, mask = episode.obs if is_number else _snapshot(episode.obs), episode.mask
+                if (action := episode.pending) is None:
+                    action = episode.pending = act(obs) if mask is None else act(obs, mask=mask)
+                if is_plugin:
+                    self._check(action, mask)
+                if visits is not None or max_steps == 1:
+                    state: Any = getattr(self.core, "s", None)
 
-            next_obs, reward, terminated, truncated, info = step(action)
-            steps += 1
-            episode.length += 1
-            episode.total += float(reward)
-            truncated = truncated or episode.length >= cap
-            episode.obs = next_obs
-            episode.mask = mask = info.get("action_mask") if masks else None
+                next_obs, reward, terminated, truncated, info = step(env, action)
+                steps += 1
+                episode.length += 1
+                episode.total += reward
+                truncated = truncated or episode.length >= cap
+                episode.obs, episode.pending = next_obs, None
+                episode.mask = mask = info.get("action_mask") if masks else None
+                if visits is not None:
+                    visits[state, action] += 1
+                if keeps_trail:
+                    episode.actions.append(action)
 
-            if mask is None:
-                observe(obs, action, reward, next_obs, terminated, truncated)
-            else:
-                observe(obs, action, reward, next_obs, terminated, truncated, next_mask=mask)
-            if max_steps == 1:
-                outcome = float(reward), next_obs, bool(terminated), bool(truncated)
-                self.last = Transition(obs, action, *outcome, state, getattr(self.core, "s", None))
-            if terminated or truncated:
-                returns.append(episode.total)
-                lengths.append(episode.length)
-                self.episode = None
-        return Progress(steps, np.array(returns, np.float64), np.array(lengths, np.int64))
+                if mask is None:
+                    observe(obs, action, reward, next_obs, terminated, truncated)
+                else:
+                    observe(obs, action, reward, next_obs, terminated, truncated, next_mask=mask)
+                if max_steps == 1:
+                    outcome, now = (
+                        (reward, next_obs, terminated, truncated),
+                        getattr(self.core, "s", None),
+                    )
+                    self.last = Transition(obs, action, *outcome, state, now)
+                if terminated or truncated:
+                    returns.append(episode.total)
+                    lengths.append(episode.length)
+                    self.episode = None
+        except Exception as error:
+            if not checking.is_environments(error):
+                raise
+            failure = error
+            if self.episode:
+                self.episode.obs = obs  # the failed step may have changed it in place
+        return Progress(steps, np.array(returns, np.float64), np.array(lengths, np.int64), failure)
+
+    @cached_property
+    def _actions(self) -> Numbering:
+        return Numbering(self.env.action_space, "action")
 
     def _check(self, action: Any, mask: Any) -> None:
-        space: Any = self.env.action_space
-        if not space.contains(action) or (mask is not None and not mask[action - space.start]):
+        if not self.env.action_space.contains(action) or (
+            mask is not None and not self._actions.flags(mask)[self._actions.index(action)]
+        ):
             raise self.illegal(action)

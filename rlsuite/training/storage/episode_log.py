@@ -1,6 +1,8 @@
 """`episodes.csv`: a row for each episode, appended as the run goes."""
 
+import contextlib
 import itertools
+import logging
 import operator
 import os
 import re
@@ -11,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from rlsuite.errors import RlsuiteError
-from rlsuite.files import replacing, writing
+from rlsuite.files import FileInUse, replacing, writing
 from rlsuite.reading.headings import plain_name
 from rlsuite.reading.numbers import decimal_mark, parse_number
 from rlsuite.reading.sheet import Sheet, bad_cell, find_sheet
@@ -25,26 +27,45 @@ _TRUTHS = {"true": "1", "false": "0"}
 
 
 class EpisodeLog:
-    """Rows beyond those that the checkpoint counts are dropped on resuming, and earned again."""
+    """Rows beyond those that the checkpoint counts are dropped on resuming, and earned again.
+
+    While another program holds the file open, the whole log is kept in a spare one.
+    """
 
     def __init__(self, path: Path, measures: tuple[str, ...]) -> None:
-        self._path, self._measures = path, measures
-        self._columns = ["episode", "return", "length", *measures]
+        self._home, self._spare = path, path.with_suffix(".pending.csv")
+        self._path = self._spare if self._spare.exists() else path
+        self._measures, self._columns = measures, ["episode", "return", "length", *measures]
         self._written = 0
 
     def rewrite(self, history: History) -> None:
         self._written = 0
-        with replacing(self._path) as file:
+        with self._or_spare(history), replacing(self._path) as file:
             file.write((",".join(self._columns) + "\n").encode())
             file.writelines(self._new_rows(history))
 
     def append(self, history: History, sync: bool = False) -> None:
         if sync or self._written < history.episodes:
-            with writing(self._path), self._path.open("ab") as file:
+            with self._or_spare(history), writing(self._path), self._path.open("ab") as file:
                 file.write(b"".join(self._new_rows(history)))
                 if sync:
                     file.flush()
                     os.fsync(file.fileno())
+        if sync and self._path == self._spare:
+            with contextlib.suppress(PermissionError):
+                self._path = self._spare.replace(self._home)
+
+    @contextlib.contextmanager
+    def _or_spare(self, history: History) -> Iterator[None]:
+        try:
+            yield
+        except FileInUse:
+            if self._path == self._spare:
+                raise
+            note = "%s is open in another program; until it is closed, the log is kept in %s."
+            logging.getLogger("rlsuite").warning(note, self._home, self._spare.name)
+            self._path = self._spare
+            self.rewrite(history)
 
     def _new_rows(self, history: History) -> Iterator[bytes]:
         first, self._written = self._written, history.episodes

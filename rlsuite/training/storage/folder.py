@@ -1,13 +1,9 @@
 """A run's folder: `config.toml`, `episodes.csv` and the checkpoint `agent.npz`."""
 
-import contextlib
 import itertools
-import os
 import re
-import sys
 import time
-import weakref
-from collections.abc import Callable
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +11,13 @@ import gymnasium as gym
 
 from rlsuite.agents.checkpoint import archive, saving
 from rlsuite.envs.recipe import Recipe
+from rlsuite.envs.statistics import freeze_statistics, set_statistics, statistics_of
 from rlsuite.errors import RlsuiteError
 from rlsuite.files import writing
 from rlsuite.mdp.fingerprint import fingerprint
 from rlsuite.mdp.tables import traits_of
+from rlsuite.protocols import note_masks
+from rlsuite.terminal import command_line
 from rlsuite.training.config import BUDGETS, RunConfig
 
 CONFIG, EPISODES = "config.toml", "episodes.csv"
@@ -28,32 +27,13 @@ def claim(path: Path) -> Path:
     """Make a folder for a new run. Creating its config exclusively keeps two runs apart."""
     with writing(path):
         path.mkdir(parents=True, exist_ok=True)
+        if (path / saving.FILE_NAME).exists() and (path / CONFIG).exists():
+            advice = f"continue it with {command_line('--resume', path)}, or use a new folder"
+            raise RlsuiteError(f"{path} already holds a run; {advice}")
         if any(path.iterdir()):
-            is_run = (path / CONFIG).exists()
-            advice = f"continue it with --resume {path}, or " if is_run else ""
-            raise RlsuiteError(
-                f"{path} already holds {'a run' if is_run else 'files'}; {advice}use a new folder"
-            )
+            raise RlsuiteError(f"{path} already holds files; use a new folder, or delete this one")
         (path / CONFIG).touch(exist_ok=False)
     return path
-
-
-def lock(path: Path, owner: object) -> Callable[[], object]:
-    """Keep other runs out until the result is called, or `owner` or its process is gone."""
-    if sys.platform == "win32":
-        return lambda: None
-    import fcntl
-
-    with writing(path):
-        descriptor = os.open(path, os.O_RDONLY)
-    unlock = weakref.finalize(owner, os.close, descriptor)
-    with contextlib.suppress(OSError):  # some network drives have no locks
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            unlock()
-            raise RlsuiteError(f"{path} is still being trained; stop that run first") from None
-    return unlock
 
 
 def fresh(*names: str) -> Path:
@@ -81,12 +61,21 @@ class SavedRun:
             raise RlsuiteError(
                 f"{path} is not a run's folder: there is no {CONFIG}; check the path"
             )
-        self.config = RunConfig.read(self.path / CONFIG)
         self.file = path if path.suffix == ".npz" else self.path / saving.FILE_NAME
+        if not self.file.exists():
+            again = command_line("rlsuite", "train", "--config", self.path / CONFIG)
+            raise RlsuiteError(
+                f"there is no {self.file}, as when a run stops before its first checkpoint; "
+                f"start it again with: {again}"
+            )
+        self.config = RunConfig.read(self.path / CONFIG)
         self.data = archive.read(self.file)
 
     def agent(self, given: type | str | None = None, **supplied: Any) -> Any:
-        return saving.rebuild(self.file, self.data, given, supplied)
+        agent = saving.rebuild(self.file, self.data, given, supplied)
+        if self.config.masks:
+            note_masks(agent, True)
+        return agent
 
     def env(self, **extra: Any) -> gym.Env:
         if self.config.env is None:
@@ -97,10 +86,17 @@ class SavedRun:
         extra = {"max_episode_steps": self.config.max_episode_steps} | extra
         return Recipe(self.config.env, self.config.env_settings).make(self.path, **extra)
 
-    def set_clock(self, env: gym.Env) -> None:
-        """Bring a world that changes over time to where the run left it."""
-        if traits_of(env).changes and "run" in self.data:
-            env.set_wrapper_attr("clock", self.data["run"]["position"]["now"]["clock"])
+    def bring_up_to_date(self, env: gym.Env) -> None:
+        """Make a new environment what the agent last met: its clock, and its wrappers' means."""
+        now = self.data["run"]["position"]["now"] if "run" in self.data else {}
+        if traits_of(env).changes and now:
+            env.set_wrapper_attr("clock", now["clock"])
+        if "statistics" in now:
+            set_statistics(env, now["statistics"])
+            freeze_statistics(env)
+        elif statistics_of(env):
+            cause = "holds none of its normalising wrappers' statistics, so they start afresh"
+            warnings.warn(f"{self.file} {cause}, and the returns may mislead", stacklevel=2)
 
     def check_table(self, env: gym.Env) -> None:
         then = self.data["run"].get("world")

@@ -8,6 +8,7 @@ from rlsuite.errors import one_line
 from rlsuite.palette import FAINT, RULE, TEXT
 from rlsuite.viewer.boards.grid import GridBoard
 from rlsuite.viewer.boards.grid_map import map_of_numbers
+from rlsuite.viewer.drawing.main_thread import on_main_thread
 from rlsuite.viewer.drawing.shapes import Point, cut
 from rlsuite.viewer.drawing.text import wrapped, write, write_title
 from rlsuite.viewer.scene import Board, Entry, Legend, Scene, View
@@ -70,7 +71,9 @@ class FrameBoard(Board):
         if self._env.render_mode != "rgb_array":
             return None
         try:
-            frame = np.ascontiguousarray(np.asarray(self._env.render())[:, :, :3], np.uint8)
+            # Gymnasium's environments use pygame's display, even to draw in memory.
+            drawn = on_main_thread(self._env.render)
+            frame = np.ascontiguousarray(np.asarray(drawn)[:, :, :3], np.uint8)
         except Exception as error:
             self._message = f"This environment could not draw itself. {one_line(error)}"
             return None

@@ -6,6 +6,7 @@ from typing import Any
 import gymnasium as gym
 import pygame
 
+from rlsuite.envs import checking
 from rlsuite.errors import RlsuiteError
 from rlsuite.mdp.bellman import expectation
 from rlsuite.mdp.model import MDP
@@ -57,7 +58,7 @@ class PlayMode:
             self.problem = str(error)
 
     def restart(self, seed: int | None = None) -> None:
-        self.env.reset(seed=seed)
+        checking.reset(self.env, seed)
         self.total, self.length, self.is_over, self._move = 0.0, 0, False, None
         self._heading = ""
 
@@ -69,7 +70,9 @@ class PlayMode:
         if self.mdp and not self.mdp.legal[s, a]:
             self.controls.say(f"{self.board.name_of_action(a)} is not allowed here")
             return
-        _, reward, terminated, truncated, _ = self.env.step(a + int(core.action_space.start))
+        _, reward, terminated, truncated, _ = checking.step(
+            self.env, a + int(core.action_space.start)
+        )
         self.total, self.length = self.total + float(reward), self.length + 1
         self.is_over, self._moved_at = bool(terminated or truncated), time.monotonic()
         self._heading = f"a = {a}     r = {number(float(reward), 4)}"

@@ -11,6 +11,7 @@ import pygame
 
 from rlsuite.errors import RlsuiteError
 from rlsuite.palette import ACCENT, BACKGROUND, WHITE
+from rlsuite.viewer.drawing import main_thread
 from rlsuite.viewer.drawing.text import font
 
 _SIZE = 1280, 720
@@ -46,6 +47,7 @@ class Window:
         self._events: collections.deque[pygame.Event] = collections.deque()
         self._frame: pygame.Surface | None = None
         self._asked, self._answered = threading.Event(), threading.Event()
+        self._woken = threading.Event()
         self._is_interrupted = self._is_done = False
 
     def show(self, frame: pygame.Surface | None) -> list[pygame.Event]:
@@ -56,6 +58,7 @@ class Window:
             self._frame = frame
             self._answered.clear()
             self._asked.set()
+            self._woken.set()
             self._answered.wait(_LONGEST_WAIT_SECONDS)
         return [self._events.popleft() for _ in range(len(self._events))]
 
@@ -72,30 +75,34 @@ class Window:
             except BaseException as failure:
                 failures.append(failure)
             self._is_done = True
-            self._asked.set()
+            self._woken.set()
 
         pygame.display.set_mode(self.size, pygame.RESIZABLE).fill(BACKGROUND)
         pygame.display.set_caption("rlsuite")
         pygame.key.set_repeat(400, 50)
         badge = font(16, True).render("  Working…  ", True, WHITE, ACCENT)
         worker = threading.Thread(target=attempt, daemon=True)
-        try:
-            worker.start()
-            self._serve(badge)
-        except KeyboardInterrupt:
-            self._is_interrupted = True
-            self._serve(badge)  # until the work has saved itself; a second Ctrl-C does not wait
-            raise
-        finally:
-            self.is_open = False
-            pygame.display.quit()
+        with main_thread.serving(self._woken.set):
+            try:
+                worker.start()
+                self._serve(badge)
+            except KeyboardInterrupt:
+                self._is_interrupted = True
+                self._serve(badge)  # until the work has saved itself; a second Ctrl-C does not wait
+                raise
+            finally:
+                self.is_open = False
+                pygame.display.quit()
         if failures:
             raise failures[0]
 
     def _serve(self, badge: pygame.Surface) -> None:
         heard, behind_badge = time.monotonic(), None
         while not self._is_done:
-            was_asked = self._asked.wait(_POLL_SECONDS)
+            self._woken.wait(_POLL_SECONDS)
+            self._woken.clear()
+            main_thread.answer_calls()
+            was_asked = self._asked.is_set()
             if was_asked:
                 self._asked.clear()
                 heard = time.monotonic()

@@ -1,0 +1,94 @@
+"""Resets and steps an environment, for every command, and refuses what it must not return."""
+
+import math
+import traceback
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from rlsuite.errors import RlsuiteError, one_line
+
+_PLUMBING: tuple[str, ...] = (
+    "rlsuite.",
+    "importlib",
+    "gymnasium.core",
+    "gymnasium.envs.registration",
+)
+_PLUMBING += ("gymnasium.utils.", "gymnasium.wrappers.common")
+
+
+def reset(env: gym.Env, seed: int | None = None) -> tuple[Any, dict[str, Any]]:
+    result: Any = env.reset() if seed is None else env.reset(seed=seed)
+    if not (isinstance(result, tuple | list) and len(result) == 2 and _is_info(result[1])):
+        raise _broken(env, "reset must return (observation, info), where info is a dict")
+    _check_observation(env, result[0])
+    return result[0], result[1] or {}
+
+
+def step(env: gym.Env, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+    result = env.step(action)
+    try:
+        obs, reward, terminated, truncated, info = result
+        terminated, truncated = bool(terminated), bool(truncated)
+    except (TypeError, ValueError):
+        form = "(observation, reward, terminated, truncated, info), with two single flags"
+        raise _broken(env, f"step must return {form}") from None
+    try:
+        is_finite = math.isfinite(reward)
+    except (TypeError, OverflowError):
+        is_finite = False
+    if not is_finite:
+        raise _broken(env, f"the reward is {reward!s:.40}; step must pay one finite number")
+    if type(obs) is not int:
+        _check_observation(env, obs)
+    return obs, float(reward), terminated, truncated, info or {}
+
+
+def _is_info(info: Any) -> bool:
+    return info is None or isinstance(info, dict)
+
+
+def _check_observation(env: gym.Env, obs: Any) -> None:
+    if _holds_nan(obs):
+        raise _broken(env, f"the observation {' '.join(repr(obs).split()):.80} holds a NaN; fix it")
+
+
+def _holds_nan(obs: Any) -> bool:
+    if isinstance(obs, np.ndarray):
+        # The largest is NaN if any is.
+        return obs.dtype.kind == "f" and obs.size > 0 and math.isnan(obs.item(obs.argmax()))
+    if isinstance(obs, tuple | list | dict):
+        return any(map(_holds_nan, obs.values() if isinstance(obs, dict) else obs))
+    return isinstance(obs, float | np.floating) and math.isnan(obs)
+
+
+def _broken(env: gym.Env, mistake: str) -> RlsuiteError:
+    return RlsuiteError(f"the environment {type(env.unwrapped).__name__}: {mistake}")
+
+
+def own_frames(error: BaseException) -> str:
+    """Where an environment's own code was when it raised `error`, from the outside in."""
+    frames: list[str] = []
+    for frame, line in traceback.walk_tb(error.__traceback__):
+        module, code = str(frame.f_globals.get("__name__")), frame.f_code
+        if module in (__name__, "rlsuite.envs.foreign"):
+            frames.clear()
+        elif not module.startswith(_PLUMBING):
+            frames.append(f"{code.co_filename}, line {line}, in {code.co_name}")
+    return " > ".join(frames if len(frames) <= 8 else [*frames[:4], "...", *frames[-4:]])
+
+
+def is_environments(error: BaseException) -> bool:
+    """Whether `error` came from resetting or stepping an environment."""
+    frames = traceback.walk_tb(error.__traceback__)
+    return any(frame.f_globals is globals() for frame, _ in frames)
+
+
+def described(error: BaseException) -> str:
+    """One line for any failure of a run."""
+    if isinstance(error, RlsuiteError):
+        return str(error)
+    if not is_environments(error):
+        return one_line(error)
+    return f"the environment raised {one_line(error)} at {own_frames(error) or 'its step or reset'}"

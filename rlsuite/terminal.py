@@ -1,0 +1,61 @@
+"""Text that is safe and legible in any terminal, and commands that its shell can read."""
+
+import codecs
+import re
+import shlex
+import sys
+import unicodedata
+from typing import Any, TextIO
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_ASCII = {"←": "<-", "→": "->", "↑": "^", "↓": "v", "−": "-", "–": "-", "×": "x", "·": "."}
+_ASCII |= {"≤": "<=", "≥": ">=", "≈": "~", "±": "+/-", "∞": "inf", "‖": "||", "½": "1/2"}
+_ASCII |= {"√": "sqrt", "∇": "grad", "Σ": "sum", "↦": "->", "∝": "~", "§": "sec. ", "λ": "lambda"}
+# One character a cell. The diagonals are where a keypad has them.
+_ASCII_MAP = str.maketrans("↑→↓←↗↘↙↖·×", "^>v<9317.x")
+
+
+def printable(text: str) -> str:
+    """A name from a file must not steer the terminal, so its control codes are spelt out."""
+    return _CONTROL.sub(lambda code: ascii(code[0])[1:-1], text)
+
+
+class SafeStream:
+    """Prints control codes as text, and in ASCII whatever `stream` cannot encode."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream, self.encoding = stream, stream.encoding or "utf-8"
+
+    def write(self, text: str) -> int:
+        self._stream.write(printable(text).encode(self.encoding, "rlsuite").decode(self.encoding))
+        return len(text)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+
+def _in_ascii(error: Any) -> tuple[str, int]:
+    character = error.object[error.start]
+    if greek := re.fullmatch(r"GREEK \w+ LETTER (\w+)", unicodedata.name(character, "")):
+        plain = greek[1].lower()
+    else:
+        plain = unicodedata.normalize("NFKD", character).replace("−", "-")
+        plain = plain.encode("ascii", "ignore").decode() or ascii(character)[1:-1]
+    return _ASCII.get(character, plain), error.start + 1
+
+
+codecs.register_error("rlsuite", _in_ascii)
+
+
+def legible_map(text: str) -> str:
+    """A map of arrows, in ASCII if the output has no arrows."""
+    encodings = [stream.encoding or "utf-8" for stream in (sys.stdout, sys.__stdout__) if stream]
+    has_arrows = all("↗".encode(encoding, "ignore") for encoding in encodings)
+    return text if has_arrows else text.translate(_ASCII_MAP)
+
+
+def command_line(*words: object) -> str:
+    if sys.platform != "win32":
+        return shlex.join(map(str, words))
+    # Double quotes are the ones that both cmd and PowerShell read.
+    return " ".join(w if re.fullmatch(r"[\w\\/:.=-]+", w) else f'"{w}"' for w in map(str, words))

@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import stats
 
-from rlsuite.arrays import Floats
+from rlsuite.arrays import Floats, Ints
 
 LEVEL = 0.05
 _NUMBERS_AT_ONCE = 500_000
+_MOST_RUNS_COUNTED, _SHUFFLES = 100, 20_000
 
 
 class Estimate(NamedTuple):
@@ -50,13 +51,40 @@ def estimate_chance(x: Floats, y: Floats) -> Estimate:
 
 
 def p_value(x: Floats, y: Floats) -> float:
-    """Of the two-sided Mann–Whitney test, whose statistic is `chance_of_beating`."""
-    ranks = stats.rankdata(np.concatenate([x, y]))
-    if np.ptp(ranks) == 0:
-        return 1.0
-    found = stats.mannwhitneyu(ranks[: len(x)], ranks[len(x) :]).pvalue
-    # With ties SciPy approximates, and may claim more than so few runs could ever show.
-    return max(float(found), 2 / math.comb(len(ranks), len(x)))
+    """Of the two-sided Mann–Whitney test, whose statistic is `chance_of_beating`.
+
+    It is the share of all splits of the runs whose rank sum is as far from its mean as this one's.
+    The usual normal approximation is too small when many runs tie.
+    """
+    if np.isnan(x).any() or np.isnan(y).any():
+        return math.nan
+    ranks = (2 * stats.rankdata(np.concatenate([x, y]))).astype(np.int64)  # a tie makes halves
+    n, mean = len(x), len(x) * (len(ranks) + 1)
+    if len(ranks) <= _MOST_RUNS_COUNTED:
+        ways = _ways_to_sum(ranks, n)
+        as_far = np.abs(np.arange(len(ways)) - mean) >= abs(ranks[:n].sum() - mean)
+        return float(ways[as_far].sum() / ways.sum())
+    if len(np.unique(ranks)) == len(ranks):
+        return float(stats.mannwhitneyu(x, y).pvalue)
+    shuffled = stats.permutation_test(
+        (ranks[:n], ranks[n:]),
+        lambda first, _, axis: np.abs(first.sum(axis) - mean),
+        n_resamples=_SHUFFLES,
+        batch=max(1, _NUMBERS_AT_ONCE // len(ranks)),
+        alternative="greater",
+        rng=np.random.default_rng(0),
+    )
+    return float(shuffled.pvalue)
+
+
+def _ways_to_sum(numbers: Ints, n: int) -> Floats:
+    """For each total, how many choices of `n` of the positive `numbers` add up to it."""
+    ways, total = np.zeros((n + 1, numbers.sum() + 1)), 0
+    ways[0, 0] = 1
+    for number in np.sort(numbers):
+        ways[1:, number : number + total + 1] += ways[:-1, : total + 1]
+        total += number
+    return ways[n]
 
 
 def holm(p_values: Sequence[float]) -> Floats:

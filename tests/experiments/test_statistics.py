@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 from scipy import integrate, stats
@@ -38,6 +40,33 @@ def test_p_values_by_hand():
     assert statistics.p_value(np.r_[0.0, 1, 2, 4], np.r_[3.0, 5, 6, 7]) == pytest.approx(4 / 70)
     assert statistics.p_value(np.ones(9), np.ones(9)) == 1
     assert statistics.p_value(np.ones(3), np.zeros(3)) == pytest.approx(2 / 20)
+    assert np.isnan(statistics.p_value(np.r_[1, np.nan], np.zeros(3)))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_p_values_with_ties_match_a_count_of_every_split(seed):
+    rng = np.random.default_rng(seed)
+    n, m = rng.integers(1, 7, 2)
+    runs = rng.choice([-np.inf, 0, 0, 1, 2.5], n + m)
+    wins = np.greater.outer(runs, runs).astype(int) - np.less.outer(runs, runs)
+    # Within a side the wins and losses cancel, so this is its lead over the other side.
+    leads = [abs(wins[list(side)].sum()) for side in itertools.combinations(range(n + m), n)]
+    exact = np.mean(np.array(leads) >= leads[0])
+    assert statistics.p_value(runs[:n], runs[n:]) == pytest.approx(exact)
+
+
+@pytest.mark.parametrize(("seeds", "error"), [(10, 1e-12), (50, 1e-12), (150, 0.01)])
+def test_with_two_outcomes_the_p_value_is_fishers(seeds, error):
+    x, y = np.zeros(seeds), 1.0 * (np.arange(seeds) < 4)
+    exact = stats.fisher_exact([[0, seeds], [4, seeds - 4]]).pvalue
+    assert statistics.p_value(x, y) == pytest.approx(exact, abs=error)
+
+
+@pytest.mark.parametrize(("seeds", "error"), [(20, 1e-12), (51, 0.002)])
+def test_without_ties_the_p_value_is_scipys_exact_one(seeds, error):
+    x, y = np.random.default_rng(4).normal(size=(2, seeds))
+    exact = stats.mannwhitneyu(x + 0.3, y, method="exact").pvalue
+    assert statistics.p_value(x + 0.3, y) == pytest.approx(exact, abs=error)
 
 
 def test_holm_by_hand():

@@ -27,6 +27,40 @@ def can_reach(graph: sparse.csr_array, targets: Bools) -> Bools:
     return np.isfinite(steps_to(graph, targets))
 
 
+def risks(transitions: sparse.csr_array, states: Bools) -> Bools:
+    """(S, A): whether an action may lead to one of `states`."""
+    return (transitions @ states.astype(np.float64)).reshape(len(states), -1) > 0
+
+
+def sustainable(transitions: sparse.csr_array, actions: Bools, havens: Bools) -> Bools:
+    """The most of (S, A) `actions` that lead only to `havens`, or to states that keep one."""
+    kept = np.ascontiguousarray(actions & ~risks(transitions, ~(havens | actions.any(axis=1))))
+    count = kept.sum(axis=1) + havens
+    emptied = np.flatnonzero((count == 0) & actions.any(axis=1)).tolist()
+    if not emptied:
+        return kept
+    # State by state, since a pass over the whole model for each would be quadratic on a chain.
+    into, n_actions = transitions.tocsc(), actions.shape[1]
+    first, rows, is_kept, left = (x.data for x in (into.indptr, into.indices, kept.ravel(), count))
+    while emptied:
+        state = emptied.pop()
+        for row in rows[first[state] : first[state + 1]]:
+            if is_kept[row]:
+                is_kept[row], before = False, row // n_actions
+                left[before] -= 1
+                if not left[before]:
+                    emptied.append(before)
+    return kept
+
+
+def staying_within(transitions: sparse.csr_array, label: np.ndarray) -> Bools:
+    """(S, A): whether every state that an action may lead to has the label of the one it left."""
+    moves, n_actions = transitions.tocoo(), transitions.shape[0] // len(label)
+    stays = np.ones(transitions.shape[0], np.bool_)
+    stays[moves.row[label[moves.col] != label[moves.row // n_actions]]] = False
+    return stays.reshape(len(label), n_actions)
+
+
 def spreads_fast(transitions: sparse.csr_array) -> bool:
     """Whether six steps from a few states lead to thousands, as they do not on a map."""
     n_states = transitions.shape[1]
@@ -42,6 +76,7 @@ def spreads_fast(transitions: sparse.csr_array) -> bool:
 
 def closed_classes(chain: sparse.csr_array, ends: Bools) -> tuple[np.ndarray, Bools]:
     """Each state's communicating class, and whether the chain stays in that class for ever."""
+    chain.sum_duplicates()  # SciPy's search never returns if a successor is listed twice
     n_classes, label = csgraph.connected_components(chain, connection="strong")
     source, target = chain.nonzero()
     leaks = np.zeros(n_classes, np.bool_)

@@ -1,8 +1,8 @@
 """`solve`: runs a planner, and proves how good its answer is."""
 
+import contextlib
 import dataclasses
 import math
-from collections import deque
 from collections.abc import Callable
 
 import numpy as np
@@ -11,14 +11,13 @@ from rlsuite import display
 from rlsuite.arrays import Floats, Ints, row_max
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.mdp.bellman import action_values, expectation
-from rlsuite.mdp.evaluation import discounted_sum
 from rlsuite.mdp.graphs import spreads_fast
 from rlsuite.mdp.model import MDP
 from rlsuite.mdp.planners import PLANNERS
 from rlsuite.mdp.planners.backward_induction import backward_induction
 from rlsuite.mdp.planners.bounds import LARGE, bracket
-from rlsuite.mdp.planners.policy_iteration import improvements
-from rlsuite.mdp.problem import STOP, Problem, pose, unbounded
+from rlsuite.mdp.planners.finishing import finish
+from rlsuite.mdp.problem import STOP, PrecisionError, Problem, pose, pose_loops, unbounded
 
 _Answer = tuple[Floats, Floats, Ints, float]  # V, Q, the policy, and their error bound
 
@@ -42,6 +41,7 @@ class Solution:
         return display.pictures().solution_picture(self, self._model) if self._model else None
 
 
+@np.errstate(over="ignore", invalid="ignore")  # an overflow gets a message of its own
 def solve(
     mdp: MDP,
     method: str = "auto",
@@ -63,10 +63,10 @@ def solve(
         raise RlsuiteError(f"tol is {tol}; it must be a positive number")
     show, twin = callback or (lambda values: None), dataclasses.replace(mdp)
     if horizon is not None:
-        q, policies = backward_induction(mdp, horizon, show)
+        q, policies, bound = backward_induction(mdp, horizon, show)
         values = q.max(axis=1)
         start_value = float(mdp.start @ values)
-        return Solution(values, q, policies[0], start_value, 0.0, horizon, policies, twin)
+        return Solution(values, q, policies[0], start_value, bound, horizon, policies, twin)
 
     problem = pose(mdp)
     _refuse_unbounded(problem)
@@ -74,7 +74,7 @@ def solve(
     for values in PLANNERS[method](problem, tol):
         iterations += 1
         show(values)
-    values, q, policy, bound = _bracketed(problem, values, tol) or _finished(problem, values)
+    values, q, policy, bound = _bracketed(problem, values, tol) or _finished(problem, values, tol)
     values += 0.0  # no negative zeros
     start_value = float(expectation(mdp.start, values))
     return Solution(values, q, policy, start_value, bound, iterations, None, twin)
@@ -91,14 +91,11 @@ def chosen_method(mdp: MDP, method: str) -> str:
 
 def _refuse_unbounded(problem: Problem) -> None:
     """A state worth −∞ is tolerated where no episode starts; one worth +∞ never is."""
-    mdp, doomed = problem.mdp, problem.doomed
-    if mdp.gamma == 1 and (mdp.expected_reward[mdp.ending == 0] > 0).any():
-        # Let every state stop: policy iteration then fails exactly when some loop gains.
-        staying = np.where(mdp.legal & (mdp.ending == 0), mdp.expected_reward, -np.inf)
-        free = dataclasses.replace(problem, reward=staying, may_stop=np.ones_like(doomed))
-        deque(improvements(free, np.full(mdp.n_states, STOP)), maxlen=0)
-    if (lost := doomed & (mdp.start > 0)).any():
-        raise unbounded(mdp, int(lost.argmax()), "never be sure to end the episode")
+    if loops := pose_loops(problem):
+        with contextlib.suppress(PrecisionError):  # the real problem may well be easier
+            finish(loops, loops.first_policy(), math.inf)
+    if (lost := problem.doomed & (problem.mdp.start > 0)).any():
+        raise unbounded(problem.mdp, int(lost.argmax()), "never be sure to end the episode")
 
 
 def _bracketed(problem: Problem, values: Floats, tol: float) -> _Answer | None:
@@ -112,13 +109,9 @@ def _bracketed(problem: Problem, values: Floats, tol: float) -> _Answer | None:
     return (backed_up + shift, q, q.argmax(axis=1), bound) if bound <= tol else None
 
 
-def _finished(problem: Problem, values: Floats) -> _Answer:
+def _finished(problem: Problem, values: Floats, tol: float) -> _Answer:
     """What no bracket proves, policy iteration finishes."""
-    policy, values = deque(improvements(problem, problem.first_policy(values)), maxlen=1).pop()
-    # No action improves on this policy, so all that is left is rounding, once for each step.
-    residual = np.abs(problem.q_values(values).max(axis=1) - values).max()
-    steps = discounted_sum(problem.chain(policy)[0], np.ones(len(values))).max()
-    bound = float((residual + problem.rounding(values)) * steps)
+    policy, values, bound = finish(problem, problem.first_policy(values), tol)
     values = np.where(problem.doomed, -np.inf, values)
     policy = np.where(policy == STOP, problem.idle_action, policy)
     return values, action_values(problem.mdp, values), policy, bound

@@ -7,6 +7,7 @@ from scipy import sparse
 import rlsuite
 from rlsuite import MDP, evaluate_policy, optimality_operator, solve
 from rlsuite.mdp.graphs import spreads_fast
+from tests.helpers import table
 
 
 def corridor(n, gamma):
@@ -47,6 +48,40 @@ def test_a_well_connected_model_takes_a_few_iterations_where_value_iteration_tak
     assert fast.values == pytest.approx(plain.values, abs=2e-6)
     assert fast.q_values == pytest.approx(plain.q_values, abs=2e-6)
     assert fast.iterations < 15
+
+
+def pays_at_the_end(n, reward):
+    rows = [(s, 0, s + 1, 1, 0) for s in range(n - 2)]
+    return table([*rows, (n - 2, 0, n - 1, 1, reward), (n - 1, 0, n - 1, 1, 0, True)])
+
+
+def leads_to_a_trap(n, reward):
+    """Every step may end the episode, or may go on toward an endless loss."""
+    rows = [(s, 0, s + 1, 0.5, -1, ends) for s in range(n - 1) for ends in (True, False)]
+    rows += [(s, 1, s, 1, -1) for s in range(1, n)]
+    return table([*rows, (0, 1, 0, 1, reward, True)])
+
+
+def goes_round(n, reward):
+    """A ring that pays once a lap and then takes more back, with a free exit everywhere."""
+    rows = [(s, 0, (s + 1) % n, 1, {n - 2: reward, n - 1: -2}.get(s, 0)) for s in range(n)]
+    return table(rows + [(s, 1, s, 1, 0, True) for s in range(n)])
+
+
+@pytest.mark.parametrize(
+    ("build", "reward"),
+    [(pays_at_the_end, -1), (pays_at_the_end, 1), (leads_to_a_trap, -1), (goes_round, 1)],
+)
+def test_a_longer_chain_takes_no_more_passes_over_the_model(build, reward, monkeypatch):
+    products, multiply, passes = [], sparse.csr_array.__matmul__, []
+    monkeypatch.setattr(
+        sparse.csr_array, "__matmul__", lambda *both: products.append(1) or multiply(*both)
+    )
+    for n in 100, 900:
+        products.clear()
+        assert solve(build(n, reward)).start_value == pytest.approx(reward)
+        passes.append(len(products))
+    assert 0 < passes[1] < 2 * passes[0]
 
 
 def test_a_model_shares_no_memory_with_the_arrays_it_was_given():

@@ -8,21 +8,28 @@ from rlsuite.arrays import MAX_TABLE_ENTRIES, Floats, Ints
 from rlsuite.errors import RlsuiteError
 from rlsuite.mdp.bellman import action_values
 from rlsuite.mdp.model import MDP
+from rlsuite.mdp.problem import imprecise
+from rlsuite.mdp.rounding import backup_error
 
 _MAX_HORIZON = 1_000_000
 
 
 def backward_induction(
     mdp: MDP, horizon: int, show: Callable[[Floats], object]
-) -> tuple[Floats, Ints]:
-    """V_H = 0, and V_t = T*V_(t+1). Returns the first step's Q, and every step's policy."""
+) -> tuple[Floats, Ints, float]:
+    """V_H = 0, and V_t = T*V_(t+1). Returns the first Q, each step's policy, and an error bound."""
     longest = min(_MAX_HORIZON, MAX_TABLE_ENTRIES // mdp.n_states)
     if not isinstance(horizon, int | np.integer) or not 1 <= horizon <= longest:
         raise RlsuiteError(f"horizon is {horizon}; it must be a whole number from 1 to {longest:,}")
     values = np.zeros(mdp.n_states)
     policies = np.zeros((horizon, mdp.n_states), np.int64)
+    (fixed, relative), largest, bound = backup_error(mdp), 0.0, 0.0
     for t in reversed(range(horizon)):
         q = action_values(mdp, values)
         values, policies[t] = q.max(axis=1), q.argmax(axis=1)
+        largest = max(largest, float(np.abs(values).max()))
+        if largest == np.inf:
+            raise imprecise(mdp, np.isinf(values))
+        bound = mdp.gamma * bound + fixed + relative * largest
         show(values)
-    return q, policies
+    return q, policies, bound

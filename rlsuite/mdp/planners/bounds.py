@@ -15,7 +15,7 @@ def lower_bound(problem: Problem) -> Floats:
     """Values that no backup lowers, so that iteration climbs steadily to the optimum."""
     mdp = problem.mdp
     if mdp.gamma == 1:
-        return problem.evaluate(problem.first_policy())
+        return problem.evaluate(problem.first_policy()).values
     worst = min(problem.best_reward.min(), 0.0)
     return np.full(mdp.n_states, worst / (1 - mdp.gamma))
 
@@ -28,8 +28,10 @@ def bracket(problem: Problem, values: Floats, backed_up: Floats) -> tuple[float,
     mdp = problem.mdp
     change = backed_up - values
     reach = mdp.gamma / (1 - mdp.gamma)
-    rounding = float(4 * np.finfo(float).eps * np.abs(backed_up).max() / (1 - mdp.gamma))
     low, high = float(change.min()), float(change.max())
+    fixed, relative = problem.backup_error
+    largest = float(np.abs(backed_up).max()) + max(-low, high) / (1 - mdp.gamma)
+    rounding = (fixed + relative * largest) / (1 - mdp.gamma)
     if mdp.terminated.any():
         # The ended episode is a state whose value never changes, so the bracket must hold 0.
         return 0.0, reach * max(-low, high) + rounding

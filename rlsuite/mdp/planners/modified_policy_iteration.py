@@ -7,6 +7,7 @@ import numpy as np
 from rlsuite.arrays import Floats, Ints
 from rlsuite.mdp.planners.bounds import MAX_SWEEPS, bracket, lower_bound, small_change
 from rlsuite.mdp.problem import Problem
+from rlsuite.mdp.rounding import TIE
 
 _EVALUATION_SWEEPS = 20
 
@@ -18,8 +19,8 @@ def modified_policy_iteration(problem: Problem, tol: float) -> Iterator[Floats]:
     for _ in range(MAX_SWEEPS):
         values = _evaluate_roughly(problem, policy, values, unsettled, small)
         yield values
-        improved, backed_up = problem.improve(policy, values)
-        if np.abs(backed_up - values).max() <= small:
+        improved, backed_up = problem.greedy(problem.q_values(values), policy, np.abs(values))
+        if (np.abs(backed_up - values) <= small + TIE * np.abs(values)).all():
             return
         if problem.mdp.gamma < 1 and bracket(problem, values, backed_up)[1] <= tol:
             return
@@ -30,7 +31,7 @@ def _evaluate_roughly(
     problem: Problem, policy: Ints, values: Floats, unsettled: float, small: float
 ) -> Floats:
     """Precision is wasted on a policy that is still changing, so stop sooner the more it did."""
-    chain, reward = problem.chain(policy)
+    chain, reward = problem.transitions(policy), problem.rewards(policy)
     spans = []
     for _ in range(_EVALUATION_SWEEPS):
         values, before = reward + chain @ values, values

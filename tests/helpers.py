@@ -68,4 +68,11 @@ TABULAR = [name for name in AGENTS if issubclass(agent_class(name), TabularAgent
 TAXI, CLIFF = (
     max(id for id in gym.registry if id.startswith(name)) for name in ("Taxi-v", "CliffWalking-v")
 )
+SLIPPERY = "CliffWalkingSlippery-v1"
 posix_only = pytest.mark.skipif(os.name != "posix", reason="it needs POSIX signals or file names")
+
+
+def recent(*case):
+    """A case that needs an environment or an option which Gymnasium 1.0 lacks."""
+    is_old = TAXI == "Taxi-v3"
+    return pytest.param(*case, marks=pytest.mark.skipif(is_old, reason="this Gymnasium lacks it"))

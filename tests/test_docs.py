@@ -12,6 +12,7 @@ import pytest
 from rlsuite.agents.registry import AGENTS
 from rlsuite.cli import app
 from rlsuite.envs.registry import WORLDS
+from tests.helpers import TAXI
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -29,6 +30,7 @@ def test_the_examples_run(page, cli, tmp_path, monkeypatch):
     script = types.ModuleType("example")
     monkeypatch.setitem(sys.modules, "example", script)
     for language, code in re.findall(r"^```(\w+)\n(.*?)^```", text_of(page), re.M | re.S):
+        code = code.replace("Taxi-v4", TAXI)
         if language == "python":
             exec(compile(code, page.name, "exec"), vars(script))
         elif language == "sh":

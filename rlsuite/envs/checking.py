@@ -9,6 +9,8 @@ import numpy as np
 
 from rlsuite.errors import RlsuiteError, one_line
 
+_RESET = "reset must return (observation, info)"
+_STEP = "step must return (observation, reward, terminated, truncated, info)"
 _PLUMBING: tuple[str, ...] = (
     "rlsuite.",
     "importlib",
@@ -21,7 +23,7 @@ _PLUMBING += ("gymnasium.utils.", "gymnasium.wrappers.common")
 def reset(env: gym.Env, seed: int | None = None) -> tuple[Any, dict[str, Any]]:
     result: Any = env.reset() if seed is None else env.reset(seed=seed)
     if not (isinstance(result, tuple | list) and len(result) == 2 and _is_info(result[1])):
-        raise _broken(env, "reset must return (observation, info), where info is a dict")
+        raise _broken(env, f"{_RESET}, where info is a dict")
     _check_observation(env, result[0])
     return result[0], result[1] or {}
 
@@ -32,8 +34,7 @@ def step(env: gym.Env, action: Any) -> tuple[Any, float, bool, bool, dict[str, A
         obs, reward, terminated, truncated, info = result
         terminated, truncated = bool(terminated), bool(truncated)
     except (TypeError, ValueError):
-        form = "(observation, reward, terminated, truncated, info), with two single flags"
-        raise _broken(env, f"step must return {form}") from None
+        raise _broken(env, f"{_STEP}, with two single flags") from None
     try:
         is_finite = math.isfinite(reward)
     except (TypeError, OverflowError):
@@ -91,4 +92,7 @@ def described(error: BaseException) -> str:
         return str(error)
     if not is_environments(error):
         return one_line(error)
-    return f"the environment raised {one_line(error)} at {own_frames(error) or 'its step or reset'}"
+    raised = f"the environment raised {one_line(error)}"
+    if frames := own_frames(error):
+        return f"{raised} at {frames}"
+    return f"{raised} in a wrapper; {_RESET}, and {_STEP}"

@@ -98,7 +98,7 @@ def execute(task: Task) -> Record:
     """The run's record, as plain data. That of a failed run holds only `error`."""
     with (
         _ONE_AT_A_TIME,
-        one_thread(),
+        one_thread(only=None),
         contextlib.redirect_stdout(sys.stderr),
         warnings.catch_warnings(record=True) as caught,
     ):

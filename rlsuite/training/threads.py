@@ -9,9 +9,9 @@ from threadpoolctl import ThreadpoolController
 
 
 @contextlib.contextmanager
-def one_thread() -> Iterator[None]:
+def one_thread(only: str | None = "blas") -> Iterator[None]:
     """BLAS rounds a long sum differently on two threads, which also stall on a busy machine."""
-    with _pools(len(sys.modules)).limit(limits=1, user_api="blas"):
+    with _pools(len(sys.modules)).limit(limits=1, user_api=only):
         yield
 
 

@@ -7,7 +7,7 @@ import pytest
 import rlsuite
 from rlsuite import MDP, RlsuiteError
 from rlsuite.training.measures import value_error
-from tests.helpers import trained
+from tests.helpers import CLIFF, SLIPPERY, TAXI, recent, trained
 
 SEEDS = range(2000, 2010)
 
@@ -49,7 +49,7 @@ def test_passive_agents_learn_the_books_values_where_they_go(name, grid):
 
 @pytest.mark.parametrize(
     "env_id",
-    ["FrozenLake-v1", "FrozenLake8x8-v1", "CliffWalking-v1", "CliffWalkingSlippery-v1", "Taxi-v4"],
+    ["FrozenLake-v1", "FrozenLake8x8-v1", CLIFF, recent(SLIPPERY), TAXI],
 )
 def test_q_learning_comes_within_2_percent_on_gymnasiums_worlds(env_id):
     env = gym.make(env_id)
@@ -59,7 +59,7 @@ def test_q_learning_comes_within_2_percent_on_gymnasiums_worlds(env_id):
 
 @pytest.mark.parametrize("name", ["adp", "sweeping"])
 def test_the_default_optimism_is_enough_for_taxi(name):
-    assert losses(name, gym.make("Taxi-v4"), [2000], steps=1_000_000)[0] <= 0.05 * 6.327464
+    assert losses(name, gym.make(TAXI), [2000], steps=1_000_000)[0] <= 0.05 * 6.327464
 
 
 def test_q_learning_in_a_users_own_loop_learns_when_to_stick_at_blackjack():

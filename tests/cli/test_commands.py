@@ -6,7 +6,7 @@ import pytest
 
 import rlsuite
 from rlsuite.agents.registry import AGENTS
-from tests.helpers import same, trained
+from tests.helpers import CLIFF, TAXI, same, trained
 
 
 def test_the_main_job_prints_the_policy_the_values_and_the_loss(cli):
@@ -65,7 +65,7 @@ def test_unknown_and_infinite_figures_are_null(cli):
         None,
         None,
     ]
-    stuck = cli("train --env CliffWalking-v1 --gamma 1 --steps 1 --json").json
+    stuck = cli(f"train --env {CLIFF} --gamma 1 --steps 1 --json").json
     assert [stuck[key] for key in ("optimal_value", "policy_loss", "mean_return")] == [
         -13,
         None,
@@ -99,7 +99,7 @@ def test_a_passive_run_reports_its_error_and_logs_its_curve(cli):
 
 
 def test_solve(cli):
-    result = cli("solve --env Taxi-v4 --method pi --gamma 1 --json").json
+    result = cli(f"solve --env {TAXI} --method pi --gamma 1 --json").json
     assert result["start_value"] == pytest.approx(7.93)
     assert (len(result["values"]), len(result["policy"])) == (500, 500)
     assert result["error_bound"] < 1e-6 < result["seconds"]

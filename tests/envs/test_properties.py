@@ -19,7 +19,11 @@ from rlsuite.envs.grid.moves import mdp_of_grid
 from rlsuite.envs.registry import WORLDS
 from rlsuite.reading import names
 from tests.envs.helpers import assert_same, grids, model, outcomes
-from tests.helpers import random_mdp, table
+from tests.helpers import (
+    TAXI,
+    random_mdp,
+    table,
+)
 
 tables = st.builds(random_mdp, st.integers(0, 10**6), noise=st.sampled_from([0.0, 0.5]))
 mdps = tables | grids().map(mdp_of_grid)
@@ -111,7 +115,7 @@ def test_export_then_import_changes_nothing(read_back, mdp, separator, seed):
 
 
 @pytest.mark.filterwarnings("ignore:.*not its features")
-@pytest.mark.parametrize("name", [*TABLED, "FrozenLake-v1", "Taxi-v4"])
+@pytest.mark.parametrize("name", [*TABLED, "FrozenLake-v1", TAXI])
 def test_every_finite_world_reads_back(read_back, name):
     env = rlsuite.make_env(name)
     again = read_back(table_of(env))

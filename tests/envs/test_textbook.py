@@ -6,6 +6,7 @@ import pytest
 import rlsuite
 from rlsuite import MDP
 from tests.envs.helpers import DOWN, RIGHT, assert_same, model, outcomes, refusal, value
+from tests.helpers import CLIFF
 
 CHANGE_POINTS = [-1.64971, -1.56426, -0.73114, -0.45262, -0.08499, -0.04483, -0.02736, -0.02215]
 
@@ -40,7 +41,7 @@ def test_shortest_paths():
 
 
 def test_cliff_is_gymnasiums_wherever_an_agent_can_stand():
-    ours, theirs = model("cliff"), model("CliffWalking-v1")
+    ours, theirs = model("cliff"), model(CLIFF)
     assert outcomes(ours, 36, RIGHT) == {(36, -100, False): 1}
     for s, a in np.ndindex(37, 4):
         assert outcomes(ours, s, a) == outcomes(theirs, s, a)

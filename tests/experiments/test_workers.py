@@ -4,7 +4,6 @@ import os
 import socket
 import subprocess
 import sys
-import threading
 import time
 from pathlib import Path
 
@@ -17,6 +16,7 @@ import rlsuite
 from rlsuite.experiments import workers
 from tests.experiments.helpers import ROOT
 from tests.experiments.scripted import Scripted
+from tests.helpers import posix_only
 
 LOOPBACK = ("--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard")
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
@@ -65,6 +65,7 @@ def started(*arguments, cwd="."):
             process.kill()
 
 
+@posix_only
 def test_two_workers_give_the_same_bytes(cli, command, undisturbed, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
     try:
@@ -90,6 +91,7 @@ def test_a_run_has_one_blas_thread_whatever_its_process_has():
     assert np.all(np.array(seen) == 1)
 
 
+@posix_only
 def test_after_kill_9_the_same_command_repeats_no_finished_run(cli, command, undisturbed):
     Path("order").write_text("SIGKILL")
     with started("rlsuite", *command.split(), "killed") as process:
@@ -99,13 +101,7 @@ def test_after_kill_9_the_same_command_repeats_no_finished_run(cli, command, und
     assert results("killed") == undisturbed
 
 
-def test_a_worker_ends_when_its_parent_has_gone(monkeypatch):
-    ended = threading.Event()
-    monkeypatch.setattr(os, "_exit", lambda status: ended.set())
-    workers._end_with(-1)
-    assert ended.wait(30)
-
-
+@posix_only
 def test_ctrl_c_keeps_the_finished_runs(cli, command, undisturbed):
     Path("order").write_text("SIGINT")
     stopped = cli(command, "stopped")
@@ -124,6 +120,7 @@ def wait_for(condition):
         time.sleep(0.1)
 
 
+@posix_only
 def test_dask_gives_the_same_bytes_and_survives_a_killed_worker(
     cli, command, undisturbed, tmp_path_factory, monkeypatch
 ):

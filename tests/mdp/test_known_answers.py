@@ -5,6 +5,7 @@ import pytest
 
 import rlsuite
 from rlsuite import MDP
+from tests.helpers import CLIFF, SLIPPERY, TAXI, recent
 
 METHODS = ["vi", "pi", "mpi", "lp"]
 UP, RIGHT, DOWN, LEFT = range(4)
@@ -41,12 +42,12 @@ def test_4x3_discounted():
         ("FrozenLake-v1", 1, 0.823529),
         ("FrozenLake8x8-v1", 0.99, 0.414640),
         ("FrozenLake8x8-v1", 1, 1),
-        ("CliffWalking-v1", 0.99, -12.247898),
-        ("CliffWalking-v1", 1, -13),
-        ("CliffWalkingSlippery-v1", 0.99, -46.352672),
-        ("CliffWalkingSlippery-v1", 1, -64.70918),
-        ("Taxi-v4", 0.99, 6.327464),
-        ("Taxi-v4", 1, 7.93),
+        (CLIFF, 0.99, -12.247898),
+        (CLIFF, 1, -13),
+        recent(SLIPPERY, 0.99, -46.352672),
+        recent(SLIPPERY, 1, -64.70918),
+        (TAXI, 0.99, 6.327464),
+        (TAXI, 1, 7.93),
     ],
 )
 def test_gymnasium_values_are_found_and_attained(name, gamma, value, method):

@@ -6,7 +6,7 @@ from scipy import sparse
 
 import rlsuite
 from rlsuite import MDP, RlsuiteError
-from tests.helpers import table
+from tests.helpers import TAXI, recent, table
 
 P = np.array([[[0.5, 0.5], [0, 1]], [[1, 0], [0.25, 0.75]]])
 
@@ -83,7 +83,7 @@ class Windy(FrozenLakeEnv):
     [
         (lambda: gym.wrappers.TransformReward(gym.make("FrozenLake-v1"), abs), "TransformReward"),
         (Windy, "replaces step"),
-        (lambda: gym.make("Taxi-v4", fickle_passenger=True), "fickle"),
+        recent(lambda: gym.make(TAXI, fickle_passenger=True), "fickle"),
         (lambda: gym.make("Blackjack-v1"), "no transition table"),
     ],
 )

@@ -13,7 +13,7 @@ import rlsuite
 from rlsuite import RlsuiteError
 from rlsuite.agents.checkpoint import archive
 from rlsuite.training import run
-from tests.helpers import same, trained
+from tests.helpers import TAXI, posix_only, same, trained
 
 
 def keep(env, out, name="q", **arguments):
@@ -28,7 +28,7 @@ def assert_same_run(first, second):
 @pytest.mark.parametrize(("first", "second"), [*itertools.product(["compiled", "gym"], repeat=2)])
 @pytest.mark.parametrize("cut", [1, 200, 777])
 def test_either_engine_resumes_the_others_run(first, second, cut, tmp_path):
-    env = gym.make("Taxi-v4")
+    env = gym.make(TAXI)
     keep(env, tmp_path / "whole", steps=1500, eval_every=3)
     keep(env, tmp_path / "parts", steps=cut, eval_every=3, engine=first)
     rlsuite.resume(tmp_path / "parts", steps=cut + 5, engine=second)
@@ -47,7 +47,7 @@ def test_an_environment_with_hidden_state_is_resumed_by_replaying_its_episode(tm
 
 def test_a_replay_that_diverges_warns_and_starts_a_new_episode(tmp_path):
     def drifting():
-        return gym.wrappers.TransformReward(gym.make("Taxi-v4"), lambda _: next(counter))
+        return gym.wrappers.TransformReward(gym.make(TAXI), lambda _: next(counter))
 
     counter = itertools.count()
     keep(drifting(), tmp_path, steps=50)
@@ -81,8 +81,9 @@ def test_a_crash_loses_only_what_followed_the_last_checkpoint(tmp_path, monkeypa
     ("engine", "stop"),
     [("compiled", signal.SIGINT), ("gym", signal.SIGINT), ("compiled", signal.SIGTERM)],
 )
+@posix_only
 def test_ctrl_c_or_a_polite_kill_keeps_the_run(engine, stop, tmp_path):
-    out, command = tmp_path / "run", "-m rlsuite train --env Taxi-v4 --steps 1000000000000 --engine"
+    out, command = tmp_path / "run", f"-m rlsuite train --env {TAXI} --steps 1000000000000 --engine"
     arguments = [sys.executable, *command.split(), engine, "--out", out]
     with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True) as child:
         while child.poll() is None and not _has_rows(out / "episodes.csv"):
@@ -98,7 +99,7 @@ def test_ctrl_c_or_a_polite_kill_keeps_the_run(engine, stop, tmp_path):
     steps = archive.read(out / "agent.npz")["run"]["steps"]
     assert steps > 0
     resumed = rlsuite.resume(out, steps=steps + 999)
-    whole = trained("q", gym.make("Taxi-v4"), steps=steps + 999)
+    whole = trained("q", gym.make(TAXI), steps=steps + 999)
     assert same(resumed.returns, whole.returns)
     assert same(resumed.agent.state_dict(), whole.agent.state_dict())
 

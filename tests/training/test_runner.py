@@ -4,7 +4,14 @@ import pytest
 
 import rlsuite
 from rlsuite import MDPEnv, RlsuiteError
-from tests.helpers import same, table, trained
+from tests.helpers import (
+    SLIPPERY,
+    TAXI,
+    recent,
+    same,
+    table,
+    trained,
+)
 
 
 def own_loop(agent, env, steps, seed):
@@ -27,9 +34,9 @@ def own_loop(agent, env, steps, seed):
     [
         ("grid4x3", {}),
         ("FrozenLake8x8-v1", {}),
-        ("FrozenLake-v1", {"success_rate": 1.0, "max_episode_steps": 7}),
-        ("CliffWalkingSlippery-v1", {}),
-        ("Taxi-v4", {"is_rainy": True}),
+        recent("FrozenLake-v1", {"success_rate": 1.0, "max_episode_steps": 7}),
+        recent(SLIPPERY, {}),
+        recent(TAXI, {"is_rainy": True}),
     ],
 )
 def test_each_engine_equals_the_plain_gymnasium_loop(name, settings, engine):
@@ -91,7 +98,7 @@ def test_a_wrapper_that_only_watches_is_run_and_still_scored():
 
 @pytest.mark.parametrize(("masks", "worst"), [(False, -10), (True, -1)])
 def test_taxis_advisory_mask_is_obeyed_only_on_request(masks, worst):
-    env = gym.make("Taxi-v4")
+    env = gym.make(TAXI)
     agent = rlsuite.make_agent("q", env, seed=0)
     history = rlsuite.train(agent, env, episodes=100, seed=0, masks=masks, max_episode_steps=1)
     assert history.returns.min() == worst
@@ -144,7 +151,7 @@ def test_bad_arguments(arguments, message, grid):
 
 def test_an_agent_for_another_world_is_refused(grid):
     with pytest.raises(RlsuiteError, match=r"made for Discrete\(11\)"):
-        rlsuite.train(rlsuite.make_agent("q", grid), gym.make("Taxi-v4"))
+        rlsuite.train(rlsuite.make_agent("q", grid), gym.make(TAXI))
 
 
 class ReusingObservations(gym.ObservationWrapper):

@@ -17,7 +17,7 @@ from rlsuite.viewer.scene.curve import Curve
 from rlsuite.viewer.scene.tables import TITLES, Tables
 from rlsuite.viewer.screen import Screen
 from rlsuite.viewer.sources.observer import Observer
-from tests.helpers import uncompiled
+from tests.helpers import TAXI, uncompiled
 
 
 def explained_scene(name, agent="q", **settings):
@@ -37,7 +37,7 @@ def explained_scene(name, agent="q", **settings):
 
 
 @pytest.mark.parametrize(
-    "name", ["grid4x3", "cliff", "four-rooms", "maze", "river-swim", "Taxi-v4", "CartPole-v1"]
+    "name", ["grid4x3", "cliff", "four-rooms", "maze", "river-swim", TAXI, "CartPole-v1"]
 )
 def test_no_text_overlaps_or_is_cut_off(name, monkeypatch):
     scene = explained_scene(name, **{"size": 100} if name == "maze" else {})

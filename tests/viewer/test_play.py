@@ -8,6 +8,7 @@ import rlsuite
 from rlsuite.envs.grid.env import GridEnv
 from rlsuite.envs.registry import WORLDS
 from rlsuite.viewer.sources.grid_editor import GridEditor
+from tests.helpers import CLIFF
 
 
 def start_value(user):
@@ -21,7 +22,7 @@ def test_the_keys_drive_the_agent(cli, as_user):
         yield from user.press("r", "up", *["right"] * 11, "down")
         assert (user.figure("your return"), user.scene.curve.count) == ("−13", 1)
 
-    for env in "cliff", "CliffWalking-v1":
+    for env in "cliff", CLIFF:
         as_user(script)
         assert cli(f"play --env {env}").status == 0
 

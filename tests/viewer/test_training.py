@@ -8,6 +8,7 @@ import gymnasium as gym
 import numpy as np
 import pygame
 import pytest
+from gymnasium.envs.toy_text import TaxiEnv
 from PIL import Image
 
 import rlsuite
@@ -16,7 +17,7 @@ from rlsuite.training.engines.compiled import CompiledEngine
 from rlsuite.viewer.drawing import scales
 from rlsuite.viewer.export import gif
 from rlsuite.viewer.window import window
-from tests.helpers import same
+from tests.helpers import TAXI, same
 
 
 def learned(result):
@@ -35,7 +36,7 @@ def meddle(user):
     [
         "--env grid4x3 --episodes 200",
         "--env blocking-maze --steps 1500 --env-set change_at=2",
-        "--env Taxi-v4 --steps 500",
+        f"--env {TAXI} --steps 500",
         "--env CartPole-v1 --steps 300 --agent linear-q",
     ],
 )
@@ -255,3 +256,16 @@ def test_the_window_answers_while_the_work_is_stuck(cli, monkeypatch):
     monkeypatch.setattr(CompiledEngine, "advance", stuck)
     monkeypatch.setattr(pygame.display, "quit", lambda: (quit_display(), closed.set()))
     assert cli("train --episodes 50 --render --json").json["episodes"] == 50
+
+
+def test_another_librarys_environment_draws_on_the_main_thread(cli, as_user, monkeypatch):
+    threads, render = [], TaxiEnv.render
+
+    def noting(env):
+        threads.append(threading.current_thread())
+        return render(env)
+
+    monkeypatch.setattr(TaxiEnv, "render", noting)
+    as_user(lambda user: user.until(lambda: len(threads) > 1))
+    assert cli(f"train --env {TAXI} --steps 300 --render").status == 0
+    assert set(threads) == {threading.main_thread()}

@@ -37,7 +37,7 @@ def listing(
     else:
         for title, key in ("Agents (--agent)", "agents"), ("Worlds (--env)", "envs"):
             print(f"{title}\n{columns([(e['name'], e['summary']) for e in found[key]])}\n")
-        print("--env also takes any Gymnasium id, such as FrozenLake-v1 or Taxi-v4.")
+        print("--env also takes any Gymnasium id, such as FrozenLake-v1 or CartPole-v1.")
         print("For the settings of an agent or a world: rlsuite list NAME")
 
 

@@ -1,5 +1,6 @@
 import time
 from contextlib import nullcontext
+from decimal import ROUND_UP, Context
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -66,10 +67,12 @@ def solve(
             )
         )
         return
+    # Rounded to the nearest, a bound could be false.
+    bound = float(Context(1, ROUND_UP).create_decimal(repr(float(solution.error_bound))))
     limit = f", {horizon:,} steps to go" if horizon else ""
     print(policy_text(world, mdp, solution.policy, solution.values))
     print(f"\nStart value {solution.start_value:.6f} (gamma = {mdp.gamma:g}{limit}).")
     print(
-        f"Every value is within {solution.error_bound:.1g} of the optimum. "
+        f"Every value is within {bound:.1g} of the optimum. "
         f"Iterations: {solution.iterations:,}, in {seconds:.2g} s."
     )

@@ -73,7 +73,7 @@ def unified(columns: Iterable[Iterable[str]], point: str) -> dict[str, str]:
         padded = len({len(text.partition(".")[2]) for text in own.values()}) == 1
         numbers |= own
         for name in column:
-            if padded or not _MAY_BE_A_SECTION.fullmatch(name):
+            if name not in values and (padded or not _MAY_BE_A_SECTION.fullmatch(name)):
                 values[name] = value_of(own.get(name, name))
     if len(set(values.values())) == len(values):
         return {}

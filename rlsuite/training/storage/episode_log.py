@@ -137,6 +137,8 @@ def _number(name: str, text: str, point: str) -> float:
 
 
 def _count(name: str, text: str, point: str) -> int:
+    if text.isdecimal() and 0 < (count := int(text)) < 2**53:
+        return count
     if _THOUSANDS.fullmatch(text):  # a count has no fraction, so 1,500 is in no doubt
         text = text.replace("," if point == "." else ".", "")
     if not (0 < (value := _number(name, text, point)) < 2**53 and value.is_integer()):

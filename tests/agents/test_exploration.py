@@ -53,8 +53,10 @@ def test_a_users_function_runs_compiled_if_it_can_and_in_python_if_not(grid):
 @pytest.mark.parametrize("name", ["adp", "sweeping"])
 def test_the_default_r_plus_is_optimistic_at_any_scale(name, scale):
     # The holes pay well and are near, so an agent that is easily pleased never finds the goal.
-    rewards = (20 * scale, 5 * scale, 0)
-    env = rlsuite.make_env("FrozenLake-v1", is_slippery=False, reward_schedule=rewards)
+    env = rlsuite.make_env("FrozenLake-v1", is_slippery=False)
+    for s, actions in env.unwrapped.P.items():
+        for a, [(_, s_next, goal, ends)] in actions.items():
+            actions[a] = [(1.0, s_next, (20 if goal else 5) * scale * (ends and s_next != s), ends)]
     mdp = rlsuite.MDP.from_env(env)
     best = pytest.approx(20 * scale * 0.99**5)
     assert rlsuite.score(trained(name, env, steps=2000, n_e=3).agent, mdp).policy_value == best

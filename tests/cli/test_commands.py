@@ -6,7 +6,7 @@ import pytest
 
 import rlsuite
 from rlsuite.agents.registry import AGENTS
-from tests.helpers import CLIFF, TAXI, same, trained
+from tests.helpers import CLIFF, TAXI, recent, same, trained
 
 
 def test_the_main_job_prints_the_policy_the_values_and_the_loss(cli):
@@ -131,7 +131,7 @@ def test_list(cli):
         ("train --env-set step_rewad=1", "did you mean 'step_reward'"),
         ("train --env FrozenLake-v1 --env-set slippery=true", "did you mean 'is_slippery'"),
         ("train --env FrozenLake-v1 --env-set map_name=5x5", "cannot make FrozenLake-v1"),
-        ("train --env FrozenLake-v1 --env-set success_rate=2", "probability of -0.5"),
+        recent("train --env FrozenLake-v1 --env-set success_rate=2", "probability of -0.5"),
         ("train --set alpha", "not KEY=VALUE"),
         ("train --set alpha=2", "from 0 to 1"),
         ("train --set alpha=0,5", "must be a number"),

@@ -134,4 +134,6 @@ def _decode(value: Any, arrays: Any) -> Any:
             return spaces.Tuple(contents)
         case "Dict":
             return spaces.Dict(list(contents.items()))  # as pairs, which keeps their order
+        case "Discrete" if contents["dtype"] == "int64":
+            del contents["dtype"]  # the only one that Gymnasium 1.0 has, and it takes no argument
     return {cls.__name__: cls for cls in _SPACES}[kind](**contents)

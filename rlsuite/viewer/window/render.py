@@ -20,7 +20,7 @@ class RenderWindow:
         screen = pygame.display.get_surface()
         if not screen or screen.size != picture.size:
             screen = pygame.display.set_mode(picture.size)
-        screen.blit(picture)
+        screen.blit(picture, (0, 0))
         pygame.display.set_caption("rlsuite")
         pygame.display.flip()
         until = time.monotonic() + seconds

@@ -108,13 +108,13 @@ class Window:
                 heard = time.monotonic()
             window = self._take_events()
             if window and was_asked and (self._frame or behind_badge):
-                window.blit(self._frame or behind_badge or window)
+                window.blit(self._frame or behind_badge or window, (0, 0))
                 behind_badge = None
                 pygame.display.flip()
             elif window and time.monotonic() > heard + _BUSY_AFTER_SECONDS:
                 behind_badge = behind_badge or window.copy()
                 window.fill(BACKGROUND)
-                window.blit(behind_badge)
+                window.blit(behind_badge, (0, 0))
                 window.blit(badge, badge.get_rect(midtop=(window.get_width() // 2, 0)))
                 pygame.display.flip()
             if was_asked:

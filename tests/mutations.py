@@ -1,35 +1,70 @@
-"""Breaks each agent and base class, one sign or test at a time: python -m tests.mutations [CLASS...]
+"""Breaks the agents, one sign or test at a time: python -m tests.mutations [NAME...]
 
-Each mutant faces the hand-worked tests in a forked process, as plain Python. No file is changed.
+A name is that of an agent's class, a base class, a part or a function. Each mutant runs as plain
+Python in a forked process, and faces the hand-worked tests that reach it, the quickest first.
+No file is changed.
 """
 
 import ast
-import contextlib
+import collections
+import importlib
 import inspect
-import io
 import os
 import signal
 import sys
+import time
 from pathlib import Path
 from types import CodeType
 
 os.environ["NUMBA_DISABLE_JIT"] = "1"
+os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"  # threads do not fork
 
 import pytest
 
-from rlsuite.agents.life_cycle import Learner
+from rlsuite.agents.base import Agent
 from rlsuite.agents.registry import AGENTS, agent_class
-from rlsuite.agents.tabular.base import TabularAgent
 
-TESTS = Path(__file__).parent / "agents"
-SWAPS = {ast.Add: ast.Sub, ast.Sub: ast.Add, ast.Mult: ast.Add, ast.Div: ast.Mult}
-NOT_UPDATES = ("setup", "_explain", "_explain_backup", "_account")
-SAME_IN_EFFECT = (
-    "if not self.rng.random() < 0.5",
-    "self.sweeps -= 1",
-    "rng.standard_gamma(self.prior_count) - 1e-300",
-    "model.reward[i] - doubt * rng.standard_normal()",
+FOLDER = Path(__file__).parent / "agents"
+TESTS = (
+    "test_bases.py",
+    *sorted(FOLDER.rglob("test_*updates.py")),
+    "test_exploration.py::test_probabilities_by_hand_and_as_acted",
+    "test_exploration.py::test_schedules_count_steps_and_episodes_from_one",
 )
+PARTS = (
+    *("choosing", "distributions", "exploration", "learned_model"),
+    *("priority_queue", "replay", "rollouts", "trajectory"),
+)
+SWAPS = {ast.Add: ast.Sub, ast.Sub: ast.Add, ast.Mult: ast.Add, ast.Div: ast.Mult}
+FOR_THE_VIEWER = ("_explain", "_explain_backup", "_account")
+SAME_IN_EFFECT = (
+    # It only keeps a sum from being 0, and its sign cancels in the division by that sum.
+    ("PosteriorSampling.draw", "rng.standard_gamma(self.prior_count) - 1e-300"),
+)
+
+
+def targets():
+    """The kind, the object and the syntax tree of each class and function to break."""
+    agents = [*map(agent_class, AGENTS)]
+    homes = [base.__module__ for cls in agents for base in cls.__mro__ if issubclass(base, Agent)]
+    for name in dict.fromkeys([*homes, *(f"rlsuite.agents.parts.{part}" for part in PARTS)]):
+        module = importlib.import_module(name)
+        for tree in ast.parse(inspect.getsource(module)).body:
+            if isinstance(tree, ast.ClassDef | ast.FunctionDef):
+                found = vars(module)[tree.name]
+                is_base = Agent in getattr(found, "__mro__", ())
+                yield "agents" if found in agents else "bases" if is_base else "parts", found, tree
+
+
+def functions(target, tree):
+    """Each function as it was written, from under any descriptor, with its syntax tree."""
+    if isinstance(tree, ast.FunctionDef):
+        yield inspect.unwrap(target), tree
+        return
+    for method in tree.body:
+        if isinstance(method, ast.FunctionDef) and method.name not in FOR_THE_VIEWER:
+            member = vars(target)[method.name]
+            yield inspect.unwrap(getattr(member, "fget", member)), method
 
 
 def mutations(node):
@@ -39,7 +74,7 @@ def mutations(node):
         yield ast.unparse(node)
         node.op = op
     if isinstance(node, ast.If | ast.IfExp):
-        test, node.test = node.test, ast.UnaryOp(ast.Not(), node.test)
+        test, node.test = node.test, ast.copy_location(ast.UnaryOp(ast.Not(), node.test), node)
         yield f"if {ast.unparse(node.test)}"
         node.test = test
 
@@ -50,54 +85,87 @@ def find_code(code, qualname):
     return next(filter(None, found), None)
 
 
-def mutants(cls):
-    path = inspect.getfile(cls)
-    tree = ast.parse(Path(path).read_text(encoding="utf-8"))
-    body = next(node.body for node in tree.body if getattr(node, "name", "") == cls.__name__)
-    for method in body:
-        if isinstance(method, ast.FunctionDef) and method.name not in NOT_UPDATES:
-            member = vars(cls)[method.name]
-            function = getattr(member, "fget", getattr(member, "__wrapped__", member))
-            for node in list(ast.walk(method)):
-                for change in mutations(node):
-                    if change in SAME_IN_EFFECT:
-                        continue
-                    module = compile(ast.fix_missing_locations(tree), path, "exec")
-                    code = find_code(module, function.__qualname__)
-                    yield f"line {node.lineno}: {change}", function, code
+def mutants(target, tree):
+    for function, definition in functions(target, tree):
+        name, path = function.__qualname__, function.__code__.co_filename
+        for node in [node for statement in definition.body for node in ast.walk(statement)]:
+            for change in mutations(node):
+                if (name, change) not in SAME_IN_EFFECT:
+                    code = find_code(compile(ast.Module([tree], []), path, "exec"), name)
+                    yield f"{function.__name__}, line {node.lineno}: {change}", function, code
 
 
-def passes(tests):
-    with contextlib.redirect_stdout(io.StringIO()):
-        return not pytest.main(["-x", "--assert=plain", "--tb=no", "-pno:cacheprovider", *tests])
+def passes(test):
+    test.ihook.pytest_runtest_protocol(item=test, nextitem=None)
+    return not test.session.testsfailed
+
+
+def survey(tests):
+    """For each function's code, the tests that call it and their seconds, the quickest first."""
+    reach, called, timed = collections.defaultdict(list), set(), []
+    for test in tests:
+        start = time.process_time()
+        sys.settrace(lambda frame, *_: called.add(frame.f_code))
+        passed = passes(test)
+        sys.settrace(None)
+        if not passed:
+            pytest.exit(f"{test.nodeid} fails with nothing broken")
+        timed.append((time.process_time() - start, test, called.copy()))
+        called.clear()
+    for seconds, test, codes in sorted(timed, key=lambda each: each[0]):
+        for code in codes:
+            reach[code].append((test, seconds))
+    return reach
 
 
 def survives(tests, function, code):
     if pid := os.fork():
         return os.waitpid(pid, 0)[1] == 0
-    signal.alarm(120)  # a mutant may loop for ever
     function.__code__ = code
-    os._exit(not passes(tests))
+    for test, seconds in tests:
+        # A mutant may loop for ever. This counts processor time, so a busy machine catches none.
+        signal.setitimer(signal.ITIMER_PROF, 1 + 5 * seconds)
+        if not passes(test):
+            os._exit(1)
+    os._exit(0)
 
 
-def suites(cls, agents):
-    """The quick tests of the families that a class belongs to."""
-    heirs = [each for each in agents if issubclass(each, cls)]
-    folders = {TESTS if issubclass(each, TabularAgent) else TESTS / "approximate" for each in heirs}
-    found = [path for folder in sorted(folders) for path in sorted(folder.glob("test_*updates.py"))]
-    return (str(TESTS / "test_bases.py"), *map(str, found))
+class Mutator:
+    """Takes over pytest's loop, so that the tests are collected only once."""
+
+    def __init__(self, chosen):
+        self.chosen = chosen
+
+    def pytest_runtestloop(self, session):
+        if session.testsfailed:
+            return None  # pytest reports what it could not collect
+        session.config.pluginmanager.unregister(name="terminalreporter")
+        reach, caught, made = survey(session.items), collections.Counter(), collections.Counter()
+        for kind, target, tree in self.chosen:
+            results = [
+                (change, survives(reach[function.__code__], function, code))
+                for change, function, code in mutants(target, tree)
+            ]
+            survivors = [f"  {change}" for change, survived in results if survived]
+            n = len(results) - len(survivors)
+            caught[kind] += n
+            made[kind] += len(results)
+            if results:
+                print(
+                    f"{tree.name}: {n} of {len(results)} caught", *survivors, sep="\n", flush=True
+                )
+        print("In all:", ", ".join(f"{kind} {caught[kind]} of {made[kind]}" for kind in made))
+        session.testsfailed = made.total() - caught.total()
+        return True
+
+
+def main(names):
+    chosen = [(kind, it, tree) for kind, it, tree in targets() if not names or tree.name in names]
+    if unknown := set(names) - {tree.name for *_, tree in chosen}:
+        return f"there is no class or function named {', '.join(sorted(unknown))}"
+    options = ["-qq", "--capture=no", "--assert=plain", "--tb=native", "-pno:cacheprovider"]
+    return pytest.main([*options, *(str(FOLDER / test) for test in TESTS)], [Mutator(chosen)])
 
 
 if __name__ == "__main__":
-    missed, agents = 0, [*map(agent_class, AGENTS)]
-    classes = {c.__name__: c for each in agents for c in each.__mro__ if issubclass(c, Learner)}
-    for name in sys.argv[1:] or classes:
-        cls = classes[name]
-        tests = suites(cls, agents)
-        assert passes(tests), f"{tests} fails with nothing broken"
-        results = [(change, survives(tests, *mutant)) for change, *mutant in mutants(cls)]
-        survivors = [change for change, survived in results if survived]
-        print(f"{name}: {len(results) - len(survivors)} of {len(results)} caught", flush=True)
-        print("".join(f"  {change}\n" for change in survivors), end="", flush=True)
-        missed += len(survivors)
-    sys.exit(bool(missed))
+    sys.exit(main(sys.argv[1:]))

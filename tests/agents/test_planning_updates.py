@@ -1,5 +1,6 @@
 """The agents that plan through a learned model, against arithmetic done by hand."""
 
+import copy
 import math
 
 import numpy as np
@@ -46,6 +47,7 @@ def test_sweeping_backs_up_the_most_affected_state_first():
     assert agent.u.tolist() == [0, 4, 8, 0]
     agent.observe(3, 0, 0.0, 3, *ENDS)
     assert agent.u.tolist() == [2, 4, 8, 0]
+    assert agent.backups == 5 + 2  # one for each step, and two from the queue
 
 
 def test_dyna_q_replays_what_it_has_seen():
@@ -70,6 +72,25 @@ def test_dyna_q_plus_acts_on_the_bonus_but_does_not_report_it():
     for _ in range(9):
         agent.observe(1, 0, 0.0, 2, *ENDS)
     assert (agent.action_values(0)[0], agent.q_values[0, 0]) == (1 + 0.5 * math.sqrt(9), 1)
+
+
+@pytest.mark.parametrize(("flags", "future"), [(CUT, 8), (ENDS, 0)])
+def test_dyna_q_plus_backs_up_its_own_table_until_termination(flags, future):
+    agent = small_agent("dyna-q", kappa=0.5, planning_steps=0, **HALF)
+    agent.q_plus[:2] = [[2, 0], [4, 8]]
+    agent.observe(0, 0, 1.0, 1, *flags)
+    assert agent.q_plus[0, 0] == 2 + 0.5 * (1 + 0.5 * future - 2)
+
+
+def test_psrl_weighs_a_drawn_reward_against_the_unseen_outcomes():
+    agent = small_agent("psrl", 2, 1, prior_count=3, prior_std=6)
+    for reward in 1.0, 5.0:
+        agent.observe(0, 0, reward, 1, *ENDS)
+    rng = copy.deepcopy(agent.rng)
+    unseen, guess = rng.standard_gamma(3), rng.normal(0, 6)
+    seen, reward = rng.standard_gamma(2), rng.normal(3, math.sqrt(4 / 2))
+    agent.plan()
+    assert agent.q[0, 0] == pytest.approx((unseen * guess + seen * reward) / (unseen + seen))
 
 
 def test_psrl_draws_from_the_dirichlet_posterior():
@@ -108,6 +129,7 @@ def test_adp_improves_where_it_stands_and_then_on_every_third_sweep():
     assert agent.backups == 2 + (1 + 1 + 2)
     agent.observe(1, 0, 1.0, 0, *GO_ON)
     assert agent.backups == 6 + (2 + 2) + 2 * (1 + 1 + 2)
+    assert agent.sweeps == 3 + 3
 
 
 def test_passive_adp_sweeps_three_times_a_step():

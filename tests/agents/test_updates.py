@@ -1,5 +1,7 @@
 """Each model-free update rule against arithmetic done by hand."""
 
+import copy
+
 import pytest
 
 from tests.helpers import small_agent
@@ -68,6 +70,14 @@ def test_double_q_picks_with_one_table_and_values_with_the_other():
         agent.observe(0, 0, 1.0, 1, *CUT)
         seen.add((agent.heads[0, 0], agent.tails[0, 0], agent.q_values[0, 0]))
     assert seen == {(2 + 0.5 * (1 + 4 - 2), 4, 3.75), (2, 4 + 0.5 * (1 + 2 - 4), 2.75)}
+
+
+def test_double_q_updates_heads_on_a_draw_below_a_half():
+    agent = small_agent("double-q", alpha=1)
+    coin = copy.deepcopy(agent.rng)
+    for reward in range(1, 9):
+        agent.observe(0, 0, reward, 1, *ENDS)
+        assert (agent.heads if coin.random() < 0.5 else agent.tails)[0, 0] == reward
 
 
 @pytest.mark.parametrize("name", ["mc", "due"])

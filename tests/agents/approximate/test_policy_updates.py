@@ -47,6 +47,12 @@ def test_advantages_are_the_reward_to_go_or_the_fading_sum_of_surprises(name, se
     assert np.allclose(agent.uphill, [first, -first, -second, second, 0, 0])
 
 
+def test_a_surprise_fades_back_through_every_earlier_step():
+    agent = small("actor-critic", gamma=0.5, lam=0.5)
+    feed(agent, (0, 0, 0.0, 1), (1, 0, 0.0, 2), (2, 0, 1.0, 0))
+    assert agent.critic_uphill.tolist() == [1 / 16, 1 / 4, 1]
+
+
 @pytest.mark.parametrize(("baseline", "value"), [(True, 3.0), (False, 0.0)])
 def test_reinforce_learns_a_baseline_only_if_asked(baseline, value):
     agent = small("reinforce", baseline=baseline, update_every=1)

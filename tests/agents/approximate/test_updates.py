@@ -3,6 +3,7 @@
 import gymnasium as gym
 import numpy as np
 import pytest
+from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import SGDRegressor
 
 import rlsuite
@@ -226,6 +227,16 @@ def test_fqi_fits_a_curve_with_either_model(model):
     for _ in range(5):
         agent.fit()
     assert [agent.value([x]) for x in (-0.9, 0, 0.9)] == pytest.approx([1.9, 1, 1.9], abs=0.15)
+
+
+def test_fqi_takes_a_function_that_makes_a_regressor_but_not_any_object():
+    agent = small("fqi", model=lambda: DummyRegressor(strategy="median"), iterations=1)
+    for reward in 1.0, 2.0, 9.0:
+        feed(agent, (0, 0, reward, 1))
+    agent.fit()
+    assert agent.value(0) == 2
+    with pytest.raises(rlsuite.RlsuiteError, match="must be linear, network or a scikit-learn"):
+        small("fqi", model=3)
 
 
 def test_dqn_replays_on_every_few_steps_after_its_warmup():

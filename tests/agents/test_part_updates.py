@@ -1,0 +1,128 @@
+"""The parts that agents own, against arithmetic done by hand."""
+
+import copy
+import math
+from types import SimpleNamespace
+
+import gymnasium as gym
+import numpy as np
+import pytest
+
+from rlsuite import RlsuiteError
+from rlsuite.agents.encoding.actions import ContinuousActions
+from rlsuite.agents.parts.choosing import best_action
+from rlsuite.agents.parts.distributions import Gaussian, Softmax
+from rlsuite.agents.parts.learned_model import LearnedModel
+from rlsuite.agents.parts.priority_queue import PriorityQueue
+from rlsuite.agents.parts.replay import check_room
+from rlsuite.agents.parts.rollouts import LinearDynamics
+from tests.helpers import small_agent, uncompiled
+
+
+def drawing(number):
+    """A generator whose every draw is this."""
+    return SimpleNamespace(random=lambda: number)
+
+
+def test_each_legal_action_that_ties_gets_an_equal_share_of_the_draws():
+    values, legal = np.array([5.0, 5, 1, 5, 5]), np.array([1, 0, 1, 1, 1], bool)
+    chosen = [best_action(values, legal, drawing(u)) for u in (0, 0.33, 0.34, 0.66, 0.67, 0.99)]
+    assert chosen == [0, 0, 3, 3, 4, 4]
+
+
+@pytest.mark.parametrize(
+    ("settings", "chance"),
+    [
+        ({"epsilon": "1/n"}, 1 / 4 / 2),
+        ({"exploration": "softmax", "temperature": "1/n"}, 1 / (1 + math.exp(4))),
+    ],
+)
+def test_a_schedule_for_exploring_counts_the_visit_that_is_beginning(settings, chance):
+    agent = small_agent("q", 1, 2, **settings)
+    agent.q[0], agent.state_visits[0] = [1000, 1001], 3  # exp(1000) alone would overflow
+    assert agent.action_probabilities(0) == pytest.approx([chance, 1 - chance])
+
+
+@pytest.mark.parametrize(("draw", "action"), [(0.24, 0), (0.26, 1)])
+def test_glie_explores_on_a_quarter_of_fourth_visits(draw, action):
+    agent = small_agent("q", 1, 2, exploration="glie")
+    agent.q[0], agent.state_visits[0], agent.rng = [0, 1], 3, drawing(draw)
+    assert agent.act(0) == action
+
+
+@pytest.mark.parametrize(("margin", "chances"), [(-0.001, [1, 0]), (0.001, [0, 1])])
+def test_ucb_changes_its_mind_where_the_lead_equals_the_gap_between_the_bonuses(margin, chances):
+    agent = small_agent("q", 1, 2, exploration="ucb", ucb_c=3)
+    gap = 3 * math.sqrt(math.log(6) / 1) - 3 * math.sqrt(math.log(6) / 4)
+    agent.q[0], agent.visits[0], agent.state_visits[0] = [0, gap + margin], [1, 4], 5
+    assert agent.action_probabilities(0).tolist() == chances
+
+
+def test_any_callable_may_be_the_exploration_function_but_may_not_return_nan():
+    class Bonus:
+        __hash__ = None
+
+        def __call__(self, u, n):
+            return u + 2 / (1 + n)
+
+    agent = small_agent("q", 1, 2, exploration=Bonus())
+    agent.q[0], agent.visits[0] = [0, 1], [0, 3]
+    assert agent.action_probabilities(0).tolist() == [1, 0]  # 0 + 2 beats 1 + ½
+    agent.q[0, 0] = math.nan
+    with pytest.raises(ValueError, match="returned NaN"):
+        agent.action_probabilities(0)
+
+
+def test_a_softmax_policy_goes_by_the_differences_between_large_outputs():
+    policy, legal = uncompiled(Softmax([1.0, 1.0], drawing(0.24))), np.ones(2, bool)
+    outputs = np.array([1000, 1000 + math.log(3)])
+    assert policy.probabilities(outputs, legal) == pytest.approx([0.25, 0.75])
+    assert policy.draw(outputs.copy(), legal) == 0
+    policy.rng = drawing(0.26)
+    assert policy.draw(outputs.copy(), legal) == 1
+
+
+def test_a_gaussian_policy_scales_and_shifts_a_standard_normal():
+    rng = np.random.default_rng(0)
+    z = copy.deepcopy(rng).standard_normal(3)
+    policy = Gaussian(ContinuousActions(gym.spaces.Box(-1, 1, (3,))), rng)
+    outputs = np.array([1, 2, 3, math.log(0.5), -99, 99])
+    assert policy.n_outputs == 6
+    assert policy.draw(outputs, None) == pytest.approx(
+        [1 + 0.5 * z[0], 2 + math.exp(-5) * z[1], 3 + math.exp(2) * z[2]]
+    )
+
+
+def test_a_full_memory_fades_the_old_outcomes_to_make_room_for_one_more():
+    model = LearnedModel(3, 1, memory=3)
+    for s_next in 1, 1, 1, 2:
+        model.record(0, 0, 0.0, s_next, False)
+    assert model.count[1:3] == pytest.approx([2, 1])
+    model.record(0, 0, 0.0, 2, False)
+    assert model.count[1:3] == pytest.approx([2 * 2 / 3, 1 * 2 / 3 + 1])
+    assert model.total[0, 0] == pytest.approx(3)
+
+
+def test_each_outcome_gets_as_many_of_the_draws_as_it_was_seen():
+    model = LearnedModel(3, 1)
+    for s_next in 0, 1, 1, 2, 2, 2:
+        model.record(0, 0, 0.0, s_next, False)
+    drawn = [model.sample(0, 0, drawing((k + 0.5) / 6)) for k in range(6)]
+    assert sorted(model.next_state[drawn]) == [0, 1, 1, 2, 2, 2]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_queue_gives_its_items_back_in_order_of_their_summed_priorities(seed):
+    amounts, queue = np.random.default_rng(seed).random((2, 30)), PriorityQueue(30)
+    for (_, item), amount in np.ndenumerate(amounts):
+        queue.raise_priority(item, amount, 0.0)
+    assert [queue.pop() for _ in range(30)] == np.argsort(-amounts.sum(axis=0)).tolist()
+    assert queue.size == 0
+
+
+def test_the_limits_on_size_count_every_number():
+    check_room("memory", 10_000, 10_000)
+    with pytest.raises(RlsuiteError, match="lower memory"):
+        check_room("memory", 10_001, 10_000)
+    with pytest.raises(RlsuiteError, match="too large for memory"):
+        LinearDynamics(2, 10_000, 5_001, 1, 1, np.random.default_rng(0))

@@ -1,0 +1,45 @@
+"""Runs with checkpoints of format 2, each stopped at step 57, in mid-episode.
+
+The archives were deflated to keep them small. Their members are as rlsuite wrote them.
+"""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import rlsuite
+from rlsuite.agents.life_cycle import NOWHERE
+from rlsuite.training.config import RunConfig
+from tests.helpers import TABULAR, same
+from tests.release.test_format_1 import close
+
+STORED = Path(__file__).parent / "format-2"
+NAMES = ["q-grid", "dyna-q", "linear-td", "linear-sarsa", "dqn", "fqi", "reinforce"]
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_sample_has_format_2_and_loads_in_mid_episode(name):
+    with np.load(STORED / name / "agent.npz") as arrays:
+        assert json.loads(arrays["index"].tobytes())["format"] == 2
+    agent = rlsuite.load(STORED / name)
+    assert agent.steps == 57
+    assert agent.episodes > 0
+    assert agent.here != NOWHERE
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_stored_run_goes_on_as_if_it_had_been_trained_today(name, tmp_path):
+    folder = shutil.copytree(STORED / name, tmp_path / name)
+    config = RunConfig.read(folder / "config.toml")
+    resumed = rlsuite.resume(folder, steps=150)
+
+    env = rlsuite.make_env(config.env, **config.env_settings)
+    agent = rlsuite.make_agent(config.agent, env, seed=config.seed, **config.settings)
+    limit = config.max_episode_steps
+    whole = rlsuite.train(agent, env, steps=150, seed=config.seed, max_episode_steps=limit)
+    agree = same if config.agent in TABULAR else close
+    assert agree(resumed.returns, whole.returns)
+    assert agree(resumed.agent.state_dict(), agent.state_dict())

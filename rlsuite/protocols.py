@@ -4,6 +4,7 @@ A plug-in need only be an `Agent`. Each further interface that it `offers` lets 
 `mask` and `next_mask` are passed only where there is one.
 """
 
+from abc import abstractmethod
 from typing import Any, Protocol, TypeVar
 
 State = TypeVar("State")
@@ -12,9 +13,11 @@ State = TypeVar("State")
 class Agent(Protocol):
     """Follows one stream of steps. Whatever plays a policy is one too, so it may have a memory."""
 
+    @abstractmethod
     def act(self, obs: Any, *, mask: Any = None) -> Any:
         """Choose an action, exploring. `mask` marks the legal ones."""
 
+    @abstractmethod
     def observe(
         self,
         obs: Any,
@@ -30,16 +33,19 @@ class Agent(Protocol):
 
 
 class Episodic(Protocol):
+    @abstractmethod
     def end_episode(self) -> None:
         """Close an episode that was abandoned. Does nothing between episodes."""
 
 
 class Policy(Protocol):
+    @abstractmethod
     def predict(self, obs: Any, *, mask: Any = None) -> Any:
         """The best action known, and the first of any that tie. Changes nothing."""
 
 
 class StochasticPolicy(Protocol):
+    @abstractmethod
     def action_probabilities(self, obs: Any, *, mask: Any = None) -> Any:
         """The chance that `act` would choose each action."""
 

@@ -27,7 +27,6 @@ Hidden = Annotated[
     BeforeValidator(lambda given: [given] if isinstance(given, int) else given),
     Field(max_length=10, description="the network's hidden layers, such as [64, 64]"),
 ]
-Lambda = Annotated[float, Field(ge=0, le=1, description="trace decay λ")]
 Scaling = Annotated[
     Literal["bounds", "running"],
     Field(description="scale a coordinate by its bounds, if any, or by its running deviation"),
@@ -50,6 +49,7 @@ class ApproximateAgent(Learner):
     # Whether the features adapt at every step. Otherwise the agent fits them to a batch.
     adapts_features: ClassVar[bool] = True
     cure_for_divergence: ClassVar[str] = "lower alpha"
+    _usual_features = "coordinates"  # what "auto" means where one-hot features cannot be had
 
     @classmethod
     def settings_for(cls, env: gym.Env, settings: dict[str, Any]) -> dict[str, Any]:
@@ -67,15 +67,11 @@ class ApproximateAgent(Learner):
         self.n_actions: int = self._actions.n
         trust_bounds = self.settings.scaling == "bounds"
         self.features = make_features(
-            self.settings.features, self._usual_features(), self._seen, trust_bounds, self.rng
+            self.settings.features, self._usual_features, self._seen, trust_bounds, self.rng
         )
         self.points, self._asked = np.zeros((3, self._seen.size)), np.zeros(self._seen.size)
         self.legal = np.ones((4, self.n_actions), np.bool_)
         self._phi: dict[int, Floats] = {}
-
-    def _usual_features(self) -> str:
-        """What features="auto" means where one-hot features cannot be had."""
-        return "coordinates"
 
     def _read_actions(self) -> Any:
         return numbered(self.action_space, type(self).__name__)

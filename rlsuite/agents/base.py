@@ -7,11 +7,13 @@ from typing import Any, ClassVar
 import gymnasium as gym
 import numpy as np
 
+from rlsuite import protocols
 from rlsuite.agents.checkpoint import migrations, saving, state
 from rlsuite.agents.parts.schedules import Schedule
 from rlsuite.agents.settings import AgentSettings
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import Struct, is_ours
+from rlsuite.protocols import Episodic, Policy, StochasticPolicy
 
 # An environment seeded with s draws the stream of default_rng(s), so an agent's must differ.
 _AGENT_STREAM = 0xA6E27
@@ -25,7 +27,7 @@ def check_seed(seed: Any) -> int | None:
     return int(seed)
 
 
-class Agent(Struct):
+class Agent(Struct, protocols.Agent, Episodic, Policy, StochasticPolicy):
     """An agent sees spaces and experience, never the model. `protocols` describes its methods."""
 
     Settings: ClassVar[type[AgentSettings]] = AgentSettings
@@ -60,31 +62,6 @@ class Agent(Struct):
     @abc.abstractmethod
     def setup(self) -> None:
         """Create what the agent learns, from `self.settings` and the spaces."""
-
-    @abc.abstractmethod
-    def act(self, obs: Any, *, mask: Any = None) -> Any: ...
-
-    @abc.abstractmethod
-    def observe(
-        self,
-        obs: Any,
-        action: Any,
-        reward: float,
-        next_obs: Any,
-        terminated: bool,
-        truncated: bool,
-        *,
-        next_mask: Any = None,
-    ) -> None: ...
-
-    @abc.abstractmethod
-    def end_episode(self) -> None: ...
-
-    @abc.abstractmethod
-    def predict(self, obs: Any, *, mask: Any = None) -> Any: ...
-
-    @abc.abstractmethod
-    def action_probabilities(self, obs: Any, *, mask: Any = None) -> np.ndarray: ...
 
     def state_dict(self) -> dict[str, Any]:
         is_handled = type(self).state_dict is not Agent.state_dict

@@ -23,11 +23,11 @@ _MOST_TERMS = 4
 
 
 class Explanation(NamedTuple):
-    equation: str = ""
     numbers: str = ""
     note: str = ""
     backed_up: Sequence[int] = ()  # the states that planning, or a whole episode's update, reached
     step: tuple[int, int | None, int | None] | None = None  # s, a and s', if of an earlier step
+    equation: str = ""  # by default that of the class whose `_explain` made this
 
 
 class Explainer:
@@ -44,12 +44,15 @@ class Explainer:
         self, obs: Any, action: Any, reward: float, next_obs: Any, terminated: bool, truncated: bool
     ) -> Explanation:
         agent, before = self._agent, self._before
+        equation = equation_of(type(agent))
         if before is not None:
             s, s_next = agent._states.index(obs), agent._states.index(next_obs)
             if agent.state_visits[s] == before.state_visits[s]:
-                return Explanation(equation_of(agent), note="It learned nothing from this step.")
+                return Explanation(note="It learned nothing from this step.", equation=equation)
             step = s, agent._actions.index(action), reward, s_next, terminated, truncated
-            return agent._explain(Replay(before, agent, step))
+            told = agent._explain(Replay(before, agent, step))
+            author = next(cls for cls in type(agent).__mro__ if "_explain" in vars(cls))
+            return told._replace(equation=told.equation or equation_of(author))
         # A subclass may learn in another way than its parent tells of.
         numbers, note = agent._account() if name_of(agent) else ("", "")
         if self._value is not None and not numbers:
@@ -60,7 +63,7 @@ class Explainer:
             numbers = f"{name} went from {number(old)} to {number(new)}"
         if not numbers and not note:
             note = "This agent does not show its working."
-        return Explanation(equation_of(agent), numbers, note)
+        return Explanation(numbers, note, equation=equation)
 
 
 def _estimates(agent: Any, obs: Any) -> Any:
@@ -71,9 +74,9 @@ def _estimates(agent: Any, obs: Any) -> Any:
     return agent.q_values[agent._states.index(obs)].copy() if is_active else None
 
 
-def equation_of(agent: Any) -> str:
-    """The first line in the body of the agent's own docstring that reads as one."""
-    lines = inspect.cleandoc(type(agent).__doc__ or "").splitlines()[1:]
+def equation_of(cls: type) -> str:
+    """The first line in the body of a class's own docstring that reads as one."""
+    lines = inspect.cleandoc(cls.__doc__ or "").splitlines()[1:]
     return next((line.strip() for line in lines if "←" in line or " = " in line), "")
 
 
@@ -134,28 +137,25 @@ def td_error(gamma: float, delta: float, reward: float, future: float, value: fl
     return equal(written, reward + gamma * future - value, delta)
 
 
-def toward_next(replay: Replay, value: str, future: str) -> Explanation:
-    """The update of an agent whose `learn` moves `value`, Q or U, toward r + γ `future`, once."""
-    change = replay.change(value[0].lower())
-    numbers = one_step(replay, change, replay.alphas()[0], replay.calls("learn")[0].future)
-    return Explanation(f"{value} ← {value} + α [r + γ {future} − {value}]", numbers, ending(replay))
+def toward_next(agent: Any, replay: Replay) -> Explanation:
+    """`_explain` for an agent whose `learn` moves Q or U toward r + γ `future`, once."""
+    alpha, future = replay.alphas()[0], replay.calls("learn")[0].future
+    return Explanation(one_step(replay, replay.change(), alpha, future), ending(replay))
 
 
-def whole_return(replay: Replay, value: str) -> Explanation:
-    """The update of an agent that calls `update` for each return of an episode."""
+def whole_return(agent: Any, replay: Replay) -> Explanation:
+    """`_explain` for an agent that calls `update` for each return of an episode."""
+    value = "Q(s,a)" if replay.table == "q" else "U(s)"
     equation = f"{value} ← {value} + α [G − {value}]"
     if not replay.ends:
-        return Explanation(equation, note="Nothing is learned until the episode ends, and shows G.")
+        note = "Nothing is learned until the episode ends, and shows G."
+        return Explanation(note=note, equation=equation)
     first, *_ = updates = replay.calls("update")
     s, a = first.s, vars(first).get("a")
-    change = replay.change(value[0].lower(), s, a or 0, until=replay.twin_at("update", 1))
-    return Explanation(
-        equation,
-        stepped(change, replay.alphas()[0], first.g),
-        "This is the episode's first step; each of the others moved toward its own return G.",
-        [update.s for update in updates],
-        (s, a, None),
-    )
+    change = replay.change(s, a or 0, until=replay.twin_at("update", 1))
+    numbers = stepped(change, replay.alphas()[0], first.g)
+    note = "This is the episode's first step; each of the others moved toward its own return G."
+    return Explanation(numbers, note, [update.s for update in updates], (s, a, None), equation)
 
 
 def ending(replay: Replay) -> str:

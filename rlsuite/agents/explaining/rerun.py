@@ -18,6 +18,7 @@ class Replay:
         self.before, self.after, self._step = before, after, step
         self.s, self.a, self.reward, self.s_next, self.terminated, truncated = step
         self.ends = self.terminated or truncated
+        self.table = after._learned_table  # the one that `change` reads
 
     def calls(self, rule: str) -> list[SimpleNamespace]:
         """For each call of a rule, in order: its variables as it left them, and its `result`."""
@@ -27,9 +28,12 @@ class Replay:
         """Each step size that was used, in order."""
         return [call.result for call in self.calls("rate") if call.schedule is call.self.alpha]
 
-    def change(self, table: str, *entry: int, since: Any = None, until: Any = None) -> Change:
+    def change(self, *entry: int, since: Any = None, until: Any = None) -> Change:
         """What an entry held and what it really got; by default this step's, over the step."""
-        old, new = getattr(since or self.before, table), getattr(until or self.after, table)
+        old, new = (
+            getattr(since or self.before, self.table),
+            getattr(until or self.after, self.table),
+        )
         entry = (entry or (self.s, self.a))[: old.ndim]
         return old[entry], new[entry]
 

@@ -50,8 +50,5 @@ class BatchAgent(GreedyAgent):
         raise NotImplementedError
 
     def _account(self) -> tuple[str, str]:
-        waiting = self.next_fit - self.buffer.added
-        return (
-            "",
-            f"Steps remembered: {len(self.buffer):,}. Steps until the next fit: {waiting:,}.",
-        )
+        kept, waiting = len(self.buffer), self.next_fit - self.buffer.added
+        return "", f"Steps remembered: {kept:,}. Steps until the next fit: {waiting:,}."

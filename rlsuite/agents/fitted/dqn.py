@@ -93,7 +93,5 @@ class DQN(ValueAgent):
     def _account(self) -> tuple[str, str]:
         if not self._replays_at(self.steps):
             return "", "The step was only stored, to be replayed later."
-        return (
-            "",
-            f"It replayed {self.settings.batch_size:,} of {len(self.buffer):,} stored steps.",
-        )
+        batch_size = self.settings.batch_size
+        return "", f"It replayed {batch_size:,} of {len(self.buffer):,} stored steps."

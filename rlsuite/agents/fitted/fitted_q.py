@@ -47,11 +47,9 @@ class FittedQ(BatchAgent, ValueAgent):
         hidden: Hidden = [64, 64]  # noqa: RUF012
 
     def setup(self) -> None:
+        self._usual_features = "rbf" if self.settings.model == "linear" else "coordinates"
         super().setup()
         self.models = [self._make_model() for _ in range(self.n_actions)]
-
-    def _usual_features(self) -> str:
-        return "rbf" if self.settings.model == "linear" else "coordinates"
 
     def _make_model(self) -> Any:
         if self.settings.model == "linear":

@@ -24,6 +24,8 @@ class Lookahead(BatchAgent):
     Random shooting, as in Nagabandi et al. 2018.
     """
 
+    _usual_features = "polynomial:3"
+
     class Settings(BatchSettings):
         horizon: int = Field(15, ge=1, le=1000)
         """steps in a plan"""
@@ -33,9 +35,6 @@ class Lookahead(BatchAgent):
         """continuous actions: the values tried for each number"""
         epsilon: Epsilon = "max(0.1,1-t/3000)"
         ridge: Ridge = 1e-3
-
-    def _usual_features(self) -> str:
-        return "polynomial:3"
 
     def _read_actions(self) -> Any:
         if is_continuous(self.action_space):

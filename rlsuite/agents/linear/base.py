@@ -10,13 +10,11 @@ from rlsuite.arrays import Floats
 
 class LinearAgent(ApproximateAgent):
     w: Floats
+    _usual_features = "tiles"
 
     def setup(self) -> None:
         super().setup()
         self.alpha = schedule(self.settings.alpha)
-
-    def _usual_features(self) -> str:
-        return "tiles"
 
     @property
     def weights(self) -> Floats:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from rlsuite.agents.approximate import ApproximateSettings, Lambda, ValueAgent
+from rlsuite.agents.approximate import ApproximateSettings, ValueAgent
 from rlsuite.agents.linear.base import TracingAgent
-from rlsuite.agents.settings import Alpha, Epsilon
+from rlsuite.agents.settings import Alpha, Epsilon, Lambda
 from rlsuite.arrays import Floats, check_table_size
 
 

@@ -1,8 +1,8 @@
 import numpy as np
 
-from rlsuite.agents.approximate import Lambda
 from rlsuite.agents.linear.base import TracingAgent
 from rlsuite.agents.linear.prediction import LinearPassive
+from rlsuite.agents.settings import Lambda
 
 
 class LinearTD(LinearPassive, TracingAgent):

@@ -144,12 +144,6 @@ EXPLORATIONS: dict[str, type[Exploration]] = {
 }
 
 
-class _Probe(Struct):
-    @compiled
-    def _try(self, u: float, n: int) -> float:
-        return self.hoped_value(self, u, n)  # type: ignore[attr-defined]
-
-
 def from_function(f: Callable[[float, int], float]) -> Exploration:
     """Explore by a user's f(u, n). One that Numba cannot compile runs as plain Python."""
     return _class_for(f if inspect.isfunction(f) else functools.partial(f))()
@@ -157,12 +151,16 @@ def from_function(f: Callable[[float, int], float]) -> Exploration:
 
 @functools.lru_cache(maxsize=32)  # agents that share f then share their compiled code
 def _class_for(f: Any) -> type[Exploration]:
-    class UserFunction(ExplorationFunction, _Probe):
+    class UserFunction(ExplorationFunction):
         def hoped_value(self, agent: ActiveAgent, u: float, n: int) -> float:
             value = float(f(u, n))
             if math.isnan(value):
                 raise ValueError("the exploration function returned NaN; it must return a number")
             return value
+
+        @compiled
+        def _try(self, u: float, n: int) -> float:
+            return self.hoped_value(self, u, n)
 
     if inspect.isfunction(f):
         rule(f), rule(UserFunction.hoped_value)

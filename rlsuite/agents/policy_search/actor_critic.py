@@ -2,8 +2,8 @@ from typing import Any
 
 import numpy as np
 
-from rlsuite.agents.approximate import Lambda
 from rlsuite.agents.policy_search.gradient import GradientAgent, GradientSettings
+from rlsuite.agents.settings import Lambda
 
 
 class ActorCritic(GradientAgent):

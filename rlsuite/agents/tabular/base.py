@@ -16,18 +16,11 @@ class TabularAgent(Learner):
 
     widest_unrolled = 8
     _alpha_counts = "state_visits"  # the table that holds the n of α's schedule
+    _learned_table = "u"  # the table that an update changes
 
-    def __init__(
-        self,
-        observation_space: gym.Space,
-        action_space: gym.Space,
-        *,
-        seed: int | None = None,
-        discretize: str | None = None,
-        **settings: Any,
-    ) -> None:
+    def __init__(self, *spaces: gym.Space, discretize: str | None = None, **rest: Any) -> None:
         self.discretize = discretize
-        super().__init__(observation_space, action_space, seed=seed, **settings)
+        super().__init__(*spaces, **rest)
 
     def setup(self) -> None:
         super().setup()

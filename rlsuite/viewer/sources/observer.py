@@ -91,7 +91,7 @@ class Observer:
             scene.state = int(run.engine.core.s if is_placed else self._mdp.start.argmax())
             if last:
                 scene.move = Move(int(last.state), int(last.action), int(last.next_state))
-        equation = equation_of(self.agent) if self.learns else ""
+        equation = equation_of(type(self.agent)) if self.learns else ""
         heading = self._heading() if explains or not self.learns else ""
         scene.caption = Caption(heading, equation, "", hint)
         if explains and self.last and self._explainer:

@@ -1,4 +1,4 @@
-from rlsuite.agents.explaining.formulas import Explanation, ending, one_step
+from rlsuite.agents.explaining.formulas import Explanation, ending, toward_next
 from rlsuite.agents.explaining.rerun import Replay
 from rlsuite.agents.parts.choosing import best_action
 from rlsuite.agents.tabular.control.stepping import SteppingAgent
@@ -29,9 +29,6 @@ class DoubleQLearning(SteppingAgent):
 
     def _explain(self, replay: Replay) -> Explanation:
         seen = replay.calls("learn")[0]
-        side = "heads" if seen.q1 is seen.self.heads else "tails"
-        return Explanation(
-            "Q₁(s,a) ← Q₁(s,a) + α [r + γ Q₂(s', argmax Q₁(s',·)) − Q₁(s,a)]",
-            one_step(replay, replay.change(side), replay.alphas()[0], seen.future),
-            f"The coin made the {side} table Q₁; Q is the mean of the two. {ending(replay)}",
-        )
+        side = replay.table = "heads" if seen.q1 is seen.self.heads else "tails"
+        note = f"The coin made the {side} table Q₁; Q is the mean of the two. {ending(replay)}"
+        return toward_next(self, replay)._replace(note=note)

@@ -1,5 +1,4 @@
-from rlsuite.agents.explaining.formulas import Explanation, toward_next
-from rlsuite.agents.explaining.rerun import Replay
+from rlsuite.agents.explaining.formulas import toward_next
 from rlsuite.agents.tabular.control.stepping import SteppingAgent
 from rlsuite.jit import rule
 
@@ -17,5 +16,4 @@ class ExpectedSarsa(SteppingAgent):
         future = 0.0 if terminated else self.expected_value(s_next)
         self.q[s, a] += self.step_size(s, a) * (reward + self.gamma * future - self.q[s, a])
 
-    def _explain(self, replay: Replay) -> Explanation:
-        return toward_next(replay, "Q(s,a)", "Σ π(a'|s') Q(s',a')")
+    _explain = toward_next

@@ -1,7 +1,6 @@
 import numpy as np
 
-from rlsuite.agents.explaining.formulas import Explanation, whole_return
-from rlsuite.agents.explaining.rerun import Replay
+from rlsuite.agents.explaining.formulas import whole_return
 from rlsuite.agents.parts.trajectory import Trajectory
 from rlsuite.agents.settings import Alpha, EveryVisit
 from rlsuite.agents.tabular.control.stepping import SteppingAgent, SteppingSettings
@@ -49,5 +48,4 @@ class MonteCarloControl(SteppingAgent):
     def is_full(self) -> bool:
         return self.trajectory.is_full()
 
-    def _explain(self, replay: Replay) -> Explanation:
-        return whole_return(replay, "Q(s,a)")
+    _explain = whole_return

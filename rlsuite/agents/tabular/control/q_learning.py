@@ -1,5 +1,4 @@
-from rlsuite.agents.explaining.formulas import Explanation, toward_next
-from rlsuite.agents.explaining.rerun import Replay
+from rlsuite.agents.explaining.formulas import toward_next
 from rlsuite.agents.parts.choosing import best_value
 from rlsuite.agents.settings import Epsilon
 from rlsuite.agents.tabular.control.base import Strategy, Tries
@@ -23,8 +22,7 @@ class QLearning(SteppingAgent):
         future = 0.0 if terminated else best_value(self.q[s_next], self.legal[s_next])
         self.q[s, a] += self.step_size(s, a) * (reward + self.gamma * future - self.q[s, a])
 
-    def _explain(self, replay: Replay) -> Explanation:
-        return toward_next(replay, "Q(s,a)", "max Q(s',·)")
+    _explain = toward_next
 
 
 class ExploringQLearning(QLearning):

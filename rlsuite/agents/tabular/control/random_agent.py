@@ -41,6 +41,4 @@ class RandomAgent(TabularAgent):
 
     def _explain(self, replay: Replay) -> Explanation:
         legal = int(self.legal[replay.s].sum())
-        return Explanation(
-            "π(a|s) = 1 / |A(s)|", f"1/{legal} = {1 / legal:.4g}", "It learns nothing."
-        )
+        return Explanation(f"1/{legal} = {1 / legal:.4g}", "It learns nothing.")

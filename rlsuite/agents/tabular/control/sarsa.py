@@ -43,17 +43,15 @@ class Sarsa(SteppingAgent):
             )
 
     def _explain(self, replay: Replay) -> Explanation:
-        equation, before = "Q(s,a) ← Q(s,a) + α [r + γ Q(s',a') − Q(s,a)]", replay.before
+        before = replay.before
         s, a, future = before.last_s, before.last_a, replay.calls("complete_update")[-1].future
         if replay.ends:
             # The step before was completed first, and may have been this very action.
-            change = replay.change("q", since=replay.twin_at("finish"))
-            return Explanation(
-                equation, one_step(replay, change, self.last_alpha, future), ending(replay)
-            )
+            change = replay.change(since=replay.twin_at("finish"))
+            return Explanation(one_step(replay, change, self.last_alpha, future), ending(replay))
         if s == NOWHERE:
-            return Explanation(equation, note="The update waits for the next step, which shows a'.")
-        change = replay.change("q", s, a)
+            return Explanation(note="The update waits for the next step, which shows a'.")
+        change = replay.change(s, a)
         numbers = one_step(replay, change, before.last_alpha, future, before.last_reward)
         note = "This update is for the step before, which had to wait for a'."
-        return Explanation(equation, numbers, note, step=(s, a, replay.s))
+        return Explanation(numbers, note, step=(s, a, replay.s))

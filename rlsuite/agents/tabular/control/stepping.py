@@ -19,7 +19,7 @@ class SteppingAgent(ActiveAgent):
     """Keeps the table `q`. A subclass need only write the rule `learn`."""
 
     Settings = SteppingSettings
-    _alpha_counts = "visits"
+    _alpha_counts, _learned_table = "visits", "q"
 
     def setup(self) -> None:
         super().setup()

@@ -1,5 +1,4 @@
-from rlsuite.agents.explaining.formulas import Explanation, toward_next
-from rlsuite.agents.explaining.rerun import Replay
+from rlsuite.agents.explaining.formulas import toward_next
 from rlsuite.agents.parts.schedules import schedule
 from rlsuite.agents.settings import Alpha
 from rlsuite.agents.tabular.control.base import ActiveSettings
@@ -39,5 +38,4 @@ class ActiveTD(PlanningAgent):
     def values(self) -> Floats:
         return self.u
 
-    def _explain(self, replay: Replay) -> Explanation:
-        return toward_next(replay, "U(s)", "U(s')")
+    _explain = toward_next

@@ -83,7 +83,7 @@ class PlanningAgent(ModelLearner, ActiveAgent):
         if self._plans_with_optimism():
             note += " These U hold hopes; the values drawn do not."
         numbers = f"for this a:  {expected(replay, [a], self.planning_gamma, u, own.mean)}"
-        return Explanation(equation, numbers, note, [call.s for call in backups])
+        return Explanation(numbers, note, [call.s for call in backups], equation=equation)
 
     def load_state_dict(self, saved: dict[str, object]) -> None:
         super().load_state_dict(saved)

@@ -84,8 +84,7 @@ class DynaQ(ModelLearner, SteppingAgent):
     def _explain(self, replay: Replay) -> Explanation:
         future, real = replay.calls("update")[0].future, replay.twin_at("record")
         return Explanation(
-            "Q(s,a) ← Q(s,a) + α [r + γ max Q(s',·) − Q(s,a)]",
-            one_step(replay, replay.change("q", until=real), replay.alphas()[0], future),
+            one_step(replay, replay.change(until=real), replay.alphas()[0], future),
             f"{ending(replay)} It then replayed {counted(self.planning_steps, 'remembered step')}.",
             [call.s for call in replay.calls("replay")],
         )

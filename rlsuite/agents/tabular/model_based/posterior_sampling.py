@@ -99,12 +99,11 @@ class PosteriorSampling(PlanningAgent):
         if self.drawn_at == replay.before.drawn_at:
             seen = model.count[model.entry(s, a, replay.s_next, replay.terminated)]
             note = "The posterior sharpens. It acts on the world it drew until it draws another."
-            return Explanation("N(s,a,s') ← N(s,a,s') + 1", f"{seen - 1:g} + 1 = {seen:g}", note)
+            equation = "N(s,a,s') ← N(s,a,s') + 1"
+            return Explanation(f"{seen - 1:g} + 1 = {seen:g}", note, equation=equation)
         reward, gamma, q = self.scratch_reward[s, a], self.planning_gamma, self.q[s, a]
         future = (q - reward) / gamma if gamma else 0.0
-        return Explanation(
-            "Q(s,a) ← r(s,a) + γ Σ P(s'|s,a) U(s'),  with r and P drawn from the posterior",
-            f"{number(reward)} + {number(gamma)} × {term(future)} = {number(q)}",
-            "It drew a new world, and solved it.",
-            model.known[: model.n_known].tolist(),
-        )
+        numbers = f"{number(reward)} + {number(gamma)} × {term(future)} = {number(q)}"
+        equation = "Q(s,a) ← r(s,a) + γ Σ P(s'|s,a) U(s'),  with r and P drawn from the posterior"
+        solved = model.known[: model.n_known].tolist()
+        return Explanation(numbers, "It drew a new world, and solved it.", solved, None, equation)

@@ -1,7 +1,6 @@
 import numpy as np
 
-from rlsuite.agents.explaining.formulas import Explanation, whole_return
-from rlsuite.agents.explaining.rerun import Replay
+from rlsuite.agents.explaining.formulas import whole_return
 from rlsuite.agents.parts.schedules import schedule
 from rlsuite.agents.parts.trajectory import Trajectory
 from rlsuite.agents.settings import Alpha, EveryVisit
@@ -50,5 +49,4 @@ class DirectUtilityEstimation(PassiveAgent):
     def is_full(self) -> bool:
         return self.trajectory.is_full()
 
-    def _explain(self, replay: Replay) -> Explanation:
-        return whole_return(replay, "U(s)")
+    _explain = whole_return

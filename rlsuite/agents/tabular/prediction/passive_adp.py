@@ -53,7 +53,6 @@ class PassiveADP(ModelLearner, PassiveAgent):
         got = replay.twin_at("back_up", 1).u[replay.s]
         states = [call.s for call in replay.calls("back_up")]
         return Explanation(
-            "U(s) ← Σ P(s'|s) [r + γ U(s')]",
             expected(replay, range(self.n_actions), self.gamma, replay.before.u, got),
             f"P is counted from experience. Planning made {counted(len(states), 'backup')}.",
             states,

@@ -1,10 +1,9 @@
 import numpy as np
-from pydantic import Field
 
 from rlsuite.agents.explaining.formulas import Explanation, ending, one_step
 from rlsuite.agents.explaining.rerun import Replay
 from rlsuite.agents.parts.schedules import schedule
-from rlsuite.agents.settings import Alpha
+from rlsuite.agents.settings import Alpha, Lambda
 from rlsuite.agents.tabular.prediction.base import PassiveAgent, PassiveSettings
 from rlsuite.jit import rule
 
@@ -22,8 +21,7 @@ class TemporalDifference(PassiveAgent):
 
     class Settings(PassiveSettings):
         alpha: Alpha = "10/(9+n)"
-        lam: float = Field(0.0, ge=0, le=1)
-        """trace decay λ"""
+        lam: Lambda = 0.0
 
     def setup(self) -> None:
         super().setup()
@@ -67,8 +65,8 @@ class TemporalDifference(PassiveAgent):
         alpha, trace = replay.alphas()[traced.index(s)], before.trace[s] + 1
         earlier = traced if len(traced) > 1 else []
         return Explanation(
-            "U(s) ← U(s) + α [r + γ U(s') − U(s)] e(s)",
-            one_step(replay, replay.change("u"), alpha, future, trace=trace),
+            one_step(replay, replay.change(), alpha, future, trace=trace),
             ending(replay) + " Earlier states move too, each by its own trace e." * bool(earlier),
             earlier,
+            equation="U(s) ← U(s) + α [r + γ U(s') − U(s)] e(s)",
         )

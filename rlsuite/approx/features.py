@@ -105,6 +105,31 @@ class Scaled(Features):
         self.scaler.fit(points)
 
 
+class Sampling(Scaled):
+    """Fits itself to the first `needed` points of a stream, and then stays as it is."""
+
+    growing = ("sample",)
+
+    def __init__(self, scaler: Scaler, needed: int) -> None:
+        super().__init__(scaler)
+        self.sample, self.sampled = np.zeros((needed, len(scaler.centre))), 0
+
+    @property
+    def placed(self) -> bool:
+        return not len(self.sample)
+
+    def watch(self, x: Floats) -> None:
+        if not self.placed:
+            self.sample[self.sampled] = x
+            self.sampled += 1
+            if self.sampled == len(self.sample):
+                self.fit(self.sample)
+
+    def fit(self, points: Floats) -> None:
+        super().fit(points)
+        self.sample = self.sample[:0].copy()
+
+
 class Polynomial(Scaled):
     """Every product of up to `degree` coordinates. Degree 1 is a constant and the coordinates."""
 

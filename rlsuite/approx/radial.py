@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from rlsuite.approx.clustering import METHODS
-from rlsuite.approx.sampling import Sampling
+from rlsuite.approx.features import Sampling
 from rlsuite.approx.scaler import Scaler
 from rlsuite.arrays import Floats
 from rlsuite.errors import RlsuiteError

@@ -1,6 +1,7 @@
 """scikit-learn's regressors, described and saved as data."""
 
 import ast
+import contextlib
 import functools
 from collections.abc import Callable
 from typing import Any
@@ -50,14 +51,9 @@ def describe(regressor: Any) -> str | Callable[[], Any]:
     """Text that `build` reads or, where no text can (as for a pipeline), a function."""
     cls = type(regressor)
     if _regressors().get(cls.__name__) is cls:
-        text = (
-            f"{cls.__name__}({', '.join(f'{k}={v!r}' for k, v in regressor.get_params().items())})"
-        )
-        try:
-            build(text)
-        except RlsuiteError:
-            pass
-        else:
+        given = ", ".join(f"{key}={value!r}" for key, value in regressor.get_params().items())
+        with contextlib.suppress(RlsuiteError):
+            build(text := f"{cls.__name__}({given})")
             return text
     from sklearn.base import clone
 

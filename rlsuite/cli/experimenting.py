@@ -1,55 +1,30 @@
-"""What `compare`, `run` and `tune` share: their options, and carrying an experiment out."""
-
-from __future__ import annotations
+"""What `compare`, `run` and `tune` share: carrying an experiment out, and reporting it."""
 
 import contextlib
 import logging
 from collections.abc import Callable, Iterator
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Any
 
-from typer import Option
-
+from rlsuite.cli import options
+from rlsuite.cli.output import as_json_text, stdout_reserved
+from rlsuite.cli.progress import progress_bar
 from rlsuite.errors import RlsuiteError
+from rlsuite.experiments.api import Comparison, Progress, conduct, each_note_once, failure_line
+from rlsuite.experiments.design import Design
+from rlsuite.experiments.plan import Plan
+from rlsuite.experiments.workers import hired
 
-if TYPE_CHECKING:
-    from rlsuite.experiments.api import Comparison, Progress
-    from rlsuite.experiments.plan import Plan
 
-Episodes = Annotated[int | None, Option(help="Episodes in each run.  [default: 10000]")]
-Steps = Annotated[int | None, Option(help="Steps in each run, in place of episodes.")]
-FirstSeed = Annotated[int | None, Option("--seed", help="The first seed.  [default: 0]")]
-Cap = Annotated[
-    int | None, Option(help="Cut episodes short.  [default: the world's limit, or 10000]")
-]
-Masks = Annotated[
-    bool, Option("--masks", help="Obey the action masks of another library's environment.")
-]
-RankBy = Annotated[
-    str | None,
-    Option(
-        metavar="MEASURE",
-        help="policy_loss, value_error, regret, return, eval_return, total_return or length.  "
-        "[default: policy_loss where the model is known]",
-    ),
-]
-Out = Annotated[
-    Path | None,
-    Option(metavar="DIR", help="The folder; the same command continues it.  [default: in runs/]"),
-]
-Workers = Annotated[int, Option(metavar="N", help="Processes to use on this machine.")]
-Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
-TensorBoard = Annotated[
-    bool, Option("--tensorboard", help="Write each run's curves for TensorBoard.")
-]
+def design_of(command: str, flags: dict[str, Any], **more: Any) -> Design:
+    """A flag with the name of one of a design's keys gives that key, unless `more` does."""
+    given = {key: value for key, value in flags.items() if key in Design.model_fields}
+    given["settings"] = options.agent_settings(flags["agent_set"], gamma=flags["gamma"])
+    given["env_settings"] = options.assignments("--env-set", flags["env_set"])
+    return Design.of(command, given | more)
 
 
 @contextlib.contextmanager
 def working() -> Iterator[Progress]:
-    from rlsuite.cli.output import stdout_reserved
-    from rlsuite.cli.progress import progress_bar
-    from rlsuite.experiments.api import each_note_once
-
     try:
         with stdout_reserved(), each_note_once(), progress_bar(1) as update:
             yield update
@@ -59,20 +34,12 @@ def working() -> Iterator[Progress]:
 
 
 def carry_out(
-    make_plan: Callable[[], Plan],
-    workers: int,
-    scheduler: str | None,
-    as_json: bool,
-    **options: Any,
+    make_plan: Callable[[], Plan], workers: int, scheduler: str | None, as_json: bool, **more: Any
 ) -> None:
-    from rlsuite.cli.output import as_json_text
-    from rlsuite.experiments.api import conduct
-    from rlsuite.experiments.workers import hired
-
     with working() as progress:
         plan = make_plan()
         with hired(workers, scheduler) as pool:
-            result = conduct(plan, pool, progress=progress, **options)
+            result = conduct(plan, pool, progress=progress, **more)
     print(as_json_text(as_data(result)) if as_json else result)
     refuse_failures(result)
 
@@ -82,8 +49,6 @@ def as_data(result: Comparison) -> dict[str, Any]:
 
 
 def refuse_failures(result: Comparison) -> None:
-    from rlsuite.experiments.api import failure_line
-
     if result.failures:
         line = failure_line(result.failures)
         raise RlsuiteError(f"{line} (the others are kept; the same command tries again)")

@@ -1,6 +1,8 @@
-"""What `collect`, `fit` and `distill` share: opening a run, and keeping an agent as one."""
+"""What the commands that use a saved run share: opening it, playing it, and keeping a new one."""
 
+from collections.abc import Iterator
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,8 @@ from rlsuite.envs.recipe import recipe_of
 from rlsuite.errors import RlsuiteError
 from rlsuite.protocols import Policy, offers
 from rlsuite.training.config import RunConfig
+from rlsuite.training.measures import trial_returns
+from rlsuite.training.run import episode_cap, passes_masks
 from rlsuite.training.storage import folder
 
 
@@ -32,6 +36,12 @@ def trained_player(
     saved.set_clock(world)
     rules = {key: getattr(saved.config, key) for key in ("env", "masks", "max_episode_steps")}
     return player, world, RunConfig().updated(str(run), **rules)
+
+
+def returns_of(agent: Any, env: gym.Env, config: RunConfig, seed: int, n: int) -> Iterator[float]:
+    """Those of `n` episodes that follow the agent's policy, by the rules in `config`."""
+    cap, masks = episode_cap(env, config.max_episode_steps), passes_masks(env, config.masks)
+    return islice(trial_returns(agent, env, seed, cap, masks), n)
 
 
 def check_vacant(out: Path | None) -> None:

@@ -2,14 +2,17 @@
 
 import ast
 import tomllib
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
 
 from rlsuite.errors import RlsuiteError
+from rlsuite.files import writing
 
 ENV_HELP = "A built-in world, a world file, or any Gymnasium id."
 AGENT_HELP = "A built-in agent, FILE.py, module:Class, or an installed plug-in."
+_SEPARATORS = {".csv": ",", ".tsv": "\t"}
 
 Json = Annotated[bool, Option("--json", help="Print one JSON object on stdout.")]
 Gamma = Annotated[float | None, Option(help="The discount.  [default: the world's own, or 0.99]")]
@@ -23,12 +26,51 @@ EnvSet = Annotated[
 ]
 RunAgent = Annotated[str | None, Option(help="The run's plug-in agent, if it has one.")]
 RunEnv = Annotated[str | None, Option(help="The run's environment, if it is a module's.")]
+Force = Annotated[bool, Option("--force", help="Replace FILE if it exists.")]
+Cap = Annotated[
+    int | None, Option(help="Cut episodes short.  [default: the world's limit, or 10000]")
+]
+Masks = Annotated[
+    bool, Option("--masks", help="Obey the action masks of another library's environment.")
+]
+
+# Those of `compare`, `run` and `tune`.
+Episodes = Annotated[int | None, Option(help="Episodes in each run.  [default: 10000]")]
+Steps = Annotated[int | None, Option(help="Steps in each run, in place of episodes.")]
+FirstSeed = Annotated[int | None, Option("--seed", help="The first seed.  [default: 0]")]
+RankBy = Annotated[
+    str | None,
+    Option(
+        metavar="MEASURE",
+        help="policy_loss, value_error, regret, return, eval_return, total_return or length.  "
+        "[default: policy_loss where the model is known]",
+    ),
+]
+ExperimentOut = Annotated[
+    Path | None,
+    Option(metavar="DIR", help="The folder; the same command continues it.  [default: in runs/]"),
+]
+Workers = Annotated[int, Option(metavar="N", help="Processes to use on this machine.")]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
+TensorBoard = Annotated[
+    bool, Option("--tensorboard", help="Write each run's curves for TensorBoard.")
+]
 
 
 def agent_settings(given: list[str] | None, **flags: Any) -> dict[str, Any]:
     """Those of --set, under any that were given by a flag of their own, such as --gamma."""
     named = {key: value for key, value in flags.items() if value is not None}
     return assignments("--set", given) | named
+
+
+def separator_for(out: Path, force: bool) -> str:
+    """That of the table which --out names. A file that may not be written is refused."""
+    if out.suffix.lower() not in _SEPARATORS:
+        raise RlsuiteError(f"--out is {out}; give a name that ends in .csv or .tsv")
+    with writing(out):
+        if out.exists() and not force:
+            raise RlsuiteError(f"{out} exists; choose another name, or add --force")
+    return _SEPARATORS[out.suffix.lower()]
 
 
 def assignments(flag: str, given: list[str] | None) -> dict[str, Any]:

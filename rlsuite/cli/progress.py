@@ -18,13 +18,8 @@ def progress_bar(total: float | None) -> Iterator[Update]:
     """Yields `update(done, note)`. Where stderr is no terminal, it prints a line now and then."""
     console = Console(stderr=True)
     note = progress.TextColumn("{task.description}", markup=False)
-    parts = (
-        progress.BarColumn(),
-        progress.TaskProgressColumn(),
-        progress.TimeRemainingColumn(),
-        note,
-    )
-    bar = progress.Progress(*parts, console=console, transient=True)
+    parts = progress.BarColumn(), progress.TaskProgressColumn(), progress.TimeRemainingColumn()
+    bar = progress.Progress(*parts, note, console=console, transient=True)
     task = bar.add_task("", total=total)
     due = time.monotonic() + (_QUIET_SECONDS if console.is_terminal else _LINE_SECONDS)
 

@@ -9,14 +9,13 @@ import unicodedata
 from pathlib import Path
 from typing import Any, Literal, Self
 
-import tomli_w
 from pydantic import Field, field_validator, model_validator
 
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.experiments.measures import MEASURES
 from rlsuite.files import check_format, read_toml
 from rlsuite.settings import Settings
-from rlsuite.training.config import BUDGETS, DEFAULT_EPISODES, Count, RunConfig, Seed
+from rlsuite.training.config import BUDGETS, DEFAULT_EPISODES, Count, RunConfig, Seed, fits_toml
 
 FORMAT = 1
 _MOST = {"agents": 64, "envs": 16}
@@ -94,13 +93,11 @@ def name_text(name: str | type) -> str:
 
 def _check_data(settings: dict[str, Any]) -> None:
     for key, value in settings.items():
-        try:
-            tomli_w.dumps({key: value})
-        except TypeError:
+        if not fits_toml(value):
             raise ValueError(
                 f"{key} is {value!r:.40}, which an experiment cannot record; "
                 "give a number, text or a list, or leave it out"
-            ) from None
+            )
 
 
 class Design(Settings):

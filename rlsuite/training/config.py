@@ -51,7 +51,7 @@ class RunConfig(Settings):
 
     def check_recordable(self) -> None:
         for key, value in self.env_settings.items():
-            if not _fits(value):
+            if not fits_toml(value):
                 raise RlsuiteError(
                     f"a run's folder cannot record the setting {key}={value!r:.40}; leave it out, "
                     "or give a number, text or list"
@@ -60,7 +60,7 @@ class RunConfig(Settings):
     def as_data(self) -> dict[str, Any]:
         """Without what TOML cannot hold, such as a policy's array: the checkpoint has that."""
         data = {key: value for key, value in self if value is not None}
-        data["settings"] = {key: value for key, value in self.settings.items() if _fits(value)}
+        data["settings"] = {key: value for key, value in self.settings.items() if fits_toml(value)}
         return data
 
     def write(self, path: Path) -> None:
@@ -71,7 +71,7 @@ class RunConfig(Settings):
 BUDGETS = {"episodes", "steps"}
 
 
-def _fits(value: Any) -> bool:
+def fits_toml(value: Any) -> bool:
     try:
         tomli_w.dumps({"value": value})
     except TypeError:

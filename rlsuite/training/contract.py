@@ -5,6 +5,7 @@ import itertools
 import random
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -48,10 +49,11 @@ def _require(condition: Any, mistake: str) -> None:
 class _Trial:
     """An agent, in the loop that a user would write."""
 
-    def __init__(self, subject: "_Subject") -> None:
-        self.subject = subject
-        self.env = make_env(subject.env)
-        self.agent = make_agent(subject.cls, self.env, seed=1, **subject.settings)
+    def __init__(self, cls: type, env: str, settings: dict[str, Any]) -> None:
+        self.cls, self.settings = cls, settings
+        self.twin = partial(_Trial, cls, env, settings)  # makes another, as this one began
+        self.env = make_env(env)
+        self.agent = make_agent(cls, self.env, seed=1, **settings)
         self.obs, self.info = self.env.reset(seed=1)
         self.length = 0
 
@@ -87,12 +89,6 @@ class _Trial:
         )
 
 
-class _Subject(NamedTuple):
-    cls: type
-    env: str
-    settings: dict[str, Any]
-
-
 def acts_legally(trial: _Trial) -> None:
     trial.train("gym")
 
@@ -103,7 +99,7 @@ def repeats_with_the_same_seed(trial: _Trial) -> None:
         return random.getstate(), legacy[1].tobytes(), legacy[2]
 
     before = shared_generators()
-    first, second = trial.actions(), _Trial(trial.subject).actions()
+    first, second = trial.actions(), trial.twin().actions()
     fix = "draw from np.random.default_rng(seed), kept on self"
     _require(shared_generators() == before, f"it uses a global generator; {fix}")
     _require(first == second, f"two agents with one seed acted differently; {fix}")
@@ -125,7 +121,7 @@ def predict_changes_nothing(trial: _Trial) -> None:
         _require(trial.env.action_space.contains(first), f"predict gave the illegal {first!r}")
         _require(np.array_equal(first, second), "predict varies; break ties the same way each time")
         taken.append(trial.step())
-    undisturbed = _Trial(trial.subject).actions(len(taken))
+    undisturbed = trial.twin().actions(len(taken))
     _require(taken == undisturbed, "calling predict changed later actions; it must only read")
 
 
@@ -150,15 +146,15 @@ def survives_an_abandoned_episode(trial: _Trial) -> None:
 
 def continues_from_a_checkpoint(trial: _Trial) -> None:
     trial.needs(protocols.Saveable)
-    twin = _Trial(trial.subject)
+    twin = trial.twin()
     for each in trial, twin:
         each.actions(_STEPS // 2)
         each.actions(1 if each.length == 0 else 0)
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "agent.npz")
         archive.write(file, {"agent": saving.describe(twin.agent, twin.env)})
-        code = {key: value for key, value in trial.subject.settings.items() if callable(value)}
-        twin.agent = saving.load(file, trial.subject.cls, **code)
+        code = {key: value for key, value in trial.settings.items() if callable(value)}
+        twin.agent = saving.load(file, trial.cls, **code)
     mistake = "a loaded agent acted differently; state_dict must hold everything, the generator too"
     _require(trial.actions() == twin.actions(), mistake)
 
@@ -166,7 +162,7 @@ def continues_from_a_checkpoint(trial: _Trial) -> None:
 def engines_agree(trial: _Trial) -> None:
     if reason := why_not_compiled(trial.agent, trial.env, masks=False):
         raise _Skip(f"it runs on the gym engine only: {reason}")
-    twin = _Trial(trial.subject)
+    twin = trial.twin()
     first, second = trial.train("compiled"), twin.train("gym")
     tables = zip(_leaves(trial.agent.state_dict()), _leaves(twin.agent.state_dict()), strict=True)
     same = all(itertools.starmap(np.array_equal, [(first.returns, second.returns), *tables]))
@@ -180,13 +176,12 @@ def _leaves(state: Any) -> Iterator[Any]:
 
 def _learns(trial: _Trial, world: TinyWorld) -> None:
     trial.needs(protocols.Policy)
-    cls, _, settings = trial.subject
     try:
-        agent = make_agent(cls, world.env(), seed=1, **settings)
+        agent = make_agent(trial.cls, world.env(), seed=1, **trial.settings)
     except RlsuiteError as error:
         raise _Skip(f"it cannot be made for a world of 3 states and 4 actions: {error}") from None
     try:
-        with plugins.blaming(cls), np.errstate(all="ignore"):
+        with plugins.blaming(trial.cls), np.errstate(all="ignore"):
             mistake = world.mistake(agent)
     except RlsuiteError as error:
         mistake = f"it failed in a world where {world.about}: {error}"
@@ -219,14 +214,14 @@ _FOUNDATIONS = (acts_legally, repeats_with_the_same_seed)
 
 
 def check_agent(agent: str | type, env: str, settings: dict[str, Any]) -> list[Finding]:
-    subject = _Subject(agent_class(agent), env, settings)
+    cls = agent_class(agent)
     findings, broken = [], False
     for check in _CHECKS:
-        name, trial = check.__name__.replace("_", " "), _Trial(subject)
+        name, trial = check.__name__.replace("_", " "), _Trial(cls, env, settings)
         try:
             if broken:
                 raise _Skip("fix the failure above first")
-            with plugins.blaming(subject.cls):
+            with plugins.blaming(cls):
                 check(trial)
             findings.append(Finding(name, "ok"))
         except _Skip as reason:

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from rlsuite.errors import require_extra
 from rlsuite.files import writing
-from rlsuite.training.history import History
 from rlsuite.training.run import Run
 
 _POINTS_PER_WRITE = 500
@@ -36,10 +35,8 @@ class TensorBoardLog:
         self._written = first_episode
 
     def __call__(self, run: Run) -> None:
-        self.write(run.history)
-
-    def write(self, history: History) -> None:
         """Writing is far slower than learning, so a fast run's episodes are averaged in groups."""
+        history = run.history
         new = range(self._written, history.episodes)
         self._written = history.episodes
         group = max(1, math.ceil(len(new) / _POINTS_PER_WRITE))

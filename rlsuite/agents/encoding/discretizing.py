@@ -9,8 +9,8 @@ from gymnasium import spaces
 
 from rlsuite.agents.encoding.coordinates import Coordinates
 from rlsuite.approx.clustering import METHODS
+from rlsuite.approx.features import Sampling
 from rlsuite.approx.radial import RadialBasis
-from rlsuite.approx.sampling import Sampling
 from rlsuite.approx.scaler import Scaler
 from rlsuite.arrays import Floats, check_table_size
 from rlsuite.errors import RlsuiteError

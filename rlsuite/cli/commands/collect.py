@@ -6,8 +6,6 @@ from typer import Argument, Option
 from rlsuite.cli import options
 from rlsuite.errors import RlsuiteError
 
-_SEPARATORS = {".csv": ",", ".tsv": "\t"}
-
 
 def collect(
     out: Annotated[Path, Option(metavar="FILE", help="The .csv or .tsv file to write.")],
@@ -22,7 +20,7 @@ def collect(
     seed: Annotated[int, Option(min=0, help="Seeds the environment and the actions.")] = 0,
     agent: options.RunAgent = None,
     env_set: options.EnvSet = None,
-    force: Annotated[bool, Option("--force", help="Replace FILE if it exists.")] = False,
+    force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
     """Record a dataset of steps, for `rlsuite fit`."""
@@ -30,16 +28,12 @@ def collect(
     from rlsuite.cli.offline import trained_player
     from rlsuite.cli.output import as_json_text, stdout_reserved
     from rlsuite.cli.progress import progress_bar
-    from rlsuite.files import replacing, writing
+    from rlsuite.files import replacing
     from rlsuite.offline.datasets.writing import DatasetWriter
     from rlsuite.offline.recording import record
     from rlsuite.training.config import RunConfig
 
-    if (separator := _SEPARATORS.get(out.suffix.lower())) is None:
-        raise RlsuiteError(f"--out is {out}; give a name that ends in .csv or .tsv")
-    with writing(out):
-        if not force and out.exists():
-            raise RlsuiteError(f"{out} exists; choose another name, or add --force")
+    separator = options.separator_for(out, force)
     with stdout_reserved(), progress_bar(steps) as update:
         if run and env_set:
             raise RlsuiteError("a run is followed in its own environment; drop --env-set")
@@ -53,10 +47,8 @@ def collect(
             raise RlsuiteError(
                 "give a run's folder to follow its agent, or only --env to act at random"
             )
-        writer, config = (
-            DatasetWriter(world, steps),
-            config.updated("collect", steps=steps, seed=seed),
-        )
+        writer = DatasetWriter(world, steps)
+        config = config.updated("collect", steps=steps, seed=seed)
         seen = record(
             world, predict, epsilon, config, lambda now: update(now.history.steps, "recording")
         )

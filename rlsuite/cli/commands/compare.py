@@ -1,13 +1,13 @@
 from typing import Annotated
 
-from typer import Option
+from typer import Context, Option
 
 from rlsuite.cli import entries, options
-from rlsuite.cli import experimenting as shared
 from rlsuite.errors import RlsuiteError
 
 
 def compare(
+    context: Context,
     agents: Annotated[
         list[str] | None,
         Option(metavar="A,B", help="Agents, plug-ins, or the planners vi, pi, mpi and lp."),
@@ -24,9 +24,9 @@ def compare(
         ),
     ] = None,
     seeds: Annotated[int | None, Option(help="Runs of each agent.  [default: 10]")] = None,
-    episodes: shared.Episodes = None,
-    steps: shared.Steps = None,
-    seed: shared.FirstSeed = None,
+    episodes: options.Episodes = None,
+    steps: options.Steps = None,
+    seed: options.FirstSeed = None,
     gamma: options.Gamma = None,
     agent_set: Annotated[
         list[str] | None,
@@ -36,39 +36,26 @@ def compare(
         list[str] | None,
         Option("--env-set", metavar="KEY=VALUE", help="A setting of every environment."),
     ] = None,
-    max_episode_steps: shared.Cap = None,
-    masks: shared.Masks = False,
-    rank_by: shared.RankBy = None,
+    max_episode_steps: options.Cap = None,
+    masks: options.Masks = False,
+    rank_by: options.RankBy = None,
     points: Annotated[int | None, Option(help="Points on each curve.  [default: 50]")] = None,
-    out: shared.Out = None,
-    workers: shared.Workers = 1,
-    scheduler: shared.Scheduler = None,
-    tensorboard: shared.TensorBoard = False,
+    out: options.ExperimentOut = None,
+    workers: options.Workers = 1,
+    scheduler: options.Scheduler = None,
+    tensorboard: options.TensorBoard = False,
     as_json: options.Json = False,
 ) -> None:
     """Rank agents over many seeds, with curves and a report."""
-    from rlsuite.experiments.design import Design
+    from rlsuite.cli import experimenting
     from rlsuite.experiments.plan import Plan
 
     named = [each for text in agents or [] for each in entries.entries("--agents", text)]
     named += [entries.entry("--agent", text) for text in agent or []]
     if not named:
         raise RlsuiteError("name the agents to compare, as in --agents q,sarsa")
-    given = {
-        "agents": named,
-        "envs": [entries.entry("--env", text) for text in env or ["grid4x3"]],
-        "settings": options.agent_settings(agent_set, gamma=gamma),
-        "env_settings": options.assignments("--env-set", env_set),
-        "seeds": seeds,
-        "seed": seed,
-        "episodes": episodes,
-        "steps": steps,
-        "max_episode_steps": max_episode_steps,
-        "masks": masks,
-        "rank_by": rank_by,
-        "points": points,
-    }
-    design = Design.of("compare", given)
-    shared.carry_out(
+    envs = [entries.entry("--env", text) for text in env or ["grid4x3"]]
+    design = experimenting.design_of("compare", context.params, agents=named, envs=envs)
+    experimenting.carry_out(
         lambda: Plan(design), workers, scheduler, as_json, out=out, tensorboard=tensorboard
     )

@@ -25,31 +25,26 @@ def distill(
     as_json: options.Json = False,
 ) -> None:
     """Turn a trained agent into a reflex agent, which maps states straight to actions."""
-    import itertools
     import statistics
 
     import rlsuite
     from rlsuite.cli import agent_report, offline
     from rlsuite.cli.output import as_json_text, stdout_reserved
     from rlsuite.offline import distilling
-    from rlsuite.training.measures import known_model, trial_returns
-    from rlsuite.training.run import episode_cap, passes_masks
+    from rlsuite.training.measures import known_model
 
     offline.check_vacant(out)
     with stdout_reserved():
         teacher, world, config = offline.trained_player(run, agent, env)
-        settings = {"gamma": getattr(teacher, "gamma", None)} | options.assignments(
-            "--set", agent_set
-        )
+        settings = {"gamma": getattr(teacher, "gamma", None)} | options.agent_settings(agent_set)
         if "seed" in settings:
             raise rlsuite.RlsuiteError("the seed is not a setting of the agent; use --seed")
         config = config.updated("distill", agent="reflex", seed=seed)
         student = rlsuite.make_agent("reflex", world, seed=seed, **settings)
         distilling.distill(teacher, student, world, samples, config)
         path = offline.keep(student, world, config, out, run.name)
-        rules = episode_cap(world, config.max_episode_steps), passes_masks(world, config.masks)
         before, after = (
-            statistics.fmean(itertools.islice(trial_returns(each, world, seed, *rules), episodes))
+            statistics.fmean(offline.returns_of(each, world, config, seed, episodes))
             for each in (teacher, student)
         )
         found = agent_report.figures(student, known_model(student, world))

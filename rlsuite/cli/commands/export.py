@@ -5,9 +5,6 @@ from typing import Annotated
 from typer import Option
 
 from rlsuite.cli import options
-from rlsuite.errors import RlsuiteError
-
-_SEPARATORS = {".csv": ",", ".tsv": "\t"}
 
 
 def export(
@@ -17,23 +14,18 @@ def export(
     ] = None,
     gamma: options.Gamma = None,
     env_set: options.EnvSet = None,
-    force: Annotated[bool, Option("--force", help="Replace FILE if it exists.")] = False,
+    force: options.Force = False,
 ) -> None:
     """Write a finite world as a table, to edit and use again with --env."""
     import rlsuite
     from rlsuite.cli.output import stdout_reserved
     from rlsuite.envs.files.export import table_of
-    from rlsuite.files import replacing, writing
+    from rlsuite.files import replacing
 
-    if out is not None:
-        if out.suffix.lower() not in _SEPARATORS:
-            raise RlsuiteError(f"--out is {out}; give a name that ends in .csv or .tsv")
-        with writing(out):
-            if out.exists() and not force:
-                raise RlsuiteError(f"{out} exists; choose another name, or add --force")
+    separator = options.separator_for(out, force) if out else ","
     with stdout_reserved():
         world = rlsuite.make_env(env, **options.assignments("--env-set", env_set))
-        content = table_of(world, gamma, _SEPARATORS[out.suffix.lower()] if out else ",")
+        content = table_of(world, gamma, separator)
     if out is None:
         # As bytes, so that names survive a console that is not UTF-8.
         sys.stdout.buffer.write(content)

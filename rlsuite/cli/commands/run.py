@@ -1,9 +1,9 @@
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from rlsuite.cli import experimenting as shared
 from rlsuite.cli import options
 
 
@@ -16,23 +16,19 @@ def run(
         list[str] | None,
         Option(metavar="NAME", help="A plug-in or module that the file may import."),
     ] = None,
-    out: shared.Out = None,
-    workers: shared.Workers = 1,
-    scheduler: shared.Scheduler = None,
-    tensorboard: shared.TensorBoard = False,
+    out: options.ExperimentOut = None,
+    workers: options.Workers = 1,
+    scheduler: options.Scheduler = None,
+    tensorboard: options.TensorBoard = False,
     as_json: options.Json = False,
 ) -> None:
     """Run the experiment that a TOML file describes."""
+    from rlsuite.cli import experimenting
     from rlsuite.experiments.design import Design
     from rlsuite.experiments.plan import Plan
 
     design = Design.read(config, seeds=seeds, episodes=episodes, steps=steps)
-    shared.carry_out(
-        lambda: Plan(design, config, trust or ()),
-        workers,
-        scheduler,
-        as_json,
-        out=out,
-        name=config.stem,
-        tensorboard=tensorboard,
+    make_plan = partial(Plan, design, config, trust or ())
+    experimenting.carry_out(
+        make_plan, workers, scheduler, as_json, out=out, name=config.stem, tensorboard=tensorboard
     )

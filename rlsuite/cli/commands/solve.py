@@ -60,11 +60,8 @@ def solve(
     if as_json:
         keys = ("start_value", "values", "policy", "policies", "error_bound", "iterations")
         names = {"state_names": mdp.state_names, "action_names": mdp.action_names}
-        print(
-            as_json_text(
-                {key: getattr(solution, key) for key in keys} | names | {"seconds": seconds}
-            )
-        )
+        found = {key: getattr(solution, key) for key in keys}
+        print(as_json_text(found | names | {"seconds": seconds}))
         return
     limit = f", {horizon:,} steps to go" if horizon else ""
     print(policy_text(world, mdp, solution.policy, solution.values))

@@ -29,12 +29,8 @@ def train(
     eval_every: Annotated[
         int | None, Option(metavar="N", help="Log policy loss and more every N episodes.")
     ] = None,
-    max_episode_steps: Annotated[
-        int | None, Option(help="Cut episodes short.  [default: the world's limit, or 10000]")
-    ] = None,
-    masks: Annotated[
-        bool, Option("--masks", help="Obey the action masks of another library's environment.")
-    ] = False,
+    max_episode_steps: options.Cap = None,
+    masks: options.Masks = False,
     out: Annotated[
         Path | None, Option(metavar="DIR", help="The run's folder.  [default: new, under runs/]")
     ] = None,

@@ -2,14 +2,14 @@ import re
 import shlex
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Context, Option
 
 from rlsuite.cli import entries, options
-from rlsuite.cli import experimenting as shared
 from rlsuite.errors import RlsuiteError
 
 
 def tune(
+    context: Context,
     agent: Annotated[str, Option(help=options.AGENT_HELP)] = "q",
     env: Annotated[str, Option(help=options.ENV_HELP)] = "grid4x3",
     search: Annotated[
@@ -25,48 +25,35 @@ def tune(
     ] = 30,
     seeds: Annotated[int, Option(help="Runs in each trial.")] = 5,
     confirm_seeds: Annotated[int, Option(min=1, help="New seeds to confirm the best on.")] = 20,
-    episodes: shared.Episodes = None,
-    steps: shared.Steps = None,
-    seed: shared.FirstSeed = None,
+    episodes: options.Episodes = None,
+    steps: options.Steps = None,
+    seed: options.FirstSeed = None,
     gamma: options.Gamma = None,
     agent_set: options.Set = None,
     env_set: options.EnvSet = None,
-    max_episode_steps: shared.Cap = None,
-    masks: shared.Masks = False,
-    rank_by: shared.RankBy = None,
-    out: shared.Out = None,
-    workers: shared.Workers = 1,
-    scheduler: shared.Scheduler = None,
+    max_episode_steps: options.Cap = None,
+    masks: options.Masks = False,
+    rank_by: options.RankBy = None,
+    out: options.ExperimentOut = None,
+    workers: options.Workers = 1,
+    scheduler: options.Scheduler = None,
     as_json: options.Json = False,
 ) -> None:
     """Search for an agent's best settings, and confirm them on new seeds."""
+    from rlsuite.cli import experimenting
     from rlsuite.cli.output import as_json_text
-    from rlsuite.experiments.design import Design
     from rlsuite.experiments.tuning import BEST, Tuner
     from rlsuite.experiments.workers import hired
 
-    given = {
-        "agents": entries.entry("--agent", agent),
-        "envs": entries.entry("--env", env),
-        "settings": options.agent_settings(agent_set, gamma=gamma),
-        "env_settings": options.assignments("--env-set", env_set),
-        "seeds": seeds,
-        "seed": seed,
-        "episodes": episodes,
-        "steps": steps,
-        "max_episode_steps": max_episode_steps,
-        "masks": masks,
-        "rank_by": rank_by,
-        "points": 10,
-        "average": "mean",
-    }
-    with shared.working() as progress:
-        tuner = Tuner(Design.of("tune", given), dict(map(_space, search or [])))
+    given = {"agents": entries.entry("--agent", agent), "envs": entries.entry("--env", env)}
+    design = experimenting.design_of("tune", context.params, **given, points=10, average="mean")
+    with experimenting.working() as progress:
+        tuner = Tuner(design, dict(map(_space, search or [])))
         with hired(workers, scheduler) as pool:
             tuned = tuner.tune(pool, out, trials, confirm_seeds, progress)
     config = tuned.out / BEST
     if as_json:
-        more = {"config": config, "confirmation": shared.as_data(tuned.confirmation)}
+        more = {"config": config, "confirmation": experimenting.as_data(tuned.confirmation)}
         print(as_json_text(tuned._asdict() | more))
     else:
         found = ", ".join(
@@ -77,7 +64,7 @@ def tune(
         print(f"Its mean {tuned.measure} was {tuned.search_score:.4g} in the search. On new seeds:")
         print(f"\n{tuned.confirmation}")
         print(f"Train with: rlsuite train --config {shlex.quote(str(config))}{_vouching(given)}")
-    shared.refuse_failures(tuned.confirmation)
+    experimenting.refuse_failures(tuned.confirmation)
 
 
 def _space(text: str) -> tuple[str, Any]:

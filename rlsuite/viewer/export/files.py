@@ -1,5 +1,6 @@
 """Saving what a window shows, never over another file."""
 
+import contextlib
 import io
 import itertools
 import os
@@ -35,10 +36,7 @@ def save_as_new(path: Path, content: bytes) -> Path:
         path.parent.mkdir(parents=True, exist_ok=True)
         for attempt in itertools.count(1):
             chosen = path if attempt == 1 else path.with_stem(f"{path.stem}-{attempt}")
-            try:
-                with chosen.open("xb") as file:
-                    file.write(content)
-            except FileExistsError:
-                continue
-            break
+            with contextlib.suppress(FileExistsError), chosen.open("xb") as file:
+                file.write(content)
+                break
     return chosen

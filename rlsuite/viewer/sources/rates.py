@@ -8,12 +8,9 @@ from rlsuite.agents.tabular.base import TabularAgent
 
 def rates_of(agent: Any, obs: Any, action: Any = None) -> dict[str, float]:
     """α as last used for `action` (or the most tried one), and ε for the next visit to `obs`."""
-    given = {
-        "α": getattr(agent, "alpha", None),
-        "ε": getattr(
-            getattr(agent, "exploration", None), "epsilon", getattr(agent, "epsilon", None)
-        ),
-    }
+    exploration = getattr(agent, "exploration", None)
+    explorer = exploration if hasattr(exploration, "epsilon") else agent
+    given = {"α": getattr(agent, "alpha", None), "ε": getattr(explorer, "epsilon", None)}
     rates = {}
     for name, rate in given.items():
         if isinstance(rate, int | float):
@@ -27,9 +24,8 @@ def rates_of(agent: Any, obs: Any, action: Any = None) -> dict[str, float]:
     return rates
 
 
-def _updates(agent: Any, s: int, action: Any) -> int:
+def _updates(agent: TabularAgent, s: int, action: Any) -> int:
     """The n that α goes by, which a class names in `_alpha_counts`."""
-    counts = getattr(agent, getattr(agent, "_alpha_counts", "state_visits"))[s]
-    return (
-        counts.max() if action is None or not counts.ndim else counts[agent._actions.index(action)]
-    )
+    counts = getattr(agent, agent._alpha_counts)[s]
+    is_by_action = action is not None and counts.ndim
+    return counts[agent._actions.index(action)] if is_by_action else counts.max()

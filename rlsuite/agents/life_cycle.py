@@ -33,7 +33,7 @@ class Learner(Agent):
     _actions: Any  # turns an action into its number (`index`), and back (`element`)
     legal: Bools  # the last mask shown for each state
     _cells: Any = None  # if set, there are no states until it has seen enough to be `placed`
-    _states: Any
+    _states: Any  # likewise numbers the observations, where they have numbers
 
     def setup(self) -> None:
         self.largest_reward = 0.0
@@ -162,15 +162,13 @@ class Learner(Agent):
         return allowed
 
     def _look_up(self, obs: Any) -> int:
-        """The state of an observation that is only asked about."""
-        raise NotImplementedError
+        """The state of an observation that is only asked about. By default, its number."""
+        return self._states.index(obs)
 
-    def _enter(self, obs: Any) -> int:
-        """The state of an observation that the agent is to act on."""
-        raise NotImplementedError
+    _enter = _look_up  # the state of one that the agent is to act on
 
     def _enter_both(self, obs: Any, next_obs: Any) -> tuple[int, int]:
-        raise NotImplementedError
+        return self._states.index(obs), self._states.index(next_obs)
 
     def _best(self, s: int, legal: Bools) -> Any:
         return first_best(self._preferences(s), legal)

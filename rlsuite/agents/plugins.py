@@ -22,13 +22,17 @@ def installed() -> dict[str, importlib.metadata.EntryPoint]:
     return {point.name: point for point in importlib.metadata.entry_points(group=ENTRY_POINT_GROUP)}
 
 
+def is_plugin(name: str) -> bool:
+    return ":" in name or name.lower().endswith(".py") or name in installed()
+
+
 def find(name: str, built_in: list[str]) -> type:
     """The class for "FILE.py", "FILE.py:Class", "module:Class" or an entry point's name."""
     file, _, wanted = name.rpartition(":") if ".py:" in name.lower() else (name, "", "")
     is_file = file.lower().endswith(".py")
     if is_file and not Path(file).is_file():
         raise RlsuiteError(f"there is no plug-in file {file}; check the path")
-    if not is_file and ":" not in name and name not in installed():
+    if not is_plugin(name):
         raise unknown("agent", name, [*built_in, *installed()], "see `rlsuite list`")
     try:
         if is_file:

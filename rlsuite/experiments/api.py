@@ -89,14 +89,14 @@ def _publish(plan: Plan, folder: Folder, failures: list[dict[str, Any]]) -> Comp
     standings = [Standings(plan, folder, e) for e in range(len(plan.envs))]
     if not any(each.series for each in standings):
         raise RlsuiteError(failure_line(failures))
-    tables.write_all(folder.path, standings)
+    summary = [row for each in standings for row in each.summary()]
+    pairs = [row for each in standings for row in each.pair_rows()]
+    tables.write_all(folder.path, standings, summary, pairs)
     pictures = list(plots.draw_all(plan.design, standings))
     for picture in pictures:
         folder.write(f"plots/{picture.name}.png", picture.png)
         folder.write(f"plots/{picture.name}.svg", picture.svg)
-    folder.write("report.html", report.page(plan, folder, standings, pictures, failures))
-    summary = [row for each in standings for row in each.summary()]
-    pairs = [row for each in standings for row in each.pair_rows()]
+    folder.write("report.html", report.page(plan, standings, pictures, failures))
     text = "\n\n".join(map(tables.text, standings))
     return Comparison(folder.path, summary, pairs, failures, text)
 

@@ -73,14 +73,9 @@ def _expanded(entries: list[Entry], shared: dict[str, Any]) -> list[Entry]:
 
 def _code_in(agents: list[Entry], envs: list[Entry]) -> list[str]:
     """The names that import something."""
-    installed = plugins.installed()
-    code = [e.text for e in agents if e.name not in AGENTS and _is_plugin(e.text, installed)]
+    code = [e.text for e in agents if e.name not in AGENTS and plugins.is_plugin(e.text)]
     code += [e.text for e in envs if ":" in e.text and not is_world_file(e.text)]
     return list(dict.fromkeys(code))
-
-
-def _is_plugin(name: str, installed: Collection[str]) -> bool:
-    return ":" in name or name.lower().endswith(".py") or name in installed
 
 
 def _agent(entry: Entry) -> Part:
@@ -89,8 +84,10 @@ def _agent(entry: Entry) -> Part:
         raise RlsuiteError(f"{entry.label}: the seed is not a setting of the agent; remove it")
     if name in AGENTS or name in PLANNERS:
         return part
-    if isinstance(name, str) and not _is_plugin(name, installed := plugins.installed()):
-        raise unknown("agent", name, [*AGENTS, *PLANNERS, *installed], "see `rlsuite list`")
+    if isinstance(name, str) and not plugins.is_plugin(name):
+        raise unknown(
+            "agent", name, [*AGENTS, *PLANNERS, *plugins.installed()], "see `rlsuite list`"
+        )
     cls = agent_class(name)
     if isinstance(name, str) and cls.__module__.startswith("_rlsuite_plugin_"):
         file = name if name.lower().endswith(".py") else name.rpartition(":")[0]

@@ -11,7 +11,7 @@ import tomli_w
 
 from rlsuite.agents.registry import agent_class
 from rlsuite.experiments import tables
-from rlsuite.experiments.folder import DESIGN, Folder, as_data
+from rlsuite.experiments.folder import DESIGN, as_data
 from rlsuite.experiments.measures import MEASURES
 from rlsuite.experiments.plan import Plan
 from rlsuite.experiments.plots import Plot
@@ -60,11 +60,7 @@ _METHOD = (
 
 
 def page(
-    plan: Plan,
-    folder: Folder,
-    standings: list[Standings],
-    plots: list[Plot],
-    failures: list[dict[str, Any]],
+    plan: Plan, standings: list[Standings], plots: list[Plot], failures: list[dict[str, Any]]
 ) -> str:
     design = plan.design
     title = design.title or f"A comparison on {', '.join(env.label for env in plan.envs):.120}"
@@ -79,7 +75,7 @@ def page(
         body += _standings(each)
     if plots:
         body += _curves(plots, design.average)
-    body += _policies(folder, standings)
+    body += _policies(standings)
     body += _provenance(plan, standings)
     head = (
         '<!doctype html><html lang="en"><meta charset="utf-8">'
@@ -148,7 +144,7 @@ def _curves(plots: list[Plot], average: str) -> Iterator[str]:
         yield f'<img alt="A plot of {plot.title}" src="{source}">'
 
 
-def _policies(folder: Folder, standings: list[Standings]) -> Iterator[str]:
+def _policies(standings: list[Standings]) -> Iterator[str]:
     yield _tag("h2", "Policies")
     yield _tag(
         "p",
@@ -160,8 +156,8 @@ def _policies(folder: Folder, standings: list[Standings]) -> Iterator[str]:
         yield _tag("h3", each.env.label)
         shown = []
         for series in each.ranked + each.planners:
-            seed, key = each.typical_run(series)
-            if policy := folder.record(key).get("policy"):
+            seed, policy = each.typical_policy(series)
+            if policy:
                 shown.append((series.agent.label, "" if seed is None else f"seed {seed}", policy))
         if not shown:
             yield _tag("p", "None to show: the world has no known model, or is too large.")

@@ -64,7 +64,7 @@ class Standings:
     """One environment's results."""
 
     def __init__(self, plan: Plan, folder: Folder, e: int) -> None:
-        self.env: Part = plan.envs[e]
+        self._folder, self.env = folder, plan.envs[e]
         self.preflight: Preflight = plan.preflights[e]
         self.measure, self.average = self.preflight.rank_by, plan.design.average
         self.series = [s for a in range(len(plan.agents)) if (s := _load(plan, folder, e, a))]
@@ -103,12 +103,11 @@ class Standings:
         with np.errstate(invalid="ignore"):
             return float(statistics.AVERAGES[self.average](scores))
 
-    def typical_run(self, series: Series) -> tuple[int | None, str]:
-        """The run of median merit."""
-        if series.agent.is_planner:
-            return series.runs[0]
-        order = np.argsort(series.merits(self.measure), kind="stable")
-        return series.runs[order[(len(order) - 1) // 2]]
+    def typical_policy(self, series: Series) -> tuple[int | None, dict[str, Any] | None]:
+        """The seed of the run of median merit, and the policy that it recorded."""
+        merits = np.zeros(1) if series.agent.is_planner else series.merits(self.measure)
+        seed, key = series.runs[np.argsort(merits, kind="stable")[(len(merits) - 1) // 2]]
+        return seed, self._folder.record(key).get("policy")
 
     def summary(self) -> list[dict[str, Any]]:
         return [self._summary_row(series) for series in self.ranked + self.planners]

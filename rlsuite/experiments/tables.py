@@ -13,17 +13,16 @@ from rlsuite.experiments.measures import COUNTS, HEADLINE, MEASURES
 from rlsuite.experiments.results import Standings
 from rlsuite.files import replacing
 
+Rows = list[dict[str, Any]]
 _PAIR_COLUMNS = ("env", "agent", "other", "probability", "low", "high", "p_value", "separated")
 AVERAGE_NAMES = {"iqm": "interquartile mean", "mean": "mean"}
 
 
-def write_all(folder: Path, standings: list[Standings]) -> None:
+def write_all(folder: Path, standings: list[Standings], summary: Rows, pairs: Rows) -> None:
     header = ("env", "agent", "seed", *COUNTS, *MEASURES)
     _write(folder / "results.csv", header, _results(standings))
-    summary = [row for each in standings for row in each.summary()]
     _write(folder / "summary.csv", list(summary[0]), (row.values() for row in summary))
-    pairs = (row.values() for each in standings for row in each.pair_rows())
-    _write(folder / "pairs.csv", _PAIR_COLUMNS, pairs)
+    _write(folder / "pairs.csv", _PAIR_COLUMNS, (row.values() for row in pairs))
 
 
 def _results(standings: list[Standings]) -> Iterator[list[Any]]:

@@ -1,9 +1,10 @@
 """Compiles rules so that they store and fail as Python would, and a user's knows on which line."""
 
 import ctypes
+import logging
 import math
 import operator
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 from llvmlite.ir import IntType, Ret
@@ -173,8 +174,15 @@ class _Lowering(typed_passes.NativeLowering):
         return cls(context, library, about, code, **more)
 
 
+@cache
+def _announce() -> None:
+    """Says once why the program has gone quiet. Loading from the cache needs no pipeline."""
+    logging.getLogger("rlsuite").info("Compiling, which takes a few seconds the first time...")
+
+
 class Pipeline(compiler.CompilerBase):
     def define_pipelines(self) -> list[Any]:
+        _announce()
         pipeline = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
         swap = {typed_passes.NativeLowering: _Lowering}
         pipeline.passes = [(swap.get(step, step), about) for step, about in pipeline.passes]

@@ -10,7 +10,7 @@ from types import MethodType
 from typing import Any
 
 import numba
-from numba.core import caching, event
+from numba.core import caching
 
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import checks, lowering
@@ -87,8 +87,7 @@ def _specialise(dispatcher: Any, struct: Struct, kinds: list[Any]) -> Callable[.
         with contextlib.suppress(RuntimeError):  # raised when no cache folder is writable
             dispatcher._cache = _Cache(dispatcher.py_func)
     try:
-        with event.install_listener("numba:compile", _Announcer()):
-            return dispatcher.compile(signature)
+        return dispatcher.compile(signature)
     except checks.TooNarrow as narrow:
         owner, field, kind = narrow.args
         for part in [part for part in struct._tree() if lowering.type_of(part) == owner]:
@@ -124,17 +123,3 @@ class _Cache(caching.FunctionCache):
         with contextlib.suppress(OSError):
             self.flush()
             super().save_overload(*entry)
-
-
-class _Announcer(event.Listener):
-    """Says once why the program has gone quiet. Loading from the cache raises no such event."""
-
-    announced = False
-
-    def on_start(self, _: Any) -> None:
-        if not _Announcer.announced:
-            _Announcer.announced = True
-            log.info("Compiling, which takes a few seconds the first time...")
-
-    def on_end(self, _: Any) -> None:
-        pass

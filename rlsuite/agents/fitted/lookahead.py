@@ -6,7 +6,7 @@ from pydantic import Field
 from rlsuite.agents.encoding.actions import Levels, is_continuous
 from rlsuite.agents.fitted.base import BatchAgent, BatchSettings, Ridge
 from rlsuite.agents.parts.replay import check_room
-from rlsuite.agents.parts.rollouts import LinearDynamics
+from rlsuite.agents.parts.rollouts import LinearDynamics, draw_plans
 from rlsuite.agents.settings import Epsilon
 from rlsuite.approx.features import OneHot
 from rlsuite.approx.linear import LeastSquares
@@ -49,9 +49,8 @@ class Lookahead(BatchAgent):
         size = n_features if self._on_beliefs else self._seen.size
         self._regression = LeastSquares(n_features, 2 + size, settings.ridge)
         check_room("plans", settings.plans, max(n_features, settings.horizon))
-        self.dynamics = LinearDynamics(
-            self.n_actions, n_features, size, settings.plans, settings.horizon, self.rng
-        )
+        plans = draw_plans(self.n_actions, settings.plans, settings.horizon, self.rng)
+        self.dynamics = LinearDynamics(self.n_actions, n_features, size, plans)
 
     def fit_to(self, steps: Any) -> None:
         self.features.fit(steps.x)

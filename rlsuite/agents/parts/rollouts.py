@@ -11,19 +11,11 @@ from rlsuite.jit import Struct, compiled
 class LinearDynamics(Struct):
     """`weights[a] @ φ` is the reward, the chance of ending, and the change in each coordinate."""
 
-    def __init__(
-        self,
-        n_actions: int,
-        n_features: int,
-        size: int,
-        n_plans: int,
-        horizon: int,
-        rng: np.random.Generator,
-    ) -> None:
+    def __init__(self, n_actions: int, n_features: int, size: int, plans: np.ndarray) -> None:
         check_table_size(n_features * size, n_actions)
         self.weights = np.zeros((n_actions, 2 + size, n_features))
         self.low, self.high = np.zeros(size), np.zeros(size)
-        self.plans = _draw_plans(n_actions, n_plans, horizon, rng)
+        self.plans = plans
         self.scratch_outcome = np.zeros(2 + size)
 
     def keep_within(self, states: Floats) -> None:
@@ -52,7 +44,7 @@ class LinearDynamics(Struct):
                 states[plan, i] = min(max(moved, self.low[i]), self.high[i])
 
 
-def _draw_plans(n_actions: int, n_plans: int, horizon: int, rng: np.random.Generator) -> np.ndarray:
+def draw_plans(n_actions: int, n_plans: int, horizon: int, rng: np.random.Generator) -> np.ndarray:
     """(horizon, plans). Drawn once, so that planning is the same whenever it is asked for.
 
     Every first action is followed by the same continuations, so that luck favours none. These

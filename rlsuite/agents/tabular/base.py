@@ -46,14 +46,6 @@ class TabularAgent(Learner):
         self.visits[s, a] += 1
         self.state_visits[s] += 1
 
-    def _look_up(self, obs: Any) -> int:
-        return self._states.index(obs)
-
-    _enter = _look_up
-
-    def _enter_both(self, obs: Any, next_obs: Any) -> tuple[int, int]:
-        return self._states.index(obs), self._states.index(next_obs)
-
     def _greedy_actions(self, legal: Bools) -> np.ndarray:
         """`predict` for every state at once."""
         if self._replaces("predict"):

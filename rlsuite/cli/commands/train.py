@@ -1,12 +1,13 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Context, Option
 
 from rlsuite.cli import options
 
 
 def train(
+    context: Context,
     agent: Annotated[str | None, Option(help=options.AGENT_HELP + "  [default: q]")] = None,
     env: Annotated[str | None, Option(help=options.ENV_HELP + "  [default: grid4x3]")] = None,
     episodes: Annotated[int | None, Option(help="Episodes to train for.  [default: 10000]")] = None,
@@ -47,21 +48,13 @@ def train(
     """Train an agent, and score it against the optimum."""
     from rlsuite.cli import training
     from rlsuite.cli.output import stdout_reserved
+    from rlsuite.training.config import RunConfig
 
     settings = options.agent_settings(agent_set, gamma=gamma, policy=policy, discretize=discretize)
-    flags = {
-        "agent": agent,
-        "env": env,
-        "episodes": episodes,
-        "steps": steps,
-        "seed": seed,
-        "engine": engine,
-        "eval_every": eval_every,
-        "max_episode_steps": max_episode_steps,
-        "masks": masks or None,
-        "settings": settings,
-        "env_settings": options.assignments("--env-set", env_set),
-    }
+    env_settings = options.assignments("--env-set", env_set)
+    # A flag with the name of one of a config's keys gives that key.
+    flags = {key: value for key, value in context.params.items() if key in RunConfig.model_fields}
+    flags |= {"masks": masks or None, "settings": settings, "env_settings": env_settings}
     outputs = training.Outputs(render, record, tensorboard)
     with stdout_reserved():
         outputs.check()

@@ -1,7 +1,3 @@
-from typing import Any
-
-import numpy as np
-
 from rlsuite.agents.encoding.numbering import Numbering, Unseen
 from rlsuite.agents.explaining.formulas import Explanation
 from rlsuite.agents.explaining.rerun import Replay
@@ -33,11 +29,8 @@ class RandomAgent(TabularAgent):
     def choose(self, s: int) -> int:
         return any_action(self.legal[s], self.rng)
 
-    def _preferences(self, states: Any) -> Floats:
-        return self.legal[states].astype(np.float64)
-
-    def _probabilities(self, s: int) -> Floats:
-        return self.legal[s] / self.legal[s].sum()
+    def _probabilities(self, s: int | slice) -> Floats:
+        return self.legal[s] / self.legal[s].sum(axis=-1, keepdims=True)
 
     def _explain(self, replay: Replay) -> Explanation:
         legal = int(self.legal[replay.s].sum())

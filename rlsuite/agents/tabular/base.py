@@ -18,9 +18,17 @@ class TabularAgent(Learner):
     _alpha_counts = "state_visits"  # the table that holds the n of α's schedule
     _learned_table = "u"  # the table that an update changes
 
-    def __init__(self, *spaces: gym.Space, discretize: str | None = None, **rest: Any) -> None:
+    def __init__(
+        self,
+        observation_space: gym.Space,
+        action_space: gym.Space,
+        *,
+        seed: int | None = None,
+        discretize: str | None = None,
+        **settings: Any,
+    ) -> None:
         self.discretize = discretize
-        super().__init__(*spaces, **rest)
+        super().__init__(observation_space, action_space, seed=seed, **settings)
 
     def setup(self) -> None:
         super().setup()

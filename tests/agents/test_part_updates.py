@@ -125,4 +125,4 @@ def test_the_limits_on_size_count_every_number():
     with pytest.raises(RlsuiteError, match="lower memory"):
         check_room("memory", 10_001, 10_000)
     with pytest.raises(RlsuiteError, match="too large for memory"):
-        LinearDynamics(2, 10_000, 5_001, 1, 1, np.random.default_rng(0))
+        LinearDynamics(2, 10_000, 5_001, np.zeros((1, 1), int))

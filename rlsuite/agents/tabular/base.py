@@ -16,6 +16,7 @@ class TabularAgent(Learner):
 
     widest_unrolled = 8
     _alpha_counts = "state_visits"  # the table that holds the n of α's schedule
+    _learned_table = "u"  # the table that an update changes
 
     def __init__(
         self,
@@ -52,14 +53,6 @@ class TabularAgent(Learner):
     def _notice(self, s: int, a: int, s_next: int) -> None:
         self.visits[s, a] += 1
         self.state_visits[s] += 1
-
-    def _look_up(self, obs: Any) -> int:
-        return self._states.index(obs)
-
-    _enter = _look_up
-
-    def _enter_both(self, obs: Any, next_obs: Any) -> tuple[int, int]:
-        return self._states.index(obs), self._states.index(next_obs)
 
     def _greedy_actions(self, legal: Bools) -> np.ndarray:
         """`predict` for every state at once."""

@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field
 from rlsuite.agents.encoding.actions import numbered
 from rlsuite.agents.encoding.coordinates import Coordinates
 from rlsuite.agents.encoding.features import FeatureSetting, make_features
-from rlsuite.agents.life_cycle import Learner
+from rlsuite.agents.life_cycle import NOWHERE, Learner
 from rlsuite.agents.parts.choosing import Chooser, spread_over_best
 from rlsuite.agents.parts.replay import Step
 from rlsuite.agents.parts.schedules import Schedule, schedule
@@ -21,6 +21,7 @@ from rlsuite.mdp.tables import traits_of
 # No true value is this many times the largest reward.
 _DIVERGED = 1e9
 _ASKED = 3
+_FREE = {(s, t): min({0, 1, 2} - {s, t}) for s in range(3) for t in range(NOWHERE, 3)}
 
 Hidden = Annotated[
     list[Annotated[int, Field(ge=1)]],
@@ -72,6 +73,7 @@ class ApproximateAgent(Learner):
         self.points, self._asked = np.zeros((3, self._seen.size)), np.zeros(self._seen.size)
         self.legal = np.ones((4, self.n_actions), np.bool_)
         self._phi: dict[int, Floats] = {}
+        self._latest: tuple[Any, Any] = None, None
 
     def _read_actions(self) -> Any:
         return numbered(self.action_space, type(self).__name__)
@@ -92,7 +94,7 @@ class ApproximateAgent(Learner):
 
     def rate_now(self, schedule: Schedule) -> float:
         """There are no visits to count, so a schedule's n is the step."""
-        return self.rate(schedule, self.steps + 1)
+        return schedule._at_step(self.steps + 1.0, self.episodes + 1.0)
 
     def check_size(self, value: float) -> None:
         """Stop the run if a learned value, or its error, has grown past all reason."""
@@ -118,15 +120,24 @@ class ApproximateAgent(Learner):
         return _ASKED
 
     def _enter(self, obs: Any) -> int:
-        x, here = self._seen.of(obs), self.here
+        x, here = self._coordinates(obs), self.here
         for s in here, int(here == 0):
             if s >= 0 and self.points[s].tobytes() == x.tobytes():
                 return s
         return self._put(s, x)
 
     def _enter_both(self, obs: Any, next_obs: Any) -> tuple[int, int]:
-        x_next, s = self._seen.of(next_obs), self._enter(obs)
-        return s, self._put(min({0, 1, 2} - {s, self.here}), x_next)
+        s = self._enter(obs)
+        return s, self._put(_FREE[s, self.here], self._coordinates(next_obs))
+
+    def _coordinates(self, obs: Any) -> Floats:
+        """Remembers the latest, since each observation is given three times running."""
+        key = obs if type(obs) is int else None
+        if type(obs) is np.ndarray and obs.dtype.kind != "O":
+            key = obs.dtype, obs.tobytes()
+        if key is None or key != self._latest[0]:
+            self._latest = key, self._seen.of(obs)
+        return self._latest[1]
 
     def _put(self, s: int, x: Floats) -> int:
         self.points[s], self.legal[s] = x, True

@@ -43,8 +43,10 @@ class Features(Struct):
         return self.transform(x[None])[0]
 
     def transform(self, points: Floats) -> Floats:
-        out = np.zeros((len(points), self.n))
-        self._fill_rows(np.ascontiguousarray(points, np.float64), out)
+        points = np.ascontiguousarray(points, np.float64)
+        n_points, _ = points.shape
+        out = np.zeros((n_points, self.n))
+        self._fill_rows(points, out)
         return out
 
     def watch(self, x: Floats) -> None:

@@ -66,7 +66,7 @@ class Network(Struct):
 
     def output(self, x: Floats) -> Floats:
         out = np.empty(self._shapes[-1][1])
-        self._propagate(np.ascontiguousarray(x, np.float64), out)
+        self._propagate(np.asarray(x, np.float64).ravel(), out)
         return out
 
     def forward(self, points: Floats) -> list[Floats]:

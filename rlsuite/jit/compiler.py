@@ -26,14 +26,22 @@ _OWN_SOURCE = digest_of([file.read_bytes() for file in sorted(Path(__file__).par
 def compile_method(function: Any, struct: Struct) -> Callable[..., Any]:
     if numba.config.DISABLE_JIT:
         return MethodType(function, struct)
-    call = _dispatcher(snapshot(function))
+    call, users = _dispatcher(snapshot(function)), _users_rules(struct)
     declared = [kind for name, kind in function.__annotations__.items() if name != "return"]
     if all(kind in lowering.SCALARS for kind in declared):
         # Numbers are converted to the declared types, so this needs none of Numba's slow dispatch.
         call = _specialise(call, struct, [lowering.SCALARS[kind] for kind in declared])
-    if users := _users_rules(struct):
+    elif function.__name__.startswith("_") and call.snapshot.is_ours and not users:
+        call = functools.partial(_first_call, function.__name__, call)
+    if users:
         return functools.partial(_watched, function.__name__, call, users, struct)
     return MethodType(call, struct)
+
+
+def _first_call(name: str, dispatcher: Any, struct: Struct, *given: Any) -> Any:
+    """Our classes always pass a private method the same kinds of array, so look them up once."""
+    call = _specialise(dispatcher, struct, [*map(numba.typeof, given)])
+    return struct._bind(name, MethodType(call, struct))(*given)
 
 
 def _rules(struct: Struct) -> list[Snapshot]:

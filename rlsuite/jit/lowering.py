@@ -33,7 +33,7 @@ def type_of(struct: Struct) -> StructType:
     if "_numba_type_" in vars(struct):
         return vars(struct)["_numba_type_"]
     members = {}
-    for name, (kind, offset, held) in struct._layout.items():
+    for name, (kind, offset, held, _) in struct._layout.items():
         if isinstance(kind, ArrayKind):
             dtype, order = numba.from_dtype(np.dtype(kind.dtype)), "AC"[kind.is_contiguous]
             array = types.Array(dtype, kind.rank, order, readonly=not kind.is_writeable)

@@ -11,6 +11,7 @@ from rlsuite.errors import RlsuiteError
 from rlsuite.jit.rules import is_rule
 
 NUMBERS = (bool, int, float)  # each can hold those before it
+_FORMATS: dict[type, Any] = {bool: "?", int: "q", float: "d"}
 _WORDS = 256
 _BOUND: weakref.WeakValueDictionary[int, "Struct"] = weakref.WeakValueDictionary()
 
@@ -35,6 +36,7 @@ class Field(NamedTuple):
     kind: Any  # one of NUMBERS, an ArrayKind, Generator or Struct
     offset: int
     held: Any  # keeps alive what the words point to, and stops an array being resized in place
+    cell: Any  # a view of a number's word, as its kind
 
 
 def _kind_of(value: Any, widest_unrolled: int) -> Any:
@@ -73,15 +75,13 @@ class _Number:
     def __init__(self, name: str, default: Any) -> None:
         self._name, self._default = name, default
 
-    def __get__(self, struct: "Struct | None", cls: type) -> Any:
-        field = None if struct is None else struct._layout.get(self._name)
-        if struct is None or field is None:
-            if self._default is ...:
-                raise AttributeError(f"{cls.__name__!r} object has no attribute {self._name!r}")
-            return self._default
-        if field.kind is float:
-            return struct._floats[field.offset]
-        return field.kind(struct._ints[field.offset])
+    def __get__(self, struct: Any, cls: type) -> Any:
+        try:
+            return struct._layout[self._name][3][0]
+        except (AttributeError, KeyError):
+            if self._default is not ...:
+                return self._default
+        raise AttributeError(f"{cls.__name__!r} object has no attribute {self._name!r}")
 
 
 # Its base lets a subclass be abstract, or derive from a protocol.
@@ -119,15 +119,13 @@ class Struct(metaclass=_StructClass):
     _layout: dict[str, Field]
     _bound: list[str]
     _ints: memoryview
-    _floats: memoryview
     _address: int
     _used: int
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Any:
         self, memory = super().__new__(cls), np.zeros(_WORDS, np.int64)
         self._layout, self._bound, self._used = {}, [], 0
-        self._ints, self._floats = memory.data, memory.view(np.float64).data
-        self._address = memory.ctypes.data
+        self._ints, self._address = memory.data, memory.ctypes.data
         return self
 
     def fields(self) -> Iterator[tuple[str, Any]]:
@@ -184,12 +182,14 @@ class Struct(metaclass=_StructClass):
         self._used = max(self._used, offset + len(words))
         for i, word in enumerate(words, offset):
             self._ints[i] = word
-        self._layout[name] = Field(kind, offset, None if kind in NUMBERS else value)
-        vars(self)[name] = value
-        if kind in NUMBERS:
-            del vars(self)[name]
-            if not isinstance(vars(type(self)).get(name), _Number):
-                type.__setattr__(type(self), name, _Number(name, getattr(type(self), name, ...)))
+        if kind not in NUMBERS:
+            self._layout[name], vars(self)[name] = Field(kind, offset, value, None), value
+            return None
+        cell = self._ints[offset : offset + 1].cast("B").cast(_FORMATS[kind])
+        self._layout[name] = Field(kind, offset, None, cell)
+        vars(self).pop(name, None)
+        if not isinstance(vars(type(self)).get(name), _Number):
+            type.__setattr__(type(self), name, _Number(name, getattr(type(self), name, ...)))
 
     def _lay_out(self, fields: dict[str, Any]) -> None:
         if id(self) in _BOUND:
@@ -207,11 +207,10 @@ class Struct(metaclass=_StructClass):
                     f"{name} is fixed once a {type(self).__name__} is made; pass it then, as a "
                     'formula such as "0.99^episode" if it is a rate that should fall'
                 )
-            kind, offset, held = self._layout.get(name) or (None, 0, None)
-            if kind is float and isinstance(value, float):
-                self._floats[offset] = value
-            elif type(value) is kind in NUMBERS and abs(value) < 2**63:
-                self._ints[offset] = value
+            kind, _, held, cell = self._layout.get(name) or (None, 0, None, None)
+            is_float = kind is float and isinstance(value, float)
+            if is_float or (type(value) is kind in NUMBERS and abs(value) < 2**63):
+                cell[0] = value
             elif held is None or held is not value:
                 self._store(name, value)
 
@@ -222,7 +221,7 @@ class Struct(metaclass=_StructClass):
 
     def __getstate__(self) -> dict[str, Any]:
         """Copy values only: addresses and compiled methods belong to the original."""
-        own = {"_layout", "_bound", "_ints", "_floats", "_address", "_used", *self._bound}
+        own = {"_layout", "_bound", "_ints", "_address", "_used", *self._bound}
         return dict(self.fields()) | {k: v for k, v in vars(self).items() if k not in own}
 
     def __setstate__(self, state: dict[str, Any]) -> None:

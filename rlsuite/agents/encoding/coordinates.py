@@ -74,8 +74,10 @@ class Coordinates:
         raise RlsuiteError(f"the {self._role} {' '.join(repr(element).split()):.80} {problem}")
 
     def _allows(self, values: list[float]) -> bool:
-        pairs = zip(values, self._limits, strict=True)
-        return all(low <= value <= high and value.is_integer() for value, (low, high) in pairs)
+        for value, (low, high) in zip(values, self._limits, strict=False):
+            if not (low <= value <= high and value.is_integer()):
+                return False
+        return True
 
     def element(self, x: Floats) -> Any:
         if isinstance(self.space, spaces.Discrete):

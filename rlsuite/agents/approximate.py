@@ -132,7 +132,7 @@ class ApproximateAgent(Learner):
 
     def _coordinates(self, obs: Any) -> Floats:
         """Remembers the latest, since each observation is given three times running."""
-        key = obs if type(obs) is int else None
+        key: Any = obs if type(obs) is int else None
         if type(obs) is np.ndarray and obs.dtype.kind != "O":
             key = obs.dtype, obs.tobytes()
         if key is None or key != self._latest[0]:

@@ -1,11 +1,14 @@
 """What the base classes do for every agent, against arithmetic done by hand."""
 
+import functools
+
 import gymnasium as gym
 import numpy as np
 import pytest
 
 from rlsuite import RlsuiteError
 from rlsuite.agents import QLearning
+from rlsuite.agents.parts.exploration import from_function
 from tests.agents.approximate.helpers import PLANE, feed, small
 from tests.agents.test_updates import CUT, ENDS, GO_ON
 from tests.helpers import small_agent, uncompiled
@@ -144,3 +147,33 @@ def test_a_batch_agent_fits_after_its_warmup_and_whenever_its_steps_have_grown_b
         fits.append(agent.fits)
     # 7 is the first count past 1.5 × 4, and 11 the first past 1.5 × 7.
     assert fits == [0, 0, 0, 1, 1, 1, 2, 2, 2, 2, 3]
+
+
+def test_a_schedule_without_visits_counts_episodes_from_one():
+    agent = small_agent("linear-q", alpha="1/episode")
+    uncompiled(agent.alpha)
+    for reward in 1.0, 2.0, 6.0:
+        feed(agent, (0, 0, reward, 1))
+    assert agent.value(0) == pytest.approx((1 + 2 + 6) / 3)
+
+
+@pytest.mark.parametrize("kind", [list, np.array])
+def test_an_observation_changed_in_place_is_read_anew(kind):
+    agent, obs = small("linear-q", PLANE), kind([0.0, 0.0])
+    agent.act(obs)
+    obs[0] = 1.0
+    assert agent.points[agent._enter(obs)].tolist() == [1, 0]
+
+
+def test_a_mask_for_each_part_of_an_action_allows_their_combinations():
+    agent = QLearning(SPACES[0], gym.spaces.MultiDiscrete([2, 2]))
+    agent.act(0, mask=([0, 1], [1, 1]))
+    assert agent.legal[0].tolist() == [False, False, True, True]
+
+
+def test_an_exploration_function_is_compiled_only_if_it_is_a_plain_function():
+    def hope(u, n):
+        return u + 1 / (1 + n)
+
+    assert from_function(hope).why_not_compiled() is None
+    assert "plain Python" in from_function(functools.partial(hope)).why_not_compiled()

@@ -15,6 +15,7 @@ from rlsuite.cli.training import saved_env
 from rlsuite.envs.recipe import recipe_of
 from rlsuite.envs.registry import names_code
 from rlsuite.errors import RlsuiteError
+from rlsuite.mdp.scoring import own_criterion
 from rlsuite.protocols import Policy, offers
 from rlsuite.training.config import RunConfig
 from rlsuite.training.measures import trial_returns
@@ -36,6 +37,7 @@ def trained_player(
         )
     saved.bring_up_to_date(world)
     rules = {key: getattr(saved.config, key) for key in ("env", "masks", "max_episode_steps")}
+    rules["criterion"] = saved.config.criterion or own_criterion(player)
     return player, world, RunConfig().updated(str(run), **rules)
 
 

@@ -16,6 +16,13 @@ _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 
 Json = Annotated[bool, Option("--json", help="Print one JSON object on stdout.")]
 Gamma = Annotated[float | None, Option(help="The discount.  [default: the world's own, or 0.99]")]
+Criterion = Annotated[
+    str | None,
+    Option(
+        help="discounted, or average for the reward per step.  "
+        "[default: discounted, unless an agent learns the average]"
+    ),
+]
 Set = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="A setting of the agent; repeat for more."),

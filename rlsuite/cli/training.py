@@ -65,7 +65,7 @@ def start(flags: dict[str, Any], file: Path | None, out: Path | None, outputs: O
     # Defaults are recorded too, and a policy by the name it was given.
     settings = origin_of(agent, env)[2] | config.settings
     run = Run(agent, env, config.updated("train", settings=settings))
-    if mdp := known_model(agent, env):
+    if mdp := known_model(agent, env, config.criterion):
         optimum(mdp)  # so that unbounded values are refused before the training, not after
     run.begin(out or folder.fresh(name, env_name), None if names_code(env_name) else recipe_of(env))
     return run
@@ -86,11 +86,12 @@ def _made(make: Callable[..., gym.Env], config: RunConfig, outputs: Outputs) -> 
 
 def carry_on(path: Path, flags: dict[str, Any], outputs: Outputs) -> Run:
     saved = folder.SavedRun(path)
+    recorded = dict(saved.config) | {"criterion": saved.config.criterion or "discounted"}
     for key, value in flags.items():
         if value in (None, {}) or key in _MAY_CHANGE_ON_RESUME:
             continue
         # Naming the run's own agent or environment is how a user vouches for its code.
-        if key not in ("agent", "env") and not _agrees(value, getattr(saved.config, key, None)):
+        if key not in ("agent", "env") and not _agrees(value, recorded.get(key)):
             raise RlsuiteError(
                 f"--resume continues a run as it was set up, so its {key.replace('_', ' ')} cannot "
                 "change; give only a new --episodes or --steps, or start a new run"
@@ -163,7 +164,7 @@ def report(run: Run, as_json: bool) -> str:
 
 def _report(run: Run, as_json: bool) -> str:
     history = run.history
-    mdp = known_model(run.agent, run.env)
+    mdp = known_model(run.agent, run.env, run.config.criterion)
     found = agent_report.figures(run.agent, mdp)
     if as_json:
         keys = ("episodes", "steps", "seconds", "engine", "mean_return", "run_dir")

@@ -14,6 +14,7 @@ from pydantic import Field, field_validator, model_validator
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.experiments.measures import MEASURES
 from rlsuite.files import check_format, read_toml
+from rlsuite.mdp.average.model import Criterion
 from rlsuite.settings import Settings
 from rlsuite.training.config import BUDGETS, DEFAULT_EPISODES, Count, RunConfig, Seed, fits_toml
 
@@ -111,6 +112,7 @@ class Design(Settings):
     engine: Literal["auto", "compiled", "gym"] = "auto"
     max_episode_steps: Count | None = None
     masks: bool = False
+    criterion: Criterion | None = None
     rank_by: str | None = None
     average: Literal["iqm", "mean"] = "iqm"
     plots: list[str] | None = None
@@ -188,5 +190,6 @@ class Design(Settings):
         return [self.budget * (i + 1) // count for i in range(count)]
 
     def run_config(self, seed: int) -> RunConfig:
-        shared = {key: getattr(self, key) for key in ("engine", "max_episode_steps", "masks")}
+        keys = "engine", "max_episode_steps", "masks", "criterion"
+        shared = {key: getattr(self, key) for key in keys}
         return RunConfig().updated("run", seed=seed, **{f"{self.unit}s": self.budget}, **shared)

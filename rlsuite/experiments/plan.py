@@ -23,6 +23,7 @@ from rlsuite.experiments.planners import PlannerSettings
 from rlsuite.experiments.preflight import blaming, try_out
 from rlsuite.experiments.task import Part, Task
 from rlsuite.mdp.planners import PLANNERS
+from rlsuite.mdp.scoring import own_criterion
 
 
 class Plan:
@@ -43,6 +44,10 @@ class Plan:
                     )
             self.agents = [_agent(entry) for entry in agents]
             self.envs = [_env(entry, file) for entry in envs]
+            # A ranking needs one criterion, so one agent that learns the average sets it for all.
+            learners = (agent_class(part.name) for part in self.agents if not part.is_planner)
+            if design.criterion is None and any(map(own_criterion, learners)):
+                self.design = design.model_copy(update={"criterion": "average"})
             self.preflights = [
                 try_out([next(self.tasks(e, a)) for a in range(len(agents))], design.rank_by)
                 for e in range(len(envs))

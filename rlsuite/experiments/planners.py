@@ -9,10 +9,12 @@ from pydantic import Field
 
 from rlsuite.arrays import Floats
 from rlsuite.experiments.policies import describe
+from rlsuite.mdp.average.model import judged_by
 from rlsuite.mdp.model import MDP
 from rlsuite.mdp.scoring import optimum, score
 from rlsuite.mdp.solving import solve
 from rlsuite.settings import Gamma, Settings
+from rlsuite.training.measures import rms_error
 
 _MOST_POINTS, _TIMINGS = 1000, 9
 
@@ -22,14 +24,16 @@ class PlannerSettings(Settings):
     tol: float = Field(1e-6, gt=0)
 
 
-def record(method: str, env: gym.Env, given: dict[str, Any]) -> dict[str, Any]:
+def record(
+    method: str, env: gym.Env, given: dict[str, Any], criterion: str | None
+) -> dict[str, Any]:
     settings = PlannerSettings.parse(method, given)
-    mdp = MDP.from_env(env, settings.gamma)
+    mdp = judged_by(MDP.from_env(env, settings.gamma), criterion)
     truth = optimum(mdp).values
     finite, errors = np.isfinite(truth), []
 
     def note(values: Floats) -> None:
-        errors.append(float(np.sqrt(np.mean((values[finite] - truth[finite]) ** 2))))
+        errors.append(rms_error(mdp, values[finite], truth[finite]))
 
     solve(mdp, method, tol=settings.tol, callback=note)
     # Timed apart, with nothing left to compile and nobody watching.

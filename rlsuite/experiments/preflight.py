@@ -14,9 +14,11 @@ from rlsuite.errors import RlsuiteError
 from rlsuite.experiments.measures import EXACT
 from rlsuite.experiments.planners import PlannerSettings
 from rlsuite.experiments.task import Task
+from rlsuite.mdp.average.model import judged_by
 from rlsuite.mdp.graphs import mix_rows
 from rlsuite.mdp.model import MDP
 from rlsuite.mdp.scoring import optimum
+from rlsuite.mdp.solving import chosen_method
 from rlsuite.mdp.tables import traits_of
 from rlsuite.protocols import Policy, offers
 from rlsuite.training.measures import as_followed, known_model, learned_values
@@ -26,6 +28,7 @@ from rlsuite.training.run import episode_cap
 @dataclasses.dataclass
 class Preflight:
     rank_by: str = ""
+    criterion: str | None = None
     about: str = ""
     settings: list[dict[str, Any]] = dataclasses.field(default_factory=list)  # with the defaults
     optimal: dict[str, float] = dataclasses.field(default_factory=dict)  # by measure
@@ -44,18 +47,20 @@ def try_out(tasks: list[Task], rank_by: str | None) -> Preflight:
     """`tasks` has one for each agent, all in the same environment."""
     found, passive = Preflight(optimal=dict.fromkeys(EXACT, 0.0)), True
     models: dict[float, MDP] = {}
-    offered = []
+    offered, criterion = [], tasks[0].config.criterion
     with tasks[0].make_env() as env:
         for task in tasks:
             part = task.agent
             with blaming(f"{part.label} on {task.env.label}"):
                 if part.is_planner:
                     given = PlannerSettings.parse(part.name, part.settings)
-                    mdp: MDP | None = MDP.from_env(env, given.gamma)
-                    found.settings.append(dict(given) | {"gamma": mdp and mdp.gamma})
+                    model = judged_by(MDP.from_env(env, given.gamma), criterion)
+                    chosen_method(model, part.name)
+                    found.settings.append(dict(given) | {"gamma": model.gamma})
+                    mdp: MDP | None = model
                 else:
                     agent = task.make_run(env).agent
-                    mdp = known_model(agent, env)
+                    mdp = known_model(agent, env, criterion)
                     found.settings.append(origin_of(agent, env)[2] | part.settings)
                     offered.append(_measures_of(agent, mdp, rank_by))
                     passive &= as_followed(agent) and not hasattr(agent, "q_values")
@@ -68,11 +73,18 @@ def try_out(tasks: list[Task], rank_by: str | None) -> Preflight:
         elif models and not traits_of(env).changes:
             (mdp,) = models.values()
             found.optimal |= _optimal_episode(mdp, env)
+            aim = f"discount {mdp.gamma:g}, optimal start value"
+            aim = "average reward per step, optimal gain" if criterion == "average" else aim
             found.about = (
                 f"{counted(mdp.n_states, 'state')}, {counted(mdp.n_actions, 'action')}, "
-                f"discount {mdp.gamma:g}, optimal start value {optimum(mdp).start_value:z.6g}."
+                f"{aim} {optimum(mdp).start_value:z.6g}."
             )
+        elif criterion == "average":
+            changing = "The exact measures are of the average reward per step."
+            unknown = "With no model there is no exact gain, so these are returns per episode."
+            found.notes.append(changing if models else unknown)
     wishes = ["value_error"] * passive + ["policy_loss"] * (not blind)
+    found.criterion = criterion
     wishes += ["eval_return", "total_return"]
     found.rank_by = rank_by or next(m for m in wishes if all(m in each for each in offered))
     return found

@@ -53,6 +53,11 @@ _CONVERGENCE = (
     "value iteration sweeps the states in place, outward from the best reward; one of policy "
     "iteration solves a linear system."
 )
+_AVERAGE_REWARD = (
+    "The criterion is the average reward. So a start value is a gain, the reward per step, and a "
+    "state's value is its bias, whose error leaves out any constant. Value iteration is relative "
+    "value iteration, which sweeps all states at once."
+)
 _METHOD = (
     "An interval is a 95% bootstrap interval over seeds. One agent beats another when the "
     "Mann–Whitney test gives p < 0.05, after Holm's correction for all the pairs of agents."
@@ -74,7 +79,7 @@ def page(
     for each in standings:
         body += _standings(each)
     if plots:
-        body += _curves(plots, design.average)
+        body += _curves(plots, design.average, design.criterion)
     body += _policies(standings)
     body += _provenance(plan, standings)
     head = (
@@ -128,7 +133,7 @@ def _standings(standings: Standings) -> Iterator[str]:
         yield _table(tables.effort(standings))
 
 
-def _curves(plots: list[Plot], average: str) -> Iterator[str]:
+def _curves(plots: list[Plot], average: str, criterion: str | None) -> Iterator[str]:
     yield _tag("h2", "Curves")
     yield _tag(
         "p",
@@ -136,6 +141,8 @@ def _curves(plots: list[Plot], average: str) -> Iterator[str]:
         "bootstrap interval at each point. A gap is a value that is infinite or unknown. "
         "Extreme early points may run off a plot.",
     )
+    if criterion == "average":
+        yield _tag("p", _AVERAGE_REWARD)
     for plot in plots:
         source = f"data:image/svg+xml;base64,{base64.b64encode(plot.svg).decode()}"
         meaning = MEASURES[plot.name].meaning if plot.name in MEASURES else _CONVERGENCE

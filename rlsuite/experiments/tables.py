@@ -89,7 +89,8 @@ def ranking(standings: Standings) -> list[list[str]]:
 def effort(standings: Standings) -> list[list[str]]:
     """Planners and agents side by side: a header, then what each took and what it found."""
     exact = any(series.has("policy_loss") for series in standings.series)
-    rows = [["Method", "Work", "Seconds", "Start value", "Policy loss"]]
+    worth = "Gain" if standings.preflight.criterion == "average" else "Start value"
+    rows = [["Method", "Work", "Seconds", worth, "Policy loss"]]
     for row in standings.summary():
         work = ", ".join(counted(row[f"{n}s"], n) for n in COUNTS if row[f"{n}s"] is not None)
         seconds = number(float(f"{row['seconds']:.2g}"))

@@ -105,7 +105,9 @@ def execute(task: Task) -> Record:
         try:
             with task.make_env() as env:
                 if task.agent.is_planner:
-                    record = planners.record(task.agent.name, env, task.agent.settings)
+                    record = planners.record(
+                        task.agent.name, env, task.agent.settings, task.config.criterion
+                    )
                 else:
                     record = _train(task, env)
         except (Exception, SystemExit) as error:
@@ -118,7 +120,7 @@ def _train(task: Task, env: gym.Env) -> Record:
     run, curves = task.make_run(env), _Curves(task.stops)
     history = run.go([curves])
     record = {"curves": curves.columns, "seconds": history.seconds}
-    if offers(run.agent, Policy) and (mdp := known_model(run.agent, env)):
+    if offers(run.agent, Policy) and (mdp := known_model(run.agent, env, run.config.criterion)):
         record["policy_value"] = exact_score(run.agent, mdp).policy_value
         record["policy"] = describe(learned_actions(run.agent, mdp), env, mdp)
     return record

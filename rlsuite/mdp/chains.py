@@ -16,6 +16,8 @@ _MOST_MOVES = 1e13  # in a longer episode, the chance of ending is lost in the r
 _MOST_REFINEMENTS = 10
 _DIAGONAL = 1 + 1e-15  # keeps a pivot from rounding to 0; refinement takes the excess out again
 
+_Solver = Callable[[Floats, bool], Floats]  # the flag asks for the transposed system
+
 
 class Chain:
     """A chain that is sure to end. `leak` is each state's chance of ending, discounting included.
@@ -31,7 +33,7 @@ class Chain:
         self._leaving = leak + np.bincount(self._source, self._chance, n)
         jumps = self._chance / self._leaving[self._source], self._target, transitions.indptr
         self._jumps = sparse.csr_array(jumps, (n, n))
-        self._factors: Callable[[Floats], Floats] | None = None
+        self._factors: _Solver | None = None
 
     def total(self, reward: Floats) -> Floats:
         """The expected sum of rewards. NaN where a large chain takes too long to end."""
@@ -42,6 +44,13 @@ class Chain:
         """The positive and the negative rewards summed apart, so that nothing cancels."""
         with np.errstate(all="ignore"):
             return self._sum(np.maximum(reward, 0.0)), self._sum(np.maximum(-reward, 0.0))
+
+    def occupancy(self) -> Floats:
+        """Roughly, the steps spent in each state, if about one episode starts from each."""
+        # Equal starts would make the iterative solver break down on its first step.
+        starts = 1.5 + np.sin(np.arange(len(self._leak))) / 2
+        with np.errstate(all="ignore"):
+            return self._roughly(starts, transposed=True) / self._leaving
 
     def _sum(self, reward: Floats) -> Floats:
         if not reward.any():
@@ -79,34 +88,56 @@ class Chain:
             last = worst
         return values
 
-    def _roughly(self, reward: Floats) -> Floats:
+    def _roughly(self, reward: Floats, transposed: bool = False) -> Floats:
         """(I − jumps)⁻¹ reward, where the jumps are the moves from one state to another."""
         if not (scale := np.abs(reward).max()) > 0:
             return reward
         if self._factors is None and len(reward) >= _LARGE:
             # A well-connected chain fills its factors in but converges fast; a grid is the reverse.
-            values, _ = linalg.bicgstab(self._system, reward / scale, rtol=1e-15, maxiter=100)
-            residual = np.abs(self._system @ values - reward / scale).max()
-            if residual <= 1e-13 * np.abs(values).max() < np.inf:
-                return values * scale
+            system, values = self._system.T if transposed else self._system, None
+            for _ in range(2):  # a long episode leaves it just short, and a fresh start mends that
+                values, _ = linalg.bicgstab(system, reward / scale, values, rtol=1e-15, maxiter=100)
+                residual, size = (
+                    np.abs(system @ values - reward / scale).max(),
+                    np.abs(values).max(),
+                )
+                if residual <= 1e-13 * size < np.inf:
+                    return values * scale
+                if not residual <= 1e-9 * size:
+                    break
         self._factors = self._factors or self._factor()
-        return self._factors(reward)
+        return self._factors(reward, transposed)
 
     @functools.cached_property
     def _system(self) -> sparse.csr_array:
         return _DIAGONAL * sparse.eye_array(len(self._leak), format="csr") - self._jumps
 
-    def _factor(self) -> Callable[[Floats], Floats]:
+    def _factor(self) -> _Solver:
         """Factors the transpose, which needs no row swaps. A swap would mix two states' scales."""
         n = len(self._leak)
         if n < _DENSE_BELOW:  # setting up a sparse solve would take ten times as long
             lu, pivots, _ = lapack.dgetrf(_DIAGONAL * np.eye(n) - self._jumps.toarray().T)
-            return lambda reward: lapack.dgetrs(lu, pivots, reward, trans=1)[0]
+            return lambda reward, transposed: lapack.dgetrs(lu, pivots, reward, 1 - transposed)[0]
         try:
-            factors = linalg.splu(self._system.T, diag_pivot_thresh=0.0)
+            factors = linalg.splu(_with_hubs_last(self._system).T, diag_pivot_thresh=0.0)
         except RuntimeError:  # singular to working precision
-            return lambda reward: np.full(n, np.nan)
-        return functools.partial(factors.solve, trans="T")
+            return lambda reward, transposed: np.full(n, np.nan)
+        return lambda reward, transposed: factors.solve(reward, "N" if transposed else "T")
+
+
+def _with_hubs_last(system: sparse.csr_array) -> sparse.csr_array:
+    """A state that very many lead to fills the factors in, unless it is eliminated last.
+
+    The solver leaves for last only those that lead to very many, so a hub is given moves of 0.
+    """
+    n = system.shape[0]
+    hubs = np.bincount(system.indices, minlength=n) > 10 * n**0.5
+    if not hubs.any():
+        return system
+    moves = system.tocoo()
+    back = hubs[moves.col]
+    places = np.append(moves.row, moves.col[back]), np.append(moves.col, moves.row[back])
+    return sparse.csr_array((np.append(moves.data, np.zeros(back.sum())), places), (n, n))
 
 
 def _eliminate(moves: Floats, leak: Floats, reward: Floats) -> Floats:

@@ -61,6 +61,22 @@ def staying_within(transitions: sparse.csr_array, label: np.ndarray) -> Bools:
     return stays.reshape(len(label), n_actions)
 
 
+def end_components(transitions: sparse.csr_array, actions: Bools) -> tuple[np.ndarray, Bools]:
+    """A label for each largest set of states that (S, A) `actions` can stay in and move all
+    around, and the actions that do stay. Any other state has a label of its own.
+    """
+    nowhere = np.zeros(len(actions), np.bool_)
+    # Staying put joins no states, and leaving it out lets one pass follow a whole chain.
+    waits = actions & staying_within(transitions, np.arange(len(actions)))
+    moving = actions & ~waits
+    while True:
+        label, _ = closed_classes(mix_rows(transitions, moving), nowhere)
+        staying = moving & staying_within(transitions, label)
+        if (staying == moving).all():
+            return label, moving | waits
+        moving = sustainable(transitions, staying, nowhere)
+
+
 def spreads_fast(transitions: sparse.csr_array) -> bool:
     """Whether six steps from a few states lead to thousands, as they do not on a map."""
     n_states = transitions.shape[1]

@@ -141,9 +141,7 @@ class Problem:
             choices.insert(0, q >= best - rounding.TIE * np.abs(best))
         for allowed in choices:
             if not settled.all():
-                actions, found = _toward_the_end(
-                    self.mdp, allowed[:, :-1], allowed[:, -1] | settled
-                )
+                actions, found = toward_the_end(self.mdp, allowed[:, :-1], allowed[:, -1] | settled)
                 policy = np.where(found & ~settled, actions, policy)
                 settled |= found
         return policy
@@ -152,7 +150,7 @@ class Problem:
 def unbounded(mdp: MDP, state: int, what: str) -> RlsuiteError:
     return RlsuiteError(
         f"values are unbounded at gamma = 1: from state {mdp.name_of_state(state)} an agent can "
-        f"{what}; use a gamma below 1"
+        f"{what}; use a gamma below 1, or the reward per step with --criterion average"
     )
 
 
@@ -216,7 +214,7 @@ def _safe_actions(mdp: MDP, may_stop: Bools) -> tuple[Bools, Bools]:
         allowed = sustainable(mdp.transitions, allowed & ~waits & ~doomed[:, None], may_stop)
 
 
-def _toward_the_end(mdp: MDP, allowed: Bools, stops: Bools) -> tuple[Ints, Bools]:
+def toward_the_end(mdp: MDP, allowed: Bools, stops: Bools) -> tuple[Ints, Bools]:
     """For each state that can end by `allowed` actions, the one likeliest to bring it nearer."""
     ending = np.where(allowed, mdp.ending, 0.0)
     distance = steps_to(mix_rows(mdp.transitions, allowed), stops | ending.any(axis=1))

@@ -2,12 +2,15 @@
 
 import dataclasses
 import weakref
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from rlsuite.arrays import Bools, Floats
 from rlsuite.errors import RlsuiteError
+from rlsuite.mdp.average.evaluation import long_run
+from rlsuite.mdp.average.model import AverageRewardMDP, judged_by
 from rlsuite.mdp.bellman import expectation
 from rlsuite.mdp.evaluation import evaluate_policy
 from rlsuite.mdp.model import MDP
@@ -15,13 +18,16 @@ from rlsuite.mdp.policies import as_probabilities
 from rlsuite.mdp.solving import Solution, solve
 from rlsuite.protocols import Agent, Policy, StochasticPolicy, missing, offers, sees_masks
 
+# What a policy earns from each state, and a way to get its values, which a gain does not need.
+_Worth = tuple[Floats, Callable[[], Floats]]
+
 _optima: weakref.WeakKeyDictionary[MDP, Solution] = weakref.WeakKeyDictionary()
-_latest: weakref.WeakKeyDictionary[MDP, tuple[np.ndarray, Floats]] = weakref.WeakKeyDictionary()
+_latest: weakref.WeakKeyDictionary[MDP, tuple[np.ndarray, _Worth]] = weakref.WeakKeyDictionary()
 
 
 @dataclasses.dataclass(frozen=True)
 class Score:
-    """Values from the start distribution, at the model's discount, with no time limit."""
+    """Values from the start distribution, with no time limit: discounted, or else per step."""
 
     policy_value: float
     optimal_value: float
@@ -36,32 +42,53 @@ def optimum(mdp: MDP) -> Solution:
 
 
 def values_of(mdp: MDP, policy: np.ndarray) -> Floats:
-    """V^π, kept for the latest policy: along a learning curve it is often the same again."""
+    """V^π, or under the average criterion the bias."""
+    return _remembered(mdp, policy)[1]()
+
+
+def _worth(mdp: MDP, policy: Any) -> _Worth:
+    if isinstance(mdp, AverageRewardMDP):
+        found = long_run(mdp, policy)
+        return found.gain[:-1], lambda: found.bias[:-1]
+    values = evaluate_policy(mdp, policy)
+    return values, lambda: values
+
+
+def _remembered(mdp: MDP, policy: np.ndarray) -> _Worth:
+    """Kept for the latest policy: along a learning curve it is often the same again."""
     latest = _latest.get(mdp)
     if not latest or latest[0].dtype != policy.dtype or not np.array_equal(latest[0], policy):
-        latest = _latest[mdp] = policy.copy(), evaluate_policy(mdp, policy)
+        latest = _latest[mdp] = policy.copy(), _worth(mdp, policy)
     return latest[1]
 
 
-def score(agent: Any, mdp: MDP, *, greedy: bool = True) -> Score:
+def score(agent: Any, mdp: MDP, *, greedy: bool = True, criterion: str | None = None) -> Score:
     """Score an agent, or an (S,) or (S, A) policy.
 
     By default each state takes its best or likeliest action. With `greedy=False` the policy is
-    scored as it is followed, exploration and all.
+    scored as it is followed, exploration and all. `criterion` is "discounted" or "average", and by
+    default the one that the agent learns by.
     """
     if not isinstance(mdp, MDP):
         raise RlsuiteError("score takes a model; get one with rlsuite.MDP.from_env(env)")
+    mdp = judged_by(mdp, criterion or own_criterion(agent))
     is_agent = offers(agent, Agent) or offers(agent, Policy)
     policy = policy_of(agent, mdp, greedy) if is_agent else agent
     if greedy and not is_agent and np.ndim(policy) == 2:
         policy = as_probabilities(policy, mdp.n_states, mdp.n_actions).argmax(axis=1)
     best = optimum(mdp)
-    values = values_of(mdp, policy) if is_agent else evaluate_policy(mdp, policy)
-    value = float(expectation(mdp.start, values))
+    earned, _ = (_remembered if is_agent else _worth)(mdp, policy)
+    value = float(expectation(mdp.start, earned))
     loss = best.start_value - value
     # The bound is for every state, and one with a huge value must not hide a real loss.
     noise = min(best.error_bound, 1e-8 * max(1.0, abs(best.start_value)))
     return Score(value, best.start_value, 0.0 if loss <= noise else loss)
+
+
+def own_criterion(agent: Any) -> str | None:
+    """That of an agent or its class. None is the usual one, discounted."""
+    # In a plug-in the name may well be taken, by a loss function.
+    return "average" if str(getattr(agent, "criterion", "")) == "average" else None
 
 
 def masks_for(agent: Any, mdp: MDP) -> Bools:

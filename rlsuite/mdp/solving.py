@@ -10,6 +10,8 @@ import numpy as np
 from rlsuite import display
 from rlsuite.arrays import Floats, Ints, row_max
 from rlsuite.errors import RlsuiteError, unknown
+from rlsuite.mdp.average import planners as average
+from rlsuite.mdp.average.model import AverageRewardMDP, judged_by
 from rlsuite.mdp.bellman import action_values, expectation
 from rlsuite.mdp.graphs import spreads_fast
 from rlsuite.mdp.model import MDP
@@ -24,7 +26,10 @@ _Answer = tuple[Floats, Floats, Ints, float]  # V, Q, the policy, and their erro
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Solution:
-    """The optimum. Both V* and the values of `policy` are within `error_bound` of `values`."""
+    """The optimum. Both V* and the values of `policy` are within `error_bound` of `values`.
+
+    Under the average criterion that holds for `gain`, and `values` are the `bias`.
+    """
 
     values: Floats
     q_values: Floats
@@ -33,8 +38,14 @@ class Solution:
     error_bound: float
     iterations: int
     policies: Ints | None = None  # (H, S) with a horizon; row t is for step t
+    gain: Floats | None = None  # (S,) under the average criterion: the reward per step
     # A twin of the model, since `optimum` remembers solutions for only as long as their models.
     _model: MDP | None = dataclasses.field(default=None, repr=False)
+
+    @property
+    def bias(self) -> Floats | None:
+        """(S,): the total reward in excess of the gain, under `policy`."""
+        return None if self.gain is None else self.values
 
     def _repr_png_(self) -> bytes | None:
         """How a notebook displays it."""
@@ -46,6 +57,7 @@ def solve(
     mdp: MDP,
     method: str = "auto",
     *,
+    criterion: str = "discounted",
     tol: float = 1e-6,
     horizon: int | None = None,
     callback: Callable[[Floats], object] | None = None,
@@ -55,18 +67,26 @@ def solve(
     "auto" is "vi", or "mpi" for a large discounted model in which a few steps lead everywhere.
     With a `horizon`, use backward induction over that many steps instead. `callback` is shown
     the values after each iteration.
+
+    `criterion="average"` maximises the reward per step, by "pi" or "vi". It ignores the model's
+    discount, and when an episode terminates the next begins at once.
     """
     if not isinstance(mdp, MDP):
         raise RlsuiteError("solve takes a model; get one with rlsuite.MDP.from_env(env)")
+    mdp = judged_by(mdp, criterion)
     method = chosen_method(mdp, method)
     if not 0 < tol < math.inf:
         raise RlsuiteError(f"tol is {tol}; it must be a positive number")
     show, twin = callback or (lambda values: None), dataclasses.replace(mdp)
+    if isinstance(mdp, AverageRewardMDP):
+        if horizon is not None:
+            raise RlsuiteError("the average reward is over an endless run; give it no horizon")
+        return _average(mdp, method, tol, show, twin)
     if horizon is not None:
         q, policies, bound = backward_induction(mdp, horizon, show)
         values = q.max(axis=1)
         start_value = float(mdp.start @ values)
-        return Solution(values, q, policies[0], start_value, bound, horizon, policies, twin)
+        return Solution(values, q, policies[0], start_value, bound, horizon, policies, _model=twin)
 
     problem = pose(mdp)
     _refuse_unbounded(problem)
@@ -77,15 +97,35 @@ def solve(
     values, q, policy, bound = _bracketed(problem, values, tol) or _finished(problem, values, tol)
     values += 0.0  # no negative zeros
     start_value = float(expectation(mdp.start, values))
-    return Solution(values, q, policy, start_value, bound, iterations, None, twin)
+    return Solution(values, q, policy, start_value, bound, iterations, _model=twin)
+
+
+def _average(
+    mdp: AverageRewardMDP, method: str, tol: float, show: average.Show, twin: MDP
+) -> Solution:
+    iterations = 0
+
+    def count(bias: Floats) -> None:
+        nonlocal iterations
+        iterations += 1
+        show(bias)
+
+    gain, bias, q, policy, bound = average.plan(mdp, method, tol, count)
+    start_value = float(mdp.start @ gain)
+    return Solution(bias, q, policy, start_value, bound, iterations, gain=gain, _model=twin)
 
 
 def chosen_method(mdp: MDP, method: str) -> str:
+    is_average = isinstance(mdp, AverageRewardMDP)
+    if method == "auto" and is_average:
+        return "pi"
     if method == "auto":
         is_large = mdp.n_states > LARGE and mdp.gamma < 1
         return "mpi" if is_large and spreads_fast(mdp.transitions) else "vi"
     if method not in PLANNERS:
         raise unknown("method", method, ["auto", *PLANNERS])
+    if is_average and method not in average.METHODS:
+        raise RlsuiteError(f"{method} does not plan for the average reward; use pi or vi")
     return method
 
 

@@ -41,6 +41,7 @@ def train(
     eval_every: int | None = None,
     max_episode_steps: int | None = None,
     masks: bool = False,
+    criterion: str | None = None,
 ) -> History:
     """Train for a number of `episodes` (10,000 by default) or of `steps`.
 
@@ -51,6 +52,7 @@ def train(
     eval_every: measure the agent after every so many episodes, into `History.evaluations`.
     max_episode_steps: cut episodes short; by default the environment's limit, or else 10,000.
     masks: pass `info["action_mask"]` to the agent, as is always done for rlsuite's worlds.
+    criterion: what the run is scored by, "discounted" or "average"; by default the agent's own.
     """
     config = RunConfig().updated(
         "train",
@@ -61,6 +63,7 @@ def train(
         eval_every=eval_every,
         max_episode_steps=max_episode_steps,
         masks=masks,
+        criterion=criterion,
     )
     run = Run(agent, env, config)
     if out is None:

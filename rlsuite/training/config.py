@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 
 from rlsuite.errors import RlsuiteError
 from rlsuite.files import check_format, read_toml, replacing
+from rlsuite.mdp.average.model import Criterion
 from rlsuite.settings import Settings
 
 FORMAT = 1
@@ -28,6 +29,7 @@ class RunConfig(Settings):
     eval_every: Count | None = None
     max_episode_steps: Count | None = None
     masks: bool = False
+    criterion: Criterion | None = None
     settings: dict[str, Any] = Field(default_factory=dict)
     env_settings: dict[str, Any] = Field(default_factory=dict)
 

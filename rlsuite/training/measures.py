@@ -16,8 +16,17 @@ from rlsuite.arrays import Bools, Floats, Ints
 from rlsuite.envs.recipe import recipe_of
 from rlsuite.envs.statistics import freeze_statistics
 from rlsuite.errors import RlsuiteError
+from rlsuite.mdp.average.model import criterion_of, judged_by
 from rlsuite.mdp.model import MDP
-from rlsuite.mdp.scoring import Score, masks_for, optimum, policy_of, score, values_of
+from rlsuite.mdp.scoring import (
+    Score,
+    masks_for,
+    optimum,
+    own_criterion,
+    policy_of,
+    score,
+    values_of,
+)
 from rlsuite.mdp.tables import traits_of, why_no_model
 from rlsuite.protocols import Policy, ValueFunction, offers
 from rlsuite.training.engines.base import Engine
@@ -27,10 +36,14 @@ _TRIAL_EPISODES = 10
 _TRIAL_SEED = 1 << 40  # far from any seed a person would train with
 
 
-def known_model(agent: Any, env: gym.Env) -> MDP | None:
-    """The environment's current model at the agent's discount, if it can be trusted."""
+def known_model(agent: Any, env: gym.Env, criterion: str | None = None) -> MDP | None:
+    """The environment's current model, if it can be trusted, as the agent is to be judged."""
+    if why_no_model(env):
+        return None
+    if (criterion or own_criterion(agent)) == "average":
+        return judged_by(MDP.from_env(env), "average")
     gamma = agent.gamma if hasattr(agent, "gamma") else origin_of(agent, env)[2].get("gamma")
-    return None if why_no_model(env) else MDP.from_env(env, gamma)
+    return MDP.from_env(env, gamma)
 
 
 def as_followed(agent: Any) -> bool:
@@ -74,7 +87,7 @@ def rows_by_state(agent: TabularAgent, mdp: MDP) -> list[int] | slice:
 def exact_score(agent: Any, mdp: MDP) -> Score:
     if not offers(agent, Policy):
         return Score(math.nan, optimum(mdp).start_value, math.nan)
-    return score(agent, mdp, greedy=not as_followed(agent))
+    return score(agent, mdp, greedy=not as_followed(agent), criterion=criterion_of(mdp))
 
 
 def learned_values(agent: Any, mdp: MDP) -> tuple[Floats, Bools] | None:
@@ -104,7 +117,16 @@ def value_error(agent: Any, mdp: MDP) -> float:
         truth = values_of(mdp, policy_of(agent, mdp, greedy=False))
     else:
         truth = optimum(mdp).values
-    return float(np.sqrt(np.mean((values - truth)[visited] ** 2)))
+    return rms_error(mdp, values[visited], truth[visited])
+
+
+def rms_error(mdp: MDP, values: Floats, truth: Floats) -> float:
+    return float(np.sqrt(np.mean((values - truth - offset(mdp, values, truth)) ** 2)))
+
+
+def offset(mdp: MDP, values: Floats, truth: Floats) -> float:
+    """Under the average criterion only differences of values count, so a constant is no error."""
+    return float(np.mean(values - truth)) if criterion_of(mdp) == "average" else 0.0
 
 
 def trial_returns(agent: Any, env: gym.Env, seed: int, cap: int, masks: bool) -> Iterator[float]:
@@ -117,9 +139,9 @@ def trial_returns(agent: Any, env: gym.Env, seed: int, cap: int, masks: bool) ->
 class Evaluator:
     """Takes the measures that `eval_every` logs, without touching the agent or its environment."""
 
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
-        self._mdp = known_model(engine.agent, engine.env)
+    def __init__(self, engine: Engine, criterion: str | None) -> None:
+        self._engine, self._criterion = engine, criterion
+        self._mdp = known_model(engine.agent, engine.env, criterion)
         self.regret = 0.0
         if self._mdp:
             optimum(self._mdp)  # an unbounded model is refused before any training
@@ -132,7 +154,7 @@ class Evaluator:
     def measure(self, trial_episodes: int = _TRIAL_EPISODES) -> dict[str, float]:
         engine, agent = self._engine, self._engine.agent
         if traits_of(engine.env).changes:
-            self._mdp = known_model(agent, engine.env)
+            self._mdp = known_model(agent, engine.env, self._criterion)
         if self._mdp is None or engine.visits is None:
             seed = _TRIAL_SEED + (engine.seed or 0)
             returns = trial_returns(agent, self._fresh_spare(), seed, engine.cap, engine.masks)

@@ -20,6 +20,7 @@ from rlsuite.envs.registry import names_code
 from rlsuite.errors import RlsuiteError
 from rlsuite.files import FileInUse, locked
 from rlsuite.mdp.fingerprint import fingerprint
+from rlsuite.mdp.scoring import own_criterion
 from rlsuite.mdp.tables import wrappers_of
 from rlsuite.protocols import Saveable, abandon_episode, note_masks, offers
 from rlsuite.terminal import command_line
@@ -76,10 +77,11 @@ class Run:
             "train",
             max_episode_steps=episode_cap(env, config.max_episode_steps),
             episodes=None if config.steps else config.episodes or DEFAULT_EPISODES,
+            criterion=config.criterion or own_criterion(agent),
         )
         note_masks(agent, config.masks)
         self.engine = self._choose_engine()
-        self.evaluator = Evaluator(self.engine) if config.eval_every else None
+        self.evaluator = Evaluator(self.engine, config.criterion) if config.eval_every else None
         self.history = History(agent, self.engine.name)
         self._log: EpisodeLog | None = None
         self._lock = ExitStack()

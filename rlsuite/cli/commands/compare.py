@@ -28,6 +28,7 @@ def compare(
     steps: options.Steps = None,
     seed: options.FirstSeed = None,
     gamma: options.Gamma = None,
+    criterion: options.Criterion = None,
     agent_set: Annotated[
         list[str] | None,
         Option("--set", metavar="KEY=VALUE", help="A setting of every agent; repeat for more."),

@@ -47,7 +47,7 @@ def distill(
             statistics.fmean(offline.returns_of(each, world, config, seed, episodes))
             for each in (teacher, student)
         )
-        found = agent_report.figures(student, known_model(student, world))
+        found = agent_report.figures(student, known_model(student, world, config.criterion))
     n_support, gap = len(student.support), student.duality_gap
     if as_json:
         machine = {"support_vectors": n_support, "duality_gap": gap, "run_dir": path}

@@ -25,7 +25,7 @@ def evaluate(
     with stdout_reserved(), progress_bar(episodes) as update:
         player, world, config = offline.trained_player(run, agent, env)
         with plugins.blaming(type(player)):
-            mdp = known_model(player, world)
+            mdp = known_model(player, world, config.criterion)
             found = agent_report.figures(player, mdp)
             text = "" if as_json else agent_report.text(player, world, mdp, found)
             returns = []

@@ -16,6 +16,9 @@ def solve(
         str, Option(help="auto, vi (value iteration), pi (policy iteration), mpi (modified) or lp.")
     ] = "auto",
     gamma: options.Gamma = None,
+    criterion: Annotated[
+        str, Option(help="discounted, or average for the reward per step.")
+    ] = "discounted",
     horizon: Annotated[
         int | None, Option(metavar="H", help="Plan for H steps only, by backward induction.")
     ] = None,
@@ -36,12 +39,19 @@ def solve(
     from rlsuite.mdp.solving import chosen_method
     from rlsuite.training.interrupts import killed_by_ctrl_c
 
+    if criterion == "average" and gamma is not None:
+        raise rlsuite.RlsuiteError("the average reward has no discount; drop --gamma")
+    if criterion == "average" and (render or record):
+        raise rlsuite.RlsuiteError(
+            "--render and --record show discounted planners only; drop them, or watch an agent "
+            "learn with: rlsuite train --agent differential-q --render"
+        )
     viewing.check(render, record)
     with stdout_reserved(), progress_bar(None) as update:
         world = rlsuite.make_env(env, **options.assignments("--env-set", env_set))
         mdp = rlsuite.MDP.from_env(world, gamma)
-        plan = partial(rlsuite.solve, mdp, method, tol=tol, horizon=horizon)
-        if horizon is None:
+        plan = partial(rlsuite.solve, mdp, method, criterion=criterion, tol=tol, horizon=horizon)
+        if horizon is None and criterion == "discounted":
             # Loads the planner's code first, so that the time shown is the solving alone.
             rlsuite.solve(rlsuite.MDP.from_arrays([[[1]]], [0]), chosen_method(mdp, method))
         started = time.perf_counter()
@@ -59,17 +69,33 @@ def solve(
         if render:
             mode.show()
     if as_json:
-        keys = ("start_value", "values", "policy", "policies", "error_bound", "iterations")
+        keys: tuple[str, ...] = (
+            "start_value",
+            "values",
+            "policy",
+            "policies",
+            "error_bound",
+            "iterations",
+        )
+        keys += ("gain", "bias")
         names = {"state_names": mdp.state_names, "action_names": mdp.action_names}
         found = {key: getattr(solution, key) for key in keys}
-        print(as_json_text(found | names | {"seconds": seconds}))
+        print(as_json_text(found | names | {"criterion": criterion, "seconds": seconds}))
         return
     # Rounded to the nearest, a bound could be false.
     bound = float(Context(1, ROUND_UP).create_decimal(repr(float(solution.error_bound))))
     limit = f", {horizon:,} steps to go" if horizon else ""
     print(policy_text(world, mdp, solution.policy, solution.values))
-    print(f"\nStart value {solution.start_value:.6f} (gamma = {mdp.gamma:g}{limit}).")
+    if (gain := solution.gain) is None:
+        print(f"\nStart value {solution.start_value:.6f} (gamma = {mdp.gamma:g}{limit}).")
+    else:
+        print(f"\nGain {solution.start_value:z.6f} (average reward per step, from the start).")
+        if gain.max() - gain.min() > 2 * bound:
+            print(f"It depends on the state, from {gain.min():z.6f} to {gain.max():z.6f}.")
+        if mdp.terminated.any():
+            print("When an episode terminates, the next begins at once.")
+        print("A state's value is its bias: the total reward from there in excess of the gain.")
     print(
-        f"Every value is within {bound:.1g} of the optimum. "
+        f"Every {'value' if gain is None else 'gain'} is within {bound:.1g} of the optimum. "
         f"Iterations: {solution.iterations:,}, in {seconds:.2g} s."
     )

@@ -14,6 +14,7 @@ def train(
     steps: Annotated[int | None, Option(help="Steps to train for, in place of episodes.")] = None,
     seed: Annotated[int | None, Option(help="Seeds agent and environment.  [default: 0]")] = None,
     gamma: options.Gamma = None,
+    criterion: options.Criterion = None,
     agent_set: options.Set = None,
     env_set: options.EnvSet = None,
     config: Annotated[

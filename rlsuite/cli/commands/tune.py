@@ -29,6 +29,7 @@ def tune(
     steps: options.Steps = None,
     seed: options.FirstSeed = None,
     gamma: options.Gamma = None,
+    criterion: options.Criterion = None,
     agent_set: options.Set = None,
     env_set: options.EnvSet = None,
     max_episode_steps: options.Cap = None,

@@ -39,7 +39,7 @@ class Observer:
     def _set_up(self) -> None:
         run = self._run
         self._table = traits_of(run.engine.env).mdp
-        self._mdp = known_model(self.agent, run.env)
+        self._mdp = known_model(self.agent, run.env, run.config.criterion)
         self.board = board_of(run.env, self._mdp)
         self._reader = Reader(self.agent, self._mdp)
         self._tables = Throttled(lambda: self._reader.tables(self._obs), share=0.25)
@@ -139,7 +139,8 @@ class Observer:
         mean = history.mean_return
         figures.append(("mean of last 100", number(mean) if history.episodes else "–"))
         if not math.isnan(loss):
-            figures.append(("policy loss", "∞, never ends" if loss == math.inf else number(loss)))
+            name = "loss of gain" if config.criterion == "average" else "policy loss"
+            figures.append((name, "∞, never ends" if loss == math.inf else number(loss)))
         return figures
 
     def _policy_loss(self) -> float:

@@ -12,11 +12,11 @@ from rlsuite.agents.approximate import ValueAgent
 from rlsuite.agents.tabular.base import TabularAgent
 from rlsuite.agents.tabular.control.base import ActiveAgent
 from rlsuite.arrays import Floats
-from rlsuite.mdp.evaluation import evaluate_policy
+from rlsuite.mdp.average.model import AverageRewardMDP
 from rlsuite.mdp.model import MDP
-from rlsuite.mdp.scoring import optimum, policy_of
+from rlsuite.mdp.scoring import optimum, policy_of, values_of
 from rlsuite.protocols import Policy, StochasticPolicy, offers
-from rlsuite.training.measures import as_followed, learned_values, rows_by_state
+from rlsuite.training.measures import as_followed, learned_values, offset, rows_by_state
 from rlsuite.viewer.scene.tables import Tables
 
 Result = TypeVar("Result")
@@ -47,7 +47,7 @@ class Reader:
             self._legal = None if mdp.legal.all() else mdp.legal
             if as_followed(agent):
                 self._followed = policy_of(agent, mdp, greedy=False)
-                self._exact = evaluate_policy(mdp, self._followed)
+                self._exact = values_of(mdp, self._followed)
             else:
                 self._exact = optimum(mdp).values
 
@@ -58,10 +58,19 @@ class Reader:
             tables = self._of_each_state(self._mdp)
         else:
             tables = Tables() if obs is None else self._of_one(obs)
-        tables.exact = self._exact
+        tables.exact = self._exact_for(tables)
         if self._followed is not None:
             tables.policy = self._followed
         return tables
+
+    def _exact_for(self, tables: Tables) -> Floats | None:
+        """A bias is shifted to the level of the agent's values."""
+        mdp, exact = self._mdp, self._exact
+        if not isinstance(mdp, AverageRewardMDP) or exact is None or tables.lacks("values"):
+            return exact
+        values = tables.values_at(np.arange(mdp.n_states))
+        known = np.isfinite(values)
+        return exact + offset(mdp, values[known], exact[known]) if known.any() else exact
 
     def row_of(self, obs: Any) -> int | None:
         """Without a model: the row of the tables that is about `obs`."""

@@ -1,0 +1,1 @@
+"""The average-reward criterion: its model, exact gains, planners and error bound."""

@@ -1,5 +1,6 @@
 """Any MDP as a Gymnasium environment."""
 
+import bisect
 import copy
 import warnings
 from typing import Any
@@ -59,9 +60,7 @@ class MDPEnv(gym.Env, Traits):
         i, last = mdp.offsets.item(row), mdp.offsets.item(row + 1) - 1
         if i > last:
             return MDPEnv.step(self, self._in_place_of(int(action)))
-        draw = self.np_random.random()
-        while i < last and mdp.cumulative.item(i) <= draw:
-            i += 1
+        i = bisect.bisect_right(mdp.cumulative.data, self.np_random.random(), i, last)
         reward = mdp.reward.item(i)
         if mdp.reward_std is not None and (spread := mdp.reward_std.item(i)):
             reward += spread * self.np_random.standard_normal()

@@ -17,7 +17,7 @@ class Coordinates:
         self._coordinates = coordinates.astype(np.int64)
         # Whole numbers suit tables as well as features. Gymnasium warns of a side of no length.
         high = self._coordinates.max(axis=0, initial=1)
-        self.space = gym.spaces.Box(np.zeros_like(high), high, dtype=np.int64)
+        self.space = gym.spaces.Box(self._coordinates.min(axis=0, initial=0), high, dtype=np.int64)
 
     def __call__(self, s: int) -> np.ndarray:
         return self._coordinates[s].copy()

@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import tomli_w
 
-from rlsuite.envs.files import is_world_file
+from rlsuite.envs.files import is_program, is_world_file
 from rlsuite.envs.mdp_env import MDPEnv
-from rlsuite.envs.registry import ENTRY_POINT, make_env
+from rlsuite.envs.registry import ENTRY_POINT, make_env, names_code
 from rlsuite.errors import RlsuiteError
 from rlsuite.files import replacing
 from rlsuite.mdp.tables import PLAIN_WRAPPERS, wrappers_of
+from rlsuite.reading.source import Source
 
 
 class Recipe(NamedTuple):
@@ -23,27 +24,30 @@ class Recipe(NamedTuple):
         return self
 
     def make(self, folder: Path, **extra: Any) -> gym.Env:
-        """Make the environment of the run in `folder`. A stored name never imports a module."""
-        if is_world_file(self.name):
-            beside = folder / self.name
-            return make_env(beside if beside.is_file() else self.name, **self.settings | extra)
-        if ":" in self.name:
+        """Make the environment of the run in `folder`. A stored name never runs code."""
+        if names_code(self.name) or is_program(self.name):
             raise RlsuiteError(
                 f"{folder}: its environment {self.name!r} names code to import; "
                 "if you trust it, pass it again with --env"
             )
-        return make_env(self.name, **self.settings | extra)
+        beside = folder / self.name
+        name = beside if is_world_file(self.name) and beside.is_file() else self.name
+        return make_env(name, **self.settings | extra)
 
 
 class FileRecipe(Recipe):
-    content: bytes  # the world's file as it was read, whatever has become of it since
+    source: Source  # the world's file as it was read, whatever has become of it since
 
     def store(self, folder: Path) -> Recipe:
         # A fixed name cannot collide with the run's other files.
-        copy = folder / f"world{Path(self.name).suffix.lower()}"
+        copy = folder / f"world{Path(self.source.name).suffix.lower()}"
         with replacing(copy) as file:
-            file.write(self.content)
+            file.write(self.source.content)
         return Recipe(copy.name, self.settings)
+
+    def make(self, folder: Path, **extra: Any) -> gym.Env:
+        """Its name is the user's own, and was not read from a folder."""
+        return make_env(self.name, **self.settings | extra)
 
 
 def recipe_of(env: gym.Env) -> Recipe | None:
@@ -61,5 +65,5 @@ def recipe_of(env: gym.Env) -> Recipe | None:
     if not isinstance(core, MDPEnv) or core.source is None:
         return Recipe(name, settings)
     recipe = FileRecipe(name, settings)
-    recipe.content = core.source.content
+    recipe.source = core.source
     return recipe

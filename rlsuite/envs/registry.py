@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, parse_env_id
 
-from rlsuite.envs.files import is_world_file, read_world
+from rlsuite.envs.files import is_program, is_world_file, read_world
 from rlsuite.errors import RlsuiteError
 
 if TYPE_CHECKING:
@@ -42,6 +42,9 @@ WORLDS = {
     "deep-sea": Entry("deep_sea:DeepSea"),
     "bandit": Entry("bandit:Bandit"),
     "forest": Entry("forest:Forest", time_limit=100),
+    "car-rental": Entry("car_rental:CarRental", time_limit=100),
+    "racetrack": Entry("racetrack:Racetrack"),
+    "access-control": Entry("access_control:AccessControl", time_limit=1000),
     "maze": Entry("maze:Maze"),
     "garnet": Entry("garnet:Garnet", time_limit=100),
 }
@@ -115,6 +118,8 @@ def make_env(name: str | os.PathLike[str], /, **settings: Any) -> gym.Env:
 
     _check_limit(settings)
     name = os.fspath(name)
+    if is_program(settings.get("world")):  # which would let a stored setting name code
+        raise RlsuiteError(f"{name}: a setting may not name a .py file; give that file as --env")
     if name in WORLDS:
         return _displayed(gym.make(gym_id(name), **settings))
     if not is_world_file(name):

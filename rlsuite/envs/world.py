@@ -11,6 +11,7 @@ import pydantic
 from rlsuite.arrays import Floats, Ints
 from rlsuite.envs.mdp_env import MDPEnv
 from rlsuite.envs.observations import Kind, observer
+from rlsuite.mdp.labels import coordinates_of
 from rlsuite.mdp.model import MDP
 from rlsuite.settings import Gamma, Settings
 
@@ -50,6 +51,7 @@ class TableWorld(World):
         """The discount and the observations are added to this."""
 
     def coordinates(self, n_states: int) -> Ints:
+        """For states that are not whole numbers, or tuples of them, already."""
         return np.arange(n_states)[:, None]
 
     def places(self, n_states: int) -> Floats | None:
@@ -58,12 +60,26 @@ class TableWorld(World):
 
     def build(self, render_mode: str | None) -> MDPEnv:
         mdp = self.model()
-        see = observer(self.observation, self.coordinates(mdp.n_states))
+        own = mdp._values and coordinates_of(mdp.states)
+        see = observer(self.observation, self.coordinates(mdp.n_states) if own is None else own)
         places = self.places(mdp.n_states)
         mdp = dataclasses.replace(mdp, gamma=self.gamma, observation=see, _geometry=places)
         env = MDPEnv(mdp, render_mode)
         env.places = places
         return env
+
+
+def world_of(mdp: MDP, limit: int | None = None) -> type[TableWorld]:
+    """The world of a file that holds one model."""
+
+    class Table(TableWorld):
+        defaults: ClassVar[dict[str, Any]] = {"gamma": mdp.gamma}
+        time_limit: ClassVar[int | None] = limit
+
+        def model(self) -> MDP:
+            return mdp
+
+    return Table
 
 
 class ChainWorld(TableWorld):

@@ -15,7 +15,7 @@ from gymnasium.envs.registration import EnvSpec
 
 from rlsuite.agents import plugins
 from rlsuite.agents.registry import AGENTS, agent_class
-from rlsuite.envs.files import is_world_file, read_world
+from rlsuite.envs.files import is_program, is_world_file, read_world
 from rlsuite.envs.registry import names_code
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.experiments.design import Design, Entry
@@ -80,7 +80,7 @@ def _expanded(entries: list[Entry], shared: dict[str, Any]) -> list[Entry]:
 def _code_in(agents: list[Entry], envs: list[Entry]) -> list[str]:
     """The names that import something."""
     code = [e.text for e in agents if e.name not in AGENTS and plugins.is_plugin(e.text)]
-    code += [e.text for e in envs if names_code(e.text)]
+    code += [e.text for e in envs if names_code(e.text) or is_program(e.text)]
     return list(dict.fromkeys(code))
 
 
@@ -111,7 +111,9 @@ def _env(entry: Entry, file: Path | None) -> Part:
         return Part(name, entry.label, entry.settings, specs=_specs_of(name))
     if file and (file.parent / name).is_file():
         name = str(file.parent / name)
-    return Part(name, entry.label, entry.settings, name, read_world(Path(name))[1].content)
+    source = read_world(Path(name))[1]
+    name = source.name if is_program(name) else name  # the workers get its table, not its code
+    return Part(name, entry.label, entry.settings, name, source.content)
 
 
 def _specs_of(name: str) -> tuple[EnvSpec, ...]:

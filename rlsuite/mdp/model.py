@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class MDP:
-    """An immutable, validated model. Build one with `from_env`, `from_arrays` or `from_outcomes`.
+    """An immutable, validated model. Build one with any of the `from_` methods.
 
     The outcomes of action `a` in state `s` are entries `offsets[row]:offsets[row + 1]` of the
     per-outcome arrays, where `row = s * n_actions + a`. An action with no outcomes is illegal.
@@ -41,6 +41,8 @@ class MDP:
     observation: Callable[[int], Any] | None = None  # what an agent sees; None means the index
     _masks: Any = None  # (S, A): what the environment's `action_mask` says, though all are legal
     _geometry: Any = None  # for pictures: a grid, a FrozenLake map's rows, or each state's x and y
+    _values: tuple[Sequence[Any], Sequence[Any]] | None = None  # a user's own states and actions
+    cut_mass: float = 0.0  # the most probability that any step has lost to the tails of its draws
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "gamma", validation.check_gamma(self.gamma))
@@ -98,6 +100,27 @@ class MDP:
         return model_of_matrices(cls, P, R, gamma, start)
 
     @classmethod
+    def from_function(
+        cls,
+        step: Callable[[Any, Any, Any], tuple[Any, float, bool]],
+        start: Any,
+        actions: Iterable[Any] | Callable[[Any], Iterable[Any]],
+        gamma: float = 0.99,
+        *,
+        tail: float = 1e-12,
+        max_states: int = 100_000,
+    ) -> MDP:
+        """The exact model of `step(state, action, rng)`, over the states that `start` leads to.
+
+        `step` returns the next state, the reward and whether the episode has ended. `start` is a
+        state or a function of `rng`, and `actions` a sequence or a function of the state. An
+        unbounded draw loses at most `tail` of its mass.
+        """
+        from rlsuite.mdp.functions.building import model_of_function
+
+        return model_of_function(cls, step, start, actions, gamma, tail, max_states)
+
+    @classmethod
     def from_env(cls, env: gym.Env, gamma: float | None = None) -> MDP:
         """The model of an rlsuite world, or of an environment with a Gymnasium `P` table.
 
@@ -109,6 +132,16 @@ class MDP:
     def with_gamma(self, gamma: float) -> MDP:
         """The same world at another discount."""
         return self if gamma == self.gamma else dataclasses.replace(self, gamma=gamma)
+
+    @property
+    def states(self) -> Sequence[Any]:
+        """By number: a function's own values, or else the names, or else just the numbers."""
+        return self._values[0] if self._values else self.state_names or range(self.n_states)
+
+    @property
+    def actions(self) -> Sequence[Any]:
+        """By number, as for `states`."""
+        return self._values[1] if self._values else self.action_names or range(self.n_actions)
 
     @cached_property
     def legal(self) -> Bools:

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import logging
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import gymnasium as gym
@@ -13,6 +13,7 @@ from gymnasium import wrappers
 
 from rlsuite.arrays import Floats
 from rlsuite.errors import RlsuiteError, one_line
+from rlsuite.mdp import blackjack
 
 # The compiled engine does these wrappers' work itself.
 PLAIN_WRAPPERS = (wrappers.PassiveEnvChecker, wrappers.OrderEnforcing, wrappers.TimeLimit)
@@ -75,26 +76,43 @@ def why_no_model(env: gym.Env) -> str | None:
 
 def _sampler_class(core: gym.Env) -> type | None:
     for cls in type(core).__mro__:
-        if vars(cls).get("samples_table") or f"{cls.__module__}.{cls.__qualname__}" in _SAMPLERS:
+        if vars(cls).get("samples_table") or _path(cls) in (*_SAMPLERS, blackjack.CLASS):
             return cls
     return None
 
 
+def _path(cls: type) -> str:
+    return f"{cls.__module__}.{cls.__qualname__}"
+
+
+def is_blackjack(core: gym.Env) -> bool:
+    """It has a model, but deals its own cards and holds no state's number."""
+    return blackjack.CLASS in map(_path, type(core).__mro__)
+
+
+def state_reader(cls: type, env: gym.Env) -> Callable[[], Any]:
+    """Gives the number of the true state now, or None where there is none. `cls` is `MDP`."""
+    core = env.unwrapped
+    if is_blackjack(core) and not why_no_model(env):
+        return functools.partial(blackjack.state_of, model_of(cls, env), core)
+    return functools.partial(getattr, core, "s", None)
+
+
 def _why_table_misleads(env: gym.Env) -> str | None:
     core = env.unwrapped
-    if not hasattr(core, "P") and not traits_of(env).mdp:
+    if not hasattr(core, "P") and not traits_of(env).mdp and not is_blackjack(core):
         return "it has no transition table"
     for wrapper in wrappers_of(env):
         patched = {"step", "reset"} & vars(wrapper).keys()
         if patched or type(wrapper) not in PLAIN_WRAPPERS + _WATCHING_WRAPPERS:
             return f"the {type(wrapper).__name__} wrapper may change what its table says"
     if base := _sampler_class(core):
-        for name in ("step", "reset"):
+        for name in ("step", "reset", *["_get_obs"] * is_blackjack(core)):
             if getattr(getattr(core, name), "__func__", None) is not getattr(base, name):
                 return f"{type(core).__name__} replaces {name}, so its table may be wrong"
     if getattr(core, "fickle_passenger", False):
         return "its table leaves out the fickle passenger"
-    return None
+    return blackjack.why_not_the_usual_game() if is_blackjack(core) else None
 
 
 def model_of(cls: type, env: gym.Env) -> Any:
@@ -110,6 +128,8 @@ def model_of(cls: type, env: gym.Env) -> Any:
     if traits_of(env).mdp:
         _note_caveats(core)
         return core.mdp
+    if is_blackjack(core):
+        return blackjack.model_of(cls, core)
     spaces = (core.observation_space, core.action_space)
     if not all(isinstance(space, gym.spaces.Discrete) and space.start == 0 for space in spaces):
         raise RlsuiteError(f"{name}: a P table needs Discrete spaces that start at 0")

@@ -58,9 +58,9 @@ def test_flags_win_over_a_config_file(cli):
 
 
 def test_unknown_and_infinite_figures_are_null(cli):
-    blackjack = cli("train --env Blackjack-v1 --episodes 5 --json")
-    assert "no transition table" in blackjack.err
-    assert [blackjack.json[key] for key in ("engine", "optimal_value", "policy_loss")] == [
+    cart = cli("train --env CartPole-v1 --discretize grid:2 --episodes 5 --json")
+    assert "no transition table" in cart.err
+    assert [cart.json[key] for key in ("engine", "optimal_value", "policy_loss")] == [
         "gym",
         None,
         None,
@@ -146,7 +146,7 @@ def test_list(cli):
         ("train --env-set step_reward=0.1", "unbounded"),
         ("train --env Blackjack-v1 --engine compiled", "use engine gym"),
         ("train --agent td --policy optimum", "did you mean 'optimal'"),
-        ("train --agent td --env Blackjack-v1 --policy optimal", "no exact model"),
+        ("train --agent linear-td --env CartPole-v1 --policy optimal", "no exact model"),
         ("train --out file/run", "cannot write file/run"),
         ("train --config missing.toml", "cannot read missing.toml"),
         ("train --config file", "not valid TOML"),

@@ -222,3 +222,24 @@ def test_a_seed_names_one_world(name):
 )
 def test_bad_settings(name, settings, cause):
     assert cause in refusal(name, **settings)
+
+
+def test_jacks_car_rental():
+    mdp = model("car-rental")
+    solution, at = rlsuite.solve(mdp), mdp.states.index
+    values = [solution.values[at((n, n))] for n in (0, 10, 20)]
+    assert values == pytest.approx([421.414, 574.948, 636.990], abs=1e-3)
+    assert [mdp.actions[solution.policy[at(cars)]] for cars in ((20, 0), (0, 20))] == [5, -4]
+
+
+def test_access_control_frees_a_server_that_was_just_taken():
+    mdp = model("access-control", servers=1, free=0.25, priorities=[3])
+    assert mdp.states == ((0, 3), (1, 3)) and mdp.legal.tolist() == [[True, False], [True, True]]
+    assert outcomes(mdp, 1, 1) == {(0, 3, False): 0.75, (1, 3, False): 0.25}
+
+
+def test_a_racing_car_speeds_up_by_one_a_step_and_cannot_jump_the_verge():
+    assert value("racetrack", track="S.....F", noise=0) == -3  # 1 + 2 + 3 cells
+    assert value("racetrack", track="S......F", noise=0) == -4
+    assert value("racetrack", track="SF", noise=0.2) == pytest.approx(-1 / 0.8)
+    assert not model("racetrack", track="S..#F", noise=0).terminated.any()

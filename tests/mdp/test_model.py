@@ -84,7 +84,7 @@ class Windy(FrozenLakeEnv):
         (lambda: gym.wrappers.TransformReward(gym.make("FrozenLake-v1"), abs), "TransformReward"),
         (Windy, "replaces step"),
         recent(lambda: gym.make(TAXI, fickle_passenger=True), "fickle"),
-        (lambda: gym.make("Blackjack-v1"), "no transition table"),
+        (lambda: gym.wrappers.TransformReward(gym.make("Blackjack-v1"), abs), "TransformReward"),
     ],
 )
 def test_a_table_that_is_not_the_whole_truth_is_neither_scored_nor_compiled(make, cause):

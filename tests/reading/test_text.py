@@ -30,7 +30,9 @@ def test_text_in_an_unknown_encoding_says_how_to_save_it():
         Source("f", "状態、行動".encode("shift-jis")).text()
 
 
-@pytest.mark.parametrize("content", [gzip.compress(b"SFG"), b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"])
+@pytest.mark.parametrize(
+    "content", [gzip.compress(b"SFG", mtime=0), b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"]
+)
 def test_a_binary_file_is_called_that(content):
     with pytest.raises(RlsuiteError, match="this is a binary file") as caught:
         Source("f", content).text()

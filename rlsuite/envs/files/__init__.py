@@ -22,7 +22,8 @@ _READERS = {
     ".csv": ("table", MAX_TABLE_MB),
     ".tsv": ("table", MAX_TABLE_MB),
     ".xlsx": ("table", MAX_TABLE_MB),
-    ".npz": ("npz", MAX_TABLE_MB),
+    ".npz": ("npz", 300),
+    ".py": ("function", MAX_MAP_MB),
 }
 
 
@@ -35,7 +36,12 @@ def is_world_file(name: str) -> bool:
         return False
 
 
+def is_program(name: object) -> bool:
+    return Path(str(name)).suffix.lower() == ".py"
+
+
 def read_world(path: Path) -> tuple[type[World], Source]:
+    """The world, and the file to keep for making it again. For a program that is its table."""
     if path.suffix.lower() not in _READERS:
         raise RlsuiteError(
             f"{path}: a world's file must end in one of {', '.join(_READERS)}; "
@@ -43,4 +49,5 @@ def read_world(path: Path) -> tuple[type[World], Source]:
         )
     module, megabytes = _READERS[path.suffix.lower()]
     source = Source.read(path, megabytes, "make the world smaller")
-    return importlib.import_module(f"{__name__}.{module}").read(source), source
+    found = importlib.import_module(f"{__name__}.{module}").read(source)
+    return found if is_program(path) else (found, source)

@@ -1,10 +1,9 @@
 """Reads a .npz file: the arrays P and R, and optionally gamma and start."""
 
-from typing import Any, ClassVar
-
 import numpy as np
 
-from rlsuite.envs.world import TableWorld
+from rlsuite.envs.files import outcome_arrays
+from rlsuite.envs.world import TableWorld, world_of
 from rlsuite.errors import RlsuiteError
 from rlsuite.mdp.model import MDP
 from rlsuite.reading.source import Source
@@ -15,6 +14,11 @@ _NAMES = {"p": "P", "r": "R", "gamma": "gamma", "start": "start"}
 
 def read(source: Source) -> type[TableWorld]:
     arrays = _arrays(source)
+    if arrays.keys() >= {"about", "next_state"}:
+        try:
+            return world_of(*outcome_arrays.model_of(arrays))
+        except RlsuiteError as error:
+            raise source.error(error) from None
     if "P" not in arrays and "Q" in arrays and arrays["Q"].ndim == 3:
         # QuantEcon's names, which settle the order too.
         arrays["P"] = arrays.pop("Q").transpose(1, 0, 2)
@@ -34,14 +38,7 @@ def read(source: Source) -> type[TableWorld]:
         mdp = MDP.from_arrays(arrays["P"], arrays["R"], gamma, start=arrays.get("start"))
     except RlsuiteError as error:
         raise source.error(error) from None
-
-    class Matrices(TableWorld):
-        defaults: ClassVar[dict[str, Any]] = {"gamma": mdp.gamma}
-
-        def model(self) -> MDP:
-            return mdp
-
-    return Matrices
+    return world_of(mdp)
 
 
 def _arrays(source: Source) -> dict[str, np.ndarray]:

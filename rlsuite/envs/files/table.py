@@ -4,13 +4,13 @@ import difflib
 import functools
 from collections import Counter
 from collections.abc import Callable, Iterable
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
 from rlsuite.arrays import Floats
 from rlsuite.envs.files import table_slips
-from rlsuite.envs.world import TableWorld
+from rlsuite.envs.world import TableWorld, world_of
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.mdp.model import MDP
 from rlsuite.mdp.validation import SUM_TOLERANCE, OutcomeError, check_gamma, check_start
@@ -28,16 +28,7 @@ def read(source: Source) -> type[TableWorld]:
     sheet = find_sheet(source, _missing, ",".join(REQUIRED))
     place_of = _load(sheet)
     notes = Notes(sheet)
-    mdp = _model(sheet, place_of, notes)
-
-    class Table(TableWorld):
-        defaults: ClassVar[dict[str, Any]] = {"gamma": mdp.gamma}
-        time_limit: ClassVar[int | None] = notes.get("max_episode_steps", _limit, None)
-
-        def model(self) -> MDP:
-            return mdp
-
-    return Table
+    return world_of(_model(sheet, place_of, notes), notes.get("max_episode_steps", _limit, None))
 
 
 def _missing(headings: list[str]) -> int:

@@ -13,7 +13,8 @@ from rlsuite.arrays import Floats, Ints
 from rlsuite.envs import checking
 from rlsuite.envs.statistics import set_statistics, statistics_of
 from rlsuite.errors import RlsuiteError
-from rlsuite.mdp.tables import traits_of
+from rlsuite.mdp.model import MDP
+from rlsuite.mdp.tables import state_reader, traits_of
 from rlsuite.protocols import abandon_episode
 
 
@@ -73,6 +74,7 @@ class Engine(abc.ABC):
         self.agent, self.env = agent, env
         self.author = agent if author is None else author  # whose choices the actions are
         self.core: Any = env.unwrapped
+        self.state = state_reader(MDP, env)
         self.seed, self.cap, self.masks = seed, cap, masks
         self.episode: Episode | None = None
         self.needs_seed = seed is not None

@@ -11,7 +11,7 @@ from rlsuite.agents.tabular.base import TabularAgent
 from rlsuite.arrays import Ints
 from rlsuite.jit import Struct, compiled, rule
 from rlsuite.mdp.model import MDP
-from rlsuite.mdp.tables import PLAIN_WRAPPERS, traits_of, why_no_model, wrappers_of
+from rlsuite.mdp.tables import PLAIN_WRAPPERS, is_blackjack, traits_of, why_no_model, wrappers_of
 from rlsuite.protocols import Simulator
 from rlsuite.training.engines.base import Engine, Episode, Progress, Transition
 from rlsuite.training.engines.table import TableSimulator
@@ -34,7 +34,7 @@ def why_not_compiled(agent: Any, env: gym.Env, masks: bool) -> str | None:
         return "the environment draws every step"
     if traits_of(env).changes:
         return "the world changes over time"
-    if (mdp := traits_of(env).mdp) and mdp.observation is not None:
+    if is_blackjack(core) or ((mdp := traits_of(env).mdp) and mdp.observation is not None):
         return "the observations are not state numbers"
     if masks and hasattr(core, "action_mask"):
         return "its masks are not in its table"

@@ -41,7 +41,7 @@ class GymEngine(Engine):
                 if is_plugin:
                     self._check(action, mask)
                 if visits is not None or max_steps == 1:
-                    state: Any = getattr(self.core, "s", None)
+                    state = self.state()
 
                 next_obs, reward, terminated, truncated, info = step(env, action)
                 steps += 1
@@ -60,11 +60,8 @@ class GymEngine(Engine):
                 else:
                     observe(obs, action, reward, next_obs, terminated, truncated, next_mask=mask)
                 if max_steps == 1:
-                    outcome, now = (
-                        (reward, next_obs, terminated, truncated),
-                        getattr(self.core, "s", None),
-                    )
-                    self.last = Transition(obs, action, *outcome, state, now)
+                    outcome = reward, next_obs, terminated, truncated
+                    self.last = Transition(obs, action, *outcome, state, self.state())
                 if terminated or truncated:
                     returns.append(episode.total)
                     lengths.append(episode.length)

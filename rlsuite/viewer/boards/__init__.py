@@ -13,6 +13,7 @@ from rlsuite.viewer.boards.frames import FrameBoard
 from rlsuite.viewer.boards.graph import MOST_STATES, GraphBoard
 from rlsuite.viewer.boards.grid import GridBoard
 from rlsuite.viewer.boards.grid_map import map_of_grid, map_of_layout, map_of_numbers
+from rlsuite.viewer.boards.parts_map import map_of_parts
 from rlsuite.viewer.scene import Board
 
 
@@ -34,6 +35,8 @@ def board_of_model(mdp: MDP, geometry: Grid | tuple[str, ...] | Floats | None) -
         return GridBoard(map_of_grid(geometry))
     if isinstance(geometry, tuple):
         return GridBoard(map_of_layout(lake_layout(np.array([list(row) for row in geometry]))))
+    if geometry is None and (parts := map_of_parts(mdp.states)):
+        return GridBoard(parts, mdp)
     if mdp.n_states <= MOST_STATES:
         return GraphBoard(mdp, geometry)
-    return GridBoard(map_of_numbers(mdp.n_states), mdp.action_names)
+    return GridBoard(map_of_numbers(mdp.n_states), mdp)

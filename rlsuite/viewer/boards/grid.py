@@ -1,11 +1,10 @@
 """A grid, coloured by a layer."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pygame
 
 from rlsuite.envs.grid.model import ACTIONS
+from rlsuite.mdp.model import MDP
 from rlsuite.palette import AGENT, BACKGROUND, FAINT, HIGHLIGHT, TEXT, WALL, WHITE
 from rlsuite.viewer.boards.grid_cells import CellDetails
 from rlsuite.viewer.boards.grid_map import GridMap
@@ -21,14 +20,17 @@ _MOST_HIGHLIGHTED = 4000
 
 
 class GridBoard(Board):
-    def __init__(self, grid_map: GridMap, action_names: Sequence[str] | None = None) -> None:
-        self.grid_map, self.directions = grid_map, grid_map.directions
+    def __init__(self, grid_map: GridMap, mdp: MDP | None = None) -> None:
+        """`mdp` names the states and actions, where they are not cells and moves."""
+        self.grid_map, self.directions, self._mdp = grid_map, grid_map.directions, mdp
         self.camera: Camera = Camera(grid_map.state_at.shape)
-        self.action_names = action_names or [ACTIONS[each] for each in self.directions]
+        self.action_names = mdp.action_names if mdp else [ACTIONS[each] for each in self.directions]
         self.viewport: Viewport | None = None
         self._framing: object = None
 
     def name_of_state(self, s: int) -> str:
+        if self._mdp:
+            return self._mdp.name_of_state(s)
         return str(self.grid_map.positions[s].tolist() if self.directions else s)
 
     def cell_under(self, point: Point) -> Point | None:
@@ -77,7 +79,7 @@ class GridBoard(Board):
             note = "Showing each cell's best." if is_coarse else f"One {shape} for each action."
         if self.directions and not layer.is_plain and (is_coarse or not details.has_arrows):
             note += " Zoom in for more."
-        return legend_of(scene, view, layer, keys, note)
+        return legend_of(scene, view, layer, keys, f"{note} {self.grid_map.note}".strip())
 
     def _fill(self, surface: pygame.Surface, viewport: Viewport, layer: Layer) -> np.ndarray:
         """Colour every pixel with one look-up. Returns the open cells' colours, (n, parts)."""
@@ -97,7 +99,7 @@ class GridBoard(Board):
         pixels = table.ravel().take(viewport.index(parts))
         picture = pygame.image.frombuffer(pixels.data, viewport.box.size, "P")
         picture.set_palette(scales.colours(layer.scale.ramp))
-        if not self.directions:  # what looks like a wall only fills out the last row
+        if not self.directions:  # what looks like a wall is only where no state lies
             picture.set_palette_at(scales.WALL, BACKGROUND)
         surface.blit(picture, viewport.box)
         return codes

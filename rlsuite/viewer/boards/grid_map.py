@@ -39,10 +39,12 @@ class GridMap:
     kind_at: Ints
     kinds: list[CellKind]
     directions: list[int]  # each action's index in MOVES; empty if actions are not moves
+    note: str = ""  # how the states are arranged, where that is not plain to see
 
     @cached_property
     def positions(self) -> Ints:
-        return np.argwhere(self.state_at >= 0)
+        is_open = self.state_at >= 0
+        return np.argwhere(is_open)[np.argsort(self.state_at[is_open], kind="stable")]
 
     @cached_property
     def kinds_used(self) -> list[CellKind]:
@@ -108,5 +110,5 @@ def map_of_numbers(n_states: int) -> GridMap:
     columns = columns if columns < 10 else 10 * round(columns / 10)
     state_at = np.arange(math.ceil(n_states / columns) * columns).reshape(-1, columns)
     state_at[state_at >= n_states] = -1
-    kinds = [CellKind(), CellKind(scales.WALL)]
-    return GridMap(state_at, (state_at < 0).astype(np.int64), kinds, [])
+    kinds, note = [CellKind(), CellKind(scales.WALL)], "A tile for each state, in order."
+    return GridMap(state_at, (state_at < 0).astype(np.int64), kinds, [], note)

@@ -13,7 +13,6 @@ from rlsuite.mdp.solving import Solution
 from rlsuite.palette import BACKGROUND, GREY, TEXT
 from rlsuite.training.history import History
 from rlsuite.viewer.boards import board_of, board_of_model
-from rlsuite.viewer.boards.graph import MOST_STATES
 from rlsuite.viewer.boards.graph_layout import fitted
 from rlsuite.viewer.boards.grid_viewport import LINES_FROM
 from rlsuite.viewer.drawing.shapes import cut
@@ -60,9 +59,10 @@ def _graph_frame(env: MDPEnv) -> pygame.Surface:
     legend = board.draw(surface, area, Scene("", board, state=env.s), View("world", zoom=1.1))
     named = [(k.meaning.removeprefix("action "), k.colour) for k in legend.keys if k.shape == "→"]
     lead = "actions:" if named else f"{mdp.n_actions:,} actions."
-    note = legend.note if mdp.n_states <= MOST_STATES else "A tile for each state, in order."
+    note = legend.note
     for text, colour in (lead, TEXT), *named, (note, TEXT):
-        foot.x = write(surface, text, 14, colour, widest=300, midleft=foot.midleft).right + 12
+        widest = max(_GRAPH_WIDTH - foot.x - _MARGIN, 1) if text is note else 300
+        foot.x = write(surface, text, 14, colour, widest=widest, midleft=foot.midleft).right + 12
     return surface
 
 

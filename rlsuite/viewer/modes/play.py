@@ -11,7 +11,7 @@ from rlsuite.errors import RlsuiteError
 from rlsuite.mdp.bellman import expectation
 from rlsuite.mdp.model import MDP
 from rlsuite.mdp.scoring import optimum
-from rlsuite.mdp.tables import traits_of, why_no_model
+from rlsuite.mdp.tables import state_reader, traits_of, why_no_model
 from rlsuite.viewer.boards import board_of
 from rlsuite.viewer.boards.grid_map import ARROWS
 from rlsuite.viewer.drawing.text import number
@@ -37,13 +37,13 @@ class PlayMode:
         self.env, self.title, self._gamma = env, title, gamma
         self.curve = Curve("Return of each episode", "episode")
         self.problem = self._heading = ""
+        self._state = state_reader(MDP, env)
         self._choice, self._moved_at = 0, 0.0
         self._move: Move | None = None
         self.restart(seed)
 
     @property
     def core(self) -> Any:
-        """Where there is a model, its `s` is the present state."""
         return self.env.unwrapped
 
     def set_up(self) -> None:
@@ -66,7 +66,7 @@ class PlayMode:
         if self.is_over:
             self.restart()
             return
-        core, s = self.core, self.core.s if self.mdp else 0
+        core, s = self.core, self._state() if self.mdp else 0
         if self.mdp and not self.mdp.legal[s, a]:
             self.controls.say(f"{self.board.name_of_action(a)} is not allowed here")
             return
@@ -77,7 +77,7 @@ class PlayMode:
         self.is_over, self._moved_at = bool(terminated or truncated), time.monotonic()
         self._heading = f"a = {a}     r = {number(float(reward), 4)}"
         if self.mdp:
-            self._move = Move(s, a, core.s)
+            self._move = Move(s, a, self._state())
             self._heading = heading_of(self.board, self._move, float(reward))
         if self.is_over:
             self.curve.extend([self.total])
@@ -128,7 +128,7 @@ class PlayMode:
         scene.figures = [("step", f"{self.length:,}"), ("your return", number(self.total, 4))]
         scene.progress = min((time.monotonic() - self._moved_at) / _MOVE_SECONDS, 1.0)
         if self.mdp:
-            scene.state = int(self.core.s)
+            scene.state = int(self._state())
         if self.mdp and self.tables.values is not None:
             scene.status = "the values and the policy are the optimal ones"
             start = float(expectation(self.mdp.start, self.tables.values))

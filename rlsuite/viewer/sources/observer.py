@@ -88,7 +88,7 @@ class Observer:
             # Between episodes the agent waits at the start, unless a frame still shows the end.
             shows_end = self.board.own_speed and self._steps > self._first_step
             is_placed = last or run.engine.episode or shows_end
-            scene.state = int(run.engine.core.s if is_placed else self._mdp.start.argmax())
+            scene.state = int(run.engine.state() if is_placed else self._mdp.start.argmax())
             if last:
                 scene.move = Move(int(last.state), int(last.action), int(last.next_state))
         equation = equation_of(type(self.agent)) if self.learns else ""

@@ -1,0 +1,78 @@
+"""Runs a .py file with a top-level `step`, `start` and `actions`, and gives its table."""
+
+import difflib
+import logging
+import re
+import sys
+import types
+from pathlib import Path
+from typing import Any
+
+from rlsuite import importing
+from rlsuite.envs.files import outcome_arrays
+from rlsuite.envs.world import TableWorld, world_of
+from rlsuite.errors import RlsuiteError, one_line
+from rlsuite.mdp.functions.refusals import line_of
+from rlsuite.mdp.model import MDP
+from rlsuite.reading.source import Source
+
+_REQUIRED = {
+    "step": "def step(state, action, rng), which returns (next state, reward, terminated)",
+    "start": "start = the first state, or a function of rng",
+    "actions": "actions = a sequence, or a function of the state",
+}
+_OPTIONAL = ("gamma", "tail", "max_states", "max_episode_steps")
+_SYNONYMS = {"discount": "gamma", "discount_factor": "gamma", "time_limit": "max_episode_steps"}
+_MODULE = "_rlsuite_world"
+
+
+def read(source: Source) -> tuple[type[TableWorld], Source]:
+    """The world, and a file that holds its table with no code."""
+    names = _run(source)
+    for name, form in _REQUIRED.items():
+        if name not in names:
+            other = "; for a Gymnasium class, give --env module:Id-v0" * (name == "step")
+            raise source.error(f"there is no {name} at its top level; add {form}{other}")
+    _note_near_misses(source, names)
+    given = {name: names[name] for name in (*_REQUIRED, *_OPTIONAL) if name in names}
+    limit = given.pop("max_episode_steps", None)
+    try:
+        outcome_arrays.check_limit(limit)
+        mdp = MDP.from_function(**given)
+    except RlsuiteError as error:
+        if re.match(r".*\.py[:,]", str(error), re.IGNORECASE):
+            raise
+        raise source.error(error) from None
+    cut = f" Cutting the draws' tails lost a step at most {mdp.cut_mass:.1e} of its probability."
+    logging.getLogger("rlsuite").info(
+        "Built the model of %s: %s.%s", source.name, _sizes(mdp), cut * bool(mdp.cut_mass)
+    )
+    table = Source(f"{source.name}.npz", outcome_arrays.content_of(mdp, limit))
+    return world_of(mdp, limit), table
+
+
+def _sizes(mdp: MDP) -> str:
+    sizes = {"state": mdp.n_states, "action": mdp.n_actions, "outcome": len(mdp.reward)}
+    return ", ".join(f"{n:,} {kind}{'s' * (n != 1)}" for kind, n in sizes.items())
+
+
+def _run(source: Source) -> dict[str, Any]:
+    module, text = types.ModuleType(_MODULE), source.text()
+    module.__file__ = str(Path(source.name).expanduser().absolute())
+    sys.modules[_MODULE] = module  # where a dataclass looks for it
+    importing.adopt(_MODULE, Path(module.__file__).parent)
+    try:
+        exec(compile(text, source.name, "exec"), vars(module))
+    except (Exception, SystemExit) as error:
+        if isinstance(error, SyntaxError) and error.filename == source.name:
+            raise source.error(f"{type(error).__name__}: {error.msg}", error.lineno) from None
+        raise RlsuiteError(f"{line_of(error) or source.name}: {one_line(error)}") from error
+    return vars(module)
+
+
+def _note_near_misses(source: Source, names: dict[str, Any]) -> None:
+    for name, value in names.items():
+        near = difflib.get_close_matches(name.lower(), _OPTIONAL, n=1, cutoff=0.8)
+        meant = _SYNONYMS.get(name.lower(), near[0] if near else None)
+        if meant and meant not in names and isinstance(value, int | float):
+            source.warn(f"{name} is not read as a setting; if it is one, name it {meant}")

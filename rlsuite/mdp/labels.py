@@ -1,0 +1,65 @@
+"""A user's own values for states and actions: their order, and how they are shown."""
+
+import dataclasses
+import enum
+from collections.abc import Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from rlsuite.arrays import Ints
+
+
+def plain(value: Any) -> Any:
+    """With Python's numbers and text in place of NumPy's, which a draw may have brought in."""
+    if isinstance(value, np.generic):
+        return value.item()
+    if type(value) is tuple or (isinstance(value, tuple) and hasattr(value, "_make")):
+        return getattr(type(value), "_make", tuple)(map(plain, value))
+    return frozenset(map(plain, value)) if type(value) is frozenset else value
+
+
+def order_of(values: Sequence[Any]) -> list[int]:
+    """Numbers and tuples come first and in order, if they have one. The rest stay as they are."""
+    places = range(len(values))
+    for kind in Real | tuple, tuple, Real:
+        try:
+            first = sorted(
+                (i for i in places if isinstance(values[i], kind)), key=values.__getitem__
+            )
+        except TypeError:
+            continue
+        return first + [i for i in places if not isinstance(values[i], kind)]
+    return list(places)
+
+
+def names_of(values: Sequence[Any]) -> list[str]:
+    """As they would be written in code, but text without its quotes where that is clear."""
+    names = [value if type(value) is str and value.strip() else name_of(value) for value in values]
+    return names if len(set(names)) == len(names) else [*map(name_of, values)]
+
+
+def name_of(value: Any) -> str:
+    if isinstance(value, enum.Enum):
+        return f"{type(value).__name__}.{value.name}"
+    if isinstance(value, frozenset):  # whose own order changes from run to run
+        return f"{{{', '.join(sorted(map(name_of, value)))}}}"
+    if type(value) is tuple:
+        return f"({', '.join(map(name_of, value))}{',' * (len(value) == 1)})"
+    fields = getattr(value, "_fields", []) if isinstance(value, tuple) else []
+    if dataclasses.is_dataclass(value):
+        fields = [field.name for field in dataclasses.fields(value) if field.repr]
+    if not fields:
+        return repr(plain(value))
+    parts = (f"{field}={name_of(getattr(value, field))}" for field in fields)
+    return f"{type(value).__name__}({', '.join(parts)})"
+
+
+def coordinates_of(states: Sequence[Any]) -> Ints | None:
+    """(S, d), if each state is a whole number, or a tuple of d of them."""
+    rows = [state if isinstance(state, tuple) else (state,) for state in states]
+    is_whole = all(isinstance(x, int) and abs(x) < 2**62 for row in rows for x in row)
+    return (
+        np.array(rows, np.int64) if is_whole and {*map(len, rows)} == {len(rows[0]) or 1} else None
+    )

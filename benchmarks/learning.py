@@ -42,6 +42,14 @@ def passive():
         row(f"`{name}`", spread([value_error(agent, mdp) for agent in agents], 2))
 
 
+def average_reward():
+    env = rlsuite.make_env("access-control")
+    header("200,000 steps on access-control", "Seeds of 100 within 2% of the gain", "% short")
+    for name in "differential-q", "differential-sarsa":
+        short = np.array([shortfall(name, env, seed, 200_000) for seed in SEEDS])
+        row(f"`{name}`", (short <= 2).sum(), spread(short, 2))
+
+
 def shortfall(name, env, seed, steps):
     score = rlsuite.score(trained(name, env, seed, steps=steps), rlsuite.MDP.from_env(env))
     return 100 * score.policy_loss / abs(score.optimal_value)
@@ -119,7 +127,7 @@ def large_maze():
 
 
 if __name__ == "__main__":
-    sections = (active, passive, gymnasium, steps_needed, blackjack, maze, large_maze)
-    for section in sections:
+    sections = (active, passive, average_reward, gymnasium, steps_needed, blackjack, maze)
+    for section in (*sections, large_maze):
         if section.__name__ in sys.argv[1:] or not sys.argv[1:]:
             section()

@@ -19,6 +19,8 @@ AGENTS = {
     "expected-sarsa": "tabular.control.expected_sarsa:ExpectedSarsa",
     "double-q": "tabular.control.double_q_learning:DoubleQLearning",
     "mc": "tabular.control.monte_carlo:MonteCarloControl",
+    "differential-q": "tabular.control.differential_q_learning:DifferentialQLearning",
+    "differential-sarsa": "tabular.control.differential_sarsa:DifferentialSarsa",
     "random": "tabular.control.random_agent:RandomAgent",
     "adp": "tabular.model_based.adp:ADP",
     "adp-greedy": "tabular.model_based.adp:GreedyADP",

@@ -17,6 +17,7 @@ from tests.helpers import TABULAR, same, small_agent, uncompiled
 # Where the explained number is kept, for agents that do not go on to change it in the same step.
 KEPT_IN = {
     **dict.fromkeys(["q", "q-explore", "sarsa", "expected-sarsa", "mc"], "q"),
+    **dict.fromkeys(["differential-q", "differential-sarsa"], "q"),
     **dict.fromkeys(["td", "due", "td-active"], "u"),
 }
 

@@ -134,3 +134,40 @@ def test_active_td_updates_by_td_and_chooses_through_its_model():
     assert (agent.values[0], agent.backups) == (2 + 0.5 * (3 + 0.5 * 4 - 2), 1)
     agent.observe(0, 1, 0.0, 2, *CUT)
     assert (agent.q_values[0].tolist(), agent.predict(0)) == ([5, 10], 1)
+
+
+def differential(name, **settings):
+    agent = stepping(name, eta=0.25, **settings)
+    agent.gain = 3.0
+    return agent
+
+
+@pytest.mark.parametrize("flags", [GO_ON, CUT])
+@pytest.mark.parametrize(("mask", "future"), [(None, 8), ([1, 0], 4)])
+def test_differential_q_learning_moves_the_value_and_the_gain_by_one_error(flags, mask, future):
+    agent = differential("differential-q")
+    agent.observe(0, 0, 2.0, 1, *flags, next_mask=mask)
+    delta = 2 - 3 + future - 2
+    assert (agent.q[0, 0], agent.gain) == (2 + 0.5 * delta, 3 + 0.25 * 0.5 * delta)
+
+
+def test_differential_sarsa_waits_for_the_action_and_expects_one_if_it_is_cut_short():
+    agent = differential("differential-sarsa", epsilon=0.5)
+    agent.observe(0, 0, 2.0, 1, *GO_ON)
+    assert (agent.q[0, 0], agent.gain) == (2, 3)
+    agent.observe(1, 0, 6.0, 0, *CUT)
+    first = 2 - 3 + 4 - 2
+    second = 6 - (3 + first / 8) + 0.75 * (2 + first / 2) - 4
+    agent.observe(2, 0, 100.0, 2, *GO_ON)  # nothing leaks back from the next episode
+    assert agent.q[:2, 0].tolist() == [2 + first / 2, 4 + second / 2]
+    assert agent.gain == 3 + (first + second) / 8
+
+
+@pytest.mark.parametrize(("name", "future"), [("differential-q", 8), ("differential-sarsa", 4)])
+def test_for_a_differential_agent_a_termination_leads_to_the_next_start(name, future):
+    agent = differential(name)
+    agent.observe(0, 0, 2.0, 2, *ENDS)
+    assert (agent.q[0, 0], agent.gain) == (2, 3)
+    for _ in range(2):  # it is learned from once only
+        agent.observe(1, 0, 0.0, 1, *GO_ON)
+        assert agent.q[0, 0] == 2 + 0.5 * (2 - 3 + future - 2)

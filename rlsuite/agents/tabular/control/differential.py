@@ -1,0 +1,58 @@
+"""Agents that learn the reward per step, and action values that are relative to it."""
+
+from typing import Annotated, Any, ClassVar
+
+from pydantic import Field
+
+from rlsuite.agents.explaining.formulas import Explanation, number, stepped, term
+from rlsuite.agents.explaining.rerun import Replay
+from rlsuite.agents.life_cycle import NOWHERE
+from rlsuite.agents.tabular.control.stepping import SteppingAgent, SteppingSettings
+from rlsuite.jit import rule
+from rlsuite.settings import Gamma
+
+
+class DifferentialSettings(SteppingSettings):
+    gamma: Annotated[Gamma, Field(description="used only to score it as discounted")] = 0.99
+    eta: float = Field(0.1, gt=0)
+    """step size η of the gain, as a multiple of α"""
+
+
+class DifferentialAgent(SteppingAgent):
+    """Keeps `gain`, its estimate g of the reward per step, and a step whose update must wait.
+
+    The future does not stop at a termination: s' is then the first state of the next episode.
+    """
+
+    Settings: ClassVar[Any] = DifferentialSettings
+    criterion = "average"
+
+    def setup(self) -> None:
+        super().setup()
+        self.eta, self.gain = self.settings.eta, 0.0
+        self.last_s, self.last_a, self.last_reward, self.last_alpha = NOWHERE, 0, 0.0, 0.0
+
+    @rule
+    def postpone(self, s: int, a: int, reward: float) -> None:
+        self.last_s, self.last_a, self.last_reward = s, a, reward
+        self.last_alpha = self.step_size(s, a)
+
+
+def last_update(agent: DifferentialAgent, replay: Replay) -> Explanation:
+    """`_explain` for an agent whose rule `update` moves Q toward r − g + `future`."""
+    updates = replay.calls("update")
+    if not updates:
+        shows = "where the next episode starts" if replay.terminated else "a'"
+        return Explanation(note=f"The update waits for the next step, which shows {shows}.")
+    last, before = updates[-1], replay.twin_at("update", len(updates) - 1)
+    written = f"{number(last.reward)} − {term(before.gain)} + {term(last.future)}"
+    target, change = (
+        last.reward - before.gain + last.future,
+        replay.change(last.s, last.a, since=before),
+    )
+    numbers = stepped(change, last.alpha, target, written)
+    note = f"g moves η times as far, to {number(agent.gain)}."
+    if agent.last_s == NOWHERE:
+        return Explanation(numbers, note)
+    note = f"This update is for the step before, which had to wait. {note}"
+    return Explanation(numbers, note, step=(last.s, last.a, replay.s))

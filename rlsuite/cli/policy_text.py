@@ -8,6 +8,7 @@ import numpy as np
 from rlsuite.arrays import Floats, Ints
 from rlsuite.cli.output import columns
 from rlsuite.envs.grid.layout import Layout, layout_of
+from rlsuite.mdp import labels
 from rlsuite.mdp.model import MDP
 from rlsuite.terminal import legible_map
 
@@ -60,7 +61,24 @@ def _table(mdp: MDP, policy: Ints, values: Floats | None) -> str:
     def action(s: int) -> str:
         return "·" if is_over[s] else "?" if policy[s] < 0 else mdp.name_of_action(policy[s])
 
+    if shown < mdp.n_states and (panels := _panels(mdp, action)):
+        return panels
     rows = [("State", "Action", "" if values is None else "Value")]
     rows += [(mdp.name_of_state(s), action(s), number(s)) for s in range(shown)]
     rest = f"\n... and {mdp.n_states - shown:,} more states" if shown < mdp.n_states else ""
     return columns(rows, indent="") + rest
+
+
+def _panels(mdp: MDP, action: Callable[[int], str]) -> str | None:
+    """For states that are tuples, if it fits: the action by their first part and their second."""
+    found = labels.arranged(mdp.states)
+    if not found or (found.state_at >= 0).any(axis=2).sum() > _MOST_MAP_ROWS:
+        return None
+    lines = []
+    for rest, panel in zip(found.panels, found.state_at.tolist(), strict=True):
+        rows = [["", *labels.names_of(found.columns)]]
+        for name, row in zip(labels.names_of(found.rows), panel, strict=True):
+            rows += [[name, *("" if s < 0 else action(s) for s in row)]] * (max(row) >= 0)
+        parts = ", ".join(["row", "column", *map(labels.name_of, rest)])
+        lines += ["", f"Action in state ({parts})", *columns(rows, indent="").splitlines()]
+    return "\n".join(lines[1:]) if max(map(len, lines)) <= _PAGE_WIDTH else None

@@ -2,13 +2,16 @@
 
 import dataclasses
 import enum
+import math
 from collections.abc import Sequence
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from rlsuite.arrays import Ints
+
+_MOST_CELLS_A_STATE = 20
 
 
 def plain(value: Any) -> Any:
@@ -63,3 +66,32 @@ def coordinates_of(states: Sequence[Any]) -> Ints | None:
     return (
         np.array(rows, np.int64) if is_whole and {*map(len, rows)} == {len(rows[0]) or 1} else None
     )
+
+
+class Arrangement(NamedTuple):
+    """Tuples by their first part and their second, with a panel for each value of the rest."""
+
+    state_at: Ints  # (panels, rows, columns); −1 where there is none
+    panels: list[tuple[Any, ...]]
+    rows: list[Any]
+    columns: list[Any]
+
+
+def arranged(states: Sequence[Any]) -> Arrangement | None:
+    """None unless the states are tuples that fill a fair share of it."""
+    if not all(isinstance(state, tuple) and state[1:] for state in states):
+        return None
+    parts = zip(*((state[2:], *state[:2]) for state in states), strict=True)
+    places, axes = zip(*map(_ranked, parts), strict=True)
+    if math.prod(shape := [*map(len, axes)]) > _MOST_CELLS_A_STATE * len(states):
+        return None
+    state_at = np.full(shape, -1)
+    state_at[places] = range(len(states))
+    return Arrangement(state_at, *axes)
+
+
+def _ranked(values: Sequence[Any]) -> tuple[list[int], list[Any]]:
+    """Each value's place among the distinct ones, and those."""
+    distinct = list(dict.fromkeys(values))
+    place = {distinct[i]: k for k, i in enumerate(order_of(distinct))}
+    return [place[value] for value in values], list(place)

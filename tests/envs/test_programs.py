@@ -126,3 +126,9 @@ def test_a_table_kept_in_format_1_opens():
     mdp = MDP.from_env(rlsuite.make_env(Path(__file__).with_name("samples") / "function-1.npz"))
     assert mdp.states == (("high", 1), ("low", 0))
     assert rlsuite.solve(mdp).values == pytest.approx([8, 4])
+
+
+def test_the_tutorial_shows_the_example_as_it_is():
+    root = Path(__file__).parents[2]
+    code = (root / "envs/inventory.py").read_text(encoding="utf-8").partition("\n\n")[2]
+    assert code in (root / "docs/tutorial.md").read_text(encoding="utf-8")

@@ -10,6 +10,7 @@ from gymnasium.envs.toy_text import blackjack
 import rlsuite
 from rlsuite import MDP, RlsuiteError
 from rlsuite.mdp.tables import state_reader
+from rlsuite.viewer.boards import board_of_model
 from tests.envs.helpers import outcomes
 
 STICK, HIT = range(2)
@@ -59,3 +60,16 @@ def test_another_game_has_no_model(name, value, cause, monkeypatch):
     monkeypatch.setattr(blackjack, name, value)
     with pytest.raises(RlsuiteError, match=cause):
         MDP.from_env(gym.make("Blackjack-v1"))
+
+
+def test_the_policy_is_printed_as_sutton_and_bartos_figure_5_2(cli):
+    hard, soft, *_ = cli("solve --env Blackjack-v1 --gamma 1").out.split("\n\n")
+    assert hard.splitlines()[10].split() == ["12", *["hit"] * 3, *["stick"] * 3, *["hit"] * 4]
+    assert soft.splitlines()[8].split() == ["18", "hit", *["stick"] * 7, "hit", "hit"]
+
+
+def test_its_heat_map_has_a_panel_for_each_kind_of_hand():
+    mdp = MDP.from_env(gym.make("Blackjack-v1", sab=False))
+    places = board_of_model(mdp, None).grid_map.positions
+    hands = (4, 1, 0), (21, 10, 0), (12, 1, 1)
+    assert [places[mdp.states.index(hand)].tolist() for hand in hands] == [[0, 0], [17, 9], [8, 11]]

@@ -6,27 +6,25 @@ from typing import Any
 
 import numpy as np
 
-from rlsuite.mdp.labels import name_of, order_of
+from rlsuite.mdp.labels import arranged, name_of
 from rlsuite.viewer.boards.grid_map import CellKind, GridMap
 from rlsuite.viewer.drawing import scales
 
 _FEWEST_STATES = 30  # with fewer, a graph shows more
-_MOST_CELLS_A_STATE = 20
 _MOST_PANELS_NAMED = 4
 
 
 def map_of_parts(states: Sequence[Any]) -> GridMap | None:
     """A panel for each value of the other parts. None if the states have no such shape."""
-    if len(states) < _FEWEST_STATES or not all(isinstance(s, tuple) and s[1:] for s in states):
+    if len(states) < _FEWEST_STATES or not (found := arranged(states)):
         return None
-    parts = zip(*((s[0], s[1], s[2:]) for s in states), strict=True)
-    (row, rows), (column, columns), (panel, panels) = map(_ranked, parts)
+    panels, rows, columns = found.panels, found.rows, found.columns
     height, width = len(rows) + 1, len(columns) + 1
-    if len(rows) * len(columns) * len(panels) > _MOST_CELLS_A_STATE * len(states):
-        return None
     across = min(math.ceil(math.sqrt(1.5 * len(panels) * height / width)), len(panels))
     state_at = np.full((math.ceil(len(panels) / across) * height - 1, across * width - 1), -1)
-    state_at[panel // across * height + row, panel % across * width + column] = range(len(states))
+    for k, panel in enumerate(found.state_at):
+        top, left = k // across * height, k % across * width
+        state_at[top : top + len(rows), left : left + len(columns)] = panel
 
     fields = getattr(states[0], "_fields", ("first part", "second part"))
     note = f"Down: {fields[0]}, {_span(rows)}. Across: {fields[1]}, {_span(columns)}."
@@ -36,13 +34,6 @@ def map_of_parts(states: Sequence[Any]) -> GridMap | None:
         note += f" Panels: the rest, {listed}."
     kinds = [CellKind(), CellKind(scales.WALL)]
     return GridMap(state_at, (state_at < 0).astype(np.int64), kinds, [], note)
-
-
-def _ranked(values: Sequence[Any]) -> tuple[np.ndarray, list[Any]]:
-    """Each value's place among the distinct ones, and those."""
-    distinct = list(dict.fromkeys(values))
-    place = {distinct[i]: k for k, i in enumerate(order_of(distinct))}
-    return np.array([place[value] for value in values]), list(place)
 
 
 def _span(values: Sequence[Any]) -> str:

@@ -12,10 +12,13 @@ import numpy as np
 from rlsuite.arrays import Ints
 
 _MOST_CELLS_A_STATE = 20
+_SIMPLE = frozenset((bool, int, float, str))
 
 
 def plain(value: Any) -> Any:
     """With Python's numbers and text in place of NumPy's, which a draw may have brought in."""
+    if type(value) in _SIMPLE:
+        return value
     if isinstance(value, np.generic):
         return value.item()
     if type(value) is tuple or (isinstance(value, tuple) and hasattr(value, "_make")):
@@ -26,7 +29,7 @@ def plain(value: Any) -> Any:
 def order_of(values: Sequence[Any]) -> list[int]:
     """Numbers and tuples come first and in order, if they have one. The rest stay as they are."""
     places = range(len(values))
-    for kind in Real | tuple, tuple, Real:
+    for kind in (int, tuple, Real), tuple, Real:
         try:
             first = sorted(
                 (i for i in places if isinstance(values[i], kind)), key=values.__getitem__
@@ -44,6 +47,8 @@ def names_of(values: Sequence[Any]) -> list[str]:
 
 
 def name_of(value: Any) -> str:
+    if type(value) in _SIMPLE:
+        return repr(value)
     if isinstance(value, enum.Enum):
         return f"{type(value).__name__}.{value.name}"
     if isinstance(value, frozenset):  # whose own order changes from run to run

@@ -24,8 +24,9 @@ class _Fork:
     __slots__ = ("before", "chance", "chances", "draw", "i", "value", "values")
 
     def __init__(self, draw: Draw, found: Distribution, before: float) -> None:
-        self.draw, self.values, self.chances, self.before = draw, found[0], found[1], before
-        self.i, self.value, self.chance = 0, found[0][0], before * found[1][0]
+        self.values, self.chances, _ = found
+        self.draw, self.before = draw, before
+        self.i, self.value, self.chance = 0, self.values[0], before * self.chances[0]
 
 
 class Branches:

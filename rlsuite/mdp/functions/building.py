@@ -43,7 +43,7 @@ class _Search:
         self.states: list[Any] = []
         self._numbers: dict[Any, int] = {}
         self.actions = {action: a for a, action in enumerate(simulator.fixed_actions)}
-        self._met: set[int] = set()  # the states in which an episode can go on
+        self._met: dict[Any, int] = {}  # those in which an episode can go on
         self._waiting: list[int] = []
         self._pairs = array("i")  # each call's state and action, and where its outcomes end
         self._next_state, self._terminated = array("i"), array("b")
@@ -53,17 +53,7 @@ class _Search:
         others = None if self.simulator.is_ours else audit.OtherGenerators()
         starts = self.simulator.starts()
         self._starts = {self._meet(state, False): chance for state, chance in starts.items()}
-        due = time.monotonic() + _NOTE_SECONDS
-        # The newest state comes first, so that a space with no end soon shows itself.
-        while self._waiting and not self._excess():
-            s = self._waiting.pop()
-            for action in self.simulator.actions(self.states[s]):
-                self._expand(s, action)
-                if time.monotonic() > due:
-                    due = time.monotonic() + _NOTE_SECONDS
-                    log.info("Building the model: %s", self._progress())
-                if self._excess():
-                    break
+        self._explore()
         self._action_list = list(self.actions)
         if others:
             audit.repeat(self.simulator, others, starts, self._call, len(self._pairs) // 3)
@@ -89,23 +79,35 @@ class _Search:
         )
 
     def _meet(self, state: Any, is_last: Any) -> int:
-        if (s := self._numbers.get(state)) is None:
-            s = self._numbers[state] = len(self.states)
+        """The number of a state in which no episode has yet gone on."""
+        if (s := self._numbers.setdefault(state, len(self.states))) == len(self.states):
             self.states.append(labels.plain(state))
-        if not is_last and s not in self._met:
-            self._met.add(s)
+        if not is_last:
+            self._met[state] = s
             self._waiting.append(s)
         return s
 
-    def _expand(self, s: int, action: Any) -> None:
-        outcomes = self.simulator.outcomes(self.states[s], action)
-        for state, reward, terminated in outcomes:
-            self._next_state.append(self._meet(state, terminated))
-            self._reward.append(reward)
-            self._terminated.append(bool(terminated))
-        self._probability.extend(outcomes.values())
-        a = self.actions.setdefault(action, len(self.actions))
-        self._pairs.extend((s, a, len(self._reward)))
+    def _explore(self) -> None:
+        """The newest state comes first, so that a space with no end soon shows itself."""
+        simulator, states, actions, met = self.simulator, self.states, self.actions, self._met
+        next_state, reward, terminated = self._next_state, self._reward, self._terminated
+        due = time.monotonic() + _NOTE_SECONDS
+        while self._waiting:
+            state = states[s := self._waiting.pop()]
+            for action in simulator.actions(state):
+                outcomes = simulator.outcomes(state, action)
+                for after, paid, ends in outcomes:
+                    s_next = met.get(after)
+                    next_state.append(self._meet(after, ends) if s_next is None else s_next)
+                    reward.append(paid)
+                    terminated.append(1 if ends else 0)
+                self._probability.fromlist([*outcomes.values()])
+                self._pairs.fromlist([s, actions.setdefault(action, len(actions)), len(reward)])
+                if len(states) > self._max_states or len(reward) > MAX_OUTCOMES:
+                    return
+                if time.monotonic() > due:
+                    due = time.monotonic() + _NOTE_SECONDS
+                    log.info("Building the model: %s", self._progress())
 
     def _call(self, i: int) -> audit.Call:
         """The `i`th call of `step`, and what it gave."""

@@ -41,8 +41,7 @@ class Simulator:
     def outcomes(self, state: Any, action: Any) -> dict[Any, float]:
         try:
             found = self.branches.outcomes(self._step, state, action, self._rng)
-            for result in found:
-                _check(result)
+            _check(found)
         except (Exception, Refusal) as error:
             raise self.blame(error, "step", state, action) from _cause(error)
         return found
@@ -70,10 +69,13 @@ def _cause(error: BaseException) -> BaseException | None:
     return None if isinstance(error, Refusal | Unhashable) else error
 
 
-def _check(result: Any) -> None:
+def _check(results: Iterable[Any]) -> None:
     try:
-        _, reward, terminated = result
-        if math.isfinite(reward) and terminated in (False, True) and isinstance(result, tuple):
+        for result in results:
+            _, reward, ends = result
+            if not (math.isfinite(reward) and ends in (False, True) and isinstance(result, tuple)):
+                break
+        else:
             return
     except (TypeError, ValueError, OverflowError):
         pass

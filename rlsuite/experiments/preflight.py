@@ -21,7 +21,7 @@ from rlsuite.mdp.scoring import optimum
 from rlsuite.mdp.solving import chosen_method
 from rlsuite.mdp.tables import traits_of
 from rlsuite.protocols import Policy, offers
-from rlsuite.training.measures import as_followed, known_model, learned_values
+from rlsuite.training.measures import as_followed, is_tried_out, known_model, learned_values
 from rlsuite.training.run import episode_cap
 
 
@@ -62,7 +62,7 @@ def try_out(tasks: list[Task], rank_by: str | None) -> Preflight:
                     agent = task.make_run(env).agent
                     mdp = known_model(agent, env, criterion)
                     found.settings.append(origin_of(agent, env)[2] | part.settings)
-                    offered.append(_measures_of(agent, mdp, rank_by))
+                    offered.append(_measures_of(agent, env, mdp, rank_by))
                     passive &= as_followed(agent) and not hasattr(agent, "q_values")
                 if mdp:
                     optimum(models.setdefault(mdp.gamma, mdp))
@@ -83,16 +83,18 @@ def try_out(tasks: list[Task], rank_by: str | None) -> Preflight:
             changing = "The exact measures are of the average reward per step."
             unknown = "With no model there is no exact gain, so these are returns per episode."
             found.notes.append(changing if models else unknown)
-    wishes = ["value_error"] * passive + ["policy_loss"] * (not blind)
+    wishes = ["eval_return"] + ["value_error"] * passive + ["policy_loss"] * (not blind)
     found.criterion = criterion
-    wishes += ["eval_return", "total_return"]
+    wishes += ["total_return"]
     found.rank_by = rank_by or next(m for m in wishes if all(m in each for each in offered))
+    if models and found.rank_by == "eval_return" and not rank_by:
+        found.notes.append("This world has an exact model; for less noise, rank by policy_loss.")
     return found
 
 
-def _measures_of(agent: Any, mdp: MDP | None, needed: str | None) -> list[str]:
+def _measures_of(agent: Any, env: gym.Env, mdp: MDP | None, needed: str | None) -> list[str]:
     has = {
-        "eval_return": not mdp and offers(agent, Policy),
+        "eval_return": is_tried_out(env, mdp) and offers(agent, Policy),
         "policy_loss": mdp and offers(agent, Policy),
         "value_error": mdp and learned_values(agent, mdp),
         "regret": mdp,

@@ -3,11 +3,13 @@
 import dataclasses
 import itertools
 import math
+from collections import Counter
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from rlsuite.arrays import Floats
+from rlsuite.errors import RlsuiteError
 from rlsuite.experiments import statistics
 from rlsuite.experiments.folder import Folder
 from rlsuite.experiments.measures import COUNTS, MEASURES
@@ -70,6 +72,11 @@ class Standings:
         self.series = [s for a in range(len(plan.agents)) if (s := _load(plan, folder, e, a))]
         self.planners = [s for s in self.series if s.agent.is_planner]
         self.learners = [s for s in self.series if not s.agent.is_planner]
+        if any(self.measure not in series.curves for series in self.learners):
+            raise RlsuiteError(
+                f"{folder.path}: its runs did not record {self.measure}; rank by another measure, "
+                "or use a new folder"
+            )
         self.ranked = sorted(self.learners, key=self._merit, reverse=True)
         self.estimates = {
             s.index: statistics.estimate(s.scores(self.measure)[-1], self.average)
@@ -172,12 +179,16 @@ def _load(plan: Plan, folder: Folder, e: int, a: int) -> Series | None:
         return None
     seconds, values = np.zeros(len(runs)), np.zeros(len(runs))
     series = Series(plan.agents[a], a, runs, {}, seconds, values, set())
+    recorded: Counter[str] = Counter()
     for i, (_, key) in enumerate(runs):
         record = folder.record(key)
         for name, column in record["curves"].items():
             if name not in series.curves:
                 series.curves[name] = np.full((len(column), len(runs)), np.nan)
             series.curves[name][:, i] = column
+        recorded.update(record["curves"].keys())
         seconds[i], values[i] = record["seconds"], record.get("policy_value", math.nan)
         series.versions.add(record["versions"])
+    # A later release may measure more, in the runs that were still to do.
+    series.curves = {name: series.curves[name] for name, n in recorded.items() if n == len(runs)}
     return series

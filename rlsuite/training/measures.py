@@ -27,7 +27,7 @@ from rlsuite.mdp.scoring import (
     score,
     values_of,
 )
-from rlsuite.mdp.tables import traits_of, why_no_model
+from rlsuite.mdp.tables import is_blackjack, traits_of, why_no_model
 from rlsuite.protocols import Policy, ValueFunction, offers
 from rlsuite.training.engines.base import Engine
 from rlsuite.training.engines.gym import GymEngine
@@ -44,6 +44,11 @@ def known_model(agent: Any, env: gym.Env, criterion: str | None = None) -> MDP |
         return judged_by(MDP.from_env(env), "average")
     gamma = agent.gamma if hasattr(agent, "gamma") else origin_of(agent, env)[2].get("gamma")
     return MDP.from_env(env, gamma)
+
+
+def is_tried_out(env: gym.Env, mdp: MDP | None) -> bool:
+    """Whether `eval_return` is measured. Programs and stored results on Blackjack rely on it."""
+    return mdp is None or is_blackjack(env.unwrapped)
 
 
 def as_followed(agent: Any) -> bool:
@@ -143,36 +148,40 @@ class Evaluator:
         self._engine, self._criterion = engine, criterion
         self._mdp = known_model(engine.agent, engine.env, criterion)
         self.regret = 0.0
+        self._spare = _spare_env(engine) if is_tried_out(engine.env, self._mdp) else None
         if self._mdp:
             optimum(self._mdp)  # an unbounded model is refused before any training
             engine.visits = np.zeros(self._mdp.legal.shape, np.int64)
-            self.columns: tuple[str, ...] = ("policy_loss", "value_error", "regret")
-        else:
-            self._spare = _spare_env(engine)
-            self.columns = ("eval_return",)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        exact = ("policy_loss", "value_error", "regret") * (self._engine.visits is not None)
+        return ("eval_return",) * (self._spare is not None) + exact
 
     def measure(self, trial_episodes: int = _TRIAL_EPISODES) -> dict[str, float]:
-        engine, agent = self._engine, self._engine.agent
+        engine, agent, found = self._engine, self._engine.agent, {}
         if traits_of(engine.env).changes:
             self._mdp = known_model(agent, engine.env, self._criterion)
+        if self._spare is not None:
+            seed, spare = _TRIAL_SEED + (engine.seed or 0), self._refreshed(self._spare)
+            returns = trial_returns(agent, spare, seed, engine.cap, engine.masks)
+            found["eval_return"] = float(np.fromiter(returns, float, trial_episodes).mean())
         if self._mdp is None or engine.visits is None:
-            seed = _TRIAL_SEED + (engine.seed or 0)
-            returns = trial_returns(agent, self._fresh_spare(), seed, engine.cap, engine.masks)
-            return {"eval_return": float(np.fromiter(returns, float, trial_episodes).mean())}
+            return found
         # Regret is Σ V*(s) − Q*(s,a) over the steps taken: the cost of each choice, without luck.
         q = optimum(self._mdp).q_values
         taken = np.nonzero(engine.visits * np.isfinite(q).any(axis=1, keepdims=True))
         self.regret += float(engine.visits[taken] @ (q.max(axis=1)[taken[0]] - q[taken]))
         engine.visits[:] = 0
         loss, error = exact_score(agent, self._mdp).policy_loss, value_error(agent, self._mdp)
-        return {"policy_loss": loss, "value_error": error, "regret": self.regret}
+        return found | {"policy_loss": loss, "value_error": error, "regret": self.regret}
 
-    def _fresh_spare(self) -> gym.Env:
+    def _refreshed(self, old: gym.Env) -> gym.Env:
         """Wrappers may have learned since, so they are copied anew around the spare core."""
         env = self._engine.env
         if recipe_of(env):
-            return self._spare
-        spare = copy.deepcopy(env, {id(env.unwrapped): self._spare.unwrapped})
+            return old
+        spare = copy.deepcopy(env, {id(env.unwrapped): old.unwrapped})
         freeze_statistics(spare)
         return spare
 

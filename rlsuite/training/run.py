@@ -21,7 +21,7 @@ from rlsuite.errors import RlsuiteError
 from rlsuite.files import FileInUse, locked
 from rlsuite.mdp.fingerprint import fingerprint
 from rlsuite.mdp.scoring import own_criterion
-from rlsuite.mdp.tables import wrappers_of
+from rlsuite.mdp.tables import is_blackjack, wrappers_of
 from rlsuite.protocols import Saveable, abandon_episode, note_masks, offers
 from rlsuite.terminal import command_line
 from rlsuite.training.config import DEFAULT_EPISODES, RunConfig
@@ -138,6 +138,8 @@ class Run:
             progress = saved.progress(self.config)
             if not vouched_for:
                 saved.check_table(self.env)
+            if progress["visits"] is None and is_blackjack(self.env.unwrapped):
+                self.engine.visits = None  # it was begun with no model, and its log has no regret
             episodes, size = progress["episodes"], progress.get("size_of_returns")
             self._episode_log(saved.path).read_into(self.history, episodes, size)
             self.history.steps, self.history.seconds = progress["steps"], progress["seconds"]

@@ -70,3 +70,26 @@ def test_a_stored_study_keeps_its_trials(cli):
     command = "tune --agent linear-q --env grid4x3 --search alpha=0.1..0.5 --trials 2 --seeds 1"
     found = cli(f"{command} --confirm-seeds 1 --episodes 20 --out study --json").json
     assert (found["trials"], found["settings"]["alpha"]) == (2, best)
+
+
+def test_a_blackjack_run_from_before_it_had_a_model_keeps_its_columns():
+    before = Path("blackjack/run/episodes.csv").read_text()
+    resumed = rlsuite.resume("blackjack/run", episodes=40)
+    assert Path("blackjack/run/episodes.csv").read_text().startswith(before)
+    assert list(resumed.evaluations) == ["episode", "eval_return"]
+
+    env = rlsuite.make_env("Blackjack-v1")
+    today = rlsuite.train(
+        rlsuite.make_agent("q", env, seed=0), env, episodes=40, seed=0, eval_every=10
+    )
+    assert same(today.evaluations["eval_return"], resumed.evaluations["eval_return"])
+    assert (today.evaluations["regret"] > 0).all()
+
+
+def test_a_blackjack_experiment_from_then_is_finished_and_ranked_as_it_was(cli):
+    command = "run blackjack/experiment/experiment.toml --out blackjack/experiment"
+    results = Path("blackjack/experiment/results.csv")
+    before = results.read_text()
+    Path("blackjack/experiment/runs/env1-agent1-seed1.json").unlink()
+    assert cli(command).status == 0
+    assert results.read_text() == before

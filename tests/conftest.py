@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import signal
@@ -12,6 +13,7 @@ from rlsuite.cli import main
 os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
 os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
 
+gc.set_threshold(100_000, 50, 100)  # Numba makes so many objects that collecting slows it by 15%
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits it ignored
 
 hypothesis.settings.register_profile(

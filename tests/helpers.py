@@ -42,7 +42,7 @@ def same(first, second):
     """Whether two nested states are exactly equal."""
     if isinstance(first, dict):
         return first.keys() == second.keys() and all(same(first[k], second[k]) for k in first)
-    if isinstance(first, list):
+    if isinstance(first, list | tuple):
         return len(first) == len(second) and all(map(same, first, second))
     return np.array_equal(first, second, equal_nan=np.asarray(first).dtype.kind == "f")
 

@@ -21,7 +21,7 @@ MANUAL = "".join(
     for page in ("api.md", "experiments.md")
 )
 AGENT_METHODS = "act observe end_episode predict action_probabilities save state_dict"
-AGENT_METHODS += " load_state_dict values q_values model"
+AGENT_METHODS += " load_state_dict values q_values model row_of observation_of"
 # What a plug-in may override, call or read, by the first base class that has it.
 HOOKS = {
     "Agent": "Settings setup settings gamma rng steps episodes observation_space action_space"

@@ -6,7 +6,7 @@ import gymnasium as gym
 import numpy as np
 from pydantic import BeforeValidator, Field
 
-from rlsuite.agents.encoding.actions import numbered
+from rlsuite.agents.encoding.actions import choices
 from rlsuite.agents.encoding.coordinates import Coordinates
 from rlsuite.agents.encoding.features import FeatureSetting, make_features
 from rlsuite.agents.life_cycle import NOWHERE, Learner
@@ -76,7 +76,7 @@ class ApproximateAgent(Learner):
         self._latest: tuple[Any, Any] = None, None
 
     def _read_actions(self) -> Any:
-        return numbered(self.action_space, type(self).__name__)
+        return choices(self)
 
     def point(self, s: int) -> Floats:
         return self._asked if s == _ASKED else self.points[s]

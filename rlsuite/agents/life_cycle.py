@@ -175,10 +175,12 @@ class Learner(Agent):
         """The state of an observation that is only asked about. By default, its number."""
         return self._states.index(obs)
 
-    _enter = _look_up  # the state of one that the agent is to act on
+    def _enter(self, obs: Any) -> int:
+        """The state of one that the agent is to act on."""
+        raise NotImplementedError
 
     def _enter_both(self, obs: Any, next_obs: Any) -> tuple[int, int]:
-        return self._states.index(obs), self._states.index(next_obs)
+        return self._enter(obs), self._enter(next_obs)
 
     def _best(self, s: int, legal: Bools) -> Any:
         return first_best(self._preferences(s), legal)

@@ -11,6 +11,9 @@ Rate = Annotated[float | str, PlainValidator(checker(0, 1))]
 Alpha = Annotated[Rate, Field(description="step size α: a number, or a formula of n, t, episode")]
 Epsilon = Annotated[Rate, Field(description="chance ε of a random action: a number or a formula")]
 Lambda = Annotated[float, Field(ge=0, le=1, description="trace decay λ")]
+LevelCount = Annotated[
+    int, Field(ge=2, le=10_000, description="continuous actions: the values tried for each number")
+]
 EveryVisit = Annotated[
     bool, Field(description="learn from every visit, not an episode's first only")
 ]

@@ -62,8 +62,8 @@ def test_a_part_outside_its_space_never_lands_on_another_state(obs):
     [
         (spaces.Box(-np.inf, np.inf, (2,)), "continuous"),
         (spaces.Dict(x=spaces.Box(0, 1)), "continuous"),
-        (spaces.MultiBinary(100), "too large for memory"),
-        (spaces.Discrete(10**12), "too large for memory"),
+        (spaces.Dict(x=spaces.Box(0, 1), y=spaces.Text(3)), "continuous"),
+        (spaces.Sequence(spaces.Discrete(2)), "holds a Sequence"),
     ],
 )
 def test_spaces_that_no_table_holds(space, message):

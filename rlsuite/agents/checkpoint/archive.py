@@ -11,6 +11,7 @@ import numpy as np
 from gymnasium import spaces
 
 from rlsuite.agents.checkpoint.migrations import FORMAT
+from rlsuite.agents.encoding.text import AnyText, is_text
 from rlsuite.errors import RlsuiteError, one_line
 from rlsuite.files import check_format, replacing
 
@@ -108,6 +109,10 @@ def _encode(value: Any, arrays: dict[str, Any], key: str) -> Any:
             if not isinstance(value, spaces.MultiBinary):
                 fields["dtype"] = str(value.dtype)
             return {type(value).__name__: _encode(fields, arrays, key)}
+        case spaces.Text():
+            return {"Text": [value.min_length, value.max_length, "".join(value.character_list)]}
+        case spaces.Space() if is_text(value):
+            return {"AnyText": None}
     raise RlsuiteError(
         f"cannot save {key.strip('.')}, a {type(value).__name__}; "
         "use numbers, text, arrays, lists, tuples and dicts"
@@ -134,6 +139,10 @@ def _decode(value: Any, arrays: Any) -> Any:
             return spaces.Tuple(contents)
         case "Dict":
             return spaces.Dict(list(contents.items()))  # as pairs, which keeps their order
+        case "Text":
+            return spaces.Text(contents[1], min_length=contents[0], charset=contents[2])
+        case "AnyText":
+            return AnyText()
         case "Discrete" if contents["dtype"] == "int64":
             del contents["dtype"]  # the only one that Gymnasium 1.0 has, and it takes no argument
     return {cls.__name__: cls for cls in _SPACES}[kind](**contents)

@@ -18,13 +18,23 @@ def is_continuous(space: spaces.Space) -> bool:
     return isinstance(space, spaces.Box) and space.dtype.kind == "f"
 
 
-def numbered(space: spaces.Space, owner: str) -> Numbering:
-    if not Coordinates(space, "action").count <= MAX_ACTIONS:
+def choices(agent: Any, most: float = MAX_ACTIONS) -> "Numbering | Levels":
+    """An agent's actions, numbered. One with the setting `levels` cuts a `Box` into those."""
+    space, owner = agent.action_space, type(agent).__name__
+    if is_continuous(space):
+        if not hasattr(agent.settings, "levels"):
+            raise RlsuiteError(
+                f"{owner} needs discrete actions, and these are continuous, {space}; use an agent "
+                "that cuts them into levels, such as q or dqn, or reinforce, actor-critic or es"
+            )
+        return Levels(space, agent.settings.levels)
+    numbering = Numbering(space, "action")
+    if numbering.n > most:
         raise RlsuiteError(
-            f"{owner} chooses among at most {MAX_ACTIONS:,} discrete actions, and these are "
-            f"{space}; for a continuous Box use reinforce, actor-critic, es or lookahead"
+            f"{owner} chooses among at most {most:,} discrete actions, and these are {space}; "
+            "offer it fewer, with a wrapper"
         )
-    return Numbering(space, "action")
+    return numbering
 
 
 class ContinuousActions:
@@ -51,7 +61,7 @@ class ContinuousActions:
 class Levels:
     """A continuous action as one of a grid of evenly spaced choices."""
 
-    def __init__(self, space: spaces.Space, levels: int, most: int) -> None:
+    def __init__(self, space: spaces.Space, levels: int, most: int = MAX_ACTIONS) -> None:
         self._numbers = numbers = ContinuousActions(space)
         self.n, self._shape = levels**numbers.n, (levels,) * numbers.n
         if not numbers.bounded.all():
@@ -60,7 +70,7 @@ class Levels:
             )
         if self.n > most:
             raise RlsuiteError(
-                f"{levels} levels of {numbers.n} numbers make over {most} actions; "
+                f"{levels} levels of {numbers.n} numbers make over {most:,} actions; "
                 "lower levels, or use es"
             )
         self._grid = np.array(list(np.ndindex(self._shape))) * 2 / (levels - 1) - 1

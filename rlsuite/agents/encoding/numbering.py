@@ -7,7 +7,17 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from rlsuite.agents.encoding.coordinates import Coordinates
+from rlsuite.arrays import MAX_TABLE_ENTRIES
 from rlsuite.errors import RlsuiteError
+
+
+def is_listable(space: spaces.Space, n_actions: int = 1) -> bool:
+    """Whether a table has room for a row for every element."""
+    try:
+        return Coordinates(space).count * n_actions <= MAX_TABLE_ENTRIES
+    except RlsuiteError:
+        return False
 
 
 class Numbering:
@@ -38,8 +48,7 @@ class Numbering:
                 return index
         except (TypeError, ValueError, LookupError, OverflowError):
             pass
-        shown = " ".join(repr(element).split())
-        raise RlsuiteError(f"the {self._role} {shown:.80} is outside its space, {self.space}")
+        raise outside(self.space, self._role, element)
 
     def element(self, index: int) -> Any:
         if not self._parts:
@@ -81,6 +90,9 @@ class Unseen(Numbering):
     def index(self, element: Any) -> int:
         return 0
 
+    def element(self, index: int) -> Any:
+        raise RlsuiteError("this agent learns nothing, so all observations share its one row")
+
 
 def _is_nested(mask: Any) -> bool:
     return not np.isscalar(mask[0])
@@ -103,9 +115,18 @@ def _parts(space: spaces.Space, role: str) -> list[spaces.Space]:
         case spaces.MultiDiscrete():
             ranges = zip(space.nvec.ravel().tolist(), space.start.ravel().tolist(), strict=True)
             return [spaces.Discrete(n, start=start) for n, start in ranges]
-        case spaces.Box() if np.issubdtype(space.dtype, np.integer):
+        case spaces.Box() if space.dtype.kind in "biu":
             bounds = zip(space.low.ravel().tolist(), space.high.ravel().tolist(), strict=True)
-            return [spaces.Discrete(min(high - low + 1, 2**62), start=low) for low, high in bounds]
+            return [spaces.Discrete(min(b - a + 1, 2**62), start=int(a)) for a, b in bounds]
+    raise not_discrete(space, role)
+
+
+def outside(space: spaces.Space, role: str, element: Any) -> RlsuiteError:
+    shown = " ".join(repr(element).split())
+    return RlsuiteError(f"the {role} {shown:.80} is outside its space, {space}")
+
+
+def not_discrete(space: spaces.Space, role: str) -> RlsuiteError:
     kind = f"a {type(space).__name__}"
     fix = "use Discrete, MultiDiscrete, MultiBinary, or a Tuple or Dict of those"
     if isinstance(space, spaces.Box):
@@ -113,8 +134,6 @@ def _parts(space: spaces.Space, role: str) -> list[spaces.Space]:
         fix = (
             "add --discretize kmeans:200 (in Python, discretize=), or use linear-sarsa or dqn"
             if role == "observation"
-            else "use reinforce, actor-critic, es or lookahead"
+            else "make the whole action one Box, with a wrapper, and it is cut into levels"
         )
-    raise RlsuiteError(
-        f"a tabular agent needs a finite {role} space, and this one holds {kind}; {fix}"
-    )
+    return RlsuiteError(f"the agent needs a finite {role} space, and this one holds {kind}; {fix}")

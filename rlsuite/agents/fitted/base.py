@@ -6,6 +6,7 @@ from pydantic import Field
 
 from rlsuite.agents.approximate import ApproximateSettings, GreedyAgent
 from rlsuite.agents.parts.replay import ReplayBuffer, check_room
+from rlsuite.agents.settings import LevelCount
 from rlsuite.errors import RlsuiteError
 
 Ridge = Annotated[float, Field(gt=0, description="least squares: the penalty λ on large weights")]
@@ -18,6 +19,7 @@ class BatchSettings(ApproximateSettings):
     """steps before the first fit"""
     refit_growth: float = Field(0.25, gt=0, le=1000)
     """fit again once the steps have grown by this share"""
+    levels: LevelCount = 3
 
 
 class BatchAgent(GreedyAgent):

@@ -7,7 +7,7 @@ from pydantic import Field
 from rlsuite.agents.approximate import ApproximateSettings, Hidden, Scaling, ValueAgent
 from rlsuite.agents.parts.replay import ReplayBuffer, check_room
 from rlsuite.agents.parts.schedules import schedule
-from rlsuite.agents.settings import Alpha, Epsilon
+from rlsuite.agents.settings import Alpha, Epsilon, LevelCount
 from rlsuite.approx.adam import Adam
 from rlsuite.approx.network import Network
 from rlsuite.arrays import Floats
@@ -41,6 +41,7 @@ class DQN(ValueAgent):
         """steps between updates"""
         target_every: int = Field(200, ge=1)
         """steps between copies to the target network"""
+        levels: LevelCount = 3
 
     def setup(self) -> None:
         super().setup()

@@ -31,8 +31,6 @@ class Lookahead(BatchAgent):
         """steps in a plan"""
         plans: int = Field(64, ge=1, le=100_000)
         """plans tried at each step, and at least one for each action"""
-        levels: int = Field(3, ge=2, le=_MOST_LEVELS)
-        """continuous actions: the values tried for each number"""
         epsilon: Epsilon = "max(0.1,1-t/3000)"
         ridge: Ridge = 1e-3
 

@@ -5,6 +5,7 @@ from typing import Any, Literal
 import numpy as np
 
 from rlsuite.agents.approximate import ApproximateAgent, ApproximateSettings
+from rlsuite.agents.settings import LevelCount
 from rlsuite.approx.svm import KERNELS, separate
 from rlsuite.arrays import Floats, Ints
 from rlsuite.errors import RlsuiteError
@@ -31,6 +32,7 @@ class Reflex(ApproximateAgent):
     class Settings(ApproximateSettings):
         kernel: Literal["gaussian", "linear", "polynomial"] = "gaussian"
         """the kernel K; gaussian separates any distinct points, and polynomial is cubic"""
+        levels: LevelCount = 3
 
     def setup(self) -> None:
         super().setup()

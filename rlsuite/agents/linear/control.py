@@ -4,7 +4,7 @@ import numpy as np
 
 from rlsuite.agents.approximate import ApproximateSettings, ValueAgent
 from rlsuite.agents.linear.base import TracingAgent
-from rlsuite.agents.settings import Alpha, Epsilon, Lambda
+from rlsuite.agents.settings import Alpha, Epsilon, Lambda, LevelCount
 from rlsuite.arrays import Floats, check_table_size
 
 
@@ -15,6 +15,7 @@ class LinearControl(TracingAgent, ValueAgent):
         alpha: Alpha = "0.2*10000/(10000+t)"
         epsilon: Epsilon = 0.1
         lam: Lambda = 0.0
+        levels: LevelCount = 3
 
     def setup(self) -> None:
         super().setup()

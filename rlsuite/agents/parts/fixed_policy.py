@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field, PlainValidator
 
 from rlsuite.agents.checkpoint import archive, saving
-from rlsuite.agents.encoding.numbering import Numbering
+from rlsuite.agents.encoding.numbering import Numbering, is_listable
 from rlsuite.arrays import Floats
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.mdp.fingerprint import fingerprint
@@ -108,11 +108,12 @@ def _of_saved_agent(path: Path, env: gym.Env) -> Any:
     from rlsuite.mdp.scoring import masks_for
 
     teacher = _teacher(path, env)
-    try:
-        states = Numbering(env.observation_space, "observation")
-    except RlsuiteError:
-        return teacher.predict
+    if not is_listable(env.action_space):
+        return teacher.predict  # for the passive agent to refuse
     actions = Numbering(env.action_space, "action")
+    if not is_listable(env.observation_space, actions.n):
+        return teacher.predict
+    states = Numbering(env.observation_space, "observation")
     mdp = traits_of(env).mdp or (None if why_no_model(env) else MDP.from_env(env))
     # The teacher knows the masks only of states that it has been in.
     has_masks = mdp and mdp.observation is None and not masks_for(teacher, mdp).all()

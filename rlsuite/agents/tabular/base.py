@@ -1,22 +1,31 @@
 """The base of every tabular agent: each observation is a state, with a row in every table."""
 
+import math
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
-from rlsuite.agents.encoding.numbering import Numbering
+from rlsuite.agents.encoding.actions import choices
+from rlsuite.agents.encoding.growing import GrowingNumbering
+from rlsuite.agents.encoding.numbering import Numbering, is_listable
 from rlsuite.agents.life_cycle import Learner
+from rlsuite.agents.tabular.resizing import resize
 from rlsuite.arrays import Bools, check_table_size
+from rlsuite.errors import RlsuiteError
 from rlsuite.jit import rule
 
 
 class TabularAgent(Learner):
-    """With `discretize`, such as "kmeans:200", its states are cells of the observation space."""
+    """With `discretize`, such as "kmeans:200", its states are cells of the observation space.
+
+    Where the space is too large to list, its tables grow as it meets observations.
+    """
 
     widest_unrolled = 8
     _alpha_counts = "state_visits"  # the table that holds the n of α's schedule
     _learned_table = "u"  # the table that an update changes
+    _met: Any = None  # if its tables grow, the observations met so far
 
     def __init__(
         self,
@@ -32,8 +41,10 @@ class TabularAgent(Learner):
 
     def setup(self) -> None:
         super().setup()
-        self._states = self._number_states()
-        self._actions = Numbering(self.action_space, "action")
+        self._actions = choices(self, most=math.inf)
+        self._states = self._met or self._number_states()
+        if isinstance(self._states, GrowingNumbering):
+            self.met = self._met = self._states
         check_table_size(self._states.n, self._actions.n)
         self.n_states, self.n_actions = self._states.n, self._actions.n
         self.legal = np.ones((self.n_states, self.n_actions), np.bool_)
@@ -41,13 +52,52 @@ class TabularAgent(Learner):
         self.state_visits = np.zeros(self.n_states, np.int64)
 
     def _number_states(self) -> Any:
+        space, n_actions = self.observation_space, self._actions.n
         if self.discretize is None:
-            return Numbering(self.observation_space, "observation")
+            if is_listable(space, n_actions):
+                return Numbering(space, "observation")
+            return GrowingNumbering(space, n_actions)
         from rlsuite.agents.encoding.discretizing import Discretizer
 
-        states = Discretizer(self.discretize, self.observation_space, self.rng)
+        states = Discretizer(self.discretize, space, self.rng)
         self.cells = self._cells = states.cells
         return states
+
+    def _enter(self, obs: Any) -> int:
+        if self._met is None:
+            return self._states.index(obs)
+        s = self._met.meet(obs)
+        if self._met.n != self.n_states:
+            resize(self, self._met.n)
+        return s
+
+    def row_of(self, obs: Any) -> int:
+        """The row of the agent's tables that is about an observation."""
+        self._check_placed()
+        s = self._states.index(obs)
+        if self._met and s == self._met.count:
+            shown = " ".join(repr(obs).split())
+            raise RlsuiteError(f"the agent has not met the observation {shown:.80}, so has no row")
+        return s
+
+    def observation_of(self, row: int) -> Any:
+        """The observation that a row is about or, for a cell, the one in its middle."""
+        self._check_placed()
+        n_rows = self._met.count if self._met else self.n_states
+        if not (isinstance(row, int | np.integer) and 0 <= row < n_rows):
+            raise RlsuiteError(f"row is {row!r:.40}; {n_rows:,} rows are in use, counted from 0")
+        return self._states.element(int(row))
+
+    def _check_placed(self) -> None:
+        if self._cells and not self._cells.placed:
+            raise RlsuiteError("the agent has not placed its cells yet; train it for longer")
+
+    def load_state_dict(self, saved: dict[str, Any]) -> None:
+        if self._met:
+            resize(self, saved["n_states"])
+        super().load_state_dict(saved)
+        if self._met:
+            self._met.reindex()
 
     @rule
     def _notice(self, s: int, a: int, s_next: int) -> None:

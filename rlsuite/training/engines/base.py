@@ -152,6 +152,13 @@ class Engine(abc.ABC):
             total += reward
             if terminated or truncated:
                 return False
-        space = self.env.observation_space
-        now, then = (np.asarray(gym.spaces.flatten(space, each)) for each in (obs, saved.obs))
-        return total == saved.total and np.array_equal(now, then)
+        return total == saved.total and _alike(obs, saved.obs)
+
+
+def _alike(now: Any, then: Any) -> bool:
+    """Gymnasium's `flatten` would do, but it does not know other libraries' spaces."""
+    if isinstance(now, dict):
+        return now.keys() == then.keys() and all(_alike(now[key], then[key]) for key in now)
+    if isinstance(now, tuple | list):
+        return len(now) == len(then) and all(map(_alike, now, then))
+    return np.array_equal(now, then)

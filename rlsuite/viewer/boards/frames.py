@@ -22,6 +22,7 @@ class FrameBoard(Board):
         self._message = "Starting…"
         self._is_stale = False
         self.tiles: GridBoard | None = None
+        self._n_tiles = 0
 
     def refresh(self) -> None:
         self._is_stale = True
@@ -47,7 +48,8 @@ class FrameBoard(Board):
             lack = scene.tables.lacks(view.layer) if view.layer != "values" else None
             return Legend("In the bars" * bool(best), None, best, lack or "")
         write_title(surface, side, f"All {n_states:,} states, in order", 15 * zoom, gap=6 * zoom)
-        self.tiles = self.tiles or GridBoard(map_of_numbers(n_states))
+        if self.tiles is None or n_states != self._n_tiles:  # tables may grow
+            self.tiles, self._n_tiles = GridBoard(map_of_numbers(n_states)), n_states
         self.camera = self.tiles.camera
         legend = self.tiles.draw(surface, side, scene, view)
         return legend._replace(keys=legend.keys + best)

@@ -44,7 +44,10 @@ class Observer:
         self._reader = Reader(self.agent, self._mdp)
         self._tables = Throttled(lambda: self._reader.tables(self._obs), share=0.25)
         self._loss = Throttled(self._policy_loss, share=0.05)
-        self.is_small = getattr(self._mdp or self.agent, "n_states", 0) <= _MOST_STATES_READ_AT_ONCE
+
+    @property
+    def is_small(self) -> bool:
+        return getattr(self._mdp or self.agent, "n_states", 0) <= _MOST_STATES_READ_AT_ONCE
 
     def prepare(self) -> None:
         """Call before a single step that may have to be explained."""
@@ -83,7 +86,9 @@ class Observer:
         scene = Scene(self.title, self.board, self._tables.at(version, is_urgent), curve=curve)
         scene.figures = self._figures(self._loss.at(version, is_urgent))
         if self._mdp is None:
-            scene.state = self._reader.row_of(self._obs) if scene.tables.n_states else None
+            row = self._reader.row_of(self._obs) if scene.tables.n_states else None
+            # The agent's tables may have grown since they were read.
+            scene.state = row if row is not None and row < scene.tables.n_states else None
         else:
             # Between episodes the agent waits at the start, unless a frame still shows the end.
             shows_end = self.board.own_speed and self._steps > self._first_step

@@ -131,6 +131,9 @@ class Aim(gym.Env):
         ("actor-critic", {"alpha": 0.001, "update_every": 8}),
         ("es", {"model": "linear", "alpha": 0.02, "sigma": 0.1}),
         ("lookahead", {"levels": 5, "horizon": 1}),
+        ("q", {"levels": 5, "discretize": "grid:2"}),
+        ("dqn", {"levels": 5, "hidden": [16], "warmup": 50, "alpha": 0.01}),
+        ("linear-sarsa", {"levels": 5}),
     ],
 )
 def test_continuous_actions_are_learned(name, settings):

@@ -9,7 +9,7 @@ from pydantic import Field, PlainValidator, model_validator
 
 from rlsuite.agents.parts.exploration import EXPLORATIONS, Exploration, from_function
 from rlsuite.agents.parts.schedules import checker
-from rlsuite.agents.settings import AgentSettings, Epsilon
+from rlsuite.agents.settings import AgentSettings, Epsilon, LevelCount
 from rlsuite.agents.tabular.base import TabularAgent
 from rlsuite.arrays import Floats
 from rlsuite.errors import unknown
@@ -40,6 +40,7 @@ class ActiveSettings(AgentSettings):
     r_plus: float | None = None
     """optimistic: value R⁺ of an untried action; unset, it follows the rewards seen"""
     n_e: Tries = 20
+    levels: LevelCount = 3
 
     def _idle(self) -> dict[str, str]:
         """The settings of other ways to explore than the chosen one, and whose they are."""

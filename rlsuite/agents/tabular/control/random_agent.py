@@ -1,9 +1,11 @@
+from rlsuite.agents.encoding.growing import GrowingNumbering
 from rlsuite.agents.encoding.numbering import Numbering, Unseen
 from rlsuite.agents.explaining.formulas import Explanation
 from rlsuite.agents.explaining.rerun import Replay
 from rlsuite.agents.parts.choosing import any_action
+from rlsuite.agents.settings import AgentSettings, LevelCount
 from rlsuite.agents.tabular.base import TabularAgent
-from rlsuite.arrays import Floats, check_table_size
+from rlsuite.arrays import Floats
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import rule
 
@@ -16,14 +18,16 @@ class RandomAgent(TabularAgent):
 
     scored_as_followed = True
 
+    class Settings(AgentSettings):
+        levels: LevelCount = 3
+
     def _number_states(self) -> Numbering:
         # It needs no table, so it can be the baseline where no table would do.
         try:
             states = super()._number_states()
-            check_table_size(states.n, 1)
         except RlsuiteError:
             return Unseen()
-        return states
+        return Unseen() if isinstance(states, GrowingNumbering) else states
 
     @rule
     def choose(self, s: int) -> int:

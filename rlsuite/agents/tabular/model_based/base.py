@@ -23,7 +23,7 @@ class PlanningAgent(ModelLearner, ActiveAgent):
         self.u = np.zeros(self.n_states)
         hopes = self._plans_with_optimism()
         self.planning_gamma = min(self.gamma, _HIGHEST_PLANNING_GAMMA) if hopes else self.gamma
-        self._report: tuple[int, Floats, Floats] | None = None
+        self._report: tuple[object, Floats, Floats] | None = None
 
     def _plans_with_optimism(self) -> bool:
         return isinstance(self.exploration, ExplorationFunction)
@@ -48,14 +48,14 @@ class PlanningAgent(ModelLearner, ActiveAgent):
 
     def _reported(self) -> tuple[Floats, Floats]:
         """Q, and what `predict` goes by. Where U holds hopes, the learned model is solved anew."""
-        if self._report is None or self._report[0] != self.steps:
+        if self._report is None or self._report[0] != (self.steps, self.n_states):
             mdp = self.learned.to_mdp(self.gamma, assume_ends=np.ones_like(self.legal))
             q = preferred = action_values(mdp, self.u)
             if self._plans_with_optimism():
                 q, policy = self._solve_learned_model()
                 # At γ = 1 some of the actions that tie would never end the episode.
                 preferred = np.where(policy[:, None] == np.arange(self.n_actions), np.inf, q)
-            self._report = self.steps, q, preferred
+            self._report = (self.steps, self.n_states), q, preferred
         return self._report[1:]
 
     def _solve_learned_model(self) -> tuple[Floats, np.ndarray]:

@@ -11,6 +11,7 @@ from rlsuite.agents.parts.fixed_policy import Policy
 from rlsuite.agents.settings import AgentSettings
 from rlsuite.agents.tabular.base import TabularAgent
 from rlsuite.arrays import Floats
+from rlsuite.errors import RlsuiteError
 from rlsuite.jit import rule
 
 
@@ -36,6 +37,10 @@ class PassiveAgent(TabularAgent):
         self.is_random = isinstance(policy, str)
         self.pi = np.zeros((0, 0))
         if isinstance(policy, np.ndarray):
+            if self._met:
+                raise RlsuiteError(
+                    "the observations are too many to list in a policy's array; give a function"
+                )
             self.pi = fixed_policy.table_of(policy, self.n_states, self._actions)
         elif self._function:
             # A function may be random or slow, so it is asked each time and never tabulated.

@@ -1,0 +1,36 @@
+"""Gives an agent's tables another number of rows, whatever tables its `setup` makes."""
+
+import copy
+from typing import Any
+
+import numpy as np
+
+from rlsuite.jit import Struct
+
+
+def resize(agent: Any, n_states: int) -> None:
+    """Set up a twin of each size. Whatever differs in size between the two is a table."""
+    _adopt(agent, _twin(agent, agent.n_states), _twin(agent, n_states))
+    agent.n_states = n_states
+
+
+def _twin(agent: Any, n_states: int) -> Any:
+    twin = copy.copy(agent)
+    twin._fixed, twin._met = frozenset(), copy.copy(agent._met)
+    twin._met.n = n_states
+    twin.setup()
+    return twin
+
+
+def _adopt(part: Struct, as_was: Struct, wanted: Struct) -> None:
+    for name, fresh in vars(wanted).items():
+        old: Any = vars(as_was).get(name)
+        learned: Any = vars(part).get(name)
+        if isinstance(fresh, Struct):
+            _adopt(learned, old, fresh)
+        elif isinstance(fresh, np.ndarray) and fresh.shape != old.shape:
+            shared = tuple(map(slice, np.minimum(fresh.shape, learned.shape)))
+            fresh[shared] = learned[shared]
+            setattr(part, name, fresh)
+        elif isinstance(fresh, list) and len(fresh) != len(old):
+            setattr(part, name, learned[: len(fresh)] + fresh[len(learned) :])

@@ -72,7 +72,9 @@ def test_an_agent_learns_just_what_it_would_on_a_listed_space(name, tmp_path):
     grown.save(tmp_path / "agent.npz")
     loaded = rlsuite.load(tmp_path / "agent.npz")
     assert same(loaded.state_dict(), grown.state_dict())
-    if name != "random":
+    if name == "random":
+        assert (grown.n_states, listed.n_states) == (1, 12)
+    else:
         states = np.flatnonzero(listed.state_visits)
         rows = [loaded.row_of(pictured.observation(s)) for s in states]
         assert len(rows) > 6  # so the tables have grown twice
@@ -167,7 +169,7 @@ def test_past_the_limit_a_new_observation_is_refused(limit, size, monkeypatch):
     agent = QLearning(WORDS, TWO)
     for word in "abcde":
         agent.act(word)
-    with pytest.raises(RlsuiteError, match="met 5 different observations.*the limit"):
+    with pytest.raises(RlsuiteError, match=r"met 5 different observations.*the limit"):
         agent.observe("a", 0, 1.0, "f", False, False)
     assert (agent.steps, agent.predict("f"), agent.row_of("e")) == (0, 0, 4)
 

@@ -17,6 +17,7 @@ from rlsuite.mdp.functions.simulator import Simulator
 
 _KINDS = (random.Random, np.random.BitGenerator)
 _BRANCHES, _MOST_TURNS = 10_000, 20
+_WATCHED_BRANCHES = 1000  # watching makes them several times slower
 
 
 class Call(NamedTuple):
@@ -69,10 +70,13 @@ def repeat(
     n_calls: int,
 ) -> None:
     """Make a spread of the calls again, or all of them if another generator has drawn."""
-    is_suspect, enough = others.keep_used(), simulator.branches.count + _BRANCHES
+    is_suspect, branches, first = others.keep_used(), simulator.branches, simulator.branches.count
 
     def again(function: Callable[..., Any], expected: Any, name: str, *given: Any) -> None:
-        with _refusing_entropy():
+        if is_suspect or branches.count < first + _WATCHED_BRANCHES:
+            with _refusing_entropy():
+                found = function(*given)
+        else:
             found = function(*given)
         if is_suspect and (refusal := others.refusal()):
             raise simulator.blame(refusal, name, *given)
@@ -82,10 +86,11 @@ def repeat(
     for turn in range(_MOST_TURNS):
         again(simulator.starts, starts, "start")
         for i in np.random.default_rng(turn).permutation(n_calls):
-            if simulator.branches.count > enough and (turn or not is_suspect):
+            if branches.count > first + _BRANCHES and (turn or not is_suspect):
                 return
             state, action, outcomes = call_at(i)
-            again(simulator.actions, simulator.actions(state), "actions", state)
+            if not simulator.fixed_actions:
+                again(simulator.actions, simulator.actions(state), "actions", state)
             again(simulator.outcomes, outcomes, "step", state, action)
 
 

@@ -26,7 +26,7 @@ def board_of(env: gym.Env, mdp: MDP | None) -> Board:
         return board_of_model(mdp, core.grid if isinstance(core, GridEnv) else core.places)
     if layout := layout_of(env):
         return GridBoard(map_of_layout(layout))
-    return FrameBoard(env) if env.render_mode == "rgb_array" else board_of_model(mdp, None)
+    return FrameBoard(env, mdp) if env.render_mode == "rgb_array" else board_of_model(mdp, None)
 
 
 def board_of_model(mdp: MDP, geometry: Grid | tuple[str, ...] | Floats | None) -> Board:

@@ -5,9 +5,11 @@ import numpy as np
 import pygame
 
 from rlsuite.errors import one_line
+from rlsuite.mdp.model import MDP
 from rlsuite.palette import FAINT, RULE, TEXT
 from rlsuite.viewer.boards.grid import GridBoard
 from rlsuite.viewer.boards.grid_map import map_of_numbers
+from rlsuite.viewer.boards.parts_map import map_of_parts
 from rlsuite.viewer.drawing.main_thread import on_main_thread
 from rlsuite.viewer.drawing.shapes import Point, cut
 from rlsuite.viewer.drawing.text import wrapped, write, write_title
@@ -16,7 +18,8 @@ from rlsuite.viewer.widgets.bars import draw_bars, has_bars
 
 
 class FrameBoard(Board):
-    def __init__(self, env: gym.Env) -> None:
+    def __init__(self, env: gym.Env, mdp: MDP | None = None) -> None:
+        self._mdp, self.action_names = mdp, mdp.action_names if mdp else None
         self._env, self.own_speed = env, min(max(env.metadata.get("render_fps") or 4, 1), 60)
         self._picture: pygame.Surface | None = None
         self._message = "Starting…"
@@ -26,6 +29,9 @@ class FrameBoard(Board):
 
     def refresh(self) -> None:
         self._is_stale = True
+
+    def name_of_state(self, s: int) -> str:
+        return self._mdp.name_of_state(s) if self._mdp else str(s)
 
     def state_under(self, point: Point) -> int | None:
         return self.tiles.state_under(point) if self.tiles else None
@@ -47,9 +53,10 @@ class FrameBoard(Board):
         if not has_tiles:
             lack = scene.tables.lacks(view.layer) if view.layer != "values" else None
             return Legend("In the bars" * bool(best), None, best, lack or "")
-        write_title(surface, side, f"All {n_states:,} states, in order", 15 * zoom, gap=6 * zoom)
+        write_title(surface, side, f"All {n_states:,} states", 15 * zoom, gap=6 * zoom)
         if self.tiles is None or n_states != self._n_tiles:  # tables may grow
-            self.tiles, self._n_tiles = GridBoard(map_of_numbers(n_states)), n_states
+            tiles = (self._mdp and map_of_parts(self._mdp.states)) or map_of_numbers(n_states)
+            self.tiles, self._n_tiles = GridBoard(tiles, self._mdp), n_states
         self.camera = self.tiles.camera
         legend = self.tiles.draw(surface, side, scene, view)
         return legend._replace(keys=legend.keys + best)

@@ -151,6 +151,21 @@ def test_a_long_river_is_solved_though_its_first_state_is_all_but_never_visited(
     assert found.error_bound < 1e-6
 
 
+def test_an_unconverged_planner_is_finished_even_through_policies_that_overflow(monkeypatch):
+    """A policy that turns right only near the end is trapped there for 10³⁰ steps a state."""
+    monkeypatch.setattr("rlsuite.mdp.average.planners.MAX_SWEEPS", 1)
+    rows = [(s, 0, max(s - 1, 0), 1, 0.5 * (s == 0)) for s in range(20)]
+    rows += [(s, 1, max(s - 1, 0), 1e-30, 0) for s in range(20)]
+    rows += [(s, 1, min(s + 1, 19), 1, float(s == 19)) for s in range(20)]
+    assert solved(table(rows), "vi").gain == pytest.approx([1] * 20)
+
+
+def test_a_state_that_every_other_leads_to_does_not_make_the_solve_dense():
+    """The best is to cut at age 1, which pays 1 for every 1/0.9 + 1 steps."""
+    mdp = MDP.from_env(rlsuite.make_env("forest", states=50_000))
+    assert solved(mdp).start_value == pytest.approx(0.9 / 1.9)
+
+
 def test_an_answer_that_cannot_be_proved_is_refused():
     rows = [(0, 0, 1, 1, 0), (1, 0, 0, 1, 0), (1, 0, 2, 1e-30, 0)]
     rows += [(2, 0, 3, 1, 1), (3, 0, 2, 1, 1), (3, 0, 0, 1e-30, 1)]

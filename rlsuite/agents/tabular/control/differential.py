@@ -13,7 +13,7 @@ from rlsuite.settings import Gamma
 
 
 class DifferentialSettings(SteppingSettings):
-    gamma: Annotated[Gamma, Field(description="used only to score it as discounted")] = 0.99
+    gamma: Annotated[Gamma, Field(description="only for R⁺, and for a discounted score")] = 0.99
     eta: float = Field(0.1, gt=0)
     """step size η of the gain, as a multiple of α"""
 

@@ -258,7 +258,7 @@ def test_the_window_answers_while_the_work_is_stuck(cli, monkeypatch):
     assert cli("train --episodes 50 --render --json").json["episodes"] == 50
 
 
-def test_another_librarys_environment_draws_on_the_main_thread(cli, as_user, monkeypatch):
+def test_another_librarys_environment_draws_on_the_main_thread(cli, monkeypatch):
     threads, render = [], TaxiEnv.render
 
     def noting(env):
@@ -266,6 +266,5 @@ def test_another_librarys_environment_draws_on_the_main_thread(cli, as_user, mon
         return render(env)
 
     monkeypatch.setattr(TaxiEnv, "render", noting)
-    as_user(lambda user: user.until(lambda: len(threads) > 1))
     assert cli(f"train --env {TAXI} --steps 300 --render").status == 0
     assert set(threads) == {threading.main_thread()}

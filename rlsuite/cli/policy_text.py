@@ -81,4 +81,5 @@ def _panels(mdp: MDP, action: Callable[[int], str]) -> str | None:
             rows += [[name, *("" if s < 0 else action(s) for s in row)]] * (max(row) >= 0)
         parts = ", ".join(["row", "column", *map(labels.name_of, rest)])
         lines += ["", f"Action in state ({parts})", *columns(rows, indent="").splitlines()]
+    lines += [f"Action in state {mdp.name_of_state(s)}: {action(s)}" for s in found.others]
     return "\n".join(lines[1:]) if max(map(len, lines)) <= _PAGE_WIDTH else None

@@ -27,8 +27,8 @@ class Recipe(NamedTuple):
         """Make the environment of the run in `folder`. A stored name never runs code."""
         if names_code(self.name) or is_program(self.name):
             raise RlsuiteError(
-                f"{folder}: its environment {self.name!r} names code to import; "
-                "if you trust it, pass it again with --env"
+                f"the environment {self.name!r} of a config in {folder.absolute()} names code "
+                "to import; if you trust it, pass it again with --env"
             )
         beside = folder / self.name
         name = beside if is_world_file(self.name) and beside.is_file() else self.name

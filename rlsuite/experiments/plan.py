@@ -28,9 +28,16 @@ from rlsuite.mdp.scoring import own_criterion
 
 class Plan:
     def __init__(
-        self, design: Design, file: Path | None = None, trusted: Collection[str] = ()
+        self,
+        design: Design,
+        file: Path | None = None,
+        trusted: Collection[str] = (),
+        read: list[Part] | None = None,
     ) -> None:
-        """A design from a `file` may name only the code in `trusted`."""
+        """A design from a `file` may name only the code in `trusted`.
+
+        `read` is its environments, where their files were read earlier and may have changed since.
+        """
         self.design = design
         with blaming(file):
             agents = _expanded(design.agents, design.settings)
@@ -43,7 +50,7 @@ class Plan:
                         "if you trust it, pass that name with --trust"
                     )
             self.agents = [_agent(entry) for entry in agents]
-            self.envs = [_env(entry, file) for entry in envs]
+            self.envs = read or [_env(entry, file, trusted) for entry in envs]
             # A ranking needs one criterion, so one agent that learns the average sets it for all.
             learners = (agent_class(part.name) for part in self.agents if not part.is_planner)
             if design.criterion is None and any(map(own_criterion, learners)):
@@ -85,7 +92,7 @@ def _expanded(entries: list[Entry], shared: dict[str, Any]) -> list[Entry]:
 def _code_in(agents: list[Entry], envs: list[Entry]) -> list[str]:
     """The names that import something."""
     code = [e.text for e in agents if e.name not in AGENTS and plugins.is_plugin(e.text)]
-    code += [e.text for e in envs if names_code(e.text) or is_program(e.text)]
+    code += [e.text for e in envs if names_code(e.text)]
     return list(dict.fromkeys(code))
 
 
@@ -108,7 +115,7 @@ def _agent(entry: Entry) -> Part:
     return part
 
 
-def _env(entry: Entry, file: Path | None) -> Part:
+def _env(entry: Entry, file: Path | None, trusted: Collection[str]) -> Part:
     name = entry.name
     if not isinstance(name, str):
         raise RlsuiteError(f"{entry.label} is a class; register it with Gymnasium, and give its id")
@@ -116,6 +123,15 @@ def _env(entry: Entry, file: Path | None) -> Part:
         return Part(name, entry.label, entry.settings, specs=_specs_of(name))
     if file and (file.parent / name).is_file():
         name = str(file.parent / name)
+    if (
+        file
+        and is_program(name)
+        and Path(name).resolve() not in {Path(t).resolve() for t in trusted}
+    ):
+        raise RlsuiteError(
+            f"{name} is code, and a file never runs code; "
+            "if you trust it, pass that path with --trust"
+        )
     source = read_world(Path(name))[1]
     name = source.name if is_program(name) else name  # the workers get its table, not its code
     return Part(name, entry.label, entry.settings, name, source.content)

@@ -88,7 +88,8 @@ class Tuner:
             {"name": self._agent.name, "label": label, "settings": self._agent.settings | each}
             for label, each in zip(("tuned", "untuned"), settings, strict=False)
         ]
-        return Plan(Design.of("tune", dict(self._plan.design) | {"agents": agents} | changes))
+        design = Design.of("tune", dict(self._plan.design) | {"agents": agents} | changes)
+        return Plan(design, read=self._plan.envs)
 
     def _settings(self, params: dict[str, Any]) -> dict[str, Any]:
         return {

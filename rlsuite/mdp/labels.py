@@ -11,7 +11,7 @@ import numpy as np
 
 from rlsuite.arrays import Ints
 
-_MOST_CELLS_A_STATE = 20
+_MOST_CELLS_A_STATE, _MOST_OTHERS = 20, 5
 _SIMPLE = frozenset((bool, int, float, str))
 
 
@@ -24,6 +24,13 @@ def plain(value: Any) -> Any:
     if type(value) is tuple or (isinstance(value, tuple) and hasattr(value, "_make")):
         return getattr(type(value), "_make", tuple)(map(plain, value))
     return frozenset(map(plain, value)) if type(value) is frozenset else value
+
+
+def classes_in(value: Any) -> Any:
+    """Those that `==` overlooks: of named tuples, and of enums that are numbers or text."""
+    if isinstance(value, tuple):
+        return type(value), *map(classes_in, value)
+    return type(value) if isinstance(value, enum.Enum) else None
 
 
 def order_of(values: Sequence[Any]) -> list[int]:
@@ -80,19 +87,22 @@ class Arrangement(NamedTuple):
     panels: list[tuple[Any, ...]]
     rows: list[Any]
     columns: list[Any]
+    others: list[int]  # a few states of another form, such as "won"
 
 
 def arranged(states: Sequence[Any]) -> Arrangement | None:
     """None unless the states are tuples that fill a fair share of it."""
-    if not all(isinstance(state, tuple) and state[1:] for state in states):
+    tuples = {s: state for s, state in enumerate(states) if isinstance(state, tuple) and state[1:]}
+    if not tuples or len(states) - len(tuples) > _MOST_OTHERS:
         return None
-    parts = zip(*((state[2:], *state[:2]) for state in states), strict=True)
+    parts = zip(*((state[2:], *state[:2]) for state in tuples.values()), strict=True)
     places, axes = zip(*map(_ranked, parts), strict=True)
     if math.prod(shape := [*map(len, axes)]) > _MOST_CELLS_A_STATE * len(states):
         return None
     state_at = np.full(shape, -1)
-    state_at[places] = range(len(states))
-    return Arrangement(state_at, *axes)
+    state_at[places] = list(tuples)
+    others = [s for s in range(len(states)) if s not in tuples]
+    return Arrangement(state_at, axes[0], axes[1], axes[2], others)
 
 
 def _ranked(values: Sequence[Any]) -> tuple[list[int], list[Any]]:

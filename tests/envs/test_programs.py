@@ -6,6 +6,8 @@ import pytest
 
 import rlsuite
 from rlsuite import MDP
+from rlsuite.experiments.design import Design
+from rlsuite.experiments.tuning import Tuner
 from tests.envs.helpers import assert_same, model, refusal
 
 # Staying low pays 1, staying high pays 4, and moving pays 0. At γ = 0.5 they are worth 4 and 8.
@@ -132,3 +134,24 @@ def test_the_tutorial_shows_the_example_as_it_is():
     root = Path(__file__).parents[2]
     code = (root / "envs/inventory.py").read_text(encoding="utf-8").partition("\n\n")[2]
     assert code in (root / "docs/tutorial.md").read_text(encoding="utf-8")
+
+
+def test_trust_is_for_a_file_and_not_for_its_name(cli, world):
+    Path("sent").mkdir()
+    Path("sent/two.py").write_text(WORLD, encoding="utf-8")
+    Path("sent/c.toml").write_text('agents = ["vi"]\nenvs = ["two.py"]', encoding="utf-8")
+    assert str(Path("sent/two.py")) in cli("run sent/c.toml --trust two.py").error
+    assert not has_run()
+    assert cli("run sent/c.toml --trust ./sent/two.py").status == 0
+
+
+def test_a_search_keeps_the_world_that_it_began_with(world):
+    tuner = Tuner(Design.of("tune", {"agents": "q", "envs": "two.py"}), {"epsilon": [0.1, 0.2]})
+    world.unlink()
+    assert tuner._plan_for({}).preflights[0].about.endswith("optimal start value 4.")
+
+
+def test_another_gamma_in_the_file_is_no_discount(world):
+    text = "from math import *" + WORLD.replace("gamma,", "_,")
+    world.write_text(text, encoding="utf-8")
+    assert model("two.py").gamma == 0.99

@@ -4,6 +4,7 @@ import bisect
 import collections
 import itertools
 import math
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -41,6 +42,16 @@ def flips_until_heads(rng):
         (lambda rng: rng.choice([1, 0, 1], p=[0.1, 0.7, 0.2]), stats.bernoulli(0.3)),
         (lambda rng: rng.binomial(12, 0.3), stats.binom(12, 0.3)),
         (lambda rng: rng.binomial(2000, 0.999), stats.binom(2000, 0.999)),
+        (lambda rng: rng.binomial(2.7, Fraction(1, 6)), stats.binom(2, 1 / 6)),
+        (lambda rng: rng.multinomial(1, [0.3, 0.7], size=2)[:, 0].sum(), stats.binom(2, 0.3)),
+        (lambda rng: rng.choice([[0, 1, 2]], axis=1)[0], stats.randint(0, 3)),
+        (lambda rng: math.ceil(rng.random() * 6), stats.randint(1, 7)),
+        (lambda rng: rng.random() * 6 // 2, stats.randint(0, 3)),
+        (lambda rng: np.floor(np.int64(3) * rng.random()), stats.randint(0, 3)),
+        (lambda rng: round(rng.uniform(0, 2)), stats.binom(2, 0.5)),
+        (lambda rng: 10 * round(rng.random() / 5, 1), stats.binom(2, 0.5)),
+        (lambda rng: int(abs(rng.uniform(-1, 1)) < 0.3), stats.bernoulli(0.3)),
+        (lambda rng: np.argmax(np.array([0.25, 0.75, 1]) > rng.random()), stats.binom(2, 0.5)),
         (lambda rng: rng.binomial(3, 1), stats.binom(3, 1)),
         (lambda rng: rng.binomial(0, 0.5), stats.binom(0, 0.5)),
         (lambda rng: rng.poisson(4), stats.poisson(4)),
@@ -85,6 +96,7 @@ def test_a_draw_has_scipys_distribution(draw, truth):
         lambda rng: rng.choice([(0, 1), (1, 0)]),
         lambda rng: rng.choice([None, 1], size=1),
         lambda rng: rng.random() < 0.5,
+        lambda rng: np.float64(0.5) > rng.random(),
     ],
 )
 def test_a_draw_has_numpys_type_and_shape(draw):

@@ -4,6 +4,7 @@ import dataclasses
 import enum
 import itertools
 import random
+import sys
 from typing import NamedTuple
 
 import numpy as np
@@ -12,12 +13,17 @@ import pytest
 import rlsuite
 from rlsuite import MDP, RlsuiteError
 from rlsuite.mdp.functions import branches, building
+from rlsuite.viewer.boards.parts_map import map_of_parts
 from tests.envs.helpers import outcomes
 
 
 class Sky(enum.Enum):
     SUN = 1
     RAIN = 2
+
+
+class Level(enum.IntEnum):
+    LOW = 0
 
 
 class Place(NamedTuple):
@@ -83,6 +89,17 @@ def test_states_are_shown_as_they_were_written(state, name):
     assert (mdp.actions, mdp.action_names) == ((Sky.SUN, Sky.RAIN), ["Sky.SUN", "Sky.RAIN"])
 
 
+def test_step_is_handed_a_state_as_it_gave_it():
+    mdp = MDP.from_function(lambda s, a, rng: (~s, float(s), False), np.True_, [0], 0.5)
+    assert mdp.states == (False, True)
+    assert rlsuite.solve(mdp).start_value == pytest.approx(1 / (1 - 0.25))
+
+
+def test_a_few_states_of_another_form_lie_below_the_tuples():
+    states = [*itertools.product(range(6), "abcde"), "won"]
+    assert map_of_parts(states).positions[[0, 29, 30]].tolist() == [[0, 0], [5, 4], [7, 0]]
+
+
 def test_other_models_have_their_names_or_numbers_as_states():
     forest = MDP.from_env(rlsuite.make_env("forest"))
     assert (list(forest.states), list(forest.actions)) == ([0, 1, 2], ["wait", "cut"])
@@ -93,8 +110,8 @@ OTHER, COUNTER = np.random.default_rng(0), itertools.count()
 
 def swallowing(rng):
     try:
-        return rng.normal()
-    except Exception:
+        return float(rng.random())
+    except BaseException:
         return 0
 
 
@@ -127,6 +144,8 @@ def for_ever(rng):
         (lambda rng: rng.choice(2, p=[0.5, 0.6]), r"line \d+.*do not sum to 1"),
         (lambda rng: 1 / 0, r"line \d+.*ZeroDivisionError"),
         (lambda rng: float("nan"), r"gives \('here', nan, False\).*reward is finite"),
+        (lambda rng: sys.exit(), "raised SystemExit"),
+        (lambda rng: rng.choice(2, shuffle=False), "rng.choice.*shuffle.*draw without it"),
         (lambda rng: "1", "reward is finite"),
     ],
 )
@@ -146,6 +165,12 @@ def test_what_has_no_exact_model_is_refused_with_its_place(reward, cause, monkey
         ({"step": lambda s, a, rng: (s, 0)}, r"must return \(next state, reward, terminated\)"),
         ({"step": lambda s, a, rng: (s, False, -1.5)}, "True or False"),
         ({"step": lambda s, a: 0}, "takes 2 positional arguments"),
+        ({"step": lambda s, a, rng: (Level.LOW, 0, False)}, "0 and Level.LOW are equal"),
+        (
+            {"step": lambda s, a, rng: ((1, 2) if rng.integers(2) else Place(1, 2), 0, True)},
+            r"Place\(x=1, sky=2\) and \(1, 2\) are equal",
+        ),
+        ({"step": lambda s, a, rng: (object(), 0, True)}, "compare by value"),
         ({"step": None}, "must be a function"),
         ({"start": [0, 0]}, "start.*use a tuple"),
         ({"start": lambda rng: random.randrange(2)}, "start: it draws from the random module"),

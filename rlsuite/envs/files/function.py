@@ -35,6 +35,8 @@ def read(source: Source) -> tuple[type[TableWorld], Source]:
             raise source.error(f"there is no {name} at its top level; add {form}{other}")
     _note_near_misses(source, names)
     given = {name: names[name] for name in (*_REQUIRED, *_OPTIONAL) if name in names}
+    if getattr(given.get("gamma"), "__name__", None) == "gamma":  # from math import *
+        del given["gamma"]
     limit = given.pop("max_episode_steps", None)
     try:
         outcome_arrays.check_limit(limit)

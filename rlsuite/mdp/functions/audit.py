@@ -1,6 +1,7 @@
 """Looks for randomness that does not come from `rng`, which would make the model silently wrong."""
 
 import contextlib
+import functools
 import gc
 import os
 import random
@@ -83,6 +84,7 @@ def repeat(
         if found != expected:
             raise simulator.blame(Refusal(UNREPEATABLE), name, *given)
 
+    with_care = functools.partial(simulator.outcomes, step=simulator.step_with_care)
     for turn in range(_MOST_TURNS):
         again(simulator.starts, starts, "start")
         for i in np.random.default_rng(turn).permutation(n_calls):
@@ -91,7 +93,7 @@ def repeat(
             state, action, outcomes = call_at(i)
             if not simulator.fixed_actions:
                 again(simulator.actions, simulator.actions(state), "actions", state)
-            again(simulator.outcomes, outcomes, "step", state, action)
+            again(with_care, outcomes, "step", state, action)
 
 
 @contextlib.contextmanager

@@ -65,6 +65,7 @@ class Branches:
         found: dict[Any, float] = {}
         forks = self._forks = []
         self._cut, draws, count = 0.0, 0, 0
+        Refusal.latest.set(None)
         while True:
             self._depth = 0
             try:
@@ -91,6 +92,8 @@ class Branches:
             else:
                 break
         self.count += count
+        if swallowed := Refusal.latest.get():
+            raise swallowed
         if self._cut:
             self.most_cut, total = max(self.most_cut, self._cut), sum(found.values())
             if not total > 0.5:
@@ -106,5 +109,6 @@ class Unhashable(Exception):
 def _too_many() -> Refusal:
     return Refusal(
         f"its branches take over {MAX_DRAWS:,} draws, which is the limit for one state and action; "
-        f"merge draws, such as many coin flips into one rng.binomial, {ESTIMATE}"
+        "make many coin flips one rng.binomial, and a loop that draws again one rng.choice with p "
+        f"or a step back to the same state, {ESTIMATE}"
     )

@@ -81,7 +81,7 @@ class _Search:
     def _meet(self, state: Any, is_last: Any) -> int:
         """The number of a state in which no episode has yet gone on."""
         if (s := self._numbers.setdefault(state, len(self.states))) == len(self.states):
-            self.states.append(labels.plain(state))
+            self.states.append(state)
         if not is_last:
             self._met[state] = s
             self._waiting.append(s)
@@ -119,10 +119,11 @@ class _Search:
         return audit.Call(states[s], self._action_list[a], outcomes)
 
     def model(self, cls: Any, gamma: float) -> Any:
-        state_order, actions = labels.order_of(self.states), self._action_list
+        states, actions = ([*map(labels.plain, each)] for each in (self.states, self.actions))
+        state_order = labels.order_of(states)
         is_fixed = bool(self.simulator.fixed_actions)
         action_order = range(len(actions)) if is_fixed else labels.order_of(actions)
-        states, actions = [self.states[s] for s in state_order], [actions[a] for a in action_order]
+        states, actions = [states[s] for s in state_order], [actions[a] for a in action_order]
         new_s, new_a = (np.argsort(order).astype(np.int32) for order in (state_order, action_order))
         s, a, ends = np.reshape(self._pairs, (-1, 3)).T
         n = np.diff(ends, prepend=0)

@@ -41,9 +41,10 @@ def split(tail: float, low: float, middle: float, high: float) -> Distribution:
 
 def binomial(tail: float, n: int, p: float) -> Distribution:
     REAL.binomial(n, p)
+    n = int(n)  # as NumPy rounds it
     if p in (0, 1):
         return Distribution([int(n * p)], [1.0])
-    k = _span(0, int(n))
+    k = _span(0, n)
     return _kept(k, _from_ratios((n - k[:-1]) / k[1:] * (p / (1 - p))))
 
 

@@ -18,7 +18,7 @@ class BranchingGenerator:
     def __init__(self, branches: Branches) -> None:
         self._branches, self._draw = branches, branches.draw
 
-    def random(self, size: Any = None) -> Any:
+    def random(self, size: Any = None, dtype: Any = None) -> Any:
         if size is None:
             return UniformDraw(self._branches, [0.0, 1.0])
         return _each(self.random, size, object)
@@ -57,9 +57,11 @@ class BranchingGenerator:
             return self._draw((distributions.geometric, p))
         return _each(self.geometric, size, np.int64, p)
 
-    def choice(self, a: Any, size: Any = None, replace: bool = True, p: Any = None) -> Any:
+    def choice(
+        self, a: Any, size: Any = None, replace: bool = True, p: Any = None, axis: int = 0
+    ) -> Any:
         items = np.asarray(a)
-        n = len(items) if items.ndim else a.__index__()
+        n = items.shape[axis] if items.ndim else a.__index__()
         if p is not None and len(p) != n:
             raise ValueError("a and p must have same size")
         if size is None:
@@ -71,7 +73,7 @@ class BranchingGenerator:
             if np.prod(size) > np.count_nonzero(left):
                 raise ValueError("cannot take more items than there are when replace is False")
             place = _each(lambda: self._take(left), size, np.int64)
-        return items[place] if items.ndim else place
+        return items.take(place, axis) if items.ndim else place
 
     def _place(self, n: int, p: Any) -> int:
         return int(self.integers(n)) if p is None else self._draw((distributions.weighted, *p))
@@ -90,7 +92,10 @@ class BranchingGenerator:
         order = self.permutation(len(x))
         x[:] = x[order] if isinstance(x, np.ndarray) else [x[i] for i in order]
 
-    def multinomial(self, n: int, pvals: Any) -> np.ndarray:
+    def multinomial(self, n: int, pvals: Any, size: Any = None) -> np.ndarray:
+        if size is not None:
+            rows = [self.multinomial(n, pvals) for _ in range(np.prod(size))]
+            return np.reshape(rows, (*np.atleast_1d(size), len(pvals)))
         distributions.REAL.multinomial(n, pvals)
         counts, rest = [], 1.0
         for p in pvals[:-1]:
@@ -105,9 +110,8 @@ def _each(draw: Callable[..., Any], size: Any, dtype: Any, *given: Any) -> Any:
     out = np.empty(shape, dtype)
     columns = [np.broadcast_to(each, out.shape).ravel().tolist() for each in given]
     for i in range(out.size):
-        if any(type(column[i]) not in (bool, int, float) for column in columns):
-            raise TypeError(f"a draw's argument is a {type(columns[0][i]).__name__}, not a number")
-        value = draw(*(column[i] + 0 for column in columns))
+        numbers = (column[i] for column in columns)
+        value = draw(*(x if type(x) is int else float(x) for x in numbers))
         if size is None and not out.ndim:
             return value
         out.flat[i] = value

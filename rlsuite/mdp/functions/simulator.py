@@ -1,5 +1,6 @@
 """Calls a user's `step`, `start` and `actions`, with one line for whatever goes wrong in them."""
 
+import itertools
 import math
 from collections.abc import Iterable
 from typing import Any
@@ -11,6 +12,7 @@ from rlsuite.mdp.functions.generator import BranchingGenerator
 from rlsuite.mdp.functions.refusals import CONTINUOUS, Refusal, line_of
 
 MAX_ACTIONS = 100_000
+_FAILURES = (Exception, Refusal, SystemExit)
 _RETURN = "it must return (next state, reward, terminated)"
 
 
@@ -20,6 +22,7 @@ class Simulator:
         self.branches = Branches(tail)
         self._rng = BranchingGenerator(self.branches)
         self.is_ours = str(getattr(step, "__module__", "")).startswith("rlsuite.")
+        self._firsts: dict[Any, Any] = {}
         self._varies = callable(actions) and not isinstance(actions, Iterable)  # an Enum is both
         self.fixed_actions: tuple[Any, ...] = ()
         self.fixed_actions = () if self._varies else self.actions(None)
@@ -28,23 +31,36 @@ class Simulator:
         start = self._start if callable(self._start) else lambda rng: self._start
         try:
             return self.branches.outcomes(start, self._rng)
-        except (Exception, Refusal) as error:
+        except _FAILURES as error:
             raise self.blame(error, "start") from _cause(error)
 
     def actions(self, state: Any) -> tuple[Any, ...]:
         given, varies = self._actions, self._varies
         try:
             return self.fixed_actions or _listed(given(state) if varies else given)
-        except (Exception, Refusal) as error:
+        except _FAILURES as error:
             raise self.blame(error, "actions", *[state] * varies) from _cause(error)
 
-    def outcomes(self, state: Any, action: Any) -> dict[Any, float]:
+    def outcomes(self, state: Any, action: Any, step: Any = None) -> dict[Any, float]:
         try:
-            found = self.branches.outcomes(self._step, state, action, self._rng)
+            found = self.branches.outcomes(step or self._step, state, action, self._rng)
             _check(found)
-        except (Exception, Refusal) as error:
+        except _FAILURES as error:
             raise self.blame(error, "step", state, action) from _cause(error)
         return found
+
+    def step_with_care(self, state: Any, action: Any, rng: Any) -> Any:
+        """Python counts Up(0) and Down(0) as equal tuples, though `step` may tell them apart."""
+        result = self._step(state, action, rng)
+        for each in (state, result[0]) if type(result) is tuple and result else ():
+            first = self._firsts.setdefault(each, each)
+            if first is not each and labels.classes_in(first) != labels.classes_in(each):
+                both = f"{labels.name_of(first):.60} and {labels.name_of(each):.60}"
+                raise Refusal(
+                    f"the states {both} are equal in Python; "
+                    "use one class for both, or frozen dataclasses"
+                )
+        return result
 
     def blame(self, error: BaseException, function: str, *given: Any) -> RlsuiteError:
         if isinstance(error, Unhashable):
@@ -52,7 +68,9 @@ class Simulator:
         elif isinstance(error, Refusal):
             cause = str(error)
         elif "UniformDraw" in str(error):
-            cause = f"rng.random() may only be scaled, shifted and compared, since {CONTINUOUS}"
+            cause = f"rng.random() may only be compared or rounded, since {CONTINUOUS}"
+        elif "BranchingGenerator." in str(error):
+            cause = f"rng.{str(error).partition('.')[2]}; draw without it"
         else:
             cause = f"it raised {one_line(error)}"
         pairs = zip(("state", "action"), given, strict=False)
@@ -86,7 +104,7 @@ def _check(results: Iterable[Any]) -> None:
 def _listed(actions: Any) -> tuple[Any, ...]:
     if isinstance(actions, str) or not isinstance(actions, Iterable):
         raise Refusal(f"it gives {actions!r:.40}; give a sequence, such as range(3) or ['a', 'b']")
-    found = [labels.plain(a) for a, _ in zip(actions, range(MAX_ACTIONS + 1), strict=False)]
+    found = list(itertools.islice(actions, MAX_ACTIONS + 1))
     if len(found) > MAX_ACTIONS:
         raise Refusal(f"it gives over {MAX_ACTIONS:,} actions, which is the limit; give fewer")
     if isinstance(actions, set | frozenset):  # whose order changes from run to run
@@ -98,7 +116,7 @@ def _listed(actions: Any) -> tuple[Any, ...]:
 
 
 def _why_unhashable(result: Any, function: str) -> str:
-    if "UniformDraw" in repr(result):
+    if "UniformDraw" in repr(result):  # within an array
         return f"it returns a number made from rng.random(), and {CONTINUOUS}"
     shown = f"it gives {' '.join(repr(result).split()):.80}"
     if function == "step" and not (isinstance(result, tuple) and len(result) == 3):

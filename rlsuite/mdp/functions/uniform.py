@@ -1,8 +1,11 @@
 """What `rng.random()` returns: a number that is only known by how it has compared so far."""
 
+import itertools
 import math
+import operator
+from collections.abc import Callable
 from numbers import Real
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -11,17 +14,25 @@ from rlsuite.mdp.functions.branches import Branches
 from rlsuite.mdp.functions.refusals import CONTINUOUS, Refusal
 
 _ROUNDING = 1e-15
+_UFUNCS: dict[str, Callable[..., Any]] = {
+    "less": operator.lt,
+    "less_equal": operator.le,
+    "greater": operator.gt,
+    "greater_equal": operator.ge,
+    "add": operator.add,
+    "subtract": operator.sub,
+    "multiply": operator.mul,
+    "divide": operator.truediv,
+    "absolute": abs,
+    "floor": lambda x: float(math.floor(x)),
+    "ceil": lambda x: float(math.ceil(x)),
+}
 
 
 class UniformDraw:
-    """scale × u + shift, where each comparison narrows the `interval` that u is uniform on.
-
-    Python names this class in its TypeError for any other use, which marks that as continuous.
-    """
+    """scale × u + shift, where each comparison narrows the `interval` that u is uniform on."""
 
     __slots__ = ("_branches", "_interval", "_scale", "_shift")
-    __array_ufunc__ = None  # so that NumPy's numbers leave a comparison to us
-    __hash__ = None  # type: ignore[assignment]
 
     def __init__(
         self, branches: Branches, interval: list[float], scale: float = 1.0, shift: float = 0.0
@@ -93,6 +104,34 @@ class UniformDraw:
     def __int__(self) -> int:
         whole = math.floor(self)
         return whole + (whole < 0)
+
+    def __ceil__(self) -> int:
+        return math.floor(self) + 1
+
+    def __round__(self, digits: int | None = None) -> float:
+        if digits is None:
+            return math.floor(self + 0.5)
+        return round(math.floor(self * 10.0**digits + 0.5) / 10.0**digits, digits)
+
+    def __floordiv__(self, other: Any) -> float:
+        return float(math.floor(self / other))
+
+    def __abs__(self) -> Any:
+        return -self if self < 0.0 else self
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *given: Any, **options: Any) -> Any:
+        if method != "__call__" or options or ufunc.__name__ not in _UFUNCS:
+            self._refuse()
+        shape = np.broadcast_shapes(*(np.shape(x) for x in given if x is not self))
+        columns = [itertools.repeat(x) if x is self else np.ravel(x).tolist() for x in given]
+        rows = itertools.islice(zip(*columns, strict=False), math.prod(shape))
+        results = [_UFUNCS[ufunc.__name__](*row) for row in rows]
+        return np.array(results).reshape(shape)[()]
+
+    def _refuse(self, *_: Any) -> NoReturn:
+        raise Refusal(f"rng.random() may only be compared or rounded, since {CONTINUOUS}")
+
+    __float__ = __hash__ = __pow__ = __rpow__ = __rtruediv__ = __mod__ = _refuse
 
 
 def _number(value: Any) -> float:

@@ -26,12 +26,20 @@ def map_of_parts(states: Sequence[Any]) -> GridMap | None:
         top, left = k // across * height, k % across * width
         state_at[top : top + len(rows), left : left + len(columns)] = panel
 
-    fields = getattr(states[0], "_fields", ("first part", "second part"))
+    if others := found.others:
+        state_at = np.pad(
+            state_at, ((0, 2), (0, max(len(others) - state_at.shape[1], 0))), constant_values=-1
+        )
+        state_at[-1, : len(others)] = others
+
+    fields = getattr(states[found.state_at.max()], "_fields", ("first part", "second part"))
     note = f"Down: {fields[0]}, {_span(rows)}. Across: {fields[1]}, {_span(columns)}."
     if len(panels) > 1:
         rest = [each if each[1:] or not each else each[0] for each in panels]
         listed = "; ".join(map(name_of, rest)) if len(rest) <= _MOST_PANELS_NAMED else _span(rest)
         note += f" Panels: the rest, {listed}."
+    if others:
+        note += f" Below: {', '.join(f'{name_of(states[s]):.30}' for s in others)}."
     kinds = [CellKind(), CellKind(scales.WALL)]
     return GridMap(state_at, (state_at < 0).astype(np.int64), kinds, [], note)
 

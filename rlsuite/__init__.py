@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from rlsuite import display
+from rlsuite import display, sampling
 from rlsuite.envs.registry import make_env, register, register_worlds
 from rlsuite.errors import RlsuiteError
 
@@ -71,3 +71,4 @@ def __dir__() -> list[str]:
 register_worlds()
 display.pictures = lambda: importlib.import_module("rlsuite.viewer.export.pictures")
 display.new_window = lambda: importlib.import_module("rlsuite.viewer.window.render").RenderWindow()
+sampling.estimating = lambda: importlib.import_module("rlsuite.training.estimating")

@@ -35,6 +35,7 @@ JSON_COMMANDS = [
     "train --episodes 50 --out run",
     "eval run --episodes 1",
     "solve",
+    "solve --steps 100 --gamma 0.5",
     "list q",
     "check q",
     "collect --env grid4x3 --steps 50 --out steps.csv",
@@ -72,6 +73,8 @@ def python_names():
     mdp, agent = rlsuite.MDP.from_env(env), rlsuite.make_agent("q", env)
     results = rlsuite.solve(mdp), rlsuite.score(agent, mdp), rlsuite.train(agent, env, episodes=1)
     results += (rlsuite.compare(["q"], ["grid4x3"], seeds=2, episodes=20, workers=1),)
+    own, inherited = members(type(rlsuite.MDP.estimate(env, steps=10))), {*members(rlsuite.MDP)}
+    yield from (name for name in own if name.removeprefix("Estimated") not in inherited)
     for cls in rlsuite.MDP, EpisodeReport, *map(type, results):
         yield from members(cls)
     for name in AGENT_METHODS.split():

@@ -73,7 +73,6 @@ class ApproximateAgent(Learner):
         self.points, self._asked = np.zeros((3, self._seen.size)), np.zeros(self._seen.size)
         self.legal = np.ones((4, self.n_actions), np.bool_)
         self._phi: dict[int, Floats] = {}
-        self._latest: tuple[Any, Any] = None, None
 
     def _read_actions(self) -> Any:
         return choices(self)
@@ -120,7 +119,7 @@ class ApproximateAgent(Learner):
         return _ASKED
 
     def _enter(self, obs: Any) -> int:
-        x, here = self._coordinates(obs), self.here
+        x, here = self._seen.latest(obs), self.here
         for s in here, int(here == 0):
             if s >= 0 and self.points[s].tobytes() == x.tobytes():
                 return s
@@ -128,16 +127,7 @@ class ApproximateAgent(Learner):
 
     def _enter_both(self, obs: Any, next_obs: Any) -> tuple[int, int]:
         s = self._enter(obs)
-        return s, self._put(_FREE[s, self.here], self._coordinates(next_obs))
-
-    def _coordinates(self, obs: Any) -> Floats:
-        """Remembers the latest, since each observation is given three times running."""
-        key: Any = obs if type(obs) is int else None
-        if type(obs) is np.ndarray and obs.dtype.kind != "O":
-            key = obs.dtype, obs.tobytes()
-        if key is None or key != self._latest[0]:
-            self._latest = key, self._seen.of(obs)
-        return self._latest[1]
+        return s, self._put(_FREE[s, self.here], self._seen.latest(next_obs))
 
     def _put(self, s: int, x: Floats) -> int:
         self.points[s], self.legal[s] = x, True

@@ -1,4 +1,4 @@
-"""Reads NAME:KEY=VALUE,KEY=VALUE, the way an agent or an environment is given with settings."""
+"""Reads NAME:KEY=VALUE,KEY=VALUE, the way an agent, environment or wrapper gets settings."""
 
 import re
 from typing import Any
@@ -20,11 +20,19 @@ def split(text: str) -> list[str]:
     return [piece.strip() for piece in pieces if piece.strip()]
 
 
-def entry(flag: str, text: str) -> dict[str, Any]:
+def _name_and_settings(flag: str, text: str) -> dict[str, Any]:
     """The settings start at the first colon before a KEY=, so `module:Class` is still a name."""
     name, *rest = re.split(f":(?={_SETTING})", text, maxsplit=1)
-    settings = assignments(flag, split(rest[0]) if rest else [])
-    return {"name": name.strip(), "label": str(settings.pop("label", "")), "settings": settings}
+    return {"name": name.strip(), "settings": assignments(flag, split(rest[0]) if rest else [])}
+
+
+def wrappers(given: list[str] | None) -> list[dict[str, Any]] | None:
+    return [_name_and_settings("--wrapper", text) for text in given or []] or None
+
+
+def entry(flag: str, text: str) -> dict[str, Any]:
+    found = _name_and_settings(flag, text)
+    return found | {"label": str(found["settings"].pop("label", ""))}
 
 
 def entries(flag: str, text: str) -> list[dict[str, Any]]:

@@ -10,10 +10,8 @@ import gymnasium as gym
 
 from rlsuite.agents.checkpoint import saving
 from rlsuite.agents.registry import origin_of
-from rlsuite.cli import viewing
-from rlsuite.cli.training import saved_env
-from rlsuite.envs.recipe import recipe_of
-from rlsuite.envs.registry import names_code
+from rlsuite.cli import entries, viewing
+from rlsuite.cli.training import recipe_to_keep, saved_env
 from rlsuite.errors import RlsuiteError
 from rlsuite.mdp.scoring import own_criterion
 from rlsuite.protocols import Policy, offers
@@ -24,11 +22,11 @@ from rlsuite.training.storage import folder
 
 
 def trained_player(
-    run: Path, agent: str | None, env: str | None, draws: bool = False
+    run: Path, agent: str | None, env: str | None, wrapper: list[str] | None, draws: bool = False
 ) -> tuple[Any, gym.Env, RunConfig]:
     """A run's agent, its environment, and how episodes are played there."""
     saved = folder.SavedRun(run)
-    player, make = saved.agent(agent), partial(saved_env, saved, env)
+    player, make = saved.agent(agent), partial(saved_env, saved, env, entries.wrappers(wrapper))
     world = viewing.drawing(make) if draws else make()
     saving.check_world(saved.file, player, world)
     if not offers(player, Policy):
@@ -37,6 +35,7 @@ def trained_player(
         )
     saved.bring_up_to_date(world)
     rules = {key: getattr(saved.config, key) for key in ("env", "masks", "max_episode_steps")}
+    rules["wrappers"] = saved.config.wrappers or entries.wrappers(wrapper)
     rules["criterion"] = saved.config.criterion or own_criterion(player)
     return player, world, RunConfig().updated(str(run), **rules)
 
@@ -57,7 +56,7 @@ def keep(agent: Any, env: gym.Env | None, config: RunConfig, out: Path | None, a
     """Save `agent` in a folder that `rlsuite eval` and `rlsuite.load` read."""
     path = folder.claim(out or folder.fresh(str(config.agent), about))
     config = config.updated("save", settings=origin_of(agent)[2] | config.settings)
-    if env and not names_code(str(config.env)) and (recipe := recipe_of(env)):
+    if env and (recipe := recipe_to_keep(env, config)):
         name, settings = recipe.store(path)
         config = config.updated("save", env=name, env_settings=settings)
     config.write(path / folder.CONFIG)

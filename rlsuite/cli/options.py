@@ -31,6 +31,16 @@ EnvSet = Annotated[
     list[str] | None,
     Option("--env-set", metavar="KEY=VALUE", help="A setting of the environment; repeat for more."),
 ]
+Wrapper = Annotated[
+    list[str] | None,
+    Option(
+        metavar="NAME:KEY=VALUE,...",
+        help="One of gymnasium.wrappers, or module:Class, and any settings; repeat for more.",
+    ),
+]
+RunWrapper = Annotated[
+    list[str] | None, Option(metavar="NAME", help="A wrapper of the run, if it is a module's.")
+]
 RunAgent = Annotated[str | None, Option(help="The run's plug-in agent, if it has one.")]
 RunEnv = Annotated[str | None, Option(help="The run's environment, if it is a module's.")]
 Force = Annotated[bool, Option("--force", help="Replace FILE if it exists.")]

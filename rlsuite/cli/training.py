@@ -14,8 +14,10 @@ from rlsuite.agents.registry import AGENTS, agent_class, make_agent, origin_of
 from rlsuite.cli import agent_report, viewing
 from rlsuite.cli.output import as_json_text
 from rlsuite.cli.progress import progress_bar
+from rlsuite.envs.files import is_world_file
 from rlsuite.envs.recipe import Recipe, recipe_of
 from rlsuite.envs.registry import make_env, names_code
+from rlsuite.envs.wrapping import Wrapper, vouched, wrapped
 from rlsuite.errors import RlsuiteError, require_extra
 from rlsuite.mdp.scoring import optimum
 from rlsuite.training.config import RunConfig
@@ -58,7 +60,7 @@ def start(flags: dict[str, Any], file: Path | None, out: Path | None, outputs: O
         make = partial(Recipe(env_name, config.env_settings).make, file.parent)
     else:
         make = partial(make_env, env_name, **config.env_settings)
-    env = _made(make, config, outputs)
+    env = _made(lambda **extra: wrapped(make(**extra), config.wrappers), config, outputs)
     if "seed" in config.settings:
         raise RlsuiteError("the seed is not a setting of the agent; use --seed")
     agent = make_agent(cls, env, seed=config.seed, **config.settings)
@@ -67,15 +69,23 @@ def start(flags: dict[str, Any], file: Path | None, out: Path | None, outputs: O
     run = Run(agent, env, config.updated("train", settings=settings))
     if mdp := known_model(agent, env, config.criterion):
         optimum(mdp)  # so that unbounded values are refused before the training, not after
-    run.begin(out or folder.fresh(name, env_name), None if names_code(env_name) else recipe_of(env))
+    run.begin(out or folder.fresh(name, env_name), recipe_to_keep(env, config))
     return run
+
+
+def recipe_to_keep(env: gym.Env, config: RunConfig) -> Recipe | None:
+    """None leaves the name and the settings as they were given."""
+    if names_code(name := str(config.env)):
+        return None
+    return recipe_of(env.unwrapped if is_world_file(name) else env)
 
 
 def _merged(flags: dict[str, Any], file: Path | None) -> RunConfig:
     given = RunConfig.read(file) if file else RunConfig()
     config = given.updated("train", **{k: v for k, v in _DEFAULTS.items() if not getattr(given, k)})
     tables = {key: getattr(config, key) | flags[key] for key in ("settings", "env_settings")}
-    return config.updated("train", **flags | tables)
+    wrappers = vouched(file, config.wrappers, flags["wrappers"])
+    return config.updated("train", **flags | tables | {"wrappers": wrappers})
 
 
 def _made(make: Callable[..., gym.Env], config: RunConfig, outputs: Outputs) -> gym.Env:
@@ -90,14 +100,14 @@ def carry_on(path: Path, flags: dict[str, Any], outputs: Outputs) -> Run:
     for key, value in flags.items():
         if value in (None, {}) or key in _MAY_CHANGE_ON_RESUME:
             continue
-        # Naming the run's own agent or environment is how a user vouches for its code.
-        if key not in ("agent", "env") and not _agrees(value, recorded.get(key)):
+        # Naming the run's own agent, environment or wrapper is how a user vouches for its code.
+        if key not in ("agent", "env", "wrappers") and not _agrees(value, recorded.get(key)):
             raise RlsuiteError(
                 f"--resume continues a run as it was set up, so its {key.replace('_', ' ')} cannot "
                 "change; give only a new --episodes or --steps, or start a new run"
             )
     config = saved.config.updated("train", **{key: flags[key] for key in _MAY_CHANGE_ON_RESUME})
-    env = _made(partial(saved_env, saved, flags["env"]), config, outputs)
+    env = _made(partial(saved_env, saved, flags["env"], flags["wrappers"]), config, outputs)
     run = Run(saved.agent(flags["agent"]), env, config)
     run.continue_from(saved, vouched_for=flags["env"] is not None)
     if run.remaining().stop:
@@ -109,8 +119,14 @@ def _agrees(given: Any, recorded: Any) -> bool:
     return recorded | given == recorded if isinstance(given, dict) else given == recorded
 
 
-def saved_env(saved: folder.SavedRun, name: str | None, **extra: Any) -> gym.Env:
-    """The run's environment. One that the user names must be the one it was trained on."""
+def saved_env(
+    saved: folder.SavedRun, name: str | None, wrappers: list[Wrapper] | None, **extra: Any
+) -> gym.Env:
+    """The run's environment. What the user names must be what it was trained on."""
+    return saved.wrap(_before_wrapping(saved, name, **extra), wrappers)
+
+
+def _before_wrapping(saved: folder.SavedRun, name: str | None, **extra: Any) -> gym.Env:
     recorded = saved.config.env
     if name is None or (name == recorded and not names_code(name)):
         return saved.env(**extra)

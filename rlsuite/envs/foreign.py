@@ -19,7 +19,8 @@ _MAKE_SETTINGS = ("max_episode_steps", "disable_env_checker")
 
 def make_foreign(name: str, settings: dict[str, Any], other_names: list[str]) -> gym.Env:
     if ":" not in name and name not in gym.registry and not _is_unversioned_id(name):
-        raise unknown("environment", name, [*other_names, *gym.registry], "see `rlsuite list`")
+        see = "see `rlsuite list`, or name its package too, as in package:Id-v0"
+        raise unknown("environment", name, [*other_names, *gym.registry], see)
     if any(isinstance(value, str) for key, value in settings.items() if key != "render_mode"):
         _check_flags(name, settings)
     try:

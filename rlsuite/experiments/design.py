@@ -11,6 +11,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from rlsuite.envs.wrapping import Wrappers
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.experiments.measures import MEASURES
 from rlsuite.files import check_format, read_toml
@@ -118,6 +119,7 @@ class Design(Settings):
     plots: list[str] | None = None
     settings: dict[str, Any] = Field(default_factory=dict)
     env_settings: dict[str, Any] = Field(default_factory=dict)
+    wrappers: Wrappers = None
     agents: list[Entry]
     envs: list[Entry]
 
@@ -192,4 +194,5 @@ class Design(Settings):
     def run_config(self, seed: int) -> RunConfig:
         keys = "engine", "max_episode_steps", "masks", "criterion"
         shared = {key: getattr(self, key) for key in keys}
+        shared["wrappers"] = self.wrappers
         return RunConfig().updated("run", seed=seed, **{f"{self.unit}s": self.budget}, **shared)

@@ -17,6 +17,7 @@ from rlsuite.agents import plugins
 from rlsuite.agents.registry import AGENTS, agent_class
 from rlsuite.envs.files import is_program, is_world_file, read_world
 from rlsuite.envs.registry import names_code
+from rlsuite.envs.wrapping import needing_trust
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.experiments.design import Design, Entry
 from rlsuite.experiments.planners import PlannerSettings
@@ -35,7 +36,7 @@ class Plan:
         with blaming(file):
             agents = _expanded(design.agents, design.settings)
             envs = _expanded(design.envs, design.env_settings)
-            self.code = _code_in(agents, envs)
+            self.code = _code_in(agents, envs) + needing_trust(design.wrappers)
             for name in self.code if file else ():
                 if name not in trusted:
                     raise RlsuiteError(

@@ -20,6 +20,7 @@ from gymnasium.envs.registration import EnvSpec
 from rlsuite.agents.registry import make_agent
 from rlsuite.envs.checking import described
 from rlsuite.envs.registry import make_env
+from rlsuite.envs.wrapping import wrapped
 from rlsuite.experiments import planners
 from rlsuite.experiments.policies import describe
 from rlsuite.mdp.planners import PLANNERS
@@ -84,7 +85,8 @@ class Task(NamedTuple):
         cap = self.config.max_episode_steps
         limit = {"max_episode_steps": cap} if cap else {}
         gym.registry.update({spec.id: spec for spec in self.env.specs})
-        return make_env(self.env.local_name(), **self.env.settings | limit)
+        env = make_env(self.env.local_name(), **self.env.settings | limit)
+        return wrapped(env, self.config.wrappers)
 
     def make_run(self, env: gym.Env) -> Run:
         agent = make_agent(self.agent.local_name(), env, seed=self.seed, **self.agent.settings)

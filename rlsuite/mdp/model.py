@@ -10,12 +10,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from rlsuite import sampling
 from rlsuite.arrays import Bools, Floats, Ints
 from rlsuite.mdp import tables, validation
 
 if TYPE_CHECKING:
     import gymnasium as gym
     from scipy import sparse
+
+SAMPLED_STEPS = 300_000
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -128,6 +131,27 @@ class MDP:
         """
         mdp: MDP = tables.model_of(cls, env)
         return mdp if gamma is None else mdp.with_gamma(gamma)
+
+    @staticmethod
+    def estimate(
+        env: gym.Env,
+        *,
+        steps: int = SAMPLED_STEPS,
+        discretize: str | None = None,
+        levels: int = 3,
+        gamma: float | None = None,
+        seed: int | None = None,
+        masks: bool = False,
+    ) -> Any:
+        """An estimate of any environment's model, counted from `steps` steps of exploring it.
+
+        `discretize` cuts continuous observations into cells, and `levels` continuous actions.
+        The result also has `coverage`, `visits`, and `agent()` to act on its solution.
+        """
+        settings = {"discretize": discretize, "levels": levels}
+        return sampling.estimating().estimate_with(
+            env, gamma, settings, steps=steps, seed=seed, masks=masks
+        )
 
     def with_gamma(self, gamma: float) -> MDP:
         """The same world at another discount."""

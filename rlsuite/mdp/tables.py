@@ -122,7 +122,8 @@ def model_of(cls: type, env: gym.Env) -> Any:
     name = env.spec.id if env.spec else type(env.unwrapped).__name__
     if reason := _why_table_misleads(env):
         raise RlsuiteError(
-            f"{name} has no exact model: {reason}; train an agent on it, or pick a finite world"
+            f"{name} has no exact model: {reason}; train an agent on it, or estimate a model "
+            "with solve --steps or --discretize (in Python, MDP.estimate)"
         )
     core: Any = env.unwrapped
     if traits_of(env).mdp:

@@ -93,7 +93,7 @@ def resume(
     """
     saved = SavedRun(Path(folder))
     config = saved.config.updated("resume", episodes=episodes, steps=steps, engine=engine)
-    run = Run(saved.agent(agent, **supplied), env or saved.env(), config)
+    run = Run(saved.agent(agent, **supplied), env or saved.wrap(saved.env()), config)
     run.continue_from(saved, vouched_for=env is not None)
     return run.go(_watchers(run, callback))
 

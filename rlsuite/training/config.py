@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 import tomli_w
 from pydantic import Field, model_validator
 
+from rlsuite.envs.wrapping import Wrappers
 from rlsuite.errors import RlsuiteError
 from rlsuite.files import check_format, read_toml, replacing
 from rlsuite.mdp.average.model import Criterion
@@ -32,6 +33,7 @@ class RunConfig(Settings):
     criterion: Criterion | None = None
     settings: dict[str, Any] = Field(default_factory=dict)
     env_settings: dict[str, Any] = Field(default_factory=dict)
+    wrappers: Wrappers = None
 
     @model_validator(mode="after")
     def _one_budget(self) -> Self:

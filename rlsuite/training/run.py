@@ -17,6 +17,7 @@ from rlsuite.envs.checking import is_environments
 from rlsuite.envs.mdp_env import MDPEnv
 from rlsuite.envs.recipe import Recipe
 from rlsuite.envs.registry import names_code
+from rlsuite.envs.wrapping import needing_trust
 from rlsuite.errors import RlsuiteError
 from rlsuite.files import FileInUse, locked
 from rlsuite.mdp.fingerprint import fingerprint
@@ -130,6 +131,8 @@ class Run:
         agent, env = str(self.config.agent), str(self.config.env)
         words = ["rlsuite", "train", "--resume", str(self.history.run_dir)]
         words += ["--agent", agent] * (agent not in AGENTS) + ["--env", env] * names_code(env)
+        for name in needing_trust(self.config.wrappers):
+            words += ["--wrapper", name]
         return command_line(*words)
 
     def _restore(self, saved: folder.SavedRun, vouched_for: bool) -> None:

@@ -37,13 +37,15 @@ class Coordinates:
             case _:
                 raise RlsuiteError(
                     f"the {role} space holds a {type(space).__name__}, which is not a fixed list "
-                    "of numbers; use Box, Discrete, MultiDiscrete, MultiBinary, Tuple or Dict"
+                    "of numbers; use Box, Discrete, MultiDiscrete, MultiBinary, Tuple or Dict, "
+                    "through a wrapper if need be"
                 )
         self.low, self.high = (np.array(limit, np.float64).ravel() for limit in limits)
         self.size = len(self.low)
         wholes = [part.whole for part in self._parts.values()]
         self.whole: bool = all(wholes) if wholes else np.dtype(space.dtype).kind in "biu"
         self._limits = list(zip(self.low.tolist(), self.high.tolist(), strict=True))
+        self._latest: tuple[Any, Any] = None, None
 
     @property
     def count(self) -> float:
@@ -72,6 +74,15 @@ class Coordinates:
             pass
         problem = problem or f"is outside its space, {self.space}"
         raise RlsuiteError(f"the {self._role} {' '.join(repr(element).split()):.80} {problem}")
+
+    def latest(self, obs: Any) -> Floats:
+        """`of`, remembered, since an agent is given each observation three times running."""
+        key: Any = obs if type(obs) is int else None
+        if type(obs) is np.ndarray and obs.dtype.kind != "O":
+            key = obs.dtype, obs.tobytes()
+        if key is None or key != self._latest[0]:
+            self._latest = key, self.of(obs)
+        return self._latest[1]
 
     def _allows(self, values: list[float]) -> bool:
         for value, (low, high) in zip(values, self._limits, strict=False):

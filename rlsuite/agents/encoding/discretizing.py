@@ -73,7 +73,7 @@ class Discretizer:
         self.cells.watch(self._seen.of(obs))
 
     def index(self, obs: Any) -> int:
-        return self.cells.cell_of(self._seen.of(obs))
+        return self.cells.cell_of(self._seen.latest(obs))
 
     def element(self, index: int) -> Any:
         return self._seen.element(self.cells.middle(index))

@@ -113,6 +113,11 @@ class LearnedModel(Struct):
 
     def to_mdp(self, gamma: float, assume_ends: Bools | None = None) -> MDP:
         """Untried actions are illegal, except those in `assume_ends`, which end at no reward."""
+        s, a = np.nonzero(~self.tried & (False if assume_ends is None else assume_ends))
+        return self.with_guesses(gamma, (s, a, s, 1.0, 0.0, True), len(self.tried))
+
+    def with_guesses(self, gamma: float, guesses: tuple[Any, ...], n_states: int) -> MDP:
+        """The first `n_states`, with further outcomes, given in the order of the columns here."""
         used = slice(1, self.size)
         state, action = self.state[used], self.action[used]
         columns: dict[str, Any] = {
@@ -123,10 +128,7 @@ class LearnedModel(Struct):
             "reward": self.reward[used],
             "terminated": self.terminated[used],
         }
-        if assume_ends is not None:
-            s, a = np.nonzero(assume_ends & ~self.tried)
-            guesses = np.broadcast_arrays(s, a, s, 1.0, 0.0, True)
-            for name, guess in zip(columns, guesses, strict=True):
-                columns[name] = np.concatenate([columns[name], guess])
-        start = self.starts / self.starts.sum() if self.starts.any() else None
-        return MDP.from_outcomes(*self.tried.shape, **columns, start=start, gamma=gamma)
+        for name, guess in zip(columns, np.broadcast_arrays(*guesses), strict=True):
+            columns[name] = np.concatenate([columns[name], guess])
+        start = self.starts[:n_states] / self.starts.sum() if self.starts.any() else None
+        return MDP.from_outcomes(n_states, self.tried.shape[1], **columns, start=start, gamma=gamma)

@@ -3,7 +3,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from rlsuite.cli import options
+from rlsuite.cli import entries, options
 from rlsuite.errors import RlsuiteError
 
 
@@ -20,6 +20,7 @@ def collect(
     seed: Annotated[int, Option(min=0, help="Seeds the environment and the actions.")] = 0,
     agent: options.RunAgent = None,
     env_set: options.EnvSet = None,
+    wrapper: options.Wrapper = None,
     force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
@@ -28,6 +29,7 @@ def collect(
     from rlsuite.cli.offline import trained_player
     from rlsuite.cli.output import as_json_text, stdout_reserved
     from rlsuite.cli.progress import progress_bar
+    from rlsuite.envs.wrapping import wrapped
     from rlsuite.files import replacing
     from rlsuite.offline.datasets.writing import DatasetWriter
     from rlsuite.offline.recording import record
@@ -38,10 +40,11 @@ def collect(
         if run and env_set:
             raise RlsuiteError("a run is followed in its own environment; drop --env-set")
         if run:
-            player, world, config = trained_player(run, agent, env)
+            player, world, config = trained_player(run, agent, env, wrapper)
             predict = player.predict
         elif env and not agent:
             world = rlsuite.make_env(env, **options.assignments("--env-set", env_set))
+            world = wrapped(world, entries.wrappers(wrapper))
             predict, config = None, RunConfig()
         else:
             raise RlsuiteError(

@@ -37,6 +37,7 @@ def compare(
         list[str] | None,
         Option("--env-set", metavar="KEY=VALUE", help="A setting of every environment."),
     ] = None,
+    wrapper: options.Wrapper = None,
     max_episode_steps: options.Cap = None,
     masks: options.Masks = False,
     rank_by: options.RankBy = None,

@@ -19,6 +19,7 @@ def distill(
     ] = None,
     agent: options.RunAgent = None,
     env: options.RunEnv = None,
+    wrapper: options.RunWrapper = None,
     out: Annotated[
         Path | None, Option(metavar="DIR", help="The new folder.  [default: new, under runs/]")
     ] = None,
@@ -35,7 +36,7 @@ def distill(
 
     offline.check_vacant(out)
     with stdout_reserved():
-        teacher, world, config = offline.trained_player(run, agent, env)
+        teacher, world, config = offline.trained_player(run, agent, env, wrapper)
         settings = {"gamma": getattr(teacher, "gamma", None)} | options.agent_settings(agent_set)
         if "seed" in settings:
             raise rlsuite.RlsuiteError("the seed is not a setting of the agent; use --seed")

@@ -13,6 +13,7 @@ def evaluate(
     seed: Annotated[int, Option(min=0, help="Seeds the environment.")] = 0,
     agent: options.RunAgent = None,
     env: options.RunEnv = None,
+    wrapper: options.RunWrapper = None,
     as_json: options.Json = False,
 ) -> None:
     """Play a saved agent's learned policy, and score it."""
@@ -23,7 +24,7 @@ def evaluate(
     from rlsuite.training.measures import known_model
 
     with stdout_reserved(), progress_bar(episodes) as update:
-        player, world, config = offline.trained_player(run, agent, env)
+        player, world, config = offline.trained_player(run, agent, env, wrapper)
         with plugins.blaming(type(player)):
             mdp = known_model(player, world, config.criterion)
             found = agent_report.figures(player, mdp)

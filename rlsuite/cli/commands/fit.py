@@ -3,7 +3,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from rlsuite.cli import options
+from rlsuite.cli import entries, options
 
 
 def fit(
@@ -16,6 +16,7 @@ def fit(
     gamma: options.Gamma = None,
     agent_set: options.Set = None,
     env_set: options.EnvSet = None,
+    wrapper: options.Wrapper = None,
     out: Annotated[
         Path | None, Option(metavar="DIR", help="The agent's folder.  [default: new, under runs/]")
     ] = None,
@@ -25,20 +26,23 @@ def fit(
     import rlsuite
     from rlsuite.cli import agent_report, offline
     from rlsuite.cli.output import as_json_text, stdout_reserved
+    from rlsuite.envs.wrapping import wrapped
     from rlsuite.offline.datasets.reading import read_dataset
     from rlsuite.offline.fitting import fit_agent
     from rlsuite.training.config import RunConfig
     from rlsuite.training.measures import known_model
 
     offline.check_vacant(out)
-    if env_set and not env:
-        raise rlsuite.RlsuiteError("--env-set needs an environment; add --env")
+    if (env_set or wrapper) and not env:
+        raise rlsuite.RlsuiteError("--env-set and --wrapper need an environment; add --env")
     settings = options.agent_settings(agent_set, gamma=gamma)
     tables = {"settings": settings, "env_settings": options.assignments("--env-set", env_set)}
     config = RunConfig().updated("fit", agent=agent, env=env, seed=seed, **tables)
+    config = config.updated("fit", wrappers=entries.wrappers(wrapper))
     with stdout_reserved():
         data = read_dataset(dataset)
         world = rlsuite.make_env(env, **config.env_settings) if env else None
+        world = world and wrapped(world, config.wrappers)
         learner = fit_agent(agent, data, world, seed, settings)
         path = offline.keep(learner, world, config, out, dataset.name)
         mdp = known_model(learner, world) if world else None

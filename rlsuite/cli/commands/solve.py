@@ -7,7 +7,8 @@ from typing import Annotated
 
 from typer import Option
 
-from rlsuite.cli import options
+from rlsuite.cli import entries, options
+from rlsuite.errors import RlsuiteError
 
 
 def solve(
@@ -24,18 +25,37 @@ def solve(
     ] = None,
     tol: Annotated[float, Option(help="The largest error allowed in a value.")] = 1e-6,
     env_set: options.EnvSet = None,
+    wrapper: options.Wrapper = None,
+    discretize: Annotated[
+        str | None,
+        Option(metavar="CELLS", help="Estimate a model on cells of a Box: grid:6, kmeans:200."),
+    ] = None,
+    steps: Annotated[
+        int | None,
+        Option(min=1, help="Estimate a model from so many steps.  [default: 300000 for cells]"),
+    ] = None,
+    levels: Annotated[
+        int | None,
+        Option(min=2, help="Estimate: values of each number of a Box of actions.  [default: 3]"),
+    ] = None,
+    seed: Annotated[int | None, Option(help="Estimate: seeds the sampling.  [default: 0]")] = None,
+    masks: options.Masks = False,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Estimate: save its policy here, as an agent.")
+    ] = None,
     render: Annotated[bool, Option("--render", help="Step through it, in a window.")] = False,
     record: Annotated[
         Path | None, Option(metavar="FILE.gif", help="Record the iterations; needs no display.")
     ] = None,
     as_json: options.Json = False,
 ) -> None:
-    """Find a world's optimal policy and values from its model."""
+    """Find a world's optimal policy and values from its model, or from an estimate of it."""
     import rlsuite
     from rlsuite.cli import viewing
     from rlsuite.cli.output import as_json_text, stdout_reserved
     from rlsuite.cli.policy_text import policy_text
     from rlsuite.cli.progress import progress_bar
+    from rlsuite.envs.wrapping import wrapped
     from rlsuite.mdp.solving import chosen_method
     from rlsuite.training.interrupts import killed_by_ctrl_c
 
@@ -46,9 +66,38 @@ def solve(
             "--render and --record show discounted planners only; drop them, or watch an agent "
             "learn with: rlsuite train --agent differential-q --render"
         )
+    settings, wrappers = options.assignments("--env-set", env_set), entries.wrappers(wrapper)
+    if discretize is not None or steps:
+        from rlsuite.cli.estimating import solve_estimate
+        from rlsuite.mdp.model import SAMPLED_STEPS
+        from rlsuite.training.config import RunConfig
+
+        _refuse("is not for an estimate; drop it", horizon=horizon)
+        _refuse(
+            "is not for an estimate; add --out DIR, then: rlsuite watch DIR",
+            render=render,
+            record=record,
+        )
+        config = RunConfig().updated(
+            "solve",
+            env=env,
+            env_settings=settings,
+            wrappers=wrappers,
+            steps=steps or SAMPLED_STEPS,
+            seed=seed or 0,
+            masks=masks,
+            criterion=criterion,
+            settings={"discretize": discretize, "levels": levels or 3},
+        )
+        with stdout_reserved():
+            data, text = solve_estimate(config, gamma, method, tol, out)
+        print(as_json_text(data) if as_json else text)
+        return
+    cure = "is for an estimate; drop it, or add --steps or --discretize"
+    _refuse(cure, levels=levels, seed=seed, masks=masks, out=out)
     viewing.check(render, record)
     with stdout_reserved(), progress_bar(None) as update:
-        world = rlsuite.make_env(env, **options.assignments("--env-set", env_set))
+        world = wrapped(rlsuite.make_env(env, **settings), wrappers)
         mdp = rlsuite.MDP.from_env(world, gamma)
         plan = partial(rlsuite.solve, mdp, method, criterion=criterion, tol=tol, horizon=horizon)
         if horizon is None and criterion == "discounted":
@@ -80,7 +129,11 @@ def solve(
         keys += ("gain", "bias")
         names = {"state_names": mdp.state_names, "action_names": mdp.action_names}
         found = {key: getattr(solution, key) for key in keys}
-        print(as_json_text(found | names | {"criterion": criterion, "seconds": seconds}))
+        print(
+            as_json_text(
+                found | names | {"criterion": criterion, "seconds": seconds, "estimate": False}
+            )
+        )
         return
     # Rounded to the nearest, a bound could be false.
     bound = float(Context(1, ROUND_UP).create_decimal(repr(float(solution.error_bound))))
@@ -99,3 +152,9 @@ def solve(
         f"Every {'value' if gain is None else 'gain'} is within {bound:.1g} of the optimum. "
         f"Iterations: {solution.iterations:,}, in {seconds:.2g} s."
     )
+
+
+def _refuse(reason: str, **flags: object) -> None:
+    for flag, value in flags.items():
+        if value is not None and value is not False:
+            raise RlsuiteError(f"--{flag} {reason}")

@@ -3,7 +3,7 @@ from typing import Annotated
 
 from typer import Context, Option
 
-from rlsuite.cli import options
+from rlsuite.cli import entries, options
 
 
 def train(
@@ -17,6 +17,7 @@ def train(
     criterion: options.Criterion = None,
     agent_set: options.Set = None,
     env_set: options.EnvSet = None,
+    wrapper: options.Wrapper = None,
     config: Annotated[
         Path | None, Option(metavar="FILE", help="Read these options from TOML; flags win.")
     ] = None,
@@ -56,6 +57,7 @@ def train(
     # A flag with the name of one of a config's keys gives that key.
     flags = {key: value for key, value in context.params.items() if key in RunConfig.model_fields}
     flags |= {"masks": masks or None, "settings": settings, "env_settings": env_settings}
+    flags["wrappers"] = entries.wrappers(wrapper)
     outputs = training.Outputs(render, record, tensorboard)
     with stdout_reserved():
         outputs.check()

@@ -32,6 +32,7 @@ def tune(
     criterion: options.Criterion = None,
     agent_set: options.Set = None,
     env_set: options.EnvSet = None,
+    wrapper: options.Wrapper = None,
     max_episode_steps: options.Cap = None,
     masks: options.Masks = False,
     rank_by: options.RankBy = None,
@@ -64,7 +65,9 @@ def tune(
         print(f"Best of {tuned.trials:,} trials: {found}")
         print(f"Its mean {tuned.measure} was {tuned.search_score:.4g} in the search. On new seeds:")
         print(f"\n{tuned.confirmation}")
-        again = command_line("rlsuite", "train", "--config", config, *_vouching(given))
+        again = command_line(
+            "rlsuite", "train", "--config", config, *_vouching(given, design.wrappers)
+        )
         print(f"Train with: {again}")
     experimenting.refuse_failures(tuned.confirmation)
 
@@ -87,10 +90,12 @@ def _space(text: str) -> tuple[str, Any]:
     )
 
 
-def _vouching(given: dict[str, Any]) -> list[str]:
+def _vouching(given: dict[str, Any], wrappers: Any) -> list[str]:
     """The flags that `train --config` needs, since a file never imports code."""
     from rlsuite.agents.registry import AGENTS
     from rlsuite.envs.registry import names_code
+    from rlsuite.envs.wrapping import needing_trust
 
     agent, env = given["agents"]["name"], given["envs"]["name"]
-    return ["--agent", agent] * (agent not in AGENTS) + ["--env", env] * names_code(env)
+    words = ["--agent", agent] * (agent not in AGENTS) + ["--env", env] * names_code(env)
+    return words + [word for name in needing_trust(wrappers) for word in ("--wrapper", name)]

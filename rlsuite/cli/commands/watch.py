@@ -12,6 +12,7 @@ def watch(
     seed: Annotated[int, Option(min=0, help="Seeds the environment.")] = 0,
     agent: options.RunAgent = None,
     env: options.RunEnv = None,
+    wrapper: options.RunWrapper = None,
     record: Annotated[
         Path | None, Option(metavar="FILE.gif", help="Record it, in place of opening a window.")
     ] = None,
@@ -25,7 +26,7 @@ def watch(
     from rlsuite.viewer.modes.watch import play_back
 
     with stdout_reserved():
-        player, world, config = offline.trained_player(run, agent, env, draws=True)
+        player, world, config = offline.trained_player(run, agent, env, wrapper, draws=True)
         viewing.check(record is None, record)
         config = config.updated("watch", episodes=episodes, seed=seed)
         with contextlib.closing(world), plugins.blaming(type(player)):

@@ -53,7 +53,7 @@ def judged_by(mdp: MDP, criterion: str | None) -> MDP:
     if criterion != "average" or isinstance(mdp, AverageRewardMDP):
         return mdp
     if mdp not in _twins:
-        fields = {field.name: getattr(mdp, field.name) for field in dataclasses.fields(mdp)}
+        fields = {field.name: getattr(mdp, field.name) for field in dataclasses.fields(MDP)}
         fields["gamma"] = 1.0
         _twins[mdp] = AverageRewardMDP(**fields)
     return _twins[mdp]

@@ -12,6 +12,7 @@ import gymnasium as gym
 from rlsuite.agents.checkpoint import archive, saving
 from rlsuite.envs.recipe import Recipe
 from rlsuite.envs.statistics import freeze_statistics, set_statistics, statistics_of
+from rlsuite.envs.wrapping import Wrapper, vouched, wrapped
 from rlsuite.errors import RlsuiteError
 from rlsuite.files import writing
 from rlsuite.mdp.fingerprint import fingerprint
@@ -78,6 +79,7 @@ class SavedRun:
         return agent
 
     def env(self, **extra: Any) -> gym.Env:
+        """Before it is wrapped."""
         if self.config.env is None:
             raise RlsuiteError(
                 f"{self.path}: it records no environment, as when one was wrapped or built by "
@@ -85,6 +87,16 @@ class SavedRun:
             )
         extra = {"max_episode_steps": self.config.max_episode_steps} | extra
         return Recipe(self.config.env, self.config.env_settings).make(self.path, **extra)
+
+    def wrap(self, env: gym.Env, named: list[Wrapper] | None = None) -> gym.Env:
+        """In the run's wrappers. Where it records no environment, in those that are `named`."""
+        wrappers = vouched(self.path, self.config.wrappers, named)
+        if self.config.env is not None and wrappers != self.config.wrappers:
+            raise RlsuiteError(
+                f"{self.path} was trained with other wrappers or settings; give --wrapper only "
+                f"the names in its {CONFIG}"
+            )
+        return wrapped(env, wrappers)
 
     def bring_up_to_date(self, env: gym.Env) -> None:
         """Make a new environment what the agent last met: its clock, and its wrappers' means."""

@@ -22,12 +22,12 @@ test-oldest:
 	$(PYTHON) -m venv --clear .venv-oldest
 	grep -oE '"[][a-zA-Z0-9-]+>=[0-9.]+' pyproject.toml | sed -E 's/"|\[.*\]//g; s/>=/==/' > .venv-oldest/floors.txt
 	.venv-oldest/bin/python -m $(INSTALL) -c .venv-oldest/floors.txt -e ".[test]"
-	.venv-oldest/bin/pytest -n auto $(TESTS)
+	NUMBA_OPT=3 .venv-oldest/bin/pytest -n auto $(TESTS)
 
 test-newest:
 	$(NEWEST) -m venv --clear .venv-newest
 	.venv-newest/bin/python -m $(INSTALL) -e ".[test]"
-	.venv-newest/bin/pytest -n auto $(TESTS)
+	NUMBA_OPT=3 .venv-newest/bin/pytest -n auto $(TESTS)
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

@@ -2,6 +2,7 @@ import gc
 import json
 import os
 import signal
+from pathlib import Path
 from typing import NamedTuple
 
 import hypothesis
@@ -12,6 +13,9 @@ from rlsuite.cli import main
 
 os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
 os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
+# Most of the suite's time is compiling, and this halves it. Numba's cache does not record the level.
+_LEVEL = os.environ.setdefault("NUMBA_OPT", "1")
+os.environ.setdefault("NUMBA_CACHE_DIR", str(Path(__file__).parents[1] / ".numba_cache" / _LEVEL))
 
 gc.set_threshold(100_000, 50, 100)  # Numba makes so many objects that collecting slows it by 15%
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits it ignored

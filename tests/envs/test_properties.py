@@ -117,9 +117,10 @@ def test_export_then_import_changes_nothing(read_back, mdp, separator, seed):
 @pytest.mark.filterwarnings("ignore:.*not its features")
 @pytest.mark.parametrize("name", [*TABLED, "FrozenLake-v1", TAXI])
 def test_every_finite_world_reads_back(read_back, name):
-    env = rlsuite.make_env(name)
+    smaller = {"cars": 3} if name == "car-rental" else {}  # the whole is over a table's limit
+    env = rlsuite.make_env(name, **smaller)
     again = read_back(table_of(env))
-    assert_same(MDP.from_env(again), model(name))
+    assert_same(MDP.from_env(again), model(name, **smaller))
     assert again.spec.max_episode_steps == env.spec.max_episode_steps
 
 

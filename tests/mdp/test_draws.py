@@ -142,7 +142,7 @@ def test_the_mass_that_was_cut_is_reported():
 LINES = [
     "x += rng.integers(x % 3 + 1)",
     "x += rng.binomial(x % 4, 0.3)",
-    "x += min(rng.poisson(x % 2 + 0.1), 2)",
+    "x += min(rng.poisson(x % 2 / 2), 2)",
     "x += min(rng.geometric(0.95), 2)",
     "x = rng.choice([x, 0, 5], p=[0.5, 0.2, 0.3])",
     "x += rng.integers(2, size=2).sum()",
@@ -159,7 +159,7 @@ LINES = [
 def test_a_random_program_agrees_with_its_own_samples(lines):
     body = "\n    ".join(["x, u = 1, rng.random()", *lines, "return x"])
     exec(f"def program(rng):\n    {body}", names := {})
-    exact, rng, n = chances(names["program"]), np.random.default_rng(0), 2000
+    exact, rng, n = chances(names["program"], tail=1e-4), np.random.default_rng(0), 2000
     counts = collections.Counter(names["program"](rng) for _ in range(n))
     assert counts.keys() <= exact.keys()
     for value, p in exact.items():

@@ -46,7 +46,7 @@ class _Loop(Struct):
         self, agent: TabularAgent, world: Simulator, cap: int, masked: bool, visits: Ints | None
     ) -> None:
         self.agent, self.world, self.cap, self.masked = agent, world, cap, masked
-        self.visits = np.zeros((0, 0), np.int64) if visits is None else visits
+        self.visits = np.zeros((0, 1), np.int64) if visits is None else visits
         self.returns = np.zeros(_EPISODES_PER_CALL)
         self.lengths = np.zeros(_EPISODES_PER_CALL, np.int64)
         self.s, self.length, self.total = _BETWEEN_EPISODES, 0, 0.0

@@ -9,6 +9,11 @@ from rlsuite.jit import Struct, rule
 from rlsuite.mdp.model import MDP
 
 
+def _read_only(array: np.ndarray) -> np.ndarray:
+    """Arrays that differ in this would each need their own compile."""
+    return np.broadcast_to(array, array.shape)
+
+
 class TableSimulator(Struct):
     """An MDP that can be sampled, draw for draw as its environment samples it.
 
@@ -19,11 +24,11 @@ class TableSimulator(Struct):
 
     def __init__(self, mdp: MDP, rng: np.random.Generator) -> None:
         self.rng = rng
-        self.legal, self.cumulative = mdp.legal, mdp.cumulative
-        self.reward, self.terminated = mdp.reward, mdp.terminated
+        self.legal, self.cumulative = _read_only(mdp.legal), _read_only(mdp.cumulative)
+        self.reward, self.terminated = _read_only(mdp.reward), _read_only(mdp.terminated)
         self.offsets = mdp.offsets.astype(np.uint32)
         self.next_state = mdp.next_state.astype(np.uint32)
-        self.reward_std = np.zeros(0) if mdp.reward_std is None else mdp.reward_std
+        self.reward_std = _read_only(np.zeros(0) if mdp.reward_std is None else mdp.reward_std)
         starts, self.start_cumulative = mdp.start_table
         self.starts = starts.astype(np.uint32)
 

@@ -13,7 +13,7 @@ from rlsuite.cli import main
 
 os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
 os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
-# Most of the suite's time is compiling, and this halves it. Numba's cache does not record the level.
+# This halves the time spent compiling. Numba's cache does not record the level.
 _LEVEL = os.environ.setdefault("NUMBA_OPT", "1")
 os.environ.setdefault("NUMBA_CACHE_DIR", str(Path(__file__).parents[1] / ".numba_cache" / _LEVEL))
 

@@ -87,7 +87,7 @@ def repeat(
     with_care = functools.partial(simulator.outcomes, step=simulator.step_with_care)
     for turn in range(_MOST_TURNS):
         again(simulator.starts, starts, "start")
-        for i in np.random.default_rng(turn).permutation(n_calls):
+        for i in map(int, np.random.default_rng(turn).permutation(n_calls)):
             if branches.count > first + _BRANCHES and (turn or not is_suspect):
                 return
             state, action, outcomes = call_at(i)

@@ -39,6 +39,7 @@ class Branches:
         self._distribution = functools.lru_cache(4096)(lambda draw: draw[0](tail, *draw[1:]))
         self._forks: list[_Fork] = []
         self._depth, self._cut = 0, 0.0
+        Refusal.latest.set(None)
 
     def draw(self, draw: Draw) -> Any:
         """The value that this draw has on the present branch."""
@@ -65,7 +66,6 @@ class Branches:
         found: dict[Any, float] = {}
         forks = self._forks = []
         self._cut, draws, count = 0.0, 0, 0
-        Refusal.latest.set(None)
         while True:
             self._depth = 0
             try:

@@ -54,7 +54,9 @@ class Simulator:
         result = self._step(state, action, rng)
         for each in (state, result[0]) if type(result) is tuple and result else ():
             first = self._firsts.setdefault(each, each)
-            if first is not each and labels.classes_in(first) != labels.classes_in(each):
+            if first is each or (type(first) is type(each) and not isinstance(each, tuple)):
+                continue
+            if labels.classes_in(first) != labels.classes_in(each):
                 both = f"{labels.name_of(first):.60} and {labels.name_of(each):.60}"
                 raise Refusal(
                     f"the states {both} are equal in Python; "

@@ -30,6 +30,7 @@ TESTS = (
     *sorted(FOLDER.rglob("test_*updates.py")),
     "test_exploration.py::test_probabilities_by_hand_and_as_acted",
     "test_exploration.py::test_schedules_count_steps_and_episodes_from_one",
+    "approximate/test_accounts.py::test_a_differential_agent_shows_the_gain_in_its_target_and_says_when_it_waits",
 )
 PARTS = (
     *("choosing", "distributions", "exploration", "learned_model"),

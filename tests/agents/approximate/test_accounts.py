@@ -56,3 +56,14 @@ def test_a_subclass_does_not_borrow_an_account():
         pass
 
     assert "does not show" in explained(Other, 1)[0].note
+
+
+def test_a_differential_agent_shows_the_gain_in_its_target_and_says_when_it_waits():
+    _, second, last = explained("differential-q", 3, alpha=0.5, eta=0.5)
+    assert "2 − 0.5 + 1 − 0" in second.numbers and second.numbers.endswith("= 1.25")
+    assert (second.note, second.step) == ("g moves η times as far, to 1.125.", None)
+    assert last.note.endswith("shows where the next episode starts.")
+
+    first, _, last = explained("differential-sarsa", 3, alpha=0.5, eta=0.5)
+    assert first.note.endswith("shows a'.")
+    assert (last.numbers, last.step) == (second.numbers, (1, 0, 0))

@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -33,6 +33,7 @@ class Learner(Agent):
     Where they are all rules they run compiled, and both engines run those same rules.
     """
 
+    per_stream: ClassVar[tuple[str, ...] | None] = ("here",)  # what belongs to the open episode
     _actions: Any  # turns an action into its number (`index`), and back (`element`)
     legal: Bools  # the last mask shown for each state
     _cells: Any = None  # if set, there are no states until it has seen enough to be `placed`

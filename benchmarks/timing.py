@@ -6,15 +6,15 @@ import time
 REPEATS = 11
 
 
-def race(*jobs, repeats=REPEATS):
+def race(*jobs, repeats=REPEATS, clock=time.perf_counter):
     """Each job's times and last result, after one run that is not timed because it may compile."""
     results = [job() for job in jobs]
     times = [[] for _ in jobs]
     for _ in range(repeats):
         for i, job in enumerate(jobs):
-            started = time.perf_counter()
+            started = clock()
             results[i] = job()
-            times[i].append(time.perf_counter() - started)
+            times[i].append(clock() - started)
     return times, results
 
 

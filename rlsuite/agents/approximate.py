@@ -83,7 +83,7 @@ class ApproximateAgent(Learner):
     def phi(self, s: int) -> Floats:
         """φ(s). It is remembered, since a step's end is where the next step starts."""
         if s not in self._phi:
-            self._phi[s] = self.features.of(self.point(s))
+            self._phi[s] = self.features.transform(self.point(s)[None])[0]
         return self._phi[s]
 
     def step(self, s: int, a: Any, reward: float, s_next: int, terminated: bool) -> Step:
@@ -107,6 +107,8 @@ class ApproximateAgent(Learner):
         if self.adapts_features:
             self._phi = {s: self.phi(s)}  # as it was when the action was chosen
             self.features.watch(self.points[s_next])
+            if self.features.is_full():
+                self.features.place()
 
     def _experience(self, s: int, *outcome: Any) -> bool:
         is_full = self.experience(s, *outcome)

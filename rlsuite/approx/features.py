@@ -7,12 +7,16 @@ from typing import Any
 
 import numpy as np
 
+from rlsuite.approx.kernels import copy
+from rlsuite.approx.lattice import Lattice
 from rlsuite.approx.scaler import Scaler
-from rlsuite.arrays import Floats
+from rlsuite.approx.vectors import Vectors
+from rlsuite.arrays import Floats, Ints
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import Struct, compiled, rule
 
 MAX_FEATURES = 100_000
+MAX_TILES = 8192
 
 
 def check_count(n: int, what: str) -> int:
@@ -25,50 +29,75 @@ def check_count(n: int, what: str) -> int:
 
 
 class Features(Struct):
-    """A subclass sets `n`, the number of features, and writes `fill`."""
+    """A subclass writes `fill`. Of its `n` features, at most `width` are nonzero at any point."""
 
-    n: int
+    _unsaved = ("width", "adapts", "shifts", "table")
+
+    def __init__(self, n: int, width: int | None = None) -> None:
+        self.n, self.width = n, width or n
+        self.scratch_vector = Vectors(1, self.width)
 
     @rule
-    def fill(self, x: Floats, out: Floats) -> None:
-        """Write φ(x) into `out`, which holds zeros."""
+    def fill(self, x: Floats, indices: Ints, out: Floats) -> None:
+        """Write φ(x) into `out`, and if it is sparse, which features those are into `indices`."""
         raise NotImplementedError
+
+    @compiled
+    def encode(self, x: Floats, phi: Vectors, row: int) -> None:
+        self.fill(x, phi.indices[row], phi.values[row])
 
     @compiled
     def _fill_rows(self, points: Floats, out: Floats) -> None:
         for row in range(len(points)):
-            self.fill(points[row], out[row])
-
-    def of(self, x: Floats) -> Floats:
-        return self.transform(x[None])[0]
+            self.encode(points[row], self.scratch_vector, 0)
+            self.scratch_vector.add_to(out[row], 1.0, 0)
 
     def transform(self, points: Floats) -> Floats:
+        """(points, n), with the zeros written out."""
         points = np.ascontiguousarray(points, np.float64)
         n_points, _ = points.shape
         out = np.zeros((n_points, self.n))
         self._fill_rows(points, out)
         return out
 
+    @rule
     def watch(self, x: Floats) -> None:
         """Adapt to one more point of a stream."""
+
+    @rule
+    def is_full(self) -> bool:
+        """Whether it has watched enough, and waits for `place`."""
+        return False
+
+    def place(self) -> None:
+        raise NotImplementedError
 
     def fit(self, points: Floats) -> None:
         """Adapt afresh to a whole batch."""
 
 
 class OneHot(Features):
-    """One feature for each point of a grid of whole numbers. The last coordinate runs fastest."""
+    """One feature for each point of a box of whole numbers."""
 
     def __init__(self, low: Floats, high: Floats) -> None:
-        self.n = check_count(math.prod(int(size) for size in high - low + 1), "one-hot")
-        self.low, self.sizes = low, high - low + 1
+        super().__init__(check_count(math.prod(int(n) for n in high - low + 1), "one-hot"), 1)
+        self.lattice = Lattice(low, high)
 
     @rule
-    def fill(self, x: Floats, out: Floats) -> None:
-        index = 0.0
-        for i in range(len(x)):
-            index = index * self.sizes[i] + x[i] - self.low[i]
-        out[int(index)] = 1.0
+    def fill(self, x: Floats, indices: Ints, out: Floats) -> None:
+        indices[0], out[0] = self.lattice.index(x), 1.0
+
+
+class Listed(Features):
+    """A row of `table` for each point of a box of whole numbers."""
+
+    def __init__(self, low: Floats, high: Floats, table: Floats) -> None:
+        super().__init__(check_count(table.shape[1], "the features table"))
+        self.lattice, self.table = Lattice(low, high), np.ascontiguousarray(table)
+
+    @rule
+    def fill(self, x: Floats, indices: Ints, out: Floats) -> None:
+        copy(self.table[self.lattice.index(x)], out)
 
 
 class Given(Features):
@@ -76,31 +105,32 @@ class Given(Features):
 
     def __init__(self, function: Callable[[Floats], Any], example: Floats) -> None:
         self._function = function
-        self.n = check_count(np.size(function(example)), "the features function")
+        super().__init__(check_count(np.size(function(example)), "the features function"))
 
-    def transform(self, points: Floats) -> Floats:
-        rows = [self._function(x) for x in points]
+    def fill(self, x: Floats, indices: Ints, out: Floats) -> None:
+        given = self._function(x)
         try:
-            out = np.array(rows, np.float64).reshape(len(points), self.n)
+            phi = np.array(given, np.float64).reshape(self.n)
         except (TypeError, ValueError):
-            out = np.array(np.nan)
-        if not (self.n and np.isfinite(out).all()):
+            phi = np.array(np.nan)
+        if not (self.n and np.isfinite(phi).all()):
             raise RlsuiteError(
                 f"the features function must always return {self.n or 'some'} finite numbers; "
                 "it returned a NaN, an infinity or something else"
             )
-        return out
+        out[:] = phi
 
 
 class Scaled(Features):
     """Features of coordinates that a `Scaler` has brought to a common scale."""
 
-    def __init__(self, scaler: Scaler) -> None:
-        self.scaler = scaler
-        self._adapts = bool(scaler.running.any())
+    def __init__(self, scaler: Scaler, n: int, width: int | None = None) -> None:
+        super().__init__(n, width)
+        self.scaler, self.adapts = scaler, bool(scaler.running.any())
 
+    @rule
     def watch(self, x: Floats) -> None:
-        if self._adapts:
+        if self.adapts:
             self.scaler.watch(x)
 
     def fit(self, points: Floats) -> None:
@@ -108,24 +138,30 @@ class Scaled(Features):
 
 
 class Sampling(Scaled):
-    """Fits itself to the first `needed` points of a stream, and then stays as it is."""
+    """Is fitted to the first `needed` points of a stream, and then stays as it is."""
 
     growing = ("sample",)
 
-    def __init__(self, scaler: Scaler, needed: int) -> None:
-        super().__init__(scaler)
+    def __init__(self, scaler: Scaler, needed: int, n: int, width: int | None = None) -> None:
+        super().__init__(scaler, n, width)
         self.sample, self.sampled = np.zeros((needed, len(scaler.centre))), 0
 
     @property
     def placed(self) -> bool:
         return not len(self.sample)
 
+    @rule
     def watch(self, x: Floats) -> None:
-        if not self.placed:
-            self.sample[self.sampled] = x
+        if self.sampled < len(self.sample):
+            copy(x, self.sample[self.sampled])
             self.sampled += 1
-            if self.sampled == len(self.sample):
-                self.fit(self.sample)
+
+    @rule
+    def is_full(self) -> bool:
+        return 0 < len(self.sample) == self.sampled
+
+    def place(self) -> None:
+        self.fit(self.sample)
 
     def fit(self, points: Floats) -> None:
         super().fit(points)
@@ -136,9 +172,9 @@ class Polynomial(Scaled):
     """Every product of up to `degree` coordinates. Degree 1 is a constant and the coordinates."""
 
     def __init__(self, scaler: Scaler, degree: int) -> None:
-        super().__init__(scaler)
         size = len(scaler.centre)
-        self.n = check_count(math.comb(size + degree, degree), f"polynomial:{degree}")
+        n = check_count(math.comb(size + degree, degree), f"polynomial:{degree}")
+        super().__init__(scaler, n)
         terms = [
             term
             for power in range(degree + 1)
@@ -149,7 +185,7 @@ class Polynomial(Scaled):
         self.factors = np.array([(place[term[:-1]], place[term[-1:]]) for term in terms])
 
     @rule
-    def fill(self, x: Floats, out: Floats) -> None:
+    def fill(self, x: Floats, indices: Ints, out: Floats) -> None:
         out[0] = 1.0
         for i in range(len(x)):
             out[1 + i] = self.scaler.standard(x, i)
@@ -161,13 +197,12 @@ class Fourier(Scaled):
     """cos(π c·x) for each c in {0, …, order}ᵈ, with x from 0 to 1. Konidaris et al. 2011."""
 
     def __init__(self, scaler: Scaler, order: int) -> None:
-        super().__init__(scaler)
-        self.n = check_count((order + 1) ** len(scaler.centre), f"fourier:{order}")
+        super().__init__(scaler, check_count((order + 1) ** len(scaler.centre), f"fourier:{order}"))
         self.order = order
         self.scratch_sines = np.zeros(self.n)
 
     @rule
-    def fill(self, x: Floats, out: Floats) -> None:
+    def fill(self, x: Floats, indices: Ints, out: Floats) -> None:
         """Adds one angle at a time, which takes d cosines in place of one a feature."""
         sines, done = self.scratch_sines, 1
         out[0], sines[0] = 1.0, 0.0
@@ -181,24 +216,24 @@ class Fourier(Scaled):
 
 
 class Tiles(Scaled):
-    """Tile coding: `tilings` shifted grids, `tiles` wide. Past `MOST` tiles, they are hashed."""
-
-    MOST = 8192
+    """Tile coding: `tilings` shifted grids, `tiles` wide. Past `MAX_TILES`, they are hashed."""
 
     def __init__(self, scaler: Scaler, tilings: int, tiles: int) -> None:
-        super().__init__(scaler)
-        self.tilings, self.tiles = tilings, tiles
-        needed = tilings * (tiles + 1) ** len(scaler.centre)
-        self.n = min(needed, self.MOST)
-        self.radix = tiles + 1 if needed <= self.MOST else 950_706_376
+        size = len(scaler.centre)
+        needed = tilings * (tiles + 1) ** size
+        super().__init__(scaler, min(needed, MAX_TILES), tilings)
+        self.tiles, self.radix = tiles, tiles + 1 if needed <= MAX_TILES else 950_706_376
+        # Shifts of 1, 3, 5, … keep the tilings from lining up along the diagonal.
+        self.shifts = np.outer(2 * np.arange(size) + 1, np.arange(tilings)) % tilings / tilings
+        self.scratch_place = np.zeros(size)
 
     @rule
-    def fill(self, x: Floats, out: Floats) -> None:
-        for tiling in range(self.tilings):
+    def fill(self, x: Floats, indices: Ints, out: Floats) -> None:
+        place = self.scratch_place
+        for i in range(len(x)):
+            place[i] = self.scaler.unit(x, i) * self.tiles
+        for tiling in range(len(out)):
             index = tiling
             for i in range(len(x)):
-                # Shifts of 1, 3, 5, … keep the tilings from lining up along the diagonal.
-                shift = tiling * (2 * i + 1) % self.tilings / self.tilings
-                tile = int(self.scaler.unit(x, i) * self.tiles + shift)
-                index = (index * self.radix + tile) % (2**31 - 1)
-            out[index % self.n] += 1.0
+                index = (index * self.radix + int(place[i] + self.shifts[i, tiling])) % (2**31 - 1)
+            indices[tiling], out[tiling] = index % MAX_TILES, 1.0

@@ -1,7 +1,16 @@
 """Small loops that rules share."""
 
+from typing import Any
+
 from rlsuite.arrays import Floats
 from rlsuite.jit import rule
+
+
+@rule
+def copy(source: Any, into: Any) -> None:
+    """`into[:] = source`, which takes seconds to compile."""
+    for i in range(len(into)):
+        into[i] = source[i]
 
 
 @rule

@@ -7,7 +7,7 @@ import numpy as np
 from rlsuite.approx.clustering import METHODS
 from rlsuite.approx.features import Sampling
 from rlsuite.approx.scaler import Scaler
-from rlsuite.arrays import Floats
+from rlsuite.arrays import Floats, Ints
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import compiled, rule
 
@@ -25,8 +25,8 @@ class RadialBasis(Sampling):
         if k > MAX_CENTRES:
             raise RlsuiteError(f"{k:,} clusters is over the limit of {MAX_CENTRES:,}; use fewer")
         self._needed = max(_MIN_POINTS, _POINTS_PER_CENTRE * k)
-        super().__init__(scaler, self._needed)
-        self.n, self.rng, self._method = k, rng, method
+        super().__init__(scaler, self._needed, k)
+        self.rng, self._method = rng, method
         size = len(scaler.centre)
         self.centres, self.precisions = np.zeros((k, size)), np.zeros((k, size))
         self.log_heights = np.zeros(k)
@@ -58,7 +58,7 @@ class RadialBasis(Sampling):
         return best
 
     @rule
-    def fill(self, x: Floats, out: Floats) -> None:
+    def fill(self, x: Floats, indices: Ints, out: Floats) -> None:
         top, total = self.scratch_logs[self.cell_of(x)], 0.0
         for k in range(len(out)):
             exponent = (self.scratch_logs[k] - top) / _WIDENING

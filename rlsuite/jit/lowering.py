@@ -48,6 +48,11 @@ def type_of(struct: Struct) -> StructType:
     return struct._bind("_numba_type_", StructType(name, members))
 
 
+@extending.typeof_impl.register(Struct)
+def _typeof(struct: Struct, context: Any) -> StructType:
+    return type_of(struct)
+
+
 class _Method(types.BoundFunction):
     """`struct.name(...)`, typed and lowered as a call of the class's function on the struct."""
 

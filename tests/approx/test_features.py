@@ -7,7 +7,7 @@ from scipy.stats import multivariate_normal
 from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures, StandardScaler
 
 from rlsuite import RlsuiteError
-from rlsuite.approx.features import Fourier, Given, OneHot, Polynomial, Tiles
+from rlsuite.approx.features import MAX_TILES, Fourier, Given, OneHot, Polynomial, Tiles
 from rlsuite.approx.radial import RadialBasis
 from rlsuite.approx.scaler import Scaler
 
@@ -67,8 +67,8 @@ def test_points_share_fewer_tiles_the_farther_apart_they_are():
 def test_hashed_tiles_spread_over_the_whole_table():
     tiles = Tiles(unit_cube(8), 8, 8)
     phi = tiles.transform(np.random.default_rng(0).random((400, 8)))
-    assert (tiles.n, set(phi.sum(axis=1))) == (Tiles.MOST, {8})
-    by_chance = Tiles.MOST * (1 - np.exp(-400 * 8 / Tiles.MOST))
+    assert (tiles.n, set(phi.sum(axis=1))) == (MAX_TILES, {8})
+    by_chance = MAX_TILES * (1 - np.exp(-400 * 8 / MAX_TILES))
     assert phi.any(axis=0).sum() == pytest.approx(by_chance, rel=0.05)
 
 
@@ -93,8 +93,10 @@ def test_radial_features_are_normalised_gaussians_twice_as_wide_as_the_clusters(
 def test_radial_features_are_placed_once_from_a_stream():
     basis = RadialBasis(endless(1), 2, "kmeans", np.random.default_rng(0))
     for x in [[-3.0], [7.0]] * 500:
-        assert not basis.placed
+        assert not (basis.placed or basis.is_full())
         basis.watch(np.array(x))
+    assert basis.is_full()
+    basis.place()
     basis.watch(np.array([1e6]))
     assert sorted(basis.middle(k)[0] for k in range(2)) == pytest.approx([-3, 7])
 

@@ -25,8 +25,8 @@ class _Grid(Sampling):
     """Equal cells between a coordinate's bounds or, lacking those, across ±3 deviations."""
 
     def __init__(self, scaler: Scaler, sides: list[int]) -> None:
-        super().__init__(scaler, _GRID_SAMPLE if scaler.running.any() else 0)
-        self.n, self.sides = math.prod(sides), np.array(sides)
+        super().__init__(scaler, _GRID_SAMPLE if scaler.running.any() else 0, math.prod(sides), 1)
+        self.sides = np.array(sides)
 
     @compiled
     def cell_of(self, x: Floats) -> int:
@@ -71,6 +71,8 @@ class Discretizer:
 
     def watch(self, obs: Any) -> None:
         self.cells.watch(self._seen.of(obs))
+        if self.cells.is_full():
+            self.cells.place()
 
     def index(self, obs: Any) -> int:
         return self.cells.cell_of(self._seen.latest(obs))

@@ -7,7 +7,6 @@ import numpy as np
 from pydantic import Field, PlainValidator
 
 from rlsuite.agents.encoding.coordinates import Coordinates
-from rlsuite.agents.encoding.numbering import Numbering
 from rlsuite.approx import features
 from rlsuite.approx.clustering import METHODS
 from rlsuite.approx.radial import RadialBasis
@@ -33,7 +32,7 @@ def _check(given: Any) -> Any:
         table = np.array(given, np.float64)
     except (TypeError, ValueError):
         table = np.empty(0)
-    if table.ndim != 2 or not np.isfinite(table).all():
+    if table.ndim != 2 or not table.size or not np.isfinite(table).all():
         raise ValueError("it must be a name, a function, or an (S, d) table of finite numbers")
     return table
 
@@ -58,8 +57,7 @@ def make_features(
                 f"the features table has {len(given)} rows, but needs one for each element of "
                 f"{seen.space}; pass a function instead"
             )
-        numbering = Numbering(seen.space, "observation")
-        return features.Given(lambda x: given[numbering.index(seen.element(x))], seen.low)
+        return features.Listed(seen.low, seen.high, given)
     if given == "auto":
         given = "one-hot" if seen.count <= features.MAX_FEATURES else fallback
     name, *details = str(given).split(":")

@@ -24,10 +24,10 @@ class LinearDUE(LinearPassive):
         for t in reversed(range(len(returns))):
             g = steps.reward[t] + self.gamma * g
             if (rho := self.importance(steps.x[t], steps.legal[t], steps.action[t])) != 1:
-                g = rho * g + (1 - rho) * w.dot(self.features.of(steps.x[t]))
+                g = rho * g + (1 - rho) * w.dot(self.features.transform(steps.x[t : t + 1])[0])
                 self.check_size(g)
             returns[t] = g
-        for phi, g in zip(map(self.features.of, steps.x), returns, strict=True):
+        for phi, g in zip(self.features.transform(steps.x), returns, strict=True):
             w += alpha * (g - w.dot(phi)) / (phi.dot(phi) or 1.0) * phi
 
     def _account(self) -> tuple[str, str]:

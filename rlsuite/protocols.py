@@ -68,12 +68,14 @@ class Simulator(Protocol[State]):
     The caller holds the state, which need not be a number, so one simulator serves many streams.
     """
 
-    def reset(self) -> State: ...
+    def start(self, rng: Any) -> State:
+        """The first state of an episode. All draws come from `rng`, a NumPy generator."""
 
-    def allows(self, s: State, a: int) -> bool: ...
-
-    def step(self, s: State, a: int) -> tuple[State, float, bool]:
+    def transition(self, s: State, a: Any, rng: Any) -> tuple[State, float, bool]:
         """The next state, the reward, and whether the episode has terminated."""
+
+    def observe(self, s: State) -> Any:
+        """The coordinates of what an agent sees, as a tuple or an array of floats."""
 
 
 def missing(thing: Any, interface: type) -> list[str]:

@@ -35,6 +35,11 @@ def step(env: gym.Env, action: Any) -> tuple[Any, float, bool, bool, dict[str, A
         terminated, truncated = bool(terminated), bool(truncated)
     except (TypeError, ValueError):
         raise _broken(env, f"{_STEP}, with two single flags") from None
+    outcome(env, obs, reward)
+    return obs, float(reward), terminated, truncated, info or {}
+
+
+def outcome(env: gym.Env, obs: Any, reward: Any) -> None:
     try:
         is_finite = math.isfinite(reward)
     except (TypeError, OverflowError):
@@ -43,7 +48,6 @@ def step(env: gym.Env, action: Any) -> tuple[Any, float, bool, bool, dict[str, A
         raise _broken(env, f"the reward is {reward!s:.40}; step must pay one finite number")
     if type(obs) is not int:
         _check_observation(env, obs)
-    return obs, float(reward), terminated, truncated, info or {}
 
 
 def _is_info(info: Any) -> bool:

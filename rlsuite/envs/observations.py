@@ -14,13 +14,13 @@ MAX_ONE_HOT = 65_536
 
 class Coordinates:
     def __init__(self, coordinates: Ints) -> None:
-        self._coordinates = coordinates.astype(np.int64)
+        self.table = coordinates.astype(np.int64)
         # Whole numbers suit tables as well as features. Gymnasium warns of a side of no length.
-        high = self._coordinates.max(axis=0, initial=1)
-        self.space = gym.spaces.Box(self._coordinates.min(axis=0, initial=0), high, dtype=np.int64)
+        high = self.table.max(axis=0, initial=1)
+        self.space = gym.spaces.Box(self.table.min(axis=0, initial=0), high, dtype=np.int64)
 
     def __call__(self, s: int) -> np.ndarray:
-        return self._coordinates[s].copy()
+        return self.table[s].copy()
 
 
 class OneHot:

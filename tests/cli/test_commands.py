@@ -59,9 +59,9 @@ def test_flags_win_over_a_config_file(cli):
 
 def test_unknown_and_infinite_figures_are_null(cli):
     cart = cli("train --env CartPole-v1 --discretize grid:2 --episodes 5 --json")
-    assert "no transition table" in cart.err
+    assert "compiled engine" in cart.err
     assert [cart.json[key] for key in ("engine", "optimal_value", "policy_loss")] == [
-        "gym",
+        "compiled",
         None,
         None,
     ]

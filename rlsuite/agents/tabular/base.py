@@ -119,4 +119,6 @@ class TabularAgent(Learner):
         """None if the compiled engine may run the rules in place of `act` and `observe`."""
         if self._replaces("act") or self._replaces("observe"):
             return f"{type(self).__name__} has its own act or observe"
+        if self._met:
+            return "its tables grow as it meets observations"
         return self.why_not_compiled()

@@ -17,6 +17,9 @@ from rlsuite.mdp.model import MDP
 from rlsuite.mdp.tables import state_reader, traits_of
 from rlsuite.protocols import abandon_episode
 
+# The attributes in which the environments that have a simulator keep their state.
+_STATE = ("s", "state")
+
 
 class Progress(NamedTuple):
     """What one call of `advance` did."""
@@ -56,6 +59,11 @@ class Episode:
     length: int = 0
     total: float = 0.0
     pending: Any = None  # an action that was chosen, but on which the environment failed
+
+    @property
+    def has_trail(self) -> bool:
+        """Whether it can be replayed. The compiled engine keeps no trail, only the state."""
+        return len(self.actions) == self.length
 
 
 class Engine(abc.ABC):
@@ -113,7 +121,10 @@ class Engine(abc.ABC):
     def position(self) -> dict[str, Any]:
         """Where the environment has got to, as data."""
         episode = None if self.episode is None else vars(self.episode)
-        return {"needs_seed": self.needs_seed, "now": self._origin(), "episode": episode}
+        position = {"needs_seed": self.needs_seed, "now": self._origin(), "episode": episode}
+        if self.episode and not self.episode.has_trail:
+            position["state"] = {k: v for k, v in vars(self.core).items() if k in _STATE}
+        return position
 
     def restore(self, position: dict[str, Any]) -> None:
         """Bring a new environment to `position`."""
@@ -122,9 +133,9 @@ class Engine(abc.ABC):
             return
         first_obs = checking.reset(self.env, self.seed)[0]
         saved = position["episode"] and Episode(**position["episode"])
-        if saved and len(saved.actions) < saved.length:
-            # The compiled engine keeps no trail: for its worlds the state's number is everything.
-            self.core.s = saved.obs
+        if saved and not saved.has_trail:
+            state = position.get("state", {"s": saved.obs})  # the first release stored none
+            vars(self.core).update({k: v for k, v in state.items() if k in _STATE})
         elif saved and not self._replay(saved, first_obs):
             warnings.warn(
                 "the environment did not repeat the interrupted episode, so a new one begins; "
@@ -133,7 +144,8 @@ class Engine(abc.ABC):
             )
             abandon_episode(self.agent)
             saved = None
-        if not saved or saved.pending is None:  # a step that failed may have drawn numbers
+        # A step that failed may have drawn numbers, which a replay has not.
+        if not (saved and saved.has_trail and saved.pending is not None):
             self._return_to(position["now"])
         self.episode = saved
 

@@ -1,138 +1,133 @@
-"""The same loop as the gym engine's, compiled, sampling the world's table in place of `step`."""
+"""Runs the compiled loop on a simulator, and keeps the environment in step with it."""
 
-import math
 from functools import cached_property
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
-from rlsuite.agents.tabular.base import TabularAgent
-from rlsuite.arrays import Ints
-from rlsuite.jit import Struct, compiled, rule
+from rlsuite.agents.encoding.coordinates import Coordinates
+from rlsuite.agents.life_cycle import Learner
+from rlsuite.envs import checking
+from rlsuite.envs.control.matching import is_control, simulator_class, why_edited, why_unlike
 from rlsuite.mdp.model import MDP
-from rlsuite.mdp.tables import PLAIN_WRAPPERS, is_blackjack, traits_of, why_no_model, wrappers_of
-from rlsuite.protocols import Simulator
-from rlsuite.training.engines.base import Engine, Episode, Progress, Transition
-from rlsuite.training.engines.table import TableSimulator
+from rlsuite.mdp.tables import PLAIN_WRAPPERS, traits_of, wrappers_of
+from rlsuite.training.engines import loop as loops
+from rlsuite.training.engines.acting import Masked, acting
+from rlsuite.training.engines.base import Episode, Progress, Transition
+from rlsuite.training.engines.gym import GymEngine
+from rlsuite.training.engines.observing import observing
+from rlsuite.training.engines.table import table_simulator, why_no_table_simulator
 
-_EPISODES_PER_CALL = 1 << 16
-_BETWEEN_EPISODES = -1
 
-
-def why_not_compiled(agent: Any, env: gym.Env, masks: bool) -> str | None:
+def why_not_compiled(agent: Any, env: gym.Env, masks: bool = False) -> str | None:
     """None if the compiled engine would give just what the gym engine gives."""
-    core: Any = env.unwrapped
-    if not isinstance(agent, TabularAgent):
-        return f"{type(agent).__name__} is not a tabular agent made of rules"
-    if reason := agent.why_not_fused() or why_no_model(env):
+    if not (isinstance(agent, Learner) and hasattr(agent, "why_not_fused")):
+        return f"{type(agent).__name__} is not an agent made of rules"
+    core = env.unwrapped
+    if reason := agent.why_not_fused():
+        return reason
+    if reason := why_unlike(core) if is_control(core) else why_no_table_simulator(env):
         return reason
     for wrapper in wrappers_of(env):
-        if type(wrapper) not in PLAIN_WRAPPERS:
+        if type(wrapper) not in PLAIN_WRAPPERS or {"step", "reset"} & vars(wrapper).keys():
             return f"the {type(wrapper).__name__} wrapper must see every step"
     if env.render_mode == "human":
         return "the environment draws every step"
-    if traits_of(env).changes:
-        return "the world changes over time"
-    if is_blackjack(core) or ((mdp := traits_of(env).mdp) and mdp.observation is not None):
-        return "the observations are not state numbers"
-    if masks and hasattr(core, "action_mask"):
-        return "its masks are not in its table"
     return None
 
 
-class _Loop(Struct):
-    def __init__(
-        self, agent: TabularAgent, world: Simulator, cap: int, masked: bool, visits: Ints | None
-    ) -> None:
-        self.agent, self.world, self.cap, self.masked = agent, world, cap, masked
-        self.visits = np.zeros((0, 1), np.int64) if visits is None else visits
-        self.returns = np.zeros(_EPISODES_PER_CALL)
-        self.lengths = np.zeros(_EPISODES_PER_CALL, np.int64)
-        self.s, self.length, self.total = _BETWEEN_EPISODES, 0, 0.0
-        self.illegal_action = math.nan
-        self.last, self.last_reward = np.zeros(5, np.int64), 0.0
+class CompiledEngine(GymEngine):
+    """Between calls of `advance` the environment holds the state, as on the gym engine."""
 
-    @rule
-    def show_mask(self, agent: TabularAgent, s: int) -> None:
-        if self.masked:
-            for a in range(agent.n_actions):
-                agent.legal[s, a] = self.world.allows(s, a)
-
-    @rule
-    def remember(
-        self, s: int, a: int, reward: float, s_next: int, terminated: bool, truncated: bool
-    ) -> None:
-        last, self.last_reward = self.last, reward
-        last[0], last[1], last[2], last[3], last[4] = s, a, s_next, terminated, truncated
-
-    @compiled
-    def _run(self, max_steps: int, max_episodes: int) -> tuple[int, int]:
-        s: Any = self.s
-        agent, world, length, total = self.agent, self.world, self.length, self.total
-        steps = episodes = 0
-        full = False
-        if s >= 0:
-            self.show_mask(agent, s)
-        while steps < max_steps and episodes < max_episodes and not full:
-            if s < 0:
-                s = world.reset()
-                self.show_mask(agent, s)
-            a = agent.choose(s)
-            if not (0 <= a < agent.n_actions and world.allows(s, a)):
-                self.illegal_action = a
-                break
-            if len(self.visits):
-                self.visits[s, a] += 1
-
-            s_next, reward, terminated = world.step(s, a)
-            steps += 1
-            length += 1
-            total += reward
-            truncated = length >= self.cap
-            if not terminated:
-                self.show_mask(agent, s_next)
-
-            full = agent.experience(s, a, reward, s_next, terminated, truncated)
-            if max_steps == 1:
-                self.remember(s, a, reward, s_next, terminated, truncated)
-            s = s_next
-            if terminated or truncated:
-                self.returns[episodes], self.lengths[episodes] = total, length
-                episodes += 1
-                s, length, total = _BETWEEN_EPISODES, 0, 0.0
-        self.s, self.length, self.total = s, length, total
-        return steps, episodes
-
-
-class CompiledEngine(Engine):
     name = "compiled"
+    _table: MDP | None = None  # that the loop was made for
 
     @cached_property
-    def _loop(self) -> _Loop:
-        mdp = MDP.from_env(self.env)
-        world, masked = TableSimulator(mdp, self.core.np_random), self.masks and not mdp.legal.all()
-        return _Loop(self.agent, world, self.cap, masked, self.visits)
+    def _loop(self) -> loops.Loop:
+        actions = self.agent._actions
+        world: Any
+        if cls := simulator_class(type(self.core)):
+            world, actor = cls(), acting(actions)
+        else:
+            mdp, self._table = MDP.from_env(self.env), traits_of(self.env).mdp
+            legal = mdp.legal & mdp._masks if self.masks and mdp._masks is not None else mdp.legal
+            world = table_simulator(mdp, self.visits)
+            actor = Masked(actions, legal, self.masks and not legal.all())
+        return loops.Loop(self.agent, world, observing(self.agent, self.env), actor, self.cap)
 
     def advance(self, max_steps: int, max_episodes: int) -> Progress:
-        # The first reset is the environment's own, since seeding replaces its generator.
-        if "_loop" not in vars(self):
-            episode = self.episode or self.start_episode()
-            self._loop.s, self._loop.length = int(episode.obs), episode.length
-            self._loop.total = episode.total
-        loop = self._loop
-        steps, episodes = loop._run(max_steps, min(max_episodes, _EPISODES_PER_CALL))
-        if not math.isnan(loop.illegal_action):
-            raise self.illegal(int(loop.illegal_action))
+        cells, episode = self.agent._cells, self.episode
+        if cells and not cells.placed:
+            return super().advance(min(max_steps, len(cells.sample) - cells.sampled), max_episodes)
+        if episode and episode.pending is not None:
+            return super().advance(1, max_episodes)
+        if simulator_class(type(self.core)) and why_edited(self.core):  # by a callback
+            return super().advance(max_steps, max_episodes)
+
+        self.last = None
+        try:
+            # The first reset is the environment's own, since seeding replaces its generator.
+            if max_steps == 1 or "_loop" not in vars(self):
+                self.episode = episode or self.start_episode()
+        except Exception as error:
+            if not checking.is_environments(error):
+                raise
+            return Progress(0, np.zeros(0), np.zeros(0, np.int64), error)
+        if traits_of(self.env).mdp is not self._table:
+            vars(self).pop("_loop", None)
+        if not traits_of(self.env).changes:
+            return self._burst(max_steps, max_episodes)
+        if self.core.clock < self.core.change_at:
+            max_steps = min(max_steps, self.core.change_at - self.core.clock)
+        progress = self._burst(max_steps, max_episodes)
+        self.core.clock += progress.steps
+        return progress
+
+    def _burst(self, max_steps: int, max_episodes: int) -> Progress:
+        loop: Any = self._loop
+        core, world, was = self.core, loop.world, self.episode
+        loop.rng, loop.is_open, loop.fault = core.np_random, was is not None, loops.NOTHING
+        loop.length, loop.total = (was.length, was.total) if was else (0, 0.0)
+        before, number = world.read_from(core), self.state()
+        state, steps, episodes = loop._run(
+            before, max_steps, min(max_episodes, loops.MOST_EPISODES)
+        )
+        action, obs = loop.actor.action(), loop.observer.observation(state)
+        if loop.fault == loops.ILLEGAL_ACTION:
+            raise self.illegal(action)
         if self.agent.is_full():
             self.agent.grow()
-        self.episode = self.last = None
-        if max_steps == 1:
-            s, a, s_next, terminated, truncated = loop.last.tolist()
-            outcome = loop.last_reward, s_next, bool(terminated), bool(truncated)
-            self.last, self.core.s = Transition(s, a, *outcome, s, s_next), s_next
-        if (s := loop.s) != _BETWEEN_EPISODES:
-            self.core.s = s
-            mask = self.agent.legal[s].astype(np.int8) if loop.masked else None
-            self.episode = Episode(s, mask, length=loop.length, total=loop.total)
-        return Progress(steps, loop.returns[:episodes].copy(), loop.lengths[:episodes].copy())
+
+        world.write_to(core, state, action)
+        for wrapper in wrappers_of(self.env):
+            if isinstance(wrapper, gym.wrappers.TimeLimit):
+                wrapper._elapsed_steps = loop.length
+        mask = loop.actor.mask(state)
+        self.episode = None
+        if loop.is_open:
+            self.episode = Episode(obs, mask, length=loop.length, total=loop.total)
+        returns, lengths = loop.returns[:episodes].copy(), loop.lengths[:episodes].copy()
+        if loop.fault:
+            return Progress(steps, returns, lengths, self._failure(state, obs, action))
+        if max_steps == 1 and was:
+            truncated = was.length + 1 >= self.cap
+            outcome = loop.reward, obs, loop.terminated, truncated
+            self.last = Transition(was.obs, action, *outcome, number, self.state())
+        return Progress(steps, returns, lengths)
+
+    def _failure(self, state: Any, obs: Any, action: Any) -> Exception | None:
+        """What the gym engine says of a number that is not finite. The step is left to redo."""
+        loop = self._loop
+        if loop.fault == loops.BAD_START or not self.episode:
+            self.episode = None
+        else:
+            seen = np.array(loop.world.observe(state))
+            self.episode.obs = Coordinates(self.env.observation_space).element(seen)
+            self.episode.pending = action
+        try:
+            checking.outcome(self.env, obs, loop.reward if loop.fault == loops.BAD_STEP else 0.0)
+        except Exception as error:
+            return error
+        Coordinates(self.env.observation_space).of(obs)  # an infinity is the agent's to refuse
+        return None

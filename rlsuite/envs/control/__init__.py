@@ -1,0 +1,1 @@
+"""Gymnasium's classic control problems, written as rules for the compiled engine."""

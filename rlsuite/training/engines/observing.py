@@ -1,0 +1,91 @@
+"""Parts of the compiled loop that turn a world's state into an agent's, as `act` would."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from rlsuite.agents.encoding.coordinates import Coordinates
+from rlsuite.agents.encoding.numbering import Unseen
+from rlsuite.agents.life_cycle import NOWHERE
+from rlsuite.agents.tabular.base import TabularAgent
+from rlsuite.jit import Struct, rule
+from rlsuite.mdp.tables import traits_of
+from rlsuite.protocols import Simulator
+
+
+class OwnNumber(Struct):
+    """For a tabular agent that is shown the state's number."""
+
+    @rule
+    def enter(self, agent: Any, world: Simulator, state: int, before: int) -> int:
+        return state
+
+    def observation(self, state: int) -> Any:
+        return state
+
+
+class _ByCoordinates(Struct):
+    """Keeps the latest observation's coordinates in `x`."""
+
+    def __init__(self, space: Any) -> None:
+        self._coordinates = Coordinates(space)
+        self.x, self.is_single = np.zeros(self._coordinates.size), space.dtype == np.float32
+
+    @rule
+    def enter(self, agent: Any, world: Simulator, state: Any, before: int) -> int:
+        """The agent's state after `before`, or NOWHERE if the observation is not finite."""
+        seen, x, total = world.observe(state), self.x, 0.0
+        for i in range(len(seen)):
+            x[i] = np.float64(np.float32(seen[i])) if self.is_single else seen[i]
+            total += x[i]
+        return self.state_of(agent, x, before) if math.isfinite(total) else NOWHERE
+
+    state_of: Any
+
+    def observation(self, state: Any) -> Any:
+        return self._coordinates.element(self.x)
+
+
+class Points(_ByCoordinates):
+    """For an agent on features."""
+
+    @rule
+    def state_of(self, agent: Any, x: Any, before: int) -> int:
+        return agent.enter(x) if before == NOWHERE else agent.enter_next(before, x)
+
+
+class Cells(_ByCoordinates):
+    """For a tabular agent with `discretize`, once its cells are placed."""
+
+    @rule
+    def state_of(self, agent: Any, x: Any, before: int) -> int:
+        return agent.cells.cell_of(x)
+
+
+class Odometer(_ByCoordinates):
+    """For a tabular agent that is shown whole numbers. It counts as a `Numbering` does."""
+
+    def __init__(self, space: Any, is_unseen: bool) -> None:
+        super().__init__(space)
+        self.low = self._coordinates.low[: 0 if is_unseen else None]
+        self.high = self._coordinates.high
+
+    @rule
+    def state_of(self, agent: Any, x: Any, before: int) -> int:
+        index = 0.0
+        for i in range(len(self.low)):
+            index = index * (self.high[i] - self.low[i] + 1) + x[i] - self.low[i]
+        return int(index)
+
+
+def observing(agent: Any, env: Any) -> OwnNumber | _ByCoordinates:
+    space = env.observation_space
+    if not isinstance(agent, TabularAgent):
+        return Points(space)
+    if agent._cells:
+        return Cells(space)
+    is_unseen, mdp = isinstance(agent._states, Unseen), traits_of(env).mdp
+    if space.shape != () or is_unseen or (mdp and mdp.observation is not None):
+        return Odometer(space, is_unseen)
+    return OwnNumber()

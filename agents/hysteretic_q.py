@@ -14,6 +14,8 @@ from rlsuite.agents import SteppingAgent, rule
 class HystereticQ(SteppingAgent):
     """Q-learning that takes bad news more slowly than good (after Matignon et al. 2007)."""
 
+    per_stream = ()  # it keeps nothing about the episode, so it can follow a vector environment
+
     # Settings are declared once; the text under each is its help.
     class Settings(SteppingAgent.Settings):
         forgiveness: float = Field(0.05, ge=0, le=1)

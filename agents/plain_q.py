@@ -10,6 +10,8 @@ import numpy as np
 class PlainQ:
     """Q-learning for Discrete spaces. Only `__init__`, `act` and `observe` are required."""
 
+    per_stream = ()  # it keeps nothing about the episode, so it can follow a vector environment
+
     # Each keyword after `seed` can be given with --set. `gamma` gets the world's own discount.
     def __init__(self, observation_space, action_space, *, seed, gamma=0.99, epsilon=0.2):
         self.gamma, self.epsilon = gamma, epsilon

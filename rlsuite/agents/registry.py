@@ -10,6 +10,7 @@ import gymnasium as gym
 from rlsuite.agents import plugins
 from rlsuite.errors import RlsuiteError
 from rlsuite.mdp.tables import own_gamma
+from rlsuite.mdp.vector import single_env
 
 # Each is "module:Class" in rlsuite.agents, imported only when used.
 AGENTS = {
@@ -62,18 +63,20 @@ def name_of(agent: Any) -> str | None:
 
 def refuse_vector_env(env: Any) -> None:
     if isinstance(env, gym.vector.VectorEnv):
-        raise RlsuiteError("an agent follows one stream of steps; pass one env, not a vector env")
+        raise RlsuiteError("this follows one stream of steps; pass one env, not a vector env")
     if not isinstance(env, gym.Env):
         raise RlsuiteError(f"{env!r:.60} is not a Gymnasium environment; see rlsuite.make_env")
 
 
 def make_agent(
-    name: str | os.PathLike[str] | type, env: gym.Env, *, seed: int | None = None, **settings: Any
+    name: str | os.PathLike[str] | type, env: Any, *, seed: int | None = None, **settings: Any
 ) -> Any:
     """Make an agent for `env`: a built-in one by name, or a plug-in by file, class or name.
 
-    `gamma` defaults to the world's own discount where it has one.
+    `gamma` defaults to the world's own discount where it has one. For a vector environment, the
+    agent is made for one of its sub-environments.
     """
+    env = single_env(env)
     refuse_vector_env(env)
     cls = agent_class(name)
     if settings.get("gamma") is None:

@@ -16,8 +16,9 @@ from rlsuite.errors import RlsuiteError
 from rlsuite.mdp.scoring import own_criterion
 from rlsuite.protocols import Policy, offers
 from rlsuite.training.config import RunConfig
+from rlsuite.training.limits import episode_cap
 from rlsuite.training.measures import trial_returns
-from rlsuite.training.run import episode_cap, passes_masks
+from rlsuite.training.run import passes_masks
 from rlsuite.training.storage import folder
 
 

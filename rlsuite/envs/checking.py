@@ -50,6 +50,11 @@ def outcome(env: gym.Env, obs: Any, reward: Any) -> None:
         _check_observation(env, obs)
 
 
+def call(function: Any, *args: Any) -> Any:
+    """Any other way into an environment, so that `is_environments` knows its failures."""
+    return function(*args)
+
+
 def _is_info(info: Any) -> bool:
     return info is None or isinstance(info, dict)
 

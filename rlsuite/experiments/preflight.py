@@ -21,8 +21,8 @@ from rlsuite.mdp.scoring import optimum
 from rlsuite.mdp.solving import chosen_method
 from rlsuite.mdp.tables import traits_of
 from rlsuite.protocols import Policy, offers
+from rlsuite.training.limits import episode_cap
 from rlsuite.training.measures import as_followed, is_tried_out, known_model, learned_values
-from rlsuite.training.run import episode_cap
 
 
 @dataclasses.dataclass

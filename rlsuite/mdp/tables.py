@@ -53,8 +53,8 @@ def traits_of(env: gym.Env) -> Traits:
     return env.unwrapped if isinstance(env.unwrapped, Traits) else Traits()
 
 
-def wrappers_of(env: gym.Env) -> Iterator[gym.Wrapper]:
-    while isinstance(env, gym.Wrapper):
+def wrappers_of(env: Any) -> Iterator[Any]:
+    while isinstance(env, gym.Wrapper | gym.vector.VectorWrapper):
         yield env
         env = env.env
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import gymnasium as gym
+from gymnasium.vector import VectorEnv
 
 from rlsuite.agents.registry import name_of, origin_of
 from rlsuite.envs.recipe import recipe_of
@@ -30,7 +31,7 @@ Callback = Callable[[EpisodeReport], object]
 
 def train(
     agent: Any,
-    env: gym.Env,
+    env: gym.Env | VectorEnv,
     *,
     episodes: int | None = None,
     steps: int | None = None,
@@ -45,6 +46,7 @@ def train(
 ) -> History:
     """Train for a number of `episodes` (10,000 by default) or of `steps`.
 
+    env: an environment, or a vector of them, whose steps and episodes are counted together.
     seed: seeds the environment's first reset; the agent has a seed of its own.
     engine: "compiled", "gym", or "auto" to compile wherever the result is the same.
     out: a new folder to keep the run in, for `resume` and `load`.
@@ -69,9 +71,9 @@ def train(
     if out is None:
         run.begin(None)
     else:
-        settings = origin_of(agent, env)[2]
+        settings = origin_of(agent, run.env)[2]
         run.config = run.config.updated("train", agent=name_of(agent), settings=settings)
-        run.begin(Path(out), recipe_of(env))
+        run.begin(Path(out), recipe_of(run.env))
     return run.go(_watchers(run, callback))
 
 
@@ -82,7 +84,7 @@ def resume(
     steps: int | None = None,
     engine: str | None = None,
     callback: Callback | None = None,
-    env: gym.Env | None = None,
+    env: gym.Env | VectorEnv | None = None,
     agent: type | str | None = None,
     **supplied: Any,
 ) -> History:
@@ -93,7 +95,7 @@ def resume(
     """
     saved = SavedRun(Path(folder))
     config = saved.config.updated("resume", episodes=episodes, steps=steps, engine=engine)
-    run = Run(saved.agent(agent, **supplied), env or saved.wrap(saved.env()), config)
+    run = Run(saved.agent(agent, **supplied), env or saved.env_to_resume(), config)
     run.continue_from(saved, vouched_for=env is not None)
     return run.go(_watchers(run, callback))
 

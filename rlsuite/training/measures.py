@@ -1,8 +1,10 @@
 """How good an agent is: exactly where the model is known, and by trying it elsewhere."""
 
+import contextlib
 import copy
 import math
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +33,7 @@ from rlsuite.mdp.tables import is_blackjack, traits_of, why_no_model
 from rlsuite.protocols import Policy, ValueFunction, offers
 from rlsuite.training.engines.base import Engine
 from rlsuite.training.engines.gym import GymEngine
+from rlsuite.training.engines.vector import VectorEngine
 
 _TRIAL_EPISODES = 10
 _TRIAL_SEED = 1 << 40  # far from any seed a person would train with
@@ -58,6 +61,8 @@ def as_followed(agent: Any) -> bool:
 
 class Follower:
     """An agent that follows the policy that `leader` has learned, and teaches it nothing."""
+
+    per_stream = ()
 
     def __init__(self, leader: Any) -> None:
         if not offers(leader, Policy):
@@ -141,6 +146,21 @@ def trial_returns(agent: Any, env: gym.Env, seed: int, cap: int, masks: bool) ->
         yield float(engine.advance(cap, 1).check().returns[0])
 
 
+def _vector_trials(engine: VectorEngine, seed: int, episodes: int) -> list[float]:
+    """The streams have equal shares, since the first episodes to end would be the shortest."""
+    with contextlib.closing(engine.spare()) as spare:
+        options = {"seed": seed, "cap": engine.cap, "masks": engine.masks, "author": engine.agent}
+        trial = VectorEngine(Follower(engine.agent), spare, engine.env, **options)
+        owed = np.bincount(np.arange(episodes) % spare.num_envs, minlength=spare.num_envs)
+        returns: list[float] = []
+        while len(returns) < episodes:
+            total = trial.advance(sys.maxsize, 1).check().returns[0]
+            owed[trial.streams.current] -= 1
+            if owed[trial.streams.current] >= 0:
+                returns.append(total)
+        return returns
+
+
 class Evaluator:
     """Takes the measures that `eval_every` logs, without touching the agent or its environment."""
 
@@ -148,7 +168,13 @@ class Evaluator:
         self._engine, self._criterion = engine, criterion
         self._mdp = known_model(engine.agent, engine.env, criterion)
         self.regret = 0.0
-        self._spare = _spare_env(engine) if is_tried_out(engine.env, self._mdp) else None
+        self._tries = is_tried_out(engine.env, self._mdp)
+        if self._tries and isinstance(engine, VectorEngine):
+            self._mdp = None  # Blackjack's has no state's number to count visits by
+            with _copying():
+                engine.spare().close()
+        elif self._tries:
+            self._spare = _spare_env(engine)
         if self._mdp:
             optimum(self._mdp)  # an unbounded model is refused before any training
             engine.visits = np.zeros(self._mdp.legal.shape, np.int64)
@@ -156,15 +182,14 @@ class Evaluator:
     @property
     def columns(self) -> tuple[str, ...]:
         exact = ("policy_loss", "value_error", "regret") * (self._engine.visits is not None)
-        return ("eval_return",) * (self._spare is not None) + exact
+        return ("eval_return",) * self._tries + exact
 
     def measure(self, trial_episodes: int = _TRIAL_EPISODES) -> dict[str, float]:
         engine, agent, found = self._engine, self._engine.agent, {}
         if traits_of(engine.env).changes:
             self._mdp = known_model(agent, engine.env, self._criterion)
-        if self._spare is not None:
-            seed, spare = _TRIAL_SEED + (engine.seed or 0), self._refreshed(self._spare)
-            returns = trial_returns(agent, spare, seed, engine.cap, engine.masks)
+        if self._tries:
+            returns = self._trials(trial_episodes)
             found["eval_return"] = float(np.fromiter(returns, float, trial_episodes).mean())
         if self._mdp is None or engine.visits is None:
             return found
@@ -175,6 +200,13 @@ class Evaluator:
         engine.visits[:] = 0
         loss, error = exact_score(agent, self._mdp).policy_loss, value_error(agent, self._mdp)
         return found | {"policy_loss": loss, "value_error": error, "regret": self.regret}
+
+    def _trials(self, episodes: int) -> Iterable[float]:
+        engine, seed = self._engine, _TRIAL_SEED + (self._engine.seed or 0)
+        if isinstance(engine, VectorEngine):
+            return _vector_trials(engine, seed, episodes)
+        spare = self._refreshed(self._spare)
+        return trial_returns(engine.agent, spare, seed, engine.cap, engine.masks)
 
     def _refreshed(self, old: gym.Env) -> gym.Env:
         """Wrappers may have learned since, so they are copied anew around the spare core."""
@@ -189,13 +221,21 @@ class Evaluator:
 def _spare_env(engine: Engine) -> gym.Env:
     """A copy keeps any change made by hand, but would share a window."""
     recipe = recipe_of(engine.env)
-    try:
-        if not (recipe and engine.env.render_mode):
+    if not recipe:
+        with _copying():
             return copy.deepcopy(engine.env)
-    except TypeError as error:
-        if not recipe:
-            raise RlsuiteError(
-                f"eval_every needs a copy of the environment, which failed ({error}); "
-                "evaluate in a callback instead"
-            ) from error
+    if not engine.env.render_mode:
+        with contextlib.suppress(TypeError):
+            return copy.deepcopy(engine.env)
     return recipe.make(Path(), max_episode_steps=engine.cap)
+
+
+@contextlib.contextmanager
+def _copying() -> Iterator[None]:
+    try:
+        yield
+    except TypeError as error:
+        raise RlsuiteError(
+            f"eval_every needs a copy of the environment, which failed ({error}); "
+            "evaluate in a callback instead"
+        ) from error

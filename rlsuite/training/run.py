@@ -9,10 +9,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import gymnasium as gym
+from gymnasium.vector import VectorEnv
 
 from rlsuite.agents import plugins
 from rlsuite.agents.checkpoint import archive, saving
 from rlsuite.agents.registry import AGENTS, refuse_vector_env
+from rlsuite.agents.streams import abandon_episodes
 from rlsuite.envs.checking import is_environments
 from rlsuite.envs.mdp_env import MDPEnv
 from rlsuite.envs.recipe import Recipe
@@ -22,15 +24,17 @@ from rlsuite.errors import RlsuiteError
 from rlsuite.files import FileInUse, locked
 from rlsuite.mdp.fingerprint import fingerprint
 from rlsuite.mdp.scoring import own_criterion
-from rlsuite.mdp.tables import is_blackjack, wrappers_of
-from rlsuite.protocols import Saveable, abandon_episode, note_masks, offers
+from rlsuite.mdp.tables import is_blackjack
+from rlsuite.protocols import Saveable, note_masks, offers
 from rlsuite.terminal import command_line
 from rlsuite.training.config import DEFAULT_EPISODES, RunConfig
 from rlsuite.training.engines.base import Engine
 from rlsuite.training.engines.compiled import CompiledEngine, why_not_compiled
 from rlsuite.training.engines.gym import GymEngine
+from rlsuite.training.engines.vector import VectorEngine, stand_in
 from rlsuite.training.history import History
 from rlsuite.training.interrupts import DeferredInterrupt
+from rlsuite.training.limits import DEFAULT_CAP, episode_cap
 from rlsuite.training.measures import Evaluator
 from rlsuite.training.storage import folder
 from rlsuite.training.storage.episode_log import EpisodeLog, size_of
@@ -38,7 +42,6 @@ from rlsuite.training.threads import one_thread
 
 log = logging.getLogger("rlsuite")
 
-DEFAULT_CAP = 10_000
 _BURST_SECONDS = 0.05
 _CHECKPOINT_SECONDS = 5.0
 
@@ -54,20 +57,14 @@ class Pace(NamedTuple):
 Watcher = Callable[["Run"], Pace | None]
 
 
-def episode_cap(env: gym.Env, asked: int | None) -> int:
-    """The environment's own limit still holds when a larger one is asked for."""
-    limits = [
-        w._max_episode_steps for w in wrappers_of(env) if isinstance(w, gym.wrappers.TimeLimit)
-    ]
-    return min([*limits, asked] if asked else limits, default=DEFAULT_CAP)
-
-
 def passes_masks(env: gym.Env, asked: bool) -> bool:
     return asked or isinstance(env.unwrapped, MDPEnv)
 
 
 class Run:
-    def __init__(self, agent: Any, env: gym.Env, config: RunConfig) -> None:
+    def __init__(self, agent: Any, env: gym.Env | VectorEnv, config: RunConfig) -> None:
+        self.vector = env if isinstance(env, VectorEnv) else None
+        env = stand_in(env) if isinstance(env, VectorEnv) else env
         refuse_vector_env(env)
         if isinstance(agent, str | type):
             raise RlsuiteError("train takes an agent; make one with rlsuite.make_agent(name, env)")
@@ -76,7 +73,7 @@ class Run:
         self.agent, self.env = agent, env
         self.config = config.updated(
             "train",
-            max_episode_steps=episode_cap(env, config.max_episode_steps),
+            max_episode_steps=episode_cap(self.vector or env, config.max_episode_steps),
             episodes=None if config.steps else config.episodes or DEFAULT_EPISODES,
             criterion=config.criterion or own_criterion(agent),
         )
@@ -90,17 +87,21 @@ class Run:
     def _choose_engine(self) -> Engine:
         config = self.config
         masks = passes_masks(self.env, config.masks)
-        reason = why_not_compiled(self.agent, self.env, masks)
+        reason = "it is a vector environment" if self.vector else None
+        reason = reason or why_not_compiled(self.agent, self.env, masks)
         if reason and config.engine == "compiled":
             raise RlsuiteError(f"the compiled engine cannot run this: {reason}; use engine gym")
         cls = GymEngine if reason or config.engine == "gym" else CompiledEngine
         self.engine_note = f"{cls.name} engine" + (f" ({reason})" if reason else "")
         cap = config.max_episode_steps or DEFAULT_CAP
-        return cls(self.agent, self.env, seed=config.seed, cap=cap, masks=masks)
+        options: dict[str, Any] = {"seed": config.seed, "cap": cap, "masks": masks}
+        if self.vector:
+            return VectorEngine(self.agent, self.vector, self.env, **options)
+        return cls(self.agent, self.env, **options)
 
     def begin(self, out: Path | None, recipe: Recipe | None = None) -> None:
         """Start afresh, keeping the run in `out` if it is given."""
-        abandon_episode(self.agent)
+        abandon_episodes(self.agent)
         if out is None:
             return
         if offers(self.agent, Saveable):
@@ -139,6 +140,7 @@ class Run:
         self.engine.keeps_trail = True
         try:
             progress = saved.progress(self.config)
+            saved.check_streams(self.vector.num_envs if self.vector else None)
             if not vouched_for:
                 saved.check_table(self.env)
             if progress["visits"] is None and is_blackjack(self.env.unwrapped):
@@ -241,7 +243,7 @@ class Run:
             if self.evaluator and len(progress.returns) and history.episodes % every == 0:
                 history._evaluations[history.episodes] = self.evaluator.measure()
             progress.check()
-        except Exception as error:
+        except BaseException as error:
             if is_environments(error) and history.run_dir:
                 self.save()  # the agent is between steps
                 error.add_note(f"The run is saved in {history.run_dir}, and can be resumed.")

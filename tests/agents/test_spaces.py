@@ -1,4 +1,3 @@
-import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium import spaces
@@ -80,14 +79,6 @@ def test_bad_steps_teach_nothing():
     with pytest.raises(RlsuiteError, match="at least one set"):
         agent.act(0, mask=[0, 0])
     assert not agent.q_values.any()
-
-
-def test_a_vector_environment_is_refused(grid):
-    vector = gym.make_vec("FrozenLake-v1", 2)
-    with pytest.raises(RlsuiteError, match="one stream"):
-        rlsuite.make_agent("q", vector)
-    with pytest.raises(RlsuiteError, match="one stream"):
-        rlsuite.train(rlsuite.make_agent("q", grid), vector, steps=1)
 
 
 def test_the_agents_stream_is_not_the_environments(grid):

@@ -8,9 +8,12 @@ import numpy as np
 from rlsuite.jit import Struct
 
 
-def resize(agent: Any, n_states: int) -> None:
-    """Set up a twin of each size. Whatever differs in size between the two is a table."""
-    _adopt(agent, _twin(agent, agent.n_states), _twin(agent, n_states))
+def resize(agent: Any, n_states: int, since: int | None = None) -> None:
+    """Set up a twin of each size. Whatever differs in size between the two is a table.
+
+    `since` is the old size, where only some of the tables still have it.
+    """
+    _adopt(agent, _twin(agent, since or agent.n_states), _twin(agent, n_states))
     agent.n_states = n_states
 
 

@@ -27,7 +27,7 @@ class Progress(NamedTuple):
     steps: int
     returns: Floats
     lengths: Ints
-    failure: Exception | None = None  # what the environment raised, after those steps
+    failure: BaseException | None = None  # what the environment raised, after those steps
 
     def check(self) -> "Progress":
         if self.failure:

@@ -12,22 +12,21 @@ from rlsuite.envs import checking
 from rlsuite.training.engines.base import Engine, Progress, Transition
 
 
-def _snapshot(obs: Any) -> Any:
+def snapshot(obs: Any) -> Any:
     """Some environments hand out one array or dict, and change it at every step."""
     if isinstance(obs, np.ndarray):
         return obs.copy()
     if type(obs) in (tuple, list):
-        return type(obs)(map(_snapshot, obs))
-    return {key: _snapshot(part) for key, part in obs.items()} if isinstance(obs, dict) else obs
+        return type(obs)(map(snapshot, obs))
+    return {key: snapshot(part) for key, part in obs.items()} if isinstance(obs, dict) else obs
 
 
 class GymEngine(Engine):
     name = "gym"
 
     def advance(self, max_steps: int, max_episodes: int) -> Progress:
-        act, observe, step, env = self.agent.act, self.agent.observe, checking.step, self.env
+        choose, observe, step, env = self.choose, self.agent.observe, checking.step, self.env
         is_number = isinstance(env.observation_space, spaces.Discrete)
-        is_plugin = name_of(self.author) is None
         masks, cap, visits, keeps_trail = self.masks, self.cap, self.visits, self.keeps_trail
         returns: list[float] = []
         lengths: list[int] = []
@@ -35,11 +34,9 @@ class GymEngine(Engine):
         try:
             while steps < max_steps and len(returns) < max_episodes:
                 episode = self.episode = self.episode or self.start_episode()
-                obs, mask = episode.obs if is_number else _snapshot(episode.obs), episode.mask
+                obs = episode.obs if is_number else snapshot(episode.obs)
                 if (action := episode.pending) is None:
-                    action = episode.pending = act(obs) if mask is None else act(obs, mask=mask)
-                if is_plugin:
-                    self._check(action, mask)
+                    action = episode.pending = choose(obs, episode.mask)
                 if visits is not None or max_steps == 1:
                     state = self.state()
 
@@ -73,6 +70,16 @@ class GymEngine(Engine):
             if self.episode:
                 self.episode.obs = obs  # the failed step may have changed it in place
         return Progress(steps, np.array(returns, np.float64), np.array(lengths, np.int64), failure)
+
+    def choose(self, obs: Any, mask: Any) -> Any:
+        action = self.agent.act(obs) if mask is None else self.agent.act(obs, mask=mask)
+        if self._is_plugin:
+            self._check(action, mask)
+        return action
+
+    @cached_property
+    def _is_plugin(self) -> bool:
+        return name_of(self.author) is None
 
     @cached_property
     def _actions(self) -> Numbering:

@@ -98,6 +98,23 @@ class SavedRun:
             )
         return wrapped(env, wrappers)
 
+    @property
+    def streams(self) -> int | None:
+        """The size of the vector environment that it was trained on, if it was."""
+        return self.data.get("run", {}).get("position", {}).get("streams")
+
+    def env_to_resume(self) -> gym.Env | gym.vector.VectorEnv:
+        if not self.streams:
+            return self.wrap(self.env())
+        return gym.vector.SyncVectorEnv([lambda: self.wrap(self.env())] * self.streams)
+
+    def check_streams(self, now: int | None) -> None:
+        if now != self.streams:
+            then = f"a vector of {self.streams} environments" if self.streams else "one environment"
+            raise RlsuiteError(
+                f"{self.path} was trained on {then}; pass the same as env= to rlsuite.resume"
+            )
+
     def bring_up_to_date(self, env: gym.Env) -> None:
         """Make a new environment what the agent last met: its clock, and its wrappers' means."""
         now = self.data["run"]["position"]["now"] if "run" in self.data else {}

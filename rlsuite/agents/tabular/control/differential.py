@@ -26,11 +26,15 @@ class DifferentialAgent(SteppingAgent):
 
     Settings: ClassVar[Any] = DifferentialSettings
     criterion = "average"
+    per_stream = ("last_s", "last_a", "last_reward", "last_alpha")
 
     def setup(self) -> None:
         super().setup()
         self.eta, self.gain = self.settings.eta, 0.0
         self.last_s, self.last_a, self.last_reward, self.last_alpha = NOWHERE, 0, 0.0, 0.0
+
+    def _begin_stream(self) -> None:
+        self.last_s = NOWHERE  # a step that waits across episodes stays with the first stream
 
     @rule
     def postpone(self, s: int, a: int, reward: float) -> None:

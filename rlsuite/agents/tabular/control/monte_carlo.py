@@ -20,6 +20,7 @@ class MonteCarloControl(SteppingAgent):
         every_visit: EveryVisit = False
 
     _alpha_counts = "n_returns"
+    per_stream = ("trajectory",)
 
     def setup(self) -> None:
         super().setup()

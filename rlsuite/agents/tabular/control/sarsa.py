@@ -18,6 +18,8 @@ class Sarsa(SteppingAgent):
     class Settings(SteppingSettings):
         alpha: Alpha = "50/(49+n)"  # its target moves as ε falls, so it must forget faster
 
+    per_stream = ("last_s", "last_a", "last_reward", "last_alpha")
+
     def setup(self) -> None:
         super().setup()
         self.last_s, self.last_a, self.last_reward, self.last_alpha = NOWHERE, 0, 0.0, 0.0

@@ -32,6 +32,8 @@ class PosteriorSampling(PlanningAgent):
         redraw_after: int = Field(200, ge=1, le=10**12)
         """steps after which a long episode gets a new world"""
 
+    per_stream = ("q", "drawn_at")  # each stream acts on the world that it drew
+
     def setup(self) -> None:
         super().setup()
         self.prior_count, self.prior_std = self.settings.prior_count, self.settings.prior_std or 0.0

@@ -22,6 +22,7 @@ class DirectUtilityEstimation(PassiveAgent):
         every_visit: EveryVisit = False
 
     _alpha_counts = "n_returns"
+    per_stream = ("trajectory",)
 
     def setup(self) -> None:
         super().setup()

@@ -23,6 +23,8 @@ class TemporalDifference(PassiveAgent):
         alpha: Alpha = "10/(9+n)"
         lam: Lambda = 0.0
 
+    per_stream = ("trace", "traced", "n_traced")
+
     def setup(self) -> None:
         super().setup()
         self.alpha, self.lam = schedule(self.settings.alpha), self.settings.lam

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from rlsuite.agents.checkpoint.saving import load
     from rlsuite.agents.registry import make_agent
     from rlsuite.envs.mdp_env import MDPEnv
+    from rlsuite.envs.simulated import SimulatedEnv
     from rlsuite.experiments.api import compare
     from rlsuite.mdp.bellman import optimality_operator, policy_operator
     from rlsuite.mdp.evaluation import evaluate_policy
@@ -24,6 +25,7 @@ __all__ = [
     "MDP",
     "MDPEnv",
     "RlsuiteError",
+    "SimulatedEnv",
     "agents",
     "compare",
     "evaluate_policy",
@@ -43,6 +45,7 @@ __all__ = [
 _HOMES = {
     "MDP": "mdp.model",
     "MDPEnv": "envs.mdp_env",
+    "SimulatedEnv": "envs.simulated",
     "compare": "experiments.api",
     "evaluate_policy": "mdp.evaluation",
     "load": "agents.checkpoint.saving",

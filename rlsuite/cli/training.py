@@ -14,9 +14,9 @@ from rlsuite.agents.registry import AGENTS, agent_class, make_agent, origin_of
 from rlsuite.cli import agent_report, viewing
 from rlsuite.cli.output import as_json_text
 from rlsuite.cli.progress import progress_bar
-from rlsuite.envs.files import is_world_file
+from rlsuite.envs.files import is_program, is_world_file
 from rlsuite.envs.recipe import Recipe, recipe_of
-from rlsuite.envs.registry import make_env, names_code
+from rlsuite.envs.registry import make_env, names_code, needs_naming
 from rlsuite.envs.wrapping import Wrapper, vouched, wrapped
 from rlsuite.errors import RlsuiteError, require_extra
 from rlsuite.mdp.scoring import optimum
@@ -128,9 +128,10 @@ def saved_env(
 
 def _before_wrapping(saved: folder.SavedRun, name: str | None, **extra: Any) -> gym.Env:
     recorded = saved.config.env
-    if name is None or (name == recorded and not names_code(name)):
+    if name is None or (name == recorded and not needs_naming(name)):
         return saved.env(**extra)
-    if recorded not in (None, name):
+    is_moved = is_program(recorded) and Path(str(recorded)).name == Path(name).name
+    if recorded not in (None, name) and not is_moved:
         raise RlsuiteError(f"{saved.path} was trained on {recorded}, not {name}; drop --env")
     limit = {"max_episode_steps": saved.config.max_episode_steps}
     return make_env(name, **saved.config.env_settings | limit | extra)

@@ -8,7 +8,7 @@ import tomli_w
 
 from rlsuite.envs.files import is_program, is_world_file
 from rlsuite.envs.mdp_env import MDPEnv
-from rlsuite.envs.registry import ENTRY_POINT, make_env, names_code
+from rlsuite.envs.registry import ENTRY_POINT, make_env, needs_naming
 from rlsuite.errors import RlsuiteError
 from rlsuite.files import replacing
 from rlsuite.mdp.tables import PLAIN_WRAPPERS, wrappers_of
@@ -25,7 +25,7 @@ class Recipe(NamedTuple):
 
     def make(self, folder: Path, **extra: Any) -> gym.Env:
         """Make the environment of the run in `folder`. A stored name never runs code."""
-        if names_code(self.name) or is_program(self.name):
+        if needs_naming(self.name):
             raise RlsuiteError(
                 f"the environment {self.name!r} of a config in {folder.absolute()} names code "
                 "to import; if you trust it, pass it again with --env"
@@ -35,7 +35,13 @@ class Recipe(NamedTuple):
         return make_env(name, **self.settings | extra)
 
 
-class FileRecipe(Recipe):
+class GivenRecipe(Recipe):
+    def make(self, folder: Path, **extra: Any) -> gym.Env:
+        """Its name is the user's own, and was not read from a folder."""
+        return make_env(self.name, **self.settings | extra)
+
+
+class FileRecipe(GivenRecipe):
     source: Source  # the world's file as it was read, whatever has become of it since
 
     def store(self, folder: Path) -> Recipe:
@@ -44,10 +50,6 @@ class FileRecipe(Recipe):
         with replacing(copy) as file:
             file.write(self.source.content)
         return Recipe(copy.name, self.settings)
-
-    def make(self, folder: Path, **extra: Any) -> gym.Env:
-        """Its name is the user's own, and was not read from a folder."""
-        return make_env(self.name, **self.settings | extra)
 
 
 def recipe_of(env: gym.Env) -> Recipe | None:
@@ -63,7 +65,7 @@ def recipe_of(env: gym.Env) -> Recipe | None:
         return None
     core = env.unwrapped
     if not isinstance(core, MDPEnv) or core.source is None:
-        return Recipe(name, settings)
+        return GivenRecipe(name, settings) if is_program(name) else Recipe(name, settings)
     recipe = FileRecipe(name, settings)
     recipe.source = core.source
     return recipe

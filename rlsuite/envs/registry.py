@@ -68,7 +68,9 @@ def build(world: str, render_mode: str | None = None, **settings: Any) -> MDPEnv
     """`world` is a built-in name or a file."""
     kind, source = (world_class(world), None) if world in WORLDS else read_world(Path(world))
     env = kind.parse(world, settings).build(render_mode)
-    env.source, env.time_limit = source, kind.time_limit
+    env.time_limit = kind.time_limit
+    if not (source and is_program(source.name)):  # a run keeps no copy of code
+        env.source = source
     return env
 
 
@@ -109,6 +111,11 @@ def names_code(name: str) -> bool:
     return ":" in name and not is_world_file(name)
 
 
+def needs_naming(stored: str) -> bool:
+    """Whether a name that a folder holds is code, which runs only if the user names it again."""
+    return names_code(stored) or is_program(stored)
+
+
 def make_env(name: str | os.PathLike[str], /, **settings: Any) -> gym.Env:
     """Make a built-in world, the world in a file, or any Gymnasium environment.
 
@@ -134,7 +141,7 @@ def make_env(name: str | os.PathLike[str], /, **settings: Any) -> gym.Env:
 
 def _displayed(env: Any) -> gym.Env:
     """A notebook asks the outermost wrapper for a picture, and wrappers pass nothing on."""
-    if env is not env.unwrapped:
+    if env is not env.unwrapped and hasattr(env.unwrapped, "_repr_png_"):
         env._repr_png_ = env.unwrapped._repr_png_
     return env
 

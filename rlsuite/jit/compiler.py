@@ -13,7 +13,7 @@ import numba
 from numba.core import caching
 
 from rlsuite.errors import RlsuiteError
-from rlsuite.jit import checks, lowering
+from rlsuite.jit import checks, lowering, tuples_lowering  # noqa: F401
 from rlsuite.jit.rules import place_of
 from rlsuite.jit.snapshot import OPTIONS, Snapshot, digest_of, snapshot
 from rlsuite.jit.struct import Struct, unbind_all

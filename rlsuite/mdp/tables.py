@@ -119,7 +119,7 @@ def model_of(cls: type, env: gym.Env) -> Any:
     """`cls` is `MDP`. An unfamiliar class's `P` is trusted, since the caller asked for it."""
     if not isinstance(env, gym.Env):
         raise RlsuiteError(f"expected one Gymnasium environment, not a {type(env).__name__}")
-    name = env.spec.id if env.spec else type(env.unwrapped).__name__
+    name = env.spec.kwargs.get("world", env.spec.id) if env.spec else type(env.unwrapped).__name__
     if reason := _why_table_misleads(env):
         raise RlsuiteError(
             f"{name} has no exact model: {reason}; train an agent on it, or estimate a model "

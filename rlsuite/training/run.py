@@ -18,7 +18,7 @@ from rlsuite.agents.streams import abandon_episodes
 from rlsuite.envs.checking import is_environments
 from rlsuite.envs.mdp_env import MDPEnv
 from rlsuite.envs.recipe import Recipe
-from rlsuite.envs.registry import names_code
+from rlsuite.envs.registry import needs_naming
 from rlsuite.envs.wrapping import needing_trust
 from rlsuite.errors import RlsuiteError
 from rlsuite.files import FileInUse, locked
@@ -131,7 +131,7 @@ class Run:
         """A folder never imports code, so the command names it again."""
         agent, env = str(self.config.agent), str(self.config.env)
         words = ["rlsuite", "train", "--resume", str(self.history.run_dir)]
-        words += ["--agent", agent] * (agent not in AGENTS) + ["--env", env] * names_code(env)
+        words += ["--agent", agent] * (agent not in AGENTS) + ["--env", env] * needs_naming(env)
         for name in needing_trust(self.config.wrappers):
             words += ["--wrapper", name]
         return command_line(*words)

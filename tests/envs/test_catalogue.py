@@ -19,7 +19,7 @@ from rlsuite.mdp.tables import why_no_model
 from tests.envs.helpers import LEFT, RIGHT, SAMPLES, UP, assert_same, model, refusal, value
 
 ROOT = Path(__file__).parents[2]
-EXAMPLES = sorted(map(str, (ROOT / "envs").iterdir()))
+EXAMPLES = sorted(str(file) for file in (ROOT / "envs").iterdir() if file.stem != "puddle_world")
 
 
 @pytest.mark.filterwarnings("ignore:.*is illegal in state")

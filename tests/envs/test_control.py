@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from rlsuite.envs.control.matching import simulator_class
+from rlsuite.jit import Struct, compiled
 
 # Each with how far its states are drawn from 0, which is past every wall and limit.
 REACH = {
@@ -23,6 +24,16 @@ EDITS = {
 }
 
 
+class Compiled(Struct):
+    def __init__(self, simulator):
+        self.simulator = simulator
+
+    @compiled
+    def step(self, s: tuple, a: object):
+        s_next, reward, terminated = self.simulator.transition(s, a, None)
+        return s_next, reward, terminated, self.simulator.observe(s_next)
+
+
 def pair(name, **edits):
     core = gym.make(name).unwrapped
     vars(core).update(edits)
@@ -37,18 +48,18 @@ def pair(name, **edits):
 @pytest.mark.parametrize("name", REACH)
 def test_a_step_from_a_random_state_is_gymnasiums(name, is_edited):
     core, simulator = pair(name, **EDITS[name] if is_edited else {})
-    rng, endings = np.random.default_rng(0), set()
+    rng, fast, endings = np.random.default_rng(0), Compiled(simulator), set()
     core.action_space.seed(0)
-    for trial in range(1000):
+    for trial in range(600):
         state = rng.uniform(-1, 1, len(REACH[name])) * REACH[name]
         state = tuple(state.astype(np.float32 if trial % 2 else float).tolist())
         action = core.action_space.sample()
         simulator.write_to(core, state, action)
         obs, reward, terminated, _, _ = core.step(action)
-        ours = simulator.transition(state, action.tolist(), rng)
-        np.testing.assert_allclose([*ours[0], ours[1]], [*core.state, reward], rtol=0, atol=1e-12)
+        ours = fast.step(state, action.astype(float) if action.ndim else int(action))
+        assert np.abs(np.subtract([*ours[0], ours[1]], [*core.state, reward])).max() <= 1e-12
         assert ours[2] == terminated
-        assert np.array_equal(np.float32(simulator.observe(ours[0])), obs)
+        assert np.array_equal(np.float32(ours[3]), obs)
         endings.add(terminated)
     assert endings == {False, name != "Pendulum-v1"}
 

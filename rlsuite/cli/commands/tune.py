@@ -93,9 +93,9 @@ def _space(text: str) -> tuple[str, Any]:
 def _vouching(given: dict[str, Any], wrappers: Any) -> list[str]:
     """The flags that `train --config` needs, since a file never imports code."""
     from rlsuite.agents.registry import AGENTS
-    from rlsuite.envs.registry import names_code
+    from rlsuite.envs.registry import needs_naming
     from rlsuite.envs.wrapping import needing_trust
 
     agent, env = given["agents"]["name"], given["envs"]["name"]
-    words = ["--agent", agent] * (agent not in AGENTS) + ["--env", env] * names_code(env)
+    words = ["--agent", agent] * (agent not in AGENTS) + ["--env", env] * needs_naming(env)
     return words + [word for name in needing_trust(wrappers) for word in ("--wrapper", name)]

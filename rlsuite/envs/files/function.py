@@ -1,4 +1,7 @@
-"""Runs a .py file with a top-level `step`, `start` and `actions`, and gives its table."""
+"""Runs a .py file with a top-level `step`, `start` and `actions`, and gives its table.
+
+A file that defines a `SimulatedEnv` instead has no table, and stays code.
+"""
 
 import difflib
 import logging
@@ -10,6 +13,7 @@ from typing import Any
 
 from rlsuite import importing
 from rlsuite.envs.files import outcome_arrays
+from rlsuite.envs.files.simulator import SimulatedWorld, simulated_world
 from rlsuite.envs.world import TableWorld, world_of
 from rlsuite.errors import RlsuiteError, one_line
 from rlsuite.mdp.functions.refusals import line_of
@@ -24,14 +28,21 @@ _REQUIRED = {
 _OPTIONAL = ("gamma", "tail", "max_states", "max_episode_steps")
 _SYNONYMS = {"discount": "gamma", "discount_factor": "gamma", "time_limit": "max_episode_steps"}
 _MODULE = "_rlsuite_world"
+# Running a file again would make a new class, whose rules would compile again.
+_SIMULATED: dict[Source, SimulatedWorld] = {}
 
 
-def read(source: Source) -> tuple[type[TableWorld], Source]:
-    """The world, and a file that holds its table with no code."""
+def read(source: Source) -> tuple[type[TableWorld] | SimulatedWorld, Source]:
+    """The world, and a file that holds its table, if it has one, with no code."""
+    if source in _SIMULATED:
+        return _SIMULATED[source], source
     names = _run(source)
+    if "step" not in names and (world := simulated_world(source, names)):
+        return _SIMULATED.setdefault(source, world), source
     for name, form in _REQUIRED.items():
         if name not in names:
-            other = "; for a Gymnasium class, give --env module:Id-v0" * (name == "step")
+            other = ", or a SimulatedEnv; for a Gymnasium class, give --env module:Id-v0"
+            other *= name == "step"
             raise source.error(f"there is no {name} at its top level; add {form}{other}")
     _note_near_misses(source, names)
     given = {name: names[name] for name in (*_REQUIRED, *_OPTIONAL) if name in names}

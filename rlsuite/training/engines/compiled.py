@@ -10,6 +10,7 @@ from rlsuite.agents.encoding.coordinates import Coordinates
 from rlsuite.agents.life_cycle import Learner
 from rlsuite.envs import checking
 from rlsuite.envs.control.matching import is_control, simulator_class, why_edited, why_unlike
+from rlsuite.envs.simulated import SimulatedEnv, why_not_its_rules
 from rlsuite.mdp.model import MDP
 from rlsuite.mdp.tables import PLAIN_WRAPPERS, traits_of, wrappers_of
 from rlsuite.training.engines import loop as loops
@@ -24,10 +25,7 @@ def why_not_compiled(agent: Any, env: gym.Env, masks: bool = False) -> str | Non
     """None if the compiled engine would give just what the gym engine gives."""
     if not (isinstance(agent, Learner) and hasattr(agent, "why_not_fused")):
         return f"{type(agent).__name__} is not an agent made of rules"
-    core = env.unwrapped
-    if reason := agent.why_not_fused():
-        return reason
-    if reason := why_unlike(core) if is_control(core) else why_no_table_simulator(env):
+    if reason := agent.why_not_fused() or _why_no_simulator(env):
         return reason
     for wrapper in wrappers_of(env):
         if type(wrapper) not in PLAIN_WRAPPERS or {"step", "reset"} & vars(wrapper).keys():
@@ -35,6 +33,13 @@ def why_not_compiled(agent: Any, env: gym.Env, masks: bool = False) -> str | Non
     if env.render_mode == "human":
         return "the environment draws every step"
     return None
+
+
+def _why_no_simulator(env: gym.Env) -> str | None:
+    core = env.unwrapped
+    if isinstance(core, SimulatedEnv):
+        return why_not_its_rules(core)
+    return why_unlike(core) if is_control(core) else why_no_table_simulator(env)
 
 
 class CompiledEngine(GymEngine):
@@ -47,7 +52,9 @@ class CompiledEngine(GymEngine):
     def _loop(self) -> loops.Loop:
         actions = self.agent._actions
         world: Any
-        if cls := simulator_class(type(self.core)):
+        if isinstance(self.core, SimulatedEnv):
+            world, actor = self.core._simulator, acting(actions)
+        elif cls := simulator_class(type(self.core)):
             world, actor = cls(), acting(actions)
         else:
             mdp, self._table = MDP.from_env(self.env), traits_of(self.env).mdp

@@ -114,6 +114,8 @@ def table_simulator(mdp: MDP, visits: Ints | None) -> TableSimulator:
 
 
 def why_no_table_simulator(env: gym.Env) -> str | None:
+    if not (hasattr(env.unwrapped, "P") or traits_of(env).mdp or is_blackjack(env.unwrapped)):
+        return "it has no transition table, and no simulator made of rules"
     if reason := why_no_model(env):
         return reason
     if is_blackjack(env.unwrapped):

@@ -1,0 +1,140 @@
+"""A user's own continuous simulator, written once as rules, as a Gymnasium environment."""
+
+from functools import cached_property
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from rlsuite.errors import RlsuiteError
+from rlsuite.jit import Struct, compiled, rule
+from rlsuite.jit.tuples import floats
+
+State = tuple[float, ...]
+
+
+class SimulatedEnv(Struct, gym.Env):
+    """A subclass sets the two spaces, and writes the rules `start` and `transition`.
+
+    A state is a tuple of numbers, and holds everything that changes. The current one is `state`.
+    """
+
+    state: State
+
+    @rule
+    def start(self, rng: np.random.Generator) -> State:
+        """The first state of an episode."""
+        raise NotImplementedError
+
+    @rule
+    def transition(self, s: State, a: Any, rng: np.random.Generator) -> tuple[State, float, bool]:
+        """The next state, the reward, and whether the episode has terminated."""
+        raise NotImplementedError
+
+    @rule
+    def observe(self, s: State) -> State:
+        """What an agent sees: by default, the state."""
+        return s
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        super().reset(seed=seed)
+        simulator = self._simulator
+        simulator.rng = self.np_random
+        self.state, seen = simulator._start()
+        return self._observation(seen), {}
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        space, simulator = self.action_space, self._simulator
+        if isinstance(space, gym.spaces.Box) and np.size(action) == space.low.size:
+            taken = np.reshape(action, space.shape).astype(space.dtype).clip(space.low, space.high)
+            a: Any = taken.astype(np.float64).ravel()
+        elif space.contains(action):
+            a = int(action)
+        else:
+            raise RlsuiteError(f"action {action!r:.40} is outside {space}")
+        simulator.rng = self.np_random
+        self.state, seen, reward, terminated = simulator._transition(floats(self.state), a)
+        return self._observation(seen), reward, terminated, False, {}
+
+    def _observation(self, seen: State) -> np.ndarray:
+        space: Any = self.observation_space
+        if len(seen) != space.low.size:
+            cause = f"an observation has {len(seen)} numbers, but its space has {space.low.size}"
+            raise _broken(self, f"{cause}; change observe or observation_space")
+        return np.array(seen, space.dtype).reshape(space.shape)
+
+    @cached_property
+    def _simulator(self) -> "OwnSimulator":
+        check(self)
+        return OwnSimulator(self)
+
+
+class OwnSimulator(Struct):
+    """A `SimulatedEnv`'s rules as a `Simulator`, whichever kinds of number they return.
+
+    The environment calls it too, compiled, so that both engines round alike.
+    """
+
+    rng: np.random.Generator
+
+    def __init__(self, env: SimulatedEnv) -> None:
+        self.env, self.rng = env, env.np_random
+
+    @rule
+    def start(self, rng: np.random.Generator) -> State:
+        return floats(self.env.start(rng))
+
+    @rule
+    def transition(self, s: State, a: Any, rng: np.random.Generator) -> tuple[State, float, bool]:
+        s_next, reward, terminated = self.env.transition(s, a, rng)
+        return floats(s_next), floats((reward,))[0], bool(terminated)
+
+    @rule
+    def observe(self, s: State) -> State:
+        return floats(self.env.observe(s))
+
+    @compiled
+    def _start(self) -> tuple[State, State]:
+        s = self.start(self.rng)
+        return s, self.observe(s)
+
+    @compiled
+    def _transition(self, s: State, a: Any) -> tuple[State, State, float, bool]:
+        s_next, reward, terminated = self.transition(s, a, self.rng)
+        return s_next, self.observe(s_next), reward, terminated
+
+    def read_from(self, core: SimulatedEnv) -> State:
+        return floats(core.state)
+
+    def write_to(self, core: SimulatedEnv, s: State, action: Any) -> None:
+        core.state = s
+
+
+def why_not_its_rules(env: SimulatedEnv) -> str | None:
+    """None if the compiled engine may run the rules in place of `reset` and `step`."""
+    for name in "reset", "step":
+        if getattr(getattr(env, name), "__func__", None) is not getattr(SimulatedEnv, name):
+            return f"{type(env).__name__} has its own {name}"
+    return env.why_not_compiled()
+
+
+def check(env: SimulatedEnv) -> None:
+    for name, form in ("start", "rng"), ("transition", "s, a, rng"):
+        if getattr(type(env), name) is getattr(SimulatedEnv, name):
+            raise _broken(env, f"it has no {name}; add the @rule {name}(self, {form})")
+    seen, actions = (getattr(env, name, None) for name in ("observation_space", "action_space"))
+    if not _is_real(seen):
+        raise _broken(env, f"observation_space is {seen}; make it a Box of float32 or float64")
+    if not (_is_real(actions) or (isinstance(actions, gym.spaces.Discrete) and not actions.start)):
+        fix = "make it a Discrete that starts at 0, or a Box of float32 or float64"
+        raise _broken(env, f"action_space is {actions}; {fix}")
+
+
+def _is_real(space: Any) -> bool:
+    return isinstance(space, gym.spaces.Box) and space.dtype in (np.float32, np.float64)
+
+
+def _broken(env: SimulatedEnv, mistake: str) -> RlsuiteError:
+    return RlsuiteError(f"the environment {type(env).__name__}: {mistake}")

@@ -15,6 +15,7 @@ from rlsuite.agents.tabular.base import TabularAgent
 from rlsuite.agents.tabular.resizing import resize
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import Struct, is_ours
+from rlsuite.jit.slot import Slot
 from rlsuite.protocols import abandon_episode
 
 _KEY, _ROWS = "_streams", "n_states"
@@ -51,12 +52,12 @@ class Streams:
             leave_open(self._agent, list(self._waiting.values()))
 
     def _take(self) -> dict[str, Any]:
-        values = {path: getattr(part, name) for path, (part, name) in self._slots.items()}
+        values = {path: getattr(slot.owner, slot.name) for path, slot in self._slots.items()}
         return values | {_ROWS: self._agent.n_states} if self._grows else values
 
     def _put(self, values: dict[str, Any]) -> None:
-        for path, (part, name) in self._slots.items():
-            setattr(part, name, values[path])
+        for path, slot in self._slots.items():
+            slot.put(values[path], self.current)
         if self._grows and values[_ROWS] != self._agent.n_states:  # they grew while it waited
             resize(self._agent, self._agent.n_states, since=values[_ROWS])
 
@@ -84,7 +85,7 @@ def abandon_episodes(agent: Any) -> None:
                 abandon_episode(agent)
 
 
-_Slots = Iterator[tuple[str, tuple[Any, str]]]
+_Slots = Iterator[tuple[str, Slot]]
 
 
 def _slots(owner: Any, path: str, seen: set[int]) -> _Slots:
@@ -103,7 +104,7 @@ def _whole(owner: Any, name: str, path: str) -> _Slots:
     """Compiled code is bound to a part, so the part stays and its fields are swapped."""
     part = getattr(owner, name)
     if not isinstance(part, Struct):
-        yield path + name, (owner, name)
+        yield path + name, Slot(owner, name)
         return
     for field, value in part.fields():
         if not isinstance(value, np.random.Generator):

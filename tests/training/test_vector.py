@@ -364,3 +364,12 @@ def test_an_agent_that_cannot_follow_several_streams_says_so():
         assert rlsuite.train(agent, vector(TWO[:1]), steps=3).agent.steps == 3
     with pytest.raises(RlsuiteError, match="it is a vector environment"):
         rlsuite.train(agent, vector(TWO), engine="compiled")
+
+
+def test_compiled_rules_see_each_streams_own_arrays(grid):
+    env = gym.make_vec(grid.spec.id, 3)
+    agents = rlsuite.make_agent("mc", env, seed=0), agent_for("mc", env)
+    for agent in agents:
+        rlsuite.train(agent, env, episodes=12, seed=0)
+    assert agents[0].q.any()
+    assert same(*(agent.state_dict() for agent in agents))

@@ -73,8 +73,8 @@ class VectorEngine(Engine):
                     self._step_all()
                 progress = self._observe(self._unobserved.popleft())
                 steps += 1
-                returns.extend(progress.returns)
-                lengths.extend(progress.lengths)
+                returns += progress.returns.tolist()
+                lengths += progress.lengths.tolist()
         except BaseException as error:  # Ctrl-C reaches the workers too, who raise it here
             if not checking.is_environments(error):
                 raise

@@ -9,8 +9,10 @@ from typing import Any
 
 from llvmlite.ir import IntType, Ret
 from numba import types
-from numba.core import cgutils, compiler, compiler_machinery, errors, ir, lowering, typed_passes
+from numba.core import cgutils, compiler, compiler_machinery, errors, ir, targetconfig, typed_passes
 
+from rlsuite.jit.indexing import IndexingLower
+from rlsuite.jit.linking import optimising_once
 from rlsuite.jit.rules import is_ours
 from rlsuite.jit.struct import NUMBERS
 
@@ -56,7 +58,7 @@ def _op(value: Any) -> str | None:
     return value.op if isinstance(value, ir.Expr) else None
 
 
-class _Lower(lowering.Lower):
+class _Lower(IndexingLower):
     def lower_inst(self, inst: Any) -> None:
         """Numba would cut a number down to fit its field."""
         if isinstance(inst, ir.SetAttr):
@@ -181,8 +183,15 @@ def _announce() -> None:
 
 
 class Pipeline(compiler.CompilerBase):
+    def compile_extra(self, function: Any) -> Any:
+        with optimising_once():
+            return super().compile_extra(function)
+
     def define_pipelines(self) -> list[Any]:
         _announce()
+        # Numba compiles a function again for each set of flags that its callers have.
+        inherited = targetconfig.ConfigStack().top()
+        inherited.forceinline, inherited.no_cpython_wrapper = False, True
         pipeline = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
         swap = {typed_passes.NativeLowering: _Lowering}
         pipeline.passes = [(swap.get(step, step), about) for step, about in pipeline.passes]

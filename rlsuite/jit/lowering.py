@@ -1,6 +1,7 @@
 """Teaches Numba to read and write a Struct's fields, and to call its rules."""
 
 import inspect
+from functools import cache
 from typing import Any
 
 import numba
@@ -9,8 +10,10 @@ from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils, errors
 from numba.core.typing.templates import AbstractTemplate, AttributeTemplate
+from numba.np import arrayobj
 
 from rlsuite.errors import RlsuiteError
+from rlsuite.jit.indexing import array_value, item_size, uncounted
 from rlsuite.jit.rules import place_of
 from rlsuite.jit.snapshot import Snapshot, digest_of, snapshot
 from rlsuite.jit.struct import ArrayKind, Struct
@@ -78,6 +81,9 @@ class _Method(types.BoundFunction):
         return self.typing_key.get_impl_key(signature)
 
 
+_method = cache(_Method)
+
+
 @extending.register_model(_Method)
 @extending.register_model(StructType)
 class _Model(extending.models.PrimitiveModel):
@@ -120,7 +126,7 @@ class _Attributes(AttributeTemplate):
                 "method @rule, or in setup give it a number or a numeric array, under a name "
                 "with no leading underscore"
             )
-        return _Method(self.context.resolve_value_type(RULES[struct.name][name].twin), struct)
+        return _method(self.context.resolve_value_type(RULES[struct.name][name].twin), struct)
 
 
 @extending.lower_getattr_generic(StructType)
@@ -128,12 +134,17 @@ def _get(context: Any, builder: Any, struct: StructType, pointer: Any, name: str
     member, offset, width = struct.members[name]
 
     def word(index: int = 0) -> Any:
-        return builder.load(builder.gep(pointer, [_WORD(offset + index)]), typ=_WORD)
+        loaded = builder.load(builder.gep(pointer, [_WORD(offset + index)]), typ=_WORD)
+        if member not in SCALARS.values():  # no rule can replace it, so it need be read only once
+            loaded.set_metadata("invariant.load", builder.module.add_metadata([]))
+        return loaded
 
     if isinstance(member, StructType):
         return builder.inttoptr(word(), _WORD.as_pointer())
     if isinstance(member, types.Array):
         shape = [word(1 + axis) for axis in range(member.ndim)]
+        for length in shape:
+            arrayobj.mark_positive(builder, length)
         strides = [word(1 + member.ndim + i) for i in range(member.ndim * (member.layout == "A"))]
         shape = [shape[0], _WORD(width)] if width else shape
         return _array(context, builder, member, word(), shape, strides)
@@ -146,17 +157,12 @@ def _get(context: Any, builder: Any, struct: StructType, pointer: Any, name: str
 
 def _array(context: Any, builder: Any, member: Any, address: Any, shape: Any, strides: Any) -> Any:
     """An array with no reference count: the Python object keeps its data alive."""
-    array = context.make_array(member)(context, builder)
-    size = _WORD(context.get_abi_sizeof(context.get_data_type(member.dtype)))
     if member.layout == "C":
-        strides = [size]
+        strides = [item_size(context, member)]
         for length in reversed(shape[1:]):
             strides.insert(0, builder.mul(strides[0], length))
-    data = builder.inttoptr(address, array.data.type)
-    context.populate_array(
-        array, data=data, shape=shape, strides=strides, itemsize=size, meminfo=None
-    )
-    return array._getvalue()
+    data = builder.inttoptr(address, context.get_data_type(member.dtype).as_pointer())
+    return array_value(context, builder, member, data=data, shape=shape, strides=strides)
 
 
 def _generator(context: Any, builder: Any, words: list[Any]) -> Any:
@@ -168,7 +174,7 @@ def _generator(context: Any, builder: Any, words: list[Any]) -> Any:
     bits.fnptr_next_uint64, bits.fnptr_next_uint32, bits.fnptr_next_double = words[1:]
     generator = cgutils.create_struct_proxy(_GENERATOR)(context, builder)
     generator.bit_generator = bits._getvalue()
-    return generator._getvalue()
+    return uncounted(generator._getvalue())
 
 
 @extending.lower_setattr_generic(StructType)

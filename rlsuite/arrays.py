@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from rlsuite.errors import RlsuiteError
 
 Floats = NDArray[np.float64]
+Singles = NDArray[np.float32]
 Ints = NDArray[np.integer]
 Bools = NDArray[np.bool_] | Any  # NumPy types `any(axis=...)` as perhaps a scalar
 

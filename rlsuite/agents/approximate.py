@@ -10,18 +10,21 @@ from rlsuite.agents.encoding.actions import choices
 from rlsuite.agents.encoding.coordinates import Coordinates
 from rlsuite.agents.encoding.features import FeatureSetting, make_features
 from rlsuite.agents.life_cycle import NOWHERE, Learner
-from rlsuite.agents.parts.choosing import Chooser, spread_over_best
-from rlsuite.agents.parts.replay import Step
+from rlsuite.agents.parts.choosing import any_action, best_action, spread_over_best
+from rlsuite.agents.parts.observations import Observations
+from rlsuite.agents.parts.replay import ReplayBuffer
 from rlsuite.agents.parts.schedules import Schedule, schedule
 from rlsuite.agents.settings import AgentSettings
+from rlsuite.approx.features import Given
+from rlsuite.approx.vectors import Vectors
 from rlsuite.arrays import Floats
 from rlsuite.errors import RlsuiteError
+from rlsuite.jit import compiled, rule
 from rlsuite.mdp.tables import traits_of
 
 # No true value is this many times the largest reward.
 _DIVERGED = 1e9
-_ASKED = 3
-_FREE = {(s, t): min({0, 1, 2} - {s, t}) for s in range(3) for t in range(NOWHERE, 3)}
+SPARE = 3
 
 Hidden = Annotated[
     list[Annotated[int, Field(ge=1)]],
@@ -40,17 +43,19 @@ class ApproximateSettings(AgentSettings):
 
 
 class ApproximateAgent(Learner):
-    """Its states are the rows of `points`, which hold the coordinates of recent observations.
+    """Its states are rows of `points`, its recent observations, and of `phi`, their features.
 
     Three rows are enough: for where the episode had got to, and for both ends of the next step.
-    A fourth state stands for an observation that is only asked about.
+    A fourth state, `SPARE`, stands for an observation that is only asked about.
     """
 
     Settings: ClassVar[Any] = ApproximateSettings
+    per_stream: ClassVar[tuple[str, ...] | None] = ("points", "phi", "legal")
     # Whether the features adapt at every step. Otherwise the agent fits them to a batch.
     adapts_features: ClassVar[bool] = True
     cure_for_divergence: ClassVar[str] = "lower alpha"
     _usual_features = "coordinates"  # what "auto" means where one-hot features cannot be had
+    _unsaved = (*Learner._unsaved, "phi", "adapts", "has_diverged", "must_pause")
 
     @classmethod
     def settings_for(cls, env: gym.Env, settings: dict[str, Any]) -> dict[str, Any]:
@@ -70,79 +75,137 @@ class ApproximateAgent(Learner):
         self.features = make_features(
             self.settings.features, self._usual_features, self._seen, trust_bounds, self.rng
         )
-        self.points, self._asked = np.zeros((3, self._seen.size)), np.zeros(self._seen.size)
-        self.legal = np.ones((4, self.n_actions), np.bool_)
-        self._phi: dict[int, Floats] = {}
+        self.points, self._asked = Observations(SPARE, self._seen.size), np.zeros(self._seen.size)
+        self.phi, self.adapts = Vectors(SPARE + 1, self.features.width), self.adapts_features
+        self.legal = np.ones((SPARE + 1, self.n_actions), np.bool_)
+        self.has_diverged = self.must_pause = False
 
     def _read_actions(self) -> Any:
         return choices(self)
 
-    def point(self, s: int) -> Floats:
-        return self._asked if s == _ASKED else self.points[s]
+    def why_not_fused(self) -> str | None:
+        if isinstance(self.features, Given):
+            return "its features are a Python function"
+        return super().why_not_fused()
 
-    def phi(self, s: int) -> Floats:
-        """φ(s). It is remembered, since a step's end is where the next step starts."""
-        if s not in self._phi:
-            self._phi[s] = self.features.transform(self.point(s)[None])[0]
-        return self._phi[s]
+    @rule
+    def enter(self, x: Floats) -> int:
+        """The state for the observation that a step starts from."""
+        if self.here != NOWHERE and self.points.holds(self.here, x):
+            return self.here
+        s = 1 if self.here == 0 else 0
+        if not self.points.holds(s, x):
+            self.put(s, x)
+        self.features.encode(x, self.phi, s)
+        return s
 
-    def step(self, s: int, a: Any, reward: float, s_next: int, terminated: bool) -> Step:
-        """The step in a form that can be stored."""
-        points, legal = self.points, self.legal
-        return Step(points[s], a, reward, points[s_next], terminated, legal[s], legal[s_next])
+    @rule
+    def enter_next(self, s: int, x: Floats) -> int:
+        """The state for the one that it ends at, whose features wait until it has been watched."""
+        s_next = 0
+        while s_next in (s, self.here):
+            s_next += 1
+        self.put(s_next, x)
+        return s_next
 
+    @rule
+    def put(self, s: int, x: Floats) -> None:
+        self.points.put(s, x)
+        for a in range(self.n_actions):
+            self.legal[s, a] = True
+
+    @rule
+    def _notice(self, s: int, a: Any, s_next: int) -> None:
+        x = self.points.x[s_next]
+        if self.adapts:
+            self.features.watch(x)
+            self.must_pause |= self.features.is_full()
+        self.features.encode(x, self.phi, s_next)
+
+    @rule
+    def store(
+        self, buffer: ReplayBuffer, s: int, a: Any, reward: float, s_next: int, terminated: bool
+    ) -> None:
+        x, legal = self.points.x, self.legal
+        buffer.add(x[s], a, reward, x[s_next], terminated, legal[s], legal[s_next])
+        self.must_pause |= buffer.is_full()
+
+    @rule
     def rate_now(self, schedule: Schedule) -> float:
         """There are no visits to count, so a schedule's n is the step."""
-        return schedule._at_step(self.steps + 1.0, self.episodes + 1.0)
+        return self.rate(schedule, self.steps + 1)
 
+    @rule
     def check_size(self, value: float) -> None:
-        """Stop the run if a learned value, or its error, has grown past all reason."""
-        if not abs(value) <= _DIVERGED and not abs(value) <= _DIVERGED * self.largest_reward:
+        """Stop the run after this step if a value, or its error, has grown past all reason."""
+        if not (abs(value) <= _DIVERGED or abs(value) <= _DIVERGED * self.largest_reward):
+            self.has_diverged = self.must_pause = True
+
+    @rule
+    def is_full(self) -> bool:
+        return self.must_pause
+
+    def grow(self) -> None:
+        """All that a rule must leave to Python: placing features, making room and reporting."""
+        if self.features.is_full():
+            self.features.place()
+            self._encode_again()
+        super().grow()
+        has_diverged, self.has_diverged, self.must_pause = self.has_diverged, False, False
+        if has_diverged:
             raise RlsuiteError(
-                f"{type(self).__name__}'s weights diverged at step {self.steps + 1:,}; "
+                f"{type(self).__name__}'s weights diverged at step {self.steps:,}; "
                 f"{self.cure_for_divergence}"
             )
 
-    def _notice(self, s: int, a: Any, s_next: int) -> None:
-        if self.adapts_features:
-            self._phi = {s: self.phi(s)}  # as it was when the action was chosen
-            self.features.watch(self.points[s_next])
-            if self.features.is_full():
-                self.features.place()
+    def end_episode(self) -> None:
+        super().end_episode()
+        self.grow()
 
-    def _experience(self, s: int, *outcome: Any) -> bool:
-        is_full = self.experience(s, *outcome)
-        self._phi.pop(s, None)
-        return is_full
+    def load_state_dict(self, saved: dict[str, Any]) -> None:
+        super().load_state_dict(saved)
+        self._encode_again()
+        self.grow()
+
+    def _encode_again(self) -> None:
+        if self.here != NOWHERE:
+            self.features.encode(self.points.x[self.here], self.phi, self.here)
+
+    @compiled
+    def _enter_point(self, x: Floats) -> int:
+        return self.enter(x)
+
+    @compiled
+    def _enter_points(self, x: Floats, x_next: Floats) -> tuple[int, int]:
+        s = self.enter(x)
+        return s, self.enter_next(s, x_next)
+
+    @compiled
+    def _experience(self, s: int, a: Any, r: float, s_next: int, ends: bool, cut: bool) -> bool:
+        """A continuous action is an array."""
+        return self.experience(s, a, r, s_next, ends, cut)
+
+    def _enter(self, obs: Any) -> int:
+        return self._enter_point(self._seen.latest(obs))
+
+    def _enter_both(self, obs: Any, next_obs: Any) -> tuple[int, int]:
+        return self._enter_points(self._seen.latest(obs), self._seen.latest(next_obs))
 
     def _look_up(self, obs: Any) -> int:
         self._asked = self._seen.of(obs)
-        self._phi.pop(_ASKED, None)
-        return _ASKED
+        self.features.encode(self._asked, self.phi, SPARE)
+        return SPARE
 
-    def _enter(self, obs: Any) -> int:
-        x, here = self._seen.latest(obs), self.here
-        for s in here, int(here == 0):
-            if s >= 0 and self.points[s].tobytes() == x.tobytes():
-                return s
-        return self._put(s, x)
+    def point(self, s: int) -> Floats:
+        return self._asked if s == SPARE else self.points.x[s]
 
-    def _enter_both(self, obs: Any, next_obs: Any) -> tuple[int, int]:
-        s = self._enter(obs)
-        return s, self._put(_FREE[s, self.here], self._seen.latest(next_obs))
-
-    def _put(self, s: int, x: Floats) -> int:
-        self.points[s], self.legal[s] = x, True
-        self._phi.pop(s, None)
-        return s
+    def dense_phi(self, s: int) -> Floats:
+        """φ(s), with its zeros written out."""
+        return np.bincount(self.phi.indices[s], self.phi.values[s], self.features.n)
 
     def _account(self) -> tuple[str, str]:
         """For the viewer: the numbers of the last step, if it has any, and a note."""
         return "", ""
-
-    def load_state_dict(self, saved: dict[str, Any]) -> None:
-        super().load_state_dict(saved)
-        self._phi.clear()
 
 
 class GreedyAgent(ApproximateAgent):
@@ -151,15 +214,17 @@ class GreedyAgent(ApproximateAgent):
     def setup(self) -> None:
         super().setup()
         self.epsilon = schedule(self.settings.epsilon)
-        self._chooser = Chooser(self.rng)
 
-    def action_values(self, s: int) -> Floats:
+    @rule
+    def action_values(self, s: int) -> Any:
+        """Q(s,·), valid until the next call."""
         raise NotImplementedError
 
+    @rule
     def choose(self, s: int) -> int:
         if self.rng.random() < self.rate_now(self.epsilon):
-            return self._chooser.any(self.legal[s])
-        return self._chooser.best(self.action_values(s), self.legal[s])
+            return any_action(self.legal[s], self.rng)
+        return best_action(self.action_values(s), self.legal[s], self.rng)
 
     def _preferences(self, s: int) -> Floats:
         return self.action_values(s)

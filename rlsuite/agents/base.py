@@ -33,7 +33,12 @@ class Agent(Struct, protocols.Agent, Episodic, Policy, StochasticPolicy):
     Settings: ClassVar[type[AgentSettings]] = AgentSettings
     # Whether reports score `action_probabilities` in place of `predict`.
     scored_as_followed: ClassVar[bool] = False
-    _unsaved = ("observation_space", "action_space", "settings", "discretize")
+    _unsaved: ClassVar[tuple[str, ...]] = (
+        "observation_space",
+        "action_space",
+        "settings",
+        "discretize",
+    )
 
     def __init__(
         self,
@@ -57,7 +62,8 @@ class Agent(Struct, protocols.Agent, Episodic, Policy, StochasticPolicy):
         self.setup()
         if is_ours(type(self)):
             plain = {name for name, value in self.fields() if not isinstance(value, Schedule)}
-            self._fixed = frozenset(self.Settings.model_fields) - (plain - {"features"})
+            changeable = plain - {"features", *self._unsaved}
+            self._fixed = frozenset(self.Settings.model_fields) - changeable
 
     @abc.abstractmethod
     def setup(self) -> None:

@@ -159,6 +159,15 @@ class Learner(Agent):
         finally:
             self.legal[s] = remembered
 
+    def why_not_fused(self) -> str | None:
+        """None if the compiled engine may run the rules in place of `act` and `observe`."""
+        if self._replaces("act") or self._replaces("observe"):
+            return f"{type(self).__name__} has its own act or observe"
+        return self.why_not_compiled()
+
+    def _replaces(self, name: str) -> bool:
+        return getattr(getattr(self, name), "__func__", None) is not vars(Learner)[name]
+
     def _allowed(self, s: int, mask: Any) -> Bools:
         if mask is None:
             return self.legal[s]

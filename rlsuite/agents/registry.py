@@ -42,6 +42,7 @@ AGENTS = {
     "lookahead": "fitted.lookahead:Lookahead",
     "reinforce": "policy_search.reinforce:Reinforce",
     "actor-critic": "policy_search.actor_critic:ActorCritic",
+    "ppo": "policy_search.ppo:PPO",
     "es": "policy_search.evolution:EvolutionStrategy",
     "reflex": "fitted.reflex:Reflex",
 }

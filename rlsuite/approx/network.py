@@ -1,4 +1,4 @@
-"""A small multilayer network. One point goes through a compiled loop, and a batch through BLAS."""
+"""A small multilayer network, in single precision."""
 
 import itertools
 import math
@@ -6,11 +6,14 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from rlsuite.approx.adam import Adam
-from rlsuite.approx.kernels import add_scaled
-from rlsuite.arrays import Floats
+from rlsuite.approx import matrices
+from rlsuite.approx.activations import activate, pass_back
+from rlsuite.approx.matrices import multiply
+from rlsuite.approx.optimizers import Adam
+from rlsuite.approx.vectors import Vectors
+from rlsuite.arrays import Floats, Singles
 from rlsuite.errors import RlsuiteError
-from rlsuite.jit import Struct, compiled
+from rlsuite.jit import Struct, compiled, rule
 
 MAX_WEIGHTS = 10_000_000
 
@@ -18,86 +21,112 @@ MAX_WEIGHTS = 10_000_000
 class Network(Struct):
     """Layers of `sizes`, from inputs to outputs, with ReLU or tanh between them.
 
-    `weights` holds each layer's (inputs, outputs) matrix and then its biases. The last layer
-    starts at zero. With no hidden layer there is no bias either: it is plain w·x.
+    `weights` holds each layer's (inputs, outputs) matrix and then its biases. The last layer is
+    narrow, so its matrix is (outputs, inputs), and it starts at zero. With no hidden layer there
+    is one (inputs, outputs) matrix and no bias: it is plain w·x.
+
+    It takes up to `rows` inputs at once, and keeps each layer's signals and slopes for them.
     """
 
-    def __init__(self, sizes: Sequence[int], rng: np.random.Generator, tanh: bool = False) -> None:
-        self.sizes, self.tanh, self.biased = np.array(sizes), tanh, len(sizes) > 2
-        self._shapes = list(itertools.pairwise(sizes))
-        count = sum((inputs + self.biased) * outputs for inputs, outputs in self._shapes)
-        if count > MAX_WEIGHTS:
-            raise RlsuiteError(
-                f"the network would have {count:,} weights, and the limit is {MAX_WEIGHTS:,}; "
-                "make hidden or the features smaller"
-            )
-        self.weights = np.zeros(count)
-        self.scratch_layers = np.zeros((len(sizes), max(sizes[1:])))
-        for matrix, _ in self.layers(self.weights)[:-1]:
-            matrix[:] = rng.standard_normal(matrix.shape) * math.sqrt((2 - tanh) / len(matrix))
+    _unsaved = ("sizes", "starts", "tanh", "biased", "rows", "stride")
 
-    def layers(self, flat: Floats) -> list[tuple[Floats, Floats]]:
-        """Each layer's matrix and biases, as views of the weights or of a gradient."""
-        views, start, biased = [], 0, self.biased
-        for inputs, outputs in self._shapes:
-            middle = start + inputs * outputs
-            end = middle + outputs * biased
-            views.append((flat[start:middle].reshape(inputs, outputs), flat[middle:end]))
-            start = end
-        return views
+    def __init__(
+        self, sizes: Sequence[int], rng: np.random.Generator, tanh: bool = False, rows: int = 1
+    ) -> None:
+        self.tanh, self.biased, shapes = tanh, len(sizes) > 2, list(itertools.pairwise(sizes))
+        starts = [0, *itertools.accumulate((m + self.biased) * n for m, n in shapes)]
+        if starts[-1] > MAX_WEIGHTS:
+            raise RlsuiteError(
+                f"the network would have {starts[-1]:,} weights, and the limit is "
+                f"{MAX_WEIGHTS:,}; make hidden or the features smaller"
+            )
+        self.sizes, self.starts = np.array(sizes), np.array(starts)
+        self.weights = np.zeros(starts[-1], np.float32)
+        for start, (m, n) in zip(starts, shapes[:-1], strict=False):
+            spread = math.sqrt((2 - tanh) / m)
+            self.weights[start : start + m * n] = spread * rng.standard_normal(m * n)
+
+        self.rows, self.stride = rows, max(sizes[1:])
+        room = len(shapes) * rows * self.stride
+        self.scratch_signals, self.scratch_slopes = np.zeros((2, room), np.float32)
+        largest = max((m * n for m, n in shapes[1:-1]), default=0)
+        self.scratch_transposed = np.zeros(largest, np.float32)
+        self.scratch_zeros, self.scratch_one = np.zeros(self.stride, "f"), np.ones(1, "f")
+
+    @rule
+    def place(self, layer: int, row: int) -> int:
+        return (layer * self.rows + row) * self.stride
+
+    @rule
+    def outputs(self, row: int) -> Singles:
+        """What the last `forward` gave for one of its rows."""
+        at = self.place(len(self.sizes) - 2, row)
+        return self.scratch_signals[at : at + self.sizes[-1]]
+
+    @rule
+    def slopes(self, row: int) -> Singles:
+        """Where to write, for `backward`, the objective's slope in each of those outputs."""
+        at = self.place(len(self.sizes) - 2, row)
+        return self.scratch_slopes[at : at + self.sizes[-1]]
+
+    @rule
+    def output(self, phi: Vectors, row: int) -> Singles:
+        self.forward(phi, row, 1)
+        return self.outputs(0)
 
     @compiled
-    def _propagate(self, x: Floats, out: Floats) -> None:
-        at, last = 0, len(self.sizes) - 1
-        for layer in range(1, last + 1):
-            width = self.sizes[layer]
-            y = out if layer == last else self.scratch_layers[layer][:width]
-            for j in range(width):
-                y[j] = 0.0
-            for i in range(self.sizes[layer - 1] + self.biased):
-                signal = x[i] if i < len(x) else 1.0
-                if signal != 0:
-                    add_scaled(y, signal, self.weights[at : at + width])
-                at += width
+    def forward(self, phi: Vectors, first: int, count: int) -> None:
+        """Work out the outputs for `count` rows of `phi`, from the `first`."""
+        w, signals, stride = self.weights, self.scratch_signals, self.stride
+        if count > self.rows or len(w) != self.starts[-1]:
+            raise IndexError
+        last = len(self.sizes) - 2
+        for layer in range(last + 1):
+            m, n, at = self.sizes[layer], self.sizes[layer + 1], self.starts[layer]
+            x = signals, self.place(layer - 1, 0), stride
+            y = signals, self.place(layer, 0), stride
+            bias = (w, at + m * n, np.int64(0)) if self.biased else (self.scratch_zeros, 0, 0)
+            if layer == 0:
+                matrices.multiply_sparse(y, bias, phi, first, (w, at, n), (count, m, n))
+            elif layer < last:
+                multiply(y, bias, x, np.int64(1), (w, at, n), (count, m, n))
+            else:
+                matrices.multiply_transposed(y, w[at + m * n :], x, (w, at, m), (count, m, n))
             if layer < last:
-                for j in range(width):
-                    y[j] = math.tanh(y[j]) if self.tanh else max(y[j], 0.0)
-            x = y
+                activate(y, count, n, self.tanh)
 
-    def output(self, x: Floats) -> Floats:
-        out = np.empty(self._shapes[-1][1])
-        self._propagate(np.asarray(x, np.float64).ravel(), out)
-        return out
+    @compiled
+    def backward(self, phi: Vectors, count: int, gradient: Singles) -> None:
+        """Back-propagation: add to `gradient`, from the `slopes` of `phi`'s first rows."""
+        w, signals, slopes = self.weights, self.scratch_signals, self.scratch_slopes
+        if count > self.rows or not len(gradient) == len(w) == self.starts[-1]:
+            raise IndexError
+        last, stride, zero, one = len(self.sizes) - 2, self.stride, np.int64(0), np.int64(1)
+        for layer in range(last, -1, -1):
+            m, n, at = self.sizes[layer], self.sizes[layer + 1], self.starts[layer]
+            here, below = self.place(layer, 0), self.place(layer - 1, 0)
+            d, x = (slopes, here, stride), (signals, below, stride)
+            if self.biased:
+                bias = gradient, at + m * n, zero
+                multiply(bias, bias, (self.scratch_one, zero, zero), zero, d, (one, count, n))
+            if layer == 0:
+                matrices.add_sparse((gradient, at, n), phi, d, (m, count, n))
+                return
+            if layer == last:
+                matrix, back = (gradient, at, m), (w, at, m)
+                multiply(matrix, matrix, (slopes, here, one), stride, x, (n, count, m))
+            else:
+                matrix, back = (gradient, at, n), (self.scratch_transposed, zero, m)
+                multiply(matrix, matrix, (signals, below, one), stride, d, (m, count, n))
+                matrices.transpose(self.scratch_transposed, w[at:], m, n)
+            d_below = slopes, below, stride
+            multiply(d_below, (self.scratch_zeros, zero, zero), d, one, back, (count, n, m))
+            pass_back(d_below, x, count, m, self.tanh)
 
-    def forward(self, points: Floats) -> list[Floats]:
-        """Every layer's activations, from the points to the outputs."""
-        activations, tanh = [points], self.tanh
-        for left, (matrix, bias) in enumerate(self.layers(self.weights), 1 - len(self._shapes)):
-            y = activations[-1] @ matrix
-            if len(bias):
-                y += bias
-            if left:
-                y = np.tanh(y, out=y) if tanh else np.maximum(y, 0.0, out=y)
-            activations.append(y)
-        return activations
-
-    def predict(self, points: Floats) -> Floats:
-        return self.forward(points)[-1]
-
-    def backward(self, activations: list[Floats], slope: Floats) -> Floats:
-        """Back-propagation: a loss's gradient in the weights, from its `slope` in the outputs."""
-        gradient = np.empty_like(self.weights)
-        layers, slots = self.layers(self.weights), self.layers(gradient)
-        ones = np.ones(len(slope))
-        for layer in reversed(range(len(layers))):
-            x, (matrix, bias) = activations[layer], slots[layer]
-            np.dot(x.T, slope, out=matrix)
-            if len(bias):
-                np.dot(ones, slope, out=bias)
-            if layer:
-                slope = slope @ layers[layer][0].T
-                slope *= 1 - x * x if self.tanh else x > 0
-        return gradient
+    @compiled
+    def imitate(self, other: "Network") -> None:
+        for i in range(len(self.weights)):
+            self.weights[i] = other.weights[i]
 
 
 class NetworkRegressor(Struct):
@@ -106,21 +135,35 @@ class NetworkRegressor(Struct):
     _BATCH, _UPDATES, _ALPHA = 128, 50, 2e-3
 
     def __init__(self, sizes: Sequence[int], rng: np.random.Generator) -> None:
-        self.network, self.rng = Network(sizes, rng), rng
+        self.network, self.rng = Network(sizes, rng, rows=self._BATCH), rng
         self.adam = Adam(len(self.network.weights))
+        self.scratch_batch = Vectors(self._BATCH, sizes[0])
 
     def fitter(self, points: Floats) -> Callable[[Floats], None]:
+        network, uphill = self.network, np.zeros_like(self.network.weights)
+
         def fit(targets: Floats) -> None:
             for update in range(self._UPDATES):
                 rows = self.rng.integers(len(points), size=self._BATCH)
-                activations = self.network.forward(points[rows])
-                slope = (activations[-1] - targets[rows]) / self._BATCH
-                gradient = self.network.backward(activations, slope)
+                errors = targets[rows] - self.predict(points[rows])
+                self._last_layer(network.scratch_slopes)[:] = errors / self._BATCH
+                network.backward(self.scratch_batch, self._BATCH, uphill)
                 # A step that falls to nothing leaves no jitter in the fit.
                 alpha = self._ALPHA * (1 - update / self._UPDATES)
-                self.adam.descend(self.network.weights, gradient, alpha)
+                self.adam.ascend(network.weights, uphill, alpha)
 
         return fit
 
     def predict(self, points: Floats) -> Floats:
-        return self.network.predict(points)
+        outputs = self._last_layer(self.network.scratch_signals)
+        found = np.empty((len(points), outputs.shape[1]))
+        for first in range(0, len(points), self._BATCH):
+            count = min(self._BATCH, len(points) - first)
+            self.scratch_batch.values[:count] = points[first : first + count]
+            self.network.forward(self.scratch_batch, 0, count)
+            found[first : first + count] = outputs[:count]
+        return found
+
+    def _last_layer(self, scratch: Singles) -> Singles:
+        network = self.network
+        return scratch.reshape(-1, network.stride)[-self._BATCH :, : network.sizes[-1]]

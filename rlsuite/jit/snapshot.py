@@ -17,6 +17,7 @@ import numpy as np
 from numba import extending
 
 from rlsuite.errors import RlsuiteError
+from rlsuite.jit import lanes, lanes_lowering  # noqa: F401
 from rlsuite.jit.checks import Pipeline
 from rlsuite.jit.rules import is_ours, is_rule, place_of
 
@@ -96,7 +97,7 @@ class Snapshot:
             module = ModuleType(value.__name__)
             vars(module).update(self._copy(vars(value), self._attributes - {name}))
             return module
-        self.is_ours &= not callable(value)
+        self.is_ours &= not callable(value) or getattr(value, "__module__", "") == lanes.__name__
         return value.copy() if isinstance(value, np.ndarray) else value
 
 

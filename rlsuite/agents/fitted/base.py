@@ -34,23 +34,31 @@ class BatchAgent(GreedyAgent):
         self.next_fit, self.fits = self.settings.warmup, 0
 
     def learn(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:
-        self.buffer.add(self.step(s, a, reward, s_next, terminated))
+        self.store(self.buffer, s, a, reward, s_next, terminated)
         if self.buffer.added >= self.next_fit:
             self.fit()
+            self.features.encode(self.points.x[s_next], self.phi, s_next)
+
+    def finish(self, s_last: int, terminated: bool) -> None:
+        self.buffer.end_episode()
+
+    def why_not_fused(self) -> str | None:
+        return f"{type(self).__name__} fits its model in Python"
 
     def fit(self) -> None:
         """Learn from all the steps remembered, now."""
-        if not len(self.buffer):
+        if not (kept := self.buffer.size()):
             raise RlsuiteError("there are no steps to fit; observe some first")
-        check_room("memory", len(self.buffer), self.features.n)
+        check_room("memory", kept, self.features.n)
         self.fit_to(self.buffer.take())
         self.fits += 1
-        self.next_fit = self.buffer.added + 1 + int(len(self.buffer) * self.settings.refit_growth)
-        self._phi.clear()
+        self.next_fit = self.buffer.added + 1 + int(kept * self.settings.refit_growth)
+        self._encode_again()
+        self.grow()
 
     def fit_to(self, steps: Any) -> None:
         raise NotImplementedError
 
     def _account(self) -> tuple[str, str]:
-        kept, waiting = len(self.buffer), self.next_fit - self.buffer.added
+        kept, waiting = self.buffer.size(), self.next_fit - self.buffer.added
         return "", f"Steps remembered: {kept:,}. Steps until the next fit: {waiting:,}."

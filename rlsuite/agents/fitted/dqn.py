@@ -1,16 +1,20 @@
 import copy
-from typing import Any
 
 import numpy as np
 from pydantic import Field
 
 from rlsuite.agents.approximate import ApproximateSettings, Hidden, Scaling, ValueAgent
+from rlsuite.agents.parts.choosing import first_best
 from rlsuite.agents.parts.replay import ReplayBuffer, check_room
 from rlsuite.agents.parts.schedules import schedule
 from rlsuite.agents.settings import Alpha, Epsilon, LevelCount
-from rlsuite.approx.adam import Adam
 from rlsuite.approx.network import Network
-from rlsuite.arrays import Floats
+from rlsuite.approx.optimizers import Adam
+from rlsuite.approx.vectors import Vectors
+from rlsuite.arrays import Floats, Ints, Singles
+from rlsuite.jit import rule
+
+MOST_STEPS = 2**63 - 1
 
 
 class DQN(ValueAgent):
@@ -35,64 +39,97 @@ class DQN(ValueAgent):
         """steps kept for replay"""
         batch_size: int = Field(64, ge=1, le=100_000)
         """steps replayed in each update"""
-        warmup: int = Field(500, ge=0)
+        warmup: int = Field(500, ge=0, le=MOST_STEPS)
         """steps before the first update"""
-        update_every: int = Field(4, ge=1)
+        update_every: int = Field(4, ge=1, le=MOST_STEPS)
         """steps between updates"""
-        target_every: int = Field(200, ge=1)
+        target_every: int = Field(200, ge=1, le=MOST_STEPS)
         """steps between copies to the target network"""
         levels: LevelCount = 3
 
+    _unsaved = (*ValueAgent._unsaved, "double", "n_steps", "warmup", "update_every", "target_every")
+
     def setup(self) -> None:
         super().setup()
-        settings, n_features = self.settings, self.features.n
+        settings, n, width = self.settings, self.settings.batch_size, self.features.width
         check_room("memory", settings.memory, self._seen.size)
-        check_room("batch_size", settings.batch_size, max([n_features, *settings.hidden]))
-        self.alpha = schedule(settings.alpha)
-        self.network = Network([n_features, *settings.hidden, self.n_actions], self.rng)
+        check_room("batch_size", n, max([width, self.n_actions, *settings.hidden]))
+        self.alpha, self.double, self.n_steps = (
+            schedule(settings.alpha),
+            settings.double,
+            settings.n_steps,
+        )
+        self.warmup, self.update_every = settings.warmup, settings.update_every
+        self.target_every = settings.target_every
+        self.network = Network(
+            [self.features.n, *settings.hidden, self.n_actions], self.rng, rows=n
+        )
         self.target = copy.deepcopy(self.network)
         self.adam = Adam(len(self.network.weights))
         self.buffer = ReplayBuffer(self._seen.size, self.n_actions, settings.memory)
+        self.scratch_phi, self.scratch_uphill = Vectors(n, width), np.zeros_like(self.adam.mean)
+        self.scratch_first, self.scratch_last = np.zeros((2, n), np.int64)
+        self.scratch_y, self.scratch_discount = np.zeros((2, n))
 
-    def action_values(self, s: int) -> Floats:
-        return self.network.output(self.phi(s))
+    @rule
+    def action_values(self, s: int) -> Singles:
+        return self.network.output(self.phi, s)
 
+    @rule
     def learn(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:
-        settings, t = self.settings, self.steps + 1
-        self.buffer.add(self.step(s, a, reward, s_next, terminated))
-        if self._replays_at(t):
-            rows = self.rng.integers(len(self.buffer), size=settings.batch_size)
-            batch, discounts = self.buffer.spans(rows, settings.n_steps, self.gamma)
-            gradient = self.gradient(batch, self.targets(batch, discounts))
-            self.adam.descend(self.network.weights, gradient, self.rate_now(self.alpha))
-        if t % settings.target_every == 0:
-            self.target.weights[:] = self.network.weights
+        self.store(self.buffer, s, a, reward, s_next, terminated)
+        t, rows = self.steps + 1, self.scratch_first
+        if self.replays_at(t):
+            for k in range(len(rows)):
+                rows[k] = int(self.rng.random() * self.buffer.size())
+            self.add_gradient(rows, self.targets(rows))
+            self.adam.ascend(self.network.weights, self.scratch_uphill, self.rate_now(self.alpha))
+        if t % self.target_every == 0:
+            self.target.imitate(self.network)
 
+    @rule
     def finish(self, s_last: int, terminated: bool) -> None:
         self.buffer.end_episode()
 
-    def _replays_at(self, t: int) -> bool:
-        return t >= self.settings.warmup and t % self.settings.update_every == 0
+    @rule
+    def replays_at(self, t: int) -> bool:
+        return t >= self.warmup and t % self.update_every == 0
 
-    def targets(self, batch: Any, discounts: Floats) -> Floats:
-        phi_next = self.features.transform(batch.x_next)
-        frozen = self.target.predict(phi_next)
-        judge = self.network.predict(phi_next) if self.settings.double else frozen
-        best = np.where(batch.legal_next, judge, -np.inf).argmax(axis=1)
-        future = frozen[np.arange(len(best)), best]
-        return batch.reward + discounts * np.where(batch.terminated, 0.0, future)
+    @rule
+    def targets(self, rows: Ints) -> Floats:
+        """y, for each of these rows of the buffer."""
+        buffer, phi, y = self.buffer, self.scratch_phi, self.scratch_y
+        last, discount = self.scratch_last, self.scratch_discount
+        for k in range(len(rows)):
+            last[k], y[k], discount[k] = buffer.span(rows[k], self.n_steps, self.gamma)
+            self.features.encode(buffer.x_next[last[k]], phi, k)
+        self.target.forward(phi, 0, len(rows))
+        if self.double:
+            self.network.forward(phi, 0, len(rows))
+        judge = self.network if self.double else self.target
+        for k in range(len(rows)):
+            if not buffer.terminated[last[k]]:
+                best = first_best(judge.outputs(k), buffer.legal_next[last[k]])
+                y[k] += discount[k] * self.target.outputs(k)[best]
+        return y
 
-    def gradient(self, batch: Any, targets: Floats) -> Floats:
-        activations = self.network.forward(self.features.transform(batch.x))
-        taken = np.arange(len(targets)), batch.action
-        errors = activations[-1][taken] - targets
-        self.check_size(np.abs(errors).max())
-        slope = np.zeros(activations[-1].shape)
-        slope[taken] = errors / len(targets)
-        return self.network.backward(activations, slope)
+    @rule
+    def add_gradient(self, rows: Ints, y: Floats) -> None:
+        """The mean of [y − Q(s,a)] ∇Q(s,a)."""
+        buffer, phi, network = self.buffer, self.scratch_phi, self.network
+        for k in range(len(rows)):
+            self.features.encode(buffer.x[rows[k]], phi, k)
+        network.forward(phi, 0, len(rows))
+        for k in range(len(rows)):
+            taken, slopes = buffer.action[rows[k]], network.slopes(k)
+            error = y[k] - network.outputs(k)[taken]
+            self.check_size(error)
+            for a in range(len(slopes)):
+                slopes[a] = error / len(rows) if a == taken else 0.0
+        network.backward(phi, len(rows), self.scratch_uphill)
 
     def _account(self) -> tuple[str, str]:
-        if not self._replays_at(self.steps):
+        if not self.replays_at(self.steps):
             return "", "The step was only stored, to be replayed later."
         batch_size = self.settings.batch_size
-        return "", f"It replayed {batch_size:,} of {len(self.buffer):,} stored steps."
+        return "", f"It replayed {batch_size:,} of {self.buffer.size():,} stored steps."

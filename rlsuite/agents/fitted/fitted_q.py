@@ -51,6 +51,11 @@ class FittedQ(BatchAgent, ValueAgent):
         super().setup()
         self.models = [self._make_model() for _ in range(self.n_actions)]
 
+    def why_not_fused(self) -> str | None:
+        if isinstance(self.models[0], scikit.ScikitRegressor):
+            return "a scikit-learn model runs in Python"
+        return super().why_not_fused()
+
     def _make_model(self) -> Any:
         if self.settings.model == "linear":
             return LeastSquares(self.features.n, 1, self.settings.ridge)
@@ -59,7 +64,7 @@ class FittedQ(BatchAgent, ValueAgent):
         return scikit.ScikitRegressor(self.settings.model, self.rng)
 
     def action_values(self, s: int) -> Floats:
-        return self._q(self.phi(s)[None])[0]
+        return self._q(self.dense_phi(s)[None])[0]
 
     def _q(self, phi: Floats) -> Floats:
         return np.concatenate([model.predict(phi) for model in self.models], axis=1)
@@ -75,7 +80,8 @@ class FittedQ(BatchAgent, ValueAgent):
                 fit(targets[rows[a], None])
             before, targets = targets, self.backup(steps, phi_next)
             self.check_size(np.abs(targets).max())
-            if np.abs(targets - before).max() <= _SETTLED * self.largest_reward:
+            change = np.abs(targets - before).max()
+            if self.has_diverged or change <= _SETTLED * self.largest_reward:
                 break
 
     def backup(self, steps: Any, phi_next: Floats) -> Floats:

@@ -68,5 +68,5 @@ class Lookahead(BatchAgent):
         if not self.fits:
             return np.zeros(self.n_actions)
         if self._on_beliefs:
-            return self.dynamics.best_returns(self.phi(s), lambda belief: belief, self.gamma)
+            return self.dynamics.best_returns(self.dense_phi(s), lambda same: same, self.gamma)
         return self.dynamics.best_returns(self.point(s), self.features.transform, self.gamma)

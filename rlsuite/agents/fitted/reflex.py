@@ -47,7 +47,7 @@ class Reflex(ApproximateAgent):
         points = np.array([self._seen.of(obs) for obs in observations])
         labels = [self._actions.index(action) for action in actions]
         self.features.fit(points)
-        self._phi.clear()
+        self._encode_again()
         examples = np.unique(np.column_stack([self.features.transform(points), labels]), axis=0)
         phi, taken = examples[:, :-1], examples[:, -1].astype(int)
         if len(np.unique(phi, axis=0)) < len(phi):
@@ -84,7 +84,8 @@ class Reflex(ApproximateAgent):
         self.bias, self.duality_gap, self.zoom = bias, max(gaps), zoom
 
     def _preferences(self, s: int) -> Floats:
-        likeness = KERNELS[self.settings.kernel](self.zoom * self.phi(s)[None], self.support)[0]
+        phi = self.zoom * self.dense_phi(s)
+        likeness = KERNELS[self.settings.kernel](phi[None], self.support)[0]
         return likeness @ self.coefficients + self.bias
 
     def choose(self, s: int) -> int:

@@ -1,11 +1,16 @@
 """What linear agents share: weights w, which step along eligibility traces e."""
 
+from typing import Any
+
 import numpy as np
 
 from rlsuite.agents.approximate import ApproximateAgent
 from rlsuite.agents.explaining.formulas import td_error
 from rlsuite.agents.parts.schedules import schedule
+from rlsuite.agents.parts.traces import Traces
+from rlsuite.approx.vectors import Vectors
 from rlsuite.arrays import Floats
+from rlsuite.jit import rule
 
 
 class LinearAgent(ApproximateAgent):
@@ -23,34 +28,40 @@ class LinearAgent(ApproximateAgent):
 
 
 class TracingAgent(LinearAgent):
-    e: Floats
-    _terms: tuple[float, ...] = ()
+    e: Traces
 
     def setup(self) -> None:
         super().setup()
         self.lam = self.settings.lam
         self.mean_square, self.updates = 0.0, 0
+        self.scratch_terms = np.full(4, np.nan)
 
-    def step_size(self, phi: Floats) -> float:
+    @rule
+    def step_size(self, phi: Vectors, row: int) -> float:
         """α / E‖φ‖², counting one more update at φ."""
-        alpha, square, n = self.rate_now(self.alpha), float(phi.dot(phi)), self.updates + 1
-        mean = self.mean_square + (square - self.mean_square) / n
-        self.mean_square, self.updates = mean, n
-        if n % 64 == 0:
-            # A trace that kept decaying would end subnormal, where arithmetic is many times slower.
-            self.e[np.abs(self.e) < 1e-150] = 0.0
+        alpha, square = self.rate_now(self.alpha), phi.square(row)
+        self.updates += 1
+        self.mean_square += (square - self.mean_square) / self.updates
         # Dividing by each state's own ‖φ‖² would reweight the states, and on-policy TD could then
         # diverge. It only limits a step that would overshoot.
-        unit = max(mean, alpha * square)
+        unit = max(self.mean_square, alpha * square)
         return alpha / unit if unit > 0 else 0.0
 
-    def check_error(self, delta: float, *terms: float) -> None:
-        """Stop a run that has diverged, and keep δ's reward, future and value for the viewer."""
+    @rule
+    def check_error(self, delta: float, reward: float, future: float, value: float) -> None:
+        """Stop a run that has diverged, and keep δ's terms for the viewer."""
         self.check_size(delta)
-        self._terms = (delta, *terms)
+        terms = self.scratch_terms
+        terms[0], terms[1], terms[2], terms[3] = delta, reward, future, value
 
+    @rule
     def finish(self, s_last: int, terminated: bool) -> None:
-        self.e[:] = 0.0
+        self.e.fade(0.0)
+
+    def load_state_dict(self, saved: dict[str, Any]) -> None:
+        super().load_state_dict(saved)
+        self.e.relist()
 
     def _account(self) -> tuple[str, str]:
-        return td_error(self.gamma, *self._terms) if self._terms else "", ""
+        terms = self.scratch_terms.tolist()
+        return "" if np.isnan(terms[0]) else td_error(self.gamma, *terms), ""

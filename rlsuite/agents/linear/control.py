@@ -4,8 +4,10 @@ import numpy as np
 
 from rlsuite.agents.approximate import ApproximateSettings, ValueAgent
 from rlsuite.agents.linear.base import TracingAgent
+from rlsuite.agents.parts.traces import Traces
 from rlsuite.agents.settings import Alpha, Epsilon, Lambda, LevelCount
 from rlsuite.arrays import Floats, check_table_size
+from rlsuite.jit import rule
 
 
 class LinearControl(TracingAgent, ValueAgent):
@@ -20,7 +22,11 @@ class LinearControl(TracingAgent, ValueAgent):
     def setup(self) -> None:
         super().setup()
         check_table_size(self.features.n, self.n_actions)
-        self.w, self.e = np.zeros((2, self.n_actions, self.features.n))
+        self.w = np.zeros((self.n_actions, self.features.n))
+        self.e, self.scratch_values = Traces(*self.w.shape), np.zeros(self.n_actions)
 
+    @rule
     def action_values(self, s: int) -> Floats:
-        return self.w.dot(self.phi(s))
+        for a in range(self.n_actions):
+            self.scratch_values[a] = self.phi.dot(s, self.w[a])
+        return self.scratch_values

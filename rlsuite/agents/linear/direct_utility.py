@@ -1,5 +1,7 @@
+from rlsuite.agents.approximate import SPARE
 from rlsuite.agents.linear.prediction import LinearPassive
 from rlsuite.agents.parts.replay import ReplayBuffer
+from rlsuite.jit import rule
 
 
 class LinearDUE(LinearPassive):
@@ -11,26 +13,35 @@ class LinearDUE(LinearPassive):
     Russell & Norvig §21.4 (3rd edition); Sutton & Barto §7.4 and §9.3.
     """
 
+    per_stream = ("episode",)
+
     def setup(self) -> None:
         super().setup()
         self.episode = ReplayBuffer(self._seen.size, self.n_actions)
 
+    @rule
     def learn(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:
-        self.episode.add(self.step(s, a, reward, s_next, terminated))
+        self.store(self.episode, s, a, reward, s_next, terminated)
 
+    @rule
     def finish(self, s_last: int, terminated: bool) -> None:
-        steps, w, alpha = self.episode.drain(), self.w, self.rate_now(self.alpha)
-        returns, g = steps.reward, 0.0 if terminated else w.dot(self.phi(s_last))
-        for t in reversed(range(len(returns))):
+        steps, phi, w, alpha = self.episode, self.phi, self.w, self.rate_now(self.alpha)
+        returns, g = steps.reward, 0.0 if terminated else phi.dot(s_last, w)
+        for t in range(steps.size() - 1, -1, -1):
             g = steps.reward[t] + self.gamma * g
-            if (rho := self.importance(steps.x[t], steps.legal[t], steps.action[t])) != 1:
-                g = rho * g + (1 - rho) * w.dot(self.features.transform(steps.x[t : t + 1])[0])
+            rho = self.importance(steps.x[t], steps.legal[t], steps.action[t])
+            if rho != 1:
+                self.features.encode(steps.x[t], phi, SPARE)
+                g = rho * g + (1 - rho) * phi.dot(SPARE, w)
                 self.check_size(g)
             returns[t] = g
-        for phi, g in zip(self.features.transform(steps.x), returns, strict=True):
-            w += alpha * (g - w.dot(phi)) / (phi.dot(phi) or 1.0) * phi
+        for t in range(steps.size()):
+            self.features.encode(steps.x[t], phi, SPARE)
+            error = returns[t] - phi.dot(SPARE, w)
+            phi.add_to(w, alpha * error / (phi.square(SPARE) or 1.0), SPARE)
+        steps.clear()
 
     def _account(self) -> tuple[str, str]:
-        if len(self.episode):
+        if self.episode.size():
             return "", "Nothing is learned until the episode ends, and shows G."
         return "", "Each of the episode's steps moved U toward its own return G."

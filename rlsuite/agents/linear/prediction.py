@@ -7,14 +7,16 @@ import numpy as np
 from pydantic import Field
 
 from rlsuite.agents.approximate import ApproximateSettings
-from rlsuite.agents.encoding.numbering import Numbering
 from rlsuite.agents.linear.base import LinearAgent
 from rlsuite.agents.parts import fixed_policy
 from rlsuite.agents.parts.choosing import sample
 from rlsuite.agents.parts.fixed_policy import Policy
+from rlsuite.agents.parts.point_policies import FunctionPolicy, policy_on_points
 from rlsuite.agents.settings import Alpha
+from rlsuite.approx.kernels import copy
 from rlsuite.arrays import Bools, Floats
 from rlsuite.errors import RlsuiteError
+from rlsuite.jit import rule
 
 
 class LinearPassive(LinearAgent):
@@ -23,6 +25,7 @@ class LinearPassive(LinearAgent):
     """
 
     scored_as_followed = True
+    _unsaved = (*LinearAgent._unsaved, "is_off_policy")
     cure_for_divergence = "lower alpha, or if there is a behaviour, bring it closer to the policy"
 
     class Settings(ApproximateSettings):
@@ -45,46 +48,55 @@ class LinearPassive(LinearAgent):
 
     def setup(self) -> None:
         super().setup()
-        self._policy = self._tabulated(self.settings.policy)
-        self._behaviour = self._tabulated(self.settings.behaviour)
+        self.is_off_policy = self.settings.behaviour is not None
+        self.target = policy_on_points(self.settings.policy, self._seen, self._actions)
+        self.followed = self.target
+        if self.is_off_policy:
+            self.followed = policy_on_points(self.settings.behaviour, self._seen, self._actions)
+        self.scratch_pi, self.scratch_b = np.zeros((2, self.n_actions))
+        self.scratch_uncovered = np.full(self._seen.size, np.nan)
         given, n = self.settings.initial_weights, self.features.n
         if isinstance(given, list) and len(given) != n:
             raise RlsuiteError(f"initial_weights has {len(given)} numbers; give one, or all {n}")
         self.w = np.full(n, given, np.float64)
 
-    def _tabulated(self, policy: Any) -> Any:
-        if not isinstance(policy, np.ndarray):
-            return policy
-        if not self._seen.whole:
-            raise RlsuiteError("a policy for continuous observations must be a function or a run")
-        self._states = Numbering(self.observation_space, "observation")
-        return fixed_policy.table_of(policy, self._states.n, self._actions)
+    def why_not_fused(self) -> str | None:
+        if FunctionPolicy in (type(self.target), type(self.followed)):
+            return "its policy is a Python function"
+        return super().why_not_fused()
 
-    def _chances(self, policy: Any, x: Floats, legal: Bools) -> Floats:
-        if isinstance(policy, str):
-            return legal / np.count_nonzero(legal)
-        if isinstance(policy, np.ndarray):
-            return policy[self._states.index(self._seen.element(x))].copy()
-        return fixed_policy.row_of(policy(self._seen.element(x)), self._actions)
-
+    @rule
     def choose(self, s: int) -> int:
-        followed = self._policy if self._behaviour is None else self._behaviour
-        return sample(self._chances(followed, self.points[s], self.legal[s]), self.rng)
+        self.followed.weigh(self.points.x[s], self.legal[s], self.scratch_b)
+        return sample(self.scratch_b, self.rng)
 
     def _probabilities(self, s: int) -> Floats:
-        return self._chances(self._policy, self.point(s), self.legal[s])
+        self.target.weigh(self.point(s), self.legal[s], self.scratch_pi)
+        return self.scratch_pi.copy()
 
-    def importance(self, x: Floats, legal: Bools, a: int) -> float:
+    @rule
+    def importance(self, x: Floats, legal: Bools, taken: int) -> float:
         """ρ = π(a|s) / b(a|s)"""
-        if self._behaviour is None:
+        if not self.is_off_policy:
             return 1.0
-        pi, b = self._chances(self._policy, x, legal), self._chances(self._behaviour, x, legal)
-        if not b[a] or pi[b == 0].any():
+        pi, b = self.scratch_pi, self.scratch_b
+        self.target.weigh(x, legal, pi)
+        self.followed.weigh(x, legal, b)
+        for a in range(self.n_actions):
+            if b[a] == 0 and (pi[a] > 0 or a == taken):
+                copy(x, self.scratch_uncovered)
+                self.must_pause = True
+                return 0.0
+        return pi[taken] / b[taken]
+
+    def grow(self) -> None:
+        x, self.scratch_uncovered[:] = self.scratch_uncovered.copy(), np.nan
+        super().grow()
+        if not np.isnan(x).all():
             raise RlsuiteError(
                 f"at the observation {self._seen.element(x)} the behaviour never takes an "
                 "action that the policy takes, or that was observed; give it some chance of each"
             )
-        return pi[a] / b[a]
 
     def value(self, obs: Any) -> float:
-        return float(self.w @ self.phi(self._look_up(obs)))
+        return float(self.phi.dot(self._look_up(obs), self.w))

@@ -1,4 +1,6 @@
 from rlsuite.agents.linear.control import LinearControl
+from rlsuite.agents.parts.choosing import best_value
+from rlsuite.jit import rule
 
 
 class LinearQ(LinearControl):
@@ -9,12 +11,13 @@ class LinearQ(LinearControl):
     Watkins 1989; Sutton & Barto §12.10.
     """
 
+    @rule
     def learn(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:
         q = self.action_values(s)
-        future = 0.0 if terminated else max(self.action_values(s_next)[self.legal[s_next]])
-        delta = reward + self.gamma * future - q[a]
-        self.check_error(delta, reward, future, q[a])
-        was_greedy = q[a] >= max(q[self.legal[s]])
-        self.e *= self.gamma * self.lam if was_greedy else 0.0
-        self.e[a] += self.phi(s)
-        self.w += self.step_size(self.phi(s)) * delta * self.e
+        value, was_greedy = q[a], q[a] >= best_value(q, self.legal[s])
+        future = 0.0 if terminated else best_value(self.action_values(s_next), self.legal[s_next])
+        delta = reward + self.gamma * future - value
+        self.check_error(delta, reward, future, value)
+        self.e.fade(self.gamma * self.lam if was_greedy else 0.0)
+        self.e.add(self.phi, s, a)
+        self.e.move(self.w, self.step_size(self.phi, s) * delta)

@@ -2,6 +2,9 @@ import numpy as np
 
 from rlsuite.agents.life_cycle import NOWHERE
 from rlsuite.agents.linear.control import LinearControl
+from rlsuite.agents.parts.choosing import spread_over_best
+from rlsuite.approx.vectors import Vectors
+from rlsuite.jit import rule
 
 
 class LinearSarsa(LinearControl):
@@ -13,35 +16,50 @@ class LinearSarsa(LinearControl):
     Sutton & Barto §10.1 and §12.7.
     """
 
+    per_stream = ("last_phi", "last_a", "last_reward")
+
     def setup(self) -> None:
         super().setup()
-        self.last_phi = np.zeros(self.features.n)
+        self.last_phi = Vectors(1, self.features.width)
         self.last_a, self.last_reward = NOWHERE, 0.0
+        self.scratch_policy = np.zeros(self.n_actions)
 
+    @rule
     def learn(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:
-        self._terms = ()
-        self.complete_update(self.action_values(s)[a])
-        self.last_phi[:], self.last_a, self.last_reward = self.phi(s), a, reward
+        self.complete_update(self.phi.dot(s, self.w[a]))
+        self.last_phi.take(self.phi, s)
+        self.last_a, self.last_reward = a, reward
 
+    @rule
     def finish(self, s_last: int, terminated: bool) -> None:
         # An episode that was cut short has no a', so its expectation stands in.
-        expected = self._probabilities(s_last) @ self.action_values(s_last)
-        self.complete_update(0.0 if terminated else float(expected))
+        self.complete_update(0.0 if terminated else self.expected_value(s_last))
         self.last_a = NOWHERE
-        super().finish(s_last, terminated)
+        self.e.fade(0.0)
 
+    @rule
     def complete_update(self, future: float) -> None:
         phi, a, reward = self.last_phi, self.last_a, self.last_reward
+        self.scratch_terms[0] = np.nan
         if a != NOWHERE:
-            value = self.w[a].dot(phi)
+            value = phi.dot(0, self.w[a])
             delta = reward + self.gamma * future - value
             self.check_error(delta, reward, future, value)
-            self.e *= self.gamma * self.lam
-            self.e[a] += phi
-            self.w += self.step_size(phi) * delta * self.e
+            self.e.fade(self.gamma * self.lam)
+            self.e.add(phi, 0, a)
+            self.e.move(self.w, self.step_size(phi, 0) * delta)
+
+    @rule
+    def expected_value(self, s: int) -> float:
+        """Σ π(a|s) Q(s,a)"""
+        q, pi, total = self.action_values(s), self.scratch_policy, 0.0
+        spread_over_best(q, self.legal[s], self.rate_now(self.epsilon), pi)
+        for a in range(self.n_actions):
+            total += pi[a] * q[a]
+        return total
 
     def _account(self) -> tuple[str, str]:
-        if not self._terms:
+        if not (numbers := super()._account()[0]):
             return "", "The update waits for the next step, which shows a'."
         is_late = self.last_a != NOWHERE
-        return super()._account()[0], "This is for the step before, which waited for a'." * is_late
+        return numbers, "This is for the step before, which waited for a'." * is_late

@@ -1,8 +1,8 @@
-import numpy as np
-
 from rlsuite.agents.linear.base import TracingAgent
 from rlsuite.agents.linear.prediction import LinearPassive
+from rlsuite.agents.parts.traces import Traces
 from rlsuite.agents.settings import Lambda
+from rlsuite.jit import rule
 
 
 class LinearTD(LinearPassive, TracingAgent):
@@ -17,15 +17,19 @@ class LinearTD(LinearPassive, TracingAgent):
     class Settings(LinearPassive.Settings):
         lam: Lambda = 0.0
 
+    per_stream = ("last_rho",)
+
     def setup(self) -> None:
         super().setup()
-        self.e, self.last_rho = np.zeros_like(self.w), 1.0
+        self.e, self.last_rho = Traces(1, self.features.n), 1.0
 
+    @rule
     def learn(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:
-        phi, rho = self.phi(s), self.importance(self.points[s], self.legal[s], a)
-        value, future = self.w.dot(phi), 0.0 if terminated else self.w.dot(self.phi(s_next))
+        phi, rho = self.phi, self.importance(self.points.x[s], self.legal[s], a)
+        value, future = phi.dot(s, self.w), 0.0 if terminated else phi.dot(s_next, self.w)
         delta = reward + self.gamma * future - value
         self.check_error(delta, reward, future, value)
-        self.e[:] = self.gamma * self.lam * self.last_rho * self.e + phi
-        self.w += self.step_size(phi) * rho * delta * self.e
+        self.e.fade(self.gamma * self.lam * self.last_rho)
+        self.e.add(phi, s, 0)
+        self.e.move(self.w, self.step_size(phi, s) * rho * delta)
         self.last_rho = rho

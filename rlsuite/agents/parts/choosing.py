@@ -2,12 +2,17 @@
 
 import numpy as np
 
-from rlsuite.arrays import Bools, Floats
-from rlsuite.jit import Struct, compiled, rule
+from rlsuite.arrays import Bools, Floats, Ints
+from rlsuite.jit import rule
 
 
+@rule
 def first_best(values: Floats, legal: Bools) -> int:
-    return int(np.where(legal, values, -np.inf).argmax())
+    best = -1
+    for a in range(len(values)):
+        if legal[a] and (best < 0 or values[a] > values[best]):
+            best = a
+    return best
 
 
 @rule
@@ -34,7 +39,7 @@ def best_action(values: Floats, legal: Bools, rng: np.random.Generator) -> int:
             skip -= legal[a] & (values[a] == best)
             if skip < 0:
                 return a
-    return last_best
+    return int(last_best)
 
 
 @rule
@@ -59,6 +64,13 @@ def sample(weights: Floats, rng: np.random.Generator) -> int:
 
 
 @rule
+def shuffle(items: Ints, rng: np.random.Generator) -> None:
+    for i in range(len(items) - 1, 0, -1):
+        j = int(rng.random() * (i + 1))
+        items[i], items[j] = items[j], items[i]
+
+
+@rule
 def count(flags: Bools) -> int:
     total = 0
     for i in range(len(flags)):
@@ -76,18 +88,3 @@ def spread_over_best(values: Floats, legal: Bools, epsilon: float, out: Floats) 
     for a in range(len(values)):
         greedy = (1 - epsilon) / ties if values[a] == best else 0.0
         out[a] = greedy + epsilon / n_legal if legal[a] else 0.0
-
-
-class Chooser(Struct):
-    """Compiled draws for an agent that is not compiled, the same as its tabular twin's."""
-
-    def __init__(self, rng: np.random.Generator) -> None:
-        self.rng = rng
-
-    @compiled
-    def best(self, values: Floats, legal: Bools) -> int:
-        return best_action(values, legal, self.rng)
-
-    @compiled
-    def any(self, legal: Bools) -> int:
-        return any_action(legal, self.rng)

@@ -1,86 +1,143 @@
 """What a policy's outputs mean: a softmax over discrete actions, or a Gaussian over a Box."""
 
 import math
-from typing import Any
 
 import numpy as np
 
 from rlsuite.agents.encoding.actions import ContinuousActions
 from rlsuite.agents.parts.choosing import best_value, first_best, sample
-from rlsuite.approx.kernels import add_scaled
-from rlsuite.arrays import Bools, Floats
+from rlsuite.arrays import Bools, Floats, Singles
 from rlsuite.errors import RlsuiteError
-from rlsuite.jit import Struct, compiled
+from rlsuite.jit import Struct, rule
+
+_NARROWEST, _WIDEST = -5.0, 2.0  # a Gaussian's ln σ
+_LOG_ROOT_TAU = 0.5 * math.log(math.tau)
 
 
 class Softmax(Struct):
     """π(a) ∝ odds(a) exp(output a), among the legal actions. The odds are fixed."""
 
+    _is_saved = False
+
     def __init__(self, odds: list[float], rng: np.random.Generator) -> None:
         self.n_outputs, self.log_odds, self.rng = len(odds), np.log(odds), rng
+        self.pi, self.logits = np.zeros((2, len(odds)))
 
-    @compiled
-    def draw(self, outputs: Floats, legal: Bools) -> int:
-        """Overwrites `outputs`."""
-        add_scaled(outputs, 1.0, self.log_odds)
-        top, total = best_value(outputs, legal), 0.0
-        for a in range(len(outputs)):
-            outputs[a] = math.exp(outputs[a] - top) if legal[a] else 0.0
-            total += outputs[a]
-        for a in range(len(outputs)):
-            outputs[a] /= total
-        return sample(outputs, self.rng)
+    @rule
+    def weigh(self, outputs: Singles, legal: Bools) -> tuple[float, float]:
+        """Fill `logits` and `pi`. Returns the largest logit, and Σ exp(logit − that)."""
+        pi, logits, total = self.pi, self.logits, 0.0
+        for a in range(len(pi)):
+            logits[a] = outputs[a] + self.log_odds[a]
+        top = best_value(logits, legal)
+        for a in range(len(pi)):
+            pi[a] = math.exp(logits[a] - top) if legal[a] else 0.0
+            total += pi[a]
+        for a in range(len(pi)):
+            pi[a] /= total
+        return top, total
 
-    def mode(self, outputs: Floats, legal: Bools) -> int:
+    @rule
+    def draw(self, outputs: Singles, legal: Bools) -> int:
+        self.weigh(outputs, legal)
+        return sample(self.pi, self.rng)
+
+    def mode(self, outputs: Singles, legal: Bools) -> int:
         return first_best(outputs + self.log_odds, legal)
 
-    def probabilities(self, outputs: Floats, legal: Bools) -> Floats:
-        outputs = np.where(legal, outputs + self.log_odds, -np.inf)
-        odds = np.exp(outputs - outputs.max(axis=-1, keepdims=True))
-        return odds / odds.sum(axis=-1, keepdims=True)
+    def probabilities(self, outputs: Singles, legal: Bools) -> Floats:
+        self.weigh(outputs, legal)
+        return self.pi.copy()
 
-    def slopes(self, outputs: Floats, actions: Any, legal: Bools) -> tuple[Floats, Floats]:
-        """For each row, the gradients in the outputs of ln π(action) and of the entropy."""
-        taken = actions[:, None] == np.arange(outputs.shape[1])
-        pi = self.probabilities(outputs, legal | taken)
-        pi_log_pi = pi * np.log(np.maximum(pi, 1e-300))
-        return taken - pi, pi * pi_log_pi.sum(axis=1, keepdims=True) - pi_log_pi
+    @rule
+    def log_chance(self, outputs: Singles, action: int, legal: Bools) -> float:
+        """ln π(action). An action that was taken was legal, whatever its mask said."""
+        legal[action] = True
+        top, total = self.weigh(outputs, legal)
+        shift = top + math.log(total)
+        for a in range(len(self.logits)):
+            self.logits[a] -= shift
+        return self.logits[action]
+
+    @rule
+    def slope(self, action: int, weight: float, bonus: float, out: Singles) -> None:
+        """After `log_chance`: the gradient in the outputs of weight · ln π + bonus · entropy."""
+        pi, log_pi, entropy = self.pi, self.logits, 0.0
+        for a in range(len(pi)):
+            entropy -= pi[a] * log_pi[a]
+        for a in range(len(pi)):
+            slope = weight * ((a == action) - pi[a]) - bonus * pi[a] * (log_pi[a] + entropy)
+            out[a] = _unless_negligible(slope)
+
+
+@rule
+def _unless_negligible(slope: float) -> float:
+    """Products of one so small would be subnormal, where arithmetic is many times slower."""
+    return 0.0 if abs(slope) < 1e-12 else slope
+
+
+@rule
+def _tail(z: float) -> tuple[float, float]:
+    """For a standard normal: ln P(it lies beyond z), and its mean given that it does."""
+    log_density = -0.5 * z * z - _LOG_ROOT_TAU
+    if z > 30:  # where erfc nears the smallest float
+        mean = z + 1 / z - 2 / (z * z * z)
+        return log_density - math.log(mean), mean
+    log_chance = math.log(0.5 * math.erfc(z / math.sqrt(2.0)))
+    return log_chance, math.exp(log_density - log_chance)
 
 
 class Gaussian(Struct):
     """The outputs are each number's mean, then the log of its deviation. Draws are clipped."""
 
-    _NARROWEST, _WIDEST = -5.0, 2.0
+    _is_saved = False
 
-    def __init__(self, numbers: ContinuousActions, rng: np.random.Generator) -> None:
-        self.n_outputs, self.rng, self._numbers = 2 * numbers.n, rng, numbers
+    def __init__(self, numbers: ContinuousActions, rng: np.random.Generator, noisy: bool) -> None:
+        self.n_outputs, self.rng, self.noisy = 2 * numbers.n, rng, noisy
+        self.low, self.high = numbers.low + 1e-6, numbers.high - 1e-6
+        self.drawn, self.by_mean, self.by_log_sigma, self.is_free = np.zeros((4, numbers.n))
 
-    def _split(self, outputs: Floats) -> tuple[Floats, Floats]:
-        n = self._numbers.n
-        log_sigma = np.minimum(np.maximum(outputs[..., n:], self._NARROWEST), self._WIDEST)
-        return outputs[..., :n], np.exp(log_sigma)
+    @rule
+    def log_sigma(self, outputs: Singles, i: int) -> float:
+        return min(max(float(outputs[len(self.drawn) + i]), _NARROWEST), _WIDEST)
 
-    def draw(self, outputs: Floats, legal: Bools) -> Floats:
-        mean, sigma = self._split(outputs)
-        return mean + sigma * self.rng.standard_normal(len(mean))
+    @rule
+    def draw(self, outputs: Singles, legal: Bools) -> Floats:
+        for i in range(len(self.drawn)):
+            self.drawn[i] = outputs[i]
+            if self.noisy:
+                self.drawn[i] += math.exp(self.log_sigma(outputs, i)) * self.rng.standard_normal()
+        return self.drawn
 
-    def mode(self, outputs: Floats, legal: Bools) -> Floats:
-        return outputs[: self._numbers.n]
+    def mode(self, outputs: Singles, legal: Bools) -> Singles:
+        return outputs[: len(self.drawn)]
 
-    def probabilities(self, outputs: Floats, legal: Bools) -> Floats:
+    def probabilities(self, outputs: Singles, legal: Bools) -> Floats:
         raise RlsuiteError("continuous actions have no list of probabilities; use act or predict")
 
-    def slopes(self, outputs: Floats, actions: Floats, legal: Bools) -> tuple[Floats, Floats]:
-        """An action at a bound stands for every draw beyond it (Fujita & Maeda 2018)."""
-        from scipy.special import erfcx
+    @rule
+    def log_chance(self, outputs: Singles, action: Floats, legal: Bools) -> float:
+        """ln π(action). One at a bound stands for every draw beyond it (Fujita & Maeda 2018)."""
+        total = 0.0
+        for i in range(len(action)):
+            log_sigma = self.log_sigma(outputs, i)
+            sigma = math.exp(log_sigma)
+            z = (action[i] - outputs[i]) / sigma
+            side = 1.0 * (action[i] >= self.high[i]) - 1.0 * (action[i] <= self.low[i])
+            if side:
+                log_chance, beyond = _tail(side * z)
+                self.by_mean[i], self.by_log_sigma[i] = side * beyond / sigma, side * beyond * z
+            else:
+                log_chance = -0.5 * z * z - log_sigma - _LOG_ROOT_TAU
+                self.by_mean[i], self.by_log_sigma[i] = z / sigma, z * z - 1
+            self.is_free[i] = _NARROWEST < log_sigma < _WIDEST
+            total += log_chance
+        return total
 
-        mean, sigma = self._split(outputs)
-        z = (actions - mean) / sigma
-        side = 1.0 * (actions >= self._numbers.high - 1e-6) - (actions <= self._numbers.low + 1e-6)
-        # The mean of a standard normal, given that it lies beyond z.
-        beyond = side * math.sqrt(2 / math.pi) / erfcx(side * z / math.sqrt(2))
-        by_mean = np.where(side, beyond, z) / sigma
-        by_log_sigma = np.where(side, z * beyond, z * z - 1)
-        log_sigma = outputs[:, self._numbers.n :]
-        free = (log_sigma > self._NARROWEST) & (log_sigma < self._WIDEST)
-        return np.hstack([by_mean, by_log_sigma * free]), np.hstack([np.zeros_like(mean), free])
+    @rule
+    def slope(self, action: Floats, weight: float, bonus: float, out: Singles) -> None:
+        """After `log_chance`: the gradient in the outputs of weight · ln π + bonus · entropy."""
+        for i in range(len(action)):
+            out[i] = _unless_negligible(weight * self.by_mean[i])
+            by_log_sigma = weight * self.by_log_sigma[i] + bonus
+            out[len(action) + i] = _unless_negligible(self.is_free[i] * by_log_sigma)

@@ -5,89 +5,117 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rlsuite.arrays import MAX_TABLE_ENTRIES, Bools, Floats, Ints
+from rlsuite.approx.kernels import copy
+from rlsuite.arrays import MAX_TABLE_ENTRIES, Bools, Floats
 from rlsuite.errors import RlsuiteError
-from rlsuite.jit import Struct, compiled
+from rlsuite.jit import Struct, compiled, rule
 
+NO_STEP = -1
 _FIRST_SIZE = 64
-_OUTCOME = ("x_next", "terminated", "legal_next")
 
 
-class Step(NamedTuple):
-    """One step of experience, with observations as coordinates."""
+class Steps(NamedTuple):
+    """An array for each part of a step, with observations as coordinates."""
 
     x: Floats
     action: Any
-    reward: float
+    reward: Floats
     x_next: Floats
-    terminated: bool
+    terminated: Bools
     legal: Bools
     legal_next: Bools
 
 
 class ReplayBuffer(Struct):
-    """An array for each part of a `Step`. Past `capacity`, the oldest step makes way."""
+    """Has the arrays of `Steps`. Past `capacity`, the oldest step makes way.
 
-    growing = (*Step._fields, "is_last")
+    `following` is the row of the next step of the same episode, if that has been taken. So the
+    steps of several streams may lie among one another.
+    """
 
-    def __init__(
-        self, size: int, n_actions: int, capacity: int = sys.maxsize, continuous: bool = False
-    ) -> None:
-        self._capacity, self.added = capacity, 0
+    growing = (*Steps._fields, "following")
+    per_stream = ("previous",)
+    _unsaved = ("capacity",)
+
+    def __init__(self, size: int, n_actions: int, capacity: int = sys.maxsize) -> None:
+        self.capacity, self.added = capacity, 0
+        self.previous = NO_STEP  # how many were added before the open episode's latest step
         self.x, self.x_next = np.zeros((2, _FIRST_SIZE, size))
         self.legal, self.legal_next = np.zeros((2, _FIRST_SIZE, n_actions), np.bool_)
-        self.action: np.ndarray = (
-            np.zeros((_FIRST_SIZE, n_actions)) if continuous else np.zeros(_FIRST_SIZE, np.int64)
-        )
-        self.reward = np.zeros(_FIRST_SIZE)
-        self.terminated, self.is_last = np.zeros((2, _FIRST_SIZE), np.bool_)
+        self.action: np.ndarray = np.zeros(_FIRST_SIZE, np.int64)
+        self.reward, self.following = np.zeros(_FIRST_SIZE), np.zeros(_FIRST_SIZE, np.int64)
+        self.terminated = np.zeros(_FIRST_SIZE, np.bool_)
 
-    def __len__(self) -> int:
-        return min(self.added, self._capacity)
+    @rule
+    def size(self) -> int:
+        return self.added if self.added < self.capacity else self.capacity
 
-    def add(self, step: Step) -> None:
-        added = self.added
-        i = added % self._capacity
-        if i == len(self.reward):
-            self._double()
-        self.x[i], self.action[i], self.reward[i], self.x_next[i] = step[:4]
-        self.terminated[i], self.legal[i], self.legal_next[i] = step[4:]
-        self.is_last[i], self.added = False, added + 1
-
-    def end_episode(self) -> None:
-        """No span runs on past the newest step."""
-        self.is_last[(self.added - 1) % self._capacity] = True
-
-    def take(self, rows: Any = None) -> Any:
-        """A `Step` of arrays: these rows, or all of them."""
-        rows, arrays = np.arange(len(self)) if rows is None else rows, vars(self)
-        return Step(*(arrays[name].take(rows, axis=0) for name in Step._fields))
-
-    def drain(self) -> Any:
-        """Take every step, and leave none."""
-        steps, self.added = self.take(), 0
-        return steps
-
-    def spans(self, rows: Ints, n: int, gamma: float) -> tuple[Any, Floats]:
-        """Each row's step merged with up to n − 1 that followed it, and γ to the number merged."""
-        last, rewards, discounts = rows.copy(), np.zeros(len(rows)), np.ones(len(rows))
-        self._follow(last, rewards, discounts, n, gamma, len(self))
-        ends = {name: vars(self)[name].take(last, axis=0) for name in _OUTCOME}
-        return self.take(rows)._replace(reward=rewards, **ends), discounts
+    @rule
+    def is_full(self) -> bool:
+        return len(self.reward) == self.added < self.capacity
 
     @compiled
-    def _follow(
-        self, at: Ints, total: Floats, discount: Floats, n: int, gamma: float, size: int
+    def add(
+        self,
+        x: Floats,
+        action: Any,
+        reward: float,
+        x_next: Floats,
+        terminated: bool,
+        legal: Bools,
+        legal_next: Bools,
     ) -> None:
-        newest = (self.added - 1) % size
-        for k in range(len(at)):
-            for taken in range(1, n + 1):
-                i = at[k]
-                total[k] += discount[k] * self.reward[i]
-                discount[k] *= gamma
-                if taken == n or i == newest or self.is_last[i]:
-                    break
-                at[k] = (i + 1) % size
+        i = self.added if self.added < self.capacity else self.added % self.capacity
+        copy(x, self.x[i])
+        copy(x_next, self.x_next[i])
+        copy(legal, self.legal[i])
+        copy(legal_next, self.legal_next[i])
+        self.put_action(i, action)
+        self.reward[i], self.terminated[i], self.following[i] = reward, terminated, NO_STEP
+        ago = self.added - self.previous
+        if self.previous != NO_STEP and ago < self.capacity:
+            self.following[i - ago if ago <= i else i - ago + self.capacity] = i
+        self.previous = self.added
+        self.added += 1
+
+    @rule
+    def put_action(self, i: int, action: Any) -> None:
+        self.action[i] = action
+
+    @rule
+    def end_episode(self) -> None:
+        self.previous = NO_STEP
+
+    @rule
+    def clear(self) -> None:
+        self.added, self.previous = 0, NO_STEP
+
+    @rule
+    def span(self, first: int, n: int, gamma: float) -> tuple[int, float, float]:
+        """Of up to n steps from a row: the last one's row, their return, and γ to their number."""
+        last, total, discount = first, self.reward[first], gamma
+        for _ in range(n - 1):
+            if self.following[last] == NO_STEP:
+                break
+            last = self.following[last]
+            total += discount * self.reward[last]
+            discount *= gamma
+        return last, total, discount
+
+    def take(self) -> Steps:
+        return Steps(*(getattr(self, name)[: self.size()].copy() for name in Steps._fields))
+
+
+class ContinuousReplayBuffer(ReplayBuffer):
+    """An action is `n_actions` numbers."""
+
+    def __init__(self, size: int, n_actions: int, capacity: int = sys.maxsize) -> None:
+        super().__init__(size, n_actions, capacity)
+        self.action = np.zeros((_FIRST_SIZE, n_actions))
+
+    @rule
+    def put_action(self, i: int, action: Any) -> None:
+        copy(action, self.action[i])
 
 
 def check_room(setting: str, steps: int, width: int) -> None:

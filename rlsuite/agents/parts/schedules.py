@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from rlsuite.jit import Struct, compiled, rule
+from rlsuite.jit import Struct, rule
 
 _GRAMMAR = "a schedule is a formula of n, t or episode with + - * / ^ sqrt exp log min max"
 _MAX_LENGTH = 200
@@ -30,10 +30,6 @@ class Schedule(Struct):
     @rule
     def at(self, n: float, t: float, episode: float) -> float:
         return self.value
-
-    @compiled
-    def _at_step(self, t: float, episode: float) -> float:
-        return self.at(t, t, episode)
 
 
 class _Variable(Schedule):

@@ -1,12 +1,41 @@
 from typing import Any
 
-import numpy as np
-
+from rlsuite.agents.parts.replay import NO_STEP
 from rlsuite.agents.policy_search.gradient import GradientAgent, GradientSettings
 from rlsuite.agents.settings import Lambda
+from rlsuite.arrays import Ints
+from rlsuite.jit import rule
 
 
-class ActorCritic(GradientAgent):
+class CriticAgent(GradientAgent):
+    """One whose advantages are the critic's surprises, which fade by λ."""
+
+    _unsaved = (*GradientAgent._unsaved, "lam")
+
+    def setup(self) -> None:
+        super().setup()
+        self.lam = self.settings.lam
+
+    @rule
+    def estimate_advantages(self) -> Ints:
+        recent, values, advantages = self.recent, self.estimates, self.advantages
+        steps = self.evaluate()
+        for t in range(len(steps) - 1, -1, -1):
+            later = recent.following[t]
+            if later != NO_STEP:
+                future, rest = values[later], advantages[later]
+            else:
+                future, rest = 0.0 if recent.terminated[t] else self.value_at(recent.x_next[t]), 0.0
+            delta = recent.reward[t] + self.gamma * future - values[t]
+            advantages[t] = delta + self.gamma * self.lam * rest
+        return steps
+
+    def value(self, obs: object) -> float:
+        """The critic's estimate."""
+        return self.state_value(self._look_up(obs))
+
+
+class ActorCritic(CriticAgent):
     """Actor-critic: every few steps, makes each action likelier by the critic's surprise.
 
     δₜ = r + γ V(sₜ₊₁) − V(sₜ),   Aₜ = δₜ + γ λ Aₜ₊₁
@@ -18,26 +47,16 @@ class ActorCritic(GradientAgent):
     class Settings(GradientSettings):
         lam: Lambda = 0.9
 
+    per_stream = ("recent",)
+
+    @rule
     def learn(self, s: int, a: Any, reward: float, s_next: int, terminated: bool) -> None:
-        super().learn(s, a, reward, s_next, terminated)
-        if self.reviewed + len(self.recent) >= self.settings.update_every:
-            self.finish(s_next, terminated)
+        self.store(self.recent, s, a, reward, s_next, terminated)
+        if self.reviewed + self.recent.size() >= self.update_every:
+            self.review(self.estimate_advantages())
+            self.ascend()
 
+    @rule
     def finish(self, s_last: int, terminated: bool) -> None:
-        if not len(self.recent):
-            return
-        batch, fade = self.take_recent(), self.gamma * self.settings.lam
-        futures = np.append(batch.values[1:], 0.0 if terminated else self.state_value(s_last))
-        advantages = batch.rewards + self.gamma * futures - batch.values
-        for t in reversed(range(len(advantages) - 1)):
-            advantages[t] += fade * advantages[t + 1]
-        self.uphill += self.log_policy_gradient(batch, self.standardised(advantages))
-        self.critic_uphill += self.value_gradient(batch, advantages)
-        if self.reviewed >= self.settings.update_every:
-            self.adam.ascend(self.policy.weights, self.uphill, self.rate_now(self.alpha))
-            self.critic_adam.ascend(self.critic.weights, self.critic_uphill, self.critic_alpha)
-            self.clear_gradients()
-
-    def value(self, obs: object) -> float:
-        """The critic's estimate."""
-        return self.state_value(self._look_up(obs))
+        if self.recent.size():
+            self.review(self.estimate_advantages())

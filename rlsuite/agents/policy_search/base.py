@@ -2,6 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
+import numpy as np
 from pydantic import Field
 
 from rlsuite.agents.approximate import ApproximateAgent, ApproximateSettings, Hidden
@@ -9,13 +10,16 @@ from rlsuite.agents.encoding.actions import ContinuousActions, is_continuous
 from rlsuite.agents.parts.distributions import Gaussian, Softmax
 from rlsuite.agents.parts.schedules import schedule
 from rlsuite.agents.settings import Rate
-from rlsuite.approx.adam import Adam
 from rlsuite.approx.features import OneHot
 from rlsuite.approx.network import Network
+from rlsuite.approx.optimizers import Adam
 from rlsuite.arrays import Bools, Floats
 from rlsuite.errors import RlsuiteError
+from rlsuite.jit import rule
 
-PolicyAlpha = Annotated[Rate, Field(description="Adam's step size α: a number or a formula")]
+ROWS = 64  # steps that go through a network at once
+
+PolicyAlpha = Annotated[Rate, Field(description="the policy's step size α: a number or a formula")]
 
 
 class PolicySettings(ApproximateSettings):
@@ -27,7 +31,9 @@ class PolicySettings(ApproximateSettings):
 
 
 class PolicyAgent(ApproximateAgent):
-    """A subclass moves `policy.weights`, and has the setting `alpha`."""
+    """A subclass moves `policy.weights` along `uphill`, and has the setting `alpha`."""
+
+    _adds_noise = True  # whether a continuous action is drawn, or is the mean
 
     def _read_actions(self) -> Any:
         if is_continuous(self.action_space):
@@ -37,9 +43,10 @@ class PolicyAgent(ApproximateAgent):
     def setup(self) -> None:
         super().setup()
         self._continuous = is_continuous(self.action_space)
-        self._distribution = self._make_distribution()
-        self.policy = self.make_network(self._distribution.n_outputs)
-        self.adam = Adam(len(self.policy.weights))
+        self.distribution = self._make_distribution()
+        self.policy = self.make_network(self.distribution.n_outputs)
+        self.optimizer = self.make_optimizer(self.policy)
+        self.uphill = np.zeros_like(self.policy.weights)
         self.alpha = schedule(self.settings.alpha)
 
     def _make_distribution(self) -> Any:
@@ -50,7 +57,7 @@ class PolicyAgent(ApproximateAgent):
                 f"it has {len(odds)}"
             )
         if self._continuous:
-            return Gaussian(self._actions, self.rng)
+            return Gaussian(self._actions, self.rng, self._adds_noise)
         return Softmax(odds or [1.0] * self.n_actions, self.rng)
 
     def make_network(self, n_outputs: int) -> Network:
@@ -63,13 +70,17 @@ class PolicyAgent(ApproximateAgent):
             )
         is_deep = model == "network" or (model == "auto" and not is_one_hot)
         hidden = self.settings.hidden if is_deep else []
-        return Network([self.features.n, *hidden, n_outputs], self.rng, tanh=True)
+        return Network([self.features.n, *hidden, n_outputs], self.rng, tanh=True, rows=ROWS)
 
+    def make_optimizer(self, network: Network) -> Any:
+        return Adam(len(network.weights))
+
+    @rule
     def choose(self, s: int) -> Any:
-        return self._distribution.draw(self.policy.output(self.phi(s)), self.legal[s])
+        return self.distribution.draw(self.policy.output(self.phi, s), self.legal[s])
 
     def _best(self, s: int, legal: Bools) -> Any:
-        return self._distribution.mode(self.policy.output(self.phi(s)), legal)
+        return self.distribution.mode(self.policy.output(self.phi, s), legal)
 
     def _probabilities(self, s: int) -> Floats:
-        return self._distribution.probabilities(self.policy.output(self.phi(s)), self.legal[s])
+        return self.distribution.probabilities(self.policy.output(self.phi, s), self.legal[s])

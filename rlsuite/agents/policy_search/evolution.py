@@ -4,16 +4,20 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
+from rlsuite.agents.parts.perturbations import Perturbations
 from rlsuite.agents.parts.replay import check_room
 from rlsuite.agents.policy_search.base import PolicyAgent, PolicyAlpha, PolicySettings
 from rlsuite.arrays import Floats
+from rlsuite.jit import rule
 
 
-def centred_ranks(scores: Floats) -> Floats:
+@rule
+def centred_rank(scores: Floats, i: int) -> float:
     """From −½ for the worst to ½ for the best. Scores that tie share their ranks."""
-    ordered = np.sort(scores)
-    ranks = (ordered.searchsorted(scores, "left") + ordered.searchsorted(scores, "right") - 1) / 2
-    return ranks / (len(scores) - 1) - 0.5
+    lead = 0
+    for j in range(len(scores)):
+        lead += int(scores[i] > scores[j]) - int(scores[i] < scores[j])
+    return 0.5 * lead / (len(scores) - 1)
 
 
 class EvolutionStrategy(PolicyAgent):
@@ -26,6 +30,9 @@ class EvolutionStrategy(PolicyAgent):
     """
 
     learns_from_datasets = False
+    per_stream = None  # one variant is on trial at a time
+    _adds_noise = False  # but discrete actions are drawn, or a small change would seldom show
+    _unsaved = (*PolicyAgent._unsaved, "sigma", "uphill")
 
     class Settings(PolicySettings):
         alpha: PolicyAlpha = 0.1
@@ -38,40 +45,38 @@ class EvolutionStrategy(PolicyAgent):
         super().setup()
         pairs, size = self.settings.pairs, len(self.policy.weights)
         check_room("pairs", pairs, size)
-        self.variant = copy.deepcopy(self.policy)
-        self.noise, self.returns = np.zeros((pairs, size)), np.zeros(2 * pairs)
+        self.sigma, self.variant = self.settings.sigma, copy.deepcopy(self.policy)
+        self.epsilons, self.returns = Perturbations(pairs, size, self.rng), np.zeros(2 * pairs)
         self.trial, self.discount = 0, 1.0
-        self.begin_trial()
+        self.variant.weights[:] += self.sigma * self.epsilons.noise[0]
 
-    def begin_trial(self) -> None:
-        if self.trial == 0:
-            self.noise[:], self.returns[:] = self.rng.standard_normal(self.noise.shape), 0.0
-        pair, is_mirror = divmod(self.trial, 2)
-        sigma = -self.settings.sigma if is_mirror else self.settings.sigma
-        self.variant.weights[:] = self.policy.weights + sigma * self.noise[pair]
-        self.discount = 1.0
+    @rule
+    def choose(self, s: int) -> Any:
+        return self.distribution.draw(self.variant.output(self.phi, s), self.legal[s])
 
+    @rule
     def learn(self, s: int, a: Any, reward: float, s_next: int, terminated: bool) -> None:
         self.returns[self.trial] += self.discount * reward
         self.discount *= self.gamma
 
+    @rule
     def finish(self, s_last: int, terminated: bool) -> None:
-        self.trial = (self.trial + 1) % len(self.returns)
+        returns, theta = self.returns, self.policy.weights
+        self.trial, self.discount = (self.trial + 1) % len(returns), 1.0
         if self.trial == 0:
-            ranks = centred_ranks(self.returns)
-            uphill = (ranks[::2] - ranks[1::2]) @ self.noise
-            self.adam.ascend(self.policy.weights, uphill, self.rate_now(self.alpha))
-        self.begin_trial()
-
-    def choose(self, s: int) -> Any:
-        """Discrete actions are drawn, or a small change in θ would seldom change the return."""
-        pick = self._distribution.mode if self._continuous else self._distribution.draw
-        return pick(self.variant.output(self.phi(s)), self.legal[s])
+            for i in range(len(returns) // 2):
+                gain = centred_rank(returns, 2 * i) - centred_rank(returns, 2 * i + 1)
+                self.epsilons.add(self.uphill, self.uphill, gain, i)
+            self.optimizer.ascend(theta, self.uphill, self.rate_now(self.alpha))
+            self.epsilons.redraw(self.rng)
+            returns[:] = 0.0
+        sigma = -self.sigma if self.trial % 2 else self.sigma
+        self.epsilons.add(self.variant.weights, theta, sigma, self.trial // 2)
 
     def _probabilities(self, s: int) -> Floats:
-        return self._distribution.probabilities(self.variant.output(self.phi(s)), self.legal[s])
+        return self.distribution.probabilities(self.variant.output(self.phi, s), self.legal[s])
 
     def _account(self) -> tuple[str, str]:
-        pair, is_mirror = divmod(self.trial, 2)
-        place = f"Generation {self.adam.updates + 1:,}, pair {pair + 1} of {len(self.noise)}"
+        (pair, is_mirror), pairs = divmod(self.trial, 2), len(self.returns) // 2
+        place = f"Generation {self.optimizer.updates + 1:,}, pair {pair + 1} of {pairs}"
         return "", f"{place}: θ {'−' if is_mirror else '+'} σε is on trial."

@@ -1,89 +1,153 @@
 """What policy-gradient agents share: the gradient of ln π, and learned state values V."""
 
-from typing import Any, NamedTuple
+import math
+import sys
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field
 
-from rlsuite.agents.parts.replay import ReplayBuffer
-from rlsuite.agents.policy_search.base import PolicyAgent, PolicyAlpha, PolicySettings
-from rlsuite.approx.adam import Adam
-from rlsuite.arrays import Bools, Floats
+from rlsuite.agents.approximate import SPARE
+from rlsuite.agents.parts.replay import ContinuousReplayBuffer, ReplayBuffer
+from rlsuite.agents.policy_search.base import ROWS, PolicyAgent, PolicyAlpha, PolicySettings
+from rlsuite.approx.vectors import Vectors
+from rlsuite.arrays import Floats, Ints
+from rlsuite.jit import rule
+
+CriticAlpha = Annotated[float, Field(ge=0, le=1, description="the state values' step size")]
+Entropy = Annotated[
+    float, Field(ge=0, le=100, description="weight of a bonus for keeping the policy undecided")
+]
 
 
 class GradientSettings(PolicySettings):
     alpha: PolicyAlpha = "0.01/(1+t/50000)"
-    critic_alpha: float = Field(0.02, ge=0, le=1)
-    """Adam's step size for the state values"""
-    entropy: float = Field(0.01, ge=0, le=100)
-    """weight of a bonus for keeping the policy undecided"""
+    critic_alpha: CriticAlpha = 0.02
+    entropy: Entropy = 0.01
     update_every: int = Field(64, ge=1, le=10**6)
     """steps between updates; reinforce also waits for the episode's end"""
 
 
-class Batch(NamedTuple):
-    """Steps that followed one another."""
-
-    phi: Floats
-    actions: Any
-    legal: Bools
-    rewards: Floats
-    values: Floats
-    activations: list[Floats]  # the critic's
-
-
 class GradientAgent(PolicyAgent):
-    """`uphill` and `critic_uphill` sum the gradients of the `reviewed` steps, until an update."""
+    """Each of the `recent` steps has an entry in `estimates`, its V(s), and in `advantages`.
+
+    `uphill` and `critic_uphill` sum the gradients of the `reviewed` steps, until an update.
+    """
+
+    _unsaved = (*PolicyAgent._unsaved, "entropy", "update_every", "scales", "spread")
+    _unsaved += ("estimates", "advantages", "log_chances", "order")
 
     def setup(self) -> None:
         super().setup()
-        self.critic = self.make_network(1)
-        self.critic_alpha = self.settings.critic_alpha
-        self.critic_adam = Adam(len(self.critic.weights))
-        self.recent = ReplayBuffer(self._seen.size, self.n_actions, continuous=self._continuous)
-        self.uphill = np.zeros_like(self.policy.weights)
+        self.entropy, self.update_every = self.settings.entropy, self.settings.update_every
+        self.critic, self.critic_alpha = self.make_network(1), self.settings.critic_alpha
+        self.critic_optimizer = self.make_optimizer(self.critic)
         self.critic_uphill, self.reviewed = np.zeros_like(self.critic.weights), 0
+        cls = ContinuousReplayBuffer if self._continuous else ReplayBuffer
+        self.recent = cls(self._seen.size, self.n_actions, self._most_recent())
+        self.scales, self.spread = True, 1.0  # whether advantages are scaled, and by what
         self.variance, self.reviews = 0.0, 0  # of the advantages lately
+        self.scratch_phi, self.order = Vectors(ROWS, self.features.width), np.arange(0)
+        self.grow()
 
+    def _most_recent(self) -> int:
+        return sys.maxsize
+
+    def grow(self) -> None:
+        super().grow()
+        if len(self.order) < (n := len(self.recent.reward)):
+            self.estimates, self.advantages, self.log_chances = np.zeros((3, n))
+            self.order = np.arange(n)
+
+    @rule
     def learn(self, s: int, a: Any, reward: float, s_next: int, terminated: bool) -> None:
-        self.recent.add(self.step(s, a, reward, s_next, terminated))
+        self.store(self.recent, s, a, reward, s_next, terminated)
 
-    def take_recent(self) -> Batch:
-        steps = self.recent.drain()
-        self.reviewed += len(steps.x)
-        phi = self.features.transform(steps.x)
-        activations = self.critic.forward(phi)
-        values = self._unit() * activations[-1][:, 0]
-        return Batch(phi, steps.action, steps.legal, steps.reward, values, activations)
-
-    def state_value(self, s: int) -> float:
-        return self._unit() * float(self.critic.output(self.phi(s))[0])
-
-    def log_policy_gradient(self, batch: Batch, weights: Floats) -> Floats:
-        """∇ Σₜ [weightₜ ln π(aₜ|sₜ) + entropy · H(π(·|sₜ))]"""
-        activations = self.policy.forward(batch.phi)
-        of_log, of_entropy = self._distribution.slopes(activations[-1], batch.actions, batch.legal)
-        slope = weights[:, None] * of_log + self.settings.entropy * of_entropy
-        return self.policy.backward(activations, slope)
-
-    def value_gradient(self, batch: Batch, weights: Floats) -> Floats:
-        """∇ Σₜ weightₜ V(sₜ), in the critic's own unit."""
-        return self.critic.backward(batch.activations, weights[:, None] / self._unit())
-
-    def standardised(self, advantages: Floats) -> Floats:
-        self.check_size(np.abs(advantages).max())
-        self.reviews += 1
-        self.variance += (np.mean(advantages**2) - self.variance) / min(self.reviews, 1000)
-        return advantages / np.sqrt(self.variance or 1.0)
-
-    def clear_gradients(self) -> None:
-        self.uphill[:], self.critic_uphill[:], self.reviewed = 0.0, 0.0, 0
-
-    def _unit(self) -> float:
+    @rule
+    def unit(self) -> float:
         """The critic counts in these, so that one step size suits rewards of any size."""
-        return (self.largest_reward or 1.0) * (10 if self.critic.biased else 1)
+        if not self.scales:
+            return 1.0
+        return (self.largest_reward or 1.0) * (10.0 if self.critic.biased else 1.0)
+
+    @rule
+    def state_value(self, s: int) -> float:
+        return self.unit() * float(self.critic.output(self.phi, s)[0])
+
+    @rule
+    def value_at(self, x: Floats) -> float:
+        self.features.encode(x, self.phi, SPARE)
+        return self.state_value(SPARE)
+
+    @rule
+    def encode(self, steps: Ints) -> None:
+        for k in range(len(steps)):
+            self.features.encode(self.recent.x[steps[k]], self.scratch_phi, k)
+
+    @rule
+    def evaluate(self) -> Ints:
+        """Fill `estimates`. Returns the recent steps' numbers, in order."""
+        steps = self.order[: self.recent.size()]
+        for t in range(len(steps)):
+            steps[t] = t
+        for first in range(0, len(steps), ROWS):
+            some = steps[first : first + ROWS]
+            self.encode(some)
+            self.critic.forward(self.scratch_phi, 0, len(some))
+            for k in range(len(some)):
+                self.estimates[first + k] = self.unit() * float(self.critic.outputs(k)[0])
+        return steps
+
+    @rule
+    def policy_weight(self, t: int, log_chance: float) -> float:
+        """What ∇ ln π(aₜ|sₜ) is multiplied by."""
+        return self.advantages[t] / self.spread
+
+    @rule
+    def add_gradients(self, steps: Ints) -> None:
+        """Add Σₜ weightₜ ∇ ln π(aₜ|sₜ), with the entropy's bonus, and Σₜ errorₜ ∇V(sₜ)."""
+        recent, phi, policy, critic = self.recent, self.scratch_phi, self.policy, self.critic
+        for first in range(0, len(steps), ROWS):
+            some = steps[first : first + ROWS]
+            self.encode(some)
+            policy.forward(phi, 0, len(some))
+            critic.forward(phi, 0, len(some))
+            for k in range(len(some)):
+                t, pi = some[k], self.distribution
+                log_chance = pi.log_chance(policy.outputs(k), recent.action[t], recent.legal[t])
+                weight = self.policy_weight(t, log_chance)
+                pi.slope(recent.action[t], weight, self.entropy, policy.slopes(k))
+                target = self.estimates[t] + self.advantages[t]
+                critic.slopes(k)[0] = target / self.unit() - critic.outputs(k)[0]
+            policy.backward(phi, len(some), self.uphill)
+            critic.backward(phi, len(some), self.critic_uphill)
+
+    @rule
+    def review(self, steps: Ints) -> None:
+        """Add the recent steps' gradients, with advantages over their usual size, and drop them."""
+        mean_square = 0.0
+        for t in range(len(steps)):
+            self.check_size(self.advantages[t])
+            mean_square += self.advantages[t] * self.advantages[t] / len(steps)
+        self.reviews += 1
+        self.variance += (mean_square - self.variance) / min(self.reviews, 1000)
+        self.spread = math.sqrt(self.variance or 1.0) if self.scales else 1.0
+        self.add_gradients(steps)
+        self.reviewed += len(steps)
+        self.recent.clear()
+
+    @rule
+    def ascend(self) -> None:
+        """θ ← θ + α uphill, and likewise for the critic."""
+        self.optimizer.ascend(self.policy.weights, self.uphill, self.rate_now(self.alpha))
+        self.critic_optimizer.ascend(self.critic.weights, self.critic_uphill, self.critic_alpha)
+        self.reviewed = 0
+
+    def _waiting(self) -> int:
+        return self.reviewed + self.recent.size()
 
     def _account(self) -> tuple[str, str]:
-        if waiting := self.reviewed + len(self.recent):
+        if waiting := self._waiting():
             return "", f"Steps gathered for the next update: {waiting:,}."
-        return "", f"Update {self.adam.updates:,} moved the policy, by the steps since the last."
+        updates = self.optimizer.updates
+        return "", f"Update {updates:,} moved the policy, by the steps since the last."

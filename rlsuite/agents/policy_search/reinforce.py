@@ -1,6 +1,11 @@
-import numpy as np
+from typing import Any, Literal
+
+from pydantic import model_validator
 
 from rlsuite.agents.policy_search.gradient import GradientAgent, GradientSettings
+from rlsuite.approx.network import Network
+from rlsuite.approx.optimizers import Adam, PlainStep
+from rlsuite.jit import rule
 
 
 class Reinforce(GradientAgent):
@@ -15,21 +20,32 @@ class Reinforce(GradientAgent):
     class Settings(GradientSettings):
         baseline: bool = True
         """subtract the learned value V(s) from each return; otherwise V stays 0"""
+        step: Literal["adam", "plain"] = "adam"
+        """plain is the book's: the gradient as it is, after each episode, with no entropy bonus"""
+
+        @model_validator(mode="before")
+        @classmethod
+        def _as_in_the_book(cls, given: dict[str, Any]) -> dict[str, Any]:
+            is_plain = given.get("step") == "plain"
+            return {"entropy": 0.0, "update_every": 1} | given if is_plain else given
+
+    per_stream = ("recent",)
 
     def setup(self) -> None:
         super().setup()
+        self.scales = self.settings.step == "adam"
         if not self.settings.baseline:
             self.critic_alpha = 0.0
 
+    def make_optimizer(self, network: Network) -> Adam | PlainStep:
+        return Adam(len(network.weights)) if self.settings.step == "adam" else PlainStep()
+
+    @rule
     def finish(self, s_last: int, terminated: bool) -> None:
-        episode, gamma = self.take_recent(), self.gamma
-        returns, g = np.empty(len(episode.rewards)), 0.0 if terminated else self.state_value(s_last)
-        for t in reversed(range(len(returns))):
-            g = returns[t] = episode.rewards[t] + gamma * g
-        advantages = returns - episode.values
-        self.uphill += self.log_policy_gradient(episode, self.standardised(advantages))
-        self.critic_uphill += self.value_gradient(episode, advantages)
-        if self.reviewed >= self.settings.update_every:
-            self.adam.ascend(self.policy.weights, self.uphill, self.rate_now(self.alpha))
-            self.critic_adam.ascend(self.critic.weights, self.critic_uphill, self.critic_alpha)
-            self.clear_gradients()
+        steps, g = self.evaluate(), 0.0 if terminated else self.state_value(s_last)
+        for t in range(len(steps) - 1, -1, -1):
+            g = self.recent.reward[t] + self.gamma * g
+            self.advantages[t] = g - self.estimates[t]
+        self.review(steps)
+        if self.reviewed >= self.update_every:
+            self.ascend()

@@ -112,13 +112,5 @@ class TabularAgent(Learner):
         allowed = self.legal if legal.all() else legal
         return np.where(allowed, self._preferences(slice(None)), -np.inf).argmax(axis=1)
 
-    def _replaces(self, name: str) -> bool:
-        return getattr(getattr(self, name), "__func__", None) is not vars(Learner)[name]
-
     def why_not_fused(self) -> str | None:
-        """None if the compiled engine may run the rules in place of `act` and `observe`."""
-        if self._replaces("act") or self._replaces("observe"):
-            return f"{type(self).__name__} has its own act or observe"
-        if self._met:
-            return "its tables grow as it meets observations"
-        return self.why_not_compiled()
+        return "its tables grow as it meets observations" if self._met else super().why_not_fused()

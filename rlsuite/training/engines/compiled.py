@@ -23,7 +23,7 @@ from rlsuite.training.engines.table import table_simulator, why_no_table_simulat
 
 def why_not_compiled(agent: Any, env: gym.Env, masks: bool = False) -> str | None:
     """None if the compiled engine would give just what the gym engine gives."""
-    if not (isinstance(agent, Learner) and hasattr(agent, "why_not_fused")):
+    if not isinstance(agent, Learner):
         return f"{type(agent).__name__} is not an agent made of rules"
     if reason := agent.why_not_fused() or _why_no_simulator(env):
         return reason

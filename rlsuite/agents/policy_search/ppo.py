@@ -1,0 +1,104 @@
+import math
+from typing import Any
+
+from pydantic import Field
+
+from rlsuite.agents.approximate import Hidden, Scaling
+from rlsuite.agents.parts.choosing import shuffle
+from rlsuite.agents.parts.replay import check_room
+from rlsuite.agents.policy_search.actor_critic import CriticAgent
+from rlsuite.agents.policy_search.base import ROWS, PolicyAlpha
+from rlsuite.agents.policy_search.gradient import CriticAlpha, Entropy, GradientSettings
+from rlsuite.agents.settings import Lambda
+from rlsuite.arrays import Ints
+from rlsuite.jit import rule
+
+
+class PPO(CriticAgent):
+    """Proximal policy optimisation: goes over each rollout several times, but not too far.
+
+    θ ← θ + α ∇ Σₜ min(ρₜ Aₜ, clip(ρₜ, 1 − ε, 1 + ε) Aₜ),   where ρₜ = π(aₜ|sₜ) / π_old(aₜ|sₜ)
+
+    Aₜ is actor-critic's advantage, standardised over the rollout, and V is fitted as it is there.
+    Schulman et al. 2017.
+    """
+
+    class Settings(GradientSettings):
+        scaling: Scaling = "running"
+        hidden: Hidden = [64, 64]  # noqa: RUF012
+        alpha: PolicyAlpha = 0.0003
+        critic_alpha: CriticAlpha = 0.001
+        entropy: Entropy = 0.0
+        lam: Lambda = 0.95
+        clip: float = Field(0.2, gt=0, le=1000)
+        """how far ε an action's chance may change, as a share of itself, in one rollout"""
+        update_every: int = Field(1024, ge=1, le=10**6)
+        """steps in a rollout, over all streams"""
+        epochs: int = Field(10, ge=1, le=1000)
+        """passes over each rollout"""
+        batch_size: int = Field(64, ge=1, le=10**6)
+        """steps in each update"""
+
+    _unsaved = (*CriticAgent._unsaved, "clip", "epochs", "batch_size", "centre")
+
+    def setup(self) -> None:
+        super().setup()
+        settings, self.centre = self.settings, 0.0
+        self.clip, self.epochs, self.batch_size = (
+            settings.clip,
+            settings.epochs,
+            settings.batch_size,
+        )
+
+    def _most_recent(self) -> int:
+        check_room("update_every", self.settings.update_every, self._seen.size)
+        return self.settings.update_every
+
+    @rule
+    def learn(self, s: int, a: Any, reward: float, s_next: int, terminated: bool) -> None:
+        self.store(self.recent, s, a, reward, s_next, terminated)
+        if self.recent.added % self.update_every == 0:
+            steps = self.estimate_advantages()
+            self.standardise(steps)
+            self.note_old_policy(steps)
+            for _ in range(self.epochs):
+                shuffle(steps, self.rng)
+                for first in range(0, len(steps), self.batch_size):
+                    self.add_gradients(steps[first : first + self.batch_size])
+                    self.ascend()
+
+    @rule
+    def policy_weight(self, t: int, log_chance: float) -> float:
+        """∇ρ = ρ ∇ ln π, and where the clipped term is the smaller, there is no gradient."""
+        advantage = (self.advantages[t] - self.centre) / self.spread
+        rho = math.exp(min(log_chance - self.log_chances[t], 10.0))
+        is_clipped = rho > 1 + self.clip if advantage > 0 else rho < 1 - self.clip
+        return 0.0 if is_clipped else rho * advantage
+
+    @rule
+    def finish(self, s_last: int, terminated: bool) -> None:
+        self.recent.end_episode()
+
+    @rule
+    def standardise(self, steps: Ints) -> None:
+        n, self.centre, variance = len(steps), 0.0, 0.0
+        for t in range(n):
+            self.check_size(self.advantages[t])
+            self.centre += self.advantages[t] / n
+        for t in range(n):
+            variance += (self.advantages[t] - self.centre) ** 2.0 / n
+        self.spread = math.sqrt(variance) + 1e-8 * self.unit()
+
+    @rule
+    def note_old_policy(self, steps: Ints) -> None:
+        recent, pi = self.recent, self.distribution
+        for first in range(0, len(steps), ROWS):
+            some = steps[first : first + ROWS]
+            self.encode(some)
+            self.policy.forward(self.scratch_phi, 0, len(some))
+            for t in some:
+                outputs = self.policy.outputs(t - first)
+                self.log_chances[t] = pi.log_chance(outputs, recent.action[t], recent.legal[t])
+
+    def _waiting(self) -> int:
+        return self.recent.added % self.update_every

@@ -1,0 +1,102 @@
+"""Products of small float32 matrices, each of which is a stretch of a flat array.
+
+A call to BLAS would take longer than many of these products do. Only `Network` calls them, and it
+checks that the arrays are long enough.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from rlsuite.approx.vectors import Vectors
+from rlsuite.jit import rule
+from rlsuite.jit.lanes import LANES, load, multiply_add, spread, store, total
+
+Matrix = tuple[
+    np.ndarray, int, int
+]  # the array, where the matrix starts, and the step to a next row
+
+
+@rule
+def multiply(out: Matrix, c: Matrix, a: Matrix, a_step: int, b: Matrix, shape: Any) -> None:
+    """out = c + a b, where a is m × k and b is k × n. `a_step` leads to a's next column.
+
+    Four rows are summed at once, so that none has to wait for its last addition.
+    """
+    (outs, out_at, out_row), (cs, c_at, c_row) = out, c
+    (xs, a_at, a_row), (ys, b_at, b_row), (m, k, n) = a, b, shape
+    for column in range(0, n, LANES):
+        left = n - column
+        for r0 in range(0, m, 4):
+            # Past the end, the last row is worked out again.
+            r1 = r0 + (r0 + 1 < m)
+            r2 = r1 + (r1 + 1 < m)
+            r3 = r2 + (r2 + 1 < m)
+            at = c_at + column
+            sum0, sum1 = load(cs, at + r0 * c_row, left), load(cs, at + r1 * c_row, left)
+            sum2, sum3 = load(cs, at + r2 * c_row, left), load(cs, at + r3 * c_row, left)
+            for i in range(k):
+                y, at = load(ys, b_at + i * b_row + column, left), a_at + i * a_step
+                sum0 = multiply_add(spread(xs, at + r0 * a_row), y, sum0)
+                sum1 = multiply_add(spread(xs, at + r1 * a_row), y, sum1)
+                sum2 = multiply_add(spread(xs, at + r2 * a_row), y, sum2)
+                sum3 = multiply_add(spread(xs, at + r3 * a_row), y, sum3)
+            at = out_at + column
+            store(outs, at + r0 * out_row, left, sum0)
+            store(outs, at + r1 * out_row, left, sum1)
+            store(outs, at + r2 * out_row, left, sum2)
+            store(outs, at + r3 * out_row, left, sum3)
+
+
+@rule
+def multiply_transposed(out: Matrix, bias: Any, a: Matrix, b: Matrix, shape: Any) -> None:
+    """out = bias + a bᵀ, where a is m × k and b is n × k. It suits a small n."""
+    (outs, out_at, out_row), (xs, a_at, a_row), (ys, b_at, b_row), (m, k, n) = out, a, b, shape
+    for r in range(m):
+        for j in range(n):
+            products = load(xs, 0, 0)
+            for i in range(0, k, LANES):
+                x, y = load(xs, a_at + r * a_row + i, k - i), load(ys, b_at + j * b_row + i, k - i)
+                products = multiply_add(x, y, products)
+            outs[out_at + r * out_row + j] = bias[j] + total(products)
+
+
+@rule
+def multiply_sparse(
+    out: Matrix, c: Matrix, phi: Vectors, first: int, b: Matrix, shape: Any
+) -> None:
+    """out = c + a b, where a is m rows of `phi`, from the `first`."""
+    (outs, out_at, out_row), (cs, c_at, _), (ys, b_at, b_row), (m, k, n) = out, c, b, shape
+    for column in range(0, n, LANES):
+        for r in range(m):
+            indices, values = phi.indices[first + r], phi.values[first + r]
+            sums = load(cs, c_at + column, n - column)
+            for i in range(len(values)):
+                if not 0 <= indices[i] < k:
+                    raise IndexError
+                y = load(ys, b_at + indices[i] * b_row + column, n - column)
+                sums = multiply_add(values[i], y, sums)
+            store(outs, out_at + r * out_row + column, n - column, sums)
+
+
+@rule
+def add_sparse(out: Matrix, phi: Vectors, b: Matrix, shape: Any) -> None:
+    """out += aᵀ b, where a is the first k rows of `phi`."""
+    (outs, out_at, out_row), (ys, b_at, b_row), (m, k, n) = out, b, shape
+    for column in range(0, n, LANES):
+        for r in range(k):
+            indices, values = phi.indices[r], phi.values[r]
+            y = load(ys, b_at + r * b_row + column, n - column)
+            for i in range(len(values)):
+                if not 0 <= indices[i] < m:
+                    raise IndexError
+                at = out_at + indices[i] * out_row + column
+                store(outs, at, n - column, multiply_add(values[i], y, load(outs, at, n - column)))
+
+
+@rule
+def transpose(out: np.ndarray, a: np.ndarray, m: int, n: int) -> None:
+    """Unsigned indices need no test for counting from the end."""
+    for i in range(m):
+        for j in range(n):
+            out[np.uint64(j * m + i)] = a[np.uint64(i * n + j)]

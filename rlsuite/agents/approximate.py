@@ -201,7 +201,9 @@ class ApproximateAgent(Learner):
 
     def dense_phi(self, s: int) -> Floats:
         """φ(s), with its zeros written out."""
-        return np.bincount(self.phi.indices[s], self.phi.values[s], self.features.n)
+        dense = np.zeros(self.features.n)
+        self.phi.add_to(dense, 1.0, s)
+        return dense
 
     def _account(self) -> tuple[str, str]:
         """For the viewer: the numbers of the last step, if it has any, and a note."""

@@ -85,11 +85,11 @@ class Network(Struct):
             m, n, at = self.sizes[layer], self.sizes[layer + 1], self.starts[layer]
             x = signals, self.place(layer - 1, 0), stride
             y = signals, self.place(layer, 0), stride
-            bias = (w, at + m * n, np.int64(0)) if self.biased else (self.scratch_zeros, 0, 0)
+            bias = (w, at + m * n, 0) if self.biased else (self.scratch_zeros, 0, 0)
             if layer == 0:
                 matrices.multiply_sparse(y, bias, phi, first, (w, at, n), (count, m, n))
             elif layer < last:
-                multiply(y, bias, x, np.int64(1), (w, at, n), (count, m, n))
+                multiply(y, bias, x, 1, (w, at, n), (count, m, n))
             else:
                 matrices.multiply_transposed(y, w[at + m * n :], x, (w, at, m), (count, m, n))
             if layer < last:
@@ -101,26 +101,26 @@ class Network(Struct):
         w, signals, slopes = self.weights, self.scratch_signals, self.scratch_slopes
         if count > self.rows or not len(gradient) == len(w) == self.starts[-1]:
             raise IndexError
-        last, stride, zero, one = len(self.sizes) - 2, self.stride, np.int64(0), np.int64(1)
+        last, stride = len(self.sizes) - 2, self.stride
         for layer in range(last, -1, -1):
             m, n, at = self.sizes[layer], self.sizes[layer + 1], self.starts[layer]
             here, below = self.place(layer, 0), self.place(layer - 1, 0)
             d, x = (slopes, here, stride), (signals, below, stride)
             if self.biased:
-                bias = gradient, at + m * n, zero
-                multiply(bias, bias, (self.scratch_one, zero, zero), zero, d, (one, count, n))
+                bias = gradient, at + m * n, 0
+                multiply(bias, bias, (self.scratch_one, 0, 0), 0, d, (1, count, n))
             if layer == 0:
                 matrices.add_sparse((gradient, at, n), phi, d, (m, count, n))
                 return
             if layer == last:
                 matrix, back = (gradient, at, m), (w, at, m)
-                multiply(matrix, matrix, (slopes, here, one), stride, x, (n, count, m))
+                multiply(matrix, matrix, (slopes, here, 1), stride, x, (n, count, m))
             else:
-                matrix, back = (gradient, at, n), (self.scratch_transposed, zero, m)
-                multiply(matrix, matrix, (signals, below, one), stride, d, (m, count, n))
+                matrix, back = (gradient, at, n), (self.scratch_transposed, 0, m)
+                multiply(matrix, matrix, (signals, below, 1), stride, d, (m, count, n))
                 matrices.transpose(self.scratch_transposed, w[at:], m, n)
             d_below = slopes, below, stride
-            multiply(d_below, (self.scratch_zeros, zero, zero), d, one, back, (count, n, m))
+            multiply(d_below, (self.scratch_zeros, 0, 0), d, 1, back, (count, n, m))
             pass_back(d_below, x, count, m, self.tanh)
 
     @compiled

@@ -16,38 +16,91 @@ KEY = "_format"  # format 1 has none
 
 
 def _from_1(agent: Any, state: State) -> None:
-    """Agents on features joined the tabular agents' life cycle, and some parts were renamed."""
+    """Agents on features joined the tabular agents' life cycle, and became rules."""
     bases = {cls.__name__ for cls in type(agent).__mro__ if is_ours(cls)}
     if "ApproximateAgent" not in bases:
         return
     point, mask = state["here"], state["legal"]
     is_open = not np.isnan(point[0])
     state["here"] = 0 if is_open else -1
-    state["points"], state["legal"] = np.zeros((3, len(point))), np.ones((4, len(mask)), np.bool_)
-    state["points"][0], state["legal"][0] = np.nan_to_num(point), mask
+    x, state["legal"] = np.zeros((3, len(point))), np.ones((4, len(mask)), np.bool_)
+    x[0], state["legal"][0], state["points"] = np.nan_to_num(point), mask, {"x": x}
 
     if "LinearControl" in bases:
         state |= state.pop("q")
     if "LinearTD" in bases:
         u = state.pop("u")
-        state |= u | {"w": u["w"][0], "e": u["e"][0]}
+        state |= u | {"w": u["w"][0]}
+    if "TracingAgent" in bases:
+        state["e"] = {"values": state["e"].ravel()}
+    if "LinearSarsa" in bases:
+        state["last_phi"] = _sparse(state["last_phi"], agent.features.width)
     if "FittedQ" in bases:
-        state["models"] = [state.pop(f"model{a}") for a in range(state["n_actions"])]
+        state["models"] = [dict(state.pop(f"model{a}")) for a in range(state["n_actions"])]
+        for model in state["models"]:
+            if "network" in model:
+                _in_single_precision(model, "network", "adam")
+    if "DQN" in bases:
+        _in_single_precision(state, "network", "adam")
+        _in_single_precision(state, "target")
+    if "GradientAgent" in bases:
+        _in_single_precision(state, "policy", "adam", "uphill")
+        _in_single_precision(state, "critic", "critic_adam", "critic_uphill")
+        state["optimizer"], state["critic_optimizer"] = state.pop("adam"), state.pop("critic_adam")
+    if "EvolutionStrategy" in bases:
+        state["epsilons"] = {"noise": _reordered(state.pop("noise"), state["policy"]["sizes"])}
+        _in_single_precision(state, "policy", "adam")
+        _in_single_precision(state, "variant")
+        state["optimizer"] = state.pop("adam")
     for old, new in ("memory", "buffer"), ("imagination", "dynamics"):
         if old in state:
             state[new] = state.pop(old)
     for name in state.keys() & {"buffer", "episode", "recent"}:
-        state[name] = state[name] | {"is_last": np.zeros_like(state[name]["terminated"])}
-    if "DQN" in bases:
-        _mark_episode_ends(state["buffer"], agent.settings.memory, is_open)
+        state[name] = _linked(state[name], getattr(agent, name).capacity, is_open)
 
 
-def _mark_episode_ends(buffer: State, capacity: int, is_open: bool) -> None:
+def _sparse(phi: np.ndarray, width: int) -> State:
+    """Sparse features are counts, of how many tilings chose each."""
+    if width == len(phi):
+        return {"indices": np.arange(width)[None], "values": phi[None]}
+    indices = np.repeat(np.arange(len(phi)), phi.astype(np.int64))
+    return {
+        "indices": np.resize(indices, (1, width)),
+        "values": np.full((1, width), phi.any() * 1.0),
+    }
+
+
+def _in_single_precision(state: State, network: str, adam: str = "", gradient: str = "") -> None:
+    """Converts a network, with what has an entry for each weight. Adam used to go downhill."""
+
+    def converted(array: np.ndarray) -> np.ndarray:
+        return _reordered(array, state[network]["sizes"]).astype(np.float32)
+
+    state[network] = state[network] | {"weights": converted(state[network]["weights"])}
+    if adam:
+        old = state[adam]
+        state[adam] = old | {"mean": converted(-old["mean"]), "square": converted(old["square"])}
+    if gradient:
+        state[gradient] = converted(state[gradient])
+
+
+def _reordered(weights: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """The matrix that follows the hidden layers is now stored transposed."""
+    order, (m, n) = np.arange(weights.shape[-1]), sizes[-2:]
+    if len(sizes) > 2:
+        order[-n - m * n : -n] = order[-n - m * n : -n].reshape(m, n).T.flatten()
+    return np.ascontiguousarray(weights[..., order])
+
+
+def _linked(buffer: State, capacity: int, is_open: bool) -> State:
     """Format 1 took an episode to go on wherever a step starts at the last one's end."""
-    if size := min(buffer["added"], capacity):
-        jumps = (buffer["x_next"][:size] != np.roll(buffer["x"][:size], -1, axis=0)).any(axis=1)
-        buffer["is_last"][:size] = jumps | buffer["terminated"][:size]
-        buffer["is_last"][(buffer["added"] - 1) % size] = not is_open
+    following, added = np.zeros(len(buffer["reward"]), np.int64), buffer["added"]
+    if size := min(added, capacity):
+        later = np.roll(np.arange(size), -1)
+        jumps = (buffer["x_next"][:size] != buffer["x"][later]).any(axis=1)
+        following[:size] = np.where(jumps | buffer["terminated"][:size], -1, later)
+        following[(added - 1) % size] = -1
+    return buffer | {"following": following, "previous": added - 1 if is_open else -1}
 
 
 _MIGRATIONS = [_from_1]

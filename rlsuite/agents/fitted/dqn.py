@@ -80,8 +80,7 @@ class DQN(ValueAgent):
         self.store(self.buffer, s, a, reward, s_next, terminated)
         t, rows = self.steps + 1, self.scratch_first
         if self.replays_at(t):
-            for k in range(len(rows)):
-                rows[k] = int(self.rng.random() * self.buffer.size())
+            self.buffer.draw(rows, self.rng)
             self.add_gradient(rows, self.targets(rows))
             self.adam.ascend(self.network.weights, self.scratch_uphill, self.rate_now(self.alpha))
         if t % self.target_every == 0:

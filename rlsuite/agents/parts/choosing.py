@@ -7,7 +7,7 @@ from rlsuite.jit import rule
 
 
 @rule
-def first_best(values: Floats, legal: Bools) -> int:
+def first_best(values: np.ndarray, legal: Bools) -> int:
     best = -1
     for a in range(len(values)):
         if legal[a] and (best < 0 or values[a] > values[best]):

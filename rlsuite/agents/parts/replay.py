@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rlsuite.approx.kernels import copy
-from rlsuite.arrays import MAX_TABLE_ENTRIES, Bools, Floats
+from rlsuite.arrays import MAX_TABLE_ENTRIES, Bools, Floats, Ints
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import Struct, compiled, rule
 
@@ -89,6 +89,11 @@ class ReplayBuffer(Struct):
     @rule
     def clear(self) -> None:
         self.added, self.previous = 0, NO_STEP
+
+    @rule
+    def draw(self, rows: Ints, rng: np.random.Generator) -> None:
+        for k in range(len(rows)):
+            rows[k] = int(rng.random() * self.size())
 
     @rule
     def span(self, first: int, n: int, gamma: float) -> tuple[int, float, float]:

@@ -19,20 +19,19 @@ def first_best(values: np.ndarray, legal: Bools) -> int:
 def best_value(values: Floats, legal: Bools) -> float:
     best = -np.inf
     for a in range(len(values)):
-        best = max(best, values[a] if legal[a] else -np.inf)
+        value = values[a]  # read whether legal or not, which needs no branch
+        best = max(best, value if legal[a] else -np.inf)
     return best
 
 
 @rule
 def best_action(values: Floats, legal: Bools, rng: np.random.Generator) -> int:
     """Ties are broken at random: always taking the first would leave most of a world unseen."""
-    best, last_best, ties = -np.inf, 0, 0
+    best, last_best, ties = best_value(values, legal), 0, 0
     for a in range(len(values)):
         # Not an `if`, which would be mispredicted on most steps.
-        last_best = max(last_best, (legal[a] & (values[a] >= best)) * a)
-        best = max(best, values[a] if legal[a] else -np.inf)
-    for a in range(len(values)):
-        ties += legal[a] & (values[a] == best)
+        is_best = legal[a] & (values[a] >= best)
+        ties, last_best = ties + is_best, last_best + is_best * a
     if ties > 1:
         skip = int(rng.random() * ties)
         for a in range(len(values)):

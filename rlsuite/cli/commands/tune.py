@@ -1,4 +1,5 @@
 import re
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Context, Option
@@ -66,7 +67,7 @@ def tune(
         print(f"Its mean {tuned.measure} was {tuned.search_score:.4g} in the search. On new seeds:")
         print(f"\n{tuned.confirmation}")
         again = command_line(
-            "rlsuite", "train", "--config", config, *_vouching(given, design.wrappers)
+            "rlsuite", "train", "--config", config, *_vouching(config, given, design.wrappers)
         )
         print(f"Train with: {again}")
     experimenting.refuse_failures(tuned.confirmation)
@@ -90,12 +91,14 @@ def _space(text: str) -> tuple[str, Any]:
     )
 
 
-def _vouching(given: dict[str, Any], wrappers: Any) -> list[str]:
+def _vouching(config: Path, given: dict[str, Any], wrappers: Any) -> list[str]:
     """The flags that `train --config` needs, since a file never imports code."""
     from rlsuite.agents.registry import AGENTS
     from rlsuite.envs.registry import needs_naming
     from rlsuite.envs.wrapping import needing_trust
+    from rlsuite.training.config import RunConfig
 
     agent, env = given["agents"]["name"], given["envs"]["name"]
-    words = ["--agent", agent] * (agent not in AGENTS) + ["--env", env] * needs_naming(env)
+    is_code = needs_naming(str(RunConfig.read(config).env))  # a function is kept as its table
+    words = ["--agent", agent] * (agent not in AGENTS) + ["--env", env] * is_code
     return words + [word for name in needing_trust(wrappers) for word in ("--wrapper", name)]

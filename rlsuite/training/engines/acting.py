@@ -49,7 +49,8 @@ class Masked(Numbered):
     def __init__(self, actions: Any, legal: Bools, is_shown: bool) -> None:
         super().__init__(actions)
         # Read-only, since arrays that differ in that would each need their own compile.
-        self.legal, self.is_shown = np.broadcast_to(legal, legal.shape), is_shown
+        self.legal, self.forbids = np.broadcast_to(legal, legal.shape), not legal.all()
+        self.is_shown = is_shown and self.forbids
 
     @rule
     def show_mask(self, agent: Any, s: int, state: int) -> None:
@@ -59,7 +60,8 @@ class Masked(Numbered):
 
     @rule
     def allows(self, agent: Any, state: int, choice: Any) -> bool:
-        return 0 <= choice < self.legal.shape[1] and self.legal[state, choice]
+        is_action = 0 <= choice < self.legal.shape[1]
+        return is_action and (not self.forbids or self.legal[state, choice])
 
     def mask(self, state: int) -> Any:
         return self.legal[state].astype(np.int8) if self.is_shown else None

@@ -60,7 +60,7 @@ class CompiledEngine(GymEngine):
             mdp, self._table = MDP.from_env(self.env), traits_of(self.env).mdp
             legal = mdp.legal & mdp._masks if self.masks and mdp._masks is not None else mdp.legal
             world = table_simulator(mdp, self.visits)
-            actor = Masked(actions, legal, self.masks and not legal.all())
+            actor = Masked(actions, legal, self.masks)
         return loops.Loop(self.agent, world, observing(self.agent, self.env), actor, self.cap)
 
     def advance(self, max_steps: int, max_episodes: int) -> Progress:

@@ -31,12 +31,13 @@ class Loop(Struct):
         """Go on from the world's `state`. Returns where it got to, in what steps and episodes."""
         agent, world, observer, actor = self.agent, self.world, self.observer, self.actor
         s, steps, episodes, length, total = NOWHERE, 0, 0, self.length, self.total
+        # Testing for a sign, not for NOWHERE, tells the compiler that no index counts from the end.
         while True:
-            if s == NOWHERE:
+            if s < 0:
                 if not self.is_open:
                     state, self.is_open = world.start(self.rng), True
                 s = observer.enter(agent, world, state, NOWHERE)
-                if s == NOWHERE:
+                if s < 0:
                     self.fault = BAD_START
                     break
                 actor.show_mask(agent, s, state)
@@ -49,7 +50,7 @@ class Loop(Struct):
             action, a = actor.translate(choice)
             next_state, reward, terminated = world.transition(state, action, self.rng)
             s_next = observer.enter(agent, world, next_state, s)
-            if s_next == NOWHERE or not math.isfinite(reward):
+            if s_next < 0 or not math.isfinite(reward):
                 actor.remember(choice)
                 self.fault, self.reward = BAD_STEP, reward
                 break
@@ -63,7 +64,8 @@ class Loop(Struct):
             if terminated or truncated:
                 self.returns[episodes], self.lengths[episodes] = total, length
                 s, episodes, length, total, self.is_open = NOWHERE, episodes + 1, 0, 0.0, False
-            if steps >= max_steps or episodes >= max_episodes or is_full:
+                max_steps = steps if episodes >= max_episodes else max_steps
+            if steps >= max_steps or is_full:
                 actor.remember(choice)
                 self.reward, self.terminated = reward, bool(terminated)
                 break

@@ -14,56 +14,64 @@ from rlsuite.mdp.tables import is_blackjack, traits_of, why_no_model
 _OURS = (type(None), observations.Coordinates, observations.OneHot, observations.AllAlike)
 
 
+# Beside an outcome's next state, in its lowest bits.
+_TERMINATES, _IS_NOISY, _FLAG_BITS = 1, 2, 2
+
+
 def _read_only(array: np.ndarray) -> np.ndarray:
     """Arrays that differ in this would each need their own compile."""
     return np.broadcast_to(array, array.shape)
 
 
 @rule
-def _draw(cumulative: Floats, first: Any, last: Any, rng: np.random.Generator) -> Any:
-    """The first entry whose running sum exceeds a uniform draw."""
-    u = rng.random()
-    while last - first > 8:
-        middle = (first + last) // 2
+def _search(cumulative: Floats, first: Any, last: Any, u: float) -> Any:
+    """The first entry whose running sum exceeds `u`, or else the last."""
+    while first < last:
+        middle = (first + last) >> 1
         first, last = (middle + 1, last) if cumulative[middle] <= u else (first, middle)
-    # Counting has no branch that depends on the draw, so none is mispredicted.
-    chosen = first
-    for i in range(first, last):
-        chosen += cumulative[np.uint64(i)] <= u
-    return np.uint64(chosen)
+    return first
 
 
 class TableSimulator(Struct):
     """An MDP that can be sampled, draw for draw as its environment samples it.
 
-    Indices are unsigned, since handling negative ones would cost a tenth of each step.
+    A step is a few dozen instructions, so each array read, and each check of an index, counts.
     """
 
     def __init__(self, mdp: MDP, visits: Ints | None) -> None:
-        self.n_actions, self.cumulative = mdp.n_actions, _read_only(mdp.cumulative)
-        self.reward, self.terminated = _read_only(mdp.reward), _read_only(mdp.terminated)
-        self.offsets = mdp.offsets.astype(np.uint32)
-        self.next_state = mdp.next_state.astype(np.uint32)
-        self.reward_std = _read_only(np.zeros(0) if mdp.reward_std is None else mdp.reward_std)
+        self.n_actions, self.offsets = mdp.n_actions, mdp.offsets.astype(np.uint32)
+        # No draw gets past a row's last outcome, and reading two beyond any outcome is safe.
+        self.cumulative = np.append(mdp.cumulative, [2.0, 2.0])
+        self.cumulative[mdp.offsets[1:] - 1] = 2.0
+        self.reward, self.reward_std = _read_only(mdp.reward), _read_only(np.zeros(0))
+        self.arrivals = mdp.next_state.astype(np.uint32) << _FLAG_BITS | mdp.terminated
+        if mdp.reward_std is not None:
+            self.reward_std = _read_only(mdp.reward_std)
+            self.arrivals[mdp.reward_std != 0] |= _IS_NOISY
         starts, self.start_cumulative = mdp.start_table
         self.starts = starts.astype(np.uint32)
         self.visits = np.zeros(0, np.int64) if visits is None else visits.reshape(-1)
 
     @rule
     def start(self, rng: np.random.Generator) -> Any:
-        return np.int64(self.starts[_draw(self.start_cumulative, 0, len(self.starts) - 1, rng)])
+        i = _search(self.start_cumulative, 0, len(self.starts) - 1, rng.random())
+        return np.int64(self.starts[i])
 
     @rule
     def transition(self, s: int, a: int, rng: np.random.Generator) -> tuple[Any, float, bool]:
-        row = s * self.n_actions + a
+        row, u, cumulative = s * self.n_actions + a, rng.random(), self.cumulative
         if len(self.visits):
             self.visits[row] += 1
-        first, end = self.offsets[np.uint64(row)], self.offsets[np.uint64(row + 1)]
-        i = _draw(self.cumulative, np.int64(first), np.int64(end) - 1, rng)
-        reward = self.reward[i]
-        if len(self.reward_std) and self.reward_std[i]:
+        first = np.int64(self.offsets[np.uint64(row)])
+        # Most rows have few outcomes. Counting has no branch on the draw, to be mispredicted.
+        three, two, one = cumulative[first + 2], cumulative[first + 1], cumulative[first]
+        i = first + (one <= u) + ((one <= u) & (two <= u))
+        if max(one, two, three) <= u:
+            i = _search(cumulative, i, np.int64(self.offsets[row + 1]) - 1, u)
+        reward, arrival = self.reward[np.uint64(i)], np.int64(self.arrivals[np.uint64(i)])
+        if arrival & _IS_NOISY:
             reward += self.reward_std[i] * rng.standard_normal()
-        return np.int64(self.next_state[i]), reward, self.terminated[i]
+        return arrival >> _FLAG_BITS, reward, bool(arrival & _TERMINATES)
 
     @rule
     def observe(self, s: int) -> Any:

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from rlsuite.agents.life_cycle import Learner
 from rlsuite.agents.plugins import source_of
 from rlsuite.agents.tabular.base import TabularAgent
 from rlsuite.agents.tabular.resizing import resize
@@ -82,6 +83,8 @@ def abandon_episodes(agent: Any) -> None:
         for values in waiting:
             if values.keys() == streams._take().keys():  # a plug-in may have been edited since
                 streams._put(values)
+                if isinstance(agent, Learner):
+                    agent.grow()  # one that was loaded has made room only for its own episode
                 abandon_episode(agent)
 
 

@@ -13,9 +13,10 @@ from gymnasium.wrappers import vector as wrappers
 import rlsuite
 from rlsuite import RlsuiteError
 from rlsuite.agents import Exploration, QLearning
+from rlsuite.agents.registry import AGENTS
 from rlsuite.training import limits
 from rlsuite.training.engines import vector as engine
-from tests.helpers import TABULAR, random_mdp, same, uncompiled
+from tests.helpers import random_mdp, same, uncompiled
 
 needs_modes = pytest.mark.skipif(
     not hasattr(gym.vector, "AutoresetMode"), reason="this Gymnasium lacks it"
@@ -148,6 +149,52 @@ def test_action_values_stay_in_their_stream(mode, name, expected):
     assert agent.q[[0, 1, 4, 5, 6], [0, 1, 0, 1, 0]].tolist() == expected
 
 
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("name", ["linear-due", "linear-td", "linear-q", "linear-sarsa"])
+def test_a_linear_agents_traces_stay_in_their_stream(mode, name):
+    env = vector(TWO, mode)
+    agent = agent_for(name, env, gamma=0.5, alpha=1, **{} if name == "linear-due" else {"lam": 1})
+    agent.w[..., 7] = 100
+    rlsuite.train(agent, env, episodes=2, masks=True)
+    assert np.atleast_2d(agent.w).max(axis=0)[:7].tolist() == [1.5, 1, 0, 0, 30, 40, 60]
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_n_step_returns_stay_in_their_stream(mode):
+    env = vector(TWO, mode)
+    agent = agent_for("dqn", env, memory=7)
+    rlsuite.train(agent, env, steps=11)
+    buffer, found = agent.buffer, set()
+    for row in range(7):
+        last, total, discount = buffer.span(row, 5, 0.5)
+        found.add((buffer.x[row, 0], total, discount, buffer.x_next[last, 0]))
+    whole = {(0, 1.5, 0.25, 2), (1, 1, 0.5, 2), (4, 17.5, 0.125, 7), (5, 15, 0.25, 7)}
+    unfinished = (0, 1, 0.5, 1) if mode == "NextStep" else (4, 15, 0.25, 6)
+    assert (0, 1.5, 0.25, 2) in found <= {*whole, (6, 10, 0.5, 7), (5, 10, 0.5, 6), unfinished}
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("name", ["reinforce", "actor-critic", "ppo"])
+def test_advantages_stay_in_their_stream(mode, name):
+    env, found = vector([TWO[1], lambda: Corridor(0, 3, 1.0)], mode), {}
+    settings = {"ppo": {"lam": 1, "update_every": 6}, "actor-critic": {"lam": 1}}.get(name, {})
+    agent = agent_for(name, env, gamma=0.5, **settings)
+    agent.add_gradients = lambda steps: found.update(
+        zip(agent.recent.x[steps, 0], agent.advantages[steps], strict=True)
+    )
+    rlsuite.train(agent, env, episodes=2)
+    # The critic's table is still 0, so they are the returns.
+    assert found == {0: 1.75, 1: 1.5, 2: 1, 4: 17.5, 5: 15, 6: 10}
+
+
+def test_a_long_episode_of_a_waiting_stream_is_all_learned_from_on_resuming(tmp_path, monkeypatch):
+    monkeypatch.setattr(rlsuite.agents.Reinforce, "_compiles", False)
+    makers = [lambda: Corridor(0, 90, 1.0, n=99), lambda: Corridor(0, 9, 0.0, n=99)]
+    rlsuite.train(agent_for("reinforce", vector(makers)), vector(makers), steps=149, out=tmp_path)
+    agent = rlsuite.resume(tmp_path, steps=150, env=vector(makers)).agent
+    assert agent.critic.weights[70] > 0
+
+
 @pytest.mark.parametrize("name", ["differential-q", "differential-sarsa"])
 def test_a_step_that_waits_for_the_next_episode_is_learned_once_in_its_own_stream(name):
     env = vector([lambda: Corridor(0, 1, 1.0), lambda: Corridor(4, 1, 10.0)])
@@ -189,16 +236,17 @@ def test_tables_and_trajectories_grow_in_every_stream(name, settings):
     assert values == [260, 60, -260, -60]
 
 
-@pytest.mark.parametrize("mode", MODES)
-@pytest.mark.parametrize("name", TABULAR)
-def test_one_stream_is_the_plain_environment(mode, name):
+@pytest.mark.parametrize("name", AGENTS)
+def test_one_stream_is_the_plain_environment(name):
     def run(env):
         agent = agent_for(name, env)
         history = rlsuite.train(agent, env, steps=40, seed=3, max_episode_steps=5, engine="gym")
         return history.returns, history.lengths, agent.state_dict()
 
     make = functools.partial(rlsuite.MDPEnv, random_mdp(1, noise=0.5))
-    assert same(run(vector([make], mode)), run(make()))
+    plain = run(make())
+    for mode in ["NextStep", *["SameStep", "Disabled"] * hasattr(gym.vector, "AutoresetMode")]:
+        assert same(run(vector([make], mode)), plain), mode
 
 
 class Drift(gym.Env):
@@ -351,6 +399,7 @@ def test_an_agent_that_cannot_follow_several_streams_says_so():
         pass
 
     cases = [
+        ("es", {}, "only one stream"),
         (subclass(), {}, r"Mine\.per_stream is not set"),
         (subclass(per_stream=None), {}, "only one stream"),
         (subclass(per_stream="q"), {}, "write a tuple"),

@@ -11,6 +11,7 @@ from llvmlite.ir import IntType, Ret
 from numba import types
 from numba.core import cgutils, compiler, compiler_machinery, errors, ir, targetconfig, typed_passes
 
+from rlsuite.jit.drawing import DrawingLower
 from rlsuite.jit.indexing import IndexingLower
 from rlsuite.jit.linking import optimising_once
 from rlsuite.jit.rules import is_ours
@@ -58,7 +59,7 @@ def _op(value: Any) -> str | None:
     return value.op if isinstance(value, ir.Expr) else None
 
 
-class _Lower(IndexingLower):
+class _Lower(DrawingLower, IndexingLower):
     def lower_inst(self, inst: Any) -> None:
         """Numba would cut a number down to fit its field."""
         if isinstance(inst, ir.SetAttr):

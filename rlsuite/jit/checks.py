@@ -1,6 +1,7 @@
 """Compiles rules so that they store and fail as Python would, and a user's knows on which line."""
 
 import ctypes
+import inspect
 import logging
 import math
 import operator
@@ -9,8 +10,18 @@ from typing import Any
 
 from llvmlite.ir import IntType, Ret
 from numba import types
-from numba.core import cgutils, compiler, compiler_machinery, errors, ir, targetconfig, typed_passes
+from numba.core import (
+    cgutils,
+    compiler,
+    compiler_machinery,
+    errors,
+    ir,
+    targetconfig,
+    typed_passes,
+    untyped_passes,
+)
 
+from rlsuite.jit.calling import CallingLower
 from rlsuite.jit.drawing import DrawingLower
 from rlsuite.jit.indexing import IndexingLower
 from rlsuite.jit.linking import optimising_once
@@ -23,6 +34,16 @@ _KINDS = (types.Boolean, types.Integer, types.Float)
 _WORD = IntType(64)
 _PLACES = [("", "")]  # a file and line, and what is indexed there
 _FAILED_AT = ctypes.c_int64()  # which of those
+# Our own rules have no `with`, no `literal_unroll` and no arithmetic on whole arrays to fuse.
+_NEEDLESS = (
+    untyped_passes.WithLifting,
+    untyped_passes.InlineClosureLikes,
+    untyped_passes.MakeFunctionToJitFunction,
+    untyped_passes.InlineInlinables,
+    untyped_passes.FindLiterallyCalls,
+    untyped_passes.LiteralUnroll,
+    typed_passes.NopythonRewrites,
+)
 
 
 class TooNarrow(Exception):
@@ -59,7 +80,7 @@ def _op(value: Any) -> str | None:
     return value.op if isinstance(value, ir.Expr) else None
 
 
-class _Lower(DrawingLower, IndexingLower):
+class _Lower(CallingLower, DrawingLower, IndexingLower):
     def lower_inst(self, inst: Any) -> None:
         """Numba would cut a number down to fit its field."""
         if isinstance(inst, ir.SetAttr):
@@ -191,10 +212,15 @@ class Pipeline(compiler.CompilerBase):
     def define_pipelines(self) -> list[Any]:
         _announce()
         # Numba compiles a function again for each set of flags that its callers have.
-        inherited = targetconfig.ConfigStack().top()
-        inherited.forceinline, inherited.no_cpython_wrapper = False, True
+        targetconfig.ConfigStack().top().no_cpython_wrapper = True
         pipeline = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
         swap = {typed_passes.NativeLowering: _Lowering}
-        pipeline.passes = [(swap.get(step, step), about) for step, about in pipeline.passes]
+        function = self.state.func_id.func
+        is_plain = is_ours(function) and not any(map(inspect.iscode, function.__code__.co_consts))
+        pipeline.passes = [
+            (swap.get(step, step), about)
+            for step, about in pipeline.passes
+            if not (is_plain and step in _NEEDLESS)
+        ]
         pipeline.finalize()
         return [pipeline]

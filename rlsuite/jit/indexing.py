@@ -19,17 +19,7 @@ def array_value(context: Any, builder: Any, kind: Any, **parts: Any) -> Any:
     for name, part in parts.items():
         whole = cgutils.pack_array(builder, part) if isinstance(part, list) else part
         array = model.set(builder, array, whole, name)
-    return array if "meminfo" in parts else uncounted(array)
-
-
-def uncounted(value: Any) -> Any:
-    """Marks a value that Python keeps alive, so that no code is written to count its references."""
-    value.is_uncounted = True
-    return value
-
-
-def _is_counted(value: Any) -> bool:
-    return not hasattr(value, "is_uncounted")
+    return array
 
 
 def item_size(context: Any, kind: Any) -> Any:
@@ -58,8 +48,7 @@ class IndexingLower(lowering.Lower):
             part = partial(self._part, kind, array)
             axes = range(kind.ndim - found.ndim, kind.ndim)
             parts = {name: [part(name, axis) for axis in axes] for name in ("shape", "strides")}
-            if _is_counted(array):
-                parts |= {name: part(name) for name in ("meminfo", "parent")}
+            parts |= {name: part(name) for name in ("meminfo", "parent")}
             item = array_value(context, builder, found, data=data, **parts)
             self.incref(found, item)
         else:
@@ -82,19 +71,6 @@ class IndexingLower(lowering.Lower):
             if type(kind) is types.Array and kind.ndim and resty == types.int64:
                 return self._part(kind, self.loadvar(name), "shape", 0)
         return super().lower_call(resty, expr)
-
-    def incref(self, kind: Any, value: Any) -> None:
-        if _is_counted(value):
-            super().incref(kind, value)
-
-    def decref(self, kind: Any, value: Any) -> None:
-        if _is_counted(value):
-            super().decref(kind, value)
-
-    def delvar(self, name: str) -> None:
-        """A number needs no letting go."""
-        if self.context.data_model_manager[self.typeof(name)].contains_nrt_meminfo():
-            super().delvar(name)
 
     def _part(self, kind: Any, array: Any, name: str, *axis: int) -> Any:
         position = self.context.data_model_manager[kind].get_field_position(name)

@@ -37,7 +37,7 @@ def _in_every_lane(builder: Any, value: Any) -> Any:
 
 def _converted(context: Any, builder: Any, value: Any, given: Any, wanted: Any) -> Any:
     if wanted == _FLOATS:
-        return context.make_array(given)(context, builder, value).data
+        return context.data_model_manager[given].get(builder, value, "data")
     if wanted == _LANES != given:
         return _in_every_lane(builder, context.cast(builder, value, given, types.float32))
     return context.cast(builder, value, given, wanted)

@@ -7,21 +7,25 @@ caller. Here a function stays as it was written until its address is asked for.
 import contextlib
 import gc
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
+from numba import types
 from numba.core import codegen, environment, registry
+from numba.core.types import functions
 
 
 class _Library(codegen.JITCodeLibrary):
     _is_emitted = False
 
     def _optimize_functions(self, module: Any) -> None:
-        """Left to `_emit`."""
+        """Left until all that it calls has been linked in."""
 
     def _optimize_final_module(self) -> None:
-        """Left to `_emit`."""
+        super()._optimize_functions(self._final_module)
+        super()._optimize_final_module()
 
-    def _finalize_final_module(self) -> None:
+    def finalize(self) -> None:
         self._finalized = True
 
     def get_pointer_to_function(self, name: str) -> int:
@@ -38,14 +42,24 @@ class _Library(codegen.JITCodeLibrary):
     def _emit(self) -> None:
         if self._is_emitted:
             return
-        self._is_emitted, self._shared_module = True, None
-        super()._optimize_functions(self._final_module)
-        super()._optimize_final_module()
-        super()._finalize_final_module()
+        # LLVM links in only what is already called, so callers go first.
+        self._linking_libraries = [*reversed(_called_by(self, {}))]
+        self._is_emitted, self._finalized, self._shared_module = True, False, None
+        with _making_code_with(_Codegen):
+            super().finalize()
         # A function reaches Python's objects, as `print` must, through its environment.
         for variable in self._final_module.global_variables:
             if env := environment.lookup_environment(variable.name):
                 self.codegen.set_env(variable.name, env)
+
+
+def _called_by(library: Any, found: dict[Any, None]) -> dict[Any, None]:
+    """Adds the libraries that it needs, at any depth, each after those that it calls."""
+    if isinstance(library, _Library) and not library._is_emitted:
+        for called in library._linking_libraries:
+            if called not in found:
+                _called_by(called, found)[called] = None
+    return found
 
 
 class _Codegen(codegen.JITCPUCodegen):
@@ -62,20 +76,40 @@ class _Codegen(codegen.JITCPUCodegen):
 
 
 @contextlib.contextmanager
-def _making_code_with(cls: type) -> Iterator[None]:
-    maker = registry.cpu_target.target_context.codegen()
-    usual, maker.__class__ = type(maker), cls
+def _replaced(owner: Any, name: str, value: Any) -> Iterator[None]:
+    usual = getattr(owner, name)
+    setattr(owner, name, value)
     try:
         yield
     finally:
-        maker.__class__ = usual
+        setattr(owner, name, usual)
+
+
+def _making_code_with(cls: type) -> Any:
+    return _replaced(registry.cpu_target.target_context.codegen(), "__class__", cls)
+
+
+def _remembering_arithmetic() -> Any:
+    """Numba tries every meaning of an operator each time that it meets one."""
+    usual = functions.BaseFunction.get_call_type
+    known = cache(lambda function, context, given: usual(function, context, given, {}))
+
+    def get_call_type(function: Any, context: Any, given: Any, named: Any) -> Any:
+        if named or not all(isinstance(each, types.Number | types.Boolean) for each in given):
+            return usual(function, context, given, named)
+        return known(function, context, tuple(given))
+
+    return _replaced(functions.BaseFunction, "get_call_type", get_call_type)
 
 
 @contextlib.contextmanager
 def optimising_once() -> Iterator[None]:
     """Use it only while Numba's lock is held, so that no other thread's compiling is touched."""
-    with _making_code_with(_Codegen), contextlib.ExitStack() as after:
+    with contextlib.ExitStack() as changes:
+        if not isinstance(registry.cpu_target.target_context.codegen(), _Codegen):
+            changes.enter_context(_making_code_with(_Codegen))
+            changes.enter_context(_remembering_arithmetic())
         if gc.isenabled():  # Numba makes so many objects that collecting slows it
             gc.disable()
-            after.callback(gc.enable)
+            changes.callback(gc.enable)
         yield

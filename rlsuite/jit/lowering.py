@@ -13,7 +13,7 @@ from numba.core.typing.templates import AbstractTemplate, AttributeTemplate
 from numba.np import arrayobj
 
 from rlsuite.errors import RlsuiteError
-from rlsuite.jit.indexing import array_value, item_size, uncounted
+from rlsuite.jit.indexing import array_value, item_size
 from rlsuite.jit.rules import place_of
 from rlsuite.jit.snapshot import Snapshot, digest_of, snapshot
 from rlsuite.jit.struct import ArrayKind, Struct
@@ -174,7 +174,7 @@ def _generator(context: Any, builder: Any, words: list[Any]) -> Any:
     bits.fnptr_next_uint64, bits.fnptr_next_uint32, bits.fnptr_next_double = words[1:]
     generator = cgutils.create_struct_proxy(_GENERATOR)(context, builder)
     generator.bit_generator = bits._getvalue()
-    return uncounted(generator._getvalue())
+    return generator._getvalue()
 
 
 @extending.lower_setattr_generic(StructType)

@@ -9,7 +9,6 @@ import hashlib
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import pairwise
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -73,10 +72,7 @@ class Snapshot:
         )
         # Numba names machine code after the function.
         self.twin.__qualname__ = f"{code.co_name.strip('<>')}_{self.digest}"
-        # A call costs little beside nested loops, and copies of them take long to compile.
-        loops = [(step.offset, step.argval) for step in steps if step.opname == "FOR_ITER"]
-        is_long = any(start < inner < end for (start, end), (inner, _) in pairwise(loops))
-        extending.register_jitable(forceinline=not is_long, **OPTIONS)(self.twin)
+        extending.register_jitable(**OPTIONS)(self.twin)
 
     def changed(self) -> str | None:
         """The name of something that is no longer as it was."""

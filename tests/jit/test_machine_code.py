@@ -42,14 +42,17 @@ def test_whole_numbers_index_an_array_as_in_numpy(laid_out):
 
 @rule
 def last_row(table):
+    rest, scale = table[1:], 1.0
     print(table[0])
-    return table[-1]
+    for times in range(2):  # it holds a lent array, and then one of its own
+        rest, scale = (rest * scale, 1.0) if times else (rest[1:], scale)
+    return rest[-1], table[-1]
 
 
 class Rows(Struct):
     @compiled
     def of(self, given: np.ndarray):
-        return last_row(given), last_row(given.copy())
+        return last_row(given) + last_row(given.copy())
 
 
 def test_a_row_keeps_its_array_alive_and_no_longer_and_an_inner_rule_can_print(capsys):
@@ -59,8 +62,10 @@ def test_a_row_keeps_its_array_alive_and_no_longer_and_an_inner_rule_can_print(c
     try:
         before, holders = rtsys.get_allocation_stats(), sys.getrefcount(given)
         rows = Rows().of(given)
-        assert [row.tolist() for row in rows] == [[4, 5]] * 2
-        assert rtsys.get_allocation_stats().mi_free == before.mi_free
+        assert [row.tolist() for row in rows] == [[4, 5]] * 4
+        held = rtsys.get_allocation_stats()
+        # The argument, its copy, and the two products.
+        assert held.mi_alloc - held.mi_free == before.mi_alloc - before.mi_free + 4
         del rows
         after = rtsys.get_allocation_stats()
     finally:

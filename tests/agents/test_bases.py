@@ -11,13 +11,14 @@ from rlsuite.agents import QLearning
 from rlsuite.agents.parts.exploration import from_function
 from tests.agents.approximate.helpers import PLANE, feed, small
 from tests.agents.test_updates import CUT, ENDS, GO_ON
+from tests.approx.reference import vectors
 from tests.helpers import small_agent, uncompiled
 
 SPACES = gym.spaces.Discrete(3), gym.spaces.Discrete(2)
 
 
 def test_steps_and_episodes_are_counted_before_the_cells_are_placed():
-    agent = uncompiled(small("q", PLANE, discretize="kmeans:2"))
+    agent = small("q", PLANE, discretize="kmeans:2")
     uncompiled(agent.cells.scaler)
     for flags in GO_ON, ENDS, GO_ON, CUT, GO_ON:
         agent.observe([0, 0], 0, 1.0, [1, 1], *flags)
@@ -119,25 +120,27 @@ def test_a_value_has_diverged_past_a_billion_and_a_billion_largest_rewards(rewar
     agent = small_agent("linear-q")
     feed(agent, (0, 0, reward, 1))
     agent.check_size(-limit)
-    for value in 1.01 * limit, -1.01 * limit, np.nan:
-        with pytest.raises(RlsuiteError, match="diverged at step 2;"):
-            agent.check_size(value)
+    feed(agent, (0, 0, reward, 1))
+    for step, value in enumerate([1.01 * limit, -1.01 * limit, np.nan], 3):
+        agent.check_size(value)
+        with pytest.raises(RlsuiteError, match=f"diverged at step {step};"):
+            feed(agent, (0, 0, reward, 1))
 
 
 def test_a_step_is_divided_by_the_mean_square_of_the_features_unless_it_would_overshoot():
     agent = small_agent("linear-td", alpha=0.5)
-    sizes = [agent.step_size(np.array([x])) for x in (3.0, 1.0, 10.0)]
+    sizes = [agent.step_size(vectors([[x]]), 0) for x in (3.0, 1.0, 10.0)]
     assert sizes == [0.5 / 9, 0.5 / ((9 + 1) / 2), 1 / 100]
 
 
-def test_a_vanishing_trace_is_dropped_on_every_64th_update():
-    agent = small_agent("linear-td", gamma=1.0, lam=1.0)
-    agent.e[1:] = 1e-140, 1e-160
-    for _ in range(63):
+def test_a_vanishing_trace_is_dropped():
+    agent = small_agent("linear-td", gamma=1.0, lam=0.5)
+    agent.observe(1, 0, 0.0, 0, *GO_ON)
+    for _ in range(66):
         agent.observe(0, 0, 0.0, 0, *GO_ON)
-    assert agent.e.tolist() == [63, 1e-140, 1e-160]
-    agent.observe(0, 0, 0.0, 0, *GO_ON)
-    assert agent.e.tolist() == [64, 1e-140, 0]
+    assert agent.e.values.tolist() == [2, 0.5**66, 0]
+    agent.observe(0, 0, 0.0, 0, *GO_ON)  # 0.5⁶⁷ is the first under 10⁻²⁰
+    assert (agent.e.values.tolist(), agent.e.count) == ([2, 0, 0], 1)
 
 
 def test_a_batch_agent_fits_after_its_warmup_and_whenever_its_steps_have_grown_by_a_share():
@@ -162,7 +165,7 @@ def test_an_observation_changed_in_place_is_read_anew(kind):
     agent, obs = small("linear-q", PLANE), kind([0.0, 0.0])
     agent.act(obs)
     obs[0] = 1.0
-    assert agent.points[agent._enter(obs)].tolist() == [1, 0]
+    assert agent.point(agent._enter(obs)).tolist() == [1, 0]
 
 
 def test_a_mask_for_each_part_of_an_action_allows_their_combinations():

@@ -11,7 +11,7 @@ from tests.helpers import TABULAR, random_mdp, same, trained, uncompiled
 @pytest.mark.parametrize("name", AGENTS)
 def test_every_agent_keeps_the_contract(name):
     findings = check_agent(name, "grid4x3", {})
-    excused = [] if name in TABULAR else ["engines agree"]
+    excused = ["engines agree"] if name in ("fqi", "lookahead", "reflex") else []
     if name == "reflex":  # it learns from examples only
         excused += ["learns a delayed cost", "looks no further than the end"]
         assert [f.status for f in findings[-2:]] == ["warning"] * 2

@@ -85,7 +85,7 @@ def test_a_softmax_policy_goes_by_the_differences_between_large_outputs():
 def test_a_gaussian_policy_scales_and_shifts_a_standard_normal():
     rng = np.random.default_rng(0)
     z = copy.deepcopy(rng).standard_normal(3)
-    policy = Gaussian(ContinuousActions(gym.spaces.Box(-1, 1, (3,))), rng)
+    policy = Gaussian(ContinuousActions(gym.spaces.Box(-1, 1, (3,))), rng, noisy=True)
     outputs = np.array([1, 2, 3, math.log(0.5), -99, 99])
     assert policy.n_outputs == 6
     assert policy.draw(outputs, None) == pytest.approx(

@@ -2,7 +2,6 @@ import sys
 
 import numpy as np
 import pytest
-from scipy.optimize import approx_fprime
 from scipy.special import softmax
 from sklearn.cluster import KMeans
 from sklearn.datasets import make_blobs, make_moons
@@ -14,9 +13,10 @@ from sklearn.svm import SVC
 
 from rlsuite import RlsuiteError
 from rlsuite.approx import clustering, scikit
-from rlsuite.approx.adam import Adam
 from rlsuite.approx.network import Network, NetworkRegressor
+from rlsuite.approx.optimizers import Adam
 from rlsuite.approx.svm import KERNELS, separate
+from tests.approx.reference import check_gradient, outputs, randomise, vectors
 
 X = np.random.default_rng(0).standard_normal((60, 4))
 Y = np.column_stack([X @ [1, -2, 0, 3] + np.sin(5 * X[:, 0]), X[:, 1] * X[:, 2]])
@@ -99,22 +99,29 @@ def test_data_that_no_margin_separates_is_refused(seed):
         separate(KERNELS["linear"](points, points), np.arange(40) % 2 == 0)
 
 
+def add_gradient(network, gradient):
+    """Of −½ Σ error² / the number of points. Returns the outputs."""
+    network.forward(vectors(X), 0, len(X))
+    found = np.array([network.outputs(row) for row in range(len(X))])
+    for row, errors in enumerate(Y - found):
+        network.slopes(row)[:] = errors / len(X)
+    network.backward(vectors(X), len(X), gradient)
+    return found
+
+
 @pytest.mark.parametrize("tanh", [False, True])
-@pytest.mark.parametrize("hidden", [[], [5], [6, 3]])
+@pytest.mark.parametrize("hidden", [[], [5], [6, 3], [1, 67, 3]])
 def test_back_propagation_matches_finite_differences(hidden, tanh):
-    network = Network([4, *hidden, 2], rng(), tanh)
-    weights = rng(1).standard_normal(len(network.weights))
+    network = randomise(Network([4, *hidden, 2], rng(), tanh, rows=len(X)))
+    gradient = np.ones_like(network.weights)  # it is added to
+    found = add_gradient(network, gradient)
 
-    def loss(at):
-        network.weights[:] = at
-        return 0.5 * np.mean((network.predict(X) - Y) ** 2)
+    def objective(weights):
+        return -0.5 * np.sum((outputs(network, X, weights) - Y) ** 2) / len(X)
 
-    expected = approx_fprime(weights, loss)
-    network.weights[:] = weights
-    activations = network.forward(X)
-    found = network.backward(activations, (activations[-1] - Y) / Y.size)
-    assert np.allclose(found, expected, atol=1e-4)
-    assert np.allclose([network.output(x) for x in X], activations[-1])
+    check_gradient(gradient - 1, objective, network.weights)
+    assert np.allclose(found, outputs(network, X), atol=2e-5)
+    assert np.array_equal([network.output(vectors(X), row).copy() for row in range(len(X))], found)
 
 
 @pytest.mark.parametrize("activation", ["relu", "tanh"])
@@ -122,15 +129,15 @@ def test_training_with_adam_follows_scikit_learn_step_for_step(activation):
     theirs = MLPRegressor(hidden_layer_sizes=(6, 3), activation=activation, alpha=0, random_state=0)
     theirs.set_params(learning_rate_init=0.01).partial_fit(X, Y)
     del theirs._optimizer  # that first step only made the weights
-    ours = Network([4, 6, 3, 2], rng(), activation == "tanh")
-    layers = zip(theirs.coefs_, theirs.intercepts_, strict=True)
+    ours = Network([4, 6, 3, 2], rng(), activation == "tanh", rows=len(X))
+    layers = zip([*theirs.coefs_[:-1], theirs.coefs_[-1].T], theirs.intercepts_, strict=True)
     ours.weights[:] = np.concatenate([part.ravel() for layer in layers for part in layer])
-    adam = Adam(len(ours.weights))
+    adam, gradient = Adam(len(ours.weights)), np.zeros_like(ours.weights)
     for _ in range(30):
         theirs.partial_fit(X, Y)
-        activations = ours.forward(X)
-        adam.descend(ours.weights, ours.backward(activations, (activations[-1] - Y) / len(X)), 0.01)
-    assert np.allclose(ours.predict(X), theirs.predict(X))
+        add_gradient(ours, gradient)
+        adam.ascend(ours.weights, gradient, 0.01)
+        assert np.allclose(outputs(ours, X), theirs.predict(X), atol=2e-5)
 
 
 def test_the_network_regressor_fits_what_no_line_can():

@@ -5,12 +5,13 @@ import pytest
 import rlsuite
 from rlsuite.agents.explaining.formulas import Explainer
 from rlsuite.agents.registry import agent_class
+from tests.helpers import uncompiled
 
 
 def explained(name, steps, **settings):
     """The explanation of each step along 0, 1, 0, 1, … with a reward of 2."""
     env = rlsuite.make_env("grid4x3")
-    agent, told = rlsuite.make_agent(name, env, seed=0, gamma=0.5, **settings), []
+    agent, told = uncompiled(rlsuite.make_agent(name, env, seed=0, gamma=0.5, **settings)), []
     for t in range(steps):
         explainer, step = Explainer(agent, t % 2), (t % 2, 0, 2.0, 1 - t % 2, t == steps - 1, False)
         agent.observe(*step)
@@ -42,6 +43,7 @@ def test_linear_sarsa_says_which_step_its_error_is_for():
         ("fqi", {"warmup": 4}, "next fit: 1.", "remembered: 4."),
         ("reinforce", {"update_every": 2}, "next update: 3.", "Update 1 moved"),
         ("actor-critic", {"update_every": 2}, "next update: 1.", "Update 2 moved"),
+        ("ppo", {"update_every": 2, "epochs": 3}, "next update: 1.", "Update 6 moved"),
         ("es", {}, "pair 1 of 10: θ + σε", "pair 1 of 10: θ − σε"),
     ],
 )

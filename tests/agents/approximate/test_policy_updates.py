@@ -6,32 +6,59 @@ import pytest
 from scipy.special import log_softmax
 from scipy.stats import entropy, norm, rankdata
 
-from rlsuite.agents.policy_search.evolution import centred_ranks
-from rlsuite.agents.policy_search.gradient import Batch
-from tests.agents.approximate.helpers import PLANE, batch, check_gradient, feed, small
+from rlsuite.agents.policy_search.evolution import centred_rank
+from tests.agents.approximate.helpers import PLANE, feed, gradients_followed, small
+from tests.approx.reference import check_gradient, outputs, randomise
 from tests.helpers import same
+
+POINTS = np.random.default_rng(0).uniform(-1, 1, (6, 2))
+LEGAL = np.array([[1, 1, 1], [1, 0, 1], [0, 1, 0], [1, 1, 0], [1, 1, 1], [0, 1, 1]], bool)
+DISCRETE = np.array([0, 2, 1, 1, 2, 1])
+CONTINUOUS = np.array([[0.2, -1], [1, 0.5], [-0.7, 0], [1, 1], [-1, 0.9], [0.3, -0.4]])
+
+
+def with_six_steps(name, continuous, **settings):
+    """An agent with random networks, in an open episode. Some of its actions are at the bounds."""
+    actions = PLANE if continuous else gym.spaces.Discrete(3)
+    agent = small(name, PLANE, actions, scaling="bounds", hidden=[4], entropy=0.3, **settings)
+    randomise(agent.policy)
+    randomise(agent.critic, seed=2)
+    for t, x in enumerate(POINTS):
+        agent.act(x, mask=None if continuous else LEGAL[t])
+        action = (CONTINUOUS if continuous else DISCRETE)[t]
+        agent.observe(x, action, 2.0, POINTS[(t + 1) % 6], False, False)
+    return agent
+
+
+def log_chances_and_entropy(agent, weights):
+    """Of those six steps, by SciPy."""
+    out = outputs(agent.policy, agent.features.transform(POINTS), weights)
+    if agent.action_space == PLANE:
+        pi, a = norm(out[:, :2], np.exp(out[:, 2:])), CONTINUOUS
+        logs = np.select([a == 1, a == -1], [pi.logsf(a), pi.logcdf(a)], pi.logpdf(a))
+        return logs.sum(axis=1), pi.entropy().sum()
+    logs = log_softmax(np.where(LEGAL, out, -np.inf), axis=1)
+    return logs[range(6), DISCRETE], entropy(np.exp(logs), axis=1).sum()
 
 
 @pytest.mark.parametrize("model", ["linear", "network"])
 @pytest.mark.parametrize("continuous", [False, True])
-def test_the_policy_gradient_matches_finite_differences(model, continuous):
-    actions = PLANE if continuous else gym.spaces.Discrete(3)
-    agent = small("reinforce", PLANE, actions, model=model, hidden=[4], entropy=0.3)
-    legal = np.array([[1, 1, 1], [1, 0, 1], [0, 1, 0]], bool)
-    steps = batch([[0.2, -1], [1, 0.5], [-0.7, 0]]) if continuous else batch([0, 2, 1], legal)
-    phi, advantages = agent.features.transform(steps.x), np.array([1.5, -1, 0.5])
+def test_the_policys_and_the_critics_gradients_match_finite_differences(model, continuous):
+    agent = with_six_steps("reinforce", continuous, model=model)
+    advantages = agent.advantages[:6] = np.array([1.5, -1, 0.5, 9, -0.2, 3])
+    agent.add_gradients(agent.evaluate())
 
-    def objective():
-        out, a = agent.policy.predict(phi), steps.action
-        if continuous:
-            pi = norm(out[:, :2], np.exp(out[:, 2:]))
-            logs = np.select([a == 1, a == -1], [pi.logsf(a), pi.logcdf(a)], pi.logpdf(a))
-            return advantages @ logs.sum(axis=1) + 0.3 * pi.entropy().sum()
-        logs = log_softmax(np.where(legal, out, -np.inf), axis=1)
-        return advantages @ logs[range(3), a] + 0.3 * entropy(np.exp(logs), axis=1).sum()
+    def objective(weights):
+        logs, total_entropy = log_chances_and_entropy(agent, weights)
+        return advantages @ logs + 0.3 * total_entropy
 
-    taken = Batch(phi, steps.action, steps.legal, None, None, None)
-    check_gradient(agent.policy, objective, lambda: agent.log_policy_gradient(taken, advantages))
+    def fit(weights):
+        # The critic counts in largest rewards, or as a network in tens of them.
+        values = outputs(agent.critic, agent.features.transform(POINTS), weights)[:, 0]
+        return advantages @ values / (20 if model == "network" else 2)
+
+    check_gradient(agent.uphill, objective, agent.policy.weights)
+    check_gradient(agent.critic_uphill, fit, agent.critic.weights)
 
 
 @pytest.mark.parametrize(
@@ -58,7 +85,7 @@ def test_reinforce_learns_a_baseline_only_if_asked(baseline, value):
     agent = small("reinforce", baseline=baseline, update_every=1)
     for _ in range(300):
         feed(agent, (0, 0, 3.0, 1))
-    assert agent.critic.output(np.eye(3)[0]) * 3 == pytest.approx(value, abs=0.02)
+    assert agent.critic.weights[0] * 3 == pytest.approx(value, abs=0.02)
 
 
 @pytest.mark.parametrize("name", ["reinforce", "actor-critic"])
@@ -79,7 +106,9 @@ def test_the_critic_looks_past_a_time_limit_but_not_past_an_ending(end, value):
 
 def test_ranks_match_scipy_ties_included():
     scores = np.random.default_rng(0).integers(5, size=12).astype(float)
-    assert np.allclose(centred_ranks(scores), (rankdata(scores) - 1) / 11 - 0.5)
+    assert np.allclose(
+        [centred_rank(scores, i) for i in range(12)], (rankdata(scores) - 1) / 11 - 0.5
+    )
 
 
 def test_evolution_tries_mirrored_pairs_and_steps_up_the_gradient():
@@ -89,30 +118,30 @@ def test_evolution_tries_mirrored_pairs_and_steps_up_the_gradient():
         feed(agent, (0, 0, np.exp(slope @ tried[-1]), 1))
     assert np.allclose(tried[::2], -np.array(tried[1::2]))
     assert np.std(tried) == pytest.approx(0.1, rel=0.05)
-    assert np.corrcoef(agent.adam.mean, -slope)[0, 1] > 0.97
+    assert np.corrcoef(agent.optimizer.mean, slope)[0, 1] > 0.97
     assert same(np.sign(agent.policy.weights), np.sign(slope))
 
 
-def test_an_update_follows_all_the_episodes_since_the_last_and_no_others(monkeypatch):
-    agent, followed = small("reinforce", baseline=False, entropy=0, update_every=2), []
-    monkeypatch.setitem(vars(agent.adam), "descend", lambda w, slope, _: followed.append(-slope))
+def test_an_update_follows_all_the_episodes_since_the_last_and_no_others():
+    agent = small("reinforce", baseline=False, entropy=0, update_every=2)
+    followed = gradients_followed(agent.optimizer)
     for s, a in (0, 0), (1, 1), (2, 1), (2, 1):
         feed(agent, (s, a, 1000.0, 0))
     # Each adds ∇ ln π = ±½, since returns are measured against their own size.
     assert np.allclose(followed, [[0.5, -0.5, -0.5, 0.5, 0, 0], [0, 0, 0, 0, -1, 1]])
 
 
-def test_evolution_goes_by_the_ranks_of_this_generations_discounted_returns(monkeypatch):
-    agent, followed = small("es", pairs=2, gamma=0.5), []
-    monkeypatch.setitem(vars(agent.adam), "descend", lambda w, slope, _: followed.append(-slope))
+def test_evolution_goes_by_the_ranks_of_this_generations_discounted_returns():
+    agent = small("es", pairs=2, gamma=0.5)
+    followed = gradients_followed(agent.optimizer)
     for rewards, weights in [
         ([(1000, 0), (0, 0), (0, 3), (2, 0)], [1, -1 / 3]),
         ([(0, 0), (1, 0), (3, 0), (2, 0)], [-1 / 3, 1 / 3]),
     ]:
-        noise = agent.noise.copy()
+        noise = agent.epsilons.noise.copy()
         for first, second in rewards:
             feed(agent, (0, 0, first, 1), (1, 0, second, 2))
-        assert np.allclose(followed.pop(), weights @ noise)
+        assert np.allclose(followed.pop(), weights @ noise, atol=1e-6)
 
 
 def test_actor_critic_updates_within_an_episode_once_it_has_enough_steps():
@@ -120,7 +149,7 @@ def test_actor_critic_updates_within_an_episode_once_it_has_enough_steps():
     feed(agent, (0, 0, 1.0, 0))
     for _ in range(6):
         feed(agent, (0, 0, 1.0, 0), end=None)
-        updates.append((agent.adam.updates, len(agent.recent)))
+        updates.append((agent.optimizer.updates, agent.recent.size()))
     assert updates == [(0, 1), (1, 0), (1, 1), (1, 2), (2, 0), (2, 1)]
 
 

@@ -7,7 +7,8 @@ from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import SGDRegressor
 
 import rlsuite
-from tests.agents.approximate.helpers import PLANE, batch, check_gradient, feed, small
+from tests.agents.approximate.helpers import PLANE, feed, small
+from tests.approx.reference import check_gradient, outputs, randomise
 from tests.helpers import random_mdp, same, uncompiled
 
 
@@ -23,7 +24,7 @@ from tests.helpers import random_mdp, same, uncompiled
 )
 def test_on_one_hot_features_a_linear_agent_equals_its_tabular_twin(linear, table, settings):
     env = rlsuite.MDPEnv(random_mdp(3, n_states=8, noise=0.5))
-    ours = rlsuite.make_agent(linear, env, seed=0, alpha=0.25, **settings)
+    ours = uncompiled(rlsuite.make_agent(linear, env, seed=0, alpha=0.25, **settings))
     more = {"every_visit": True} if table == "due" else {}
     twin = uncompiled(rlsuite.make_agent(table, env, seed=0, alpha=0.25, **settings, **more))
     runs = [
@@ -74,8 +75,8 @@ def test_off_policy_updates_are_weighted_by_importance(name):
 
 
 def dqn_targets(agent):
-    rows = np.arange(len(agent.buffer))
-    return agent.targets(*agent.buffer.spans(rows, agent.settings.n_steps, agent.gamma)).tolist()
+    rows = np.arange(agent.buffer.size())
+    return agent.targets(rows)[rows].tolist()
 
 
 @pytest.mark.parametrize(("end", "target"), [("terminated", 1.0), ("truncated", 3.0)])
@@ -135,24 +136,24 @@ def test_lms_is_scikit_learns_gradient_descent_with_a_normalised_step():
 def test_dqn_forgets_its_oldest_steps_and_copies_its_network_on_time():
     agent = small("dqn", memory=100, warmup=0, update_every=1, target_every=130)
     for t in range(1, 131):
-        assert not agent.target.predict(np.eye(3)).any()
+        assert not outputs(agent.target, np.eye(3)).any()
         agent.observe(0, 0, t, 1, True, False)
     assert sorted(agent.buffer.take().reward) == list(range(31, 131))
     assert same(agent.target.weights, agent.network.weights)
 
 
 def test_dqns_gradient_matches_finite_differences():
-    agent, steps, targets = (
-        small("dqn", PLANE, hidden=[5, 4]),
-        batch([0, 1, 1]),
-        np.array([1, -2, 3]),
-    )
-    phi = agent.features.transform(steps.x)
+    agent, points = small("dqn", PLANE, hidden=[5, 4]), np.random.default_rng(0).random((3, 2))
+    actions, targets = [0, 1, 1], np.array([1.0, -2, 3])
+    for x, a in zip(points, actions, strict=True):
+        feed(agent, (x, a, 0.0, x))
+    network, phi = randomise(agent.network), agent.features.transform(points)
 
-    def loss():
-        return np.mean((agent.network.predict(phi)[range(3), steps.action] - targets) ** 2) / 2
+    def objective(weights):
+        return -np.mean((outputs(network, phi, weights)[range(3), actions] - targets) ** 2) / 2
 
-    check_gradient(agent.network, loss, lambda: agent.gradient(steps, targets))
+    agent.add_gradient(np.arange(3), targets)
+    check_gradient(agent.scratch_uphill, objective, network.weights)
 
 
 def test_lookahead_recovers_linear_dynamics_and_plans_through_them():
@@ -250,7 +251,7 @@ def test_dqn_replays_on_every_few_steps_after_its_warmup():
 def test_dqn_scales_its_inputs_by_what_it_has_seen():
     agent = small("dqn", PLANE)
     feed(agent, ([0, 0], 0, 0.0, [0.1, -1]), ([0.1, -1], 0, 0.0, [0.3, 0]))
-    assert np.allclose(agent.phi(agent._look_up([0.3, -1])), [1, 1, -1])
+    assert np.allclose(agent.dense_phi(agent._look_up([0.3, -1])), [1, 1, -1])
 
 
 @pytest.mark.parametrize("features", ["one-hot", "coordinates"])

@@ -9,6 +9,7 @@ import hypothesis
 import pytest
 
 import rlsuite
+from rlsuite.agents.approximate import ApproximateAgent
 from rlsuite.cli import main
 
 os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
@@ -29,6 +30,12 @@ hypothesis.settings.load_profile("seeded")
 @pytest.fixture
 def grid():
     return rlsuite.make_env("grid4x3")
+
+
+@pytest.fixture
+def plain_python(monkeypatch):
+    """Every agent on features is `uncompiled`, even one that is loaded or made by a command."""
+    monkeypatch.setattr(ApproximateAgent, "_compiles", False, raising=False)
 
 
 class Result(NamedTuple):

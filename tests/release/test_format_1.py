@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 import rlsuite
+from rlsuite.agents.parts.perturbations import Perturbations
+from rlsuite.agents.parts.replay import ReplayBuffer
 from rlsuite.agents.registry import AGENTS
 from rlsuite.training.config import RunConfig
 from tests.helpers import TABULAR, same
@@ -15,12 +17,12 @@ STORED = Path(__file__).parent / "format-1"
 
 
 @pytest.fixture(autouse=True)
-def copies(cli, tmp_path):
+def copies(cli, tmp_path, plain_python):
     shutil.copytree(STORED, tmp_path, dirs_exist_ok=True)
 
 
 def close(first, second):
-    """Another processor may round a dot product differently."""
+    """Single precision rounds otherwise than double did, and so may another processor."""
     if isinstance(first, dict):
         return first.keys() == second.keys() and all(close(first[k], second[k]) for k in first)
     if isinstance(first, list):
@@ -28,8 +30,34 @@ def close(first, second):
     return same(first, second) or np.allclose(first, second, atol=1e-6, equal_nan=True)
 
 
+def draw_as_released(name, monkeypatch):
+    """Two agents now put their random numbers to use in another order."""
+
+    def draw(self, rows, rng):
+        rows[:] = rng.integers(self.size(), size=len(rows))
+
+    def transpose_the_last_layer(self):
+        last = self.noise[:, -10:-2]  # the stored run has 4 hidden units, and 2 actions
+        last[:] = last.reshape(-1, 4, 2).transpose(0, 2, 1).reshape(-1, 8)
+
+    def begin(self, *given, first=Perturbations.__init__):
+        first(self, *given)
+        transpose_the_last_layer(self)
+
+    def redraw(self, rng):
+        self.noise[:] = rng.standard_normal(self.noise.shape)
+        transpose_the_last_layer(self)
+
+    if name == "dqn":
+        monkeypatch.setattr(ReplayBuffer, "draw", draw)
+    if name == "es":
+        monkeypatch.setattr(Perturbations, "__init__", begin)
+        monkeypatch.setattr(Perturbations, "redraw", redraw)
+
+
 @pytest.mark.parametrize("name", sorted(path.name for path in (STORED / "runs").iterdir()))
-def test_a_stored_run_goes_on_as_if_it_had_been_trained_today(name):
+def test_a_stored_run_goes_on_as_if_it_had_been_trained_today(name, monkeypatch):
+    draw_as_released(name, monkeypatch)
     config = RunConfig.read(Path("runs", name, "config.toml"))
     plugin = None if config.agent in AGENTS else config.agent
     resumed = rlsuite.resume(Path("runs", name), steps=400, agent=plugin)

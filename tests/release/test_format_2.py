@@ -16,8 +16,10 @@ from rlsuite.training.config import RunConfig
 from tests.helpers import TABULAR, same
 from tests.release.test_format_1 import close
 
+pytestmark = pytest.mark.usefixtures("plain_python")
+
 STORED = Path(__file__).parent / "format-2"
-NAMES = ["q-grid", "dyna-q", "linear-td", "linear-sarsa", "dqn", "fqi", "reinforce"]
+NAMES = ["q-grid", "dyna-q", "linear-td", "linear-sarsa", "dqn", "fqi", "reinforce", "es", "ppo"]
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -4,11 +4,17 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.special import softmax
 
 import rlsuite
+from rlsuite.agents.checkpoint import archive
 from rlsuite.training.measures import trial_returns
+from tests.approx.reference import forward
+
+pytestmark = pytest.mark.usefixtures("plain_python")
 
 SAMPLES = Path(__file__).parent / "format-1"
+RUNS = Path(__file__).parents[2] / "release" / "format-1" / "runs"
 
 
 def saved_for(world):
@@ -37,3 +43,40 @@ def test_a_saved_agent_still_balances_the_pole(path):
     agent, env = rlsuite.load(path), rlsuite.make_env("CartPole-v1")
     assert np.fromiter(trial_returns(agent, env, 0, 200, False), float, 3).mean() > 100
     assert learns_on(agent, env)
+
+
+@pytest.mark.parametrize(
+    ("path", "name"),
+    [
+        (SAMPLES / "grid4x3/dqn.npz", "network"),
+        (SAMPLES / "grid4x3/fqi-network.npz", "models"),
+        (SAMPLES / "grid4x3/actor-critic.npz", "policy"),
+        (SAMPLES / "CartPole-v1/reinforce.npz", "policy"),
+        (RUNS / "dqn/agent.npz", "network"),
+        (RUNS / "es/agent.npz", "variant"),
+        (RUNS / "actor-critic/agent.npz", "policy"),
+    ],
+)
+def test_a_saved_network_acts_as_its_weights_did_in_double_precision(path, name):
+    agent, stored = rlsuite.load(path), archive.read(path)["agent"]["state"]
+    agent.observation_space.seed(0)
+    seen = [np.clip(agent.observation_space.sample(), -9, 9) for _ in range(30)]
+    phi = agent.features.transform(np.reshape(seen, (30, -1)))
+
+    def as_released(saved):
+        assert saved["weights"].dtype == np.float64
+        given = saved["sizes"], saved["weights"], phi, saved["tanh"]
+        return forward(*given, last_is_transposed=False)
+
+    if name == "models":
+        expected = np.hstack([as_released(stored[f"model{a}"]["network"]) for a in range(4)])
+    else:
+        expected = as_released(stored[name])
+    if name in ("network", "models"):
+        found = [agent.action_values(agent._look_up(obs)).copy() for obs in seen]
+    elif agent.action_space.shape:  # a pendulum's torque runs from −2 to 2
+        expected, found = 2 * expected[:, :1].clip(-1, 1), [*map(agent.predict, seen)]
+    else:
+        expected, found = softmax(expected, axis=1), [*map(agent.action_probabilities, seen)]
+    assert np.ptp(expected, axis=0).min() > 0.01
+    assert np.allclose(found, expected, atol=1e-5)

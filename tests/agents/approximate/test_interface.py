@@ -18,6 +18,8 @@ from rlsuite.agents.registry import AGENTS, agent_class
 from rlsuite.training.config import RunConfig
 from tests.helpers import TABULAR, random_mdp, same, trained
 
+pytestmark = pytest.mark.usefixtures("plain_python")
+
 APPROXIMATE = [name for name in AGENTS if name not in TABULAR]
 CONFIGS = sorted((Path(__file__).parents[3] / "configs" / "tuned").glob("*.toml"))
 MIXED = spaces.Dict(
@@ -65,6 +67,7 @@ def test_masks_are_obeyed(name):
         *[(name, "CartPole-v1", {}) for name in APPROXIMATE],
         ("es", "Pendulum-v1", {"pairs": 1}),
         ("actor-critic", "Pendulum-v1", {}),
+        ("ppo", "Pendulum-v1", {"update_every": 150, "epochs": 2}),
         ("linear-q", "CartPole-v1", {"features": "rbf:5:gmm", "lam": 0.5}),
         ("fqi", "CartPole-v1", {"model": "network", "iterations": 2}),
         ("fqi", "CartPole-v1", {"model": "ExtraTreeRegressor", "iterations": 2, "epsilon": 0.9}),

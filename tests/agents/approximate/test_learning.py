@@ -9,6 +9,8 @@ import rlsuite
 from rlsuite.training.measures import trial_returns, value_error
 from tests.helpers import random_mdp, table, trained
 
+PPO = {"alpha": 0.01, "update_every": 512, "epochs": 5, "batch_size": 64}
+
 
 def mean_return(agent, env, episodes=5):
     return np.fromiter(trial_returns(agent, env, 99, 1000, False), float, episodes).mean()
@@ -21,8 +23,9 @@ def mean_return(agent, env, episodes=5):
         ("linear-sarsa", 10_000, {"lam": 0.5}),
         ("fqi", 3000, {}),
         ("dqn", 6000, {"hidden": [16]}),
-        ("reinforce", 10_000, {"alpha": 0.05}),
-        ("actor-critic", 10_000, {"alpha": 0.05}),
+        ("reinforce", 10_000, {"alpha": "0.05/(1+t/50000)"}),
+        ("actor-critic", 10_000, {"alpha": "0.05/(1+t/50000)"}),
+        ("ppo", 20_000, PPO),
         ("es", 40_000, {"alpha": 0.2, "sigma": 1, "pairs": 25}),
     ],
 )
@@ -42,6 +45,7 @@ def test_fitted_q_iteration_finds_the_optimal_values_with_each_kind_of_model(mod
 
 
 @pytest.mark.parametrize("name", ["linear-td", "linear-due"])
+@pytest.mark.usefixtures("plain_python")
 def test_off_policy_agents_learn_the_values_of_the_policy_and_not_of_the_behaviour(name):
     mdp = random_mdp(2, gamma=0.6, n_actions=2, masks=False)
     policy, behaviour = np.tile([0.9, 0.1], (6, 1)), np.tile([0.5, 0.5], (6, 1))
@@ -53,6 +57,7 @@ def test_off_policy_agents_learn_the_values_of_the_policy_and_not_of_the_behavio
     assert errors[0] < 0.25 < errors[1] / 2
 
 
+@pytest.mark.usefixtures("plain_python")
 def test_off_policy_td_diverges_on_baird_and_the_last_checkpoint_stays(tmp_path):
     env = rlsuite.make_env("baird")
     settings = {"policy": [1] * 7, "behaviour": [[6 / 7, 1 / 7]] * 7, "alpha": 0.1}
@@ -66,6 +71,7 @@ def test_off_policy_td_diverges_on_baird_and_the_last_checkpoint_stays(tmp_path)
 
 
 @pytest.mark.parametrize("change", [{"behaviour": None}, {"features": "one-hot"}])
+@pytest.mark.usefixtures("plain_python")
 def test_td_converges_on_baird_when_on_policy_or_tabular(change):
     settings = {"policy": [1] * 7, "behaviour": [[6 / 7, 1 / 7]] * 7, "initial_weights": 1.0}
     env = rlsuite.make_env("baird")
@@ -73,6 +79,7 @@ def test_td_converges_on_baird_when_on_policy_or_tabular(change):
     assert abs(agent.value(6)) < 0.01
 
 
+@pytest.mark.usefixtures("plain_python")
 def test_reinforce_finds_the_short_corridors_mixed_policy():
     env = rlsuite.make_env("short-corridor")
     best = minimize_scalar(lambda p: (4 - 2 * p) / (p * (1 - p)), bounds=(0.01, 0.99))
@@ -87,6 +94,7 @@ def test_reinforce_finds_the_short_corridors_mixed_policy():
     [
         ("lookahead", 1500, {}),
         ("reinforce", 15_000, {}),
+        ("ppo", 20_000, PPO | {"alpha": 0.001}),
         ("q", 30_000, {"discretize": "grid:1x1x6x6"}),
     ],
 )
@@ -129,6 +137,7 @@ class Aim(gym.Env):
     [
         ("reinforce", {"model": "linear", "update_every": 8}),
         ("actor-critic", {"alpha": 0.001, "update_every": 8}),
+        ("ppo", PPO | {"model": "linear", "update_every": 50, "epochs": 4, "batch_size": 25}),
         ("es", {"model": "linear", "alpha": 0.02, "sigma": 0.1}),
         ("lookahead", {"levels": 5, "horizon": 1}),
         ("q", {"levels": 5, "discretize": "grid:2"}),
@@ -136,12 +145,16 @@ class Aim(gym.Env):
         ("linear-sarsa", {"levels": 5}),
     ],
 )
+@pytest.mark.usefixtures("plain_python")
 def test_continuous_actions_are_learned(name, settings):
+    untrained = rlsuite.make_agent(name, Aim(), seed=0, **settings)
+    assert untrained.predict([-1]) == untrained.predict([1])
     agent = trained(name, Aim(), steps=1500, **settings).agent
     assert [agent.predict([x])[0] for x in (-1, 1)] == pytest.approx([11, 13], abs=0.3)
 
 
 @pytest.mark.parametrize("lam", [0.0, 0.8])
+@pytest.mark.usefixtures("plain_python")
 def test_on_policy_td_reaches_its_fixed_point_though_features_differ_in_size(lam):
     # Two states in a cycle. Weighting each by 1/‖φ‖² would make this diverge.
     env = rlsuite.MDPEnv(table([(0, 0, 1, 1.0, 1.0), (1, 0, 0, 1.0, 0.0)], gamma=0.9))

@@ -10,7 +10,7 @@ import numpy as np
 
 from rlsuite.approx.vectors import Vectors
 from rlsuite.jit import rule
-from rlsuite.jit.lanes import LANES, load, multiply_add, spread, store, total
+from rlsuite.jit.lanes import LANES, SIDE, flip, load, multiply_add, spread, store, total
 
 Matrix = tuple[
     np.ndarray, int, int
@@ -81,22 +81,33 @@ def multiply_sparse(
 
 @rule
 def add_sparse(out: Matrix, phi: Vectors, b: Matrix, shape: Any) -> None:
-    """out += aᵀ b, where a is the first k rows of `phi`."""
+    """out += aᵀ b, where a is the first k rows of `phi`.
+
+    A sum is held for as long as the rows name the same feature, which dense ones always do.
+    """
     (outs, out_at, out_row), (ys, b_at, b_row), (m, k, n) = out, b, shape
     for column in range(0, n, LANES):
-        for r in range(k):
-            indices, values = phi.indices[r], phi.values[r]
-            y = load(ys, b_at + r * b_row + column, n - column)
-            for i in range(len(values)):
-                if not 0 <= indices[i] < m:
-                    raise IndexError
-                at = out_at + indices[i] * out_row + column
-                store(outs, at, n - column, multiply_add(values[i], y, load(outs, at, n - column)))
+        left = n - column
+        for i in range(phi.values.shape[1]):
+            sums = load(ys, 0, 0)
+            for r in range(k):
+                index, y = phi.indices[r, i], load(ys, b_at + r * b_row + column, left)
+                sums = multiply_add(phi.values[r, i], y, sums)
+                if r + 1 == k or phi.indices[r + 1, i] != index:
+                    if not 0 <= index < m:
+                        raise IndexError
+                    at = out_at + index * out_row + column
+                    store(outs, at, left, load(outs, at, left) + sums)
+                    sums = load(ys, 0, 0)
 
 
 @rule
-def transpose(out: np.ndarray, a: np.ndarray, m: int, n: int) -> None:
-    """Unsigned indices need no test for counting from the end."""
+def transpose(out: np.ndarray, a: Matrix, m: int) -> None:
+    xs, at, n = a
+    whole_m, whole_n = m - m % SIDE, n - n % SIDE
+    for i in range(0, whole_m, SIDE):
+        for j in range(0, whole_n, SIDE):
+            flip(out, j * m + i, m, xs, at + i * n + j, n)
     for i in range(m):
-        for j in range(n):
-            out[np.uint64(j * m + i)] = a[np.uint64(i * n + j)]
+        for j in range(whole_n if i < whole_m else 0, n):
+            out[j * m + i] = xs[at + i * n + j]

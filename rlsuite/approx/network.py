@@ -13,7 +13,7 @@ from rlsuite.approx.optimizers import Adam
 from rlsuite.approx.vectors import Vectors
 from rlsuite.arrays import Floats, Singles
 from rlsuite.errors import RlsuiteError
-from rlsuite.jit import Struct, compiled, rule
+from rlsuite.jit import Struct, compiled, lanes, rule
 
 MAX_WEIGHTS = 10_000_000
 
@@ -41,17 +41,17 @@ class Network(Struct):
                 f"{MAX_WEIGHTS:,}; make hidden or the features smaller"
             )
         self.sizes, self.starts = np.array(sizes), np.array(starts)
-        self.weights = np.zeros(starts[-1], np.float32)
+        self.weights = lanes.zeros(starts[-1])
         for start, (m, n) in zip(starts, shapes[:-1], strict=False):
             spread = math.sqrt((2 - tanh) / m)
             self.weights[start : start + m * n] = spread * rng.standard_normal(m * n)
 
         self.rows, self.stride = rows, max(sizes[1:])
         room = len(shapes) * rows * self.stride
-        self.scratch_signals, self.scratch_slopes = np.zeros((2, room), np.float32)
+        self.scratch_signals, self.scratch_slopes = lanes.zeros(room), lanes.zeros(room)
         largest = max((m * n for m, n in shapes[1:-1]), default=0)
-        self.scratch_transposed = np.zeros(largest, np.float32)
-        self.scratch_zeros, self.scratch_one = np.zeros(self.stride, "f"), np.ones(1, "f")
+        self.scratch_transposed = lanes.zeros(largest)
+        self.scratch_zeros, self.scratch_one = lanes.zeros(self.stride), np.ones(1, "f")
 
     @rule
     def place(self, layer: int, row: int) -> int:
@@ -118,7 +118,7 @@ class Network(Struct):
             else:
                 matrix, back = (gradient, at, n), (self.scratch_transposed, 0, m)
                 multiply(matrix, matrix, (signals, below, 1), stride, d, (m, count, n))
-                matrices.transpose(self.scratch_transposed, w[at:], m, n)
+                matrices.transpose(self.scratch_transposed, (w, at, n), m)
             d_below = slopes, below, stride
             multiply(d_below, (self.scratch_zeros, 0, 0), d, 1, back, (count, n, m))
             pass_back(d_below, x, count, m, self.tanh)
@@ -140,7 +140,7 @@ class NetworkRegressor(Struct):
         self.scratch_batch = Vectors(self._BATCH, sizes[0])
 
     def fitter(self, points: Floats) -> Callable[[Floats], None]:
-        network, uphill = self.network, np.zeros_like(self.network.weights)
+        network, uphill = self.network, lanes.zeros(len(self.network.weights))
 
         def fit(targets: Floats) -> None:
             for update in range(self._UPDATES):

@@ -2,10 +2,8 @@
 
 import math
 
-import numpy as np
-
 from rlsuite.arrays import Singles
-from rlsuite.jit import Struct, compiled, rule
+from rlsuite.jit import Struct, compiled, lanes, rule
 from rlsuite.jit.lanes import LANES, Lanes, load, multiply_add, square_root, store, where_above
 
 _BETA1, _BETA2, _EPSILON = 0.9, 0.999, 1e-8
@@ -36,7 +34,7 @@ class Adam(Struct):
     """Each weight's step is its gradient's recent mean over its recent size. Kingma & Ba 2015."""
 
     def __init__(self, size: int) -> None:
-        self.mean, self.square = np.zeros((2, size), np.float32)
+        self.mean, self.square = lanes.zeros(size), lanes.zeros(size)
         self.updates = 0
 
     @compiled

@@ -11,7 +11,14 @@ from llvmlite import binding
 
 # As many as let four sums stay in the processor's registers.
 LANES = 64 if binding.get_host_cpu_features().get("avx512f") else 16
+SIDE = 4
 Lanes = Any
+
+
+def zeros(size: int) -> np.ndarray:
+    """A float32 array that starts where a cache line does, so that no vector straddles two."""
+    room = np.zeros(size + 16, np.float32)
+    return room[-room.ctypes.data % 64 // 4 :][:size]
 
 
 def load(array: np.ndarray, at: int, n: int) -> Lanes:
@@ -19,6 +26,12 @@ def load(array: np.ndarray, at: int, n: int) -> Lanes:
     lanes, part = np.zeros(LANES, np.float32), array[at : at + max(min(n, LANES), 0)]
     lanes[: len(part)] = part
     return lanes
+
+
+def flip(out: np.ndarray, out_at: int, out_step: int, a: np.ndarray, at: int, step: int) -> None:
+    """Write the transpose of a `SIDE` × `SIDE` block. A step leads to a block's next row."""
+    for i in range(SIDE):
+        out[out_at + i * out_step :][:SIDE] = a[at + i :: step][:SIDE]
 
 
 def store(array: np.ndarray, at: int, n: int, lanes: Lanes) -> None:

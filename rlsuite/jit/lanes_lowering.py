@@ -107,16 +107,36 @@ def _store(builder: Any, data: Any, at: Any, n: Any, value: Any) -> None:
     _either(builder, n, lambda mask: _call(builder, "masked.store", ir.VoidType(), *given, mask))
 
 
+def _picked(builder: Any, x: Any, y: Any, picks: Any) -> Any:
+    return builder.shuffle_vector(x, y, ir.VectorType(_INDEX, len(picks))([*picks]))
+
+
+def _flip(builder: Any, out: Any, out_at: Any, out_step: Any, a: Any, at: Any, step: Any) -> None:
+    side, kind = lanes.SIDE, ir.VectorType(ir.FloatType(), lanes.SIDE)
+
+    def row(data: Any, at: Any, step: Any, i: int) -> Any:
+        start = builder.gep(data, [builder.add(at, builder.mul(step, step.type(i)))])
+        return builder.bitcast(start, kind.as_pointer())
+
+    parts = [builder.load(row(a, at, step, i), align=4) for i in range(side)]
+    while len(parts) > 1:
+        pairs = zip(parts[::2], parts[1::2], strict=True)
+        parts = [_picked(builder, x, y, range(2 * x.type.count)) for x, y in pairs]
+    for i in range(side):
+        column = _picked(builder, parts[0], parts[0], range(i, side * side, side))
+        builder.store(column, row(out, out_at, out_step, i), align=4)
+
+
 def _total(builder: Any, x: Any) -> Any:
     """Adds halves, where LLVM's own sum would wait for one lane after another."""
     while (half := x.type.count // 2) > 0:
-        picks = (ir.VectorType(_INDEX, half)([*range(i, i + half)]) for i in (0, half))
-        x = builder.fadd(*(builder.shuffle_vector(x, x, pick) for pick in picks))
+        x = builder.fadd(*(_picked(builder, x, x, range(i, i + half)) for i in (0, half)))
     return builder.extract_element(x, _INDEX(0))
 
 
 _PART = [_FLOATS, types.int64, types.int64]
 _define(lanes.load, _LANES, _PART, _load)
+_define(lanes.flip, types.none, _PART * 2, _flip)
 _define(lanes.store, types.none, [*_PART, _LANES], _store)
 _define(
     lanes.spread,

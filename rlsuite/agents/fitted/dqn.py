@@ -12,7 +12,7 @@ from rlsuite.approx.network import Network
 from rlsuite.approx.optimizers import Adam
 from rlsuite.approx.vectors import Vectors
 from rlsuite.arrays import Floats, Ints, Singles
-from rlsuite.jit import rule
+from rlsuite.jit import lanes, rule
 
 MOST_STEPS = 2**63 - 1
 
@@ -67,7 +67,7 @@ class DQN(ValueAgent):
         self.target = copy.deepcopy(self.network)
         self.adam = Adam(len(self.network.weights))
         self.buffer = ReplayBuffer(self._seen.size, self.n_actions, settings.memory)
-        self.scratch_phi, self.scratch_uphill = Vectors(n, width), np.zeros_like(self.adam.mean)
+        self.scratch_phi, self.scratch_uphill = Vectors(n, width), lanes.zeros(len(self.adam.mean))
         self.scratch_first, self.scratch_last = np.zeros((2, n), np.int64)
         self.scratch_y, self.scratch_discount = np.zeros((2, n))
 

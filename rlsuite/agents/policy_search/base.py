@@ -2,7 +2,6 @@
 
 from typing import Annotated, Any, Literal
 
-import numpy as np
 from pydantic import Field
 
 from rlsuite.agents.approximate import ApproximateAgent, ApproximateSettings, Hidden
@@ -15,7 +14,7 @@ from rlsuite.approx.network import Network
 from rlsuite.approx.optimizers import Adam
 from rlsuite.arrays import Bools, Floats
 from rlsuite.errors import RlsuiteError
-from rlsuite.jit import rule
+from rlsuite.jit import lanes, rule
 
 ROWS = 64  # steps that go through a network at once
 
@@ -46,7 +45,7 @@ class PolicyAgent(ApproximateAgent):
         self.distribution = self._make_distribution()
         self.policy = self.make_network(self.distribution.n_outputs)
         self.optimizer = self.make_optimizer(self.policy)
-        self.uphill = np.zeros_like(self.policy.weights)
+        self.uphill = lanes.zeros(len(self.policy.weights))
         self.alpha = schedule(self.settings.alpha)
 
     def _make_distribution(self) -> Any:

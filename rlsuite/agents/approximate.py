@@ -16,7 +16,6 @@ from rlsuite.agents.parts.replay import ReplayBuffer
 from rlsuite.agents.parts.schedules import Schedule, schedule
 from rlsuite.agents.settings import AgentSettings
 from rlsuite.approx.features import Given
-from rlsuite.approx.vectors import Vectors
 from rlsuite.arrays import Floats
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import compiled, rule
@@ -76,7 +75,7 @@ class ApproximateAgent(Learner):
             self.settings.features, self._usual_features, self._seen, trust_bounds, self.rng
         )
         self.points, self._asked = Observations(SPARE, self._seen.size), np.zeros(self._seen.size)
-        self.phi, self.adapts = Vectors(SPARE + 1, self.features.width), self.adapts_features
+        self.phi, self.adapts = self.features.vectors(SPARE + 1), self.adapts_features
         self.legal = np.ones((SPARE + 1, self.n_actions), np.bool_)
         self.has_diverged = self.must_pause = False
 
@@ -160,7 +159,8 @@ class ApproximateAgent(Learner):
 
     def end_episode(self) -> None:
         super().end_episode()
-        self.grow()
+        if self.must_pause:
+            self.grow()
 
     def load_state_dict(self, saved: dict[str, Any]) -> None:
         super().load_state_dict(saved)

@@ -67,7 +67,7 @@ class Learner(Agent):
 
     def grow(self) -> None:
         for _, part in self.fields():
-            if isinstance(part, Struct) and "is_full" in part._rule_names() and part.is_full():  # type: ignore[attr-defined]
+            if isinstance(part, Struct) and hasattr(part, "is_full") and part.is_full():
                 part._double()
 
     @rule

@@ -34,8 +34,12 @@ class Features(Struct):
     _unsaved = ("width", "adapts", "shifts", "table")
 
     def __init__(self, n: int, width: int | None = None) -> None:
-        self.n, self.width = n, width or n
-        self.scratch_vector = Vectors(1, self.width)
+        self.n, self.width, self._is_dense = n, width or n, width is None
+        self.scratch_vector = self.vectors(1)
+
+    def vectors(self, rows: int) -> Vectors:
+        """Room for the features of so many points."""
+        return Vectors(rows, self.width, self._is_dense)
 
     @rule
     def fill(self, x: Floats, indices: Ints, out: Floats) -> None:

@@ -27,25 +27,27 @@ def multiply(out: Matrix, c: Matrix, a: Matrix, a_step: int, b: Matrix, shape: A
     (xs, a_at, a_row), (ys, b_at, b_row), (m, k, n) = a, b, shape
     for column in range(0, n, LANES):
         left = n - column
-        for r0 in range(0, m, 4):
-            # Past the end, the last row is worked out again.
-            r1 = r0 + (r0 + 1 < m)
-            r2 = r1 + (r1 + 1 < m)
-            r3 = r2 + (r2 + 1 < m)
-            at = c_at + column
-            sum0, sum1 = load(cs, at + r0 * c_row, left), load(cs, at + r1 * c_row, left)
-            sum2, sum3 = load(cs, at + r2 * c_row, left), load(cs, at + r3 * c_row, left)
+        for r in range(0, m - 3, 4):
+            at = c_at + r * c_row + column
+            sum0, sum1 = load(cs, at, left), load(cs, at + c_row, left)
+            sum2, sum3 = load(cs, at + 2 * c_row, left), load(cs, at + 3 * c_row, left)
             for i in range(k):
-                y, at = load(ys, b_at + i * b_row + column, left), a_at + i * a_step
-                sum0 = multiply_add(spread(xs, at + r0 * a_row), y, sum0)
-                sum1 = multiply_add(spread(xs, at + r1 * a_row), y, sum1)
-                sum2 = multiply_add(spread(xs, at + r2 * a_row), y, sum2)
-                sum3 = multiply_add(spread(xs, at + r3 * a_row), y, sum3)
-            at = out_at + column
-            store(outs, at + r0 * out_row, left, sum0)
-            store(outs, at + r1 * out_row, left, sum1)
-            store(outs, at + r2 * out_row, left, sum2)
-            store(outs, at + r3 * out_row, left, sum3)
+                y, at = load(ys, b_at + i * b_row + column, left), a_at + r * a_row + i * a_step
+                sum0 = multiply_add(spread(xs, at), y, sum0)
+                sum1 = multiply_add(spread(xs, at + a_row), y, sum1)
+                sum2 = multiply_add(spread(xs, at + 2 * a_row), y, sum2)
+                sum3 = multiply_add(spread(xs, at + 3 * a_row), y, sum3)
+            at = out_at + r * out_row + column
+            store(outs, at, left, sum0)
+            store(outs, at + out_row, left, sum1)
+            store(outs, at + 2 * out_row, left, sum2)
+            store(outs, at + 3 * out_row, left, sum3)
+        for r in range(m - m % 4, m):
+            sums = load(cs, c_at + r * c_row + column, left)
+            for i in range(k):
+                y, at = load(ys, b_at + i * b_row + column, left), a_at + r * a_row + i * a_step
+                sums = multiply_add(spread(xs, at), y, sums)
+            store(outs, out_at + r * out_row + column, left, sums)
 
 
 @rule
@@ -81,24 +83,17 @@ def multiply_sparse(
 
 @rule
 def add_sparse(out: Matrix, phi: Vectors, b: Matrix, shape: Any) -> None:
-    """out += aᵀ b, where a is the first k rows of `phi`.
-
-    A sum is held for as long as the rows name the same feature, which dense ones always do.
-    """
+    """out += aᵀ b, where a is the first k rows of `phi`."""
     (outs, out_at, out_row), (ys, b_at, b_row), (m, k, n) = out, b, shape
     for column in range(0, n, LANES):
-        left = n - column
-        for i in range(phi.values.shape[1]):
-            sums = load(ys, 0, 0)
-            for r in range(k):
-                index, y = phi.indices[r, i], load(ys, b_at + r * b_row + column, left)
-                sums = multiply_add(phi.values[r, i], y, sums)
-                if r + 1 == k or phi.indices[r + 1, i] != index:
-                    if not 0 <= index < m:
-                        raise IndexError
-                    at = out_at + index * out_row + column
-                    store(outs, at, left, load(outs, at, left) + sums)
-                    sums = load(ys, 0, 0)
+        for r in range(k):
+            indices, values = phi.indices[r], phi.values[r]
+            y = load(ys, b_at + r * b_row + column, n - column)
+            for i in range(len(values)):
+                if not 0 <= indices[i] < m:
+                    raise IndexError
+                at = out_at + indices[i] * out_row + column
+                store(outs, at, n - column, multiply_add(values[i], y, load(outs, at, n - column)))
 
 
 @rule

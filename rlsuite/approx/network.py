@@ -8,6 +8,7 @@ import numpy as np
 
 from rlsuite.approx import matrices
 from rlsuite.approx.activations import activate, pass_back
+from rlsuite.approx.kernels import copy
 from rlsuite.approx.matrices import multiply
 from rlsuite.approx.optimizers import Adam
 from rlsuite.approx.vectors import Vectors
@@ -86,7 +87,10 @@ class Network(Struct):
             x = signals, self.place(layer - 1, 0), stride
             y = signals, self.place(layer, 0), stride
             bias = (w, at + m * n, 0) if self.biased else (self.scratch_zeros, 0, 0)
-            if layer == 0:
+            if layer == 0 and count > 1 and phi.is_dense(m):
+                x = phi.in_single_precision(first, count), 0, m
+                multiply(y, bias, x, 1, (w, at, n), (count, m, n))
+            elif layer == 0:
                 matrices.multiply_sparse(y, bias, phi, first, (w, at, n), (count, m, n))
             elif layer < last:
                 multiply(y, bias, x, 1, (w, at, n), (count, m, n))
@@ -110,7 +114,12 @@ class Network(Struct):
                 bias = gradient, at + m * n, 0
                 multiply(bias, bias, (self.scratch_one, 0, 0), 0, d, (1, count, n))
             if layer == 0:
-                matrices.add_sparse((gradient, at, n), phi, d, (m, count, n))
+                matrix = gradient, at, n
+                if phi.is_dense(m):
+                    inputs = phi.in_single_precision(0, count), 0, 1
+                    multiply(matrix, matrix, inputs, m, d, (m, count, n))
+                else:
+                    matrices.add_sparse(matrix, phi, d, (m, count, n))
                 return
             if layer == last:
                 matrix, back = (gradient, at, m), (w, at, m)
@@ -125,8 +134,7 @@ class Network(Struct):
 
     @compiled
     def imitate(self, other: "Network") -> None:
-        for i in range(len(self.weights)):
-            self.weights[i] = other.weights[i]
+        copy(other.weights, self.weights)
 
 
 class NetworkRegressor(Struct):
@@ -137,7 +145,7 @@ class NetworkRegressor(Struct):
     def __init__(self, sizes: Sequence[int], rng: np.random.Generator) -> None:
         self.network, self.rng = Network(sizes, rng, rows=self._BATCH), rng
         self.adam = Adam(len(self.network.weights))
-        self.scratch_batch = Vectors(self._BATCH, sizes[0])
+        self.scratch_batch = Vectors(self._BATCH, sizes[0], dense=True)
 
     def fitter(self, points: Floats) -> Callable[[Floats], None]:
         network, uphill = self.network, lanes.zeros(len(self.network.weights))

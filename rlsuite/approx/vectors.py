@@ -2,16 +2,30 @@
 
 import numpy as np
 
-from rlsuite.arrays import Floats
-from rlsuite.jit import Struct, compiled
+from rlsuite.approx.kernels import copy
+from rlsuite.arrays import Floats, Singles
+from rlsuite.jit import Struct, compiled, rule
 
 
 class Vectors(Struct):
     """A row is the `width` features that may be nonzero: their `indices`, and their `values`."""
 
-    def __init__(self, rows: int, width: int) -> None:
+    def __init__(self, rows: int, width: int, dense: bool = False) -> None:
+        """`dense` promises that every row lists all the features, in order."""
+        self.scratch_singles = np.zeros(rows * width * dense, np.float32)
         self.indices = np.tile(np.arange(width), (rows, 1))
         self.values = np.zeros((rows, width))
+
+    @rule
+    def is_dense(self, n_features: int) -> bool:
+        return len(self.scratch_singles) == len(self.values) * n_features
+
+    @rule
+    def in_single_precision(self, first: int, count: int) -> Singles:
+        """Some dense rows, end to end."""
+        width, singles = self.values.shape[1], self.scratch_singles
+        copy(self.values[first : first + count].ravel(), singles[: count * width])
+        return singles
 
     @compiled
     def dot(self, row: int, weights: Floats) -> float:

@@ -40,6 +40,10 @@ def store(array: np.ndarray, at: int, n: int, lanes: Lanes) -> None:
     array[at : at + len(part)] = part
 
 
+def prefetch(array: np.ndarray, row: int) -> None:
+    """Say that a row of any array will soon be read."""
+
+
 def spread(array: np.ndarray, at: int) -> Lanes:
     """`array[at]` in every lane."""
     return np.full(LANES, array[at])

@@ -134,6 +134,22 @@ def _total(builder: Any, x: Any) -> Any:
     return builder.extract_element(x, _INDEX(0))
 
 
+@extending.type_callable(lanes.prefetch)
+def _type_prefetch(context: Any) -> Any:
+    return lambda array, row: types.none
+
+
+@extending.lower_builtin(lanes.prefetch, types.Array, types.Integer)
+def _prefetch(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    array = context.make_array(signature.args[0])(context, builder, values[0])
+    offset = builder.mul(values[1], builder.extract_value(array.strides, 0))
+    place = cgutils.pointer_add(builder, array.data, offset, cgutils.voidptr_t)
+    kind = ir.FunctionType(ir.VoidType(), [place.type, *[_INDEX] * 3])
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(function, [place, _INDEX(0), _INDEX(2), _INDEX(1)])  # a read, of data, kept near
+    return context.get_dummy_value()
+
+
 _PART = [_FLOATS, types.int64, types.int64]
 _define(lanes.load, _LANES, _PART, _load)
 _define(lanes.flip, types.none, _PART * 2, _flip)

@@ -10,7 +10,6 @@ from rlsuite.agents.parts.schedules import schedule
 from rlsuite.agents.settings import Alpha, Epsilon, LevelCount
 from rlsuite.approx.network import Network
 from rlsuite.approx.optimizers import Adam
-from rlsuite.approx.vectors import Vectors
 from rlsuite.arrays import Floats, Ints, Singles
 from rlsuite.jit import lanes, rule
 
@@ -67,7 +66,10 @@ class DQN(ValueAgent):
         self.target = copy.deepcopy(self.network)
         self.adam = Adam(len(self.network.weights))
         self.buffer = ReplayBuffer(self._seen.size, self.n_actions, settings.memory)
-        self.scratch_phi, self.scratch_uphill = Vectors(n, width), lanes.zeros(len(self.adam.mean))
+        self.scratch_phi, self.scratch_uphill = (
+            self.features.vectors(n),
+            lanes.zeros(len(self.adam.mean)),
+        )
         self.scratch_first, self.scratch_last = np.zeros((2, n), np.int64)
         self.scratch_y, self.scratch_discount = np.zeros((2, n))
 
@@ -101,6 +103,8 @@ class DQN(ValueAgent):
         last, discount = self.scratch_last, self.scratch_discount
         for k in range(len(rows)):
             last[k], y[k], discount[k] = buffer.span(rows[k], self.n_steps, self.gamma)
+            buffer.prefetch(rows[k], last[k])
+        for k in range(len(rows)):
             self.features.encode(buffer.x_next[last[k]], phi, k)
         self.target.forward(phi, 0, len(rows))
         if self.double:

@@ -3,7 +3,6 @@ import numpy as np
 from rlsuite.agents.life_cycle import NOWHERE
 from rlsuite.agents.linear.control import LinearControl
 from rlsuite.agents.parts.choosing import spread_over_best
-from rlsuite.approx.vectors import Vectors
 from rlsuite.jit import rule
 
 
@@ -20,7 +19,7 @@ class LinearSarsa(LinearControl):
 
     def setup(self) -> None:
         super().setup()
-        self.last_phi = Vectors(1, self.features.width)
+        self.last_phi = self.features.vectors(1)
         self.last_a, self.last_reward = NOWHERE, 0.0
         self.scratch_policy = np.zeros(self.n_actions)
 

@@ -8,7 +8,7 @@ import numpy as np
 from rlsuite.approx.kernels import copy
 from rlsuite.arrays import MAX_TABLE_ENTRIES, Bools, Floats, Ints
 from rlsuite.errors import RlsuiteError
-from rlsuite.jit import Struct, compiled, rule
+from rlsuite.jit import Struct, compiled, lanes, rule
 
 NO_STEP = -1
 _FIRST_SIZE = 64
@@ -106,6 +106,15 @@ class ReplayBuffer(Struct):
             total += discount * self.reward[last]
             discount *= gamma
         return last, total, discount
+
+    @rule
+    def prefetch(self, first: int, last: int) -> None:
+        """Rows drawn at random are seldom in the cache, and are best sent for all at once."""
+        lanes.prefetch(self.x, first)
+        lanes.prefetch(self.action, first)
+        lanes.prefetch(self.x_next, last)
+        lanes.prefetch(self.legal_next, last)
+        lanes.prefetch(self.terminated, last)
 
     def take(self) -> Steps:
         return Steps(*(getattr(self, name)[: self.size()].copy() for name in Steps._fields))

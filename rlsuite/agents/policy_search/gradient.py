@@ -10,7 +10,6 @@ from pydantic import Field
 from rlsuite.agents.approximate import SPARE
 from rlsuite.agents.parts.replay import ContinuousReplayBuffer, ReplayBuffer
 from rlsuite.agents.policy_search.base import ROWS, PolicyAgent, PolicyAlpha, PolicySettings
-from rlsuite.approx.vectors import Vectors
 from rlsuite.arrays import Floats, Ints
 from rlsuite.jit import lanes, rule
 
@@ -47,7 +46,7 @@ class GradientAgent(PolicyAgent):
         self.recent = cls(self._seen.size, self.n_actions, self._most_recent())
         self.scales, self.spread = True, 1.0  # whether advantages are scaled, and by what
         self.variance, self.reviews = 0.0, 0  # of the advantages lately
-        self.scratch_phi, self.order = Vectors(ROWS, self.features.width), np.arange(0)
+        self.scratch_phi, self.order = self.features.vectors(ROWS), np.arange(0)
         self.grow()
 
     def _most_recent(self) -> int:

@@ -144,7 +144,7 @@ def test_list(cli):
         ("train --env-set step_reward=nan", "finite number"),
         ("train --env CartPole-v1", "continuous"),
         ("train --env-set step_reward=0.1", "unbounded"),
-        ("train --env Blackjack-v1 --engine compiled", "use engine gym"),
+        ("train --env CartPole-v1 --agent lookahead --engine compiled", "use engine gym"),
         ("train --agent td --policy optimum", "did you mean 'optimal'"),
         ("train --agent linear-td --env CartPole-v1 --policy optimal", "no exact model"),
         ("train --out file/run", "cannot write file/run"),

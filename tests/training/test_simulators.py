@@ -78,6 +78,9 @@ def q_agent(env, engine, name="q", **settings):
         ("gambler", {"observation": "coordinates"}, {}),
         ("blocking-maze", {"observation": "coordinates"}, {}),
         (TAXI, {}, {}),
+        ("Blackjack-v1", {}, {}),
+        ("Blackjack-v1", {"sab": False}, {"name": "random"}),
+        ("Blackjack-v1", {"sab": False, "natural": True}, {}),
     ],
 )
 def test_the_engines_agree_and_leave_the_environment_alike(world, options, settings, plain):
@@ -88,9 +91,20 @@ def test_the_engines_agree_and_leave_the_environment_alike(world, options, setti
         history = rlsuite.train(
             agent, env, steps=1303, seed=1, engine=engine, max_episode_steps=90, masks=True
         )
-        left = [getattr(core, name, 0) for name in ("s", "state", "_clock", "last_u")]
+        left = [getattr(core, name, 0) for name in ("s", "state", "_clock", "last_u", "dealer")]
         results.append([history.returns, agent.state_dict(), left, core.np_random.random()])
     assert same(*results)
+
+
+@pytest.mark.parametrize("world", ["Blackjack-v1", "blocking-maze"])
+def test_the_engines_count_the_same_regret(world, plain):
+    regrets = []
+    for engine in ENGINES:
+        env = rlsuite.make_env(world, max_episode_steps=20)
+        agent = q_agent(env, engine)
+        history = rlsuite.train(agent, env, episodes=150, seed=0, engine=engine, eval_every=75)
+        regrets.append(history.evaluations["regret"])
+    assert same(*regrets) and regrets[0][0] > 0
 
 
 @pytest.mark.parametrize("world", ["Pendulum-v1", "short-corridor"])
@@ -106,14 +120,17 @@ def test_a_single_step_is_reported_alike(world, plain):
 
 
 @pytest.mark.parametrize("engines", [ENGINES, ENGINES[::-1]])
-@pytest.mark.parametrize("world", ["MountainCarContinuous-v0", "short-corridor", "blocking-maze"])
+@pytest.mark.parametrize(
+    "world", ["MountainCarContinuous-v0", "short-corridor", "blocking-maze", "Blackjack-v1"]
+)
 def test_either_engine_resumes_the_others_episode(world, engines, plain, tmp_path):
     settings = GRID if world.endswith("v0") else {}
     env = rlsuite.make_env(world, max_episode_steps=90)
     whole = trained("q", env, steps=1100, **settings)
     agent = q_agent(env, engines[0], **settings)
     rlsuite.train(agent, env, steps=983, seed=0, engine=engines[0], out=tmp_path)
-    rlsuite.resume(tmp_path, steps=985, engine=engines[1])
+    for steps, engine in zip(range(984, 990), engines[::-1] * 3, strict=True):
+        rlsuite.resume(tmp_path, steps=steps, engine=engine)
     parts = rlsuite.resume(tmp_path, steps=1100, engine=engines[0])
     assert same([whole.returns, whole.agent.q], [parts.returns, parts.agent.q])
 

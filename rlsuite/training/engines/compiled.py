@@ -12,10 +12,11 @@ from rlsuite.envs import checking
 from rlsuite.envs.control.matching import is_control, simulator_class, why_edited, why_unlike
 from rlsuite.envs.simulated import SimulatedEnv, why_not_its_rules
 from rlsuite.mdp.model import MDP
-from rlsuite.mdp.tables import PLAIN_WRAPPERS, traits_of, wrappers_of
+from rlsuite.mdp.tables import PLAIN_WRAPPERS, is_blackjack, traits_of, wrappers_of
 from rlsuite.training.engines import loop as loops
 from rlsuite.training.engines.acting import Masked, acting
 from rlsuite.training.engines.base import Episode, Progress, Transition
+from rlsuite.training.engines.blackjack import BlackjackSimulator
 from rlsuite.training.engines.gym import GymEngine
 from rlsuite.training.engines.observing import observing
 from rlsuite.training.engines.table import table_simulator, why_no_table_simulator
@@ -56,6 +57,8 @@ class CompiledEngine(GymEngine):
             world, actor = self.core._simulator, acting(actions)
         elif cls := simulator_class(type(self.core)):
             world, actor = cls(), acting(actions)
+        elif is_blackjack(self.core):
+            world, actor = BlackjackSimulator(MDP.from_env(self.env), self.visits), acting(actions)
         else:
             mdp, self._table = MDP.from_env(self.env), traits_of(self.env).mdp
             legal = mdp.legal & mdp._masks if self.masks and mdp._masks is not None else mdp.legal

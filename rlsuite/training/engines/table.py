@@ -126,8 +126,6 @@ def why_no_table_simulator(env: gym.Env) -> str | None:
         return "it has no transition table, and no simulator made of rules"
     if reason := why_no_model(env):
         return reason
-    if is_blackjack(env.unwrapped):
-        return "it deals its own cards"
     if (mdp := traits_of(env).mdp) and type(mdp.observation) not in _OURS:
         return "its observations come from a Python function"
     return None

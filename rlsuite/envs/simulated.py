@@ -50,7 +50,7 @@ class SimulatedEnv(Struct, gym.Env):
         if isinstance(space, gym.spaces.Box) and np.size(action) == space.low.size:
             taken = np.reshape(action, space.shape).astype(space.dtype).clip(space.low, space.high)
             a: Any = taken.astype(np.float64).ravel()
-        elif space.contains(action):
+        elif (type(action) is int and 0 <= action < getattr(space, "n", 0)) or action in space:
             a = int(action)
         else:
             raise RlsuiteError(f"action {action!r:.40} is outside {space}")

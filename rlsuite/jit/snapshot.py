@@ -51,6 +51,7 @@ class Snapshot:
     def __init__(self, function: FunctionType) -> None:
         self.is_ours = is_ours(function)
         self._reads: list[tuple[str, Callable[[], Any], Any, Any]] = []
+        self._mutable: set[str] = set()
         self._called: list[Snapshot] = []
         code = self._read(function.__name__, partial(getattr, function, "__code__"))
         steps = [step for each in _nested(code) for step in dis.get_instructions(each)]
@@ -76,8 +77,11 @@ class Snapshot:
 
     def changed(self) -> str | None:
         """The name of something that is no longer as it was."""
-        found = (name for name, read, _, mark in self._reads if _mark(read()) != mark)
-        return next(found, None) or next(filter(None, map(Snapshot.changed, self._called)), None)
+        for name, read, value, mark in self._reads:
+            # Only what holds an array can change and still be the same object.
+            if (read() is not value or name in self._mutable) and _mark(read()) != mark:
+                return name
+        return next(filter(None, map(Snapshot.changed, self._called)), None)
 
     def _copy(self, space: dict[str, Any], names: set[str]) -> dict[str, Any]:
         return {n: self._read(n, partial(space.get, n)) for n in sorted(names & space.keys())}
@@ -85,6 +89,8 @@ class Snapshot:
     def _read(self, name: str, read: Callable[[], Any]) -> Any:
         value = read()
         self._reads.append((name, read, value, _mark(value)))
+        if _holds_array(value):
+            self._mutable.add(name)
         if is_rule(value):
             self._called.append(called := snapshot(value))
             self.is_ours &= called.is_ours
@@ -102,6 +108,11 @@ def _nested(code: CodeType) -> Iterator[CodeType]:
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield from _nested(constant)
+
+
+def _holds_array(value: Any) -> bool:
+    parts = value if isinstance(value, tuple) else ()
+    return isinstance(value, np.ndarray) or any(map(_holds_array, parts))
 
 
 def _mark(value: Any) -> Any:

@@ -2,7 +2,7 @@
 
 Each file in configs/tuned/ is trained on ten seeds that no tuning used. A run is scored by its
 exact policy loss where the model is known, and otherwise by its greedy mean return over 100
-episodes. The whole table takes about a quarter of an hour; name some files to run only those.
+episodes. The table takes about ten minutes, most of it for LunarLander; name files to run only those.
 """
 
 import os
@@ -25,12 +25,17 @@ CONFIGS = Path(__file__).parents[1] / "configs" / "tuned"
 # A return to reach, or a policy loss to stay within.
 TARGETS = {
     **{f"cartpole-{name}": 475 for name in ("dqn", "reinforce", "es", "fqi", "actor-critic")},
+    "cartpole-ppo": 475,
     "cartpole-q-kmeans": 195,
     "cartpole-lookahead": 195,
     "mountaincar-linear-sarsa": -110,
     "acrobot-dqn": -100,
     "pendulum-lookahead": -250,
+    "pendulum-es": -250,
+    "pendulum-ppo": -200,
+    "lunarlander-ppo": 200,
     **{f"grid4x3-{n}": 0.05 for n in ("linear-q", "fqi", "dqn", "reinforce", "actor-critic", "es")},
+    "grid4x3-ppo": 0.05,
 }
 
 
@@ -54,6 +59,7 @@ if __name__ == "__main__":
     print("|---|--:|--:|--:|--:|--:|--:|")
     for name in [Path(given).stem for given in sys.argv[1:]] or TARGETS:
         config, target = RunConfig.read(CONFIGS / f"{name}.toml"), TARGETS[name]
+        run(config.updated(name, steps=2000), 0, target)  # so that no seed's time is for compiling
         scores, met, seconds = zip(*(run(config, seed, target) for seed in SEEDS), strict=True)
         digits = 3 if abs(target) < 1 else 1
         low, middle, high = (f"{f(scores):.{digits}f}" for f in (min, statistics.median, max))

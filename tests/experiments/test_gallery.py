@@ -95,14 +95,10 @@ def test_only_dyna_q_plus_finds_the_shortcut():
     assert length["Dyna-Q+"][:, -1].max() < 15 < np.median(length["Dyna-Q"][:, -1])
 
 
-def test_a_baseline_lets_reinforce_take_large_steps():
-    plain, based = (
-        {"name": "reinforce", "label": str(flag), "settings": {"baseline": flag, "alpha": 0.3}}
-        for flag in (False, True)
-    )
-    earned = means("reinforce-baseline", "return", seeds=16, points=3, agents=[plain, based])
-    assert earned["True"][1:].mean() > -18  # from about −80; no policy does better than −11.66
-    assert earned["True"][1:].mean() > earned["False"][1:].mean() + 1
+def test_a_baseline_lets_reinforce_learn_sooner():
+    plain, based = means("reinforce-baseline", "return", seeds=16, points=5).values()
+    assert based[1] > max(-14, plain[1] + 3)  # from about −80; no policy does better than −11.66
+    assert plain[-1] > -16
 
 
 @pytest.mark.usefixtures("as_plain_python")

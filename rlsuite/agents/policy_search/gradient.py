@@ -33,7 +33,7 @@ class GradientAgent(PolicyAgent):
     `uphill` and `critic_uphill` sum the gradients of the `reviewed` steps, until an update.
     """
 
-    _unsaved = (*PolicyAgent._unsaved, "entropy", "update_every", "scales", "spread")
+    _unsaved = (*PolicyAgent._unsaved, "entropy", "update_every", "is_plain", "scale")
     _unsaved += ("estimates", "advantages", "log_chances", "order")
 
     def setup(self) -> None:
@@ -44,7 +44,8 @@ class GradientAgent(PolicyAgent):
         self.critic_uphill, self.reviewed = lanes.zeros(len(self.critic.weights)), 0
         cls = ContinuousReplayBuffer if self._continuous else ReplayBuffer
         self.recent = cls(self._seen.size, self.n_actions, self._most_recent())
-        self.scales, self.spread = True, 1.0  # whether advantages are scaled, and by what
+        self.is_plain = False  # whether values and advantages are left in the rewards' own unit
+        self.scale = 1.0  # what advantages are multiplied by
         self.variance, self.reviews = 0.0, 0  # of the advantages lately
         self.scratch_phi, self.order = self.features.vectors(ROWS), np.arange(0)
         self.grow()
@@ -65,7 +66,7 @@ class GradientAgent(PolicyAgent):
     @rule
     def unit(self) -> float:
         """The critic counts in these, so that one step size suits rewards of any size."""
-        if not self.scales:
+        if self.is_plain:
             return 1.0
         return (self.largest_reward or 1.0) * (10.0 if self.critic.biased else 1.0)
 
@@ -98,9 +99,9 @@ class GradientAgent(PolicyAgent):
         return steps
 
     @rule
-    def policy_weight(self, t: int, log_chance: float) -> float:
-        """What ∇ ln π(aₜ|sₜ) is multiplied by."""
-        return self.advantages[t] / self.spread
+    def policy_weight(self, t: int, log_chance: float, error: float) -> float:
+        """What ∇ ln π(aₜ|sₜ) is multiplied by. `error` is how far V(sₜ) now is from its target."""
+        return self.scale * error
 
     @rule
     def add_gradients(self, steps: Ints) -> None:
@@ -113,11 +114,13 @@ class GradientAgent(PolicyAgent):
             critic.forward(phi, 0, len(some))
             for k in range(len(some)):
                 t, pi = some[k], self.distribution
+                value = self.unit() * float(critic.outputs(k)[0])
+                error = self.advantages[t] + (self.estimates[t] - value)
+                self.check_size(error)
+                critic.slopes(k)[0] = error / self.unit()
                 log_chance = pi.log_chance(policy.outputs(k), recent.action[t], recent.legal[t])
-                weight = self.policy_weight(t, log_chance)
+                weight = self.policy_weight(t, log_chance, error)
                 pi.slope(recent.action[t], weight, self.entropy, policy.slopes(k))
-                target = self.estimates[t] + self.advantages[t]
-                critic.slopes(k)[0] = target / self.unit() - critic.outputs(k)[0]
             policy.backward(phi, len(some), self.uphill)
             critic.backward(phi, len(some), self.critic_uphill)
 
@@ -126,11 +129,10 @@ class GradientAgent(PolicyAgent):
         """Add the recent steps' gradients, with advantages over their usual size, and drop them."""
         mean_square = 0.0
         for t in range(len(steps)):
-            self.check_size(self.advantages[t])
             mean_square += self.advantages[t] * self.advantages[t] / len(steps)
         self.reviews += 1
         self.variance += (mean_square - self.variance) / min(self.reviews, 1000)
-        self.spread = math.sqrt(self.variance or 1.0) if self.scales else 1.0
+        self.scale = 1 / math.sqrt(self.variance or 1.0)
         self.add_gradients(steps)
         self.reviewed += len(steps)
         self.recent.clear()

@@ -68,9 +68,9 @@ class PPO(CriticAgent):
                     self.ascend()
 
     @rule
-    def policy_weight(self, t: int, log_chance: float) -> float:
+    def policy_weight(self, t: int, log_chance: float, error: float) -> float:
         """∇ρ = ρ ∇ ln π, and where the clipped term is the smaller, there is no gradient."""
-        advantage = (self.advantages[t] - self.centre) / self.spread
+        advantage = self.scale * (self.advantages[t] - self.centre)
         rho = math.exp(min(log_chance - self.log_chances[t], 10.0))
         is_clipped = rho > 1 + self.clip if advantage > 0 else rho < 1 - self.clip
         return 0.0 if is_clipped else rho * advantage
@@ -83,11 +83,10 @@ class PPO(CriticAgent):
     def standardise(self, steps: Ints) -> None:
         n, self.centre, variance = len(steps), 0.0, 0.0
         for t in range(n):
-            self.check_size(self.advantages[t])
             self.centre += self.advantages[t] / n
         for t in range(n):
             variance += (self.advantages[t] - self.centre) ** 2.0 / n
-        self.spread = math.sqrt(variance) + 1e-8 * self.unit()
+        self.scale = 1 / (math.sqrt(variance) + 1e-8 * self.unit())
 
     @rule
     def note_old_policy(self, steps: Ints) -> None:

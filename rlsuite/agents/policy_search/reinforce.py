@@ -5,6 +5,7 @@ from pydantic import model_validator
 from rlsuite.agents.policy_search.gradient import GradientAgent, GradientSettings
 from rlsuite.approx.network import Network
 from rlsuite.approx.optimizers import Adam, PlainStep
+from rlsuite.arrays import Ints
 from rlsuite.jit import rule
 
 
@@ -21,19 +22,24 @@ class Reinforce(GradientAgent):
         baseline: bool = True
         """subtract the learned value V(s) from each return; otherwise V stays 0"""
         step: Literal["adam", "plain"] = "adam"
-        """plain is the book's: the gradient as it is, after each episode, with no entropy bonus"""
+        """plain is the book's: an update for each t, of α γᵗ times the gradient as it is"""
 
         @model_validator(mode="before")
         @classmethod
         def _as_in_the_book(cls, given: dict[str, Any]) -> dict[str, Any]:
-            is_plain = given.get("step") == "plain"
-            return {"entropy": 0.0, "update_every": 1} | given if is_plain else given
+            if given.get("step") != "plain":
+                return given
+            if given.get("update_every", 1) != 1:
+                raise ValueError(
+                    "update_every has no effect with step=plain; leave one of them out"
+                )
+            return {"entropy": 0.0, "update_every": 1} | given
 
     per_stream = ("recent",)
 
     def setup(self) -> None:
         super().setup()
-        self.scales = self.settings.step == "adam"
+        self.is_plain = self.settings.step == "plain"
         if not self.settings.baseline:
             self.critic_alpha = 0.0
 
@@ -46,6 +52,19 @@ class Reinforce(GradientAgent):
         for t in range(len(steps) - 1, -1, -1):
             g = self.recent.reward[t] + self.gamma * g
             self.advantages[t] = g - self.estimates[t]
-        self.review(steps)
-        if self.reviewed >= self.update_every:
+        if self.is_plain:
+            self.update_in_turn(steps)
+        else:
+            self.review(steps)
+            if self.reviewed >= self.update_every:
+                self.ascend()
+
+    @rule
+    def update_in_turn(self, steps: Ints) -> None:
+        """δ = Gₜ − V(sₜ),   w ← w + α' δ ∇V(sₜ),   θ ← θ + α γᵗ δ ∇ ln π(aₜ|sₜ)"""
+        self.scale = 1.0
+        for t in range(len(steps)):
+            self.add_gradients(steps[t : t + 1])
             self.ascend()
+            self.scale *= self.gamma
+        self.recent.clear()

@@ -187,4 +187,6 @@ def test_an_unsupported_space_is_named():
 @pytest.mark.parametrize("path", CONFIGS, ids=lambda path: path.stem)
 def test_every_config_runs(path, cli):
     assert RunConfig.read(path).steps
+    if "LunarLander" in RunConfig.read(path).env:
+        pytest.importorskip("Box2D")
     assert cli("train --json --steps 300 --config", path).json["steps"] == 300

@@ -1,5 +1,6 @@
 """A user's own continuous simulator, written once as rules, as a Gymnasium environment."""
 
+import contextlib
 from functools import cached_property
 from typing import Any
 
@@ -60,9 +61,6 @@ class SimulatedEnv(Struct, gym.Env):
 
     def _observation(self, seen: State) -> np.ndarray:
         space: Any = self.observation_space
-        if len(seen) != space.low.size:
-            cause = f"an observation has {len(seen)} numbers, but its space has {space.low.size}"
-            raise _broken(self, f"{cause}; change observe or observation_space")
         return np.array(seen, space.dtype).reshape(space.shape)
 
     @cached_property
@@ -130,6 +128,36 @@ def check(env: SimulatedEnv) -> None:
     if not (_is_real(actions) or (isinstance(actions, gym.spaces.Discrete) and not actions.start)):
         fix = "make it a Discrete that starts at 0, or a Box of float32 or float64"
         raise _broken(env, f"action_space is {actions}; {fix}")
+    # Any other failure is reported, with its line, when the rules are compiled and run.
+    mistake = None
+    with contextlib.suppress(Exception), np.errstate(all="ignore"):
+        mistake = _mistake_in_a_step(env)
+    if mistake:
+        raise _broken(env, mistake)
+
+
+def _mistake_in_a_step(env: Any) -> str | None:
+    """Tries the rules as Python, since the compiler's words for these would be hard to follow."""
+    rng, space = np.random.default_rng(0), env.action_space
+    if not _is_numbers(s := env.start(rng)):
+        return f"start returned {s!r:.60}; a state is a tuple of numbers, such as (0.5,)"
+    if not _is_numbers(seen := env.observe(floats(s))):
+        return f"observe returned {seen!r:.60}; it must return a tuple of numbers"
+    if len(seen) != (size := env.observation_space.low.size):
+        cause = f"an observation has {len(seen)} numbers, but its space has {size}"
+        return f"{cause}; change observe or observation_space"
+    a = np.clip(0.0, space.low, space.high).astype(float).ravel() if _is_real(space) else 0
+    match result := env.transition(floats(s), a, rng):
+        case tuple((s_next, *rest)) if _is_numbers(s_next) and _is_numbers(tuple(rest)):
+            if len(s_next) == len(s) and len(rest) == 2:
+                return None
+    form = f"(a tuple of {len(s)} numbers, as start gives, reward, terminated)"
+    return f"transition returned {' '.join(repr(result).split()):.80}; it must return {form}"
+
+
+def _is_numbers(given: Any) -> bool:
+    kinds = int | float | np.number | np.bool_
+    return isinstance(given, tuple) and all(isinstance(each, kinds) for each in given)
 
 
 def _is_real(space: Any) -> bool:

@@ -75,7 +75,7 @@ def q_agent(env, engine, name="q", **settings):
         ("short-corridor", {}, {}),
         ("short-corridor", {"observation": "coordinates"}, {}),
         ("grid4x3", {"observation": "one-hot"}, {"discretize": "grid:2"}),
-        ("gambler", {"observation": "coordinates"}, {}),
+        ("gambler", {"observation": "coordinates"}, {"epsilon": 0.9}),
         ("blocking-maze", {"observation": "coordinates"}, {}),
         (TAXI, {}, {}),
         ("Blackjack-v1", {}, {}),
@@ -211,9 +211,13 @@ def test_a_run_that_met_a_nan_goes_on_once_it_is_mended(plain, tmp_path):
         ({"observation_space": gym.spaces.Discrete(3)}, "make it a Box"),
         ({"observation_space": gym.spaces.Box(0, 1, (2,))}, "has 1 numbers, but its space has 2"),
         ({"action_space": gym.spaces.Discrete(3, start=1)}, "a Discrete that starts at 0"),
+        ({"start": lambda rng: 0.5}, "start returned 0.5; a state is a tuple"),
+        ({"observe": list}, "observe returned .* must return a tuple"),
+        ({"transition": lambda s, a, rng: (s, 1.0)}, "must return .* reward, terminated"),
+        ({"transition": lambda s, a, rng: (s[:1], 1.0, False)}, "a tuple of 2 numbers"),
     ],
 )
-def test_a_simulator_with_the_wrong_spaces_says_so(edit, message, plain):
+def test_a_simulator_with_the_wrong_spaces_or_results_says_so(edit, message, plain):
     env = Drift()
     vars(env).update(edit)
     with pytest.raises(RlsuiteError, match=message):

@@ -160,7 +160,7 @@ def continues_from_a_checkpoint(trial: _Trial) -> None:
 
 
 def engines_agree(trial: _Trial) -> None:
-    if reason := why_not_compiled(trial.agent, trial.env, masks=False):
+    if reason := why_not_compiled(trial.agent, trial.env):
         raise _Skip(f"it runs on the gym engine only: {reason}")
     twin = trial.twin()
     first, second = trial.train("compiled"), twin.train("gym")

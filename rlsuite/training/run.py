@@ -88,7 +88,7 @@ class Run:
         config = self.config
         masks = passes_masks(self.env, config.masks)
         reason = "it is a vector environment" if self.vector else None
-        reason = reason or why_not_compiled(self.agent, self.env, masks)
+        reason = reason or why_not_compiled(self.agent, self.env)
         if reason and config.engine == "compiled":
             raise RlsuiteError(f"the compiled engine cannot run this: {reason}; use engine gym")
         cls = GymEngine if reason or config.engine == "gym" else CompiledEngine

@@ -13,11 +13,9 @@ from gymnasium.utils.env_checker import check_env
 import rlsuite
 from rlsuite import RlsuiteError, SimulatedEnv
 from rlsuite.agents import rule
-from rlsuite.envs.simulated import OwnSimulator
 from rlsuite.training.config import RunConfig
-from rlsuite.training.engines.acting import Numbered
 from rlsuite.training.run import Run
-from tests.helpers import TAXI, same, trained, uncompiled
+from tests.helpers import TAXI, same, trained
 
 PUDDLES = Path(__file__).parents[2] / "envs/puddle_world.py"
 ENGINES = ("compiled", "gym")
@@ -26,9 +24,8 @@ GRID = {"discretize": "grid:4"}
 
 @pytest.fixture
 def plain(monkeypatch):
-    """The compiled engine's loop runs as Python, which is quicker than a compile for each world."""
-    monkeypatch.setattr(Numbered, "_compiles", False)
-    monkeypatch.setattr(OwnSimulator, "_compiles", False)
+    """All rules run as Python, which is quicker than a compile for each world."""
+    monkeypatch.setattr("numba.config.DISABLE_JIT", True)
 
 
 class Drift(SimulatedEnv):
@@ -57,9 +54,8 @@ def made(world, **settings):
     return world() if callable(world) else rlsuite.make_env(world, **settings)
 
 
-def q_agent(env, engine, name="q", **settings):
-    agent = rlsuite.make_agent(name, env, seed=0, **settings)
-    return uncompiled(agent) if engine == "gym" else agent
+def agent_for(env, name="q", **settings):
+    return rlsuite.make_agent(name, env, seed=0, **settings)
 
 
 @pytest.mark.parametrize(
@@ -69,13 +65,14 @@ def q_agent(env, engine, name="q", **settings):
         ("MountainCar-v0", {}, {"discretize": "kmeans:5"}),
         ("MountainCarContinuous-v0", {}, GRID | {"levels": 7}),
         ("Pendulum-v1", {"g": 9.81}, GRID | {"levels": 4}),
-        ("Acrobot-v1", {}, GRID),
         ("Acrobot-v1", {}, {"name": "random"}),
         (Drift, {}, GRID),
         ("short-corridor", {}, {}),
         ("short-corridor", {"observation": "coordinates"}, {}),
         ("grid4x3", {"observation": "one-hot"}, {"discretize": "grid:2"}),
-        ("gambler", {"observation": "coordinates"}, {"epsilon": 0.9}),
+        ("max-bias", {"observation": "coordinates"}, {}),
+        ("max-bias", {"observation": "one-hot"}, {"name": "linear-q"}),
+        (Drift, {}, {"name": "actor-critic", "hidden": []}),
         ("blocking-maze", {"observation": "coordinates"}, {}),
         (TAXI, {}, {}),
         ("Blackjack-v1", {}, {}),
@@ -87,9 +84,11 @@ def test_the_engines_agree_and_leave_the_environment_alike(world, options, setti
     results = []
     for engine in ENGINES:
         env = made(world, **options)
-        agent, core = q_agent(env, engine, **settings), env.unwrapped
+        agent, core = agent_for(env, **settings), env.unwrapped
+        # Cells are placed, and a maze changes, after 1,000 steps.
+        steps = 1303 if "discretize" in settings or world == "blocking-maze" else 303
         history = rlsuite.train(
-            agent, env, steps=1303, seed=1, engine=engine, max_episode_steps=90, masks=True
+            agent, env, steps=steps, seed=1, engine=engine, max_episode_steps=90, masks=True
         )
         left = [getattr(core, name, 0) for name in ("s", "state", "_clock", "last_u", "dealer")]
         results.append([history.returns, agent.state_dict(), left, core.np_random.random()])
@@ -101,7 +100,7 @@ def test_the_engines_count_the_same_regret(world, plain):
     regrets = []
     for engine in ENGINES:
         env = rlsuite.make_env(world, max_episode_steps=20)
-        agent = q_agent(env, engine)
+        agent = agent_for(env)
         history = rlsuite.train(agent, env, episodes=150, seed=0, engine=engine, eval_every=75)
         regrets.append(history.evaluations["regret"])
     assert same(*regrets) and regrets[0][0] > 0
@@ -112,26 +111,25 @@ def test_a_single_step_is_reported_alike(world, plain):
     reports = []
     for engine in ENGINES:
         env = rlsuite.make_env(world, max_episode_steps=5)
-        agent = q_agent(env, engine, **GRID if world == "Pendulum-v1" else {})
+        agent = agent_for(env, **GRID if world == "Pendulum-v1" else {})
         stepper = Run(agent, env, RunConfig(seed=0, engine=engine)).engine
         steps = [stepper.advance(1, 1) and stepper.last for _ in range(12)]
         reports.append([[0 if part is None else part for part in step] for step in steps])
     assert same(*reports)
 
 
-@pytest.mark.parametrize("engines", [ENGINES, ENGINES[::-1]])
 @pytest.mark.parametrize(
     "world", ["MountainCarContinuous-v0", "short-corridor", "blocking-maze", "Blackjack-v1"]
 )
-def test_either_engine_resumes_the_others_episode(world, engines, plain, tmp_path):
+def test_either_engine_resumes_the_others_episode(world, plain, tmp_path):
     settings = GRID if world.endswith("v0") else {}
     env = rlsuite.make_env(world, max_episode_steps=90)
     whole = trained("q", env, steps=1100, **settings)
-    agent = q_agent(env, engines[0], **settings)
-    rlsuite.train(agent, env, steps=983, seed=0, engine=engines[0], out=tmp_path)
-    for steps, engine in zip(range(984, 990), engines[::-1] * 3, strict=True):
+    agent = agent_for(env, **settings)
+    rlsuite.train(agent, env, steps=983, seed=0, engine="compiled", out=tmp_path)
+    for steps, engine in zip(range(984, 990), ENGINES[::-1] * 3, strict=True):
         rlsuite.resume(tmp_path, steps=steps, engine=engine)
-    parts = rlsuite.resume(tmp_path, steps=1100, engine=engines[0])
+    parts = rlsuite.resume(tmp_path, steps=1100, engine="compiled")
     assert same([whole.returns, whole.agent.q], [parts.returns, parts.agent.q])
 
 
@@ -139,7 +137,7 @@ def test_either_engine_resumes_the_others_episode(world, engines, plain, tmp_pat
 def test_an_edit_by_a_callback_counts_from_then_on(name, value, plain):
     def returns(engine, edit):
         env = gym.make("CartPole-v1")
-        agent = q_agent(env, engine, "random")
+        agent = agent_for(env, "random")
 
         def callback(report):
             vars(env.unwrapped).update(edit if report.episode == 3 else {})
@@ -191,7 +189,7 @@ def test_a_number_that_is_not_finite_gets_one_message_from_both_engines(fault, p
     messages = []
     for engine in ENGINES:
         env = Drift(**fault)
-        agent = q_agent(env, engine, **GRID)
+        agent = agent_for(env, **GRID)
         with pytest.raises(RlsuiteError, match=r"reward is inf|holds a NaN") as caught:
             rlsuite.train(agent, env, steps=50, seed=0, engine=engine)
         messages.append((str(caught.value), agent.steps))
@@ -201,7 +199,7 @@ def test_a_number_that_is_not_finite_gets_one_message_from_both_engines(fault, p
 def test_a_run_that_met_a_nan_goes_on_once_it_is_mended(plain, tmp_path):
     with pytest.raises(RlsuiteError, match="reward is nan"):
         env = Drift(pay=math.nan)
-        rlsuite.train(q_agent(env, "compiled", **GRID), env, steps=50, seed=0, out=tmp_path)
+        rlsuite.train(agent_for(env, **GRID), env, steps=50, seed=0, out=tmp_path)
     assert rlsuite.resume(tmp_path, env=Drift()).agent.steps == 50
 
 

@@ -22,7 +22,7 @@ from rlsuite.training.engines.observing import observing
 from rlsuite.training.engines.table import table_simulator, why_no_table_simulator
 
 
-def why_not_compiled(agent: Any, env: gym.Env, masks: bool = False) -> str | None:
+def why_not_compiled(agent: Any, env: gym.Env) -> str | None:
     """None if the compiled engine would give just what the gym engine gives."""
     if not isinstance(agent, Learner):
         return f"{type(agent).__name__} is not an agent made of rules"

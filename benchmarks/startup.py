@@ -11,6 +11,16 @@ from timing import REPEATS, header, row, spread
 
 COMMAND = [sys.executable, "-m", "rlsuite"]
 TRAIN = ["train", "--agent", "q", "--env", "grid4x3"]
+# Each family's agent with the most to compile, and the largest on the gym engine too.
+FIRST_RUNS = [
+    "--agent q --env grid4x3",
+    "--agent psrl --env grid4x3",
+    "--agent linear-sarsa --env MountainCar-v0",
+    "--agent fqi --env CartPole-v1",
+    "--agent dqn --env Acrobot-v1",
+    "--agent ppo --env Pendulum-v1",
+    "--agent ppo --env Pendulum-v1 --engine gym",
+]
 
 
 def seconds(arguments, folder, cache):
@@ -34,9 +44,11 @@ if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits it ignored
     header("Command", "Seconds")
     with tempfile.TemporaryDirectory() as folder:
-        row(
-            "`rlsuite train`, the first time", spread([seconds(TRAIN, folder, i) for i in range(3)])
-        )
+        for n, options in enumerate(FIRST_RUNS):
+            arguments = ["train", *options.split(), "--steps", "3000"]
+            times = [seconds(arguments, folder, f"{n}-{i}") for i in range(3)]
+            row(f"`rlsuite train {options}`, the first time", spread(times))
+        seconds(TRAIN, folder, 0)
         for label, arguments in ("`rlsuite train`", TRAIN), ("`rlsuite --help`", ["--help"]):
             row(label, spread([seconds(arguments, folder, 0) for _ in range(REPEATS)]))
         row("Ctrl-C, until the run is saved", spread([seconds_to_stop(folder) for _ in range(3)]))

@@ -14,11 +14,11 @@ from rlsuite.cli import main
 
 os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
 os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
-# This halves the time spent compiling. Numba's cache does not record the level.
+# This compiles a little sooner. Numba's cache does not record the level.
 _LEVEL = os.environ.setdefault("NUMBA_OPT", "1")
 os.environ.setdefault("NUMBA_CACHE_DIR", str(Path(__file__).parents[1] / ".numba_cache" / _LEVEL))
 
-gc.set_threshold(100_000, 50, 100)  # Numba makes so many objects that collecting slows it by 15%
+gc.set_threshold(100_000, 50, 100)  # Numba keeps so many objects that each collection is slow
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits it ignored
 
 hypothesis.settings.register_profile(

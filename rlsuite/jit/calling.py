@@ -1,13 +1,18 @@
 """Decides which rules are copied into their callers, and which references are counted."""
 
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import permutations
 from typing import Any
 
 from numba import types
-from numba.core import analysis, ir, lowering
+from numba.core import analysis, datamodel, ir, lowering
 
 _TUPLE, _BASIC_INDEX = types.BaseTuple, types.Integer | types.SliceType
+
+
+@cache
+def _is_counted(kind: Any) -> bool:
+    return datamodel.default_manager[kind].contains_nrt_meminfo()
 
 
 class CallingLower(lowering.Lower):
@@ -48,7 +53,7 @@ class CallingLower(lowering.Lower):
         return borrowed
 
     def _has_references(self, name: str) -> bool:
-        return self.context.data_model_manager[self.typeof(name)].contains_nrt_meminfo()
+        return _is_counted(self.typeof(name))
 
     def _lenders(self, value: Any) -> list[Any] | None:
         """The variables whose arrays a value only passes on, or None if it may have its own."""

@@ -66,6 +66,10 @@ class _Codegen(codegen.JITCPUCodegen):
     def create_library(self, name: str) -> Any:
         return _Library(self, name)
 
+    def _function_pass_manager(self, *module: Any) -> Any:
+        """A tidying is enough, since the whole module is then optimised in full."""
+        return super()._function_pass_manager(*module, opt=1)
+
     def unserialize_library(self, saved: Any) -> Any:
         with _making_code_with(codegen.JITCPUCodegen):
             return self.unserialize_library(saved)

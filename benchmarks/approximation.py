@@ -2,7 +2,7 @@
 
 Each file in configs/tuned/ is trained on ten seeds that no tuning used. A run is scored by its
 exact policy loss where the model is known, and otherwise by its greedy mean return over 100
-episodes. The table takes about ten minutes, most of it for LunarLander; name files to run only those.
+episodes. The table takes about ten minutes, mostly for LunarLander; name files to run only those.
 """
 
 import os

@@ -51,10 +51,19 @@ class Features(Struct):
         self.fill(x, phi.indices[row], phi.values[row])
 
     @compiled
+    def encode_rows(self, points: Floats, rows: Ints, phi: Vectors) -> None:
+        for k in range(len(rows)):
+            self.encode(points[rows[k]], phi, k)
+
+    @compiled
     def _fill_rows(self, points: Floats, out: Floats) -> None:
+        phi = self.scratch_vector
         for row in range(len(points)):
-            self.encode(points[row], self.scratch_vector, 0)
-            self.scratch_vector.add_to(out[row], 1.0, 0)
+            if phi.is_dense(self.n):
+                self.fill(points[row], phi.indices[0], out[row])
+            else:
+                self.encode(points[row], phi, 0)
+                phi.add_to(out[row], 1.0, 0)
 
     def transform(self, points: Floats) -> Floats:
         """(points, n), with the zeros written out."""
@@ -112,9 +121,15 @@ class Given(Features):
         super().__init__(check_count(np.size(function(example)), "the features function"))
 
     def fill(self, x: Floats, indices: Ints, out: Floats) -> None:
-        given = self._function(x)
+        out[:] = self.transform(x[None])
+
+    def encode_rows(self, points: Floats, rows: Ints, phi: Vectors) -> None:
+        phi.values[: len(rows)] = self.transform(points[rows])
+
+    def transform(self, points: Floats) -> Floats:
+        given = [self._function(x) for x in points]
         try:
-            phi = np.array(given, np.float64).reshape(self.n)
+            phi = np.array(given, np.float64).reshape(len(points), self.n)
         except (TypeError, ValueError):
             phi = np.array(np.nan)
         if not (self.n and np.isfinite(phi).all()):
@@ -122,7 +137,7 @@ class Given(Features):
                 f"the features function must always return {self.n or 'some'} finite numbers; "
                 "it returned a NaN, an infinity or something else"
             )
-        out[:] = phi
+        return phi
 
 
 class Scaled(Features):

@@ -100,12 +100,9 @@ class DQN(ValueAgent):
     def targets(self, rows: Ints) -> Floats:
         """y, for each of these rows of the buffer."""
         buffer, phi, y = self.buffer, self.scratch_phi, self.scratch_y
-        last, discount = self.scratch_last, self.scratch_discount
-        for k in range(len(rows)):
-            last[k], y[k], discount[k] = buffer.span(rows[k], self.n_steps, self.gamma)
-            buffer.prefetch(rows[k], last[k])
-        for k in range(len(rows)):
-            self.features.encode(buffer.x_next[last[k]], phi, k)
+        last, discount = self.scratch_last[: len(rows)], self.scratch_discount
+        buffer.spans(rows, self.n_steps, self.gamma, last, y, discount)
+        self.features.encode_rows(buffer.x_next, last, phi)
         self.target.forward(phi, 0, len(rows))
         if self.double:
             self.network.forward(phi, 0, len(rows))
@@ -120,8 +117,7 @@ class DQN(ValueAgent):
     def add_gradient(self, rows: Ints, y: Floats) -> None:
         """The mean of [y − Q(s,a)] ∇Q(s,a)."""
         buffer, phi, network = self.buffer, self.scratch_phi, self.network
-        for k in range(len(rows)):
-            self.features.encode(buffer.x[rows[k]], phi, k)
+        self.features.encode_rows(buffer.x, rows, phi)
         network.forward(phi, 0, len(rows))
         for k in range(len(rows)):
             taken, slopes = buffer.action[rows[k]], network.slopes(k)

@@ -107,14 +107,19 @@ class ReplayBuffer(Struct):
             discount *= gamma
         return last, total, discount
 
-    @rule
-    def prefetch(self, first: int, last: int) -> None:
-        """Rows drawn at random are seldom in the cache, and are best sent for all at once."""
-        lanes.prefetch(self.x, first)
-        lanes.prefetch(self.action, first)
-        lanes.prefetch(self.x_next, last)
-        lanes.prefetch(self.legal_next, last)
-        lanes.prefetch(self.terminated, last)
+    @compiled
+    def spans(
+        self, first: Ints, n: int, gamma: float, last: Ints, total: Floats, discount: Floats
+    ) -> None:
+        """`span` for each of the `first` rows, into the three arrays."""
+        for k in range(len(first)):
+            last[k], total[k], discount[k] = self.span(first[k], n, gamma)
+            # Rows drawn at random are seldom in the cache, and are best sent for all at once.
+            lanes.prefetch(self.x, first[k])
+            lanes.prefetch(self.action, first[k])
+            lanes.prefetch(self.x_next, last[k])
+            lanes.prefetch(self.legal_next, last[k])
+            lanes.prefetch(self.terminated, last[k])
 
     def take(self) -> Steps:
         return Steps(*(getattr(self, name)[: self.size()].copy() for name in Steps._fields))

@@ -81,8 +81,7 @@ class GradientAgent(PolicyAgent):
 
     @rule
     def encode(self, steps: Ints) -> None:
-        for k in range(len(steps)):
-            self.features.encode(self.recent.x[steps[k]], self.scratch_phi, k)
+        self.features.encode_rows(self.recent.x, steps, self.scratch_phi)
 
     @rule
     def evaluate(self) -> Ints:

@@ -28,14 +28,21 @@ FOLDER = Path(__file__).parent / "agents"
 TESTS = (
     "test_bases.py",
     *sorted(FOLDER.rglob("test_*updates.py")),
+    "../approx/test_kernels.py",
+    "../approx/test_learners.py::test_back_propagation_matches_finite_differences",
+    "../approx/test_learners.py::test_the_network_regressor_takes_steps_that_shrink_and_predicts_for_any_number",
     "test_exploration.py::test_probabilities_by_hand_and_as_acted",
     "test_exploration.py::test_schedules_count_steps_and_episodes_from_one",
     "approximate/test_accounts.py::test_a_differential_agent_shows_the_gain_in_its_target_and_says_when_it_waits",
 )
 PARTS = (
-    *("choosing", "distributions", "exploration", "learned_model"),
-    *("priority_queue", "replay", "rollouts", "trajectory"),
+    *("choosing", "distributions", "exploration", "learned_model", "observations"),
+    *("perturbations", "point_policies", "priority_queue", "replay", "rollouts", "traces"),
+    "trajectory",
 )
+NUMERICS = "activations", "matrices", "network", "optimizers", "vectors"
+# As plain Python the first would take many minutes, and the others repeat their plain twins.
+LEFT_OUT = "fits_a_curve and network or test_kernels and compiled"
 SWAPS = {ast.Add: ast.Sub, ast.Sub: ast.Add, ast.Mult: ast.Add, ast.Div: ast.Mult}
 FOR_THE_VIEWER = ("_explain", "_explain_backup", "_account")
 SAME_IN_EFFECT = (
@@ -48,7 +55,8 @@ def targets():
     """The kind, the object and the syntax tree of each class and function to break."""
     agents = [*map(agent_class, AGENTS)]
     homes = [base.__module__ for cls in agents for base in cls.__mro__ if issubclass(base, Agent)]
-    for name in dict.fromkeys([*homes, *(f"rlsuite.agents.parts.{part}" for part in PARTS)]):
+    homes += [f"rlsuite.agents.parts.{part}" for part in PARTS]
+    for name in dict.fromkeys([*homes, *(f"rlsuite.approx.{part}" for part in NUMERICS)]):
         module = importlib.import_module(name)
         for tree in ast.parse(inspect.getsource(module)).body:
             if isinstance(tree, ast.ClassDef | ast.FunctionDef):
@@ -165,6 +173,7 @@ def main(names):
     if unknown := set(names) - {tree.name for *_, tree in chosen}:
         return f"there is no class or function named {', '.join(sorted(unknown))}"
     options = ["-qq", "--capture=no", "--assert=plain", "--tb=native", "-pno:cacheprovider"]
+    options += ["-k", f"not ({LEFT_OUT})"]
     return pytest.main([*options, *(str(FOLDER / test) for test in TESTS)], [Mutator(chosen)])
 
 

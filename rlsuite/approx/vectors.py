@@ -24,6 +24,8 @@ class Vectors(Struct):
     def in_single_precision(self, first: int, count: int) -> Singles:
         """Some dense rows, end to end."""
         width, singles = self.values.shape[1], self.scratch_singles
+        if count > len(self.values):  # both slices would be cut short alike
+            raise IndexError
         copy(self.values[first : first + count].ravel(), singles[: count * width])
         return singles
 

@@ -7,11 +7,17 @@ from rlsuite.agents.registry import AGENTS, agent_class
 from rlsuite.training.contract import check_agent
 from tests.helpers import TABULAR, random_mdp, same, trained, uncompiled
 
+FUSED = [name for name in AGENTS if name not in ("fqi", "lookahead", "reflex")]
+# The gym engine's ways in would be compiled again for each agent. These run as plain Python there.
+PLAIN = "linear-due", "linear-td", "linear-sarsa", "reinforce", "actor-critic", "es"
+
 
 @pytest.mark.parametrize("name", AGENTS)
-def test_every_agent_keeps_the_contract(name):
+def test_every_agent_keeps_the_contract(name, request):
+    if name in PLAIN:
+        request.getfixturevalue("plain_python")
     findings = check_agent(name, "grid4x3", {})
-    excused = ["engines agree"] if name in ("fqi", "lookahead", "reflex") else []
+    excused = [] if name in FUSED and name not in PLAIN else ["engines agree"]
     if name == "reflex":  # it learns from examples only
         excused += ["learns a delayed cost", "looks no further than the end"]
         assert [f.status for f in findings[-2:]] == ["warning"] * 2
@@ -26,24 +32,35 @@ def test_every_agent_documents_itself(name):
     assert getattr(rlsuite.agents, cls.__name__) is cls
 
 
-@pytest.mark.parametrize("name", TABULAR)
+@pytest.mark.parametrize("name", FUSED)
 def test_both_engines_and_plain_python_agree_with_masks_noise_and_growing_buffers(name):
     mdp = random_mdp(1, n_states=60, n_actions=4, noise=0.5)
     env = rlsuite.MDPEnv(mdp)
-    settings = {"policy": "random"} if "policy" in agent_class(name).Settings.model_fields else {}
-    runs = [trained(name, env, steps=3000, engine=e, **settings) for e in ("compiled", "gym")]
+    # As a table, a policy needs no other code on features than grid4x3's does.
+    policy = "random" if name in TABULAR else mdp.legal / mdp.legal.sum(axis=1, keepdims=True)
+    settings = {"policy": policy} if "policy" in agent_class(name).Settings.model_fields else {}
+    twin = rlsuite.make_agent(name, env, seed=0, **settings)
+    runs = [
+        trained(name, env, steps=3000, engine="compiled", **settings),
+        rlsuite.train(
+            uncompiled(twin) if name in PLAIN else twin, env, steps=3000, seed=0, engine="gym"
+        ),
+    ]
     assert same(runs[0].agent.state_dict(), runs[1].agent.state_dict())
     assert same(runs[0].returns, runs[1].returns)
     assert same(runs[0].lengths, runs[1].lengths)
-    assert not runs[0].agent.visits[~mdp.legal].any()
+    if name in TABULAR:
+        assert not runs[0].agent.visits[~mdp.legal].any()
 
     plain = uncompiled(rlsuite.make_agent(name, env, seed=0, **settings))
     short = rlsuite.train(plain, env, episodes=5, seed=0, engine="gym")
     assert same(short.returns, runs[0].returns[:5])
 
 
-@pytest.mark.parametrize("name", TABULAR)
-@pytest.mark.parametrize("engine", ["compiled", "gym"])
+@pytest.mark.parametrize(
+    ("name", "engine"),
+    [(name, "compiled") for name in FUSED] + [(name, "gym") for name in FUSED if name not in PLAIN],
+)
 def test_a_run_stopped_mid_episode_and_resumed_equals_an_undisturbed_one(
     name, engine, grid, tmp_path
 ):

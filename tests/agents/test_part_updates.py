@@ -1,21 +1,25 @@
 """The parts that agents own, against arithmetic done by hand."""
 
 import copy
+import itertools
 import math
 from types import SimpleNamespace
 
 import gymnasium as gym
 import numpy as np
 import pytest
+from scipy.stats import norm
 
 from rlsuite import RlsuiteError
 from rlsuite.agents.encoding.actions import ContinuousActions
-from rlsuite.agents.parts.choosing import best_action
+from rlsuite.agents.parts.choosing import best_action, shuffle
 from rlsuite.agents.parts.distributions import Gaussian, Softmax
 from rlsuite.agents.parts.learned_model import LearnedModel
 from rlsuite.agents.parts.priority_queue import PriorityQueue
-from rlsuite.agents.parts.replay import check_room
+from rlsuite.agents.parts.replay import NO_STEP, ContinuousReplayBuffer, ReplayBuffer, check_room
 from rlsuite.agents.parts.rollouts import LinearDynamics
+from rlsuite.agents.parts.traces import Traces
+from rlsuite.approx.vectors import Vectors
 from tests.helpers import small_agent, uncompiled
 
 
@@ -126,3 +130,102 @@ def test_the_limits_on_size_count_every_number():
         check_room("memory", 10_001, 10_000)
     with pytest.raises(RlsuiteError, match="too large for memory"):
         LinearDynamics(2, 10_000, 5_001, np.zeros((1, 1), int))
+
+
+def test_a_shuffle_gives_each_order_for_an_equal_share_of_the_draws():
+    orders = []
+    for draws in itertools.product([0.1, 0.5, 0.9], [0.4, 0.6]):
+        shuffle(items := [0, 1, 2], SimpleNamespace(random=iter(draws).__next__))
+        orders.append(tuple(items))
+    assert sorted(orders) == list(itertools.permutations(range(3)))
+
+
+@pytest.mark.parametrize("z", [-40.0, 0.5, 29.9, 30.1, 300.0])
+def test_an_action_at_a_bound_has_the_chance_of_the_whole_tail_however_far_out(z):
+    policy = Gaussian(ContinuousActions(gym.spaces.Box(-1, 1, (1,))), None, noisy=True)
+    found, action = np.zeros(2), np.ones(1)
+    assert policy.log_chance(np.array([1 - z, 0]), action, None) == pytest.approx(norm.logsf(z))
+    policy.slope(action, 1.0, 0.0, found)
+    hazard = math.exp(norm.logpdf(z) - norm.logsf(z))
+    assert found == pytest.approx([hazard, hazard * z])
+
+
+def test_a_deviation_at_its_limit_has_no_slope():
+    policy = Gaussian(ContinuousActions(gym.spaces.Box(-1, 1, (2,))), None, noisy=True)
+    policy.log_chance(np.array([0, 0, -99.0, 99]), np.zeros(2), None)
+    policy.slope(np.zeros(2), 1.0, 0.5, found := np.ones(4))
+    assert not found.any()
+
+
+def test_sparse_traces_equal_dense_ones_though_entries_cancel_and_come_back():
+    rng, traces, phi = np.random.default_rng(0), Traces(2, 4), Vectors(1, 2)
+    weights, expected, e = np.zeros((3, 2, 4))
+    for t in range(300):
+        factor, a = rng.choice([0, 0.5, 1], p=[0.05, 0.15, 0.8]), int(rng.integers(2))
+        phi.indices[0], phi.values[0] = rng.choice(4, 2, replace=False), rng.integers(-1, 2, 2)
+        traces.fade(factor)
+        e *= factor
+        assert traces.count == np.count_nonzero(e)
+        traces.add(phi, 0, a)
+        traces.move(weights, 0.25)
+        e[a, phi.indices[0]] += phi.values[0]
+        expected += 0.25 * e
+        assert weights.tolist() == expected.tolist()
+        if t % 10 == 0:
+            traces.active[:], traces.count = 0, 0
+            traces.relist()
+
+
+def test_tilings_that_share_a_hashed_tile_both_add_to_its_trace():
+    traces, phi, weights = Traces(1, 3), Vectors(1, 2), np.zeros(3)
+    phi.indices[0], phi.values[0] = 1, 1.0
+    traces.add(phi, 0, 0)
+    traces.move(weights, 1.0)
+    assert weights.tolist() == [0, 2, 0]
+
+
+def add(buffer, reward, action=0):
+    buffer.add(np.zeros(1), action, reward, np.zeros(1), False, *np.ones((2, 2), bool))
+
+
+@pytest.mark.parametrize("streams", [1, 3])
+@pytest.mark.parametrize("capacity", [1, 2, 3, 7, 64])
+def test_each_step_kept_leads_to_the_next_of_its_episode_and_to_no_other(capacity, streams):
+    rng, buffer = np.random.default_rng(0), ReplayBuffer(1, 2, capacity)
+    previous, episodes = [NO_STEP] * streams, [[] for _ in range(streams)]
+    episode_of = []
+    for t in range(100):
+        i = rng.integers(streams)
+        buffer.previous = previous[i]
+        add(buffer, float(t))
+        episodes[i].append(t)
+        episode_of.append(episodes[i])
+        if rng.random() < 0.2:
+            buffer.end_episode()
+            episodes[i] = []
+        previous[i] = buffer.previous
+
+        kept = buffer.take().reward.astype(int)
+        assert sorted(kept) == list(range(t + 1))[-capacity:]
+        for row, step in enumerate(kept):
+            rest = [later for later in episode_of[step] if later >= step][:3]
+            last, total, discount = buffer.span(row, 3, 0.5)
+            assert (kept[last], discount) == (rest[-1], 0.5 ** len(rest))
+            assert total == np.polyval(rest[::-1], 0.5)
+
+
+@pytest.mark.parametrize(("capacity", "asks"), [(64, False), (65, True)])
+def test_a_buffer_asks_for_room_only_if_it_may_hold_more(capacity, asks):
+    buffer = ReplayBuffer(1, 2, capacity)
+    for _ in range(64):
+        assert not buffer.is_full()
+        add(buffer, 0.0)
+    assert buffer.is_full() == asks
+
+
+def test_each_step_kept_gets_an_equal_share_of_the_draws():
+    buffer, rows = ContinuousReplayBuffer(1, 2, 3), np.zeros(4, int)
+    for t in range(5):
+        add(buffer, 0.0, np.array([t, 0.5]))
+    buffer.draw(rows, SimpleNamespace(random=iter([0.33, 0.34, 0.66, 0.999]).__next__))
+    assert buffer.action[rows].tolist() == [[3, 0.5], [4, 0.5], [4, 0.5], [2, 0.5]]

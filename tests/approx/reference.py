@@ -40,7 +40,7 @@ def check_gradient(found, objective, weights):
     assert np.allclose(found, expected, atol=1e-4, rtol=1e-4)
 
 
-def vectors(points):
-    phi = Vectors(*np.shape(points))
+def vectors(points, dense=False):
+    phi = Vectors(*np.shape(points), dense)
     phi.values[:] = points
     return phi

@@ -99,22 +99,23 @@ def test_data_that_no_margin_separates_is_refused(seed):
         separate(KERNELS["linear"](points, points), np.arange(40) % 2 == 0)
 
 
-def add_gradient(network, gradient):
+def add_gradient(network, gradient, dense=True):
     """Of −½ Σ error² / the number of points. Returns the outputs."""
-    network.forward(vectors(X), 0, len(X))
+    network.forward(vectors(X, dense), 0, len(X))
     found = np.array([network.outputs(row) for row in range(len(X))])
     for row, errors in enumerate(Y - found):
         network.slopes(row)[:] = errors / len(X)
-    network.backward(vectors(X), len(X), gradient)
+    network.backward(vectors(X, dense), len(X), gradient)
     return found
 
 
 @pytest.mark.parametrize("tanh", [False, True])
-@pytest.mark.parametrize("hidden", [[], [5], [6, 3], [1, 67, 3]])
-def test_back_propagation_matches_finite_differences(hidden, tanh):
+@pytest.mark.parametrize("hidden", [[], [5], [6, 3], [1, 67, 5]])
+@pytest.mark.parametrize("dense", [False, True])
+def test_back_propagation_matches_finite_differences(hidden, tanh, dense):
     network = randomise(Network([4, *hidden, 2], rng(), tanh, rows=len(X)))
     gradient = np.ones_like(network.weights)  # it is added to
-    found = add_gradient(network, gradient)
+    found = add_gradient(network, gradient, dense)
 
     def objective(weights):
         return -0.5 * np.sum((outputs(network, X, weights) - Y) ** 2) / len(X)
@@ -146,6 +147,15 @@ def test_the_network_regressor_fits_what_no_line_can():
     for _ in range(20):
         fit(Y[:, 1:])
     assert np.mean((model.predict(X) - Y[:, 1:]) ** 2) < 0.05 * Y[:, 1].var()
+
+
+def test_the_network_regressor_takes_steps_that_shrink_and_predicts_for_any_number(monkeypatch):
+    monkeypatch.setattr(NetworkRegressor, "_UPDATES", 4)
+    model, points = NetworkRegressor([1, 1], rng()), np.linspace(1, 2, 300)[:, None]
+    model.fitter(points[:1])(np.array([[-1000.0]]))
+    # While the gradient hardly changes, Adam moves a weight by just its step size.
+    weight = -0.002 * (4 + 3 + 2 + 1) / 4
+    assert np.allclose(model.predict(points), weight * points, rtol=1e-4)
 
 
 def test_a_scikit_learn_regressor_is_described_as_text_where_it_can_be():

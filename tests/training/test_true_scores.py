@@ -14,6 +14,7 @@ def masked_policy(agent, env):
 
 
 @pytest.mark.parametrize("name", ["linear-q", "q"])
+@pytest.mark.usefixtures("plain_python")
 def test_an_agent_that_learned_under_masks_is_scored_under_them(name, cli):
     command = f"train --agent {name} --env {TAXI} --masks --episodes 4 --eval-every 4 --out run"
     reported = cli(command, "--json").json

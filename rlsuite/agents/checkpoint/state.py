@@ -68,6 +68,9 @@ def restore(struct: Struct, saved: dict[str, Any]) -> None:
         value, member = present.get(name), getattr(cls, name, None)
         if is_ours(cls):
             _check(name, value, saved[name], name in struct.growing)
+            if isinstance(value, np.ndarray) and value.dtype == np.float32:
+                value[:] = saved[name]  # the kernels need this precision, and like this alignment
+                continue
         if name not in saved:
             if name in struct._layout or isinstance(value, (dict, *_SEQUENCES)):
                 message = f"the checkpoint has no {cls.__name__}.{name}, so that starts afresh"

@@ -3,9 +3,10 @@
 import gymnasium as gym
 import numpy as np
 import pytest
-from scipy.special import log_softmax
+from scipy.special import expit, log_softmax
 from scipy.stats import entropy, norm, rankdata
 
+from rlsuite import RlsuiteError
 from rlsuite.agents.policy_search.evolution import centred_rank
 from tests.agents.approximate.helpers import PLANE, feed, gradients_followed, small
 from tests.approx.reference import check_gradient, outputs, randomise
@@ -157,3 +158,54 @@ def test_evolution_draws_separate_actions_but_not_continuous_ones():
     separate, continuous = small("es"), small("es", actions=PLANE)
     assert {separate.act(0) for _ in range(50)} == {0, 1}
     assert same(continuous.act(0), continuous.act(0))
+
+
+def test_the_plain_step_is_the_books():
+    agent = small("reinforce", step="plain", alpha=0.5, critic_alpha=0.25, gamma=0.5)
+    agent.critic.weights[:] = [2, 4, 99]
+    feed(agent, (0, 0, 10.0, 1), (1, 1, 20.0, 2))
+    # Both returns are 20, so G − V is 18 and 16, γᵗ is 1 and ½, and ∇ ln π is ±½.
+    assert agent.policy.weights.tolist() == [4.5, -4.5, -2, 2, 0, 0]
+    assert agent.critic.weights.tolist() == [6.5, 8, 99]
+    feed(agent, (1, 0, 1.0, 0), end="truncated")
+    step = 0.5 * (1 + 0.5 * 6.5 - 8) * expit(4)
+    assert np.allclose(agent.policy.weights, [4.5, -4.5, -2 + step, 2 - step, 0, 0])
+
+
+def test_a_plain_step_sees_what_the_episodes_earlier_steps_have_changed():
+    agent = small("reinforce", step="plain", alpha=0.25, critic_alpha=0.5, gamma=1)
+    feed(agent, (0, 0, 0.0, 0), (0, 0, 8.0, 1))
+    # The first step takes V to 4, and the preferences to ±1.
+    assert agent.critic.weights[0] == 6
+    assert agent.policy.weights[0] == pytest.approx(1 + 0.25 * (8 - 4) * (1 - expit(2)))
+
+
+def test_the_plain_step_takes_an_entropy_bonus_if_asked_but_never_waits():
+    assert small("reinforce", step="plain", entropy=0.5).entropy == 0.5
+    with pytest.raises(RlsuiteError, match="update_every has no effect"):
+        small("reinforce", step="plain", update_every=7)
+
+
+def test_advantages_are_divided_by_their_usual_size_over_the_episodes_so_far():
+    agent = small("reinforce", baseline=False)
+    feed(agent, (0, 0, 1.0, 1))
+    feed(agent, (1, 0, 7.0, 2))
+    assert np.allclose(agent.uphill[::2], [0.5, 0.5 * 7 / 5, 0])
+
+
+@pytest.mark.parametrize("name", ["reinforce", "actor-critic"])
+def test_an_episode_longer_than_a_networks_batch_is_learned_from_in_full(name):
+    settings = {} if name == "reinforce" else {"lam": 1}
+    agent = small(name, gym.spaces.Discrete(151), gamma=1, update_every=999, **settings)
+    agent.critic.weights[:] = values = np.arange(151) % 7
+    feed(agent, *[(s, 0, 1.0, s + 1) for s in range(150)])
+    assert same(agent.critic_uphill, np.r_[np.arange(150, 0, -1) - values[:150], 0])
+
+
+def test_a_variant_is_the_policy_plus_or_minus_its_pairs_noise():
+    agent = small("es", pairs=2, sigma=0.5)
+    for trial in range(9):
+        noise = (-1) ** trial * agent.epsilons.noise[trial // 2 % 2]
+        assert np.allclose(agent.variant.weights, agent.policy.weights + 0.5 * noise)
+        feed(agent, (0, 0, float(trial), 1))
+    assert agent.policy.weights.all()

@@ -134,7 +134,9 @@ def test_lms_is_scikit_learns_gradient_descent_with_a_normalised_step():
 
 
 def test_dqn_forgets_its_oldest_steps_and_copies_its_network_on_time():
-    agent = small("dqn", memory=100, warmup=0, update_every=1, target_every=130)
+    agent = small(
+        "dqn", hidden=[], batch_size=2, memory=100, warmup=0, update_every=1, target_every=130
+    )
     for t in range(1, 131):
         assert not outputs(agent.target, np.eye(3)).any()
         agent.observe(0, 0, t, 1, True, False)

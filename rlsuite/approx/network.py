@@ -54,6 +54,15 @@ class Network(Struct):
         self.scratch_transposed = lanes.zeros(largest)
         self.scratch_zeros, self.scratch_one = lanes.zeros(self.stride), np.ones(1, "f")
 
+    def twin(self) -> "Network":
+        """A copy. `deepcopy` would leave its arrays unaligned, and so slower."""
+        twin = Network(self.sizes.tolist(), np.random.default_rng(0), self.tanh, self.rows)
+        twin.weights[:] = self.weights
+        return twin
+
+    def new_gradient(self) -> Singles:
+        return lanes.zeros(len(self.weights))
+
     @rule
     def place(self, layer: int, row: int) -> int:
         return (layer * self.rows + row) * self.stride
@@ -148,7 +157,7 @@ class NetworkRegressor(Struct):
         self.scratch_batch = Vectors(self._BATCH, sizes[0], dense=True)
 
     def fitter(self, points: Floats) -> Callable[[Floats], None]:
-        network, uphill = self.network, lanes.zeros(len(self.network.weights))
+        network, uphill = self.network, self.network.new_gradient()
 
         def fit(targets: Floats) -> None:
             for update in range(self._UPDATES):

@@ -47,10 +47,6 @@ def _define(function: Any, result: Any, parameters: list[Any], emit: Callable[..
     def fits(given: Any, wanted: Any) -> bool:
         return given == wanted or (isinstance(given, types.Number) and wanted != _FLOATS)
 
-    def typer(*given: Any) -> Any:
-        is_ours = function.__module__ == lanes.__name__ or _LANES in given
-        return result if is_ours and all(map(fits, given, parameters)) else None
-
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         each = zip(values, signature.args, parameters, strict=True)
         made = emit(builder, *(_converted(context, builder, *one) for one in each))
@@ -60,7 +56,10 @@ def _define(function: Any, result: Any, parameters: list[Any], emit: Callable[..
         key = function
 
         def generic(self, given: Any, keywords: Any) -> Any:
-            return typer(*given) and result(*map(types.unliteral, given))
+            is_ours = function.__module__ == lanes.__name__ or _LANES in given
+            if is_ours and all(map(fits, given, parameters)):
+                return result(*map(types.unliteral, given))
+            return None
 
     infer_global(function)(Template)
     if function.__module__ == lanes.__name__:
@@ -105,6 +104,14 @@ def _load(builder: Any, data: Any, at: Any, n: Any) -> Any:
 def _store(builder: Any, data: Any, at: Any, n: Any, value: Any) -> None:
     given = value, _address(builder, data, at), _INDEX(4)
     _either(builder, n, lambda mask: _call(builder, "masked.store", ir.VoidType(), *given, mask))
+
+
+def _spread(builder: Any, data: Any, at: Any) -> Any:
+    return _in_every_lane(builder, builder.load(builder.gep(data, [at])))
+
+
+def _where_above(builder: Any, x: Any, limit: Any, above: Any, otherwise: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", x, limit), above, otherwise)
 
 
 def _picked(builder: Any, x: Any, y: Any, picks: Any) -> Any:
@@ -154,23 +161,11 @@ _PART = [_FLOATS, types.int64, types.int64]
 _define(lanes.load, _LANES, _PART, _load)
 _define(lanes.flip, types.none, _PART * 2, _flip)
 _define(lanes.store, types.none, [*_PART, _LANES], _store)
-_define(
-    lanes.spread,
-    _LANES,
-    _PART[:2],
-    lambda b, data, at: _in_every_lane(b, b.load(b.gep(data, [at]))),
-)
-_define(
-    lanes.multiply_add, _LANES, [_LANES] * 3, lambda b, *xyz: _call(b, "fmuladd", _VECTOR, *xyz)
-)
-_define(lanes.total, types.float32, [_LANES], _total)
+_define(lanes.spread, _LANES, _PART[:2], _spread)
+_define(lanes.multiply_add, _LANES, [_LANES] * 3, lambda b, *xs: _call(b, "fmuladd", _VECTOR, *xs))
 _define(lanes.square_root, _LANES, [_LANES], lambda b, x: _call(b, "sqrt", _VECTOR, x))
-_define(
-    lanes.where_above,
-    _LANES,
-    [_LANES] * 4,
-    lambda b, x, limit, *choices: b.select(b.fcmp_ordered(">", x, limit), *choices),
-)
+_define(lanes.total, types.float32, [_LANES], _total)
+_define(lanes.where_above, _LANES, [_LANES] * 4, _where_above)
 _define(operator.add, _LANES, [_LANES] * 2, ir.IRBuilder.fadd)
 _define(operator.sub, _LANES, [_LANES] * 2, ir.IRBuilder.fsub)
 _define(operator.mul, _LANES, [_LANES] * 2, ir.IRBuilder.fmul)

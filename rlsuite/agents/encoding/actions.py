@@ -25,7 +25,7 @@ def choices(agent: Any, most: float = MAX_ACTIONS) -> "Numbering | Levels":
         if not hasattr(agent.settings, "levels"):
             raise RlsuiteError(
                 f"{owner} needs discrete actions, and these are continuous, {space}; use an agent "
-                "that cuts them into levels, such as q or dqn, or reinforce, actor-critic or es"
+                "that cuts them into levels, such as q or dqn, or ppo, reinforce or es"
             )
         return Levels(space, agent.settings.levels)
     numbering = Numbering(space, "action")

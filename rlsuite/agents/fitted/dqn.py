@@ -1,5 +1,3 @@
-import copy
-
 import numpy as np
 from pydantic import Field
 
@@ -11,9 +9,9 @@ from rlsuite.agents.settings import Alpha, Epsilon, LevelCount
 from rlsuite.approx.network import Network
 from rlsuite.approx.optimizers import Adam
 from rlsuite.arrays import Floats, Ints, Singles
-from rlsuite.jit import lanes, rule
+from rlsuite.jit import rule
 
-MOST_STEPS = 2**63 - 1
+_MOST_STEPS = 2**63 - 1
 
 
 class DQN(ValueAgent):
@@ -38,11 +36,11 @@ class DQN(ValueAgent):
         """steps kept for replay"""
         batch_size: int = Field(64, ge=1, le=100_000)
         """steps replayed in each update"""
-        warmup: int = Field(500, ge=0, le=MOST_STEPS)
+        warmup: int = Field(500, ge=0, le=_MOST_STEPS)
         """steps before the first update"""
-        update_every: int = Field(4, ge=1, le=MOST_STEPS)
+        update_every: int = Field(4, ge=1, le=_MOST_STEPS)
         """steps between updates"""
-        target_every: int = Field(200, ge=1, le=MOST_STEPS)
+        target_every: int = Field(200, ge=1, le=_MOST_STEPS)
         """steps between copies to the target network"""
         levels: LevelCount = 3
 
@@ -53,23 +51,15 @@ class DQN(ValueAgent):
         settings, n, width = self.settings, self.settings.batch_size, self.features.width
         check_room("memory", settings.memory, self._seen.size)
         check_room("batch_size", n, max([width, self.n_actions, *settings.hidden]))
-        self.alpha, self.double, self.n_steps = (
-            schedule(settings.alpha),
-            settings.double,
-            settings.n_steps,
-        )
-        self.warmup, self.update_every = settings.warmup, settings.update_every
-        self.target_every = settings.target_every
-        self.network = Network(
-            [self.features.n, *settings.hidden, self.n_actions], self.rng, rows=n
-        )
-        self.target = copy.deepcopy(self.network)
-        self.adam = Adam(len(self.network.weights))
+        self.alpha, self.warmup = schedule(settings.alpha), settings.warmup
+        self.double, self.n_steps = settings.double, settings.n_steps
+        self.update_every, self.target_every = settings.update_every, settings.target_every
+        sizes = [self.features.n, *settings.hidden, self.n_actions]
+        self.network = Network(sizes, self.rng, rows=n)
+        self.target, self.adam = self.network.twin(), Adam(len(self.network.weights))
         self.buffer = ReplayBuffer(self._seen.size, self.n_actions, settings.memory)
-        self.scratch_phi, self.scratch_uphill = (
-            self.features.vectors(n),
-            lanes.zeros(len(self.adam.mean)),
-        )
+        self.scratch_uphill = self.network.new_gradient()
+        self.scratch_phi = self.features.vectors(n)
         self.scratch_first, self.scratch_last = np.zeros((2, n), np.int64)
         self.scratch_y, self.scratch_discount = np.zeros((2, n))
 

@@ -24,8 +24,10 @@ class CriticAgent(GradientAgent):
             later = recent.following[t]
             if later != NO_STEP:
                 future, rest = values[later], advantages[later]
+            elif recent.terminated[t]:
+                future, rest = 0.0, 0.0
             else:
-                future, rest = 0.0 if recent.terminated[t] else self.value_at(recent.x_next[t]), 0.0
+                future, rest = self.value_at(recent.x_next[t]), 0.0
             delta = recent.reward[t] + self.gamma * future - values[t]
             advantages[t] = delta + self.gamma * self.lam * rest
         return steps

@@ -14,7 +14,7 @@ from rlsuite.approx.network import Network
 from rlsuite.approx.optimizers import Adam
 from rlsuite.arrays import Bools, Floats
 from rlsuite.errors import RlsuiteError
-from rlsuite.jit import lanes, rule
+from rlsuite.jit import rule
 
 ROWS = 64  # steps that go through a network at once
 
@@ -45,7 +45,7 @@ class PolicyAgent(ApproximateAgent):
         self.distribution = self._make_distribution()
         self.policy = self.make_network(self.distribution.n_outputs)
         self.optimizer = self.make_optimizer(self.policy)
-        self.uphill = lanes.zeros(len(self.policy.weights))
+        self.uphill = self.policy.new_gradient()
         self.alpha = schedule(self.settings.alpha)
 
     def _make_distribution(self) -> Any:

@@ -1,4 +1,3 @@
-import copy
 from typing import Any
 
 import numpy as np
@@ -45,7 +44,7 @@ class EvolutionStrategy(PolicyAgent):
         super().setup()
         pairs, size = self.settings.pairs, len(self.policy.weights)
         check_room("pairs", pairs, size)
-        self.sigma, self.variant = self.settings.sigma, copy.deepcopy(self.policy)
+        self.sigma, self.variant = self.settings.sigma, self.policy.twin()
         self.epsilons, self.returns = Perturbations(pairs, size, self.rng), np.zeros(2 * pairs)
         self.trial, self.discount = 0, 1.0
         self.variant.weights[:] += self.sigma * self.epsilons.noise[0]

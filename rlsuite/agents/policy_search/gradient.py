@@ -11,7 +11,7 @@ from rlsuite.agents.approximate import SPARE
 from rlsuite.agents.parts.replay import ContinuousReplayBuffer, ReplayBuffer
 from rlsuite.agents.policy_search.base import ROWS, PolicyAgent, PolicyAlpha, PolicySettings
 from rlsuite.arrays import Floats, Ints
-from rlsuite.jit import lanes, rule
+from rlsuite.jit import rule
 
 CriticAlpha = Annotated[float, Field(ge=0, le=1, description="the state values' step size")]
 Entropy = Annotated[
@@ -41,7 +41,7 @@ class GradientAgent(PolicyAgent):
         self.entropy, self.update_every = self.settings.entropy, self.settings.update_every
         self.critic, self.critic_alpha = self.make_network(1), self.settings.critic_alpha
         self.critic_optimizer = self.make_optimizer(self.critic)
-        self.critic_uphill, self.reviewed = lanes.zeros(len(self.critic.weights)), 0
+        self.critic_uphill, self.reviewed = self.critic.new_gradient(), 0
         cls = ContinuousReplayBuffer if self._continuous else ReplayBuffer
         self.recent = cls(self._seen.size, self.n_actions, self._most_recent())
         self.is_plain = False  # whether values and advantages are left in the rewards' own unit

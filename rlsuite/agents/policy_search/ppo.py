@@ -13,6 +13,9 @@ from rlsuite.agents.settings import Lambda
 from rlsuite.arrays import Ints
 from rlsuite.jit import rule
 
+# The objective sets no bound on ρ where A < 0, and single precision needs one.
+_LARGEST_LOG_RATIO = 10.0
+
 
 class PPO(CriticAgent):
     """Proximal policy optimisation: goes over each rollout several times, but not too far.
@@ -43,12 +46,8 @@ class PPO(CriticAgent):
 
     def setup(self) -> None:
         super().setup()
-        settings, self.centre = self.settings, 0.0
-        self.clip, self.epochs, self.batch_size = (
-            settings.clip,
-            settings.epochs,
-            settings.batch_size,
-        )
+        self.epochs, self.batch_size = self.settings.epochs, self.settings.batch_size
+        self.clip, self.centre = self.settings.clip, 0.0
 
     def _most_recent(self) -> int:
         check_room("update_every", self.settings.update_every, self._seen.size)
@@ -71,7 +70,7 @@ class PPO(CriticAgent):
     def policy_weight(self, t: int, log_chance: float, error: float) -> float:
         """∇ρ = ρ ∇ ln π, and where the clipped term is the smaller, there is no gradient."""
         advantage = self.scale * (self.advantages[t] - self.centre)
-        rho = math.exp(min(log_chance - self.log_chances[t], 10.0))
+        rho = math.exp(min(log_chance - self.log_chances[t], _LARGEST_LOG_RATIO))
         is_clipped = rho > 1 + self.clip if advantage > 0 else rho < 1 - self.clip
         return 0.0 if is_clipped else rho * advantage
 

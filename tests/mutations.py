@@ -44,10 +44,13 @@ NUMERICS = "activations", "matrices", "network", "optimizers", "vectors"
 # As plain Python the first would take many minutes, and the others repeat their plain twins.
 LEFT_OUT = "fits_a_curve and network or test_kernels and compiled"
 SWAPS = {ast.Add: ast.Sub, ast.Sub: ast.Add, ast.Mult: ast.Add, ast.Div: ast.Mult}
-FOR_THE_VIEWER = ("_explain", "_explain_backup", "_account")
+FOR_THE_VIEWER = ("_explain", "_explain_backup", "_account", "_waiting")
 SAME_IN_EFFECT = (
     # It only keeps a sum from being 0, and its sign cancels in the division by that sum.
     ("PosteriorSampling.draw", "rng.standard_gamma(self.prior_count) - 1e-300"),
+    # Likewise, and where it matters the advantages that it scales are 0.
+    ("PPO.standardise", "math.sqrt(variance) - 1e-08 * self.unit()"),
+    ("Observations.holds", "differences -= self.x[row, i] != x[i]"),
 )
 
 

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from rlsuite import RlsuiteError
-from rlsuite.agents import QLearning
+from rlsuite.agents import LinearTD, QLearning
+from rlsuite.agents.life_cycle import NOWHERE
 from rlsuite.agents.parts.exploration import from_function
 from tests.agents.approximate.helpers import PLANE, feed, small
 from tests.agents.test_updates import CUT, ENDS, GO_ON
@@ -180,3 +181,38 @@ def test_an_exploration_function_is_compiled_only_if_it_is_a_plain_function():
 
     assert from_function(hope).why_not_compiled() is None
     assert "plain Python" in from_function(functools.partial(hope)).why_not_compiled()
+
+
+@pytest.mark.parametrize("setting", ["features", "policy", "behaviour"])
+def test_a_python_function_keeps_an_agent_on_features_from_being_fused(setting):
+    assert (
+        "a Python function" in LinearTD(*SPACES, **{setting: lambda _: [0.5] * 2}).why_not_fused()
+    )
+    assert LinearTD(*SPACES).why_not_fused() is None
+
+
+def test_a_step_keeps_its_two_ends_apart_from_where_the_episode_had_got_to():
+    agent = small("linear-q", gym.spaces.Discrete(9))
+    for obs, after in (1, 2), (2, 3), (4, 5), (6, 7), (7, 8):
+        rows = {*agent._enter_both(obs, after), agent.here} - {NOWHERE}
+        assert rows <= {0, 1, 2}
+        assert {agent.point(s)[0] for s in rows} >= {obs, after}
+        feed(agent, (obs, 0, 0.0, after), end=None)
+        assert agent.dense_phi(agent.here).argmax() == after
+
+
+def test_a_restored_agent_has_the_features_of_where_its_episode_had_got_to():
+    agent, restored = small("linear-td", alpha=1.0), small("linear-td", alpha=1.0)
+    feed(agent, (0, 0, 0.0, 2), end=None)
+    restored.load_state_dict(agent.state_dict())
+    feed(restored, (2, 0, 5.0, 1))
+    assert restored.weights.tolist() == [0, 0, 5]
+
+
+def test_a_behaviour_that_misses_an_action_is_named_even_when_the_episode_is_abandoned():
+    agent = small("linear-due", policy=[[0.5, 0.5]] * 3, behaviour=[[0.5, 0.5], [1, 0], [0, 1]])
+    feed(agent, (0, 0, 1.0, 1), (1, 0, 1.0, 2), end=None)
+    with pytest.raises(RlsuiteError, match="at the observation 1 the behaviour never takes"):
+        agent.end_episode()
+    feed(agent, (0, 0, 1.0, 1))
+    assert agent.episodes == 2

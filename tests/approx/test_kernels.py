@@ -28,6 +28,7 @@ from rlsuite.jit.lanes import (
 from tests.approx.reference import outputs, randomise, vectors
 from tests.helpers import same, uncompiled
 
+FENCE = 1e6
 WIDTHS = 1, 3, 16, 17, 64, 65, 130
 SHAPES = [*itertools.product(range(1, 10), [3], WIDTHS), *itertools.product([5], WIDTHS, [1, 17])]
 
@@ -83,6 +84,21 @@ def whole():
     return lambda *shape: rng.integers(-4, 5, shape).astype(float)
 
 
+@pytest.fixture
+def kernels(made, monkeypatch):
+    """As plain Python they fail on reading outside a matrix, even if they drop what they read."""
+
+    def watched(array, at, n):
+        lanes = load(array, at, n)
+        assert (abs(lanes) < FENCE).all()
+        return lanes
+
+    if made is uncompiled:
+        monkeypatch.setattr(matrices, "load", watched)
+        monkeypatch.setattr(activations, "load", watched)
+    return made(Kernels())
+
+
 def laid(matrix):
     m, n = matrix.shape
     array = np.full((m + 2, n + 2), np.nan, np.float32)
@@ -108,8 +124,7 @@ def test_lanes_work_on_the_first_n_numbers_and_no_more(n, made, whole):
     assert same(out, expected)
 
 
-def test_a_product_is_added_to_a_matrix_or_to_one_row_over_and_over(made, whole):
-    kernels = made(Kernels())
+def test_a_product_is_added_to_a_matrix_or_to_one_row_over_and_over(kernels, whole):
     for m, k, n in SHAPES:
         a, b, c = whole(m, k), whole(k, n), whole(m, n)
         out = laid(c)
@@ -121,16 +136,14 @@ def test_a_product_is_added_to_a_matrix_or_to_one_row_over_and_over(made, whole)
         assert same(out, laid(c[0] + a @ b))
 
 
-def test_a_product_with_a_transposed_matrix(made, whole):
-    kernels = made(Kernels())
+def test_a_product_with_a_transposed_matrix(kernels, whole):
     for m, n, k in SHAPES:
         a, b, bias, out = whole(m, k), whole(n, k), whole(n).astype(np.float32), laid(whole(m, n))
         kernels.multiply_transposed(out, bias, laid(a), laid(b), (m, k, n))
         assert same(out, laid(bias + a @ b.T))
 
 
-def test_products_with_sparse_rows(made, whole):
-    kernels = made(Kernels())
+def test_products_with_sparse_rows(kernels, whole):
     for m, k, n in SHAPES:
         (phi, a), b, bias, out = sparse(k, m + 2, whole), whole(k, n), whole(1, n), whole(m, n)
         found = laid(out)
@@ -142,25 +155,23 @@ def test_products_with_sparse_rows(made, whole):
         assert same(found, laid(b + a[:m].T @ out))
 
 
-def test_a_transpose_by_blocks_leaves_out_no_edge(made, whole):
-    kernels = made(Kernels())
+def test_a_transpose_by_blocks_leaves_out_no_edge(kernels, whole):
     for m, _, n in SHAPES:
         a, out = np.r_[np.nan, whole(m * n)].astype(np.float32), np.full(m * n + 9, 99, np.float32)
         kernels.transpose(out, (a, 1, n), m)
         assert same(out, np.r_[a[1:].reshape(m, n).T.ravel(), [99] * 9])
 
 
-def test_activations_and_their_derivatives(made, whole):
-    kernels = made(Kernels())
+def test_activations_and_their_derivatives(kernels, whole):
     for m, _, n in SHAPES:
         x, d = whole(m, n), whole(m, n)
         for is_tanh, y, slope in (False, x.clip(0), x > 0), (True, np.tanh(x), 1 - x * x):
             signals, slopes = laid(x), laid(d)
             kernels.pass_back(slopes, signals, m, n, is_tanh)
             assert same(slopes, laid(d * slope))
-            signals[0][np.isnan(signals[0])] = -99  # an activation would leave a NaN as it is
+            signals[0][np.isnan(signals[0])] = -FENCE  # an activation would leave a NaN as it is
             kernels.activate(signals, m, n, is_tanh)
-            assert np.allclose(signals[0], np.nan_to_num(laid(y)[0], nan=-99), 0, 2e-6)
+            assert np.allclose(signals[0], np.nan_to_num(laid(y)[0], nan=-FENCE), 0, 2e-6)
 
 
 def test_tanh_is_within_its_stated_error_everywhere_and_hides_no_nan(made):

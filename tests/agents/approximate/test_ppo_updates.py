@@ -79,3 +79,11 @@ def test_however_many_epochs_there_are_a_chance_moves_little_further_than_the_cl
     feed(agent, (0, 0, 1.0, 1))
     feed(agent, (0, 1, 0.0, 1))
     assert 1 + clip < agent.action_probabilities(0)[0] / 0.5 < 1 + clip + 0.02
+
+
+def test_a_rollout_that_just_fills_its_buffer_with_equal_advantages_leaves_the_policy_alone():
+    agent = small("ppo", update_every=64, epochs=1, batch_size=64, entropy=0)
+    for _ in range(64):
+        feed(agent, (0, 0, 1.0, 1))
+    assert (agent.optimizer.updates, agent.policy.weights.any()) == (1, False)
+    assert agent.value(0) > 0

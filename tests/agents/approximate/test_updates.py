@@ -99,6 +99,8 @@ def test_double_q_chooses_by_one_network_and_values_by_the_other(double, mask, t
     agent.observe(0, 0, 0.0, 1, False, False, next_mask=mask)
     agent.network.weights[2:4], agent.target.weights[2:4] = [5, 1], [2, 9]
     assert dqn_targets(agent) == [target]
+    agent.network.weights[2:4] = [1, 5]
+    assert dqn_targets(agent) == [9]
 
 
 def test_n_step_targets_stop_at_an_ending_a_jump_and_the_newest_step():

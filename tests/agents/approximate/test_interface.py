@@ -85,6 +85,15 @@ def test_a_resumed_run_equals_an_undisturbed_one(name, env, settings, tmp_path):
     assert same(resumed.returns, whole.returns)
 
 
+def test_a_policys_table_has_its_rows_in_the_same_order_on_features_as_in_a_table():
+    seen = spaces.Dict(more=copy.deepcopy(MIXED["more"]), gears=copy.deepcopy(MIXED["gears"]))
+    seen.seed(0)
+    rows = np.random.default_rng(0).dirichlet([1, 1], 72)
+    agents = [agent_class(n)(seen, spaces.Discrete(2), policy=rows) for n in ("td", "linear-td")]
+    for obs in (seen.sample() for _ in range(30)):
+        assert same(*(agent.action_probabilities(obs) for agent in agents))
+
+
 def test_a_features_function_is_given_observations_and_must_be_passed_again(grid, tmp_path):
     def features(obs):
         return np.eye(11)[obs]

@@ -22,6 +22,11 @@ class _Library(codegen.JITCodeLibrary):
         """Left until all that it calls has been linked in."""
 
     def _optimize_final_module(self) -> None:
+        # A rule that only this module can call need not be passed the unused parts of its arrays.
+        inner = {name for library in self._linking_libraries for name in _rules_in(library)}
+        for function in self._final_module.functions:
+            if function.name in inner:
+                function.linkage = "internal"
         super()._optimize_functions(self._final_module)
         super()._optimize_final_module()
 
@@ -51,6 +56,12 @@ class _Library(codegen.JITCodeLibrary):
         for variable in self._final_module.global_variables:
             if env := environment.lookup_environment(variable.name):
                 self.codegen.set_env(variable.name, env)
+
+
+def _rules_in(library: Any) -> list[str]:
+    if not isinstance(library, _Library) or library._is_emitted:
+        return []
+    return [each.name for each in library._final_module.functions if not each.is_declaration]
 
 
 def _called_by(library: Any, found: dict[Any, None]) -> dict[Any, None]:

@@ -1,5 +1,6 @@
 """Objects whose attributes Python and compiled code share."""
 
+import contextlib
 import ctypes
 import weakref
 from collections.abc import Iterator
@@ -18,10 +19,11 @@ _BOUND: weakref.WeakValueDictionary[int, "Struct"] = weakref.WeakValueDictionary
 
 def unbind_all() -> None:
     """Something that compiled code took for granted has changed, so every Struct looks again."""
-    while _BOUND:
-        struct = _BOUND.popitem()[1]
-        while struct._bound:
-            vars(struct).pop(struct._bound.pop(), None)
+    with contextlib.suppress(KeyError):  # the length is no guide, since it counts the dying too
+        while True:
+            struct = _BOUND.popitem()[1]
+            while struct._bound:
+                vars(struct).pop(struct._bound.pop(), None)
 
 
 class ArrayKind(NamedTuple):

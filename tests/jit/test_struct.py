@@ -6,6 +6,7 @@ import inspect
 import math
 import pickle
 import sys
+import weakref
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ import rlsuite
 from rlsuite import RlsuiteError
 from rlsuite.agents import QLearning
 from rlsuite.jit import Struct, compiled, rule
+from rlsuite.jit.struct import unbind_all
 from tests.helpers import same, small_agent, trained
 
 BONUS, TABLE = 1.0, np.ones(2)
@@ -268,3 +270,18 @@ def test_a_hook_with_an_extra_argument_is_named(grid):
 
     with pytest.raises(RlsuiteError, match=f"{line_of(Eager.learn, 0)} learn is .*'truncated'"):
         trained(Eager, grid, steps=1)
+
+
+def test_a_struct_may_die_while_another_is_rebound():
+    unbind_all()
+    dying, calls = Tally(), []
+    dying.add(0)
+
+    def meanwhile():
+        unbind_all()
+        calls.append("returned")
+
+    weakref.finalize(dying, meanwhile)
+    del dying
+    gc.collect()
+    assert calls == ["returned"]

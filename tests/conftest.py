@@ -14,6 +14,7 @@ from rlsuite.cli import main
 
 os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
 os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each child process would parse all of rlsuite
 # This compiles a little sooner. Numba's cache does not record the level.
 _LEVEL = os.environ.setdefault("NUMBA_OPT", "1")
 os.environ.setdefault("NUMBA_CACHE_DIR", str(Path(__file__).parents[1] / ".numba_cache" / _LEVEL))

@@ -18,6 +18,7 @@ FIRST_RUNS = [
     "--agent linear-sarsa --env MountainCar-v0",
     "--agent fqi --env CartPole-v1",
     "--agent dqn --env Acrobot-v1",
+    "--agent ppo --env grid4x3",
     "--agent ppo --env Pendulum-v1",
     "--agent ppo --env Pendulum-v1 --engine gym",
 ]

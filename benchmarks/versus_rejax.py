@@ -73,9 +73,10 @@ def sample_with_replacement(buffer, size, key):
     return jax.tree.map(lambda column: column[rows], buffer.data)
 
 
-def dqn(steps=20_000):
+def dqn(sample, steps=20_000):
     """rejax updates once a step of all its environments, so it gets four, and acts in batches."""
-    ReplayBuffer.sample = sample_with_replacement
+    ReplayBuffer.sample = sample
+    jax.clear_caches()  # or a trace of the other sampler might be reused
     shared = {"batch_size": 64}
     ours = {"hidden": [64, 64], "update_every": 4, "warmup": 500, "double": True, "n_steps": 1}
     ours |= {"alpha": 0.001, "epsilon": "max(0.1,1-0.9*t/10000)", "target_every": 200}
@@ -123,7 +124,8 @@ def es(steps=3_200_000, networks=64):
 
 
 ROWS = {
-    "dqn": dqn,
+    "dqn": partial(dqn, ReplayBuffer.sample),
+    "dqn-our-sampler": partial(dqn, sample_with_replacement),
     "es": es,
     "ppo-defaults": partial(ppo, 64, 4096, 8, 256, 0.0003),  # those of rejax's class
     "ppo-cartpole": partial(ppo, 5, 500, 5, 100, 0.00075),  # rejax's example for CartPole
@@ -140,7 +142,8 @@ def seconds(job):
 def compare(name, *sides):
     firsts = [seconds(side.run) for side in sides]
     times, results = race(*(side.run for side in sides), repeats=REPEATS, clock=time.process_time)
-    compiling = (first - statistics.median(rest) for first, rest in zip(firsts, times, strict=True))
+    usual = map(statistics.median, times)
+    compiling = (max(first - later, 0) for first, later in zip(firsts, usual, strict=True))
     returns = (side.mean_return(result) for side, result in zip(sides, results, strict=True))
     steps = sides[0].steps
     row(

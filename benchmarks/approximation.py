@@ -65,6 +65,6 @@ if __name__ == "__main__":
         low, middle, high = (f"{f(scores):.{digits}f}" for f in (min, statistics.median, max))
         print(
             f"| `{name}` | {config.steps:,} | {target} | {middle} | {low} to {high} | {sum(met)} "
-            f"| {statistics.median(seconds):.1f} ({max(seconds):.1f}) |",
+            f"| {statistics.median(seconds):.2f} ({max(seconds):.2f}) |",
             flush=True,
         )

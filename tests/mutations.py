@@ -31,8 +31,10 @@ TESTS = (
     "../approx/test_kernels.py",
     "../approx/test_learners.py::test_back_propagation_matches_finite_differences",
     "../approx/test_learners.py::test_the_network_regressor_takes_steps_that_shrink_and_predicts_for_any_number",
+    "../approx/test_learners.py::test_the_network_regressor_follows_the_mean_error_of_a_batch",
     "test_exploration.py::test_probabilities_by_hand_and_as_acted",
     "test_exploration.py::test_schedules_count_steps_and_episodes_from_one",
+    "approximate/test_engines.py::test_scikit_learns_ridge_takes_the_gym_engine_to_what_least_squares_finds",
     "approximate/test_accounts.py::test_a_differential_agent_shows_the_gain_in_its_target_and_says_when_it_waits",
 )
 PARTS = (

@@ -194,6 +194,12 @@ def test_a_network_gives_a_point_the_same_outputs_in_any_batch(width, dense, mad
         assert same([network.outputs(row) for row in range(9 - first)], list(alone[first:]))
 
 
+@pytest.mark.parametrize(("tanh", "variance"), [(False, 2 / 200), (True, 1 / 200)])
+def test_a_hidden_layer_starts_with_the_variance_of_he_or_of_lecun(tanh, variance):
+    hidden = Network([200, 100, 1], np.random.default_rng(0), tanh).weights[: 200 * 100]
+    assert np.mean(hidden**2) == pytest.approx(variance, rel=0.05)
+
+
 def test_a_network_checks_every_size_that_its_kernels_trust(made):
     network = made(Network([3, 4, 2], np.random.default_rng(0), rows=2))
     phi, gradient, short = Vectors(3, 3), np.zeros_like(network.weights), Vectors(1, 3)
@@ -231,6 +237,12 @@ def test_adam_follows_its_definition_and_clears_the_gradient(n, made, whole):
     assert (room[:, n:] == 99).all()
 
 
+def test_adam_halves_its_step_where_the_gradient_is_as_small_as_epsilon(made):
+    weights, gradient = np.array([[0], [1e-8 / np.sqrt(0.001)]], np.float32)  # so √v = ε
+    made(Adam(1)).ascend(weights, gradient, 0.1)
+    assert weights[0] == pytest.approx(0.05, rel=1e-4)
+
+
 def test_adam_lets_no_mean_become_subnormal(made):
     adam, weights = made(Adam(2)), np.zeros(2, np.float32)
     adam.mean[:], adam.square[:] = [1e-29, -1e-29], 1.01e-30
@@ -262,3 +274,9 @@ def test_sparse_vectors_act_as_the_dense_ones_that_they_stand_for(whole):
         phi.add_to(found := w.copy(), 3.0, row)
         assert same(found, w + 3 * dense[row])
     assert vectors([[1, 1], [3, -4]]).square(1) == 25
+
+
+def test_vectors_are_dense_only_when_promised_and_as_wide_as_the_features():
+    assert Vectors(4, 3, dense=True).is_dense(3)
+    assert not Vectors(4, 3, dense=True).is_dense(5)
+    assert not Vectors(4, 3).is_dense(3)

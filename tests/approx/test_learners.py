@@ -158,6 +158,15 @@ def test_the_network_regressor_takes_steps_that_shrink_and_predicts_for_any_numb
     assert np.allclose(model.predict(points), weight * points, rtol=1e-4)
 
 
+def test_the_network_regressor_follows_the_mean_error_of_a_batch(monkeypatch):
+    monkeypatch.setattr(NetworkRegressor, "_UPDATES", 1)
+    model = NetworkRegressor([1, 1], rng())
+    model.network.weights[:] = 2
+    model.fitter(np.array([[3.0]]))(np.array([[1.0]]))
+    # The gradient is (y − w x) x, and Adam's mean takes a tenth of it.
+    assert model.adam.mean[0] == pytest.approx(0.1 * (1 - 2 * 3) * 3)
+
+
 def test_a_scikit_learn_regressor_is_described_as_text_where_it_can_be():
     trees = ExtraTreesRegressor(n_estimators=3, max_depth=2)
     assert scikit.build(scikit.describe(trees)).get_params() == trees.get_params()

@@ -3,11 +3,11 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := pip install --quiet --disable-pip-version-check
 ARGS ?= --agent q --env grid4x3
-BENCH ?= versus_jax versus_rejax versus_quantecon versus_sb3 speed functions scaling grid_build startup
+BENCH ?= versus_jax versus_rejax versus_quantecon versus_sb3 speed functions scaling grid_build startup hidden_state logs
 NEWEST ?= python3.15
 TESTS ?=
 
-.PHONY: train test test-versions test-oldest test-newest lint bench clean
+.PHONY: train test test-versions test-oldest test-newest lint bench bench-quick clean
 
 train: .venv/.installed
 	$(BIN)/rlsuite train $(ARGS)
@@ -38,6 +38,9 @@ lint: .venv/.installed-dev
 bench: .venv/.installed-bench
 	set -e; for name in $(BENCH); do $(BIN)/python benchmarks/$$name.py; done
 
+bench-quick: .venv/.installed-bench-quick
+	$(BIN)/python benchmarks/quick.py
+
 clean:
 	rm -rf .venv .venv-* dist .*_cache .hypothesis
 	find . -name __pycache__ -prune -exec rm -rf {} +
@@ -49,10 +52,6 @@ $(BIN)/python:
 	$(BIN)/python -m $(INSTALL) -e .
 	touch $@
 
-.venv/.installed-dev: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m $(INSTALL) -e ".[dev]"
-	touch $@ .venv/.installed
-
-.venv/.installed-bench: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m $(INSTALL) -e ".[bench]"
+.venv/.installed-dev .venv/.installed-bench .venv/.installed-bench-quick: .venv/.installed-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m $(INSTALL) -e ".[$*]"
 	touch $@ .venv/.installed

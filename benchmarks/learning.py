@@ -34,6 +34,19 @@ def active():
         row(f"`{name}`", f"{episodes:,}", good)
 
 
+def few_episodes():
+    mdp = rlsuite.MDP.from_env(GRID)
+    header("20 episodes on grid4x3", "Seeds of 100 with policy loss ≤ 0.02", "Steps taken")
+    for name in "psrl", "adp":
+        agents = [trained(name, GRID, seed, episodes=20) for seed in SEEDS]
+        good = sum(rlsuite.score(agent, mdp).policy_loss <= 0.02 for agent in agents)
+        row(f"`{name}`", good, spread([agent.steps for agent in agents], 5))
+    sea = rlsuite.make_env("deep-sea", size=20)
+    agents = (trained("psrl", sea, seed, episodes=500) for seed in SEEDS)
+    good = sum(rlsuite.score(agent, rlsuite.MDP.from_env(sea)).policy_loss == 0 for agent in agents)
+    print(f"\n`psrl` on deep-sea 20: optimal after 500 episodes on {good} seeds of 100")
+
+
 def passive():
     mdp = rlsuite.MDP.from_env(GRID)
     header("Agent on grid4x3", "RMS error after 200,000 episodes")
@@ -128,6 +141,6 @@ def large_maze():
 
 if __name__ == "__main__":
     sections = (active, passive, average_reward, gymnasium, steps_needed, blackjack, maze)
-    for section in (*sections, large_maze):
+    for section in (*sections, few_episodes, large_maze):
         if section.__name__ in sys.argv[1:] or not sys.argv[1:]:
             section()

@@ -69,7 +69,12 @@ def compare(seeds, steps, peer, workers):
         rates(work, seconds, theirs, f"{peer}; {quality}", [seeds * steps] * 2)
 
 
-if __name__ == "__main__":
+def main(many_seeds=True):
     header("Work", "rlsuite, M steps/s", "Peer, M steps/s", "Ratio", "Peer; policy values")
     compare(1, 10_000_000, "JAX `scan`", [1])
-    compare(64, 1_000_000, "JAX `vmap`", sorted({1, cpu_count()}))
+    if many_seeds:
+        compare(64, 1_000_000, "JAX `vmap`", sorted({1, cpu_count()}))
+
+
+if __name__ == "__main__":
+    main()

@@ -67,12 +67,16 @@ def compare(work, P, R, repeats):
     row(work, spread(ours), spread(peer), ratio, f"{method}, k = {k}", f"{gap:.1g}")
 
 
-if __name__ == "__main__":
+def main(sides):
     DiscreteDP([0.0], sparse.csr_matrix([[1.0]]), GAMMA, [0], [0]).solve("mpi")  # compiles
     header("Model", "rlsuite, s", "QuantEcon, s", "Ratio", "Its fastest method", "Largest gap")
     compare("random, 100,000 states", *random_mdp(100_000), repeats=11)
-    for side in map(int, sys.argv[1:] or [300, 1000]):
+    for side in sides:
         goals = {"far corner": (side - 1, side - 1), "off centre": (side // 3, side // 2)}
         goals |= {"first corner": (0, 0)} if side < 500 else {}
         for name, goal in goals.items():
             compare(f"{side}×{side} grid, goal {name}", *slippery_grid(side, goal), repeats=3)
+
+
+if __name__ == "__main__":
+    main([*map(int, sys.argv[1:])] or [300, 1000])

@@ -79,7 +79,7 @@ def dqn(sample, steps=20_000):
     jax.clear_caches()  # or a trace of the other sampler might be reused
     shared = {"batch_size": 64}
     ours = {"hidden": [64, 64], "update_every": 4, "warmup": 500, "double": True, "n_steps": 1}
-    ours |= {"alpha": 0.001, "epsilon": "max(0.1,1-0.9*t/10000)", "target_every": 200}
+    ours |= {"alpha": 0.001, "epsilon": "max(0.1,1-0.9*step/10000)", "target_every": 200}
     theirs = {"agent_kwargs": {"activation": "relu"}, "num_envs": 4, "fill_buffer": 500}
     theirs |= {"learning_rate": 0.001, "eps_end": 0.1, "exploration_fraction": 10_000 / steps}
     theirs |= {"ddqn": True, "target_update_freq": 200, "polyak": 0.0}

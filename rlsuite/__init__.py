@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from rlsuite import display, sampling
+from rlsuite import display, playing, sampling
 from rlsuite.envs.registry import make_env, register, register_worlds
 from rlsuite.errors import RlsuiteError
 
@@ -17,23 +17,36 @@ if TYPE_CHECKING:
     from rlsuite.mdp.bellman import optimality_operator, policy_operator
     from rlsuite.mdp.evaluation import evaluate_policy
     from rlsuite.mdp.model import MDP
-    from rlsuite.mdp.scoring import score
-    from rlsuite.mdp.solving import solve
+    from rlsuite.offline.datasets.dataset import Dataset
+    from rlsuite.offline.evaluation.estimate import estimate_value
+    from rlsuite.offline.fitting import fit
+    from rlsuite.offline.predicting import predict
+    from rlsuite.offline.recording import collect
+    from rlsuite.plotting.api import plot_policy
+    from rlsuite.pomdp.api import score, solve
+    from rlsuite.pomdp.model import POMDP
     from rlsuite.training.api import resume, train
 
 __all__ = [
     "MDP",
+    "POMDP",
+    "Dataset",
     "MDPEnv",
     "RlsuiteError",
     "SimulatedEnv",
     "agents",
+    "collect",
     "compare",
+    "estimate_value",
     "evaluate_policy",
+    "fit",
     "load",
     "make_agent",
     "make_env",
     "optimality_operator",
+    "plot_policy",
     "policy_operator",
+    "predict",
     "register",
     "resume",
     "score",
@@ -43,18 +56,25 @@ __all__ = [
 
 # Imported on first use, to keep `import rlsuite` and `rlsuite --help` quick.
 _HOMES = {
+    "Dataset": "offline.datasets.dataset",
     "MDP": "mdp.model",
     "MDPEnv": "envs.mdp_env",
+    "POMDP": "pomdp.model",
     "SimulatedEnv": "envs.simulated",
+    "collect": "offline.recording",
     "compare": "experiments.api",
+    "estimate_value": "offline.evaluation.estimate",
     "evaluate_policy": "mdp.evaluation",
+    "fit": "offline.fitting",
     "load": "agents.checkpoint.saving",
     "make_agent": "agents.registry",
     "optimality_operator": "mdp.bellman",
+    "plot_policy": "plotting.api",
     "policy_operator": "mdp.bellman",
+    "predict": "offline.predicting",
     "resume": "training.api",
-    "score": "mdp.scoring",
-    "solve": "mdp.solving",
+    "score": "pomdp.api",
+    "solve": "pomdp.api",
     "train": "training.api",
 }
 
@@ -73,5 +93,7 @@ def __dir__() -> list[str]:
 
 register_worlds()
 display.pictures = lambda: importlib.import_module("rlsuite.viewer.export.pictures")
+display.belief_pictures = lambda: importlib.import_module("rlsuite.plotting.beliefs")
 display.new_window = lambda: importlib.import_module("rlsuite.viewer.window.render").RenderWindow()
 sampling.estimating = lambda: importlib.import_module("rlsuite.training.estimating")
+playing.solved_agents = lambda: importlib.import_module("rlsuite.agents.memory.solved")

@@ -10,12 +10,30 @@ class RlsuiteError(ValueError):
     """Input that rlsuite cannot use. The message is one line: what, where, and how to fix it."""
 
 
+def nearest(name: str, known: Iterable[str]) -> str | None:
+    """The one that `name` most likely misspells, shortens or lengthens, if any."""
+    names, typed = {choice.lower(): choice for choice in known}, name.lower()
+    for choice in difflib.get_close_matches(typed, names, n=5, cutoff=0.5):
+        if _is_close(typed, choice):
+            return names[choice]
+    return None
+
+
+def _is_close(one: str, other: str) -> bool:
+    short, long = sorted((one, other), key=len)
+    letters = iter(long)
+    abbreviates = short[:1] == long[:1] and all(letter in letters for letter in short)
+    if abbreviates or (len(short) > 2 and short in long):
+        return True
+    is_shuffled = sorted(one) == sorted(other)
+    return is_shuffled or difflib.SequenceMatcher(None, other, one).ratio() > 0.65
+
+
 def unknown(kind: str, name: str, known: Iterable[str], see: str = "") -> RlsuiteError:
     """The error for a name that is not in `known`, suggesting the nearest that is."""
-    names = {choice.lower(): choice for choice in known}
-    nearest = difflib.get_close_matches(name.lower(), names, n=1, cutoff=0.5)
-    hint = f"did you mean {names[nearest[0]]!r}? " if nearest else ""
-    choices = see or f"choose from: {', '.join(names.values()) or '(there are none)'}"
+    names = list(dict.fromkeys(known))
+    hint = f"did you mean {near!r}? " if (near := nearest(name, names)) else ""
+    choices = see or f"choose from: {', '.join(names) or '(there are none)'}"
     return RlsuiteError(f"unknown {kind} {name!r}; {hint}{choices}")
 
 

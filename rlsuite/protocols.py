@@ -5,6 +5,7 @@ A plug-in need only be an `Agent`. Each further interface that it `offers` lets 
 """
 
 from abc import abstractmethod
+from collections.abc import Hashable
 from typing import Any, Protocol, TypeVar
 
 State = TypeVar("State")
@@ -55,6 +56,24 @@ class ValueFunction(Protocol):
         """The return expected from here."""
 
 
+class Controller(Protocol):
+    """A policy with a memory. It is handed what it remembers as a node, and never changes one."""
+
+    cost: int  # of a step, where a look in a table costs 1
+
+    def first(self, obs: Any) -> Any:
+        """The node in which an episode begins."""
+
+    def after(self, node: Any, action: Any, obs: Any) -> Any: ...
+
+    def key(self, node: Any) -> Hashable:
+        """Nodes with one key act alike from then on."""
+
+    def predict(self, node: Any, *, mask: Any = None) -> Any: ...
+
+    def action_probabilities(self, node: Any, *, mask: Any = None) -> Any: ...
+
+
 class Saveable(Protocol):
     def state_dict(self) -> dict[str, Any]:
         """A copy of all that the agent has learned, and of its generator."""
@@ -86,6 +105,11 @@ def missing(thing: Any, interface: type) -> list[str]:
 
 def offers(thing: Any, interface: type) -> bool:
     return not missing(thing, interface)
+
+
+def controller_of(agent: Any) -> Controller | None:
+    """None unless it is one of our agents, or derives from one, and has a memory."""
+    return agent._controller() if hasattr(agent, "_state_settings") else None
 
 
 def abandon_episode(agent: Any) -> None:

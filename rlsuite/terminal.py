@@ -20,6 +20,10 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda code: ascii(code[0])[1:-1], text)
 
 
+def counted(count: int, thing: str) -> str:
+    return f"{count:,} {thing}{'' if count == 1 else 's'}"
+
+
 class SafeStream:
     """Prints control codes as text, and in ASCII whatever `stream` cannot encode."""
 
@@ -34,6 +38,10 @@ class SafeStream:
         return getattr(self._stream, name)
 
 
+def _is_raised(character: str) -> bool:
+    return unicodedata.decomposition(character).startswith("<super>")
+
+
 def _in_ascii(error: Any) -> tuple[str, int]:
     character = error.object[error.start]
     if greek := re.fullmatch(r"GREEK \w+ LETTER (\w+)", unicodedata.name(character, "")):
@@ -41,6 +49,8 @@ def _in_ascii(error: Any) -> tuple[str, int]:
     else:
         plain = unicodedata.normalize("NFKD", character).replace("−", "-")
         plain = plain.encode("ascii", "ignore").decode() or ascii(character)[1:-1]
+        begins_power = _is_raised(character) and not _is_raised(error.object[error.start - 1])
+        plain = "^" * begins_power + plain
     return _ASCII.get(character, plain), error.start + 1
 
 

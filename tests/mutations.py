@@ -22,6 +22,7 @@ os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"  # thre
 import pytest
 
 from rlsuite.agents.base import Agent
+from rlsuite.agents.forms import forms_of
 from rlsuite.agents.registry import AGENTS, agent_class
 
 FOLDER = Path(__file__).parent / "agents"
@@ -40,7 +41,7 @@ TESTS = (
 PARTS = (
     *("choosing", "distributions", "exploration", "learned_model", "observations"),
     *("perturbations", "point_policies", "priority_queue", "replay", "rollouts", "traces"),
-    "trajectory",
+    *("importance", "search_tree", "trajectory", "window"),
 )
 NUMERICS = "activations", "matrices", "network", "optimizers", "vectors"
 # As plain Python the first would take many minutes, and the others repeat their plain twins.
@@ -59,6 +60,7 @@ SAME_IN_EFFECT = (
 def targets():
     """The kind, the object and the syntax tree of each class and function to break."""
     agents = [*map(agent_class, AGENTS)]
+    agents += [form.cls for cls in agents for _, form in forms_of(cls)]
     homes = [base.__module__ for cls in agents for base in cls.__mro__ if issubclass(base, Agent)]
     homes += [f"rlsuite.agents.parts.{part}" for part in PARTS]
     for name in dict.fromkeys([*homes, *(f"rlsuite.approx.{part}" for part in NUMERICS)]):

@@ -33,6 +33,7 @@ def test_an_old_console_gets_arrows_and_equations_in_ascii(encoding, monkeypatch
     texts = {name: printed(monkeypatch, encoding, "list", name) for name in AGENTS}
     assert "Q(s,a) <- Q(s,a) + " in texts["q"]
     assert "[r + gamma max Q(s'," in texts["q"]
+    assert "gamma^m" in texts["td"]
     assert [name for name, text in texts.items() if "?" in text or "\\u" in text] == []
 
 

@@ -18,7 +18,7 @@ PROMISED = Path(__file__).with_name("public_surface.txt")
 # Of a class's attributes, those that the manual names are public.
 MANUAL = "".join(
     (PROMISED.parents[1] / "docs" / page).read_text("utf-8")
-    for page in ("api.md", "experiments.md")
+    for page in ("api.md", "experiments.md", "logs.md", "hidden-state.md")
 )
 AGENT_METHODS = "act observe end_episode predict action_probabilities save state_dict"
 AGENT_METHODS += " load_state_dict values q_values model row_of observation_of"
@@ -36,10 +36,13 @@ JSON_COMMANDS = [
     "eval run --episodes 1",
     "solve",
     "solve --steps 100 --gamma 0.5",
+    "solve --env tiger",
+    "train --env tiger --steps 10",
     "list q",
     "check q",
     "collect --env grid4x3 --steps 50 --out steps.csv",
     "fit steps.csv --agent q --env grid4x3",
+    "eval run --data steps.csv",
     "distill run --samples 20 --episodes 1",
     "compare --agents q,vi --env grid4x3 --seeds 2 --episodes 20 --workers 1",
     "tune --agent q --env grid4x3 --search alpha=0.1..0.5 --trials 1 --seeds 2 --confirm-seeds 2"
@@ -75,6 +78,10 @@ def python_names():
     results += (rlsuite.compare(["q"], ["grid4x3"], seeds=2, episodes=20, workers=1),)
     own, inherited = members(type(rlsuite.MDP.estimate(env, steps=10))), {*members(rlsuite.MDP)}
     yield from (name for name in own if name.removeprefix("Estimated") not in inherited)
+    log = rlsuite.collect(env, steps=10)
+    results += (log, rlsuite.estimate_value(agent, log))
+    tiger = rlsuite.POMDP.from_env(rlsuite.make_env("tiger"))
+    results += (tiger, rlsuite.solve(tiger), rlsuite.score([0, 0, 0], tiger))
     for cls in rlsuite.MDP, EpisodeReport, *map(type, results):
         yield from members(cls)
     for name in AGENT_METHODS.split():

@@ -5,6 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import numpy as np
 from PIL import Image
 
 from rlsuite.experiments.api import conduct
@@ -19,7 +20,8 @@ for name in sys.argv[1:] or re.findall(r"pictures/gallery/([\w-]+)\.png", page):
     design = Design.read(HERE.parents[1] / "configs" / f"{name}.toml")
     with tempfile.TemporaryDirectory() as out, hired(1, None) as pool:
         print(conduct(Plan(design), pool, Path(out)))
-        (plot,) = Path(out, "plots").glob("*.png")
-        with Image.open(plot) as picture:
-            small = picture.convert("RGB").quantize(128, Image.Quantize.MAXCOVERAGE)
+        plots = Path(out, "plots")  # its last heat map, or else its plots side by side
+        files = sorted(plots.glob("*-*.png"))[-1:] or sorted(plots.glob("*.png"))
+        picture = np.hstack([Image.open(file).convert("RGB") for file in files])
+        small = Image.fromarray(picture).quantize(128, Image.Quantize.MAXCOVERAGE)
         small.save(HERE / "gallery" / f"{name}.png", optimize=True)

@@ -9,6 +9,7 @@ _PARTS = (
     "tabular.control.base:ActiveAgent",
     "tabular.control.stepping:SteppingAgent",
     "base:Agent",
+    "follower:Follower",
     "parts.exploration:Exploration",
 )
 # Imported on first use, so that a run loads only the agent it needs.

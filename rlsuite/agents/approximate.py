@@ -32,7 +32,7 @@ Hidden = Annotated[
 ]
 Scaling = Annotated[
     Literal["bounds", "running"],
-    Field(description="scale a coordinate by its bounds, if any, or by its running deviation"),
+    Field(description="scale a coordinate by its bounds, if any, or by its standard deviation"),
 ]
 
 
@@ -188,13 +188,16 @@ class ApproximateAgent(Learner):
     def _enter(self, obs: Any) -> int:
         return self._enter_point(self._seen.latest(obs))
 
-    def _enter_both(self, obs: Any, next_obs: Any) -> tuple[int, int]:
+    def _enter_both(self, obs: Any, a: Any, next_obs: Any) -> tuple[int, int]:
         return self._enter_points(self._seen.latest(obs), self._seen.latest(next_obs))
 
     def _look_up(self, obs: Any) -> int:
         self._asked = self._seen.of(obs)
         self.features.encode(self._asked, self.phi, SPARE)
         return SPARE
+
+    def _cell(self, s: int, support: Any) -> int:
+        return support.row(self.point(s))
 
     def point(self, s: int) -> Floats:
         return self._asked if s == SPARE else self.points.x[s]
@@ -243,4 +246,4 @@ class ValueAgent(GreedyAgent):
     def value(self, obs: object, *, mask: object = None) -> float:
         """The value of the best action."""
         s = self._look_up(obs)
-        return float(self.action_values(s)[self._allowed(s, mask)].max())
+        return float(self.action_values(s)[self._trusted(s, self._allowed(s, mask))].max())

@@ -8,12 +8,14 @@ import gymnasium as gym
 import numpy as np
 
 from rlsuite import protocols
+from rlsuite.agents import forms
 from rlsuite.agents.checkpoint import migrations, saving, state
 from rlsuite.agents.parts.schedules import Schedule
 from rlsuite.agents.settings import AgentSettings
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import Struct, is_ours
 from rlsuite.protocols import Episodic, Policy, StochasticPolicy
+from rlsuite.terminal import counted
 
 # An environment seeded with s draws the stream of default_rng(s), so an agent's must differ.
 _AGENT_STREAM = 0xA6E27
@@ -40,6 +42,9 @@ class Agent(Struct, protocols.Agent, Episodic, Policy, StochasticPolicy):
         "discretize",
     )
 
+    def __new__(cls, *spaces: Any, **settings: Any) -> Any:
+        return super().__new__(forms.chosen_form(cls, settings))
+
     def __init__(
         self,
         observation_space: gym.Space,
@@ -53,6 +58,7 @@ class Agent(Struct, protocols.Agent, Episodic, Policy, StochasticPolicy):
         self.observation_space = observation_space
         self.action_space = action_space
         self.settings: Any = self.Settings.parse(type(self).__name__, settings)
+        forms.refuse_idle_settings(self)
         self.gamma: float = self.settings.gamma
         self.rng = np.random.default_rng(
             np.random.SeedSequence(check_seed(seed), spawn_key=(_AGENT_STREAM,))
@@ -71,14 +77,16 @@ class Agent(Struct, protocols.Agent, Episodic, Policy, StochasticPolicy):
 
     def state_dict(self) -> dict[str, Any]:
         is_handled = type(self).state_dict is not Agent.state_dict
-        return state.copy_of(self, quietly=is_handled) | {migrations.KEY: migrations.FORMAT}
+        saved = state.copy_of(self, quietly=is_handled) | {migrations.KEY: migrations.FORMAT}
+        return saved | saving.fitting_in_data(self)
 
     def load_state_dict(self, saved: dict[str, Any]) -> None:
         state.restore(self, migrations.upgraded(self, saved))
+        saving.restore_fitting(self, saved)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a checkpoint that `rlsuite.load` reads, replacing `path` atomically."""
         saving.save(self, path)
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__} after {self.steps:,} steps>"
+        return f"<{type(self).__name__} after {counted(self.steps, 'step')}>"

@@ -2,12 +2,14 @@
 
 import contextlib
 import math
+import warnings
 from typing import Any, ClassVar
 
 import numpy as np
 
 from rlsuite.agents.base import Agent
 from rlsuite.agents.encoding.numbering import Numbering
+from rlsuite.agents.encoding.support import most_trusted, support_of
 from rlsuite.agents.parts.choosing import any_action, first_best
 from rlsuite.agents.parts.schedules import Schedule
 from rlsuite.arrays import Bools, Floats
@@ -16,6 +18,10 @@ from rlsuite.jit import Struct, compiled, rule
 from rlsuite.protocols import note_masks
 
 NOWHERE = -1
+_OUT_OF_CONTEXT = (
+    "this agent has a memory, but predict was given an observation that neither follows its last "
+    "step nor has begun an episode; to play its policy, use rlsuite.agents.Follower(agent)"
+)
 
 
 def check_reward(reward: Any) -> float:
@@ -37,6 +43,7 @@ class Learner(Agent):
     _actions: Any  # turns an action into its number (`index`), and back (`element`)
     legal: Bools  # the last mask shown for each state
     _cells: Any = None  # if set, there are no states until it has seen enough to be `placed`
+    _histories: Any = None  # if set, a state is the last few observations and actions
     _states: Any  # likewise numbers the observations, where they have numbers
 
     def setup(self) -> None:
@@ -130,7 +137,7 @@ class Learner(Agent):
         next_mask: Any = None,
     ) -> None:
         a, reward = self._actions.index(action), check_reward(reward)
-        s, s_next = self._enter_both(obs, next_obs)
+        s, s_next = self._enter_both(obs, a, next_obs)
         if self._cells and not self._cells.placed:
             self._states.watch(next_obs)
             self.steps += 1
@@ -141,6 +148,11 @@ class Learner(Agent):
             note_masks(self, True)
         if self._experience(s, a, reward, s_next, bool(terminated), bool(truncated)):
             self.grow()
+        if self._histories:
+            self._make_room()
+
+    def _make_room(self) -> None:
+        """Enlarge the tables, if the next step could meet more histories than they have rows."""
 
     def end_episode(self) -> None:
         if self.here != NOWHERE:
@@ -148,10 +160,20 @@ class Learner(Agent):
 
     def predict(self, obs: Any, *, mask: Any = None) -> Any:
         s = self._look_up(obs)
-        return self._actions.element(self._best(s, self._allowed(s, mask)))
+        if not self._may_begin(s) and s != self.here:
+            warnings.warn(_OUT_OF_CONTEXT, stacklevel=2)
+        return self._predict_in(s, mask)
+
+    def _may_begin(self, s: int) -> bool:
+        return True
+
+    def _predict_in(self, s: int, mask: Any) -> Any:
+        return self._actions.element(self._best(s, self._trusted(s, self._allowed(s, mask))))
 
     def action_probabilities(self, obs: Any, *, mask: Any = None) -> Floats:
-        s = self._look_up(obs)
+        return self._probabilities_in(self._look_up(obs), mask)
+
+    def _probabilities_in(self, s: int, mask: Any) -> Floats:
         remembered = self.legal[s].copy()
         self.legal[s] = self._allowed(s, mask)
         try:
@@ -181,6 +203,15 @@ class Learner(Agent):
             f"action; got {' '.join(str(mask).split()):.80}"
         )
 
+    def _trusted(self, s: Any, legal: Bools) -> Bools:
+        """The legal actions that `predict` chooses among. A log vouches only for what it tried."""
+        support = support_of(self)
+        return most_trusted(legal, support.trust[self._cell(s, support)]) if support else legal
+
+    def _cell(self, s: Any, support: Any) -> Any:
+        """The support's row for a state."""
+        return s
+
     def _look_up(self, obs: Any) -> int:
         """The state of an observation that is only asked about. By default, its number."""
         return self._states.index(obs)
@@ -189,7 +220,7 @@ class Learner(Agent):
         """The state of one that the agent is to act on."""
         raise NotImplementedError
 
-    def _enter_both(self, obs: Any, next_obs: Any) -> tuple[int, int]:
+    def _enter_both(self, obs: Any, a: Any, next_obs: Any) -> tuple[int, int]:
         return self._enter(obs), self._enter(next_obs)
 
     def _best(self, s: int, legal: Bools) -> Any:

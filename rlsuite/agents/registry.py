@@ -9,6 +9,7 @@ import gymnasium as gym
 
 from rlsuite.agents import plugins
 from rlsuite.errors import RlsuiteError
+from rlsuite.jit import is_ours
 from rlsuite.mdp.tables import own_gamma
 from rlsuite.mdp.vector import single_env
 
@@ -20,6 +21,7 @@ AGENTS = {
     "expected-sarsa": "tabular.control.expected_sarsa:ExpectedSarsa",
     "double-q": "tabular.control.double_q_learning:DoubleQLearning",
     "mc": "tabular.control.monte_carlo:MonteCarloControl",
+    "gradient-bandit": "tabular.control.gradient_bandit:GradientBandit",
     "differential-q": "tabular.control.differential_q_learning:DifferentialQLearning",
     "differential-sarsa": "tabular.control.differential_sarsa:DifferentialSarsa",
     "random": "tabular.control.random_agent:RandomAgent",
@@ -30,6 +32,9 @@ AGENTS = {
     "td-active": "tabular.model_based.active_td:ActiveTD",
     "dyna-q": "tabular.model_based.dyna_q:DynaQ",
     "psrl": "tabular.model_based.posterior_sampling:PosteriorSampling",
+    "rtdp": "tabular.model_based.rtdp:RTDP",
+    "mcts": "tabular.model_based.tree_search:MonteCarloTreeSearch",
+    "latent-model": "memory.latent_model:LatentModel",
     "due": "tabular.prediction.direct_utility:DirectUtilityEstimation",
     "adp-passive": "tabular.prediction.passive_adp:PassiveADP",
     "td": "tabular.prediction.temporal_difference:TemporalDifference",
@@ -46,20 +51,28 @@ AGENTS = {
     "es": "policy_search.evolution:EvolutionStrategy",
     "reflex": "fitted.reflex:Reflex",
 }
+# A checkpoint may also hold one that only `solve` makes.
+SAVED = AGENTS | {"solved-policy": "memory.solved:SolvedPolicy"}
+
+
+def built_in(name: str) -> type:
+    return pkgutil.resolve_name(f"rlsuite.agents.{SAVED[name]}")
 
 
 def agent_class(name: str | os.PathLike[str] | type) -> type:
     if isinstance(name, type):
         return plugins.checked(name)
     if name in AGENTS:
-        return pkgutil.resolve_name(f"rlsuite.agents.{AGENTS[str(name)]}")
+        return built_in(str(name))
     return plugins.find(str(name), built_in=list(AGENTS))
 
 
 def name_of(agent: Any) -> str | None:
     """None for a plug-in, a subclass of a built-in agent included."""
-    home = f"{type(agent).__module__}:{type(agent).__qualname__}"
-    return next((name for name, at in AGENTS.items() if home == f"rlsuite.agents.{at}"), None)
+    names = {f"rlsuite.agents.{home}": name for name, home in SAVED.items()}
+    lineage = type(agent).__mro__ if is_ours(type(agent)) else ()  # a form has its parent's name
+    homes = (f"{cls.__module__}:{cls.__qualname__}" for cls in lineage)
+    return next((names[home] for home in homes if home in names), None)
 
 
 def refuse_vector_env(env: Any) -> None:
@@ -82,21 +95,42 @@ def make_agent(
     cls = agent_class(name)
     if settings.get("gamma") is None:
         settings.pop("gamma", None)
-        if own_gamma(env) is not None and "gamma" in _setting_names(cls):
+        if own_gamma(env) is not None and "gamma" in setting_names(cls):
             settings["gamma"] = own_gamma(env)
     if hasattr(cls, "settings_for"):
         settings = cls.settings_for(env, settings)
     return construct(cls, env.observation_space, env.action_space, seed, settings)
 
 
-def _setting_names(cls: type) -> Any:
+def setting_names(cls: type) -> Any:
     declared = getattr(getattr(cls, "Settings", None), "model_fields", None)
     return declared or inspect.signature(cls).parameters
+
+
+def _takes(cls: type, key: str) -> bool:
+    if key in getattr(cls, "_names_for_memory", ()):
+        return True
+    return key in setting_names(cls) or key in inspect.signature(cls.__init__).parameters  # type: ignore[misc]
+
+
+def _refuse_settings_of_others(cls: type, settings: Any) -> None:
+    """Names the agents that have a setting which this built-in one lacks."""
+    for key in settings if is_ours(cls) else ():
+        if _takes(cls, key):
+            continue
+        if owners := [name for name in AGENTS if _takes(agent_class(name), key)]:
+            more = f" and {len(owners) - 6} more" * (len(owners) > 7)
+            listed = ", ".join(owners[:6] if more else owners) + more
+            raise RlsuiteError(
+                f"{cls.__name__}: unknown setting {key!r}; it belongs to {listed}; "
+                f"use such an agent, or choose from: {', '.join(setting_names(cls))}"
+            )
 
 
 def construct(
     cls: type, observations: gym.Space, actions: gym.Space, seed: int | None, settings: Any
 ) -> Any:
+    _refuse_settings_of_others(cls, settings)
     with plugins.blaming(cls):
         plugins.check_settings(cls, settings)
         agent = cls(observations, actions, seed=seed, **settings)
@@ -109,8 +143,8 @@ def construct(
 def origin_of(agent: Any, env: gym.Env | None = None) -> tuple[Any, Any, dict[str, Any]]:
     """The spaces and settings that an agent was made from, as far as they are known."""
     if hasattr(getattr(agent, "settings", None), "in_use"):
-        cells = {"discretize": agent.discretize} if getattr(agent, "discretize", None) else {}
-        return agent.observation_space, agent.action_space, agent.settings.in_use() | cells
+        states = getattr(agent, "_state_settings", {})
+        return agent.observation_space, agent.action_space, agent.settings.in_use() | states
     if hasattr(agent, "_made_from"):
         return agent._made_from
     owner = agent if env is None else env

@@ -1,6 +1,6 @@
 """The settings that several agents share."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field, PlainValidator
 
@@ -8,9 +8,21 @@ from rlsuite.agents.parts.schedules import checker
 from rlsuite.settings import Gamma, Settings
 
 Rate = Annotated[float | str, PlainValidator(checker(0, 1))]
-Alpha = Annotated[Rate, Field(description="step size α: a number, or a formula of n, t, episode")]
-Epsilon = Annotated[Rate, Field(description="chance ε of a random action: a number or a formula")]
+Alpha = Annotated[
+    Rate, Field(description="step size α: a number, or a formula of n, step, episode")
+]
+Epsilon = Annotated[
+    Rate, Field(description="probability ε of a random action: a number or a formula")
+]
 Lambda = Annotated[float, Field(ge=0, le=1, description="trace decay λ")]
+TraceKind = Annotated[
+    Literal["replacing", "accumulating"],
+    Field(description="with lam: replacing sets a visit's trace to 1, and accumulating adds 1"),
+]
+StepCount = Annotated[int, Field(ge=1, le=10_000, description="steps m of reward in each target")]
+Weighted = Annotated[
+    bool, Field(description="off-policy: weighted importance sampling; false is the ordinary kind")
+]
 LevelCount = Annotated[
     int, Field(ge=2, le=10_000, description="continuous actions: the values tried for each number")
 ]

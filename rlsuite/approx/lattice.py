@@ -1,6 +1,8 @@
 """Numbers the points of a box of whole numbers."""
 
-from rlsuite.arrays import Floats
+import numpy as np
+
+from rlsuite.arrays import Floats, Ints
 from rlsuite.jit import Struct, rule
 
 
@@ -18,3 +20,7 @@ class Lattice(Struct):
         for i in range(len(x)):
             index = index * self.sizes[i] + x[i] - self.low[i]
         return int(index)
+
+    def indices(self, points: Floats) -> Ints:
+        strides = np.append(np.cumprod(self.sizes[:0:-1])[::-1], 1.0)
+        return ((points - self.low) @ strides).astype(np.int64)

@@ -14,8 +14,9 @@ MAX_INPUTS = 5000
 class LeastSquares(Struct):
     """w = (XᵀX + λI)⁻¹ Xᵀy, which minimises ‖Xw − y‖² + λ‖w‖²."""
 
-    def __init__(self, inputs: int, outputs: int, ridge: float) -> None:
-        if inputs > MAX_INPUTS:
+    def __init__(self, inputs: int, outputs: int, ridge: float, is_table: bool = False) -> None:
+        """The owner of a table of one-hot features sets its weights, so it may be larger."""
+        if inputs > MAX_INPUTS and not is_table:
             raise RlsuiteError(
                 f"least squares takes at most {MAX_INPUTS:,} features, and these are {inputs:,}; "
                 "choose smaller features"

@@ -15,7 +15,8 @@ MAX_CENTRES = 2000
 _POINTS_PER_CENTRE = 20
 _MIN_POINTS = 1000
 # Bumps only as wide as their clusters would barely overlap, and so barely generalise.
-_WIDENING = 4.0
+WIDENING = 4.0
+FAINTEST = -30  # the exponent below which a bump counts as 0
 
 
 class RadialBasis(Sampling):
@@ -61,8 +62,8 @@ class RadialBasis(Sampling):
     def fill(self, x: Floats, indices: Ints, out: Floats) -> None:
         top, total = self.scratch_logs[self.cell_of(x)], 0.0
         for k in range(len(out)):
-            exponent = (self.scratch_logs[k] - top) / _WIDENING
-            out[k] = math.exp(exponent) if exponent > -30 else 0.0
+            exponent = (self.scratch_logs[k] - top) / WIDENING
+            out[k] = math.exp(exponent) if exponent > FAINTEST else 0.0
             total += out[k]
         for k in range(len(out)):
             out[k] /= total

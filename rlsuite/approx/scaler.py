@@ -9,7 +9,7 @@ from rlsuite.jit import Struct, compiled, rule
 
 # Environments often write "no limit" as the largest float.
 _NO_LIMIT = 1e9
-_MAX_DEVIATIONS = 10.0
+MAX_DEVIATIONS = 10.0
 
 
 def bounded(low: Floats, high: Floats) -> Bools:
@@ -54,7 +54,7 @@ class Scaler(Struct):
     @rule
     def standard(self, x: Floats, i: int) -> float:
         z = (x[i] - self.centre[i]) / self.spread[i]
-        return min(max(z, -_MAX_DEVIATIONS), _MAX_DEVIATIONS)
+        return min(max(z, -MAX_DEVIATIONS), MAX_DEVIATIONS)
 
     @rule
     def unit(self, x: Floats, i: int) -> float:
@@ -62,7 +62,7 @@ class Scaler(Struct):
         return min(max(0.5 + 0.5 * self.standard(x, i) / self.reach[i], 0.0), 1.0)
 
     def transform(self, points: Floats) -> Floats:
-        return np.clip((points - self.centre) / self.spread, -_MAX_DEVIATIONS, _MAX_DEVIATIONS)
+        return np.clip((points - self.centre) / self.spread, -MAX_DEVIATIONS, MAX_DEVIATIONS)
 
     def original(self, z: Floats) -> Floats:
         return self.centre + self.spread * z

@@ -20,6 +20,7 @@ from rlsuite.cli.commands.export import export
 from rlsuite.cli.commands.fit import fit
 from rlsuite.cli.commands.listing import listing
 from rlsuite.cli.commands.play import play
+from rlsuite.cli.commands.plot import plot
 from rlsuite.cli.commands.run import run
 from rlsuite.cli.commands.solve import solve
 from rlsuite.cli.commands.train import train
@@ -44,6 +45,7 @@ app.command()(tune)
 app.command("eval")(evaluate)
 app.command()(watch)
 app.command()(play)
+app.command()(plot)
 app.command("list")(listing)
 app.command()(check)
 app.command()(export)

@@ -5,23 +5,21 @@ import math
 from typing import Any
 
 import gymnasium as gym
-import numpy as np
 
+from rlsuite.agents.follower import as_followed
 from rlsuite.agents.plugins import source_of
 from rlsuite.agents.registry import name_of
+from rlsuite.agents.tabular.base import TabularAgent
 from rlsuite.cli.policy_text import policy_text
 from rlsuite.errors import RlsuiteError
 from rlsuite.mdp.average.model import criterion_of
 from rlsuite.mdp.model import MDP
-from rlsuite.mdp.scoring import optimum, score
+from rlsuite.mdp.scoring import optimum
 from rlsuite.mdp.tables import traits_of, why_no_model
-from rlsuite.protocols import Policy, StochasticPolicy, offers
-from rlsuite.training.measures import (
-    exact_score,
-    learned_actions,
-    learned_values,
-    value_error,
-)
+from rlsuite.pomdp.scoring import acts_by_state, score
+from rlsuite.protocols import Policy, StochasticPolicy, controller_of, offers
+from rlsuite.training.measures import exact_score, learned_actions, value_error
+from rlsuite.training.showing import shown_values
 
 _KEYS = ("policy_value", "optimal_value", "policy_loss", "value_error")
 
@@ -46,24 +44,36 @@ def text(agent: Any, env: gym.Env, mdp: MDP | None, found: dict[str, Any]) -> st
         return f"No exact score for this environment: {why_no_model(env)}."
     if not offers(agent, Policy):
         return f"No exact score: {type(agent).__name__} has no predict method."
-    policy = learned_actions(agent, mdp)
-    learned = learned_values(agent, mdp)
-    values = learned and np.where(learned[1], learned[0], np.nan)
-    is_average = found["criterion"] == "average"
-    worth = "gain" if is_average else "value"
-    terms = "average reward per step" if is_average else f"gamma = {mdp.gamma:g}"
-    lines = [
-        policy_text(env, mdp, policy, values),
-        "",
-        f"Policy {worth} {found['policy_value']:.6g}, optimal {found['optimal_value']:.6g}, "
-        f"loss {found['policy_loss']:.4g} (exact, from the start, {terms}).",
-    ]
-    if traits_of(env).aliased and offers(agent, StochasticPolicy):
-        mixed = score(agent, mdp, greedy=False, criterion=found["criterion"]).policy_value
+    is_average, lines = found["criterion"] == "average", []
+    if acts_by_state(agent, mdp):
+        lines += [policy_text(env, mdp, learned_actions(agent, mdp), shown_values(agent, mdp)), ""]
+    lines += _standing(found, "average reward per step" if is_average else f"gamma = {mdp.gamma:g}")
+    if traits_of(env).aliased and offers(agent, StochasticPolicy) and not controller_of(agent):
+        mixed = score(agent, mdp, False, found["criterion"]).policy_value
         lines.append(f"States look alike here; with its random choices it is worth {mixed:.6g}.")
+        if isinstance(agent, TabularAgent) and not as_followed(agent):
+            lines.append("To let it remember what it has seen, train with --memory K.")
     elif not math.isfinite(found["policy_value"]) and not is_average:
         lines.append("This policy may never end an episode; train for longer.")
     if not math.isnan(found["value_error"]):
         over = "over visited states" + " and up to a constant" * is_average
         lines.append(f"RMS error of the values, {over}: {found['value_error']:.4g}.")
     return "\n".join(lines)
+
+
+def _standing(found: dict[str, Any], terms: str) -> list[str]:
+    worth = "gain" if found["criterion"] == "average" else "value"
+    value, best, loss = (found[key] for key in ("policy_value", "optimal_value", "policy_loss"))
+    is_exact, upper = found.get("is_exact", True), found.get("upper_bound", best)
+    if math.isnan(value) and not is_exact:
+        return ["No exact gain: this policy can remember too many different things."]
+    how = "exact" if is_exact else "sampled"
+    against = f", optimal {best:.6g}, loss {loss:.4g}"
+    if math.isnan(best):
+        against = f", where seeing the state would earn {upper:.6g}"
+    elif upper - best > 1e-5 * abs(best) + 1e-7:
+        against = f", optimal from {best:.6g} to {upper:.6g}, loss at least {loss:.4g}"
+    lines = [f"Policy {worth} {value:.6g}{against} ({how}, from the start, {terms})."]
+    if not is_exact:
+        lines.append(f"The value's 95% interval is {found['low']:.6g} to {found['high']:.6g}.")
+    return lines

@@ -30,6 +30,16 @@ def wrappers(given: list[str] | None) -> list[dict[str, Any]] | None:
     return [_name_and_settings("--wrapper", text) for text in given or []] or None
 
 
+def grid(flag: str, given: list[str] | None) -> dict[str, list[Any]]:
+    """Each KEY=A,B,C as a key and its values."""
+    found = {}
+    for text in given or []:
+        (key,) = assignments(flag, [text])
+        values = split(text.partition("=")[2])
+        found[key] = [assignments(flag, [f"{key}={each}"])[key] for each in values]
+    return found
+
+
 def entry(flag: str, text: str) -> dict[str, Any]:
     found = _name_and_settings(flag, text)
     return found | {"label": str(found["settings"].pop("label", ""))}

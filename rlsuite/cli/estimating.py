@@ -61,6 +61,7 @@ def solve_estimate(
         "start_value": solution.start_value,
         "criterion": config.criterion or "discounted",
         "iterations": solution.iterations,
+        "deltas": solution.deltas,
         "seconds": seconds,
         "episodes": _EPISODES,
         "mean_return": statistics.fmean(returns),
@@ -78,7 +79,8 @@ def solve_estimate(
 def _policy(env: gym.Env, mdp: EstimatedMDP, solution: Solution) -> str:
     """Only where the rows and columns are the environment's own numbers, which mean something."""
     own = gym.spaces.Discrete(mdp.n_states), gym.spaces.Discrete(mdp.n_actions)
-    if any((each.observation_space, each.action_space) != own for each in (env, env.unwrapped)):
+    spaces = [(each.observation_space, each.action_space) for each in (env, env.unwrapped)]
+    if spaces != [own, own] or traits_of(env).pomdp:
         return ""
     if table := traits_of(env).mdp:
         names = {"state_names": table.state_names, "action_names": table.action_names}

@@ -9,6 +9,7 @@ from typing import Any
 import gymnasium as gym
 
 from rlsuite.agents.checkpoint import saving
+from rlsuite.agents.encoding.support import fitting_of
 from rlsuite.agents.registry import origin_of
 from rlsuite.cli import entries, viewing
 from rlsuite.cli.training import recipe_to_keep, saved_env
@@ -28,17 +29,36 @@ def trained_player(
     """A run's agent, its environment, and how episodes are played there."""
     saved = folder.SavedRun(run)
     player, make = saved.agent(agent), partial(saved_env, saved, env, entries.wrappers(wrapper))
+    if fitting_of(player) and not (saved.config.env or env):
+        raise RlsuiteError(
+            f"{run} was fitted to a log, and has no environment to play in; estimate its value "
+            "with eval --data LOG, or fit it again with --env"
+        )
     world = viewing.drawing(make) if draws else make()
     saving.check_world(saved.file, player, world)
-    if not offers(player, Policy):
-        raise RlsuiteError(
-            f"{type(player).__name__} has no policy to follow; give it a predict method"
-        )
+    _with_policy(player)
     saved.bring_up_to_date(world)
     rules = {key: getattr(saved.config, key) for key in ("env", "masks", "max_episode_steps")}
     rules["wrappers"] = saved.config.wrappers or entries.wrappers(wrapper)
     rules["criterion"] = saved.config.criterion or own_criterion(player)
     return player, world, RunConfig().updated(str(run), **rules)
+
+
+def saved_policy(
+    run: Path, agent: str | None, env: str | None, wrapper: list[str] | None
+) -> tuple[Any, gym.Env | None]:
+    """A run's agent, and its environment if it has one."""
+    saved = folder.SavedRun(run)
+    if saved.config.env or env:
+        return trained_player(run, agent, env, wrapper)[:2]
+    return _with_policy(saved.agent(agent)), None
+
+
+def _with_policy(player: Any) -> Any:
+    if not offers(player, Policy):
+        name = type(player).__name__
+        raise RlsuiteError(f"{name} has no policy to follow; give it a predict method")
+    return player
 
 
 def returns_of(agent: Any, env: gym.Env, config: RunConfig, seed: int, n: int) -> Iterator[float]:

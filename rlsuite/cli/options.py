@@ -2,6 +2,7 @@
 
 import ast
 import tomllib
+from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,6 +13,7 @@ from rlsuite.files import writing
 
 ENV_HELP = "A built-in world, a world file, or any Gymnasium id."
 AGENT_HELP = "A built-in agent, FILE.py, module:Class, or an installed plug-in."
+LOG_HELP = "A log: .csv, .tsv, .xlsx, .parquet, .npz, .hdf5 or a Minari folder."
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 
 Json = Annotated[bool, Option("--json", help="Print one JSON object on stdout.")]
@@ -39,13 +41,22 @@ Wrapper = Annotated[
     ),
 ]
 RunWrapper = Annotated[
-    list[str] | None, Option(metavar="NAME", help="A wrapper of the run, if it is a module's.")
+    list[str] | None,
+    Option(metavar="NAME", help="A wrapper of the run, if it comes from a module."),
 ]
 RunAgent = Annotated[str | None, Option(help="The run's plug-in agent, if it has one.")]
-RunEnv = Annotated[str | None, Option(help="The run's environment, if it is a module's.")]
+RunEnv = Annotated[str | None, Option(help="The run's environment, if it comes from a module.")]
 Force = Annotated[bool, Option("--force", help="Replace FILE if it exists.")]
 Cap = Annotated[
-    int | None, Option(help="Cut episodes short.  [default: the world's limit, or 10000]")
+    int | None, Option(help="Truncate episodes.  [default: the world's limit, or 10000]")
+]
+Memory = Annotated[
+    int | None,
+    Option(metavar="K", help="A tabular agent's state is its last K observations and actions."),
+]
+Discretize = Annotated[
+    str | None,
+    Option(metavar="CELLS", help="For a tabular agent on a Box: grid:10, kmeans:200, gmm:50."),
 ]
 Masks = Annotated[
     bool, Option("--masks", help="Obey the action masks of another library's environment.")
@@ -63,11 +74,15 @@ RankBy = Annotated[
         "[default: policy_loss where the model is known]",
     ),
 ]
+EvalEpisodes = Annotated[
+    int | None,
+    Option(help="Episodes to evaluate each final policy.  [default: 100, where there is no model]"),
+]
 ExperimentOut = Annotated[
     Path | None,
     Option(metavar="DIR", help="The folder; the same command continues it.  [default: in runs/]"),
 ]
-Workers = Annotated[int, Option(metavar="N", help="Processes to use on this machine.")]
+Workers = Annotated[int, Option(help="Processes to use on this machine.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
 TensorBoard = Annotated[
     bool, Option("--tensorboard", help="Write each run's curves for TensorBoard.")
@@ -80,14 +95,18 @@ def agent_settings(given: list[str] | None, **flags: Any) -> dict[str, Any]:
     return assignments("--set", given) | named
 
 
-def separator_for(out: Path, force: bool) -> str:
-    """That of the table which --out names. A file that may not be written is refused."""
-    if out.suffix.lower() not in _SEPARATORS:
-        raise RlsuiteError(f"--out is {out}; give a name that ends in .csv or .tsv")
+def suffix_of(out: Path, allowed: Collection[str], force: bool) -> str:
+    """That of the file which --out names. A file that may not be written is refused."""
+    if out.suffix.lower() not in allowed:
+        raise RlsuiteError(f"--out is {out}; give a name that ends in {' or '.join(allowed)}")
     with writing(out):
         if out.exists() and not force:
             raise RlsuiteError(f"{out} exists; choose another name, or add --force")
-    return _SEPARATORS[out.suffix.lower()]
+    return out.suffix.lower()
+
+
+def separator_for(out: Path, force: bool) -> str:
+    return _SEPARATORS[suffix_of(out, _SEPARATORS, force)]
 
 
 def assignments(flag: str, given: list[str] | None) -> dict[str, Any]:

@@ -40,10 +40,23 @@ def policy_text(env: gym.Env, mdp: MDP, policy: Ints, values: Floats | None) -> 
     return "\n".join([*arrows, "", *numbers] if len(numbers[1]) <= _PAGE_WIDTH else arrows)
 
 
+def q_text(env: gym.Env, mdp: MDP, q: Floats) -> str:
+    """A row for every state. On a map, that is named [row, column] from the top left."""
+    names = [mdp.name_of_state(s) for s in range(mdp.n_states)]
+    if layout := layout_of(env):
+        names = [str(place) for place in np.argwhere(layout.state_at >= 0).tolist()]
+    actions = [mdp.name_of_action(a) for a in range(mdp.n_actions)]
+    if layout and not mdp.action_names:
+        actions = [*legible_map(layout.arrows)]
+    cells = np.where(mdp.legal, [[f"{x:z.4f}" for x in row] for row in q.tolist()], "-")
+    width = max(map(len, cells.flat))
+    rows = zip(["Q-values", *names], [actions, *cells.tolist()], strict=True)
+    return columns([[name, *(cell.rjust(width) for cell in row)] for name, row in rows], indent="")
+
+
 def _formatter(values: Floats) -> Callable[[int], str]:
-    """About four figures for the largest value, and as many places for the rest."""
-    largest = np.abs(values[np.isfinite(values)]).max(initial=1)
-    places = max(0, 3 - int(np.log10(largest)))
+    """Three decimal places, or two beside a value of 10 or more: enough to check by hand."""
+    places = 3 if np.abs(values[np.isfinite(values)]).max(initial=0) < 10 else 2
     return lambda s: "?" if np.isnan(values[s]) else f"{values[s]:z.{places}f}"
 
 

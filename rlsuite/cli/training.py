@@ -1,7 +1,10 @@
 """The steps of `rlsuite train`: set a run up from flags and files, watch it, and report it."""
 
 import contextlib
+import itertools
 import logging
+import math
+import statistics
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -11,17 +14,21 @@ import gymnasium as gym
 
 from rlsuite.agents import plugins
 from rlsuite.agents.registry import AGENTS, agent_class, make_agent, origin_of
+from rlsuite.agents.tabular.base import TabularAgent
 from rlsuite.cli import agent_report, viewing
 from rlsuite.cli.output import as_json_text
 from rlsuite.cli.progress import progress_bar
 from rlsuite.envs.files import is_program, is_world_file
 from rlsuite.envs.recipe import Recipe, recipe_of
 from rlsuite.envs.registry import make_env, names_code, needs_naming
+from rlsuite.envs.statistics import freeze_statistics
 from rlsuite.envs.wrapping import Wrapper, vouched, wrapped
 from rlsuite.errors import RlsuiteError, require_extra
 from rlsuite.mdp.scoring import optimum
+from rlsuite.protocols import Policy, offers
+from rlsuite.terminal import counted
 from rlsuite.training.config import RunConfig
-from rlsuite.training.measures import known_model
+from rlsuite.training.measures import TRIAL_SEED, known_model, trial_returns
 from rlsuite.training.run import Run, Watcher
 from rlsuite.training.storage import folder
 from rlsuite.training.tensorboard import TensorBoardLog
@@ -71,6 +78,16 @@ def start(flags: dict[str, Any], file: Path | None, out: Path | None, outputs: O
         optimum(mdp)  # so that unbounded values are refused before the training, not after
     run.begin(out or folder.fresh(name, env_name), recipe_to_keep(env, config))
     return run
+
+
+def name_for_memory(agent: str | None, file: Path | None, resume: Path | None) -> str:
+    """The setting that --memory gives, since some agents mean something else by that word."""
+    recorded = folder.SavedRun(resume).config if resume else file and RunConfig.read(file)
+    named = recorded.agent if recorded and recorded.agent in AGENTS else None
+    cls = agent_class(name := agent or named or str(_DEFAULTS["agent"]))
+    if not issubclass(cls, TabularAgent):
+        raise RlsuiteError(f"--memory is for tabular agents, and {name} is not one; use --agent q")
+    return "history" if "memory" in cls.Settings.model_fields else "memory"
 
 
 def recipe_to_keep(env: gym.Env, config: RunConfig) -> Recipe | None:
@@ -141,18 +158,18 @@ def watch(run: Run, outputs: Outputs) -> None:
     history, config = run.history, run.config
     log.info("Training on the %s.", run.engine_note)
     with contextlib.ExitStack() as stack:
-        stack.callback(run.env.close)
         update = stack.enter_context(progress_bar(config.steps or config.episodes))
 
         def show_progress(run: Run) -> None:
             done = history.steps if config.steps else history.episodes
-            update(done, f"episode {history.episodes:,}, mean return {history.mean_return:.4g}")
+            mean = f", mean return {history.mean_return:.4g}" * bool(history.episodes)
+            update(done, f"episode {history.episodes:,}{mean}")
 
         watchers: list[Watcher] = [show_progress]
         if outputs.tensorboard and history.run_dir:
             curves = TensorBoardLog(history.run_dir / "tensorboard", history.episodes)
             watchers.append(stack.enter_context(contextlib.closing(curves)))
-        title = viewing.title(run.agent, config.env)
+        title = viewing.title(run.agent, config.env, history.run_dir)
         if outputs.record:
             from rlsuite.viewer.modes.record import TrainingRecorder
             from rlsuite.viewer.sources.observer import Observer
@@ -171,24 +188,48 @@ def watch(run: Run, outputs: Outputs) -> None:
             raise
 
 
-def report(run: Run, as_json: bool) -> str:
+def report(run: Run, as_json: bool, eval_episodes: int) -> str:
     try:
         with plugins.blaming(type(run.agent)):
-            return _report(run, as_json)
+            return _report(run, as_json, eval_episodes)
     except RlsuiteError as error:
         raise RlsuiteError(f"{error} (the run is saved in {run.history.run_dir})") from error
 
 
-def _report(run: Run, as_json: bool) -> str:
+def _tried_out(run: Run, episodes: int) -> list[float]:
+    """The learned policy's returns. The run is saved by now, so its environment is free to use."""
+    if not offers(run.agent, Policy):
+        return []
+    freeze_statistics(run.env)
+    seed, returns = TRIAL_SEED + (run.config.seed or 0), list[float]()
+    trials = trial_returns(run.agent, run.env, seed, run.engine.cap, run.engine.masks)
+    with progress_bar(episodes) as update:
+        for each in itertools.islice(trials, episodes):
+            returns.append(each)
+            update(len(returns), "trying the policy")
+    return returns
+
+
+def _report(run: Run, as_json: bool, eval_episodes: int) -> str:
     history = run.history
     mdp = known_model(run.agent, run.env, run.config.criterion)
     found = agent_report.figures(run.agent, mdp)
+    returns = _tried_out(run, eval_episodes) if mdp is None and eval_episodes else []
+    found["eval_return"] = statistics.fmean(returns) if returns else math.nan
     if as_json:
         keys = ("episodes", "steps", "seconds", "engine", "mean_return", "run_dir")
         return as_json_text({key: getattr(history, key) for key in keys} | found)
+    text = agent_report.text(run.agent, run.env, mdp, found)
+    if returns:
+        text += (
+            f"\nThe learned policy, without exploring, over {counted(len(returns), 'episode')}: "
+            f"mean return {found['eval_return']:.4g}, deviation {statistics.pstdev(returns):.4g}."
+        )
+    latest = min(history.episodes, 100)
+    mean = f"; mean return of the last {latest}: {history.mean_return:.4g}" * bool(latest)
     return (
-        f"\n{agent_report.text(run.agent, run.env, mdp, found)}\n"
-        f"{history.episodes:,} episodes and {history.steps:,} steps in {history.seconds:.2g} s; "
-        f"mean return of the last 100: {history.mean_return:.4g}.\n"
+        f"\n{text}\n"
+        f"{counted(history.episodes, 'episode')} and {counted(history.steps, 'step')} "
+        f"in {history.seconds:.2g} s{mean}.\n"
         f"Saved in {history.run_dir}"
     )

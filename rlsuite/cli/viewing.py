@@ -36,7 +36,10 @@ def drawing(make: Callable[..., gym.Env]) -> gym.Env:
         return make()
 
 
-def title(agent: Any, env: str | None) -> str:
+def title(agent: Any, env: str | None, run_dir: Path | None) -> str:
     """A docstring such as "SARSA: learns…" names its agent better than the class does."""
     named = re.match(r"([^:.,\n]{1,40}):", type(agent).__doc__ or "")
-    return f"{named[1] if named else type(agent).__name__} · {Path(env or 'its world').name}"
+    world = Path(env or "its world")
+    if run_dir and world.stem == "world" and world.suffix:  # a run's copy has lost its own name
+        world = run_dir.resolve()
+    return f"{named[1] if named else type(agent).__name__} · {world.name}"

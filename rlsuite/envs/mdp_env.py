@@ -10,15 +10,20 @@ import numpy as np
 
 from rlsuite import display
 from rlsuite.arrays import Floats
+from rlsuite.envs.starting import asked_state, number_of, starting_in
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.mdp.model import MDP
 from rlsuite.mdp.tables import Traits
+from rlsuite.pomdp.model import pomdp_of
 from rlsuite.reading.source import Source
 
 
 class MDPEnv(gym.Env, Traits):
     """Samples its `mdp` as the compiled engine does: one uniform draw a reset and one a step,
     then one normal draw if the reward is noisy. The current state is `s`.
+
+    A `POMDP` takes one more uniform draw, last, wherever it has a choice of observations. The
+    number of the latest observation is `seen`.
     """
 
     metadata: dict[str, Any] = {  # noqa: RUF012
@@ -31,9 +36,14 @@ class MDPEnv(gym.Env, Traits):
     source: Source | None = None  # the user's file that this was read from
     time_limit: int | None = None  # that file's; a TimeLimit wrapper applies it
 
+    _belief: Any = None
+
     def __init__(self, mdp: MDP, render_mode: str | None = None) -> None:
         if render_mode not in (None, *self.metadata["render_modes"]):
             raise unknown("render mode", str(render_mode), self.metadata["render_modes"])
+        self.pomdp = pomdp_of(mdp)
+        if self.pomdp:
+            mdp, self.seen = self.pomdp.mdp, self.pomdp.blank
         self.mdp = mdp
         self.render_mode = render_mode
         space = getattr(mdp.observation, "space", gym.spaces.Discrete(mdp.n_states))
@@ -44,13 +54,35 @@ class MDPEnv(gym.Env, Traits):
         self._has_warned = False
         self._window: Any = None
 
+    def _track_belief(self) -> None:
+        """From now on, keep in `_belief` where the actions and observations say that it is."""
+        from rlsuite.pomdp.beliefs import Dynamics
+
+        if self.pomdp and self._belief is None:
+            self._filter, self._belief = Dynamics(self.pomdp), self.pomdp.start.copy()
+            if self.seen != self.pomdp.blank:  # the episode's earlier steps are lost
+                self._belief[:] = 1 / len(self._belief)
+
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
-        states, cumulative = self.mdp.start_table
-        self.s = states.item(cumulative[:-1].searchsorted(self.np_random.random(), side="right"))
+        if (state := asked_state(options)) is None:
+            states, cumulative = self.mdp.start_table
+            self.s = states.item(cumulative[:-1].searchsorted(self.np_random.random(), "right"))
+        else:
+            self.s = number_of(self.mdp, state)
+        if self.pomdp:
+            self.seen = self.pomdp.blank
+        if self._belief is not None:
+            self._belief[:] = self.mdp.start
         return self._arrive()
+
+    def start_in(self, where: Any) -> None:
+        if self.pomdp:
+            self.pomdp = starting_in(self.pomdp, where)
+        self.mdp = self.pomdp.mdp if self.pomdp else starting_in(self.mdp, where)
+        self.s = int(self.mdp.start.argmax())
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         mdp = self.mdp
@@ -65,8 +97,28 @@ class MDPEnv(gym.Env, Traits):
         if mdp.reward_std is not None and (spread := mdp.reward_std.item(i)):
             reward += spread * self.np_random.standard_normal()
         self.s = mdp.next_state.item(i)
+        if self.pomdp:
+            reward = self._emit(i, reward)
+        if self._belief is not None and not mdp.terminated[i]:
+            self._filter.update(
+                self._belief, self.pomdp.row_of_outcome[i] % mdp.n_actions, self.seen
+            )
         observation, info = self._arrive()
         return observation, reward, mdp.terminated.item(i), False, info
+
+    def _emit(self, outcome: int, reward: float) -> float:
+        """Draw the observation, and return the reward, which may depend on it."""
+        pomdp = self.pomdp
+        offsets, row = pomdp.emissions.indptr, pomdp.emission_row.item(outcome)
+        j = first = offsets.item(row)
+        if first < (last := offsets.item(row + 1) - 1):
+            j = bisect.bisect_right(
+                pomdp.emission_cumulative.data, self.np_random.random(), j, last
+            )
+        self.seen = pomdp.emissions.indices.item(j)
+        if pomdp._observed_rewards is None:
+            return reward
+        return pomdp._observed_rewards.item(pomdp.joint_offsets[outcome] + j - first)
 
     def _in_place_of(self, illegal: int) -> int:
         """Most libraries know nothing of masks. A legal stand-in leaves the optimum as it was."""
@@ -84,6 +136,8 @@ class MDPEnv(gym.Env, Traits):
     def _arrive(self) -> tuple[Any, dict[str, Any]]:
         if self.render_mode == "human":
             self.render()
+        if self.pomdp:
+            return self.pomdp.shown(self.seen), {}
         see = self.mdp.observation
         info = {} if self._masks is None else {"action_mask": self._masks[self.s].copy()}
         return self.s if see is None else see(self.s), info
@@ -92,7 +146,8 @@ class MDPEnv(gym.Env, Traits):
         if self.render_mode is None:
             return None
         if self.render_mode == "ansi":
-            return self._text()
+            seen = self.pomdp and f"observed {self.pomdp.name_of_observation(self.seen)}\n"
+            return self._text() + (seen or "")
         frame = display.pictures().frame_of(self)
         if self.render_mode == "rgb_array":
             return frame

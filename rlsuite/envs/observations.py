@@ -1,12 +1,15 @@
 """What an agent sees of a state. Each of these serves as an `MDP.observation`."""
 
-from typing import Any, Literal
+import dataclasses
+from typing import Literal
 
 import gymnasium as gym
 import numpy as np
 
 from rlsuite.arrays import Ints
 from rlsuite.errors import RlsuiteError
+from rlsuite.mdp.model import MDP
+from rlsuite.pomdp.model import POMDP
 
 Kind = Literal["index", "coordinates", "one-hot"]
 MAX_ONE_HOT = 65_536
@@ -38,19 +41,15 @@ class OneHot:
         return vector
 
 
-class AllAlike:
-    """Every state looks like the only state of a world that has one."""
-
-    def __init__(self, kind: Kind) -> None:
-        self._see = observer(kind, np.zeros((1, 1), int))
-        self.space: gym.Space = self._see.space if self._see else gym.spaces.Discrete(1)
-
-    def __call__(self, s: int) -> Any:
-        return self._see(0) if self._see else 0
-
-
-def observer(kind: Kind, coordinates: Ints) -> Coordinates | OneHot | None:
+def _observer(kind: Kind, coordinates: Ints) -> Coordinates | OneHot | None:
     """`coordinates` has a row for each state."""
     if kind == "index":
         return None
     return OneHot(len(coordinates)) if kind == "one-hot" else Coordinates(coordinates)
+
+
+def observed_as(kind: Kind, mdp: MDP, coordinates: Ints) -> MDP:
+    """Where the state is hidden, `kind` applies to the number of the observation instead."""
+    if isinstance(mdp, POMDP):
+        coordinates = np.arange(mdp.blank + 1)[:, None]
+    return dataclasses.replace(mdp, observation=_observer(kind, coordinates))

@@ -27,6 +27,8 @@ class Entry(NamedTuple):
 WORLDS = {
     "grid4x3": Entry("grid4x3.toml"),
     "grid5x5": Entry("grid5x5.toml", time_limit=100),
+    "bridge": Entry("bridge.toml"),
+    "discount": Entry("discount.toml"),
     "cliff": Entry("cliff.toml"),
     "windy": Entry("windy.toml"),
     "dyna-maze": Entry("dyna_maze.toml"),
@@ -37,6 +39,7 @@ WORLDS = {
     "short-corridor": Entry("short_corridor:ShortCorridor"),
     "max-bias": Entry("max_bias:MaxBias"),
     "baird": Entry("baird:Baird", time_limit=1000),
+    "blackjack": Entry("blackjack:Blackjack"),
     "gambler": Entry("gambler:Gambler"),
     "river-swim": Entry("river_swim:RiverSwim", time_limit=1000),
     "deep-sea": Entry("deep_sea:DeepSea"),
@@ -47,6 +50,10 @@ WORLDS = {
     "access-control": Entry("access_control:AccessControl", time_limit=1000),
     "maze": Entry("maze:Maze"),
     "garnet": Entry("garnet:Garnet", time_limit=100),
+    "tiger": Entry("tiger:Tiger", time_limit=200),
+    "grid4x3-sensor": Entry("grid4x3_sensor.toml"),
+    "t-maze": Entry("t_maze:TMaze"),
+    "rock-sample": Entry("rock_sample:RockSample"),
 }
 ENTRY_POINT = "rlsuite.envs.registry:build"
 
@@ -67,7 +74,10 @@ def world_class(name: str) -> type[World]:
 def build(world: str, render_mode: str | None = None, **settings: Any) -> MDPEnv:
     """`world` is a built-in name or a file."""
     kind, source = (world_class(world), None) if world in WORLDS else read_world(Path(world))
-    env = kind.parse(world, settings).build(render_mode)
+    parsed = kind.parse(world, settings)
+    env = parsed.build(render_mode)
+    if (where := getattr(parsed, "start_in", None)) is not None:  # a simulator has no such setting
+        env.start_in(where)
     env.time_limit = kind.time_limit
     if not (source and is_program(source.name)):  # a run keeps no copy of code
         env.source = source

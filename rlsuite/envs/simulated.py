@@ -7,6 +7,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from rlsuite.envs.starting import asked_state
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import Struct, compiled, rule
 from rlsuite.jit.tuples import floats
@@ -44,7 +45,19 @@ class SimulatedEnv(Struct, gym.Env):
         simulator = self._simulator
         simulator.rng = self.np_random
         self.state, seen = simulator._start()
+        if (state := asked_state(options)) is not None:
+            self.state = self._checked(state)
+            seen = floats(self.observe(self.state))
         return self._observation(seen), {}
+
+    def _checked(self, state: Any) -> State:
+        with contextlib.suppress(TypeError, ValueError):
+            numbers = np.array(state, np.float64).ravel()
+            if len(numbers) == len(self.state) and np.isfinite(numbers).all():
+                return tuple(numbers.tolist())
+        raise RlsuiteError(
+            f"there is no state {state!r:.60}; give finite numbers, such as {self.state!r:.60}"
+        )
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         space, simulator = self.action_space, self._simulator

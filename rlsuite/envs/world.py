@@ -10,7 +10,7 @@ import pydantic
 
 from rlsuite.arrays import Floats, Ints
 from rlsuite.envs.mdp_env import MDPEnv
-from rlsuite.envs.observations import Kind, observer
+from rlsuite.envs.observations import Kind, observed_as
 from rlsuite.mdp.labels import coordinates_of
 from rlsuite.mdp.model import MDP
 from rlsuite.settings import Gamma, Settings
@@ -28,6 +28,8 @@ class World(Settings, abc.ABC):
     gamma: Gamma = 0.99
     observation: Kind = "index"
     """what the agent sees: index, coordinates or one-hot"""
+    start_in: Any = None
+    """a state to start each episode in, or anywhere; unset, the world's own start"""
 
     @abc.abstractmethod
     def build(self, render_mode: str | None) -> MDPEnv: ...
@@ -46,6 +48,8 @@ class World(Settings, abc.ABC):
 class TableWorld(World):
     """A world that is not a grid."""
 
+    parts: ClassVar[tuple[str, ...]] = ()  # what each part of a state is, for a picture's axes
+
     @abc.abstractmethod
     def model(self) -> MDP:
         """The discount and the observations are added to this."""
@@ -61,10 +65,12 @@ class TableWorld(World):
     def build(self, render_mode: str | None) -> MDPEnv:
         mdp = self.model()
         own = mdp._values and coordinates_of(mdp.states)
-        see = observer(self.observation, self.coordinates(mdp.n_states) if own is None else own)
+        coordinates = self.coordinates(mdp.n_states) if own is None else own
         places = self.places(mdp.n_states)
-        mdp = dataclasses.replace(mdp, gamma=self.gamma, observation=see, _geometry=places)
-        env = MDPEnv(mdp, render_mode)
+        mdp = dataclasses.replace(
+            mdp, gamma=self.gamma, _geometry=places, _parts=self.parts or mdp._parts
+        )
+        env = MDPEnv(observed_as(self.observation, mdp, coordinates), render_mode)
         env.places = places
         return env
 

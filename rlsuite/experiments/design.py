@@ -21,7 +21,14 @@ from rlsuite.training.config import BUDGETS, DEFAULT_EPISODES, Count, RunConfig,
 
 FORMAT = 1
 _MOST = {"agents": 64, "envs": 16}
-_MOST_RUNS = 100_000
+_MOST_SWEPT, _MOST_RUNS = 256, 100_000
+# What a whole run has one of, which can be plotted against a setting.
+TOTALS = {
+    "policy_value": "exact value of the policy",
+    "iterations": "iterations",
+    "seconds": "seconds",
+}
+OF_POLICIES = ("policy", "progress")
 _MOVE_UP = "move it above the first [table]"
 
 
@@ -110,13 +117,24 @@ class Design(Settings):
     episodes: Count | None = None
     steps: Count | None = None
     points: int = Field(50, ge=1, le=1000)
+    spacing: Literal["even", "log"] | None = None
+    fresh_worlds: bool | None = None
     engine: Literal["auto", "compiled", "gym"] = "auto"
     max_episode_steps: Count | None = None
     masks: bool = False
+    discretize: str | None = None
+    eval_episodes: int | None = Field(None, ge=1, le=10**6)
     criterion: Criterion | None = None
     rank_by: str | None = None
     average: Literal["iqm", "mean"] = "iqm"
+    scored: Literal["last", "all"] | None = None
     plots: list[str] | None = None
+    against: str | None = None
+    y_range: list[float] | None = None
+    # For heat maps: the parts of the state on the axes, and the values to show of any part.
+    x: str | int | None = None
+    y: str | int | None = None
+    where: dict[str, Any] | None = None
     settings: dict[str, Any] = Field(default_factory=dict)
     env_settings: dict[str, Any] = Field(default_factory=dict)
     wrappers: Wrappers = None
@@ -135,19 +153,37 @@ class Design(Settings):
     def _consistent(self) -> Self:
         if self.episodes and self.steps:
             raise ValueError("both episodes and steps are given; choose one")
-        for measure in filter(None, [self.rank_by, *(self.plots or [])]):
-            if measure not in MEASURES:
-                raise unknown("measure", measure, MEASURES)
-        _check_data(self.settings | self.env_settings)
+        if self.rank_by and self.rank_by not in MEASURES:
+            raise unknown("measure", self.rank_by, MEASURES)
+        if self.fresh_worlds and any(
+            "seed" in e.settings | e.grid | self.env_settings for e in self.envs
+        ):
+            raise ValueError("fresh_worlds gives each world its run's seed; remove the world's own")
+        self._check_plots()
+        _check_data(self.settings | self.env_settings | (self.where or {}))
         runs = self.seeds
         for kind, most in _MOST.items():
             count = sum(math.prod(map(len, entry.grid.values())) for entry in getattr(self, kind))
+            most = _MOST_SWEPT if self.against and kind == "agents" else most
             if count > most:
                 raise ValueError(f"it has {count:,} {kind}, and the limit is {most}; split it up")
             runs *= count
         if runs > _MOST_RUNS:
             raise ValueError(f"it has {runs:,} runs, and the limit is {_MOST_RUNS:,}; split it up")
         return self
+
+    def _check_plots(self) -> None:
+        for name in self.plots or []:
+            if name not in (known := [*MEASURES, *TOTALS, *OF_POLICIES]):
+                raise unknown("plot", name, known)
+            if name in TOTALS and not self.against:
+                raise ValueError(f'{name} is plotted against a setting; add one: against = "gamma"')
+        given = [key for each in self.agents + self.envs for key in each.settings | each.grid]
+        if self.against is not None and self.against not in given:
+            cure = "give its values in a grid, as in grid = { alpha = [0.1, 0.5] }"
+            raise unknown("setting to plot against", self.against, given, cure)
+        if (ends := self.y_range) is not None and (len(ends) != 2 or ends[0] >= ends[1]):
+            raise ValueError(f"y_range is {ends}; give its low end and its high end, as in [0, 1]")
 
     @classmethod
     def of(cls, owner: str, given: dict[str, Any]) -> Self:
@@ -189,6 +225,9 @@ class Design(Settings):
     def stops(self) -> list[int]:
         """Where in the budget the measures are taken."""
         count = min(self.points, self.budget)
+        if self.spacing == "log":
+            powers = (i / (count - 1) for i in range(count - 1))
+            return sorted({self.budget, *(round(self.budget**power) for power in powers)})
         return [self.budget * (i + 1) // count for i in range(count)]
 
     def run_config(self, seed: int) -> RunConfig:

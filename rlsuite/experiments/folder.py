@@ -17,7 +17,17 @@ from rlsuite.files import check_format, read_toml, replacing, writing
 DESIGN = "experiment.toml"
 RECORD_FORMAT = 1
 # These change how results are shown, but no result.
-_PRESENTATION = ("format", "title", "rank_by", "average", "plots")
+_PRESENTATION: tuple[str, ...] = (
+    "format",
+    "title",
+    "rank_by",
+    "average",
+    "scored",
+    "plots",
+    "against",
+    "y_range",
+)
+_PRESENTATION += ("x", "y", "where")
 
 
 def as_data(plan: Plan) -> dict[str, Any]:

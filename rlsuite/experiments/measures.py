@@ -40,7 +40,25 @@ MEASURES = {
     "regret": Measure(
         "regret", -1, "The value given up by the actions taken so far: the sum of V*(s) − Q*(s,a)."
     ),
+    "optimal_action": Measure(
+        "% optimal action",
+        +1,
+        "The share of the steps since the point before that took an optimal action.",
+    ),
+    "full_value_error": Measure(
+        "value error over all states",
+        -1,
+        "The root-mean-square error of the learned values of all states that are not terminal.",
+    ),
+    "start_error": Measure(
+        "squared error of the start",
+        -1,
+        "The squared error of the learned value of the state that an episode starts in.",
+    ),
 }
+OPTIONAL = ("optimal_action", "full_value_error", "start_error")  # columns only where measured
 COUNTS = ("episode", "step", "iteration")
-EXACT = ("policy_loss", "value_error", "regret")
-HEADLINE = ("return", "eval_return", *EXACT)  # what is shown unless others are asked for
+EXACT = ("policy_loss", "value_error", "regret", *OPTIONAL)
+# What is shown unless others are asked for.
+HEADLINE = ("return", "eval_return", "policy_loss", "value_error", "regret")
+EVAL_EPISODES = 100  # at a run's last point, unless the experiment gives a number

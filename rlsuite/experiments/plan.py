@@ -14,7 +14,7 @@ import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 
 from rlsuite.agents import plugins
-from rlsuite.agents.registry import AGENTS, agent_class
+from rlsuite.agents.registry import AGENTS, agent_class, setting_names
 from rlsuite.envs.files import is_program, is_world_file, read_world
 from rlsuite.envs.registry import names_code
 from rlsuite.envs.wrapping import needing_trust
@@ -60,6 +60,14 @@ class Plan:
                 try_out([next(self.tasks(e, a)) for a in range(len(agents))], design.rank_by)
                 for e in range(len(envs))
             ]
+            for found in self.preflights if design.fresh_worlds else ():
+                found.hold_for_any_world()
+            used = (each for found in self.preflights for each in found.settings)
+            if design.discretize and not any(each.get("discretize") for each in used):
+                raise RlsuiteError(
+                    "discretize is for tabular agents and planners on continuous observations, "
+                    "and there are none here; drop it"
+                )
         for entry, part in zip(agents, self.agents, strict=True):
             if entry.digest not in ("", part.digest):
                 warnings.warn(f"{entry.name} has changed since {file} was written", stacklevel=2)
@@ -69,13 +77,31 @@ class Plan:
         design, env, agent = self.design, self.envs[e], self.agents[a]
         stops = design.stops
         for seed in range(design.seed, design.seed + (1 if agent.is_planner else design.seeds)):
-            yield Task(
-                f"env{e + 1}-agent{a + 1}-seed{seed}", env, agent, design.run_config(seed), stops
-            )
+            key, config = f"env{e + 1}-agent{a + 1}-seed{seed}", design.run_config(seed)
+            if design.fresh_worlds:
+                env = env._replace(settings=env.settings | {"seed": seed})
+            yield Task(key, env, agent, config, stops, design.discretize, design.eval_episodes)
 
     def all_tasks(self) -> Iterator[Task]:
         for e, a in itertools.product(range(len(self.envs)), range(len(self.agents))):
             yield from self.tasks(e, a)
+
+
+def swept(agents: list[dict[str, Any]], grid: dict[str, list[Any]]) -> list[dict[str, Any]]:
+    """Gives each agent the part of `grid` that it has settings for, and any that none has."""
+    known = [_setting_names(each["name"]) for each in agents]
+    stray = [key for key in grid if not any(names and key in names for names in known)]
+    return [
+        each | {"grid": {k: v for k, v in grid.items() if not names or k in [*names, *stray]}}
+        for each, names in zip(agents, known, strict=True)
+    ]
+
+
+def _setting_names(name: str) -> Collection[str] | None:
+    """None for what is not built in."""
+    if name in PLANNERS:
+        return PlannerSettings.model_fields
+    return setting_names(agent_class(name)) if name in AGENTS else None
 
 
 def _expanded(entries: list[Entry], shared: dict[str, Any]) -> list[Entry]:

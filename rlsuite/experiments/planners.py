@@ -1,58 +1,146 @@
 """A planner as an entry in an experiment: how its values converge, and how long it takes."""
 
 import time
+from functools import partial
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 from pydantic import Field
 
-from rlsuite.arrays import Floats
-from rlsuite.experiments.policies import describe
+from rlsuite.agents.encoding.coordinates import is_continuous
+from rlsuite.agents.registry import make_agent
+from rlsuite.arrays import Floats, Ints
+from rlsuite.envs.statistics import freeze_statistics
+from rlsuite.errors import RlsuiteError, unknown
+from rlsuite.experiments.measures import EVAL_EPISODES
+from rlsuite.experiments.policies import can_map, describe, maps_of
 from rlsuite.mdp.average.model import judged_by
-from rlsuite.mdp.model import MDP
+from rlsuite.mdp.bellman import action_values
+from rlsuite.mdp.estimate import EstimatedMDP
+from rlsuite.mdp.model import MDP, SAMPLED_STEPS
 from rlsuite.mdp.scoring import optimum, score
-from rlsuite.mdp.solving import solve
+from rlsuite.mdp.solving import Solution, chosen_method, solve
+from rlsuite.mdp.tables import why_no_model
+from rlsuite.plotting.policy_map import PolicyMap
 from rlsuite.settings import Gamma, Settings
-from rlsuite.training.measures import rms_error
+from rlsuite.training.config import Count, RunConfig
+from rlsuite.training.estimating import estimate
+from rlsuite.training.limits import episode_cap
+from rlsuite.training.measures import TRIAL_SEED, known_model, rms_error, trial_returns
+from rlsuite.training.run import passes_masks
 
 _MOST_POINTS, _TIMINGS = 1000, 9
+_STAGES = (1, 2, 3, 4, 32)  # the iterations that are drawn, besides the last
 
 
 class PlannerSettings(Settings):
     gamma: Gamma | None = None
     tol: float = Field(1e-6, gt=0)
+    # With either of these two, it plans on a model that is estimated from samples.
+    discretize: str | None = None
+    samples: Count | None = None
+    first_policy: str | int | None = None  # for pi: the action that it starts with everywhere
+
+    @property
+    def estimates(self) -> bool:
+        return bool(self.discretize or self.samples)
+
+
+def check(
+    method: str, env: gym.Env, given: dict[str, Any], criterion: str | None
+) -> tuple[dict[str, Any], MDP | None]:
+    """Refuses what cannot work. Returns the settings in use, and the exact model if it is used."""
+    settings = PlannerSettings.parse(method, given)
+    used = settings.model_dump(exclude_none=True)
+    if settings.estimates:
+        # The agent that will take the samples.
+        gamma = make_agent("adp", env, gamma=settings.gamma, discretize=settings.discretize).gamma
+        chosen_method(judged_by(MDP.from_arrays([[[1]]], [0]), criterion), method)
+        return {"gamma": gamma, "samples": SAMPLED_STEPS} | used, None
+    if is_continuous(env.observation_space) and why_no_model(env):
+        raise RlsuiteError("a planner needs a model; to estimate one, add --discretize grid:6")
+    mdp = judged_by(MDP.from_env(env, settings.gamma), criterion)
+    chosen_method(mdp, method)
+    _first_policy(mdp, settings)
+    return {"gamma": mdp.gamma} | used, mdp
+
+
+def _first_policy(mdp: MDP, settings: PlannerSettings) -> Ints | None:
+    """Where the action is not allowed, the first that is."""
+    if settings.first_policy is None:
+        return None
+    names, name = [*map(mdp.name_of_action, range(mdp.n_actions))], str(settings.first_policy)
+    if name not in names:
+        raise unknown("action for first_policy", name, names)
+    a = names.index(name)
+    return np.where(mdp.legal[:, a], a, mdp.legal.argmax(axis=1))
+
+
+def _estimate(env: gym.Env, settings: PlannerSettings, config: RunConfig) -> EstimatedMDP:
+    cells = {"discretize": settings.discretize, "levels": 3}
+    steps = settings.samples or SAMPLED_STEPS
+    return estimate(env, config.updated("estimate", steps=steps, settings=cells), settings.gamma)
 
 
 def record(
-    method: str, env: gym.Env, given: dict[str, Any], criterion: str | None
+    method: str, env: gym.Env, given: dict[str, Any], config: RunConfig, eval_episodes: int | None
 ) -> dict[str, Any]:
     settings = PlannerSettings.parse(method, given)
-    mdp = judged_by(MDP.from_env(env, settings.gamma), criterion)
+    sampled = _estimate(env, settings, config) if settings.estimates else None
+    mdp = judged_by(sampled or MDP.from_env(env, settings.gamma), config.criterion)
+    plan = partial(solve, mdp, method, tol=settings.tol, first_policy=_first_policy(mdp, settings))
     truth = optimum(mdp).values
     finite, errors = np.isfinite(truth), []
 
+    stages: dict[int, Floats] = {}
+
     def note(values: Floats) -> None:
         errors.append(rms_error(mdp, values[finite], truth[finite]))
+        if len(errors) in _STAGES and can_map(mdp):
+            stages[len(errors)] = values.copy()
 
-    solve(mdp, method, tol=settings.tol, callback=note)
+    plan(callback=note)
     # Timed apart, with nothing left to compile and nobody watching.
     times: list[float] = []
     while len(times) < _TIMINGS and sum(times) < 0.5:
         started = time.perf_counter()
-        solution = solve(mdp, method, tol=settings.tol)
+        solution = plan()
         times.append(time.perf_counter() - started)
 
     kept = np.linspace(1, len(errors), min(len(errors), _MOST_POINTS)).round().astype(int).tolist()
-    found = score(solution.policy, mdp)
-    curves = {
+    curves: dict[str, list[float]] = {
         "iteration": kept,
         "value_error": [errors[i - 1] for i in kept],
-        "policy_loss": [np.nan] * (len(kept) - 1) + [found.policy_loss],
+        "delta": [float(solution.deltas[i - 1]) for i in kept],
     }
-    return {
-        "curves": curves,
-        "seconds": float(np.median(times)),
-        "policy_value": found.policy_value,
-        "policy": describe(solution.policy, env, mdp),
-    }
+    found: dict[str, Any] = {"curves": curves, "seconds": float(np.median(times))}
+    if sampled:
+        # Its values are those of the estimate, so only real episodes can judge it.
+        agent, episodes = sampled.agent(solution), eval_episodes or EVAL_EPISODES
+        freeze_statistics(env)
+        cap, masks = episode_cap(env, config.max_episode_steps), passes_masks(env, config.masks)
+        returns = trial_returns(agent, env, TRIAL_SEED + (config.seed or 0), cap, masks)
+        final = {"eval_return": np.fromiter(returns, float, episodes).mean()}
+        curves["step"] = [sampled.coverage.steps] * len(kept)
+        found |= maps_of(agent, env, known_model(agent, env, config.criterion))
+    else:
+        exact = score(solution.policy, mdp)
+        final = {"policy_loss": exact.policy_loss}
+        found |= {"policy_value": exact.policy_value, "policy": describe(solution.policy, env, mdp)}
+        found |= _maps(method, stages, solution, mdp, env) if can_map(mdp) else {}
+    curves |= {name: [np.nan] * (len(kept) - 1) + [value] for name, value in final.items()}
+    return found
+
+
+def _maps(
+    method: str, stages: dict[int, Floats], solution: Solution, mdp: MDP, env: gym.Env
+) -> dict[str, Any]:
+    final, early = PolicyMap.of_solution(solution, mdp, env).as_data(), []
+    for k, values in stages.items():
+        if k < solution.iterations and solution.gain is None:
+            q = action_values(mdp, values)
+            # Policy iteration's values are those of a policy, and the others' lead to one.
+            policy = (-np.abs(q - values[:, None]) if method == "pi" else q).argmax(axis=1)
+            early.append((k, PolicyMap.of_model(policy, values, mdp, env).as_data()))
+    return {"map": final, "stages": [*early, (solution.iterations, final)]}

@@ -1,5 +1,6 @@
-"""A policy beside the optimal one, as the text that the report shows for each state."""
+"""What a run records of its policy: text for each state beside the optimum, and a heat map."""
 
+import contextlib
 from typing import Any
 
 import gymnasium as gym
@@ -9,8 +10,27 @@ from rlsuite.arrays import Ints
 from rlsuite.envs.grid.layout import layout_of
 from rlsuite.mdp.model import MDP
 from rlsuite.mdp.scoring import optimum
+from rlsuite.plotting.mosaic import Cut
+from rlsuite.plotting.policy_map import PolicyMap
 
-_MOST_CELLS, _MOST_ROWS = 2500, 1000
+_MOST_CELLS, _MOST_ROWS, _MOST_MAPPED = 2500, 1000, 5000
+
+
+def can_map(mdp: MDP | None) -> bool:
+    return mdp is None or mdp.n_states <= _MOST_MAPPED
+
+
+def maps_of(agent: Any, env: gym.Env, mdp: MDP | None) -> dict[str, Any]:
+    """The agent's heat map and the optimal one, as far as they can be had."""
+    found: dict[str, Any] = {}
+    # It is asked about observations that may never occur, which is no reason to lose its run.
+    with contextlib.suppress(Exception):
+        if can_map(mdp):
+            learned = PolicyMap.of_agent(agent, mdp, env, Cut()).as_data()
+            found |= {"map": learned} if len(learned["actions"]) <= _MOST_MAPPED else {}
+        if found and mdp:
+            found["optimal_map"] = PolicyMap.of_solution(optimum(mdp), mdp, env).as_data()
+    return found
 
 
 def describe(policy: Ints, env: gym.Env, mdp: MDP) -> dict[str, Any] | None:

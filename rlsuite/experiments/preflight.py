@@ -8,19 +8,20 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from rlsuite.agents.explaining.formulas import counted
 from rlsuite.agents.registry import origin_of
 from rlsuite.errors import RlsuiteError
-from rlsuite.experiments.measures import EXACT
-from rlsuite.experiments.planners import PlannerSettings
+from rlsuite.experiments import planners
+from rlsuite.experiments.fairness import differences
+from rlsuite.experiments.measures import EXACT, MEASURES
 from rlsuite.experiments.task import Task
-from rlsuite.mdp.average.model import judged_by
 from rlsuite.mdp.graphs import mix_rows
 from rlsuite.mdp.model import MDP
 from rlsuite.mdp.scoring import optimum
-from rlsuite.mdp.solving import chosen_method
 from rlsuite.mdp.tables import traits_of
+from rlsuite.pomdp.model import observes_in_part
+from rlsuite.pomdp.scoring import has_optimum, optimal_range
 from rlsuite.protocols import Policy, offers
+from rlsuite.terminal import counted
 from rlsuite.training.limits import episode_cap
 from rlsuite.training.measures import as_followed, is_tried_out, known_model, learned_values
 
@@ -28,11 +29,17 @@ from rlsuite.training.measures import as_followed, is_tried_out, known_model, le
 @dataclasses.dataclass
 class Preflight:
     rank_by: str = ""
+    discount_free: str = ""  # what to rank by where discounts differ
     criterion: str | None = None
     about: str = ""
     settings: list[dict[str, Any]] = dataclasses.field(default_factory=list)  # with the defaults
     optimal: dict[str, float] = dataclasses.field(default_factory=dict)  # by measure
     notes: list[str] = dataclasses.field(default_factory=list)
+
+    def hold_for_any_world(self) -> None:
+        """Forget what is true only of the first seed's world."""
+        self.about = "each seed has a world of its own. A planner solves only the first."
+        self.optimal = {name: self.optimal[name] for name in EXACT}
 
 
 @contextlib.contextmanager
@@ -45,60 +52,88 @@ def blaming(place: object) -> Iterator[None]:
 
 def try_out(tasks: list[Task], rank_by: str | None) -> Preflight:
     """`tasks` has one for each agent, all in the same environment."""
-    found, passive = Preflight(optimal=dict.fromkeys(EXACT, 0.0)), True
+    found, passive = Preflight(optimal=dict.fromkeys(EXACT, 0.0) | {"optimal_action": 100}), True
     models: dict[float, MDP] = {}
+    discounts: set[float] = set()  # of those that are ranked
     offered, criterion = [], tasks[0].config.criterion
     with tasks[0].make_env() as env:
         for task in tasks:
             part = task.agent
             with blaming(f"{part.label} on {task.env.label}"):
                 if part.is_planner:
-                    given = PlannerSettings.parse(part.name, part.settings)
-                    model = judged_by(MDP.from_env(env, given.gamma), criterion)
-                    chosen_method(model, part.name)
-                    found.settings.append(dict(given) | {"gamma": model.gamma})
-                    mdp: MDP | None = model
+                    used, mdp = planners.check(part.name, env, task.settings_in(env), criterion)
+                    found.settings.append(used)
                 else:
                     agent = task.make_run(env).agent
                     mdp = known_model(agent, env, criterion)
                     found.settings.append(origin_of(agent, env)[2] | part.settings)
-                    offered.append(_measures_of(agent, env, mdp, rank_by))
+                    offered.append(_measures_of(agent, env, mdp, rank_by, task.eval_episodes))
+                    discounts |= {mdp.gamma} if mdp else set()
                     passive &= as_followed(agent) and not hasattr(agent, "q_values")
                 if mdp:
                     optimum(models.setdefault(mdp.gamma, mdp))
         # A blind agent may need to act at random, which its greedy policy's loss would not show.
-        blind = traits_of(env).aliased
+        pomdp = traits_of(env).pomdp
+        blind = pomdp and pomdp.n_observations == 1
+        if pomdp and any(task.agent.is_planner for task in tasks):
+            found.notes.append("The planners see the hidden state, which the agents cannot.")
+        is_tried = is_tried_out(env, next(iter(models.values()), None))
         if len(models) > 1:
             found.notes.append("The discounts differ, so each exact measure is at its agent's own.")
         elif models and not traits_of(env).changes:
             (mdp,) = models.values()
-            found.optimal |= _optimal_episode(mdp, env)
+            found.optimal |= {} if observes_in_part(mdp) else _optimal_episode(mdp, env)
             aim = f"discount {mdp.gamma:g}, optimal start value"
             aim = "average reward per step, optimal gain" if criterion == "average" else aim
+            low, high = (f"{bound:z.6g}" for bound in optimal_range(mdp))
+            best = (
+                high if low == high else f"at most {high}" if low == "nan" else f"{low} to {high}"
+            )
             found.about = (
                 f"{counted(mdp.n_states, 'state')}, {counted(mdp.n_actions, 'action')}, "
-                f"{aim} {optimum(mdp).start_value:z.6g}."
+                f"{aim} {best}."
             )
         elif criterion == "average":
             changing = "The exact measures are of the average reward per step."
             unknown = "With no model there is no exact gain, so these are returns per episode."
             found.notes.append(changing if models else unknown)
-    wishes = ["eval_return"] + ["value_error"] * passive + ["policy_loss"] * (not blind)
     found.criterion = criterion
-    wishes += ["total_return"]
-    found.rank_by = rank_by or next(m for m in wishes if all(m in each for each in offered))
-    if models and found.rank_by == "eval_return" and not rank_by:
+    found.discount_free = _first_offered(["eval_return", "return"], offered)
+    wishes = ["eval_return"] * is_tried + ["value_error"] * passive + ["policy_loss"] * (not blind)
+    found.rank_by = rank_by or _first_offered([*wishes, "total_return"], offered)
+    if len(discounts) > 1 and found.rank_by in EXACT:
+        found.notes.append(unrankable(found.rank_by, found.discount_free))
+        found.rank_by = found.discount_free
+    elif len(models) == 1 and offered and found.rank_by == "eval_return" and not rank_by:
         found.notes.append("This world has an exact model; for less noise, rank by policy_loss.")
+    if differing := differences([task.agent for task in tasks], found.settings):
+        found.notes.append(differing)
     return found
 
 
-def _measures_of(agent: Any, env: gym.Env, mdp: MDP | None, needed: str | None) -> list[str]:
+def _first_offered(wishes: list[str], offered: list[list[str]]) -> str:
+    return next(measure for measure in wishes if all(measure in each for each in offered))
+
+
+def unrankable(measure: str, instead: str) -> str:
+    cure = "; for that of the learned policies, give --eval-episodes" * (instead == "return")
+    return (
+        f"The {MEASURES[measure].title} at one discount cannot be ranked against that at another, "
+        f"so the ranking is by undiscounted return{cure}."
+    )
+
+
+def _measures_of(
+    agent: Any, env: gym.Env, mdp: MDP | None, needed: str | None, eval_episodes: int | None
+) -> list[str]:
     has = {
-        "eval_return": is_tried_out(env, mdp) and offers(agent, Policy),
-        "policy_loss": mdp and offers(agent, Policy),
+        "eval_return": (eval_episodes or is_tried_out(env, mdp)) and offers(agent, Policy),
+        "policy_loss": mdp and offers(agent, Policy) and has_optimum(agent, mdp),
         "value_error": mdp and learned_values(agent, mdp),
-        "regret": mdp,
+        "regret": mdp and not observes_in_part(mdp),
     }
+    has["optimal_action"] = has["regret"]
+    has["full_value_error"] = has["start_error"] = has["value_error"]
     measures = ["return", "length", "total_return", *filter(has.get, has)]
     if needed and needed not in measures:
         raise RlsuiteError(f"there is no {needed} to rank by; choose from: {', '.join(measures)}")

@@ -11,14 +11,13 @@ import tomli_w
 from rlsuite.agents.registry import agent_class
 from rlsuite.experiments import tables
 from rlsuite.experiments.folder import DESIGN, as_data
-from rlsuite.experiments.measures import MEASURES
 from rlsuite.experiments.plan import Plan
 from rlsuite.experiments.plots import Plot
 from rlsuite.experiments.results import Standings
 from rlsuite.experiments.task import Part
 from rlsuite.mdp.planners import PLANNERS
 from rlsuite.palette import BACKGROUND, BAD, FAINT, FONT, RULE, TEXT, UNKNOWN, WALL, WHITE, css
-from rlsuite.terminal import command_line
+from rlsuite.terminal import command_line, counted
 
 _STYLE = f"""
 :root {{ --font: "{FONT}"; --text: {css(TEXT)}; --faint: {css(FAINT)}; --page: {css(WHITE)};
@@ -48,11 +47,6 @@ tr, figure { break-inside: avoid }
 .worse { background: var(--worse); font-weight: 700 }
 """
 _MOST_FAILURES, _LONG = 20, 30
-_CONVERGENCE = (
-    "The root-mean-square error of the values after each iteration, down to 10⁻⁹. An iteration of "
-    "value iteration sweeps the states in place, outward from the best reward; one of policy "
-    "iteration solves a linear system."
-)
 _AVERAGE_REWARD = (
     "The criterion is the average reward. So a start value is a gain, the reward per step, and a "
     "state's value is its bias, whose error leaves out any constant. Value iteration is relative "
@@ -72,15 +66,16 @@ def page(
     last = design.seed + design.seeds - 1
     body = [_tag("h1", title)]
     if any(each.learners for each in standings):
-        runs = f"{design.budget:,} {design.unit}s with each seed from {design.seed} to {last}"
+        runs = f"{counted(design.budget, design.unit)} with each seed from {design.seed} to {last}"
         body.append(_tag("p", f"Every agent trained for {runs}."))
     body.append(_table([["Method", "What it is"], *([a.label, _about(a)] for a in plan.agents)]))
     body += _failures(failures)
     for each in standings:
         body += _standings(each)
-    if plots:
+    maps = [plot for plot in plots if plot.name.startswith(("policy-", "progress-"))]
+    if plots := [plot for plot in plots if plot not in maps]:
         body += _curves(plots, design.average, design.criterion)
-    body += _policies(standings)
+    body += _policies(standings, maps)
     body += _provenance(plan, standings)
     head = (
         '<!doctype html><html lang="en"><meta charset="utf-8">'
@@ -131,6 +126,7 @@ def _standings(standings: Standings) -> Iterator[str]:
             "p", "What a typical run took, and found. Seconds leave out compiling and measuring."
         )
         yield _table(tables.effort(standings))
+        yield from (_tag("p", note) for note in tables.effort_notes(standings))
 
 
 def _curves(plots: list[Plot], average: str, criterion: str | None) -> Iterator[str]:
@@ -139,20 +135,24 @@ def _curves(plots: list[Plot], average: str, criterion: str | None) -> Iterator[
         "p",
         f"An agent's line is the {tables.AVERAGE_NAMES[average]} over seeds, and its band a 95% "
         "bootstrap interval at each point. A gap is a value that is infinite or unknown. "
-        "Extreme early points may run off a plot.",
+        "Extreme points may run off a plot.",
     )
     if criterion == "average":
         yield _tag("p", _AVERAGE_REWARD)
+    yield from _images(plots)
+
+
+def _images(plots: list[Plot]) -> Iterator[str]:
     for plot in plots:
         source = f"data:image/svg+xml;base64,{base64.b64encode(plot.svg).decode()}"
-        meaning = MEASURES[plot.name].meaning if plot.name in MEASURES else _CONVERGENCE
-        yield _tag("h3", plot.title.capitalize())
-        yield _tag("p", meaning)
-        yield f'<img alt="A plot of {plot.title}" src="{source}">'
+        yield _tag("h3", plot.title[0].upper() + plot.title[1:])
+        yield _tag("p", plot.meaning)
+        yield f'<img alt="A plot of {escape(plot.title)}" src="{source}">'
 
 
-def _policies(standings: list[Standings]) -> Iterator[str]:
+def _policies(standings: list[Standings], maps: list[Plot]) -> Iterator[str]:
     yield _tag("h2", "Policies")
+    yield from _images(maps)
     yield _tag(
         "p",
         "Each agent's is from its median run. A shaded action is worse than the optimal one, "
@@ -163,14 +163,15 @@ def _policies(standings: list[Standings]) -> Iterator[str]:
         yield _tag("h3", each.env.label)
         shown = []
         for series in each.ranked + each.planners:
-            seed, policy = each.typical_policy(series)
-            if policy:
+            seed, record = each.typical_record(series)
+            if policy := record.get("policy"):
                 shown.append((series.agent.label, "" if seed is None else f"seed {seed}", policy))
         if not shown:
-            yield _tag("p", "None to show: the world has no known model, or is too large.")
+            yield _tag("p", "No table: the world has no known model, or is too large.")
             continue
         first = shown[0][2]
-        shown.insert(0, ("Optimal", "", first | {"learned": first["optimal"], "worse": []}))
+        if not each.design.fresh_worlds:
+            shown.insert(0, ("Optimal", "", first | {"learned": first["optimal"], "worse": []}))
         if "map" in first:
             yield f'<div class="row">{"".join(_map(*entry) for entry in shown)}</div>'
         else:

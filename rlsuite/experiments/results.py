@@ -11,12 +11,14 @@ import numpy as np
 from rlsuite.arrays import Floats
 from rlsuite.errors import RlsuiteError
 from rlsuite.experiments import statistics
+from rlsuite.experiments.design import TOTALS
 from rlsuite.experiments.folder import Folder
 from rlsuite.experiments.measures import COUNTS, MEASURES
 from rlsuite.experiments.plan import Plan
 from rlsuite.experiments.preflight import Preflight
 from rlsuite.experiments.statistics import Estimate
 from rlsuite.experiments.task import Part
+from rlsuite.mdp.solving import tuning_note
 
 _FEW_SEEDS = 8
 
@@ -32,6 +34,7 @@ class Series:
     seconds: Floats
     policy_values: Floats
     versions: set[str]
+    scored: slice  # the points that make a run's result
 
     def has(self, measure: str) -> bool:
         return measure in self.curves and not np.isnan(self.curves[measure]).all()
@@ -40,14 +43,25 @@ class Series:
         """The median number of episodes, steps or iterations that a run took."""
         return round(np.median(self.curves[name][-1])) if name in self.curves else None
 
+    def total(self, name: str) -> Floats:
+        """One of `TOTALS`, for each run."""
+        if name == "iterations":
+            return self.curves.get("iteration", np.full((1, 1), np.nan))[-1]
+        return self.seconds if name == "seconds" else self.policy_values
+
     def scores(self, measure: str) -> Floats:
         """(points, runs). A run with no value, such as one that diverged, counts as the worst."""
         values = self.curves[measure]
         return np.where(np.isnan(values), -MEASURES[measure].sign * np.inf, values)
 
+    def results(self, measure: str) -> Floats:
+        """One for each run."""
+        with np.errstate(invalid="ignore", over="ignore"):
+            return self.scores(measure)[self.scored].mean(axis=0)
+
     def merits(self, measure: str) -> Floats:
-        """The final scores, signed so that more is better. Those apart by rounding alone tie."""
-        final = MEASURES[measure].sign * self.scores(measure)[-1]
+        """The results, signed so that more is better. Those apart by rounding alone tie."""
+        final = MEASURES[measure].sign * self.results(measure)
         return np.array([float(f"{score:.10g}") for score in final])
 
 
@@ -66,7 +80,7 @@ class Standings:
     """One environment's results."""
 
     def __init__(self, plan: Plan, folder: Folder, e: int) -> None:
-        self._folder, self.env = folder, plan.envs[e]
+        self._folder, self.env, self.design = folder, plan.envs[e], plan.design
         self.preflight: Preflight = plan.preflights[e]
         self.measure, self.average = self.preflight.rank_by, plan.design.average
         self.series = [s for a in range(len(plan.agents)) if (s := _load(plan, folder, e, a))]
@@ -77,12 +91,27 @@ class Standings:
                 f"{folder.path}: its runs did not record {self.measure}; rank by another measure, "
                 "or use a new folder"
             )
-        self.ranked = sorted(self.learners, key=self._merit, reverse=True)
-        self.estimates = {
-            s.index: statistics.estimate(s.scores(self.measure)[-1], self.average)
-            for s in self.learners
-        }
+        self._merits = {series: self._merit(series) for series in self.learners}
+        self.ranked = sorted(self.learners, key=self._merits.__getitem__, reverse=True)
+        self.estimates = {s.index: self.estimate(s, self.measure) for s in self.learners}
         self.pairs = self._pairs()
+
+    def tuning_note(self, series: Series) -> str:
+        return tuning_note(series.agent.name, self.preflight.criterion)
+
+    def name_of(self, series: Series) -> str:
+        """As people are shown it. Files and JSON have the label alone."""
+        return series.agent.label + " (tuned)" * bool(self.tuning_note(series))
+
+    def shows(self, series: Series, name: str) -> bool:
+        """Whether a plot of that name has a line for `series`."""
+        if name in TOTALS:
+            return not np.isnan(series.total(name)).all()
+        return series.has(name) and not series.agent.is_planner
+
+    def estimate(self, series: Series, name: str) -> Estimate:
+        results = series.total(name) if name in TOTALS else series.results(name)
+        return statistics.estimate(results, self.average)
 
     def _merit(self, series: Series) -> tuple[float, float]:
         """The mean breaks a tie, as when most runs of two agents find the optimum."""
@@ -91,30 +120,34 @@ class Standings:
 
     def _pairs(self) -> list[Pair]:
         couples = list(itertools.combinations(self.ranked, 2))
+        untested = []
+        if self.design.against:  # a sweep has too many, so only those of its best are tested
+            untested = [1.0] * len(couples[len(self.ranked) - 1 :])
+            couples = couples[: len(self.ranked) - 1]
         merits = [(x.merits(self.measure), y.merits(self.measure)) for x, y in couples]
-        p_values = statistics.holm([statistics.p_value(*both) for both in merits])
+        p_values = statistics.holm([statistics.p_value(*both) for both in merits] + untested)
         return [
             Pair(*couple, statistics.estimate_chance(*both), float(p))
-            for couple, both, p in zip(couples, merits, p_values, strict=True)
+            for couple, both, p in zip(couples, merits, p_values, strict=False)
         ]
 
     def rank(self, series: Series) -> int:
-        return 1 + sum(self._merit(other) > self._merit(series) for other in self.learners)
+        return 1 + sum(merit > self._merits[series] for merit in self._merits.values())
 
     def final(self, series: Series, measure: str) -> float:
         if not series.has(measure):
             return math.nan
-        return self._average(series.scores(measure)[-1])
+        return self._average(series.results(measure))
 
     def _average(self, scores: Floats) -> float:
         with np.errstate(invalid="ignore"):
             return float(statistics.AVERAGES[self.average](scores))
 
-    def typical_policy(self, series: Series) -> tuple[int | None, dict[str, Any] | None]:
-        """The seed of the run of median merit, and the policy that it recorded."""
+    def typical_record(self, series: Series) -> tuple[int | None, dict[str, Any]]:
+        """The seed of the run of median merit, and what it recorded."""
         merits = np.zeros(1) if series.agent.is_planner else series.merits(self.measure)
         seed, key = series.runs[np.argsort(merits, kind="stable")[(len(merits) - 1) // 2]]
-        return seed, self._folder.record(key).get("policy")
+        return seed, self._folder.record(key)
 
     def summary(self) -> list[dict[str, Any]]:
         return [self._summary_row(series) for series in self.ranked + self.planners]
@@ -166,6 +199,13 @@ def _verdict(pair: Pair) -> str:
     chance, low, high = pair.chance
     if pair.separated and chance < 0.5:  # a few extreme runs decided the averages
         first, second, chance, low, high = second, first, 1 - chance, 1 - high, 1 - low
+    if not pair.separated and f"{chance:.2f}" in ("0.00", "1.00"):
+        first, second = (first, second) if chance > 0.5 else (second, first)
+        pairs = "every pair" if chance in (0, 1) else "nearly every pair"
+        return (
+            f"{first} did better than {second} in {pairs} of runs, but there are too few to rule "
+            f"out luck (p = {pair.p_value:.2g}); add seeds."
+        )
     odds = f"probability {chance:.2f}" + ("" if np.isnan(low) else f" [{low:.2f}, {high:.2f}]")
     evidence = f"(p = {pair.p_value:.2g}): a run of the first is better with {odds}."
     if pair.separated:
@@ -178,7 +218,9 @@ def _load(plan: Plan, folder: Folder, e: int, a: int) -> Series | None:
     if not runs:
         return None
     seconds, values = np.zeros(len(runs)), np.zeros(len(runs))
-    series = Series(plan.agents[a], a, runs, {}, seconds, values, set())
+    is_whole = plan.design.scored == "all" and not plan.agents[a].is_planner
+    scored = slice(0 if is_whole else -1, None)
+    series = Series(plan.agents[a], a, runs, {}, seconds, values, set(), scored)
     recorded: Counter[str] = Counter()
     for i, (_, key) in enumerate(runs):
         record = folder.record(key)

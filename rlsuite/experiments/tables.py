@@ -7,11 +7,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from rlsuite.agents.explaining.formulas import counted
-from rlsuite.experiments.measures import COUNTS, HEADLINE, MEASURES
+from rlsuite.experiments.measures import COUNTS, HEADLINE, MEASURES, OPTIONAL
 from rlsuite.experiments.results import Standings
 from rlsuite.files import replacing
 from rlsuite.reading import names
+from rlsuite.terminal import counted
 
 Rows = list[dict[str, Any]]
 _PAIR_COLUMNS = ("env", "agent", "other", "probability", "low", "high", "p_value", "separated")
@@ -19,13 +19,14 @@ AVERAGE_NAMES = {"iqm": "interquartile mean", "mean": "mean"}
 
 
 def write_all(folder: Path, standings: list[Standings], summary: Rows, pairs: Rows) -> None:
-    header = ("env", "agent", "seed", *COUNTS, *MEASURES)
-    _write(folder / "results.csv", header, _results(standings))
+    measured = {name for each in standings for series in each.learners for name in series.curves}
+    names = [name for name in (*COUNTS, *MEASURES) if name in measured or name not in OPTIONAL]
+    _write(folder / "results.csv", ["env", "agent", "seed", *names], _results(standings, names))
     _write(folder / "summary.csv", list(summary[0]), (row.values() for row in summary))
     _write(folder / "pairs.csv", _PAIR_COLUMNS, (row.values() for row in pairs))
 
 
-def _results(standings: list[Standings]) -> Iterator[list[Any]]:
+def _results(standings: list[Standings], names: list[str]) -> Iterator[list[Any]]:
     for each in standings:
         for series in each.series:
             blank = [None] * len(next(iter(series.curves.values())))
@@ -34,7 +35,7 @@ def _results(standings: list[Standings]) -> Iterator[list[Any]]:
                     series.curves[name][:, i].astype(int if name in COUNTS else float).tolist()
                     if name in series.curves
                     else blank
-                    for name in (*COUNTS, *MEASURES)
+                    for name in names
                 ]
                 for point in zip(*columns, strict=True):
                     yield [each.env.label, series.agent.label, seed, *point]
@@ -65,7 +66,8 @@ def number(value: float) -> str:
 
 def caption(standings: Standings) -> str:
     title, average = MEASURES[standings.measure].title, AVERAGE_NAMES[standings.average]
-    return f"Ranked by final {title}: the {average} over seeds, with its 95% interval."
+    result = f"mean {title} over the run" if standings.design.scored == "all" else f"final {title}"
+    return f"Ranked by {result}: the {average} over seeds, with its 95% interval."
 
 
 def ranking(standings: Standings) -> list[list[str]]:
@@ -88,15 +90,26 @@ def ranking(standings: Standings) -> list[list[str]]:
 
 def effort(standings: Standings) -> list[list[str]]:
     """Planners and agents side by side: a header, then what each took and what it found."""
-    exact = any(series.has("policy_loss") for series in standings.series)
+    exact, tried = (any(s.has(m) for s in standings.series) for m in ("policy_loss", "eval_return"))
     worth = "Gain" if standings.preflight.criterion == "average" else "Start value"
-    rows = [["Method", "Work", "Seconds", worth, "Policy loss"]]
-    for row in standings.summary():
+    rows = [["Method", "Work", "Seconds", worth, "Policy loss", "Return of the policy"]]
+    for series, row in zip(standings.ranked + standings.planners, standings.summary(), strict=True):
         work = ", ".join(counted(row[f"{n}s"], n) for n in COUNTS if row[f"{n}s"] is not None)
         seconds = number(float(f"{row['seconds']:.2g}"))
         value = "-" if math.isnan(row["policy_value"]) else f"{row['policy_value']:z.6g}"
-        rows.append([row["agent"], work, seconds, value, number(row["policy_loss"])])
-    return [row if exact else row[:3] for row in rows]
+        scores = number(row["policy_loss"]), number(row["eval_return"])
+        rows.append([standings.name_of(series), work, seconds, value, *scores])
+    return [row[:3] + row[3:5] * exact + row[5:] * tried for row in rows]
+
+
+def effort_notes(standings: Standings) -> list[str]:
+    notes = [*filter(None, dict.fromkeys(map(standings.tuning_note, standings.planners)))]
+    if any(series.has("step") for series in standings.planners):
+        notes.append(
+            "A planner with steps solved a model estimated from them, with the first seed. "
+            "Its seconds leave out the sampling, and its return is from real episodes."
+        )
+    return notes if standings.learners else notes + standings.preflight.notes
 
 
 def text(standings: Standings) -> str:
@@ -104,7 +117,7 @@ def text(standings: Standings) -> str:
     if standings.learners:
         parts += [caption(standings), _aligned(ranking(standings)), *standings.verdicts()]
     if standings.planners:
-        parts.append(_aligned(effort(standings)))
+        parts += [_aligned(effort(standings)), *effort_notes(standings)]
     return "\n".join(parts)
 
 

@@ -17,16 +17,20 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
-from rlsuite.agents.registry import make_agent
+from rlsuite.agents.encoding.coordinates import is_continuous
+from rlsuite.agents.registry import agent_class, make_agent
+from rlsuite.agents.tabular.base import TabularAgent
 from rlsuite.envs.checking import described
 from rlsuite.envs.registry import make_env
 from rlsuite.envs.wrapping import wrapped
 from rlsuite.experiments import planners
-from rlsuite.experiments.policies import describe
+from rlsuite.experiments.measures import EVAL_EPISODES
+from rlsuite.experiments.policies import describe, maps_of
 from rlsuite.mdp.planners import PLANNERS
+from rlsuite.pomdp.scoring import acts_by_state
 from rlsuite.protocols import Policy, offers
 from rlsuite.training.config import RunConfig
-from rlsuite.training.measures import exact_score, known_model, learned_actions
+from rlsuite.training.measures import Evaluator, exact_score, known_model, learned_actions
 from rlsuite.training.run import Pace, Run
 from rlsuite.training.threads import one_thread
 
@@ -76,6 +80,8 @@ class Task(NamedTuple):
     agent: Part
     config: RunConfig
     stops: list[int]
+    discretize: str | None = None
+    eval_episodes: int | None = None
 
     @property
     def seed(self) -> int | None:
@@ -88,12 +94,21 @@ class Task(NamedTuple):
         env = make_env(self.env.local_name(), **self.env.settings | limit)
         return wrapped(env, self.config.wrappers)
 
+    def settings_in(self, env: gym.Env) -> dict[str, Any]:
+        """The agent's own, and the experiment's cells if it needs a table of a continuous space."""
+        part = self.agent
+        if not (self.discretize and is_continuous(env.observation_space)):
+            return part.settings
+        is_tabular = part.is_planner or issubclass(agent_class(part.local_name()), TabularAgent)
+        return {"discretize": self.discretize} | part.settings if is_tabular else part.settings
+
     def make_run(self, env: gym.Env) -> Run:
-        agent = make_agent(self.agent.local_name(), env, seed=self.seed, **self.agent.settings)
-        can_measure = offers(agent, Policy) or known_model(agent, env)
-        # This gives the run an evaluator, but leaves it to `_Curves` to say when it measures.
-        never = sys.maxsize if can_measure else None
-        return Run(agent, env, self.config.updated("run", eval_every=never))
+        agent = make_agent(self.agent.local_name(), env, seed=self.seed, **self.settings_in(env))
+        run, can_try = Run(agent, env, self.config), offers(agent, Policy)
+        if can_try or known_model(agent, env):
+            always = can_try and bool(self.eval_episodes)
+            run.evaluator = Evaluator(run.engine, self.config.criterion, always)
+        return run
 
 
 def execute(task: Task) -> Record:
@@ -108,7 +123,7 @@ def execute(task: Task) -> Record:
             with task.make_env() as env:
                 if task.agent.is_planner:
                     record = planners.record(
-                        task.agent.name, env, task.agent.settings, task.config.criterion
+                        task.agent.name, env, task.settings_in(env), task.config, task.eval_episodes
                     )
                 else:
                     record = _train(task, env)
@@ -119,20 +134,23 @@ def execute(task: Task) -> Record:
 
 
 def _train(task: Task, env: gym.Env) -> Record:
-    run, curves = task.make_run(env), _Curves(task.stops)
+    run, curves = task.make_run(env), _Curves(task.stops, task.eval_episodes or EVAL_EPISODES)
     history = run.go([curves])
     record = {"curves": curves.columns, "seconds": history.seconds}
-    if offers(run.agent, Policy) and (mdp := known_model(run.agent, env, run.config.criterion)):
+    if not offers(run.agent, Policy):
+        return record
+    if mdp := known_model(run.agent, env, run.config.criterion):
         record["policy_value"] = exact_score(run.agent, mdp).policy_value
-        record["policy"] = describe(learned_actions(run.agent, mdp), env, mdp)
-    return record
+        if acts_by_state(run.agent, mdp):
+            record["policy"] = describe(learned_actions(run.agent, mdp), env, mdp)
+    return record | maps_of(run.agent, env, mdp)
 
 
 class _Curves:
     """A watcher that halts the run at each of `stops`, and measures it there."""
 
-    def __init__(self, stops: list[int]) -> None:
-        self._stops = stops[::-1]
+    def __init__(self, stops: list[int], eval_episodes: int) -> None:
+        self._stops, self._eval_episodes = stops[::-1], eval_episodes
         self._episodes, self._total = 0, 0.0
         self._means = {"return": math.nan, "length": math.nan}
         self.columns: dict[str, list[float]] = {}
@@ -162,7 +180,8 @@ class _Curves:
         if run.evaluator is None:
             return found
         # The last point decides the ranking, so a policy that must be tried out is tried longer.
-        return found | run.evaluator.measure(10 if self._stops else 100)
+        episodes = min(10, self._eval_episodes) if self._stops else self._eval_episodes
+        return found | run.evaluator.measure_all(episodes)
 
 
 @functools.cache

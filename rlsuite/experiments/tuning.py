@@ -17,8 +17,9 @@ from rlsuite.errors import RlsuiteError, one_line, require_extra
 from rlsuite.experiments import folder
 from rlsuite.experiments.api import Comparison, Progress, conduct
 from rlsuite.experiments.design import Design
-from rlsuite.experiments.measures import MEASURES
+from rlsuite.experiments.measures import EXACT, MEASURES
 from rlsuite.experiments.plan import Plan
+from rlsuite.experiments.preflight import unrankable
 from rlsuite.experiments.workers import Workers
 from rlsuite.files import check_format, locked, writing
 
@@ -56,7 +57,11 @@ class Tuner:
         self._agent, preflight = self._plan.agents[0], self._plan.preflights[0]
         if self._agent.is_planner:
             raise RlsuiteError(f"{self._agent.name} is a planner; tune an agent that learns")
-        self._measure, self._sign = preflight.rank_by, MEASURES[preflight.rank_by].sign
+        self._measure = preflight.rank_by
+        if "gamma" in space and self._measure in EXACT:
+            log.info(unrankable(self._measure, preflight.discount_free))
+            self._measure = preflight.discount_free
+        self._sign = MEASURES[self._measure].sign
         self._types = _setting_types(agent_class(self._agent.name))
         # A built-in agent says which settings it uses: ε is idle under softmax, for one.
         used = preflight.settings[0] if self._agent.name in AGENTS else self._types
@@ -204,7 +209,7 @@ class Tuner:
 def _setting_types(cls: Any) -> dict[str, Any]:
     """As declared, less any None; for a plain plug-in, the types of the defaults."""
     if fields := getattr(getattr(cls, "Settings", None), "model_fields", None):
-        return {
+        return dict.fromkeys(getattr(cls, "_names_for_memory", ()), int) | {
             key: int if set(typing.get_args(f.annotation)) == {int, type(None)} else f.annotation
             for key, f in fields.items()
         }

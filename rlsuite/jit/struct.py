@@ -163,8 +163,8 @@ class Struct(metaclass=_StructClass):
         vars(self)[name] = value
         return value
 
-    def _double(self) -> None:
-        for name in self.growing:
+    def _double(self, names: tuple[str, ...] = ()) -> None:
+        for name in names or self.growing:
             array = getattr(self, name)
             setattr(self, name, np.concatenate([array, np.zeros_like(array)]))
 

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 CLASS = "gymnasium.envs.toy_text.blackjack.BlackjackEnv"
+PARTS = ("player_sum", "dealer_card", "usable_ace")
 _DECK = [*range(1, 11), 10, 10, 10]
 _RULES = (
     "cmp",
@@ -57,7 +58,7 @@ def _dealer(total: int, soft: int, cards: int) -> dict[int, float]:
 
 
 @dataclasses.dataclass(frozen=True)
-class _Game:
+class Game:
     natural: bool
     sab: bool
 
@@ -97,18 +98,18 @@ class _Observation:
 
 def model_of(cls: Any, core: Any) -> Any:
     """`cls` is `MDP`."""
-    return _model(cls, _Game(bool(core.natural), bool(core.sab)))
+    return table_of(cls, Game(bool(core.natural), bool(core.sab)))
 
 
 @functools.cache
-def _model(cls: Any, game: _Game) -> Any:
+def table_of(cls: Any, game: Game) -> Any:
     mdp = cls.from_function(game.step, game.start, ["stick", "hit"])
-    return dataclasses.replace(mdp, observation=_Observation(mdp.states))
+    return dataclasses.replace(mdp, observation=_Observation(mdp.states), _parts=PARTS)
 
 
 def state_of(mdp: Any, core: Any) -> int:
     """The number of the present hand, or of the last one before a bust."""
-    game = _Game(bool(core.natural), bool(core.sab))
+    game = Game(bool(core.natural), bool(core.sab))
     if (state := game.state(core.player, core.dealer[0]))[0] > 21:
         state = game.state(core.player[:-1], core.dealer[0])
     return bisect.bisect_left(mdp.states, state)

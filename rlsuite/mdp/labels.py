@@ -96,7 +96,7 @@ def arranged(states: Sequence[Any]) -> Arrangement | None:
     if not tuples or len(states) - len(tuples) > _MOST_OTHERS:
         return None
     parts = zip(*((state[2:], *state[:2]) for state in tuples.values()), strict=True)
-    places, axes = zip(*map(_ranked, parts), strict=True)
+    places, axes = zip(*map(ranked, parts), strict=True)
     if math.prod(shape := [*map(len, axes)]) > _MOST_CELLS_A_STATE * len(states):
         return None
     state_at = np.full(shape, -1)
@@ -105,7 +105,7 @@ def arranged(states: Sequence[Any]) -> Arrangement | None:
     return Arrangement(state_at, axes[0], axes[1], axes[2], others)
 
 
-def _ranked(values: Sequence[Any]) -> tuple[list[int], list[Any]]:
+def ranked(values: Sequence[Any]) -> tuple[list[int], list[Any]]:
     """Each value's place among the distinct ones, and those."""
     distinct = list(dict.fromkeys(values))
     place = {distinct[i]: k for k, i in enumerate(order_of(distinct))}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import inspect
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -11,8 +12,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rlsuite import sampling
-from rlsuite.arrays import Bools, Floats, Ints
+from rlsuite.arrays import Bools, Floats, Ints, running_sums
 from rlsuite.mdp import tables, validation
+from rlsuite.terminal import counted
 
 if TYPE_CHECKING:
     import gymnasium as gym
@@ -46,6 +48,7 @@ class MDP:
     _geometry: Any = None  # for pictures: a grid, a FrozenLake map's rows, or each state's x and y
     _values: tuple[Sequence[Any], Sequence[Any]] | None = None  # a user's own states and actions
     cut_mass: float = 0.0  # the most probability that any step has lost to the tails of its draws
+    _parts: Sequence[str] = ()  # for pictures: what each part of a state is
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "gamma", validation.check_gamma(self.gamma))
@@ -121,7 +124,11 @@ class MDP:
         """
         from rlsuite.mdp.functions.building import model_of_function
 
-        return model_of_function(cls, step, start, actions, gamma, tail, max_states)
+        mdp = model_of_function(cls, step, start, actions, gamma, tail, max_states)
+        if not inspect.isfunction(step):
+            return mdp
+        # A state of one number is called what `step` calls it.
+        return dataclasses.replace(mdp, _parts=tuple(inspect.signature(step).parameters)[:1])
 
     @classmethod
     def from_env(cls, env: gym.Env, gamma: float | None = None) -> MDP:
@@ -202,13 +209,7 @@ class MDP:
     @cached_property
     def cumulative(self) -> Floats:
         """Each action's running sum of probabilities, rounded just as Gymnasium's sampler does."""
-        total = self.probability.copy()
-        at, end = self.offsets[:-1] + 1, self.offsets[1:]
-        while (unfinished := at < end).any():
-            at, end = at[unfinished], end[unfinished]
-            total[at] += total[at - 1]
-            at += 1
-        return total
+        return running_sums(self.probability, self.offsets)
 
     @cached_property
     def start_table(self) -> tuple[Ints, Floats]:
@@ -229,4 +230,5 @@ class MDP:
         return str(a) if self.action_names is None else self.action_names[a]
 
     def __repr__(self) -> str:
-        return f"MDP({self.n_states:,} states, {self.n_actions:,} actions, gamma={self.gamma:g})"
+        sizes = f"{counted(self.n_states, 'state')}, {counted(self.n_actions, 'action')}"
+        return f"MDP({sizes}, gamma={self.gamma:g})"

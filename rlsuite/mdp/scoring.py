@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from gymnasium.spaces import Discrete
 
 from rlsuite.arrays import Bools, Floats
 from rlsuite.errors import RlsuiteError
@@ -46,7 +47,7 @@ def values_of(mdp: MDP, policy: np.ndarray) -> Floats:
     return _remembered(mdp, policy)[1]()
 
 
-def _worth(mdp: MDP, policy: Any) -> _Worth:
+def values_by_criterion(mdp: MDP, policy: Any) -> _Worth:
     if isinstance(mdp, AverageRewardMDP):
         found = long_run(mdp, policy)
         return found.gain[:-1], lambda: found.bias[:-1]
@@ -58,26 +59,19 @@ def _remembered(mdp: MDP, policy: np.ndarray) -> _Worth:
     """Kept for the latest policy: along a learning curve it is often the same again."""
     latest = _latest.get(mdp)
     if not latest or latest[0].dtype != policy.dtype or not np.array_equal(latest[0], policy):
-        latest = _latest[mdp] = policy.copy(), _worth(mdp, policy)
+        latest = _latest[mdp] = policy.copy(), values_by_criterion(mdp, policy)
     return latest[1]
 
 
 def score(agent: Any, mdp: MDP, *, greedy: bool = True, criterion: str | None = None) -> Score:
-    """Score an agent, or an (S,) or (S, A) policy.
-
-    By default each state takes its best or likeliest action. With `greedy=False` the policy is
-    scored as it is followed, exploration and all. `criterion` is "discounted" or "average", and by
-    default the one that the agent learns by.
-    """
-    if not isinstance(mdp, MDP):
-        raise RlsuiteError("score takes a model; get one with rlsuite.MDP.from_env(env)")
+    """For an array, or an agent whose action depends on the state alone."""
     mdp = judged_by(mdp, criterion or own_criterion(agent))
     is_agent = offers(agent, Agent) or offers(agent, Policy)
     policy = policy_of(agent, mdp, greedy) if is_agent else agent
     if greedy and not is_agent and np.ndim(policy) == 2:
         policy = as_probabilities(policy, mdp.n_states, mdp.n_actions).argmax(axis=1)
     best = optimum(mdp)
-    earned, _ = (_remembered if is_agent else _worth)(mdp, policy)
+    earned, _ = (_remembered if is_agent else values_by_criterion)(mdp, policy)
     value = float(expectation(mdp.start, earned))
     loss = best.start_value - value
     # The bound is for every state, and one with a huge value must not hide a real loss.
@@ -98,24 +92,26 @@ def masks_for(agent: Any, mdp: MDP) -> Bools:
 
 def policy_of(agent: Any, mdp: MDP, greedy: bool = True) -> np.ndarray:
     """What the agent does on seeing each state: (S,) actions, or (S, A) probabilities."""
-    for method in missing(agent, Policy if greedy else StochasticPolicy):
-        raise RlsuiteError(f"{type(agent).__name__} cannot be scored; give it a {method} method")
+    check_scorable(agent, mdp, greedy)
     legal = masks_for(agent, mdp)
-    if mdp.observation is None:
-        _check_world(agent, mdp)
-        if greedy and hasattr(agent, "_greedy_actions"):
-            return agent._greedy_actions(legal)
+    if mdp.observation is None and greedy and hasattr(agent, "_greedy_actions"):
+        return agent._greedy_actions(legal)
     ask, see = agent.predict if greedy else agent.action_probabilities, mdp.observation or int
     if legal.all():
         return np.array([ask(see(s)) for s in range(mdp.n_states)])
     return np.array([ask(see(s), mask=mask) for s, mask in enumerate(legal.astype(np.int8))])
 
 
-def _check_world(agent: Any, mdp: MDP) -> None:
-    for name, size in ("observation_space", mdp.n_states), ("action_space", mdp.n_actions):
+def check_scorable(agent: Any, mdp: MDP, greedy: bool) -> None:
+    for method in missing(agent, Policy if greedy else StochasticPolicy):
+        raise RlsuiteError(f"{type(agent).__name__} cannot be scored; give it a {method} method")
+    shown = getattr(mdp.observation, "space", None) if mdp.observation else Discrete(mdp.n_states)
+    for name, own in ("observation_space", shown), ("action_space", Discrete(mdp.n_actions)):
         space = getattr(agent, name, None)
-        if space is not None and (getattr(space, "n", 0), getattr(space, "start", 0)) != (size, 0):
+        if not isinstance(own, Discrete) or space is None:
+            continue
+        if (getattr(space, "n", 0), getattr(space, "start", 0)) != (own.n, own.start):
             raise RlsuiteError(
-                f"the agent's {name} is {space}, but this world's is Discrete({size}); "
+                f"the agent's {name} is {space}, but this world's is {own}; "
                 "score it on the world it was made for"
             )

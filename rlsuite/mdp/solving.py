@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from rlsuite import display
 from rlsuite.arrays import Floats, Ints, row_max
@@ -15,10 +16,11 @@ from rlsuite.mdp.average.model import AverageRewardMDP, judged_by
 from rlsuite.mdp.bellman import action_values, expectation
 from rlsuite.mdp.graphs import spreads_fast
 from rlsuite.mdp.model import MDP
-from rlsuite.mdp.planners import PLANNERS
+from rlsuite.mdp.planners import PLANNERS, TUNED
 from rlsuite.mdp.planners.backward_induction import backward_induction
 from rlsuite.mdp.planners.bounds import LARGE, bracket
 from rlsuite.mdp.planners.finishing import finish
+from rlsuite.mdp.planners.policy_iteration import policy_iteration_from
 from rlsuite.mdp.problem import STOP, PrecisionError, Problem, pose, pose_loops, unbounded
 
 _Answer = tuple[Floats, Floats, Ints, float]  # V, Q, the policy, and their error bound
@@ -39,6 +41,8 @@ class Solution:
     iterations: int
     policies: Ints | None = None  # (H, S) with a horizon; row t is for step t
     gain: Floats | None = None  # (S,) under the average criterion: the reward per step
+    # The largest change of any value in each iteration. The first is measured from zero.
+    deltas: Floats = dataclasses.field(default_factory=lambda: np.zeros(0))
     # A twin of the model, since `optimum` remembers solutions for only as long as their models.
     _model: MDP | None = dataclasses.field(default=None, repr=False)
 
@@ -61,23 +65,19 @@ def solve(
     tol: float = 1e-6,
     horizon: int | None = None,
     callback: Callable[[Floats], object] | None = None,
+    first_policy: ArrayLike | None = None,
 ) -> Solution:
-    """Find the optimal values and policy by "vi", "pi", "mpi" or "lp".
-
-    "auto" is "vi", or "mpi" for a large discounted model in which a few steps lead everywhere.
-    With a `horizon`, use backward induction over that many steps instead. `callback` is shown
-    the values after each iteration.
-
-    `criterion="average"` maximises the reward per step, by "pi" or "vi". It ignores the model's
-    discount, and when an episode terminates the next begins at once.
-    """
+    """`rlsuite.solve` for a model whose state is seen. The arguments are described there."""
     if not isinstance(mdp, MDP):
         raise RlsuiteError("solve takes a model; get one with rlsuite.MDP.from_env(env)")
     mdp = judged_by(mdp, criterion)
     method = chosen_method(mdp, method)
     if not 0 < tol < math.inf:
         raise RlsuiteError(f"tol is {tol}; it must be a positive number")
-    show, twin = callback or (lambda values: None), dataclasses.replace(mdp)
+    is_plain = horizon is None and not isinstance(mdp, AverageRewardMDP)
+    if first_policy is not None and not (method == "pi" and is_plain):
+        raise RlsuiteError('first_policy is for the method "pi", discounted and with no horizon')
+    show, twin = _Iterations(callback), dataclasses.replace(mdp)
     if isinstance(mdp, AverageRewardMDP):
         if horizon is not None:
             raise RlsuiteError("the average reward is over an endless run; give it no horizon")
@@ -85,34 +85,48 @@ def solve(
     if horizon is not None:
         q, policies, bound = backward_induction(mdp, horizon, show)
         values = q.max(axis=1)
-        start_value = float(mdp.start @ values)
-        return Solution(values, q, policies[0], start_value, bound, horizon, policies, _model=twin)
+        found = values, q, q.argmax(axis=1), float(mdp.start @ values), bound
+        return Solution(*found, horizon, policies, deltas=show.deltas, _model=twin)
 
     problem = pose(mdp)
     _refuse_unbounded(problem)
-    iterations = 0
-    for values in PLANNERS[method](problem, tol):
-        iterations += 1
+    if first_policy is None:
+        iterations = PLANNERS[method](problem, tol)
+    else:
+        iterations = policy_iteration_from(problem, first_policy)
+    for values in iterations:
         show(values)
     values, q, policy, bound = _bracketed(problem, values, tol) or _finished(problem, values, tol)
     values += 0.0  # no negative zeros
-    start_value = float(expectation(mdp.start, values))
-    return Solution(values, q, policy, start_value, bound, iterations, _model=twin)
+    found = values, q, policy, float(expectation(mdp.start, values)), bound
+    return Solution(*found, len(show.deltas), deltas=show.deltas, _model=twin)
+
+
+class _Iterations:
+    """Notes how much each iteration changed the values, and passes them on to the callback."""
+
+    def __init__(self, callback: Callable[[Floats], object] | None) -> None:
+        self._callback = callback
+        self._before: Floats | float = 0.0
+        self._deltas: list[float] = []
+
+    def __call__(self, values: Floats) -> None:
+        self._deltas.append(float(np.abs(values - self._before).max()))
+        self._before = values
+        if self._callback:
+            self._callback(values)
+
+    @property
+    def deltas(self) -> Floats:
+        return np.array(self._deltas)
 
 
 def _average(
-    mdp: AverageRewardMDP, method: str, tol: float, show: average.Show, twin: MDP
+    mdp: AverageRewardMDP, method: str, tol: float, show: _Iterations, twin: MDP
 ) -> Solution:
-    iterations = 0
-
-    def count(bias: Floats) -> None:
-        nonlocal iterations
-        iterations += 1
-        show(bias)
-
-    gain, bias, q, policy, bound = average.plan(mdp, method, tol, count)
-    start_value = float(mdp.start @ gain)
-    return Solution(bias, q, policy, start_value, bound, iterations, gain=gain, _model=twin)
+    gain, bias, q, policy, bound = average.plan(mdp, method, tol, show)
+    found = bias, q, policy, float(mdp.start @ gain), bound
+    return Solution(*found, len(show.deltas), gain=gain, deltas=show.deltas, _model=twin)
 
 
 def chosen_method(mdp: MDP, method: str) -> str:
@@ -127,6 +141,11 @@ def chosen_method(mdp: MDP, method: str) -> str:
     if is_average and method not in average.METHODS:
         raise RlsuiteError(f"{method} does not plan for the average reward; use pi or vi")
     return method
+
+
+def tuning_note(method: str, criterion: str | None) -> str:
+    """What to say beside a planner's iterations, if they are not the books'."""
+    return "" if criterion == "average" else TUNED.get(method, "")
 
 
 def _refuse_unbounded(problem: Problem) -> None:

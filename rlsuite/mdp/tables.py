@@ -30,12 +30,8 @@ _SAMPLERS = (
     "gymnasium.envs.toy_text.frozen_lake.FrozenLakeEnv",
     "gymnasium.envs.toy_text.taxi.TaxiEnv",
 )
-# Said once for each environment, when its model is first asked for.
-_CAVEATS = {
-    "changes": "This world changes over time; each exact value is for the world as it then stands.",
-    "aliased": "This world's states look alike; its optimum needs an agent that tells them apart.",
-}
-_noted: weakref.WeakSet[gym.Env] = weakref.WeakSet()
+_CHANGES = "This world changes over time; each exact value is for the world as it then stands."
+_noted: weakref.WeakSet[gym.Env] = weakref.WeakSet()  # it is said once for each environment
 
 
 class Traits:
@@ -45,8 +41,13 @@ class Traits:
     # Set by each class whose own `step` and `reset` only sample `mdp`, and not inherited.
     samples_table = False
     changes = False  # whether `mdp` is replaced as its `clock` goes on
-    aliased = False  # whether different states give the same observation
+    pomdp: Any = None  # if it hides its state; `mdp` is then the underlying model
     features: Floats | None = None  # (S, d), where the world defines its own
+
+    @property
+    def aliased(self) -> bool:
+        """Whether different states can give the same observation."""
+        return self.pomdp is not None
 
 
 def traits_of(env: gym.Env) -> Traits:
@@ -127,7 +128,9 @@ def model_of(cls: type, env: gym.Env) -> Any:
         )
     core: Any = env.unwrapped
     if traits_of(env).mdp:
-        _note_caveats(core)
+        if core.changes and core not in _noted:
+            _noted.add(core)
+            logging.getLogger("rlsuite").info(_CHANGES)
         return core.mdp
     if is_blackjack(core):
         return blackjack.model_of(cls, core)
@@ -182,13 +185,6 @@ def _model_of_rows(
         start=start,
     )
     return dataclasses.replace(mdp, _geometry=lake, _masks=masks and np.array(masks, np.bool_))
-
-
-def _note_caveats(core: gym.Env) -> None:
-    for trait, caveat in _CAVEATS.items():
-        if getattr(core, trait) and core not in _noted:
-            _noted.add(core)
-            logging.getLogger("rlsuite").info(caveat)
 
 
 def _items(table: Any) -> Any:

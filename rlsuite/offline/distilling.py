@@ -6,6 +6,7 @@ import gymnasium as gym
 import numpy as np
 
 from rlsuite.agents.fitted.reflex import Reflex
+from rlsuite.offline.predicting import refuse_memory
 from rlsuite.offline.recording import asked, record
 from rlsuite.protocols import note_masks
 from rlsuite.training.config import RunConfig
@@ -23,6 +24,7 @@ def distill(teacher: Any, student: Reflex, env: gym.Env, samples: int, config: R
 
     Ross, Gordon & Bagnell 2011. `config` gives the seed, the masks and the limit on an episode.
     """
+    refuse_memory(teacher)
     note_masks(student, config.masks)
     rng = np.random.default_rng(config.seed)
     observations: list[Any] = []
@@ -30,9 +32,7 @@ def distill(teacher: Any, student: Reflex, env: gym.Env, samples: int, config: R
     for share in np.array_split(range(samples), min(_ROUNDS, samples)):
         driver = student if actions else teacher
         steps, seed = len(share) * _STEPS_PER_EXAMPLE, int(rng.integers(2**62))
-        seen = record(
-            env, driver.predict, _EPSILON, config.updated("distill", steps=steps, seed=seed)
-        )
+        seen = record(env, driver, _EPSILON, config.updated("distill", steps=steps, seed=seed))
         for step in (seen[i] for i in rng.choice(steps, len(share), replace=False)):
             observations.append(step.obs)
             actions.append(asked(teacher.predict, step.obs, step.mask))

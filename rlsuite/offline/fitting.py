@@ -1,57 +1,191 @@
-"""Teaches an agent a dataset."""
+"""`fit`: teaches an agent a log, and keeps it to the actions that the log supports."""
 
 import warnings
+from numbers import Real
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
 from rlsuite.agents import plugins
+from rlsuite.agents.base import check_seed
+from rlsuite.agents.encoding import support
+from rlsuite.agents.encoding.actions import is_continuous
+from rlsuite.agents.encoding.coordinates import Coordinates
+from rlsuite.agents.encoding.numbering import Numbering
+from rlsuite.agents.encoding.support import Fitting
 from rlsuite.agents.fitted.base import BatchAgent
-from rlsuite.agents.registry import agent_class, construct, make_agent
+from rlsuite.agents.follower import as_followed
+from rlsuite.agents.life_cycle import Learner
+from rlsuite.agents.memory.latent_model import LatentModel
+from rlsuite.agents.parts.replay import Steps
+from rlsuite.agents.registry import agent_class, construct, make_agent, refuse_vector_env
+from rlsuite.agents.tabular.base import TabularAgent
+from rlsuite.arrays import Bools, Floats, distinct
 from rlsuite.errors import RlsuiteError
-from rlsuite.offline.datasets.reading import Dataset
-from rlsuite.protocols import Saveable, abandon_episode, offers
-from rlsuite.training.measures import as_followed
+from rlsuite.offline import coverage, holdout, pessimism
+from rlsuite.offline.datasets.dataset import Dataset
+from rlsuite.offline.datasets.matching import check_within, matched
+from rlsuite.offline.supporting import rows_in_tables, supported
+from rlsuite.protocols import Saveable, abandon_episode, controller_of, note_masks, offers
 from rlsuite.training.threads import one_thread
+
+_MOST_LEVELS = 101
+
+
+def fit(
+    data: Any,
+    agent: Any = "fqi",
+    *,
+    env: gym.Env | None = None,
+    seed: int | None = 0,
+    holdout: float = 0.2,
+    caution: float | None = pessimism.CAUTION,
+    **settings: Any,
+) -> Any:
+    """An agent that has learned from a log, or from anything that `Dataset.read` takes.
+
+    It departs from the log's usual action only for one that is better by `caution` standard
+    errors. With 0 it may take any that was tried, and with None any at all. The share `holdout`
+    of the episodes is kept back for `estimate_value`.
+    """
+    return fit_agent(agent, Dataset.read(data), env, seed, holdout, caution, settings)[0]
 
 
 @one_thread()
 def fit_agent(
-    name: str, data: Dataset, env: gym.Env | None, seed: int, settings: dict[str, Any]
-) -> Any:
-    """The agent observes each row once, in order. A batch agent then fits them all together."""
-    cls, n = agent_class(name), len(data.lines)
+    name: Any,
+    data: Dataset,
+    env: gym.Env | None,
+    seed: int | None,
+    share: float,
+    caution: float | None,
+    settings: dict[str, Any],
+) -> tuple[Any, Dataset]:
+    """The agent, and the whole log in its numbers."""
+    cls, rng = _checked(name, share, caution, settings), np.random.default_rng(check_seed(seed))
+    if env is not None:
+        refuse_vector_env(env)
+        data, spaces = matched(data, env), (env.observation_space, env.action_space)
+    else:
+        spaces = data.likely_spaces()
+    seen, taken = Coordinates(spaces[0]), Coordinates(spaces[1], "action")
+    check_within(data, data, seen, taken)
+    held = holdout.hold_back(data, share, coverage.is_finite(seen), rng)
+    shown = data.only(~held) if held.any() else data
+    agent = _new_agent(cls, shown, env, spaces, seed, settings)
+    if controller_of(agent):  # no estimate can be made of it, so nothing is held back for one
+        held, shown = np.zeros_like(held), data
+    if as_followed(agent) and "policy" not in settings:
+        cause = "the rows are taken to follow the default policy; name theirs with --set policy=…"
+        warnings.warn(f"{data.source.name}: {cause}", stacklevel=3)
+
+    if isinstance(agent, TabularAgent) and agent._cells:
+        agent._cells.fit(shown.observations)  # or the first steps would go on placing them
+    found, masks = None, shown.parts.get("nextmask")
+    actions = _numbers_of_actions(agent, shown, taken)
+    if caution is not None and not as_followed(agent) and actions is not None:
+        found, shown, masks = supported(agent, shown, seen, actions, caution, rng)
+    with plugins.blaming(cls):
+        if isinstance(agent, BatchAgent) and agent.can_take(len(shown)):
+            _show_at_once(agent, shown, actions, masks)
+        else:
+            _show_in_turn(agent, shown, spaces, masks)
+        if isinstance(agent, BatchAgent | LatentModel):
+            agent.fit()
+    _remember_only_real_masks(agent, shown, seen, actions)
+    found = found and found._replace(steps=getattr(agent, "steps", 0))
+    support.attach(agent, Fitting(data.terms, data.fingerprint, np.packbits(held), found), spaces)
+    return agent, data
+
+
+def _checked(name: Any, share: Any, caution: Any, settings: dict[str, Any]) -> type:
+    if hasattr(name, "observe") and not isinstance(name, type):
+        raise RlsuiteError("fit makes its own agent; give its name or its class, and any settings")
+    cls = agent_class(name)
     if "seed" in settings:
         raise RlsuiteError("the seed is not a setting of the agent; use --seed")
     if not offers(cls, Saveable):
         raise RlsuiteError(f"{name} could not be saved; give it state_dict and load_state_dict")
     if not getattr(cls, "learns_from_datasets", True):
         raise RlsuiteError(f"{name} learns nothing from recorded steps; use --agent fqi")
+    if not (isinstance(share, Real) and 0 <= float(share) < 1):
+        raise RlsuiteError(f"holdout is {share!r:.40}; give a share from 0 to below 1, such as 0.2")
+    if not (caution is None or (isinstance(caution, Real) and 0 <= float(caution) <= 1e6)):
+        raise RlsuiteError(f"caution is {caution!r:.40}; give a number from 0 up, such as 3")
+    return cls
+
+
+def _new_agent(
+    cls: Any, data: Dataset, env: gym.Env | None, spaces: Any, seed: Any, settings: dict[str, Any]
+) -> Any:
+    """A default that suits a stream gives way to one that suits the log."""
+    settings = {k: value for k, value in settings.items() if k != "gamma" or value is not None}
     if issubclass(cls, BatchAgent):
-        settings = {"memory": n, "warmup": n + 1} | settings
-    spaces = (env.observation_space, env.action_space) if env else data.likely_spaces()
-    steps = data.transitions(*spaces)
-    if env:
-        agent = make_agent(cls, env, seed=seed, **settings)
+        settings = cls.settings_for_batch(len(data), Coordinates(spaces[0]), settings)
+    has_levels = "levels" in getattr(getattr(cls, "Settings", None), "model_fields", ())
+    if has_levels and is_continuous(spaces[1]) and (levels := _levels_in(data, spaces[1])):
+        settings = {"levels": levels} | settings
+    if env is not None:
+        return make_agent(cls, env, seed=seed, **settings)
+    return construct(cls, spaces[0], spaces[1], seed, settings)
+
+
+def _levels_in(data: Dataset, space: Any) -> int | None:
+    """The fewest even levels that hold every logged action, as for a few prices or doses."""
+    values = np.unique(data.parts["action"])
+    if space.low.size > 1 or not (space.is_bounded() and 1 < len(values) <= _MOST_LEVELS):
+        return None
+    places = (values - space.low.item()) / (space.high.item() - space.low.item())
+    fits = (n for n in range(2, _MOST_LEVELS + 1) if _are_whole(places * (n - 1)))
+    return next(fits, None)
+
+
+def _are_whole(values: Floats) -> bool:
+    return bool(np.allclose(values, values.round(), rtol=0, atol=1e-5))
+
+
+def _numbers_of_actions(agent: Any, data: Dataset, taken: Coordinates) -> np.ndarray | None:
+    """As the agent counts them: (rows,), or (rows, n) if it takes continuous ones as they are."""
+    if support.has_own_predict(agent) or not isinstance(agent, Learner):
+        if not taken.whole:
+            return None
+        numbering: Any = Numbering(taken.space, "action")
     else:
-        agent = construct(cls, *spaces, seed, settings)
-    with plugins.blaming(cls):
-        for line, step in zip(data.lines, steps, strict=True):
-            mask = {} if step.next_mask is None else {"next_mask": step.next_mask}
-            try:
-                agent.observe(*step[:6], **mask)
-            except RlsuiteError as error:
-                raise data.source.error(error, line) from None
-        abandon_episode(agent)
-    if isinstance(agent, BatchAgent):
-        agent.fit()
-    if as_followed(agent) and "policy" not in settings:
-        cause = "the rows are taken to follow the default policy; name theirs with --set policy=…"
-        warnings.warn(f"{data.source.name}: {cause}", stacklevel=2)
-    elif isinstance(actions := spaces[1], gym.spaces.Discrete):
-        untried = np.setdiff1d(actions.start + np.arange(actions.n), data.parts["action"])
-        if len(untried):
-            cause = f"no row takes action {untried[0]}, so its value is only a guess"
-            warnings.warn(f"{data.source.name}: {cause}", stacklevel=2)
-    return agent
+        numbering = agent._actions
+    firsts, which = distinct(data.parts["action"])
+    return np.array([numbering.index(taken.element(a)) for a in data.parts["action"][firsts]])[
+        which
+    ]
+
+
+def _show_at_once(agent: BatchAgent, data: Dataset, actions: Any, masks: Bools | None) -> None:
+    parts, anything = data.parts, np.ones((len(data), agent.n_actions), np.bool_)
+    masks = anything if masks is None else masks | parts["terminated"]
+    if (is_stuck := ~masks.any(axis=1)).any():
+        cause = "the next mask allows no action; set one, or mark the step as terminated"
+        raise data.source.error(cause, data.lines[is_stuck.argmax()])
+    legal = np.roll(masks, 1, axis=0) | data.beginnings[:, None]
+    outcomes = data.reward, parts["next_obs"], data.terminated
+    agent.take(Steps(parts["obs"], actions, *outcomes, legal, masks), data.beginnings)
+
+
+def _show_in_turn(agent: Any, data: Dataset, spaces: Any, masks: Bools | None) -> None:
+    for row, step in enumerate(data.in_spaces(*spaces)):
+        mask = {} if masks is None else {"next_mask": masks[row]}
+        try:
+            agent.observe(*step[:6], **mask)
+        except RlsuiteError as error:
+            raise data.source.error(error, data.lines[row]) from None
+    abandon_episode(agent)
+
+
+def _remember_only_real_masks(agent: Any, data: Dataset, seen: Coordinates, actions: Any) -> None:
+    """An action that the log has not tried is still legal, if the agent goes on to explore."""
+    note_masks(agent, "nextmask" in data.parts)
+    if isinstance(agent, Learner):
+        agent.legal[:] = True
+    goes_on = ~data.terminated
+    if isinstance(agent, TabularAgent) and "nextmask" in data.parts and goes_on.any():
+        rows = np.split(rows_in_tables(agent, data, seen, actions), 2)[1]
+        agent.legal[rows[goes_on]] = data.parts["nextmask"][goes_on]

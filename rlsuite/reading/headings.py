@@ -16,10 +16,22 @@ _USUAL = {
 }
 # These could mean something else, so they count only where the column has no usual heading.
 _RARER = {
-    "state": "idstatefrom statefrom idstate stateid",
-    "action": "idaction actionid",
-    "next_state": "idstateto stateto nextstateid sp",
-    "terminated": "finished isfinished ended isterminated terminals dones gameover episodeend",
+    "state": "idstatefrom statefrom idstate stateid obs observation observations st s1",
+    "action": "idaction actionid at",
+    "next_state": "idstateto stateto nextstateid sp nextobs nextobservation nextobservations "
+    "newobs obs2 st1 stp1",
+    "reward": "rew rt",
+    "terminated": "finished isfinished ended isterminated terminals dones gameover episodeend "
+    "terminations termination",
+}
+# These have a meaning only in a log.
+_OF_LOGS = {
+    "truncated": "truncated truncation truncations timeout timeouts istruncated",
+    "propensity": "propensity propensities propensityscore pscore actionprob actionprobs "
+    "actionprobability behaviourprob behaviorprob behaviourprobability behaviorprobability",
+    "cost": "cost costs",
+    "episode": "episode episodeid episodenumber ep trajectory trajectoryid traj trial",
+    "step": "step t timestep time timestamp date",
 }
 COLUMNS = tuple(_USUAL)
 COLUMN_OF = {
@@ -37,11 +49,12 @@ def plain_name(heading: str) -> str:
     return re.sub(r"[^\w']|_", "", re.sub("[’′]", "'", heading))
 
 
-def columns_among(names: Collection[str]) -> dict[str, str]:
+def columns_among(names: Collection[str], in_log: bool = False) -> dict[str, str]:
     """The column that each of a header's plain names stands for, if any."""
     found = {name: COLUMN_OF[name] for name in names if name in COLUMN_OF}
-    for column in _RARER.keys() - found.values():
-        found |= dict.fromkeys([n for n in _RARER[column].split() if n in names][:1], column)
+    rarer = _RARER | _OF_LOGS if in_log else _RARER
+    for column in rarer.keys() - found.values():
+        found |= dict.fromkeys([n for n in rarer[column].split() if n in names][:1], column)
     return found
 
 

@@ -14,6 +14,7 @@ from rlsuite.reading.source import Source
 # "#1" is a name, if a separator follows it somewhere.
 _COMMENT = re.compile(r"""\s*"?#(?:[\s#]|\w+\s*=|[^,;\t]*+[,;\s]*$)""")
 _MOST_TITLE_LINES = 1000
+_ROWS_AT_ONCE = 200
 
 
 class Aside(NamedTuple):
@@ -69,10 +70,12 @@ class Sheet:
     def load(self, each: str) -> None:
         """Fill `columns` and `lines`. `each` says what a row stands for."""
         self.columns = [[] for _ in self.headings]
-        for number, row in self.rows():
-            self.lines.append(number)
-            for column, cell in zip(self.columns, row, strict=True):
-                column.append(sys.intern(cell))
+        rest = self.rows()
+        while some := list(itertools.islice(rest, _ROWS_AT_ONCE)):
+            numbers, rows = zip(*some, strict=True)
+            self.lines += numbers
+            for column, cells in zip(self.columns, zip(*rows, strict=True), strict=True):
+                column += map(sys.intern, cells)
         if not self.lines:
             cause = f"there are no rows below the header; add one for each {each}"
             raise self.source.error(cause, self.header_line)
@@ -86,7 +89,7 @@ class Sheet:
             except ValueError as error:
                 cause = bad_cell(name or self.headings[place], text, error)
                 raise self.source.error(cause, self.lines[cells.index(text)]) from None
-        return [parsed[text] for text in cells]
+        return [*map(parsed.__getitem__, cells)]
 
     def name_unread(self, places: Iterable[int], advice: str) -> None:
         """Warn of those of these columns that hold anything."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from rlsuite import display
 from rlsuite.arrays import Floats, Ints
+from rlsuite.terminal import counted
 
 _RECENT = 100
 
@@ -62,6 +63,6 @@ class History:
 
     def __repr__(self) -> str:
         return (
-            f"<History of {self.episodes:,} episodes and {self.steps:,} steps, "
+            f"<History of {counted(self.episodes, 'episode')} and {counted(self.steps, 'step')}, "
             f"mean return {self.mean_return:.4g}>"
         )

@@ -12,6 +12,7 @@ import gymnasium as gym
 import numpy as np
 
 from rlsuite.agents.approximate import ValueAgent
+from rlsuite.agents.follower import Follower, as_followed
 from rlsuite.agents.registry import origin_of
 from rlsuite.agents.tabular.base import TabularAgent
 from rlsuite.arrays import Bools, Floats, Ints
@@ -26,17 +27,20 @@ from rlsuite.mdp.scoring import (
     optimum,
     own_criterion,
     policy_of,
-    score,
     values_of,
 )
 from rlsuite.mdp.tables import is_blackjack, traits_of, why_no_model
+from rlsuite.pomdp.evaluation import EFFORT
+from rlsuite.pomdp.model import observes_in_part
+from rlsuite.pomdp.scoring import acts_by_state, optimal_range, score
 from rlsuite.protocols import Policy, ValueFunction, offers
 from rlsuite.training.engines.base import Engine
 from rlsuite.training.engines.gym import GymEngine
 from rlsuite.training.engines.vector import VectorEngine
 
 _TRIAL_EPISODES = 10
-_TRIAL_SEED = 1 << 40  # far from any seed a person would train with
+_TIED = 1e-7  # action values this close differ only by rounding
+TRIAL_SEED = 1 << 40  # far from any seed a person would train with
 
 
 def known_model(agent: Any, env: gym.Env, criterion: str | None = None) -> MDP | None:
@@ -52,30 +56,6 @@ def known_model(agent: Any, env: gym.Env, criterion: str | None = None) -> MDP |
 def is_tried_out(env: gym.Env, mdp: MDP | None) -> bool:
     """Whether `eval_return` is measured. Programs and stored results on Blackjack rely on it."""
     return mdp is None or is_blackjack(env.unwrapped)
-
-
-def as_followed(agent: Any) -> bool:
-    """Whether the agent is judged by the policy it follows, as a passive one is."""
-    return getattr(agent, "scored_as_followed", False)
-
-
-class Follower:
-    """An agent that follows the policy that `leader` has learned, and teaches it nothing."""
-
-    per_stream = ()
-
-    def __init__(self, leader: Any) -> None:
-        if not offers(leader, Policy):
-            name = type(leader).__name__
-            raise RlsuiteError(f"{name} has no policy to follow; give it a predict method")
-        # Acting draws from an agent's generator, so a copy does it.
-        self._choose = copy.deepcopy(leader).act if as_followed(leader) else leader.predict
-
-    def act(self, obs: Any, **mask: Any) -> Any:
-        return self._choose(obs, **mask)
-
-    def observe(self, *step: Any, **mask: Any) -> None:
-        pass
 
 
 def learned_actions(agent: Any, mdp: MDP) -> Ints:
@@ -94,14 +74,18 @@ def rows_by_state(agent: TabularAgent, mdp: MDP) -> list[int] | slice:
     return [agent._states.index(see(s)) for s in range(mdp.n_states)]
 
 
-def exact_score(agent: Any, mdp: MDP) -> Score:
+def exact_score(agent: Any, mdp: MDP, is_hurried: bool = False) -> Score:
+    """A policy with a memory may have to be sampled, and in a hurry is sampled less."""
     if not offers(agent, Policy):
-        return Score(math.nan, optimum(mdp).start_value, math.nan)
-    return score(agent, mdp, greedy=not as_followed(agent), criterion=criterion_of(mdp))
+        return Score(math.nan, optimal_range(mdp)[0], math.nan)
+    effort = EFFORT // 10 if is_hurried else EFFORT
+    return score(agent, mdp, not as_followed(agent), criterion_of(mdp), effort)
 
 
 def learned_values(agent: Any, mdp: MDP) -> tuple[Floats, Bools] | None:
     """The agent's value for each true state, and which of them it has visited."""
+    if not acts_by_state(agent, mdp):
+        return None
     if isinstance(agent, TabularAgent) and hasattr(agent, "values"):
         rows = rows_by_state(agent, mdp)
         return agent.values[rows], agent.state_visits[rows] > 0
@@ -113,21 +97,36 @@ def learned_values(agent: Any, mdp: MDP) -> tuple[Floats, Bools] | None:
             for mask in masks_for(agent, mdp)
         )
         values = np.array([agent.value(see(s), **mask) for s, mask in enumerate(masks)], np.float64)
-        return values, (mdp.ending < 1).any(axis=1) | mdp.expected_reward.any(axis=1)
+        return values, _is_live(mdp)
     return None
 
 
 def value_error(agent: Any, mdp: MDP) -> float:
     """RMS error over the visited states: from V^π for a passive agent, and otherwise from V*."""
+    return value_errors(agent, mdp)["value_error"]
+
+
+def value_errors(agent: Any, mdp: MDP) -> dict[str, float]:
+    """`value_error`, the same over all states, and the squared error of the start."""
+    names = "value_error", "full_value_error", "start_error"
     learned = learned_values(agent, mdp)
     if learned is None or not learned[1].any():
-        return math.nan
+        return dict.fromkeys(names, math.nan)
     values, visited = learned
     if as_followed(agent):
         truth = values_of(mdp, policy_of(agent, mdp, greedy=False))
     else:
         truth = optimum(mdp).values
-    return rms_error(mdp, values[visited], truth[visited])
+    every, starts = visited | _is_live(mdp), mdp.start > 0
+    with np.errstate(invalid="ignore"):
+        off = values[starts] - truth[starts] - offset(mdp, values[visited], truth[visited])
+        errors = [rms_error(mdp, values[each], truth[each]) for each in (visited, every)]
+        return dict(zip(names, [*errors, float(mdp.start[starts] @ off**2)], strict=True))
+
+
+def _is_live(mdp: MDP) -> Bools:
+    """(S,): the states that are not terminal."""
+    return (mdp.ending < 1).any(axis=1) | mdp.expected_reward.any(axis=1)
 
 
 def rms_error(mdp: MDP, values: Floats, truth: Floats) -> float:
@@ -164,11 +163,12 @@ def _vector_trials(engine: VectorEngine, seed: int, episodes: int) -> list[float
 class Evaluator:
     """Takes the measures that `eval_every` logs, without touching the agent or its environment."""
 
-    def __init__(self, engine: Engine, criterion: str | None) -> None:
+    def __init__(self, engine: Engine, criterion: str | None, always_tries: bool = False) -> None:
+        """With `always_tries`, the policy is played even where it can be scored exactly."""
         self._engine, self._criterion = engine, criterion
         self._mdp = known_model(engine.agent, engine.env, criterion)
         self.regret = 0.0
-        self._tries = is_tried_out(engine.env, self._mdp)
+        self._tries = always_tries or is_tried_out(engine.env, self._mdp)
         if self._tries and isinstance(engine, VectorEngine):
             self._mdp = None  # Blackjack's has no state's number to count visits by
             with _copying():
@@ -177,32 +177,48 @@ class Evaluator:
             self._spare = _spare_env(engine)
         if self._mdp:
             optimum(self._mdp)  # an unbounded model is refused before any training
+        # Regret holds each action against the best for its state, which must then be known.
+        if self._mdp and not observes_in_part(self._mdp):
             engine.visits = np.zeros(self._mdp.legal.shape, np.int64)
 
     @property
     def columns(self) -> tuple[str, ...]:
         exact = ("policy_loss", "value_error", "regret") * (self._engine.visits is not None)
-        return ("eval_return",) * self._tries + exact
+        is_hidden = self._mdp and observes_in_part(self._mdp)
+        return ("eval_return",) * self._tries + (("policy_loss",) if is_hidden else exact)
 
-    def measure(self, trial_episodes: int = _TRIAL_EPISODES) -> dict[str, float]:
+    def measure(self) -> dict[str, float]:
+        found = self.measure_all(_TRIAL_EPISODES)
+        return {name: found[name] for name in self.columns}
+
+    def measure_all(self, trial_episodes: int) -> dict[str, float]:
+        """Also the measures that only an experiment keeps."""
         engine, agent, found = self._engine, self._engine.agent, {}
         if traits_of(engine.env).changes:
             self._mdp = known_model(agent, engine.env, self._criterion)
         if self._tries:
             returns = self._trials(trial_episodes)
             found["eval_return"] = float(np.fromiter(returns, float, trial_episodes).mean())
-        if self._mdp is None or engine.visits is None:
+        if self._mdp is None:
+            return found
+        is_hurried = trial_episodes == _TRIAL_EPISODES
+        found["policy_loss"] = exact_score(agent, self._mdp, is_hurried).policy_loss
+        if engine.visits is None:
             return found
         # Regret is Σ V*(s) − Q*(s,a) over the steps taken: the cost of each choice, without luck.
         q = optimum(self._mdp).q_values
         taken = np.nonzero(engine.visits * np.isfinite(q).any(axis=1, keepdims=True))
-        self.regret += float(engine.visits[taken] @ (q.max(axis=1)[taken[0]] - q[taken]))
+        counts, costs = engine.visits[taken], q.max(axis=1)[taken[0]] - q[taken]
+        self.regret += float(counts @ costs)
+        is_best = costs <= _TIED * np.maximum(1, np.abs(q.max(axis=1)[taken[0]]))
+        found["optimal_action"] = (
+            100 * float(counts @ is_best / counts.sum()) if len(counts) else math.nan
+        )
         engine.visits[:] = 0
-        loss, error = exact_score(agent, self._mdp).policy_loss, value_error(agent, self._mdp)
-        return found | {"policy_loss": loss, "value_error": error, "regret": self.regret}
+        return found | value_errors(agent, self._mdp) | {"regret": self.regret}
 
     def _trials(self, episodes: int) -> Iterable[float]:
-        engine, seed = self._engine, _TRIAL_SEED + (self._engine.seed or 0)
+        engine, seed = self._engine, TRIAL_SEED + (self._engine.seed or 0)
         if isinstance(engine, VectorEngine):
             return _vector_trials(engine, seed, episodes)
         spare = self._refreshed(self._spare)

@@ -39,6 +39,8 @@ class Screen:
         self, scene: Scene, buttons: Sequence[Button] = (), keys: Sequence[tuple[str, str]] = ()
     ) -> pygame.Surface:
         surface, view, zoom = self.surface, self.view, self.view.zoom
+        if scene.tables.belief is not None and scene.tables.lacks(view.layer):
+            view.layer = "belief"
         surface.fill(BACKGROUND)
         gap = round(16 * zoom)
         page = surface.get_rect().inflate(-2 * gap, -gap)

@@ -194,7 +194,7 @@ def test_a_python_function_keeps_an_agent_on_features_from_being_fused(setting):
 def test_a_step_keeps_its_two_ends_apart_from_where_the_episode_had_got_to():
     agent = small("linear-q", gym.spaces.Discrete(9))
     for obs, after in (1, 2), (2, 3), (4, 5), (6, 7), (7, 8):
-        rows = {*agent._enter_both(obs, after), agent.here} - {NOWHERE}
+        rows = {*agent._enter_both(obs, 0, after), agent.here} - {NOWHERE}
         assert rows <= {0, 1, 2}
         assert {agent.point(s)[0] for s in rows} >= {obs, after}
         feed(agent, (obs, 0, 0.0, after), end=None)

@@ -11,12 +11,28 @@ FUSED = [name for name in AGENTS if name not in ("fqi", "lookahead", "reflex")]
 # The gym engine's ways in would be compiled again for each agent. These run as plain Python there.
 PLAIN = "linear-due", "linear-td", "linear-sarsa", "reinforce", "actor-critic", "es"
 
+# Tabular agents still compile for the compiled engine. Only these do so for the gym engine too,
+# since other tests need that code or, for those that plan, plain Python would take longer.
+BOTH_COMPILED = "q", "sarsa", "td", "dyna-q", "sweeping", "psrl", "mcts"
+SMALL = {"latent-model": {"states": 3, "restarts": 1}, "mcts": {"simulations": 20}}
+
+
+@pytest.fixture(autouse=True)
+def _compile_less(request, monkeypatch):
+    name = request.node.callspec.params["name"]
+    if name in TABULAR and name not in BOTH_COMPILED and "adp" not in name:
+        for way_in in "_choose", "_experience", "_abandon", "_weigh":
+            if function := getattr(agent_class(name), way_in, None):
+                monkeypatch.setattr(agent_class(name), way_in, lambda *given, f=function: f(*given))
+    if name == "latent-model":
+        monkeypatch.setattr("rlsuite.agents.memory.latent_model._PLANNING_WORK", 300_000)
+
 
 @pytest.mark.parametrize("name", AGENTS)
 def test_every_agent_keeps_the_contract(name, request):
     if name in PLAIN:
         request.getfixturevalue("plain_python")
-    findings = check_agent(name, "grid4x3", {})
+    findings = check_agent(name, "grid4x3", SMALL.get(name, {}))
     excused = [] if name in FUSED and name not in PLAIN else ["engines agree"]
     if name == "reflex":  # it learns from examples only
         excused += ["learns a delayed cost", "looks no further than the end"]
@@ -39,6 +55,7 @@ def test_both_engines_and_plain_python_agree_with_masks_noise_and_growing_buffer
     # As a table, a policy needs no other code on features than grid4x3's does.
     policy = "random" if name in TABULAR else mdp.legal / mdp.legal.sum(axis=1, keepdims=True)
     settings = {"policy": policy} if "policy" in agent_class(name).Settings.model_fields else {}
+    settings |= SMALL.get(name, {})
     twin = rlsuite.make_agent(name, env, seed=0, **settings)
     runs = [
         trained(name, env, steps=3000, engine="compiled", **settings),
@@ -64,8 +81,8 @@ def test_both_engines_and_plain_python_agree_with_masks_noise_and_growing_buffer
 def test_a_run_stopped_mid_episode_and_resumed_equals_an_undisturbed_one(
     name, engine, grid, tmp_path
 ):
-    whole = trained(name, grid, steps=600, engine=engine)
-    agent = rlsuite.make_agent(name, grid, seed=0)
+    whole = trained(name, grid, steps=600, engine=engine, **SMALL.get(name, {}))
+    agent = rlsuite.make_agent(name, grid, seed=0, **SMALL.get(name, {}))
     cut = int(whole.lengths[:4].sum()) + 2
     rlsuite.train(agent, grid, steps=cut, seed=0, engine=engine, out=tmp_path)
     resumed = rlsuite.resume(tmp_path, steps=600)

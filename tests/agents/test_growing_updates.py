@@ -58,10 +58,17 @@ def run(agent, env, **budget):
     return rlsuite.train(agent, env, seed=0, engine="gym", **budget)
 
 
-@pytest.mark.parametrize("name", TABULAR)
+@pytest.mark.parametrize("name", [name for name in TABULAR if name != "latent-model"])
 def test_an_agent_learns_just_what_it_would_on_a_listed_space(name, tmp_path):
     plain, pictured = world(), Pictured(world())
-    own = {"initial_value": 1.0, "planning_steps": 3, "sweeps": 2, "lam": 0.5, "n_e": 2}
+    own = {
+        "initial_value": 1.0,
+        "planning_steps": 3,
+        "sweeps": 2,
+        "simulations": 9,
+        "lam": 0.5,
+        "n_e": 2,
+    }
     cls = agent_class(name)
     settings = {key: own[key] for key in own.keys() & cls.Settings().in_use().keys()}
     listed, grown = (

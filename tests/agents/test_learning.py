@@ -30,6 +30,22 @@ def test_active_agents_solve_the_4x3_world(name, episodes, grid):
     assert (losses(name, grid, episodes=episodes) <= 0.02).sum() >= 9
 
 
+def test_psrl_is_near_the_optimum_of_the_4x3_world_after_20_trials(grid):
+    assert (losses("psrl", grid, range(2000, 2100), episodes=20) <= 0.02).sum() >= 80
+
+
+def test_psrl_finds_the_treasure_of_a_deep_sea():
+    assert losses("psrl", rlsuite.make_env("deep-sea", size=20), episodes=500).max() == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "world"),
+    [("psrl", "cliff"), ("psrl", "maze"), ("adp", "river-swim"), ("sweeping", "river-swim")],
+)
+def test_the_defaults_explore_neither_too_much_nor_too_little(name, world):
+    assert losses(name, rlsuite.make_env(world), SEEDS[:3], steps=100_000).max() == 0
+
+
 def test_greedy_adp_often_settles_for_less_and_glie_less_often(grid):
     greedy, glie = (
         (losses(name, grid, range(2000, 2030), episodes=300) > 0.02).sum()
@@ -59,7 +75,7 @@ def test_q_learning_comes_within_2_percent_on_gymnasiums_worlds(env_id):
 
 @pytest.mark.parametrize("name", ["adp", "sweeping"])
 def test_the_default_optimism_is_enough_for_taxi(name):
-    assert losses(name, gym.make(TAXI), [2000], steps=1_000_000)[0] <= 0.05 * 6.327464
+    assert losses(name, gym.make(TAXI), [2000], steps=300_000)[0] <= 0.05 * 6.327464
 
 
 def test_q_learning_in_a_users_own_loop_learns_when_to_stick_at_blackjack():

@@ -94,7 +94,7 @@ def test_psrl_weighs_a_drawn_reward_against_the_unseen_outcomes():
 
 
 def test_psrl_draws_from_the_dirichlet_posterior():
-    agent = small_agent("psrl", 3, 1, gamma=0.5, prior_std=1e-9, sweeps=2)
+    agent = small_agent("psrl", 3, 1, gamma=0.5, prior_count=1, prior_std=1e-9, sweeps=2)
     teach(agent)
     draws = []
     for _ in range(1000):
@@ -159,7 +159,7 @@ def test_a_record_reward_queues_every_known_action_by_the_rise_in_r_plus():
     agent = small_agent("sweeping", gamma=0.5, planning_steps=0)
     agent.observe(0, 0, 1.0, 2, *ENDS)
     agent.observe(1, 0, 5.0, 2, *ENDS)
-    assert agent.queue.priority[2:4].tolist() == [(5 - 1) / (1 - 0.5)] * 2
+    assert agent.queue.priority[2:4].tolist() == [2 * (5 - 1) / (1 - 0.5)] * 2
 
 
 def test_psrl_doubts_the_unseen_outcome_and_a_noisy_reward():
@@ -174,7 +174,7 @@ def test_psrl_doubts_the_unseen_outcome_and_a_noisy_reward():
         return np.var(drawn)
 
     # The unseen outcome's share is Beta(1, 1), whose mean square is 1/3.
-    assert variance([0.0], prior_std=6) == pytest.approx(36 / 3, rel=0.15)
+    assert variance([0.0], prior_count=1, prior_std=6) == pytest.approx(36 / 3, rel=0.15)
     assert variance([-3.0, 3.0] * 2, prior_count=1e-9) == pytest.approx(9 / 4, rel=0.15)
 
 

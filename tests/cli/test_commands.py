@@ -154,7 +154,7 @@ def test_list(cli):
         ("solve --env-set step_reward=0.1", "unbounded"),
         ("solve --env CartPole-v1", "no transition table"),
         ("solve --method vii", "did you mean 'vi'"),
-        ("solve --horizon 0", "horizon is 0"),
+        ("solve --horizon -1", "horizon is -1"),
         ("list sarssa", "did you mean 'sarsa'"),
         ("trian", "train"),
     ],

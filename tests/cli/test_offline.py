@@ -8,8 +8,6 @@ import numpy as np
 import pytest
 
 import rlsuite
-from rlsuite.offline.datasets.reading import read_dataset
-from rlsuite.offline.fitting import fit_agent
 from tests.helpers import same
 
 SAMPLE = Path(__file__).parent / "samples" / "transitions.csv"
@@ -22,7 +20,7 @@ place,speed,action,reward,next_place,next_speed,terminated
 
 def read(tmp_path, text):
     (path := tmp_path / "data.csv").write_bytes(text.encode())
-    return read_dataset(path)
+    return rlsuite.Dataset.read(path)
 
 
 def with_column(*cells):
@@ -49,7 +47,9 @@ def test_collected_steps_are_exactly_the_environments(name, cli):
     cli("collect --steps 250 --seed 3 --out d.csv --env", name)
     env = gym.make(name)
     obs = env.reset(seed=3)[0]
-    steps = list(read_dataset(Path("d.csv")).transitions(env.observation_space, env.action_space))
+    steps = list(
+        rlsuite.Dataset.read(Path("d.csv")).in_spaces(env.observation_space, env.action_space)
+    )
     for step in steps:
         after, reward, terminated, truncated, _ = env.step(step.action)
         assert same([obs, after], [step.obs, step.next_obs])
@@ -104,7 +104,7 @@ def test_a_column_of_numbers_needs_its_twin_even_with_gaps(cells, tmp_path):
 @pytest.mark.parametrize(
     ("text", "warning"),
     [
-        (with_column("timeout", "FALSE", "TRUE"), "line 1: the column 'timeout' is not read"),
+        (with_column("raining", "FALSE", "TRUE"), "line 1: the column 'raining' is not read"),
         (with_column("weather", "wet", ""), "line 1: the column 'weather' is not read"),
         (with_column("", "3", "4"), "line 1: the column number 8 is not read"),
         ("# discount factor = 0.9\n" + CLEAN, "line 1: a dataset cannot set gamma"),
@@ -133,7 +133,7 @@ def test_only_a_step_that_ends_its_episode_may_have_no_next_observation(tmp_path
 def test_a_passive_agent_asks_whose_steps_it_is_given(cli):
     cli("collect --env grid4x3 --steps 100 --out steps.csv")
     with pytest.warns(UserWarning, match="--set policy="):
-        fit_agent("td", read_dataset(Path("steps.csv")), rlsuite.make_env("grid4x3"), 0, {})
+        rlsuite.fit("steps.csv", "td", env=rlsuite.make_env("grid4x3"))
     assert cli("fit steps.csv --agent td --env grid4x3 --set policy=random --json").json["steps"]
 
 
@@ -158,7 +158,7 @@ def test_numbered_columns_go_by_their_numbers(tmp_path):
         ("true", "true,9", "line 3: this row has 8 cells"),
         (CLEAN.partition("\n")[2], "", "no rows"),
         (CLEAN, "1,2,3\n", "no header"),
-        (CLEAN, SAMPLE.read_text().replace("1\n", "2\n"), "format 2, newer"),
+        (CLEAN, SAMPLE.read_text().replace("1\n", "3\n"), "format 3, newer"),
     ],
 )
 def test_a_bad_dataset_is_refused_in_one_line(old, new, message, cli):

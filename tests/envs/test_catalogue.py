@@ -28,11 +28,9 @@ EXAMPLES = sorted(str(file) for file in (ROOT / "envs").iterdir() if file.stem !
 def test_gymnasium_accepts_it(name, observation):
     env = rlsuite.make_env(name, observation=observation).unwrapped
     check_env(env, skip_render_check=True)
-    assert all(
-        env.mdp.observation(s) in env.observation_space
-        for s in (0, env.mdp.n_states - 1)
-        if env.mdp.observation
-    )
+    see, last = (env.pomdp or env.mdp).observation, env.mdp.n_states - 1
+    last = env.pomdp.blank if env.pomdp else last
+    assert all(see(i) in env.observation_space for i in (0, last) if see)
 
 
 @pytest.mark.parametrize("name", [*WORLDS, *EXAMPLES], ids=lambda name: Path(name).name)
@@ -95,13 +93,13 @@ def test_legal_actions_are_reported_and_an_illegal_one_is_replaced():
         env.step(6)
 
 
-def test_changing_and_aliased_worlds_say_so_once(caplog):
+def test_a_changing_world_says_so_once(caplog):
     caplog.set_level("INFO", "rlsuite")
     for name in "cliff", "blocking-maze", "short-corridor":
         env = rlsuite.make_env(name)
         assert MDP.from_env(env) is MDP.from_env(env)
-    changing, aliased = caplog.messages
-    assert "changes over time" in changing and "look alike" in aliased
+    (changing,) = caplog.messages
+    assert "changes over time" in changing
 
 
 def test_a_changing_world_follows_its_clock():

@@ -86,7 +86,8 @@ def test_the_engines_agree_on_random_worlds(mdp):
     assert_engines_agree(lambda: MDPEnv(mdp))
 
 
-UNTABLED = ["blocking-maze", "shortcut-maze", "short-corridor"]
+HIDDEN = ["short-corridor", "tiger", "t-maze", "grid4x3-sensor", "rock-sample"]
+UNTABLED = ["blocking-maze", "shortcut-maze", *HIDDEN]
 TABLED = [name for name in WORLDS if name not in UNTABLED]
 
 

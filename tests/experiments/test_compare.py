@@ -98,11 +98,11 @@ def test_planners_and_an_agent_on_two_lakes(cli):
     assert page.texts.count("G") == 8  # the optimal policy and three others, on each lake
     assert any("alpha=20/(19+n)" in text for text in page.texts)
     assert any(f"numpy {np.__version__}" in text for text in page.texts)
-    names = ["return", "policy_loss", "value_error", "regret", "convergence"]
+    names = ["return", "policy_loss", "value_error", "regret", "convergence", "deltas"]
     for name, link in zip(names, page.links, strict=True):
         svg = Path(f"out/plots/{name}.svg").read_bytes()
         assert link == f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"
-        assert (b">optimal" in svg) == (name != "convergence")
+        assert (b">optimal" in svg) == (name not in ("convergence", "deltas"))
         with Image.open(f"out/plots/{name}.png") as picture:
             assert len(picture.getcolors(1 << 24)) > 50
 

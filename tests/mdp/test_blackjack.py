@@ -72,4 +72,5 @@ def test_its_heat_map_has_a_panel_for_each_kind_of_hand():
     mdp = MDP.from_env(gym.make("Blackjack-v1", sab=False))
     places = board_of_model(mdp, None).grid_map.positions
     hands = (4, 1, 0), (21, 10, 0), (12, 1, 1)
-    assert [places[mdp.states.index(hand)].tolist() for hand in hands] == [[0, 0], [17, 9], [8, 11]]
+    found = [places[mdp.states.index(hand)].tolist() for hand in hands]
+    assert found == [[18, 0], [1, 9], [10, 11]]  # sums run up, under a row for the panels' titles

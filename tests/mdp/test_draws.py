@@ -15,6 +15,14 @@ from scipy import stats
 from rlsuite import MDP
 
 
+@pytest.fixture(autouse=True, scope="module")
+def _audit_briefly():
+    """The audit has its own tests, and here would take longer than the draws."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("rlsuite.mdp.functions.audit._BRANCHES", 100)
+        yield
+
+
 def one_step(draw, **options):
     return MDP.from_function(lambda s, a, rng: (draw(rng), 0, True), "start", [0], **options)
 

@@ -13,7 +13,6 @@ import pytest
 import rlsuite
 from rlsuite import MDP, RlsuiteError
 from rlsuite.mdp.functions import branches, building
-from rlsuite.viewer.boards.parts_map import map_of_parts
 from tests.envs.helpers import outcomes
 
 
@@ -93,11 +92,6 @@ def test_step_is_handed_a_state_as_it_gave_it():
     mdp = MDP.from_function(lambda s, a, rng: (~s, float(s), False), np.True_, [0], 0.5)
     assert mdp.states == (False, True)
     assert rlsuite.solve(mdp).start_value == pytest.approx(1 / (1 - 0.25))
-
-
-def test_a_few_states_of_another_form_lie_below_the_tuples():
-    states = [*itertools.product(range(6), "abcde"), "won"]
-    assert map_of_parts(states).positions[[0, 29, 30]].tolist() == [[0, 0], [5, 4], [7, 0]]
 
 
 def test_other_models_have_their_names_or_numbers_as_states():

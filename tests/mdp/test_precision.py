@@ -24,8 +24,8 @@ every_gamma = pytest.mark.parametrize(("gamma", "models"), [(1, 40), (0.999999, 
 
 @pytest.fixture(autouse=True)
 def _hand_over_early(monkeypatch):
-    """Values here creep for billions of steps, so the planners' 5,000 sweeps only cost time."""
-    for method in "vi", "mpi":
+    """Values here creep for billions of steps, so the planners' many sweeps only cost time."""
+    for method in "vi", "vi-textbook", "mpi":
         monkeypatch.setitem(PLANNERS[method].__globals__, "MAX_SWEEPS", 30)
 
 

@@ -7,7 +7,6 @@ import openpyxl
 import pytest
 
 import rlsuite
-from rlsuite.offline.datasets.reading import read_dataset
 from rlsuite.reading import workbook
 from tests.envs.helpers import model, names_of, refusal, value
 
@@ -73,5 +72,7 @@ def test_an_empty_or_vast_workbook_is_refused(saved, monkeypatch):
 
 
 def test_a_workbook_is_a_dataset(saved):
-    parts = read_dataset(saved(Log=[["x", "a", "r", "next x", "done"], [0.5, 1, 2, 3, True]])).parts
+    parts = rlsuite.Dataset.read(
+        saved(Log=[["x", "a", "r", "next x", "done"], [0.5, 1, 2, 3, True]])
+    ).parts
     assert [parts[role].item() for role in ("obs", "reward", "terminated")] == [0.5, 2, True]

@@ -71,7 +71,8 @@ def test_a_stored_run_goes_on_as_if_it_had_been_trained_today(name, monkeypatch)
 
 
 def test_a_stored_dataset_gives_the_agent_that_was_fitted_to_it(cli):
-    assert cli("fit steps.csv --env grid4x3 --out again --json").json["steps"] == 200
+    as_then = "--allow-untried --set iterations=100"
+    assert cli(f"fit steps.csv --env grid4x3 {as_then} --out again --json").json["steps"] == 200
     then, now = rlsuite.load("fitted"), rlsuite.load("again")
     values = [then.value(s) for s in range(11)]
     assert min(values) < -0.1

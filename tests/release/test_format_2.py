@@ -45,3 +45,10 @@ def test_a_stored_run_goes_on_as_if_it_had_been_trained_today(name, tmp_path):
     agree = same if config.agent in TABULAR else close
     assert agree(resumed.returns, whole.returns)
     assert agree(resumed.agent.state_dict(), agent.state_dict())
+
+
+@pytest.mark.parametrize("name", ["memory", "latent-model", "solved-policy"])
+def test_a_stored_agent_with_a_memory_still_reads_the_sign(name):
+    agent = rlsuite.load(STORED / "hidden-state" / f"{name}.npz")
+    maze = rlsuite.POMDP.from_env(rlsuite.make_env("t-maze", length=0))
+    assert rlsuite.score(agent, maze).policy_value == pytest.approx(4 * 0.98**2)

@@ -239,7 +239,7 @@ def test_tables_and_trajectories_grow_in_every_stream(name, settings):
 @pytest.mark.parametrize("name", AGENTS)
 def test_one_stream_is_the_plain_environment(name):
     def run(env):
-        agent = agent_for(name, env)
+        agent = agent_for(name, env, **{"simulations": 5} if name == "mcts" else {})
         history = rlsuite.train(agent, env, steps=40, seed=3, max_episode_steps=5, engine="gym")
         return history.returns, history.lengths, agent.state_dict()
 

@@ -1,5 +1,7 @@
 """`play`: driving, editing, undoing and saving."""
 
+import dataclasses
+
 import numpy as np
 import pygame
 import pytest
@@ -89,6 +91,17 @@ def test_an_unsolvable_edit_is_explained_and_undone(
     assert not any(tmp_path.iterdir())
 
 
+def test_an_edited_grid_keeps_its_sensor(cli, as_user):
+    def script(user):
+        yield from user.drag(user.cell(2, 2))
+        assert sorted(user.scene.tables.belief) == [0, 0, *[1 / 8] * 8]
+        yield from user.press("up")
+        assert user.figure("observed").startswith("walls-")
+
+    as_user(script)
+    assert cli("play --env grid4x3-sensor").status == 0
+
+
 def test_a_saved_file_that_someone_has_changed_is_not_replaced(grid, tmp_path):
     editor = GridEditor(grid.unwrapped, 1.0, None, tmp_path / "a.toml")
     assert editor.save() == editor.save() == tmp_path / "a.toml"
@@ -108,6 +121,11 @@ def test_every_grid_is_the_same_world_once_saved(tmp_path):
             GridEditor(core, core.mdp.gamma, limit, tmp_path / "a.toml").save()
         )
         assert again.spec.max_episode_steps == limit
+        for field in dataclasses.fields(core.grid):
+            if field.name not in ("legend", "slips", "changed"):
+                np.testing.assert_equal(
+                    getattr(again.unwrapped.grid, field.name), getattr(core.grid, field.name)
+                )
         for old, new in zip(core.tables, again.unwrapped.tables, strict=True):
             for name in "next_state", "probability", "reward", "terminated", "start", "gamma":
                 np.testing.assert_array_equal(getattr(old, name), getattr(new, name))
@@ -126,3 +144,21 @@ def test_every_grid_is_the_same_world_once_saved(tmp_path):
 def test_bad_input(options, cause, cli, tmp_path):
     (tmp_path / "mine.toml").touch()
     assert cause in cli(f"play {options}").error
+
+
+def test_keys_change_the_noise_the_discount_and_the_living_reward(cli, as_user):
+    def script(user):
+        assert start_value(user) == -17.28
+        yield from user.press("x", *"-----")  # one more than it takes to reach 0
+        assert (user.figure("noise"), start_value(user)) == ("0", round(10 * 0.9**5, 3))
+        yield from user.press("d", *"----")
+        assert (user.figure("γ"), start_value(user)) == ("0.5", 0.5)  # the near exit
+        yield from user.press("l", "-")
+        assert (user.figure("living reward"), start_value(user)) == ("−0.01", 0.49)
+        yield from user.press("u")
+        assert start_value(user) == 0.5
+        yield from user.press("right")
+        assert user.scene.board.name_of_state(user.scene.state) == "[1, 2]"
+
+    as_user(script)
+    assert cli("play --env bridge").status == 0

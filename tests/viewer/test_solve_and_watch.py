@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 from PIL import Image
 
@@ -72,3 +74,14 @@ def test_watch_shows_a_changing_world_as_the_run_left_it_and_stops_when_closed(c
     cli("train --env blocking-maze --steps 1200 --out run")
     as_user(script)
     assert cli("watch run --episodes 10000000").status == 0
+
+
+def test_a_world_from_a_file_is_titled_by_its_run(cli, as_user):
+    def script(user):
+        yield from user.until(lambda: user.scene)
+        assert user.scene.title.endswith("· shop")
+
+    robot = Path(__file__).parents[2] / "envs" / "recycling_robot.csv"
+    assert cli("train --episodes 1 --out shop --env", robot).status == 0
+    as_user(script)
+    assert cli("watch shop").status == 0

@@ -7,12 +7,16 @@ from typing import Any
 import gymnasium as gym
 
 from rlsuite.agents.checkpoint import archive
-from rlsuite.agents.registry import AGENTS, agent_class, construct, name_of, origin_of
+from rlsuite.agents.encoding import support
+from rlsuite.agents.encoding.terms import Naming, Terms
+from rlsuite.agents.forms import forms_of
+from rlsuite.agents.registry import SAVED, agent_class, built_in, construct, name_of, origin_of
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.jit import Struct
 from rlsuite.protocols import note_masks, sees_masks
 
 FILE_NAME = "agent.npz"
+_FITTING = "_fitting"
 
 
 def describe(agent: Any, env: gym.Env | None = None) -> dict[str, Any]:
@@ -27,7 +31,19 @@ def describe(agent: Any, env: gym.Env | None = None) -> dict[str, Any]:
         "supplied": [key for key, value in settings.items() if _is_code(value)],
         "sees_masks": sees_masks(agent),
         "state": agent.state_dict(),
-    }
+    } | fitting_in_data(agent)
+
+
+def fitting_in_data(agent: Any) -> dict[str, Any]:
+    """Only an agent that was fitted to a log has this entry."""
+    fitting = support.fitting_of(agent)
+    return {_FITTING: support.as_data(fitting)} if fitting else {}
+
+
+def restore_fitting(agent: Any, saved: dict[str, Any]) -> None:
+    getattr(agent, "__dict__", {}).pop(_FITTING, None)
+    if _FITTING in saved:
+        support.attach(agent, support.from_data(saved[_FITTING]), origin_of(agent)[:2])
 
 
 def _is_code(value: Any) -> bool:
@@ -66,6 +82,7 @@ def rebuild(
         spaces = saved["observation_space"], saved["action_space"]
         agent = construct(_class(saved, given), *spaces, 0, saved["settings"] | supplied)
         agent.load_state_dict(saved["state"])
+        restore_fitting(agent, saved)
         note_masks(agent, saved.get("sees_masks", False))
     except RlsuiteError as error:
         raise RlsuiteError(f"{path}: {error}") from None
@@ -77,7 +94,7 @@ def rebuild(
 def _class(saved: dict[str, Any], given: type | str | None) -> type:
     if given is not None:
         cls = agent_class(given)
-        if cls.__name__ != saved["class"]:
+        if saved["class"] not in [cls.__name__, *(form.cls.__name__ for _, form in forms_of(cls))]:
             raise RlsuiteError(f"it holds a {saved['class']}, not a {cls.__name__}; pass that")
         return cls
     if saved["name"] is None:
@@ -85,9 +102,9 @@ def _class(saved: dict[str, Any], given: type | str | None) -> type:
             f"it holds the plug-in {saved['class']}, whose code is never stored; "
             "name it again with --agent (in Python, agent=)"
         )
-    if saved["name"] not in AGENTS:
-        raise unknown("agent", saved["name"], AGENTS, "a newer rlsuite may have it")
-    return agent_class(saved["name"])
+    if saved["name"] not in SAVED:
+        raise unknown("agent", saved["name"], SAVED, "a newer rlsuite may have it")
+    return built_in(saved["name"])
 
 
 def check_world(source: object, agent: Any, env: gym.Env) -> None:
@@ -97,4 +114,10 @@ def check_world(source: object, agent: Any, env: gym.Env) -> None:
         raise RlsuiteError(
             f"{source} was made for {spaces[0]} and {spaces[1]}, but this environment has "
             f"{env.observation_space} and {env.action_space}; use the world it was made for"
+        )
+    fitting = support.fitting_of(agent)
+    if fitting and not all(map(Naming.agrees_with, fitting.terms, Terms.of_env(env))):
+        raise RlsuiteError(
+            f"{source} numbers the names in its log otherwise than this environment does; fit it "
+            "again with --env (in Python, env=)"
         )

@@ -44,17 +44,17 @@ class ContinuousActions:
         self._coordinates = box = Coordinates(space, "action")
         self.n, self.bounded = box.size, bounded(box.low, box.high)
         low, high = np.where(self.bounded, box.low, -1), np.where(self.bounded, box.high, 1)
-        self._middle, self._half = (high + low) / 2, np.where(high > low, (high - low) / 2, 1)
-        self.low = (box.low - self._middle) / self._half
-        self.high = (box.high - self._middle) / self._half
+        self.middle, self.half = (high + low) / 2, np.where(high > low, (high - low) / 2, 1)
+        self.low = (box.low - self.middle) / self.half
+        self.high = (box.high - self.middle) / self.half
 
     def index(self, action: Any) -> Floats:
-        return (self._coordinates.of(action) - self._middle) / self._half
+        return (self._coordinates.of(action) - self.middle) / self.half
 
     def element(self, numbers: Floats) -> Any:
         box = self._coordinates
         return box.element(
-            np.minimum(np.maximum(self._middle + self._half * numbers, box.low), box.high)
+            np.minimum(np.maximum(self.middle + self.half * numbers, box.low), box.high)
         )
 
 

@@ -11,6 +11,14 @@ from rlsuite.arrays import Floats
 from rlsuite.errors import RlsuiteError
 
 
+def is_continuous(space: spaces.Space) -> bool:
+    """Whether it is a fixed list of numbers, not all of them whole."""
+    try:
+        return not Coordinates(space).whole
+    except RlsuiteError:
+        return False
+
+
 class Coordinates:
     """A `Discrete` is one number. `Tuple` and `Dict` parts lie end to end."""
 
@@ -51,6 +59,12 @@ class Coordinates:
     def count(self) -> float:
         """How many elements the space has."""
         return math.prod(high - low + 1 for low, high in self._limits) if self.whole else math.inf
+
+    @property
+    def flat(self) -> spaces.Box:
+        """The space of the coordinates themselves."""
+        dtype: Any = np.int64 if self.whole else np.float64
+        return spaces.Box(self.low.astype(dtype), self.high.astype(dtype), dtype=dtype)
 
     def scaler(self, trust_bounds: bool) -> Scaler:
         endless = np.full(self.size, np.inf)

@@ -17,7 +17,7 @@ from rlsuite.agents.explaining.rerun import Change, Replay
 from rlsuite.agents.registry import name_of
 from rlsuite.arrays import Floats
 from rlsuite.jit import Struct, is_rule
-from rlsuite.protocols import ValueFunction, offers
+from rlsuite.protocols import ValueFunction, controller_of, offers
 
 _MOST_TERMS = 4
 
@@ -37,7 +37,7 @@ class Explainer:
         self._agent, self._before, self._value = agent, None, None
         if explains_itself(agent):
             self._before = copy.deepcopy(agent)
-        elif obs is not None:
+        elif obs is not None and not controller_of(agent):
             self._value = _estimates(agent, obs)
 
     def explain(
@@ -46,7 +46,11 @@ class Explainer:
         agent, before = self._agent, self._before
         equation = equation_of(type(agent))
         if before is not None:
-            s, s_next = agent._states.index(obs), agent._states.index(next_obs)
+            s, s_next = before._look_up(obs), agent._states.index(next_obs)
+            if met := agent._histories:
+                s_next = met.find(
+                    met.extended(met.history[s], agent._actions.index(action), s_next)
+                )
             if agent.state_visits[s] == before.state_visits[s]:
                 return Explanation(note="It learned nothing from this step.", equation=equation)
             step = s, agent._actions.index(action), reward, s_next, terminated, truncated
@@ -158,6 +162,35 @@ def whole_return(agent: Any, replay: Replay) -> Explanation:
     return Explanation(numbers, note, [update.s for update in updates], (s, a, None), equation)
 
 
+def n_step_return(agent: Any, replay: Replay) -> Explanation:
+    """`_explain` for an agent whose `update` moves the oldest step in its window toward `g`."""
+    if not (updates := replay.calls("update")):
+        return Explanation(note="The update waits for more steps, or for the episode to end.")
+    first = updates[0]
+    s, a = int(first.s), vars(first).get("a")
+    change = replay.change(s, a or 0, until=replay.twin_at("update", 1))
+    note = "This update is for the oldest step that was waiting, and moves it toward its return."
+    note += " The episode is over, so the others follow." * (len(updates) > 1)
+    numbers = stepped(change, first.alpha, first.g)
+    return Explanation(numbers, note, [update.s for update in updates], (s, a, None))
+
+
+def sampled_return(agent: Any, replay: Replay) -> Explanation:
+    """`_explain` for an agent that calls `reweigh` for each return of an episode, last first."""
+    value = "Q(s,a)" if replay.table == "q" else "U(s)"
+    form = "(ρ / mean ρ) [G" if agent.sampling.is_weighted else "[ρ G"
+    equation = f"{value} ← {value} + α {form} − {value}]"
+    if not (updates := replay.calls("reweigh")):
+        note = "Nothing is learned until the episode ends, and shows G."
+        return Explanation(note=note, equation=equation)
+    first = updates[-1]
+    s, a = first.s, vars(first).get("a")
+    change = replay.change(s, a or 0, since=replay.twin_at("reweigh", len(updates) - 1))
+    note = f"This is the episode's first step, with G = {number(first.g)}, ρ = {number(first.rho)}."
+    numbers = stepped(change, first.step, first.target)
+    return Explanation(numbers, note, [update.s for update in updates], (s, a, None), equation)
+
+
 def ending(replay: Replay) -> str:
     return "The episode has ended, so the future is worth 0." if replay.terminated else ""
 
@@ -176,7 +209,3 @@ def expected(replay: Replay, actions: Iterable[int], gamma: float, u: Floats, go
         written.append(term(sum(n * (r + gamma * future) for n, r, future in rest) / total))
     value = sum(n * (reward + gamma * future) for n, reward, future in terms) / total
     return equal(" + ".join(written), value, got)
-
-
-def counted(count: int, thing: str) -> str:
-    return f"{count:,} {thing}{'' if count == 1 else 's'}"

@@ -8,6 +8,8 @@ from functools import cached_property
 from types import FrameType, SimpleNamespace
 from typing import Any
 
+from rlsuite.jit import Struct
+
 Change = tuple[float, float]  # a value before and after
 
 
@@ -65,8 +67,13 @@ class Replay:
         twin.legal = self.after.legal.copy()
         if not twin.scored_as_followed:
             twin.choose(self.s)  # so that `learn` meets the same random numbers
+
+        def watch(frame: FrameType, event: str, result: Any) -> None:
+            if isinstance(frame.f_locals.get("self"), Struct):  # a library has an `update` too
+                note(frame, event, result)
+
         profiler = sys.getprofile()
-        sys.setprofile(note)
+        sys.setprofile(watch)
         try:
             twin.experience(*self._step)
         finally:

@@ -5,9 +5,12 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from rlsuite.agents.approximate import ApproximateSettings, GreedyAgent
-from rlsuite.agents.parts.replay import ReplayBuffer, check_room
+from rlsuite.agents.encoding.coordinates import Coordinates
+from rlsuite.agents.parts.replay import ReplayBuffer, Steps, check_room
 from rlsuite.agents.settings import LevelCount
+from rlsuite.arrays import Bools
 from rlsuite.errors import RlsuiteError
+from rlsuite.jit import is_ours
 
 Ridge = Annotated[float, Field(gt=0, description="least squares: the penalty λ on large weights")]
 
@@ -27,6 +30,11 @@ class BatchAgent(GreedyAgent):
 
     adapts_features = False
 
+    @classmethod
+    def settings_for_batch(cls, n: int, seen: Coordinates, given: dict[str, Any]) -> dict[str, Any]:
+        """For a log of `n` steps, which is fitted once."""
+        return {"memory": n, "warmup": n + 1} | given
+
     def setup(self) -> None:
         super().setup()
         check_room("memory", self.settings.memory, self._seen.size)
@@ -42,6 +50,15 @@ class BatchAgent(GreedyAgent):
     def finish(self, s_last: int, terminated: bool) -> None:
         self.buffer.end_episode()
 
+    def can_take(self, n: int) -> bool:
+        return is_ours(type(self)) and not self.steps and self.settings.memory >= n < self.next_fit
+
+    def take(self, steps: Steps, beginnings: Bools) -> None:
+        """What observing each step in turn would do, all at once."""
+        self.buffer.fill(steps, beginnings)
+        self.steps, self.episodes = len(beginnings), int(beginnings.sum())
+        self.largest_reward = float(abs(steps.reward).max())
+
     def why_not_fused(self) -> str | None:
         return f"{type(self).__name__} fits its model in Python"
 
@@ -49,12 +66,16 @@ class BatchAgent(GreedyAgent):
         """Learn from all the steps remembered, now."""
         if not (kept := self.buffer.size()):
             raise RlsuiteError("there are no steps to fit; observe some first")
-        check_room("memory", kept, self.features.n)
+        check_room("memory", kept, 1 if self._is_table() else self.features.n)
         self.fit_to(self.buffer.take())
         self.fits += 1
         self.next_fit = self.buffer.added + 1 + int(kept * self.settings.refit_growth)
         self._encode_again()
         self.grow()
+
+    def _is_table(self) -> bool:
+        """Whether it fits without writing out each step's features."""
+        return False
 
     def fit_to(self, steps: Any) -> None:
         raise NotImplementedError

@@ -17,21 +17,21 @@ _MOST_STEPS = 2**63 - 1
 class DQN(ValueAgent):
     """Deep Q-network: Q-learning with a network, on replayed steps, toward a frozen copy Q⁻.
 
-    y = r₁ + γ r₂ + … + γⁿ Q⁻(sₙ, a*),   minimise ½ [y − Q(s,a)]²
+    y = r₁ + γ r₂ + … + γᵐ Q⁻(sₘ, a*),   minimise ½ [y − Q(s,a)]²
 
-    a* is the best action by Q⁻ or, with `double`, by Q. n = 1 is the original algorithm.
+    a* is the best action by Q⁻ or, with `double`, by Q. m = 1 is the original algorithm.
     Mnih et al. 2015; van Hasselt, Guez & Silver 2016; Hessel et al. 2018.
     """
 
     class Settings(ApproximateSettings):
         scaling: Scaling = "running"
         hidden: Hidden = [64, 64]  # noqa: RUF012
-        alpha: Alpha = "0.002/(1+(t/30000)^2)"
-        epsilon: Epsilon = "max(0.1,1-t/10000)"
+        alpha: Alpha = "0.002/(1+(step/30000)^2)"
+        epsilon: Epsilon = "max(0.1,1-step/10000)"
         double: bool = True
         """choose the next action by the network, and value it by the target network"""
         n_steps: int = Field(5, ge=1, le=1000)
-        """rewards n in a target; above 1, it includes some of the cost of exploring"""
+        """steps m of reward in each target; above 1, it includes some of the cost of exploring"""
         memory: int = Field(200_000, ge=1)
         """steps kept for replay"""
         batch_size: int = Field(64, ge=1, le=100_000)

@@ -2,16 +2,20 @@ from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field, PlainValidator
+from scipy import sparse
 
 from rlsuite.agents.approximate import Hidden, ValueAgent
+from rlsuite.agents.encoding.coordinates import Coordinates
 from rlsuite.agents.fitted.base import BatchAgent, BatchSettings, Ridge
 from rlsuite.agents.settings import Epsilon
 from rlsuite.approx import scikit
+from rlsuite.approx.features import MAX_FEATURES, OneHot
 from rlsuite.approx.linear import LeastSquares
 from rlsuite.approx.network import NetworkRegressor
-from rlsuite.arrays import Floats
+from rlsuite.arrays import Floats, distinct, row_max
 
 _SETTLED = 1e-6
+_TO_SETTLE = 2000
 
 
 def _check_model(given: Any) -> Any:
@@ -46,6 +50,13 @@ class FittedQ(BatchAgent, ValueAgent):
         ridge: Ridge = 1e-3
         hidden: Hidden = [64, 64]  # noqa: RUF012
 
+    @classmethod
+    def settings_for_batch(cls, n: int, seen: Coordinates, given: dict[str, Any]) -> dict[str, Any]:
+        """A table's backups are cheap, and no later fit will go on with them."""
+        is_plain = not given.keys() & {"model", "features"} and seen.count <= MAX_FEATURES
+        more = {"iterations": _TO_SETTLE} if is_plain else {}
+        return more | super().settings_for_batch(n, seen, given)
+
     def setup(self) -> None:
         self._usual_features = "rbf" if self.settings.model == "linear" else "coordinates"
         super().setup()
@@ -58,18 +69,26 @@ class FittedQ(BatchAgent, ValueAgent):
 
     def _make_model(self) -> Any:
         if self.settings.model == "linear":
-            return LeastSquares(self.features.n, 1, self.settings.ridge)
+            return LeastSquares(self.features.n, 1, self.settings.ridge, self._is_table())
         if self.settings.model == "network":
             return NetworkRegressor([self.features.n, *self.settings.hidden, 1], self.rng)
         return scikit.ScikitRegressor(self.settings.model, self.rng)
 
+    def _is_table(self) -> bool:
+        return self.settings.model == "linear" and isinstance(self.features, OneHot)
+
     def action_values(self, s: int) -> Floats:
+        if self._is_table():
+            return np.array([model.weights[self.phi.indices[s, 0], 0] for model in self.models])
         return self._q(self.dense_phi(s)[None])[0]
 
     def _q(self, phi: Floats) -> Floats:
         return np.concatenate([model.predict(phi) for model in self.models], axis=1)
 
     def fit_to(self, steps: Any) -> None:
+        if self._is_table():
+            self._fit_table(steps)
+            return
         targets = self.backup(steps, self.features.transform(steps.x_next))
         self.features.fit(steps.x)
         phi_next = self.features.transform(steps.x_next)
@@ -78,11 +97,12 @@ class FittedQ(BatchAgent, ValueAgent):
         for _ in range(self.settings.iterations):
             for a, fit in fits.items():
                 fit(targets[rows[a], None])
-            before, targets = targets, self.backup(steps, phi_next)
-            self.check_size(np.abs(targets).max())
-            change = np.abs(targets - before).max()
-            if self.has_diverged or change <= _SETTLED * self.largest_reward:
+            if self._is_over(targets, targets := self.backup(steps, phi_next)):
                 break
+
+    def _is_over(self, before: Floats, after: Floats) -> bool:
+        self.check_size(np.abs(after).max())
+        return self.has_diverged or np.abs(after - before).max() <= _SETTLED * self.largest_reward
 
     def backup(self, steps: Any, phi_next: Floats) -> Floats:
         future = np.where(steps.legal_next, self._q(phi_next), -np.inf).max(axis=1)
@@ -91,3 +111,26 @@ class FittedQ(BatchAgent, ValueAgent):
             low, high = min(steps.reward.min(), 0), max(steps.reward.max(), 0)
             future = future.clip(low / (1 - self.gamma), high / (1 - self.gamma))
         return steps.reward + self.gamma * np.where(steps.terminated, 0.0, future)
+
+    def _fit_table(self, steps: Any) -> None:
+        """On one-hot features the fit is each pair's mean target, so like steps are merged."""
+        assert isinstance(self.features, OneHot)
+        s, s_next = map(self.features.lattice.indices, (steps.x, steps.x_next))
+        firsts, arrival = distinct(np.column_stack([s_next, np.packbits(steps.legal_next, axis=1)]))
+        pairs, pair = np.unique(s * self.n_actions + steps.action, return_inverse=True)
+        share = 1 / (np.bincount(pair) + self.settings.ridge)
+        reward = np.bincount(pair, steps.reward) * share
+        leads_to = sparse.csr_array((~steps.terminated * share[pair], (pair, arrival)))
+        s_next, barred = s_next[firsts], np.where(steps.legal_next[firsts], 0.0, -np.inf)
+        q = np.hstack([model.weights for model in self.models])
+
+        def backup() -> Floats:
+            return reward + self.gamma * (leads_to @ row_max(q[s_next] + barred))
+
+        targets = backup()
+        for _ in range(self.settings.iterations):
+            q.flat[pairs] = targets
+            if self._is_over(targets, targets := backup()):
+                break
+        for a, model in enumerate(self.models):
+            model.weights = q[:, [a]].copy()

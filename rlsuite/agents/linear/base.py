@@ -39,9 +39,17 @@ class TracingAgent(LinearAgent):
     @rule
     def step_size(self, phi: Vectors, row: int) -> float:
         """α / E‖φ‖², counting one more update at φ."""
-        alpha, square = self.rate_now(self.alpha), phi.square(row)
+        return self.step_size_at(phi.square(row))
+
+    @rule
+    def step_size_at(self, square: float) -> float:
+        alpha = self.rate_now(self.alpha)
         self.updates += 1
         self.mean_square += (square - self.mean_square) / self.updates
+        return self.scaled(alpha, square)
+
+    @rule
+    def scaled(self, alpha: float, square: float) -> float:
         # Dividing by each state's own ‖φ‖² would reweight the states, and on-policy TD could then
         # diverge. It only limits a step that would overshoot.
         unit = max(self.mean_square, alpha * square)

@@ -14,7 +14,7 @@ class LinearControl(TracingAgent, ValueAgent):
     cure_for_divergence = "lower alpha or lam, or choose features that overlap less, such as tiles"
 
     class Settings(ApproximateSettings):
-        alpha: Alpha = "0.2*10000/(10000+t)"
+        alpha: Alpha = "0.2*100000/(100000+step)"
         epsilon: Epsilon = 0.1
         lam: Lambda = 0.0
         levels: LevelCount = 3

@@ -1,16 +1,15 @@
 """What passive linear agents share: a policy to value, another to follow, and U(s) = w·φ(s)."""
 
-from typing import Annotated, Any
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from pydantic import Field
 
 from rlsuite.agents.approximate import ApproximateSettings
 from rlsuite.agents.linear.base import LinearAgent
 from rlsuite.agents.parts import fixed_policy
 from rlsuite.agents.parts.choosing import sample
-from rlsuite.agents.parts.fixed_policy import Policy
+from rlsuite.agents.parts.fixed_policy import Behaviour, Policy
 from rlsuite.agents.parts.point_policies import FunctionPolicy, policy_on_points
 from rlsuite.agents.settings import Alpha
 from rlsuite.approx.kernels import copy
@@ -30,11 +29,8 @@ class LinearPassive(LinearAgent):
 
     class Settings(ApproximateSettings):
         policy: Policy = "random"
-        behaviour: Annotated[
-            Policy | None,
-            Field(description="a policy to follow instead, which makes it off-policy"),
-        ] = None
-        alpha: Alpha = "0.1*1000/(1000+t)"
+        behaviour: Behaviour = None
+        alpha: Alpha = "0.1*1000/(1000+step)"
         initial_weights: float | list[float] = 0.0
         """one number for all, or one each; 1 for a world's own features"""
 
@@ -93,10 +89,7 @@ class LinearPassive(LinearAgent):
         x, self.scratch_uncovered[:] = self.scratch_uncovered.copy(), np.nan
         super().grow()
         if not np.isnan(x).all():
-            raise RlsuiteError(
-                f"at the observation {self._seen.element(x)} the behaviour never takes an "
-                "action that the policy takes, or that was observed; give it some chance of each"
-            )
+            raise fixed_policy.uncovered(self._seen.element(x))
 
     def value(self, obs: Any) -> float:
         return float(self.phi.dot(self._look_up(obs), self.w))

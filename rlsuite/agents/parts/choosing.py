@@ -1,5 +1,7 @@
 """Picking among legal actions."""
 
+import math
+
 import numpy as np
 
 from rlsuite.arrays import Bools, Floats, Ints
@@ -87,3 +89,14 @@ def spread_over_best(values: Floats, legal: Bools, epsilon: float, out: Floats) 
     for a in range(len(values)):
         greedy = (1 - epsilon) / ties if values[a] == best else 0.0
         out[a] = greedy + epsilon / n_legal if legal[a] else 0.0
+
+
+@rule
+def softmax(values: Floats, legal: Bools, temperature: float, out: Floats) -> None:
+    """Fill `out` with chances ∝ exp(value / temperature)."""
+    best, total = best_value(values, legal), 0.0
+    for a in range(len(values)):
+        out[a] = math.exp((values[a] - best) / temperature) if legal[a] else 0.0
+        total += out[a]
+    for a in range(len(values)):
+        out[a] /= total

@@ -9,8 +9,8 @@ from typing import Any, ClassVar
 from rlsuite.agents.parts.choosing import (
     any_action,
     best_action,
-    best_value,
     sample,
+    softmax,
     spread_over_best,
 )
 from rlsuite.agents.parts.schedules import schedule
@@ -64,12 +64,22 @@ class EpsilonGreedy(Exploration):
 
 
 class Glie(EpsilonGreedy):
-    """Greedy in the limit, with infinite exploration: ε = 1/t on the t-th visit to a state."""
+    """Greedy in the limit, with infinite exploration: ε = 1/n on the n-th visit to a state."""
 
     settings = ()
 
     def __init__(self) -> None:
         super().__init__("1/n")
+
+
+class ExploringStarts(Exploration):
+    """An episode's first action is any legal one. The policy that follows it is greedy."""
+
+    @rule
+    def choose(self, agent: ActiveAgent, s: int, q: Floats) -> int:
+        if agent.here != s:
+            return any_action(agent.legal[s], agent.rng)
+        return best_action(q, agent.legal[s], agent.rng)
 
 
 class Softmax(Exploration):
@@ -83,12 +93,7 @@ class Softmax(Exploration):
     @rule
     def weigh(self, agent: ActiveAgent, s: int, q: Floats, out: Floats) -> None:
         temperature = max(agent.rate(self.temperature, agent.state_visits[s] + 1), 1e-200)
-        best, total = best_value(q, agent.legal[s]), 0.0
-        for a in range(len(q)):
-            out[a] = math.exp((q[a] - best) / temperature) if agent.legal[s, a] else 0.0
-            total += out[a]
-        for a in range(len(q)):
-            out[a] /= total
+        softmax(q, agent.legal[s], temperature, out)
 
 
 class UpperConfidence(Exploration):
@@ -131,11 +136,15 @@ class Optimistic(ExplorationFunction):
     def hoped_value(self, agent: ActiveAgent, u: float, n: int) -> float:
         if n >= self.n_e:
             return u
-        return agent.best_imaginable() if self.follows_rewards else self.r_plus
+        if not self.follows_rewards:
+            return self.r_plus
+        # With a discount the agent may already earn that much, and would then never leave.
+        return agent.best_imaginable() * (2 if agent.gamma < 1 else 1)
 
 
 EXPLORATIONS: dict[str, type[Exploration]] = {
     "epsilon-greedy": EpsilonGreedy,
+    "exploring-starts": ExploringStarts,
     "glie": Glie,
     "greedy": Exploration,
     "optimistic": Optimistic,

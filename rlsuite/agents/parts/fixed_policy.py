@@ -16,6 +16,8 @@ from rlsuite.mdp.fingerprint import fingerprint
 from rlsuite.mdp.model import MDP
 from rlsuite.mdp.policies import as_probabilities
 from rlsuite.mdp.tables import traits_of, why_no_model
+from rlsuite.pomdp.model import observes_in_part
+from rlsuite.protocols import controller_of
 
 
 def _check(given: Any) -> Any:
@@ -34,6 +36,16 @@ Policy = Annotated[
     PlainValidator(_check),
     Field(description="optimal, random or a saved run; in Python also an array or a function"),
 ]
+Behaviour = Annotated[
+    Policy | None, Field(description="a policy to follow instead, which makes it off-policy")
+]
+
+
+def uncovered(observation: Any) -> RlsuiteError:
+    return RlsuiteError(
+        f"at the observation {observation} the behaviour never takes an action that the policy "
+        "takes, or that was observed; give it some chance of each"
+    )
 
 
 def table_of(policy: np.ndarray, n_states: int, actions: Numbering) -> Floats:
@@ -50,7 +62,9 @@ def row_of(answer: Any, actions: Numbering) -> Floats:
 
 def resolved(env: gym.Env, settings: dict[str, Any]) -> dict[str, Any]:
     """With no policy given, follow the optimal one where it is known, as the books do."""
-    given = {"policy": "random" if why_no_model(env) else "optimal"} | settings
+    mdp, remembers = traits_of(env).mdp, settings.get("memory") or settings.get("history")
+    is_unknown = why_no_model(env) or remembers or (mdp and observes_in_part(mdp))
+    given = {"policy": "random" if is_unknown else "optimal"} | settings
     keys = given.keys() & {"policy", "behaviour"}
     return given | {key: _resolve(given[key], env, settings.get("gamma")) for key in keys}
 
@@ -95,6 +109,8 @@ def _teacher(path: Path, env: gym.Env) -> Any:
         )
     teacher = saving.rebuild(file, data, None, {})
     saving.check_world(path, teacher, env)
+    if controller_of(teacher):
+        raise RlsuiteError(f"{path} has a memory, so its policy is no table; pass another policy")
     then = data.get("run", {}).get("world", {}).get("moves")
     if path.is_dir() and then and then != fingerprint(env).get("moves", then):
         raise RlsuiteError(

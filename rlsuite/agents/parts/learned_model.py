@@ -41,6 +41,21 @@ class LearnedModel(Struct):
         self.terminated = np.zeros(256, np.bool_)
         self.size = 1
 
+    def fill(self, *outcomes: Floats) -> None:
+        """Take a known model's columns, sorted by state and action. Chances serve as counts."""
+        names = "state", "action", "next_state", "count", "reward", "terminated"
+        self.size = len(outcomes[0]) + 1
+        for name in self.growing:
+            setattr(self, name, np.zeros(self.size + 1, getattr(self, name).dtype))
+        for name, column in zip(names, outcomes, strict=True):
+            getattr(self, name)[1:-1] = column
+        entries = np.arange(1, self.size)
+        s, a = self.state[entries], self.action[entries]
+        is_first = np.diff(s * self.tried.shape[1] + a, prepend=-1) != 0
+        self.first[s[is_first], a[is_first]] = entries[is_first]
+        self.sibling[entries[:-1]] = np.where(is_first[1:], END, entries[1:])
+        self.tried[s, a], self.total[s, a] = True, 1.0
+
     @rule
     def record(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:
         if self.total[s, a] + 1 > self.memory:
@@ -111,14 +126,23 @@ class LearnedModel(Struct):
     def is_full(self) -> bool:
         return self.size == len(self.count)
 
-    def to_mdp(self, gamma: float, assume_ends: Bools | None = None) -> MDP:
-        """Untried actions are illegal, except those in `assume_ends`, which end at no reward."""
-        s, a = np.nonzero(~self.tried & (False if assume_ends is None else assume_ends))
-        return self.with_guesses(gamma, (s, a, s, 1.0, 0.0, True), len(self.tried))
+    def to_mdp(
+        self, gamma: float, assume_ends: Bools | None = None, among: Bools | None = None
+    ) -> MDP:
+        """Untried actions are illegal, except those in `assume_ends`, which end at no reward.
 
-    def with_guesses(self, gamma: float, guesses: tuple[Any, ...], n_states: int) -> MDP:
+        So are any tried ones that are not `among` those given.
+        """
+        s, a = np.nonzero(~self.tried & (False if assume_ends is None else assume_ends))
+        return self.with_guesses(gamma, (s, a, s, 1.0, 0.0, True), len(self.tried), among)
+
+    def with_guesses(
+        self, gamma: float, guesses: tuple[Any, ...], n_states: int, among: Bools | None = None
+    ) -> MDP:
         """The first `n_states`, with further outcomes, given in the order of the columns here."""
-        used = slice(1, self.size)
+        used = np.arange(1, self.size)
+        if among is not None:
+            used = used[among[self.state[used], self.action[used]]]
         state, action = self.state[used], self.action[used]
         columns: dict[str, Any] = {
             "state": state,

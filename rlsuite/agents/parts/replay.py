@@ -121,6 +121,14 @@ class ReplayBuffer(Struct):
             lanes.prefetch(self.legal_next, last[k])
             lanes.prefetch(self.terminated, last[k])
 
+    def fill(self, steps: Steps, beginnings: Bools) -> None:
+        """Hold just these steps, whose episodes are all over."""
+        for name, values in steps._asdict().items():
+            setattr(self, name, np.array(values, getattr(self, name).dtype, order="C"))
+        self.added, self.previous = len(beginnings), NO_STEP
+        is_last = np.append(beginnings[1:], True)
+        self.following = np.where(is_last, NO_STEP, np.arange(self.added) + 1)
+
     def take(self) -> Steps:
         return Steps(*(getattr(self, name)[: self.size()].copy() for name in Steps._fields))
 

@@ -1,6 +1,6 @@
 """Step sizes and exploration rates, written as in the books: 0.1, or "60/(59+n)".
 
-A formula may use n (visits so far, counting this one), t (the step) and episode, each from 1.
+A formula may use n (visits so far, counting this one), step and episode, each from 1.
 It is parsed into a tree of the nodes below, and never run as Python.
 """
 
@@ -15,7 +15,7 @@ import numpy as np
 
 from rlsuite.jit import Struct, rule
 
-_GRAMMAR = "a schedule is a formula of n, t or episode with + - * / ^ sqrt exp log min max"
+_GRAMMAR = "a schedule is a formula of n, step or episode with + - * / ^ sqrt exp log min max"
 _MAX_LENGTH = 200
 
 
@@ -28,7 +28,7 @@ class Schedule(Struct):
         self.value = value
 
     @rule
-    def at(self, n: float, t: float, episode: float) -> float:
+    def at(self, n: float, step: float, episode: float) -> float:
         return self.value
 
 
@@ -37,8 +37,8 @@ class _Variable(Schedule):
         self.which = which
 
     @rule
-    def at(self, n: float, t: float, episode: float) -> float:
-        return n if self.which == 0 else t if self.which == 1 else episode
+    def at(self, n: float, step: float, episode: float) -> float:
+        return n if self.which == 0 else step if self.which == 1 else episode
 
 
 class _Operation(Schedule):
@@ -46,8 +46,8 @@ class _Operation(Schedule):
         self.left, self.right = left, right
 
     @rule
-    def at(self, n: float, t: float, episode: float) -> float:
-        return self.apply(self.left.at(n, t, episode), self.right.at(n, t, episode))
+    def at(self, n: float, step: float, episode: float) -> float:
+        return self.apply(self.left.at(n, step, episode), self.right.at(n, step, episode))
 
     apply: Callable[..., float]
 
@@ -75,7 +75,7 @@ _FUNCTIONS = {
     ("exp", 1): _Exp,
     ("log", 1): _Log,
 }
-_VARIABLES = ("n", "t", "episode")
+_VARIABLES = {"n": 0, "step": 1, "t": 1, "episode": 2}  # stored runs spell the step t
 
 
 def schedule(formula: float | str) -> Schedule:
@@ -99,7 +99,7 @@ def _node(tree: ast.expr) -> Schedule:
         case ast.UnaryOp(ast.USub(), operand):
             return _Sub(Schedule(0.0), _node(operand))
         case ast.Name(name) if name in _VARIABLES:
-            return _Variable(_VARIABLES.index(name))
+            return _Variable(_VARIABLES[name])
         case ast.BinOp(left, operator, right) if type(operator) in _OPERATORS:
             return _OPERATORS[type(operator)](_node(left), _node(right))
         case ast.Call(ast.Name(name), args, []) if (name, len(args)) in _FUNCTIONS:
@@ -120,7 +120,7 @@ def checker(low: float, high: float) -> Callable[[Any], float | str]:
             except (ArithmeticError, ValueError):
                 value = math.nan
             if not low <= value <= high:
-                where = "n={:g}, t={:g}, episode={:g}".format(*point)
+                where = "n={:g}, step={:g}, episode={:g}".format(*point)
                 raise ValueError(f"{limits}, but is {value:g} at {where}")
         return formula
 

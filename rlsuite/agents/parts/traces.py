@@ -1,10 +1,10 @@
-"""Eligibility traces for a linear agent's weights."""
+"""Eligibility traces for a linear agent's weights, or for a table's entries."""
 
 import numpy as np
 
 from rlsuite.approx.vectors import Vectors
 from rlsuite.arrays import Floats
-from rlsuite.jit import Struct, compiled
+from rlsuite.jit import Struct, compiled, rule
 
 _NEGLIGIBLE = 1e-20
 
@@ -41,12 +41,31 @@ class Traces(Struct):
     @compiled
     def add(self, phi: Vectors, row: int, a: int) -> None:
         """eₐ ← eₐ + φ. It must follow a `fade`, which drops any entry that has cancelled out."""
+        self.add_times(1.0, phi, row, a)
+
+    @rule
+    def add_times(self, factor: float, phi: Vectors, row: int, a: int) -> None:
         for k in range(phi.values.shape[1]):
-            i, value = a * self.n_features + phi.indices[row, k], phi.values[row, k]
+            i, value = a * self.n_features + phi.indices[row, k], factor * phi.values[row, k]
             if self.values[i] == 0 and value != 0:
                 self.active[self.count] = i
                 self.count += 1
             self.values[i] += value
+
+    @rule
+    def visit(self, i: int, accumulates: bool) -> None:
+        """eᵢ ← 1, or eᵢ + 1"""
+        if self.values[i] == 0:
+            self.active[self.count] = i
+            self.count += 1
+        self.values[i] = self.values[i] + 1 if accumulates else 1.0
+
+    @rule
+    def dot(self, weights: Floats) -> float:
+        total = 0.0
+        for k in range(self.count):
+            total += weights[self.active[k]] * self.values[self.active[k]]
+        return total
 
     @compiled
     def move(self, weights: Floats, step: float) -> None:

@@ -1,5 +1,7 @@
 """The steps of the episode so far, for agents that learn from whole returns."""
 
+from typing import ClassVar
+
 import numpy as np
 
 from rlsuite.jit import Struct, rule
@@ -8,7 +10,7 @@ from rlsuite.jit import Struct, rule
 class Trajectory(Struct):
     """An entry is whatever the agent keeps a value for: a state, or a state and an action."""
 
-    growing = ("entries", "returns", "counts")
+    growing: ClassVar[tuple[str, ...]] = ("entries", "returns", "counts")
 
     def __init__(self, n_entries: int, every_visit: bool) -> None:
         self.every_visit = every_visit
@@ -38,3 +40,18 @@ class Trajectory(Struct):
     @rule
     def is_full(self) -> bool:
         return self.length == len(self.entries)
+
+
+class OffPolicyTrajectory(Trajectory):
+    """Also keeps a factor of the importance sampling ratio for each step."""
+
+    growing = (*Trajectory.growing, "ratios")
+
+    def __init__(self, n_entries: int, every_visit: bool) -> None:
+        super().__init__(n_entries, every_visit)
+        self.ratios = np.zeros(len(self.entries))
+
+    @rule
+    def add_weighted(self, entry: int, reward: float, ratio: float) -> None:
+        self.ratios[self.length] = ratio
+        self.add(entry, reward)

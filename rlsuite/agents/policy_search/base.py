@@ -2,10 +2,12 @@
 
 from typing import Annotated, Any, Literal
 
+import numpy as np
 from pydantic import Field
 
 from rlsuite.agents.approximate import ApproximateAgent, ApproximateSettings, Hidden
 from rlsuite.agents.encoding.actions import ContinuousActions, is_continuous
+from rlsuite.agents.encoding.support import support_of
 from rlsuite.agents.parts.distributions import Gaussian, Softmax
 from rlsuite.agents.parts.schedules import schedule
 from rlsuite.agents.settings import Rate
@@ -26,7 +28,7 @@ class PolicySettings(ApproximateSettings):
     """the policy's form; auto is tabular on one-hot features, and otherwise a network"""
     hidden: Hidden = [32]  # noqa: RUF012
     initial_policy: list[Annotated[float, Field(gt=0)]] | None = None
-    """each action's chance before any learning, such as [0.95, 0.05]; otherwise they are equal"""
+    """each action's probability before any learning, such as [0.95, 0.05]; equal if unset"""
 
 
 class PolicyAgent(ApproximateAgent):
@@ -79,7 +81,10 @@ class PolicyAgent(ApproximateAgent):
         return self.distribution.draw(self.policy.output(self.phi, s), self.legal[s])
 
     def _best(self, s: int, legal: Bools) -> Any:
-        return self.distribution.mode(self.policy.output(self.phi, s), legal)
+        mode = self.distribution.mode(self.policy.output(self.phi, s), legal)
+        if (support := support_of(self)) and support.limits is not None:
+            return np.clip(mode, *support.limits[self._cell(s, support)])
+        return mode
 
     def _probabilities(self, s: int) -> Floats:
         return self.distribution.probabilities(self.policy.output(self.phi, s), self.legal[s])

@@ -36,7 +36,7 @@ class EvolutionStrategy(PolicyAgent):
     class Settings(PolicySettings):
         alpha: PolicyAlpha = 0.1
         sigma: float = Field(0.3, gt=0, le=1000)
-        """deviation σ of the noise added to each weight"""
+        """standard deviation σ of the noise added to each weight"""
         pairs: int = Field(10, ge=1, le=10**6)
         """mirrored pairs of episodes in a generation"""
 

@@ -20,7 +20,7 @@ Entropy = Annotated[
 
 
 class GradientSettings(PolicySettings):
-    alpha: PolicyAlpha = "0.01/(1+t/50000)"
+    alpha: PolicyAlpha = "0.01/(1+step/50000)"
     critic_alpha: CriticAlpha = 0.02
     entropy: Entropy = 0.01
     update_every: int = Field(64, ge=1, le=10**6)

@@ -34,9 +34,9 @@ class PPO(CriticAgent):
         entropy: Entropy = 0.0
         lam: Lambda = 0.95
         clip: float = Field(0.2, gt=0, le=1000)
-        """how far ε an action's chance may change, as a share of itself, in one rollout"""
+        """the ratio of new to old action probabilities is clipped to 1 ± this"""
         update_every: int = Field(1024, ge=1, le=10**6)
-        """steps in a rollout, over all streams"""
+        """steps in a rollout, over all sub-environments"""
         epochs: int = Field(10, ge=1, le=1000)
         """passes over each rollout"""
         batch_size: int = Field(64, ge=1, le=10**6)

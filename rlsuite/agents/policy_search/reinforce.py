@@ -22,7 +22,7 @@ class Reinforce(GradientAgent):
         baseline: bool = True
         """subtract the learned value V(s) from each return; otherwise V stays 0"""
         step: Literal["adam", "plain"] = "adam"
-        """plain is the book's: an update for each t, of α γᵗ times the gradient as it is"""
+        """plain is the book's update: α γᵗ times the unscaled gradient, at each time t"""
 
         @model_validator(mode="before")
         @classmethod

@@ -1,8 +1,12 @@
 """What every agent that learns a model shares."""
 
+from typing import Any
+
+from rlsuite.agents.encoding.support import most_trusted
 from rlsuite.agents.life_cycle import NOWHERE
 from rlsuite.agents.parts.learned_model import LearnedModel
 from rlsuite.agents.tabular.base import TabularAgent
+from rlsuite.arrays import Bools
 from rlsuite.jit import rule
 from rlsuite.mdp.model import MDP
 
@@ -24,6 +28,10 @@ class ModelLearner(TabularAgent):
     @rule
     def is_full(self) -> bool:
         return self.learned.is_full()
+
+    def _trusted(self, s: Any, legal: Bools) -> Bools:
+        """Its policy must be legal in its own model."""
+        return most_trusted(super()._trusted(s, legal), self.learned.tried[s])
 
     def model(self) -> MDP:
         """The world as learned. Untried actions are illegal in it, and unseen states terminal."""

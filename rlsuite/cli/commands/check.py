@@ -11,7 +11,7 @@ def check(
     agent_set: options.Set = None,
     as_json: options.Json = False,
 ) -> None:
-    """Try an agent against the contract and on two tiny worlds, and name its mistakes."""
+    """Test an agent's interface, and check what it learns in two tiny worlds."""
     from rlsuite.cli.output import as_json_text, columns, stdout_reserved
     from rlsuite.training.contract import check_agent
 

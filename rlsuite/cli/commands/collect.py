@@ -5,6 +5,7 @@ from typer import Argument, Option
 
 from rlsuite.cli import entries, options
 from rlsuite.errors import RlsuiteError
+from rlsuite.terminal import counted
 
 
 def collect(
@@ -15,7 +16,7 @@ def collect(
     env: Annotated[str | None, Option(help=options.ENV_HELP + "  [default: the run's]")] = None,
     steps: Annotated[int, Option(min=1, help="Steps to record.")] = 10_000,
     epsilon: Annotated[
-        float, Option(min=0, max=1, help="With a run: the chance of a random action.")
+        float, Option(min=0, max=1, help="With a run: the probability of a random action.")
     ] = 0.1,
     seed: Annotated[int, Option(min=0, help="Seeds the environment and the actions.")] = 0,
     agent: options.RunAgent = None,
@@ -30,35 +31,34 @@ def collect(
     from rlsuite.cli.output import as_json_text, stdout_reserved
     from rlsuite.cli.progress import progress_bar
     from rlsuite.envs.wrapping import wrapped
-    from rlsuite.files import replacing
-    from rlsuite.offline.datasets.writing import DatasetWriter
-    from rlsuite.offline.recording import record
+    from rlsuite.offline.datasets.writing import check_size
+    from rlsuite.offline.recording import dataset_of, record
     from rlsuite.training.config import RunConfig
 
-    separator = options.separator_for(out, force)
+    options.separator_for(out, force)
     with stdout_reserved(), progress_bar(steps) as update:
         if run and env_set:
             raise RlsuiteError("a run is followed in its own environment; drop --env-set")
         if run:
             player, world, config = trained_player(run, agent, env, wrapper)
-            predict = player.predict
         elif env and not agent:
             world = rlsuite.make_env(env, **options.assignments("--env-set", env_set))
             world = wrapped(world, entries.wrappers(wrapper))
-            predict, config = None, RunConfig()
+            player, config = None, RunConfig()
         else:
             raise RlsuiteError(
                 "give a run's folder to follow its agent, or only --env to act at random"
             )
-        writer = DatasetWriter(world, steps)
+        check_size(world, steps)
         config = config.updated("collect", steps=steps, seed=seed)
         seen = record(
-            world, predict, epsilon, config, lambda now: update(now.history.steps, "recording")
+            world, player, epsilon, config, lambda now: update(now.history.steps, "recording")
         )
-    with replacing(out) as file:
-        file.write(writer.content(seen, separator))
+    dataset_of(seen, world).write(out)
     episodes = sum(step.terminated or step.truncated for step in seen)
     if as_json:
         print(as_json_text({"steps": steps, "episodes": episodes, "file": out}))
     else:
-        print(f"Wrote {steps:,} steps, with {episodes:,} whole episodes, to {out}")
+        print(
+            f"Wrote {counted(steps, 'step')}, with {counted(episodes, 'whole episode')}, to {out}"
+        )

@@ -10,7 +10,9 @@ def compare(
     context: Context,
     agents: Annotated[
         list[str] | None,
-        Option(metavar="A,B", help="Agents, plug-ins, or the planners vi, pi, mpi and lp."),
+        Option(
+            metavar="A,B", help="Agents, plug-ins, or the planners vi, vi-textbook, pi, mpi and lp."
+        ),
     ] = None,
     agent: Annotated[
         list[str] | None,
@@ -37,7 +39,20 @@ def compare(
         list[str] | None,
         Option("--env-set", metavar="KEY=VALUE", help="A setting of every environment."),
     ] = None,
+    sweep: Annotated[
+        list[str] | None,
+        Option(
+            metavar="KEY=A,B,C",
+            help="Plot results against a setting of the agents; repeat for a line at each value.",
+        ),
+    ] = None,
+    env_sweep: Annotated[
+        list[str] | None,
+        Option(metavar="KEY=A,B,C", help="The same for a setting of the environments."),
+    ] = None,
     wrapper: options.Wrapper = None,
+    discretize: options.Discretize = None,
+    eval_episodes: options.EvalEpisodes = None,
     max_episode_steps: options.Cap = None,
     masks: options.Masks = False,
     rank_by: options.RankBy = None,
@@ -50,14 +65,21 @@ def compare(
 ) -> None:
     """Rank agents over many seeds, with curves and a report."""
     from rlsuite.cli import experimenting
-    from rlsuite.experiments.plan import Plan
+    from rlsuite.experiments.plan import Plan, swept
 
     named = [each for text in agents or [] for each in entries.entries("--agents", text)]
     named += [entries.entry("--agent", text) for text in agent or []]
     if not named:
         raise RlsuiteError("name the agents to compare, as in --agents q,sarsa")
     envs = [entries.entry("--env", text) for text in env or ["grid4x3"]]
-    design = experimenting.design_of("compare", context.params, agents=named, envs=envs)
+    grid, env_grid = entries.grid("--sweep", sweep), entries.grid("--env-sweep", env_sweep)
+    design = experimenting.design_of(
+        "compare",
+        context.params,
+        agents=swept(named, grid),
+        envs=[each | {"grid": env_grid} for each in envs],
+        against=next(iter(env_grid | grid), None),
+    )
     experimenting.carry_out(
         lambda: Plan(design), workers, scheduler, as_json, out=out, tensorboard=tensorboard
     )

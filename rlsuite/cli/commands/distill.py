@@ -4,6 +4,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from rlsuite.cli import options
+from rlsuite.terminal import counted
 
 
 def distill(
@@ -55,5 +56,6 @@ def distill(
         print(as_json_text({"mean_return": after, "teacher_mean_return": before} | machine | found))
     else:
         print(f"{n_support:,} support vectors from {samples:,} samples; duality gap {gap:.1e}.")
-        print(f"Over {episodes:,} episodes: mean return {after:.4g}, the teacher's {before:.4g}.")
+        played = counted(episodes, "episode")
+        print(f"Over {played}: mean return {after:.4g}, the teacher's {before:.4g}.")
         print(f"Saved in {path}")

@@ -1,28 +1,60 @@
+import dataclasses
 import statistics
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from rlsuite.cli import options
+from rlsuite.terminal import counted
 
 
 def evaluate(
     run: Annotated[Path, Argument(help="A run's folder.")],
     episodes: Annotated[int, Option(min=1, max=10**7, help="Episodes to play.")] = 100,
-    seed: Annotated[int, Option(min=0, help="Seeds the environment.")] = 0,
+    seed: Annotated[int, Option(min=0, help="Seeds the environment, or the resampling.")] = 0,
+    data: Annotated[
+        Path | None,
+        Option(
+            metavar="LOG",
+            help=f"Estimate the value from this, and play nothing. {options.LOG_HELP}",
+        ),
+    ] = None,
+    method: Annotated[
+        str | None,
+        Option(help="With --data: fqe, dr or is.  [default: fqe for finite states, and else dr]"),
+    ] = None,
+    gamma: Annotated[
+        float | None, Option(help="With --data: the discount.  [default: the agent's]")
+    ] = None,
     agent: options.RunAgent = None,
     env: options.RunEnv = None,
     wrapper: options.RunWrapper = None,
     as_json: options.Json = False,
 ) -> None:
-    """Play a saved agent's learned policy, and score it."""
+    """Play a saved agent's learned policy and score it, or estimate its value from a log."""
+    import rlsuite
     from rlsuite.agents import plugins
-    from rlsuite.cli import agent_report, offline
+    from rlsuite.cli import agent_report, log_report, offline
     from rlsuite.cli.output import as_json_text, stdout_reserved
     from rlsuite.cli.progress import progress_bar
     from rlsuite.training.measures import known_model
 
+    if data:
+        with stdout_reserved():
+            player, known = offline.saved_policy(run, agent, env, wrapper)
+            log = rlsuite.Dataset.read(data)
+            how: dict[str, Any] = {"gamma": gamma, "method": method or "auto", "seed": seed}
+            estimate = rlsuite.estimate_value(player, log, env=known, **how)
+        if as_json:
+            print(as_json_text(dataclasses.asdict(estimate) | {"assumptions": log.assumptions}))
+        else:
+            print(*log.assumptions, log_report.estimate_text(estimate), sep="\n")
+        return
+    if method or gamma is not None:
+        raise rlsuite.RlsuiteError(
+            "--method and --gamma are for an estimate from a log; add --data"
+        )
     with stdout_reserved(), progress_bar(episodes) as update:
         player, world, config = offline.trained_player(run, agent, env, wrapper)
         with plugins.blaming(type(player)):
@@ -39,4 +71,6 @@ def evaluate(
         print(as_json_text(played | found))
     else:
         print(text)
-        print(f"Over {episodes:,} episodes: mean return {mean:.4g}, deviation {spread:.4g}.")
+        print(
+            f"Over {counted(episodes, 'episode')}: mean return {mean:.4g}, deviation {spread:.4g}."
+        )

@@ -1,31 +1,54 @@
 import sys
+import warnings
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
-from rlsuite.cli import options
+from rlsuite.cli import entries, options
+from rlsuite.errors import RlsuiteError
 
 
 def export(
-    env: Annotated[str, Option(help=options.ENV_HELP)],
+    run: Annotated[Path | None, Argument(help="A run whose policy to write.")] = None,
+    env: Annotated[
+        str | None, Option(help=f"With no run, the world to write. {options.ENV_HELP}")
+    ] = None,
     out: Annotated[
-        Path | None, Option(metavar="FILE", help="A .csv or .tsv file.  [default: stdout]")
+        Path | None,
+        Option(
+            metavar="FILE",
+            help="A .csv, .tsv or .pomdp file, or for a run .py or .onnx.  [default: stdout]",
+        ),
     ] = None,
     gamma: options.Gamma = None,
     env_set: options.EnvSet = None,
+    wrapper: options.Wrapper = None,
+    agent: options.RunAgent = None,
     force: options.Force = False,
 ) -> None:
-    """Write a finite world as a table, to edit and use again with --env."""
+    """Write a run's policy, to use without rlsuite, or a finite world, to use again with --env."""
     import rlsuite
     from rlsuite.cli.output import stdout_reserved
-    from rlsuite.envs.files.export import table_of
+    from rlsuite.envs.files.export import file_of
+    from rlsuite.envs.wrapping import wrapped
     from rlsuite.files import replacing
 
-    separator = options.separator_for(out, force) if out else ","
-    with stdout_reserved():
-        world = rlsuite.make_env(env, **options.assignments("--env-set", env_set))
-        content = table_of(world, gamma, separator)
+    if run:
+        if env_set or gamma is not None:
+            raise RlsuiteError("a run's policy is written as it is; drop --gamma and --env-set")
+        with stdout_reserved():
+            content = _policy(run, agent, env, wrapper, out, force)
+    elif env and not agent:
+        suffix = options.suffix_of(out, (".csv", ".tsv", ".pomdp"), force) if out else None
+        with stdout_reserved():
+            world = rlsuite.make_env(env, **options.assignments("--env-set", env_set))
+            world = wrapped(world, entries.wrappers(wrapper))
+            content = file_of(world, gamma, suffix)
+    else:
+        raise RlsuiteError(
+            "give a run's folder to write its policy, or only --env to write a world"
+        )
     if out is None:
         # As bytes, so that names survive a console that is not UTF-8.
         sys.stdout.buffer.write(content)
@@ -33,3 +56,25 @@ def export(
     with replacing(out) as file:
         file.write(content)
     print(f"Wrote {out}", file=sys.stderr)
+
+
+def _policy(
+    run: Path,
+    agent: str | None,
+    env: str | None,
+    wrapper: list[str] | None,
+    out: Path | None,
+    force: bool,
+) -> bytes:
+    from rlsuite.cli.offline import saved_policy
+    from rlsuite.offline.export import FORMATS
+    from rlsuite.offline.export.policy import Exportable
+
+    write = FORMATS[options.suffix_of(out, FORMATS, force) if out else ".csv"]
+    policy = Exportable(*saved_policy(run, agent, env, wrapper))
+    content = write(policy)
+    if unheld := ", ".join(policy.unheld_wrappers()):
+        warnings.warn(
+            f"the file does not do the work of {unheld}; apply that yourself", stacklevel=2
+        )
+    return content

@@ -1,3 +1,4 @@
+import dataclasses
 from pathlib import Path
 from typing import Annotated
 
@@ -7,13 +8,23 @@ from rlsuite.cli import entries, options
 
 
 def fit(
-    dataset: Annotated[Path, Argument(help="A .csv, .tsv or .xlsx file with one step a row.")],
+    dataset: Annotated[Path, Argument(help=options.LOG_HELP)],
     agent: Annotated[str, Option(help=options.AGENT_HELP)] = "fqi",
     env: Annotated[
         str | None, Option(help="The data's environment, to score the agent in.  [default: none]")
     ] = None,
     seed: Annotated[int, Option(min=0, help="Seeds the agent.")] = 0,
     gamma: options.Gamma = None,
+    holdout: Annotated[
+        float, Option(help="The share of episodes kept from the agent, to estimate its value by.")
+    ] = 0.2,
+    caution: Annotated[
+        float,
+        Option(help="Standard errors by which an action must beat the log's usual one."),
+    ] = 3.0,
+    allow_untried: Annotated[
+        bool, Option("--allow-untried", help="Let the agent prefer actions that were never logged.")
+    ] = False,
     agent_set: options.Set = None,
     env_set: options.EnvSet = None,
     wrapper: options.Wrapper = None,
@@ -22,12 +33,11 @@ def fit(
     ] = None,
     as_json: options.Json = False,
 ) -> None:
-    """Learn from a dataset of steps, without acting."""
+    """Learn from a log of steps, without acting, and estimate what the policy is worth."""
     import rlsuite
-    from rlsuite.cli import agent_report, offline
+    from rlsuite.cli import agent_report, log_report, offline
     from rlsuite.cli.output import as_json_text, stdout_reserved
     from rlsuite.envs.wrapping import wrapped
-    from rlsuite.offline.datasets.reading import read_dataset
     from rlsuite.offline.fitting import fit_agent
     from rlsuite.training.config import RunConfig
     from rlsuite.training.measures import known_model
@@ -40,22 +50,22 @@ def fit(
     config = RunConfig().updated("fit", agent=agent, env=env, seed=seed, **tables)
     config = config.updated("fit", wrappers=entries.wrappers(wrapper))
     with stdout_reserved():
-        data = read_dataset(dataset)
+        data = rlsuite.Dataset.read(dataset)
         world = rlsuite.make_env(env, **config.env_settings) if env else None
         world = world and wrapped(world, config.wrappers)
-        learner = fit_agent(agent, data, world, seed, settings)
+        care = None if allow_untried else caution
+        learner, own = fit_agent(agent, data, world, seed, holdout, care, settings)
         path = offline.keep(learner, world, config, out, dataset.name)
         mdp = known_model(learner, world) if world else None
         found = agent_report.figures(learner, mdp)
-    steps = len(data.lines)
+        about = log_report.figures(learner, own) | {"assumptions": data.assumptions}
+        estimate, no_estimate = log_report.own_estimate(learner, data, seed, world)
     if as_json:
-        print(
-            as_json_text({"steps": steps, "observation": data.obs_names, "run_dir": path} | found)
-        )
+        about |= {"estimate": estimate and dataclasses.asdict(estimate), "run_dir": path}
+        print(as_json_text(about | found))
         return
     if world:
         print(agent_report.text(learner, world, mdp, found))
-    print(f"Learned from {steps:,} steps. An observation is: {', '.join(data.obs_names)}.")
-    if not world:
-        print("Open it with rlsuite.load; for rlsuite eval or watch, fit again with --env.")
+    print(log_report.text(learner, about))
+    print(log_report.estimate_text(estimate) if estimate else no_estimate)
     print(f"Saved in {path}")

@@ -42,7 +42,11 @@ def listing(
 
 
 def _entry(name: str, cls: Any) -> dict[str, Any]:
+    from rlsuite.agents.forms import forms_of
+
     text = inspect.getdoc(cls) or ""
+    for setting, form in forms_of(cls):
+        text += f"\n\nWith {setting}:\n{inspect.getdoc(form.cls)}"
     settings = getattr(cls, "Settings", cls).describe()
     return {"name": name, "summary": text.partition("\n")[0], "help": text, "settings": settings}
 

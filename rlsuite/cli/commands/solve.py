@@ -1,3 +1,4 @@
+import logging
 import time
 from contextlib import nullcontext
 from decimal import ROUND_UP, Context
@@ -9,21 +10,30 @@ from typer import Option
 
 from rlsuite.cli import entries, options
 from rlsuite.errors import RlsuiteError
+from rlsuite.terminal import counted
 
 
 def solve(
     env: Annotated[str, Option(help=options.ENV_HELP)] = "grid4x3",
     method: Annotated[
-        str, Option(help="auto, vi (value iteration), pi (policy iteration), mpi (modified) or lp.")
+        str,
+        Option(
+            help="auto, vi (value iteration, tuned), vi-textbook, pi (policy iteration), "
+            "mpi (modified) or lp; for a hidden state, hsvi or qmdp."
+        ),
     ] = "auto",
     gamma: options.Gamma = None,
     criterion: Annotated[
         str, Option(help="discounted, or average for the reward per step.")
     ] = "discounted",
     horizon: Annotated[
-        int | None, Option(metavar="H", help="Plan for H steps only, by backward induction.")
+        int | None, Option(help="Plan for only this many steps, by backward induction.")
     ] = None,
     tol: Annotated[float, Option(help="The largest error allowed in a value.")] = 1e-6,
+    seconds: Annotated[
+        float | None, Option(help="Hidden state: the longest to search for.  [default: 30]")
+    ] = None,
+    q_values: Annotated[bool, Option("--q-values", help="Print every Q-value too.")] = False,
     env_set: options.EnvSet = None,
     wrapper: options.Wrapper = None,
     discretize: Annotated[
@@ -32,16 +42,22 @@ def solve(
     ] = None,
     steps: Annotated[
         int | None,
-        Option(min=1, help="Estimate a model from so many steps.  [default: 300000 for cells]"),
+        Option(min=1, help="Estimate a model from this many steps.  [default: 300000 for cells]"),
     ] = None,
     levels: Annotated[
         int | None,
-        Option(min=2, help="Estimate: values of each number of a Box of actions.  [default: 3]"),
+        Option(
+            min=2, help="Estimate: values in each dimension of a continuous action.  [default: 3]"
+        ),
     ] = None,
     seed: Annotated[int | None, Option(help="Estimate: seeds the sampling.  [default: 0]")] = None,
     masks: options.Masks = False,
     out: Annotated[
-        Path | None, Option(metavar="DIR", help="Estimate: save its policy here, as an agent.")
+        Path | None,
+        Option(metavar="DIR", help="Estimate, or hidden state: save the policy, as an agent."),
+    ] = None,
+    plot: Annotated[
+        Path | None, Option(metavar="FILE.png", help="Hidden state: draw the policy.")
     ] = None,
     render: Annotated[bool, Option("--render", help="Step through it, in a window.")] = False,
     record: Annotated[
@@ -53,10 +69,12 @@ def solve(
     import rlsuite
     from rlsuite.cli import viewing
     from rlsuite.cli.output import as_json_text, stdout_reserved
-    from rlsuite.cli.policy_text import policy_text
+    from rlsuite.cli.policy_text import policy_text, q_text
     from rlsuite.cli.progress import progress_bar
     from rlsuite.envs.wrapping import wrapped
-    from rlsuite.mdp.solving import chosen_method
+    from rlsuite.mdp.solving import chosen_method, tuning_note
+    from rlsuite.pomdp.api import METHODS
+    from rlsuite.pomdp.model import pomdp_of
     from rlsuite.training.interrupts import killed_by_ctrl_c
 
     if criterion == "average" and gamma is not None:
@@ -72,7 +90,13 @@ def solve(
         from rlsuite.mdp.model import SAMPLED_STEPS
         from rlsuite.training.config import RunConfig
 
-        _refuse("is not for an estimate; drop it", horizon=horizon)
+        _refuse(
+            "is not for an estimate; drop it",
+            horizon=horizon,
+            q_values=q_values,
+            seconds=seconds,
+            plot=plot,
+        )
         _refuse(
             "is not for an estimate; add --out DIR, then: rlsuite watch DIR",
             render=render,
@@ -94,11 +118,25 @@ def solve(
         print(as_json_text(data) if as_json else text)
         return
     cure = "is for an estimate; drop it, or add --steps or --discretize"
-    _refuse(cure, levels=levels, seed=seed, masks=masks, out=out)
+    _refuse(cure, levels=levels, seed=seed, masks=masks)
     viewing.check(render, record)
-    with stdout_reserved(), progress_bar(None) as update:
+    with stdout_reserved():
         world = wrapped(rlsuite.make_env(env, **settings), wrappers)
         mdp = rlsuite.MDP.from_env(world, gamma)
+    if pomdp := pomdp_of(mdp):
+        from rlsuite.cli import solving_beliefs
+
+        is_by_state = criterion != "discounted" or horizon is not None or q_values
+        if method in METHODS and not is_by_state:
+            given = {"env": env, "env_settings": settings, "wrappers": wrappers}
+            outputs = solving_beliefs.Outputs(out, plot, render, record, as_json)
+            return solving_beliefs.run(world, pomdp, given, method, tol, seconds, outputs)
+        logging.getLogger("rlsuite").info("This plan is for an agent that sees the hidden state.")
+    _refuse("is for solving a world that hides its state; drop it", seconds=seconds, plot=plot)
+    _refuse(cure, out=out)
+    if method in METHODS[1:]:
+        raise RlsuiteError(f"{method} is for a hidden state, discounted and with no horizon")
+    with stdout_reserved(), progress_bar(None) as update:
         plan = partial(rlsuite.solve, mdp, method, criterion=criterion, tol=tol, horizon=horizon)
         if horizon is None and criterion == "discounted":
             # Loads the planner's code first, so that the time shown is the solving alone.
@@ -107,7 +145,7 @@ def solve(
         # The linear program is one long call into a library, which never looks for Ctrl-C.
         with killed_by_ctrl_c() if method == "lp" else nullcontext():
             solution = plan(callback=lambda _: update(0, "solving"))
-        seconds = time.perf_counter() - started
+        took = time.perf_counter() - started
     if render or record:
         from rlsuite.viewer.boards import board_of
         from rlsuite.viewer.modes.solve import SolveMode
@@ -126,19 +164,22 @@ def solve(
             "error_bound",
             "iterations",
         )
-        keys += ("gain", "bias")
+        keys += ("gain", "bias", "deltas", *["q_values"] * q_values)
         names = {"state_names": mdp.state_names, "action_names": mdp.action_names}
         found = {key: getattr(solution, key) for key in keys}
         print(
             as_json_text(
-                found | names | {"criterion": criterion, "seconds": seconds, "estimate": False}
+                found | names | {"criterion": criterion, "seconds": took, "estimate": False}
             )
         )
         return
     # Rounded to the nearest, a bound could be false.
     bound = float(Context(1, ROUND_UP).create_decimal(repr(float(solution.error_bound))))
-    limit = f", {horizon:,} steps to go" if horizon else ""
-    print(policy_text(world, mdp, solution.policy, solution.values))
+    limit = "" if horizon is None else f", {counted(horizon, 'step')} to go"
+    policy = solution.policy * 0 - 1 if horizon == 0 else solution.policy  # nothing is left to do
+    print(policy_text(world, mdp, policy, solution.values))
+    if q_values:
+        print(f"\n{q_text(world, mdp, solution.q_values)}")
     if (gain := solution.gain) is None:
         print(f"\nStart value {solution.start_value:.6f} (gamma = {mdp.gamma:g}{limit}).")
     else:
@@ -150,11 +191,13 @@ def solve(
         print("A state's value is its bias: the total reward from there in excess of the gain.")
     print(
         f"Every {'value' if gain is None else 'gain'} is within {bound:.1g} of the optimum. "
-        f"Iterations: {solution.iterations:,}, in {seconds:.2g} s."
+        f"Iterations: {solution.iterations:,}, in {took:.2g} s."
     )
+    if horizon is None and (note := tuning_note(chosen_method(mdp, method), criterion)):
+        print(note)
 
 
 def _refuse(reason: str, **flags: object) -> None:
     for flag, value in flags.items():
         if value is not None and value is not False:
-            raise RlsuiteError(f"--{flag} {reason}")
+            raise RlsuiteError(f"--{flag.replace('_', '-')} {reason}")

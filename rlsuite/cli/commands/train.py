@@ -1,3 +1,4 @@
+import contextlib
 from pathlib import Path
 from typing import Annotated
 
@@ -25,13 +26,17 @@ def train(
     policy: Annotated[
         str | None, Option(help="For a passive agent: optimal, random or a saved run.")
     ] = None,
-    discretize: Annotated[
-        str | None,
-        Option(metavar="CELLS", help="For a tabular agent on a Box: grid:10, kmeans:200, gmm:50."),
-    ] = None,
+    discretize: options.Discretize = None,
+    memory: options.Memory = None,
     eval_every: Annotated[
-        int | None, Option(metavar="N", help="Log policy loss and more every N episodes.")
+        int | None, Option(help="Episodes between points of the learning curves.")
     ] = None,
+    eval_episodes: Annotated[
+        int,
+        Option(
+            min=0, max=10**7, help="With no exact score, episodes to evaluate the learned policy."
+        ),
+    ] = 20,
     max_episode_steps: options.Cap = None,
     masks: options.Masks = False,
     out: Annotated[
@@ -52,7 +57,10 @@ def train(
     from rlsuite.cli.output import stdout_reserved
     from rlsuite.training.config import RunConfig
 
-    settings = options.agent_settings(agent_set, gamma=gamma, policy=policy, discretize=discretize)
+    given: dict[str, object] = {"gamma": gamma, "policy": policy, "discretize": discretize}
+    if memory is not None:
+        given[training.name_for_memory(agent, config, resume)] = memory
+    settings = options.agent_settings(agent_set, **given)
     env_settings = options.assignments("--env-set", env_set)
     # A flag with the name of one of a config's keys gives that key.
     flags = {key: value for key, value in context.params.items() if key in RunConfig.model_fields}
@@ -65,6 +73,7 @@ def train(
             run = training.start(flags, config, out, outputs)
         else:
             run = training.carry_on(resume, flags | {"config": config, "out": out}, outputs)
-        training.watch(run, outputs)
-        report = training.report(run, as_json)
+        with contextlib.closing(run.env):
+            training.watch(run, outputs)
+            report = training.report(run, as_json, eval_episodes)
     print(report)

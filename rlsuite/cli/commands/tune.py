@@ -6,7 +6,7 @@ from typer import Context, Option
 
 from rlsuite.cli import entries, options
 from rlsuite.errors import RlsuiteError
-from rlsuite.terminal import command_line
+from rlsuite.terminal import command_line, counted
 
 
 def tune(
@@ -34,6 +34,7 @@ def tune(
     agent_set: options.Set = None,
     env_set: options.EnvSet = None,
     wrapper: options.Wrapper = None,
+    eval_episodes: options.EvalEpisodes = None,
     max_episode_steps: options.Cap = None,
     masks: options.Masks = False,
     rank_by: options.RankBy = None,
@@ -63,7 +64,7 @@ def tune(
             f"{key}={value:.4g}" if isinstance(value, float) else f"{key}={value}"
             for key, value in tuned.settings.items()
         )
-        print(f"Best of {tuned.trials:,} trials: {found}")
+        print(f"Best of {counted(tuned.trials, 'trial')}: {found}")
         print(f"Its mean {tuned.measure} was {tuned.search_score:.4g} in the search. On new seeds:")
         print(f"\n{tuned.confirmation}")
         again = command_line(
@@ -83,8 +84,8 @@ def _space(text: str) -> tuple[str, Any]:
             return key, Range(float(ends[2]), float(ends[3]), log=bool(ends[1]))
         except ValueError:
             pass
-    elif len(choices := entries.split(space)) > 1:
-        return key, [options.assignments("--search", [f"{key}={each}"])[key] for each in choices]
+    elif len(choices := entries.grid("--search", [text])[key]) > 1:
+        return key, choices
     raise RlsuiteError(
         f"--search {text!r} is no range or list; write {key}=0.1..0.9, "
         f"{key}=log:0.001..1 or {key}=A,B,C"

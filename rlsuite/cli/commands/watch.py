@@ -30,6 +30,7 @@ def watch(
         viewing.check(record is None, record)
         config = config.updated("watch", episodes=episodes, seed=seed)
         with contextlib.closing(world), plugins.blaming(type(player)):
-            history = play_back(player, world, config, viewing.title(player, config.env), record)
+            title = viewing.title(player, config.env, run)
+            history = play_back(player, world, config, title, record)
     if history.episodes:
         print(f"Episodes finished: {history.episodes:,}; mean return {history.returns.mean():.4g}.")

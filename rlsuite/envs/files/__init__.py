@@ -23,6 +23,7 @@ _READERS = {
     ".tsv": ("table", MAX_TABLE_MB),
     ".xlsx": ("table", MAX_TABLE_MB),
     ".npz": ("npz", 300),
+    ".pomdp": ("cassandra", MAX_TABLE_MB),
     ".py": ("function", MAX_MAP_MB),
 }
 

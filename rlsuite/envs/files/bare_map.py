@@ -22,7 +22,7 @@ def read(source: Source) -> type[GridWorld]:
         defaults: ClassVar[dict[str, Any]] = {"slip": 2 / 3}
 
         is_slippery: bool = True
-        """false makes every move sure, as in Gymnasium"""
+        """false makes every move deterministic, as in Gymnasium"""
 
         def draw(self) -> tuple[list[str], dict[str, Cell]]:
             return drawing.rows, LEGEND

@@ -1,4 +1,4 @@
-"""Writes a finite world as a table that reads back as the same MDP."""
+"""Writes a finite world as a file that reads back as the same model."""
 
 import csv
 import io
@@ -9,14 +9,25 @@ import gymnasium as gym
 import numpy as np
 
 from rlsuite.envs.files import MAX_TABLE_MB
+from rlsuite.envs.files.cassandra.writing import text_of
 from rlsuite.envs.files.table import REQUIRED
 from rlsuite.envs.mdp_env import MDPEnv
 from rlsuite.errors import RlsuiteError
 from rlsuite.mdp.model import MDP
 from rlsuite.mdp.tables import traits_of
+from rlsuite.pomdp.model import POMDP
 from rlsuite.reading import names
 
 _SHORTEST_ROW = len("0,0,0,1,0,true\n")
+
+
+def file_of(env: gym.Env, gamma: float | None, suffix: str | None) -> bytes:
+    """With no suffix, a table or, if the world hides its state, Cassandra's format."""
+    if suffix == ".pomdp" or (suffix is None and traits_of(env).pomdp):
+        if not traits_of(env).pomdp:
+            raise RlsuiteError("a .pomdp file is for a world that hides its state; write a .csv")
+        return text_of(POMDP.from_env(env, gamma))
+    return table_of(env, gamma, "\t" if suffix == ".tsv" else ",")
 
 
 def table_of(env: gym.Env, gamma: float | None = None, separator: str = ",") -> bytes:
@@ -41,7 +52,7 @@ def _refuse_what_is_lost(core: gym.Env) -> None:
     if traits_of(core).changes:
         raise RlsuiteError("a table cannot hold a world that changes over time; export another")
     if traits_of(core).aliased:
-        raise RlsuiteError("a table cannot hold states that look alike; export another world")
+        raise RlsuiteError("a table cannot hold states that look alike; write a .pomdp file")
     if isinstance(core, MDPEnv) and core.mdp.observation is not None:
         raise RlsuiteError(
             "a table cannot hold observations; export without that setting, "

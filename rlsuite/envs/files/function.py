@@ -56,7 +56,7 @@ def read(source: Source) -> tuple[type[TableWorld] | SimulatedWorld, Source]:
         if re.match(r".*\.py[:,]", str(error), re.IGNORECASE):
             raise
         raise source.error(error) from None
-    cut = f" Cutting the draws' tails lost a step at most {mdp.cut_mass:.1e} of its probability."
+    cut = f" Truncating unbounded draws drops at most {mdp.cut_mass:.1e} of a step's probability."
     logging.getLogger("rlsuite").info(
         "Built the model of %s: %s.%s", source.name, _sizes(mdp), cut * bool(mdp.cut_mass)
     )

@@ -7,19 +7,25 @@ import numpy as np
 
 from rlsuite.envs.grid.model import Grid
 from rlsuite.envs.grid.moves import mdp_of_grid
+from rlsuite.envs.grid.sensors import with_sensor
 from rlsuite.envs.mdp_env import MDPEnv
-from rlsuite.envs.observations import Kind, observer
+from rlsuite.envs.observations import Kind, observed_as
+from rlsuite.envs.starting import starting_in
 
 
 class GridEnv(MDPEnv):
     def __init__(
         self, grid: Grid, render_mode: str | None = None, observation: Kind = "index"
     ) -> None:
-        see = observer(observation, grid.positions)
-        mdp = dataclasses.replace(mdp_of_grid(grid), observation=see, _geometry=grid)
-        super().__init__(mdp, render_mode)
+        mdp = dataclasses.replace(mdp_of_grid(grid), _geometry=grid)
+        mdp = with_sensor(mdp, grid) if grid.sensor else mdp
+        super().__init__(observed_as(observation, mdp, grid.positions), render_mode)
         self.grid = grid
         self.tables = [self.mdp]  # every table it will ever have
+
+    def start_in(self, where: Any) -> None:
+        super().start_in(where)
+        self.tables = [self.mdp, *(starting_in(table, where) for table in self.tables[1:])]
 
     def _text(self) -> str:
         rows = [list(row) for row in self.grid.rows]

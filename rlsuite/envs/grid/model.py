@@ -16,6 +16,7 @@ from rlsuite.settings import Settings
 ACTIONS = ("up", "right", "down", "left", "up-right", "down-right", "down-left", "up-left")
 MOVES = np.array([(-1, 0), (0, 1), (1, 0), (0, -1), (-1, 1), (1, 1), (1, -1), (-1, -1)])
 MAX_SIDE = 2048
+Sensor = Literal["walls", "wall-count"]
 
 
 class Cell(Settings):
@@ -73,6 +74,8 @@ class Grid:
     bump_reward: float | None = None
     king_moves: bool = False
     random_wind: bool = False
+    sensor: Sensor | None = None
+    sensor_error: float = 0.1
     changed: bool = False  # whether symbols act as what they become
 
     @cached_property
@@ -118,6 +121,14 @@ class Grid:
     def positions(self) -> Ints:
         """(S, 2): each state's row and column."""
         return np.argwhere(self.state_at >= 0)
+
+    @cached_property
+    def ignores_action(self) -> Bools:
+        """(S,): the exits, pits and teleports, where every action does the same."""
+        held = self.where("exit")
+        if self.reward_on == "state":
+            held = held | self.where("pit") | self.where("teleport")
+        return held[self.state_at >= 0]
 
     def states_of(self, symbol: str) -> Ints:
         """The states drawn with `symbol`."""

@@ -30,7 +30,7 @@ def mdp_of_grid(grid: Grid) -> MDP:
     # In some cells the action does not matter, and there is one outcome.
     sends = (grid.where("pit") | grid.where("teleport"))[is_state]
     on_leaving = grid.reward_on == "state"
-    held = is_exit | (sends & on_leaving)
+    held = grid.ignores_action
     target[held] = state[held]
     probability[held] = 0
     probability[held, :, 0, 0] = 1

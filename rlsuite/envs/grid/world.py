@@ -2,13 +2,14 @@
 
 import abc
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import pydantic
 
 from rlsuite.envs.grid.env import ChangingGridEnv, GridEnv
-from rlsuite.envs.grid.model import Cell, Grid
+from rlsuite.envs.grid.model import Cell, Grid, Sensor
 from rlsuite.envs.world import World
+from rlsuite.errors import RlsuiteError
 from rlsuite.reading.numbers import Number, parse_number
 
 _SIDES = ("right", "back", "left")
@@ -34,11 +35,21 @@ class GridWorld(World):
     bump_reward: Number | None = None
     """paid instead when a wall or the edge keeps the agent where it is"""
     slip: Annotated[Any, pydantic.AfterValidator(_by_side)] = 0.0
-    """chance of moving at right angles to the chosen direction, or {left=, right=, back=}"""
+    """probability of slipping sideways, or {left=, right=, back=}"""
     king_moves: bool = False
     """add the four diagonal moves"""
     random_wind: bool = False
-    """wind is one cell weaker, as drawn, or one cell stronger, with equal chances"""
+    """wind is one cell weaker, unchanged, or one cell stronger, with equal probability"""
+    sensor: Sensor | None = None
+    """hide the cell, and show only the adjacent walls: which (walls) or how many (wall-count)"""
+    sensor_error: Annotated[Number, pydantic.Field(ge=0, le=1)] = 0.1
+    """probability that the sensor is wrong, about each wall or about the count"""
+
+    @pydantic.model_validator(mode="after")
+    def _refuse_idle_error(self) -> Self:
+        if self.sensor_error != GridWorld.model_fields["sensor_error"].default and not self.sensor:
+            raise ValueError("sensor_error has no effect here; set sensor to walls or wall-count")
+        return self
 
     @abc.abstractmethod
     def draw(self) -> tuple[Sequence[str], Mapping[str, Cell]]:
@@ -56,6 +67,8 @@ class GridWorld(World):
             bump_reward=self.bump_reward,
             king_moves=self.king_moves,
             random_wind=self.random_wind,
+            sensor=self.sensor,
+            sensor_error=self.sensor_error,
         )
 
     def build(self, render_mode: str | None) -> GridEnv:
@@ -67,4 +80,6 @@ class ChangingGridWorld(GridWorld):
     """steps before the grid changes, counted across episodes"""
 
     def build(self, render_mode: str | None) -> GridEnv:
+        if self.sensor:
+            raise RlsuiteError("a grid that changes over time cannot have a sensor; drop one")
         return ChangingGridEnv(self.grid(), render_mode, self.observation, self.change_at)

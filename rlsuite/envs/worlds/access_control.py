@@ -10,10 +10,12 @@ State = tuple[int, int]  # free servers, and what the first customer in the queu
 class AccessControl(TableWorld):
     """Accept or reject each customer for a few servers (Sutton & Barto, example 10.2)."""
 
+    parts = ("free_servers", "priority")
+
     servers: int = Field(10, ge=1, le=200)
     """how many there are; all are free at the start"""
     free: float = Field(0.06, ge=0, le=1)
-    """chance each step that a busy server, even one just taken, becomes free"""
+    """probability at each step that a busy server, even one just taken, becomes free"""
     priorities: list[int] = Field([1, 2, 4, 8], min_length=1, max_length=10)
     """what each kind of customer pays; the kinds are equally common"""
 

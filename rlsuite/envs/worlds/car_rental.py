@@ -20,6 +20,8 @@ class CarRental(TableWorld):
     A step pays what the day's rentals earn on average, given the cars that it ends with.
     """
 
+    parts = ("cars_at_first_lot", "cars_at_second_lot")
+
     gamma: Gamma = 0.9
     cars: int = Field(20, ge=1, le=30)
     """the most that a lot holds"""

@@ -9,6 +9,8 @@ from rlsuite.settings import Gamma
 class Forest(ChainWorld):
     """Cut the forest or let it grow, at the risk of fire (the MDP toolbox's example)."""
 
+    parts = ("age",)
+
     gamma: Gamma = 0.9
     states: int = Field(3, ge=2, le=10_000_000)
     """ages of the forest"""
@@ -17,7 +19,7 @@ class Forest(ChainWorld):
     cut_reward: float = 2.0
     """for cutting at the oldest age; a younger forest pays 1, and a bare one 0"""
     fire: float = Field(0.1, ge=0, le=1)
-    """chance each year that the forest burns"""
+    """probability each year that the forest burns"""
 
     def model(self) -> MDP:
         # The outcomes of a state: waiting and burning, waiting and growing, and cutting.

@@ -11,11 +11,13 @@ from rlsuite.settings import Gamma
 class Gambler(ChainWorld):
     """The gambler's problem: stake on coin flips to reach a goal (Sutton & Barto, example 4.3)."""
 
+    parts = ("capital",)
+
     gamma: Gamma = 1.0
     goal: int = Field(100, ge=2, le=5000)
     """the capital that wins"""
     heads: float = Field(0.4, ge=0, le=1)
-    """chance of winning a flip"""
+    """probability of winning a flip"""
     capital: int | None = Field(None, ge=1)
     """capital at the start; half the goal if not given"""
 

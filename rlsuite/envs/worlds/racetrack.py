@@ -33,13 +33,15 @@ Track = Annotated[
 class Racetrack(TableWorld):
     """Drive round a right turn in as few steps as you can (Sutton & Barto, exercise 5.12)."""
 
+    parts = ("row", "column", "speed_up", "speed_right")
+
     gamma: Gamma = 1.0
     track: Track = tuple(_TURN.split())
     """its rows: S start, F finish, . road and # off the track, which sends a car to the start"""
     max_speed: int = Field(4, ge=1, le=10)
     """cells a step, upward and to the right"""
     noise: float = Field(0.1, ge=0, lt=1)
-    """chance that the speeds stay as they were, whatever the action"""
+    """probability that the speeds stay as they were, whatever the action"""
 
     @model_validator(mode="after")
     def _is_a_track(self) -> Self:

@@ -1,9 +1,8 @@
-import dataclasses
+import numpy as np
 
-from rlsuite.envs.mdp_env import MDPEnv
-from rlsuite.envs.observations import AllAlike
 from rlsuite.envs.world import ChainWorld
 from rlsuite.mdp.model import MDP
+from rlsuite.pomdp.model import POMDP
 from rlsuite.settings import Gamma
 
 
@@ -13,7 +12,7 @@ class ShortCorridor(ChainWorld):
     gamma: Gamma = 1.0
 
     def model(self) -> MDP:
-        return MDP.from_outcomes(
+        mdp = MDP.from_outcomes(
             4,
             2,
             state=[[0], [1], [2]],
@@ -26,9 +25,4 @@ class ShortCorridor(ChainWorld):
             state_names=["start", "swapped", "third", "goal"],
             action_names=["left", "right"],
         )
-
-    def build(self, render_mode: str | None) -> MDPEnv:
-        mdp = dataclasses.replace(self.model(), observation=AllAlike(self.observation))
-        env = MDPEnv(mdp, render_mode)
-        env.aliased, env.places = True, self.places(mdp.n_states)
-        return env
+        return POMDP.from_mdp(mdp, np.ones((4, 1)), observation_names=["corridor"])

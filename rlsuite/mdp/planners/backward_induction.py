@@ -19,9 +19,9 @@ def backward_induction(
 ) -> tuple[Floats, Ints, float]:
     """V_H = 0, and V_t = T*V_(t+1). Returns the first Q, each step's policy, and an error bound."""
     longest = min(_MAX_HORIZON, MAX_TABLE_ENTRIES // mdp.n_states)
-    if not isinstance(horizon, int | np.integer) or not 1 <= horizon <= longest:
-        raise RlsuiteError(f"horizon is {horizon}; it must be a whole number from 1 to {longest:,}")
-    values = np.zeros(mdp.n_states)
+    if not isinstance(horizon, int | np.integer) or not 0 <= horizon <= longest:
+        raise RlsuiteError(f"horizon is {horizon}; it must be a whole number from 0 to {longest:,}")
+    values, q = np.zeros(mdp.n_states), np.where(mdp.legal, 0.0, -np.inf)
     policies = np.zeros((horizon, mdp.n_states), np.int64)
     (fixed, relative), largest, bound = backup_error(mdp), 0.0, 0.0
     for t in reversed(range(horizon)):

@@ -1,4 +1,4 @@
-"""Value iteration, in place (Bellman 1957; Sutton & Barto §4.4 and §4.5)."""
+"""Value iteration, tuned for speed: in place, best states first (Sutton & Barto §4.4, §4.5)."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,5 @@
 """Datasets: tables with one step of experience a row."""
 
-FORMAT = 1
+FORMAT = 2  # 1 had neither propensities nor names
 MAX_MEGABYTES = 100
+MAX_UNPACKED_MEGABYTES = 2000

@@ -88,7 +88,7 @@ class Continuous(Numbered):
 
     def __init__(self, actions: ContinuousActions) -> None:
         self._box = box = actions._coordinates
-        self.middle, self.half = actions._middle, actions._half
+        self.middle, self.half = actions.middle, actions.half
         self.low, self.high, self.is_single = box.low, box.high, box.space.dtype == np.float32
         self.taken, self.numbers = np.zeros(actions.n), np.zeros(actions.n)
 

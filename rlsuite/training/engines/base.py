@@ -18,7 +18,15 @@ from rlsuite.mdp.tables import state_reader, traits_of
 from rlsuite.protocols import abandon_episode
 
 # The attributes in which the environments that have a simulator keep their state.
-_STATE = ("s", "state", "player", "dealer", "dealer_top_card_suit", "dealer_top_card_value_str")
+_STATE = (
+    "s",
+    "seen",
+    "state",
+    "player",
+    "dealer",
+    "dealer_top_card_suit",
+    "dealer_top_card_value_str",
+)
 
 
 class Progress(NamedTuple):

@@ -108,6 +108,7 @@ class CompiledEngine(GymEngine):
             raise self.illegal(action)
         if self.agent.is_full():
             self.agent.grow()
+        self.agent._make_room()
 
         world.write_to(core, state, action)
         for wrapper in wrappers_of(self.env):

@@ -49,6 +49,7 @@ class Loop(Struct):
                 break
             action, a = actor.translate(choice)
             next_state, reward, terminated = world.transition(state, action, self.rng)
+            observer.note(a)
             s_next = observer.enter(agent, world, next_state, s)
             if s_next < 0 or not math.isfinite(reward):
                 actor.remember(choice)
@@ -65,7 +66,7 @@ class Loop(Struct):
                 self.returns[episodes], self.lengths[episodes] = total, length
                 s, episodes, length, total, self.is_open = NOWHERE, episodes + 1, 0, 0.0, False
                 max_steps = steps if episodes >= max_episodes else max_steps
-            if steps >= max_steps or is_full:
+            if steps >= max_steps or is_full or observer.is_full(agent):
                 actor.remember(choice)
                 self.reward, self.terminated = reward, bool(terminated)
                 break

@@ -14,7 +14,17 @@ from rlsuite.mdp.tables import traits_of
 from rlsuite.protocols import Simulator
 
 
-class OwnNumber(Struct):
+class _Observer(Struct):
+    @rule
+    def note(self, a: Any) -> None:
+        """The action that leads to the next state to be entered."""
+
+    @rule
+    def is_full(self, agent: Any) -> bool:
+        return False
+
+
+class OwnNumber(_Observer):
     """For a tabular agent that is shown the state's number."""
 
     @rule
@@ -25,7 +35,7 @@ class OwnNumber(Struct):
         return state
 
 
-class _ByCoordinates(Struct):
+class _ByCoordinates(_Observer):
     """Keeps the latest observation's coordinates in `x`."""
 
     def __init__(self, space: Any) -> None:
@@ -79,13 +89,45 @@ class Odometer(_ByCoordinates):
         return int(index)
 
 
-def observing(agent: Any, env: Any) -> OwnNumber | _ByCoordinates:
+class Remembering(_Observer):
+    """For a tabular agent with a `memory`. `latest` gives the number of the observation alone."""
+
+    def __init__(self, latest: OwnNumber | _ByCoordinates) -> None:
+        self.latest, self.action = latest, 0
+
+    @rule
+    def note(self, a: Any) -> None:
+        self.action = a
+
+    @rule
+    def enter(self, agent: Any, world: Simulator, state: Any, before: int) -> int:
+        o, met = self.latest.enter(agent, world, state, before), agent.met
+        if o < 0:
+            return NOWHERE
+        if before == NOWHERE:
+            return met.meet(met.current(agent.here, o))
+        return met.meet(met.extended(met.history[before], self.action, o))
+
+    @rule
+    def is_full(self, agent: Any) -> bool:
+        return agent.met.is_crowded()
+
+    def observation(self, state: Any) -> Any:
+        return self.latest.observation(state)
+
+
+def observing(agent: Any, env: Any) -> _Observer:
+    return Remembering(_latest(agent, env)) if agent._histories else _latest(agent, env)
+
+
+def _latest(agent: Any, env: Any) -> OwnNumber | _ByCoordinates:
     space = env.observation_space
     if not isinstance(agent, TabularAgent):
         return Points(space)
     if agent._cells:
         return Cells(space)
-    is_unseen, mdp = isinstance(agent._states, Unseen), traits_of(env).mdp
+    numbering = agent._histories._observations if agent._histories else agent._states
+    is_unseen, mdp = isinstance(numbering, Unseen), traits_of(env).mdp
     if space.shape != () or is_unseen or (mdp and mdp.observation is not None):
         return Odometer(space, is_unseen)
     return OwnNumber()

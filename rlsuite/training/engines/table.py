@@ -10,8 +10,10 @@ from rlsuite.envs import observations
 from rlsuite.jit import Struct, rule
 from rlsuite.mdp.model import MDP
 from rlsuite.mdp.tables import is_blackjack, traits_of, why_no_model
+from rlsuite.pomdp.beliefs import Dynamics
+from rlsuite.pomdp.model import POMDP, pomdp_of
 
-_OURS = (type(None), observations.Coordinates, observations.OneHot, observations.AllAlike)
+_OURS = (type(None), observations.Coordinates, observations.OneHot)
 
 
 # Beside an outcome's next state, in its lowest bits.
@@ -30,6 +32,40 @@ def _search(cumulative: Floats, first: Any, last: Any, u: float) -> Any:
         middle = (first + last) >> 1
         first, last = (middle + 1, last) if cumulative[middle] <= u else (first, middle)
     return first
+
+
+class _AsNumber(Struct):
+    """This and the next two give the coordinates of a state's or an observation's number."""
+
+    @rule
+    def of(self, i: int) -> Any:
+        return (float(i),)
+
+
+class _AsPoint(Struct):
+    def __init__(self, see: observations.Coordinates) -> None:
+        self.points = np.ascontiguousarray(see.table, np.float64)
+
+    @rule
+    def of(self, i: int) -> Floats:
+        return self.points[i]
+
+
+class _AsOneHot(Struct):
+    def __init__(self, see: observations.OneHot) -> None:
+        self.flags = np.zeros(see.space.shape)
+
+    @rule
+    def of(self, i: int) -> Floats:
+        for j in range(len(self.flags)):
+            self.flags[j] = j == i
+        return self.flags
+
+
+def _sight(see: Any) -> Any:
+    if see is None:
+        return _AsNumber()
+    return _AsOneHot(see) if isinstance(see, observations.OneHot) else _AsPoint(see)
 
 
 class TableSimulator(Struct):
@@ -51,14 +87,23 @@ class TableSimulator(Struct):
         starts, self.start_cumulative = mdp.start_table
         self.starts = starts.astype(np.uint32)
         self.visits = np.zeros(0, np.int64) if visits is None else visits.reshape(-1)
+        self.sight = _sight(mdp.observation)
 
     @rule
     def start(self, rng: np.random.Generator) -> Any:
+        return self._first_state(rng)
+
+    @rule
+    def transition(self, s: int, a: int, rng: np.random.Generator) -> tuple[Any, float, bool]:
+        return self._arrive(self._outcome(s, a, rng), rng)
+
+    @rule
+    def _first_state(self, rng: np.random.Generator) -> Any:
         i = _search(self.start_cumulative, 0, len(self.starts) - 1, rng.random())
         return np.int64(self.starts[i])
 
     @rule
-    def transition(self, s: int, a: int, rng: np.random.Generator) -> tuple[Any, float, bool]:
+    def _outcome(self, s: int, a: int, rng: np.random.Generator) -> Any:
         row, u, cumulative = s * self.n_actions + a, rng.random(), self.cumulative
         if len(self.visits):
             self.visits[row] += 1
@@ -68,6 +113,10 @@ class TableSimulator(Struct):
         i = first + (one <= u) + ((one <= u) & (two <= u))
         if max(one, two, three) <= u:
             i = _search(cumulative, i, np.int64(self.offsets[row + 1]) - 1, u)
+        return i
+
+    @rule
+    def _arrive(self, i: Any, rng: np.random.Generator) -> tuple[Any, float, bool]:
         reward, arrival = self.reward[np.uint64(i)], np.int64(self.arrivals[np.uint64(i)])
         if arrival & _IS_NOISY:
             reward += self.reward_std[i] * rng.standard_normal()
@@ -75,7 +124,7 @@ class TableSimulator(Struct):
 
     @rule
     def observe(self, s: int) -> Any:
-        return (float(s),)
+        return self.sight.of(s)
 
     def read_from(self, core: Any) -> int:
         return int(core.s)
@@ -86,39 +135,60 @@ class TableSimulator(Struct):
             core.lastaction = action
 
 
-class _SeenAsPoints(TableSimulator):
-    points: Floats
+class EmittingSimulator(TableSimulator):
+    """A POMDP. It holds the latest observation, so it serves one stream."""
+
+    def __init__(self, pomdp: POMDP, visits: Ints | None) -> None:
+        super().__init__(pomdp, visits)
+        self.blank = self.seen = pomdp.blank
+        offsets, rows = pomdp.emissions.indptr.astype(np.int64), pomdp.emission_row
+        self.first, self.last = offsets[rows], offsets[rows + 1] - 1
+        self.emitted = pomdp.emissions.indices.astype(np.int64)
+        self.emission_cumulative = pomdp.emission_cumulative
+        paid = pomdp._observed_rewards
+        self.paid, self.paid_from = np.array(() if paid is None else paid), pomdp.joint_offsets
+        # The environment's own belief, if the viewer has asked for one.
+        self.filter, self.belief, self.first_belief = Dynamics(pomdp), np.zeros(0), +pomdp.start
 
     @rule
-    def observe(self, s: int) -> Floats:
-        return self.points[s]
-
-
-class _SeenOneHot(TableSimulator):
-    flags: Floats
+    def start(self, rng: np.random.Generator) -> Any:
+        self.seen = self.blank
+        for s in range(len(self.belief)):
+            self.belief[s] = self.first_belief[s]
+        return self._first_state(rng)
 
     @rule
-    def observe(self, s: int) -> Floats:
-        for i in range(len(self.flags)):
-            self.flags[i] = i == s
-        return self.flags
+    def transition(self, s: int, a: int, rng: np.random.Generator) -> tuple[Any, float, bool]:
+        i = self._outcome(s, a, rng)
+        s_next, reward, terminated = self._arrive(i, rng)
+        j = self.first[i]
+        if j < self.last[i]:
+            j = _search(self.emission_cumulative, j, self.last[i], rng.random())
+        self.seen = self.emitted[j]
+        if len(self.belief) and not terminated:
+            self.filter.update(self.belief, a, self.seen)
+        if len(self.paid):
+            reward = self.paid[self.paid_from[i] + j - self.first[i]]
+        return s_next, reward, terminated
+
+    @rule
+    def observe(self, s: int) -> Any:
+        return self.sight.of(self.seen)
+
+    def read_from(self, core: Any) -> int:
+        self.seen = core.seen
+        if core._belief is not None:
+            self.belief = core._belief
+        return int(core.s)
+
+    def write_to(self, core: Any, s: int, action: int) -> None:
+        core.s, core.seen = s, self.seen
 
 
 def table_simulator(mdp: MDP, visits: Ints | None) -> TableSimulator:
     """If there are `visits`, it counts each state and action in them."""
-    see = mdp.observation
-    if see is None:
-        return TableSimulator(mdp, visits)
-    if isinstance(see, observations.OneHot):
-        flagged = _SeenOneHot(mdp, visits)
-        flagged.flags = np.zeros(mdp.n_states)
-        return flagged
-    placed = _SeenAsPoints(mdp, visits)
-    if isinstance(see, observations.Coordinates):
-        placed.points = np.ascontiguousarray(see.table, np.float64)
-    else:
-        placed.points = np.tile(np.ravel(see(0)).astype(np.float64), (mdp.n_states, 1))
-    return placed
+    pomdp = pomdp_of(mdp)
+    return EmittingSimulator(pomdp, visits) if pomdp else TableSimulator(mdp, visits)
 
 
 def why_no_table_simulator(env: gym.Env) -> str | None:
@@ -126,6 +196,6 @@ def why_no_table_simulator(env: gym.Env) -> str | None:
         return "it has no transition table, and no simulator made of rules"
     if reason := why_no_model(env):
         return reason
-    if (mdp := traits_of(env).mdp) and type(mdp.observation) not in _OURS:
+    if (mdp := traits_of(env).pomdp or traits_of(env).mdp) and type(mdp.observation) not in _OURS:
         return "its observations come from a Python function"
     return None

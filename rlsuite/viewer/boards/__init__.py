@@ -1,5 +1,7 @@
 """Chooses how a world is drawn."""
 
+from typing import Any
+
 import gymnasium as gym
 import numpy as np
 
@@ -17,11 +19,11 @@ from rlsuite.viewer.boards.parts_map import map_of_parts
 from rlsuite.viewer.scene import Board
 
 
-def board_of(env: gym.Env, mdp: MDP | None) -> Board:
+def board_of(env: gym.Env, mdp: MDP | None, agent: Any = None) -> Board:
     """Without a model, states may not be what they seem, so the environment draws itself."""
     core = env.unwrapped
     if mdp is None:
-        return FrameBoard(env)
+        return FrameBoard(env, agent=agent)
     if isinstance(core, MDPEnv):
         return board_of_model(mdp, core.grid if isinstance(core, GridEnv) else core.places)
     if layout := layout_of(env):
@@ -35,7 +37,7 @@ def board_of_model(mdp: MDP, geometry: Grid | tuple[str, ...] | Floats | None) -
         return GridBoard(map_of_grid(geometry))
     if isinstance(geometry, tuple):
         return GridBoard(map_of_layout(lake_layout(np.array([list(row) for row in geometry]))))
-    if geometry is None and (parts := map_of_parts(mdp.states)):
+    if geometry is None and (parts := map_of_parts(mdp)):
         return GridBoard(parts, mdp)
     if mdp.n_states <= MOST_STATES:
         return GraphBoard(mdp, geometry)

@@ -1,15 +1,19 @@
 """Another library's environment: its own picture, beside whatever tables the agent keeps."""
 
+from typing import Any
+
 import gymnasium as gym
 import numpy as np
 import pygame
 
+from rlsuite.agents.tabular.base import TabularAgent
 from rlsuite.errors import one_line
 from rlsuite.mdp.model import MDP
 from rlsuite.palette import FAINT, RULE, TEXT
+from rlsuite.plotting.known import names_in
 from rlsuite.viewer.boards.grid import GridBoard
-from rlsuite.viewer.boards.grid_map import map_of_numbers
-from rlsuite.viewer.boards.parts_map import map_of_parts
+from rlsuite.viewer.boards.grid_map import GridMap, map_of_numbers
+from rlsuite.viewer.boards.parts_map import map_of_parts, map_of_rows
 from rlsuite.viewer.drawing.main_thread import on_main_thread
 from rlsuite.viewer.drawing.shapes import Point, cut
 from rlsuite.viewer.drawing.text import wrapped, write, write_title
@@ -18,14 +22,16 @@ from rlsuite.viewer.widgets.bars import draw_bars, has_bars
 
 
 class FrameBoard(Board):
-    def __init__(self, env: gym.Env, mdp: MDP | None = None) -> None:
-        self._mdp, self.action_names = mdp, mdp.action_names if mdp else None
+    def __init__(self, env: gym.Env, mdp: MDP | None = None, agent: Any = None) -> None:
+        """Without a model, the tiles are the rows of the `agent`'s tables."""
+        self._mdp, self._agent = mdp, agent
+        self.action_names = (mdp and mdp.action_names) or names_in(env).actions or None
         self._env, self.own_speed = env, min(max(env.metadata.get("render_fps") or 4, 1), 60)
         self._picture: pygame.Surface | None = None
         self._message = "Starting…"
         self._is_stale = False
         self.tiles: GridBoard | None = None
-        self._n_tiles = 0
+        self._tiled: object = None
 
     def refresh(self) -> None:
         self._is_stale = True
@@ -41,25 +47,34 @@ class FrameBoard(Board):
         has_tiles = n_states > 1 and view.layer != "world"
         with_bars = has_bars(scene) and view.layer != "world"
         if has_tiles or with_bars:
-            side = cut(area, right=area.w * (0.38 if has_tiles else 0.3))
+            side = cut(area, right=area.w * (0.55 if has_tiles else 0.3))
             cut(area, right=18 * zoom)
-        self._draw_picture(surface, area, zoom)
         if with_bars and has_tiles:
-            draw_bars(surface, cut(side, bottom=min(side.h * 0.42, 160 * zoom)), scene, view)
-            cut(side, bottom=round(18 * zoom) // 2)
-        elif with_bars:
+            draw_bars(surface, cut(area, bottom=min(area.h * 0.42, 160 * zoom)), scene, view)
+            cut(area, bottom=9 * zoom)
+        self._draw_picture(surface, area, zoom)
+        if with_bars and not has_tiles:
             draw_bars(surface, cut(side.move(0, side.h // 3), top=side.h // 2), scene, view)
         best = [Entry("square", TEXT, "best action")] * (with_bars and view.arrows)
         if not has_tiles:
             lack = scene.tables.lacks(view.layer) if view.layer != "values" else None
             return Legend("In the bars" * bool(best), None, best, lack or "")
-        write_title(surface, side, f"All {n_states:,} states", 15 * zoom, gap=6 * zoom)
-        if self.tiles is None or n_states != self._n_tiles:  # tables may grow
-            tiles = (self._mdp and map_of_parts(self._mdp.states)) or map_of_numbers(n_states)
-            self.tiles, self._n_tiles = GridBoard(tiles, self._mdp), n_states
+        # Tables may grow, and cells are placed only after some steps.
+        cells = getattr(self._agent, "_cells", None)
+        if self.tiles is None or self._tiled != (n_states, cells and cells.placed):
+            self._tiled = n_states, cells and cells.placed
+            self.tiles = GridBoard(self._heat_map() or map_of_numbers(n_states), self._mdp)
+        if not self.tiles.grid_map.axes:
+            write_title(surface, side, f"All {n_states:,} states", 15 * zoom, gap=6 * zoom)
         self.camera = self.tiles.camera
         legend = self.tiles.draw(surface, side, scene, view)
         return legend._replace(keys=legend.keys + best)
+
+    def _heat_map(self) -> GridMap | None:
+        if self._mdp:
+            return map_of_parts(self._mdp, self._env)
+        has_rows = isinstance(self._agent, TabularAgent)
+        return map_of_rows(self._agent, self._env) if has_rows else None
 
     def _draw_picture(self, surface: pygame.Surface, area: pygame.Rect, zoom: float) -> None:
         if self._is_stale:

@@ -6,6 +6,7 @@ import pygame
 from rlsuite.envs.grid.model import ACTIONS
 from rlsuite.mdp.model import MDP
 from rlsuite.palette import AGENT, BACKGROUND, FAINT, HIGHLIGHT, TEXT, WALL, WHITE
+from rlsuite.viewer.boards.grid_axes import draw_axes, room_inside
 from rlsuite.viewer.boards.grid_cells import CellDetails
 from rlsuite.viewer.boards.grid_map import GridMap
 from rlsuite.viewer.boards.grid_viewport import Viewport
@@ -46,7 +47,8 @@ class GridBoard(Board):
         return int(grid_map.state_at[cell])
 
     def draw(self, surface: pygame.Surface, area: pygame.Rect, scene: Scene, view: View) -> Legend:
-        agent = self._agent_place(scene)
+        agent, axes = self._agent_place(scene), self.grid_map.axes
+        area = room_inside(area, axes, view.zoom) if axes else area
         if agent and self.camera.follows:
             self.camera.centre = pygame.Vector2(agent[1] + 0.5, agent[0] + 0.5)
         framing = self.grid_map, area.copy(), *self.camera.frame(area)
@@ -58,22 +60,30 @@ class GridBoard(Board):
         layer = tables.layer("values" if is_coarse else view.layer, viewport.states)
         layer.numbers[viewport.idle] = np.nan
         codes = self._fill(surface, viewport, layer)
-        pygame.draw.rect(surface, FAINT, viewport.box.inflate(2, 2), width=1)
+        if axes:
+            draw_axes(surface, viewport, axes, view.zoom)
+        else:
+            pygame.draw.rect(surface, FAINT, viewport.box.inflate(2, 2), width=1)
 
         details = CellDetails(surface, viewport, layer, codes, view.zoom, not tables.n_states)
         surface.set_clip(viewport.box)
         has_arrows = view.arrows and tables.policy is not None and details.draw_arrows(tables)
+        names_best = view.arrows and details.draw_actions(tables, scene.board.name_of_action)
         details.draw_words()
         self._outline(surface, viewport, scene, view.zoom)
         surface.set_clip(area.inflate(20 * view.zoom, 20 * view.zoom))
         details.draw_landmarks()
         if agent:
-            radius = max(details.agent_radius, 5 * view.zoom)
-            draw_agent(surface, viewport.box_of(*agent).move(0, -details.lift).center, radius)
+            # It steps into a corner of an exit, whose name fills the middle.
+            aside = details.has_words * self._is_on_label(scene) * (1 - scene.way_left)
+            radius = details.agent_radius + aside * (viewport.size * 0.11 - details.agent_radius)
+            box = viewport.box_of(agent[0] - 0.34 * aside, agent[1] - 0.34 * aside)
+            at = box.move(0, -details.lift * (1 - aside)).center
+            draw_agent(surface, at, max(radius, 5 * view.zoom))
         surface.set_clip(None)
 
         keys = [Entry("→", TEXT, "best action")] * has_arrows + self._keys(details)
-        note = ""
+        note = "Each cell names its best action." * names_best
         if view.layer == "q":
             shape = "triangle" if self.directions else "stripe"
             note = "Showing each cell's best." if is_coarse else f"One {shape} for each action."
@@ -103,6 +113,10 @@ class GridBoard(Board):
             picture.set_palette_at(scales.WALL, BACKGROUND)
         surface.blit(picture, viewport.box)
         return codes
+
+    def _is_on_label(self, scene: Scene) -> bool:
+        row, column = self.grid_map.positions[scene.state]
+        return self.grid_map.kinds[self.grid_map.kind_at[row, column]].ignores_action
 
     def _agent_place(self, scene: Scene) -> tuple[float, float] | None:
         """Its row and column, part of the way through a move."""

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from rlsuite.viewer.scene.tables import Layer, Tables
 
 # The smallest cells, in pixels, that hold each thing.
 _ARROWS_FROM, _WORDS_FROM, _NUMBERS_FROM, _Q_NUMBERS_FROM = 9, 20, 34, 64
+_ACTIONS_FROM = 12
 _ARROW = [(1, 0), (0, 0.8), (0, 0.27), (-1, 0.27), (-1, -0.27), (0, -0.27), (0, -0.8)]
 
 
@@ -83,6 +85,26 @@ class CellDetails:
         chosen = map(sprites.__getitem__, (2 * actions + is_dark).tolist())
         self._surface.fblits(zip(chosen, places, strict=True))
         return True
+
+    def draw_actions(self, tables: Tables, name_of: Callable[[int], str]) -> bool:
+        """Where actions are not moves: a number, or a name's first letters. Returns if any was."""
+        viewport, size = self._viewport, self._viewport.size
+        if viewport.grid_map.directions or size < _ACTIONS_FROM or self._is_split:
+            return False
+        actions = tables.actions_at(viewport.states)
+        texts = {}
+        for a in np.unique(actions[actions >= 0]).tolist():
+            name = name_of(a).removeprefix("action ")
+            is_number = name.lstrip("-").isdigit()
+            texts[a] = name.replace("-", "−") if is_number else name[: 1 + int(size) // 20]
+        for i in np.flatnonzero(actions >= 0).tolist():
+            x, y = viewport.corners[i].tolist()
+            at, colour = (
+                (x + size / 2, y + size / 2 - self.lift),
+                self._text_colours[self._codes[i, 0]],
+            )
+            self._fit(texts[actions[i]], min(size * 0.6, 14), colour, size, center=at)
+        return bool(texts)
 
     def draw_words(self) -> None:
         viewport = self._viewport

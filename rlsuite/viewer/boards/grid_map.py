@@ -10,6 +10,7 @@ import numpy as np
 from rlsuite.arrays import Ints
 from rlsuite.envs.grid.layout import Layout
 from rlsuite.envs.grid.model import ACTIONS, LEGEND, MOVES, Grid
+from rlsuite.plotting.mosaic import Mosaic
 from rlsuite.viewer.drawing import scales
 from rlsuite.viewer.drawing.text import signed
 
@@ -40,9 +41,13 @@ class GridMap:
     kinds: list[CellKind]
     directions: list[int]  # each action's index in MOVES; empty if actions are not moves
     note: str = ""  # how the states are arranged, where that is not plain to see
+    axes: Mosaic | None = None  # if it is a heat map
+    marked_at: Ints | None = None  # each state's row and column, if it has many cells or none
 
     @cached_property
     def positions(self) -> Ints:
+        if self.marked_at is not None:
+            return self.marked_at
         is_open = self.state_at >= 0
         return np.argwhere(is_open)[np.argsort(self.state_at[is_open], kind="stable")]
 

@@ -1,48 +1,78 @@
-"""A map for states that are tuples: the first part runs down, and the second across."""
+"""Heat maps of states that have parts: those of a model, or the rows of an agent's tables."""
 
-import math
-from collections.abc import Sequence
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 
-from rlsuite.mdp.labels import arranged, name_of
+from rlsuite.arrays import Ints
+from rlsuite.errors import RlsuiteError
+from rlsuite.mdp.model import MDP
+from rlsuite.plotting.known import names_in
+from rlsuite.plotting.mosaic import Cut, Mosaic, mosaic
+from rlsuite.plotting.parts import Points, points_of_model
+from rlsuite.plotting.probing import probe
 from rlsuite.viewer.boards.grid_map import CellKind, GridMap
 from rlsuite.viewer.drawing import scales
 
 _FEWEST_STATES = 30  # with fewer, a graph shows more
-_MOST_PANELS_NAMED = 4
+_MOST_STATES = 200_000
 
 
-def map_of_parts(states: Sequence[Any]) -> GridMap | None:
-    """A panel for each value of the other parts. None if the states have no such shape."""
-    if len(states) < _FEWEST_STATES or not (found := arranged(states)):
+def map_of_parts(mdp: MDP, env: gym.Env | None = None) -> GridMap | None:
+    """None if the states have no such shape."""
+    has_parts = mdp.state_names or (env and names_in(env).decodes)
+    if not (has_parts and _FEWEST_STATES <= mdp.n_states <= _MOST_STATES):
         return None
-    panels, rows, columns = found.panels, found.rows, found.columns
-    height, width = len(rows) + 1, len(columns) + 1
-    across = min(math.ceil(math.sqrt(1.5 * len(panels) * height / width)), len(panels))
-    state_at = np.full((math.ceil(len(panels) / across) * height - 1, across * width - 1), -1)
-    for k, panel in enumerate(found.state_at):
-        top, left = k // across * height, k % across * width
-        state_at[top : top + len(rows), left : left + len(columns)] = panel
-
-    if others := found.others:
-        state_at = np.pad(
-            state_at, ((0, 2), (0, max(len(others) - state_at.shape[1], 0))), constant_values=-1
-        )
-        state_at[-1, : len(others)] = others
-
-    fields = getattr(states[found.state_at.max()], "_fields", ("first part", "second part"))
-    note = f"Down: {fields[0]}, {_span(rows)}. Across: {fields[1]}, {_span(columns)}."
-    if len(panels) > 1:
-        rest = [each if each[1:] or not each else each[0] for each in panels]
-        listed = "; ".join(map(name_of, rest)) if len(rest) <= _MOST_PANELS_NAMED else _span(rest)
-        note += f" Panels: the rest, {listed}."
-    if others:
-        note += f" Below: {', '.join(f'{name_of(states[s]):.30}' for s in others)}."
-    kinds = [CellKind(), CellKind(scales.WALL)]
-    return GridMap(state_at, (state_at < 0).astype(np.int64), kinds, [], note)
+    points = points_of_model(mdp, env)
+    if not (layout := _whole(points)):
+        return None
+    state_at, note = layout.point_at, ""
+    others = np.flatnonzero((points.places < 0).any(axis=1))
+    if len(others):
+        width = state_at.shape[1]
+        strip = np.pad(others, (0, -len(others) % width), constant_values=-1).reshape(-1, width)
+        state_at = np.vstack([strip, np.full((1, width), -1), state_at])
+        panels = [panel._replace(top=panel.top + len(strip) + 1) for panel in layout.panels]
+        layout = layout._replace(panels=panels)
+        note = f"On top: states of another form, such as {mdp.name_of_state(others[0]):.30}."
+    return _map(state_at, layout, note)
 
 
-def _span(values: Sequence[Any]) -> str:
-    return f"{name_of(values[0]):.30} to {name_of(values[-1]):.30}"
+def map_of_rows(agent: Any, env: gym.Env) -> GridMap | None:
+    """For a tabular agent. A cluster covers many cells, and is marked at the one nearest to it."""
+    if agent._met:
+        return None
+    try:
+        points, observations = probe(agent, env, Cut())
+    except RlsuiteError:
+        return None
+    if not (layout := _whole(points)):
+        return None
+    rows = np.array([agent._states.index(obs) for obs in observations])
+    state_at = np.append(rows, -1)[layout.point_at]
+    if len(rows) == agent.n_states == len(np.unique(rows)):
+        return _map(state_at, layout)
+    if not agent._cells or agent.n_states > len(rows):
+        return None
+    middles = np.array([agent._cells.middle(row) for row in range(agent.n_states)])
+    places = [
+        np.abs(column[:, None] - part.values).argmin(axis=1)
+        for column, part in zip(middles.T, points.parts, strict=True)
+    ]
+    nearest = np.ravel_multi_index(places, [len(part.values) for part in points.parts])
+    return _map(state_at, layout, marked_at=_map(layout.point_at, layout).positions[nearest])
+
+
+def _whole(points: Points) -> Mosaic | None:
+    """None unless it has two axes, and room for every point that has parts."""
+    if len(points.parts) < 2:
+        return None
+    layout = mosaic(points, Cut())
+    return layout if (layout.point_at >= 0).sum() == (points.places[:, 0] >= 0).sum() else None
+
+
+def _map(state_at: Ints, layout: Mosaic, note: str = "", marked_at: Ints | None = None) -> GridMap:
+    kinds, walls = [CellKind(), CellKind(scales.WALL)], (state_at < 0).astype(np.int64)
+    about = f"{layout.note[0].upper()}{layout.note[1:]}. " if layout.note else ""
+    return GridMap(state_at, walls, kinds, [], about + note, layout, marked_at)

@@ -36,6 +36,7 @@ class Scale(NamedTuple):
     low: float = 0.0
     high: float = 1.0
     is_clipped: bool = False  # whether some numbers lie below `low`
+    names: tuple[str, ...] = ()  # of its ends and its middle, where those are not numbers
 
     def codes(self, numbers: Floats) -> np.ndarray:
         """NaN is UNKNOWN, and a number beyond an end takes that end's colour."""
@@ -47,6 +48,8 @@ class Scale(NamedTuple):
 
     def ticks(self) -> list[str]:
         """What to write at the ends and the middle."""
+        if self.names:
+            return list(self.names)
         if self.ramp == "count":
             return [count(self.low), count(self.high**0.5), count(self.high)]
         low, middle, high = map(number, (self.low, (self.low + self.high) / 2, self.high))
@@ -56,8 +59,10 @@ class Scale(NamedTuple):
 
     def text(self, value: float) -> str:
         """Short enough for a cell, with as many places as its neighbours."""
-        if self.ramp == "count":
-            return count(value)
+        if self.ramp in ("count", "action"):
+            return count(value) if self.ramp == "count" else ""
+        if self.ramp == "chance":
+            return f"{value:.0%}" if value >= 0.005 else "<1%" if value else ""
         largest = max(abs(self.low), abs(self.high))
         if not (math.isfinite(value) and 0.05 <= largest < 1e5):
             return number(value, 2)

@@ -11,9 +11,11 @@ from rlsuite.envs.mdp_env import MDPEnv
 from rlsuite.mdp.model import MDP
 from rlsuite.mdp.solving import Solution
 from rlsuite.palette import BACKGROUND, GREY, TEXT
+from rlsuite.terminal import counted
 from rlsuite.training.history import History
 from rlsuite.viewer.boards import board_of, board_of_model
 from rlsuite.viewer.boards.graph_layout import fitted
+from rlsuite.viewer.boards.grid import GridBoard
 from rlsuite.viewer.boards.grid_viewport import LINES_FROM
 from rlsuite.viewer.drawing.shapes import cut
 from rlsuite.viewer.drawing.text import write
@@ -58,7 +60,7 @@ def _graph_frame(env: MDPEnv) -> pygame.Surface:
     foot = cut(area, bottom=28).move(_MARGIN, 0)
     legend = board.draw(surface, area, Scene("", board, state=env.s), View("world", zoom=1.1))
     named = [(k.meaning.removeprefix("action "), k.colour) for k in legend.keys if k.shape == "→"]
-    lead = "actions:" if named else f"{mdp.n_actions:,} actions."
+    lead = "actions:" if named else f"{counted(mdp.n_actions, 'action')}."
     note = legend.note
     for text, colour in (lead, TEXT), *named, (note, TEXT):
         widest = max(_GRAPH_WIDTH - foot.x - _MARGIN, 1) if text is note else 300
@@ -71,7 +73,12 @@ def world_picture(env: MDPEnv) -> bytes:
 
 
 def solution_picture(solution: Solution, mdp: MDP) -> bytes:
-    return _picture(Scene("", board_of_model(mdp, mdp._geometry), tables_of(solution, mdp)), View())
+    board = board_of_model(mdp, mdp._geometry)
+    if isinstance(board, GridBoard) and board.grid_map.axes:
+        from rlsuite.plotting.api import plot_policy  # Matplotlib is slow to load
+
+        return plot_policy(solution).as_bytes("png")
+    return _picture(Scene("", board, tables_of(solution, mdp)), View())
 
 
 def history_picture(history: History) -> bytes:

@@ -13,11 +13,13 @@ from rlsuite.errors import RlsuiteError
 from rlsuite.viewer.boards.grid import GridBoard
 from rlsuite.viewer.boards.grid_map import map_of_grid
 from rlsuite.viewer.drawing.shapes import Point
-from rlsuite.viewer.drawing.text import signed
+from rlsuite.viewer.drawing.text import number, signed
 from rlsuite.viewer.modes.play import PlayMode
 from rlsuite.viewer.scene import Caption, Scene
 from rlsuite.viewer.scene.tables import Tables, tables_of
 from rlsuite.viewer.screen import Button
+from rlsuite.viewer.sources import dials
+from rlsuite.viewer.sources.beliefs import BeliefSource
 from rlsuite.viewer.sources.grid_editor import GridEditor
 from rlsuite.viewer.window.controls import LESS, MORE
 
@@ -29,6 +31,7 @@ _TOOLS = {
     pygame.K_5: "start",
     pygame.K_0: "floor",
 }
+_DIALS = {pygame.K_d: "discount", pygame.K_x: "noise", pygame.K_l: "living reward"}
 _AMOUNTS = (-100, -10, -5, -2, -1, -0.5, -0.1, 0, 0.1, 0.5, 1, 2, 5, 10, 100)
 
 
@@ -43,6 +46,7 @@ class EditMode(PlayMode):
         self._editor = GridEditor(self.core, gamma, self._limit, out)
         self._shown, self._is_valid, self._is_edited = self._editor.grid, True, False
         self._tool, self._amount = "wall", _AMOUNTS.index(1)
+        self._dial = ""  # what + and − change, if not the reward that is painted
         self._painted: Cell | None = None  # while the mouse button is down
         self._is_new_stroke, self._last_cell = True, (0, 0)
 
@@ -50,7 +54,8 @@ class EditMode(PlayMode):
         return [
             *super().keys(),
             ("1 to 5, 0", "choose: wall, exit, reward, pit, start; floor"),
-            ("+  −", "the reward that is painted"),
+            ("D  X  L", "choose: discount, noise, living reward"),
+            ("+  −", "change that, or else the reward that is painted"),
             ("Click, drag", "paint, or clear a cell that has it already"),
             ("U  Y", "undo; redo"),
             ("S", "save the world as a file"),
@@ -58,9 +63,13 @@ class EditMode(PlayMode):
 
     def buttons(self) -> list[Button]:
         tools = [Button(key, chr(key), tool, tool == self._tool) for key, tool in _TOOLS.items()]
+        for key, dial in _DIALS.items():
+            tools.append(Button(key, chr(key).upper(), dial.split()[0], dial == self._dial))
         return [*tools, Button(pygame.K_u, "U", "undo"), Button(pygame.K_s, "S", "save")]
 
     def hint(self) -> str:
+        if self._dial:
+            return f"Move with the arrow keys. + and − change the {self._dial}."
         what = f"Click or drag to paint: {self._tool}"
         if self._tool in ("exit", "reward", "pit"):
             what += f" {signed(_AMOUNTS[self._amount])}, which + and − change"
@@ -99,7 +108,14 @@ class EditMode(PlayMode):
 
     def _press(self, key: int, modifiers: int) -> bool:
         if key in _TOOLS:
-            self._tool = _TOOLS[key]
+            self._tool, self._dial = _TOOLS[key], ""
+        elif key in _DIALS:
+            self._dial = _DIALS[key]
+        elif key in (*MORE, *LESS) and self._dial:
+            if changes := dials.turned(self._editor.grid, self._dial, up=key in MORE):
+                self._editor.adjust(**changes)
+            else:
+                self.controls.say(f"The {self._dial} goes no further")
         elif key in (*MORE, *LESS):
             self._amount = min(max(self._amount + (1 if key in MORE else -1), 0), len(_AMOUNTS) - 1)
         elif key == pygame.K_y or (key == pygame.K_z and modifiers & pygame.KMOD_SHIFT):
@@ -134,7 +150,10 @@ class EditMode(PlayMode):
         env.np_random = self.core.np_random
         self.env = gym.wrappers.TimeLimit(env, self._limit) if self._limit else env
         self.mdp = self._table = env.mdp
+        self._beliefs = BeliefSource(env, has_model=True)
         self.restart()
+        if env.pomdp:  # the belief starts afresh, and the best actions by state are not open to it
+            return
         if grid.state_at[place] >= 0 and not grid.where("exit")[place]:
             env.s = int(grid.state_at[place])
         if solution:
@@ -142,6 +161,10 @@ class EditMode(PlayMode):
 
     def scene(self) -> Scene:
         scene = super().scene()
+        scene.figures = [each for each in scene.figures if "discount" not in each[0]]
+        for dial in dials.STOPS:
+            name = "γ, discount" if dial == "discount" else dial
+            scene.figures.append((name, number(dials.reading(self._editor.grid, dial), 6)))
         if not self._is_valid:
             scene.move = None
         if self.problem and self._is_edited:

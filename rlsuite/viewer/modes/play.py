@@ -12,6 +12,7 @@ from rlsuite.mdp.bellman import expectation
 from rlsuite.mdp.model import MDP
 from rlsuite.mdp.scoring import optimum
 from rlsuite.mdp.tables import state_reader, traits_of, why_no_model
+from rlsuite.pomdp.model import observes_in_part
 from rlsuite.viewer.boards import board_of
 from rlsuite.viewer.boards.grid_map import ARROWS
 from rlsuite.viewer.drawing.text import number
@@ -19,6 +20,7 @@ from rlsuite.viewer.scene import Caption, Move, Scene, heading_of
 from rlsuite.viewer.scene.curve import Curve
 from rlsuite.viewer.scene.tables import Tables, tables_of
 from rlsuite.viewer.screen import Button
+from rlsuite.viewer.sources.beliefs import BeliefSource
 from rlsuite.viewer.window.controls import Controls
 from rlsuite.viewer.window.window import Window
 
@@ -37,7 +39,6 @@ class PlayMode:
         self.env, self.title, self._gamma = env, title, gamma
         self.curve = Curve("Return of each episode", "episode")
         self.problem = self._heading = ""
-        self._state = state_reader(MDP, env)
         self._choice, self._moved_at = 0, 0.0
         self._move: Move | None = None
         self.restart(seed)
@@ -46,13 +47,18 @@ class PlayMode:
     def core(self) -> Any:
         return self.env.unwrapped
 
+    def _state(self) -> int:
+        """Looked up each time, since an edit replaces the environment."""
+        return state_reader(MDP, self.env)()
+
     def set_up(self) -> None:
         """Find the board, and the optimum if there is one."""
         self._table = traits_of(self.env).mdp
         self.mdp = None if why_no_model(self.env) else MDP.from_env(self.env, self._gamma)
         self.board, self.tables = board_of(self.env, self.mdp), Tables()
+        self._beliefs = BeliefSource(self.env, self.mdp is not None)
         try:
-            if self.mdp:
+            if self.mdp and not observes_in_part(self.mdp):
                 self.tables = tables_of(optimum(self.mdp), self.mdp)
         except RlsuiteError as error:
             self.problem = str(error)
@@ -129,6 +135,7 @@ class PlayMode:
         scene.progress = min((time.monotonic() - self._moved_at) / _MOVE_SECONDS, 1.0)
         if self.mdp:
             scene.state = int(self._state())
+            self._beliefs.add_to(scene)
         if self.mdp and self.tables.values is not None:
             scene.status = "the values and the policy are the optimal ones"
             start = float(expectation(self.mdp.start, self.tables.values))

@@ -20,10 +20,11 @@ from rlsuite.viewer.window.playback_controls import PlaybackControls
 from rlsuite.viewer.window.window import Window
 
 _BACKUP = "V(s) ← max_a Σ P(s'|s,a) [r + γ V(s')]"
-_FROM_ZERO = "For the textbook's sweeps from zero, use --horizon."
+_FROM_ZERO = "For the textbook's sweeps, use --method vi-textbook."
 # Each method's name, its equation, and a note.
 METHODS = {
-    "vi": ("Value iteration", _BACKUP, f"In place, and outward from the best reward. {_FROM_ZERO}"),
+    "vi": ("Tuned value iteration", _BACKUP, f"In place, from the best reward out. {_FROM_ZERO}"),
+    "vi-textbook": ("Value iteration", _BACKUP, "Every state at once, starting from zero."),
     "pi": (
         "Policy iteration",
         "V ← V^π,   π(s) ← argmax_a Σ P(s'|s,a) [r + γ V(s')]",
@@ -58,8 +59,8 @@ class SolveMode:
         plan: Callable[..., object],
     ) -> None:
         self._mdp, self._board, self._solution, self._plan = mdp, board, solution, plan
-        self._has_horizon = solution.policies is not None
-        method = "horizon" if self._has_horizon else chosen_method(mdp, method)
+        method = chosen_method(mdp, method) if solution.policies is None else "horizon"
+        self._from_zero = method in ("horizon", "vi-textbook")
         name, self._equation, self._note = METHODS[method]
         self._title = f"{name} · {world}"
         self._final = dataclasses.replace(tables_of(solution, mdp), exact=solution.values)
@@ -87,11 +88,11 @@ class SolveMode:
         scene.caption = Caption("", self._equation, "", self._note)
         scene.figures = [(f"iteration, of {self._solution.iterations:,}", f"{self._count:,}")]
         if not self._count:
-            values = np.full(mdp.n_states, 0.0 if self._has_horizon else np.nan)
+            values = np.full(mdp.n_states, 0.0 if self._from_zero else np.nan)
             scene.tables = Tables(values=values, exact=exact)
             return scene
         # With k steps to go, Q looks ahead to the values with k − 1.
-        q = action_values(mdp, self._before if self._has_horizon else values)
+        q = action_values(mdp, self._before if self._from_zero else values)
         scene.tables = dataclasses.replace(self._final, q=q, values=values, policy=q)
         error = np.abs(values - exact).max(where=np.isfinite(exact), initial=0)
         scene.figures += [
@@ -99,7 +100,7 @@ class SolveMode:
             ("value of the start", number(float(expectation(mdp.start, values)), 5)),
             ("largest error", number(error, 2)),
         ]
-        if self._count > 1 or self._has_horizon:
+        if self._count > 1 or self._from_zero:
             s = int(np.abs(values - self._before).argmax())
             old, new = number(self._before[s], 5), number(values[s], 5)
             text = "no value changed"

@@ -6,15 +6,18 @@ import dataclasses
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
+import numpy as np
 import pygame
 
 from rlsuite.palette import AGENT, HIGHLIGHT, UNKNOWN, Colour
 from rlsuite.viewer.drawing.camera import Camera
-from rlsuite.viewer.drawing.scales import Scale
+from rlsuite.viewer.drawing.scales import Scale, colours
 from rlsuite.viewer.drawing.shapes import Point
 from rlsuite.viewer.drawing.text import number
 from rlsuite.viewer.scene.curve import Curve
 from rlsuite.viewer.scene.tables import TITLES, Layer, Tables
+
+_MOST_ACTIONS_IN_A_KEY = 6
 
 
 class Caption(NamedTuple):
@@ -123,4 +126,13 @@ def legend_of(scene: Scene, view: View, layer: Layer, keys: list[Entry], note: s
         keys = [*keys, Entry("outline", HIGHLIGHT, scene.highlight_means)]
     if layer.is_plain:
         return Legend(TITLES["world"], None, shared + keys, scene.tables.lacks(view.layer) or note)
+    if view.layer == "actions":
+        last, name = int(layer.scale.high), scene.board.name_of_action
+        last = min(last, len(scene.board.action_names or range(last + 1)) - 1)
+        if last >= _MOST_ACTIONS_IN_A_KEY:
+            scale = layer.scale._replace(names=(name(0), name(last // 2), name(last)))
+            return Legend(TITLES["actions"], scale, shared + keys, note)
+        codes = enumerate(layer.scale.codes(np.arange(last + 1.0)))
+        named = [Entry("square", colours("action")[code], name(a)) for a, code in codes]
+        return Legend(TITLES["actions"], None, named + shared + keys, note)
     return Legend(TITLES[view.layer], layer.scale, shared + keys, note)

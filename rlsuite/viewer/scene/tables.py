@@ -15,8 +15,10 @@ from rlsuite.viewer.drawing.scales import Scale, extent, rounded_out
 TITLES = {
     "values": "Value of each state",
     "q": "Q-value of each action",
+    "actions": "Best action in each state",
     "visits": "Visits to each state",
     "error": "Value minus the exact value",
+    "belief": "Belief: chance of each state",
     "world": "The world",
 }
 # In a larger world the exact values dwarf what has been learned for most of a run.
@@ -41,11 +43,16 @@ class Tables:
     policy: np.ndarray | None = None  # (S,) actions, or (S, A) preferences among them
     visits: Ints | None = None
     exact: Floats | None = None
+    belief: Floats | None = None  # where the state is hidden
     legal: Bools | None = None  # if None, every action is
+    # The states where the action does not matter, in order, and the value to show for each.
+    exits: tuple[Ints, Floats] | None = None
 
     @property
     def n_states(self) -> int:
-        return next((len(t) for t in (self.q, self.values, self.policy) if t is not None), 0)
+        return next(
+            (len(t) for t in (self.q, self.values, self.policy, self.belief) if t is not None), 0
+        )
 
     def lacks(self, layer: str) -> str | None:
         """Why a layer cannot be shown."""
@@ -53,22 +60,26 @@ class Tables:
             return "There are no Q-values here."
         if layer in ("values", "error") and self.q is None and self.values is None:
             return "There are no values here."
+        if layer == "actions" and self.policy is None:
+            return "There is no policy here."
         if layer == "visits" and self.visits is None:
             return "Visits are not counted here."
         if layer == "error" and self.exact is None:
             return "The exact values are not known here."
+        if layer == "belief" and self.belief is None:
+            return "The state is not hidden here."
         return None
 
     def q_at(self, states: Ints) -> Floats:
         assert self.q is not None
-        return self._where_visited(states, self._where_legal(states, self.q))
+        return self._as_shown(states, self._where_legal(states, self.q))
 
     def values_at(self, states: Ints) -> Floats:
         if self.values is not None:
-            return self._where_visited(states, self.values.take(states))
+            return self._as_shown(states, self.values.take(states))
         assert self.q is not None
         best = functools.reduce(np.fmax, self._where_legal(states, self.q).T)
-        return self._where_visited(states, best)
+        return self._as_shown(states, best)
 
     def actions_at(self, states: Ints) -> Ints:
         """The best action, or −1 where there is no preference yet."""
@@ -84,6 +95,16 @@ class Tables:
     def layer(self, layer: str, states: Ints) -> Layer:
         if layer == "world" or self.lacks(layer):
             return Layer(np.full((len(states), 1), np.nan), Scale(), is_plain=True)
+        if layer == "belief":
+            assert self.belief is not None
+            most = next(top for top in (0.02, 0.2, 1.0) if self.belief.max() <= top + 1e-9)
+            return Layer(self.belief.take(states)[:, None], Scale("chance", 0, most))
+        if layer == "actions":
+            assert self.policy is not None
+            table, actions = self.policy if self.q is None else self.q, self.actions_at(states)
+            last = table.shape[1] - 1 if table.ndim == 2 else int(table.max())
+            numbers = np.where(actions < 0, np.nan, actions)[:, None]
+            return Layer(numbers, Scale("action", 0, max(last, 1)))
         if layer == "visits":
             assert self.visits is not None
             visits = self.visits.take(states)[:, None]
@@ -106,6 +127,15 @@ class Tables:
         low, high = rounded_out(low, high)
         is_clipped = layer == "q" and bool((numbers < low - 1e-6 * (high - low)).any())
         return Layer(numbers, Scale("value", low, high, is_clipped))
+
+    def _as_shown(self, states: Ints, rows: Floats) -> Floats:
+        if self.exits and len(self.exits[0]):
+            exits, worth = self.exits
+            places = np.minimum(np.searchsorted(exits, states), len(exits) - 1)
+            is_exit = exits[places] == states
+            rows = rows.copy()
+            rows.T[..., is_exit] = worth[places[is_exit]]
+        return self._where_visited(states, rows)
 
     def _where_legal(self, states: Ints, table: Floats) -> Floats:
         rows = table.take(states, axis=0)

@@ -66,6 +66,12 @@ class GridEditor:
         self.grid = dataclasses.replace(grid, rows=rows, legend={**grid.legend, symbol: cell})
         return True
 
+    def adjust(self, **changes: Any) -> None:
+        """Change fields of the grid, as one edit that can be undone."""
+        self._past.append(dataclasses.replace(self.grid))
+        self._future.clear()
+        self.grid = dataclasses.replace(self.grid, **changes)
+
     def undo(self) -> bool:
         return self._move(self._past, self._future)
 
@@ -111,6 +117,7 @@ class GridEditor:
             "format": toml_map.FORMAT,
             **{key: getattr(grid, key) for key in ("gamma", "step_reward", "bump_reward")},
             **{key: getattr(grid, key) or None for key in ("king_moves", "random_wind")},
+            **({"sensor": grid.sensor, "sensor_error": grid.sensor_error} if grid.sensor else {}),
             "reward_on": grid.reward_on,
             **self._extras,
             "map": "".join(f"{row}\n" for row in grid.rows),

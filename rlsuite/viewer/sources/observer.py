@@ -7,6 +7,8 @@ import numpy as np
 
 from rlsuite.agents.explaining.formulas import Explainer, Explanation, equation_of
 from rlsuite.mdp.tables import traits_of
+from rlsuite.pomdp.model import pomdp_of
+from rlsuite.pomdp.scoring import acts_by_state
 from rlsuite.training.engines.base import Transition
 from rlsuite.training.measures import exact_score, known_model
 from rlsuite.training.run import Run
@@ -14,6 +16,7 @@ from rlsuite.viewer.boards import board_of
 from rlsuite.viewer.drawing.text import number
 from rlsuite.viewer.scene import Caption, Move, Scene, heading_of
 from rlsuite.viewer.scene.curve import EpisodeCurves
+from rlsuite.viewer.sources.beliefs import BeliefSource
 from rlsuite.viewer.sources.rates import rates_of
 from rlsuite.viewer.sources.reader import Reader, Throttled
 
@@ -40,8 +43,11 @@ class Observer:
         run = self._run
         self._table = traits_of(run.engine.env).mdp
         self._mdp = known_model(self.agent, run.env, run.config.criterion)
-        self.board = board_of(run.env, self._mdp)
+        self.board = board_of(run.env, self._mdp, self.agent)
         self._reader = Reader(self.agent, self._mdp)
+        mdp = self._mdp
+        self._is_by_number = mdp and mdp.observation is None and acts_by_state(self.agent, mdp)
+        self._beliefs = BeliefSource(run.env, self._mdp is not None)
         self._tables = Throttled(lambda: self._reader.tables(self._obs), share=0.25)
         self._loss = Throttled(self._policy_loss, share=0.05)
 
@@ -94,6 +100,7 @@ class Observer:
             shows_end = self.board.own_speed and self._steps > self._first_step
             is_placed = last or run.engine.episode or shows_end
             scene.state = int(run.engine.state() if is_placed else self._mdp.start.argmax())
+            self._beliefs.add_to(scene, bool(is_placed))
             if last:
                 scene.move = Move(int(last.state), int(last.action), int(last.next_state))
         equation = equation_of(type(self.agent)) if self.learns else ""
@@ -108,12 +115,11 @@ class Observer:
         scene.caption = Caption(self._heading(), told.equation, told.numbers, told.note.strip())
         scene.focus = scene.move
         # The agent's numbers for states are the board's only if it sees the states themselves.
-        if self._mdp is None or self._mdp.observation is None:
+        if self._mdp is None or self._is_by_number:
             scene.highlighted = told.backed_up if scene.tables.n_states > 1 else ()
             scene.focus = Move(*told.step) if told.step else scene.move
         if told.step:
-            is_named = self._mdp is not None and self._mdp.observation is None
-            heading = heading_of(self.board, Move(*told.step)) if is_named else ""
+            heading = heading_of(self.board, Move(*told.step)) if self._is_by_number else ""
             scene.caption = scene.caption._replace(heading=heading)
 
     def _heading(self) -> str:
@@ -136,7 +142,9 @@ class Observer:
         ]
         if self.learns:
             obs = self.last.obs if self.last else self._obs
-            if obs is None and self._mdp is not None:
+            if obs is None and self._mdp is not None and (pomdp := pomdp_of(self._mdp)):
+                obs = pomdp.shown(pomdp.blank)
+            elif obs is None and self._mdp is not None:
                 obs = (self._mdp.observation or int)(int(self._mdp.start.argmax()))
             names = {"α": "α, step size", "ε": "ε, exploration"}
             rates = rates_of(self.agent, obs, self._action)
@@ -151,7 +159,7 @@ class Observer:
     def _policy_loss(self) -> float:
         if self._mdp is None or self._mdp.n_states > MOST_STATES_SCORED:
             return math.nan
-        return exact_score(self.agent, self._mdp).policy_loss
+        return exact_score(self.agent, self._mdp, is_hurried=True).policy_loss
 
 
 def _of(name: str, total: int | None) -> str:

@@ -9,14 +9,18 @@ import gymnasium as gym
 import numpy as np
 
 from rlsuite.agents.approximate import ValueAgent
+from rlsuite.agents.encoding.support import support_of
+from rlsuite.agents.memory.base import BeliefAgent
 from rlsuite.agents.tabular.base import TabularAgent
 from rlsuite.agents.tabular.control.base import ActiveAgent
 from rlsuite.arrays import Floats
 from rlsuite.mdp.average.model import AverageRewardMDP
 from rlsuite.mdp.model import MDP
 from rlsuite.mdp.scoring import optimum, policy_of, values_of
+from rlsuite.pomdp.scoring import acts_by_state
 from rlsuite.protocols import Policy, StochasticPolicy, offers
 from rlsuite.training.measures import as_followed, learned_values, offset, rows_by_state
+from rlsuite.training.showing import exit_values
 from rlsuite.viewer.scene.tables import Tables
 
 Result = TypeVar("Result")
@@ -43,7 +47,8 @@ class Reader:
     def __init__(self, agent: Any, mdp: MDP | None) -> None:
         self._agent, self._mdp = agent, mdp
         self._exact = self._followed = self._legal = None
-        if mdp is not None:
+        self._has_rows = acts_by_state(agent, mdp) if mdp else not isinstance(agent, BeliefAgent)
+        if mdp is not None and self._has_rows:
             self._legal = None if mdp.legal.all() else mdp.legal
             if as_followed(agent):
                 self._followed = policy_of(agent, mdp, greedy=False)
@@ -52,6 +57,8 @@ class Reader:
                 self._exact = optimum(mdp).values
 
     def tables(self, obs: Any) -> Tables:
+        if not self._has_rows:
+            return Tables()
         if isinstance(self._agent, TabularAgent):
             tables = self._of_table(self._agent)
         elif self._mdp is not None:
@@ -76,12 +83,15 @@ class Reader:
         """Without a model: the row of the tables that is about `obs`."""
         if obs is None:
             return None
-        return self._agent._states.index(obs) if isinstance(self._agent, TabularAgent) else 0
+        return self._agent._look_up(obs) if isinstance(self._agent, TabularAgent) else 0
 
     def _of_table(self, agent: Any) -> Tables:
         tables = Tables(visits=agent.state_visits)
         if isinstance(agent, ActiveAgent):
             tables.q, tables.policy = agent.q_values, agent._preferences(slice(None))
+            if support_of(agent):
+                trusted = agent._trusted(slice(None), agent.legal)
+                tables.policy = np.where(trusted, tables.policy, -np.inf)
         # The best of Q is left to be worked out for the states in view.
         if getattr(type(agent), "values", None) is not ActiveAgent.values:
             tables.values = getattr(agent, "values", None)
@@ -91,6 +101,7 @@ class Reader:
         if mdp is not None:
             rows = rows_by_state(agent, mdp)
             tables = Tables(**{k: t[rows] for k, t in vars(tables).items() if t is not None})
+            tables.exits = exit_values(agent, mdp)
         tables.legal = self._legal
         return tables
 

@@ -112,6 +112,8 @@ def facts_of(scene: Scene, s: int) -> list[tuple[str, str]]:
     rows = [("state", board.name_of_state(s)[:40])]
     if not tables.lacks("values"):
         rows.append(("value", number(tables.values_at(here)[0], 4)))
+    if tables.belief is not None:
+        rows.append(("belief", number(tables.belief[s], 4)))
     if tables.exact is not None:
         rows.append(("exact", number(tables.exact[s], 4)))
     if tables.visits is not None:

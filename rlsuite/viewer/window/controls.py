@@ -22,14 +22,16 @@ _ZOOM_STEP = 1.25
 _LAYERS = {
     pygame.K_v: "values",
     pygame.K_q: "q",
+    pygame.K_g: "actions",
     pygame.K_n: "visits",
     pygame.K_e: "error",
+    pygame.K_b: "belief",
     pygame.K_w: "world",
 }
 _HELP_KEYS = (pygame.K_h, pygame.K_F1, pygame.K_QUESTION, pygame.K_SLASH)
 _HELP = [
-    ("V  Q", "values of states; Q-values of actions"),
-    ("N  E", "visit counts; error against the exact values"),
+    ("V  Q  G", "values of states; Q-values of actions; the greedy action"),
+    ("N  E  B", "visit counts; error of the values; belief about a hidden state"),
     ("W  P", "the world alone; policy arrows on and off"),
     ("Point", "all the numbers of one state"),
     ("Wheel, I  O", "zoom a grid in and out"),
@@ -80,7 +82,8 @@ class Controls:
         layers = [
             Button(key, chr(key).upper(), layer.replace("q", "Q-values"), layer == self.view.layer)
             for key, layer in _LAYERS.items()
-            if not scene.tables.lacks(layer)
+            # On a map the arrows show the actions better.
+            if not (scene.tables.lacks(layer) or (layer == "actions" and scene.board.directions))
         ]
         policy = Button(pygame.K_p, "P", "policy", self.view.arrows)
         has_policy = scene.tables.policy is not None

@@ -98,7 +98,9 @@ class ActiveAgent(TabularAgent):
     @property
     def values(self) -> Floats:
         """(S,): each state's best legal action value."""
-        return self.q_values.max(axis=1, where=self.legal, initial=-np.inf)
+        return self.q_values.max(
+            axis=1, where=self._trusted(slice(None), self.legal), initial=-np.inf
+        )
 
     def _preferences(self, states: Any) -> Floats:
         return self.q_values[states]

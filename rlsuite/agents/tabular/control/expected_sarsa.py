@@ -1,5 +1,9 @@
+from typing import Annotated
+
 from rlsuite.agents.explaining.formulas import toward_next
-from rlsuite.agents.tabular.control.stepping import SteppingAgent
+from rlsuite.agents.forms import Form
+from rlsuite.agents.settings import StepCount
+from rlsuite.agents.tabular.control.stepping import SteppingAgent, SteppingSettings
 from rlsuite.jit import rule
 
 
@@ -10,6 +14,9 @@ class ExpectedSarsa(SteppingAgent):
 
     Sutton & Barto §6.6.
     """
+
+    class Settings(SteppingSettings):
+        n_steps: Annotated[StepCount, Form("tabular.control.tree_backup:TreeBackup")] = 1
 
     @rule
     def learn(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:

@@ -1,10 +1,15 @@
+from typing import Annotated
+
 import numpy as np
 
 from rlsuite.agents.explaining.formulas import whole_return
+from rlsuite.agents.forms import Form
 from rlsuite.agents.parts.trajectory import Trajectory
-from rlsuite.agents.settings import Alpha, EveryVisit
+from rlsuite.agents.settings import Alpha, EveryVisit, Weighted
 from rlsuite.agents.tabular.control.stepping import SteppingAgent, SteppingSettings
 from rlsuite.jit import rule
+
+_OFF_POLICY = "tabular.control.off_policy_monte_carlo:OffPolicyMonteCarloControl"
 
 
 class MonteCarloControl(SteppingAgent):
@@ -18,6 +23,9 @@ class MonteCarloControl(SteppingAgent):
     class Settings(SteppingSettings):
         alpha: Alpha = "5/(4+n)"
         every_visit: EveryVisit = False
+        off_policy: Annotated[bool, Form(_OFF_POLICY, ("weighted",))] = False
+        """learn the greedy policy's values, by importance sampling"""
+        weighted: Weighted = True
 
     _alpha_counts = "n_returns"
     per_stream = ("trajectory",)

@@ -1,6 +1,9 @@
+from typing import Annotated
+
 from rlsuite.agents.explaining.formulas import toward_next
+from rlsuite.agents.forms import Form
 from rlsuite.agents.parts.choosing import best_value
-from rlsuite.agents.settings import Epsilon
+from rlsuite.agents.settings import Epsilon, Lambda, StepCount, TraceKind
 from rlsuite.agents.tabular.control.base import Strategy, Tries
 from rlsuite.agents.tabular.control.stepping import SteppingAgent, SteppingSettings
 from rlsuite.jit import rule
@@ -16,6 +19,9 @@ class QLearning(SteppingAgent):
 
     class Settings(SteppingSettings):
         epsilon: Epsilon = 0.2
+        n_steps: Annotated[StepCount, Form("tabular.control.tree_backup:NStepQLearning")] = 1
+        lam: Annotated[Lambda, Form("tabular.control.q_lambda:QLambda", ("traces",))] = 0.0
+        traces: TraceKind = "replacing"
 
     @rule
     def learn(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:
@@ -33,6 +39,7 @@ class ExploringQLearning(QLearning):
     Russell & Norvig, Figure 21.8 (3rd edition).
     """
 
-    class Settings(QLearning.Settings):
+    class Settings(SteppingSettings):
+        epsilon: Epsilon = 0.2
         exploration: Strategy = "optimistic"
         n_e: Tries = 300

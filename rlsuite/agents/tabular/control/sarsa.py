@@ -1,7 +1,10 @@
+from typing import Annotated, ClassVar
+
 from rlsuite.agents.explaining.formulas import Explanation, ending, one_step
 from rlsuite.agents.explaining.rerun import Replay
+from rlsuite.agents.forms import Form
 from rlsuite.agents.life_cycle import NOWHERE
-from rlsuite.agents.settings import Alpha
+from rlsuite.agents.settings import Alpha, Lambda, StepCount, TraceKind
 from rlsuite.agents.tabular.control.stepping import SteppingAgent, SteppingSettings
 from rlsuite.jit import rule
 
@@ -16,9 +19,12 @@ class Sarsa(SteppingAgent):
     """
 
     class Settings(SteppingSettings):
-        alpha: Alpha = "50/(49+n)"  # its target moves as ε falls, so it must forget faster
+        alpha: Alpha = "30/(29+n)"  # its target moves as ε falls, so it must forget faster
+        n_steps: Annotated[StepCount, Form("tabular.control.n_step_sarsa:NStepSarsa")] = 1
+        lam: Annotated[Lambda, Form("tabular.control.sarsa_lambda:SarsaLambda", ("traces",))] = 0.0
+        traces: TraceKind = "replacing"
 
-    per_stream = ("last_s", "last_a", "last_reward", "last_alpha")
+    per_stream: ClassVar[tuple[str, ...]] = ("last_s", "last_a", "last_reward", "last_alpha")
 
     def setup(self) -> None:
         super().setup()

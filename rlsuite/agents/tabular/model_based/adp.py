@@ -87,9 +87,9 @@ class GreedyADP(ADP):
 
 
 class GlieADP(ADP):
-    """ADP that acts at random with probability 1/t, on its t-th visit to a state.
+    """ADP that acts at random with probability 1/n, on its n-th visit to a state.
 
-    a ← any action with probability 1/t, and otherwise argmax_a Σ P(s'|s,a) [r + γ U(s')]
+    a ← any action with probability 1/n, and otherwise argmax_a Σ P(s'|s,a) [r + γ U(s')]
 
     Russell & Norvig §21.3.1 (3rd edition).
     """

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rlsuite.agents.explaining.formulas import Explanation, counted, expected, number
+from rlsuite.agents.explaining.formulas import Explanation, expected, number
 from rlsuite.agents.explaining.rerun import Replay
 from rlsuite.agents.parts.exploration import ExplorationFunction
 from rlsuite.agents.tabular.control.base import ActiveAgent
@@ -11,6 +11,7 @@ from rlsuite.arrays import Floats
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import rule
 from rlsuite.mdp.bellman import action_values
+from rlsuite.terminal import counted
 
 # At γ = 1 a loop that pays nothing would keep an old hope alive for ever, and trap the agent.
 _HIGHEST_PLANNING_GAMMA = 0.999
@@ -61,14 +62,17 @@ class PlanningAgent(ModelLearner, ActiveAgent):
     def _solve_learned_model(self) -> tuple[Floats, np.ndarray]:
         from rlsuite.mdp.solving import solve
 
-        mdp = self.learned.to_mdp(self.gamma, assume_ends=self.legal)
+        trusted = self._trusted(slice(None), self.legal)
+        mdp = self.learned.to_mdp(self.gamma, assume_ends=trusted, among=trusted)
         try:
             solution = solve(mdp)
         except RlsuiteError:
             solution = None
         if solution is None or np.isinf(solution.values).any():
             solution = solve(mdp.with_gamma(_NEARLY_ONE))  # half learned, it may be unbounded
-        return np.where(mdp.legal, solution.q_values, 0.0), solution.policy
+        tried = self.learned.to_mdp(mdp.gamma, assume_ends=np.ones_like(self.legal))
+        others = action_values(tried, solution.values)
+        return np.where(mdp.legal, solution.q_values, others), solution.policy
 
     def _explain_backup(self, replay: Replay, equation: str) -> Explanation:
         """The first `back_up` of the action taken, and where the others were."""

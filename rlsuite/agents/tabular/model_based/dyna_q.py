@@ -3,7 +3,7 @@ import math
 import numpy as np
 from pydantic import Field
 
-from rlsuite.agents.explaining.formulas import Explanation, counted, ending, one_step
+from rlsuite.agents.explaining.formulas import Explanation, ending, one_step
 from rlsuite.agents.explaining.rerun import Replay
 from rlsuite.agents.parts.choosing import any_action, best_value
 from rlsuite.agents.settings import Epsilon
@@ -11,6 +11,7 @@ from rlsuite.agents.tabular.control.stepping import SteppingAgent, SteppingSetti
 from rlsuite.agents.tabular.model_learner import ModelLearner
 from rlsuite.arrays import Floats
 from rlsuite.jit import rule
+from rlsuite.terminal import counted
 
 
 class DynaQ(ModelLearner, SteppingAgent):

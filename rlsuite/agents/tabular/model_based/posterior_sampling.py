@@ -23,14 +23,14 @@ class PosteriorSampling(PlanningAgent):
 
     class Settings(ActiveSettings):
         exploration: Strategy = "greedy"
-        prior_count: float = Field(1.0, gt=0)
+        prior_count: float = Field(0.03, gt=0)
         """how many observations the prior is worth"""
         prior_std: float | None = Field(None, gt=0)
-        """spread of an unseen outcome's value; unset, it follows the rewards seen"""
-        sweeps: int = Field(30, ge=1, le=10**6)
-        """most sweeps of value iteration for each world drawn"""
-        redraw_after: int = Field(200, ge=1, le=10**12)
-        """steps after which a long episode gets a new world"""
+        """standard deviation of an unseen outcome's value; unset, it follows the rewards seen"""
+        sweeps: int = Field(10, ge=1, le=10**6)
+        """most sweeps of value iteration for each sampled model"""
+        redraw_after: int = Field(20, ge=1, le=10**12)
+        """steps after which a long episode samples a new model"""
 
     per_stream = ("q", "drawn_at")  # each stream acts on the world that it drew
 
@@ -60,11 +60,16 @@ class PosteriorSampling(PlanningAgent):
         for s in states:
             self.draw(s, chance)
         for _ in range(self.sweeps):
+            has_changed = False
             for s in states:
                 for a in range(self.n_actions):
                     self.q[s, a] = self.drawn_value(s, a, chance)
-                self.u[s] = best_value(self.q[s], self.legal[s])
+                best = best_value(self.q[s], self.legal[s])
+                has_changed |= best != self.u[s]
+                self.u[s] = best
             self.backups += len(states) * self.n_actions
+            if not has_changed:
+                break
 
     @rule
     def draw(self, s: int, chance: Floats) -> None:

@@ -39,7 +39,8 @@ class PassiveAgent(TabularAgent):
         if isinstance(policy, np.ndarray):
             if self._met:
                 raise RlsuiteError(
-                    "the observations are too many to list in a policy's array; give a function"
+                    "this agent's states are not listed beforehand, so its policy cannot be an "
+                    "array; give a function, or random"
                 )
             self.pi = fixed_policy.table_of(policy, self.n_states, self._actions)
         elif self._function:

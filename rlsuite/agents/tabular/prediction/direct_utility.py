@@ -1,11 +1,17 @@
+from typing import Annotated
+
 import numpy as np
 
 from rlsuite.agents.explaining.formulas import whole_return
+from rlsuite.agents.forms import Form
+from rlsuite.agents.parts.fixed_policy import Behaviour
 from rlsuite.agents.parts.schedules import schedule
 from rlsuite.agents.parts.trajectory import Trajectory
-from rlsuite.agents.settings import Alpha, EveryVisit
+from rlsuite.agents.settings import Alpha, EveryVisit, Lambda, Weighted
 from rlsuite.agents.tabular.prediction.base import PassiveAgent, PassiveSettings
 from rlsuite.jit import rule
+
+_OFF_POLICY = "tabular.prediction.off_policy_monte_carlo:OffPolicyMonteCarlo"
 
 
 class DirectUtilityEstimation(PassiveAgent):
@@ -20,6 +26,10 @@ class DirectUtilityEstimation(PassiveAgent):
     class Settings(PassiveSettings):
         alpha: Alpha = "1/n"
         every_visit: EveryVisit = False
+        lam: Annotated[Lambda, Form("tabular.prediction.lambda_return:OfflineLambdaReturn")] = 1.0
+        """below 1, learn from λ-returns"""
+        behaviour: Annotated[Behaviour, Form(_OFF_POLICY, ("weighted",))] = None
+        weighted: Weighted = True
 
     _alpha_counts = "n_returns"
     per_stream = ("trajectory",)

@@ -1,9 +1,12 @@
+from typing import Annotated, ClassVar
+
 import numpy as np
 
 from rlsuite.agents.explaining.formulas import Explanation, ending, one_step
 from rlsuite.agents.explaining.rerun import Replay
+from rlsuite.agents.forms import Form
 from rlsuite.agents.parts.schedules import schedule
-from rlsuite.agents.settings import Alpha, Lambda
+from rlsuite.agents.settings import Alpha, Lambda, StepCount
 from rlsuite.agents.tabular.prediction.base import PassiveAgent, PassiveSettings
 from rlsuite.jit import rule
 
@@ -22,8 +25,9 @@ class TemporalDifference(PassiveAgent):
     class Settings(PassiveSettings):
         alpha: Alpha = "10/(9+n)"
         lam: Lambda = 0.0
+        n_steps: Annotated[StepCount, Form("tabular.prediction.n_step_td:NStepTD")] = 1
 
-    per_stream = ("trace", "traced", "n_traced")
+    per_stream: ClassVar[tuple[str, ...]] = ("trace", "traced", "n_traced")
 
     def setup(self) -> None:
         super().setup()

@@ -1,0 +1,1 @@
+"""Agents that keep a belief about a hidden state."""

@@ -1,0 +1,97 @@
+from typing import Any
+
+import numpy as np
+
+from rlsuite.agents.explaining.formulas import Explanation, equal, number, term
+from rlsuite.agents.explaining.rerun import Replay
+from rlsuite.agents.parts.choosing import sample, softmax
+from rlsuite.agents.parts.schedules import schedule
+from rlsuite.agents.parts.trajectory import Trajectory
+from rlsuite.agents.settings import AgentSettings, Alpha, LevelCount
+from rlsuite.agents.tabular.base import TabularAgent
+from rlsuite.arrays import Floats
+from rlsuite.jit import rule
+
+
+class GradientBandit(TabularAgent):
+    """The gradient bandit: learns a preference H for each action, and takes it with π ∝ exp H.
+
+    H(s,b) ← H(s,b) + α [G − U(s)] [1(b = a) − π(b|s)],   for every action b
+
+    G is a bandit's reward. In a longer episode it is the return, and each state is a bandit of its
+    own. The baseline U(s) is the mean of the earlier returns. Sutton & Barto §2.8.
+    """
+
+    class Settings(AgentSettings):
+        alpha: Alpha = 0.1
+        baseline: bool = True
+        """subtract the mean of the earlier returns"""
+        levels: LevelCount = 3
+
+    _alpha_counts, _learned_table = "n_returns", "h"
+    per_stream = ("trajectory",)
+
+    def setup(self) -> None:
+        super().setup()
+        self.alpha, self.baseline = schedule(self.settings.alpha), self.settings.baseline
+        self.h, self.u = np.zeros((self.n_states, self.n_actions)), np.zeros(self.n_states)
+        self.n_returns = np.zeros(self.n_states, np.int64)
+        self.trajectory = Trajectory(self.h.size, every_visit=True)
+        self.scratch_policy = np.zeros(self.n_actions)
+
+    @rule
+    def policy(self, s: int) -> Floats:
+        """π(·|s), valid until the next call."""
+        softmax(self.h[s], self.legal[s], 1.0, self.scratch_policy)
+        return self.scratch_policy
+
+    @rule
+    def choose(self, s: int) -> int:
+        return sample(self.policy(s), self.rng)
+
+    @rule
+    def learn(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:
+        self.trajectory.add(s * self.n_actions + a, reward)
+
+    @rule
+    def finish(self, s_last: int, terminated: bool) -> None:
+        episode = self.trajectory
+        for t in range(episode.close(self.gamma, 0.0 if terminated else self.u[s_last])):
+            s, a = divmod(episode.entries[t], self.n_actions)
+            self.update(s, a, episode.returns[t])
+
+    @rule
+    def update(self, s: int, a: int, g: float) -> None:
+        self.n_returns[s] += 1
+        n, pi = self.n_returns[s], self.policy(s)
+        baseline = (g if n == 1 else self.u[s]) if self.baseline else 0.0
+        alpha, chance = self.rate(self.alpha, n), pi[a]
+        for b in range(self.n_actions):
+            self.h[s, b] += alpha * (g - baseline) * (1 - chance if b == a else -pi[b])
+        self.u[s] += (g - self.u[s]) / n
+
+    @rule
+    def is_full(self) -> bool:
+        return self.trajectory.is_full()
+
+    @property
+    def values(self) -> Floats:
+        """(S,): the mean return from each state."""
+        return self.u
+
+    def _preferences(self, states: Any) -> Floats:
+        return self.h[states]
+
+    def _probabilities(self, s: int) -> Floats:
+        return self.policy(s).copy()
+
+    def _explain(self, replay: Replay) -> Explanation:
+        if not (updates := replay.calls("update")):
+            return Explanation(note="Nothing is learned until the episode ends, and shows G.")
+        u = updates[0]
+        old, new = replay.change(u.s, u.a, until=replay.twin_at("update", 1))
+        error = f"[{number(u.g)} − {term(u.baseline)}] × [1 − {number(u.chance)}]"
+        worked = old + u.alpha * (u.g - u.baseline) * (1 - u.chance)
+        numbers = equal(f"{number(old)} + {number(u.alpha)} × {error}", worked, new)
+        note = "This is for the episode's first action. The state's others move the opposite way."
+        return Explanation(numbers, note, [each.s for each in updates], (u.s, u.a, None))

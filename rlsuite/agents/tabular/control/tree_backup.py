@@ -1,0 +1,91 @@
+from rlsuite.agents.explaining.formulas import n_step_return
+from rlsuite.agents.parts.choosing import best_value
+from rlsuite.agents.parts.window import Window
+from rlsuite.agents.tabular.control.expected_sarsa import ExpectedSarsa
+from rlsuite.agents.tabular.control.q_learning import QLearning
+from rlsuite.agents.tabular.control.stepping import SteppingAgent
+from rlsuite.jit import rule
+
+
+class TreeAgent(SteppingAgent):
+    """Backs up a tree of n steps. A subclass says what a state is worth under its target policy."""
+
+    per_stream = ("window",)
+
+    def setup(self) -> None:
+        super().setup()
+        self.window = Window(self.settings.n_steps)
+
+    @rule
+    def leaf(self, s: int) -> float:
+        """The value of the state where the tree ends."""
+        raise NotImplementedError
+
+    @rule
+    def branch(self, s: int, taken: int, g: float) -> float:
+        """The value of a state on the way, where the action `taken` went on to return `g`."""
+        raise NotImplementedError
+
+    @rule
+    def learn(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:
+        self.window.add(s, a, reward, self.step_size(s, a))
+        if self.window.has_n_steps():
+            self.update(s_next, terminated)
+
+    @rule
+    def finish(self, s_last: int, terminated: bool) -> None:
+        while self.window.length:
+            self.update(s_last, terminated)
+
+    @rule
+    def update(self, s_last: int, terminated: bool) -> None:
+        steps, future = self.window, 0.0 if terminated else self.leaf(s_last)
+        for k in range(steps.length - 1, 0, -1):
+            g = steps.rewards[k] + self.gamma * future
+            future = self.branch(steps.states[k], steps.actions[k], g)
+        g = steps.rewards[0] + self.gamma * future
+        s, a, alpha = steps.pop()
+        self.q[s, a] += alpha * (g - self.q[s, a])
+
+
+class TreeBackup(TreeAgent, ExpectedSarsa):
+    """n-step tree backup: each action not taken adds its Q, and the one taken adds its return.
+
+    Q(s,a) ← Q(s,a) + α [G − Q(s,a)],   G = r + γ π(a'|s') G' + γ Σ π(b|s') Q(s',b), over b ≠ a'
+
+    π is the agent's own policy, and after m steps G' is Q(s',a').
+    Precup, Sutton & Singh 2000; Sutton & Barto §7.5.
+    """
+
+    @rule
+    def leaf(self, s: int) -> float:
+        return self.expected_value(s)
+
+    @rule
+    def branch(self, s: int, taken: int, g: float) -> float:
+        pi, total = self.policy(s), 0.0
+        for a in range(self.n_actions):
+            total += pi[a] * (g if a == taken else self.q[s, a])
+        return total
+
+    _explain = n_step_return
+
+
+class NStepQLearning(TreeAgent, QLearning):
+    """n-step Q-learning: tree backup for the greedy policy, so a return stops where it explores.
+
+    Q(s,a) ← Q(s,a) + α [G − Q(s,a)],   G = r + γ G' if a' is greedy, else r + γ max Q(s',·)
+
+    After m steps G' is max Q(s',·). Watkins 1989; Sutton & Barto §7.5.
+    """
+
+    @rule
+    def leaf(self, s: int) -> float:
+        return best_value(self.q[s], self.legal[s])
+
+    @rule
+    def branch(self, s: int, taken: int, g: float) -> float:
+        best = self.leaf(s)
+        return g if self.q[s, taken] >= best else best
+
+    _explain = n_step_return

@@ -1,0 +1,151 @@
+"""The steps of `rlsuite solve` on a world that hides its state."""
+
+import time
+from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import gymnasium as gym
+
+from rlsuite.cli import offline
+from rlsuite.cli.output import as_json_text
+from rlsuite.cli.progress import progress_bar
+from rlsuite.errors import RlsuiteError
+from rlsuite.files import replacing
+from rlsuite.mdp.model import MDP
+from rlsuite.mdp.scoring import optimum
+from rlsuite.pomdp.api import solve
+from rlsuite.pomdp.model import POMDP
+from rlsuite.pomdp.solving import MOST_GIGABYTES, SECONDS, BeliefSolution
+from rlsuite.terminal import counted
+from rlsuite.training.config import RunConfig
+
+_EPISODES_SHOWN = 5
+_ENDINGS = {
+    "tol": "",
+    "seconds": " For a smaller gap, give more --seconds.",
+    "memory": f" The search stopped at its limit of {MOST_GIGABYTES} GB.",
+    "interrupt": "",
+    "method": " The search can close the gap no further.",
+}
+
+
+class Outputs(NamedTuple):
+    out: Path | None
+    plot: Path | None
+    render: bool
+    record: Path | None
+    as_json: bool
+
+
+def run(
+    env: gym.Env,
+    pomdp: POMDP,
+    given: dict[str, Any],
+    method: str,
+    tol: float,
+    seconds: float | None,
+    outputs: Outputs,
+) -> None:
+    """`given` says how `env` was made. After Ctrl-C, the policy so far is still shown and saved."""
+    config = RunConfig().updated("solve", agent="solved-policy", **given)
+    if outputs.out:
+        offline.check_vacant(outputs.out)
+        config.check_recordable()
+    if outputs.plot:
+        from rlsuite.viewer.export.files import check_new
+
+        check_new("--plot", outputs.plot, ".svg" if outputs.plot.suffix == ".svg" else ".png")
+    solution, took = _search(pomdp, method, tol, seconds)
+    if outputs.out:
+        offline.keep(solution.agent(), env, config, outputs.out, "")
+    if outputs.as_json:
+        print(as_json_text(_data(solution, pomdp) | {"seconds": took, "run_dir": outputs.out}))
+    else:
+        print(_text(solution, pomdp, method, took))
+        print(
+            f"Saved in {outputs.out}" if outputs.out else "To keep it as an agent, add --out DIR."
+        )
+    if outputs.plot:
+        _plot(solution, outputs.plot)
+    if solution.stopped_by == "interrupt":
+        raise KeyboardInterrupt
+    for record in [outputs.record] * bool(outputs.record) + [None] * outputs.render:
+        from rlsuite.viewer.modes.watch import play_back
+
+        playing = RunConfig().updated("solve", episodes=_EPISODES_SHOWN, seed=0)
+        play_back(
+            solution.agent(), env, playing, f"Solved policy · {Path(given['env']).name}", record
+        )
+
+
+def _search(pomdp: POMDP, method: str, tol: float, seconds: float | None) -> tuple[Any, float]:
+    """The solution, and the seconds that it took."""
+    # Compiles the search first, so that the time shown is the solving alone.
+    solve(POMDP.from_mdp(MDP.from_arrays([[[1]]], [0]), [[1]]), method, tol=tol, seconds=seconds)
+    started = time.perf_counter()
+    with progress_bar(seconds or SECONDS) as update:
+
+        def show(lower: float, upper: float) -> None:
+            note = f"lower bound {lower:.6g}, upper bound {upper:.6g}, gap {upper - lower:.3g}"
+            update(time.perf_counter() - started, note)
+
+        solution = solve(pomdp, method, tol=tol, seconds=seconds, callback=show)
+    return solution, time.perf_counter() - started
+
+
+def _plot(solution: BeliefSolution, path: Path) -> None:
+    from rlsuite.plotting.beliefs import MOST_NODES, figure_of
+
+    if not (figure := figure_of(solution)):
+        raise RlsuiteError(
+            f"a plot needs two states, or a policy that meets at most {MOST_NODES} beliefs; "
+            "drop --plot, and watch this policy with --render or --record"
+        )
+    with replacing(path) as file:
+        file.write(figure.as_bytes(path.suffix.lower()[1:]))
+
+
+def _data(solution: BeliefSolution, pomdp: POMDP) -> dict[str, Any]:
+    """The keys that are by state are those of the underlying MDP."""
+    own = ("start_value", "upper_bound", "error_bound", "iterations", "stopped_by")
+    by_state = ("values", "policy", "policies", "gain", "bias", "deltas")
+    names = ("state_names", "action_names", "observation_names")
+    sources = (solution, own), (optimum(pomdp.mdp), by_state), (pomdp, names)
+    found = {key: getattr(source, key) for source, keys in sources for key in keys}
+    return found | {"criterion": "discounted", "estimate": False}
+
+
+def _text(solution: BeliefSolution, pomdp: POMDP, method: str, seconds: float) -> str:
+    lower = _rounded(solution.start_value, ROUND_FLOOR)
+    upper = _rounded(solution.upper_bound, ROUND_CEILING)
+    sizes = {
+        "state": pomdp.n_states,
+        "action": pomdp.n_actions,
+        "observation": pomdp.n_observations,
+    }
+    first = pomdp.name_of_action(solution.action(pomdp.start))
+    work = (
+        f"{counted(len(solution.actions), 'alpha vector')}, from "
+        f"{counted(solution.iterations, 'trial')} in {seconds:.2g} s."
+        + _ENDINGS[solution.stopped_by]
+    )
+    if method == "qmdp":
+        work = (
+            "QMDP gives no value to finding something out. Where its value had to be sampled, "
+            "the start value is the low end of a 95% interval."
+        )
+    return "\n".join(
+        [
+            f"The state is hidden: {', '.join(counted(n, name) for name, n in sizes.items())}.",
+            f"Start value {lower} (gamma = {pomdp.gamma:g}). The policy earns at least that; "
+            f"its first action is {first}.",
+            f"Upper bound {upper}, a gap of {solution.error_bound:.2g}. No policy earns more.",
+            work,
+        ]
+    )
+
+
+def _rounded(bound: float, way: str) -> str:
+    """Rounded to the nearest, a bound could be false."""
+    return f"{Decimal(f'{bound:.12g}').scaleb(6).to_integral_value(way).scaleb(-6):z.6f}"

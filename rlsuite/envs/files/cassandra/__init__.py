@@ -1,0 +1,5 @@
+"""Cassandra's .pomdp format."""
+
+from rlsuite.envs.files.cassandra.reading import read
+
+__all__ = ["read"]

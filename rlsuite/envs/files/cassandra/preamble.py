@@ -1,0 +1,119 @@
+"""What a .pomdp file declares before its tables: the discount, the names and the start."""
+
+import math
+from collections import Counter
+
+import numpy as np
+
+from rlsuite.arrays import Floats
+from rlsuite.envs.files.cassandra.statements import Statement
+from rlsuite.errors import RlsuiteError, unknown
+from rlsuite.mdp import validation
+from rlsuite.reading.numbers import looks_like_number, parse_number
+from rlsuite.reading.source import Source
+
+LIMITS = {"state": 100_000, "action": 1_000, "observation": 100_000}
+STARTS = ("start", "start include", "start exclude")
+KEYWORDS = ("discount", "values", "states", "actions", "observations", *STARTS)
+
+
+def number(source: Source, word: str, line: int) -> float:
+    try:
+        if math.isfinite(value := float(word)):
+            return value
+    except ValueError:
+        pass
+    try:
+        return parse_number(word)
+    except ValueError as error:
+        fix = error if looks_like_number(word) else "write one, or start a comment with #"
+        raise source.error(f"{word!r:.40} stands where a number should; {fix}", line) from None
+
+
+def _is_index(word: str) -> bool:
+    return word.isascii() and word.isdigit() and len(word) < 100
+
+
+class Axis:
+    """The states, the actions or the observations. They are declared by a count or by names."""
+
+    def __init__(self, source: Source, kind: str, declared: Statement) -> None:
+        self._source, self.kind, words = source, kind, declared.words
+        is_count = len(words) == 1 and looks_like_number(words[0])
+        if not words or (is_count and not (_is_index(words[0]) and int(words[0]))):
+            raise source.error(f"{kind}s needs a count above 0, or their names", declared.line)
+        self.names: list[str] | None = None if is_count else words
+        self.size = int(words[0]) if is_count else len(words)
+        if self.size > LIMITS[kind]:
+            cause = f"it has {self.size:,} {kind}s, and the limit is {LIMITS[kind]:,}"
+            raise source.error(f"{cause}; make the world smaller", declared.line)
+        self._numbers = {name: i for i, name in enumerate(self.names or ())}
+        for name, count in Counter(self.names or ()).items():
+            if count > 1 or name in ("*", ":"):
+                cause = f"{count} {kind}s are named {name!r}" if count > 1 else f"{name} is no name"
+                raise source.error(f"{cause}; give each its own", declared.lines[words.index(name)])
+
+    def index(self, word: str, line: int) -> int:
+        if word in self._numbers:
+            return self._numbers[word]
+        if _is_index(word) and int(word) < self.size:
+            return int(word)
+        advice = f"give a name from {self.kind}s:, or " * bool(self.names)
+        advice += f"give a number from 0 to {self.size - 1}"
+        raise self._source.error(unknown(self.kind, word[:40], self.names or (), advice), line)
+
+    def name(self, i: int) -> str:
+        return self.names[i] if self.names else str(i)
+
+
+class Preamble:
+    def __init__(self, source: Source, declared: dict[str, Statement], line: int | None) -> None:
+        """`line` is where the tables begin."""
+        self._source = source
+        for keyword in ("discount", "states", "actions", "observations"):
+            if keyword not in declared:
+                cause = f"{keyword}: is missing; declare it before any T:, O: or R:"
+                raise source.error(cause, line)
+        self.states, self.actions, self.observations = (
+            Axis(source, kind, declared[f"{kind}s"]) for kind in LIMITS
+        )
+        self.gamma = self._discount(declared["discount"])
+        values = declared.get("values", Statement("values", 0, ["reward"], []))
+        if (meaning := " ".join(values.words).lower()) not in ("reward", "cost"):
+            raise source.error(f"values is {meaning!r:.40}; write reward or cost", values.line)
+        self.sign = -1.0 if meaning == "cost" else 1.0
+        self.start = self.start_from(declared.get("start"))
+
+    def _discount(self, given: Statement) -> float:
+        numbers = [
+            number(self._source, *word) for word in zip(given.words, given.lines, strict=True)
+        ]
+        if len(numbers) != 1 or not 0 <= numbers[0] <= 1:
+            raise self._source.error("the discount must be one number, from 0 to 1", given.line)
+        return numbers[0]
+
+    def start_from(self, given: Statement | None) -> Floats:
+        n = self.states.size
+        if given is None or [word.lower() for word in given.words] == ["uniform"]:
+            return np.full(n, 1 / n)
+        words = list(zip(given.words, given.lines, strict=True))
+        is_plain, has_names = given.keyword.lower() == "start", set(self.states.names or ())
+        is_numbers = all(map(looks_like_number, given.words)) and not has_names >= {*given.words}
+        is_one_state = len(words) == 1 and _is_index(given.words[0]) and int(given.words[0]) < n
+        if is_plain and is_numbers and not is_one_state:
+            if len(words) != n:
+                raise self._source.error(
+                    f"start has {len(words):,} probabilities for {n:,} states; give one for each, "
+                    "or list states after start include:",
+                    given.line,
+                )
+            chances = [number(self._source, *word) for word in words]
+            try:
+                return validation.check_start(chances, n)
+            except RlsuiteError as error:
+                raise self._source.error(error, given.line) from None
+        listed = np.isin(np.arange(n), [self.states.index(*word) for word in words])
+        chosen = ~listed if given.keyword.lower() == "start exclude" else listed
+        if not chosen.any():
+            raise self._source.error("this leaves no state to start in; allow one", given.line)
+        return chosen / chosen.sum()

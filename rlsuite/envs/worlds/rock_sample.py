@@ -1,0 +1,84 @@
+import numpy as np
+import pydantic
+
+from rlsuite.arrays import Floats, Ints
+from rlsuite.envs.grid.model import ACTIONS, MOVES
+from rlsuite.envs.world import Seed, TableWorld, generator
+from rlsuite.errors import RlsuiteError
+from rlsuite.mdp.model import MDP
+from rlsuite.pomdp.model import POMDP
+from rlsuite.settings import Gamma
+
+SAMPLE = 4  # after the four moves, and before a check of each rock
+
+
+class RockSample(TableWorld):
+    """Hidden state: sense which rocks are good, sample them and leave (Smith & Simmons, 2004).
+
+    Sampling pays 10 on a good rock, which it spoils, and −10 anywhere else. Leaving by the right
+    edge pays 10. State `cell · 2^rocks + bits` has a bit set for each good rock.
+    """
+
+    gamma: Gamma = 0.95
+    size: int = pydantic.Field(4, ge=2, le=10)
+    """cells along each side"""
+    rocks: int = pydantic.Field(4, ge=1, le=10)
+    """rocks, each as likely to be good as bad"""
+    sensor_range: float = pydantic.Field(2.0, gt=0)
+    """distance at which a check is right three times in four"""
+    seed: Seed = 0
+
+    def model(self) -> MDP:
+        size, kinds = self.size, 2**self.rocks
+        if self.rocks > size**2:
+            raise RlsuiteError(f"{self.rocks} rocks do not fit in {size**2} cells; use fewer")
+        rock_cells = generator(self.seed).choice(size**2, self.rocks, replace=False)
+        s, a = np.arange(size**2 * kinds), np.arange(SAMPLE + 1 + self.rocks)
+        cell, bits = np.divmod(s, kinds)
+        place = np.column_stack(np.divmod(cell, size))
+        is_good = (bits[:, None] >> np.arange(self.rocks) & 1).astype(bool)
+
+        next_state, reward = np.tile(s[:, None], len(a)), np.zeros((len(s), len(a)))
+        moved = place[:, None] + MOVES[:SAMPLE]
+        next_state[:, :SAMPLE] = moved.clip(0, size - 1) @ [size, 1] * kinds + bits[:, None]
+        leaves = np.zeros(reward.shape, bool)
+        leaves[:, :SAMPLE] = moved[..., 1] == size
+        reward[leaves] = 10
+        found = (is_good & (cell[:, None] == rock_cells)) @ 2 ** np.arange(self.rocks)
+        next_state[:, SAMPLE], reward[:, SAMPLE] = s - found, np.where(found, 10, -10)
+
+        mdp = MDP.from_outcomes(
+            len(s),
+            len(a),
+            state=s[:, None],
+            action=a,
+            next_state=next_state,
+            probability=1,
+            reward=reward,
+            terminated=leaves,
+            start=(cell == size // 2 * size) / kinds,
+            state_names=[
+                f"r{row}c{column}-{''.join(np.where(good, 'G', 'b'))}"
+                for (row, column), good in zip(place, is_good, strict=True)
+            ],
+            action_names=[*ACTIONS[:SAMPLE], "sample", *(f"check{i}" for i in range(self.rocks))],
+        )
+        rock_places = np.column_stack(np.divmod(rock_cells, size))
+        emissions = self._emissions(place, rock_places, is_good)
+        return POMDP.from_mdp(mdp, emissions, observation_names=["none", "good", "bad"])
+
+    def places(self, n_states: int) -> Floats:
+        """Each cell is a block, with a state for each way that the rocks can be."""
+        cell, bits = np.divmod(np.arange(n_states), 2**self.rocks)
+        width, height = 2 ** ((self.rocks + 1) // 2), 2 ** (self.rocks // 2)
+        (row, column), (y, x) = np.divmod(cell, self.size), np.divmod(bits, width)
+        return np.column_stack([column * (width + 1) + x, row * (height + 1) + y])
+
+    def _emissions(self, place: Ints, rock_places: Ints, is_good: np.ndarray) -> Floats:
+        distance = np.linalg.norm(place[:, None] - rock_places, axis=2)
+        accuracy = (1 + 0.5 ** (distance / self.sensor_range)) / 2
+        says_good = np.where(is_good, accuracy, 1 - accuracy).T
+        emissions = np.zeros((SAMPLE + 1 + self.rocks, len(place), 3))
+        emissions[: SAMPLE + 1, :, 0] = 1
+        emissions[SAMPLE + 1 :, :, 1], emissions[SAMPLE + 1 :, :, 2] = says_good, 1 - says_good
+        return emissions

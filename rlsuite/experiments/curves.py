@@ -1,0 +1,167 @@
+"""What goes in one panel of a plot: learning curves, a sweep, or the planners' convergence."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from rlsuite.arrays import Floats
+from rlsuite.experiments import statistics, sweeps
+from rlsuite.experiments.design import TOTALS, Design
+from rlsuite.experiments.measures import MEASURES
+from rlsuite.experiments.results import Standings
+from rlsuite.palette import FAINT, css
+from rlsuite.plotting.outliers import usual_range
+from rlsuite.plotting.style import COLOURS, literal
+from rlsuite.terminal import counted
+
+_OPTIMUM = "optimal "  # no agent's label ends in a space
+_DASHES = ("-", "-.", ":", (0, (6, 1)))
+_DWARFED, _MOST_ON_EVEN_SCALE = 1000, 100
+
+
+def _look(index: int, label: str) -> dict[str, Any]:
+    lap, colour = divmod(index, len(COLOURS))
+    return {"color": COLOURS[colour], "linestyle": _DASHES[lap % len(_DASHES)], "label": label}
+
+
+def _line(axes: Axes, x: Any, found: Any, look: dict[str, Any]) -> Floats:
+    """Draws a line in its band, and returns the rows of `found`: the line, and the band's edges."""
+    value, low, high = drawn = np.where(np.isfinite(found), found, np.nan)
+    # A point between two gaps has no line to be seen by.
+    gaps = np.isnan(np.r_[np.nan, value, np.nan])
+    alone = gaps[:-2] & gaps[2:] & ~gaps[1:-1]
+    marks: dict[str, Any] = {"marker": "." if alone.any() else "", "markevery": list(alone)}
+    axes.plot(x, value, **marks | look)
+    axes.fill_between(x, low, high, color=look["color"], alpha=0.18, linewidth=0)
+    return drawn
+
+
+def _optimum(axes: Axes, best: float) -> None:
+    if np.isfinite(best):
+        axes.axhline(best, color=css(FAINT), linestyle="--", linewidth=1, label=_OPTIMUM)
+
+
+def learning(design: Design, measure: str, axes: Axes, standings: Standings) -> None:
+    x, drawn = design.stops, []
+    for series in standings.learners:
+        if series.has(measure):
+            found = statistics.estimate(series.scores(measure), design.average, resamples=500)
+            drawn.append(_line(axes, x, found, _look(series.index, series.agent.label)))
+    _optimum(axes, best := standings.preflight.optimal.get(measure, np.nan))
+    if not _frame(axes, design, drawn, best, 0.05) and measure in (
+        "return",
+        "length",
+        "policy_loss",
+    ):
+        _frame_the_rest(axes, np.vstack(drawn), best, 20 if measure == "policy_loss" else 5)
+    axes.set(xlabel=f"{design.unit}s", ylabel=MEASURES[measure].title)
+    if design.spacing == "log":
+        axes.set_xscale("log")
+        axes.xaxis.set_major_formatter("{x:,g}")
+    else:
+        axes.set_xlim(0, 1.01 * x[-1])
+        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 2.5, 5, 10]))
+
+
+def sweep(design: Design, measure: str, axes: Axes, panel: sweeps.Panel) -> None:
+    values = sweeps.in_order(value for line in panel.lines.values() for value, *_ in line)
+    x, drawn = _lay_out(axes, values), []
+    for index, (label, points) in enumerate(panel.lines.items()):
+        found = {
+            -1 if value is None else values.index(value): each.estimate(series, measure)
+            for value, series, each in points
+            if each.shows(series, measure)
+        }
+        is_tuned = any(each.tuning_note(series) for _, series, each in points)
+        look = _look(index, label + " (tuned)" * is_tuned)
+        if -1 in found and len(x):  # it lacks the setting, so it is the same all the way across
+            drawn.append(_line(axes, x[[0, -1]], np.transpose([found[-1]] * 2), look))
+        elif at := sorted(found):
+            look |= {"marker": "o", "markersize": 3.5, "markevery": None}
+            drawn.append(_line(axes, x[at], np.transpose([found[i] for i in at]), look))
+    _frame(axes, design, drawn, np.nan, 0.25)
+    title = TOTALS.get(measure) or MEASURES[measure].title
+    if design.scored == "all" and measure in MEASURES:
+        title += f",\nmean over {counted(design.budget, design.unit)}"
+    axes.set(xlabel=literal(str(design.against)), ylabel=title)
+
+
+def _lay_out(axes: Axes, values: list[Any]) -> Floats:
+    """Where each of a setting's values goes: on the scale that spreads them most evenly."""
+    if sweeps.are_numbers(values):
+        x = np.array(values, np.float64)
+        if len(x) > 2 and 0 < 10 * x[0] <= x[-1] and _widest_gap(np.log(x)) < _widest_gap(x):
+            axes.set_xscale("log")
+        elif 2 < len(x) <= 8 and np.diff(x).min() < np.ptp(x) / 40:  # as are 0.5, 0.99 and 0.999
+            return _lay_out(axes, [f"{value:g}" for value in x])
+        if len(x) <= 6 or (len(x) <= 10 and axes.get_xscale() == "log"):
+            axes.set_xticks(x, [f"{value:g}" for value in x])
+            axes.minorticks_off()
+        return x
+    names = [literal(f"{value!s:.24}") for value in values]
+    slant: Any = {"rotation": 25, "ha": "right"} if len("".join(names)) > 45 else {}
+    axes.set_xticks(range(len(values)), names, **slant)
+    return np.arange(len(values), dtype=np.float64)
+
+
+def _widest_gap(x: Floats) -> float:
+    return float(np.diff(x).max() / np.ptp(x))
+
+
+def _frame(axes: Axes, design: Design, drawn: list[Floats], best: float, share: float) -> bool:
+    """Let outliers run off the plot, or use logarithms if one line dwarfs another.
+
+    Returns whether it has set the range.
+    """
+    if design.y_range:
+        axes.set_ylim(design.y_range[0], design.y_range[1])
+        return True
+    lines = [each[0][np.isfinite(each[0])] for each in drawn]
+    if not any(map(len, lines)):
+        return False
+    points = np.concatenate(lines)
+    low, high = usual_range(points, share)
+    sizes = [size for line in lines if (size := np.abs(line).max(initial=0)) > 1e-6]
+    if sizes and max(-low, high) > _DWARFED * min(sizes):
+        axes.set_yscale("symlog", linthresh=10 ** np.ceil(np.log10(min(sizes))))
+        axes.set_ylim(bottom=0 if low >= 0 else None)
+        return True
+    everything = np.hstack(drawn)
+    edges = usual_range(everything, share)  # one wild run widens a band more than its line
+    if (low, high, *edges) == (*usual_range(points, 0), *usual_range(everything, 0)):
+        return False
+    reach = high - low
+    low, high = max(min(low, edges[0]), low - reach), min(max(high, edges[1]), high + reach)
+    low, high = np.fmin(low, best), np.fmax(high, best)
+    if high <= low:
+        return False
+    axes.set_ylim(low - 0.1 * (high - low), high + 0.1 * (high - low))
+    return True
+
+
+def _frame_the_rest(axes: Axes, curves: np.ndarray, best: float, times: float) -> None:
+    """Let the first few points run off the plot, if they span many `times` the others' range."""
+    rest = np.append(curves[:, curves.shape[1] // 10 :], best)
+    rest = rest[np.isfinite(rest)]
+    if len(rest) and (span := np.ptp(rest)) > 1e-9:
+        low, high = axes.get_ylim()
+        if high - low > times * span:
+            above = high - rest.max() > rest.min() - low
+            below_by, above_by = (0.1, 1) if above else (1, 0.1)
+            axes.set_ylim(rest.min() - below_by * span, rest.max() + above_by * span)
+
+
+def convergence(curve: str, title: str, axes: Axes, standings: Standings) -> None:
+    for series in standings.planners:
+        if curve in series.curves:
+            size = np.maximum(series.curves[curve], 1e-9)  # the optimum is known no better
+            look = _look(series.index, standings.name_of(series))
+            axes.semilogy(series.curves["iteration"], size, marker="o", markevery=[-1], **look)
+    counts = [series.count("iteration") or 1 for series in standings.planners]
+    if max(counts) > _MOST_ON_EVEN_SCALE * min(counts):
+        axes.set_xscale("log")
+    else:
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    axes.set(xlabel="iterations", ylabel=title, ylim=(3e-10, max(axes.get_ylim()[1], 1)))

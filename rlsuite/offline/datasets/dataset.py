@@ -1,0 +1,149 @@
+"""`Dataset`: logged steps, as arrays of numbers, with the names that they stand for."""
+
+import dataclasses
+import hashlib
+import os
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from gymnasium import spaces
+
+from rlsuite.agents.encoding.coordinates import Coordinates
+from rlsuite.agents.encoding.terms import Naming, Terms
+from rlsuite.approx.features import MAX_FEATURES
+from rlsuite.approx.linear import MAX_INPUTS
+from rlsuite.arrays import Bools, Floats, Ints, distinct
+from rlsuite.errors import RlsuiteError
+from rlsuite.files import replacing
+from rlsuite.offline.datasets import episodes, reading, writing
+from rlsuite.reading.source import Source
+
+_SEPARATORS = {".csv": ",", ".tsv": "\t"}
+_VISITS_OF_A_STATE = 10  # on average, for very many whole numbers to be read as states
+
+
+class Transition(NamedTuple):
+    obs: Any
+    action: Any
+    reward: float
+    next_obs: Any
+    terminated: bool
+    truncated: bool
+    next_mask: Any = None
+    mask: Any = None
+    propensity: float | None = None
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Dataset:
+    """Logged steps. Get one from `Dataset.read` or `rlsuite.collect`."""
+
+    source: Source
+    lines: Ints
+    parts: episodes.Parts  # (rows, columns) for each role
+    terms: Terms
+    assumptions: list[str]
+    is_numbered: bool  # whether its numbers are known to be an environment's own
+
+    @classmethod
+    def read(cls, source: Any) -> Self:
+        """From a file, a Minari dataset or its folder, a pandas frame, or a dict of columns."""
+        return source if isinstance(source, cls) else cls(**reading.read_log(source))
+
+    def write(self, path: str | os.PathLike[str]) -> None:
+        """As a .csv or .tsv file, which replaces `path` once it is complete."""
+        if (separator := _SEPARATORS.get(Path(path).suffix.lower())) is None:
+            raise RlsuiteError(f"cannot write {path}; give a name that ends in .csv or .tsv")
+        with replacing(Path(path)) as file:
+            file.write(writing.content_of(self.parts, self.terms, self.is_numbered, separator))
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    @property
+    def observations(self) -> Floats:
+        """Those that the steps start at, and then those that they end at."""
+        return np.concatenate([self.parts["obs"], self.parts["next_obs"]])
+
+    @property
+    def reward(self) -> Floats:
+        return self.parts["reward"][:, 0]
+
+    @property
+    def terminated(self) -> Bools:
+        return self.parts["terminated"][:, 0]
+
+    @cached_property
+    def beginnings(self) -> Bools:
+        """Whether each row is the first of an episode."""
+        return episodes.beginnings(self.parts)
+
+    @property
+    def episodes(self) -> int:
+        """Those that were cut short count too."""
+        return int(self.beginnings.sum())
+
+    @property
+    def states(self) -> Sequence[str] | None:
+        """The names of the states by number, if the log names them."""
+        return _only(self.terms.observation)
+
+    @property
+    def actions(self) -> Sequence[str] | None:
+        """Likewise."""
+        return _only(self.terms.action)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """The same whether the states are given by name or by number."""
+        changes = np.diff(self.parts["action"], axis=0).any(axis=1)
+        marks = self.reward, self.beginnings, changes
+        return hashlib.sha256(b"".join(each.tobytes() for each in marks)).hexdigest()
+
+    def only(self, rows: Bools) -> Self:
+        is_cut = np.append(self.beginnings[1:] | ~rows[1:], True) & ~self.terminated
+        parts = episodes.taken(self.parts | {"truncated": is_cut[:, None]}, rows)
+        return dataclasses.replace(self, lines=self.lines[rows], parts=parts)
+
+    def likely_spaces(self) -> tuple[spaces.Space, spaces.Space]:
+        """The observation and action spaces that the numbers suggest."""
+        seen = self.observations
+        taken, masks = self.parts["action"], self.parts.get("nextmask")
+        endless = spaces.Box(-np.inf, np.inf, seen.shape[1:], np.float64)
+        between = spaces.Box(taken.min(axis=0), taken.max(axis=0), dtype=np.float64)
+        actions = (_finite(taken) or between) if masks is None else spaces.Discrete(masks.shape[1])
+        return _finite(seen, all(self.terms.observation.names)) or endless, actions
+
+    def in_spaces(self, observations: spaces.Space, actions: spaces.Space) -> Iterator[Transition]:
+        seen, taken, parts = Coordinates(observations), Coordinates(actions, "action"), self.parts
+        obs, after = (map(seen.element, parts[role]) for role in ("obs", "next_obs"))
+        truncated = parts.get("truncated", np.zeros((len(self), 1), bool))[:, 0]
+        masks: Any = parts.get("nextmask", [None] * len(self))
+        action = map(taken.element, parts["action"])
+        return map(Transition, obs, action, self.reward, after, self.terminated, truncated, masks)
+
+    def __repr__(self) -> str:
+        sizes = f"Dataset({len(self):,} steps in {self.episodes:,} episodes)"
+        return "\n".join([sizes, *self.assumptions])
+
+
+def _only(naming: Naming) -> list[str] | None:
+    return None if naming.names[1:] else naming.names[0]
+
+
+def _finite(values: Floats, are_named: bool = False) -> spaces.Space | None:
+    """Whole numbers are taken as states or actions, if there are few enough to tabulate."""
+    low, sizes = values.min(axis=0), np.ptp(values, axis=0) + 1
+    if (values % 1).any() or abs(low).max() > 2**53:
+        return None
+    span = np.log(sizes).sum()
+    if span > np.log(MAX_INPUTS) and not (are_named and len(low) == 1):
+        recur = 2 * _VISITS_OF_A_STATE * len(distinct(values)[0]) <= len(values)
+        if span > np.log(MAX_FEATURES) or not (recur or are_named):
+            return None
+    if len(low) == 1:
+        return spaces.Discrete(int(sizes[0]), start=int(low[0]))
+    return spaces.MultiDiscrete(sizes.astype(int), start=low.astype(int))

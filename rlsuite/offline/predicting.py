@@ -1,0 +1,120 @@
+"""`predict`: an agent's actions for a batch of observations."""
+
+from typing import Any
+
+import numpy as np
+
+from rlsuite.agents import plugins
+from rlsuite.agents.encoding.coordinates import Coordinates
+from rlsuite.agents.encoding.support import fitting_of
+from rlsuite.agents.encoding.terms import Naming, Terms
+from rlsuite.agents.registry import origin_of
+from rlsuite.arrays import Floats, distinct
+from rlsuite.errors import RlsuiteError
+from rlsuite.protocols import Policy, controller_of, offers
+from rlsuite.reading.headings import plain_name
+
+
+def predict(agent: Any, observations: Any, *, masks: Any = None, names: bool = False) -> np.ndarray:
+    """`agent.predict` for each observation in an array, a list or a pandas frame.
+
+    With `names`, or if the observations hold text, they and the actions are in the words of the
+    log that the agent was fitted to.
+    """
+    if not offers(agent, Policy):
+        raise RlsuiteError(f"{type(agent).__name__} has no predict method; give a trained agent")
+    refuse_memory(agent)
+    spaces, fitting = origin_of(agent)[:2], fitting_of(agent)
+    seen, taken = Coordinates(spaces[0]), Coordinates(spaces[1], "action")
+    terms = fitting.terms if fitting else Terms.plain(*spaces)
+    if hasattr(observations, "columns"):
+        observations = _in_columns(observations, terms.observation)
+    if isinstance(observations, str | dict) or not np.iterable(observations):
+        raise RlsuiteError("predict takes a batch; put a single observation in a list")
+    batch = list(observations)
+    if masks is not None and (np.ndim(masks) != 2 or len(masks) != len(batch)):
+        raise RlsuiteError(
+            f"masks needs a row of flags for each of the {len(batch):,} observations"
+        )
+    names = names or any(isinstance(cell, str) for obs in batch[:1] for cell in _cells(obs))
+    naming = terms.observation if names else Naming.plain("obs", seen.size)
+    x = numbers_of(batch, seen, naming, "observation")
+    chosen = actions_at(agent, x, seen, taken, None if masks is None else np.asarray(masks))
+    if names and any(terms.action.names):
+        return np.array(own_values(chosen, taken, terms.action), object)
+    shape = (taken.size,) if taken.space.shape is None else taken.space.shape
+    dtype = taken.space.dtype or (np.int64 if taken.whole else np.float64)
+    return chosen.astype(dtype).reshape(len(batch), *shape)
+
+
+def refuse_memory(agent: Any) -> None:
+    if controller_of(agent):
+        raise RlsuiteError(
+            "the agent has a memory, so its action does not follow from one observation; play it "
+            "in an environment, with eval or rlsuite.agents.Follower"
+        )
+
+
+def _in_columns(frame: Any, naming: Naming) -> Any:
+    """By their headings if it has those, so that their order and any others do not matter."""
+    own = {plain_name(str(heading)): heading for heading in frame.columns}
+    wanted = [*map(plain_name, naming.headings)]
+    if set(wanted) <= own.keys() and len(set(wanted)) == len(wanted):
+        return frame[[own[heading] for heading in wanted]].to_numpy()
+    if len(frame.columns) not in (1, len(wanted)):
+        raise RlsuiteError(f"the frame needs the columns {', '.join(naming.headings):.200}")
+    return frame.to_numpy() if frame.columns[1:].size else frame.to_numpy()[:, 0]
+
+
+def _cells(element: Any) -> list[Any]:
+    return list(element) if isinstance(element, list | tuple) else np.ravel(element).tolist()
+
+
+def numbers_of(elements: list[Any], kind: Coordinates, naming: Naming, role: str) -> Floats:
+    """(n, size), from elements of a space, from their coordinates, or from their names."""
+    if not any(naming.names):
+        flat = kind if kind.space.shape is not None else Coordinates(kind.flat, role)
+        rows = [(kind if _is_nested(each) else flat).of(each) for each in elements]
+        return np.reshape(rows, (len(elements), kind.size))
+    table = [_cells(each) for each in elements]
+    if kind.size == 1:
+        table = [[f"({', '.join(map(str, cells))})"] if cells[1:] else cells for cells in table]
+    if any(len(cells) != kind.size for cells in table):
+        raise RlsuiteError(f"each {role} needs {', '.join(naming.headings):.200}")
+    columns = [[cells[i] for cells in table] for i in range(kind.size)]
+    for i in (i for i, names in enumerate(naming.names) if names):
+        found = naming.numbers(i, columns[i])
+        if np.isnan(found).any():
+            name = columns[i][np.isnan(found).argmax()]
+            raise RlsuiteError(f"the log has no {naming.headings[i]} {name!r:.60}; check the name")
+        columns[i] = found.tolist()
+    return numbers_of([*zip(*columns, strict=True)], kind, Naming.plain(role, kind.size), role)
+
+
+def _is_nested(element: Any) -> bool:
+    parts = element if isinstance(element, tuple) else ()
+    return isinstance(element, dict) or not all(map(np.isscalar, parts))
+
+
+def own_values(rows: Floats, kind: Coordinates, naming: Naming) -> list[Any]:
+    """As the log has them: names where it has those, and otherwise elements of the space."""
+    if not any(naming.names):
+        return [*map(kind.element, rows)]
+    named = [
+        [
+            cell if names else x
+            for cell, x, names in zip(naming.cells(row), row, naming.names, strict=True)
+        ]
+        for row in rows.tolist()
+    ]
+    return [tuple(cells) if cells[1:] else cells[0] for cells in named]
+
+
+def actions_at(agent: Any, x: Floats, seen: Coordinates, taken: Coordinates, masks: Any) -> Floats:
+    """(n, size). The agent is asked once about each distinct observation."""
+    firsts, which = distinct(x if masks is None else np.hstack([x, masks]))
+    given = [{}] * len(firsts) if masks is None else [{"mask": mask} for mask in masks[firsts]]
+    with plugins.blaming(type(agent)):
+        asked = zip(map(seen.element, x[firsts]), given, strict=True)
+        chosen = [taken.of(agent.predict(obs, **mask)) for obs, mask in asked]
+    return np.reshape(chosen, (len(firsts), taken.size))[which]

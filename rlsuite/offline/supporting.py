@@ -1,0 +1,85 @@
+"""Works out from a log which actions an agent may prefer in each state."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from rlsuite.agents.encoding import support
+from rlsuite.agents.encoding.coordinates import Coordinates
+from rlsuite.agents.encoding.support import Support, most_trusted
+from rlsuite.agents.life_cycle import Learner
+from rlsuite.agents.memory.latent_model import LatentModel
+from rlsuite.agents.tabular.base import TabularAgent
+from rlsuite.arrays import Bools, Floats, Ints, distinct
+from rlsuite.offline import coverage, pessimism
+from rlsuite.offline.datasets.dataset import Dataset
+
+
+def supported(
+    agent: Any,
+    data: Dataset,
+    seen: Coordinates,
+    actions: np.ndarray,
+    caution: float,
+    rng: np.random.Generator,
+) -> tuple[Support, Dataset, Bools | None]:
+    """The support, the steps to show the agent, and the masks that keep its backups within it."""
+    cells, histories = None, getattr(agent, "_histories", None)
+    if isinstance(agent, TabularAgent) and not support.has_own_predict(agent):
+        cell, n_cells = rows_in_tables(agent, data, seen, actions), agent.n_states
+    else:
+        cells = coverage.cells_for(data.parts["obs"], seen, rng)
+        cell, n_cells = cells.of(data.observations), cells.n
+    before, after = np.split(cell, 2)
+    if actions.ndim == 2:
+        trust = np.zeros((n_cells, actions.shape[1]), np.int8)
+        return Support(trust, cells, 0, _limits(actions, before, n_cells)), data, None
+    is_own = isinstance(agent, Learner)
+    n_actions = agent._actions.n if is_own else int(Coordinates(agent._made_from[1]).count)
+    counts = coverage.counts_of(before, actions, n_cells, n_actions)
+    # A state that was never acted in is worth 0 to an agent, which would be a prize among costs.
+    is_lure = (counts.sum(axis=1) == 0)[after] & ~data.terminated & (data.reward <= 0)
+    if not histories and is_lure.any() and data.reward.mean() < 0:
+        stays = np.where(is_lure[:, None], data.parts["obs"], data.parts["next_obs"])
+        data = dataclasses.replace(data, parts=data.parts | {"next_obs": stays})
+        after = np.where(is_lure, before, after)
+    is_supported = coverage.often_tried(counts) if caution else counts > 0
+    # A model of clusters, or of observations that hide the state, is too rough to compare actions.
+    if caution and not (cells and cells.spread is not None) and not isinstance(agent, LatentModel):
+        steps = before, actions, data.reward, after, data.terminated
+        is_supported &= pessimism.no_worse(counts, *steps, getattr(agent, "gamma", 0.99), caution)
+    is_line = not histories and seen.size == 1 and 0 <= n_cells - seen.count <= 1
+    trust = coverage.trust_in(counts, is_supported, is_line and not data.states)
+    if (legal := data.parts.get("nextmask")) is None:
+        masks = most_trusted(np.ones(trust.shape, np.bool_), trust)[after]
+    else:
+        masks = most_trusted(legal, trust[after])
+    is_told = "nextmask" in data.parts or support.takes(agent.observe, "next_mask")
+    return Support(trust, cells, 0), data, masks if is_told else None
+
+
+def _limits(actions: Floats, cell: Ints, n_cells: int) -> Floats:
+    low, high = (np.full((n_cells, actions.shape[1]), end) for end in (np.inf, -np.inf))
+    np.minimum.at(low, cell, actions)
+    np.maximum.at(high, cell, actions)
+    is_empty = low > high
+    low, high = np.where(is_empty, low.min(axis=0), low), np.where(is_empty, high.max(axis=0), high)
+    return np.stack([low, high], axis=1)
+
+
+def rows_in_tables(agent: TabularAgent, data: Dataset, seen: Coordinates, actions: Ints) -> Ints:
+    """Those of each step's start, and then of each one's end. Tables that grow are given them."""
+    x, met = data.observations, agent._histories
+    firsts, which = distinct(x)
+    number = met.index if met else agent._enter
+    observed = np.array([number(seen.element(point)) for point in x[firsts]])[which]
+    if not met:
+        return observed
+    rows, history, steps = [], 0, (data.beginnings, *np.split(observed, 2), actions)
+    for begins, o, o_next, a in zip(*(each.tolist() for each in steps), strict=True):
+        before = met.extended(0, -1, o) if begins else history
+        history = met.extended(before, a, o_next)
+        rows.append((agent._meet(before), agent._meet(history)))
+        agent._make_room()
+    return np.transpose(rows).ravel()

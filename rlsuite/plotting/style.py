@@ -1,0 +1,69 @@
+"""How every figure looks, and how it becomes a file."""
+
+import contextlib
+import io
+import math
+import textwrap
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import matplotlib.figure
+import matplotlib.style
+
+from rlsuite.palette import FONT, SERIES, TEXT, UNKNOWN, css, parse
+
+COLOURS = [css(colour) for colour in parse(SERIES)]
+_STYLE: Any = {
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "grid.color": css(UNKNOWN),
+    "grid.alpha": 0.65,
+    "font.family": [FONT, "sans-serif"],
+    **dict.fromkeys(["text.color", "axes.labelcolor", "xtick.color", "ytick.color"], css(TEXT)),
+    "figure.constrained_layout.hspace": 0.08,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "rlsuite",
+}
+
+
+@contextlib.contextmanager
+def styled() -> Iterator[None]:
+    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # an SVG uses the reader's fonts
+        yield
+
+
+def literal(text: str) -> str:
+    """Matplotlib would read what lies between dollar signs as a formula."""
+    return text.replace("$", r"\$")
+
+
+class Figure(matplotlib.figure.Figure):
+    """One that a notebook displays without pyplot."""
+
+    def as_bytes(self, kind: str) -> bytes:
+        """`kind` is "png" or "svg"."""
+        file = io.BytesIO()
+        with styled():
+            self.savefig(file, format=kind, dpi=130, metadata={"Date": None})
+            self.set_layout_engine("none")  # laid out once is enough
+        return file.getvalue()
+
+    def _repr_png_(self) -> bytes:
+        return self.as_bytes("png")
+
+
+def add_legend(figure: Figure, lines: dict[str, Any], width: float, height: float) -> None:
+    labels = [textwrap.fill(label, 70) for label in lines]
+    longest = min(70, max(map(len, labels), default=1))
+    across = max(1, min(len(labels), int(width / (0.7 + 0.08 * longest))))
+    rows = math.ceil(sum(1 + label.count("\n") for label in labels) / across)
+    figure.set_size_inches(width, height + 0.23 * rows)
+    blanks = [" "] * len(labels)  # Matplotlib would hide a label that starts with an underscore
+    legend = figure.legend(
+        lines.values(), blanks, loc="outside lower center", ncols=across, frameon=False
+    )
+    for text, label in zip(legend.get_texts(), labels, strict=True):
+        text.set(text=label, parse_math=False)

@@ -1,0 +1,1 @@
+"""Partly observed worlds: the model, beliefs, a solver with bounds, scores and EM."""

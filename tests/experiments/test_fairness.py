@@ -1,0 +1,83 @@
+"""What `compare` and `train` say, so that nobody draws the wrong conclusion."""
+
+import pytest
+
+import rlsuite
+from rlsuite.agents.registry import agent_class
+from rlsuite.errors import nearest
+
+SMALL = {"seeds": 3, "episodes": 20, "points": 1, "plots": []}
+
+
+def test_settings_that_differ_are_named_unless_the_labels_show_them():
+    text = str(rlsuite.compare(["q", "sarsa"], "grid4x3", **SMALL))
+    q, sarsa = (agent_class(name).Settings() for name in ("q", "sarsa"))
+    assert f"epsilon is {q.epsilon} for q, {sarsa.epsilon} for sarsa" in text
+    assert ("alpha is" in text) == (q.alpha != sarsa.alpha)
+    assert "gamma is" not in text
+    shared = {"alpha": 0.5, "epsilon": 0.1}
+    alike = rlsuite.compare(["q", "sarsa"], "grid4x3", settings=shared, **SMALL)
+    swept = rlsuite.compare({"name": "q", "grid": {"alpha": [0.1, 0.5]}}, "grid4x3", **SMALL)
+    assert "Settings differ" not in f"{alike}{swept}"
+
+
+@pytest.mark.parametrize(
+    ("more", "measure"),
+    [({}, "return"), ({"rank_by": "regret"}, "return"), ({"eval_episodes": 2}, "eval_return")],
+)
+def test_losses_at_different_discounts_are_not_ranked(more, measure):
+    agents = {"name": "q", "grid": {"gamma": [0.1, 0.9]}}
+    result = rlsuite.compare(agents, "choice.csv", **SMALL | more)
+    assert {row["measure"] for row in result.summary} == {measure}
+    assert "cannot be ranked" in str(result)
+
+
+def test_a_planner_at_another_discount_leaves_the_ranking_alone():
+    agents = ["q", {"name": "pi", "settings": {"gamma": 0.5}}]
+    assert rlsuite.compare(agents, "choice.csv", **SMALL).summary[0]["measure"] == "policy_loss"
+
+
+def test_a_clean_sweep_on_three_seeds_asks_for_more():
+    result = rlsuite.compare(["random", "q"], "cliff", rank_by="total_return", **SMALL)
+    assert (result.pairs[0]["probability"], result.pairs[0]["separated"]) == (1, False)
+    assert "q did better than random in every pair of runs" in str(result)
+    assert "do not separate" not in str(result)
+
+
+def test_the_number_of_evaluation_episodes(cli):
+    # One episode of FrozenLake pays 0 or 1, so the mean of seven is a number of sevenths.
+    flags = "--env FrozenLake-v1 --episodes 3000 --points 1 --seeds 1 --eval-episodes 7 --json"
+    (row,) = cli(f"compare --agents q {flags}").json["summary"]
+    assert row["measure"] == "policy_loss"
+    assert round(7 * row["eval_return"], 9) in range(1, 8)
+
+
+def test_cells_go_to_tabular_agents_on_continuous_observations_only(cli):
+    both = "--env CartPole-v1 --env grid4x3 --steps 1500 --points 1 --seeds 1 --eval-episodes 1"
+    found = cli(f"compare --agents q --discretize grid:2 {both} --json").json
+    assert [row["measure"] for row in found["summary"]] == ["eval_return", "policy_loss"]
+    assert "there are none here" in cli("compare --agents q --discretize grid:2").error
+    assert "add --discretize" in cli("compare --agents pi --env CartPole-v1").error
+
+
+def test_train_tries_the_greedy_policy_where_there_is_no_model(cli):
+    # The wrapper hides the model. Exploring costs falls, and the greedy policy takes 13 steps.
+    command = "train --env cliff --wrapper ClipReward:min_reward=-50 --episodes 300 --json"
+    found = cli(command).json
+    assert (found["policy_loss"], found["eval_return"]) == (None, -13)
+    assert found["mean_return"] < -20
+    assert cli(f"{command} --eval-episodes 0").json["eval_return"] is None
+
+
+def test_an_unknown_setting_points_to_the_agents_that_have_it(cli):
+    error = cli("train --agent q --set planning_steps=5").error
+    assert "belongs to" in error and "dyna-q" in error
+    assert "did you mean" not in cli("train --agent q --set beta2=0.5").error
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [("eps", "epsilon"), ("aplha", "alpha"), ("beta", None), ("lambda", None), ("decay", None)],
+)
+def test_a_hint_is_given_only_for_what_is_close(typed, meant):
+    assert nearest(typed, ["gamma", "alpha", "epsilon", "levels", "temperature"]) == meant

@@ -1,0 +1,204 @@
+"""`export RUN`: each file takes the agent's own actions, with no help from rlsuite."""
+
+import csv
+import json
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+import pytest
+
+import rlsuite
+from rlsuite.offline.export import FORMATS
+from rlsuite.offline.export.policy import Exportable
+from tests.helpers import TAXI
+
+N = 1000
+AWKWARD = ["=1+1", '"""; raise SystemExit #', "{columns}", "naïve\\"]
+
+
+def in_onnx(content, observations, masks=None):
+    session = pytest.importorskip("onnxruntime").InferenceSession(content)
+    first, *others = session.get_inputs()
+    x = np.reshape(observations, (len(observations), -1))
+    given = {"observation": x.astype("f8" if "double" in first.type else "f4")}
+    return session.run(None, given | ({"mask": masks} if others else {}))[0]
+
+
+def in_python(content):
+    exec(content, names := {})
+    return names
+
+
+def assert_alike(agent, env, observations, masks=None):
+    given = [{}] * len(observations) if masks is None else [{"mask": mask} for mask in masks]
+    wanted = np.array([agent.predict(x, **m) for x, m in zip(observations, given, strict=True)])
+    assert len(np.unique(wanted)) > 1
+    policy = Exportable(agent, env)
+    module = in_python(FORMATS[".py"](policy))
+    assert np.array(module["predict_batch"](observations, masks)) == pytest.approx(wanted, abs=1e-4)
+    assert rlsuite.predict(agent, observations, masks=masks).tolist() == wanted.tolist()
+    if masks is None or policy.needs_masks():
+        found = in_onnx(FORMATS[".onnx"](policy), observations, masks)
+        assert found == pytest.approx(wanted, abs=1e-4)
+
+
+def scattered(env, n=N):
+    size = env.observation_space.shape[0]
+    return (np.random.default_rng(0).normal(size=(n, size)) * 0.4).astype(np.float32)
+
+
+def scrambled(name, env, **settings):
+    """Every weight is random, so that each part of the policy has a say."""
+    agent, rng = rlsuite.make_agent(name, env, seed=0, **settings), np.random.default_rng(1)
+    getattr(agent, "_cells", None) or agent.features.fit(scattered(env, 200).astype(float))
+    if agent._cells:
+        agent._cells.fit(scattered(env, 200).astype(float))
+    models = [getattr(model, "network", model) for model in getattr(agent, "models", ())]
+    owners = [getattr(agent, part) for part in ("network", "policy") if part in agent._layout]
+    tables = [getattr(agent, part) for part in ("w", "q") if part in agent._layout]
+    for weights in [each.weights for each in models + owners] + tables:
+        weights[:] = rng.normal(size=weights.shape) * 0.5
+    return agent
+
+
+@pytest.mark.parametrize(
+    ("name", "world", "settings"),
+    [
+        ("linear-q", "CartPole-v1", {}),
+        ("linear-q", "MountainCar-v0", {"features": "fourier:3"}),
+        ("linear-sarsa", "Pendulum-v1", {"features": "polynomial:3", "levels": 5}),
+        ("fqi", "CartPole-v1", {"features": "rbf:20:gmm"}),
+        ("fqi", "CartPole-v1", {"model": "network", "hidden": [16]}),
+        ("dqn", "Acrobot-v1", {"hidden": [8, 5]}),
+        ("reinforce", "CartPole-v1", {"model": "linear", "initial_policy": [0.3, 0.7]}),
+        ("ppo", "Pendulum-v1", {"hidden": [6]}),
+        ("q", "CartPole-v1", {"discretize": "grid:3x2x5x4"}),
+        ("q", "CartPole-v1", {"discretize": "kmeans:20"}),
+    ],
+)
+def test_continuous_observations(name, world, settings):
+    env = gym.make(world)
+    assert_alike(scrambled(name, env, **settings), env, scattered(env))
+
+
+def test_a_table_obeys_any_mask_and_by_default_its_worlds():
+    env, rng = gym.make(TAXI), np.random.default_rng(0)
+    agent = rlsuite.make_agent("q", env)
+    agent.q[:] = rng.integers(3, size=agent.q.shape)  # with many ties
+    states, masks = rng.integers(500, size=N), rng.random((N, 6)) < 0.5
+    assert_alike(agent, env, states, masks | ~masks.any(axis=1, keepdims=True))
+
+    agent._sees_masks = True
+    wanted = [agent.predict(s, mask=env.unwrapped.action_mask(s)) for s in states]
+    policy = Exportable(agent, env)
+    assert in_onnx(FORMATS[".onnx"](policy), states).tolist() == wanted
+    rows = list(csv.DictReader(FORMATS[".csv"](policy).decode().splitlines()))
+    assert [int(rows[s]["action"]) for s in states] == wanted
+
+
+def test_observations_of_several_parts_and_those_outside_the_space():
+    env = gym.make("Blackjack-v1")
+    agent = rlsuite.make_agent("q", env)
+    agent.q[:] = np.random.default_rng(0).random(agent.q.shape)
+    env.observation_space.seed(0)
+    assert_alike(agent, env, [env.observation_space.sample() for _ in range(N)])
+    policy = Exportable(agent, env)
+    predict, model = in_python(FORMATS[".py"](policy))["predict"], FORMATS[".onnx"](policy)
+    for odd in (3, 11, 0), (-1, 2, 0), (3.5, 2, 0):
+        with pytest.raises(ValueError, match="none of those"):
+            predict(odd)
+        with pytest.raises(Exception, match="out of data bounds"):
+            in_onnx(model, [odd])
+
+
+def test_a_fitted_agents_support_and_masks_go_with_it_and_its_steps_do_not():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(600, 2)).astype(np.float32).astype(float)
+    log = {"obs": x, "action": (x[:, 0] > 0) + rng.integers(2, size=600), "next_obs": x}
+    log |= {"reward": -rng.random(600), "done": x[:, 0] < 9, "next_mask": np.ones((600, 3))}
+    agent, masks = rlsuite.fit(log, features="rbf:10"), rng.random((N, 3)) < 0.7
+    assert_alike(agent, None, np.resize(x, (N, 2)), masks | ~masks.any(axis=1, keepdims=True))
+    stored = np.concatenate([c.ravel() for c in Exportable(agent, None).graph().constants.values()])
+    assert not np.isin(x, stored).any()
+
+
+def test_a_normalising_wrapper_is_part_of_the_file(cli):
+    cli(
+        "train --agent linear-q --env CartPole-v1 --steps 300 --out r --wrapper",
+        "NormalizeObservation",
+    )
+    assert cli("export r --out p.py").status == 0
+    saved = rlsuite.agents.checkpoint.archive.read(Path("r/agent.npz"))
+    mean, variance, _ = saved["run"]["position"]["now"]["statistics"][0]
+    raw, agent = scattered(gym.make("CartPole-v1")) / 4, rlsuite.load("r")
+    wanted = [agent.predict(np.float32((x - mean) / np.sqrt(variance + 1e-8))) for x in raw]
+    assert runpy.run_path("p.py")["predict_batch"](raw) == wanted != [*map(agent.predict, raw)]
+
+
+def test_names_stay_text_and_the_file_runs_without_rlsuite(cli):
+    steps = [(s, a, int(s == a), s) for s in AWKWARD for a in AWKWARD]
+    with Path("log.csv").open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([("=cmd", "action", "reward", "next_=cmd"), *steps])
+    cli("fit log.csv --gamma 0.5 --out run")
+    for name in "p.csv", "p.py", "p.onnx":
+        assert cli("export run --out", name).status == 0
+    safe = ["'=1+1", *AWKWARD[1:]]
+    table = list(csv.reader(Path("p.csv").read_text("utf-8").splitlines()))
+    assert table == [["'=cmd", "action"], *([name, name] for name in safe)]
+    script = "import json, sys; sys.modules['rlsuite'] = None; import p;"
+    script += "print(json.dumps([p.predict(name) for name in json.load(sys.stdin)]))"
+    given = json.dumps(AWKWARD)
+    assert (
+        json.loads(subprocess.check_output([sys.executable, "-c", script], input=given, text=True))
+        == AWKWARD
+    )
+    about = {
+        each.key: each.value for each in pytest.importorskip("onnx").load("p.onnx").metadata_props
+    }
+    assert json.loads(about["action_names"]) == [AWKWARD]
+
+
+def test_a_trained_run_is_written_in_its_worlds_names(cli):
+    cli("train --agent q --env forest --steps 3000 --out run")
+    assert cli("export run").out == "obs,action\n0,wait\n1,wait\n2,wait\n"
+    Path("mine.py").write_text("precious")
+    assert "--force" in cli("export run --out mine.py").error
+    assert ".onnx" in cli("export run --out p.json").error
+    assert "only --env" in cli("export").error
+    assert "drop --gamma" in cli("export run --gamma 0.5").error
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "suffix", "cause"),
+    [
+        ("dqn", {}, ".csv", "as a table"),
+        ("lookahead", {}, ".py", "plans anew"),
+        ("reflex", {}, ".onnx", "support vectors"),
+        ("fqi", {"model": "LinearRegression"}, ".py", "scikit-learn"),
+        ("linear-q", {"features": np.tanh}, ".py", "a function"),
+        ("random", {}, ".py", "learns none"),
+    ],
+)
+def test_an_agent_that_a_format_cannot_hold_is_refused_by_name(name, settings, suffix, cause):
+    env = gym.make("CartPole-v1")
+    with pytest.raises(rlsuite.RlsuiteError, match=f"^{name} cannot be exported.*{cause}"):
+        FORMATS[suffix](Exportable(rlsuite.make_agent(name, env, **settings), env))
+
+
+def test_a_world_is_exported_with_its_wrappers_limit(cli):
+    table = cli("export --env cliff --wrapper TimeLimit:max_episode_steps=7").out
+    assert "# max_episode_steps = 7\n" in table
+    assert "ClipReward" in cli("export --env cliff --wrapper ClipReward:min_reward=-1").error
+
+
+def test_a_name_is_known_with_the_spaces_that_the_log_gave_it(cli):
+    rows = ["New  York,go,1,Paris ", "Paris ,stay,1,New  York"] * 5
+    Path("log.csv").write_text("\n".join(["s,a,r,sp", *rows]))
+    cli("fit log.csv --out run")
+    cli("export run --out policy.py")
+    predict = runpy.run_path("policy.py")["predict"]
+    assert [predict("New  York"), predict("Paris ")] == ["go", "stay"]

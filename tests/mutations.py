@@ -29,6 +29,10 @@ FOLDER = Path(__file__).parent / "agents"
 TESTS = (
     "test_bases.py",
     *sorted(FOLDER.rglob("test_*updates.py")),
+    "../pomdp/test_memory.py::test_a_state_is_the_last_steps_of_this_episode",
+    "../pomdp/test_memory.py::test_acting_without_observing_makes_room",
+    "../offline/test_fitting.py::test_steps_taken_at_once_give_the_agent_that_observing_them_gives",
+    "../offline/test_fitting.py::test_no_value_is_backed_up_from_an_untried_action",
     "../approx/test_kernels.py",
     "../approx/test_learners.py::test_back_propagation_matches_finite_differences",
     "../approx/test_learners.py::test_the_network_regressor_takes_steps_that_shrink_and_predicts_for_any_number",
@@ -54,6 +58,11 @@ SAME_IN_EFFECT = (
     # Likewise, and where it matters the advantages that it scales are 0.
     ("PPO.standardise", "math.sqrt(variance) - 1e-08 * self.unit()"),
     ("Observations.holds", "differences -= self.x[row, i] != x[i]"),
+    # Each state and action still has a number of its own.
+    ("OffPolicyMonteCarloControl.reweigh", "s * self.n_actions - a"),
+    ("LearnedModel.fill", "s * self.tried.shape[1] - a"),
+    # The tables only grow a history sooner.
+    ("TabularAgent._meet", "if not self._histories.count + 1 == self.n_states"),
 )
 
 

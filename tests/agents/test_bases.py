@@ -6,8 +6,12 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
+import rlsuite
 from rlsuite import RlsuiteError
 from rlsuite.agents import LinearTD, QLearning
+from rlsuite.agents.checkpoint.saving import save
+from rlsuite.agents.encoding.coordinates import Coordinates
+from rlsuite.agents.fitted.fitted_q import FittedQ
 from rlsuite.agents.life_cycle import NOWHERE
 from rlsuite.agents.parts.exploration import from_function
 from tests.agents.approximate.helpers import PLANE, feed, small
@@ -24,6 +28,25 @@ def test_steps_and_episodes_are_counted_before_the_cells_are_placed():
     for flags in GO_ON, ENDS, GO_ON, CUT, GO_ON:
         agent.observe([0, 0], 0, 1.0, [1, 1], *flags)
     assert (agent.steps, agent.episodes, agent.visits.sum()) == (5, 2, 0)
+
+
+def test_no_history_is_kept_before_the_cells_are_placed():
+    agent = small("q", PLANE, discretize="kmeans:2", memory=2)
+    feed(agent, (np.zeros(2), 0, 1.0, np.ones(2)))
+    assert (agent.steps, agent.met.count) == (1, 0)
+
+
+def test_a_step_leaves_room_for_the_histories_of_the_next():
+    agent = small_agent("q", n_states=100, memory=1)
+    for obs in range(99):
+        feed(agent, (obs, 0, 0.0, obs + 1), end=None)
+        assert agent.n_states >= agent.met.count + 3  # its two ends, and one only asked about
+
+
+def test_a_saved_agent_keeps_its_cells(tmp_path):
+    agent = small("q", PLANE, discretize="grid:2")
+    save(agent, tmp_path / "agent.npz")
+    assert rlsuite.load(tmp_path, "q").n_states == 4
 
 
 def test_only_a_built_in_agents_settings_are_fixed():
@@ -151,6 +174,24 @@ def test_a_batch_agent_fits_after_its_warmup_and_whenever_its_steps_have_grown_b
         fits.append(agent.fits)
     # 7 is the first count past 1.5 × 4, and 11 the first past 1.5 × 7.
     assert fits == [0, 0, 0, 1, 1, 1, 2, 2, 2, 2, 3]
+
+
+def test_a_log_is_fitted_once_and_only_a_table_is_given_more_iterations():
+    seen = Coordinates(SPACES[0])
+    plain = FittedQ.settings_for_batch(50, seen, {})
+    assert plain.pop("iterations") > FittedQ.Settings().iterations
+    assert plain == {"memory": 50, "warmup": 51}
+    assert "iterations" not in FittedQ.settings_for_batch(50, seen, {"model": "mlp"})
+
+
+def test_only_features_that_are_written_out_count_towards_the_limit(monkeypatch):
+    table, dense = small_agent("fqi"), small_agent("fqi", features=np.ones((3, 5)))
+    monkeypatch.setattr("rlsuite.agents.parts.replay.MAX_TABLE_ENTRIES", 2)
+    for agent in table, dense:
+        feed(agent, (0, 0, 1.0, 1))
+    table.fit()
+    with pytest.raises(RlsuiteError, match="of 5 numbers each"):
+        dense.fit()
 
 
 def test_a_schedule_without_visits_counts_episodes_from_one():

@@ -1,19 +1,22 @@
 """What `latent-model` keeps, when it fits, and how it tracks and acts on its belief."""
 
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 
-from rlsuite import RlsuiteError
+from rlsuite import MDP, POMDP, RlsuiteError
 from rlsuite.agents.memory import latent_model
 from rlsuite.pomdp.baum_welch import ENDS, FIRST, GOES_ON
 from tests.helpers import small_agent
 
 
 @pytest.fixture
-def agent(monkeypatch):
+def agent(request, monkeypatch):
     monkeypatch.setattr(latent_model, "_FIRST_FIT", 40)
     monkeypatch.setattr(latent_model, "_PLANNING_WORK", 20_000)
-    return small_agent("latent-model", 4, restarts=2, epsilon=0.2, gamma=0.5, fit_steps=100)
+    epsilon = getattr(request, "param", 0.2)
+    return small_agent("latent-model", 4, restarts=2, epsilon=epsilon, gamma=0.5, fit_steps=100)
 
 
 def show_episodes(agent, count):
@@ -55,3 +58,43 @@ def test_a_fit_in_the_middle_of_an_episode_keeps_what_was_seen(agent):
     agent.fit()
     assert agent.predict(2) == 1
     assert agent.belief == pytest.approx(agent.model().update(agent.first_beliefs[1], 0, 2))
+
+
+@pytest.mark.parametrize("agent", ["1/n"], indirect=True)
+def test_exploration_counts_the_visit_that_is_being_made(agent):
+    show_episodes(agent, 20)  # half of which begin at observation 0
+    assert agent.chance_of_exploring(0) == pytest.approx(1 / 11)
+
+
+def test_a_plan_starts_from_each_first_belief_and_is_as_precise_as_the_rewards(agent, monkeypatch):
+    planner = Mock(wraps=latent_model.point_based)
+    monkeypatch.setattr(latent_model, "point_based", planner)
+    show_episodes(agent, 20)
+    (_, tol), options = planner.call_args
+    assert tol == pytest.approx(1e-4, rel=0.05)  # the rewards are 0 and 1
+    assert options["roots"].sum(axis=1) == pytest.approx([0.5, 0.5], abs=0.01)
+
+
+def test_greedy_actions_obey_the_masks_given_or_else_those_remembered(agent):
+    show_episodes(agent, 20)
+    for a in 0, 1:
+        agent.legal[:] = only = np.arange(2) == a
+        assert agent._greedy_actions(np.ones((4, 2), bool)).tolist() == [a] * 4
+        assert agent._greedy_actions(np.tile(~only, (4, 1))).tolist() == [1 - a] * 4
+
+
+def test_beliefs_are_one_node_only_if_they_differ_by_rounding(agent):
+    key = agent._controller().key
+    exact, rounded, near = (key((0, np.array([p, 1 - p]))) for p in (0.3, 0.1 + 0.2, 0.300001))
+    assert exact == rounded != near
+
+
+def test_a_step_of_a_larger_plan_costs_more_to_score(agent):
+    pomdp = POMDP.from_mdp(MDP.from_arrays(np.ones((2, 1, 1)), [0.0]), [[1.0]])
+    agent.adopt(pomdp, np.zeros((200_000, 1)), np.zeros(200_000, np.int64), np.ones((1, 1)))
+    assert agent._controller().cost == 3
+
+
+def test_a_model_too_large_to_hold_is_refused():
+    with pytest.raises(RlsuiteError, match="limit"):
+        small_agent("latent-model", 1000, 1000, states=200)

@@ -7,9 +7,11 @@ import pytest
 
 import rlsuite
 from rlsuite import RlsuiteError
+from rlsuite.agents.explaining.formulas import Explainer
 from rlsuite.agents.forms import forms_of
 from rlsuite.agents.registry import agent_class
 from tests.agents.approximate.helpers import feed
+from tests.agents.test_explaining import sides_of
 from tests.helpers import random_mdp, same, small_agent, uncompiled
 
 HALF = {"alpha": 0.5, "gamma": 0.5}
@@ -37,6 +39,13 @@ def test_n_step_td_waits_for_n_rewards_and_shortens_its_returns_at_the_end(end):
     last = 64 * (end == "truncated")
     targets = 1 + 6 / 2 + 16 / 4, 6 + 10 / 2 + last / 4, 10 + last / 2
     assert agent.u.tolist() == [*map(halfway, [2, 4, 16], targets), 64]
+
+
+def test_a_waiting_step_keeps_its_own_reward_and_step_size():
+    agent = small_agent("td", 4, n_steps=3, alpha="1/n", gamma=1)
+    feed(agent, (1, 0, 0.0, 3))  # so that α is 1/2 in state 1, and 1 elsewhere
+    feed(agent, (0, 0, 1.0, 1), (1, 0, 2.0, 2), (2, 0, 4.0, 3))
+    assert agent.u.tolist() == [1 + 2 + 4, (2 + 4) / 2, 4, 0]
 
 
 @ENDINGS
@@ -89,6 +98,29 @@ def test_a_second_visit_replaces_or_adds_to_a_trace(name, traces, trace):
     assert agent.q[0, 1] == 0.5 * 8 * trace
 
 
+def explained(agent, *step):
+    explainer = Explainer(agent, step[0])
+    agent.observe(*step)
+    return explainer.explain(*step)
+
+
+@pytest.mark.parametrize(("traces", "trace"), [("replacing", 1), ("accumulating", 1.25)])
+def test_a_traced_update_is_explained_with_its_trace(traces, trace):
+    agent = small_agent("q", lam=0.5, traces=traces, **HALF)
+    assert "Earlier" not in explained(agent, 0, 1, 0.0, 0, False, False).note
+    told = explained(agent, 0, 1, 8.0, 1, True, False)
+    worked, stated = sides_of(told.numbers)
+    assert worked == stated == 0.5 * 8 * trace
+    assert ("Earlier actions move too" in told.note, told.step) == (True, None)
+
+
+def test_sarsa_lambda_is_explained_a_step_late():
+    agent = stepping("sarsa", lam=0.5)
+    assert "waits for the next step" in explained(agent, 0, 0, 1.0, 1, False, False).note
+    told = explained(agent, 1, 0, 6.0, 2, False, False)
+    assert (told.step, sides_of(told.numbers)) == ((0, 0, 1), [halfway(2, 1 + 4 / 2)] * 2)
+
+
 @ENDINGS
 def test_the_lambda_return_mixes_the_n_step_returns(end):
     agent = small_agent("due", 4, lam=0.25, **HALF)
@@ -118,6 +150,14 @@ def test_off_policy_prediction_follows_the_behaviour_and_completes_a_cut_return(
     assert agent.u[0] == 5
 
 
+def test_a_random_behaviour_shares_its_chance_among_the_legal_actions():
+    given = {"policy": np.ones(3, int), "behaviour": "random", "weighted": False}
+    agent = small_agent("due", n_actions=4, **given)
+    agent.act(0, mask=[1, 1, 0, 1])
+    feed(agent, (0, 1, 5.0, 1))
+    assert agent.u[0] == pytest.approx(5 / (1 / 3))
+
+
 def test_a_behaviour_must_cover_the_policy():
     agent = small_agent("due", policy="random", behaviour=np.zeros(3, int))
     with pytest.raises(RlsuiteError, match="at the observation 1 the behaviour never takes"):
@@ -141,6 +181,15 @@ def test_off_policy_control_uses_the_chance_that_an_action_had_when_it_was_chose
     feed(agent, (0, 0, 1.0, 1), (1, 1, 12.0, 2), end="truncated")  # ε was 1 on this first visit
     assert agent.q[0, 0] == halfway(2, (1 + 0.5 * (12 + 0.5 * 32)) / 0.5)
     assert (agent.visits[1, 1], agent.state_visits[1]) == (1, 1)
+
+
+def test_weighted_control_sums_the_ratios_of_each_action_apart():
+    agent = small_agent("mc", off_policy=True, weighted=True, alpha="1/n")
+    feed(agent, (0, 0, 3.0, 1))
+    feed(agent, (0, 1, 5.0, 1))
+    feed(agent, (0, 1, 7.0, 1))
+    feed(agent, (1, 0, 9.0, 2))
+    assert agent.q[:2].tolist() == [[3, (5 + 7) / 2], [9, 0]]
 
 
 def test_exploring_starts_explores_on_an_episodes_first_step_only():

@@ -33,6 +33,11 @@ def row_max(table: Floats) -> Floats:
     return functools.reduce(np.maximum, table.T, np.full(len(table), -np.inf))
 
 
+def rows_of_entries(offsets: Ints) -> Ints:
+    """The row that each entry is in, where row i has those from `offsets[i]` to the next."""
+    return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+
+
 def running_sums(entries: Floats, offsets: Ints) -> Floats:
     """A cumulative sum that starts afresh at each offset, and rounds as `np.cumsum` does."""
     total = entries.copy()

@@ -13,6 +13,12 @@ def as_followed(agent: Any) -> bool:
     return getattr(agent, "scored_as_followed", False)
 
 
+def check_has_policy(agent: Any) -> None:
+    if not offers(agent, Policy):
+        name = type(agent).__name__
+        raise RlsuiteError(f"{name} has no policy to follow; give it a predict method")
+
+
 class Follower:
     """An agent that follows the policy that `leader` has learned, and teaches it nothing.
 
@@ -22,9 +28,7 @@ class Follower:
     per_stream = ("_node",)
 
     def __init__(self, leader: Any) -> None:
-        if not offers(leader, Policy):
-            name = type(leader).__name__
-            raise RlsuiteError(f"{name} has no policy to follow; give it a predict method")
+        check_has_policy(leader)
         # Acting draws from an agent's generator, so a copy does it.
         self._leader = copy.deepcopy(leader) if as_followed(leader) else leader
         self._controller, self._node = controller_of(self._leader), None

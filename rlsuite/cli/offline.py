@@ -10,12 +10,12 @@ import gymnasium as gym
 
 from rlsuite.agents.checkpoint import saving
 from rlsuite.agents.encoding.support import fitting_of
+from rlsuite.agents.follower import check_has_policy
 from rlsuite.agents.registry import origin_of
 from rlsuite.cli import entries, viewing
 from rlsuite.cli.training import recipe_to_keep, saved_env
 from rlsuite.errors import RlsuiteError
 from rlsuite.mdp.scoring import own_criterion
-from rlsuite.protocols import Policy, offers
 from rlsuite.training.config import RunConfig
 from rlsuite.training.limits import episode_cap
 from rlsuite.training.measures import trial_returns
@@ -36,7 +36,7 @@ def trained_player(
         )
     world = viewing.drawing(make) if draws else make()
     saving.check_world(saved.file, player, world)
-    _with_policy(player)
+    check_has_policy(player)
     saved.bring_up_to_date(world)
     rules = {key: getattr(saved.config, key) for key in ("env", "masks", "max_episode_steps")}
     rules["wrappers"] = saved.config.wrappers or entries.wrappers(wrapper)
@@ -51,14 +51,9 @@ def saved_policy(
     saved = folder.SavedRun(run)
     if saved.config.env or env:
         return trained_player(run, agent, env, wrapper)[:2]
-    return _with_policy(saved.agent(agent)), None
-
-
-def _with_policy(player: Any) -> Any:
-    if not offers(player, Policy):
-        name = type(player).__name__
-        raise RlsuiteError(f"{name} has no policy to follow; give it a predict method")
-    return player
+    player = saved.agent(agent)
+    check_has_policy(player)
+    return player, None
 
 
 def returns_of(agent: Any, env: gym.Env, config: RunConfig, seed: int, n: int) -> Iterator[float]:

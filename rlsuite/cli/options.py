@@ -14,7 +14,6 @@ from rlsuite.files import writing
 ENV_HELP = "A built-in world, a world file, or any Gymnasium id."
 AGENT_HELP = "A built-in agent, FILE.py, module:Class, or an installed plug-in."
 LOG_HELP = "A log: .csv, .tsv, .xlsx, .parquet, .npz, .hdf5 or a Minari folder."
-_SEPARATORS = {".csv": ",", ".tsv": "\t"}
 
 Json = Annotated[bool, Option("--json", help="Print one JSON object on stdout.")]
 Gamma = Annotated[float | None, Option(help="The discount.  [default: the world's own, or 0.99]")]
@@ -103,10 +102,6 @@ def suffix_of(out: Path, allowed: Collection[str], force: bool) -> str:
         if out.exists() and not force:
             raise RlsuiteError(f"{out} exists; choose another name, or add --force")
     return out.suffix.lower()
-
-
-def separator_for(out: Path, force: bool) -> str:
-    return _SEPARATORS[suffix_of(out, _SEPARATORS, force)]
 
 
 def assignments(flag: str, given: list[str] | None) -> dict[str, Any]:

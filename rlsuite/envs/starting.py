@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from rlsuite.arrays import rows_of_entries
 from rlsuite.errors import RlsuiteError
 from rlsuite.mdp.model import MDP
 
@@ -45,7 +46,7 @@ def starting_in(mdp: Model, where: Any) -> Model:
     """The same world, whose episodes start in one state, or in any that is not terminal."""
     chosen = np.zeros(mdp.n_states, np.bool_)
     if isinstance(where, str) and where == ANYWHERE:
-        origin = np.repeat(np.arange(mdp.legal.size) // mdp.n_actions, np.diff(mdp.offsets))
+        origin = rows_of_entries(mdp.offsets) // mdp.n_actions
         chosen[origin[~mdp.terminated | (mdp.reward != 0) | (mdp.next_state != origin)]] = True
         chosen |= mdp.start > 0
     else:

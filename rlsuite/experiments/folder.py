@@ -17,7 +17,7 @@ from rlsuite.files import check_format, read_toml, replacing, writing
 DESIGN = "experiment.toml"
 RECORD_FORMAT = 1
 # These change how results are shown, but no result.
-_PRESENTATION: tuple[str, ...] = (
+_PRESENTATION = (
     "format",
     "title",
     "rank_by",
@@ -26,8 +26,10 @@ _PRESENTATION: tuple[str, ...] = (
     "plots",
     "against",
     "y_range",
+    "x",
+    "y",
+    "where",
 )
-_PRESENTATION += ("x", "y", "where")
 
 
 def as_data(plan: Plan) -> dict[str, Any]:

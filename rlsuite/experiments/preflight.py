@@ -8,6 +8,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from rlsuite.agents.follower import as_followed
 from rlsuite.agents.registry import origin_of
 from rlsuite.errors import RlsuiteError
 from rlsuite.experiments import planners
@@ -23,7 +24,7 @@ from rlsuite.pomdp.scoring import has_optimum, optimal_range
 from rlsuite.protocols import Policy, offers
 from rlsuite.terminal import counted
 from rlsuite.training.limits import episode_cap
-from rlsuite.training.measures import as_followed, is_tried_out, known_model, learned_values
+from rlsuite.training.measures import is_tried_out, known_model, learned_values
 
 
 @dataclasses.dataclass

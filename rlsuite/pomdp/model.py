@@ -11,7 +11,7 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rlsuite.arrays import Floats, Ints, running_sums
+from rlsuite.arrays import Floats, Ints, rows_of_entries, running_sums
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.mdp import validation
 from rlsuite.mdp.model import MDP
@@ -139,7 +139,7 @@ class POMDP(MDP):
 
     @cached_property
     def row_of_outcome(self) -> Ints:
-        return np.repeat(np.arange(self.legal.size), np.diff(self.offsets))
+        return rows_of_entries(self.offsets)
 
     @cached_property
     def emission_row(self) -> Ints:

@@ -4,11 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rlsuite.agents.follower import as_followed
 from rlsuite.envs.mdp_env import MDPEnv
 from rlsuite.mdp.model import MDP
 from rlsuite.mdp.scoring import optimum, policy_of, values_of
 from rlsuite.training.api import train
-from rlsuite.training.measures import as_followed, known_model, learned_values
+from rlsuite.training.measures import known_model, learned_values
 
 _STEPS = 3000
 _RIGHT = 2  # not the first action, which an agent that learns nothing would take

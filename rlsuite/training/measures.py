@@ -208,9 +208,10 @@ class Evaluator:
         # Regret is Σ V*(s) − Q*(s,a) over the steps taken: the cost of each choice, without luck.
         q = optimum(self._mdp).q_values
         taken = np.nonzero(engine.visits * np.isfinite(q).any(axis=1, keepdims=True))
-        counts, costs = engine.visits[taken], q.max(axis=1)[taken[0]] - q[taken]
+        best = q.max(axis=1)[taken[0]]
+        counts, costs = engine.visits[taken], best - q[taken]
         self.regret += float(counts @ costs)
-        is_best = costs <= _TIED * np.maximum(1, np.abs(q.max(axis=1)[taken[0]]))
+        is_best = costs <= _TIED * np.maximum(1, np.abs(best))
         found["optimal_action"] = (
             100 * float(counts @ is_best / counts.sum()) if len(counts) else math.nan
         )

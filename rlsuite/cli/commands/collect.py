@@ -31,11 +31,12 @@ def collect(
     from rlsuite.cli.output import as_json_text, stdout_reserved
     from rlsuite.cli.progress import progress_bar
     from rlsuite.envs.wrapping import wrapped
+    from rlsuite.offline.datasets.dataset import SEPARATORS
     from rlsuite.offline.datasets.writing import check_size
     from rlsuite.offline.recording import dataset_of, record
     from rlsuite.training.config import RunConfig
 
-    options.separator_for(out, force)
+    options.suffix_of(out, SEPARATORS, force)
     with stdout_reserved(), progress_bar(steps) as update:
         if run and env_set:
             raise RlsuiteError("a run is followed in its own environment; drop --env-set")

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 import gymnasium as gym
 import numpy as np
 
+from rlsuite.arrays import rows_of_entries
 from rlsuite.envs.files import MAX_TABLE_MB
 from rlsuite.envs.files.cassandra.writing import text_of
 from rlsuite.envs.files.table import REQUIRED
@@ -79,7 +80,7 @@ def _rows(mdp: MDP, limit: int | None) -> Iterator[tuple[object, ...]]:
     # A list takes a cell for each item, which a spreadsheet keeps whatever its separator.
     yield from ((f"# {key} = {items[0]}", *items[1:]) for key, items in settings.items() if items)
 
-    pair = np.repeat(np.arange(mdp.legal.size), np.diff(mdp.offsets))
+    pair = rows_of_entries(mdp.offsets)
     state, action = np.divmod(pair, mdp.n_actions)
     required = states[state], actions[action], states[mdp.next_state], mdp.probability, mdp.reward
     columns = dict(zip(REQUIRED, required, strict=True))

@@ -21,7 +21,7 @@ from rlsuite.files import replacing
 from rlsuite.offline.datasets import episodes, reading, writing
 from rlsuite.reading.source import Source
 
-_SEPARATORS = {".csv": ",", ".tsv": "\t"}
+SEPARATORS = {".csv": ",", ".tsv": "\t"}
 _VISITS_OF_A_STATE = 10  # on average, for very many whole numbers to be read as states
 
 
@@ -55,7 +55,7 @@ class Dataset:
 
     def write(self, path: str | os.PathLike[str]) -> None:
         """As a .csv or .tsv file, which replaces `path` once it is complete."""
-        if (separator := _SEPARATORS.get(Path(path).suffix.lower())) is None:
+        if (separator := SEPARATORS.get(Path(path).suffix.lower())) is None:
             raise RlsuiteError(f"cannot write {path}; give a name that ends in .csv or .tsv")
         with replacing(Path(path)) as file:
             file.write(writing.content_of(self.parts, self.terms, self.is_numbered, separator))

@@ -11,7 +11,7 @@ import numpy as np
 
 from rlsuite.agents.encoding.coordinates import Coordinates
 from rlsuite.agents.encoding.terms import Naming, Terms
-from rlsuite.arrays import Bools, Floats
+from rlsuite.arrays import Bools, Floats, rows_of_entries
 from rlsuite.envs.simulated import SimulatedEnv
 from rlsuite.mdp.model import MDP
 from rlsuite.mdp.tables import is_blackjack, traits_of, why_no_model
@@ -121,7 +121,7 @@ def _table_of(env: gym.Env) -> MDP | None:
 def _impossible(data: Dataset, mdp: MDP, backwards: bool = False) -> Bools:
     s, a, after = (np.nan_to_num(data.parts[role][:, 0]) for role in ("obs", "action", "next_obs"))
     s, after = (after, s) if backwards else (s, after)
-    pair = np.repeat(np.arange(mdp.legal.size), np.diff(mdp.offsets))
+    pair = rows_of_entries(mdp.offsets)
     possible = (pair * mdp.n_states + mdp.next_state)[mdp.probability > 0]
     steps = ((s * mdp.n_actions + a) * mdp.n_states + after).astype(np.int64)
     return ~np.isin(steps, possible) & ~data.terminated

@@ -1,5 +1,6 @@
 """What an agent's `predict` does, as a table of its choices or as a graph."""
 
+from functools import cached_property
 from typing import Any
 
 import gymnasium as gym
@@ -69,7 +70,7 @@ class Exportable:
 
     def needs_masks(self) -> bool:
         """Whether the agent was shown masks that a table of its choices does not already obey."""
-        is_known = self.is_table and (isinstance(self.agent, TabularAgent) or self._world_masks())
+        is_known = self.is_table and (isinstance(self.agent, TabularAgent) or self._world_masks)
         return bool(self.n_actions and sees_masks(self.agent) and not is_known)
 
     def _normaliser(self) -> Any:
@@ -86,7 +87,7 @@ class Exportable:
 
     def best_actions(self) -> Floats:
         """(states, size), under the world's masks."""
-        observations, masks = map(self.seen.element, self.states()), self._world_masks()
+        observations, masks = map(self.seen.element, self.states()), self._world_masks
         with plugins.blaming(type(self.agent)):
             chosen = [self._ask(obs, masks and masks[s]) for s, obs in enumerate(observations)]
         return np.array([*map(self.taken.of, chosen)])
@@ -96,6 +97,7 @@ class Exportable:
             return self.agent.predict(obs)
         return self.agent.predict(obs, mask=np.array(mask, np.int8))
 
+    @cached_property
     def _world_masks(self) -> list[Bools] | None:
         if not self._env or why_no_model(self._env) or is_blackjack(self._env.unwrapped):
             return None
@@ -131,7 +133,7 @@ class Exportable:
         if not self.n_actions:
             g("action", "Gather", g.constant("actions", self.best_actions()), state)
             return
-        masks, ranks = self._world_masks(), []
+        masks, ranks = self._world_masks, []
         with plugins.blaming(type(self.agent)):
             for s, obs in enumerate(map(self.seen.element, self.states())):
                 ranks.append(self._ranks_at(obs, masks and masks[s]))

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pygame
 
+from rlsuite.arrays import rows_of_entries
 from rlsuite.mdp.model import MDP
 from rlsuite.palette import SERIES, WALL, Colour, parse
 from rlsuite.viewer.boards.graph_layout import GraphLayout, unit, xy
@@ -29,7 +30,7 @@ class Arrow(NamedTuple):
 
 
 def terminal_states(mdp: MDP) -> list[bool]:
-    source = np.repeat(np.arange(mdp.n_states), np.diff(mdp.offsets[:: mdp.n_actions]))
+    source = rows_of_entries(mdp.offsets) // mdp.n_actions
     goes_on = ~mdp.terminated | (mdp.next_state != source) | (mdp.reward != 0)
     return (np.bincount(source[goes_on], minlength=mdp.n_states) == 0).tolist()
 

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field, PlainValidator
 
 from rlsuite.agents.tabular.model_learner import ModelLearner
+from rlsuite.arrays import rows_of_entries
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.mdp.model import MDP
 from rlsuite.mdp.tables import traits_of, why_no_model
@@ -66,6 +67,6 @@ def _why_not_given(env: gym.Env, settings: dict[str, Any]) -> str | None:
 
 
 def _outcomes_of(mdp: MDP) -> np.ndarray:
-    rows = np.repeat(np.arange(mdp.legal.size), np.diff(mdp.offsets))
+    rows = rows_of_entries(mdp.offsets)
     outcomes = mdp.next_state, mdp.probability, mdp.reward, mdp.terminated
     return np.column_stack([*np.divmod(rows, mdp.n_actions), *outcomes])

@@ -89,8 +89,9 @@ def _specialise(dispatcher: Any, struct: Struct, kinds: list[Any]) -> Callable[.
         return dispatcher.overloads[signature].entry_point
     dispatcher._cache = caching.NullCache()
     if dispatcher.snapshot.is_ours and not users:
-        # Numba names cache files after the function.
-        digest = digest_of(_OWN_SOURCE, dispatcher.snapshot.digest, signature)
+        # Numba names cache files after the function. Machines may share a folder, but no file.
+        target = numba.__version__, dispatcher.targetctx.codegen().magic_tuple()
+        digest = digest_of(_OWN_SOURCE, dispatcher.snapshot.digest, signature, target)
         dispatcher.py_func.__qualname__ = f"{dispatcher.py_func.__name__}_{digest}"
         with contextlib.suppress(RuntimeError):  # raised when no cache folder is writable
             dispatcher._cache = _Cache(dispatcher.py_func)

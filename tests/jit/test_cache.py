@@ -44,7 +44,9 @@ def test_the_cache_is_used_and_outlasts_patches_edits_damage_and_being_unwritabl
     for file in package.rglob("*.nb[ic]"):
         file.write_bytes(file.read_bytes()[:40])
     assert probe() == (action + 100, True)
+    assert probe(NUMBA_CPU_NAME="generic") == (action + 100, True)  # another kind of processor
     assert probe() == (action + 100, False)
+    assert probe(NUMBA_CPU_NAME="generic") == (action + 100, False)
 
     # A file in a folder's place blocks even root.
     shutil.rmtree(folder := package / "agents" / "__pycache__")

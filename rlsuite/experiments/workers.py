@@ -73,8 +73,9 @@ def _end_with(parent: int) -> None:
 
 
 def _locally(workers: int, tasks: Iterable[Task]) -> Iterator[tuple[str, Record]]:
+    # Not the caller's backend, whose workers may be on other machines, and are not ours to end.
     # One task a batch, so that each run is stored as soon as it ends.
-    pool = joblib.Parallel(workers, return_as="generator_unordered", batch_size=1)
+    pool = joblib.Parallel(workers, "loky", return_as="generator_unordered", batch_size=1)
     # Or a new worker would look in the working folder for the modules that it starts with.
     was_set, os.environ["PYTHONSAFEPATH"] = os.environ.get("PYTHONSAFEPATH", ""), "1"
     try:

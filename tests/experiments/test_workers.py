@@ -7,6 +7,7 @@ import sys
 import time
 from pathlib import Path
 
+import joblib
 import numpy as np
 import pytest
 from joblib.externals.loky import get_reusable_executor
@@ -77,6 +78,19 @@ def test_two_workers_give_the_same_bytes(cli, command, undisturbed, monkeypatch)
         assert results("crash") == undisturbed
     finally:
         get_reusable_executor(reuse=True).shutdown(kill_workers=True)
+
+
+class Surrounding(joblib.parallel.ThreadingBackend):
+    """Like Dask's backend, it has workers of its own however few are asked for."""
+
+    def effective_n_jobs(self, n_jobs):
+        pytest.fail("the caller's backend was used")
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_the_callers_joblib_backend_is_left_alone(count):
+    with joblib.parallel_config(Surrounding()), workers.hired(count, None) as pool:
+        assert list(pool([])) == []
 
 
 def test_a_run_has_one_blas_thread_whatever_its_process_has():

@@ -9,6 +9,7 @@ from rlsuite.arrays import Floats, Ints
 
 # Keeps a cluster of identical points from becoming infinitely narrow.
 MIN_VARIANCE = 1e-6
+_CROWD = 5
 
 
 class Mixture(NamedTuple):
@@ -58,6 +59,15 @@ def _nearest(points: Floats, centres: Floats) -> Ints:
     closeness = points @ centres.T
     closeness -= 0.5 * (centres**2).sum(axis=1)
     return closeness.argmax(axis=1)
+
+
+def hiding_points(centres: Floats, points: Floats) -> Floats:
+    """A centre of very few points would give them away, so it moves to the mean of a few more."""
+    hidden, sizes = centres.copy(), np.bincount(_nearest(points, centres), minlength=len(centres))
+    for k in np.flatnonzero(sizes < _CROWD):
+        distances = ((points - centres[k]) ** 2).sum(axis=1)
+        hidden[k] = points[distances.argsort()[:_CROWD]].mean(axis=0)
+    return hidden
 
 
 def _spread_out(points: Floats, k: int, rng: np.random.Generator) -> Floats:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from rlsuite.approx.clustering import METHODS
+from rlsuite.approx.clustering import METHODS, hiding_points
 from rlsuite.approx.features import Sampling
 from rlsuite.approx.scaler import Scaler
 from rlsuite.arrays import Floats, Ints
@@ -22,6 +22,8 @@ FAINTEST = -30  # the exponent below which a bump counts as 0
 class RadialBasis(Sampling):
     """Gaussian bumps that sum to 1. On a stream they are all equal until `placed`."""
 
+    _hides_points = False  # whether no centre may be one point's own place
+
     def __init__(self, scaler: Scaler, k: int, method: str, rng: np.random.Generator) -> None:
         if k > MAX_CENTRES:
             raise RlsuiteError(f"{k:,} clusters is over the limit of {MAX_CENTRES:,}; use fewer")
@@ -37,8 +39,11 @@ class RadialBasis(Sampling):
         super().fit(points)
         if len(points) > self._needed:
             points = self.rng.choice(points, self._needed, replace=False)
-        mixture = METHODS[self._method](self.scaler.transform(points), self.n, self.rng)
+        points = self.scaler.transform(points)
+        mixture = METHODS[self._method](points, self.n, self.rng)
         self.centres, self.precisions = mixture.centres, 1 / mixture.variances
+        if self._hides_points:
+            self.centres = hiding_points(self.centres, points)
         self.log_heights = np.log(mixture.weights) - 0.5 * np.log(mixture.variances).sum(axis=1)
 
     def middle(self, cell: int) -> Floats:

@@ -4,7 +4,7 @@ import numpy as np
 
 from rlsuite.agents.encoding.coordinates import Coordinates
 from rlsuite.agents.encoding.support import SUPPORTED, TRIED, Cells
-from rlsuite.approx.clustering import kmeans
+from rlsuite.approx.clustering import hiding_points, kmeans
 from rlsuite.approx.features import MAX_FEATURES
 from rlsuite.arrays import Bools, Floats, Ints, check_table_size, distinct
 from rlsuite.mdp.estimate import Coverage
@@ -29,7 +29,8 @@ def cells_for(x: Floats, seen: Coordinates, rng: np.random.Generator) -> Cells:
     spread = np.where(np.ptp(x, axis=0) > 0, x.std(axis=0), 1.0)
     sample = rng.choice(x, min(len(x), _SAMPLE_A_CELL * k), replace=False)
     middle = sample.mean(axis=0)
-    centres = kmeans((sample - middle) / spread, k, rng, restarts=1).centres
+    sample = (sample - middle) / spread
+    centres = hiding_points(kmeans(sample, k, rng, restarts=1).centres, sample)
     return Cells(centres * spread + middle, spread)
 
 

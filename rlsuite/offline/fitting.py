@@ -19,11 +19,19 @@ from rlsuite.agents.follower import as_followed
 from rlsuite.agents.life_cycle import Learner
 from rlsuite.agents.memory.latent_model import LatentModel
 from rlsuite.agents.parts.replay import Steps
-from rlsuite.agents.registry import agent_class, construct, make_agent, refuse_vector_env
+from rlsuite.agents.registry import (
+    agent_class,
+    construct,
+    make_agent,
+    refuse_vector_env,
+    setting_names,
+)
 from rlsuite.agents.tabular.base import TabularAgent
+from rlsuite.approx.features import Sampling
+from rlsuite.approx.radial import RadialBasis
 from rlsuite.arrays import Bools, Floats, distinct
 from rlsuite.errors import RlsuiteError
-from rlsuite.offline import coverage, holdout, pessimism
+from rlsuite.offline import coverage, forgetting, holdout, pessimism
 from rlsuite.offline.datasets.dataset import Dataset
 from rlsuite.offline.datasets.matching import check_within, matched
 from rlsuite.offline.supporting import rows_in_tables, supported
@@ -41,15 +49,18 @@ def fit(
     seed: int | None = 0,
     holdout: float = 0.2,
     caution: float | None = pessimism.CAUTION,
+    keep_log: bool = False,
     **settings: Any,
 ) -> Any:
     """An agent that has learned from a log, or from anything that `Dataset.read` takes.
 
     It departs from the log's usual action only for one that is better by `caution` standard
     errors. With 0 it may take any that was tried, and with None any at all. The share `holdout`
-    of the episodes is kept back for `estimate_value`.
+    of the episodes is kept back for `estimate_value`. With `keep_log`, an agent that stores its
+    steps still has the log's, and so has its checkpoint.
     """
-    return fit_agent(agent, Dataset.read(data), env, seed, holdout, caution, settings)[0]
+    data = Dataset.read(data)
+    return fit_agent(agent, data, env, seed, holdout, caution, settings, keep_log)[0]
 
 
 @one_thread()
@@ -61,6 +72,7 @@ def fit_agent(
     share: float,
     caution: float | None,
     settings: dict[str, Any],
+    keep_log: bool = False,
 ) -> tuple[Any, Dataset]:
     """The agent, and the whole log in its numbers."""
     cls, rng = _checked(name, share, caution, settings), np.random.default_rng(check_seed(seed))
@@ -74,14 +86,15 @@ def fit_agent(
     held = holdout.hold_back(data, share, coverage.is_finite(seen), rng)
     shown = data.only(~held) if held.any() else data
     agent = _new_agent(cls, shown, env, spaces, seed, settings)
+    if not keep_log:
+        forgetting.refuse_if_it_needs_rows(agent)
     if controller_of(agent):  # no estimate can be made of it, so nothing is held back for one
         held, shown = np.zeros_like(held), data
-    if as_followed(agent) and "policy" not in settings:
+    if as_followed(agent) and "policy" in setting_names(cls) and "policy" not in settings:
         cause = "the rows are taken to follow the default policy; name theirs with --set policy=…"
         warnings.warn(f"{data.source.name}: {cause}", stacklevel=3)
 
-    if isinstance(agent, TabularAgent) and agent._cells:
-        agent._cells.fit(shown.observations)  # or the first steps would go on placing them
+    _place_cells(agent, shown)
     found, masks = None, shown.parts.get("nextmask")
     actions = _numbers_of_actions(agent, shown, taken)
     if caution is not None and not as_followed(agent) and actions is not None:
@@ -94,6 +107,8 @@ def fit_agent(
         if isinstance(agent, BatchAgent | LatentModel):
             agent.fit()
     _remember_only_real_masks(agent, shown, seen, actions)
+    if not keep_log:
+        forgetting.forget_rows(agent)
     found = found and found._replace(steps=getattr(agent, "steps", 0))
     support.attach(agent, Fitting(data.terms, data.fingerprint, np.packbits(held), found), spaces)
     return agent, data
@@ -129,6 +144,15 @@ def _new_agent(
     if env is not None:
         return make_agent(cls, env, seed=seed, **settings)
     return construct(cls, spaces[0], spaces[1], seed, settings)
+
+
+def _place_cells(agent: Any, data: Dataset) -> None:
+    """From the whole log, or its first steps would go on placing them, and be kept until then."""
+    cells = getattr(agent, "_cells", None) or getattr(agent, "features", None)
+    if isinstance(cells, RadialBasis):
+        cells._hides_points = True
+    if isinstance(cells, Sampling) and not isinstance(agent, BatchAgent):
+        cells.fit(data.observations)
 
 
 def _levels_in(data: Dataset, space: Any) -> int | None:

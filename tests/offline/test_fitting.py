@@ -1,5 +1,6 @@
 """`fit` prefers nothing that the log never tried, and departs from the log only on evidence."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ LEARNERS = [
     and name not in ("rtdp", "mcts", "latent-model")  # they need a model, or compile for long
     and not agent_class(name).scored_as_followed
 ]
+MODEL_LEARNERS = [name for name in AGENTS if issubclass(agent_class(name), ModelLearner)]
 # Everything costs, so an untried action's 0 looks best. Action 1 is never tried.
 COSTS = {"s": [0, 1] * 20, "a": [2, 0] * 20, "r": [-1, -3] * 20, "sp": [1, 0] * 20}
 
@@ -29,11 +31,8 @@ def plain_rules(monkeypatch):
 
 @pytest.mark.parametrize("name", [*LEARNERS, PLUG_IN])
 def test_no_agent_prefers_an_action_that_was_never_logged(name, tmp_path):
-    fitted = (
-        rlsuite.fit(COSTS, name, gamma=0.5)
-        if "differential" not in name
-        else rlsuite.fit(COSTS, name)
-    )
+    gamma = None if "differential" in name else 0.5
+    fitted = rlsuite.fit(COSTS, name, gamma=gamma, keep_log=name in MODEL_LEARNERS)
     rlsuite.agents.checkpoint.saving.save(fitted, tmp_path / "agent.npz")
     for agent in fitted, rlsuite.load(tmp_path, name):
         assert [agent.predict(0), agent.predict(1), agent.predict(0, mask=[1, 1, 1])] == [2, 0, 2]
@@ -42,11 +41,11 @@ def test_no_agent_prefers_an_action_that_was_never_logged(name, tmp_path):
 
 @pytest.mark.parametrize("name", ["fqi", "q", "adp"])
 def test_no_value_is_backed_up_from_an_untried_action(name):
-    agent = rlsuite.fit(COSTS, name, gamma=0.5)
+    agent = rlsuite.fit(COSTS, name, gamma=0.5, keep_log=True)
     values = [*map(agent.value, (0, 1))] if name == "fqi" else agent.values
     # V₀ = −1 + V₁/2 and V₁ = −3 + V₀/2
     assert values == pytest.approx([-10 / 3, -14 / 3], abs=0.01)
-    assert rlsuite.fit(COSTS, name, gamma=0.5, caution=None).predict(0) == (
+    assert rlsuite.fit(COSTS, name, gamma=0.5, caution=None, keep_log=True).predict(0) == (
         2 if name == "adp" else 0
     )
 
@@ -69,7 +68,7 @@ def test_continuous_actions_stay_among_those_logged():
     assert rlsuite.predict(rlsuite.fit(doses, "ppo"), [0, 1])[:, 0] == pytest.approx([0.2, 0.9])
 
 
-@pytest.mark.parametrize("name", [n for n in LEARNERS if issubclass(agent_class(n), ModelLearner)])
+@pytest.mark.parametrize("name", [n for n in LEARNERS if n in MODEL_LEARNERS])
 def test_a_trained_agents_policy_is_legal_in_its_own_model(name):
     agent = small_agent(name, 2, 3, gamma=0.5)
     for step in zip(*COSTS.values(), strict=True):
@@ -123,7 +122,7 @@ def test_an_agent_that_goes_on_learning_may_prefer_what_it_finds():
 
 def test_steps_taken_at_once_give_the_agent_that_observing_them_gives(grid):
     data = rlsuite.collect(grid, steps=150)
-    at_once = rlsuite.fit(data, env=grid, caution=None, iterations=50)
+    at_once = rlsuite.fit(data, env=grid, caution=None, keep_log=True, iterations=50)
     # A table of features goes through least squares, and too little memory goes step by step.
     in_turn = rlsuite.make_agent("fqi", grid, features=np.eye(11), iterations=50)
     for step in data.in_spaces(grid.observation_space, grid.action_space):
@@ -133,6 +132,73 @@ def test_steps_taken_at_once_give_the_agent_that_observing_them_gives(grid):
     assert [*map(at_once.value, range(11))] == pytest.approx([*map(in_turn.value, range(11))])
     assert at_once.buffer.following.tolist() == in_turn.buffer.following[:150].tolist()
     assert (at_once.steps, at_once.episodes) == (in_turn.steps, in_turn.episodes)
+
+
+def marked_log(is_finite):
+    """Each number is unique. The last episode is cut short, and one observation lies far out."""
+    rng, n = np.random.default_rng(0), 120
+    x = rng.integers(2, size=n + 1) if is_finite else rng.normal(size=n + 1)
+    reward = rng.normal(size=n)
+    reward[0] = 9  # the largest is kept, as a scale
+    if not is_finite:
+        x[50] = 40.123
+    log = {"s": x[:-1], "a": rng.integers(2, size=n), "r": reward, "sp": x[1:]}
+    return log | {"done": np.arange(n) % 7 == 6}, np.append(reward[1:], x[x % 1 != 0])
+
+
+def saved_numbers(agent, path):
+    agent.save(path)
+    with np.load(path) as saved:
+        written = re.findall(rb"-?\d+\.\d+", saved["index"].tobytes())
+        return np.concatenate([[*map(float, written)], *(saved[name].ravel() for name in saved)])
+
+
+def among(numbers, marks):
+    return marks[np.isin(np.float32(marks), np.float32(numbers))].tolist()
+
+
+@pytest.mark.parametrize(
+    ("name", "is_finite", "settings"),
+    [
+        (name, True, {})
+        for name in AGENTS
+        if name not in ("es", "reflex", "latent-model", *MODEL_LEARNERS)
+    ]
+    + [(name, True, {"n_steps": 3}) for name in ("q", "sarsa", "td")]
+    + [(name, False, {}) for name in ("fqi", "dqn", "ppo", "reinforce", "linear-due")]
+    + [("linear-sarsa", False, {"features": "rbf:30"}), ("sarsa", False, {"discretize": "gmm:9"})],
+)
+def test_a_checkpoint_holds_no_row_of_the_log(name, is_finite, settings, tmp_path):
+    log, marks = marked_log(is_finite)
+    if "policy" in agent_class(name).Settings.model_fields:
+        settings = settings | {"policy": "random"}
+    if name == "sarsa":
+        settings = settings | {"alpha": 0.5}  # or a value that one step made is its reward
+    agent, whole = (rlsuite.fit(log, name, keep_log=keep, **settings) for keep in (False, True))
+    assert among(saved_numbers(agent, tmp_path / "agent.npz"), marks) == []
+    loaded, seen = rlsuite.load(tmp_path), log["s"][:20]
+    assert np.array_equal(rlsuite.predict(loaded, seen), rlsuite.predict(whole, seen))
+    for obs in seen[:3, None][:, 0 if is_finite else slice(None)]:
+        loaded.observe(obs, 0, 1.0, obs, False, False)
+    assert loaded.steps == agent.steps + 3
+
+
+def test_no_cluster_is_centred_on_a_row():
+    agent = rlsuite.fit(marked_log(False)[0], features="rbf:100")
+    scaler, cells = agent.features.scaler, agent._fitting.support.cells
+    centres = np.append(scaler.original(agent.features.centres), cells.points)
+    assert among(centres, marked_log(False)[1]) == []
+
+
+def test_the_rows_are_kept_if_asked_for_and_a_model_made_of_them_must_ask(tmp_path):
+    log, marks = marked_log(False)
+    agent = rlsuite.fit(log, keep_log=True, model="Ridge", iterations=1)
+    assert among(saved_numbers(agent, tmp_path / "agent.npz"), marks) == marks.tolist()
+    with pytest.raises(rlsuite.RlsuiteError, match="--keep-log"):
+        rlsuite.fit(log, model="Ridge")
+    for name in MODEL_LEARNERS:
+        with pytest.raises(rlsuite.RlsuiteError, match=r"every distinct row.*--keep-log"):
+            rlsuite.fit(COSTS, name)
 
 
 def test_fit_estimates_its_policy_from_episodes_that_it_never_saw(cli):

@@ -108,7 +108,7 @@ def test_it_learns_tiger():
 def test_it_learns_from_a_dataset():
     data = rlsuite.collect(rlsuite.make_env("tiger"), steps=12_000)
     agent = rlsuite.fit(data, "latent-model", states=2, restarts=2, gamma=0.95)
-    assert agent.steps == 12_000
+    assert agent.steps == 12_000 and not (agent.rows.any() or agent.rewards.any())
     assert worth_on_tiger(agent) > 18
 
 

@@ -110,7 +110,7 @@ def test_it_is_collected_from_and_fitted():
     agent = trained("q", env, episodes=3000, memory=4).agent
     assert rlsuite.collect(env, agent, episodes=10, epsilon=0).reward.sum() == 40
     data = rlsuite.collect(env, agent, episodes=400, epsilon=0.2)
-    fitted = rlsuite.fit(data, "adp-greedy", env=env, memory=4)
+    fitted = rlsuite.fit(data, "adp-greedy", env=env, memory=4, keep_log=True)
     assert rlsuite.score(fitted, model_of("t-maze")).policy_value == pytest.approx(BEST)
     with pytest.raises(RlsuiteError, match="has a memory"):
         rlsuite.estimate_value(fitted, data)

@@ -13,7 +13,6 @@ from rlsuite.cli.progress import progress_bar
 from rlsuite.errors import RlsuiteError
 from rlsuite.files import replacing
 from rlsuite.mdp.model import MDP
-from rlsuite.mdp.scoring import optimum
 from rlsuite.pomdp.api import solve
 from rlsuite.pomdp.model import POMDP
 from rlsuite.pomdp.solving import MOST_GIGABYTES, SECONDS, BeliefSolution
@@ -42,12 +41,14 @@ def run(
     env: gym.Env,
     pomdp: POMDP,
     given: dict[str, Any],
-    method: str,
-    tol: float,
-    seconds: float | None,
+    asked: dict[str, Any],
+    horizon: int | None,
     outputs: Outputs,
 ) -> None:
-    """`given` says how `env` was made. After Ctrl-C, the policy so far is still shown and saved."""
+    """`given` says how `env` was made, and `asked` how to solve it.
+
+    After Ctrl-C, the policy so far is still shown and saved.
+    """
     config = RunConfig().updated("solve", agent="solved-policy", **given)
     if outputs.out:
         offline.check_vacant(outputs.out)
@@ -56,16 +57,17 @@ def run(
         from rlsuite.viewer.export.files import check_new
 
         check_new("--plot", outputs.plot, ".svg" if outputs.plot.suffix == ".svg" else ".png")
-    solution, took = _search(pomdp, method, tol, seconds)
+    solution, took = _search(pomdp, asked, horizon)
     if outputs.out:
         offline.keep(solution.agent(), env, config, outputs.out, "")
     if outputs.as_json:
         print(as_json_text(_data(solution, pomdp) | {"seconds": took, "run_dir": outputs.out}))
     else:
-        print(_text(solution, pomdp, method, took))
-        print(
-            f"Saved in {outputs.out}" if outputs.out else "To keep it as an agent, add --out DIR."
-        )
+        print(_text(solution, pomdp, asked["method"], took))
+        if outputs.out:
+            print(f"Saved in {outputs.out}")
+        elif horizon is None:
+            print("To keep it as an agent, add --out DIR.")
     if outputs.plot:
         _plot(solution, outputs.plot)
     if solution.stopped_by == "interrupt":
@@ -79,18 +81,18 @@ def run(
         )
 
 
-def _search(pomdp: POMDP, method: str, tol: float, seconds: float | None) -> tuple[Any, float]:
+def _search(pomdp: POMDP, asked: dict[str, Any], horizon: int | None) -> tuple[Any, float]:
     """The solution, and the seconds that it took."""
     # Compiles the search first, so that the time shown is the solving alone.
-    solve(POMDP.from_mdp(MDP.from_arrays([[[1]]], [0]), [[1]]), method, tol=tol, seconds=seconds)
+    solve(POMDP.from_mdp(MDP.from_arrays([[[1]]], [0]), [[1]]), **asked)
     started = time.perf_counter()
-    with progress_bar(seconds or SECONDS) as update:
+    with progress_bar(asked["seconds"] or SECONDS) as update:
 
         def show(lower: float, upper: float) -> None:
             note = f"lower bound {lower:.6g}, upper bound {upper:.6g}, gap {upper - lower:.3g}"
             update(time.perf_counter() - started, note)
 
-        solution = solve(pomdp, method, tol=tol, seconds=seconds, callback=show)
+        solution = solve(pomdp, **asked, horizon=horizon, callback=show)
     return solution, time.perf_counter() - started
 
 
@@ -107,13 +109,13 @@ def _plot(solution: BeliefSolution, path: Path) -> None:
 
 
 def _data(solution: BeliefSolution, pomdp: POMDP) -> dict[str, Any]:
-    """The keys that are by state are those of the underlying MDP."""
+    """An MDP's keys that are by state are null, since values here belong to beliefs."""
     own = ("start_value", "upper_bound", "error_bound", "iterations", "stopped_by")
     by_state = ("values", "policy", "policies", "gain", "bias", "deltas")
     names = ("state_names", "action_names", "observation_names")
-    sources = (solution, own), (optimum(pomdp.mdp), by_state), (pomdp, names)
+    sources = (solution, own), (pomdp, names)
     found = {key: getattr(source, key) for source, keys in sources for key in keys}
-    return found | {"criterion": "discounted", "estimate": False}
+    return found | dict.fromkeys(by_state) | {"criterion": "discounted", "estimate": False}
 
 
 def _text(solution: BeliefSolution, pomdp: POMDP, method: str, seconds: float) -> str:
@@ -125,6 +127,7 @@ def _text(solution: BeliefSolution, pomdp: POMDP, method: str, seconds: float) -
         "observation": pomdp.n_observations,
     }
     first = pomdp.name_of_action(solution.action(pomdp.start))
+    limit = "" if solution.horizon is None else f", {counted(solution.horizon, 'step')} to go"
     work = (
         f"{counted(len(solution.actions), 'alpha vector')}, from "
         f"{counted(solution.iterations, 'trial')} in {seconds:.2g} s."
@@ -138,8 +141,8 @@ def _text(solution: BeliefSolution, pomdp: POMDP, method: str, seconds: float) -
     return "\n".join(
         [
             f"The state is hidden: {', '.join(counted(n, name) for name, n in sizes.items())}.",
-            f"Start value {lower} (gamma = {pomdp.gamma:g}). The policy earns at least that; "
-            f"its first action is {first}.",
+            f"Start value {lower} (gamma = {pomdp.gamma:g}{limit}). "
+            f"The policy earns at least that; its first action is {first}.",
             f"Upper bound {upper}, a gap of {solution.error_bound:.2g}. No policy earns more.",
             work,
         ]

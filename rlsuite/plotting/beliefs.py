@@ -31,7 +31,8 @@ def picture_of(solution: BeliefSolution) -> bytes | None:
 def figure_of(solution: BeliefSolution) -> Figure | None:
     """None if there are more than two states, and the graph is too large."""
     pomdp, graph = solution._model, policy_graph(solution)
-    widths = [5.2] * (pomdp.n_states == 2)
+    has_vectors = pomdp.n_states == 2 and solution.horizon is None
+    widths = [5.2] * has_vectors
     if graph:
         places = _places(graph[1], len(graph[0]))
         widths.append(max(4.5, 1.6 + places[:, 0].max()))
@@ -40,7 +41,7 @@ def figure_of(solution: BeliefSolution) -> Figure | None:
     height = max(3.8, 2.1 + np.ptp(places[:, 1])) if graph else 3.8
     figure = Figure((sum(widths), height), layout="constrained")
     axes = figure.subplots(1, len(widths), width_ratios=widths, squeeze=False)[0]
-    if pomdp.n_states == 2:
+    if has_vectors:
         _draw_vectors(axes[0], solution)
     if graph:
         _draw_graph(axes[-1], pomdp, *graph, places)

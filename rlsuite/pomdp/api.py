@@ -1,5 +1,6 @@
 """`solve` and `score`, for a model of either kind."""
 
+import dataclasses
 import math
 from collections.abc import Callable
 from typing import Any
@@ -9,6 +10,7 @@ from rlsuite.mdp import solving
 from rlsuite.mdp.model import MDP
 from rlsuite.mdp.scoring import Score
 from rlsuite.pomdp import scoring
+from rlsuite.pomdp.horizon import unrolled
 from rlsuite.pomdp.model import POMDP
 from rlsuite.pomdp.solving import SECONDS, point_based, qmdp
 
@@ -36,7 +38,7 @@ def solve(
     discount, and when an episode terminates the next begins at once.
 
     A POMDP is solved by "hsvi", until its bounds are within `tol` or for 30 `seconds`, or by the
-    baseline "qmdp". `callback` is then shown the lower and the upper bound.
+    baseline "qmdp", with or without a `horizon`. `callback` is then shown the two bounds.
     """
     if not isinstance(mdp, POMDP):
         if seconds is not None or method in METHODS[1:]:
@@ -55,17 +57,20 @@ def solve(
         )
     if first_policy is not None:
         raise RlsuiteError("first_policy is for an MDP; drop it")
-    if method not in METHODS or horizon is not None or criterion != "discounted":
+    if method not in METHODS or criterion != "discounted":
         raise RlsuiteError(
-            "a POMDP is solved by hsvi or qmdp, for the discounted reward and with no horizon; "
-            "to plan for an agent that sees the state, solve pomdp.mdp"
+            "a POMDP is solved by hsvi or qmdp, for the discounted reward; to plan for an agent "
+            "that sees the state, add --underlying-mdp (in Python, solve pomdp.mdp)"
         )
     for name, value in ("tol", tol), ("seconds", SECONDS if seconds is None else seconds):
         if not (value > 0 and (value < math.inf or name == "seconds")):
             raise RlsuiteError(f"{name} is {value}; it must be a positive number")
+    pomdp = mdp if horizon is None else unrolled(mdp, horizon)
     if method == "qmdp":
-        return qmdp(mdp)
-    return point_based(mdp, tol, seconds=seconds or SECONDS, callback=callback)
+        solution = qmdp(pomdp)
+    else:
+        solution = point_based(pomdp, tol, seconds=seconds or SECONDS, callback=callback)
+    return dataclasses.replace(solution, horizon=horizon)
 
 
 def score(agent: Any, mdp: MDP, *, greedy: bool = True, criterion: str | None = None) -> Score:

@@ -113,7 +113,7 @@ class POMDP(MDP):
 
         The episode is taken to have gone on, unless only its ending explains the observation.
         """
-        b = self.checked_belief(belief)
+        b = checked_belief(belief, self.n_states)
         a = _number("action", action, self.n_actions, self.action_names)
         o = _number("observation", observation, self.n_observations, self.observation_names)
         rows = slice(a * self.n_states, (a + 1) * self.n_states)
@@ -129,13 +129,6 @@ class POMDP(MDP):
                 f"{self.name_of_action(a)} from this belief; begin each episode at pomdp.start"
             )
         return posterior / posterior.sum()
-
-    def checked_belief(self, belief: ArrayLike) -> Floats:
-        b = np.asarray(belief)
-        is_vector = b.shape == (self.n_states,) and b.dtype.kind in "biuf"
-        if is_vector and (b >= 0).all() and abs(b.sum() - 1) <= validation.SUM_TOLERANCE:
-            return b.astype(np.float64)
-        raise RlsuiteError(f"a belief is {self.n_states} probabilities, which sum to 1")
 
     @cached_property
     def row_of_outcome(self) -> Ints:
@@ -192,6 +185,14 @@ def pomdp_of(mdp: MDP) -> POMDP | None:
 def observes_in_part(mdp: MDP) -> bool:
     """Whether it underlies a POMDP whose observations differ, and so may follow from its past."""
     return isinstance(mdp.observation, Hidden) and mdp.observation.pomdp.n_observations > 1
+
+
+def checked_belief(belief: ArrayLike, n_states: int) -> Floats:
+    b = np.asarray(belief)
+    is_vector = b.shape == (n_states,) and b.dtype.kind in "biuf"
+    if is_vector and (b >= 0).all() and abs(b.sum() - 1) <= validation.SUM_TOLERANCE:
+        return b.astype(np.float64)
+    raise RlsuiteError(f"a belief is {n_states} probabilities, which sum to 1")
 
 
 def _number(kind: str, given: Any, count: int, names: Sequence[str] | None) -> int:

@@ -12,11 +12,12 @@ from numpy.typing import ArrayLike
 
 from rlsuite import display, playing
 from rlsuite.arrays import Floats, Ints
+from rlsuite.errors import RlsuiteError
 from rlsuite.pomdp import first_bounds
 from rlsuite.pomdp.beliefs import Dynamics
 from rlsuite.pomdp.evaluation import worth_of
 from rlsuite.pomdp.lower_bound import Plans
-from rlsuite.pomdp.model import POMDP
+from rlsuite.pomdp.model import POMDP, checked_belief
 from rlsuite.pomdp.search import Search
 
 SECONDS = 30.0
@@ -28,7 +29,8 @@ _BURST = 20_000_000  # of the search's operations
 class BeliefSolution:
     """A policy that earns at least `start_value`, where none earns more than `upper_bound`.
 
-    At a belief, it takes the action of the alpha vector that is worth most there.
+    At a belief, it takes the action of the alpha vector that is worth most there. With a
+    `horizon`, a vector's entry t·S + s is for state s at step t.
     """
 
     start_value: float
@@ -39,18 +41,27 @@ class BeliefSolution:
     stopped_by: str  # "tol", "seconds", "memory", "interrupt", or "method" if it can do no more
     # A twin of the model, since a solution is remembered for only as long as its model.
     _model: POMDP = dataclasses.field(repr=False)
+    horizon: int | None = None
 
     @property
     def error_bound(self) -> float:
         """The gap between the two bounds."""
         return self.upper_bound - self.start_value
 
-    def value(self, belief: ArrayLike) -> float:
-        return float((self.alpha_vectors @ self._model.checked_belief(belief)).max())
+    def value(self, belief: ArrayLike, step: int = 0) -> float:
+        return float(self._values(belief, step).max())
 
-    def action(self, belief: ArrayLike) -> int:
-        values = self.alpha_vectors @ self._model.checked_belief(belief)
+    def action(self, belief: ArrayLike, step: int = 0) -> int:
+        values = self._values(belief, step)
         return int(self.actions[(values >= values.max() - 1e-14 * abs(values.max())).argmax()])
+
+    def _values(self, belief: ArrayLike, step: int) -> Floats:
+        """Each plan's value. With no horizon, all steps are alike."""
+        steps, step = self.horizon or 1, 0 if self.horizon is None else step
+        if step not in range(steps):
+            raise RlsuiteError(f"step is {step}; it must be from 0 to {steps - 1}")
+        vectors = np.hsplit(self.alpha_vectors, steps)[step]
+        return vectors @ checked_belief(belief, vectors.shape[1])
 
     def agent(self) -> Any:
         """An agent that keeps track of the belief, and follows this policy."""

@@ -44,8 +44,17 @@ def test_ctrl_c_still_saves_the_policy(cli, monkeypatch):
     assert rlsuite.load("policy").belief.shape == (11,)
 
 
+def test_a_horizon_is_that_of_an_agent_that_cannot_see_the_state(cli):
+    found = cli("solve --env tiger --gamma 1 --horizon 7 --json").json
+    assert (found["start_value"], found["upper_bound"]) == pytest.approx([6.24635] * 2, abs=1e-5)
+    assert found["values"] is found["policy"] is found["policies"] is None
+    assert "Start value -2.000000 (gamma = 1, 2 steps to go)" in (
+        cli("solve --env tiger --gamma 1 --horizon 2").out
+    )
+
+
 def test_a_plan_by_state_says_that_it_sees_the_state(cli):
-    result = cli("solve --env tiger --method pi --json")
+    result = cli("solve --env tiger --underlying-mdp --method pi --json")
     assert result.json["start_value"] == pytest.approx(200)
     assert "sees the hidden state" in result.err
 
@@ -62,6 +71,11 @@ def test_an_estimate_is_over_observations_and_borrows_no_states_names(cli):
         ("solve --seconds 3", "hides its state"),
         ("solve --method qmdp", "hidden state"),
         ("solve --env tiger --gamma 1", "gamma below 1"),
+        ("solve --env tiger --method vi", "--underlying-mdp"),
+        ("solve --env tiger --criterion average", "--underlying-mdp"),
+        ("solve --env tiger --q-values", "--underlying-mdp"),
+        ("solve --env tiger --horizon 1000000", "from 0 to 1,000"),
+        ("solve --env tiger --horizon 3 --out policy", "no --horizon"),
         ("solve --env tiger --seconds -1", "positive"),
         ("solve --env tiger --plot p.gif", ".png"),
         ("export --env tiger --out t.csv", ".pomdp"),

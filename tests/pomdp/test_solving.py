@@ -130,11 +130,38 @@ def test_it_stops_at_its_limits(monkeypatch):
     assert rlsuite.solve(pomdp).stopped_by == "memory"
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_a_horizon_gives_the_best_value_over_all_histories(seed):
+    gamma, horizon = (1.0, 0.8)[seed % 2], 1 + seed // 2
+    pomdp, *tables = random_pomdp(seed, gamma)
+    solution = rlsuite.solve(pomdp, horizon=horizon, tol=1e-10)
+    best = brute_force(pomdp.start, *tables, gamma, horizon)
+    found = solution.start_value, solution.upper_bound, solution.value(pomdp.start)
+    assert found == pytest.approx([best] * 3, abs=1e-9)
+    hurried = rlsuite.solve(pomdp, "qmdp", horizon=horizon)
+    assert hurried.start_value - 1e-9 <= best <= hurried.upper_bound + 1e-9
+    assert rlsuite.solve(pomdp, horizon=0).upper_bound == pytest.approx(0)
+
+
+def test_a_plan_with_a_horizon_counts_its_steps():
+    env, pomdp = rlsuite.make_env("tiger"), model_of("tiger", gamma=1)
+    solution = rlsuite.solve(pomdp, horizon=3)
+    # Listen twice, and open a door if both agree: 0.85² × 10 − 0.15² × 100 − 0.255 − 2.
+    assert solution.start_value == pytest.approx(2.72)
+    assert solution.value([1, 0], step=2) == 10
+    assert solution.action([0.5, 0.5], step=2) == pomdp.action_names.index("listen")
+    assert set(played(solution.agent(), env, 200, 1.0, cap=3)) == {8, -3, -102}
+    assert solution._repr_png_()
+    with pytest.raises(RlsuiteError, match="from 0 to 2"):
+        solution.value(pomdp.start, step=3)
+
+
 @pytest.mark.parametrize(
     ("arguments", "said"),
     [
         ({"method": "vi"}, "pomdp.mdp"),
-        ({"horizon": 3}, "no horizon"),
+        ({"horizon": -1}, "from 0 to 1,000"),
+        ({"horizon": 2.5}, "whole number"),
         ({"criterion": "average"}, "discounted"),
         ({"seconds": 0}, "positive"),
         ({"seconds": np.nan}, "positive"),

@@ -26,13 +26,14 @@ def solve(
     criterion: Annotated[
         str, Option(help="discounted, or average for the reward per step.")
     ] = "discounted",
-    horizon: Annotated[
-        int | None, Option(help="Plan for only this many steps, by backward induction.")
-    ] = None,
+    horizon: Annotated[int | None, Option(help="Plan for only this many steps.")] = None,
     tol: Annotated[float, Option(help="The largest error allowed in a value.")] = 1e-6,
     seconds: Annotated[
         float | None, Option(help="Hidden state: the longest to search for.  [default: 30]")
     ] = None,
+    underlying_mdp: Annotated[
+        bool, Option("--underlying-mdp", help="Hidden state: plan for an agent that sees it.")
+    ] = False,
     q_values: Annotated[bool, Option("--q-values", help="Print every Q-value too.")] = False,
     env_set: options.EnvSet = None,
     wrapper: options.Wrapper = None,
@@ -96,6 +97,7 @@ def solve(
             q_values=q_values,
             seconds=seconds,
             plot=plot,
+            underlying_mdp=underlying_mdp,
         )
         _refuse(
             "is not for an estimate; add --out DIR, then: rlsuite watch DIR",
@@ -123,19 +125,23 @@ def solve(
     with stdout_reserved():
         world = wrapped(rlsuite.make_env(env, **settings), wrappers)
         mdp = rlsuite.MDP.from_env(world, gamma)
-    if pomdp := pomdp_of(mdp):
+    if (pomdp := pomdp_of(mdp)) and not underlying_mdp:
         from rlsuite.cli import solving_beliefs
 
-        is_by_state = criterion != "discounted" or horizon is not None or q_values
-        if method in METHODS and not is_by_state:
-            given = {"env": env, "env_settings": settings, "wrappers": wrappers}
-            outputs = solving_beliefs.Outputs(out, plot, render, record, as_json)
-            return solving_beliefs.run(world, pomdp, given, method, tol, seconds, outputs)
+        _refuse("needs an agent that sees the state; add --underlying-mdp", q_values=q_values)
+        if horizon is not None:
+            reason = "is for a hidden state with no --horizon; drop one of them"
+            _refuse(reason, out=out, render=render, record=record)
+        given = {"env": env, "env_settings": settings, "wrappers": wrappers}
+        asked = {"method": method, "criterion": criterion, "tol": tol, "seconds": seconds}
+        outputs = solving_beliefs.Outputs(out, plot, render, record, as_json)
+        return solving_beliefs.run(world, pomdp, given, asked, horizon, outputs)
+    if pomdp:
         logging.getLogger("rlsuite").info("This plan is for an agent that sees the hidden state.")
     _refuse("is for solving a world that hides its state; drop it", seconds=seconds, plot=plot)
     _refuse(cure, out=out)
     if method in METHODS[1:]:
-        raise RlsuiteError(f"{method} is for a hidden state, discounted and with no horizon")
+        raise RlsuiteError(f"{method} is for a hidden state; drop it")
     with stdout_reserved(), progress_bar(None) as update:
         plan = partial(rlsuite.solve, mdp, method, criterion=criterion, tol=tol, horizon=horizon)
         if horizon is None and criterion == "discounted":

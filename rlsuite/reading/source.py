@@ -13,7 +13,7 @@ from zipfile import ZipFile
 
 from rlsuite.errors import RlsuiteError, one_line
 
-# It logs, wrongly, that an empty file could not be decoded.
+# `Source.text` reports a failure itself.
 logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())
 
 
@@ -37,19 +37,10 @@ class Source(NamedTuple):
         """The one place where a user's bytes become text. Every line end becomes a newline."""
         from bs4.dammit import UnicodeDammit
 
-        # It obeys a byte-order mark, and then takes the first of these that fits. Statistical
-        # detectors mistake some valid UTF-8. Anything fits Latin-1, so that means "none did".
-        decoded = UnicodeDammit(self.content, user_encodings=["utf-8", "cp1252", "latin-1"])
-        text, encoding = decoded.unicode_markup or "", decoded.original_encoding
-        # Text may hold stray zeros further on, as a power cut leaves them.
-        if "\0" in (text.partition("\n")[0] if encoding == "utf-8" else text):
-            raise self.error(
-                "this is a binary file, not plain text; check its name, "
-                "or save it as plain text (from a spreadsheet, as CSV)"
-            )
-        if encoding == "latin-1":
-            raise self.error('its encoding is unknown; save it as UTF-8 (in Excel, "CSV UTF-8")')
-        return text.replace("\r\n", "\n").replace("\r", "\n")
+        decoded = UnicodeDammit(self.content, user_encodings=["utf-8", "cp1252"])
+        if decoded.contains_replacement_characters and decoded.unicode_markup:
+            raise self.error('it cannot be read as text; save it as UTF-8 (in Excel, "CSV UTF-8")')
+        return re.sub("\r\n?", "\n", decoded.unicode_markup or "")
 
     def stream(self) -> Iterator[str]:
         """The lines of the text, each with its line end."""

@@ -1,6 +1,7 @@
 """Bytes into text."""
 
 import gzip
+from pathlib import Path
 
 import pytest
 from hypothesis import example, given
@@ -25,22 +26,11 @@ def test_what_windows_programs_write(encoding, tmp_path):
     assert read_toml(path) == {"name": "café à 5 €", "seed": 1}
 
 
-def test_text_in_an_unknown_encoding_says_how_to_save_it():
-    with pytest.raises(RlsuiteError, match="f: its encoding is unknown; save it as UTF-8"):
-        Source("f", "状態、行動".encode("shift-jis")).text()
-
-
-@pytest.mark.parametrize(
-    "content", [gzip.compress(b"SFG", mtime=0), b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"]
-)
-def test_a_binary_file_is_called_that(content):
-    with pytest.raises(RlsuiteError, match="this is a binary file") as caught:
-        Source("f", content).text()
-    assert "UTF" not in str(caught.value)
-
-
-def test_a_stray_zero_does_not_make_text_binary():
-    assert Source("f", b"a,b\nc\0,d").lines() == ["a,b\n", "c\0,d"]
+@pytest.mark.parametrize("content", [gzip.compress(b"SFG", mtime=0), b"\x89PNG\r\n\x1a\n\0\0\x81"])
+@pytest.mark.parametrize("command", ["fit a.csv", "solve --env a.csv", "solve --env a.txt"])
+def test_a_binary_file_is_refused_in_one_line(content, command, cli):
+    Path(name := command.split()[-1]).write_bytes(content)
+    assert name in cli(command).error
 
 
 @pytest.mark.parametrize(

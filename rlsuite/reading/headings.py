@@ -45,7 +45,7 @@ _ROW_NUMBERS = re.compile(r"id|index|row|unnamed0?")
 
 def plain_name(heading: str) -> str:
     """ "Next State (name)" is "nextstate"."""
-    heading = re.sub(r"\(.*|\[.*", "", heading[:100].casefold())
+    heading = re.sub(r"(?s)[(\[].*", "", heading[:100].casefold())
     return re.sub(r"[^\w']|_", "", re.sub("[’′]", "'", heading))
 
 

@@ -8,6 +8,7 @@ from decimal import Decimal
 # A spreadsheet takes these for a formula, and we take # for a comment, unless ' comes first.
 _UNSAFE = re.compile(r"'*[=+\-@#]")
 _FAILED_FORMULA = re.compile(r"#(?:N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!)")
+UNCALCULATED = "#FORMULA!"  # stands for a workbook's formula that has no saved value
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]*)?(?:[eE][+-][0-9]{2})?")  # 007 is a code
 _MAY_BE_A_SECTION = re.compile(r"\d+\.[1-9]\d*0")
 _NUMPY_SCALAR = re.compile(r"np\.\w+\(([^()]*)\)")
@@ -18,16 +19,31 @@ def written(name: str) -> str:
     return f"'{name}" if _UNSAFE.match(name) else name
 
 
+def tidy(name: str) -> str:
+    """With single spaces between its words, and single line breaks between its lines."""
+    lines = (" ".join(line.split()) for line in unicodedata.normalize("NFC", name).splitlines())
+    return "\n".join(filter(None, lines))
+
+
 def as_read(cell: str) -> str:
-    name = " ".join(unicodedata.normalize("NFC", cell).split())
+    name = tidy(cell)
     return name[1:] if name.startswith("'") and _UNSAFE.match(name) else name
+
+
+def formula_fault(cell: str) -> str | None:
+    """What to do about a cell whose formula gave no value."""
+    if cell == UNCALCULATED:
+        return "that formula was never calculated, so open the file in a spreadsheet and save it"
+    if _FAILED_FORMULA.fullmatch(cell.strip()):
+        return "that is a spreadsheet's error, so mend the formula"
+    return None
 
 
 def parse(cell: str) -> str:
     if not (name := as_read(cell)):
         raise ValueError("every row needs one")
-    if _FAILED_FORMULA.fullmatch(cell.strip()):
-        raise ValueError("that is a spreadsheet's error, so mend the formula")
+    if fault := formula_fault(cell):
+        raise ValueError(fault)
     return name
 
 
@@ -44,7 +60,8 @@ def unless_numbers(numbering: dict[str, int]) -> list[str] | None:
 
 
 def value_of(name: str) -> str:
-    """One spelling for 1 and 1.0, and one for (0,1), (0, 1.0) and [0 1]."""
+    """One spelling for 1 and 1.0, one for (0,1), (0, 1.0) and [0 1], and one for wrapped text."""
+    name = name.replace("\n", " ")
     if len(name) > _LONGEST:
         return name
     if name[:1] + name[-1:] not in ("()", "[]"):

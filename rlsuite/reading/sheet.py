@@ -1,5 +1,6 @@
 """A spreadsheet, saved as text or as .xlsx: its header, its rows and the lines beside them."""
 
+import contextlib
 import csv
 import dataclasses
 import itertools
@@ -8,12 +9,15 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
+from rlsuite.reading.names import formula_fault
 from rlsuite.reading.numbers import looks_like_number
 from rlsuite.reading.source import Source
 
 # "#1" is a name, if a separator follows it somewhere.
 _COMMENT = re.compile(r"""\s*"?#(?:[\s#]|\w+\s*=|[^,;\t]*+[,;\s]*$)""")
+_OPENS_LIST = re.compile(r"[\w.]*[(\[]")
 _MOST_TITLE_LINES = 1000
+_MOST_LINES_OF_HEADER = 100
 _ROWS_AT_ONCE = 200
 
 
@@ -39,12 +43,25 @@ class Sheet:
 
     def rows(self) -> Iterator[tuple[int, list[str]]]:
         """The rows that hold anything, with their lines, and as wide as the header."""
+        number, width, has_lists = 1, len(self.headings), False
+
+        def table_lines() -> Iterator[str]:
+            for at, line in enumerate(self.text, 1):
+                # A line in the middle of a quoted cell is no comment, whatever it starts with.
+                starts_row = at == number != self.header_line
+                if at < self.header_line or (starts_row and "#" in line and _COMMENT.match(line)):
+                    self.asides.append(Aside(at, _cells_of([line], self.separator)))
+                    line = "\n"
+                yield line
+
         reader = csv.reader(
-            self._table_lines(), delimiter=self.separator, skipinitialspace=True, strict=True
+            table_lines(), delimiter=self.separator, skipinitialspace=True, strict=True
         )
-        number, width = 1, len(self.headings)
         try:
             for row in reader:
+                if has_lists or len(row) > width:
+                    joined = _with_lists_joined(row, self.separator)
+                    row, has_lists = joined, has_lists or joined != row
                 if len(row) > width and "".join(row[width:]).strip():
                     raise self.source.error(
                         f"this row has {len(row)} cells and the header has {width}; give every "
@@ -53,19 +70,12 @@ class Sheet:
                         number,
                     )
                 # Files that were joined end to end repeat their header.
-                if "".join(row).strip() and row != self.headings:
+                if number != self.header_line and "".join(row).strip() and row != self.headings:
                     yield number, row if len(row) == width else (row + [""] * width)[:width]
                 number = reader.line_num + 1
         except csv.Error as error:
             cause = f"this row cannot be split into cells ({error}); check its quotes"
             raise self.source.error(cause, number) from None
-
-    def _table_lines(self) -> Iterator[str]:
-        for number, line in enumerate(self.text, 1):
-            aside = number < self.header_line or ("#" in line and _COMMENT.match(line))
-            if aside and number != self.header_line:
-                self.asides.append(Aside(number, _cells_of(line, self.separator)))
-            yield "\n" if aside or number == self.header_line else line
 
     def load(self, each: str) -> None:
         """Fill `columns` and `lines`. `each` says what a row stands for."""
@@ -105,12 +115,29 @@ class Sheet:
             self.source.warn(cause, self.header_line)
 
 
+def _with_lists_joined(row: list[str], separator: str) -> list[str]:
+    """Mends an unquoted (0,1), which its comma splits in two."""
+    cells, depth = list[str](), 0
+    for cell in row:
+        if depth > 0:
+            cells[-1] += separator + cell
+        else:
+            cells.append(cell)
+        if depth > 0 or _OPENS_LIST.match(cell):
+            depth = sum(map(cells[-1].count, "([")) - sum(map(cells[-1].count, ")]"))
+    return row if depth > 0 else cells
+
+
 def bad_cell(name: str, text: str, fix: object) -> str:
+    fix = formula_fault(text) or fix
     return f"{name} is {f'{text.strip()!r:.60}' if text.strip() else 'empty'}; {fix}"
 
 
 def find_sheet(source: Source, missing: Callable[[list[str]], int], example: str) -> Sheet:
-    """The header is the first line, under any separator, with the fewest headings `missing`."""
+    """The header is the first line, under any separator, with the fewest headings `missing`.
+
+    If no line has two that are known, it is the longest that holds only words.
+    """
     if source.name.lower().endswith(".xlsx"):
         from rlsuite.reading.workbook import sheets_of
 
@@ -122,9 +149,8 @@ def find_sheet(source: Source, missing: Callable[[list[str]], int], example: str
         page = source._replace(name=f"{source.name}, sheet {title!r}") if title else source
         rest = iter(text)
         head = list(itertools.islice(rest, _MOST_TITLE_LINES))
-        lacks, line, separator = _best_header(head, missing)
-        if lacks < missing([]) - 1:
-            headings = _cells_of(head[line - 1], separator)
+        if header := _best_header(head, missing):
+            lacks, line, separator, headings = header
             sheet = Sheet(page, itertools.chain(head, rest), line, separator, headings)
             found.append((lacks, title, sheet))
     if not found:
@@ -135,21 +161,39 @@ def find_sheet(source: Source, missing: Callable[[list[str]], int], example: str
     return sheet
 
 
-def _best_header(lines: list[str], missing: Callable[[list[str]], int]) -> tuple[int, int, str]:
-    candidates = []
+class _Header(NamedTuple):
+    lacks: int
+    line: int
+    separator: str
+    headings: list[str]
+
+
+def _best_header(lines: list[str], missing: Callable[[list[str]], int]) -> _Header | None:
+    known, unknown = [], []
     for number, line in enumerate(lines, 1):
         for separator in ",;\t":
-            lacks = missing([c for c in _cells_of(line, separator) if not looks_like_number(c)])
+            cells = _cells_of(lines[number - 1 : number + _MOST_LINES_OF_HEADER], separator)
+            words = [cell for cell in cells if not looks_like_number(cell)]
+            if sum(map(bool, words)) < 2:
+                continue
+            header = _Header(missing(cells), number, separator, cells)
             # A header behind a "#", as NumPy writes one, counts if there is no other.
-            if not lacks and not _COMMENT.match(line):
-                return lacks, number, separator
-            candidates.append((lacks, number, separator))
-    return min(candidates, key=lambda candidate: candidate[0])
+            if not header.lacks and not _COMMENT.match(line):
+                return header
+            if header.lacks < missing([]) - 1:
+                known.append(header)
+            elif words == cells and not _COMMENT.match(line):
+                unknown.append(header)
+    if known:
+        return min(known, key=lambda header: header.lacks)
+    return max(unknown, key=lambda header: len(header.headings), default=None)
 
 
-def _cells_of(line: str, separator: str) -> list[str]:
-    try:
-        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-    except csv.Error:  # one enormous cell, which is neither a heading nor a setting
-        return []
-    return [cell.strip() for cell in cells]
+def _cells_of(lines: list[str], separator: str) -> list[str]:
+    """Those of the first row, which a quoted line break carries on to the next line."""
+    for text, strict in (lines, True), (lines[:1], False):
+        # One enormous cell is neither a heading nor a setting, and a title may open a quote.
+        with contextlib.suppress(csv.Error):
+            reader = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=strict)
+            return [cell.strip() for cell in next(reader)]
+    return []

@@ -8,6 +8,7 @@ from typing import Any
 
 import openpyxl
 
+from rlsuite.reading.names import UNCALCULATED
 from rlsuite.reading.source import Source
 
 MAX_UNPACKED_MB = 100
@@ -16,27 +17,34 @@ _ADVICE = "save it again as an .xlsx file with no password, or as CSV"
 
 def sheets_of(source: Source) -> dict[str, list[str]]:
     """The sheets that hold anything, by title and with hidden ones last. A row is one line."""
-    with source.unpacking(MAX_UNPACKED_MB, "save it as CSV", _ADVICE), warnings.catch_warnings():
+    unpacking = source.unpacking(MAX_UNPACKED_MB, "save it as CSV", _ADVICE)
+    with unpacking as archive, warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about styles and extensions that would not be kept
         typed, computed = (
             openpyxl.load_workbook(io.BytesIO(source.content), read_only=True, data_only=values)
             for values in (False, True)
         )
         sheets = sorted(typed.worksheets, key=lambda sheet: sheet.sheet_state != "visible")
-        lines = {sheet.title: _lines(_values(sheet, computed[sheet.title])) for sheet in sheets}
+        # openpyxl takes this flag to be set where the file does not say.
+        is_stale = b'fullCalcOnLoad="1"' in archive.read("xl/workbook.xml")
+        lines = {s.title: _lines(_values(s, computed[s.title], is_stale)) for s in sheets}
     return {title: found for title, found in lines.items() if found}
 
 
-def _values(typed: Any, computed: Any) -> list[list[Any]]:
+def _values(typed: Any, computed: Any, is_stale: bool) -> list[list[Any]]:
     for sheet in typed, computed:
         sheet.reset_dimensions()  # some programs state a wrong size
-    rows = [list(row) for row in typed.values]
-    if any(isinstance(value, str) and value.startswith("=") for row in rows for value in row):
-        for row, cells in zip(rows, computed.rows, strict=True):
-            for place, cell in enumerate(cells):
-                # A formula that was never calculated must not pass for an empty cell.
-                if cell.value is not None or cell.data_type == "str":
-                    row[place] = cell.value
+    rows, formulas = [], []
+    for number, cells in enumerate(typed.rows):
+        rows.append([cell.value for cell in cells])
+        formulas += [(number, place) for place, cell in enumerate(cells) if cell.data_type == "f"]
+    saved = list(computed.rows) if formulas else []
+    results = [saved[number][place] for number, place in formulas]
+    # XlsxWriter, which pandas uses, saves 0 as the value of every formula.
+    are_placeholders = is_stale and not any(cell.value for cell in results)
+    for (number, place), cell in zip(formulas, results, strict=True):
+        has_value = cell.value is not None or cell.data_type == "str"
+        rows[number][place] = cell.value if has_value and not are_placeholders else UNCALCULATED
     return rows
 
 

@@ -160,7 +160,7 @@ def test_a_mark_that_may_separate_thousands_is_never_guessed(
         ),
         (",probability,", ",odds,", "line 6: there is no probability column"),
         ("terminated", "p", "line 6: 'probability' and 'p' both head"),
-        ("state,action,next_state,probability,reward,", "", "line 1: there is no header"),
+        ("state,action,next_state,probability,reward,", "", "line 6: there is no state column"),
         ("gamma", "gama", "line 1: unknown key 'gama'; did you mean 'gamma'?"),
         ("= 0.5", "= 5", "line 1: gamma is 5"),
         ("= 0.5", "= 0,5", "line 1: gamma is '0,5'; give one number"),

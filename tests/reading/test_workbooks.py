@@ -1,10 +1,12 @@
 """Worlds and datasets in .xlsx files."""
 
 import datetime
+import re
 import zipfile
 
 import openpyxl
 import pytest
+from openpyxl.worksheet.formula import ArrayFormula
 
 import rlsuite
 from rlsuite.reading import workbook
@@ -31,7 +33,7 @@ def saved(tmp_path):
 def test_a_workbook_is_a_world_that_a_run_keeps(saved, tmp_path):
     rows = [["My world"], ["Discount factor", 0.5], [], HEADER, *ROWS, ["# The end, at last"]]
     path = saved(World=[[None, *row] for row in rows])
-    assert names_of(model(path)) == (["0", "1"], ["stay, put", "go"])
+    assert names_of(model(path)) == (["0", "1"], ["stay,\nput", "go"])
     assert value(path) == pytest.approx(1.125 / (1 - 0.5))
     env = rlsuite.make_env(path, max_episode_steps=5)
     rlsuite.train(rlsuite.make_agent("random", env), env, episodes=2, out=tmp_path / "run")
@@ -49,20 +51,28 @@ def test_the_sheet_with_a_header_is_read_and_the_others_are_named(saved):
     [
         ([1, "go", 0, datetime.date(2024, 5, 4), 0], "probability is '2024-05-04"),
         ([1, "go", 0, 1, "#DIV/0!"], "reward is '#DIV/0!'"),
-        ([1, "go", 0, 1, 0, "=E2>0"], "terminated is '=E2>0'"),
+        ([1, "go", 0, 1, 0, "=E2>0"], "terminated is '#FORMULA!'; that formula was never"),
+        (["=C3", "go", 0, 1, 0], "state is '#FORMULA!'; that formula was never calculated"),
+        ([1, ArrayFormula("B5", "=B3"), 0, 1, 0], "action is '#FORMULA!'"),
     ],
 )
 def test_a_fault_is_given_its_sheet_and_row(saved, last, cause):
     assert f"sheet 'World', line 5: {cause}" in refusal(saved(World=[HEADER, *ROWS, [], last]))
 
 
-def test_a_formula_counts_as_the_value_saved_with_it(saved, tmp_path):
-    path = saved(World=[HEADER, ["a", "go", "end", 1, "=2+3"]])
-    with zipfile.ZipFile(path) as old, zipfile.ZipFile(tmp_path / "excel.xlsx", "w") as new:
+def with_saved_value(path, number, is_calculated=True):
+    with zipfile.ZipFile(path) as old, zipfile.ZipFile(copy := path.with_stem("b"), "w") as new:
         for name in old.namelist():
-            xml = old.read(name).replace(b"<v />", b"<v></v>").replace(b"<v/>", b"<v></v>")
-            new.writestr(name, xml.replace(b"<v></v>", b"<v>5</v>"))
-    assert value(tmp_path / "excel.xlsx") == 5
+            xml = re.sub(rb"<v ?/>|<v></v>", b"<v>%d</v>" % number, old.read(name))
+            new.writestr(name, xml.replace(b'fullCalcOnLoad="1"', b"") if is_calculated else xml)
+    return copy
+
+
+def test_a_formula_counts_as_the_value_saved_with_it_unless_that_is_a_placeholder(saved):
+    path = saved(World=[HEADER, ["a", "go", "end", 1, "=2+3"]])
+    assert value(with_saved_value(path, 5)) == value(with_saved_value(path, 5, False)) == 5
+    assert value(with_saved_value(path, 0)) == 0
+    assert "never calculated" in refusal(with_saved_value(path, 0, is_calculated=False))
 
 
 def test_an_empty_or_vast_workbook_is_refused(saved, monkeypatch):

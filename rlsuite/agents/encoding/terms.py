@@ -1,5 +1,6 @@
 """What a user calls observations and actions, beside the numbers that an agent sees."""
 
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
@@ -9,7 +10,9 @@ import numpy as np
 from rlsuite.agents.encoding.coordinates import Coordinates
 from rlsuite.arrays import Floats, distinct
 from rlsuite.mdp.tables import traits_of
-from rlsuite.reading.names import as_read, value_of
+from rlsuite.reading.names import as_read, tidy, value_of
+
+_WHOLE = re.compile(r"0|-?[1-9][0-9]*")
 
 
 def number_text(number: float) -> str:
@@ -39,20 +42,37 @@ class Naming(NamedTuple):
         cells = self.cells(row)
         return f"({', '.join(cells)})" if cells[1:] else cells[0]
 
+    def ids(self, column: int) -> list[int] | None:
+        """A column's names as whole numbers, if that is what they all are."""
+        names = self.names[column]
+        return [*map(int, names)] if names and all(map(_WHOLE.fullmatch, names)) else None
+
     def numbers(self, column: int, texts: Sequence[Any]) -> Floats:
         """Those of some names in a named column, and NaN for any that it lacks."""
-        known = list(enumerate(self.names[column] or ()))
-        exact = {value_of(name): i for i, name in known if name}
-        loose = {value_of(name).casefold(): i for i, name in known if name}
-        keys = (value_of(as_read(str(text))) for text in texts)
-        return np.array([exact.get(key, loose.get(key.casefold(), np.nan)) for key in keys])
+        exact = {tidy(name): i for i, name in enumerate(self.names[column] or ()) if name}
+        by_value = {value_of(name): i for name, i in exact.items()}
+        loose = {value.casefold(): i for value, i in by_value.items()}
+
+        def number(name: str) -> float:
+            value = value_of(name)
+            return exact.get(name, by_value.get(value, loose.get(value.casefold(), np.nan)))
+
+        return np.array([number(as_read(str(text))) for text in texts])
+
+    def as_written(self, rows: Floats) -> Floats:
+        """The numbers in the user's cells, with NaN for a name that is not one."""
+        found = rows.copy()
+        for i in (i for i, names in enumerate(self.names) if names):
+            ids = self.ids(i)
+            found[:, i] = np.array(ids, np.float64)[rows[:, i].astype(int)] if ids else np.nan
+        return found
 
     def by_name(self, rows: Floats, theirs: "Naming") -> Floats:
         """Rows in another naming, as numbers of this. A pair such as (1, 2) may be one name."""
         if len(self.names) == 1:
             firsts, which = distinct(rows)
             return self.numbers(0, [*map(theirs.text, rows[firsts])])[which, None]
-        found = rows.copy()
+        found = theirs.as_written(rows)
         for i in (i for i, names in enumerate(self.names) if names):
             found[:, [i]] = self.column(i).by_name(rows[:, [i]], theirs.column(i))
         return found
@@ -63,7 +83,8 @@ class Naming(NamedTuple):
         pairs = (
             pair for ours, theirs in columns for pair in zip(ours or (), theirs or (), strict=False)
         )
-        return all(value_of(a).casefold() == value_of(b).casefold() for a, b in pairs if a and b)
+        keys = ([value_of(tidy(name)).casefold() for name in pair] for pair in pairs if all(pair))
+        return all(ours == theirs for ours, theirs in keys)
 
     def column(self, *places: int) -> "Naming":
         headings, names = ([each[i] for i in places] for each in (self.headings, self.names))

@@ -12,7 +12,7 @@ from rlsuite.agents.encoding.terms import Naming, Terms, number_text
 from rlsuite.errors import RlsuiteError
 from rlsuite.offline.datasets import FORMAT, MAX_MEGABYTES
 from rlsuite.offline.datasets.episodes import Parts
-from rlsuite.reading.names import written
+from rlsuite.reading.names import tidy, written
 
 _LONGEST_NUMBER = len("-1.2345678901234567e-100,")
 
@@ -77,5 +77,5 @@ def _numbers(column: np.ndarray) -> list[str]:
 def _names(values: np.ndarray, naming: Naming) -> Iterator[tuple[str, list[str]]]:
     for heading, names, column in zip(naming.headings, naming.names, values.T, strict=True):
         if names:
-            cells = np.array([*map(written, names)], object)
+            cells = np.array([written(tidy(name)) for name in names], object)
             yield heading, cells[column.astype(int)].tolist()

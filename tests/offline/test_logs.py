@@ -197,3 +197,23 @@ def test_a_stored_dataset_and_the_run_fitted_to_it_still_open(cli):
     assert [*map(agent.value, range(3))] == pytest.approx([*map(again.value, range(3))])
     assert cli("export log/fitted").out == "obs,action\n0,wait\n1,wait\n2,wait\n"
     assert "flatter" in cli("eval log/fitted --data log/steps.csv").out
+
+
+@pytest.mark.parametrize("name", ["fqi", "q"])
+@pytest.mark.parametrize("ids", [[1, 900_000, 70_000_000], [2**60 + 2, 2**60 + 1, 2**60]])
+def test_ids_that_repeat_are_states_however_far_apart(name, ids, read, tmp_path):
+    """On a ring, only the action that has the state's own id pays."""
+    rows = [f"{ids[t % 3]},{ids[t // 3 % 3]},{int(t % 3 == t // 3 % 3)}" for t in range(181)]
+    data = read("s,a,r\n" + "\n".join(rows))
+    rlsuite.fit(data, name, gamma=0.5).save(tmp_path / "agent.npz")
+    agent = rlsuite.load(tmp_path / "agent.npz")
+    assert [agent.predict(state) for state in ids] == ids
+    with pytest.raises(rlsuite.RlsuiteError, match="observation 2 is outside its space"):
+        agent.predict(2)
+    later = read("s,a,r\n" + "\n".join(rows[:100]))
+    assert rlsuite.estimate_value(agent, later).value == pytest.approx(2)
+
+
+def test_whole_numbers_that_do_not_repeat_are_measurements(read):
+    rows = [f"{t * t * 1000},0,1" for t in range(50)]
+    assert read("s,a,r\n" + "\n".join(rows)).states is None

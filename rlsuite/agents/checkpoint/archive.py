@@ -11,6 +11,7 @@ import numpy as np
 from gymnasium import spaces
 
 from rlsuite.agents.checkpoint.migrations import FORMAT
+from rlsuite.agents.encoding.ids import Ids
 from rlsuite.agents.encoding.text import AnyText, is_text
 from rlsuite.errors import RlsuiteError, one_line
 from rlsuite.files import check_format, replacing
@@ -21,6 +22,7 @@ _SPACES: dict[type, tuple[str, ...]] = {
     spaces.MultiDiscrete: ("nvec", "start"),
     spaces.MultiBinary: ("n",),
     spaces.Box: ("low", "high"),
+    Ids: ("values",),
 }
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from rlsuite.agents.encoding.ids import Ids
 from rlsuite.approx.scaler import Scaler
 from rlsuite.arrays import Floats
 from rlsuite.errors import RlsuiteError
@@ -32,6 +33,8 @@ class Coordinates:
         match space:
             case spaces.Discrete():
                 limits = space.start, space.start + space.n - 1
+            case Ids():
+                limits = 0, space.n - 1
             case spaces.MultiDiscrete():
                 limits = space.start, space.start + space.nvec - 1
             case spaces.MultiBinary():
@@ -76,6 +79,8 @@ class Coordinates:
         try:
             if self._parts:
                 return np.concatenate([part.of(element[key]) for key, part in self._parts.items()])
+            if isinstance(self.space, Ids):
+                return np.array([self.space.place_of[np.asarray(element).item()]], np.float64)
             x = np.array(element, np.float64).ravel()
             values = x.tolist()
             if not math.isfinite(sum(values)):
@@ -107,6 +112,8 @@ class Coordinates:
     def element(self, x: Floats) -> Any:
         if isinstance(self.space, spaces.Discrete):
             return int(x[0])
+        if isinstance(self.space, Ids):
+            return self.space.values[int(x[0])]
         if not self._parts:
             return x.astype(self.space.dtype).reshape(self.space.shape or ())
         pieces, start = {}, 0

@@ -8,6 +8,7 @@ import numpy as np
 from gymnasium import spaces
 
 from rlsuite.agents.encoding.coordinates import Coordinates
+from rlsuite.agents.encoding.ids import Ids
 from rlsuite.arrays import MAX_TABLE_ENTRIES
 from rlsuite.errors import RlsuiteError
 
@@ -28,15 +29,19 @@ class Numbering:
         self._parts = [Numbering(part, role) for part in _parts(space, role)]
         if isinstance(space, spaces.Discrete):
             self.n, self.start = int(space.n), int(space.start)
+        elif isinstance(space, Ids):
+            self.n, self.start = space.n, 0
         else:
             self.n, self.start = math.prod(part.n for part in self._parts), 0
         # The commonest space numbers itself, and is worth a short cut on every step.
-        self._own_numbers = self.n if not self._parts and self.start == 0 else 0
+        self._own_numbers = self.n if isinstance(space, spaces.Discrete) and not self.start else 0
 
     def index(self, element: Any) -> int:
         if type(element) is int and 0 <= element < self._own_numbers:
             return element
         try:
+            if isinstance(self.space, Ids):
+                return self.space.place_of[np.asarray(element).item()]
             if not self._parts:
                 whole = int(element)
                 if whole == element and 0 <= whole - self.start < self.n:
@@ -51,6 +56,8 @@ class Numbering:
         raise outside(self.space, self._role, element)
 
     def element(self, index: int) -> Any:
+        if isinstance(self.space, Ids):
+            return self.space.values[index]
         if not self._parts:
             return index + self.start
         digits = np.unravel_index(index, [part.n for part in self._parts])
@@ -104,7 +111,7 @@ def _leaves(mask: Any) -> list[Any]:
 
 def _parts(space: spaces.Space, role: str) -> list[spaces.Space]:
     match space:
-        case spaces.Discrete():
+        case spaces.Discrete() | Ids():
             return []
         case spaces.Tuple() if space.spaces:
             return list(space.spaces)

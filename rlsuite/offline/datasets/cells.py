@@ -5,7 +5,7 @@ import functools
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -96,6 +96,13 @@ def numbers_or_names(sheet: Sheet, places: list[int], point: str) -> Parsed:
         sheet.source.warn(f"{name!r} and {other!r} are read as two names; spell them alike if not")
     number_of_any = number_of | {name: number_of[usual] for name, usual in same.items()}
     return Parsed([_as_table([*map(number_of_any.get, each)]) for each in columns], [*number_of])
+
+
+def exact(sheet: Sheet, places: Sequence[int]) -> list[int] | None:
+    """Whole numbers with all their digits, of which a float keeps only 15."""
+    with contextlib.suppress(ValueError):
+        return [int(cell) for place in places for cell in np.ravel(sheet.columns[place])] or None
+    return None
 
 
 def refuse_any(sheet: Sheet, place: int, is_bad: Bools, fix: str) -> None:

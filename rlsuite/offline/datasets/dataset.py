@@ -12,17 +12,16 @@ import numpy as np
 from gymnasium import spaces
 
 from rlsuite.agents.encoding.coordinates import Coordinates
+from rlsuite.agents.encoding.ids import Ids
 from rlsuite.agents.encoding.terms import Naming, Terms
-from rlsuite.approx.features import MAX_FEATURES
-from rlsuite.approx.linear import MAX_INPUTS
-from rlsuite.arrays import Bools, Floats, Ints, distinct
+from rlsuite.arrays import Bools, Floats, Ints
 from rlsuite.errors import RlsuiteError
 from rlsuite.files import replacing
 from rlsuite.offline.datasets import episodes, reading, writing
+from rlsuite.offline.datasets.discrete import is_discrete
 from rlsuite.reading.source import Source
 
 SEPARATORS = {".csv": ",", ".tsv": "\t"}
-_VISITS_OF_A_STATE = 10  # on average, for very many whole numbers to be read as states
 
 
 class Transition(NamedTuple):
@@ -110,12 +109,24 @@ class Dataset:
 
     def likely_spaces(self) -> tuple[spaces.Space, spaces.Space]:
         """The observation and action spaces that the numbers suggest."""
-        seen = self.observations
-        taken, masks = self.parts["action"], self.parts.get("nextmask")
+        seen, taken, masks = self.observations, self.parts["action"], self.parts.get("nextmask")
         endless = spaces.Box(-np.inf, np.inf, seen.shape[1:], np.float64)
         between = spaces.Box(taken.min(axis=0), taken.max(axis=0), dtype=np.float64)
-        actions = (_finite(taken) or between) if masks is None else spaces.Discrete(masks.shape[1])
-        return _finite(seen, all(self.terms.observation.names)) or endless, actions
+        actions = self._finite(taken, self.terms.action) or between
+        actions = actions if masks is None else spaces.Discrete(masks.shape[1])
+        return self._finite(seen, self.terms.observation) or endless, actions
+
+    def _finite(self, values: Floats, naming: Naming) -> spaces.Space | None:
+        columns = range(values.shape[1])
+        ids = [None if self.is_numbered else naming.ids(column) for column in columns]
+        if not (any(ids) or is_discrete(values, all(naming.names))):
+            return None
+        low, sizes = values.min(axis=0).astype(int), np.ptp(values, axis=0).astype(int) + 1
+        if sizes[1:].size and not any(ids):
+            return spaces.MultiDiscrete(sizes, start=low)
+        ranges = zip(ids, sizes.tolist(), low.tolist(), strict=True)
+        parts = [Ids(each) if each else spaces.Discrete(n, start=a) for each, n, a in ranges]
+        return spaces.Tuple(parts) if parts[1:] else parts[0]
 
     def in_spaces(self, observations: spaces.Space, actions: spaces.Space) -> Iterator[Transition]:
         seen, taken, parts = Coordinates(observations), Coordinates(actions, "action"), self.parts
@@ -132,18 +143,3 @@ class Dataset:
 
 def _only(naming: Naming) -> list[str] | None:
     return None if naming.names[1:] else naming.names[0]
-
-
-def _finite(values: Floats, are_named: bool = False) -> spaces.Space | None:
-    """Whole numbers are taken as states or actions, if there are few enough to tabulate."""
-    low, sizes = values.min(axis=0), np.ptp(values, axis=0) + 1
-    if (values % 1).any() or abs(low).max() > 2**53:
-        return None
-    span = np.log(sizes).sum()
-    if span > np.log(MAX_INPUTS) and not (are_named and len(low) == 1):
-        recur = 2 * _VISITS_OF_A_STATE * len(distinct(values)[0]) <= len(values)
-        if span > np.log(MAX_FEATURES) or not (recur or are_named):
-            return None
-    if len(low) == 1:
-        return spaces.Discrete(int(sizes[0]), start=int(low[0]))
-    return spaces.MultiDiscrete(sizes.astype(int), start=low.astype(int))

@@ -10,6 +10,7 @@ import gymnasium as gym
 import numpy as np
 
 from rlsuite.agents.encoding.coordinates import Coordinates
+from rlsuite.agents.encoding.ids import Ids
 from rlsuite.agents.encoding.terms import Naming, Terms
 from rlsuite.arrays import Bools, Floats, rows_of_entries
 from rlsuite.envs.simulated import SimulatedEnv
@@ -54,9 +55,9 @@ def _readings(
         cause = f"there are {len(ours)} {role} columns, and {kind.space} has {kind.size} numbers"
         raise data.source.error(f"{cause}; check --env")
     found = []
-    if len(ours) == kind.size and not (any(own.names) and any(wanted.names)):
-        is_unnumbered = any(own.names) and not data.is_numbered
-        found.append((values + (np.nan if is_unnumbered else 0), False))
+    has_ids = _holds_ids(kind.space)
+    if len(ours) == kind.size and not ((any(own.names) or has_ids) and any(wanted.names)):
+        found.append((values if data.is_numbered else own.as_written(values), False))
     if any(wanted.names) and (any(own.names) or not data.is_numbered or not found):
         found.insert(0 if wanted.is_preferred else 1, (wanted.by_name(values, own), True))
     misses = [outside(each, kind).sum() for each, _ in found]
@@ -65,6 +66,10 @@ def _readings(
         for (each, by_name), missed in zip(found, misses, strict=True)
         if missed == min(misses)
     ]
+
+
+def _holds_ids(space: gym.Space) -> bool:
+    return any(isinstance(part, Ids) for part in getattr(space, "spaces", [space]))
 
 
 def outside(values: Floats, kind: Coordinates) -> Bools:

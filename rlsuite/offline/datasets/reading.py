@@ -11,6 +11,7 @@ from rlsuite.agents.encoding.terms import Naming, Terms
 from rlsuite.arrays import Bools, Floats
 from rlsuite.files import check_format
 from rlsuite.offline.datasets import FORMAT, MAX_MEGABYTES, arrays, cells, episodes
+from rlsuite.offline.datasets.discrete import name_ids
 from rlsuite.offline.datasets.headings import EXAMPLE, Header, missing, read_header, unpaired
 from rlsuite.reading import names
 from rlsuite.reading.notes import Notes
@@ -144,7 +145,7 @@ def _elements(
 ) -> tuple[episodes.Parts, Naming]:
     """The observations before and after, or the actions."""
     roles = [role for role in roles if role in header.roles]
-    naming, pieces = Naming([], []), []
+    naming, pieces, origins = Naming([], []), [], []
     for places in zip(*(header.roles[role] for role in roles), strict=True):
         values, known = cells.numbers_or_names(sheet, list(places), point)
         heading, width = sheet.headings[places[0]], values[0].shape[1]
@@ -152,8 +153,12 @@ def _elements(
             known = _labels(sheet, [header.labels[place] for place in places], values)
         naming.headings.extend(Naming.plain(names.as_read(heading), width).headings)
         naming.names.extend([known] * width)
-        pieces.append(values)
-    return dict(zip(roles, map(np.hstack, zip(*pieces, strict=True)), strict=True)), naming
+        pieces.append(np.concatenate(values))
+        origins += [places if width == 1 else ()] * width
+    table = np.hstack(pieces)
+    if "format" not in header.roles:
+        name_ids(table, naming, lambda i: cells.exact(sheet, origins[i]), roles == ["action"])
+    return dict(zip(roles, np.split(table, len(roles)), strict=True)), naming
 
 
 def _labels(sheet: Sheet, places: list[int], values: list[Floats]) -> list[str]:

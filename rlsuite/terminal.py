@@ -4,13 +4,16 @@ import codecs
 import re
 import shlex
 import sys
-import unicodedata
+import textwrap
+from collections.abc import Iterable, Sequence
 from typing import Any, TextIO
 
+from anyascii import anyascii
+
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_ASCII = {"←": "<-", "→": "->", "↑": "^", "↓": "v", "−": "-", "–": "-", "×": "x", "·": "."}
-_ASCII |= {"≤": "<=", "≥": ">=", "≈": "~", "±": "+/-", "∞": "inf", "‖": "||", "½": "1/2"}
-_ASCII |= {"√": "sqrt", "∇": "grad", "Σ": "sum", "↦": "->", "∝": "~", "§": "sec. ", "λ": "lambda"}
+# In an equation, the nearest ASCII would mean something else: α is not the action a.
+_NOTATION = {"α": "alpha", "γ": "gamma", "λ": "lambda", "ρ": "rho", "σ": "sigma", "Σ": "sum"}
+_NOTATION |= {"←": "<-", "↦": "->", "≠": "!=", "·": ".", "ᵐ": "^m", "ᵗ": "^t", "²": "^2"}
 # One character a cell. The diagonals are where a keypad has them.
 _ASCII_MAP = str.maketrans("↑→↓←↗↘↙↖·×", "^>v<9317.x")
 
@@ -22,6 +25,20 @@ def printable(text: str) -> str:
 
 def counted(count: int, thing: str) -> str:
     return f"{count:,} {thing}{'' if count == 1 else 's'}"
+
+
+def columns(
+    rows: Iterable[Sequence[str]], indent: str = "  ", gap: int = 2, align: Sequence[str] = ()
+) -> str:
+    """`align` is "left" or "right" for each column, and by default left."""
+    from tabulate import simple_separated_format, tabulate  # or --help would wait for it
+
+    cells = [[printable(cell) for cell in row] for row in rows]
+    style = simple_separated_format(" " * gap)
+    table = tabulate(
+        cells, (), style, colalign=align, disable_numparse=True, preserve_whitespace=True
+    )
+    return textwrap.indent(table, indent)
 
 
 class SafeStream:
@@ -38,20 +55,9 @@ class SafeStream:
         return getattr(self._stream, name)
 
 
-def _is_raised(character: str) -> bool:
-    return unicodedata.decomposition(character).startswith("<super>")
-
-
 def _in_ascii(error: Any) -> tuple[str, int]:
-    character = error.object[error.start]
-    if greek := re.fullmatch(r"GREEK \w+ LETTER (\w+)", unicodedata.name(character, "")):
-        plain = greek[1].lower()
-    else:
-        plain = unicodedata.normalize("NFKD", character).replace("−", "-")
-        plain = plain.encode("ascii", "ignore").decode() or ascii(character)[1:-1]
-        begins_power = _is_raised(character) and not _is_raised(error.object[error.start - 1])
-        plain = "^" * begins_power + plain
-    return _ASCII.get(character, plain), error.start + 1
+    text = error.object[error.start : error.end]
+    return anyascii(text.translate(str.maketrans(_NOTATION))), error.end
 
 
 codecs.register_error("rlsuite", _in_ascii)

@@ -37,6 +37,22 @@ def test_an_old_console_gets_arrows_and_equations_in_ascii(encoding, monkeypatch
     assert [name for name, text in texts.items() if "?" in text or "\\u" in text] == []
 
 
+def test_a_name_that_the_console_lacks_is_transliterated():
+    stream = io.TextIOWrapper(io.BytesIO(), "cp1252", write_through=True)
+    terminal.SafeStream(stream).write("café, Łódź, Москва")
+    assert stream.buffer.getvalue().decode("cp1252") == "café, Lódz, Moskva"
+
+
+def test_columns_line_up_on_screen_and_show_each_cell_as_it_is():
+    rows = [("東京", "1e3"), ("e\u0301", "007"), ("[b]", "True"), ("\a", "")]
+    assert terminal.columns(rows, indent="", align=["left", "right"]).splitlines() == [
+        "東京   1e3",
+        "e\u0301      007",
+        "[b]   True",
+        r"\x07",
+    ]
+
+
 def test_control_codes_in_a_name_are_printed_as_text(cli):
     name = "\x1b]0;title\x07\x1b[2J\x9bend"
     header = "state,action,next_state,probability,reward\n"

@@ -1,10 +1,10 @@
-"""Printing results: as strict JSON, or for people."""
+"""Printing results as strict JSON, with nothing else on stdout."""
 
 import contextlib
 import json
 import math
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -33,8 +33,3 @@ def stdout_reserved() -> Iterator[None]:
     """Send what an environment or a plug-in prints to stderr, away from the result."""
     with contextlib.redirect_stdout(sys.stderr):
         yield
-
-
-def columns(rows: Sequence[Sequence[str]], indent: str = "  ") -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join((indent + "  ".join(map(str.ljust, row, widths))).rstrip() for row in rows)

@@ -6,11 +6,10 @@ import gymnasium as gym
 import numpy as np
 
 from rlsuite.arrays import Floats, Ints
-from rlsuite.cli.output import columns
 from rlsuite.envs.grid.layout import Layout, layout_of
 from rlsuite.mdp import labels
 from rlsuite.mdp.model import MDP
-from rlsuite.terminal import legible_map
+from rlsuite.terminal import columns, legible_map
 
 _PAGE_WIDTH = 100
 _MOST_MAP_ROWS = 60
@@ -34,9 +33,9 @@ def policy_text(env: gym.Env, mdp: MDP, policy: Ints, values: Floats | None) -> 
     if values is None:
         return "\n".join(arrows)
     numbers = ["Values", *_map(layout, _formatter(values))]
-    left = max(map(len, arrows)) + 4
-    if left + len(numbers[1]) <= _PAGE_WIDTH:
-        return "\n".join(a.ljust(left) + b for a, b in zip(arrows, numbers, strict=True))
+    beside = columns(zip(arrows, numbers, strict=True), indent="", gap=4)
+    if max(map(len, beside.splitlines())) <= _PAGE_WIDTH:
+        return beside
     return "\n".join([*arrows, "", *numbers] if len(numbers[1]) <= _PAGE_WIDTH else arrows)
 
 
@@ -49,9 +48,9 @@ def q_text(env: gym.Env, mdp: MDP, q: Floats) -> str:
     if layout and not mdp.action_names:
         actions = [*legible_map(layout.arrows)]
     cells = np.where(mdp.legal, [[f"{x:z.4f}" for x in row] for row in q.tolist()], "-")
-    width = max(map(len, cells.flat))
     rows = zip(["Q-values", *names], [actions, *cells.tolist()], strict=True)
-    return columns([[name, *(cell.rjust(width) for cell in row)] for name, row in rows], indent="")
+    align = ["left", *["right"] * mdp.n_actions]
+    return columns([[name, *row] for name, row in rows], indent="", align=align)
 
 
 def _formatter(values: Floats) -> Callable[[int], str]:
@@ -62,8 +61,8 @@ def _formatter(values: Floats) -> Callable[[int], str]:
 
 def _map(layout: Layout, show: Callable[[int], str]) -> list[str]:
     cells = [["#" if s < 0 else show(s) for s in row] for row in layout.state_at.tolist()]
-    width = max(len(cell) for row in cells for cell in row)
-    return [legible_map(" ".join(cell.rjust(width) for cell in row)) for row in cells]
+    text = columns(cells, indent="", gap=1, align=["right"] * len(cells[0]))
+    return legible_map(text).splitlines()
 
 
 def _table(mdp: MDP, policy: Ints, values: Floats | None) -> str:

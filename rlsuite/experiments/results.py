@@ -115,7 +115,7 @@ class Standings:
 
     def _merit(self, series: Series) -> tuple[float, float]:
         """The mean breaks a tie, as when most runs of two agents find the optimum."""
-        merits = series.merits(self.measure)
+        merits = np.sort(series.merits(self.measure))  # so that equal runs round alike
         return self._average(merits), float(merits.mean())
 
     def _pairs(self) -> list[Pair]:

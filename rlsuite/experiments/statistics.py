@@ -6,6 +6,7 @@ The interquartile mean and the probability of improvement follow Agarwal et al. 
 import math
 import warnings
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,13 +25,7 @@ class Estimate(NamedTuple):
     high: Any
 
 
-def iqm(scores: Floats, axis: int = -1) -> Floats:
-    """The mean of what is left without the lowest and highest quarters, each rounded down."""
-    ordered = np.moveaxis(np.sort(scores, axis), axis, -1)
-    cut = ordered.shape[-1] // 4
-    return ordered[..., cut : ordered.shape[-1] - cut].mean(axis=-1)
-
-
+iqm = partial(stats.trim_mean, proportiontocut=0.25)
 AVERAGES: dict[str, Callable[..., Floats]] = {"iqm": iqm, "mean": np.mean}
 
 

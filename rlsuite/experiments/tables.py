@@ -11,7 +11,7 @@ from rlsuite.experiments.measures import COUNTS, HEADLINE, MEASURES, OPTIONAL
 from rlsuite.experiments.results import Standings
 from rlsuite.files import replacing
 from rlsuite.reading import names
-from rlsuite.terminal import counted
+from rlsuite.terminal import columns, counted
 
 Rows = list[dict[str, Any]]
 _PAIR_COLUMNS = ("env", "agent", "other", "probability", "low", "high", "p_value", "separated")
@@ -31,13 +31,13 @@ def _results(standings: list[Standings], names: list[str]) -> Iterator[list[Any]
         for series in each.series:
             blank = [None] * len(next(iter(series.curves.values())))
             for i, (seed, _) in enumerate(series.runs):
-                columns = [
+                curves = [
                     series.curves[name][:, i].astype(int if name in COUNTS else float).tolist()
                     if name in series.curves
                     else blank
                     for name in names
                 ]
-                for point in zip(*columns, strict=True):
+                for point in zip(*curves, strict=True):
                     yield [each.env.label, series.agent.label, seed, *point]
 
 
@@ -115,12 +115,7 @@ def effort_notes(standings: Standings) -> list[str]:
 def text(standings: Standings) -> str:
     parts = [": ".join(filter(None, [standings.env.label, standings.preflight.about]))]
     if standings.learners:
-        parts += [caption(standings), _aligned(ranking(standings)), *standings.verdicts()]
+        parts += [caption(standings), columns(ranking(standings)), *standings.verdicts()]
     if standings.planners:
-        parts += [_aligned(effort(standings)), *effort_notes(standings)]
+        parts += [columns(effort(standings)), *effort_notes(standings)]
     return "\n".join(parts)
-
-
-def _aligned(rows: list[list[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join(f"  {'  '.join(map(str.ljust, row, widths))}".rstrip() for row in rows)

@@ -104,7 +104,7 @@ def test_solve(cli):
     assert (len(result["values"]), len(result["policy"])) == (500, 500)
     assert result["error_bound"] < 1e-6 < result["seconds"]
     assert cli("solve --horizon 2 --json").json["start_value"] == pytest.approx(-0.08)
-    assert "0.705  0.655  0.611  0.388" in cli("solve --env grid4x3").out
+    assert "0.705 0.655 0.611  0.388" in cli("solve --env grid4x3").out
     assert (
         cli("solve --env FrozenLake-v1 --env-set is_slippery=False --gamma 1 --json").json[
             "start_value"

@@ -22,11 +22,6 @@ def test_interquartile_mean_by_hand(scores, expected):
     assert statistics.iqm(np.array(scores, float)) == expected
 
 
-def test_interquartile_mean_is_scipys_trimmed_mean():
-    scores = np.random.default_rng(0).exponential(size=(5, 23))
-    assert statistics.iqm(scores) == pytest.approx(stats.trim_mean(scores, 0.25, axis=1))
-
-
 def test_chance_of_beating_counts_a_tie_as_half():
     x, y = np.array([1.0, 3, np.inf]), np.array([2.0, 3])
     # 1 loses twice, 3 wins once and ties once, and infinity wins twice.

@@ -12,7 +12,8 @@ def check(
     as_json: options.Json = False,
 ) -> None:
     """Test an agent's interface, and check what it learns in two tiny worlds."""
-    from rlsuite.cli.output import as_json_text, columns, stdout_reserved
+    from rlsuite.cli.output import as_json_text, stdout_reserved
+    from rlsuite.terminal import columns
     from rlsuite.training.contract import check_agent
 
     with stdout_reserved():

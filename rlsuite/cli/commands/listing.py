@@ -13,9 +13,10 @@ def listing(
     """List the agents and worlds, or the settings of one."""
     from rlsuite.agents import plugins
     from rlsuite.agents.registry import AGENTS, agent_class
-    from rlsuite.cli.output import as_json_text, columns
+    from rlsuite.cli.output import as_json_text
     from rlsuite.envs.registry import WORLDS, world_class
     from rlsuite.errors import unknown
+    from rlsuite.terminal import columns
 
     found = {
         "agents": [_entry(key, agent_class(key)) for key in AGENTS if name in (None, key)],

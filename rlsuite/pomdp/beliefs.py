@@ -74,10 +74,12 @@ class Dynamics(Struct):
     @rule
     def likelihood(self, a: int, s_next: int, o: int) -> float:
         """O(o | a, s')."""
-        for j in self.emissions_of(a, s_next):
-            if self.emitted[j] == o:
-                return self.emission_chance[j]
-        return 0.0
+        row = a * self.n_states + s_next
+        first, last = self.first_emission[row], self.first_emission[row + 1] - 1
+        while first < last:
+            middle = (first + last) >> 1
+            first, last = (middle + 1, last) if self.emitted[middle] < o else (first, middle)
+        return self.emission_chance[first] if self.emitted[first] == o else 0.0
 
 
 class Successors(Struct):

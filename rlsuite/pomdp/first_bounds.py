@@ -13,6 +13,7 @@ from rlsuite.mdp.scoring import optimum
 from rlsuite.pomdp.model import POMDP
 
 _MOST_SWEEPS, _MOST_WORK = 500, 500_000_000
+_MOST_PAIRS, _PAIRS_A_SECOND = 5_000_000, 2_000_000  # of an outcome and an observation, to list
 
 
 def blind_policies(pomdp: POMDP) -> tuple[Floats, np.ndarray]:
@@ -41,15 +42,16 @@ def qmdp(pomdp: POMDP) -> Floats:
     return seeing.q_values + seeing.error_bound
 
 
-def fast_informed(pomdp: POMDP, deadline: float) -> Floats:
+def fast_informed(pomdp: POMDP, seconds: float) -> Floats:
     """A tighter one (Hauskrecht 2000), for an agent that is shown each state one step late.
 
         Q(s,a) ← r(s,a) + γ Σ_o max_a' Σ_s' T(s'|s,a) O(o|a,s') Q(s',a')
 
     Starting from QMDP, every sweep is an upper bound, so it may stop at any of them.
     """
-    q, work = qmdp(pomdp), int(pomdp.joint_offsets[-1]) * pomdp.n_actions
-    if work > _MOST_WORK // 10:
+    deadline, size = time.perf_counter() + seconds, int(pomdp.joint_offsets[-1])
+    q, work = qmdp(pomdp), size * pomdp.n_actions
+    if work > _MOST_WORK // 10 or size > min(_MOST_PAIRS, seconds * _PAIRS_A_SECOND):
         return q
     joint = pomdp.joint()
     outcome = joint.row

@@ -87,7 +87,7 @@ def point_based(
     """
     started, roots = time.perf_counter(), pomdp.start[None] if roots is None else roots
     plans = Plans(Dynamics(pomdp), *first_bounds.blind_policies(pomdp))
-    search = Search(plans, first_bounds.fast_informed(pomdp, started + seconds / 4), roots, tol)
+    search = Search(plans, first_bounds.fast_informed(pomdp, seconds / 4), roots, tol)
     paused = time.perf_counter()
     search._advance(0)  # compiles it, which is not counted
     deadline, stopped_by = started + seconds + time.perf_counter() - paused, ""

@@ -78,6 +78,10 @@ def test_every_form_of_entry_is_read(read):
         lambda text: text.replace(":", " :").replace(" ", "\t").rstrip(),
         lambda text: text.replace("discount", "Discount").replace("T:", "t:"),
         lambda text: text.replace("water : * : wet", "water :\n* :\nwet\n"),
+        lambda text: text.replace("* -1", "* - 1").replace("* 2", "* : + 2"),
+        lambda text: text.replace("wet 1.0", "wet : 1.0").replace("* -1", "*: -1"),
+        lambda text: text.replace("T: wait", "T: wait :").replace("damp uniform", "damp : uniform"),
+        lambda text: text.replace("values: reward", HEAD + "values: rewards") + "discount: 0.90",
         lambda text: text.replace("0.5", "5e-1").replace("-1", "−1"),
     ],
 )
@@ -119,6 +123,18 @@ def test_later_lines_override_earlier(read):
     assert rewards == [[1, 1, 3], [0, 0, 0]]
 
 
+def test_a_later_discount_overrides_and_a_missing_one_is_the_usual(read):
+    with pytest.warns(UserWarning, match="line 8: the discount 0.5 overrides"):
+        assert read(HEAD + BODY + "discount: 0.5").gamma == 0.5
+    with pytest.warns(UserWarning, match="no discount"):
+        assert read(HEAD.partition("\n")[2] + BODY).gamma == 0.99
+
+
+def test_a_sign_or_a_number_may_be_a_name(read):
+    text = HEAD.replace("dull shiny", "+ -") + "T: * identity\nO: * : * : - 1\nO: 0 : 0 : 0 1\n"
+    assert tables(read(text + "O: 0 : 0 : 1 0"))[1][0] == [[1, 0], [0, 1], [0, 1]]
+
+
 def test_costs_are_negative_rewards(read):
     assert tables(read(HEAD + "values: cost\n" + BODY))[2] == [[-1] * 3] * 2
 
@@ -158,7 +174,9 @@ def test_a_state_that_nothing_leaves_and_that_pays_nothing_is_the_end(read):
         (HEAD.replace("0.9", "1.5") + BODY, "line 1: .*from 0 to 1"),
         (HEAD.replace("damp", "dry") + BODY, "line 2: 2 states are named 'dry'"),
         (HEAD.replace("discount", "discont") + BODY, "line 1: .*discount"),
-        (BODY, "line 1: discount: is missing"),
+        (BODY, "line 1: states: is missing"),
+        (HEAD + BODY + "R: * : * : * : * 2 -", "line 8: '-' stands where a number"),
+        (HEAD + BODY + "T: wait : dry : 1", "line 8: .*0 numbers; it needs 1"),
     ],
 )
 def test_a_wrong_file_is_refused_with_its_line(read, text, said):
@@ -173,6 +191,9 @@ def test_a_wrong_file_is_refused_with_its_line(read, text, said):
         "states: 100000 actions: 1000 observations: 2 T: * identity",
         "states: 100000 actions: 2 observations: 2 T: * uniform",
         "states: 1000 actions: 2 observations: 100000 O: * : * : * 0.00001",
+        "states: 3000 actions: 2 observations: 3000 T: * uniform O: * uniform",
+        "states: 300 actions: 1 observations: 300 T: * uniform O: * uniform R: 0 : 0 : 0 : 0 1",
+        "states: 2 actions: 90 observations: 100000 T: * identity O: * uniform",
     ],
 )
 def test_a_file_past_the_limits_is_refused_before_its_tables_are_made(read, sizes):

@@ -7,10 +7,12 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from rlsuite.arrays import Floats, Ints
 
 ANY = None
+_AT_ONCE = 100_000
 _Pattern = tuple[bool, ...]  # for each axis, whether an entry gives it or has a wildcard
 
 
@@ -72,15 +74,22 @@ class Entries:
             found[is_newer], newest[is_newer] = values[i[is_newer]], order[i[is_newer]]
         return found, np.array([*self._lines, 0])[newest]
 
-    def nonzero(self) -> tuple[tuple[Ints, ...], Floats, Ints]:
-        """The cells that are not zero, in order, with their values and lines."""
+    def matrix(self) -> sparse.csr_array:
+        """The cells that are not zero, with a column for each place on the last axis."""
         candidates = [np.zeros(0, np.int64)]
         for pattern, (keys, values, _) in self._latest.items():
             keys = keys[values != 0]
             for n, stride, is_given in zip(self.shape, self._strides, pattern, strict=True):
                 keys = keys if is_given else np.add.outer(keys, np.arange(n) * stride).ravel()
             candidates.append(keys)
-        cells = np.unravel_index(np.unique(np.concatenate(candidates)), self.shape)
-        values, lines = self.at(*cells)
-        kept = values != 0
-        return tuple(part[kept] for part in cells), values[kept], lines[kept]
+        keys = np.sort(np.concatenate(candidates), kind="stable")  # which merges sorted runs
+        keys = keys[np.diff(keys, prepend=-1) > 0]
+        pieces = np.array_split(keys, 1 + len(keys) // _AT_ONCE)
+        values = np.concatenate([self.at(*np.unravel_index(p, self.shape))[0] for p in pieces])
+        height, width = math.prod(self.shape[:-1]), self.shape[-1]
+        offsets = keys.searchsorted(np.arange(height + 1) * width).astype(np.int32)
+        matrix = sparse.csr_array(
+            (values, (keys % width).astype(np.int32), offsets), (height, width)
+        )
+        matrix.eliminate_zeros()
+        return matrix

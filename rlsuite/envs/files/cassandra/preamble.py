@@ -13,11 +13,13 @@ from rlsuite.reading.numbers import looks_like_number, parse_number
 from rlsuite.reading.source import Source
 
 LIMITS = {"state": 100_000, "action": 1_000, "observation": 100_000}
+MAX_SUCCESSORS = 2_000_000  # of a belief; a search cannot pause while it goes through them
+SIGNS = ("+", "-", "−")
 STARTS = ("start", "start include", "start exclude")
 KEYWORDS = ("discount", "values", "states", "actions", "observations", *STARTS)
 
 
-def number(source: Source, word: str, line: int) -> float:
+def _number(source: Source, word: str, line: int) -> float:
     try:
         if math.isfinite(value := float(word)):
             return value
@@ -28,6 +30,31 @@ def number(source: Source, word: str, line: int) -> float:
     except ValueError as error:
         fix = error if looks_like_number(word) else "write one, or start a comment with #"
         raise source.error(f"{word!r:.40} stands where a number should; {fix}", line) from None
+
+
+def numbers(source: Source, given: Statement) -> tuple[list[float], list[int]]:
+    """Its words as numbers, and the line of each. A sign may stand apart from its number."""
+    values, lines, words = [], [], zip(given.words, given.lines, strict=True)
+    for word, line in words:
+        digits = next(words, ("",))[0] if word in SIGNS else ""
+        values.append(_number(source, word + digits, line))
+        lines.append(line)
+    return values, lines
+
+
+def discount(source: Source, given: list[Statement]) -> float:
+    """As elsewhere in the format, a later line overrides an earlier."""
+    found = []
+    for statement in given:
+        values, _ = numbers(source, statement)
+        if len(values) != 1 or not 0 <= values[0] <= 1:
+            raise source.error("the discount must be one number, from 0 to 1", statement.line)
+        found += values
+    if not found:
+        source.warn("it has no discount: line, so the discount is 0.99 unless you give gamma")
+    elif len(set(found)) > 1:
+        source.warn(f"the discount {found[-1]:g} overrides an earlier one", given[-1].line)
+    return found[-1] if found else 0.99
 
 
 def _is_index(word: str) -> bool:
@@ -70,27 +97,22 @@ class Preamble:
     def __init__(self, source: Source, declared: dict[str, Statement], line: int | None) -> None:
         """`line` is where the tables begin."""
         self._source = source
-        for keyword in ("discount", "states", "actions", "observations"):
+        for keyword in "states", "actions", "observations":
             if keyword not in declared:
                 cause = f"{keyword}: is missing; declare it before any T:, O: or R:"
                 raise source.error(cause, line)
         self.states, self.actions, self.observations = (
             Axis(source, kind, declared[f"{kind}s"]) for kind in LIMITS
         )
-        self.gamma = self._discount(declared["discount"])
+        if (pairs := self.actions.size * self.observations.size) > MAX_SUCCESSORS:
+            cause = f"it has {pairs:,} pairs of an action and an observation"
+            raise source.error(f"{cause}, and the limit is {MAX_SUCCESSORS:,}; use fewer")
         values = declared.get("values", Statement("values", 0, ["reward"], []))
-        if (meaning := " ".join(values.words).lower()) not in ("reward", "cost"):
+        meaning = " ".join(values.words).lower()
+        if meaning not in ("reward", "rewards", "cost", "costs"):
             raise source.error(f"values is {meaning!r:.40}; write reward or cost", values.line)
-        self.sign = -1.0 if meaning == "cost" else 1.0
+        self.sign = -1.0 if meaning.startswith("cost") else 1.0
         self.start = self.start_from(declared.get("start"))
-
-    def _discount(self, given: Statement) -> float:
-        numbers = [
-            number(self._source, *word) for word in zip(given.words, given.lines, strict=True)
-        ]
-        if len(numbers) != 1 or not 0 <= numbers[0] <= 1:
-            raise self._source.error("the discount must be one number, from 0 to 1", given.line)
-        return numbers[0]
 
     def start_from(self, given: Statement | None) -> Floats:
         n = self.states.size
@@ -107,9 +129,9 @@ class Preamble:
                     "or list states after start include:",
                     given.line,
                 )
-            chances = [number(self._source, *word) for word in words]
+            probabilities, _ = numbers(self._source, given)
             try:
-                return validation.check_start(chances, n)
+                return validation.check_start(probabilities, n)
             except RlsuiteError as error:
                 raise self._source.error(error, given.line) from None
         listed = np.isin(np.arange(n), [self.states.index(*word) for word in words])

@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from rlsuite.arrays import Floats, Ints
 from rlsuite.envs.files.cassandra.entries import ANY, Entries
-from rlsuite.envs.files.cassandra.preamble import KEYWORDS, Axis, Preamble, number
+from rlsuite.envs.files.cassandra.preamble import KEYWORDS, SIGNS, Axis, Preamble, discount, numbers
 from rlsuite.envs.files.cassandra.statements import Statement, statements
 from rlsuite.envs.world import TableWorld, world_of
 from rlsuite.errors import unknown
@@ -18,13 +17,14 @@ from rlsuite.mdp.validation import SUM_TOLERANCE
 from rlsuite.pomdp.model import POMDP
 from rlsuite.reading.source import Source
 
-MAX_ENTRIES = 20_000_000  # in one table, once its wildcards are spread out
+MAX_ENTRIES = 20_000_000  # in T and O together, or in R, once wildcards are spread out
 _TABLES = ("T", "O", "R")
+_SHORTHANDS = ("uniform", "identity", "reset")
 
 
 def read(source: Source) -> type[TableWorld]:
     declared: dict[str, Statement] = {}
-    tables = None
+    discounts, tables = [], None
     for statement in statements(source):
         keyword = statement.keyword.lower()
         if keyword.upper() in _TABLES:
@@ -35,15 +35,21 @@ def read(source: Source) -> type[TableWorld]:
             fault = unknown("keyword", statement.keyword[:40], KEYWORDS + _TABLES)
             raise source.error(fault, statement.line)
         keyword = keyword.split()[0]
-        if keyword in declared:
-            cause = f"{keyword}: is already given on line {declared[keyword].line}; keep one"
+        if keyword == "discount":
+            discounts.append(statement)
+            continue
+        if earlier := declared.get(keyword):
+            if (earlier.keyword, earlier.words) == (statement.keyword, statement.words):
+                continue
+            cause = f"{keyword}: is already given on line {earlier.line}; keep one"
             raise source.error(cause, statement.line)
         if tables and keyword != "start":
             raise source.error(f"move {keyword}: up, before any T:, O: or R:", statement.line)
         declared[keyword] = statement
         if tables:
             tables.preamble.start = tables.preamble.start_from(statement)
-    pomdp = (tables or _Tables(source, Preamble(source, declared, None))).model()
+    tables = tables or _Tables(source, Preamble(source, declared, None))
+    pomdp = tables.model(discount(source, discounts))
     return world_of(pomdp, None if pomdp.terminated.any() else _time_limit(pomdp.gamma))
 
 
@@ -51,6 +57,22 @@ def _time_limit(gamma: float) -> int:
     """For a world that never ends: hundreds of steps, until γᵗ is below 10⁻⁴."""
     steps = math.log(1e-4) / math.log(min(max(gamma, 0.5), 0.9999))
     return 100 * math.ceil(steps / 100)
+
+
+def _without_spare_colon(statement: Statement, axes: tuple[Axis, ...]) -> Statement:
+    """Some programs write a colon before the numbers. It is spare if no field can follow it."""
+    words, lines, given = statement.words, statement.lines, statement.words.count(":")
+    colon = 2 * given - 1
+    if not 0 < given <= len(axes) or words[colon : colon + 1] != [":"]:
+        return statement
+    after, sizes = words[colon + 1 :], [axis.size for axis in axes[given:]]
+    count = len(after) - sum(map(after.count, SIGNS))
+    is_table = count == math.prod(sizes) and 1 + math.prod(sizes[1:]) not in (count, len(after))
+    if not sizes or is_table or (len(after) == 1 and after[0].lower() in _SHORTHANDS):
+        return statement._replace(
+            words=words[:colon] + after, lines=lines[:colon] + lines[colon + 1 :]
+        )
+    return statement
 
 
 class _Tables:
@@ -63,7 +85,8 @@ class _Tables:
 
     def add(self, statement: Statement) -> None:
         """The fields that it gives are followed by a number for each cell that they leave open."""
-        name, words, lines = statement.keyword.upper(), statement.words, statement.lines
+        name = statement.keyword.upper()
+        _, _, words, lines = _without_spare_colon(statement, self.axes[name])
         axes, given = self.axes[name], words.count(":") + 1
         fields, first = words[: 2 * given : 2], 2 * given - 1
         least = len(axes) - 2
@@ -78,8 +101,8 @@ class _Tables:
         rest = statement._replace(words=words[first:], lines=lines[first:])
         for cells, values, line in self._cells(name, axes[given:], rest):
             self.entries[name].add([*index, *cells], values, line)
-        if name != "R":
-            self._check_size(name, self.entries[name].size, statement.line)
+        size = self.entries["T"].size + self.entries["O"].size
+        self._check_size("T and O", size, statement.line)
 
     def _cells(self, name: str, open_axes: tuple[Axis, ...], rest: Statement) -> list[Any]:
         sizes, line = [axis.size for axis in open_axes], rest.line
@@ -91,21 +114,20 @@ class _Tables:
             return [([ANY, ANY], 0.0, line), ([same, same], np.ones(len(same)), line)]
         if word == "reset" and name == "T" and len(sizes) == 1:
             return [([np.arange(sizes[0])], self.preamble.start, line)]
-        values = [number(self.source, *each) for each in zip(rest.words, rest.lines, strict=True)]
+        values, lines = numbers(self.source, rest)
         if len(values) != math.prod(sizes):
             each = " and ".join(axis.kind for axis in open_axes)
             wanted = f"{math.prod(sizes):,}, one for each {each}" if sizes else "1"
             cause = f"this {name}: has {len(values):,} numbers; it needs {wanted}"
             raise self.source.error(cause, line)
-        for value, at in zip(values, rest.lines, strict=True) if name != "R" else ():
+        for value, at in zip(values, lines, strict=True) if name != "R" else ():
             if not 0 <= value <= 1 + SUM_TOLERANCE:
                 raise self.source.error(f"a probability is {value:g}; it must be from 0 to 1", at)
         if not sizes:
             return [([], values[0], line)]
         rows, columns = np.reshape(values, (-1, sizes[-1])), np.arange(sizes[-1])
         return [
-            ([i, columns][-len(sizes) :], row, rest.lines[i * len(row)])
-            for i, row in enumerate(rows)
+            ([i, columns][-len(sizes) :], row, lines[i * len(row)]) for i, row in enumerate(rows)
         ]
 
     def _check_size(self, name: str, size: int, line: int | None) -> None:
@@ -113,48 +135,48 @@ class _Tables:
             cause = f"{name} would have {size:,} entries, and the limit is {MAX_ENTRIES:,}"
             raise self.source.error(f"{cause}; make the world smaller or sparser", line)
 
-    def _distributions(self, name: str) -> tuple[Ints, Ints, Ints, Floats]:
-        """T's or O's entries. Each row must sum to 1."""
-        (a, s, last), chance, lines = self.entries[name].nonzero()
-        actions, states, _ = self.axes[name]
-        row = a * states.size + s
-        totals = np.bincount(row, chance, actions.size * states.size)
+    def _distributions(self, name: str) -> sparse.csr_array:
+        """T or O, with a row for each action and state, which must sum to 1."""
+        entries, (actions, states, last) = self.entries[name], self.axes[name]
+        matrix = entries.matrix()
+        totals = matrix.sum(axis=1)
         if (wrong := abs(totals - 1) > SUM_TOLERANCE).any():
             i = int(wrong.argmax())
             action, state = divmod(i, states.size)
             which = f"{name}: {actions.name(action)} : {states.name(state)}"
             if not totals[i]:
                 raise self.source.error(f"nothing gives the probabilities of {which}; add them")
+            _, lines = entries.at(*np.broadcast_arrays(action, state, np.arange(last.size)))
             cause = f"the probabilities of {which} sum to {totals[i]:.7g}; they must sum to 1"
-            raise self.source.error(cause, lines[row == i].max())
-        return a, s, last, chance
+            raise self.source.error(cause, lines.max())
+        return matrix
 
-    def model(self) -> POMDP:
+    def model(self, gamma: float) -> POMDP:
         declared, rewards = self.preamble, self.entries["R"]
         S, A = declared.states.size, declared.actions.size
-        a, s, s_next, probability = self._distributions("T")
-        cause, into, o, chance = self._distributions("O")
-        shape = A * S, declared.observations.size
+        moves, emissions = self._distributions("T").tocoo(), self._distributions("O")
+        a, s = np.divmod(moves.row, S)
+        if rewards.gives(3):
+            size = np.diff(emissions.indptr)[a * S + moves.col].sum()
+            self._check_size("R, which depends on the observation,", size, None)
         mdp = MDP.from_outcomes(
             S,
             A,
             state=s,
             action=a,
-            next_state=s_next,
-            probability=probability,
+            next_state=moves.col,
+            probability=moves.data,
             reward=0.0,
             start=declared.start,
-            gamma=declared.gamma,
+            gamma=gamma,
             state_names=declared.states.names,
             action_names=declared.actions.names,
         )
-        emissions = sparse.coo_array((chance, (cause * S + into, o)), shape)
         pomdp = POMDP.from_mdp(mdp, emissions, observation_names=declared.observations.names)
 
         s, a = np.divmod(pomdp.row_of_outcome, A)
         paid, reward = None, declared.sign * rewards.at(a, s, mdp.next_state, 0)[0] + 0.0
         if rewards.gives(3):
-            self._check_size("R", pomdp.joint_offsets[-1], None)
             joint = pomdp.joint()
             i = joint.row
             by_observation = declared.sign * rewards.at(a[i], s[i], mdp.next_state[i], joint.col)[0]

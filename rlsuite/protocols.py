@@ -107,6 +107,11 @@ def offers(thing: Any, interface: type) -> bool:
     return not missing(thing, interface)
 
 
+def as_followed(agent: Any) -> bool:
+    """Whether the agent is judged by the policy it follows, as a passive one is."""
+    return getattr(agent, "scored_as_followed", False)
+
+
 def controller_of(agent: Any) -> Controller | None:
     """None unless it is one of our agents, or derives from one, and has a memory."""
     return agent._controller() if hasattr(agent, "_state_settings") else None

@@ -5,12 +5,7 @@ from typing import Any
 
 from rlsuite.agents.parts.choosing import sample
 from rlsuite.errors import RlsuiteError
-from rlsuite.protocols import Policy, controller_of, offers
-
-
-def as_followed(agent: Any) -> bool:
-    """Whether the agent is judged by the policy it follows, as a passive one is."""
-    return getattr(agent, "scored_as_followed", False)
+from rlsuite.protocols import Policy, as_followed, controller_of, offers
 
 
 def check_has_policy(agent: Any) -> None:

@@ -15,9 +15,16 @@ from rlsuite.mdp.average.model import AverageRewardMDP, judged_by
 from rlsuite.mdp.bellman import expectation
 from rlsuite.mdp.evaluation import evaluate_policy
 from rlsuite.mdp.model import MDP
-from rlsuite.mdp.policies import as_probabilities
 from rlsuite.mdp.solving import Solution, solve
-from rlsuite.protocols import Agent, Policy, StochasticPolicy, missing, offers, sees_masks
+from rlsuite.protocols import (
+    Agent,
+    Policy,
+    StochasticPolicy,
+    as_followed,
+    missing,
+    offers,
+    sees_masks,
+)
 
 # What a policy earns from each state, and a way to get its values, which a gain does not need.
 _Worth = tuple[Floats, Callable[[], Floats]]
@@ -64,12 +71,10 @@ def _remembered(mdp: MDP, policy: np.ndarray) -> _Worth:
 
 
 def score(agent: Any, mdp: MDP, *, greedy: bool = True, criterion: str | None = None) -> Score:
-    """For an array, or an agent whose action depends on the state alone."""
+    """For an array as it is given, or an agent whose action depends on the state alone."""
     mdp = judged_by(mdp, criterion or own_criterion(agent))
     is_agent = offers(agent, Agent) or offers(agent, Policy)
-    policy = policy_of(agent, mdp, greedy) if is_agent else agent
-    if greedy and not is_agent and np.ndim(policy) == 2:
-        policy = as_probabilities(policy, mdp.n_states, mdp.n_actions).argmax(axis=1)
+    policy = policy_of(agent, mdp, greedy and not as_followed(agent)) if is_agent else agent
     best = optimum(mdp)
     earned, _ = (_remembered if is_agent else values_by_criterion)(mdp, policy)
     value = float(expectation(mdp.start, earned))

@@ -147,8 +147,16 @@ def test_scores_by_hand():
         "policy_loss": 0,
     }
     assert rlsuite.score([0], mdp).policy_loss == np.inf
-    assert rlsuite.score([[0.75, 0.25]], mdp, greedy=False).policy_value == pytest.approx(1)
-    assert rlsuite.score([[0.25, 0.75]], mdp).policy_value == 4
+
+
+@pytest.mark.parametrize("greedy", [True, False])
+def test_probabilities_are_scored_as_they_are_given(greedy):
+    mdp = table([(0, 0, 0, 1, -1), (0, 1, 0, 1, 4, True)])
+    passive = rlsuite.make_agent("td", rlsuite.MDPEnv(mdp), policy=[[0.75, 0.25]])
+    for policy in [[0.75, 0.25]], passive:  # it waits three times on average, and then earns 4
+        assert rlsuite.score(policy, mdp, greedy=greedy).policy_value == pytest.approx(4 - 3)
+    gain = rlsuite.score([[0.25, 0.75]], mdp, greedy=greedy, criterion="average").policy_value
+    assert gain == pytest.approx(0.75 * 4 - 0.25)
 
 
 @pytest.mark.parametrize(("back", "value"), [(-1, np.inf), (-2, np.nan), (-3, -np.inf)])

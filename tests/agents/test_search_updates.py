@@ -57,6 +57,20 @@ def test_a_search_discounts_the_rewards_in_its_tree_and_beyond(simulations, dept
     assert planner("mcts", CHAIN, simulations=simulations, depth=depth).q_values[0, 0] == value
 
 
+@pytest.mark.parametrize("depth", [1, 2, 3, 30])
+def test_a_search_that_returns_to_a_state_keeps_its_horizons_apart(depth):
+    loop = table([(0, 0, 0, 1, 1)], gamma=0.5)
+    assert planner("mcts", loop, simulations=40, depth=depth).q_values[0, 0] == 2 - 2 / 2**depth
+
+
+@pytest.mark.parametrize(("depth", "values"), [(1, [1, 2.5]), (2, [3.5, 2.5]), (3, [4.5, 2.5])])
+def test_a_search_finds_the_values_of_its_finite_horizon(depth, values):
+    """Waiting pays 1 and selling 2.5, so it is best to sell at the last step, and only then."""
+    sale = table([(0, 0, 0, 1, 1), (0, 1, 0, 1, 2.5, True)])
+    agent = planner("mcts", sale, simulations=500, depth=depth)
+    assert agent.q_values[0] == pytest.approx(values, abs=0.2)
+
+
 def test_a_search_finds_what_random_play_would_miss():
     agent = planner("mcts", simulations=500)  # at random, action 1 is worth just 1 too
     assert agent.q_values[0] == pytest.approx([1, 0.5 * (2 + 0.5 * 8)], abs=0.4)

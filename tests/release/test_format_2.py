@@ -13,7 +13,7 @@ import pytest
 import rlsuite
 from rlsuite.agents.life_cycle import NOWHERE
 from rlsuite.training.config import RunConfig
-from tests.helpers import TABULAR, same
+from tests.helpers import TABULAR, same, uncompiled
 from tests.release.test_format_1 import close
 
 pytestmark = pytest.mark.usefixtures("plain_python")
@@ -45,6 +45,14 @@ def test_a_stored_run_goes_on_as_if_it_had_been_trained_today(name, tmp_path):
     agree = same if config.agent in TABULAR else close
     assert agree(resumed.returns, whole.returns)
     assert agree(resumed.agent.state_dict(), agent.state_dict())
+
+
+def test_a_stored_tree_search_keeps_its_model_and_goes_on(grid):
+    agent = uncompiled(rlsuite.load(STORED / "mcts.npz"))
+    assert (agent.steps, agent.visits.sum(), agent.settings.depth) == (57, 57, 10)
+    assert same(agent.learned.tried, agent.visits > 0)
+    rlsuite.train(agent, grid, steps=5, seed=0)
+    assert agent.steps == 62
 
 
 @pytest.mark.parametrize("name", ["memory", "latent-model", "solved-policy"])

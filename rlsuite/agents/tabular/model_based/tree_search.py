@@ -21,7 +21,7 @@ class MonteCarloTreeSearch(GivenModelAgent):
 
     Q(s,a) ← Q(s,a) + [G − Q(s,a)] / N(s,a),   for each step that a simulation took in the tree
 
-    In the tree a simulation takes the largest Q(s,a) + c √(ln N(s) / N(s,a)). It adds one state,
+    In the tree a simulation takes the largest Q(s,a) + c √(ln N(s) / N(s,a)). It adds one node,
     and goes on at random. Each step has a new tree. Kocsis & Szepesvári 2006; Sutton & Barto §8.11.
     """
 
@@ -42,7 +42,7 @@ class MonteCarloTreeSearch(GivenModelAgent):
         self.simulations, self.depth = self.settings.simulations, self.settings.depth
         self.ucb_c = self.settings.ucb_c
         check_table_size(self.simulations, self.n_actions)
-        self.scratch_tree = SearchTree(self.simulations + 1, self.n_states, self.n_actions)
+        self.scratch_tree = SearchTree(self.simulations + 1, self.n_actions)
         self.scratch_path = Window(self.depth)
         self.scratch_values = np.zeros(self.n_actions)
         # `predict` must repeat itself and change nothing, so it draws from a generator of its own.
@@ -68,7 +68,7 @@ class MonteCarloTreeSearch(GivenModelAgent):
         """Leaves Q(s,·) in `scratch_values`. An action that was not simulated is worth −∞."""
         tree = self.scratch_tree
         tree.clear()
-        tree.add(s)
+        tree.add(s, self.depth)
         for _ in range(self.simulations):
             self.simulate(s, rng)
         for a in range(self.n_actions):
@@ -78,14 +78,13 @@ class MonteCarloTreeSearch(GivenModelAgent):
     def simulate(self, s: int, rng: np.random.Generator) -> None:
         model, tree, path, g = self.learned, self.scratch_tree, self.scratch_path, 0.0
         path.length = 0
-        while path.length < self.depth:
-            x = tree.node[s]
+        for steps_left in range(self.depth, 0, -1):
+            x = tree.find(s, steps_left)
             if x == ABSENT:
-                tree.add(s)
-                g = self.roll_out(s, self.depth - path.length, rng)
+                tree.add(s, steps_left)
+                g = self.roll_out(s, steps_left, rng)
                 break
             a = self.select(x, s, rng)
-            tree.n[x, a] += 1
             if not model.tried[s, a]:
                 path.add(x, a, 0.0, 0.0)
                 break
@@ -96,8 +95,8 @@ class MonteCarloTreeSearch(GivenModelAgent):
             s = model.next_state[i]
         for k in range(path.length - 1, -1, -1):
             x, a, g = path.states[k], path.actions[k], path.rewards[k] + self.gamma * g
-            tree.n_returns[x, a] += 1
-            tree.q[x, a] += (g - tree.q[x, a]) / tree.n_returns[x, a]
+            tree.n[x, a] += 1
+            tree.q[x, a] += (g - tree.q[x, a]) / tree.n[x, a]
             tree.low, tree.high = min(tree.low, g), max(tree.high, g)
 
     @rule

@@ -12,14 +12,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from rlsuite import MDP
+from rlsuite import MDP, RlsuiteError
 
 
 @pytest.fixture(autouse=True, scope="module")
-def _audit_briefly():
+def _skip_the_audit():
     """The audit has its own tests, and here would take longer than the draws."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("rlsuite.mdp.functions.audit._BRANCHES", 100)
+        patch.setattr("rlsuite.mdp.functions.audit.OtherGenerators", lambda: None)
         yield
 
 
@@ -91,37 +91,125 @@ def test_a_draw_has_scipys_distribution(draw, truth):
     np.testing.assert_allclose(list(found.values()), truth.pmf(list(found)), 1e-9, 1e-12)
 
 
-@pytest.mark.parametrize(
-    "draw",
-    [
-        lambda rng: rng.integers(3),
-        lambda rng: rng.integers(3, size=2),
-        lambda rng: rng.poisson(0.1),
-        lambda rng: rng.binomial([1, 2], 0.5),
-        lambda rng: rng.geometric(np.float32(0.9)),
-        lambda rng: rng.choice(3),
-        lambda rng: rng.choice(["a", "b"]),
-        lambda rng: rng.choice([(0, 1), (1, 0)]),
-        lambda rng: rng.choice([None, 1], size=1),
-        lambda rng: rng.random() < 0.5,
-        lambda rng: np.float64(0.5) > rng.random(),
-    ],
-)
-def test_a_draw_has_numpys_type_and_shape(draw):
-    """They differ in arithmetic: the sum of two NumPy flags is a flag."""
+def described(value):
+    """All that a program could tell of a value. Flags' types differ in `~` and in `+`."""
+    if isinstance(value, np.ndarray):
+        return type(value).__name__, value.dtype.name, value.shape, repr(value.tolist())
+    if isinstance(value, list | tuple | collections.deque):
+        return type(value).__name__, *map(described, value)
+    return type(value).__module__, type(value).__name__, str(value).replace("-0.0", "0.0")
 
-    def kind(rng):
-        return repr(type(value := draw(rng))), np.shape(value), np.asarray(value).dtype.name
 
-    assert list(chances(kind)) == [kind(np.random.default_rng(0))]
+def shuffled(rng, items, **axis):
+    return rng.shuffle(items, **axis), items
+
+
+def scaled_in_place(draws):
+    draws *= 3
+    return draws < 1
+
+
+def check_against_numpy(code, n=150):
+    """It fails with both generators, or gives the same values, of one type, equally often."""
+    names = {"np": np, "A": np.array, "F": np.float32, "math": math, "deque": collections.deque}
+    names |= {"Fraction": Fraction, "shuffled": shuffled, "scaled_in_place": scaled_in_place}
+    draw, rng = eval(f"lambda rng: {code}", names), np.random.default_rng(0)
+    try:
+        counts = collections.Counter(described(draw(rng)) for _ in range(n))
+    except (TypeError, ValueError, AttributeError, IndexError, NotImplementedError):
+        with pytest.raises(RlsuiteError):
+            chances(draw)
+        return False
+    exact = chances(lambda rng: repr(described(draw(rng))), tail=1e-5)
+    counts = {repr(value): count for value, count in counts.items()}
+    assert counts.keys() <= exact.keys(), code
+    seen = [counts.get(value, 0) for value in exact]
+    law = stats.binom(n, np.minimum(list(exact.values()), 1))
+    assert min(law.cdf(seen).min(), law.sf(np.subtract(seen, 1)).min()) > 1e-5, code
+    return True
+
+
+# A call, and the choices for each of its blanks, which are separated by "|".
+SIZES = "None | 2 | (1, 2) | () | 0"
+FORMS = {
+    "rng.integers({}, size={})": (
+        "3 | -2, 0 | True, 3 | np.int8(2) | A(2) | [2] | [0], [2] | 2.9 | 1, 1",
+        SIZES,
+    ),
+    "rng.integers({}, dtype={}, endpoint={})": (
+        "1 | 0, 2 | [1, 2] | 1, size=2 | [[0], [1]], 2, (2, 1) | -2.5, -0.5 | 2**64 - 3, 2**64 - 1",
+        "bool | np.bool_ | int | np.uint8 | 'int32' | np.uint64 | float",
+        "False | True",
+    ),
+    "rng.binomial({}, size={})": (
+        "2, 0.3 | [1, 2], 0.3 | 1, [0.2, 0.9] | [[1]], F([0.2, 1]) | True, F(0.3) | [1.5], 0.3",
+        SIZES,
+    ),
+    "rng.{}({}, size={})": (
+        "poisson | geometric",
+        "0.95 | F(0.95) | A(0.95) | [0.9, 1] | Fraction(9, 10) | -1",
+        "None | np.int64(2) | () | 0",
+    ),
+    "rng.multinomial({}, {}, size={})": (
+        "2 | [1, 3] | [[1], [2]] | A(1)",
+        "[0.2, 0.8] | F([0.1, 0.2, 0.7]) | [[0.1, 0.9], [1, 0]] | [0.3, 0] | [1] | [2, 0]",
+        "None | 2 | (2, 1)",
+    ),
+    "rng.choice({}, {}, {}, p={})": (
+        "3 | [None, 1, 'a'] | [(0, 1), (1, 0), (2, 2)]",
+        "None | (1, 2) | () | 0",
+        "True | False",
+        "None | [0, 1, 0] | F([0.1, 0.2, 0.7])",
+    ),
+    "rng.choice({})": (
+        """np.int8(2) | A(2) | range(2) | deque('ab') | ['a', 'b'], 2 | [] | 'ab' | {1, 2} | 2.0
+        | [[0, 1, 2]], axis=1 | [[0, 1, 2]], 2, False, axis=-1 | 3, 3, False, (0.5, 0.3, 0.2)
+        | 2, 3, False | 2, p=[1] | 2, p=[0.5, 0.4]""",
+    ),
+    "rng.permutation({})": (
+        "3 | 0 | 2.0 | 'ab' | ['a', 'b'] | (1.5, 2) | [] | np.eye(2, 3) | np.eye(2, 3), axis=-1",
+    ),
+    "shuffled(rng, {})": (
+        "[1, 'a', None] | deque('abc') | A([1, 2, 3]) | [] | (1, 2) | np.eye(2, 3), axis=1",
+    ),
+    "(lambda u: {})({})": (
+        """u < 0.3 | 0.3 <= u | u < A([0.3])[0] | u >= F(0.3) | np.int64(1) > 2 * u | u < A(0.3)
+        | u < A([0.3, 0.6]) | A([[0.3], [0.6]]) > u | u < Fraction(1, 3) | u * np.int64(2) < 1
+        | u - np.uint8(1) < -0.3 | 1 - u / F(2) > 0.8 | -u < -0.3 | u * A([0, 2]) < 1 | u * 0
+        | u - A([0.3, 0.6]) < 0 | abs(u - 0.5) < 0.1 | np.round(2 * u) | np.round(u / 5, 1)
+        | np.rint(2 * u) | np.floor(2 * u) | np.ceil(F(2) * u) | np.trunc(2 * u + 1) | 2 * u // 1
+        | u // np.float64(0.4) | u // A([0.4, 0.6]) | np.clip(u, 0.2, 0.8) < 0.5
+        | np.maximum(u, 0.5) < 0.7 | np.where(u < 0.3, 1, 2) | scaled_in_place(u)""",
+        """rng.random() | rng.random(1)[0] | rng.random((1, 2), np.float32)
+        | rng.uniform([0, 0.5], [1, 0.5])""",
+    ),
+    "{}(3 * {})": (
+        """int | round | math.floor | math.ceil | math.trunc | np.int64
+        | (lambda u: round(u / 9, 1)) | (lambda u: np.digitize(u, [1, 2]))""",
+        "rng.random() | rng.random(dtype=F) | rng.random(1)[0] | rng.uniform(np.int64(-1), F(0.5))",
+    ),
+    "(3 * rng.uniform(0, 1, {})){}": (
+        "2 | (1, 2) | 0",
+        ".astype(int) | .round() | .ravel()[0].astype(int) | .ravel().tolist()[0] < 1",
+    ),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_of_a_draw_has_numpys_types_shapes_and_distribution(form):
+    blanks = [[choice.strip() for choice in choices.split("|")] for choices in FORMS[form]]
+    codes = [form.format(*choices) for choices in itertools.product(*blanks)]
+    assert sum(map(check_against_numpy, codes)) > len(codes) / 3
+
+
+def test_a_flag_from_an_array_of_probabilities_is_negated_as_numpys_is():
+    p = np.array([0.1, 0.25])
+    assert chances(lambda rng: 10.0 if ~(rng.random() < p[1]) else 0) == {0: 0.25, 10: 0.75}
 
 
 def test_a_shuffle_gives_every_order_alike():
-    def shuffled(rng):
-        rng.shuffle(cards := ["a", "b", "c"])
-        return tuple(cards)
-
-    assert chances(shuffled) == pytest.approx(dict.fromkeys(itertools.permutations("abc"), 1 / 6))
+    found = chances(lambda rng: tuple(shuffled(rng, ["a", "b", "c"])[1]))
+    assert found == pytest.approx(dict.fromkeys(itertools.permutations("abc"), 1 / 6))
 
 
 def test_chances_that_sum_to_1_but_for_rounding_leave_no_other_branch():
@@ -133,6 +221,7 @@ def test_chances_that_sum_to_1_but_for_rounding_leave_no_other_branch():
         return "none"
 
     assert chances(pick) == pytest.approx(dict.fromkeys(range(10), 0.1))
+    assert chances(lambda rng: rng.multinomial(1, [0.1] * 10 + [0]).argmax()).keys() == {*range(10)}
     assert chances(lambda rng: rng.random() < 1e-17)[True] == 1e-17
 
 

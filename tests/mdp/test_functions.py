@@ -5,6 +5,7 @@ import enum
 import itertools
 import random
 import sys
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ import rlsuite
 from rlsuite import MDP, RlsuiteError
 from rlsuite.mdp.functions import branches, building
 from tests.envs.helpers import outcomes
+from tests.helpers import posix_only
 
 
 class Sky(enum.Enum):
@@ -114,6 +116,11 @@ def for_ever(rng):
         rng.integers(2)
 
 
+def never_false(rng):
+    while rng.random() < 2:
+        pass
+
+
 @pytest.mark.parametrize(
     ("reward", "cause"),
     [
@@ -134,6 +141,9 @@ def for_ever(rng):
         (lambda rng: rng.integers(10**9), "over 1,000,000 values"),
         (lambda rng: rng.integers(2, size=30).sum(), "over 5,000 draws.*rng.binomial"),
         (for_ever, "over 5,000 draws"),
+        (never_false, r"line \d+.*over 50,000 draws without returning"),
+        (lambda rng: rng.random(10**10), "over 50,000 draws without returning"),
+        (lambda rng: rng.permutation(10**10), "over 50,000 draws without returning"),
         (lambda rng: rng.poisson(-1), r"line \d+.*ValueError: lam < 0"),
         (lambda rng: rng.choice(2, p=[0.5, 0.6]), r"line \d+.*do not sum to 1"),
         (lambda rng: 1 / 0, r"line \d+.*ZeroDivisionError"),
@@ -181,6 +191,42 @@ def test_a_wrong_argument_gets_one_line(change, cause, monkeypatch):
     given = {"step": lambda s, a, rng: (s, 0, False), "start": 0, "actions": [0], "max_states": 50}
     with pytest.raises(RlsuiteError, match=cause):
         MDP.from_function(**given | change)
+
+
+@pytest.mark.parametrize(
+    ("start", "grown", "cause"),
+    [
+        ((), lambda s, a: (*s, a), r"characters, as in \(1, 1, 1"),
+        ("", lambda s, a: s + "ab"[a], "characters, as in 'bbb"),
+        ((), lambda s, a: (s, s), "characters"),
+        (Shelf(frozenset()), lambda s, a: Shelf(s.items | {len(s.items)}), "characters"),
+        ((), lambda s, a: (s,), "nested too deeply|characters"),
+        (0, lambda s, a: 2**s, "after 7 states it holds a number with thousands of digits"),
+    ],
+)
+def test_a_state_that_grows_for_ever_is_refused(start, grown, cause, monkeypatch):
+    monkeypatch.setattr(building, "MAX_GROWTH", 100_000)
+    with pytest.raises(RlsuiteError, match=f"state keeps growing.*({cause})"):
+        MDP.from_function(lambda s, a, rng: (grown(s, a), 0, False), start, [0, 1])
+
+
+def test_states_that_are_large_from_the_start_are_not_growing(monkeypatch):
+    monkeypatch.setattr(building, "MAX_GROWTH", 0)
+    mdp = MDP.from_function(lambda s, a, rng: (a + s[1:], 0, False), "a" * 5000, ["a", "b", "c"])
+    assert mdp.n_states == 3
+
+
+@posix_only
+def test_ctrl_c_names_the_line_that_was_running(cli):
+    Path("stuck.py").write_text(
+        "import signal\n"
+        "start, actions = 3, ['wait']\n"
+        "def step(s, a, rng):\n"
+        "    while True: signal.raise_signal(signal.SIGINT)\n"
+    )
+    result = cli("solve --env stuck.py")
+    assert result.status == 130
+    assert result.err == "Interrupted at stuck.py, line 4: step, for state 3 and action 'wait'.\n"
 
 
 def test_a_long_build_tells_of_its_progress(caplog, monkeypatch):

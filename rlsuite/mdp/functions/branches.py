@@ -8,6 +8,7 @@ from rlsuite.mdp.functions.distributions import Distribution
 from rlsuite.mdp.functions.refusals import ESTIMATE, UNREPEATABLE, Refusal
 
 MAX_DRAWS = 2_000_000  # over all the branches of one state and action
+MAX_DEPTH = 50_000  # draws on one branch
 # A branch that is this deep and has less than the tail's mass is taken for a loop that may go on.
 _DEEP = 64
 
@@ -35,6 +36,7 @@ class Branches:
     def __init__(self, tail: float) -> None:
         self.tail = tail
         self.count = 0  # branches run so far
+        self.uniforms = 0  # drawn on the present branch, where they need not make it fork
         self.most_cut = 0.0  # the most mass that any one function call has lost to cut tails
         self._distribution = functools.lru_cache(4096)(lambda draw: draw[0](tail, *draw[1:]))
         self._forks: list[_Fork] = []
@@ -54,8 +56,8 @@ class Branches:
         if depth >= _DEEP and before < self.tail:
             self._cut += before
             raise _Cut
-        if depth > MAX_DRAWS:
-            raise _too_many()
+        if depth > MAX_DEPTH:
+            raise too_deep()
         found = self._distribution(draw)
         self._cut += before * found[2]
         forks.append(fork := _Fork(draw, found, before))
@@ -67,7 +69,7 @@ class Branches:
         forks = self._forks = []
         self._cut, draws, count = 0.0, 0, 0
         while True:
-            self._depth = 0
+            self._depth = self.uniforms = 0
             try:
                 result = function(*given)
             except _Cut:
@@ -104,6 +106,13 @@ class Branches:
 
 class Unhashable(Exception):
     """Holds a result that cannot be counted."""
+
+
+def too_deep() -> Refusal:
+    return Refusal(
+        f"it makes over {MAX_DEPTH:,} draws without returning, which is the limit; "
+        f"end its loop or draw fewer, {ESTIMATE}"
+    )
 
 
 def _too_many() -> Refusal:

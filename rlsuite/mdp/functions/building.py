@@ -18,6 +18,9 @@ from rlsuite.mdp.validation import check_gamma
 log = logging.getLogger("rlsuite")
 
 MAX_OUTCOMES = 10_000_000
+# A state's size is the length of its repr, which sees into text, numbers and containers alike.
+MAX_GROWTH = 20_000_000  # characters by which all the states together may exceed their allowance
+_ALLOWANCE = 1000  # for each state, beyond the size of the first
 _NOTE_SECONDS = 3.0
 
 
@@ -33,8 +36,11 @@ def model_of_function(
     if not (isinstance(max_states, int) and max_states > 0):
         raise RlsuiteError(f"max_states is {max_states!r:.40}; it must be a whole number above 0")
     search = _Search(Simulator(step, start, actions, tail), max_states)
-    search.run()
-    return search.model(cls, gamma)
+    try:
+        search.run()
+        return search.model(cls, gamma)
+    except RecursionError:  # from comparing or naming a state
+        raise search.overgrown("it is nested too deeply") from None
 
 
 class _Search:
@@ -42,6 +48,7 @@ class _Search:
         self.simulator, self._max_states = simulator, max_states
         self.states: list[Any] = []
         self._numbers: dict[Any, int] = {}
+        self._allowance, self._growth, self._latest = 0, 0, ""
         self.actions = {action: a for a, action in enumerate(simulator.fixed_actions)}
         self._met: dict[Any, int] = {}  # those in which an episode can go on
         self._waiting: list[int] = []
@@ -82,10 +89,30 @@ class _Search:
         """The number of a state in which no episode has yet gone on."""
         if (s := self._numbers.setdefault(state, len(self.states))) == len(self.states):
             self.states.append(state)
+            self._measure(state)
         if not is_last:
             self._met[state] = s
             self._waiting.append(s)
         return s
+
+    def _measure(self, state: Any) -> None:
+        """States that grow would fill the memory long before there were `max_states` of them."""
+        try:
+            text = self._latest = repr(state)
+        except ValueError:
+            raise self.overgrown("it holds a number with thousands of digits") from None
+        self._allowance = self._allowance or len(text) + _ALLOWANCE
+        if len(text) > self._allowance:
+            self._growth += len(text) - self._allowance
+            if self._growth > MAX_GROWTH:
+                raise self.overgrown(f"written out, it takes {len(text):,} characters")
+
+    def overgrown(self, how: str) -> BaseException:
+        cause = (
+            f"its state keeps growing: after {len(self.states):,} states {how}, as in "
+            f"{self._latest:.60}...; bound the state, or keep only the latest part of a history"
+        )
+        return self.simulator.blame(Refusal(cause), "step")
 
     def _explore(self) -> None:
         """The newest state comes first, so that a space with no end soon shows itself."""

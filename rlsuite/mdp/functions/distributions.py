@@ -20,15 +20,15 @@ class Distribution(NamedTuple):
     cut: float = 0.0  # the mass of the values that were left out
 
 
-def integers(tail: float, low: int, high: int, dtype: Any) -> Distribution:
-    REAL.integers(low, high, dtype=dtype)
-    values = _span(int(low), int(high) - 1).astype(dtype)
-    return Distribution(list(values), [1 / len(values)] * len(values))
+def integers(tail: float, low: int, high: int, dtype: Any, endpoint: bool) -> Distribution:
+    kind = type(REAL.integers(low, high, dtype=dtype, endpoint=endpoint))
+    steps = _span(0, int(high) - int(low) - (not endpoint)).tolist()
+    return Distribution([kind(int(low) + i) for i in steps], [1 / len(steps)] * len(steps))
 
 
-def weighted(tail: float, *p: float) -> Distribution:
-    """A position in `p`."""
-    REAL.choice(len(p), p=p)
+def weighted(tail: float, dtype: Any, *p: float) -> Distribution:
+    """A position in `p`. How near 1 NumPy needs their sum to be depends on the `dtype`."""
+    REAL.choice(len(p), p=np.array(p, dtype))
     return _kept(np.arange(len(p)), np.array(p, np.float64))
 
 

@@ -1,6 +1,7 @@
 """Calls a user's `step`, `start` and `actions`, with one line for whatever goes wrong in them."""
 
 import itertools
+import logging
 import math
 from collections.abc import Iterable
 from typing import Any
@@ -12,7 +13,7 @@ from rlsuite.mdp.functions.generator import BranchingGenerator
 from rlsuite.mdp.functions.refusals import CONTINUOUS, Refusal, line_of
 
 MAX_ACTIONS = 100_000
-_FAILURES = (Exception, Refusal, SystemExit)
+_FAILURES = (Exception, Refusal, SystemExit, KeyboardInterrupt)
 _RETURN = "it must return (next state, reward, terminated)"
 
 
@@ -64,7 +65,13 @@ class Simulator:
                 )
         return result
 
-    def blame(self, error: BaseException, function: str, *given: Any) -> RlsuiteError:
+    def blame(self, error: BaseException, function: str, *given: Any) -> BaseException:
+        """What to raise for `error`. Ctrl-C stays as it is, but says where the function was."""
+        if isinstance(error, KeyboardInterrupt):
+            logging.getLogger("rlsuite").warning(
+                "Interrupted at %s.", self._place(error, function, *given)
+            )
+            return error
         if isinstance(error, Unhashable):
             cause = _why_unhashable(error.args[0], function)
         elif isinstance(error, Refusal):
@@ -75,18 +82,19 @@ class Simulator:
             cause = f"rng.{str(error).partition('.')[2]}; draw without it"
         else:
             cause = f"it raised {one_line(error)}"
+        return RlsuiteError(f"{self._place(error, function, *given)}: {cause}")
+
+    def _place(self, error: BaseException, function: str, *given: Any) -> str:
         pairs = zip(("state", "action"), given, strict=False)
         case = " and ".join(f"{kind} {labels.name_of(value):.80}" for kind, value in pairs)
         code = getattr(vars(self)[f"_{function}"], "__code__", None)
         place = line_of(error) or (code and code.co_filename)
-        return RlsuiteError(
-            f"{place}: " * bool(place) + f"{function}{case and ', for '}{case}: {cause}"
-        )
+        return f"{place}: " * bool(place) + f"{function}{case and ', for '}{case}"
 
 
 def _cause(error: BaseException) -> BaseException | None:
     """A Python user may want the traceback of their own exception, but not of ours."""
-    return None if isinstance(error, Refusal | Unhashable) else error
+    return None if isinstance(error, Refusal | Unhashable | KeyboardInterrupt) else error
 
 
 def _check(results: Iterable[Any]) -> None:

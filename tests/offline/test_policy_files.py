@@ -5,13 +5,18 @@ import json
 import runpy
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
 import pytest
+from gymnasium import spaces, wrappers
+from gymnasium.envs.registration import EnvSpec
 
 import rlsuite
+from rlsuite.agents.encoding.coordinates import Coordinates
+from rlsuite.mdp.tables import wrappers_of
 from rlsuite.offline.export import FORMATS
 from rlsuite.offline.export.policy import Exportable
 from tests.helpers import TAXI
@@ -137,6 +142,145 @@ def test_a_normalising_wrapper_is_part_of_the_file(cli):
     raw, agent = scattered(gym.make("CartPole-v1")) / 4, rlsuite.load("r")
     wanted = [agent.predict(np.float32((x - mean) / np.sqrt(variance + 1e-8))) for x in raw]
     assert runpy.run_path("p.py")["predict_batch"](raw) == wanted != [*map(agent.predict, raw)]
+
+
+class Shaped(gym.Wrapper):
+    def step(self, action):
+        obs, reward, *rest = self.env.step(action)
+        return obs, reward - abs(obs[0]), *rest
+
+
+class Mirrored(gym.Wrapper):
+    def step(self, action):
+        return self.env.step(2 - action)
+
+
+class Parts(gym.ObservationWrapper):
+    """The car, as an environment with observations of several kinds."""
+
+    def __init__(self):
+        super().__init__(gym.make("MountainCar-v0"))
+        halves, box = spaces.MultiDiscrete([2, 2]), self.env.observation_space
+        kinds = [("speed", spaces.Discrete(3, start=-1)), ("car", box), ("halves", halves)]
+        self.observation_space = spaces.Dict(kinds)
+
+    def observation(self, x):
+        return {"halves": 1 * (x > [-0.5, 0]), "car": x, "speed": int(np.sign(x[1]))}
+
+
+def wrapper(name, *arguments):
+    if not hasattr(wrappers, name):
+        return lambda env: pytest.skip(f"this Gymnasium has no {name}")
+    return lambda env: getattr(wrappers, name)(env, *arguments)
+
+
+def played(env, choose, steps=150):
+    """The actions that reach the environment itself."""
+    core, taken, is_over = env.unwrapped, [], True
+    core.step = lambda action: taken.append(np.ravel(action)) or type(core).step(core, action)
+    for seed in range(steps):
+        if is_over or seed % 10 == 0:
+            obs, _ = env.reset(seed=seed)
+        obs, _, *ends, _ = env.step(choose(obs))
+        is_over = any(ends)
+    return np.array(taken)
+
+
+class Hashing:
+    """A plug-in whose action depends on every part of its observation."""
+
+    def __init__(self, env):
+        self.observation_space, self.action_space = env.observation_space, env.action_space
+
+    def predict(self, obs):
+        flat = spaces.flatten(self.observation_space, obs)
+        return int(flat @ np.arange(len(flat)) ** 2 % 7 % self.action_space.n)
+
+
+CAR, PENDULUM = partial(gym.make, "MountainCar-v0"), partial(gym.make, "Pendulum-v1")
+FLAT, WHOLE = wrapper("FlattenObservation"), wrapper("DtypeObservation", np.int32)
+REVERSED = wrapper("TransformAction", lambda a: 1 - a, None)
+
+
+@pytest.mark.filterwarnings("ignore:.*precision lowered")
+@pytest.mark.parametrize(
+    ("name", "make", "chain"),
+    [
+        ("dqn", CAR, [wrapper("RescaleObservation", -3, 2), Shaped, wrappers.NormalizeReward]),
+        (
+            "dqn",
+            CAR,
+            [wrapper("ReshapeObservation", (2, 1)), wrapper("RescaleObservation", 0, 50), WHOLE],
+        ),
+        ("dqn", Parts, [FLAT]),
+        ("dqn", Parts, [wrapper("FilterObservation", ["halves", "car"]), FLAT]),
+        ("dqn", PENDULUM, [wrapper("DiscretizeAction", 4)]),
+        ("ppo", PENDULUM, [wrapper("RescaleAction", -3, 1), wrapper("ClipAction")]),
+        (None, CAR, [wrapper("DiscretizeObservation", (30, 41))]),
+        (None, CAR, [wrapper("DiscretizeObservation", (30, 41), True)]),
+        (None, partial(gym.make, "Blackjack-v1"), [wrapper("FilterObservation", [1, 0]), REVERSED]),
+        (None, partial(gym.make, TAXI), [wrapper("TransformObservation", lambda s: s // 2, None)]),
+    ],
+)
+def test_the_file_acts_on_the_bare_environment_as_the_agent_on_the_wrapped(name, make, chain):
+    bare, env = make(), make()
+    for wrap in chain:
+        env = wrap(env)
+    agent = rlsuite.make_agent(name, env, seed=0, hidden=[16]) if name else Hashing(env)
+    if name:
+        kind, starts = Coordinates(env.observation_space), []
+        env.action_space.seed(0)
+        played(env, lambda obs: starts.append(kind.of(obs)) or env.action_space.sample())
+        agent.features.fit(np.array(starts))
+        weights = (agent.network if name == "dqn" else agent.policy).weights
+        for seed in range(10):  # some random networks always take one action
+            weights[:] = np.random.default_rng(seed).normal(size=weights.shape)
+            if played(env, agent.predict).std() > 0.4:
+                break
+    wanted = played(env, agent.predict)
+    assert len(np.unique(wanted)) > 1
+
+    policy = Exportable(agent, env, len([*wrappers_of(bare)]))
+    predict = in_python(FORMATS[".py"](policy))["predict"]
+    assert played(bare, predict) == pytest.approx(wanted, abs=1e-4)
+    seen = []
+    played(bare, lambda obs: seen.append(policy.seen.of(obs)) or predict(obs))
+    assert in_onnx(FORMATS[".onnx"](policy), seen).ravel() == pytest.approx(wanted[:, 0], abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("wrap", "cause"),
+    [
+        (wrapper("FrameStackObservation", 2), "FrameStackObservation changes"),
+        (wrapper("DelayObservation", 1), "DelayObservation changes"),
+        (wrappers.TimeAwareObservation, "TimeAwareObservation changes"),
+        (wrapper("MaxAndSkipObservation", 2), "MaxAndSkipObservation changes"),
+        (wrapper("StickyAction", 0.25), "StickyAction changes"),
+        (Mirrored, "Mirrored changes"),
+        (wrapper("TransformObservation", np.tanh, None), "TransformObservation runs code"),
+        (wrappers.NormalizeObservation, "none of the statistics"),
+    ],
+)
+def test_a_wrapper_that_a_file_cannot_hold_is_refused(wrap, cause):
+    env = wrap(CAR())
+    with pytest.raises(rlsuite.RlsuiteError, match=cause):
+        FORMATS[".py"](Exportable(rlsuite.make_agent("dqn", env, hidden=[6]), env))
+
+
+def test_only_a_runs_own_wrappers_go_into_its_file(cli, monkeypatch):
+    command = "train --steps 3000 --eval-episodes 0 --env"
+    cli(command + " forest --out flat --wrapper FlattenObservation")
+    assert cli("export flat").out == "obs,action\n0,wait\n1,wait\n2,wait\n"
+    cli(command + " forest --out stacked --wrapper FrameStackObservation:stack_size=2")
+    assert "FrameStackObservation changes" in cli("export stacked --out p.py").error
+    assert not Path("p.py").exists()
+
+    def stacked():
+        return wrappers.FrameStackObservation(rlsuite.make_env("forest"), 2)
+
+    monkeypatch.setitem(gym.registry, "Stacked-v0", EnvSpec("Stacked-v0", stacked))
+    cli(command + " Stacked-v0 --out own")
+    assert cli("export own").out.startswith("obs_0,obs_1,action\n0,0,")
 
 
 def test_names_stay_text_and_the_file_runs_without_rlsuite(cli):

@@ -1,5 +1,4 @@
 import sys
-import warnings
 from pathlib import Path
 from typing import Annotated
 
@@ -67,14 +66,14 @@ def _policy(
     force: bool,
 ) -> bytes:
     from rlsuite.cli.offline import saved_policy
+    from rlsuite.cli.training import _before_wrapping
+    from rlsuite.mdp.tables import wrappers_of
     from rlsuite.offline.export import FORMATS
     from rlsuite.offline.export.policy import Exportable
+    from rlsuite.training.storage.folder import SavedRun
 
     write = FORMATS[options.suffix_of(out, FORMATS, force) if out else ".csv"]
-    policy = Exportable(*saved_policy(run, agent, env, wrapper))
-    content = write(policy)
-    if unheld := ", ".join(policy.unheld_wrappers()):
-        warnings.warn(
-            f"the file does not do the work of {unheld}; apply that yourself", stacklevel=2
-        )
-    return content
+    player, world = saved_policy(run, agent, env, wrapper)
+    # Those that come with the environment are there for the file's user too.
+    own = [*wrappers_of(_before_wrapping(SavedRun(run), env))] if world else []
+    return write(Exportable(player, world, len(own)))

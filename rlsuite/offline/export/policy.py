@@ -1,5 +1,6 @@
 """What an agent's `predict` does, as a table of its choices or as a graph."""
 
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
@@ -23,74 +24,96 @@ from rlsuite.agents.policy_search.base import PolicyAgent
 from rlsuite.agents.registry import name_of, origin_of
 from rlsuite.agents.tabular.base import TabularAgent
 from rlsuite.arrays import Bools, Floats
+from rlsuite.envs.statistics import freeze_statistics
 from rlsuite.errors import RlsuiteError
 from rlsuite.mdp.model import MDP
 from rlsuite.mdp.scoring import masks_for
 from rlsuite.mdp.tables import is_blackjack, why_no_model, wrappers_of
-from rlsuite.offline.export import features
+from rlsuite.offline.export import features, wrappers
 from rlsuite.offline.export.graph import Graph
 from rlsuite.protocols import controller_of, sees_masks
 
 MAX_PAIRS = 2_000_000
 _NEVER = -np.inf
-_CHANGING = (gym.ObservationWrapper, gym.ActionWrapper)
 
 
 class Exportable:
-    """`env` gives the world's names, its masks, and the scaling of a normalising wrapper."""
+    """The file takes the observations of `env` without its wrappers, and gives actions for that.
 
-    def __init__(self, agent: Any, env: gym.Env | None) -> None:
+    The innermost `own` wrappers count as part of the environment.
+    """
+
+    def __init__(self, agent: Any, env: gym.Env | None, own: int = 0) -> None:
         self.agent, self.name, self._env = agent, name_of(agent) or type(agent).__name__, env
         if as_followed(agent):
             raise self.refusal("it follows a policy that it was given, and learns none")
         if controller_of(agent):
             raise self.refusal("it has a memory, and a file maps one observation to an action")
+        added = self._checked([*wrappers_of(env)][: -own or None])
+        self._observing = [each for each in added if isinstance(each, gym.ObservationWrapper)]
+        self._acting = [each for each in added if isinstance(each, gym.ActionWrapper)]
         spaces, fitting = origin_of(agent, env)[:2], fitting_of(agent)
+        observations = self._observing[-1].env.observation_space if self._observing else spaces[0]
+        actions = self._acting[-1].env.action_space if self._acting else spaces[1]
         try:
-            self.seen, self.taken = Coordinates(spaces[0]), Coordinates(spaces[1], "action")
+            self.seen, self.taken = Coordinates(observations), Coordinates(actions, "action")
+            self._shown, self._chosen = Coordinates(spaces[0]), Coordinates(spaces[1], "action")
         except RlsuiteError:
             raise self.refusal("its observations are not a fixed list of numbers") from None
-        self.terms = (
-            fitting.terms if fitting else Terms.of_env(env) if env else Terms.plain(*spaces)
-        )
+        bare = added[-1].env if added else env
+        self.terms = Terms.of_env(bare) if bare else Terms.plain(*spaces)
+        if fitting:  # a log is of the wrapped environment
+            self.terms = Terms(
+                (self.terms if self._observing else fitting.terms).observation,
+                (self.terms if self._acting else fitting.terms).action,
+            )
         self._choices: Any = agent._actions if isinstance(agent, Learner) else None
         if self._choices is None and not is_continuous(spaces[1]):
             self._choices = Numbering(spaces[1], "action")
         is_choice = self._choices and not (isinstance(agent, PolicyAgent) and agent._continuous)
         self.n_actions: int = self._choices.n if self._choices and is_choice else 0
-        self.is_table = self.seen.count * max(self.n_actions, 1) <= MAX_PAIRS
+        self.is_table = self._is_small(self.seen)
+        if self._acting and self.needs_masks():
+            raise self.refusal("it needs masks of actions that a wrapper changes")
 
     def refusal(self, reason: str) -> RlsuiteError:
         return RlsuiteError(f"{self.name} cannot be exported: {reason}; use it with rlsuite.load")
 
-    def unheld_wrappers(self) -> list[str]:
-        """Those that change observations or actions, and that a file's user must apply."""
-        changing = [each for each in wrappers_of(self._env) if isinstance(each, _CHANGING)]
-        return [type(each).__name__ for each in changing if each is not self._normaliser()]
+    def _checked(self, added: list[Any]) -> list[Any]:
+        for wrapper in reversed(added):
+            name = type(wrapper).__name__
+            if isinstance(wrapper, gym.ObservationWrapper):
+                freeze_statistics(wrapper)
+            if isinstance(wrapper, gym.wrappers.NormalizeObservation) and wrapper.obs_rms.count < 1:
+                raise self.refusal(f"its run holds none of the statistics of {name}")
+            if not wrappers.is_stateless(wrapper):
+                raise self.refusal(
+                    f"{name} changes observations or actions in a way that a file cannot repeat"
+                )
+        return added
+
+    def _is_small(self, seen: Coordinates) -> bool:
+        return seen.count * max(self.n_actions, 1) <= MAX_PAIRS
 
     def needs_masks(self) -> bool:
         """Whether the agent was shown masks that a table of its choices does not already obey."""
         is_known = self.is_table and (isinstance(self.agent, TabularAgent) or self._world_masks)
         return bool(self.n_actions and sees_masks(self.agent) and not is_known)
 
-    def _normaliser(self) -> Any:
-        changing = (w for w in wrappers_of(self._env) if isinstance(w, gym.ObservationWrapper))
-        last = next(changing, None)
-        return last if type(last) is gym.wrappers.NormalizeObservation else None
+    def _observations(self, seen: Coordinates) -> Iterator[Any]:
+        """What the agent is shown for each element of `self.seen`, or of its own space."""
+        between = self._observing if seen is self.seen else []
+        return (wrappers.observed(between, seen.element(x)) for x in states_of(seen))
 
-    def states(self) -> Floats:
-        """Every observation, with the last coordinate running fastest."""
-        return self.seen.low + np.indices(self._sides()).reshape(self.seen.size, -1).T
+    def _as_taken(self, actions: Iterable[Any]) -> Floats:
+        return np.array([self.taken.of(wrappers.acted(self._acting, each)) for each in actions])
 
-    def _sides(self) -> Any:
-        return (self.seen.high - self.seen.low + 1).astype(np.int64)
-
-    def best_actions(self) -> Floats:
+    def best_actions(self, seen: Coordinates) -> Floats:
         """(states, size), under the world's masks."""
-        observations, masks = map(self.seen.element, self.states()), self._world_masks
+        observations, masks = self._observations(seen), self._world_masks
         with plugins.blaming(type(self.agent)):
             chosen = [self._ask(obs, masks and masks[s]) for s, obs in enumerate(observations)]
-        return np.array([*map(self.taken.of, chosen)])
+        return self._as_taken(chosen)
 
     def _ask(self, obs: Any, mask: Any) -> Any:
         if mask is None:
@@ -107,37 +130,46 @@ class Exportable:
 
     def graph(self) -> Graph:
         """Its last step gives the actions, as (n, size) coordinates."""
-        g, x, agent = Graph(self.seen.size, self.n_actions), "observation", self.agent
-        if wrapper := self._normaliser():
-            unit = np.sqrt(wrapper.obs_rms.var + wrapper.epsilon).ravel()
-            x = g("centred", "Sub", x, g.constant("mean", wrapper.obs_rms.mean.ravel()))
-            x = g("normalised", "Div", x, g.constant("deviation", unit))
-            x = g("normalised", "Real", g("normalised", "Single", x))
+        g, x = Graph(self.seen.size, 0 if self._acting else self.n_actions), "observation"
+        # A mask is of the environment's actions, which a wrapper may number in another way.
+        mask = g("any", "Greater", np.ones((1, self.n_actions)), 0.0) if self._acting else "mask"
         if self.is_table:
-            self._look_up(g, x)
-        elif not name_of(agent):
+            self._look_up(g, x, mask, self.seen)
+            return g
+        x = self._through(g, x, self._observing[::-1])
+        if self._is_small(self._shown):
+            self._look_up(g, x, mask, self._shown)
+        elif not name_of(self.agent):
             raise self.refusal("it is a plug-in, and its observations are too many to list")
-        elif isinstance(agent, TabularAgent):
-            self._choose(g, self._of_cells(g, x), "mask")
+        elif isinstance(self.agent, TabularAgent):
+            self._choose(g, self._of_cells(g, x), mask)
         else:
-            self._compute(g, x, support_of(agent))
+            self._compute(g, x, mask, support_of(self.agent))
         return g
 
-    def _look_up(self, g: Graph, x: str) -> None:
-        digits = g("digits", "Sub", x, g.constant("low", self.seen.low))
-        kept = g("kept", "Whole", g.clip("kept", digits, 0.0, self._sides() - 1.0))
+    def _through(self, g: Graph, x: str, chain: list[Any]) -> str:
+        for wrapper in chain:
+            if not (steps := wrappers.steps_of(wrapper)):
+                name = type(wrapper).__name__
+                raise self.refusal(f"{name} runs code of its own on values too many to list")
+            x = steps(g, x, wrapper)
+        return x
+
+    def _look_up(self, g: Graph, x: str, mask: str, seen: Coordinates) -> None:
+        digits = g("digits", "Sub", x, g.constant("low", seen.low))
+        kept = g("kept", "Whole", g.clip("kept", digits, 0.0, _sides(seen) - 1.0))
         # An observation outside the space gets a row past the end, which is an error.
         is_within = g("is_within", "Equal", g("kept", "Real", kept), digits)
-        digits = g("digits", "Where", is_within, kept, int(self.seen.count))
-        state = features.odometer(g, digits, self._sides())
+        digits = g("digits", "Where", is_within, kept, int(seen.count))
+        state = features.odometer(g, digits, _sides(seen))
         if not self.n_actions:
-            g("action", "Gather", g.constant("actions", self.best_actions()), state)
+            g("action", "Gather", g.constant("actions", self.best_actions(seen)), state)
             return
         masks, ranks = self._world_masks, []
         with plugins.blaming(type(self.agent)):
-            for s, obs in enumerate(map(self.seen.element, self.states())):
+            for s, obs in enumerate(self._observations(seen)):
                 ranks.append(self._ranks_at(obs, masks and masks[s]))
-        self._choose(g, self._of_ranks(g, ranks, state), "mask")
+        self._choose(g, self._of_ranks(g, ranks, state), mask)
 
     def _ranks_at(self, obs: Any, legal: Bools | None) -> list[int]:
         agent, index = self.agent, self._choices.index
@@ -163,12 +195,12 @@ class Exportable:
         rows = [*map(ranks, range(agent.n_states))]
         return self._of_ranks(g, rows, features.cell(g, x, agent._cells))
 
-    def _compute(self, g: Graph, x: str, support: Support | None) -> None:
+    def _compute(self, g: Graph, x: str, mask: str, support: Support | None) -> None:
         outputs, cell = self._outputs(g, x), support and _nearest(g, x, support)
         if self.n_actions:
-            self._choose(g, outputs, _trusted(g, support, cell) if support and cell else "mask")
+            self._choose(g, outputs, _trusted(g, support, cell, mask) if support and cell else mask)
             return
-        mean = g("mean", "Columns", outputs, np.arange(self.taken.size))
+        mean = g("mean", "Columns", outputs, np.arange(self._chosen.size))
         if support and support.limits is not None:
             low, high = (g.constant("logged", support.limits[:, end]) for end in (0, 1))
             mean = g.clip(
@@ -176,7 +208,8 @@ class Exportable:
             )
         numbers = self.agent._actions
         action = g("action", "Add", g("action", "Mul", mean, numbers.half), numbers.middle)
-        g.clip("action", action, self.taken.low, self.taken.high)
+        action = g.clip("action", action, self._chosen.low, self._chosen.high)
+        self._through(g, action, self._acting)
 
     def _outputs(self, g: Graph, x: str) -> str:
         agent, phi = self.agent, self.agent.features
@@ -209,7 +242,16 @@ class Exportable:
     def _choose(self, g: Graph, scores: str, allowed: str) -> None:
         best = g("best", "ArgMax", g("scores", "Where", allowed, scores, _NEVER))
         elements = map(self._choices.element, range(self.n_actions))
-        g("action", "Gather", g.constant("actions", [*map(self.taken.of, elements)]), best)
+        g("action", "Gather", g.constant("actions", self._as_taken(elements)), best)
+
+
+def states_of(seen: Coordinates) -> Floats:
+    """Every element, with the last coordinate running fastest."""
+    return seen.low + np.indices(_sides(seen)).reshape(seen.size, -1).T
+
+
+def _sides(seen: Coordinates) -> Any:
+    return (seen.high - seen.low + 1).astype(np.int64)
 
 
 def _ranks(best: Any, legal: Bools | None, n_actions: int) -> list[int]:
@@ -230,7 +272,7 @@ def _nearest(g: Graph, x: str, support: Support) -> str:
     return g("cluster", "ArgMax", g("nearness", "Sub", pull, (centres**2).sum(axis=1) / 2))
 
 
-def _trusted(g: Graph, support: Support, cell: str) -> str:
+def _trusted(g: Graph, support: Support, cell: str, mask: str) -> str:
     trust = g("trust", "Gather", g.constant("trust", 1.0 * support.trust), cell)
-    trust = g("trust", "Where", "mask", trust, -1.0)
+    trust = g("trust", "Where", mask, trust, -1.0)
     return g("allowed", "Equal", trust, g("most", "ReduceMax", trust))

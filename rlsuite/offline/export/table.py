@@ -7,7 +7,7 @@ from typing import Any
 
 from rlsuite.agents.encoding.terms import Naming
 from rlsuite.errors import RlsuiteError
-from rlsuite.offline.export.policy import Exportable
+from rlsuite.offline.export.policy import Exportable, states_of
 from rlsuite.reading.names import written
 
 _NEGATIVE = re.compile(r"-[0-9.]+(?:e[+-]?[0-9]+)?")
@@ -22,7 +22,7 @@ def as_table(policy: Exportable, separator: str) -> bytes:
     seen, taken = policy.terms
     table = csv.writer(text := io.StringIO(), delimiter=separator, lineterminator="\n")
     table.writerow(map(written, seen.headings + taken.headings))
-    for state, action in zip(policy.states(), policy.best_actions(), strict=True):
+    for state, action in zip(states_of(policy.seen), policy.best_actions(policy.seen), strict=True):
         if all(cells := _cells(seen, state)):  # a number that no name stands for is no state
             table.writerow(cells + _cells(taken, action))
     return text.getvalue().encode()

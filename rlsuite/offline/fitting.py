@@ -34,7 +34,7 @@ from rlsuite.errors import RlsuiteError
 from rlsuite.offline import coverage, forgetting, holdout, pessimism
 from rlsuite.offline.datasets.dataset import Dataset
 from rlsuite.offline.datasets.matching import check_within, matched
-from rlsuite.offline.supporting import rows_in_tables, supported
+from rlsuite.offline.supporting import never_succeeds, rows_in_tables, supported
 from rlsuite.protocols import Saveable, abandon_episode, controller_of, note_masks, offers
 from rlsuite.training.threads import one_thread
 
@@ -88,7 +88,8 @@ def fit_agent(
     agent = _new_agent(cls, shown, env, spaces, seed, settings)
     if not keep_log:
         forgetting.refuse_if_it_needs_rows(agent)
-    if controller_of(agent):  # no estimate can be made of it, so nothing is held back for one
+    # No estimate can be made of an agent with a memory, and none is worth a log's only rewards.
+    if controller_of(agent) or never_succeeds(shown):
         held, shown = np.zeros_like(held), data
     if as_followed(agent) and "policy" in setting_names(cls) and "policy" not in settings:
         cause = "the rows are taken to follow the default policy; name theirs with --set policy=…"

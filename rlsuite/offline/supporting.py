@@ -25,6 +25,13 @@ def supported(
     rng: np.random.Generator,
 ) -> tuple[Support, Dataset, Bools | None]:
     """The support, the steps to show the agent, and the masks that keep its backups within it."""
+    if caution and never_succeeds(data):
+        # A policy would be all guesses where the log is thin, and one wrong guess can cost all.
+        raise data.source.error(
+            f"every reward is {data.reward[0]:g}, so nothing shows any policy to be as good as "
+            "the one that made the log; keep that one and log more episodes, or fit anyway with "
+            "--caution 0"
+        )
     cells, histories = None, getattr(agent, "_histories", None)
     if isinstance(agent, TabularAgent) and not support.has_own_predict(agent):
         cell, n_cells = rows_in_tables(agent, data, seen, actions), agent.n_states
@@ -57,6 +64,13 @@ def supported(
         masks = most_trusted(legal, trust[after])
     is_told = "nextmask" in data.parts or support.takes(agent.observe, "next_mask")
     return Support(trust, cells, 0), data, masks if is_told else None
+
+
+def never_succeeds(data: Dataset) -> bool:
+    """Whether its choices never earn anything, and never lower or end a cost."""
+    reward, has_choices = data.reward, np.ptp(data.parts["action"], axis=0).any()
+    only_costs = reward[0] < 0 and not data.terminated.any()
+    return bool(has_choices and not np.ptp(reward) and (reward[0] == 0 or only_costs))
 
 
 def _limits(actions: Floats, cell: Ints, n_cells: int) -> Floats:

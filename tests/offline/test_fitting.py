@@ -64,7 +64,7 @@ def test_nor_where_the_states_are_continuous(name, settings):
 def test_continuous_actions_stay_among_those_logged():
     prices = {"s": [0] * 3, "a": [0.1, 0.25, 1.0], "r": [-3, -1, -2], "sp": [0] * 3}
     assert rlsuite.fit(prices, gamma=0.5).predict(0) == pytest.approx([0.25])
-    doses = {"s": [0, 0, 1], "a": [0.1, 0.2, 0.9], "r": [-1] * 3, "sp": [0, 1, 0]}
+    doses = {"s": [0, 0, 1], "a": [0.1, 0.2, 0.9], "r": [-1, -1, -2], "sp": [0, 1, 0]}
     assert rlsuite.predict(rlsuite.fit(doses, "ppo"), [0, 1])[:, 0] == pytest.approx([0.2, 0.9])
 
 
@@ -103,6 +103,25 @@ def test_another_action_must_be_better_by_three_standard_errors():
     assert [choice(16, 0.6), choice(16, 0.75), choice(100, 0.6)] == [0, 1, 1]
     assert [choice(8, 100), choice(10, 100)] == [0, 1]
     assert [choice(16, 0.6, caution=2), choice(16, 0.01, caution=0)] == [1, 1]
+
+
+def test_a_log_that_shows_no_way_to_be_better_gives_no_policy():
+    steps = {"s": [0, 1] * 2, "a": [0, 0, 1, 0], "sp": [1, 0] * 2}
+    for reward, done in (0, [0, 1] * 2), (-1, [0] * 4):
+        log = steps | {"r": [reward] * 4, "done": done}
+        with pytest.raises(rlsuite.RlsuiteError, match=f"every reward is {reward}.*--caution 0"):
+            rlsuite.fit(log)
+        assert rlsuite.fit(log, caution=0).predict(1) == 0
+    # Equal costs do tell actions apart, where one ends the episode sooner.
+    assert rlsuite.fit(steps | {"r": [-1] * 4, "done": [0, 0, 1, 0]}, gamma=0.9).predict(0) == 1
+
+
+def test_the_only_reward_is_never_held_back():
+    action = np.arange(50) % 2
+    log = {"s": 0 * action, "a": action, "r": np.eye(50)[1], "sp": 0 * action, "done": action < 2}
+    agents = [rlsuite.fit(log, seed=seed) for seed in range(10)]
+    assert {agent.steps for agent in agents} == {40, 50}
+    assert {agent.largest_reward for agent in agents} == {1}
 
 
 def test_a_state_that_was_never_acted_in_is_no_prize_and_acts_as_its_neighbour_does():

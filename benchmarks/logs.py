@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import warnings
+from functools import partial
 from pathlib import Path
 
 import gymnasium as gym
@@ -30,6 +31,21 @@ WORLDS = {
 def model_of(name):
     env = rlsuite.make_env(str(ROOT / name) if "/" in name else name)
     return rlsuite.MDP.from_env(env, WORLDS[name][0])
+
+
+def churn():
+    """A member pays 10 a month, or 9 on an offer, and leaves so rarely that many logs miss it."""
+    return rlsuite.MDP.from_outcomes(
+        1,
+        2,
+        state=0,
+        action=[0, 0, 1, 1],
+        next_state=0,
+        probability=[0.995, 0.005, 0.998, 0.002],
+        reward=[10, 10, 9, 9],
+        terminated=[False, True, False, True],
+        gamma=0.95,
+    )
 
 
 def mixed(mdp, epsilon):
@@ -62,29 +78,37 @@ def sample(mdp, policy, episodes, limit, rng):
 
 
 def intervals(seed, logs):
-    header(
-        "World", "Episodes", "Method", "Exact", "Held it", "Could not tell", "Width", "RMS error"
-    )
-    for name, (gamma, limit) in WORLDS.items():
-        mdp = model_of(name)
-        cases = [(200, "auto", 0.0), (30, "auto", 0.0), (200, "dr", 0.2), (200, "is", 0.2)]
-        for episodes, method, epsilon in cases:
-            behaviour, target = mixed(mdp, 0.3), mixed(mdp, epsilon)
-            exact, found = worth(mdp, target), []
-            for i in range(seed, seed + logs):
-                log = sample(mdp, behaviour, episodes, limit, np.random.default_rng(i))
-                each = rlsuite.estimate_value(target, log, gamma=gamma, method=method, seed=i)
-                found.append((each.value, each.low, each.high))
-            value, low, high = np.transpose(found)
-            told = np.isfinite(low)
-            held = f"{((low <= exact) & (exact <= high) & told).sum()} of {told.sum()}"
-            width = f"{np.median((high - low)[told]):.3g}" if told.any() else "–"
-            error = f"{np.sqrt(np.nanmean((value - exact) ** 2)):.3g}"
-            row(name, episodes, method, f"{exact:.4g}", held, (~told).sum(), width, error)
+    """A cell is the share of the finite intervals that hold the value, and their median width."""
+    sizes = 30, 50, 100, 200, 1000
+    header("World", "Method", "Exact value", *(f"{n:,} episodes" for n in sizes))
+    worlds = {name: (model_of(name), limit) for name, (_, limit) in WORLDS.items()}
+    for name, (mdp, limit) in (worlds | {"churn": (churn(), 12)}).items():
+        for method, epsilon in ("fqe", 0.0), ("dr", 0.2), ("is", 0.2):
+            behaviour, target, cells = mixed(mdp, 0.3), mixed(mdp, epsilon), []
+            exact, estimate = worth(mdp, target), partial(rlsuite.estimate_value, method=method)
+            for episodes in sizes:
+                found = []
+                for i in range(seed, seed + (logs if episodes < 1000 else logs // 2)):
+                    log = sample(mdp, behaviour, episodes, limit, np.random.default_rng(i))
+                    found.append(estimate(target, log, gamma=mdp.gamma, seed=i))
+                cells.append(coverage(found, exact))
+            row(name, method, f"{exact:.4g}", *cells)
+
+
+def coverage(estimates, exact):
+    finite = [(each.low, each.high) for each in estimates if np.isfinite(each.low)]
+    if not finite:
+        return "all infinite"
+    (low, high), infinite = np.transpose(finite), 1 - len(finite) / len(estimates)
+    text = f"{np.mean((low <= exact) & (exact <= high)):.1%}, {np.median(high - low):.3g}"
+    return f"{text} ({infinite:.1%} infinite)" if infinite else text
 
 
 def safety(seed, logs):
-    """Values are on a scale from the random policy, 0, to the optimum, 1."""
+    """Values are on a scale from the random policy, 0, to the optimum, 1.
+
+    A cell is about the policies that `fit` gave. The logs that it refused are counted apart.
+    """
     sizes = 10, 100, 1000, 10_000
     header("World", "Random actions", "Logged", *(f"{n:,} episodes" for n in sizes))
     for name, (gamma, limit) in WORLDS.items():
@@ -94,13 +118,18 @@ def safety(seed, logs):
             behaviour, cells = mixed(mdp, epsilon), []
             logged = (worth(mdp, behaviour) - low) / (high - low)
             for episodes in sizes:
-                values = []
+                values, refused = [], 0
                 for i in range(seed, seed + (logs if episodes < 10_000 else logs // 10)):
                     log = sample(mdp, behaviour, episodes, limit, np.random.default_rng(i))
-                    agent = rlsuite.fit(log, env=env, gamma=gamma, seed=i)
+                    try:
+                        agent = rlsuite.fit(log, env=env, gamma=gamma, seed=i)
+                    except rlsuite.RlsuiteError:
+                        refused += 1
+                        continue
                     values.append((rlsuite.score(agent, mdp).policy_value - low) / (high - low))
                 worse = np.mean(np.array(values) < logged - 0.05)
-                cells.append(f"{np.median(values):.3f}, {worse:.1%}")
+                note = f" ({refused / (refused + len(values)):.1%} refused)" if refused else ""
+                cells.append(f"{np.median(values):.3f}, {worse:.1%}{note}")
             row(name, f"{epsilon:.0%}", f"{logged:.3f}", *cells)
 
 
@@ -131,15 +160,10 @@ def continuous(seed, logs):
     for i in range(seed, seed + logs // 5):
         log = rlsuite.collect(env, behaviour, episodes=100, epsilon=0, seed=i)
         for method, results in found.items():
-            each = rlsuite.estimate_value(target, log, gamma=gamma, method=method, seed=i)
-            results.append((each.low, each.high))
-    header("World", "Method", "Played", "Held it", "Could not tell", "Width")
+            results.append(rlsuite.estimate_value(target, log, gamma=gamma, method=method, seed=i))
+    header("World", "Method", "Reference value", "100 episodes")
     for method, results in found.items():
-        low, high = np.transpose(results)
-        told = np.isfinite(low)
-        held = f"{((low <= exact) & (exact <= high) & told).sum()} of {told.sum()}"
-        width = f"{np.median(high - low):.3g}"
-        row("CartPole-v1", method, f"{exact:.4g}", held, (~told).sum(), width)
+        row("CartPole-v1", method, f"{exact:.4g}", coverage(results, exact))
 
 
 def size(seed, logs):

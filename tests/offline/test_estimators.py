@@ -85,6 +85,28 @@ def test_the_interval_widens_as_the_policy_leaves_the_log_until_the_log_cannot_t
         assert found.notes[-1].startswith("The log cannot tell: with a chance of 40%")
 
 
+@pytest.mark.parametrize("method", ["fqe", "dr", "is"])
+def test_the_interval_allows_for_an_event_that_the_log_never_saw(method):
+    zeros = np.zeros(40, int)
+    wins = {"s": zeros, "a": zeros, "r": zeros + 1, "sp": zeros, "done": zeros == 0}
+    found = estimate_value([0], wins, method=method)
+    # By Clopper and Pearson, 40 wins leave this probability of a loss, which would cost 2.
+    assert (1 - found.low, found.high) == pytest.approx((2 * (1 - 0.025 ** (1 / 40)), 1), rel=0.2)
+
+    # No member leaves in 400 months, as in 1 log of 7 where they do with probability 0.005.
+    stays = {key: np.repeat(column, 10) for key, column in wins.items()}
+    stays |= {"done": np.zeros(400), "episode": np.arange(400) // 10}
+    found = estimate_value([0], stays, gamma=0.9, method=method)
+    assert 5 < found.low < 1 / (1 - 0.9 * 0.995) < found.high <= 10 + 1e-9
+
+
+def test_the_steps_that_an_agent_learned_from_give_no_interval():
+    log = forked(10)
+    found = estimate_value(rlsuite.fit(log, gamma=1, holdout=0), log)
+    assert (found.low, found.value, found.high) == (-math.inf, pytest.approx(9), math.inf)
+    assert "learned from these very steps" in found.notes[-1]
+
+
 def test_a_loop_with_no_discount_and_too_few_like_episodes_cannot_be_told(grid):
     data = rlsuite.collect(grid, episodes=30)
     left = grid.unwrapped.mdp.actions.index("left")

@@ -71,7 +71,10 @@ def estimate_value(
     is_finite = coverage.is_finite(asked.seen)
     is_hidden = env is not None and traits_of(env).aliased
     method = method if method != "auto" else "fqe" if is_finite and not is_hidden else "dr"
-    rows, notes = _rows_to_judge_by(policy, data)
+    held, rows, notes = holdout.held_back(policy, data), np.ones(len(data), np.bool_), []
+    if held is not None and held.any():
+        rows = held
+        notes.append(f"Only the {held.sum():,} steps that were held back from the agent are used.")
     if 2 * (data.beginnings[1:] & ~data.terminated[:-1]).sum() > len(data):
         notes.append(
             "Most rows do not follow the one before, so each counts as an episode's start."
@@ -90,6 +93,8 @@ def estimate_value(
     size = weighting.effective_sample_size()
     is_flat = not data.reward.any()
     doubt = _doubt(method, unsupported, size, steps.n_pieces, are_whole, is_flat)
+    if held is not None and not held.any():
+        doubt = "the agent learned from these very steps, which flatter it; give another log"
     if not doubt and method == "fqe" and not is_finite:
         doubt = "fqe takes nearby observations as one, and no interval shows that error; use dr"
     # The model also stands in for the rest of an episode that was cut short.
@@ -104,15 +109,6 @@ def estimate_value(
         value = math.nan
     found = logged, size, unsupported, used.episodes, gamma
     return Estimate(value, low, high, method, *found, tuple(notes))
-
-
-def _rows_to_judge_by(policy: Any, data: Dataset) -> tuple[Bools, list[str]]:
-    held, everything = holdout.held_back(policy, data), np.ones(len(data), np.bool_)
-    if held is None:
-        return everything, []
-    if not held.any():
-        return everything, ["The agent learned from these very steps, which may flatter it."]
-    return held, [f"Only the {held.sum():,} steps that were held back from the agent are used."]
 
 
 def _steps(

@@ -14,6 +14,7 @@ from rlsuite.offline.evaluation.steps import Steps
 from rlsuite.offline.holdout import time_steps
 
 _NEGLIGIBLE = 0.05  # a discount past which steps no longer count toward the sample size
+_NOTHING = 1e-300
 
 
 class ImportanceSampling:
@@ -28,9 +29,13 @@ class ImportanceSampling:
         kept = refusals == 0
         self._steps, self._rows, self._gamma = steps, rows[kept], gamma
         self._t, self._log_weight, self._piece = t[kept], log_weight[kept], steps.piece[kept]
-        self._is_last = np.append(beginnings[1:], True)[kept]
-        self._is_cut = self._is_last & ~steps.terminated[kept]
+        self._lasts = np.flatnonzero(np.append(beginnings[1:], True)[kept])
+        self._cuts = self._lasts[~steps.terminated[kept][self._lasts]]
         self._horizon, self._firsts = int(t.max()) + 1, np.flatnonzero(beginnings)
+        self._discount = gamma ** np.arange(self._horizon)
+        # Logarithms keep the products in range. A resample then only rescales these shares.
+        self._log_total = np.nan_to_num(self._log_sums(self._log_weight), neginf=0.0)
+        self._share = np.exp(self._log_weight - self._log_total[self._t])
 
     def starts(self, counts: Floats) -> np.ndarray:
         """How many of the episodes begin at each point."""
@@ -39,30 +44,42 @@ class ImportanceSampling:
 
     def _log_sums(self, logs: Floats) -> Floats:
         """For each t, ln Σᵢ exp(logᵢₜ), in which episodes that are over count too."""
-        going, over = np.full((2, self._horizon + 1), -np.inf)
+        going = np.full(self._horizon, -np.inf)
         np.logaddexp.at(going, self._t, logs)
-        np.logaddexp.at(over, self._t[self._is_last] + 1, logs[self._is_last])
-        return np.logaddexp(going, np.logaddexp.accumulate(over))[:-1]
+        return np.logaddexp(going, self._log_sums_of_ended(logs[self._lasts]))
+
+    def _log_sums_of_ended(self, last_logs: Floats) -> Floats:
+        over = np.full(self._horizon + 1, -np.inf)
+        np.logaddexp.at(over, self._t[self._lasts] + 1, last_logs)
+        return np.logaddexp.accumulate(over)[:-1]
 
     def _weights(self, counts: Floats) -> tuple[Floats, float]:
         """γᵗ wᵢₜ, and γᵗ for the first t at which no episode has any weight left."""
+        times = counts[self._piece]
         with np.errstate(divide="ignore"):
-            logs = self._log_weight + np.log(counts[self._piece])
-        totals = self._log_sums(logs)
-        is_empty = np.isneginf(totals)
-        weights = np.exp(logs - np.where(is_empty, 0.0, totals)[self._t]) * self._gamma**self._t
+            ended = self._log_weight[self._lasts] + np.log(times[self._lasts])
+        weights = times * self._share
+        totals = np.exp(self._log_sums_of_ended(ended) - self._log_total)
+        totals += np.bincount(self._t, weights, self._horizon)
+        is_empty = totals < _NOTHING
+        weights *= (self._discount / np.where(is_empty, np.inf, totals))[self._t]
         return weights, self._gamma ** int(is_empty.argmax()) if is_empty.any() else 0.0
+
+    def typical_weight(self) -> float:
+        """The mean of the steps' weights γᵗ wᵢₜ, in which each counts as much as it weighs."""
+        weights = self._share * self._discount[self._t]
+        return float(weights @ weights / max(weights.sum(), _NOTHING))
 
     def effective_sample_size(self) -> float:
         """(Σw)² / Σw², at the last step that the discount leaves of any account."""
-        t = int((self._gamma ** np.arange(self._horizon) >= _NEGLIGIBLE).sum()) - 1
+        t = int((self._discount >= _NEGLIGIBLE).sum()) - 1
         total, squares = (self._log_sums(power * self._log_weight)[t] for power in (1, 2))
         return 0.0 if np.isneginf(total) else float(np.exp(2 * total - squares))
 
     def value(self, counts: Floats) -> tuple[float, float]:
         """IS, with each piece counted so many times, and the discounted chance of steps unseen."""
         weights, lost = self._weights(counts)
-        unseen = lost + self._gamma * weights[self._is_cut].sum()
+        unseen = lost + self._gamma * weights[self._cuts].sum()
         return float(weights @ self._steps.reward[self._rows]), float(unseen)
 
     def correction(self, counts: Floats, model: Values, fill: float) -> float:

@@ -1,6 +1,10 @@
 """An estimate and its 95% interval, from resampling a log's episodes.
 
 Where the policy leaves the log, the low end assumes the worst and the high end the best.
+
+No resample shows an outcome so rare that the log missed it. So each is mixed with one more step,
+which goes badly for the low end and well for the high. Its weight is drawn as in the Bayesian
+bootstrap, so that after n episodes an event that was never seen is allowed about 3.7 / n.
 """
 
 import math
@@ -41,9 +45,14 @@ class Estimator:
         future = np.where(steps.terminated, 0.0, (v @ (1, self._fill))[steps.next_point])
         targets = steps.reward + gamma * future
         self._seen = np.array([targets.min(), targets.max()])
+        # The missed step may also end the episode, and pay or cost as much as any step has.
+        size = np.abs(data.reward).max()
+        self._missed = np.array([min(targets.min(), -size), max(targets.max(), size)])
         clock = FittedQEvaluation(steps._replace(reward=np.ones(len(targets))), gamma)
         horizon = clock.values(self._whole).v[starts, 0].mean()
         self._share_of_a_step = horizon / max(np.count_nonzero(steps.chances()), horizon, 1)
+        if method != "fqe":
+            self._share_of_a_step = max(self._share_of_a_step, weighting.typical_weight())
 
     def value(self) -> float:
         return float(self._figures(self._whole, self._start)[0])
@@ -71,14 +80,14 @@ class Estimator:
         for _ in range(_RESAMPLES):
             drawn[places] = rng.multinomial(start.sum(), start[places] / start.sum())
             found.append(self._figures(np.bincount(rng.integers(n, size=n), minlength=n), drawn))
-        # No resample shows an outcome so rare that the log missed it. So each gets one more step,
-        # which goes as badly, or as well, as any has.
         extra = self._share_of_a_step * rng.exponential(size=_RESAMPLES)
-        lows, highs = np.transpose(found)[1:] + np.outer(self._seen - value, extra)
+        lows, highs = np.transpose(found)[1:] + np.outer(self._missed - value, extra / (1 + extra))
         tail = special.ndtr(math.sqrt(n / (n - 1)) * special.stdtrit(n - 1, _TAIL))
         low = np.quantile(lows, tail, method="weibull")
         high = np.quantile(highs, 1 - tail, method="weibull")
-        low, high = np.clip([low, high], *self._possible).tolist()
+        # An episode could end at once, even if none in the log does.
+        least, most = self._possible.min(initial=0), self._possible.max(initial=0)
+        low, high = np.clip([low, high], least, most).tolist()
         return min(low, value), max(high, value)
 
 

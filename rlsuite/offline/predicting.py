@@ -3,23 +3,24 @@
 from typing import Any
 
 import numpy as np
+from gymnasium import spaces
 
 from rlsuite.agents import plugins
 from rlsuite.agents.encoding.coordinates import Coordinates
+from rlsuite.agents.encoding.ids import Ids
 from rlsuite.agents.encoding.support import fitting_of
 from rlsuite.agents.encoding.terms import Naming, Terms
 from rlsuite.agents.registry import origin_of
 from rlsuite.arrays import Floats, distinct
 from rlsuite.errors import RlsuiteError
 from rlsuite.protocols import Policy, controller_of, offers
-from rlsuite.reading.headings import plain_name
 
 
 def predict(agent: Any, observations: Any, *, masks: Any = None, names: bool = False) -> np.ndarray:
     """`agent.predict` for each observation in an array, a list or a pandas frame.
 
     With `names`, or if the observations hold text, they and the actions are in the words of the
-    log that the agent was fitted to.
+    log that the agent was fitted to. A log's ids, like its other numbers, are always its own.
     """
     if not offers(agent, Policy):
         raise RlsuiteError(f"{type(agent).__name__} has no predict method; give a trained agent")
@@ -28,21 +29,25 @@ def predict(agent: Any, observations: Any, *, masks: Any = None, names: bool = F
     seen, taken = Coordinates(spaces[0]), Coordinates(spaces[1], "action")
     terms = fitting.terms if fitting else Terms.plain(*spaces)
     if hasattr(observations, "columns"):
-        observations = _in_columns(observations, terms.observation)
+        places = _places(terms.observation, observations.columns)
+        observations = observations.iloc[:, places if places[1:] else places[0]].to_numpy(object)
     if isinstance(observations, str | dict) or not np.iterable(observations):
         raise RlsuiteError("predict takes a batch; put a single observation in a list")
-    batch = list(observations)
+    batch = [_in_order(each, seen, terms.observation) for each in observations]
     if masks is not None and (np.ndim(masks) != 2 or len(masks) != len(batch)):
         raise RlsuiteError(
             f"masks needs a row of flags for each of the {len(batch):,} observations"
         )
     names = names or any(isinstance(cell, str) for obs in batch[:1] for cell in _cells(obs))
-    naming = terms.observation if names else Naming.plain("obs", seen.size)
+    naming = terms.observation if names else terms.observation._replace(names=_digits(seen))
     x = numbers_of(batch, seen, naming, "observation")
     chosen = actions_at(agent, x, seen, taken, None if masks is None else np.asarray(masks))
     if names and any(terms.action.names):
         return np.array(own_values(chosen, taken, terms.action), object)
     shape = (taken.size,) if taken.space.shape is None else taken.space.shape
+    if any(ids_of(taken)):
+        ids = np.array([*map(taken.element, chosen)], object).reshape(len(batch), *shape)
+        return ids.astype(np.int64) if abs(ids).max(initial=0) < 2**63 else ids
     dtype = taken.space.dtype or (np.int64 if taken.whole else np.float64)
     return chosen.astype(dtype).reshape(len(batch), *shape)
 
@@ -55,15 +60,49 @@ def refuse_memory(agent: Any) -> None:
         )
 
 
-def _in_columns(frame: Any, naming: Naming) -> Any:
-    """By their headings if it has those, so that their order and any others do not matter."""
-    own = {plain_name(str(heading)): heading for heading in frame.columns}
-    wanted = [*map(plain_name, naming.headings)]
-    if set(wanted) <= own.keys() and len(set(wanted)) == len(wanted):
-        return frame[[own[heading] for heading in wanted]].to_numpy()
-    if len(frame.columns) not in (1, len(wanted)):
-        raise RlsuiteError(f"the frame needs the columns {', '.join(naming.headings):.200}")
-    return frame.to_numpy() if frame.columns[1:].size else frame.to_numpy()[:, 0]
+def places_of(headings: list[str], labels: list[str]) -> list[int] | None:
+    """Where each heading is among a frame's labels, or None if one is missing or there twice.
+
+    Case, spaces and underscores may differ. A frame with no labels is taken in order.
+    """
+    for spelling in str, lambda text: "".join(text.casefold().replace("_", " ").split()):
+        wanted, given = [*map(spelling, headings)], [*map(spelling, labels)]
+        if all(wanted.count(each) == given.count(each) == 1 for each in wanted):
+            return [*map(given.index, wanted)]
+    in_order, stem = list(range(len(headings))), headings[0].removesuffix("_0")
+    if headings == [f"{stem}_{i}" for i in in_order] and labels.count(stem) == 1:
+        return [labels.index(stem)]  # a column of vectors
+    return in_order if labels == [*map(str, in_order)] else None
+
+
+def _places(naming: Naming, labels: Any) -> list[int]:
+    if places := places_of(naming.headings, [*map(str, labels)]):
+        return places
+    raise RlsuiteError(
+        f"the observations need the columns {', '.join(naming.headings):.200}, once each; "
+        "rename them, or give only their values, in that order"
+    )
+
+
+def _in_order(observation: Any, seen: Coordinates, naming: Naming) -> Any:
+    """A frame's row or a dict of columns, as a list."""
+    if not hasattr(observation, "keys"):
+        return observation
+    if isinstance(seen.space, spaces.Dict) and all(key in observation for key in seen.space):
+        return dict(observation)
+    labels = list(observation.keys())
+    return [observation[labels[place]] for place in _places(naming, labels)]
+
+
+def ids_of(kind: Coordinates) -> list[list[int] | None]:
+    """For each coordinate, the ids that it stands for, if it does."""
+    parts = kind.space if isinstance(kind.space, spaces.Tuple) else [kind.space]
+    ids = [part.values if isinstance(part, Ids) else None for part in parts]
+    return ids if any(ids) else [None] * kind.size
+
+
+def _digits(kind: Coordinates) -> list[list[str] | None]:
+    return [[*map(str, ids)] if ids else None for ids in ids_of(kind)]
 
 
 def _cells(element: Any) -> list[Any]:
@@ -88,7 +127,8 @@ def numbers_of(elements: list[Any], kind: Coordinates, naming: Naming, role: str
             name = columns[i][np.isnan(found).argmax()]
             raise RlsuiteError(f"the log has no {naming.headings[i]} {name!r:.60}; check the name")
         columns[i] = found.tolist()
-    return numbers_of([*zip(*columns, strict=True)], kind, Naming.plain(role, kind.size), role)
+    flat, plain = Coordinates(kind.flat, role), Naming.plain(role, kind.size)
+    return numbers_of([*zip(*columns, strict=True)], flat, plain, role)
 
 
 def _is_nested(element: Any) -> bool:
@@ -100,10 +140,11 @@ def own_values(rows: Floats, kind: Coordinates, naming: Naming) -> list[Any]:
     """As the log has them: names where it has those, and otherwise elements of the space."""
     if not any(naming.names):
         return [*map(kind.element, rows)]
+    known = ids_of(kind)
     named = [
         [
-            cell if names else x
-            for cell, x, names in zip(naming.cells(row), row, naming.names, strict=True)
+            ids[int(x)] if ids else cell if names else x
+            for cell, x, names, ids in zip(naming.cells(row), row, naming.names, known, strict=True)
         ]
         for row in rows.tolist()
     ]

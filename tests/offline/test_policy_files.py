@@ -1,6 +1,7 @@
 """`export RUN`: each file takes the agent's own actions, with no help from rlsuite."""
 
 import csv
+import io
 import json
 import runpy
 import subprocess
@@ -29,7 +30,8 @@ def in_onnx(content, observations, masks=None):
     session = pytest.importorskip("onnxruntime").InferenceSession(content)
     first, *others = session.get_inputs()
     x = np.reshape(observations, (len(observations), -1))
-    given = {"observation": x.astype("f8" if "double" in first.type else "f4")}
+    dtype = {"tensor(double)": "f8", "tensor(float)": "f4", "tensor(int64)": "i8"}[first.type]
+    given = {"observation": x.astype(dtype)}
     return session.run(None, given | ({"mask": masks} if others else {}))[0]
 
 
@@ -346,3 +348,76 @@ def test_a_name_is_known_with_the_spaces_that_the_log_gave_it(cli):
     cli("export run --out policy.py")
     predict = runpy.run_path("policy.py")["predict"]
     assert [predict("New  York"), predict("Paris ")] == ["go", "stay"]
+
+
+def bandit_log(states, paying, actions):
+    """Each state has one action that pays. `states` is a dict of columns."""
+    rows = [(i, a) for i in range(len(paying)) for a in actions] * 10
+    log = {"action": [a for _, a in rows], "reward": [1 * (a == paying[i]) for i, a in rows]}
+    for heading, values in states.items():
+        log[heading] = log[f"next_{heading}"] = [values[i] for i, _ in rows]
+    return log | {"terminated": [True] * len(rows)}
+
+
+def both_ways(log):
+    agent = rlsuite.fit(log, "q", holdout=0, caution=None)
+    policy = Exportable(agent, None)
+    exported = in_python(FORMATS[".py"](policy))["predict_batch"]
+    return policy, [exported, lambda batch: rlsuite.predict(agent, batch).tolist()]
+
+
+def test_a_frames_columns_are_found_by_their_headings_or_refused():
+    pd = pytest.importorskip("pandas")
+    states, paying = {"x": [0, 0, 1, 1], "y": [0, 1, 0, 1]}, [0, 1, 2, 0]
+    frame = pd.DataFrame(states)
+    swapped = frame[["y", "x"]].assign(note="text", next_x=0.5)
+    rows = [row for _, row in swapped.iterrows()]
+    for predict in both_ways(bandit_log(states, paying, range(3)))[1]:
+        unlabelled, capitals = pd.DataFrame(frame.to_numpy()), swapped.rename(columns=str.upper)
+        for batch in frame, swapped, capitals, unlabelled, rows, swapped.to_dict("records"):
+            assert predict(batch) == paying
+        for labels in ["b", "a"], ["y", "z"], ["x", "x"], ["x (m)", "x (ft)"], [1, 0]:
+            odd = frame.set_axis(labels, axis=1)
+            for batch in odd, [odd.iloc[0]]:
+                with pytest.raises((ValueError, rlsuite.RlsuiteError), match="need the columns"):
+                    predict(batch)
+
+
+def test_a_frame_may_hold_its_observations_as_vectors():
+    pd = pytest.importorskip("pandas")
+    log = pd.DataFrame(bandit_log({"obs": [[0, 1], [1, 0]]}, [1, 0], range(2)))
+    for predict in both_ways(log)[1]:
+        assert predict(log[:4]) == [1, 1, 0, 0]
+
+
+def test_a_dict_is_read_in_its_spaces_order_at_any_depth():
+    inner = spaces.Dict([("z", spaces.Discrete(3)), ("a", spaces.Discrete(3))])
+    env = gym.Env()
+    env.observation_space = spaces.Dict([("m", inner), ("b", spaces.Discrete(2))], seed=0)
+    env.action_space = spaces.Discrete(5)
+    agent, batch = Hashing(env), [env.observation_space.sample() for _ in range(30)]
+    predict = in_python(FORMATS[".py"](Exportable(agent, None)))["predict_batch"]
+    assert predict(batch) == rlsuite.predict(agent, batch).tolist() == [*map(agent.predict, batch)]
+
+
+@pytest.mark.parametrize("far", [900_000, 2**60])
+@pytest.mark.parametrize("more", [{}, {"shelf": [1, 0, 1, 0]}])
+def test_a_logs_ids_are_taken_and_given_as_they_are(far, more):
+    pd = pytest.importorskip("pandas")
+    # The id 2 is the first, and 1 is no id, though each is the place of another.
+    states, actions = {"item": [far + 1, 2, 1851, far]} | more, [1, 70_000, far + 3]
+    paying = [1, far + 3, 70_000, far + 3]
+    policy, ways = both_ways(bandit_log(states, paying, actions))
+    frame = pd.DataFrame(states)[policy.terms.observation.headings]
+    rows, unknown = frame.to_numpy(), frame.assign(item=1).to_numpy()
+    for predict in ways:
+        for batch in rows, rows.tolist(), frame.assign(price=0.5), frame.astype({"item": str}):
+            assert predict(batch) == paying
+        with pytest.raises((ValueError, rlsuite.RlsuiteError), match=r"(item|know) '?1"):
+            predict(unknown)
+    model = FORMATS[".onnx"](policy)
+    assert in_onnx(model, rows).tolist() == paying
+    with pytest.raises(Exception, match="out of data bounds"):
+        in_onnx(model, unknown)
+    table = pd.read_csv(io.BytesIO(FORMATS[".csv"](policy)))
+    assert frame.merge(table)["action"].tolist() == paying

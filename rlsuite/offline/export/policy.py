@@ -31,6 +31,7 @@ from rlsuite.mdp.scoring import masks_for
 from rlsuite.mdp.tables import is_blackjack, why_no_model, wrappers_of
 from rlsuite.offline.export import features, wrappers
 from rlsuite.offline.export.graph import Graph
+from rlsuite.offline.predicting import ids_of
 from rlsuite.protocols import controller_of, sees_masks
 
 MAX_PAIRS = 2_000_000
@@ -94,6 +95,13 @@ class Exportable:
 
     def _is_small(self, seen: Coordinates) -> bool:
         return seen.count * max(self.n_actions, 1) <= MAX_PAIRS
+
+    def names(self, kind: Coordinates) -> list[list[str] | None]:
+        """Those of the columns of `seen` or `taken`, unless they are ids."""
+        naming = self.terms.observation if kind is self.seen else self.terms.action
+        return [
+            None if ids else names for ids, names in zip(ids_of(kind), naming.names, strict=True)
+        ]
 
     def needs_masks(self) -> bool:
         """Whether the agent was shown masks that a table of its choices does not already obey."""

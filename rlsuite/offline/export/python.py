@@ -1,19 +1,24 @@
 """A policy as one Python file that needs only NumPy."""
 
+import inspect
 import math
 import textwrap
 from typing import Any
 
+from gymnasium import spaces
+
 from rlsuite.offline.export.graph import IN_NUMPY, Graph
 from rlsuite.offline.export.policy import Exportable
+from rlsuite.offline.predicting import ids_of, places_of
 
 # No text of a user's is put into it but by `ascii`, which makes a literal of anything.
 _FILE = '''\
 """A policy that rlsuite learned. It needs only NumPy.
 
 predict(observation) gives an action, and predict_batch(observations) gives a list of them.
-An observation is a value for each of COLUMNS. A mask flags the legal actions.
+An observation is a value for each of COLUMNS, and a frame's are found by their headings.
 With names=True, or if an observation holds text, both are in the names below, and not numbers.
+Ids are always taken and given as they are. A mask flags the legal actions.
 """
 
 import numpy as np
@@ -23,8 +28,14 @@ COLUMNS = {columns}
 # For each column, and each part of the action: what the numbers from 0 stand for, if anything.
 OBSERVATION_NAMES = {observation_names}
 ACTION_NAMES = {action_names}
+OBSERVATION_IDS = {observation_ids}
+ACTION_IDS = {action_ids}
 ACTION_SHAPE, ACTION_TYPE, N_ACTIONS = {shape}, {dtype}, {n_actions}
-_NUMBERS = [known and {{name: i for i, name in enumerate(known)}} for known in OBSERVATION_NAMES]
+_KEYS = {keys}  # of an observation's dicts, in their order
+_NUMBERS = [
+    {{" ".join(str(name).split()): i for i, name in enumerate(ids or names or ())}}
+    for ids, names in zip(OBSERVATION_IDS, OBSERVATION_NAMES)
+]
 
 
 def predict(observation, mask=None, names=False):
@@ -32,7 +43,11 @@ def predict(observation, mask=None, names=False):
 
 
 def predict_batch(observations, masks=None, names=False):
-    rows = [_flat(observation) for observation in observations]
+    if hasattr(observations, "columns"):
+        observations = observations.iloc[:, _places(observations.columns)].to_numpy(object).tolist()
+    if isinstance(observations, (str, dict)):
+        raise ValueError("predict_batch takes a list, an array or a frame")
+    rows = [_flat(observation, _KEYS) for observation in observations]
     names = names or any(isinstance(value, str) for row in rows for value in row)
     x = np.array([_numbers(row, names) for row in rows], np.float64).reshape(-1, len(COLUMNS))
     if not np.isfinite(x).all():
@@ -44,19 +59,32 @@ def predict_batch(observations, masks=None, names=False):
         actions = _actions(x, mask).astype(ACTION_TYPE)
     except IndexError:
         raise ValueError("an observation is none of those that the policy knows") from None
-    if names and any(ACTION_NAMES):
-        named = [[n[a] if n else a for a, n in zip(row, ACTION_NAMES)] for row in actions.tolist()]
+    own = [ids or (names and known) for ids, known in zip(ACTION_IDS, ACTION_NAMES)]
+    if any(own):
+        named = [[n[a] if n else a for a, n in zip(row, own)] for row in actions.tolist()]
         return [tuple(row) if row[1:] else row[0] for row in named]
     return [row.reshape(ACTION_SHAPE) if ACTION_SHAPE else row.item() for row in actions]
 
 
-def _flat(observation):
-    if isinstance(observation, dict):
-        keys = COLUMNS if set(COLUMNS) <= set(observation) else {keys}
-        observation = [observation[key] for key in keys or sorted(observation)]
-    if isinstance(observation, (list, tuple)):
-        return [value for part in observation for value in _flat(part)]
-    return [observation] if isinstance(observation, str) else np.ravel(observation).tolist()
+{places_of}
+
+def _places(labels):
+    places = places_of(COLUMNS, [*map(str, labels)])
+    if not places:
+        raise ValueError(f"the observations need the columns {{COLUMNS}}, once each")
+    return places
+
+
+def _flat(part, keys=None):
+    if isinstance(keys, dict) and hasattr(part, "keys") and all(key in part for key in keys):
+        return [value for key in keys for value in _flat(part[key], keys[key])]
+    if hasattr(part, "keys"):
+        labels = list(part.keys())
+        return _flat([part[labels[place]] for place in _places(labels)])
+    if isinstance(part, (list, tuple)):
+        inner = keys if isinstance(keys, list) and len(keys) == len(part) else [None] * len(part)
+        return [value for pair in zip(part, inner) for value in _flat(*pair)]
+    return [part] if isinstance(part, str) else np.ravel(part).tolist()
 
 
 def _numbers(row, names):
@@ -64,11 +92,13 @@ def _numbers(row, names):
         row = ["(" + ", ".join(map(str, row)) + ")"]
     if len(row) != len(COLUMNS):
         raise ValueError(f"an observation needs a value for each of {{COLUMNS}}")
-    words = [" ".join(str(value).split()) for value in row]
-    for word, known in zip(words, _NUMBERS):
-        if names and known and word not in known:
-            raise ValueError(f"the policy does not know {{word!r}}")
-    return [known[w] if names and known else x for x, w, known in zip(row, words, _NUMBERS)]
+    for i, (ids, known) in enumerate(zip(OBSERVATION_IDS, _NUMBERS)):
+        if ids or (names and known):
+            word = " ".join(str(row[i]).split())
+            row[i] = known.get(word.removesuffix(".0") if ids else word)
+            if row[i] is None:
+                raise ValueError(f"the policy does not know {{word!r}}")
+    return row
 
 
 def _actions(observation, mask):
@@ -81,19 +111,27 @@ def _actions(observation, mask):
 
 def as_python(policy: Exportable) -> bytes:
     graph, space = policy.graph(), policy.taken.space
-    keys = getattr(policy.seen.space, "spaces", None)
     fields = {
         "agent": policy.name,
         "columns": policy.terms.observation.headings,
-        "observation_names": policy.terms.observation.names,
-        "action_names": policy.terms.action.names,
+        "observation_names": policy.names(policy.seen),
+        "action_names": policy.names(policy.taken),
+        "observation_ids": ids_of(policy.seen),
+        "action_ids": ids_of(policy.taken),
         "shape": (policy.taken.size,) if space.shape is None else space.shape,
         "dtype": str(space.dtype or ("int64" if policy.taken.whole else "float64")),
         "n_actions": policy.n_actions,
-        "keys": [*map(str, keys)] if isinstance(keys, dict) else None,
+        "keys": _keys(policy.seen.space),
     }
     literals = {key: ascii(value) for key, value in fields.items()}
-    return _FILE.format(**literals, steps=_steps(graph), constants=_constants(graph)).encode()
+    code = {"steps": _steps(graph), "constants": _constants(graph)}
+    return _FILE.format(**literals, **code, places_of=inspect.getsource(places_of)).encode()
+
+
+def _keys(space: spaces.Space) -> Any:
+    if isinstance(space, spaces.Dict):
+        return {str(key): _keys(part) for key, part in space.items()}
+    return [*map(_keys, space)] if isinstance(space, spaces.Tuple) else None
 
 
 def _steps(graph: Graph) -> str:

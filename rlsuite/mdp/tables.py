@@ -14,6 +14,7 @@ from gymnasium import wrappers
 from rlsuite.arrays import Floats
 from rlsuite.errors import RlsuiteError, one_line
 from rlsuite.mdp import blackjack
+from rlsuite.mdp.resets import start_of
 
 # The compiled engine does these wrappers' work itself.
 PLAIN_WRAPPERS = (wrappers.PassiveEnvChecker, wrappers.OrderEnforcing, wrappers.TimeLimit)
@@ -146,6 +147,7 @@ def model_of(cls: type, env: gym.Env) -> Any:
             for outcome in outcomes
         )
         start: Any = getattr(core, "initial_state_distrib", None)
+        start = start_of(cls, core, name) if start is None else start
         start = tuple(start) if np.ndim(start) else start
         is_lake = type(core).__name__ == "FrozenLakeEnv"
         lake = tuple(map("".join, core.desc.astype(str))) if is_lake else None

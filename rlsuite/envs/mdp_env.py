@@ -12,6 +12,7 @@ from rlsuite import display
 from rlsuite.arrays import Floats
 from rlsuite.envs.starting import asked_state, number_of, starting_in
 from rlsuite.errors import RlsuiteError, unknown
+from rlsuite.mdp.absorbing import as_stated, ended
 from rlsuite.mdp.model import MDP
 from rlsuite.mdp.tables import Traits
 from rlsuite.pomdp.model import pomdp_of
@@ -41,10 +42,11 @@ class MDPEnv(gym.Env, Traits):
     def __init__(self, mdp: MDP, render_mode: str | None = None) -> None:
         if render_mode not in (None, *self.metadata["render_modes"]):
             raise unknown("render mode", str(render_mode), self.metadata["render_modes"])
-        self.pomdp = pomdp_of(mdp)
+        mdp = pomdp_of(mdp) or mdp
+        self._hold(mdp if self.changes else ended(mdp))
+        mdp, self._absorbs = self.mdp, self.mdp._stated_ends is not None
         if self.pomdp:
-            mdp, self.seen = self.pomdp.mdp, self.pomdp.blank
-        self.mdp = mdp
+            self.seen = self.pomdp.blank
         self.render_mode = render_mode
         space = getattr(mdp.observation, "space", gym.spaces.Discrete(mdp.n_states))
         self.observation_space: gym.Space = copy.deepcopy(space)
@@ -53,6 +55,15 @@ class MDPEnv(gym.Env, Traits):
         self._masks = None if mdp.legal.all() else mdp.legal.astype(np.int8)
         self._has_warned = False
         self._window: Any = None
+
+    def _hold(self, model: MDP) -> None:
+        self.pomdp = pomdp_of(model)
+        self.mdp = self.pomdp.mdp if self.pomdp else model
+
+    def end_when_absorbed(self, ends: bool) -> None:
+        """Whether entering a state where nothing more can happen ends the episode, as at first."""
+        if self._absorbs and ends != (self.mdp._stated_ends is not None):
+            self._hold((ended if ends else as_stated)(self.pomdp or self.mdp))
 
     def _track_belief(self) -> None:
         """From now on, keep in `_belief` where the actions and observations say that it is."""
@@ -79,9 +90,7 @@ class MDPEnv(gym.Env, Traits):
         return self._arrive()
 
     def start_in(self, where: Any) -> None:
-        if self.pomdp:
-            self.pomdp = starting_in(self.pomdp, where)
-        self.mdp = self.pomdp.mdp if self.pomdp else starting_in(self.mdp, where)
+        self._hold(starting_in(self.pomdp or self.mdp, where))
         self.s = int(self.mdp.start.argmax())
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
@@ -166,3 +175,14 @@ class MDPEnv(gym.Env, Traits):
         if self._window:
             self._window.close()
             self._window = None
+
+
+def suit_criterion(env: gym.Env, vector: Any, is_average: bool) -> None:
+    """An ending starts the next episode, so under the average criterion none may be added.
+
+    `env` stands for the sub-environments of `vector`, if there is one.
+    """
+    if isinstance(core := env.unwrapped, MDPEnv) and core._absorbs:
+        core.end_when_absorbed(not is_average)
+        if vector:
+            vector.unwrapped.call("end_when_absorbed", not is_average)

@@ -3,16 +3,16 @@
 import dataclasses
 import warnings
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from rlsuite.arrays import rows_of_entries
 from rlsuite.errors import RlsuiteError
+from rlsuite.mdp.absorbing import Model
 from rlsuite.mdp.model import MDP
 
 ANYWHERE = "anywhere"
-Model = TypeVar("Model", bound=MDP)
 
 
 def asked_state(options: Mapping[str, Any] | None) -> Any:

@@ -5,6 +5,7 @@ import zlib
 import gymnasium as gym
 import numpy as np
 
+from rlsuite.mdp.absorbing import as_stated
 from rlsuite.mdp.model import MDP
 from rlsuite.mdp.tables import traits_of, why_no_model
 
@@ -13,7 +14,7 @@ def fingerprint(env: gym.Env) -> dict[str, int]:
     """Checksums of its `moves` and its `rewards`, or nothing if it has no one model."""
     if why_no_model(env) or traits_of(env).changes:
         return {}
-    mdp = MDP.from_env(env)
+    mdp = as_stated(MDP.from_env(env))
     moves = mdp.offsets, mdp.next_state, mdp.probability, mdp.terminated
     return {"moves": _checksum(*moves), "rewards": _checksum(mdp.reward)}
 

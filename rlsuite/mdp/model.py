@@ -49,6 +49,7 @@ class MDP:
     _values: tuple[Sequence[Any], Sequence[Any]] | None = None  # a user's own states and actions
     cut_mass: float = 0.0  # the most probability that any step has lost to the tails of its draws
     _parts: Sequence[str] = ()  # for pictures: what each part of a state is
+    _stated_ends: Bools | None = None  # `terminated`, before absorbing states were made ends
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "gamma", validation.check_gamma(self.gamma))
@@ -134,7 +135,8 @@ class MDP:
     def from_env(cls, env: gym.Env, gamma: float | None = None) -> MDP:
         """The model of an rlsuite world, or of an environment with a Gymnasium `P` table.
 
-        `gamma` defaults to the world's own discount where it has one, and otherwise to 0.99.
+        `gamma` defaults to the world's own discount where it has one, and otherwise to 0.99. The
+        start is the environment's `initial_state_distrib`, or else is found from its `reset`.
         """
         mdp: MDP = tables.model_of(cls, env)
         return mdp if gamma is None else mdp.with_gamma(gamma)

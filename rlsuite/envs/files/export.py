@@ -14,6 +14,7 @@ from rlsuite.envs.files.cassandra.writing import text_of
 from rlsuite.envs.files.table import REQUIRED
 from rlsuite.envs.mdp_env import MDPEnv
 from rlsuite.errors import RlsuiteError
+from rlsuite.mdp.absorbing import as_stated
 from rlsuite.mdp.model import MDP
 from rlsuite.mdp.tables import traits_of
 from rlsuite.pomdp.model import POMDP
@@ -34,7 +35,7 @@ def file_of(env: gym.Env, gamma: float | None, suffix: str | None) -> bytes:
 def table_of(env: gym.Env, gamma: float | None = None, separator: str = ",") -> bytes:
     """The file's contents, in UTF-8."""
     _refuse_what_is_lost(env.unwrapped)
-    mdp = MDP.from_env(env, gamma)
+    mdp = as_stated(MDP.from_env(env, gamma))
     too_large = RlsuiteError(
         f"a table of this world's {len(mdp.next_state):,} outcomes would be over "
         f"{MAX_TABLE_MB} MB, too large to read back; export a smaller world"

@@ -9,6 +9,7 @@ import numpy as np
 
 from rlsuite.arrays import Floats
 from rlsuite.errors import unknown
+from rlsuite.mdp.absorbing import as_stated
 from rlsuite.mdp.model import MDP
 
 Criterion = Literal["discounted", "average"]
@@ -53,7 +54,8 @@ def judged_by(mdp: MDP, criterion: str | None) -> MDP:
     if criterion != "average" or isinstance(mdp, AverageRewardMDP):
         return mdp
     if mdp not in _twins:
-        fields = {field.name: getattr(mdp, field.name) for field in dataclasses.fields(MDP)}
+        stated = as_stated(mdp)
+        fields = {field.name: getattr(stated, field.name) for field in dataclasses.fields(MDP)}
         fields["gamma"] = 1.0
         _twins[mdp] = AverageRewardMDP(**fields)
     return _twins[mdp]

@@ -1,5 +1,6 @@
 """Tables and arrays: what they mean, how people save them, and their faults."""
 
+import json
 import re
 import unicodedata
 
@@ -9,6 +10,7 @@ import pytest
 import rlsuite
 from rlsuite.envs.files import npz
 from tests.envs.helpers import SAMPLES, assert_same, model, names_of, outcomes, refusal, value
+from tests.helpers import CLIFF
 
 SAMPLE = (SAMPLES / "table.csv").read_text(encoding="utf-8")
 HEADER = "state,action,next_state,probability,reward\n"
@@ -238,8 +240,77 @@ def test_wrong_arrays(saved, arrays, cause):
 
 
 def test_an_array_that_is_not_read_gets_a_warning(saved):
-    with pytest.warns(UserWarning, match="'discount' is ignored"):
-        model(saved(P=[[[1]]], R=[0], discount=0.5))
+    with pytest.warns(UserWarning, match="'visits' is ignored"):
+        assert model(saved(P=[[[1]]], R=[0], discount=0.5, visits=[1])).gamma == 0.5
+
+
+# By (S, A, S): staying low pays 1, staying high pays 4, and a third action is like the second.
+MOVES = np.array([[[1.0, 0], [0, 1], [0, 1]], [[0, 1], [1, 0], [1, 0]]])
+PAID = np.array([[1.0, 0, 0], [4, 0, 0]])
+
+
+@pytest.mark.filterwarnings("ignore:.*ignored")
+@pytest.mark.parametrize(
+    "arrays",
+    [
+        {"arr_0": PAID, "arr_1": MOVES.swapaxes(0, 1), "arr_2": [0.0, 1.0]},
+        {"tx_mat": MOVES, "r_mat": MOVES * PAID[..., None], "d_0": [0, 1], "scores": [3.0, 5.0]},
+        {"T": MOVES, "stepReward": PAID, "initial_state": 1, "policy": np.full((2, 3), 1 / 3)},
+        {"dynamics": MOVES, "gains": PAID, "terminal": [1, 0], "mu0": [0, 1]},
+    ],
+)
+def test_arrays_under_other_names(saved, arrays):
+    solution = rlsuite.solve(model(saved(**arrays), gamma=0.5))
+    assert [*solution.values, solution.start_value] == pytest.approx([4, 8, 8])
+
+
+@pytest.mark.filterwarnings("ignore:.*ignored")
+@pytest.mark.parametrize(
+    ("arrays", "settings"),
+    [
+        ({"T": MOVES, "x": PAID, "y": -PAID}, {"rewards": "x"}),
+        ({"T": MOVES, "cost": PAID}, {"rewards": "cost"}),
+        ({"x": MOVES, "y": MOVES[::-1], "R": PAID}, {"transitions": "x"}),
+        ({"T": MOVES, "R": PAID, "x": [0.5, 0.5], "y": [1, 0]}, {"start": "y"}),
+        ({"T": MOVES[:, :2], "R": (MOVES * PAID[..., None])[:, :2]}, {"axes": "state-first"}),
+    ],
+)
+def test_arrays_that_could_be_read_two_ways_name_the_setting(saved, arrays, settings):
+    assert f"--env-set {next(iter(settings))}=" in refusal(saved(**arrays))
+    mdp = model(saved(**arrays), gamma=0.5, **settings)
+    assert rlsuite.solve(mdp).values == pytest.approx([4, 8])
+
+
+@pytest.mark.parametrize("name", ["FrozenLake-v1", CLIFF])
+@pytest.mark.parametrize("options", [{"default": str}, {"default": float, "sort_keys": True}])
+def test_gymnasiums_table_as_json(write, name, options):
+    table = json.loads(json.dumps(rlsuite.make_env(name).unwrapped.P, default=options["default"]))
+    read, own = model(write("P.json", json.dumps(table, **options))), model(name)
+    assert rlsuite.solve(read).values == pytest.approx(rlsuite.solve(own).values)
+
+
+def test_json_may_have_lists_or_names(write):
+    listed = [[[[1, 0, 1, False]], [[1, 1, 0, False]]], [[[1, 1, 4, False]], [[1, 0, 0, False]]]]
+    named = {"(0, 1)": {"go": [[1, [2, 3], 0, 0]]}, "(2, 3)": {"go": [["1", "out", 8, "True"]]}}
+    for table in listed, named:
+        assert value(write("P.json", json.dumps(table)), gamma=0.5) == pytest.approx(4)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("{0: {0: [(1.0, 0, 0, False)]}}", "line 1: this is not JSON"),
+        ('{"0": {"0": [[1, 1, 0, false]]}}', "unknown next state '1'"),
+        ('{"0": {"0": [[0.5, 0, 0, false]]}}', "sum to 0.5"),
+        ('{"0": {"0": [[1, 0, NaN, false]]}}', "P[0][0] has"),
+        ('{"0": {"0": [1, 0, 0, false]}}', "[probability, next_state"),
+        ('{"0": {"0": [[1, 0, 0, false]], "0": []}}', "given twice"),
+        ('{"gamma": 0.9}', "P[gamma] is 0.9"),
+        ("[]", "no outcomes"),
+    ],
+)
+def test_wrong_json(write, text, cause):
+    assert cause in refusal(write("P.json", text))
 
 
 def test_a_damaged_or_vast_archive(write, saved, monkeypatch):

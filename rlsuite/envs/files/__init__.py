@@ -22,6 +22,7 @@ _READERS = {
     ".csv": ("table", MAX_TABLE_MB),
     ".tsv": ("table", MAX_TABLE_MB),
     ".xlsx": ("table", MAX_TABLE_MB),
+    ".json": ("json_table", MAX_TABLE_MB),
     ".npz": ("npz", 300),
     ".pomdp": ("cassandra", MAX_TABLE_MB),
     ".py": ("function", MAX_MAP_MB),

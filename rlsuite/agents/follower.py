@@ -6,6 +6,7 @@ from typing import Any
 from rlsuite.agents.parts.choosing import sample
 from rlsuite.errors import RlsuiteError
 from rlsuite.protocols import Policy, as_followed, controller_of, offers
+from rlsuite.snapshots import ActedOn
 
 
 def check_has_policy(agent: Any) -> None:
@@ -27,11 +28,13 @@ class Follower:
         # Acting draws from an agent's generator, so a copy does it.
         self._leader = copy.deepcopy(leader) if as_followed(leader) else leader
         self._controller, self._node = controller_of(self._leader), None
+        self._acted_on = ActedOn()
 
     def act(self, obs: Any, **mask: Any) -> Any:
         leader, controller = self._leader, self._controller
         if controller is None:
             return (leader.act if as_followed(leader) else leader.predict)(obs, **mask)
+        self._acted_on.keep(obs)
         node = controller.first(obs) if self._node is None else self._node
         if not as_followed(leader):
             return controller.predict(node, **mask)
@@ -50,6 +53,7 @@ class Follower:
         **mask: Any,
     ) -> None:
         if controller := self._controller:
+            obs = self._acted_on.as_it_was(obs)
             node = controller.first(obs) if self._node is None else self._node
             self._node = (
                 None if terminated or truncated else controller.after(node, action, next_obs)

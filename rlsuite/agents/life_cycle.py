@@ -16,11 +16,16 @@ from rlsuite.arrays import Bools, Floats
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import Struct, compiled, rule
 from rlsuite.protocols import note_masks
+from rlsuite.snapshots import ActedOn
 
 NOWHERE = -1
 _OUT_OF_CONTEXT = (
     "this agent has a memory, but predict was given an observation that neither follows its last "
     "step nor has begun an episode; to play its policy, use rlsuite.agents.Follower(agent)"
+)
+_OVERWRITTEN = (
+    "the observation was changed in place before the agent saw it; "
+    "call act on it before the step, or give observe a copy from before the step"
 )
 
 
@@ -49,6 +54,8 @@ class Learner(Agent):
     def setup(self) -> None:
         self.largest_reward = 0.0
         self.here = NOWHERE  # where the open episode has got to
+        self._acted_on = ActedOn()
+        self._reached = None  # the last `next_obs` itself, until the agent next acts
 
     @rule
     def choose(self, s: int) -> Any:
@@ -117,6 +124,9 @@ class Learner(Agent):
         self.close_episode(False)
 
     def act(self, obs: Any, *, mask: Any = None) -> Any:
+        if type(obs) is not int:
+            self._acted_on.keep(obs)
+            self._reached = None
         s = self._enter(obs)
         if self._cells and not self._cells.placed:
             return self._actions.element(any_action(self._allowed(s, mask), self.rng))
@@ -137,7 +147,14 @@ class Learner(Agent):
         next_mask: Any = None,
     ) -> None:
         a, reward = self._actions.index(action), check_reward(reward)
-        s, s_next = self._enter_both(obs, a, next_obs)
+        if type(obs) is int:
+            s, s_next = self._enter_both(obs, a, next_obs)
+        else:
+            obs = self._acted_on.as_it_was(obs)
+            s, s_next = self._enter_both(obs, a, next_obs)
+            if obs is self._reached and self.here not in (s, NOWHERE):
+                raise RlsuiteError(_OVERWRITTEN)
+            self._reached = next_obs
         if self._cells and not self._cells.placed:
             self._states.watch(next_obs)
             self.steps += 1

@@ -12,13 +12,13 @@ from rlsuite.agents.checkpoint import saving
 from rlsuite.agents.encoding.coordinates import Coordinates
 from rlsuite.agents.encoding.numbering import Numbering, is_listable
 from rlsuite.agents.encoding.terms import Terms
-from rlsuite.agents.follower import Follower, as_followed
+from rlsuite.agents.follower import Follower
 from rlsuite.agents.registry import refuse_vector_env
 from rlsuite.errors import RlsuiteError
 from rlsuite.mdp.policies import as_probabilities
 from rlsuite.offline.datasets.arrays import Rows
 from rlsuite.offline.datasets.dataset import Dataset, Transition
-from rlsuite.protocols import Policy, offers
+from rlsuite.protocols import Policy, as_followed, offers
 from rlsuite.training.config import RunConfig
 from rlsuite.training.run import Run, Watcher
 
@@ -44,7 +44,7 @@ class _Recorder:
         self._actions = Numbering(space, "action") if is_listable(space) else None
 
     def act(self, obs: Any, *, mask: Any = None) -> Any:
-        self._mask, actions = copy.copy(mask), self._actions
+        self._mask, actions = mask, self._actions
         explores = self._policy is None or self._rng.random() < self._epsilon
         if actions is None:
             return self._space.sample() if explores else asked(self._follower.act, obs, mask)
@@ -67,7 +67,6 @@ class _Recorder:
         action, reward, next_obs, terminated, truncated = outcome
         if self._follower:
             self._follower.observe(obs, *outcome)
-        next_obs, next_mask = copy.deepcopy((next_obs, next_mask))
         flags = bool(terminated), bool(truncated)
         more = next_mask, self._mask, self._propensity
         self.transitions.append(Transition(obs, action, float(reward), next_obs, *flags, *more))

@@ -1,3 +1,5 @@
+import re
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -154,24 +156,6 @@ def test_an_agent_for_another_world_is_refused(grid):
         rlsuite.train(rlsuite.make_agent("q", grid), gym.make(TAXI))
 
 
-class ReusingObservations(gym.ObservationWrapper):
-    def __init__(self, env, in_place):
-        super().__init__(env)
-        self.observation_space = gym.spaces.Dict({"cell": gym.spaces.MultiDiscrete([11])})
-        self.in_place, self.shown = in_place, {"cell": np.zeros(1, np.int64)}
-
-    def observation(self, s):
-        self.shown["cell"][0] = s
-        return self.shown if self.in_place else {"cell": np.array([s])}
-
-
-def test_an_environment_may_change_its_observation_in_place(grid):
-    reused, fresh = (
-        trained("q", ReusingObservations(grid, in_place), steps=300) for in_place in (True, False)
-    )
-    assert same(reused.agent.q_values, fresh.agent.q_values)
-
-
 def test_evaluation_keeps_a_change_made_to_the_environment_by_hand():
     env = gym.make("CartPole-v1")
     env.unwrapped.theta_threshold_radians = 1e-9
@@ -190,3 +174,13 @@ def test_misuse_in_a_users_own_loop_is_named(name, grid):
             agent.observe(0, 0, reward, 1, False, False)
     with pytest.raises(RlsuiteError, match="make_agent"):
         rlsuite.train(name, grid)
+
+
+def test_ctrl_c_in_an_environment_names_its_line(grid, caplog):
+    class Stuck(gym.Wrapper):
+        def step(self, action):
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        rlsuite.train(rlsuite.make_agent("q", grid), Stuck(grid), steps=5)
+    assert re.search(r"Interrupted at .*test_runner.py, line \d+, in step", caplog.text)

@@ -12,7 +12,7 @@ from gymnasium.vector.utils import concatenate, create_empty_array, iterate
 from rlsuite.arrays import Bools
 from rlsuite.errors import RlsuiteError
 from rlsuite.mdp.vector import Spaces, autoreset_mode
-from rlsuite.training.engines.gym import snapshot
+from rlsuite.snapshots import snapshot
 
 NEXT_STEP, SAME_STEP, DISABLED = "NextStep", "SameStep", "Disabled"
 

@@ -16,6 +16,7 @@ from rlsuite.errors import RlsuiteError
 from rlsuite.mdp.model import MDP
 from rlsuite.mdp.tables import state_reader, traits_of
 from rlsuite.protocols import abandon_episode
+from rlsuite.snapshots import snapshot
 
 # The attributes in which the environments that have a simulator keep their state.
 _STATE = (
@@ -111,7 +112,8 @@ class Engine(abc.ABC):
                 self._return_to(origin)
             raise
         self.needs_seed = False
-        return Episode(obs, info.get("action_mask") if self.masks else None, origin)
+        mask = info.get("action_mask") if self.masks else None
+        return Episode(snapshot(obs), snapshot(mask), origin)
 
     def illegal(self, action: Any) -> RlsuiteError:
         cls = type(self.author)

@@ -1,32 +1,27 @@
 """The plain Gymnasium loop. It works with any environment and any agent."""
 
+import logging
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from gymnasium import spaces
 
 from rlsuite.agents.encoding.numbering import Numbering
 from rlsuite.agents.registry import name_of
 from rlsuite.envs import checking
+from rlsuite.snapshots import snapshot
 from rlsuite.training.engines.base import Engine, Progress, Transition
 
-
-def snapshot(obs: Any) -> Any:
-    """Some environments hand out one array or dict, and change it at every step."""
-    if isinstance(obs, np.ndarray):
-        return obs.copy()
-    if type(obs) in (tuple, list):
-        return type(obs)(map(snapshot, obs))
-    return {key: snapshot(part) for key, part in obs.items()} if isinstance(obs, dict) else obs
+log = logging.getLogger("rlsuite")
 
 
 class GymEngine(Engine):
+    """What passes between the agent and the environment is copied, since either may reuse it."""
+
     name = "gym"
 
     def advance(self, max_steps: int, max_episodes: int) -> Progress:
         choose, observe, step, env = self.choose, self.agent.observe, checking.step, self.env
-        is_number = isinstance(env.observation_space, spaces.Discrete)
         masks, cap, visits, keeps_trail = self.masks, self.cap, self.visits, self.keeps_trail
         returns: list[float] = []
         lengths: list[int] = []
@@ -34,19 +29,22 @@ class GymEngine(Engine):
         try:
             while steps < max_steps and len(returns) < max_episodes:
                 episode = self.episode = self.episode or self.start_episode()
-                obs = episode.obs if is_number else snapshot(episode.obs)
+                obs = episode.obs
                 if (action := episode.pending) is None:
                     action = episode.pending = choose(obs, episode.mask)
                 if visits is not None or max_steps == 1:
                     state = self.state()
 
-                next_obs, reward, terminated, truncated, info = step(env, action)
+                given = action if type(action) is int else snapshot(action)
+                next_obs, reward, terminated, truncated, info = step(env, given)
+                if type(next_obs) is not int:
+                    next_obs = snapshot(next_obs)
                 steps += 1
                 episode.length += 1
                 episode.total += reward
                 truncated = truncated or episode.length >= cap
                 episode.obs, episode.pending = next_obs, None
-                episode.mask = mask = info.get("action_mask") if masks else None
+                episode.mask = mask = snapshot(info.get("action_mask")) if masks else None
                 if visits is not None:
                     visits[state, action] += 1
                 if keeps_trail:
@@ -67,15 +65,17 @@ class GymEngine(Engine):
             if not checking.is_environments(error):
                 raise
             failure = error
-            if self.episode:
-                self.episode.obs = obs  # the failed step may have changed it in place
+        except KeyboardInterrupt as stop:
+            if checking.is_environments(stop):
+                log.warning("Interrupted at %s.", checking.own_frames(stop))
+            raise
         return Progress(steps, np.array(returns, np.float64), np.array(lengths, np.int64), failure)
 
     def choose(self, obs: Any, mask: Any) -> Any:
         action = self.agent.act(obs) if mask is None else self.agent.act(obs, mask=mask)
         if self._is_plugin:
             self._check(action, mask)
-        return action
+        return action if type(action) is int else snapshot(action)
 
     @cached_property
     def _is_plugin(self) -> bool:

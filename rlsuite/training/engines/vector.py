@@ -19,7 +19,7 @@ from rlsuite.mdp.tables import traits_of, why_no_model
 from rlsuite.mdp.vector import single_env, sub_env
 from rlsuite.training.engines.autoreset import Splitter
 from rlsuite.training.engines.base import Engine, Progress
-from rlsuite.training.engines.gym import GymEngine, snapshot
+from rlsuite.training.engines.gym import GymEngine
 from rlsuite.training.limits import DEFAULT_CAP, NO_LIMIT, own_limit
 
 
@@ -103,7 +103,7 @@ class VectorEngine(Engine):
             if loop.episode or stream.start:
                 self.streams.switch(i)
                 episode = loop.episode = loop.episode or loop.start_episode()
-                actions[i] = episode.pending = snapshot(loop.choose(episode.obs, episode.mask))
+                actions[i] = episode.pending = loop.choose(episode.obs, episode.mask)
                 if episode.length + 1 >= self._cuts_at:
                     at_cap.append(i)
         if self.visits is not None:

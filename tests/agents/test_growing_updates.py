@@ -196,6 +196,19 @@ def test_a_plug_ins_tables_grow_and_its_other_attributes_stay():
     assert ("".join(agent.notes), agent.log.tolist(), agent.trail) == ("x-------", [1] * 3, [1])
 
 
+def test_a_number_computed_from_the_size_follows_it_unless_it_was_changed():
+    class Mine(QLearning):
+        def setup(self):
+            super().setup()
+            self.share, self._rows, self.budget = 1 / self.n_states, self.n_states, self.n_states
+
+    agent = Mine(WORDS, TWO)
+    agent.budget -= 1
+    for word in "abc":
+        agent.act(word)
+    assert (agent.n_states, agent.share, agent._rows, agent.budget) == (8, 1 / 8, 8, 3)
+
+
 def test_a_passive_agent_takes_a_function_or_a_run_but_no_array(tmp_path):
     td = agent_class("td")
     agent = td(WORDS, TWO, policy=lambda word: len(word) % 2)

@@ -11,6 +11,7 @@ from rlsuite.jit import Struct
 def resize(agent: Any, n_states: int, since: int | None = None) -> None:
     """Set up a twin of each size. Whatever differs in size between the two is a table.
 
+    A number that differs was computed from the size, and follows it unless it has been changed.
     `since` is the old size, where only some of the tables still have it.
     """
     _adopt(agent, _twin(agent, since or agent.n_states), _twin(agent, n_states))
@@ -26,9 +27,10 @@ def _twin(agent: Any, n_states: int) -> Any:
 
 
 def _adopt(part: Struct, as_was: Struct, wanted: Struct) -> None:
-    for name, fresh in vars(wanted).items():
-        old: Any = vars(as_was).get(name)
-        learned: Any = vars(part).get(name)
+    olds, learneds = as_was.__getstate__(), part.__getstate__()
+    for name, fresh in wanted.__getstate__().items():
+        old: Any = olds.get(name)
+        learned: Any = learneds.get(name)
         if isinstance(fresh, Struct):
             _adopt(learned, old, fresh)
         elif isinstance(fresh, np.ndarray) and fresh.shape != old.shape:
@@ -37,3 +39,5 @@ def _adopt(part: Struct, as_was: Struct, wanted: Struct) -> None:
             setattr(part, name, fresh)
         elif isinstance(fresh, list) and len(fresh) != len(old):
             setattr(part, name, learned[: len(fresh)] + fresh[len(learned) :])
+        elif isinstance(fresh, int | float | np.number) and fresh != old and learned == old:
+            setattr(part, name, fresh)

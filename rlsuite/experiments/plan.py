@@ -5,7 +5,6 @@ import dataclasses
 import inspect
 import itertools
 import pkgutil
-import warnings
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
@@ -51,6 +50,12 @@ class Plan:
                         "if you trust it, pass that name with --trust"
                     )
             self.agents = [_agent(entry) for entry in agents]
+            for entry, part in zip(agents, self.agents, strict=True):
+                if entry.digest not in ("", part.digest):
+                    raise RlsuiteError(
+                        f"{entry.name} has changed since this file was written; restore it, or "
+                        "delete its digest from the file to run the new code"
+                    )
             self.envs = read or [_env(entry, file, trusted) for entry in envs]
             # A ranking needs one criterion, so one agent that learns the average sets it for all.
             learners = (agent_class(part.name) for part in self.agents if not part.is_planner)
@@ -68,9 +73,6 @@ class Plan:
                     "discretize is for tabular agents and planners on continuous observations, "
                     "and there are none here; drop it"
                 )
-        for entry, part in zip(agents, self.agents, strict=True):
-            if entry.digest not in ("", part.digest):
-                warnings.warn(f"{entry.name} has changed since {file} was written", stacklevel=2)
 
     def tasks(self, e: int, a: int) -> Iterator[Task]:
         """Those of one environment and one agent. A planner has nothing random, so it runs once."""

@@ -1,12 +1,12 @@
 """What a run records of its policy: text for each state beside the optimum, and a heat map."""
 
-import contextlib
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
 from rlsuite.arrays import Ints
+from rlsuite.envs.checking import described
 from rlsuite.envs.grid.layout import layout_of
 from rlsuite.mdp.model import MDP
 from rlsuite.mdp.scoring import optimum
@@ -21,16 +21,17 @@ def can_map(mdp: MDP | None) -> bool:
 
 
 def maps_of(agent: Any, env: gym.Env, mdp: MDP | None) -> dict[str, Any]:
-    """The agent's heat map and the optimal one, as far as they can be had."""
-    found: dict[str, Any] = {}
-    # It is asked about observations that may never occur, which is no reason to lose its run.
-    with contextlib.suppress(Exception):
-        if can_map(mdp):
-            learned = PolicyMap.of_agent(agent, mdp, env, Cut()).as_data()
-            found |= {"map": learned} if len(learned["actions"]) <= _MOST_MAPPED else {}
-        if found and mdp:
+    """The agent's heat map and the optimal one, or else why there is none."""
+    too_many = {"no_map": f"it has over {_MOST_MAPPED:,} states"}
+    if not can_map(mdp):
+        return too_many
+    try:
+        found = {"map": PolicyMap.of_agent(agent, mdp, env, Cut()).as_data()}
+        if mdp:
             found["optimal_map"] = PolicyMap.of_solution(optimum(mdp), mdp, env).as_data()
-    return found
+    except Exception as error:  # it is asked about observations that may never occur
+        return {"no_map": described(error)}
+    return found if len(found["map"]["actions"]) <= _MOST_MAPPED else too_many
 
 
 def describe(policy: Ints, env: gym.Env, mdp: MDP) -> dict[str, Any] | None:

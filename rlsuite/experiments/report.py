@@ -44,7 +44,7 @@ def page(
         standings=standings,
         curves=[plot for plot in plots if plot not in heat_maps],
         heat_maps=heat_maps,
-        policies=[(each.env.label, _policies(each)) for each in standings],
+        policies=[(each.env.label, _policies(each), _unmapped(each)) for each in standings],
         settings=_settings(plan, standings),
         versions=sorted(versions),
         command=command_line("rlsuite", "run", DESIGN, *trust),
@@ -71,6 +71,11 @@ def _policies(standings: Standings) -> list[dict[str, Any]]:
         optimal = {"label": "Optimal", "note": "", "learned": shown[0]["optimal"], "worse": []}
         shown.insert(0, shown[0] | optimal)
     return shown
+
+
+def _unmapped(standings: Standings) -> dict[str, str]:
+    records = {each.agent.label: standings.typical_record(each)[1] for each in standings.series}
+    return {label: record["no_map"] for label, record in records.items() if "no_map" in record}
 
 
 def _settings(plan: Plan, standings: list[Standings]) -> list[list[str]]:

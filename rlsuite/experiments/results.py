@@ -35,6 +35,7 @@ class Series:
     policy_values: Floats
     versions: set[str]
     scored: slice  # the points that make a run's result
+    begun: int  # the number of runs, with those that failed
 
     def has(self, measure: str) -> bool:
         return measure in self.curves and not np.isnan(self.curves[measure]).all()
@@ -50,8 +51,9 @@ class Series:
         return self.seconds if name == "seconds" else self.policy_values
 
     def scores(self, measure: str) -> Floats:
-        """(points, runs). A run with no value, such as one that diverged, counts as the worst."""
-        values = self.curves[measure]
+        """(points, begun). A run with no value, or that failed, counts as the worst."""
+        failed = self.begun - len(self.runs)
+        values = np.pad(self.curves[measure], [(0, 0), (0, failed)], constant_values=np.nan)
         return np.where(np.isnan(values), -MEASURES[measure].sign * np.inf, values)
 
     def results(self, measure: str) -> Floats:
@@ -144,9 +146,10 @@ class Standings:
             return float(statistics.AVERAGES[self.average](scores))
 
     def typical_record(self, series: Series) -> tuple[int | None, dict[str, Any]]:
-        """The seed of the run of median merit, and what it recorded."""
+        """The seed of the finished run of median merit, and what it recorded."""
         merits = np.zeros(1) if series.agent.is_planner else series.merits(self.measure)
-        seed, key = series.runs[np.argsort(merits, kind="stable")[(len(merits) - 1) // 2]]
+        order = np.argsort(merits[: len(series.runs)], kind="stable")
+        seed, key = series.runs[order[(len(order) - 1) // 2]]
         return seed, self._folder.record(key)
 
     def summary(self) -> list[dict[str, Any]]:
@@ -159,7 +162,7 @@ class Standings:
             "env": self.env.label,
             "agent": series.agent.label,
             "rank": None if plans else self.rank(series),
-            "runs": len(series.runs),
+            "runs": series.begun,
             "measure": None if plans else self.measure,
             "average": None if plans else self.average,
             "score": value,
@@ -184,12 +187,12 @@ class Standings:
         """A sentence on each agent and the next in rank, then any cautions."""
         neighbours = list(itertools.pairwise(self.ranked))
         lines = [_verdict(pair) for pair in self.pairs if (pair.agent, pair.other) in neighbours]
-        if any(len(series.runs) < _FEW_SEEDS for series in self.learners):
+        if any(series.begun < _FEW_SEEDS for series in self.learners):
             lines.append(f"With under {_FEW_SEEDS} seeds the intervals are unreliable; add seeds.")
         if not all(np.isfinite(series.merits(self.measure)).all() for series in self.learners):
             lines.append(
-                f"Some runs have no finite {MEASURES[self.measure].title}, as when a policy may "
-                "never end an episode. They count as the worst."
+                f"Some runs have no finite {MEASURES[self.measure].title}, as when a run fails or "
+                "a policy may never end an episode. They count as the worst."
             )
         return lines + self.preflight.notes
 
@@ -214,13 +217,14 @@ def _verdict(pair: Pair) -> str:
 
 
 def _load(plan: Plan, folder: Folder, e: int, a: int) -> Series | None:
-    runs = [(task.seed, task.key) for task in plan.tasks(e, a) if folder.has(task.key)]
+    begun = [(task.seed, task.key) for task in plan.tasks(e, a)]
+    runs = [(seed, key) for seed, key in begun if folder.has(key)]
     if not runs:
         return None
     seconds, values = np.zeros(len(runs)), np.zeros(len(runs))
     is_whole = plan.design.scored == "all" and not plan.agents[a].is_planner
     scored = slice(0 if is_whole else -1, None)
-    series = Series(plan.agents[a], a, runs, {}, seconds, values, set(), scored)
+    series = Series(plan.agents[a], a, runs, {}, seconds, values, set(), scored, len(begun))
     recorded: Counter[str] = Counter()
     for i, (_, key) in enumerate(runs):
         record = folder.record(key)

@@ -133,6 +133,26 @@ def test_a_failed_run_is_reported_and_tried_again(cli):
     assert Path("log").read_text().split() == ["0", "1", "2", "1"]
 
 
+def test_a_failed_run_counts_as_the_worst():
+    Path("order").write_text("raise")
+    agents = [scripted("fragile", trouble="."), scripted("coin", action=2)]
+    with pytest.warns(UserWarning, match="1 run failed"):
+        result = compare(agents, seeds=3, plots=["policy_loss"])
+    found = [(row["agent"], row["runs"], row["score"]) for row in result.summary]
+    assert found == [("coin", 3, 0.5), ("fragile", 3, np.inf)]
+    assert result.pairs[0]["probability"] == pytest.approx(1 / 3)
+
+
+def test_the_report_says_why_a_heat_map_is_missing():
+    class Fussy(Scripted):
+        def predict(self, obs, mask=None):
+            assert obs[0] < 1, "never been there"
+            return 0
+
+    assert not compare(Fussy, "CartPole-v1", seeds=1, episodes=1, eval_episodes=1).failures
+    assert re.search("No heat map of Fussy: .*never been", "".join(Page("out/report.html").texts))
+
+
 def test_python_warns_of_a_failed_run_and_raises_if_all_fail():
     Path("order").write_text("raise")
     with pytest.warns(UserWarning, match="1 run failed"):

@@ -1,3 +1,4 @@
+import re
 import shutil
 from pathlib import Path
 
@@ -67,8 +68,10 @@ def test_a_different_experiment_leaves_a_used_folder_alone(cli):
     assert "differs in agents" in cli(command).error
     assert "already holds other files" in cli("run mine.toml --trust scripted.py --out .").error
     assert contents("out") == before
-    with pytest.raises(UserWarning, match=r"scripted.py has changed since"):
-        cli("run out/experiment.toml --trust scripted.py")
+    again, stored = "run out/experiment.toml --trust scripted.py", Path("out/experiment.toml")
+    assert "scripted.py has changed since" in cli(again).error
+    stored.write_text(re.sub(r'(, |\n)digest = "\w+"', "", stored.read_text()))
+    assert cli(again).status == 0
 
 
 def test_a_stored_experiment_continues(cli):

@@ -38,7 +38,7 @@ class Reactive:
 
 
 class PolicyGraph:
-    """Numbers a controller's nodes as they are reached in a world, and asks about each once.
+    """Numbers a controller's nodes as they are reached in a world, and follows each edge once.
 
     Where the world shows its state, an observation's number is the state's.
     """
@@ -86,15 +86,18 @@ class PolicyGraph:
         return self._edges[edge]
 
     def _number(self, node: Any, o: int) -> int:
+        """Nodes with one key are one only if they act alike, which may depend on `o` too."""
         mask = {} if self._masks is None else {"mask": self._masks[o].astype(np.int8)}
-        key = self._controller.key(node), o if mask else 0
+        probabilities = np.zeros(self.mdp.n_actions)
+        if self._greedy:
+            probabilities[self._controller.predict(node, **mask)] = 1
+        else:
+            probabilities[:] = self._controller.action_probabilities(node, **mask)
+        key = self._controller.key(node), probabilities.tobytes()
         number = self._numbers.setdefault(key, len(self._nodes))
         if number == len(self._nodes):
             self._nodes.append(node)
             if number == len(self.chances):
                 self.chances = np.pad(self.chances, ((0, number), (0, 0)))
-            if self._greedy:
-                self.chances[number, self._controller.predict(node, **mask)] = 1
-            else:
-                self.chances[number] = self._controller.action_probabilities(node, **mask)
+            self.chances[number] = probabilities
         return number

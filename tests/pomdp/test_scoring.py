@@ -1,5 +1,6 @@
 """Scores where the state is hidden, or the agent has a memory."""
 
+import gymnasium as gym
 import numpy as np
 import pytest
 
@@ -8,7 +9,7 @@ from rlsuite import MDP, RlsuiteError
 from rlsuite.pomdp.controllers import PolicyGraph, Reactive
 from rlsuite.pomdp.evaluation import worth_of
 from rlsuite.pomdp.sampled_value import Sampler
-from tests.helpers import trained
+from tests.helpers import table, trained
 from tests.pomdp.helpers import model_of, random_pomdp
 
 
@@ -87,3 +88,12 @@ def test_a_memory_is_scored_in_a_world_that_shows_its_state():
     always_cuts = rlsuite.score(np.ones(mdp.n_states, int), mdp)
     assert rlsuite.score(agent, mdp).policy_loss == pytest.approx(always_cuts.policy_loss)
     assert always_cuts.policy_loss > 1
+
+
+def test_equal_beliefs_stay_apart_where_a_log_supports_different_actions():
+    # Two states alternate, and each pays for its own action. One hidden state means one belief.
+    mdp = table([(s, a, 1 - s, 1, a == s) for s in (0, 1) for a in (0, 1)], gamma=0.5)
+    env = gym.wrappers.TimeLimit(rlsuite.MDPEnv(mdp), 20)
+    log = rlsuite.collect(env, np.array([0, 1]), episodes=30, epsilon=0)
+    agent = rlsuite.fit(log, "latent-model", env=env, seed=0, states=1, restarts=1)
+    assert rlsuite.score(agent, mdp).policy_value == pytest.approx(1 / (1 - 0.5))

@@ -16,7 +16,7 @@ from rlsuite.agents.checkpoint import archive, saving
 from rlsuite.agents.registry import AGENTS, refuse_vector_env
 from rlsuite.agents.streams import abandon_episodes
 from rlsuite.envs.checking import is_environments
-from rlsuite.envs.mdp_env import MDPEnv
+from rlsuite.envs.mdp_env import MDPEnv, suit_criterion
 from rlsuite.envs.recipe import Recipe
 from rlsuite.envs.registry import needs_naming
 from rlsuite.envs.wrapping import needing_trust
@@ -77,6 +77,7 @@ class Run:
             episodes=None if config.steps else config.episodes or DEFAULT_EPISODES,
             criterion=config.criterion or own_criterion(agent),
         )
+        suit_criterion(env, self.vector, "average" in (config.criterion, own_criterion(agent)))
         note_masks(agent, config.masks)
         self.engine = self._choose_engine()
         self.evaluator = Evaluator(self.engine, config.criterion) if config.eval_every else None

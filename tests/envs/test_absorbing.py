@@ -1,5 +1,6 @@
 """States where nothing more can happen end an episode, and change no value."""
 
+import gymnasium as gym
 import numpy as np
 import pytest
 
@@ -66,6 +67,16 @@ def test_the_average_criterion_stays_absorbed_in_the_same_world(machine):
 def test_an_agent_spends_no_step_absorbed(engine):
     history = trained("q", rlsuite.MDPEnv(table(MACHINE, 0.5)), episodes=20, engine=engine)
     assert (history.returns >= history.lengths).all()
+
+
+@pytest.mark.parametrize("is_vector", [False, True])
+def test_a_run_under_the_average_criterion_stays_absorbed(is_vector):
+    def make():
+        return rlsuite.MDPEnv(table(MACHINE, 0.5))
+
+    env = gym.vector.SyncVectorEnv([make] * 2) if is_vector else make()
+    assert trained("differential-q", env, steps=300, engine="gym").episodes == 0
+    assert trained("q", env, steps=300, engine="gym").episodes > 0
 
 
 def test_a_run_that_was_begun_with_no_ends_resumes(tmp_path, monkeypatch):

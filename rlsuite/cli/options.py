@@ -61,6 +61,38 @@ Masks = Annotated[
     bool, Option("--masks", help="Obey the action masks of another library's environment.")
 ]
 
+# Those that settle what a log leaves open.
+Column = Annotated[
+    list[str] | None,
+    Option(
+        metavar="ROLE=HEADING,...",
+        help="The log's columns for state, next_state, action, reward, cost, terminated, "
+        "truncated, episode, step, propensity or next_mask; repeat for more. ROLE= means none.",
+    ),
+]
+Dates = Annotated[
+    str | None,
+    Option(
+        metavar="ORDER", help="For dates such as 01/02/25: day-first, month-first or year-first."
+    ),
+]
+Ends = Annotated[
+    str | None,
+    Option(
+        metavar="HOW",
+        help="For episodes that just stop: terminated, truncated, or censored for terminated "
+        "except at the log's last time.",
+    ),
+]
+Autoreset = Annotated[
+    str | None,
+    Option(
+        metavar="MODE",
+        help="For a vector environment's log: next-step if it has dummy steps, same-step or "
+        "disabled.",
+    ),
+]
+
 # Those of `compare`, `run` and `tune`.
 Episodes = Annotated[int | None, Option(help="Episodes in each run.  [default: 10000]")]
 Steps = Annotated[int | None, Option(help="Steps in each run, in place of episodes.")]
@@ -112,6 +144,17 @@ def assignments(flag: str, given: list[str] | None) -> dict[str, Any]:
             raise RlsuiteError(f"{flag} {text!r} is not KEY=VALUE; write it like {flag} gamma=0.9")
         settings[key.replace("-", "_")] = _value(value)
     return settings
+
+
+def columns(given: list[str] | None) -> dict[str, list[str]]:
+    """The headings for each role. A role that is given twice has those of both."""
+    found: dict[str, list[str]] = {}
+    for text in given or []:
+        role, equals, headings = text.partition("=")
+        if not equals:
+            raise RlsuiteError(f"--column {text!r} is not ROLE=HEADING; write it like state=x,y")
+        found.setdefault(role.strip(), []).extend(map(str.strip, headings.split(",")))
+    return found
 
 
 def _value(text: str) -> Any:

@@ -26,12 +26,13 @@ _RARER = {
 }
 # These have a meaning only in a log.
 _OF_LOGS = {
-    "truncated": "truncated truncation truncations timeout timeouts istruncated",
+    "truncated": "truncated truncation truncations timeout timeouts istruncated trunc "
+    "timelimittruncated",
     "propensity": "propensity propensities propensityscore pscore actionprob actionprobs "
     "actionprobability behaviourprob behaviorprob behaviourprobability behaviorprobability",
     "cost": "cost costs",
-    "episode": "episode episodeid episodenumber ep trajectory trajectoryid traj trial",
-    "step": "step t timestep time timestamp date",
+    "episode": "episode episodeid episodenumber episodeno episodenum episodeindex episodeidx ep "
+    "epid trajectory trajectoryid traj trajid trial",
 }
 COLUMNS = tuple(_USUAL)
 COLUMN_OF = {
@@ -40,7 +41,7 @@ COLUMN_OF = {
     for spelling in [column.replace("_", ""), *spellings.split()]
 }
 _NOTES = re.compile(r"(?:note|comment|remark|description|explanation)s?\d*")
-_ROW_NUMBERS = re.compile(r"id|index|row|unnamed0?")
+_ROW_NUMBERS = re.compile(r"id|index|row|unnamed0?|(?:index)?level\d")
 
 
 def plain_name(heading: str) -> str:

@@ -106,7 +106,7 @@ class Sheet:
         unread = [
             repr(self.headings[place][:40]) if self.headings[place] else f"number {place + 1}"
             for place in places
-            if any(map(str.strip, self.columns[place]))
+            if any(str(cell).strip() for cell in self.columns[place])
         ]
         if unread:
             listed = ", ".join(unread[:10]) + ", …" * (len(unread) > 10)

@@ -116,11 +116,10 @@ def test_what_a_dataset_holds_and_is_not_read_is_named(text, warning, tmp_path):
         assert read(tmp_path, text).parts["reward"].tolist() == [[2.5], [-1]]
 
 
-def test_an_empty_flag_is_false_but_a_whole_empty_column_is_doubted(tmp_path):
+def test_an_empty_flag_is_false_but_a_whole_empty_column_says_nothing(tmp_path):
     sparse = CLEAN.replace("false", "")
     assert read(tmp_path, sparse).parts["terminated"].tolist() == [[False], [True]]
-    with pytest.warns(UserWarning, match="terminated is empty in every row"):
-        read(tmp_path, sparse.replace("true", ""))
+    assert "There is no terminated column" in repr(read(tmp_path, sparse.replace("true", "")))
 
 
 def test_only_a_step_that_ends_its_episode_may_have_no_next_observation(tmp_path):

@@ -27,6 +27,10 @@ def evaluate(
     gamma: Annotated[
         float | None, Option(help="With --data: the discount.  [default: the agent's]")
     ] = None,
+    column: options.Column = None,
+    dates: options.Dates = None,
+    ends: options.Ends = None,
+    autoreset: options.Autoreset = None,
     agent: options.RunAgent = None,
     env: options.RunEnv = None,
     wrapper: options.RunWrapper = None,
@@ -43,7 +47,8 @@ def evaluate(
     if data:
         with stdout_reserved():
             player, known = offline.saved_policy(run, agent, env, wrapper)
-            log = rlsuite.Dataset.read(data)
+            columns = options.columns(column)
+            log = rlsuite.Dataset.read(data, columns, dates=dates, ends=ends, autoreset=autoreset)
             how: dict[str, Any] = {"gamma": gamma, "method": method or "auto", "seed": seed}
             estimate = rlsuite.estimate_value(player, log, env=known, **how)
         if as_json:
@@ -51,9 +56,9 @@ def evaluate(
         else:
             print(*log.assumptions, log_report.estimate_text(estimate), sep="\n")
         return
-    if method or gamma is not None:
+    if method or gamma is not None or column or dates or ends or autoreset:
         raise rlsuite.RlsuiteError(
-            "--method and --gamma are for an estimate from a log; add --data"
+            "--method, --gamma and the flags for reading a log are for an estimate; add --data"
         )
     with stdout_reserved(), progress_bar(episodes) as update:
         player, world, config = offline.trained_player(run, agent, env, wrapper)

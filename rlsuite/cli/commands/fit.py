@@ -25,6 +25,13 @@ def fit(
     allow_untried: Annotated[
         bool, Option("--allow-untried", help="Let the agent prefer actions that were never logged.")
     ] = False,
+    keep_log: Annotated[
+        bool, Option("--keep-log", help="Let the saved agent hold the log's rows, to learn on.")
+    ] = False,
+    column: options.Column = None,
+    dates: options.Dates = None,
+    ends: options.Ends = None,
+    autoreset: options.Autoreset = None,
     agent_set: options.Set = None,
     env_set: options.EnvSet = None,
     wrapper: options.Wrapper = None,
@@ -50,11 +57,12 @@ def fit(
     config = RunConfig().updated("fit", agent=agent, env=env, seed=seed, **tables)
     config = config.updated("fit", wrappers=entries.wrappers(wrapper))
     with stdout_reserved():
-        data = rlsuite.Dataset.read(dataset)
+        columns = options.columns(column)
+        data = rlsuite.Dataset.read(dataset, columns, dates=dates, ends=ends, autoreset=autoreset)
         world = rlsuite.make_env(env, **config.env_settings) if env else None
         world = world and wrapped(world, config.wrappers)
         care = None if allow_untried else caution
-        learner, own = fit_agent(agent, data, world, seed, holdout, care, settings)
+        learner, own = fit_agent(agent, data, world, seed, holdout, care, settings, keep_log)
         path = offline.keep(learner, world, config, out, dataset.name)
         mdp = known_model(learner, world) if world else None
         found = agent_report.figures(learner, mdp)

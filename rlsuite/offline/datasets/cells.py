@@ -5,12 +5,12 @@ import functools
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from rlsuite.arrays import Bools, Floats
+from rlsuite.arrays import Bools, Floats, Ints, distinct
 from rlsuite.reading import names
 from rlsuite.reading.numbers import looks_like_number, parse_number, parse_truth
 from rlsuite.reading.sheet import Sheet, bad_cell
@@ -20,7 +20,8 @@ _LIST = re.compile(r"\s*(?:\[|(?:[\w.]*(?:array|tensor)|c)\(|\(\s*[^\s,]*[\s,]+[
 _WRAPPING = re.compile(r"dtype=[\w.]+|[A-Za-z_][\w.]*\(|[\[\](),;]")
 _GAP = re.compile(r"(?i)\s*(?:|NA|N/A|NaN|<NA>|None|null|-|\?)\s*")
 # As names of actions, "None" and "-" are common.
-_NO_NAME = re.compile(r"\s*(?:NA|N/A|NaN|nan|<NA>|NULL|null)\s*")
+_BLANK = re.compile(r"\s*(?:|NA|N/A|NaN|nan|NaT|<NA>|NULL|null)\s*")
+_ZERO = re.compile(r"\s*[+-]?0*[.,]?0+[.,]?(?:[eE][+-]?0+)?\s*")
 _PLAIN = re.compile(r"[-+.0-9eE]*")
 _TRUTHS = {"true": 1.0, "false": 0.0}
 
@@ -37,18 +38,97 @@ def is_text(sheet: Sheet, place: int) -> bool:
     return isinstance(sheet.columns[place], list)
 
 
-def gaps(sheet: Sheet, place: int) -> Bools:
+def text_of(item: Any) -> str:
+    item = item.tolist() if isinstance(item, np.ndarray) else item
+    if item is None or (isinstance(item, float | np.floating) and np.isnan(item)):
+        return ""
+    return item.decode(errors="replace") if isinstance(item, bytes) else str(item)
+
+
+def _where(sheet: Sheet, place: int, texts: Iterable[str]) -> Bools:
+    cells, wanted = sheet.columns[place], set(texts)
+    found = map(wanted.__contains__, cells) if wanted else [False] * len(cells)
+    return np.fromiter(found, np.bool_, len(cells))
+
+
+def blanks(sheet: Sheet, place: int) -> Bools:
+    """The cells that are empty, or hold a program's word for that."""
     cells = sheet.columns[place]
     if not is_text(sheet, place):
         return np.isnan(_as_table(cells)).all(axis=1)
-    empty = {text for text in set(cells) if len(text) < 9 and _GAP.fullmatch(text)}
-    return np.array([text in empty for text in cells]) if empty else np.zeros(len(cells), bool)
+    return _where(sheet, place, (t for t in set(cells) if len(t) < 9 and _BLANK.fullmatch(t)))
+
+
+def gaps(sheet: Sheet, place: int, twin: int) -> Bools:
+    """Blanks, and such cells as "-" or "none" unless that is a name in the column `twin`."""
+    if not is_text(sheet, place):
+        return blanks(sheet, place)
+    marks = {text for text in set(sheet.columns[place]) if len(text) < 9 and _GAP.fullmatch(text)}
+    if marks and is_text(sheet, twin):
+        marks -= set(sheet.columns[twin])
+    return _where(sheet, place, marks) | blanks(sheet, place)
+
+
+def zeros(sheet: Sheet, place: int) -> Bools:
+    if not is_text(sheet, place):
+        return ~_as_table(sheet.columns[place]).any(axis=1)
+    return _where(sheet, place, filter(_ZERO.fullmatch, set(sheet.columns[place])))
+
+
+def holds_numbers(sheet: Sheet, place: int) -> bool:
+    """In at least half of its first cells."""
+    some = sheet.columns[place][:1000]
+    return not is_text(sheet, place) or 2 * sum(map(looks_like_number, some)) >= len(some)
+
+
+def fill(sheet: Sheet, place: int, rows: Ints, origin: int, origin_rows: Ints) -> None:
+    """Copy cells of the column `origin` into the column `place`."""
+    if not len(rows):
+        return
+    if is_text(sheet, place) != is_text(sheet, origin):
+        for each in place, origin:
+            sheet.columns[each] = [*map(text_of, sheet.columns[each])]
+    cells, filled = sheet.columns[origin], sheet.columns[place].copy()
+    for row, other in zip(rows.tolist(), origin_rows.tolist(), strict=True):
+        filled[row] = cells[other]
+    sheet.columns[place] = filled
+
+
+def comparable(sheet: Sheet, places: list[int]) -> list[Floats]:
+    """For each column, numbers that are equal where cells are. Nothing is refused."""
+    columns = [sheet.columns[place] for place in places]
+    found = [_plain_numbers(c, ".") if isinstance(c, list) else _as_table(c) for c in columns]
+    tables = [np.nan_to_num(each, nan=-1e300) for each in found if each is not None]
+    if len(tables) == len(places) and len({each.shape for each in tables}) == 1:
+        return tables
+    columns = [each if isinstance(each, list) else [*map(text_of, each)] for each in columns]
+    texts = dict.fromkeys(text for column in columns for text in column)
+    codes: dict[str, int] = {}
+    # Spellings are unified only where that is quick.
+    key = (lambda text: names.value_of(names.as_read(text))) if len(texts) < 10_000 else str
+    code_of = {text: codes.setdefault(key(text), len(codes)) for text in texts}
+    return [_as_table([*map(code_of.get, column)]) for column in columns]
+
+
+def ranks(sheet: Sheet, place: int) -> Ints:
+    """Of ids, in which 9 comes before 10."""
+    cells = sheet.columns[place]
+    if not is_text(sheet, place):
+        return distinct(np.reshape(cells, (len(cells), -1)))[1]
+    ids = sheet.parse(place, lambda text: text.strip() and names.value_of(names.parse(text)))
+    rank_of = {name: i for i, name in enumerate(sorted(set(ids), key=lambda x: (len(x), x)))}
+    return np.array([*map(rank_of.get, ids)])
 
 
 def flags(sheet: Sheet, place: int) -> Bools:
+    """A blank is false."""
     if is_text(sheet, place) and not _LIST.match(sheet.columns[place][0]):
-        return np.array(sheet.parse(place, parse_truth))[:, None]
-    values = numbers(sheet, place, ".")
+        parsed = sheet.parse(place, lambda text: not _BLANK.fullmatch(text) and parse_truth(text))
+        return np.array(parsed)[:, None]
+    if is_text(sheet, place):
+        values = numbers(sheet, place, ".")
+    else:
+        values = np.nan_to_num(_as_table(sheet.columns[place]))
     refuse_any(sheet, place, (values != 0) & (values != 1), "write true or false")
     return values == 1
 
@@ -101,7 +181,8 @@ def numbers_or_names(sheet: Sheet, places: list[int], point: str) -> Parsed:
 def exact(sheet: Sheet, places: Sequence[int]) -> list[int] | None:
     """Whole numbers with all their digits, of which a float keeps only 15."""
     with contextlib.suppress(ValueError):
-        return [int(cell) for place in places for cell in np.ravel(sheet.columns[place])] or None
+        found = [int(cell) for place in places for cell in np.ravel(sheet.columns[place])]
+        return found if len(found) == len(places) * len(sheet.lines) else None
     return None
 
 
@@ -118,7 +199,7 @@ def _are_names(sheet: Sheet, places: list[int]) -> bool:
         return False
     counts = sum((Counter(sheet.columns[place]) for place in places), Counter())
     words = {text: n for text, n in counts.items() if not _is_numeric(text)}
-    if any(_NO_NAME.fullmatch(text) or not text.strip() for text in words):
+    if any(map(_BLANK.fullmatch, words)):
         return 2 * len(words) > len(counts)  # an error either way; this chooses its wording
     has_units = 2 * sum(bool(re.fullmatch(r"\W*\d+[.,]\d+\s*\D*", w)) for w in words) > len(counts)
     return bool(words) and not has_units and (len(words) == len(counts) or min(words.values()) > 1)
@@ -134,7 +215,7 @@ def _gist(name: str) -> str:
 
 
 def _name(cell: str) -> str:
-    if _NO_NAME.fullmatch(cell):
+    if cell.strip() and _BLANK.fullmatch(cell):
         raise ValueError("that marks a missing value; fill it in, or delete the row")
     return names.parse(cell)
 

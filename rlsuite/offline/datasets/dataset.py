@@ -3,7 +3,7 @@
 import dataclasses
 import hashlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -46,11 +46,31 @@ class Dataset:
     terms: Terms
     assumptions: list[str]
     is_numbered: bool  # whether its numbers are known to be an environment's own
+    is_ordered: bool = False  # whether the user listed the observation's columns
 
     @classmethod
-    def read(cls, source: Any) -> Self:
-        """From a file, a Minari dataset or its folder, a pandas frame, or a dict of columns."""
-        return source if isinstance(source, cls) else cls(**reading.read_log(source))
+    def read(
+        cls,
+        source: Any,
+        columns: Mapping[str, Any] | None = None,
+        *,
+        dates: str | None = None,
+        ends: str | None = None,
+        autoreset: str | None = None,
+    ) -> Self:
+        """From a file, a Minari dataset or its folder, a pandas frame, or a dict of columns.
+
+        The other arguments settle what the log leaves open, and an error names the one it needs.
+        `columns` gives a role its headings, as in {"state": ["x", "y"], "step": "day"}.
+        `dates` is "day-first", "month-first" or "year-first".
+        `ends` is "terminated", "truncated" or "censored", for episodes that just stop.
+        `autoreset` is "next-step", "same-step" or "disabled", for a vector environment's log.
+        """
+        if not isinstance(source, cls):
+            return cls(**reading.read_log(source, columns, dates, ends, autoreset))
+        if columns or dates or ends or autoreset:
+            raise RlsuiteError("this log has been read already; give its file or frame instead")
+        return source
 
     def write(self, path: str | os.PathLike[str]) -> None:
         """As a .csv or .tsv file, which replaces `path` once it is complete."""

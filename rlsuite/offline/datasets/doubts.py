@@ -1,0 +1,198 @@
+"""The roles that the headings leave open. The rows settle each, or the user is asked."""
+
+import re
+
+import numpy as np
+
+from rlsuite.arrays import distinct
+from rlsuite.errors import RlsuiteError
+from rlsuite.offline.datasets import cells
+from rlsuite.offline.datasets.log import Log
+from rlsuite.offline.datasets.ordering import UNIT_OF_TIME
+from rlsuite.offline.datasets.roles import FIRST_OF_TWO, IS_NEXT, ask_for_missing, flag, question
+from rlsuite.offline.datasets.times import holds_dates, read_times
+from rlsuite.reading.headings import plain_name
+from rlsuite.reading.numbers import is_truth
+
+_MOSTLY = 0.8
+_MOST_TO_PAIR = 4  # columns, for each of which another may hold its next value
+_PART_OF_STATE = re.compile(r"(?i)(?:s|states?|obs|observations?)(?:\d+|[\W_].+)")
+_ID = re.compile(r"(?i:(?:\b|_)id)$|[a-z]I[dD]$")
+_NOT_OF_A_STATE = re.compile(
+    r"episode|traj|trial|step|time|date|reward|return|action|epsilon|seed|info|prob|loss|qval|^prev"
+)
+_HAS_NAME = re.compile(r"(?i)(?!unnamed)\W*\w")  # pandas calls a nameless column "Unnamed: 3"
+
+
+def settle_state(log: Log) -> None:
+    """Where no column is headed as the state, it is made of those that are left."""
+    sheet, roles = log.sheet, log.roles
+    has_next = "next_obs" in roles or "next_obs" in roles.stated
+    if not has_next and any(IS_NEXT.search(sheet.headings[place]) for place in roles.strays):
+        raise ask_for_missing(sheet, roles)
+    if "obs" not in roles and not has_next:
+        _settle_s1_s2(log)
+    if "obs" in roles:
+        return
+    left = roles.strays
+    are_parts = [bool(_PART_OF_STATE.fullmatch(sheet.headings[place])) for place in left]
+    is_rest = "episode" in roles and not any(are_parts)
+    if not left or not (all(are_parts) or is_rest) or "next_obs" in roles or "obs" in roles.stated:
+        raise ask_for_missing(sheet, roles)
+    for place in left * is_rest:
+        if role := _other_role(log, place):
+            raise question(
+                sheet,
+                f"{sheet.headings[place]!r} may be part of the state, or {role}",
+                f"add {flag(sheet, 'state', left)}, without any that are not part of it",
+            )
+    roles.give("obs", left)
+    log.assumed.append("Every column with no other meaning is part of the observation.")
+
+
+def _settle_s1_s2(log: Log) -> None:
+    """They are the state and the next state only if the rows chain."""
+    sheet, roles = log.sheet, log.roles
+    place_of = {plain_name(sheet.headings[place]): place for place in roles.strays}
+    for stem in (match[1] for name in place_of if (match := FIRST_OF_TWO.fullmatch(name))):
+        if f"{stem}2" not in place_of or {f"{stem}0", f"{stem}3"} & place_of.keys():
+            continue
+        before, after = [place_of[f"{stem}1"]], [place_of[f"{stem}2"]]
+        chains, moves = log.chains(before, after), ~log.chains(before, before)
+        are_adjacent = after[0] == before[0] + 1
+        if _leads_to(log, before, after):
+            roles.give("obs", before)
+            roles.give("next_obs", after)
+            roles.is_whole = True
+        elif not (are_adjacent and "episode" in roles) or 2 * chains[moves].sum() > moves.sum():
+            raise question(
+                sheet,
+                f"{stem}1 and {stem}2 may be two variables, or the state and the next state",
+                f"add {flag(sheet, 'state', before + after)}, or {flag(sheet, 'state', before)} "
+                f"{flag(sheet, 'next_state', after)}",
+            )
+
+
+def _other_role(log: Log, place: int) -> str | None:
+    heading, is_alone = log.sheet.headings[place], len(log.roles.strays) == 1
+    name = plain_name(heading)
+    if UNIT_OF_TIME.fullmatch(name) or holds_dates(log.sheet, place):
+        return "the time"
+    if is_alone:
+        return None
+    if _NOT_OF_A_STATE.search(name) or _ID.search(heading):
+        return "only a record"
+    if any(_leads_to(log, [other], [place]) for other in log.roles.strays[:_MOST_TO_PAIR]):
+        return "the next state"
+    values, firsts = log.table([place]), log.firsts
+    rises = (np.diff(values[:, 1]) > 0)[~firsts[1:]]
+    is_number = cells.holds_numbers(log.sheet, place)
+    if (is_number and rises.size and rises.all()) or _may_be_step(log, place):
+        return "the time"
+    if len(distinct(values)[0]) == firsts.sum() > 1 and not _changes_within(log, place):
+        return "the episode"
+    if _may_be_terminated(log, place) and not cells.flags(log.sheet, place)[~log.lasts].any():
+        return "the end of an episode"
+    return None
+
+
+def settle_strays(log: Log) -> None:
+    """A column with no role is left unread, unless it may have one that would change the steps."""
+    sheet, roles = log.sheet, log.roles
+    is_chained = "next_obs" in roles and all(log.chains(roles["obs"], roles["next_obs"]))
+    for place in roles.strays + roles.asides:
+        heading = sheet.headings[place]
+        if place in roles.strays and _may_be_terminated(log, place):
+            raise _ask(log, "terminated", place)
+        if (
+            _is_open(log, "next_obs")
+            and not roles["obs"][1:]
+            and _leads_to(log, roles["obs"], [place])
+        ):
+            raise _ask(log, "next_state", place)
+        if _may_be_episode(log, place, is_chained):
+            raise _ask(log, "episode", place)
+        if _may_be_step(log, place, is_chained):
+            raise _ask(log, "step", place)
+        if place in roles.asides or roles.is_whole or "obs" in roles.stated:
+            continue
+        # A column of numbers, even with gaps, may be half of an observation.
+        if _HAS_NAME.match(heading) and cells.holds_numbers(sheet, place):
+            bare = re.sub(r"(?i)^next[\W_]*", "", heading)
+            twin = f"next_{heading}" if bare == heading else bare
+            cause = f"there is no {twin!r} column to go with {heading!r}"
+            if "next_obs" not in roles:
+                cause = f"{heading!r} may be part of the state"
+            fix = f"list the state's columns, as in {flag(sheet, 'state', roles['obs'])}"
+            raise question(sheet, cause, fix)
+    if "obs" not in roles.stated:
+        sheet.name_unread(roles.strays, "give a column its role with --column")
+
+
+def _ask(log: Log, key: str, place: int) -> Exception:
+    sheet, known = log.sheet, log.roles[key]
+    cause = f"{sheet.headings[place]!r} may be part of the {key}"
+    if not known:
+        cause = f"there is no {key} column, and {sheet.headings[place]!r} may be it"
+    fix = f"add {flag(sheet, key, [*known, place])} if so, and {flag(sheet, key, known)} if not"
+    return question(sheet, cause, fix)
+
+
+def _is_open(log: Log, role: str) -> bool:
+    return role not in log.roles and role not in log.roles.stated
+
+
+def _may_be_terminated(log: Log, place: int) -> bool:
+    if not _is_open(log, "terminated") or log.table([place]).shape[1] > 2:
+        return False
+    texts = {*map(cells.text_of, np.unique(log.sheet.columns[place]))}
+    return len(texts) > 1 and all(map(is_truth, texts))
+
+
+def _may_be_episode(log: Log, place: int, is_chained: bool) -> bool:
+    """Its values are names or whole numbers that recur, and it would cut the rows elsewhere."""
+    roles, values = log.roles, log.table([place])
+    is_id = bool(_ID.search(log.sheet.headings[place]))
+    is_wanted = is_id or ("episode" not in roles and place in roles.strays)
+    if "episode" in roles.stated or not is_wanted or (values % 1).any():
+        return False
+    sizes = np.bincount(which := distinct(values)[1])
+    if not 1 < len(sizes) < len(log):
+        return False
+    is_in_blocks = np.count_nonzero(np.diff(which)) + 1 == len(sizes)
+    if _changes_within(log, place):
+        return is_in_blocks or not is_chained
+    is_padded = (log.ended[:-1] & (np.diff(which) == 0)).any() and np.ptp(sizes) == 0
+    return is_in_blocks and bool(is_padded) and "episode" not in roles
+
+
+def _may_be_step(log: Log, place: int, is_chained: bool = False) -> bool:
+    """It could number each episode's rows, and would then reorder them or show some as repeats."""
+    sheet = log.sheet
+    if not _is_open(log, "step"):
+        return False
+    if holds_dates(sheet, place) or UNIT_OF_TIME.fullmatch(plain_name(sheet.headings[place])):
+        return bool(np.diff(log.table([place])[:, 1])[np.diff(log.episode) == 0].any())
+    try:
+        values = read_times(sheet, [place], None).values
+    except RlsuiteError:
+        return False
+    falls = (np.diff(values) < 0)[np.diff(log.episode) == 0]
+    if (values % 1).any():
+        return falls.size > 1 and falls.all() and not is_chained
+    keys = np.column_stack([log.episode, values])
+    if (n_keys := len(distinct(keys)[0])) < _MOSTLY * len(log):
+        return False
+    if n_keys == len(log):
+        return falls.any() and not is_chained
+    steps = log.table([p for places in log.roles.places.values() for p in places])
+    return n_keys == len(distinct(np.hstack([keys, steps]))[0])
+
+
+def _leads_to(log: Log, before: list[int], after: list[int]) -> bool:
+    """Whether the rows chain. Those in which nothing changes would, whatever the columns are."""
+    return bool(log.chains(before, after).all() and (~log.chains(before, before)).sum() > 1)
+
+
+def _changes_within(log: Log, place: int) -> bool:
+    return not log.chains([place], [place]).all()

@@ -3,7 +3,6 @@
 import shutil
 from pathlib import Path
 
-import gymnasium as gym
 import numpy as np
 import pytest
 
@@ -140,7 +139,7 @@ def test_an_end_is_assumed_only_from_an_empty_cell_or_a_state_that_is_never_left
         ("s,a,r,sp\n1,0,1,2\n2,0,1,1O\n", "line 3: sp is '1O'; write a number"),
         ("s,a,r,sp\n0,0,(1.5),0\n", "line 2: r is .* write a number"),
         ("s,a,r,sp,propensity\n0,0,1,0,0\n", "line 2: propensity is '0'"),
-        ("s,a,r,sp,prob\n0,0,1,0,1\n", "head it 'propensity'"),
+        ("s,a,r,sp,prob\n0,0,1,0,1\n", "--column propensity=prob"),
         ("s,a,r\n0,0,1\n", "no row has a next observation"),
     ],
 )
@@ -161,17 +160,10 @@ def test_arrays_of_objects_are_never_unpickled(tmp_path):
         Dataset.read(path)
 
 
-def test_columns_in_another_order_than_the_environments_are_doubted(grid):
-    env = gym.make("CartPole-v1")
-    log = rlsuite.collect(env, steps=200).parts
-    rlsuite.estimate_value(lambda x: 0, log, env=env)  # with no warning
-    swapped = log | {role: log[role][:, [2, 3, 0, 1]] for role in ("obs", "next_obs")}
-    with pytest.warns(UserWarning, match="another order .* obs_2, obs_3, obs_0, obs_1 suits"):
-        rlsuite.estimate_value(lambda x: 0, swapped, env=env)
-
+def test_steps_that_the_environment_rules_out_are_named():
     env = rlsuite.make_env("river-swim")
     backwards = {"s": [0, 1, 2], "a": [0, 0, 0], "r": [0, 0, 0], "sp": [1, 2, 3]}
-    with pytest.warns(UserWarning, match="row 0: 3 of the 3 steps.* in the other order"):
+    with pytest.warns(UserWarning, match="row 0: 3 of the 3 steps, such as this, cannot"):
         rlsuite.fit(backwards, env=env)
 
 

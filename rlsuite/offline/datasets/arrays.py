@@ -2,7 +2,9 @@
 
 import contextlib
 import io
+import json
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -11,13 +13,13 @@ import numpy as np
 
 from rlsuite.errors import RlsuiteError, one_line, require_extra
 from rlsuite.offline.datasets import MAX_UNPACKED_MEGABYTES
+from rlsuite.offline.datasets.cells import text_of
 from rlsuite.reading.sheet import Sheet
 from rlsuite.reading.source import Source
 
 _TOO_LARGE = "keep fewer rows"
 _ASIDE = re.compile(r"(?:infos?|metadata)(?:/.*)?")
-_MINARI = {"action": "actions", "reward": "rewards"}
-_MINARI |= {"terminated": "terminations", "truncated": "truncations"}
+_MINARI = {"reward": "rewards", "terminated": "terminations", "truncated": "truncations"}
 
 
 class Rows(Source):
@@ -49,25 +51,38 @@ def sheet_of_file(path: Path) -> Sheet | None:
             stored = parquet.ParquetFile(file)
             _check_size(source, 8 * stored.metadata.num_rows * stored.metadata.num_columns)
             table = stored.read()
-            columns = {name: table[name].to_numpy() for name in table.column_names}
+            columns = {name: _from_arrow(table[name]) for name in table.column_names}
         return _sheet(source, columns)
     if suffix in (".hdf5", ".h5"):
         h5py = require_extra("h5py", "data")
         with _opened(source, path) as file, h5py.File(file, "r") as stored:
-            return _sheet(source, _from_hdf5(source, stored))
+            return _sheet(source, _from_hdf5(source, stored, path.with_name("metadata.json")))
     return None
 
 
 def sheet_of_object(given: Any) -> Sheet:
     source = Rows(f"the {type(given).__name__}", b"")
     if hasattr(given, "iterate_episodes"):
-        return _sheet(source, _joined([*map(vars, given.iterate_episodes())]))
+        episodes = [*map(vars, given.iterate_episodes())]
+        return _sheet(source, _joined(episodes, given.observation_space, given.action_space))
     if not hasattr(given, "items"):
         raise RlsuiteError(
             f"a log cannot be read from {source.name}; give a path, a pandas frame, a dict of "
             "columns or a Minari dataset"
         )
+    if hasattr(given, "reset_index"):  # a frame's index may hold the episode or the time
+        levels = [i for i, name in enumerate(given.index.names) if name not in given.columns]
+        if given.index.names != [None] or given.index.dtype.kind == "M":
+            given = given.reset_index(levels, allow_duplicates=True) if levels else given
     return _sheet(source, given)
+
+
+def _from_arrow(column: Any) -> Any:
+    """A struct is a dict of its fields."""
+    if column.type.num_fields and str(column.type).startswith("struct"):
+        fields = zip(column.type, column.flatten(), strict=True)
+        return {field.name: _from_arrow(part) for field, part in fields}
+    return column.to_numpy()
 
 
 @contextlib.contextmanager
@@ -87,48 +102,74 @@ def _check_size(source: Source, n_bytes: int) -> None:
         raise source.error(f"it unpacks to over {MAX_UNPACKED_MEGABYTES} MB; {_TOO_LARGE}")
 
 
-def _from_hdf5(source: Source, stored: Any) -> dict[str, Any]:
+def _from_hdf5(source: Source, stored: Any, metadata: Path) -> dict[str, Any]:
     sizes: list[int] = []
     stored.visititems(lambda _, item: sizes.append(getattr(item, "nbytes", 0)))
     _check_size(source, sum(sizes))
     episodes = sorted((key for key in stored if re.fullmatch(r"episode_\d+", key)), key=_naturally)
-    if episodes:
-        return _joined([stored[key] for key in episodes])
-    return {key: item[()] for key, item in stored.items() if not isinstance(item, Mapping)}
+    if not episodes:
+        return {key: _loaded(item) for key, item in stored.items() if not _ASIDE.fullmatch(key)}
+    # Minari describes the spaces in a file beside the data or, before its 0.5, in the data.
+    about = json.loads(metadata.read_bytes()) if metadata.exists() else stored.attrs
+    described = (json.loads(about.get(f"{kind}_space", "{}")) for kind in ("observation", "action"))
+    return _joined([stored[key] for key in episodes], *described)
+
+
+def _loaded(item: Any) -> Any:
+    return {key: _loaded(item[key]) for key in item} if isinstance(item, Mapping) else item[()]
 
 
 def _naturally(key: str) -> tuple[int, str]:
     return (len(key), key) if key[-1].isdigit() else (0, key)
 
 
-def _joined(episodes: list[Any]) -> dict[str, Any]:
+def _joined(episodes: list[Any], observation_space: Any, action_space: Any) -> dict[str, Any]:
     """Minari's episodes, each of which has one more observation than it has steps."""
-    if not episodes:
-        return {}
-    seen = [_flat(episode["observations"]) for episode in episodes]
-    columns = {name: [_flat(each[key]) for each in episodes] for name, key in _MINARI.items()}
-    columns |= {"obs": [x[:-1] for x in seen], "next_obs": [x[1:] for x in seen]}
-    columns["episode"] = [np.full(len(x) - 1, i) for i, x in enumerate(seen)]
+    columns = defaultdict(list)
+    for i, episode in enumerate(episodes):
+        for name, seen in _fields("obs", episode["observations"], observation_space):
+            columns[name].append(seen[:-1])
+            columns[f"next_{name}"].append(seen[1:])
+        for name, taken in _fields("action", episode["actions"], action_space):
+            columns[name].append(taken)
+        for name, key in _MINARI.items():
+            columns[name].append(np.asarray(episode[key]))
+        columns["episode"].append(np.full(len(episode["rewards"]), i))
     return {name: np.concatenate(pieces) for name, pieces in columns.items()}
 
 
-def _flat(part: Any) -> np.ndarray:
-    """The parts of a Dict or a Tuple lie end to end, a Dict's in the order of their keys."""
-    if isinstance(part, Mapping):
-        is_tuple = all(key.startswith("_index_") for key in part)
-        part = tuple(part[key] for key in sorted(part, key=_naturally if is_tuple else None))
-    if isinstance(part, tuple):
-        return np.hstack([*map(_flat, part)])
-    return np.asarray(part).reshape(len(part), -1)
+def _fields(name: str, data: Any, space: Any) -> Iterator[tuple[str, np.ndarray]]:
+    """The parts of a Dict or a Tuple, in the order of its space, which may be Minari's JSON."""
+    if not isinstance(data, Mapping | tuple):
+        yield name, np.asarray(data)
+        return
+    parts = space.get("subspaces", {}) if isinstance(space, dict) else space.spaces
+    if isinstance(data, Mapping) and all(key.startswith("_index_") for key in data):
+        data = tuple(data[key] for key in sorted(data, key=_naturally))
+    for key in range(len(data)) if isinstance(data, tuple) else parts or sorted(data):
+        yield from _fields(f"{name}/{key}", data[key], parts[key] if parts else {})
+
+
+def _flattened(table: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """A struct, or a column of dicts, has a column for each field, headed as in "state/x"."""
+    for key, given in table.items():
+        heading = prefix + str(key).strip()
+        if np.isscalar(given) or getattr(given, "ndim", 1) == 0 or _ASIDE.fullmatch(heading):
+            continue
+        if not isinstance(given, Mapping) and isinstance(first := next(iter(given), 0), Mapping):
+            rows = [row if isinstance(row, Mapping) else {} for row in given]
+            given = {field: [row.get(field) for row in rows] for field in first}
+        if isinstance(given, Mapping):
+            yield from _flattened(given, f"{heading}/")
+        else:
+            yield heading, given
 
 
 def _sheet(source: Source, table: Any) -> Sheet:
     sheet = Sheet(source, [], -1, ",", [])
-    for heading, given in table.items():
-        is_single = np.isscalar(given) or getattr(given, "ndim", 1) == 0
-        if not (is_single or _ASIDE.fullmatch(str(heading))):
-            sheet.headings.append(str(heading).strip())
-            sheet.columns.append(_column(given))
+    for heading, given in _flattened(table):
+        sheet.headings.append(heading)
+        sheet.columns.append(_column(given))
     lengths = dict(zip(sheet.headings, map(len, sheet.columns), strict=True))
     if len(set(lengths.values())) > 1:
         short, long = min(lengths, key=lengths.__getitem__), max(lengths, key=lengths.__getitem__)
@@ -147,13 +188,8 @@ def _column(given: Any) -> Any:
         items = np.asarray(given)
         if items.dtype.kind == "O" and not any(isinstance(item, str) for item in items):
             items = np.array(items.tolist())
+        if items.dtype.kind == "m":
+            return items / np.timedelta64(1, "s")
         if items.dtype.kind in "biuf":
             return items
     return [text_of(item) for item in items]
-
-
-def text_of(item: Any) -> str:
-    item = item.tolist() if isinstance(item, np.ndarray) else item
-    if item is None or (isinstance(item, float) and np.isnan(item)):
-        return ""
-    return item.decode(errors="replace") if isinstance(item, bytes) else str(item)

@@ -1,10 +1,9 @@
 """Restates a dataset in the numbers of an environment or an agent, and doubts a poor match."""
 
-import copy
 import dataclasses
 import itertools
+import re
 from collections.abc import Iterator
-from typing import Any
 
 import gymnasium as gym
 import numpy as np
@@ -13,15 +12,12 @@ from rlsuite.agents.encoding.coordinates import Coordinates
 from rlsuite.agents.encoding.ids import Ids
 from rlsuite.agents.encoding.terms import Naming, Terms
 from rlsuite.arrays import Bools, Floats, rows_of_entries
-from rlsuite.envs.simulated import SimulatedEnv
 from rlsuite.mdp.model import MDP
 from rlsuite.mdp.tables import is_blackjack, traits_of, why_no_model
 from rlsuite.offline.datasets.dataset import Dataset
 from rlsuite.reading.headings import plain_name
 
-_SAMPLE = 1000
-_MOST_COLUMNS_TO_PERMUTE, _MOST_COLUMNS_TO_SWAP = 6, 30
-_BETTER = 4.0  # times, for another order of the columns to be worth a warning
+_PREFIX = re.compile(r"(?i)^(?:s|states?|obs|observations?|actions?)(?:[\W_]+|(?=\d)|$)")
 
 
 def restated(
@@ -45,9 +41,9 @@ def _readings(
     data: Dataset, role: str, values: Floats, own: Naming, wanted: Naming, kind: Coordinates
 ) -> list[tuple[Floats, Naming]]:
     """Those that leave the fewest rows outside the space, with the preferred one first."""
-    ours, theirs = ([*map(plain_name, each.headings)] for each in (own, wanted))
-    if sorted(ours) == sorted(theirs) and len(set(ours)) == len(ours):
-        order = [ours.index(heading) for heading in theirs]
+    ours = own.headings
+    if len(ours) == kind.size > 1:
+        order = _order_by_name(data, role, ours, wanted.headings, kind.space)
         values, own = values[:, order], own.column(*order)
     if len(ours) == kind.size:
         wanted = wanted._replace(headings=own.headings)
@@ -66,6 +62,44 @@ def _readings(
         for (each, by_name), missed in zip(found, misses, strict=True)
         if missed == min(misses)
     ]
+
+
+def _order_by_name(
+    data: Dataset, role: str, headings: list[str], known: list[str], space: gym.Space
+) -> list[int]:
+    """Matches the headings to those that an agent was fitted on, or to a Dict's keys.
+
+    Where either side only numbers its variables, they are matched from left to right.
+    """
+    ours = [*map(_variable, headings)]
+    options = [[*map(_variable, each)] for each in (known, _keys(space))]
+    for theirs in options:
+        is_overruled = data.is_ordered and all(map(str.isdigit, ours))
+        if sorted(ours) == sorted(theirs) and len(set(ours)) == len(ours) and not is_overruled:
+            return [ours.index(name) for name in theirs]
+    is_stated = data.is_numbered or data.is_ordered or role == "action"
+    for theirs, names in zip(options, (known, [*_keys(space)]), strict=True):
+        if not (is_stated or any(all(map(str.isdigit, each)) for each in (ours, theirs))):
+            raise data.source.error(
+                f"the state's columns are {', '.join(headings):.200}, and the agent's are "
+                f"{', '.join(names):.200}; list them in the agent's order with --column state=… "
+                "(in Python, Dataset.read's columns=)"
+            )
+    return list(range(len(ours)))
+
+
+def _variable(heading: str) -> str:
+    """ "obs/goal_0" and "Goal[0]" are both "goal0"."""
+    return plain_name(re.sub(r"\[(\d+)\]", r"\1", _PREFIX.sub("", heading)))
+
+
+def _keys(space: gym.Space, stem: str = "") -> Iterator[str]:
+    """A name for each of its coordinates."""
+    if isinstance(space, gym.spaces.Dict | gym.spaces.Tuple):
+        for key, part in space.items() if isinstance(space, gym.spaces.Dict) else enumerate(space):
+            yield from _keys(part, f"{stem}_{key}" if stem else str(key))
+    else:
+        yield from Naming.plain(stem or "obs", Coordinates(space).size).headings
 
 
 def _holds_ids(space: gym.Space) -> bool:
@@ -93,8 +127,6 @@ def matched(data: Dataset, env: gym.Env) -> Dataset:
         raise data.source.error(f"{cause}; check --env")
     if mdp:
         _doubt_steps(found, mdp)
-    elif 1 < seen.size <= _MOST_COLUMNS_TO_SWAP and not seen.whole:
-        _doubt_order(found, env, seen, taken)
     return found
 
 
@@ -107,10 +139,6 @@ def check_within(given: Dataset, found: Dataset, seen: Coordinates, taken: Coord
             if names:
                 cause = f"which is none of {', '.join(names[:9]):.100}{', …' * (len(names) > 9)}"
                 cause += "; fix it, or check --env"
-            elif kind.whole and 1 < kind.size <= _MOST_COLUMNS_TO_SWAP:
-                ends = np.array([f(found.parts[role], axis=0) for f in (np.min, np.max)])
-                if any(not outside(ends[:, order], kind).any() for order in _orders(kind.size)):
-                    cause += "; the columns would fit in another order"
             raise given.source.error(f"{role} is {shown:.60}, {cause}", given.lines[row])
 
 
@@ -123,9 +151,8 @@ def _table_of(env: gym.Env) -> MDP | None:
     return None if mdp.observation else mdp
 
 
-def _impossible(data: Dataset, mdp: MDP, backwards: bool = False) -> Bools:
+def _impossible(data: Dataset, mdp: MDP) -> Bools:
     s, a, after = (np.nan_to_num(data.parts[role][:, 0]) for role in ("obs", "action", "next_obs"))
-    s, after = (after, s) if backwards else (s, after)
     pair = rows_of_entries(mdp.offsets)
     possible = (pair * mdp.n_states + mdp.next_state)[mdp.probability > 0]
     steps = ((s * mdp.n_actions + a) * mdp.n_states + after).astype(np.int64)
@@ -134,66 +161,6 @@ def _impossible(data: Dataset, mdp: MDP, backwards: bool = False) -> Bools:
 
 def _doubt_steps(data: Dataset, mdp: MDP) -> None:
     if (is_odd := _impossible(data, mdp)).any():
-        are_swapped = _BETTER * _impossible(data, mdp, backwards=True).sum() < is_odd.sum()
-        fix = "check --env, and that the log numbers the states and actions as it does"
-        if are_swapped:
-            fix = "the state and the next state seem to be in the other order"
         cause = f"{is_odd.sum():,} of the {len(data):,} steps, such as this, cannot happen"
+        fix = "check --env, and that the log numbers the states and actions as it does"
         data.source.warn(f"{cause} in the environment; {fix}", data.lines[is_odd.argmax()])
-
-
-def _orders(size: int) -> Iterator[list[int]]:
-    """The given order comes first."""
-    if size <= _MOST_COLUMNS_TO_PERMUTE:
-        yield from map(list, itertools.permutations(range(size)))
-        return
-    for i, j in [(0, 0), *itertools.combinations(range(size), 2)]:
-        yield [{i: j, j: i}.get(k, k) for k in range(size)]
-
-
-def _doubt_order(data: Dataset, env: gym.Env, seen: Coordinates, taken: Coordinates) -> None:
-    """Looks for an order that keeps within the bounds, and moves as the environment does."""
-    rows = np.flatnonzero(~data.terminated)
-    rows = rows[:: max(len(rows) // _SAMPLE, 1)]
-    if not len(rows):
-        return
-    x, a, after = (data.parts[role][rows] for role in ("obs", "action", "next_obs"))
-    unlike = _unlikeness(env, seen, taken)
-
-    def oddness(order: list[int]) -> float:
-        strays = ((x[:, order] < seen.low - 1e-6) | (x[:, order] > seen.high + 1e-6)).any(axis=1)
-        return 0.01 + strays.mean() + (unlike(x[:, order], a, after[:, order]) if unlike else 0)
-
-    given, *others = _orders(seen.size)
-    if _BETTER * oddness(best := min(others, key=oddness)) < oddness(given):
-        headings = ", ".join(data.terms.observation.headings[i] for i in best)
-        data.source.warn(
-            f"the columns seem to be in another order than the environment's; {headings:.300} "
-            "suits it better, so put them in that order if it is right"
-        )
-
-
-def _unlikeness(env: gym.Env, seen: Coordinates, taken: Coordinates) -> Any:
-    """How far steps stray from a linear fit to a copy's own. Only a simulation is stepped."""
-    core = env.unwrapped
-    is_simple = type(core).__module__.startswith("gymnasium.envs.classic_control")
-    if not (is_simple or isinstance(core, SimulatedEnv)) or core.render_mode:
-        return None
-    spare, steps = copy.deepcopy(env), []
-    spare.action_space.seed(0)
-    obs = spare.reset(seed=0)[0]
-    for t in range(_SAMPLE):
-        before, action = seen.of(obs), spare.action_space.sample()
-        obs, _, terminated, truncated, _ = spare.step(action)
-        steps.append((before, taken.of(action), seen.of(obs)))
-        if terminated or truncated or t % 100 == 99:
-            obs = spare.reset()[0]
-    x, a, after = map(np.array, zip(*steps, strict=True))
-    unit = (after - x).std(axis=0) + 1e-12
-    weights = np.linalg.lstsq(np.column_stack([x, a, np.ones(len(x))]), after - x, rcond=1e-4)[0]
-
-    def unlike(x: Floats, a: Floats, after: Floats) -> float:
-        errors = (np.column_stack([x, a, np.ones(len(x))]) @ weights - (after - x)) / unit
-        return float(np.median(errors**2, axis=0).mean())
-
-    return unlike

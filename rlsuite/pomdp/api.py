@@ -76,9 +76,9 @@ def solve(
 def score(agent: Any, mdp: MDP, *, greedy: bool = True, criterion: str | None = None) -> Score:
     """Score an agent, or an (S,) or (S, A) policy.
 
-    By default each state takes its best or likeliest action. With `greedy=False` the policy is
-    scored as it is followed, exploration and all. `criterion` is "discounted" or "average", and by
-    default the one that the agent learns by.
+    An array is scored as it is given. An agent takes its best action in each state, or with
+    `greedy=False` explores. `criterion` is "discounted" or "average", and by default the one that
+    the agent learns by.
 
     If the world hides its state or the agent has a memory, the result also has the optimum's
     `upper_bound`, and says whether the value `is_exact` or was sampled, from `low` to `high`.

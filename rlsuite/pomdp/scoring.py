@@ -16,7 +16,7 @@ from rlsuite.pomdp.controllers import Reactive
 from rlsuite.pomdp.evaluation import EFFORT, Worth, worth_of
 from rlsuite.pomdp.model import POMDP, observes_in_part, pomdp_of
 from rlsuite.pomdp.solving import BeliefSolution, point_based
-from rlsuite.protocols import Agent, Policy, controller_of, offers
+from rlsuite.protocols import Agent, Policy, as_followed, controller_of, offers
 
 _WORK = 500_000_000  # about a second's search
 
@@ -75,6 +75,7 @@ def score(
     is_seen = not pomdp_of(mdp) or criterion_of(mdp) == "average"
     if not is_agent or (is_seen and acts_by_state(agent, mdp)):
         return scoring.score(agent, mdp, greedy=greedy, criterion=criterion_of(mdp))
+    greedy = greedy and not as_followed(agent)
     scoring.check_scorable(agent, mdp, greedy)
     lower, upper = optimal_range(mdp)
     controller = controller_of(agent) or Reactive(agent)
@@ -92,6 +93,8 @@ def _against(worth: Worth, lower: float, upper: float) -> BoundedScore:
 
 class _ByObservation:
     """A policy from an array, in a twin of the world that shows its observations as numbers."""
+
+    scored_as_followed = True
 
     def __init__(self, policy: Any, pomdp: POMDP) -> None:
         rows = pomdp.blank + 1

@@ -22,7 +22,7 @@ def test_a_policy_by_observation_is_worth_what_arithmetic_says():
     # It listens once and opens the quiet door. From then on what it hears means nothing.
     opens = -1 + 0.95 * (0.85 * 10 - 0.15 * 100) - 45 * 0.95**2 / 0.05
     assert rlsuite.score([2, 1, 0], tiger).policy_value == pytest.approx(opens)
-    mixed = rlsuite.score(np.full((3, 3), 1 / 3), tiger, greedy=False)
+    mixed = rlsuite.score(np.full((3, 3), 1 / 3), tiger)
     assert mixed.policy_value == pytest.approx((-1 - 45 - 45) / 3 / 0.05)
 
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import math
-import warnings
 from typing import Any, ClassVar
 
 import numpy as np
@@ -178,7 +177,7 @@ class Learner(Agent):
     def predict(self, obs: Any, *, mask: Any = None) -> Any:
         s = self._look_up(obs)
         if not self._may_begin(s) and s != self.here:
-            warnings.warn(_OUT_OF_CONTEXT, stacklevel=2)
+            raise RlsuiteError(_OUT_OF_CONTEXT)
         return self._predict_in(s, mask)
 
     def _may_begin(self, s: int) -> bool:

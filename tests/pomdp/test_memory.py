@@ -101,7 +101,7 @@ def test_a_follower_remembers_and_teaches_nothing():
     before = agent.state_dict()
     assert played(Follower(agent), env, 20, 0.98) == pytest.approx(BEST)
     assert same(before, agent.state_dict())
-    with pytest.warns(UserWarning, match="Follower"):
+    with pytest.raises(rlsuite.RlsuiteError, match="Follower"):
         agent.predict(4)
 
 

@@ -189,9 +189,9 @@ def test_a_solved_policy_is_saved_in_the_middle_of_an_episode(tiger, tmp_path):
     assert rlsuite.score(loaded, model_of("tiger")).policy_loss == 0
 
 
-def test_predict_alone_is_warned_of(tiger):
+def test_predict_alone_is_refused(tiger):
     assert tiger.agent().predict(2) == 0
-    with pytest.warns(UserWarning, match="Follower"):
+    with pytest.raises(rlsuite.RlsuiteError, match="Follower"):
         tiger.agent().predict(0)
 
 

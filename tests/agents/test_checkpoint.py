@@ -137,9 +137,10 @@ def test_a_checkpoint_holds_whatever_a_subclass_learns(grid, tmp_path):
 
 def test_what_a_checkpoint_cannot_hold_or_does_not_have_is_named(grid):
     agent = rlsuite.make_agent(Diarist, grid)
-    agent.diary = [object()]
-    with pytest.warns(UserWarning, match="leaves out Diarist.diary, which holds the type object"):
-        state = agent.state_dict()
+    agent.squash, state = np.tanh, agent.state_dict()
+    for agent.diary in [object()], np.poly1d([1.0]):
+        with pytest.raises(RlsuiteError, match=r"cannot store Diarist.diary, which holds the type"):
+            agent.state_dict()
     del state["counts"], agent.diary
     with pytest.warns(UserWarning, match="no Diarist.counts, so that starts afresh"):
         agent.load_state_dict(state)

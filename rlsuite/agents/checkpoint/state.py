@@ -5,12 +5,14 @@ Their names and shapes are thus part of the checkpoint format; see `migrations`.
 
 import collections
 import copy
+import functools
 import warnings
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
+from rlsuite.errors import RlsuiteError
 from rlsuite.jit import Struct, is_ours
 
 _SEQUENCES = (list, tuple, set, frozenset, collections.deque)
@@ -21,9 +23,19 @@ def _lasting(struct: Struct) -> dict[str, Any]:
     return {
         name: value
         for name, value in (dict(struct.fields()) | vars(struct)).items()
-        if not (name.startswith(("_", "scratch")) or name in struct._unsaved or callable(value))
+        if not (
+            name.startswith(("_", "scratch"))
+            or name in struct._unsaved
+            or _is_code(struct, name, value)
+        )
         and (value._is_saved if isinstance(value, Struct) else not isinstance(value, gym.Space))
     }
+
+
+def _is_code(struct: Struct, name: str, value: Any) -> bool:
+    """Any other callable of a plug-in's, such as a network, may hold what it has learned."""
+    is_function = hasattr(value, "__name__") or isinstance(value, functools.partial)
+    return callable(value) and (is_function or name in struct._bound or is_ours(type(struct)))
 
 
 def copy_of(struct: Struct, quietly: bool = False) -> dict[str, Any]:
@@ -33,12 +45,11 @@ def copy_of(struct: Struct, quietly: bool = False) -> dict[str, Any]:
             saved[name] = _as_data(value)
         except TypeError as error:
             if not quietly:
-                warnings.warn(
-                    f"a checkpoint leaves out {type(struct).__name__}.{name}, which holds {error}; "
-                    "write state_dict and load_state_dict, or if it is not learned, start its "
-                    "name with an underscore",
-                    stacklevel=3,
-                )
+                raise RlsuiteError(
+                    f"a checkpoint cannot store {type(struct).__name__}.{name}, which holds "
+                    f"{error}; write state_dict and load_state_dict, or if it is not learned, "
+                    "start its name with an underscore"
+                ) from None
     return saved
 
 

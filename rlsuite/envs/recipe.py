@@ -1,5 +1,6 @@
 """How to make an environment again from data alone, which is what a run folder keeps."""
 
+from numbers import Real
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -53,7 +54,7 @@ class FileRecipe(GivenRecipe):
 
 
 def recipe_of(env: gym.Env) -> Recipe | None:
-    """None for an environment that was wrapped or built by hand, or has settings TOML lacks."""
+    """None for an environment that was wrapped, built or edited, or has settings TOML lacks."""
     spec = env.unwrapped.spec
     if spec is None or any(type(wrapper) not in PLAIN_WRAPPERS for wrapper in wrappers_of(env)):
         return None
@@ -64,8 +65,23 @@ def recipe_of(env: gym.Env) -> Recipe | None:
     except TypeError:
         return None
     core = env.unwrapped
+    if _is_edited(core, settings):
+        return None
     if not isinstance(core, MDPEnv) or core.source is None:
         return GivenRecipe(name, settings) if is_program(name) else Recipe(name, settings)
     recipe = FileRecipe(name, settings)
     recipe.source = core.source
     return recipe
+
+
+def _is_edited(core: gym.Env, settings: dict[str, Any]) -> bool:
+    """Whether a constant of one of Gymnasium's control problems, such as `gravity`, was set."""
+    if not type(core).__module__.startswith("gymnasium.envs.classic_control."):
+        return False
+    fresh = type(core)(**settings)
+    constants = (
+        (name, value)
+        for name, value in vars(core).items()
+        if isinstance(value, Real | str) and not isinstance(value, bool)
+    )
+    return any(getattr(fresh, name, None) not in (None, value) for name, value in constants)

@@ -184,3 +184,15 @@ def test_ctrl_c_in_an_environment_names_its_line(grid, caplog):
     with pytest.raises(KeyboardInterrupt):
         rlsuite.train(rlsuite.make_agent("q", grid), Stuck(grid), steps=5)
     assert re.search(r"Interrupted at .*test_runner.py, line \d+, in step", caplog.text)
+
+
+def test_a_run_on_an_edited_control_problem_is_not_resumed_on_the_usual_one(tmp_path):
+    env = gym.make("CartPole-v1")
+    for out in "usual", "used", "edited":
+        env.unwrapped.gravity = 1.6 if out == "edited" else 9.8
+        agent = rlsuite.make_agent("random", env, seed=0)
+        rlsuite.train(agent, env, steps=50, seed=0, engine="gym", out=tmp_path / out)
+    assert rlsuite.resume(tmp_path / "used", steps=60).steps == 60
+    with pytest.raises(RlsuiteError, match="records no environment"):
+        rlsuite.resume(tmp_path / "edited", steps=60)
+    assert rlsuite.resume(tmp_path / "edited", steps=60, env=env).steps == 60

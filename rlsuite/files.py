@@ -1,8 +1,11 @@
 """Reading and writing files so that nothing is lost, and every failure is one line."""
 
 import contextlib
+import functools
 import os
+import platform
 import time
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -12,6 +15,7 @@ from rlsuite.reading.source import Source
 from rlsuite.reading.toml import parse_toml
 
 _LOCK = ".lock"
+_DRAFT = f"rlsuite-{zlib.crc32(platform.node().encode()):x}.tmp"  # machines may share a folder
 _RETRY_SECONDS = (0.02, 0.1, 0.4)
 
 
@@ -37,9 +41,10 @@ def writing(path: Path) -> Iterator[None]:
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` only once it is complete."""
-    draft = path.parent / f".{path.name}.{os.getpid()}.tmp"
+    draft = path.parent / f".{path.name}.{os.getpid()}.{_DRAFT}"
     with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
+        _remove_orphans(path.parent.absolute())
         try:
             with draft.open("wb") as file:
                 yield file
@@ -53,6 +58,17 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
+
+
+@functools.cache  # once, since an experiment writes thousands of files to one folder
+def _remove_orphans(folder: Path) -> None:
+    """The drafts of commands that were killed on this machine."""
+    for draft in folder.glob(f".*.{_DRAFT}"):
+        import psutil
+
+        with contextlib.suppress(OSError, ValueError):
+            if not psutil.pid_exists(int(draft.name.split(".")[-3])):
+                draft.unlink()
 
 
 @contextlib.contextmanager

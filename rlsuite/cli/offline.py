@@ -8,7 +8,7 @@ from typing import Any
 
 import gymnasium as gym
 
-from rlsuite.agents.checkpoint import saving
+from rlsuite.agents.checkpoint import archive, saving
 from rlsuite.agents.encoding.support import fitting_of
 from rlsuite.agents.follower import check_has_policy
 from rlsuite.agents.registry import origin_of
@@ -64,17 +64,20 @@ def returns_of(agent: Any, env: gym.Env, config: RunConfig, seed: int, n: int) -
 
 def check_vacant(out: Path | None) -> None:
     """Fail before the work, and not after it."""
-    if out and out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise RlsuiteError(f"{out} already holds files; choose a new folder")
+    if out:
+        folder.check_vacant(out)
 
 
-def keep(agent: Any, env: gym.Env | None, config: RunConfig, out: Path | None, about: str) -> Path:
-    """Save `agent` in a folder that `rlsuite eval` and `rlsuite.load` read."""
-    path = folder.claim(out or folder.fresh(str(config.agent), about))
+def keep(
+    agent: Any, env: gym.Env | None, config: RunConfig, out: Path | None, about: str, **more: Any
+) -> Path:
+    """Save `agent` in a folder that `rlsuite eval` and `rlsuite.load` read, with `more` data."""
+    path = out or folder.fresh(str(config.agent), about)
     config = config.updated("save", settings=origin_of(agent)[2] | config.settings)
-    if env and (recipe := recipe_to_keep(env, config)):
-        name, settings = recipe.store(path)
-        config = config.updated("save", env=name, env_settings=settings)
-    config.write(path / folder.CONFIG)
-    saving.save(agent, path / saving.FILE_NAME)
+    with folder.claimed(path):
+        if env and (recipe := recipe_to_keep(env, config)):
+            name, settings = recipe.store(path)
+            config = config.updated("save", env=name, env_settings=settings)
+        config.write(path / folder.CONFIG)
+        archive.write(path / saving.FILE_NAME, {"agent": saving.describe(agent)} | more)
     return path

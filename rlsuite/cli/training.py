@@ -99,6 +99,12 @@ def recipe_to_keep(env: gym.Env, config: RunConfig) -> Recipe | None:
 
 def _merged(flags: dict[str, Any], file: Path | None) -> RunConfig:
     given = RunConfig.read(file) if file else RunConfig()
+    is_of_a_run = file and file.name == folder.CONFIG and "format" in given.model_fields_set
+    if is_of_a_run and not (given.env or flags["env"]):
+        raise RlsuiteError(
+            f"{file} records no environment, as when its run was fitted to a log; name one with "
+            "--env, or give the fit command again"
+        )
     config = given.updated("train", **{k: v for k, v in _DEFAULTS.items() if not getattr(given, k)})
     tables = {key: getattr(config, key) | flags[key] for key in ("settings", "env_settings")}
     wrappers = vouched(file, config.wrappers, flags["wrappers"])
@@ -140,10 +146,10 @@ def saved_env(
     saved: folder.SavedRun, name: str | None, wrappers: list[Wrapper] | None, **extra: Any
 ) -> gym.Env:
     """The run's environment. What the user names must be what it was trained on."""
-    return saved.wrap(_before_wrapping(saved, name, **extra), wrappers)
+    return saved.wrap(before_wrapping(saved, name, **extra), wrappers)
 
 
-def _before_wrapping(saved: folder.SavedRun, name: str | None, **extra: Any) -> gym.Env:
+def before_wrapping(saved: folder.SavedRun, name: str | None, **extra: Any) -> gym.Env:
     recorded = saved.config.env
     if name is None or (name == recorded and not needs_naming(name)):
         return saved.env(**extra)

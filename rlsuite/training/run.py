@@ -107,18 +107,12 @@ class Run:
             return
         if offers(self.agent, Saveable):
             archive.check(saving.describe(self.agent, self.env))
-        folder.claim(out)
-        self._lock.enter_context(locked(out))
-        try:
+        with folder.claimed(out) as lock:
             if recipe:
                 name, settings = recipe.store(out)
                 self.config = self.config.updated("train", env=name, env_settings=settings)
             self._keep_in(out)
-        except BaseException:
-            self._lock.close()
-            for file in out.iterdir():  # it was empty, and the same command can have it again
-                file.unlink()
-            raise
+            self._lock = lock.pop_all()
 
     def continue_from(self, saved: folder.SavedRun, vouched_for: bool) -> None:
         """`vouched_for` says that the user supplied the environment, whatever it has become."""

@@ -198,3 +198,11 @@ def test_examples_that_contradict_each_other_are_refused():
     reflex = rlsuite.make_agent("reflex", gym.make("CartPole-v1"))
     with pytest.raises(rlsuite.RlsuiteError, match="same features"):
         reflex.imitate(np.ones((2, 4)), [0, 1])
+
+
+def test_a_student_sees_observations_normalised_as_its_teacher_did(cli):
+    normalised = "--wrapper", "NormalizeObservation"
+    cli("train --agent reinforce --env CartPole-v1 --steps 500 --out a", *normalised)
+    result = cli("distill a --samples 100 --episodes 3 --out b --json").json
+    played = cli("eval b --episodes 3 --json")
+    assert (played.json["mean_return"], played.err) == (result["mean_return"], "")

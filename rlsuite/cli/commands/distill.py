@@ -32,6 +32,7 @@ def distill(
     import rlsuite
     from rlsuite.cli import agent_report, offline
     from rlsuite.cli.output import as_json_text, stdout_reserved
+    from rlsuite.envs.statistics import statistics_of
     from rlsuite.offline import distilling
     from rlsuite.training.measures import known_model
 
@@ -44,7 +45,7 @@ def distill(
         config = config.updated("distill", agent="reflex", seed=seed)
         student = rlsuite.make_agent("reflex", world, seed=seed, **settings)
         distilling.distill(teacher, student, world, samples, config)
-        path = offline.keep(student, world, config, out, run.name)
+        path = offline.keep(student, world, config, out, run.name, statistics=statistics_of(world))
         before, after = (
             statistics.fmean(offline.returns_of(each, world, config, seed, episodes))
             for each in (teacher, student)

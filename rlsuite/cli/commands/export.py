@@ -66,7 +66,7 @@ def _policy(
     force: bool,
 ) -> bytes:
     from rlsuite.cli.offline import saved_policy
-    from rlsuite.cli.training import _before_wrapping
+    from rlsuite.cli.training import before_wrapping
     from rlsuite.mdp.tables import wrappers_of
     from rlsuite.offline.export import FORMATS
     from rlsuite.offline.export.policy import Exportable
@@ -75,5 +75,5 @@ def _policy(
     write = FORMATS[options.suffix_of(out, FORMATS, force) if out else ".csv"]
     player, world = saved_policy(run, agent, env, wrapper)
     # Those that come with the environment are there for the file's user too.
-    own = [*wrappers_of(_before_wrapping(SavedRun(run), env))] if world else []
+    own = [*wrappers_of(before_wrapping(SavedRun(run), env))] if world else []
     return write(Exportable(player, world, len(own)))

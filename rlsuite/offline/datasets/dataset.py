@@ -76,8 +76,9 @@ class Dataset:
         """As a .csv or .tsv file, which replaces `path` once it is complete."""
         if (separator := SEPARATORS.get(Path(path).suffix.lower())) is None:
             raise RlsuiteError(f"cannot write {path}; give a name that ends in .csv or .tsv")
+        content = writing.content_of(self.parts, self.terms, self.is_numbered, separator)
         with replacing(Path(path)) as file:
-            file.write(writing.content_of(self.parts, self.terms, self.is_numbered, separator))
+            file.write(content)
 
     def __len__(self) -> int:
         return len(self.lines)

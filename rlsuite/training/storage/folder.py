@@ -1,9 +1,11 @@
 """A run's folder: `config.toml`, `episodes.csv` and the checkpoint `agent.npz`."""
 
+import contextlib
 import itertools
 import re
 import time
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +16,7 @@ from rlsuite.envs.recipe import Recipe
 from rlsuite.envs.statistics import freeze_statistics, set_statistics, statistics_of
 from rlsuite.envs.wrapping import Wrapper, vouched, wrapped
 from rlsuite.errors import RlsuiteError
-from rlsuite.files import writing
+from rlsuite.files import locked, writing
 from rlsuite.mdp.fingerprint import fingerprint
 from rlsuite.mdp.tables import traits_of
 from rlsuite.protocols import note_masks
@@ -22,19 +24,48 @@ from rlsuite.terminal import command_line
 from rlsuite.training.config import BUDGETS, RunConfig
 
 CONFIG, EPISODES = "config.toml", "episodes.csv"
+_UNFINISHED = ".unfinished"  # is there until the first checkpoint is
 
 
-def claim(path: Path) -> Path:
-    """Make a folder for a new run. Creating its config exclusively keeps two runs apart."""
+def check_vacant(path: Path) -> None:
+    """What a command left when it was killed before its first checkpoint does not count."""
     with writing(path):
-        path.mkdir(parents=True, exist_ok=True)
         if (path / saving.FILE_NAME).exists() and (path / CONFIG).exists():
-            advice = f"continue it with {command_line('--resume', path)}, or use a new folder"
+            advice = "choose a new folder"
+            if (path / EPISODES).exists():
+                advice += f", or continue it with {command_line('train', '--resume', path)}"
             raise RlsuiteError(f"{path} already holds a run; {advice}")
-        if any(path.iterdir()):
-            raise RlsuiteError(f"{path} already holds files; use a new folder, or delete this one")
-        (path / CONFIG).touch(exist_ok=False)
-    return path
+        if path.exists() and (not path.is_dir() or _visible(path) - _left_over(path)):
+            raise RlsuiteError(f"{path} already holds files; choose a new folder")
+
+
+def _visible(path: Path) -> set[Path]:
+    return {file for file in path.iterdir() if not file.name.startswith(".")}
+
+
+def _left_over(path: Path) -> set[Path]:
+    ours = (
+        file for file in _visible(path) if file.name in (CONFIG, EPISODES) or file.stem == "world"
+    )
+    return set(ours) if (path / _UNFINISHED).exists() else set()
+
+
+@contextlib.contextmanager
+def claimed(path: Path) -> Iterator[contextlib.ExitStack]:
+    """A folder for a new run, and its lock. Unless the run is saved, the folder is free again."""
+    check_vacant(path)
+    with contextlib.ExitStack() as lock, writing(path):
+        lock.enter_context(locked(path))
+        check_vacant(path)  # another command may have finished in it meanwhile
+        for file in _left_over(path):
+            file.unlink()
+        (path / _UNFINISHED).touch()
+        try:
+            yield lock
+        finally:
+            for file in [] if (path / saving.FILE_NAME).exists() else _left_over(path):
+                file.unlink()
+            (path / _UNFINISHED).unlink()
 
 
 def fresh(*names: str) -> Path:
@@ -62,12 +93,16 @@ class SavedRun:
             raise RlsuiteError(
                 f"{path} is not a run's folder: there is no {CONFIG}; check the path"
             )
-        self.file = path if path.suffix == ".npz" else self.path / saving.FILE_NAME
+        is_checkpoint = path.suffix == ".npz" and path.is_file()
+        self.file = path if is_checkpoint else self.path / saving.FILE_NAME
         if not self.file.exists():
-            again = command_line("rlsuite", "train", "--config", self.path / CONFIG)
+            advice = "give the command that made it again"
+            if (self.path / EPISODES).exists():  # only `train` writes that
+                again = command_line("rlsuite", "train", "--config", self.path / CONFIG)
+                advice = f"start it again with: {again}"
             raise RlsuiteError(
                 f"there is no {self.file}, as when a run stops before its first checkpoint; "
-                f"start it again with: {again}"
+                + advice
             )
         self.config = RunConfig.read(self.path / CONFIG)
         self.data = archive.read(self.file)
@@ -117,8 +152,8 @@ class SavedRun:
 
     def bring_up_to_date(self, env: gym.Env) -> None:
         """Make a new environment what the agent last met: its clock, and its wrappers' means."""
-        now = self.data["run"]["position"]["now"] if "run" in self.data else {}
-        if traits_of(env).changes and now:
+        now = self.data["run"]["position"]["now"] if "run" in self.data else self.data
+        if traits_of(env).changes and "clock" in now:
             env.set_wrapper_attr("clock", now["clock"])
         if "statistics" in now:
             set_statistics(env, now["statistics"])

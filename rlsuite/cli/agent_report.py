@@ -6,7 +6,6 @@ from typing import Any
 
 import gymnasium as gym
 
-from rlsuite.agents.follower import as_followed
 from rlsuite.agents.plugins import source_of
 from rlsuite.agents.registry import name_of
 from rlsuite.agents.tabular.base import TabularAgent
@@ -17,7 +16,7 @@ from rlsuite.mdp.model import MDP
 from rlsuite.mdp.scoring import optimum
 from rlsuite.mdp.tables import traits_of, why_no_model
 from rlsuite.pomdp.scoring import acts_by_state, score
-from rlsuite.protocols import Policy, StochasticPolicy, controller_of, offers
+from rlsuite.protocols import Policy, StochasticPolicy, as_followed, controller_of, offers
 from rlsuite.training.measures import exact_score, learned_actions, value_error
 from rlsuite.training.showing import shown_values
 

@@ -8,7 +8,6 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from rlsuite.agents.follower import as_followed
 from rlsuite.agents.registry import origin_of
 from rlsuite.errors import RlsuiteError
 from rlsuite.experiments import planners
@@ -21,7 +20,7 @@ from rlsuite.mdp.scoring import optimum
 from rlsuite.mdp.tables import traits_of
 from rlsuite.pomdp.model import observes_in_part
 from rlsuite.pomdp.scoring import has_optimum, optimal_range
-from rlsuite.protocols import Policy, offers
+from rlsuite.protocols import Policy, as_followed, offers
 from rlsuite.terminal import counted
 from rlsuite.training.limits import episode_cap
 from rlsuite.training.measures import is_tried_out, known_model, learned_values

@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rlsuite.agents.follower import as_followed
 from rlsuite.envs.mdp_env import MDPEnv
 from rlsuite.mdp.model import MDP
 from rlsuite.mdp.scoring import optimum, policy_of, values_of
+from rlsuite.protocols import as_followed
 from rlsuite.training.api import train
 from rlsuite.training.measures import known_model, learned_values
 

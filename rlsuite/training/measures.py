@@ -12,7 +12,7 @@ import gymnasium as gym
 import numpy as np
 
 from rlsuite.agents.approximate import ValueAgent
-from rlsuite.agents.follower import Follower, as_followed
+from rlsuite.agents.follower import Follower
 from rlsuite.agents.registry import origin_of
 from rlsuite.agents.tabular.base import TabularAgent
 from rlsuite.arrays import Bools, Floats, Ints
@@ -33,7 +33,7 @@ from rlsuite.mdp.tables import is_blackjack, traits_of, why_no_model
 from rlsuite.pomdp.evaluation import EFFORT
 from rlsuite.pomdp.model import observes_in_part
 from rlsuite.pomdp.scoring import acts_by_state, optimal_range, score
-from rlsuite.protocols import Policy, ValueFunction, offers
+from rlsuite.protocols import Policy, ValueFunction, as_followed, offers
 from rlsuite.training.engines.base import Engine
 from rlsuite.training.engines.gym import GymEngine
 from rlsuite.training.engines.vector import VectorEngine

@@ -99,7 +99,7 @@ def _written(kind: str, name_of: Callable[[int], str], count: int) -> np.ndarray
         if not name or value in cells or names.as_read(cell) != name:
             raise RlsuiteError(
                 f"a table cannot hold the {kind} name {name!r}; names must differ, "
-                "by more than 1 does from 1.0, and have no line ends or spare spaces"
+                "by more than 1 does from 1.0, and have no spare spaces or empty lines"
             )
         cells[value] = cell
     return np.array(list(cells.values()), object)

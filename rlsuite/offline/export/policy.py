@@ -17,7 +17,6 @@ from rlsuite.agents.fitted.dqn import DQN
 from rlsuite.agents.fitted.fitted_q import FittedQ
 from rlsuite.agents.fitted.lookahead import Lookahead
 from rlsuite.agents.fitted.reflex import Reflex
-from rlsuite.agents.follower import as_followed
 from rlsuite.agents.life_cycle import Learner
 from rlsuite.agents.linear.control import LinearControl
 from rlsuite.agents.policy_search.base import PolicyAgent
@@ -32,7 +31,7 @@ from rlsuite.mdp.tables import is_blackjack, why_no_model, wrappers_of
 from rlsuite.offline.export import features, wrappers
 from rlsuite.offline.export.graph import Graph
 from rlsuite.offline.predicting import ids_of
-from rlsuite.protocols import controller_of, sees_masks
+from rlsuite.protocols import as_followed, controller_of, sees_masks
 
 MAX_PAIRS = 2_000_000
 _NEVER = -np.inf

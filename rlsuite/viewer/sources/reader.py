@@ -10,7 +10,6 @@ import numpy as np
 
 from rlsuite.agents.approximate import ValueAgent
 from rlsuite.agents.encoding.support import support_of
-from rlsuite.agents.follower import as_followed
 from rlsuite.agents.memory.base import BeliefAgent
 from rlsuite.agents.tabular.base import TabularAgent
 from rlsuite.agents.tabular.control.base import ActiveAgent
@@ -19,7 +18,7 @@ from rlsuite.mdp.average.model import AverageRewardMDP
 from rlsuite.mdp.model import MDP
 from rlsuite.mdp.scoring import optimum, policy_of, values_of
 from rlsuite.pomdp.scoring import acts_by_state
-from rlsuite.protocols import Policy, StochasticPolicy, offers
+from rlsuite.protocols import Policy, StochasticPolicy, as_followed, offers
 from rlsuite.training.measures import learned_values, offset, rows_by_state
 from rlsuite.training.showing import exit_values
 from rlsuite.viewer.scene.tables import Tables

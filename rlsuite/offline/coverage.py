@@ -10,7 +10,6 @@ from rlsuite.arrays import Bools, Floats, Ints, check_table_size, distinct
 from rlsuite.mdp.estimate import Coverage
 from rlsuite.offline.datasets.dataset import Dataset
 
-_ENOUGH_TRIES = 10
 _BY_CHANCE = 3.0  # standard deviations
 _STEPS_A_CELL, _MOST_CELLS, _SAMPLE_A_CELL = 50, 200, 50
 
@@ -42,13 +41,13 @@ def counts_of(cell: Ints, action: Ints, n_cells: int, n_actions: int) -> Ints:
     )
 
 
-def often_tried(counts: Ints) -> Bools:
+def often_tried(counts: Ints, enough: int) -> Bools:
     """An action needs enough tries, as in SPIBB (Laroche et al. 2019), unless chance alone could
     have left it behind the commonest.
     """
     most = counts.max(axis=1, keepdims=True)
     may_be_usual = most - counts <= _BY_CHANCE * np.sqrt(most + counts)
-    return (counts >= _ENOUGH_TRIES) | (may_be_usual & (counts > 0))
+    return (counts >= enough) | (may_be_usual & (counts > 0))
 
 
 def trust_in(counts: Ints, is_supported: Bools, are_in_order: bool) -> np.ndarray:

@@ -1,6 +1,5 @@
 """`fit`: teaches an agent a log, and keeps it to the actions that the log supports."""
 
-import warnings
 from numbers import Real
 from typing import Any
 
@@ -91,9 +90,6 @@ def fit_agent(
     # No estimate can be made of an agent with a memory, and none is worth a log's only rewards.
     if controller_of(agent) or never_succeeds(shown):
         held, shown = np.zeros_like(held), data
-    if as_followed(agent) and "policy" in setting_names(cls) and "policy" not in settings:
-        cause = "the rows are taken to follow the default policy; name theirs with --set policy=…"
-        warnings.warn(f"{data.source.name}: {cause}", stacklevel=3)
 
     _place_cells(agent, shown)
     found, masks = None, shown.parts.get("nextmask")
@@ -125,6 +121,11 @@ def _checked(name: Any, share: Any, caution: Any, settings: dict[str, Any]) -> t
         raise RlsuiteError(f"{name} could not be saved; give it state_dict and load_state_dict")
     if not getattr(cls, "learns_from_datasets", True):
         raise RlsuiteError(f"{name} learns nothing from recorded steps; use --agent fqi")
+    if as_followed(cls) and "policy" in setting_names(cls) and "policy" not in settings:
+        raise RlsuiteError(
+            f"{name} learns the values of a given policy; name the one that made the log with "
+            "--set policy=… (optimal, random or a run), or use --agent fqi"
+        )
     if not (isinstance(share, Real) and 0 <= float(share) < 1):
         raise RlsuiteError(f"holdout is {share!r:.40}; give a share from 0 to below 1, such as 0.2")
     if not (caution is None or (isinstance(caution, Real) and 0 <= float(caution) <= 1e6)):

@@ -15,6 +15,8 @@ from rlsuite.arrays import Bools, Floats, Ints, distinct
 from rlsuite.offline import coverage, pessimism
 from rlsuite.offline.datasets.dataset import Dataset
 
+_TRIES_ALONE, _TRIES_BESIDE_A_MODEL = 10, 5
+
 
 def supported(
     agent: Any,
@@ -51,9 +53,11 @@ def supported(
         stays = np.where(is_lure[:, None], data.parts["obs"], data.parts["next_obs"])
         data = dataclasses.replace(data, parts=data.parts | {"next_obs": stays})
         after = np.where(is_lure, before, after)
-    is_supported = coverage.often_tried(counts) if caution else counts > 0
     # A model of clusters, or of observations that hide the state, is too rough to compare actions.
-    if caution and not (cells and cells.spread is not None) and not isinstance(agent, LatentModel):
+    is_rough = (cells and cells.spread is not None) or isinstance(agent, LatentModel)
+    enough = _TRIES_ALONE if is_rough else _TRIES_BESIDE_A_MODEL
+    is_supported = coverage.often_tried(counts, enough if caution else 1)
+    if caution and not is_rough:
         steps = before, actions, data.reward, after, data.terminated
         is_supported &= pessimism.no_worse(counts, *steps, getattr(agent, "gamma", 0.99), caution)
     is_line = not histories and seen.size == 1 and 0 <= n_cells - seen.count <= 1

@@ -101,7 +101,7 @@ def test_another_action_must_be_better_by_three_standard_errors():
 
     # With 16 tries the error is about 1/4, which is 0.22 more than the usual action's.
     assert [choice(16, 0.6), choice(16, 0.75), choice(100, 0.6)] == [0, 1, 1]
-    assert [choice(8, 100), choice(10, 100)] == [0, 1]
+    assert [choice(4, 100), choice(5, 100)] == [0, 1]
     assert [choice(16, 0.6, caution=2), choice(16, 0.01, caution=0)] == [1, 1]
 
 
@@ -114,6 +114,12 @@ def test_a_log_that_shows_no_way_to_be_better_gives_no_policy():
         assert rlsuite.fit(log, caution=0).predict(1) == 0
     # Equal costs do tell actions apart, where one ends the episode sooner.
     assert rlsuite.fit(steps | {"r": [-1] * 4, "done": [0, 0, 1, 0]}, gamma=0.9).predict(0) == 1
+
+
+@pytest.mark.parametrize("name", ["td", "due", "adp-passive", "linear-td", "linear-due"])
+def test_a_passive_agent_must_be_told_whose_steps_it_is_given(name):
+    with pytest.raises(rlsuite.RlsuiteError, match="--set policy="):
+        rlsuite.fit(COSTS, name)
 
 
 def test_the_only_reward_is_never_held_back():
@@ -216,8 +222,9 @@ def test_the_rows_are_kept_if_asked_for_and_a_model_made_of_them_must_ask(tmp_pa
     with pytest.raises(rlsuite.RlsuiteError, match="--keep-log"):
         rlsuite.fit(log, model="Ridge")
     for name in MODEL_LEARNERS:
+        followed = {"policy": "random"} if name == "adp-passive" else {}
         with pytest.raises(rlsuite.RlsuiteError, match=r"every distinct row.*--keep-log"):
-            rlsuite.fit(COSTS, name)
+            rlsuite.fit(COSTS, name, **followed)
 
 
 def test_fit_estimates_its_policy_from_episodes_that_it_never_saw(cli):

@@ -27,12 +27,12 @@ _RARER = {
 # These have a meaning only in a log.
 _OF_LOGS = {
     "truncated": "truncated truncation truncations timeout timeouts istruncated trunc "
-    "timelimittruncated",
+    "timelimittruncated islast",
     "propensity": "propensity propensities propensityscore pscore actionprob actionprobs "
     "actionprobability behaviourprob behaviorprob behaviourprobability behaviorprobability",
     "cost": "cost costs",
     "episode": "episode episodeid episodenumber episodeno episodenum episodeindex episodeidx ep "
-    "epid trajectory trajectoryid traj trajid trial",
+    "epid trajectory trajectoryid traj trajid trial isfirst episodestart episodestarts",
 }
 COLUMNS = tuple(_USUAL)
 COLUMN_OF = {

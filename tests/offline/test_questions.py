@@ -54,6 +54,19 @@ ARRIVALS = "episode,state,action,reward,done"
         repeated("episode,day,level,a,r,done", "#,7,0,0,0,0", "#,8,1,0,10,1"),
         repeated("ep,date,time,s,a,r,done", "#,2 May 24,0:05,1,0,10,1", "#,1 May 24,23:55,0,0,0,0"),
         repeated("s,a,r,sp,time,next_time", "0,0,0,1,0,1", "1,0,10,,1,2"),
+        repeated("ep,date,s,a,r,done", "#,01/2025,1,0,10,1", "#,12/2024,0,0,0,0"),
+        repeated("ep,date,s,a,r,done", "#,2024/10,1,0,10,1", "#,2024/09,0,0,0,0"),
+        repeated("ep,t,s,a,r,done", f"#,{2**60 + 1},1,0,10,1", f"#,{2**60},0,0,0,0"),
+        repeated("ep,time,s,a,r,sp,done", "#,9:00,0,0,0,1,0", "#,9:00,1,0,10,2,1"),
+        repeated("ep,time,s,a,r,sp,done", "#,Thu,0,0,0,1,0", "#,Fri,1,0,10,2,1"),
+        repeated("ep,row,a,r,done", "#,0,0,0,0", "#,1,0,10,1"),
+        repeated("s,a,r,s_,not_done", "0,0,0,1,1", "1,0,10,2,0"),
+        repeated("state_before,a,r,state_after,done", "0,0,0,1,0", "1,0,10,2,1"),
+        repeated("s_x,a,r,sp_x,done", "0,0,0,1,0", "1,0,10,2,1"),
+        repeated("s,a,r,is_first,is_last,is_terminal", "0,0,0,1,0,0", "1,0,10,0,1,1"),
+        repeated("s,a,r,sp,done", "0,0,0,1,0", "1,0,10,2,1").replace(
+            "\n0,0,0,1,0\n1,0,10,2,1" * 2, "\n0,0,0,1,0" * 2 + "\n1,0,10,2,1" * 2
+        ),
     ],
 )
 def test_what_the_data_settle_is_not_asked(text, read):
@@ -82,6 +95,12 @@ def test_what_the_data_settle_is_not_asked(text, read):
             "--column step=",
         ),
         (repeated("s,a,r,cost,done", "0,0,0,5,0", "1,0,10,5,1"), "--column reward=r"),
+        (repeated("ep,time,s,a,r,done", "#,2,0,0,0,0", "#,1,1,0,10,1"), "--column step="),
+        (repeated("trial,s,a,r,done", "0,0,0,0,0", "1,1,0,10,1"), "--column step=trial"),
+        (
+            repeated("prev_state,a,r,state,done", "0,0,0,1,0", "1,0,10,2,1"),
+            "--column state=prev_state --column next_state=state",
+        ),
     ],
 )
 def test_a_question_names_the_flag_that_gives_the_right_value(text, flags, cli):
@@ -139,6 +158,43 @@ def test_a_repeated_row_is_counted_and_two_versions_of_one_are_refused(read):
     assert "Left out 1 row that repeated another exactly." in data.assumptions
     with pytest.raises(RlsuiteError, match="line 5: this row differs from line 3"):
         read(text + "1 Jan 2024,0,0,9\n")
+
+
+@pytest.mark.parametrize(
+    ("text", "flag"),
+    [
+        (
+            repeated("ep,s,a,r,done", *[f"#{x},{s},0,{s},{x}" for x in (0, 1) for s in (0, 1, 2)]),
+            "terminated=",
+        ),
+        (repeated("ep,s,a,r", "#,0,0,0", "#,0,0,0", "#,0,0,10"), "--ends terminated"),
+        (
+            repeated("ep,s,a,r,sp", "#a,0,0,1,0", "#a,0,0,1,9", "#b,0,0,1,0") + "\n0b,0,0,1,0",
+            "--ends",
+        ),
+        (
+            repeated(
+                "s,a,r,sp,truncated", "#.5,0,1,#.7,0", "#.7,0,1,0.1,1", "0.1,0,1,#.9,0"
+            ).replace(".9", ".5"),
+            "--autoreset same-step",
+        ),
+        (repeated("s,action,action_1,r,sp", "0,1,0.5,0,0"), "choose with --column"),
+    ],
+)
+def test_what_could_be_read_in_two_ways_is_asked(text, flag, read):
+    with pytest.raises(RlsuiteError, match=flag):
+        read(text)
+
+
+def test_an_empty_next_state_is_an_end_unless_the_user_says_otherwise(read):
+    text = repeated("ep,s,a,r,sp", "#,0,0,0,1", "#,1,0,10,")
+    assert steps(read(text)) == steps(read(text, ends="terminated")) == TWO_STEPS
+    assert read(text, ends="truncated").reward.tolist() == [0] * 12
+
+
+def test_episodes_that_are_numbered_afresh_for_each_run_stay_apart(read):
+    text = repeated("ep,s,a,r", "0,0,0,0", "0,1,0,10", "1,0,0,0", "1,1,0,10")
+    assert steps(read(text, ends="terminated")) == TWO_STEPS * 2
 
 
 def test_a_missing_step_is_not_bridged(read):
@@ -208,7 +264,7 @@ def test_the_index_and_the_structs_of_a_frame_or_parquet_file_are_columns(tmp_pa
         for source in frame.set_index(index), path:
             assert steps(Dataset.read(source)) == [("(5, 0)", 0, "(5, 1)"), ("(5, 1)", 10)]
     frame.iloc[[1, 0, 0]].set_index(pd.Index([3, 8, 9])).to_parquet(path)
-    assert Dataset.read(path).terms.observation.headings == ["s/y", "s/x"]
+    assert Dataset.read(path).terms.observation.headings == ["y", "x"]
 
 
 class Pointing(gym.Env):

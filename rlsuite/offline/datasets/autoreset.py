@@ -36,7 +36,17 @@ def without_dummy_steps(log: Log, parts: Parts, mode: str | None) -> Parts:
         return episodes.taken(parts, ~suspects)
     if not mode and "next_obs" in log.roles and follows.sum() >= _ENOUGH and chains[follows].all():
         is_one_start = (parts["obs"][follows] == parts["obs"][0]).all()
-        mode = "same-step" if is_one_start or parts["terminated"].any() else None
+        if is_one_start or parts["terminated"].any():
+            mode = "same-step"
+        elif follows.sum() > 2 * _ENOUGH:
+            raise question(
+                log.sheet,
+                "each truncated step, as here, leads to the first observation of the next episode",
+                "add --autoreset same-step if a reset gave that, or --autoreset disabled if the "
+                "task went on",
+                "autoreset",
+                parts["line"][ended.argmax()],
+            )
     if mode == "same-step":  # the next observation of a last step is the next episode's first
         parts["has_next"] = parts["has_next"] & ~ended
     return parts
@@ -62,7 +72,9 @@ def _are_dummies(log: Log, parts: Parts, suspects: Bools) -> bool:
         is_sure = others_pay and are_enough
         finals = before[suspects & np.roll(parts["terminated"][:, 0], 1)]
         are_terminal = len(np.unique(finals)) < len(finals) and before[0] not in finals
-        is_odd = 2 * target < origin or are_terminal or parts["reward"][0, 0] != 0
+        starts = (np.diff(parts["episode"], prepend=-1) != 0) & ~suspects
+        is_eventful = (parts["reward"][:, 0] != 0) | episodes.ends(parts)
+        is_odd = 2 * target < origin or are_terminal or is_eventful[starts].any()
         is_possible = others_pay or (are_enough and is_odd)
     if is_possible and not is_sure:
         raise question(

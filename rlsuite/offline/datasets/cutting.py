@@ -22,8 +22,8 @@ def cut(log: Log, parts: Parts, naming: Naming, ends: str | None, autoreset: str
     _cut_at_missing_steps(log)
     parts = parts | {"terminated": log.terminated[:, None], "truncated": log.truncated[:, None]}
     parts |= {"episode": log.episode, "time": log.time, "line": np.array(log.sheet.lines)}
-    parts["has_next"] = np.ones(len(log), np.bool_) if "next_obs" in parts else ~log.lasts
     if "next_obs" not in parts:
+        parts["has_next"] = ~log.lasts
         following = np.roll(parts["obs"], -1, axis=0)
         parts["next_obs"] = np.where(parts["has_next"][:, None], following, parts["obs"])
     closes = parts.pop("closes")
@@ -64,26 +64,32 @@ def _settle_ends(log: Log, parts: Parts, naming: Naming, ends: str | None) -> No
     """Decides whether the episodes that just stop have ended, or were cut short."""
     jumps = np.append(episodes.beginnings(parts)[1:], True)
     is_last = np.append(np.diff(parts["episode"]) != 0, True) if log.has_ids else jumps
+    is_last = is_last | ~parts["has_next"]
     stops = is_last & ~episodes.ends(parts)
-    is_latest = parts["time"] == parts["time"].max()
     if ends == "censored" and "step" not in log.roles:
         raise question(log.sheet, "--ends censored needs the time", "add --column step=HEADING")
+    is_latest = parts["time"] == parts["time"].max()
     if ends in ("terminated", "censored"):
         ended = stops & ~is_latest if ends == "censored" else stops
         parts["terminated"] = parts["terminated"] | ended[:, None]
-    if ends or "terminated" in log.roles:
+    if "terminated" in log.roles:
         return
-    if parts["terminated"].any():
-        then = "an episode ends where its next observation is empty"
-    elif (ended := _never_left(parts)).any():
-        parts["terminated"] = ended[:, None]
+    if not ends and parts["terminated"].any():
+        _assume(log, "an episode ends where its next observation is empty")
+        return
+    before, after = episodes.numbered_states(parts)
+    is_left = np.isin(after, before)
+    if (ended := ~is_left & (np.bincount(after)[after] >= _TO_SEEM_TERMINAL)).any():
+        parts["terminated"] = parts["terminated"] | ended[:, None]
         first, *more = map(naming.text, np.unique(parts["next_obs"][ended], axis=0))
-        then = f"an episode ends in a state that is never left: {first:.60}"
-        then += f" and {len(more):,} more" * bool(more)
-    elif not _has_episodes(log, parts, stops):
-        then = "the task is taken never to end"
-    elif _is_time_limit(parts, is_last):
-        then = "the episodes, which are all of one length, are taken to be cut by a time limit"
+        others = f" and {len(more):,} more" * bool(more)
+        _assume(log, f"an episode ends in a state that is never left: {first:.60}{others}")
+        stops &= is_left
+    if ends or not _has_episodes(log, parts, stops):
+        if not parts["terminated"].any():
+            _assume(log, "the task is taken never to end")
+    elif _is_time_limit(parts, is_last, stops, np.isin(after, before[parts["has_next"]])):
+        _assume(log, "episodes that stop at one length are taken to be cut by a time limit")
     else:
         fix = "add --ends terminated if they are over, as when a customer leaves, "
         if 1 < (stops & is_latest).sum() < stops.sum():
@@ -95,13 +101,10 @@ def _settle_ends(log: Log, parts: Parts, naming: Naming, ends: str | None) -> No
             "ends",
             parts["line"][stops.argmax()],
         )
-    log.assumed.append(f"There is no terminated column, so {then}.")
 
 
-def _never_left(parts: Parts) -> Bools:
-    """Whether each row leads to a state that is often entered, and never acted in."""
-    before, after = episodes.numbered_states(parts)
-    return ~np.isin(after, before) & (np.bincount(after)[after] >= _TO_SEEM_TERMINAL)
+def _assume(log: Log, conclusion: str) -> None:
+    log.assumed.append(f"There is no terminated column, so {conclusion}.")
 
 
 def _has_episodes(log: Log, parts: Parts, stops: Bools) -> bool:
@@ -112,10 +115,10 @@ def _has_episodes(log: Log, parts: Parts, stops: Bools) -> bool:
     return bool(stops[:-1].sum() > 1 and stops.mean() < 0.5 * by_chance)
 
 
-def _is_time_limit(parts: Parts, is_last: Bools) -> bool:
-    """The episodes are as long as one another, and stop in states that others go on from."""
-    lengths = np.diff(np.flatnonzero(is_last), prepend=-1)
-    whole = lengths[:-1] if lengths[-1] < lengths[0] else lengths
-    before, after = episodes.numbered_states(parts)
-    goes_on = np.isin(after[is_last], before[parts["has_next"]]).mean() > 0.5
-    return len(whole) >= _TO_SEEM_REGULAR and len(np.unique(whole)) == 1 and bool(goes_on)
+def _is_time_limit(parts: Parts, is_last: Bools, stops: Bools, is_left: Bools) -> bool:
+    """They stop at one length, in states that others go on from, and with no final payment."""
+    lengths = np.diff(np.flatnonzero(is_last), prepend=-1)[stops[is_last]]
+    whole = lengths[:-1] if stops[-1] and lengths[-1] < lengths[0] else lengths
+    is_regular = len(whole) >= _TO_SEEM_REGULAR and len(np.unique(whole)) == 1
+    pays_at_end = parts["reward"][stops].any() and not parts["reward"][~is_last].any()
+    return is_regular and bool(is_left[stops].mean() > 0.5) and not pays_at_end

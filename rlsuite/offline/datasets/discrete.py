@@ -35,7 +35,7 @@ def name_ids(
     """
     # An agent weighs every action in the range at each step, so they must be fewer.
     are_many = are_actions and np.ptp(table) > MAX_INPUTS
-    if (table % 1).any() or (is_discrete(table, all(naming.names)) and not are_many):
+    if (table != table.round()).any() or (is_discrete(table, all(naming.names)) and not are_many):
         return
     ranks, names = table.copy(), list(naming.names)
     for i, column in enumerate(table.T):

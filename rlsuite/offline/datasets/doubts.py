@@ -8,9 +8,9 @@ from rlsuite.arrays import distinct
 from rlsuite.errors import RlsuiteError
 from rlsuite.offline.datasets import cells
 from rlsuite.offline.datasets.log import Log
-from rlsuite.offline.datasets.ordering import UNIT_OF_TIME
 from rlsuite.offline.datasets.roles import FIRST_OF_TWO, IS_NEXT, ask_for_missing, flag, question
-from rlsuite.offline.datasets.times import holds_dates, read_times
+from rlsuite.offline.datasets.sorting import may_be_time
+from rlsuite.offline.datasets.times import read_times
 from rlsuite.reading.headings import plain_name
 from rlsuite.reading.numbers import is_truth
 
@@ -21,7 +21,25 @@ _ID = re.compile(r"(?i:(?:\b|_)id)$|[a-z]I[dD]$")
 _NOT_OF_A_STATE = re.compile(
     r"episode|traj|trial|step|time|date|reward|return|action|epsilon|seed|info|prob|loss|qval|^prev"
 )
+_MAY_BE_A_VARIABLE = re.compile(r"(?i)row|index|level_?\d")
+_IS_EARLIER = re.compile(r"(?i)(?:prev(?:ious)?|old|last)[\W_]*(?:s|state|obs|observation)")
 _HAS_NAME = re.compile(r"(?i)(?!unnamed)\W*\w")  # pandas calls a nameless column "Unnamed: 3"
+
+
+def check_headings(log: Log) -> None:
+    """A grid's "row" is no row number, and a "trial" of one row is no episode."""
+    sheet, roles = log.sheet, log.roles
+    for place in [*roles.asides] * ("obs" not in roles):
+        is_named = _MAY_BE_A_VARIABLE.fullmatch(sheet.headings[place])
+        if is_named and 2 * len(distinct(log.table([place]))[0]) <= len(log):
+            roles.asides.remove(place)
+            roles.strays = sorted([*roles.strays, place])
+    for place in roles["episode"] * ("episode" not in roles.stated):
+        is_trial = plain_name(sheet.headings[place]) == "trial"
+        if is_trial and np.diff(log.table([place])[:, 1]).astype(bool).mean() > _MOSTLY:
+            roles.strays.append(place)
+            roles.places["episode"].remove(place)
+    roles.places = {role: places for role, places in roles.places.items() if places}
 
 
 def settle_state(log: Log) -> None:
@@ -32,6 +50,14 @@ def settle_state(log: Log) -> None:
         raise ask_for_missing(sheet, roles)
     if "obs" not in roles and not has_next:
         _settle_s1_s2(log)
+    for place in roles.strays * (not has_next and "obs" in roles and "obs" not in roles.stated):
+        if _IS_EARLIER.fullmatch(sheet.headings[place]):
+            raise question(
+                sheet,
+                f"the action may be taken in {sheet.headings[place]!r}",
+                f"add {flag(sheet, 'state', [place])} {flag(sheet, 'next_state', roles['obs'])} "
+                f"if so, and {flag(sheet, 'state', roles['obs'])} if not",
+            )
     if "obs" in roles:
         return
     left = roles.strays
@@ -39,8 +65,10 @@ def settle_state(log: Log) -> None:
     is_rest = "episode" in roles and not any(are_parts)
     if not left or not (all(are_parts) or is_rest) or "next_obs" in roles or "obs" in roles.stated:
         raise ask_for_missing(sheet, roles)
-    for place in left * is_rest:
-        if role := _other_role(log, place):
+    for place in left:
+        others = left if len(left) <= _MOST_TO_PAIR else []
+        is_next = any(_leads_to(log, [other], [place]) for other in others if other != place)
+        if role := "the next state" if is_next else is_rest and _other_role(log, place):
             raise question(
                 sheet,
                 f"{sheet.headings[place]!r} may be part of the state, or {role}",
@@ -76,14 +104,12 @@ def _settle_s1_s2(log: Log) -> None:
 def _other_role(log: Log, place: int) -> str | None:
     heading, is_alone = log.sheet.headings[place], len(log.roles.strays) == 1
     name = plain_name(heading)
-    if UNIT_OF_TIME.fullmatch(name) or holds_dates(log.sheet, place):
+    if may_be_time(log, place):
         return "the time"
     if is_alone:
         return None
     if _NOT_OF_A_STATE.search(name) or _ID.search(heading):
         return "only a record"
-    if any(_leads_to(log, [other], [place]) for other in log.roles.strays[:_MOST_TO_PAIR]):
-        return "the next state"
     values, firsts = log.table([place]), log.firsts
     rises = (np.diff(values[:, 1]) > 0)[~firsts[1:]]
     is_number = cells.holds_numbers(log.sheet, place)
@@ -91,16 +117,27 @@ def _other_role(log: Log, place: int) -> str | None:
         return "the time"
     if len(distinct(values)[0]) == firsts.sum() > 1 and not _changes_within(log, place):
         return "the episode"
-    if _may_be_terminated(log, place) and not cells.flags(log.sheet, place)[~log.lasts].any():
-        return "the end of an episode"
+    if _may_be_terminated(log, place):
+        comes_on = np.diff(cells.flags(log.sheet, place)[:, 0].astype(int), prepend=0) == 1
+        if np.bincount(log.episode[comes_on]).max() == 1:
+            return "the end of an episode"
     return None
 
 
 def settle_strays(log: Log) -> None:
     """A column with no role is left unread, unless it may have one that would change the steps."""
     sheet, roles = log.sheet, log.roles
+    # Row numbers have had their say where there are next observations.
+    places = roles.strays + [
+        p for p in roles.asides if "next_obs" not in roles or _ID.search(sheet.headings[p])
+    ]
+    if not places:
+        return
     is_chained = "next_obs" in roles and all(log.chains(roles["obs"], roles["next_obs"]))
-    for place in roles.strays + roles.asides:
+    ids = [place for place in places if _may_be_episode(log, place, is_chained)]
+    if in_blocks := [place for place in ids if _blocks_of(log, place) > 2]:
+        raise _ask(log, "episode", max(in_blocks, key=lambda place: _blocks_of(log, place)))
+    for place in places:
         heading = sheet.headings[place]
         if place in roles.strays and _may_be_terminated(log, place):
             raise _ask(log, "terminated", place)
@@ -110,7 +147,7 @@ def settle_strays(log: Log) -> None:
             and _leads_to(log, roles["obs"], [place])
         ):
             raise _ask(log, "next_state", place)
-        if _may_be_episode(log, place, is_chained):
+        if place in ids:
             raise _ask(log, "episode", place)
         if _may_be_step(log, place, is_chained):
             raise _ask(log, "step", place)
@@ -134,7 +171,8 @@ def _ask(log: Log, key: str, place: int) -> Exception:
     cause = f"{sheet.headings[place]!r} may be part of the {key}"
     if not known:
         cause = f"there is no {key} column, and {sheet.headings[place]!r} may be it"
-    fix = f"add {flag(sheet, key, [*known, place])} if so, and {flag(sheet, key, known)} if not"
+    so = "it is true where an episode ends" if key == "terminated" else "so"
+    fix = f"add {flag(sheet, key, [*known, place])} if {so}, and {flag(sheet, key, known)} if not"
     return question(sheet, cause, fix)
 
 
@@ -159,11 +197,18 @@ def _may_be_episode(log: Log, place: int, is_chained: bool) -> bool:
     sizes = np.bincount(which := distinct(values)[1])
     if not 1 < len(sizes) < len(log):
         return False
-    is_in_blocks = np.count_nonzero(np.diff(which)) + 1 == len(sizes)
+    is_in_blocks = _blocks_of(log, place) > 0
     if _changes_within(log, place):
-        return is_in_blocks or not is_chained
+        return is_in_blocks or not (is_chained or may_be_time(log, place))
     is_padded = (log.ended[:-1] & (np.diff(which) == 0)).any() and np.ptp(sizes) == 0
-    return is_in_blocks and bool(is_padded) and "episode" not in roles
+    nearly_agrees = _MOSTLY < len(sizes) / log.firsts.sum() < 1
+    return is_in_blocks and bool(is_padded or nearly_agrees) and "episode" not in roles
+
+
+def _blocks_of(log: Log, place: int) -> int:
+    """How many values it has, if the rows of each are together, and otherwise 0."""
+    firsts, which = distinct(log.table([place]))
+    return len(firsts) * int(np.count_nonzero(np.diff(which)) + 1 == len(firsts))
 
 
 def _may_be_step(log: Log, place: int, is_chained: bool = False) -> bool:
@@ -171,7 +216,7 @@ def _may_be_step(log: Log, place: int, is_chained: bool = False) -> bool:
     sheet = log.sheet
     if not _is_open(log, "step"):
         return False
-    if holds_dates(sheet, place) or UNIT_OF_TIME.fullmatch(plain_name(sheet.headings[place])):
+    if may_be_time(log, place):
         return bool(np.diff(log.table([place])[:, 1])[np.diff(log.episode) == 0].any())
     try:
         values = read_times(sheet, [place], None).values
@@ -183,10 +228,10 @@ def _may_be_step(log: Log, place: int, is_chained: bool = False) -> bool:
     keys = np.column_stack([log.episode, values])
     if (n_keys := len(distinct(keys)[0])) < _MOSTLY * len(log):
         return False
-    if n_keys == len(log):
-        return falls.any() and not is_chained
-    steps = log.table([p for places in log.roles.places.values() for p in places])
-    return n_keys == len(distinct(np.hstack([keys, steps]))[0])
+    rows = log.table([place, *(p for places in log.roles.places.values() for p in places)])
+    if (n_rows := len(distinct(rows)[0])) < len(log):
+        return n_rows > _MOSTLY * len(log)
+    return n_keys == len(log) and falls.any() and not is_chained
 
 
 def _leads_to(log: Log, before: list[int], after: list[int]) -> bool:

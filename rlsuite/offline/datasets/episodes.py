@@ -18,6 +18,8 @@ def ends(parts: Parts) -> Bools:
 
 
 def taken(parts: Parts, rows: Ints | Bools) -> Parts:
+    if rows.dtype == np.bool_ and rows.all():
+        return dict(parts)
     return {role: values[rows] for role, values in parts.items()}
 
 

@@ -5,6 +5,7 @@ import numpy as np
 from rlsuite.arrays import Bools, Ints
 from rlsuite.offline.datasets import cells
 from rlsuite.offline.datasets.log import Log
+from rlsuite.offline.datasets.roles import flag, question
 from rlsuite.terminal import counted
 
 _ODDS = 1e5  # against episodes starting at even intervals by luck, for that to show padding
@@ -44,7 +45,13 @@ def _is_padding(log: Log, is_late: Bools, is_first: Bools) -> bool:
             start, end = log.states(log.roles["obs"], log.roles["next_obs"])
             repeats = (state == np.roll(state, 1, axis=0))[is_late].all() and is_late.sum() > 2
             return bool(repeats or (is_idle and (start == end)[is_late].all()))
-        return bool(is_idle or not log.ended[is_first].all())
+        if (log.ended[1:] & ~log.ended[:-1] & ~is_first[1:]).any():  # it comes on, and stays on
+            return True
+        if moves.any() and (~log.ended & ~is_first).any():
+            cause = "some episodes are flagged as over on every row, and not just on their last"
+            fix = f"add {flag(log.sheet, 'terminated')}, and say with --ends how episodes end"
+            raise question(log.sheet, cause, fix)
+        return bool(is_idle)
     is_filler = (reward == reward[0]).all() and not log.ended[is_late].any()
     return bool((is_idle or is_filler) and not moves.any())
 
@@ -75,7 +82,10 @@ def closing_rows(log: Log) -> Bools:
         closes = is_blank & ((lasts & ~firsts) | follows_end)
         fix = "a row with no action is not a step, so put each reward beside the action it is for"
         cells.refuse_any(sheet, _reward(log)[0], (closes & ~_pays_nothing(log))[:, None], fix)
-    rows = np.flatnonzero(closes)
+    if len(rows := np.flatnonzero(closes)):
+        log.assumed.append(
+            f"{counted(len(rows), 'last row')} held only a final state, and no step."
+        )
     for place in [*of_action, *_reward(log), *roles["next_obs"]] * bool(len(rows)):
         cells.fill(sheet, place, rows, place, np.full(len(rows), closes.argmin()))
     return closes

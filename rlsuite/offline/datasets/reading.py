@@ -27,6 +27,7 @@ from rlsuite.offline.datasets.roles import (
 )
 from rlsuite.offline.datasets.times import DATE_ORDERS
 from rlsuite.offline.datasets.values import read_values
+from rlsuite.reading.headings import plain_name
 from rlsuite.reading.notes import Notes
 from rlsuite.reading.sheet import Sheet, find_sheet
 from rlsuite.reading.source import Source
@@ -43,6 +44,7 @@ def read_log(
             raise unknown(f"value for {name}", str(answer), _CHOICES[name])
 
     log = _with_flags(*_load(given, stated_columns(columns)))
+    doubts.check_headings(log)
     if ends:
         log.roles.stated.add("terminated")
     put_in_order(log, dates)
@@ -100,8 +102,11 @@ def _with_flags(sheet: Sheet, roles: Roles) -> Log:
     for place in roles["terminated"]:
         if cells.blanks(sheet, place).all():
             del roles.places["terminated"]  # it says nothing, and not that no episode ends
+            continue
+        if (name := plain_name(sheet.headings[place])) == "notdone":
+            log.terminated = ~terminated
         # Gym's `done` is set by a time limit too.
-        elif "termin" not in sheet.headings[place].casefold() and (terminated & truncated).any():
-            log.terminated = terminated & ~truncated
+        if "termin" not in name and (log.terminated & truncated).any():
+            log.terminated = log.terminated & ~truncated
             log.assumed.append("A step that is both done and truncated was cut short.")
     return log

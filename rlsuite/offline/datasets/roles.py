@@ -17,7 +17,7 @@ ROLE_OF = {"state": "obs", "next_state": "next_obs", "next_mask": "nextmask"}
 ROLE_OF |= {role: role for role in ("action", *_LONE, "episode", "step")}
 COUNTER = re.compile(r"t|(?:time)?step(?:id|index|idx|no|num|number)?")
 _TIME = re.compile(rf"{COUNTER.pattern}|date|datetime|time|timestamp")
-_STREAM = re.compile(r"env|(?:env|worker)(?:id|index|idx)")
+STREAM = re.compile(r"env|(?:env|worker)(?:id|index|idx)")
 _NUMBERED = re.compile(r"(action|nextmask)s?(?:\d*|/.*)")
 _BOOKKEEPING = re.compile(rf"next(?:actions?(?:\d*|/.*)|episode|{_TIME.pattern})|infos?/.*")
 # s1 and s2 may be two variables, or the state before and after.
@@ -157,15 +157,20 @@ def _name(heading: str) -> str:
     column = field and columns_among([plain_name(parent)], in_log=True).get(plain_name(parent))
     if column in ("state", "next_state", "action") or (field and parent in ("info", "infos")):
         return f"{plain_name(column or parent)}/{field}"
-    name = plain_name(re.sub(r"\[(\d+)\]", r"\1", heading))
-    return re.sub(r"^(.+)(?:next|')$", r"next\1", re.sub(r"^sp(?=\d+$)", "nexts", name))
+    heading = re.sub(r"(?i)^sp(?=\d+$|[\W_]+\w)", "next_s", re.sub(r"\[(\d+)\]", r"\1", heading))
+    heading = re.sub(r"(?i)(?:(?<=^s)|(?<=^state)|(?<=^obs))_$|\(t ?\+ ?1\)$", "'", heading)
+    return re.sub(r"^(.+)(?:next|')$", r"next\1", plain_name(heading))
 
 
 def _interpreted(headings: list[str], stated: dict[str, list[int]]) -> Roles:
     roles = Roles({role: places for role, places in stated.items() if places}, set(stated))
     names = [*map(_name, headings)]
+    for stem in {name.removesuffix("before") for name in names if name.endswith("before")}:
+        twins = {f"{stem}before": stem or "state", f"{stem}after": f"next{stem or 'state'}"}
+        names = [twins.get(name, name) for name in names] if twins.keys() <= {*names} else names
     place_of = {name: place for place, name in enumerate(names)}
-    if "format" in place_of:
+    is_collected = {"format", "terminated", "truncated"} <= place_of.keys()
+    if is_collected:
         labelled = (name for name in names if f"{name}name" in place_of)
         roles.labels = {place_of[name]: place_of[f"{name}name"] for name in labelled}
     if all(f"next{names[place]}" in place_of for place in roles["obs"]):
@@ -178,11 +183,13 @@ def _interpreted(headings: list[str], stated: dict[str, list[int]]) -> Roles:
         and not _BOOKKEEPING.fullmatch(f"next{name}")
     } - {"", "reward"}
     paired = set() if {"obs", "next_obs"} & roles.stated else paired
-    role_of = columns_among(set(names) - paired, in_log=True) | {"format": "format"}
+    role_of = columns_among(set(names) - paired, in_log=True)
+    role_of |= {"format": "format"} if is_collected else {}
+    role_of |= {"notdone": "terminated"} if "terminated" not in role_of.values() else {}
     for place in (place for place in _in_order(names) if place not in taken):
         name = names[place]
         role = role_of.get(name) or ((match := _NUMBERED.fullmatch(name)) and match[1])
-        role = "episode" if _STREAM.fullmatch(name) else role
+        role = "episode" if STREAM.fullmatch(name) else role
         if name in paired:
             roles.give("obs", [place])
             roles.give("next_obs", [place_of[f"next{name}"]])
@@ -228,12 +235,15 @@ def _in_order(names: list[str]) -> list[int]:
 def _refuse_doubles(sheet: Sheet, roles: Roles) -> None:
     headings = sheet.headings
     role_at = {p: role for role in _LONE for p in roles[role]}
-    if "action" not in roles.stated:
-        role_at |= {p: "action" for p in roles["action"] if not re.search(r"\d\]?$|/", headings[p])}
+    if any(not re.search(r"\d\]?$|/", headings[place]) for place in roles["action"]):
+        role_at |= dict.fromkeys(roles["action"], "action")
+    guessed = {
+        p for role, places in roles.places.items() if role not in roles.stated for p in places
+    }
     seen: dict[str, int] = {}
-    for place in sorted({p for places in roles.places.values() for p in places} | {*roles.strays}):
+    for place in sorted(guessed.union([] if "obs" in roles.stated else roles.strays)):
         name = role_at.get(place, _name(headings[place]))
-        if seen.setdefault(name, place) != place and name and not roles.stated >= {"obs", "action"}:
+        if seen.setdefault(name, place) != place and name:
             both = f"{headings[seen[name]]!r} and {headings[place]!r}"
             raise question(
                 sheet, f"{both} head the same column", "rename one, or choose with --column"

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import math
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 import numpy as np
@@ -19,12 +19,13 @@ from rlsuite.reading.sheet import Sheet
 
 DATE_ORDERS = ("day-first", "month-first", "year-first")
 _IN_DIGITS = re.compile(
-    r"(?P<date>(?P<lead>\d\d?)[-/.]\d\d?(?:[-/.](?P<last>\d{4}|\d\d))?)\.?(?:[\s,T]+(?P<clock>.*))?"
+    r"(?P<date>\d\d?[-/.]\d\d?(?:[-/.](?:\d{4}|\d\d))?)\.?(?:[\s,T]+(?P<clock>.*))?"
 )
 _MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 _DATE = re.compile(rf"(?i)\d([-/.])\d\d?\1\d|\d:\d\d|^\d{{4}}-\d\d$|(?:{_MONTHS})\w*\W+\d")
 # Such as "Week 7" or "2025-Q1", in which the numbers go from large units to small.
 _COUNTED = re.compile(r"\D*\d+\D*|\D*\d{4}\D+\d+\D*")
+_MONTH_AND_YEAR = re.compile(r"(?:0?[1-9]|1[0-2])[-/.](?:19|20)\d\d")
 _NO_DATE = datetime(4, 1, 1, tzinfo=UTC)  # a leap year that no log is from
 _DAY = 86_400
 
@@ -37,7 +38,7 @@ class Times(NamedTuple):
     def may_wrap(self) -> bool:
         """Whether the log may run through midnight or New Year, so that sorting would be wrong."""
         values = np.unique(self.values)
-        return bool(self.period - np.ptp(values) <= np.diff(values).max(initial=0))
+        return bool(self.period - np.ptp(values) <= 2 * np.diff(values).max(initial=0))
 
 
 def holds_dates(sheet: Sheet, place: int) -> bool:
@@ -55,9 +56,14 @@ def read_times(sheet: Sheet, places: list[int], order: str | None) -> Times:
 
 def _column(sheet: Sheet, place: int, order: str | None) -> Times:
     texts = dict.fromkeys(sheet.columns[place]) if cells.is_text(sheet, place) else {}
-    if all(looks_like_number(text) or not text.strip() for text in texts):
-        point = decimal_mark(texts, sheet.separator)
-        return Times(cells.numbers(sheet, place, point, 1)[:, 0], True)
+    if texts and all(_MONTH_AND_YEAR.fullmatch(text.strip()) for text in texts):
+        months = np.array(sheet.parse(place, lambda text: re.findall(r"\d+", text)[::-1]), int)
+        return Times(distinct(months)[1], False)
+    if all((looks_like_number(text) and "/" not in text) or not text.strip() for text in texts):
+        values = cells.numbers(sheet, place, decimal_mark(texts, sheet.separator), 1)[:, 0]
+        if values.max() > 2**53 and (digits := cells.exact(sheet, [place])):  # nanoseconds
+            return Times(np.unique(digits, return_inverse=True)[1], False)
+        return Times(values, True)
     is_counted = all(map(_COUNTED.fullmatch, texts)) and not any(map(_DATE.search, texts))
     if is_counted and len({re.sub(r"\d+", "0", text.strip()) for text in texts}) == 1:
         numbers = np.array(sheet.parse(place, lambda text: re.findall(r"\d+", text)), float)
@@ -88,33 +94,40 @@ def _dates(sheet: Sheet, place: int, order: str | None, in_digits: list[str]) ->
 
 
 def _seconds(text: str, order: str) -> float:
-    text = text.strip()
-    with contextlib.suppress(ValueError):  # the usual form, at a hundred times the speed
-        moment = datetime.fromisoformat(text)
-        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-    if not (match := _IN_DIGITS.fullmatch(text)):
+    if not (match := _IN_DIGITS.fullmatch(text := text.strip())):
         return _parsed(text).timestamp()
     # Apart, the dates and the clock times recur, and each is parsed once.
-    clock = _parsed(match["clock"]) - _NO_DATE if match["clock"] else timedelta()
-    date = _parsed(match["date"], order)
-    found = {"day-first": date.day, "month-first": date.month, "year-first": date.year % 100}
-    is_year_first = order == "year-first"
-    # The library tries another order if this one fails.
-    if found[order] != int(match["lead"]) or (is_year_first and len(match["last"] or "") != 2):
-        raise ValueError(f"it is not {order}, so write every date in one way")
-    return (date + clock).timestamp()
+    return _midnight(match["date"], order) + _since_midnight(match["clock"] or "00:00")
 
 
 @functools.lru_cache(_DAY)
+def _midnight(text: str, order: str) -> float:
+    date = _parsed(text.replace(".", "/"), order)
+    numbers = re.findall(r"\d+", text)
+    first = {"day-first": date.day, "month-first": date.month, "year-first": date.year % 100}
+    has_short_end = len(numbers) == 3 and len(numbers[2]) == 2
+    # The library tries another order if this one fails.
+    if first[order] != int(numbers[0]) or (order == "year-first" and not has_short_end):
+        raise ValueError(f"it is not {order}, so write every date in one way")
+    return date.timestamp()
+
+
+@functools.lru_cache(_DAY)
+def _since_midnight(text: str) -> float:
+    return (_parsed(f"{_NO_DATE.date()} {text}") - _NO_DATE).total_seconds()
+
+
 def _parsed(text: str, order: str = "") -> datetime:
     with contextlib.suppress(ValueError, OverflowError):
-        if re.search(r"\d", text):
+        try:
+            moment = datetime.fromisoformat(text)  # the usual form, at a hundred times the speed
+        except ValueError:
             moment = parser.parse(
-                text.replace(".", "/") if order else text,
+                text if re.search(rf"(?i)\d|{_MONTHS}", text) else "",  # a weekday has no order
                 default=_NO_DATE,
                 dayfirst=order == "day-first",
                 yearfirst=order == "year-first",
                 tzinfos=lambda name, offset: offset or 0,
             )
-            return moment.replace(tzinfo=moment.tzinfo or UTC)
+        return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
     raise ValueError("write a date or a time such as 2025-01-31 14:30")

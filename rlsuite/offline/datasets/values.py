@@ -1,9 +1,11 @@
 """A log's observations, actions and rewards as numbers, with the names that they stand for."""
 
+import re
+
 import numpy as np
 
 from rlsuite.agents.encoding.terms import Naming, Terms
-from rlsuite.arrays import Floats
+from rlsuite.arrays import Bools, Floats
 from rlsuite.offline.datasets import cells
 from rlsuite.offline.datasets.discrete import name_ids
 from rlsuite.offline.datasets.episodes import Parts
@@ -14,6 +16,7 @@ from rlsuite.reading.numbers import decimal_mark
 from rlsuite.reading.sheet import Sheet
 
 _NUMBERS = ("obs", "next_obs", "action", "reward", "cost", "propensity")
+_STRUCT = re.compile(r"(?i)^(?:s|states?|obs|observations?)/(?=\D)")  # a field keeps its own name
 _MOST_NAMES = 10**7
 _LARGEST = 1e30  # a return must fit a network's single precision
 _TOO_LARGE = f"that is over {_LARGEST:g} in size, too large to learn from; use a larger unit"
@@ -23,24 +26,30 @@ def read_values(log: Log) -> tuple[Parts, Terms]:
     sheet, roles = log.sheet, log.roles
     places = [p for role in _NUMBERS for p in roles[role] if cells.is_text(sheet, p)]
     point = decimal_mark({text for p in places for text in sheet.columns[p]}, sheet.separator)
-    _fill_final_observations(log)
+    has_next = _fill_final_observations(log)
     seen, observation = _elements(log, ["obs", "next_obs"], point)
     taken, action = _elements(log, ["action"], point)
-    parts = seen | taken | _figures(log, point)
+    parts = seen | taken | _figures(log, point) | {"has_next": has_next}
     if "nextmask" in roles:
         parts["nextmask"] = np.hstack([cells.flags(sheet, place) for place in roles["nextmask"]])
     return parts, Terms(observation, action)
 
 
-def _fill_final_observations(log: Log) -> None:
-    """Nothing follows the end of an episode, so its next observation may be left empty."""
-    pairs = list(zip(log.roles["obs"], log.roles["next_obs"], strict=False))
+def _fill_final_observations(log: Log) -> Bools:
+    """Whether each row shows where it led. An episode's last may leave that empty."""
+    if "next_obs" not in log.roles:
+        return np.zeros(len(log), np.bool_)
+    pairs = list(zip(log.roles["obs"], log.roles["next_obs"], strict=True))
     empty = [cells.gaps(log.sheet, after, before) for before, after in pairs]
-    if pairs and "terminated" not in log.roles:
-        log.terminated = np.all(empty, axis=0) & ~log.truncated
+    is_unknown = np.all(empty, axis=0)
+    if "terminated" in log.roles:
+        is_unknown &= log.lasts
+    elif "terminated" not in log.roles.stated:
+        log.terminated = is_unknown & ~log.truncated
     for (before, after), is_empty in zip(pairs, empty, strict=True):
-        rows = np.flatnonzero(is_empty & log.terminated)
+        rows = np.flatnonzero(is_empty & (log.terminated | is_unknown))
         cells.fill(log.sheet, after, rows, before, rows)
+    return ~is_unknown
 
 
 def _elements(log: Log, roles: list[str], point: str) -> tuple[Parts, Naming]:
@@ -53,7 +62,8 @@ def _elements(log: Log, roles: list[str], point: str) -> tuple[Parts, Naming]:
         heading, width = sheet.headings[places[0]], values[0].shape[1]
         if not known and width == 1 and all(place in labels for place in places):
             known = _labels(sheet, [labels[place] for place in places], values)
-        naming.headings.extend(Naming.plain(names.as_read(heading), width).headings)
+        heading = _STRUCT.sub("", names.as_read(heading))
+        naming.headings.extend(Naming.plain(heading, width).headings)
         naming.names.extend([known] * width)
         pieces.append(np.concatenate(values))
         origins += [places] * width

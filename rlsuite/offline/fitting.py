@@ -14,7 +14,6 @@ from rlsuite.agents.encoding.coordinates import Coordinates
 from rlsuite.agents.encoding.numbering import Numbering
 from rlsuite.agents.encoding.support import Fitting
 from rlsuite.agents.fitted.base import BatchAgent
-from rlsuite.agents.follower import as_followed
 from rlsuite.agents.life_cycle import Learner
 from rlsuite.agents.memory.latent_model import LatentModel
 from rlsuite.agents.parts.replay import Steps
@@ -34,7 +33,14 @@ from rlsuite.offline import coverage, forgetting, holdout, pessimism
 from rlsuite.offline.datasets.dataset import Dataset
 from rlsuite.offline.datasets.matching import check_within, matched
 from rlsuite.offline.supporting import never_succeeds, rows_in_tables, supported
-from rlsuite.protocols import Saveable, abandon_episode, controller_of, note_masks, offers
+from rlsuite.protocols import (
+    Saveable,
+    abandon_episode,
+    as_followed,
+    controller_of,
+    note_masks,
+    offers,
+)
 from rlsuite.training.threads import one_thread
 
 _MOST_LEVELS = 101

@@ -131,7 +131,7 @@ def test_only_a_step_that_ends_its_episode_may_have_no_next_observation(tmp_path
 
 def test_a_passive_agent_asks_whose_steps_it_is_given(cli):
     cli("collect --env grid4x3 --steps 100 --out steps.csv")
-    with pytest.warns(UserWarning, match="--set policy="):
+    with pytest.raises(rlsuite.RlsuiteError, match="--set policy="):
         rlsuite.fit("steps.csv", "td", env=rlsuite.make_env("grid4x3"))
     assert cli("fit steps.csv --agent td --env grid4x3 --set policy=random --json").json["steps"]
 

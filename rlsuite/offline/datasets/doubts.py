@@ -124,6 +124,13 @@ def _other_role(log: Log, place: int) -> str | None:
     return None
 
 
+def check_repeats(log: Log) -> None:
+    """Before padding is dropped, which may take one copy of a repeated row and leave the other."""
+    for place in log.roles.strays:
+        if not may_be_time(log, place) and _may_be_step(log, place, is_chained=True):
+            raise _ask(log, "step", place)
+
+
 def settle_strays(log: Log) -> None:
     """A column with no role is left unread, unless it may have one that would change the steps."""
     sheet, roles = log.sheet, log.roles
@@ -202,7 +209,7 @@ def _may_be_episode(log: Log, place: int, is_chained: bool) -> bool:
         return is_in_blocks or not (is_chained or may_be_time(log, place))
     is_padded = (log.ended[:-1] & (np.diff(which) == 0)).any() and np.ptp(sizes) == 0
     nearly_agrees = _MOSTLY < len(sizes) / log.firsts.sum() < 1
-    return is_in_blocks and bool(is_padded or nearly_agrees) and "episode" not in roles
+    return bool((is_in_blocks and is_padded) or nearly_agrees) and "episode" not in roles
 
 
 def _blocks_of(log: Log, place: int) -> int:

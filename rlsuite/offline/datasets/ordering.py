@@ -41,7 +41,8 @@ class _Evidence:
         return bool((self.log.ended[rows[:-1]] & self._goes_on(rows)).any())
 
     def favours(self, rows: Ints, other: Ints) -> bool:
-        return 2 * self.breaks(rows) + 2 < self.breaks(other)
+        ours, theirs = self.breaks(rows), self.breaks(other)
+        return 2 * ours + 2 < theirs or (self.has_next and ours == 0 and theirs > 1)
 
     def streams(self) -> int:
         """How many environments take turns, as a vector environment's are written."""

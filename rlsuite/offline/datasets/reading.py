@@ -49,6 +49,7 @@ def read_log(
         log.roles.stated.add("terminated")
     put_in_order(log, dates)
     doubts.settle_state(log)
+    doubts.check_repeats(log)
     # What `collect` wrote has only steps. A dummy step under its episode's id goes as padding.
     if "format" in log.roles or padding.drop_padding(log):
         autoreset = "disabled"

@@ -10,7 +10,6 @@ from rlsuite.agents.encoding.coordinates import Coordinates
 from rlsuite.agents.encoding.numbering import Numbering
 from rlsuite.agents.encoding.support import fitting_of
 from rlsuite.agents.encoding.terms import Terms
-from rlsuite.agents.follower import as_followed
 from rlsuite.agents.registry import origin_of, refuse_vector_env
 from rlsuite.arrays import Bools, Floats, Ints, check_table_size, distinct
 from rlsuite.errors import RlsuiteError
@@ -18,7 +17,7 @@ from rlsuite.mdp.policies import as_probabilities
 from rlsuite.offline.datasets import matching
 from rlsuite.offline.datasets.dataset import Dataset
 from rlsuite.offline.predicting import actions_at, numbers_of, own_values, refuse_memory
-from rlsuite.protocols import Policy, offers
+from rlsuite.protocols import Policy, as_followed, offers
 
 _MOST_CONTINUOUS_ACTIONS = 1000
 

@@ -117,6 +117,8 @@ def _draw_graph(axes: Axes, pomdp: POMDP, actions: Ints, edges: _Edges, places: 
             if start[0] - end[0] > 1.5 * _COLUMN:  # a long way back goes round the outside
                 bow = -0.42 if outward[1] * middle[1] < 0 else 0.42
             middle += bow / 2 * outward
+            if not bow and abs(end[1] - start[1]) > _ROW:  # a steep arrow crosses others midway
+                middle = start + 0.25 * (end - start)
             ends = {"patchA": boxes[node].get_bbox_patch(), "patchB": boxes[after].get_bbox_patch()}
             curve = ends | {"connectionstyle": f"arc3,rad={bow}"}
             axes.annotate("", end, start, arrowprops=arrow | curve, zorder=4)

@@ -146,8 +146,12 @@ def _new_agent(
     settings = {k: value for k, value in settings.items() if k != "gamma" or value is not None}
     if issubclass(cls, BatchAgent):
         settings = cls.settings_for_batch(len(data), Coordinates(spaces[0]), settings)
-    has_levels = "levels" in getattr(getattr(cls, "Settings", None), "model_fields", ())
-    if has_levels and is_continuous(spaces[1]) and (levels := _levels_in(data, spaces[1])):
+    fields = getattr(getattr(cls, "Settings", None), "model_fields", {})
+    for key in fields.keys() & {"warmup", "update_every"}:
+        # Or the log would be over before the first update.
+        if isinstance(usual := fields[key].default, int) and usual > len(data):
+            settings = {key: max(len(data) // 4, 1)} | settings
+    if "levels" in fields and is_continuous(spaces[1]) and (levels := _levels_in(data, spaces[1])):
         settings = {"levels": levels} | settings
     if env is not None:
         return make_agent(cls, env, seed=seed, **settings)

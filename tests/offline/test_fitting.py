@@ -240,3 +240,12 @@ def test_fit_estimates_its_policy_from_episodes_that_it_never_saw(cli):
     assert "holdout is 1" in cli("fit log.csv --holdout 1").error
     assert "No estimate" in cli("fit log.csv --holdout 0 --out alone").out
     assert "eval --data" in cli("eval alone").error
+
+
+@pytest.mark.parametrize("name", ["dqn", "ppo"])
+def test_a_short_log_still_teaches_an_agent_that_waits_for_its_first_update(name):
+    actions = np.arange(400) % 2
+    log = {"s": [0] * 400, "a": actions, "sp": [0] * 400, "done": [1] * 400}
+    for best in 0, 1:
+        agent = rlsuite.fit(log | {"r": actions == best}, name, caution=None, holdout=0)
+        assert agent.predict(0) == best

@@ -7,7 +7,6 @@ from gymnasium import spaces
 
 from rlsuite.agents import plugins
 from rlsuite.agents.encoding.coordinates import Coordinates
-from rlsuite.agents.encoding.ids import Ids
 from rlsuite.agents.encoding.support import fitting_of
 from rlsuite.agents.encoding.terms import Naming, Terms
 from rlsuite.agents.registry import origin_of
@@ -45,7 +44,7 @@ def predict(agent: Any, observations: Any, *, masks: Any = None, names: bool = F
     if names and any(terms.action.names):
         return np.array(own_values(chosen, taken, terms.action), object)
     shape = (taken.size,) if taken.space.shape is None else taken.space.shape
-    if any(ids_of(taken)):
+    if any(taken.ids):
         ids = np.array([*map(taken.element, chosen)], object).reshape(len(batch), *shape)
         return ids.astype(np.int64) if abs(ids).max(initial=0) < 2**63 else ids
     dtype = taken.space.dtype or (np.int64 if taken.whole else np.float64)
@@ -94,15 +93,8 @@ def _in_order(observation: Any, seen: Coordinates, naming: Naming) -> Any:
     return [observation[labels[place]] for place in _places(naming, labels)]
 
 
-def ids_of(kind: Coordinates) -> list[list[int] | None]:
-    """For each coordinate, the ids that it stands for, if it does."""
-    parts = kind.space if isinstance(kind.space, spaces.Tuple) else [kind.space]
-    ids = [part.values if isinstance(part, Ids) else None for part in parts]
-    return ids if any(ids) else [None] * kind.size
-
-
 def _digits(kind: Coordinates) -> list[list[str] | None]:
-    return [[*map(str, ids)] if ids else None for ids in ids_of(kind)]
+    return [[*map(str, ids)] if ids else None for ids in kind.ids]
 
 
 def _cells(element: Any) -> list[Any]:
@@ -140,7 +132,7 @@ def own_values(rows: Floats, kind: Coordinates, naming: Naming) -> list[Any]:
     """As the log has them: names where it has those, and otherwise elements of the space."""
     if not any(naming.names):
         return [*map(kind.element, rows)]
-    known = ids_of(kind)
+    known = kind.ids
     named = [
         [
             ids[int(x)] if ids else cell if names else x

@@ -64,6 +64,13 @@ class Coordinates:
         return math.prod(high - low + 1 for low, high in self._limits) if self.whole else math.inf
 
     @property
+    def ids(self) -> list[list[int] | None]:
+        """For each coordinate, the ids that it stands for, if it does."""
+        parts = self.space if isinstance(self.space, spaces.Tuple) else [self.space]
+        ids = [part.values if isinstance(part, Ids) else None for part in parts]
+        return ids if any(ids) else [None] * self.size
+
+    @property
     def flat(self) -> spaces.Box:
         """The space of the coordinates themselves."""
         dtype: Any = np.int64 if self.whole else np.float64

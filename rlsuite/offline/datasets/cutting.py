@@ -62,9 +62,8 @@ def _cut_at_missing_steps(log: Log) -> None:
 
 def _settle_ends(log: Log, parts: Parts, naming: Naming, ends: str | None) -> None:
     """Decides whether the episodes that just stop have ended, or were cut short."""
-    jumps = np.append(episodes.beginnings(parts)[1:], True)
-    is_last = np.append(np.diff(parts["episode"]) != 0, True) if log.has_ids else jumps
-    is_last = is_last | ~parts["has_next"]
+    begins = np.diff(parts["episode"]) != 0 if log.has_ids else episodes.beginnings(parts)[1:]
+    is_last = np.append(begins, True) | ~parts["has_next"]
     stops = is_last & ~episodes.ends(parts)
     if ends == "censored" and "step" not in log.roles:
         raise question(log.sheet, "--ends censored needs the time", "add --column step=HEADING")

@@ -65,8 +65,8 @@ def settle_state(log: Log) -> None:
     is_rest = "episode" in roles and not any(are_parts)
     if not left or not (all(are_parts) or is_rest) or "next_obs" in roles or "obs" in roles.stated:
         raise ask_for_missing(sheet, roles)
+    others = left if len(left) <= _MOST_TO_PAIR else []
     for place in left:
-        others = left if len(left) <= _MOST_TO_PAIR else []
         is_next = any(_leads_to(log, [other], [place]) for other in others if other != place)
         if role := "the next state" if is_next else is_rest and _other_role(log, place):
             raise question(
@@ -142,8 +142,9 @@ def settle_strays(log: Log) -> None:
         return
     is_chained = "next_obs" in roles and all(log.chains(roles["obs"], roles["next_obs"]))
     ids = [place for place in places if _may_be_episode(log, place, is_chained)]
-    if in_blocks := [place for place in ids if _blocks_of(log, place) > 2]:
-        raise _ask(log, "episode", max(in_blocks, key=lambda place: _blocks_of(log, place)))
+    blocks = {place: _blocks_of(log, place) for place in ids}
+    if max(blocks.values(), default=0) > 2:
+        raise _ask(log, "episode", max(blocks, key=blocks.__getitem__))
     for place in places:
         heading = sheet.headings[place]
         if place in roles.strays and _may_be_terminated(log, place):

@@ -9,7 +9,6 @@ import gymnasium as gym
 import numpy as np
 
 from rlsuite.agents.encoding.coordinates import Coordinates
-from rlsuite.agents.encoding.ids import Ids
 from rlsuite.agents.encoding.terms import Naming, Terms
 from rlsuite.arrays import Bools, Floats, rows_of_entries
 from rlsuite.mdp.model import MDP
@@ -51,7 +50,7 @@ def _readings(
         cause = f"there are {len(ours)} {role} columns, and {kind.space} has {kind.size} numbers"
         raise data.source.error(f"{cause}; check --env")
     found = []
-    has_ids = _holds_ids(kind.space)
+    has_ids = any(kind.ids)
     if len(ours) == kind.size and not ((any(own.names) or has_ids) and any(wanted.names)):
         found.append((values if data.is_numbered else own.as_written(values), False))
     if any(wanted.names) and (any(own.names) or not data.is_numbered or not found):
@@ -100,10 +99,6 @@ def _keys(space: gym.Space, stem: str = "") -> Iterator[str]:
             yield from _keys(part, f"{stem}_{key}" if stem else str(key))
     else:
         yield from Naming.plain(stem or "obs", Coordinates(space).size).headings
-
-
-def _holds_ids(space: gym.Space) -> bool:
-    return any(isinstance(part, Ids) for part in getattr(space, "spaces", [space]))
 
 
 def outside(values: Floats, kind: Coordinates) -> Bools:

@@ -17,15 +17,21 @@ def drop_padding(log: Log) -> bool:
     is_first = np.diff(block, prepend=-1) != 0
     ends_before = np.cumsum(log.ended) - log.ended
     is_late = ends_before > ends_before[is_first][block]
-    is_padding = is_late if is_late.any() and _is_padding(log, is_late, is_first) else False
-    places = [*log.roles["obs"], *log.roles["action"]]
-    is_blank = np.all([cells.blanks(log.sheet, p) for p in places], axis=0) & log.has_ids
-    rows = np.arange(len(log))
-    last_filled = np.maximum.reduceat(rows * ~is_blank, np.flatnonzero(is_first))[block]
-    if (is_padding := is_padding | (rows > last_filled)).any():
+    is_padding = is_late & (is_late.any() and _is_padding(log, is_late, is_first))
+    if log.has_ids:
+        is_padding = is_padding | _trailing_blanks(log, is_first)
+    if is_padding.any():
         log.assumed.append(f"Left out {counted(is_padding.sum(), 'row')} of padding.")
         log.keep(~is_padding)
     return bool(is_padding.any())
+
+
+def _trailing_blanks(log: Log, is_first: Bools) -> Bools:
+    """The rows at the end of an id that have neither a state nor an action."""
+    places = [*log.roles["obs"], *log.roles["action"]]
+    is_blank = np.all([cells.blanks(log.sheet, place) for place in places], axis=0)
+    rows = np.arange(len(log))
+    return rows > np.maximum.reduceat(rows * ~is_blank, np.flatnonzero(is_first))[log.episode]
 
 
 def _even_blocks(log: Log) -> Ints:

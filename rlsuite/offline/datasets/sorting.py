@@ -46,7 +46,6 @@ def find_times(log: Log, dates: str | None) -> Times | None:
             signs = np.sign(np.diff(found.values[by_episode]))[goes_on]
             signs *= -1 if holds_dates(sheet, place) and signs.sum() < 0 else 1
             if signs.size and signs.min() >= 0 and signs.mean() > 0.5:
-                roles.times.append(place)
                 roles.strays = [other for other in roles.strays if other != place]
                 if times is None and "step" not in roles.stated:
                     roles.give("step", [place])

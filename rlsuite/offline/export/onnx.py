@@ -8,7 +8,6 @@ import numpy as np
 
 from rlsuite.errors import RlsuiteError, require_extra
 from rlsuite.offline.export.policy import Exportable
-from rlsuite.offline.predicting import ids_of
 
 _OPSET, _ML_OPSET, _IR_VERSION = 17, 2, 8
 _FLOAT, _INT64, _BOOL, _DOUBLE = 1, 7, 9, 11
@@ -28,7 +27,7 @@ def as_onnx(policy: Exportable) -> bytes:
     """It takes single precision, as runtimes expect, unless the observations need more."""
     onnx, graph = require_extra("onnx", "onnx"), policy.graph()
     helper, taken = onnx.helper, policy.taken
-    seen_ids, taken_ids = ids_of(policy.seen), ids_of(taken)
+    seen_ids, taken_ids = policy.seen.ids, taken.ids
     largest = max((max(map(abs, ids)) for ids in seen_ids + taken_ids if ids), default=0)
     if largest >= 2**63 or (any(seen_ids) and not policy.is_table):
         raise RlsuiteError("its ids are too long or too many for ONNX; export it to a .py file")

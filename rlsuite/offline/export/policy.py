@@ -30,7 +30,6 @@ from rlsuite.mdp.scoring import masks_for
 from rlsuite.mdp.tables import is_blackjack, why_no_model, wrappers_of
 from rlsuite.offline.export import features, wrappers
 from rlsuite.offline.export.graph import Graph
-from rlsuite.offline.predicting import ids_of
 from rlsuite.protocols import as_followed, controller_of, sees_masks
 
 MAX_PAIRS = 2_000_000
@@ -98,9 +97,7 @@ class Exportable:
     def names(self, kind: Coordinates) -> list[list[str] | None]:
         """Those of the columns of `seen` or `taken`, unless they are ids."""
         naming = self.terms.observation if kind is self.seen else self.terms.action
-        return [
-            None if ids else names for ids, names in zip(ids_of(kind), naming.names, strict=True)
-        ]
+        return [None if ids else names for ids, names in zip(kind.ids, naming.names, strict=True)]
 
     def needs_masks(self) -> bool:
         """Whether the agent was shown masks that a table of its choices does not already obey."""

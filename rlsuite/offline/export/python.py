@@ -9,7 +9,7 @@ from gymnasium import spaces
 
 from rlsuite.offline.export.graph import IN_NUMPY, Graph
 from rlsuite.offline.export.policy import Exportable
-from rlsuite.offline.predicting import ids_of, places_of
+from rlsuite.offline.predicting import places_of
 
 # No text of a user's is put into it but by `ascii`, which makes a literal of anything.
 _FILE = '''\
@@ -116,8 +116,8 @@ def as_python(policy: Exportable) -> bytes:
         "columns": policy.terms.observation.headings,
         "observation_names": policy.names(policy.seen),
         "action_names": policy.names(policy.taken),
-        "observation_ids": ids_of(policy.seen),
-        "action_ids": ids_of(policy.taken),
+        "observation_ids": policy.seen.ids,
+        "action_ids": policy.taken.ids,
         "shape": (policy.taken.size,) if space.shape is None else space.shape,
         "dtype": str(space.dtype or ("int64" if policy.taken.whole else "float64")),
         "n_actions": policy.n_actions,

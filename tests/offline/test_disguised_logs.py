@@ -156,5 +156,6 @@ def outcome(seed, path):
 
 @pytest.mark.filterwarnings("ignore:.* not read")
 def test_a_disguised_log_gives_the_clean_steps_or_a_question_whose_answer_does(tmp_path):
-    outcomes = [outcome(seed, tmp_path / "log.csv") for seed in range(250)]
+    seeds = [*range(250), 50730, 51328, 52220]  # the last have an unknown id, padding and repeats
+    outcomes = [outcome(seed, tmp_path / "log.csv") for seed in seeds]
     assert outcomes.count("read") > 100

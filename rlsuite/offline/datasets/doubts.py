@@ -205,12 +205,13 @@ def _may_be_episode(log: Log, place: int, is_chained: bool) -> bool:
     sizes = np.bincount(which := distinct(values)[1])
     if not 1 < len(sizes) < len(log):
         return False
-    is_in_blocks = _blocks_of(log, place) > 0
     if _changes_within(log, place):
-        return is_in_blocks or not (is_chained or may_be_time(log, place))
-    is_padded = (log.ended[:-1] & (np.diff(which) == 0)).any() and np.ptp(sizes) == 0
+        return _blocks_of(log, place) > 0 or not (is_chained or may_be_time(log, place))
+    # Padded episodes have one length, but for a repeated row here and there.
+    are_even = np.bincount(sizes).max() > len(sizes) / 2
+    is_padded = are_even and (log.ended[:-1] & (np.diff(which) == 0)).any()
     nearly_agrees = _MOSTLY < len(sizes) / log.firsts.sum() < 1
-    return bool((is_in_blocks and is_padded) or nearly_agrees) and "episode" not in roles
+    return bool(is_padded or nearly_agrees) and "episode" not in roles
 
 
 def _blocks_of(log: Log, place: int) -> int:

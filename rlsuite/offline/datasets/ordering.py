@@ -56,7 +56,7 @@ class _Evidence:
 def put_in_order(log: Log, dates: str | None) -> None:
     log.episode, log.has_ids = _episode_ids(log), "episode" in log.roles
     evidence = _Evidence(log)
-    if not log.has_ids and (n := evidence.streams()) > 1:
+    if evidence.has_next and not log.has_ids and (n := evidence.streams()) > 1:
         log.episode, log.has_ids = np.arange(len(log)) % n, True
         log.assumed.append(f"The rows are those of {n} environments in turn.")
     as_written = np.arange(len(log))

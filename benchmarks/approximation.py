@@ -16,8 +16,8 @@ import time
 from pathlib import Path
 
 import rlsuite
-from rlsuite.training.config import RunConfig
-from rlsuite.training.measures import known_model, trial_returns
+from rlsuite.runs.config import RunConfig
+from rlsuite.runs.measures import known_model, trial_returns
 
 SEEDS = range(1000, 1010)
 EPISODES = 100

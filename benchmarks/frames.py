@@ -12,8 +12,8 @@ import time
 import numpy as np
 
 import rlsuite
-from rlsuite.training.config import RunConfig
-from rlsuite.training.run import Pace, Run
+from rlsuite.runs.config import RunConfig
+from rlsuite.runs.run import Pace, Run
 from rlsuite.viewer.sources.observer import Observer
 from rlsuite.viewer.window.controls import Controls
 from rlsuite.viewer.window.window import Window, require_display

@@ -32,7 +32,7 @@ from rejax.buffers import ReplayBuffer
 from timing import header, race, row, spread
 
 import rlsuite
-from rlsuite.training.measures import trial_returns
+from rlsuite.runs.measures import trial_returns
 
 ENV, GAMMA, REPEATS = "CartPole-v1", 0.99, 5
 

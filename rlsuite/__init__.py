@@ -13,19 +13,20 @@ if TYPE_CHECKING:
     from rlsuite.agents.registry import make_agent
     from rlsuite.envs.mdp_env import MDPEnv
     from rlsuite.envs.simulated import SimulatedEnv
+    from rlsuite.evaluation.api import score
     from rlsuite.experiments.api import compare
-    from rlsuite.mdp.bellman import optimality_operator, policy_operator
-    from rlsuite.mdp.evaluation import evaluate_policy
-    from rlsuite.mdp.model import MDP
+    from rlsuite.models.mdp import MDP
+    from rlsuite.models.pomdp import POMDP
     from rlsuite.offline.datasets.dataset import Dataset
-    from rlsuite.offline.evaluation.estimate import estimate_value
+    from rlsuite.offline.estimators.estimate import estimate_value
     from rlsuite.offline.fitting import fit
     from rlsuite.offline.predicting import predict
     from rlsuite.offline.recording import collect
+    from rlsuite.planning.api import solve
+    from rlsuite.planning.bellman import optimality_operator, policy_operator
+    from rlsuite.planning.policy_evaluation import evaluate_policy
     from rlsuite.plotting.api import plot_policy
-    from rlsuite.pomdp.api import score, solve
-    from rlsuite.pomdp.model import POMDP
-    from rlsuite.training.api import resume, train
+    from rlsuite.runs.api import resume, train
 
 __all__ = [
     "MDP",
@@ -57,25 +58,25 @@ __all__ = [
 # Imported on first use, to keep `import rlsuite` and `rlsuite --help` quick.
 _HOMES = {
     "Dataset": "offline.datasets.dataset",
-    "MDP": "mdp.model",
+    "MDP": "models.mdp",
     "MDPEnv": "envs.mdp_env",
-    "POMDP": "pomdp.model",
+    "POMDP": "models.pomdp",
     "SimulatedEnv": "envs.simulated",
     "collect": "offline.recording",
     "compare": "experiments.api",
-    "estimate_value": "offline.evaluation.estimate",
-    "evaluate_policy": "mdp.evaluation",
+    "estimate_value": "offline.estimators.estimate",
+    "evaluate_policy": "planning.policy_evaluation",
     "fit": "offline.fitting",
     "load": "agents.checkpoint.saving",
     "make_agent": "agents.registry",
-    "optimality_operator": "mdp.bellman",
+    "optimality_operator": "planning.bellman",
     "plot_policy": "plotting.api",
-    "policy_operator": "mdp.bellman",
+    "policy_operator": "planning.bellman",
     "predict": "offline.predicting",
-    "resume": "training.api",
-    "score": "pomdp.api",
-    "solve": "pomdp.api",
-    "train": "training.api",
+    "resume": "runs.api",
+    "score": "evaluation.api",
+    "solve": "planning.api",
+    "train": "runs.api",
 }
 
 
@@ -95,5 +96,5 @@ register_worlds()
 display.pictures = lambda: importlib.import_module("rlsuite.viewer.export.pictures")
 display.belief_pictures = lambda: importlib.import_module("rlsuite.plotting.beliefs")
 display.new_window = lambda: importlib.import_module("rlsuite.viewer.window.render").RenderWindow()
-sampling.estimating = lambda: importlib.import_module("rlsuite.training.estimating")
+sampling.estimating = lambda: importlib.import_module("rlsuite.runs.estimating")
 playing.solved_agents = lambda: importlib.import_module("rlsuite.agents.memory.solved")

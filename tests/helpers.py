@@ -9,7 +9,7 @@ import pytest
 import rlsuite
 from rlsuite import MDP
 from rlsuite.agents.registry import AGENTS, agent_class
-from rlsuite.agents.tabular.base import TabularAgent
+from rlsuite.agents.tabular.tabular_agent import TabularAgent
 
 
 def table(rows, gamma=1.0, start=0, **more):

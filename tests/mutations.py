@@ -21,7 +21,7 @@ os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"  # thre
 
 import pytest
 
-from rlsuite.agents.base import Agent
+from rlsuite.agents.agent import Agent
 from rlsuite.agents.forms import forms_of
 from rlsuite.agents.registry import AGENTS, agent_class
 

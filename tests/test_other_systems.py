@@ -9,11 +9,12 @@ import psutil
 import pytest
 
 import rlsuite
-from rlsuite import files, terminal
+from rlsuite import terminal
 from rlsuite.agents.checkpoint import archive
 from rlsuite.agents.registry import AGENTS
 from rlsuite.cli import main
-from rlsuite.files import locked
+from rlsuite.io import files
+from rlsuite.io.files import locked
 from tests.helpers import posix_only, same, trained
 
 

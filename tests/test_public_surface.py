@@ -11,8 +11,8 @@ import rlsuite
 from rlsuite.agents.registry import AGENTS, agent_class
 from rlsuite.cli import app
 from rlsuite.envs.registry import WORLDS, gym_id, world_class
-from rlsuite.training.api import EpisodeReport
-from rlsuite.training.config import RunConfig
+from rlsuite.runs.api import EpisodeReport
+from rlsuite.runs.config import RunConfig
 
 PROMISED = Path(__file__).with_name("public_surface.txt")
 # Of a class's attributes, those that the manual names are public.

@@ -6,8 +6,8 @@ import pygame
 
 import rlsuite
 from rlsuite.agents import Follower
-from rlsuite.training.config import RunConfig
-from rlsuite.training.run import Pace, Run
+from rlsuite.runs.config import RunConfig
+from rlsuite.runs.run import Pace, Run
 from rlsuite.viewer.screen import Screen
 from rlsuite.viewer.sources.observer import Observer
 

@@ -6,9 +6,9 @@ from typing import Any
 from rlsuite.agents.registry import AGENTS
 
 _PARTS = (
-    "tabular.control.base:ActiveAgent",
+    "tabular.control.active_agent:ActiveAgent",
     "tabular.control.stepping:SteppingAgent",
-    "base:Agent",
+    "agent:Agent",
     "follower:Follower",
     "parts.exploration:Exploration",
 )

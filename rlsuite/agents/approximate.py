@@ -6,10 +6,7 @@ import gymnasium as gym
 import numpy as np
 from pydantic import BeforeValidator, Field
 
-from rlsuite.agents.encoding.actions import choices
-from rlsuite.agents.encoding.coordinates import Coordinates
-from rlsuite.agents.encoding.features import FeatureSetting, make_features
-from rlsuite.agents.life_cycle import NOWHERE, Learner
+from rlsuite.agents.learner import NOWHERE, Learner
 from rlsuite.agents.parts.choosing import any_action, best_action, spread_over_best
 from rlsuite.agents.parts.observations import Observations
 from rlsuite.agents.parts.replay import ReplayBuffer
@@ -19,7 +16,10 @@ from rlsuite.approx.features import Given
 from rlsuite.arrays import Floats
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import compiled, rule
-from rlsuite.mdp.tables import traits_of
+from rlsuite.models.tables import traits_of
+from rlsuite.spaces.actions import choices
+from rlsuite.spaces.coordinates import Coordinates
+from rlsuite.spaces.features import FeatureSetting, make_features
 
 # No true value is this many times the largest reward.
 _DIVERGED = 1e9

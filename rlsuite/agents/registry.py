@@ -8,10 +8,10 @@ from typing import Any
 import gymnasium as gym
 
 from rlsuite.agents import plugins
+from rlsuite.envs.vector import single_env
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import is_ours
-from rlsuite.mdp.tables import own_gamma
-from rlsuite.mdp.vector import single_env
+from rlsuite.models.tables import own_gamma
 
 # Each is "module:Class" in rlsuite.agents, imported only when used.
 AGENTS = {

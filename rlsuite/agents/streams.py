@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from rlsuite.agents.life_cycle import Learner
+from rlsuite.agents.learner import Learner
 from rlsuite.agents.plugins import source_of
-from rlsuite.agents.tabular.base import TabularAgent
 from rlsuite.agents.tabular.resizing import resize
+from rlsuite.agents.tabular.tabular_agent import TabularAgent
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import Struct, is_ours
 from rlsuite.jit.slot import Slot

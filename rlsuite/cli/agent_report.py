@@ -8,17 +8,17 @@ import gymnasium as gym
 
 from rlsuite.agents.plugins import source_of
 from rlsuite.agents.registry import name_of
-from rlsuite.agents.tabular.base import TabularAgent
+from rlsuite.agents.tabular.tabular_agent import TabularAgent
 from rlsuite.cli.policy_text import policy_text
 from rlsuite.errors import RlsuiteError
-from rlsuite.mdp.average.model import criterion_of
-from rlsuite.mdp.model import MDP
-from rlsuite.mdp.scoring import optimum
-from rlsuite.mdp.tables import traits_of, why_no_model
-from rlsuite.pomdp.scoring import acts_by_state, score
+from rlsuite.evaluation.hidden_state import acts_by_state, score
+from rlsuite.models.criteria import criterion_of
+from rlsuite.models.mdp import MDP
+from rlsuite.models.tables import traits_of, why_no_model
+from rlsuite.planning.solving import optimum
 from rlsuite.protocols import Policy, StochasticPolicy, as_followed, controller_of, offers
-from rlsuite.training.measures import exact_score, learned_actions, value_error
-from rlsuite.training.showing import shown_values
+from rlsuite.runs.measures import exact_score, learned_actions, value_error
+from rlsuite.runs.showing import shown_values
 
 _KEYS = ("policy_value", "optimal_value", "policy_loss", "value_error")
 

@@ -17,12 +17,12 @@ from rlsuite.envs.registry import make_env
 from rlsuite.envs.statistics import freeze_statistics
 from rlsuite.envs.wrapping import wrapped
 from rlsuite.errors import RlsuiteError
-from rlsuite.mdp.estimate import EstimatedMDP
-from rlsuite.mdp.model import MDP
-from rlsuite.mdp.solving import Solution, solve
-from rlsuite.mdp.tables import traits_of
-from rlsuite.training.config import RunConfig
-from rlsuite.training.estimating import estimate
+from rlsuite.models.mdp import MDP
+from rlsuite.models.tables import traits_of
+from rlsuite.planning.estimate import EstimatedMDP
+from rlsuite.planning.solving import Solution, solve
+from rlsuite.runs.config import RunConfig
+from rlsuite.runs.estimating import estimate
 
 _EPISODES = 100
 

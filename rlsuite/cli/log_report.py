@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from rlsuite.agents.encoding.coordinates import Coordinates
 from rlsuite.agents.registry import origin_of
 from rlsuite.errors import RlsuiteError
 from rlsuite.offline.coverage import coverage_of, is_finite
 from rlsuite.offline.datasets.dataset import Dataset
-from rlsuite.offline.evaluation.estimate import Estimate, estimate_value
+from rlsuite.offline.estimators.estimate import Estimate, estimate_value
 from rlsuite.offline.holdout import held_back
 from rlsuite.protocols import Policy, controller_of, offers
+from rlsuite.spaces.coordinates import Coordinates
 from rlsuite.terminal import counted
 
 _METHODS = {"fqe": "fitted Q evaluation", "dr": "doubly robust", "is": "importance sampling"}

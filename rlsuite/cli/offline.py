@@ -9,18 +9,18 @@ from typing import Any
 import gymnasium as gym
 
 from rlsuite.agents.checkpoint import archive, saving
-from rlsuite.agents.encoding.support import fitting_of
 from rlsuite.agents.follower import check_has_policy
 from rlsuite.agents.registry import origin_of
 from rlsuite.cli import entries, viewing
 from rlsuite.cli.training import recipe_to_keep, saved_env
 from rlsuite.errors import RlsuiteError
-from rlsuite.mdp.scoring import own_criterion
-from rlsuite.training.config import RunConfig
-from rlsuite.training.limits import episode_cap
-from rlsuite.training.measures import trial_returns
-from rlsuite.training.run import passes_masks
-from rlsuite.training.storage import folder
+from rlsuite.evaluation.scoring import own_criterion
+from rlsuite.policies.support import fitting_of
+from rlsuite.runs.config import RunConfig
+from rlsuite.runs.limits import episode_cap
+from rlsuite.runs.measures import trial_returns
+from rlsuite.runs.run import passes_masks
+from rlsuite.runs.storage import folder
 
 
 def trained_player(

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from rlsuite.errors import RlsuiteError
-from rlsuite.files import writing
+from rlsuite.io.files import writing
 
 ENV_HELP = "A built-in world, a world file, or any Gymnasium id."
 AGENT_HELP = "A built-in agent, FILE.py, module:Class, or an installed plug-in."

@@ -7,8 +7,8 @@ import numpy as np
 
 from rlsuite.arrays import Floats, Ints
 from rlsuite.envs.grid.layout import Layout, layout_of
-from rlsuite.mdp import labels
-from rlsuite.mdp.model import MDP
+from rlsuite.models import labels
+from rlsuite.models.mdp import MDP
 from rlsuite.terminal import columns, legible_map
 
 _PAGE_WIDTH = 100

@@ -11,13 +11,13 @@ from rlsuite.cli import offline
 from rlsuite.cli.output import as_json_text
 from rlsuite.cli.progress import progress_bar
 from rlsuite.errors import RlsuiteError
-from rlsuite.files import replacing
-from rlsuite.mdp.model import MDP
-from rlsuite.pomdp.api import solve
-from rlsuite.pomdp.model import POMDP
-from rlsuite.pomdp.solving import MOST_GIGABYTES, SECONDS, BeliefSolution
+from rlsuite.io.files import replacing
+from rlsuite.models.mdp import MDP
+from rlsuite.models.pomdp import POMDP
+from rlsuite.planning.api import solve
+from rlsuite.planning.pomdp.solving import MOST_GIGABYTES, SECONDS, BeliefSolution
+from rlsuite.runs.config import RunConfig
 from rlsuite.terminal import counted
-from rlsuite.training.config import RunConfig
 
 _EPISODES_SHOWN = 5
 _ENDINGS = {

@@ -14,7 +14,7 @@ import gymnasium as gym
 
 from rlsuite.agents import plugins
 from rlsuite.agents.registry import AGENTS, agent_class, make_agent, origin_of
-from rlsuite.agents.tabular.base import TabularAgent
+from rlsuite.agents.tabular.tabular_agent import TabularAgent
 from rlsuite.cli import agent_report, viewing
 from rlsuite.cli.output import as_json_text
 from rlsuite.cli.progress import progress_bar
@@ -24,14 +24,14 @@ from rlsuite.envs.registry import make_env, names_code, needs_naming
 from rlsuite.envs.statistics import freeze_statistics
 from rlsuite.envs.wrapping import Wrapper, vouched, wrapped
 from rlsuite.errors import RlsuiteError, require_extra
-from rlsuite.mdp.scoring import optimum
+from rlsuite.planning.solving import optimum
 from rlsuite.protocols import Policy, offers
+from rlsuite.runs.config import RunConfig
+from rlsuite.runs.measures import TRIAL_SEED, known_model, trial_returns
+from rlsuite.runs.run import Run, Watcher
+from rlsuite.runs.storage import folder
+from rlsuite.runs.tensorboard import TensorBoardLog
 from rlsuite.terminal import counted
-from rlsuite.training.config import RunConfig
-from rlsuite.training.measures import TRIAL_SEED, known_model, trial_returns
-from rlsuite.training.run import Run, Watcher
-from rlsuite.training.storage import folder
-from rlsuite.training.tensorboard import TensorBoardLog
 
 log = logging.getLogger("rlsuite")
 

@@ -12,11 +12,11 @@ from rlsuite import display
 from rlsuite.arrays import Floats
 from rlsuite.envs.starting import asked_state, number_of, starting_in
 from rlsuite.errors import RlsuiteError, unknown
-from rlsuite.mdp.absorbing import as_stated, ended
-from rlsuite.mdp.model import MDP
-from rlsuite.mdp.tables import Traits
-from rlsuite.pomdp.model import pomdp_of
-from rlsuite.reading.source import Source
+from rlsuite.io.source import Source
+from rlsuite.models.absorbing import as_stated, ended
+from rlsuite.models.mdp import MDP
+from rlsuite.models.pomdp import pomdp_of
+from rlsuite.models.tables import Traits
 
 
 class MDPEnv(gym.Env, Traits):
@@ -67,7 +67,7 @@ class MDPEnv(gym.Env, Traits):
 
     def _track_belief(self) -> None:
         """From now on, keep in `_belief` where the actions and observations say that it is."""
-        from rlsuite.pomdp.beliefs import Dynamics
+        from rlsuite.models.beliefs import Dynamics
 
         if self.pomdp and self._belief is None:
             self._filter, self._belief = Dynamics(self.pomdp), self.pomdp.start.copy()

@@ -8,8 +8,8 @@ import numpy as np
 
 from rlsuite.arrays import Ints
 from rlsuite.errors import RlsuiteError
-from rlsuite.mdp.model import MDP
-from rlsuite.pomdp.model import POMDP
+from rlsuite.models.mdp import MDP
+from rlsuite.models.pomdp import POMDP
 
 Kind = Literal["index", "coordinates", "one-hot"]
 MAX_ONE_HOT = 65_536

@@ -11,9 +11,9 @@ from rlsuite.envs.files import is_program, is_world_file
 from rlsuite.envs.mdp_env import MDPEnv
 from rlsuite.envs.registry import ENTRY_POINT, make_env, needs_naming
 from rlsuite.errors import RlsuiteError
-from rlsuite.files import replacing
-from rlsuite.mdp.tables import PLAIN_WRAPPERS, wrappers_of
-from rlsuite.reading.source import Source
+from rlsuite.io.files import replacing
+from rlsuite.io.source import Source
+from rlsuite.models.tables import PLAIN_WRAPPERS, wrappers_of
 
 
 class Recipe(NamedTuple):

@@ -9,8 +9,8 @@ import numpy as np
 
 from rlsuite.arrays import rows_of_entries
 from rlsuite.errors import RlsuiteError
-from rlsuite.mdp.absorbing import Model
-from rlsuite.mdp.model import MDP
+from rlsuite.models.absorbing import Model
+from rlsuite.models.mdp import MDP
 
 ANYWHERE = "anywhere"
 

@@ -11,8 +11,8 @@ import pydantic
 from rlsuite.arrays import Floats, Ints
 from rlsuite.envs.mdp_env import MDPEnv
 from rlsuite.envs.observations import Kind, observed_as
-from rlsuite.mdp.labels import coordinates_of
-from rlsuite.mdp.model import MDP
+from rlsuite.models.labels import coordinates_of
+from rlsuite.models.mdp import MDP
 from rlsuite.settings import Gamma, Settings
 
 Seed = Annotated[int, pydantic.Field(ge=0, description="which of the random worlds this is")]

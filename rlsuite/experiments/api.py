@@ -16,9 +16,9 @@ from rlsuite.experiments.measures import MEASURES
 from rlsuite.experiments.plan import Plan
 from rlsuite.experiments.task import Task
 from rlsuite.experiments.workers import Workers, hired
-from rlsuite.files import locked
+from rlsuite.io.files import locked
+from rlsuite.runs.tensorboard import write_curves
 from rlsuite.terminal import printable
-from rlsuite.training.tensorboard import write_curves
 
 log = logging.getLogger("rlsuite")
 

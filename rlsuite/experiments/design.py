@@ -14,10 +14,10 @@ from pydantic import Field, field_validator, model_validator
 from rlsuite.envs.wrapping import Wrappers
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.experiments.measures import MEASURES
-from rlsuite.files import check_format, read_toml
-from rlsuite.mdp.average.model import Criterion
+from rlsuite.io.files import check_format, read_toml
+from rlsuite.models.criteria import Criterion
+from rlsuite.runs.config import BUDGETS, DEFAULT_EPISODES, Count, RunConfig, Seed, fits_toml
 from rlsuite.settings import Settings
-from rlsuite.training.config import BUDGETS, DEFAULT_EPISODES, Count, RunConfig, Seed, fits_toml
 
 FORMAT = 1
 _MOST = {"agents": 64, "envs": 16}

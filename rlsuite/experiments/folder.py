@@ -12,7 +12,7 @@ from rlsuite.errors import RlsuiteError
 from rlsuite.experiments.design import FORMAT, name_text
 from rlsuite.experiments.plan import Plan
 from rlsuite.experiments.task import Part, Record
-from rlsuite.files import check_format, read_toml, replacing, writing
+from rlsuite.io.files import check_format, read_toml, replacing, writing
 
 DESIGN = "experiment.toml"
 RECORD_FORMAT = 1

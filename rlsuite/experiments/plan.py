@@ -18,12 +18,12 @@ from rlsuite.envs.files import is_program, is_world_file, read_world
 from rlsuite.envs.registry import names_code
 from rlsuite.envs.wrapping import needing_trust
 from rlsuite.errors import RlsuiteError, unknown
+from rlsuite.evaluation.scoring import own_criterion
 from rlsuite.experiments.design import Design, Entry
 from rlsuite.experiments.planners import PlannerSettings
 from rlsuite.experiments.preflight import blaming, try_out
 from rlsuite.experiments.task import Part, Task
-from rlsuite.mdp.planners import PLANNERS
-from rlsuite.mdp.scoring import own_criterion
+from rlsuite.planning.planners import PLANNERS
 
 
 class Plan:

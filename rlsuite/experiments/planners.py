@@ -8,27 +8,27 @@ import gymnasium as gym
 import numpy as np
 from pydantic import Field
 
-from rlsuite.agents.encoding.coordinates import is_continuous
 from rlsuite.agents.registry import make_agent
 from rlsuite.arrays import Floats, Ints
 from rlsuite.envs.statistics import freeze_statistics
 from rlsuite.errors import RlsuiteError, unknown
+from rlsuite.evaluation.scoring import score
 from rlsuite.experiments.measures import EVAL_EPISODES
 from rlsuite.experiments.policies import can_map, describe, maps_of
-from rlsuite.mdp.average.model import judged_by
-from rlsuite.mdp.bellman import action_values
-from rlsuite.mdp.estimate import EstimatedMDP
-from rlsuite.mdp.model import MDP, SAMPLED_STEPS
-from rlsuite.mdp.scoring import optimum, score
-from rlsuite.mdp.solving import Solution, chosen_method, solve
-from rlsuite.mdp.tables import why_no_model
+from rlsuite.models.criteria import judged_by
+from rlsuite.models.mdp import MDP, SAMPLED_STEPS
+from rlsuite.models.tables import why_no_model
+from rlsuite.planning.bellman import action_values
+from rlsuite.planning.estimate import EstimatedMDP
+from rlsuite.planning.solving import Solution, chosen_method, optimum, solve
 from rlsuite.plotting.policy_map import PolicyMap
+from rlsuite.runs.config import Count, RunConfig
+from rlsuite.runs.estimating import estimate
+from rlsuite.runs.limits import episode_cap
+from rlsuite.runs.measures import TRIAL_SEED, known_model, rms_error, trial_returns
+from rlsuite.runs.run import passes_masks
 from rlsuite.settings import Gamma, Settings
-from rlsuite.training.config import Count, RunConfig
-from rlsuite.training.estimating import estimate
-from rlsuite.training.limits import episode_cap
-from rlsuite.training.measures import TRIAL_SEED, known_model, rms_error, trial_returns
-from rlsuite.training.run import passes_masks
+from rlsuite.spaces.coordinates import is_continuous
 
 _MOST_POINTS, _TIMINGS = 1000, 9
 _STAGES = (1, 2, 3, 4, 32)  # the iterations that are drawn, besides the last

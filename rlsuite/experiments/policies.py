@@ -8,8 +8,8 @@ import numpy as np
 from rlsuite.arrays import Ints
 from rlsuite.envs.checking import described
 from rlsuite.envs.grid.layout import layout_of
-from rlsuite.mdp.model import MDP
-from rlsuite.mdp.scoring import optimum
+from rlsuite.models.mdp import MDP
+from rlsuite.planning.solving import optimum
 from rlsuite.plotting.mosaic import Cut
 from rlsuite.plotting.policy_map import PolicyMap
 

@@ -10,20 +10,20 @@ import numpy as np
 
 from rlsuite.agents.registry import origin_of
 from rlsuite.errors import RlsuiteError
+from rlsuite.evaluation.hidden_state import has_optimum, optimal_range
 from rlsuite.experiments import planners
 from rlsuite.experiments.fairness import differences
 from rlsuite.experiments.measures import EXACT, MEASURES
 from rlsuite.experiments.task import Task
-from rlsuite.mdp.graphs import mix_rows
-from rlsuite.mdp.model import MDP
-from rlsuite.mdp.scoring import optimum
-from rlsuite.mdp.tables import traits_of
-from rlsuite.pomdp.model import observes_in_part
-from rlsuite.pomdp.scoring import has_optimum, optimal_range
+from rlsuite.models.graphs import mix_rows
+from rlsuite.models.mdp import MDP
+from rlsuite.models.pomdp import observes_in_part
+from rlsuite.models.tables import traits_of
+from rlsuite.planning.solving import optimum
 from rlsuite.protocols import Policy, as_followed, offers
+from rlsuite.runs.limits import episode_cap
+from rlsuite.runs.measures import is_tried_out, known_model, learned_values
 from rlsuite.terminal import counted
-from rlsuite.training.limits import episode_cap
-from rlsuite.training.measures import is_tried_out, known_model, learned_values
 
 
 @dataclasses.dataclass

@@ -15,7 +15,7 @@ from rlsuite.experiments.plan import Plan
 from rlsuite.experiments.plots import Plot
 from rlsuite.experiments.results import Standings
 from rlsuite.experiments.task import Part
-from rlsuite.mdp.planners import PLANNERS
+from rlsuite.planning.planners import PLANNERS
 from rlsuite.terminal import command_line, counted
 
 _TEMPLATES = jinja2.Environment(

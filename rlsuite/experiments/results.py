@@ -18,7 +18,7 @@ from rlsuite.experiments.plan import Plan
 from rlsuite.experiments.preflight import Preflight
 from rlsuite.experiments.statistics import Estimate
 from rlsuite.experiments.task import Part
-from rlsuite.mdp.solving import tuning_note
+from rlsuite.planning.solving import tuning_note
 
 _FEW_SEEDS = 8
 

@@ -9,8 +9,8 @@ from typing import Any
 
 from rlsuite.experiments.measures import COUNTS, HEADLINE, MEASURES, OPTIONAL
 from rlsuite.experiments.results import Standings
-from rlsuite.files import replacing
-from rlsuite.reading import names
+from rlsuite.io import names
+from rlsuite.io.files import replacing
 from rlsuite.terminal import columns, counted
 
 Rows = list[dict[str, Any]]

@@ -17,22 +17,22 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
-from rlsuite.agents.encoding.coordinates import is_continuous
 from rlsuite.agents.registry import agent_class, make_agent
-from rlsuite.agents.tabular.base import TabularAgent
+from rlsuite.agents.tabular.tabular_agent import TabularAgent
 from rlsuite.envs.checking import described
 from rlsuite.envs.registry import make_env
 from rlsuite.envs.wrapping import wrapped
+from rlsuite.evaluation.hidden_state import acts_by_state
 from rlsuite.experiments import planners
 from rlsuite.experiments.measures import EVAL_EPISODES
 from rlsuite.experiments.policies import describe, maps_of
-from rlsuite.mdp.planners import PLANNERS
-from rlsuite.pomdp.scoring import acts_by_state
+from rlsuite.planning.planners import PLANNERS
 from rlsuite.protocols import Policy, offers
-from rlsuite.training.config import RunConfig
-from rlsuite.training.measures import Evaluator, exact_score, known_model, learned_actions
-from rlsuite.training.run import Pace, Run
-from rlsuite.training.threads import one_thread
+from rlsuite.runs.config import RunConfig
+from rlsuite.runs.measures import Evaluator, exact_score, known_model, learned_actions
+from rlsuite.runs.run import Pace, Run
+from rlsuite.runs.threads import one_thread
+from rlsuite.spaces.coordinates import is_continuous
 
 Record = dict[str, Any]
 

@@ -21,7 +21,7 @@ from rlsuite.experiments.measures import EXACT, MEASURES
 from rlsuite.experiments.plan import Plan
 from rlsuite.experiments.preflight import unrankable
 from rlsuite.experiments.workers import Workers
-from rlsuite.files import check_format, locked, writing
+from rlsuite.io.files import check_format, locked, writing
 
 FORMAT = 1
 STUDY, BEST = "study.db", "best.toml"

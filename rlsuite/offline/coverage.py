@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from rlsuite.agents.encoding.coordinates import Coordinates
-from rlsuite.agents.encoding.support import SUPPORTED, TRIED, Cells
 from rlsuite.approx.clustering import hiding_points, kmeans
 from rlsuite.approx.features import MAX_FEATURES
 from rlsuite.arrays import Bools, Floats, Ints, check_table_size, distinct
-from rlsuite.mdp.estimate import Coverage
 from rlsuite.offline.datasets.dataset import Dataset
+from rlsuite.planning.estimate import Coverage
+from rlsuite.policies.support import SUPPORTED, TRIED, Cells
+from rlsuite.spaces.coordinates import Coordinates
 
 _BY_CHANCE = 3.0  # standard deviations
 _STEPS_A_CELL, _MOST_CELLS, _SAMPLE_A_CELL = 50, 200, 50

@@ -9,8 +9,8 @@ from rlsuite.agents.fitted.reflex import Reflex
 from rlsuite.offline.predicting import refuse_memory
 from rlsuite.offline.recording import asked, record
 from rlsuite.protocols import note_masks
-from rlsuite.training.config import RunConfig
-from rlsuite.training.threads import one_thread
+from rlsuite.runs.config import RunConfig
+from rlsuite.runs.threads import one_thread
 
 _ROUNDS = 4
 # Neighbouring steps are nearly alike, so only some of those taken become examples.

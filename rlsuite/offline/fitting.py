@@ -7,14 +7,9 @@ import gymnasium as gym
 import numpy as np
 
 from rlsuite.agents import plugins
-from rlsuite.agents.base import check_seed
-from rlsuite.agents.encoding import support
-from rlsuite.agents.encoding.actions import is_continuous
-from rlsuite.agents.encoding.coordinates import Coordinates
-from rlsuite.agents.encoding.numbering import Numbering
-from rlsuite.agents.encoding.support import Fitting
-from rlsuite.agents.fitted.base import BatchAgent
-from rlsuite.agents.life_cycle import Learner
+from rlsuite.agents.agent import check_seed
+from rlsuite.agents.fitted.batch_agent import BatchAgent
+from rlsuite.agents.learner import Learner
 from rlsuite.agents.memory.latent_model import LatentModel
 from rlsuite.agents.parts.replay import Steps
 from rlsuite.agents.registry import (
@@ -24,7 +19,7 @@ from rlsuite.agents.registry import (
     refuse_vector_env,
     setting_names,
 )
-from rlsuite.agents.tabular.base import TabularAgent
+from rlsuite.agents.tabular.tabular_agent import TabularAgent
 from rlsuite.approx.features import Sampling
 from rlsuite.approx.radial import RadialBasis
 from rlsuite.arrays import Bools, Floats, distinct
@@ -33,6 +28,8 @@ from rlsuite.offline import coverage, forgetting, holdout, pessimism
 from rlsuite.offline.datasets.dataset import Dataset
 from rlsuite.offline.datasets.matching import check_within, matched
 from rlsuite.offline.supporting import never_succeeds, rows_in_tables, supported
+from rlsuite.policies import support
+from rlsuite.policies.support import Fitting
 from rlsuite.protocols import (
     Saveable,
     abandon_episode,
@@ -41,7 +38,10 @@ from rlsuite.protocols import (
     note_masks,
     offers,
 )
-from rlsuite.training.threads import one_thread
+from rlsuite.runs.threads import one_thread
+from rlsuite.spaces.actions import is_continuous
+from rlsuite.spaces.coordinates import Coordinates
+from rlsuite.spaces.numbering import Numbering
 
 _MOST_LEVELS = 101
 

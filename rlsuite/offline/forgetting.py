@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from rlsuite.agents.fitted.fitted_q import FittedQ
-from rlsuite.agents.life_cycle import NOWHERE
+from rlsuite.agents.learner import NOWHERE
 from rlsuite.agents.linear.sarsa import LinearSarsa
 from rlsuite.agents.memory.latent_model import LatentModel
 from rlsuite.agents.parts.observations import Observations

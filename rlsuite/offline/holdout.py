@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from rlsuite.agents.encoding.support import fitting_of
 from rlsuite.arrays import Bools, Ints
 from rlsuite.offline.datasets.dataset import Dataset
+from rlsuite.policies.support import fitting_of
 
 FEWEST = 10  # pieces, for an interval to mean anything
 _ENOUGH, _SHORTEST = 50, 20

@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from rlsuite.arrays import Bools, Floats, Ints, distinct
-from rlsuite.mdp.graphs import mix_rows
-from rlsuite.mdp.model import MDP
-from rlsuite.mdp.solving import solve
+from rlsuite.models.graphs import mix_rows
+from rlsuite.models.mdp import MDP
+from rlsuite.planning.solving import solve
 
 CAUTION = 3.0  # z
 _HIGHEST_GAMMA = 0.999  # a loop that the log never leaves must still have a value

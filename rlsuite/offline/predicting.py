@@ -6,13 +6,13 @@ import numpy as np
 from gymnasium import spaces
 
 from rlsuite.agents import plugins
-from rlsuite.agents.encoding.coordinates import Coordinates
-from rlsuite.agents.encoding.support import fitting_of
-from rlsuite.agents.encoding.terms import Naming, Terms
 from rlsuite.agents.registry import origin_of
 from rlsuite.arrays import Floats, distinct
 from rlsuite.errors import RlsuiteError
+from rlsuite.policies.support import fitting_of
 from rlsuite.protocols import Policy, controller_of, offers
+from rlsuite.spaces.coordinates import Coordinates
+from rlsuite.spaces.terms import Naming, Terms
 
 
 def predict(agent: Any, observations: Any, *, masks: Any = None, names: bool = False) -> np.ndarray:

@@ -9,18 +9,18 @@ import gymnasium as gym
 import numpy as np
 
 from rlsuite.agents.checkpoint import saving
-from rlsuite.agents.encoding.coordinates import Coordinates
-from rlsuite.agents.encoding.numbering import Numbering, is_listable
-from rlsuite.agents.encoding.terms import Terms
 from rlsuite.agents.follower import Follower
 from rlsuite.agents.registry import refuse_vector_env
 from rlsuite.errors import RlsuiteError
-from rlsuite.mdp.policies import as_probabilities
+from rlsuite.models.policy_arrays import as_probabilities
 from rlsuite.offline.datasets.arrays import Rows
 from rlsuite.offline.datasets.dataset import Dataset, Transition
 from rlsuite.protocols import Policy, as_followed, offers
-from rlsuite.training.config import RunConfig
-from rlsuite.training.run import Run, Watcher
+from rlsuite.runs.config import RunConfig
+from rlsuite.runs.run import Run, Watcher
+from rlsuite.spaces.coordinates import Coordinates
+from rlsuite.spaces.numbering import Numbering, is_listable
+from rlsuite.spaces.terms import Terms
 
 
 def asked(predict: Callable[..., Any], obs: Any, mask: Any) -> Any:

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from rlsuite.agents.encoding import support
-from rlsuite.agents.encoding.coordinates import Coordinates
-from rlsuite.agents.encoding.support import Support, most_trusted
-from rlsuite.agents.life_cycle import Learner
+from rlsuite.agents.learner import Learner
 from rlsuite.agents.memory.latent_model import LatentModel
-from rlsuite.agents.tabular.base import TabularAgent
+from rlsuite.agents.tabular.tabular_agent import TabularAgent
 from rlsuite.arrays import Bools, Floats, Ints, distinct
 from rlsuite.offline import coverage, pessimism
 from rlsuite.offline.datasets.dataset import Dataset
+from rlsuite.policies import support
+from rlsuite.policies.support import Support, most_trusted
+from rlsuite.spaces.coordinates import Coordinates
 
 _TRIES_ALONE, _TRIES_BESIDE_A_MODEL = 10, 5
 

@@ -7,17 +7,17 @@ import gymnasium as gym
 import numpy as np
 
 from rlsuite.errors import RlsuiteError
-from rlsuite.mdp.estimate import EstimatedMDP
-from rlsuite.mdp.evaluation import evaluate_policy
-from rlsuite.mdp.model import MDP
-from rlsuite.mdp.policies import legal_probabilities
-from rlsuite.mdp.solving import Solution
+from rlsuite.models.mdp import MDP
+from rlsuite.models.policy_arrays import legal_probabilities
+from rlsuite.planning.estimate import EstimatedMDP
+from rlsuite.planning.policy_evaluation import evaluate_policy
+from rlsuite.planning.solving import Solution
 from rlsuite.plotting.heat_maps import figure_of, tiles_of
 from rlsuite.plotting.mosaic import Cut
 from rlsuite.plotting.policy_map import PolicyMap
 from rlsuite.plotting.style import Figure
 from rlsuite.protocols import Policy, offers
-from rlsuite.training.measures import known_model
+from rlsuite.runs.measures import known_model
 
 
 def plot_policy(

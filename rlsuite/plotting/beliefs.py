@@ -9,12 +9,12 @@ from matplotlib.patches import FancyArrowPatch
 from matplotlib.path import Path
 
 from rlsuite.arrays import Ints
+from rlsuite.models.pomdp import POMDP
 from rlsuite.palette import FAINT, TEXT, css
+from rlsuite.planning.pomdp.policy_graph import PolicyGraph
+from rlsuite.planning.pomdp.product_chain import product_chain
+from rlsuite.planning.pomdp.solving import BeliefSolution
 from rlsuite.plotting.style import COLOURS, Figure, literal, styled
-from rlsuite.pomdp.controllers import PolicyGraph
-from rlsuite.pomdp.model import POMDP
-from rlsuite.pomdp.product_chain import product_chain
-from rlsuite.pomdp.solving import BeliefSolution
 
 MOST_NODES = 24
 _EFFORT = 100_000

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import gymnasium as gym
 
-from rlsuite.mdp.blackjack import PARTS
+from rlsuite.models.blackjack import PARTS
 
 
 class Names(NamedTuple):

@@ -15,8 +15,8 @@ from rlsuite.arrays import Ints
 from rlsuite.envs.grid.layout import layout_of
 from rlsuite.envs.grid.model import Grid
 from rlsuite.errors import unknown
-from rlsuite.mdp import labels
-from rlsuite.mdp.model import MDP
+from rlsuite.models import labels
+from rlsuite.models.mdp import MDP
 from rlsuite.plotting.known import Names, names_in
 
 _MOST_CELLS_A_STATE, _LONGEST_NAME = 20, 200

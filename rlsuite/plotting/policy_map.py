@@ -6,21 +6,21 @@ from typing import Any, NamedTuple, Self
 import gymnasium as gym
 import numpy as np
 
-from rlsuite.agents.encoding.coordinates import Coordinates
-from rlsuite.agents.tabular.base import TabularAgent
+from rlsuite.agents.tabular.tabular_agent import TabularAgent
 from rlsuite.arrays import Floats, Ints
 from rlsuite.envs.grid.layout import layout_of
 from rlsuite.errors import RlsuiteError
-from rlsuite.mdp.model import MDP
-from rlsuite.mdp.solving import Solution
+from rlsuite.evaluation.hidden_state import acts_by_state
+from rlsuite.models.mdp import MDP
+from rlsuite.planning.solving import Solution
 from rlsuite.plotting.known import Names, names_in
 from rlsuite.plotting.mosaic import Cut
 from rlsuite.plotting.parts import Part, Points, points_of_model
 from rlsuite.plotting.probing import probe
-from rlsuite.pomdp.scoring import acts_by_state
 from rlsuite.protocols import ValueFunction, controller_of, offers
-from rlsuite.training.measures import learned_actions
-from rlsuite.training.showing import shown_values
+from rlsuite.runs.measures import learned_actions
+from rlsuite.runs.showing import shown_values
+from rlsuite.spaces.coordinates import Coordinates
 
 _MOST_NAMED, _MOST_TIES = 8, 2000
 

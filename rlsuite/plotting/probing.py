@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import numpy as np
 
-from rlsuite.agents.encoding.coordinates import Coordinates
-from rlsuite.agents.tabular.base import TabularAgent
+from rlsuite.agents.tabular.tabular_agent import TabularAgent
 from rlsuite.approx.scaler import bounded
 from rlsuite.arrays import Floats
 from rlsuite.errors import RlsuiteError
 from rlsuite.plotting.known import Names, names_in
 from rlsuite.plotting.mosaic import Cut, ranges_of, two_axes
 from rlsuite.plotting.parts import Part, Points, named
+from rlsuite.spaces.coordinates import Coordinates
 
 _MOST_PARTS, _MOST_POINTS = 32, 50_000
 _SIDE, _SLICES = 21, 3  # the values tried along an axis, and of another part

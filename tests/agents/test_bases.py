@@ -10,10 +10,10 @@ import rlsuite
 from rlsuite import RlsuiteError
 from rlsuite.agents import LinearTD, QLearning
 from rlsuite.agents.checkpoint.saving import save
-from rlsuite.agents.encoding.coordinates import Coordinates
 from rlsuite.agents.fitted.fitted_q import FittedQ
-from rlsuite.agents.life_cycle import NOWHERE
+from rlsuite.agents.learner import NOWHERE
 from rlsuite.agents.parts.exploration import from_function
+from rlsuite.spaces.coordinates import Coordinates
 from tests.agents.approximate.helpers import PLANE, feed, small
 from tests.agents.test_updates import CUT, ENDS, GO_ON
 from tests.approx.reference import vectors

@@ -4,7 +4,7 @@ import pytest
 
 import rlsuite
 from rlsuite.agents.registry import AGENTS, agent_class
-from rlsuite.training.contract import check_agent
+from rlsuite.runs.contract import check_agent
 from tests.helpers import TABULAR, random_mdp, same, trained, uncompiled
 
 FUSED = [name for name in AGENTS if name not in ("fqi", "lookahead", "reflex")]

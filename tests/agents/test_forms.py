@@ -10,7 +10,7 @@ from rlsuite import RlsuiteError
 from rlsuite.agents.forms import forms_of
 from rlsuite.agents.registry import AGENTS, agent_class
 from rlsuite.jit import Struct
-from rlsuite.training import contract
+from rlsuite.runs import contract
 from tests.agents.test_explaining import explained_steps, sides_of
 from tests.helpers import TABULAR, random_mdp, same, table, trained, uncompiled
 

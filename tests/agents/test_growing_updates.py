@@ -10,9 +10,9 @@ from gymnasium import spaces
 import rlsuite
 from rlsuite import RlsuiteError
 from rlsuite.agents import QLearning
-from rlsuite.agents.encoding import growing
 from rlsuite.agents.registry import agent_class
 from rlsuite.jit import Struct
+from rlsuite.spaces import growing
 from tests.helpers import TABULAR, random_mdp, same
 
 WORDS, TWO = spaces.Text(9, charset=string.printable), spaces.Discrete(2)

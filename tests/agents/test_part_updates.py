@@ -11,7 +11,6 @@ import pytest
 from scipy.stats import norm
 
 from rlsuite import RlsuiteError
-from rlsuite.agents.encoding.actions import ContinuousActions
 from rlsuite.agents.parts.choosing import best_action, shuffle
 from rlsuite.agents.parts.distributions import Gaussian, Softmax
 from rlsuite.agents.parts.learned_model import LearnedModel
@@ -20,6 +19,7 @@ from rlsuite.agents.parts.replay import NO_STEP, ContinuousReplayBuffer, ReplayB
 from rlsuite.agents.parts.rollouts import LinearDynamics
 from rlsuite.agents.parts.traces import Traces
 from rlsuite.approx.vectors import Vectors
+from rlsuite.spaces.actions import ContinuousActions
 from tests.helpers import small_agent, uncompiled
 
 

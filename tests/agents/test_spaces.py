@@ -5,7 +5,7 @@ from gymnasium import spaces
 import rlsuite
 from rlsuite import RlsuiteError
 from rlsuite.agents import QLearning
-from rlsuite.agents.encoding.numbering import Numbering
+from rlsuite.spaces.numbering import Numbering
 
 FINITE = [
     (spaces.Discrete(5, start=-2), 5),

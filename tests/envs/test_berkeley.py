@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from rlsuite import MDP, make_agent, make_env, solve
-from rlsuite.training.showing import shown_values
+from rlsuite.runs.showing import shown_values
 from rlsuite.viewer.sources.reader import Reader
 
 

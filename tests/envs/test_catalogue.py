@@ -15,7 +15,7 @@ from rlsuite import MDP, RlsuiteError
 from rlsuite.envs.grid.layout import layout_of
 from rlsuite.envs.recipe import Recipe, recipe_of
 from rlsuite.envs.registry import WORLDS, gym_id, register, world_class
-from rlsuite.mdp.tables import why_no_model
+from rlsuite.models.tables import why_no_model
 from tests.envs.helpers import LEFT, RIGHT, SAMPLES, UP, assert_same, model, refusal, value
 
 ROOT = Path(__file__).parents[2]

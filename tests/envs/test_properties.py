@@ -17,7 +17,7 @@ from rlsuite.envs.files import export
 from rlsuite.envs.files.export import table_of
 from rlsuite.envs.grid.moves import mdp_of_grid
 from rlsuite.envs.registry import WORLDS
-from rlsuite.reading import names
+from rlsuite.io import names
 from tests.envs.helpers import assert_same, grids, model, outcomes
 from tests.helpers import (
     TAXI,

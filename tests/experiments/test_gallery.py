@@ -6,7 +6,7 @@ from collections import defaultdict
 import numpy as np
 import pytest
 
-from rlsuite.agents.tabular.base import TabularAgent
+from rlsuite.agents.tabular.tabular_agent import TabularAgent
 from rlsuite.experiments.api import conduct
 from rlsuite.experiments.design import Design
 from rlsuite.experiments.plan import Plan

@@ -9,7 +9,7 @@ from gymnasium.envs.toy_text import blackjack
 
 import rlsuite
 from rlsuite import MDP, RlsuiteError
-from rlsuite.mdp.tables import state_reader
+from rlsuite.models.tables import state_reader
 from rlsuite.viewer.boards import board_of_model
 from tests.envs.helpers import outcomes
 

@@ -13,7 +13,7 @@ import pytest
 
 import rlsuite
 from rlsuite import MDP, RlsuiteError
-from rlsuite.mdp.functions import branches, building
+from rlsuite.models.functions import branches, building
 from tests.envs.helpers import outcomes
 from tests.helpers import posix_only
 

@@ -6,7 +6,7 @@ from scipy import sparse
 
 import rlsuite
 from rlsuite import MDP, evaluate_policy, optimality_operator, solve
-from rlsuite.mdp.graphs import spreads_fast
+from rlsuite.models.graphs import spreads_fast
 from tests.helpers import table
 
 

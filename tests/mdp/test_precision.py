@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from rlsuite import MDP, RlsuiteError, evaluate_policy, score, solve
-from rlsuite.mdp.planners import PLANNERS
+from rlsuite.planning.planners import PLANNERS
 from tests.helpers import table
 from tests.mdp.exact import (
     distance,

@@ -16,10 +16,10 @@ from gymnasium import spaces, wrappers
 from gymnasium.envs.registration import EnvSpec
 
 import rlsuite
-from rlsuite.agents.encoding.coordinates import Coordinates
-from rlsuite.mdp.tables import wrappers_of
-from rlsuite.offline.export import FORMATS
-from rlsuite.offline.export.policy import Exportable
+from rlsuite.models.tables import wrappers_of
+from rlsuite.policies.export import FORMATS
+from rlsuite.policies.export.policy import Exportable
+from rlsuite.spaces.coordinates import Coordinates
 from tests.helpers import TAXI
 
 N = 1000

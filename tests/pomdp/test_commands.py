@@ -7,8 +7,8 @@ import pytest
 from PIL import Image
 
 import rlsuite
-from rlsuite.training.config import RunConfig
-from rlsuite.training.run import Pace, Run
+from rlsuite.runs.config import RunConfig
+from rlsuite.runs.run import Pace, Run
 from rlsuite.viewer.screen import Screen
 from rlsuite.viewer.sources.observer import Observer
 from tests.pomdp.helpers import model_of
@@ -98,7 +98,7 @@ def test_train_scores_a_memory_against_the_pomdps_optimum(cli):
 
 
 def test_a_sampled_score_says_so(cli, monkeypatch):
-    monkeypatch.setattr("rlsuite.training.measures.EFFORT", 300)
+    monkeypatch.setattr("rlsuite.runs.measures.EFFORT", 300)
     out = cli("train --env t-maze --memory 4 --episodes 100").out
     assert "(sampled, " in out
     assert "95% interval" in out

@@ -125,7 +125,7 @@ def test_a_wrong_length_is_refused(memory):
 
 
 def test_too_many_histories_are_refused(monkeypatch):
-    monkeypatch.setattr("rlsuite.agents.encoding.histories.MAX_OBSERVATIONS", 100)
+    monkeypatch.setattr("rlsuite.spaces.histories.MAX_OBSERVATIONS", 100)
     with pytest.raises(RlsuiteError, match="shorter memory"):
         trained("q", rlsuite.make_env("grid4x3-sensor"), steps=4000, memory=4)
 

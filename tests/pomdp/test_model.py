@@ -6,7 +6,7 @@ from gymnasium.utils.env_checker import check_env
 
 import rlsuite
 from rlsuite import MDP, POMDP, RlsuiteError
-from rlsuite.pomdp.beliefs import Dynamics, Successors
+from rlsuite.models.beliefs import Dynamics, Successors
 from tests.helpers import same, trained
 from tests.pomdp.helpers import model_of, random_pomdp
 

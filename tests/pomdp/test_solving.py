@@ -5,8 +5,8 @@ import pytest
 
 import rlsuite
 from rlsuite import MDP, POMDP, RlsuiteError
+from rlsuite.planning.pomdp import first_bounds, solving
 from rlsuite.plotting.beliefs import figure_of, policy_graph
-from rlsuite.pomdp import first_bounds, solving
 from tests.helpers import random_mdp
 from tests.pomdp.helpers import brute_force, model_of, played, random_pomdp
 

@@ -10,7 +10,7 @@ import rlsuite
 from rlsuite.agents.parts.perturbations import Perturbations
 from rlsuite.agents.parts.replay import ReplayBuffer
 from rlsuite.agents.registry import AGENTS
-from rlsuite.training.config import RunConfig
+from rlsuite.runs.config import RunConfig
 from tests.helpers import TABULAR, same
 
 STORED = Path(__file__).parent / "format-1"

@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 import rlsuite
-from rlsuite.agents.life_cycle import NOWHERE
-from rlsuite.training.config import RunConfig
+from rlsuite.agents.learner import NOWHERE
+from rlsuite.runs.config import RunConfig
 from tests.helpers import TABULAR, same, uncompiled
 from tests.release.test_format_1 import close
 

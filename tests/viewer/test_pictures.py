@@ -8,8 +8,8 @@ from PIL import Image
 
 import rlsuite
 from rlsuite import palette
-from rlsuite.training.config import RunConfig
-from rlsuite.training.run import Pace, Run
+from rlsuite.runs.config import RunConfig
+from rlsuite.runs.run import Pace, Run
 from rlsuite.viewer.boards import graph_arrows
 from rlsuite.viewer.drawing import scales
 from rlsuite.viewer.drawing import text as lettering

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from rlsuite.mdp.planners import PLANNERS
+from rlsuite.planning.planners import PLANNERS
 from rlsuite.viewer.modes.solve import METHODS
 
 

@@ -13,7 +13,7 @@ from PIL import Image
 
 import rlsuite
 from rlsuite import palette
-from rlsuite.training.engines.compiled import CompiledEngine
+from rlsuite.runs.engines.compiled import CompiledEngine
 from rlsuite.viewer.drawing import scales
 from rlsuite.viewer.export import gif
 from rlsuite.viewer.window import window

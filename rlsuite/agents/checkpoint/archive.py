@@ -11,10 +11,10 @@ import numpy as np
 from gymnasium import spaces
 
 from rlsuite.agents.checkpoint.migrations import FORMAT
-from rlsuite.agents.encoding.ids import Ids
-from rlsuite.agents.encoding.text import AnyText, is_text
 from rlsuite.errors import RlsuiteError, one_line
-from rlsuite.files import check_format, replacing
+from rlsuite.io.files import check_format, replacing
+from rlsuite.spaces.ids import Ids
+from rlsuite.spaces.text import AnyText, is_text
 
 _MAX_BYTES = 8 * 2**30
 _SPACES: dict[type, tuple[str, ...]] = {

@@ -7,13 +7,13 @@ from typing import Any
 import gymnasium as gym
 
 from rlsuite.agents.checkpoint import archive
-from rlsuite.agents.encoding import support
-from rlsuite.agents.encoding.terms import Naming, Terms
 from rlsuite.agents.forms import forms_of
 from rlsuite.agents.registry import SAVED, agent_class, built_in, construct, name_of, origin_of
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.jit import Struct
+from rlsuite.policies import support
 from rlsuite.protocols import note_masks, sees_masks
+from rlsuite.spaces.terms import Naming, Terms
 
 FILE_NAME = "agent.npz"
 _FITTING = "_fitting"

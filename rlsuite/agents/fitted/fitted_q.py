@@ -5,14 +5,14 @@ from pydantic import Field, PlainValidator
 from scipy import sparse
 
 from rlsuite.agents.approximate import Hidden, ValueAgent
-from rlsuite.agents.encoding.coordinates import Coordinates
-from rlsuite.agents.fitted.base import BatchAgent, BatchSettings, Ridge
+from rlsuite.agents.fitted.batch_agent import BatchAgent, BatchSettings, Ridge
 from rlsuite.agents.settings import Epsilon
 from rlsuite.approx import scikit
 from rlsuite.approx.features import MAX_FEATURES, OneHot
 from rlsuite.approx.linear import LeastSquares
 from rlsuite.approx.network import NetworkRegressor
 from rlsuite.arrays import Floats, distinct, row_max
+from rlsuite.spaces.coordinates import Coordinates
 
 _SETTLED = 1e-6
 _TO_SETTLE = 2000

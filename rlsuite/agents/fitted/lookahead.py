@@ -3,14 +3,14 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from rlsuite.agents.encoding.actions import Levels, is_continuous
-from rlsuite.agents.fitted.base import BatchAgent, BatchSettings, Ridge
+from rlsuite.agents.fitted.batch_agent import BatchAgent, BatchSettings, Ridge
 from rlsuite.agents.parts.replay import check_room
 from rlsuite.agents.parts.rollouts import LinearDynamics, draw_plans
 from rlsuite.agents.settings import Epsilon
 from rlsuite.approx.features import OneHot
 from rlsuite.approx.linear import LeastSquares
 from rlsuite.arrays import Floats
+from rlsuite.spaces.actions import Levels, is_continuous
 
 _MOST_LEVELS = 243
 

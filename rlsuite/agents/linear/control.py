@@ -3,7 +3,7 @@
 import numpy as np
 
 from rlsuite.agents.approximate import ApproximateSettings, ValueAgent
-from rlsuite.agents.linear.base import TracingAgent
+from rlsuite.agents.linear.linear_agent import TracingAgent
 from rlsuite.agents.parts.traces import Traces
 from rlsuite.agents.settings import Alpha, Epsilon, Lambda, LevelCount
 from rlsuite.arrays import Floats, check_table_size

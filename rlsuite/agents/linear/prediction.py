@@ -6,7 +6,7 @@ import gymnasium as gym
 import numpy as np
 
 from rlsuite.agents.approximate import ApproximateSettings
-from rlsuite.agents.linear.base import LinearAgent
+from rlsuite.agents.linear.linear_agent import LinearAgent
 from rlsuite.agents.parts import fixed_policy
 from rlsuite.agents.parts.choosing import sample
 from rlsuite.agents.parts.fixed_policy import Behaviour, Policy

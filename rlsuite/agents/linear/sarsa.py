@@ -1,6 +1,6 @@
 import numpy as np
 
-from rlsuite.agents.life_cycle import NOWHERE
+from rlsuite.agents.learner import NOWHERE
 from rlsuite.agents.linear.control import LinearControl
 from rlsuite.agents.parts.choosing import spread_over_best
 from rlsuite.jit import rule

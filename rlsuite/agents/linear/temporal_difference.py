@@ -1,7 +1,7 @@
 from typing import Annotated
 
 from rlsuite.agents.forms import Form
-from rlsuite.agents.linear.base import TracingAgent
+from rlsuite.agents.linear.linear_agent import TracingAgent
 from rlsuite.agents.linear.prediction import LinearPassive
 from rlsuite.agents.parts.traces import Traces
 from rlsuite.agents.settings import Lambda, Rate

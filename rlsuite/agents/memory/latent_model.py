@@ -1,17 +1,17 @@
 import numpy as np
 from pydantic import Field
 
-from rlsuite.agents.memory.base import BeliefAgent
+from rlsuite.agents.memory.belief_agent import BeliefAgent
 from rlsuite.agents.parts.choosing import any_action
 from rlsuite.agents.parts.schedules import schedule
 from rlsuite.agents.settings import AgentSettings, Epsilon, LevelCount
 from rlsuite.arrays import Bools, Floats, check_table_size
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import rule
-from rlsuite.pomdp import learning
-from rlsuite.pomdp.baum_welch import ACTION, ENDS, FIRST, GOES_ON, KIND, OBSERVATION, Tables
-from rlsuite.pomdp.model import POMDP
-from rlsuite.pomdp.solving import point_based
+from rlsuite.models import learning
+from rlsuite.models.baum_welch import ACTION, ENDS, FIRST, GOES_ON, KIND, OBSERVATION, Tables
+from rlsuite.models.pomdp import POMDP
+from rlsuite.planning.pomdp.solving import point_based
 
 _FIRST_FIT, _GROWTH = 200, 1.6  # in steps; it fits again whenever they have grown by this factor
 _MOST_STATES_UNASKED = 16

@@ -1,10 +1,10 @@
 import gymnasium as gym
 
-from rlsuite.agents.memory.base import BeliefAgent
+from rlsuite.agents.memory.belief_agent import BeliefAgent
 from rlsuite.arrays import Floats, Ints
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import rule
-from rlsuite.pomdp.model import POMDP
+from rlsuite.models.pomdp import POMDP
 
 
 class SolvedPolicy(BeliefAgent):

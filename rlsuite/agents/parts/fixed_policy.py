@@ -9,15 +9,15 @@ import numpy as np
 from pydantic import Field, PlainValidator
 
 from rlsuite.agents.checkpoint import archive, saving
-from rlsuite.agents.encoding.numbering import Numbering, is_listable
 from rlsuite.arrays import Floats
+from rlsuite.envs.fingerprint import fingerprint
 from rlsuite.errors import RlsuiteError, unknown
-from rlsuite.mdp.fingerprint import fingerprint
-from rlsuite.mdp.model import MDP
-from rlsuite.mdp.policies import as_probabilities
-from rlsuite.mdp.tables import traits_of, why_no_model
-from rlsuite.pomdp.model import observes_in_part
+from rlsuite.models.mdp import MDP
+from rlsuite.models.policy_arrays import as_probabilities
+from rlsuite.models.pomdp import observes_in_part
+from rlsuite.models.tables import traits_of, why_no_model
 from rlsuite.protocols import controller_of
+from rlsuite.spaces.numbering import Numbering, is_listable
 
 
 def _check(given: Any) -> Any:
@@ -71,7 +71,7 @@ def resolved(env: gym.Env, settings: dict[str, Any]) -> dict[str, Any]:
 
 def _resolve(policy: Any, env: gym.Env, gamma: float | None) -> Any:
     """Turn "optimal", or a saved run's path, into an array. Anything else is left as it is."""
-    from rlsuite.mdp.scoring import optimum
+    from rlsuite.planning.solving import optimum
 
     if not isinstance(policy, str | os.PathLike) or policy == "random":
         return policy
@@ -121,7 +121,7 @@ def _teacher(path: Path, env: gym.Env) -> Any:
 
 
 def _of_saved_agent(path: Path, env: gym.Env) -> Any:
-    from rlsuite.mdp.scoring import masks_for
+    from rlsuite.evaluation.scoring import masks_for
 
     teacher = _teacher(path, env)
     if not is_listable(env.action_space):

@@ -8,7 +8,7 @@ import numpy as np
 
 from rlsuite.arrays import Bools, Floats
 from rlsuite.jit import Struct, rule
-from rlsuite.mdp.model import MDP
+from rlsuite.models.mdp import MDP
 
 END = 0  # entry 0 is never used, so zeros are empty lists
 

@@ -5,8 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from rlsuite.agents.encoding.coordinates import Coordinates
-from rlsuite.agents.encoding.numbering import Numbering
 from rlsuite.agents.parts import fixed_policy
 from rlsuite.agents.parts.choosing import count
 from rlsuite.approx.kernels import copy
@@ -14,6 +12,8 @@ from rlsuite.approx.lattice import Lattice
 from rlsuite.arrays import Bools, Floats
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import Struct, rule
+from rlsuite.spaces.coordinates import Coordinates
+from rlsuite.spaces.numbering import Numbering
 
 
 class RandomPolicy(Struct):

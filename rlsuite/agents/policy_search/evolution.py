@@ -5,7 +5,7 @@ from pydantic import Field
 
 from rlsuite.agents.parts.perturbations import Perturbations
 from rlsuite.agents.parts.replay import check_room
-from rlsuite.agents.policy_search.base import PolicyAgent, PolicyAlpha, PolicySettings
+from rlsuite.agents.policy_search.policy_agent import PolicyAgent, PolicyAlpha, PolicySettings
 from rlsuite.arrays import Floats
 from rlsuite.jit import rule
 

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from rlsuite.agents.approximate import SPARE
 from rlsuite.agents.parts.replay import ContinuousReplayBuffer, ReplayBuffer
-from rlsuite.agents.policy_search.base import ROWS, PolicyAgent, PolicyAlpha, PolicySettings
+from rlsuite.agents.policy_search.policy_agent import ROWS, PolicyAgent, PolicyAlpha, PolicySettings
 from rlsuite.arrays import Floats, Ints
 from rlsuite.jit import rule
 

@@ -7,8 +7,8 @@ from rlsuite.agents.approximate import Hidden, Scaling
 from rlsuite.agents.parts.choosing import shuffle
 from rlsuite.agents.parts.replay import check_room
 from rlsuite.agents.policy_search.actor_critic import CriticAgent
-from rlsuite.agents.policy_search.base import ROWS, PolicyAlpha
 from rlsuite.agents.policy_search.gradient import CriticAlpha, Entropy, GradientSettings
+from rlsuite.agents.policy_search.policy_agent import ROWS, PolicyAlpha
 from rlsuite.agents.settings import Lambda
 from rlsuite.arrays import Ints
 from rlsuite.jit import rule

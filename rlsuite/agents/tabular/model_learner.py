@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from rlsuite.agents.encoding.support import most_trusted
-from rlsuite.agents.life_cycle import NOWHERE
+from rlsuite.agents.learner import NOWHERE
 from rlsuite.agents.parts.learned_model import LearnedModel
-from rlsuite.agents.tabular.base import TabularAgent
+from rlsuite.agents.tabular.tabular_agent import TabularAgent
 from rlsuite.arrays import Bools
 from rlsuite.jit import rule
-from rlsuite.mdp.model import MDP
+from rlsuite.models.mdp import MDP
+from rlsuite.policies.support import most_trusted
 
 
 class ModelLearner(TabularAgent):

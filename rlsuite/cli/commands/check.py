@@ -13,8 +13,8 @@ def check(
 ) -> None:
     """Test an agent's interface, and check what it learns in two tiny worlds."""
     from rlsuite.cli.output import as_json_text, stdout_reserved
+    from rlsuite.runs.contract import check_agent
     from rlsuite.terminal import columns
-    from rlsuite.training.contract import check_agent
 
     with stdout_reserved():
         findings = check_agent(agent, env, options.assignments("--set", agent_set))

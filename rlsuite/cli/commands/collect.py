@@ -34,7 +34,7 @@ def collect(
     from rlsuite.offline.datasets.dataset import SEPARATORS
     from rlsuite.offline.datasets.writing import check_size
     from rlsuite.offline.recording import dataset_of, record
-    from rlsuite.training.config import RunConfig
+    from rlsuite.runs.config import RunConfig
 
     options.suffix_of(out, SEPARATORS, force)
     with stdout_reserved(), progress_bar(steps) as update:

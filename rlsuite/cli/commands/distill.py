@@ -34,7 +34,7 @@ def distill(
     from rlsuite.cli.output import as_json_text, stdout_reserved
     from rlsuite.envs.statistics import statistics_of
     from rlsuite.offline import distilling
-    from rlsuite.training.measures import known_model
+    from rlsuite.runs.measures import known_model
 
     offline.check_vacant(out)
     with stdout_reserved():

@@ -42,7 +42,7 @@ def evaluate(
     from rlsuite.cli import agent_report, log_report, offline
     from rlsuite.cli.output import as_json_text, stdout_reserved
     from rlsuite.cli.progress import progress_bar
-    from rlsuite.training.measures import known_model
+    from rlsuite.runs.measures import known_model
 
     if data:
         with stdout_reserved():

@@ -31,7 +31,7 @@ def export(
     from rlsuite.cli.output import stdout_reserved
     from rlsuite.envs.files.export import file_of
     from rlsuite.envs.wrapping import wrapped
-    from rlsuite.files import replacing
+    from rlsuite.io.files import replacing
 
     if run:
         if env_set or gamma is not None:
@@ -67,10 +67,10 @@ def _policy(
 ) -> bytes:
     from rlsuite.cli.offline import saved_policy
     from rlsuite.cli.training import before_wrapping
-    from rlsuite.mdp.tables import wrappers_of
-    from rlsuite.offline.export import FORMATS
-    from rlsuite.offline.export.policy import Exportable
-    from rlsuite.training.storage.folder import SavedRun
+    from rlsuite.models.tables import wrappers_of
+    from rlsuite.policies.export import FORMATS
+    from rlsuite.policies.export.policy import Exportable
+    from rlsuite.runs.storage.folder import SavedRun
 
     write = FORMATS[options.suffix_of(out, FORMATS, force) if out else ".csv"]
     player, world = saved_policy(run, agent, env, wrapper)

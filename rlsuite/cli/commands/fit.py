@@ -46,8 +46,8 @@ def fit(
     from rlsuite.cli.output import as_json_text, stdout_reserved
     from rlsuite.envs.wrapping import wrapped
     from rlsuite.offline.fitting import fit_agent
-    from rlsuite.training.config import RunConfig
-    from rlsuite.training.measures import known_model
+    from rlsuite.runs.config import RunConfig
+    from rlsuite.runs.measures import known_model
 
     offline.check_vacant(out)
     if (env_set or wrapper) and not env:

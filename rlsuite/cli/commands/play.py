@@ -26,7 +26,7 @@ def play(
     import rlsuite
     from rlsuite.cli import viewing
     from rlsuite.envs.grid.env import GridEnv
-    from rlsuite.mdp.validation import check_gamma
+    from rlsuite.models.validation import check_gamma
     from rlsuite.viewer.export.files import check_new
     from rlsuite.viewer.modes.edit import EditMode
     from rlsuite.viewer.modes.play import PlayMode

@@ -39,8 +39,8 @@ def plot(
     from rlsuite.agents import plugins
     from rlsuite.cli import offline
     from rlsuite.cli.output import stdout_reserved
-    from rlsuite.files import replacing
-    from rlsuite.pomdp.model import observes_in_part
+    from rlsuite.io.files import replacing
+    from rlsuite.models.pomdp import observes_in_part
 
     kind = options.suffix_of(out, (".png", ".svg"), force)[1:]
     limits = options.assignments("--where", where)

@@ -73,10 +73,10 @@ def solve(
     from rlsuite.cli.policy_text import policy_text, q_text
     from rlsuite.cli.progress import progress_bar
     from rlsuite.envs.wrapping import wrapped
-    from rlsuite.mdp.solving import chosen_method, tuning_note
-    from rlsuite.pomdp.api import METHODS
-    from rlsuite.pomdp.model import pomdp_of
-    from rlsuite.training.interrupts import killed_by_ctrl_c
+    from rlsuite.models.pomdp import pomdp_of
+    from rlsuite.planning.api import METHODS
+    from rlsuite.planning.solving import chosen_method, tuning_note
+    from rlsuite.runs.interrupts import killed_by_ctrl_c
 
     if criterion == "average" and gamma is not None:
         raise rlsuite.RlsuiteError("the average reward has no discount; drop --gamma")
@@ -88,8 +88,8 @@ def solve(
     settings, wrappers = options.assignments("--env-set", env_set), entries.wrappers(wrapper)
     if discretize is not None or steps:
         from rlsuite.cli.estimating import solve_estimate
-        from rlsuite.mdp.model import SAMPLED_STEPS
-        from rlsuite.training.config import RunConfig
+        from rlsuite.models.mdp import SAMPLED_STEPS
+        from rlsuite.runs.config import RunConfig
 
         _refuse(
             "is not for an estimate; drop it",

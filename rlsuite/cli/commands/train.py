@@ -55,7 +55,7 @@ def train(
     """Train an agent, and score it against the optimum."""
     from rlsuite.cli import training
     from rlsuite.cli.output import stdout_reserved
-    from rlsuite.training.config import RunConfig
+    from rlsuite.runs.config import RunConfig
 
     given: dict[str, object] = {"gamma": gamma, "policy": policy, "discretize": discretize}
     if memory is not None:

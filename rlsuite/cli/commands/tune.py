@@ -97,7 +97,7 @@ def _vouching(config: Path, given: dict[str, Any], wrappers: Any) -> list[str]:
     from rlsuite.agents.registry import AGENTS
     from rlsuite.envs.registry import needs_naming
     from rlsuite.envs.wrapping import needing_trust
-    from rlsuite.training.config import RunConfig
+    from rlsuite.runs.config import RunConfig
 
     agent, env = given["agents"]["name"], given["envs"]["name"]
     is_code = needs_naming(str(RunConfig.read(config).env))  # a function is kept as its table

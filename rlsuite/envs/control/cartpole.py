@@ -3,7 +3,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from rlsuite.envs.control.base import ControlSimulator, State, uniform
+from rlsuite.envs.control.simulator import ControlSimulator, State, uniform
 from rlsuite.jit import rule
 
 

@@ -9,11 +9,11 @@ from typing import Any
 import gymnasium as gym
 
 from rlsuite.envs.control.acrobot import Acrobot
-from rlsuite.envs.control.base import ControlSimulator
 from rlsuite.envs.control.cartpole import CartPole
 from rlsuite.envs.control.mountain_car import MountainCar
 from rlsuite.envs.control.mountain_car_continuous import MountainCarContinuous
 from rlsuite.envs.control.pendulum import Pendulum
+from rlsuite.envs.control.simulator import ControlSimulator
 
 _PACKAGE = "gymnasium.envs.classic_control"
 _SIMULATORS: dict[str, type[ControlSimulator]] = {

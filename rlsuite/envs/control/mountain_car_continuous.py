@@ -4,8 +4,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from rlsuite.arrays import Floats
-from rlsuite.envs.control.base import State, clip, single
 from rlsuite.envs.control.mountain_car import MountainCar
+from rlsuite.envs.control.simulator import State, clip, single
 from rlsuite.jit import rule
 
 

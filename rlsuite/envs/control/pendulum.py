@@ -4,7 +4,7 @@ from typing import Any
 import numpy as np
 
 from rlsuite.arrays import Floats
-from rlsuite.envs.control.base import ControlSimulator, State, clip, single, uniform
+from rlsuite.envs.control.simulator import ControlSimulator, State, clip, single, uniform
 from rlsuite.jit import rule
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rlsuite.errors import RlsuiteError
-from rlsuite.reading.source import Source
+from rlsuite.io.source import Source
 
 if TYPE_CHECKING:
     from rlsuite.envs.world import World

@@ -8,7 +8,7 @@ from rlsuite.envs.files.drawing import read_drawing
 from rlsuite.envs.grid.env import GridEnv
 from rlsuite.envs.grid.model import LEGEND, Cell, Grid
 from rlsuite.envs.grid.world import GridWorld
-from rlsuite.reading.source import Source
+from rlsuite.io.source import Source
 
 
 def read(source: Source) -> type[GridWorld]:

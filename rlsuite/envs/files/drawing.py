@@ -9,7 +9,7 @@ import numpy as np
 from rlsuite.envs.files.reach import reachable
 from rlsuite.envs.grid.env import GridEnv
 from rlsuite.envs.grid.model import LEGEND, MAX_SIDE, Cell
-from rlsuite.reading.source import Source
+from rlsuite.io.source import Source
 
 
 class Drawing(NamedTuple):

@@ -14,11 +14,11 @@ from rlsuite.envs.files.cassandra.writing import text_of
 from rlsuite.envs.files.table import REQUIRED
 from rlsuite.envs.mdp_env import MDPEnv
 from rlsuite.errors import RlsuiteError
-from rlsuite.mdp.absorbing import as_stated
-from rlsuite.mdp.model import MDP
-from rlsuite.mdp.tables import traits_of
-from rlsuite.pomdp.model import POMDP
-from rlsuite.reading import names
+from rlsuite.io import names
+from rlsuite.models.absorbing import as_stated
+from rlsuite.models.mdp import MDP
+from rlsuite.models.pomdp import POMDP
+from rlsuite.models.tables import traits_of
 
 _SHORTEST_ROW = len("0,0,0,1,0,true\n")
 

@@ -16,9 +16,9 @@ from rlsuite.envs.files import outcome_arrays
 from rlsuite.envs.files.simulator import SimulatedWorld, simulated_world
 from rlsuite.envs.world import TableWorld, world_of
 from rlsuite.errors import RlsuiteError, one_line
-from rlsuite.mdp.functions.refusals import line_of
-from rlsuite.mdp.model import MDP
-from rlsuite.reading.source import Source
+from rlsuite.io.source import Source
+from rlsuite.models.functions.refusals import line_of
+from rlsuite.models.mdp import MDP
 
 _REQUIRED = {
     "step": "def step(state, action, rng), which returns (next state, reward, terminated)",

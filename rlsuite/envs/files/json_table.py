@@ -8,10 +8,10 @@ from typing import Any
 
 from rlsuite.envs.world import TableWorld, world_of
 from rlsuite.errors import RlsuiteError, unknown
-from rlsuite.mdp.model import MDP
-from rlsuite.reading import names
-from rlsuite.reading.numbers import parse_number, parse_truth
-from rlsuite.reading.source import Source
+from rlsuite.io import names
+from rlsuite.io.numbers import parse_number, parse_truth
+from rlsuite.io.source import Source
+from rlsuite.models.mdp import MDP
 
 _FORM = "P[state][action] must list outcomes, each [probability, next_state, reward, terminated]"
 _COLUMNS = ("state", "action", "next_state", "probability", "reward", "terminated")

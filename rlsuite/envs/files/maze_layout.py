@@ -7,7 +7,7 @@ from rlsuite.envs.files.drawing import read_drawing
 from rlsuite.envs.grid.env import GridEnv
 from rlsuite.envs.grid.model import LEGEND, Cell
 from rlsuite.envs.grid.world import GridWorld
-from rlsuite.reading.source import Source
+from rlsuite.io.source import Source
 
 _PAC_MAN = {"%": "#", " ": ".", "P": "S", ".": "G"}
 _LEFT_OUT = "oG1234"  # capsules and ghosts

@@ -9,7 +9,7 @@ from rlsuite.envs.files.drawing import Drawing, read_drawing
 from rlsuite.envs.grid.env import GridEnv
 from rlsuite.envs.grid.model import LEGEND, MAX_SIDE, Cell
 from rlsuite.envs.grid.world import GridWorld
-from rlsuite.reading.source import Source
+from rlsuite.io.source import Source
 
 # Swamp (S) can be entered from land; trees (T) and water (W) cannot.
 _TERRAIN = {".": ".", "G": ".", "S": ".", "@": "#", "O": "#", "T": "#", "W": "#"}

@@ -10,9 +10,9 @@ import numpy as np
 from rlsuite.envs.files import outcome_arrays
 from rlsuite.envs.world import TableWorld, world_of
 from rlsuite.errors import RlsuiteError, unknown
-from rlsuite.mdp.model import MDP
-from rlsuite.mdp.validation import SUM_TOLERANCE, check_gamma
-from rlsuite.reading.source import Source
+from rlsuite.io.source import Source
+from rlsuite.models.mdp import MDP
+from rlsuite.models.validation import SUM_TOLERANCE, check_gamma
 
 MAX_UNPACKED_MB = 1000
 _NAMES = {"p": "P", "r": "R", "gamma": "gamma", "start": "start"}

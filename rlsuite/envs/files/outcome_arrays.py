@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from rlsuite.errors import RlsuiteError
-from rlsuite.mdp import labels
-from rlsuite.mdp.model import MDP
+from rlsuite.models import labels
+from rlsuite.models.mdp import MDP
 
 FORMAT = 1
 COLUMNS = ("state", "action", "next_state", "probability", "reward", "terminated")

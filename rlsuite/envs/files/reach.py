@@ -7,7 +7,7 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from rlsuite.arrays import Bools
-from rlsuite.mdp.model import MDP
+from rlsuite.models.mdp import MDP
 
 
 def reachable(tables: Sequence[MDP]) -> Bools:

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 from rlsuite.envs.files.outcome_arrays import check_limit
 from rlsuite.envs.simulated import SimulatedEnv, check
 from rlsuite.errors import RlsuiteError, one_line, unknown
-from rlsuite.mdp.functions.refusals import line_of
-from rlsuite.reading.source import Source
+from rlsuite.io.source import Source
+from rlsuite.models.functions.refusals import line_of
 
 
 class SimulatedWorld(NamedTuple):

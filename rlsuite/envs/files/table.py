@@ -12,14 +12,14 @@ from rlsuite.arrays import Floats
 from rlsuite.envs.files import table_slips
 from rlsuite.envs.world import TableWorld, world_of
 from rlsuite.errors import RlsuiteError, unknown
-from rlsuite.mdp.model import MDP
-from rlsuite.mdp.validation import SUM_TOLERANCE, OutcomeError, check_gamma, check_start
-from rlsuite.reading import names
-from rlsuite.reading.headings import COLUMN_OF, COLUMNS, columns_among, is_for_people, plain_name
-from rlsuite.reading.notes import Notes
-from rlsuite.reading.numbers import decimal_mark, is_truth, parse_number, parse_truth
-from rlsuite.reading.sheet import Sheet, find_sheet
-from rlsuite.reading.source import Source
+from rlsuite.io import names
+from rlsuite.io.headings import COLUMN_OF, COLUMNS, columns_among, is_for_people, plain_name
+from rlsuite.io.notes import Notes
+from rlsuite.io.numbers import decimal_mark, is_truth, parse_number, parse_truth
+from rlsuite.io.sheet import Sheet, find_sheet
+from rlsuite.io.source import Source
+from rlsuite.models.mdp import MDP
+from rlsuite.models.validation import SUM_TOLERANCE, OutcomeError, check_gamma, check_start
 
 REQUIRED = ("state", "action", "next_state", "probability", "reward")
 

@@ -7,9 +7,9 @@ import unicodedata
 from typing import Any
 
 from rlsuite.envs.files.reach import reachable
-from rlsuite.mdp.model import MDP
-from rlsuite.reading import names
-from rlsuite.reading.sheet import Sheet
+from rlsuite.io import names
+from rlsuite.io.sheet import Sheet
+from rlsuite.models.mdp import MDP
 
 _AN_END = re.compile(
     r"(?i)(?:end|done|terminal|goal|exit|stop|finish(?:ed)?|final|win|won|los[est]|loss|dead)\b"

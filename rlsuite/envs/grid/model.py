@@ -9,7 +9,7 @@ import numpy as np
 import pydantic
 
 from rlsuite.arrays import Bools, Floats, Ints
-from rlsuite.reading.numbers import Number
+from rlsuite.io.numbers import Number
 from rlsuite.settings import Settings
 
 # The last four are the king's moves. Each four go clockwise.

@@ -6,8 +6,8 @@ import numpy as np
 
 from rlsuite.arrays import Floats, Ints
 from rlsuite.envs.grid.model import ACTIONS, MOVES, Grid
-from rlsuite.mdp.model import MDP
-from rlsuite.mdp.validation import check_outcome_count
+from rlsuite.models.mdp import MDP
+from rlsuite.models.validation import check_outcome_count
 
 
 def mdp_of_grid(grid: Grid) -> MDP:

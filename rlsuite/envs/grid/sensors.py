@@ -4,9 +4,9 @@ import numpy as np
 
 from rlsuite.arrays import Bools, Floats
 from rlsuite.envs.grid.model import ACTIONS, MOVES, Grid
-from rlsuite.mdp.model import MDP
-from rlsuite.mdp.validation import check_outcome_count
-from rlsuite.pomdp.model import POMDP
+from rlsuite.models.mdp import MDP
+from rlsuite.models.pomdp import POMDP
+from rlsuite.models.validation import check_outcome_count
 
 _SIDES = 4
 

@@ -10,7 +10,7 @@ from rlsuite.envs.grid.env import ChangingGridEnv, GridEnv
 from rlsuite.envs.grid.model import Cell, Grid, Sensor
 from rlsuite.envs.world import World
 from rlsuite.errors import RlsuiteError
-from rlsuite.reading.numbers import Number, parse_number
+from rlsuite.io.numbers import Number, parse_number
 
 _SIDES = ("right", "back", "left")
 

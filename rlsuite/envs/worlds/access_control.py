@@ -2,7 +2,7 @@ import numpy as np
 from pydantic import Field
 
 from rlsuite.envs.world import TableWorld
-from rlsuite.mdp.model import MDP
+from rlsuite.models.mdp import MDP
 
 State = tuple[int, int]  # free servers, and what the first customer in the queue would pay
 

@@ -2,7 +2,7 @@ import numpy as np
 
 from rlsuite.envs.mdp_env import MDPEnv
 from rlsuite.envs.world import TableWorld
-from rlsuite.mdp.model import MDP
+from rlsuite.models.mdp import MDP
 
 UPPER, LOWER = np.arange(6), 6
 

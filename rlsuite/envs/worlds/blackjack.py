@@ -1,6 +1,6 @@
 from rlsuite.envs.world import TableWorld
-from rlsuite.mdp.blackjack import PARTS, Game, table_of
-from rlsuite.mdp.model import MDP
+from rlsuite.models.blackjack import PARTS, Game, table_of
+from rlsuite.models.mdp import MDP
 from rlsuite.settings import Gamma
 
 

@@ -7,8 +7,8 @@ from pydantic import Field
 
 from rlsuite.arrays import Floats
 from rlsuite.envs.world import TableWorld
-from rlsuite.mdp import labels
-from rlsuite.mdp.model import MDP
+from rlsuite.models import labels
+from rlsuite.models.mdp import MDP
 from rlsuite.settings import Gamma
 
 Mean = Annotated[float, Field(ge=0, le=100)]

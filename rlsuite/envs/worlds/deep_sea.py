@@ -4,7 +4,7 @@ from pydantic import Field
 from rlsuite.arrays import Floats, Ints
 from rlsuite.envs.grid.model import MAX_SIDE
 from rlsuite.envs.world import Seed, TableWorld, generator
-from rlsuite.mdp.model import MDP
+from rlsuite.models.mdp import MDP
 from rlsuite.settings import Gamma
 
 

@@ -2,7 +2,7 @@ import numpy as np
 from pydantic import Field
 
 from rlsuite.envs.world import ChainWorld
-from rlsuite.mdp.model import MDP
+from rlsuite.models.mdp import MDP
 from rlsuite.settings import Gamma
 
 

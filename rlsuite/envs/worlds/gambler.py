@@ -4,7 +4,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from rlsuite.envs.world import ChainWorld
-from rlsuite.mdp.model import MDP
+from rlsuite.models.mdp import MDP
 from rlsuite.settings import Gamma
 
 

@@ -5,8 +5,8 @@ from pydantic import Field, model_validator
 
 from rlsuite.arrays import Ints
 from rlsuite.envs.world import Seed, TableWorld, generator
-from rlsuite.mdp.model import MDP
-from rlsuite.mdp.validation import check_outcome_count
+from rlsuite.models.mdp import MDP
+from rlsuite.models.validation import check_outcome_count
 from rlsuite.settings import Gamma
 
 

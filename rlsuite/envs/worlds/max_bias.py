@@ -3,7 +3,7 @@ from pydantic import Field
 
 from rlsuite.arrays import Floats
 from rlsuite.envs.world import TableWorld
-from rlsuite.mdp.model import MDP
+from rlsuite.models.mdp import MDP
 from rlsuite.settings import Gamma
 
 A, B, LEFT_END, RIGHT_END = range(4)

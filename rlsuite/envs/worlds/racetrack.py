@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from rlsuite.arrays import Floats
 from rlsuite.envs.world import TableWorld
-from rlsuite.mdp.model import MDP
+from rlsuite.models.mdp import MDP
 from rlsuite.settings import Gamma
 
 State = tuple[int, int, int, int]  # row, column, and the speeds upward and to the right

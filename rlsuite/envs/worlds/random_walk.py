@@ -2,8 +2,8 @@ import numpy as np
 from pydantic import Field
 
 from rlsuite.envs.world import ChainWorld
-from rlsuite.mdp.model import MDP
-from rlsuite.mdp.validation import check_outcome_count
+from rlsuite.models.mdp import MDP
+from rlsuite.models.validation import check_outcome_count
 from rlsuite.settings import Gamma
 
 

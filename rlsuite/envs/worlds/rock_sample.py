@@ -5,8 +5,8 @@ from rlsuite.arrays import Floats, Ints
 from rlsuite.envs.grid.model import ACTIONS, MOVES
 from rlsuite.envs.world import Seed, TableWorld, generator
 from rlsuite.errors import RlsuiteError
-from rlsuite.mdp.model import MDP
-from rlsuite.pomdp.model import POMDP
+from rlsuite.models.mdp import MDP
+from rlsuite.models.pomdp import POMDP
 from rlsuite.settings import Gamma
 
 SAMPLE = 4  # after the four moves, and before a check of each rock

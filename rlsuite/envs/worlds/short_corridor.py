@@ -1,8 +1,8 @@
 import numpy as np
 
 from rlsuite.envs.world import ChainWorld
-from rlsuite.mdp.model import MDP
-from rlsuite.pomdp.model import POMDP
+from rlsuite.models.mdp import MDP
+from rlsuite.models.pomdp import POMDP
 from rlsuite.settings import Gamma
 
 

@@ -3,8 +3,8 @@ import pydantic
 
 from rlsuite.arrays import Floats
 from rlsuite.envs.world import TableWorld
-from rlsuite.mdp.model import MDP
-from rlsuite.pomdp.model import POMDP
+from rlsuite.models.mdp import MDP
+from rlsuite.models.pomdp import POMDP
 from rlsuite.settings import Gamma
 
 UP, RIGHT, DOWN, LEFT = range(4)

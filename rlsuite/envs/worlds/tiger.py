@@ -2,8 +2,8 @@ import numpy as np
 import pydantic
 
 from rlsuite.envs.world import ChainWorld
-from rlsuite.mdp.model import MDP
-from rlsuite.pomdp.model import POMDP
+from rlsuite.models.mdp import MDP
+from rlsuite.models.pomdp import POMDP
 from rlsuite.settings import Gamma
 
 

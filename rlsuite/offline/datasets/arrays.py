@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 
 from rlsuite.errors import RlsuiteError, one_line, require_extra
+from rlsuite.io.sheet import Sheet
+from rlsuite.io.source import Source
 from rlsuite.offline.datasets import MAX_UNPACKED_MEGABYTES
 from rlsuite.offline.datasets.cells import text_of
-from rlsuite.reading.sheet import Sheet
-from rlsuite.reading.source import Source
 
 _TOO_LARGE = "keep fewer rows"
 _ASIDE = re.compile(r"(?:infos?|metadata)(?:/.*)?")

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rlsuite.arrays import Bools, Floats, Ints, distinct
-from rlsuite.reading import names
-from rlsuite.reading.numbers import looks_like_number, parse_number, parse_truth
-from rlsuite.reading.sheet import Sheet, bad_cell
+from rlsuite.io import names
+from rlsuite.io.numbers import looks_like_number, parse_number, parse_truth
+from rlsuite.io.sheet import Sheet, bad_cell
 
 # A lone number in round brackets is no list: in accounts, it is negative.
 _LIST = re.compile(r"\s*(?:\[|(?:[\w.]*(?:array|tensor)|c)\(|\(\s*[^\s,]*[\s,]+[^\s)]|\(.*,\s*\))")

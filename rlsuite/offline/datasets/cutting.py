@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from rlsuite.agents.encoding.terms import Naming
 from rlsuite.arrays import Bools
+from rlsuite.io.headings import plain_name
 from rlsuite.offline.datasets import episodes
 from rlsuite.offline.datasets.autoreset import without_dummy_steps
 from rlsuite.offline.datasets.episodes import Parts
 from rlsuite.offline.datasets.log import Log
 from rlsuite.offline.datasets.roles import COUNTER, question
-from rlsuite.reading.headings import plain_name
+from rlsuite.spaces.terms import Naming
 from rlsuite.terminal import counted
 
 ENDS = ("terminated", "truncated", "censored")

@@ -11,15 +11,15 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from gymnasium import spaces
 
-from rlsuite.agents.encoding.coordinates import Coordinates
-from rlsuite.agents.encoding.ids import Ids
-from rlsuite.agents.encoding.terms import Naming, Terms
 from rlsuite.arrays import Bools, Floats, Ints
 from rlsuite.errors import RlsuiteError
-from rlsuite.files import replacing
+from rlsuite.io.files import replacing
+from rlsuite.io.source import Source
 from rlsuite.offline.datasets import episodes, reading, writing
 from rlsuite.offline.datasets.discrete import is_discrete
-from rlsuite.reading.source import Source
+from rlsuite.spaces.coordinates import Coordinates
+from rlsuite.spaces.ids import Ids
+from rlsuite.spaces.terms import Naming, Terms
 
 SEPARATORS = {".csv": ",", ".tsv": "\t"}
 

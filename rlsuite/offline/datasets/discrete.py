@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from rlsuite.agents.encoding.terms import Naming
 from rlsuite.approx.features import MAX_FEATURES
 from rlsuite.approx.linear import MAX_INPUTS
 from rlsuite.arrays import Floats, distinct
+from rlsuite.spaces.terms import Naming
 
 _OFTEN = 20  # appearances on average, as observation or next observation
 _SPARSE = 10  # times as many numbers in a column's range as occur

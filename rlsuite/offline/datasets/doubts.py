@@ -6,13 +6,13 @@ import numpy as np
 
 from rlsuite.arrays import distinct
 from rlsuite.errors import RlsuiteError
+from rlsuite.io.headings import plain_name
+from rlsuite.io.numbers import is_truth
 from rlsuite.offline.datasets import cells
 from rlsuite.offline.datasets.log import Log
 from rlsuite.offline.datasets.roles import FIRST_OF_TWO, IS_NEXT, ask_for_missing, flag, question
 from rlsuite.offline.datasets.sorting import may_be_time
 from rlsuite.offline.datasets.times import read_times
-from rlsuite.reading.headings import plain_name
-from rlsuite.reading.numbers import is_truth
 
 _MOSTLY = 0.8
 _MOST_TO_PAIR = 4  # columns, for each of which another may hold its next value

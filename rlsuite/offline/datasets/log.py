@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from rlsuite.arrays import Bools, Ints
+from rlsuite.io.sheet import Sheet
 from rlsuite.offline.datasets import cells
 from rlsuite.offline.datasets.roles import Roles
-from rlsuite.reading.sheet import Sheet
 
 
 @dataclasses.dataclass

@@ -8,13 +8,13 @@ from collections.abc import Iterator
 import gymnasium as gym
 import numpy as np
 
-from rlsuite.agents.encoding.coordinates import Coordinates
-from rlsuite.agents.encoding.terms import Naming, Terms
 from rlsuite.arrays import Bools, Floats, rows_of_entries
-from rlsuite.mdp.model import MDP
-from rlsuite.mdp.tables import is_blackjack, traits_of, why_no_model
+from rlsuite.io.headings import plain_name
+from rlsuite.models.mdp import MDP
+from rlsuite.models.tables import is_blackjack, traits_of, why_no_model
 from rlsuite.offline.datasets.dataset import Dataset
-from rlsuite.reading.headings import plain_name
+from rlsuite.spaces.coordinates import Coordinates
+from rlsuite.spaces.terms import Naming, Terms
 
 _PREFIX = re.compile(r"(?i)^(?:s|states?|obs|observations?|actions?)(?:[\W_]+|(?=\d)|$)")
 

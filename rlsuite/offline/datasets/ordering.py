@@ -6,11 +6,11 @@ import numpy as np
 
 from rlsuite.arrays import Bools, Ints, distinct
 from rlsuite.errors import RlsuiteError
+from rlsuite.io.headings import plain_name
 from rlsuite.offline.datasets import cells
 from rlsuite.offline.datasets.log import Log
 from rlsuite.offline.datasets.roles import STREAM, flag, listed, question
 from rlsuite.offline.datasets.sorting import by_time, find_times
-from rlsuite.reading.headings import plain_name
 from rlsuite.terminal import counted
 
 _FIRST = re.compile(r"isfirst|episodestarts?")  # true where an episode begins

@@ -11,7 +11,11 @@ from typing import Any
 import numpy as np
 
 from rlsuite.errors import unknown
-from rlsuite.files import check_format
+from rlsuite.io.files import check_format
+from rlsuite.io.headings import plain_name
+from rlsuite.io.notes import Notes
+from rlsuite.io.sheet import Sheet, find_sheet
+from rlsuite.io.source import Source
 from rlsuite.offline.datasets import FORMAT, MAX_MEGABYTES, arrays, cells, doubts, episodes, padding
 from rlsuite.offline.datasets.autoreset import AUTORESETS
 from rlsuite.offline.datasets.cutting import ENDS, cut
@@ -27,10 +31,6 @@ from rlsuite.offline.datasets.roles import (
 )
 from rlsuite.offline.datasets.times import DATE_ORDERS
 from rlsuite.offline.datasets.values import read_values
-from rlsuite.reading.headings import plain_name
-from rlsuite.reading.notes import Notes
-from rlsuite.reading.sheet import Sheet, find_sheet
-from rlsuite.reading.source import Source
 
 _CHOICES = {"dates": DATE_ORDERS, "ends": ENDS, "autoreset": AUTORESETS}
 

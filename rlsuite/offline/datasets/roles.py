@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from rlsuite.errors import RlsuiteError, unknown
-from rlsuite.reading.headings import COLUMN_OF, columns_among, is_for_people, plain_name
-from rlsuite.reading.sheet import Sheet
+from rlsuite.io.headings import COLUMN_OF, columns_among, is_for_people, plain_name
+from rlsuite.io.sheet import Sheet
 from rlsuite.terminal import command_line
 
 EXAMPLE = "state,action,reward,next_state,terminated"

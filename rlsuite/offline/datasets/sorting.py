@@ -7,11 +7,11 @@ import numpy as np
 
 from rlsuite.arrays import Bools, Ints
 from rlsuite.errors import RlsuiteError
+from rlsuite.io.headings import plain_name
 from rlsuite.offline.datasets import cells
 from rlsuite.offline.datasets.log import Log
 from rlsuite.offline.datasets.roles import COUNTER, flag, listed, question
 from rlsuite.offline.datasets.times import Times, holds_dates, read_times
-from rlsuite.reading.headings import plain_name
 
 # These may be the time or part of the state, so they count only if the rows already follow them.
 _UNIT_OF_TIME = re.compile(

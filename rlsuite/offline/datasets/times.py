@@ -12,10 +12,10 @@ from dateutil import parser
 
 from rlsuite.arrays import Floats, distinct
 from rlsuite.errors import RlsuiteError
+from rlsuite.io.numbers import decimal_mark, looks_like_number
+from rlsuite.io.sheet import Sheet
 from rlsuite.offline.datasets import cells
 from rlsuite.offline.datasets.roles import flag, question
-from rlsuite.reading.numbers import decimal_mark, looks_like_number
-from rlsuite.reading.sheet import Sheet
 
 DATE_ORDERS = ("day-first", "month-first", "year-first")
 _IN_DIGITS = re.compile(

@@ -4,16 +4,16 @@ import re
 
 import numpy as np
 
-from rlsuite.agents.encoding.terms import Naming, Terms
 from rlsuite.arrays import Bools, Floats
+from rlsuite.io import names
+from rlsuite.io.numbers import decimal_mark
+from rlsuite.io.sheet import Sheet
 from rlsuite.offline.datasets import cells
 from rlsuite.offline.datasets.discrete import name_ids
 from rlsuite.offline.datasets.episodes import Parts
 from rlsuite.offline.datasets.log import Log
 from rlsuite.offline.datasets.roles import flag, question
-from rlsuite.reading import names
-from rlsuite.reading.numbers import decimal_mark
-from rlsuite.reading.sheet import Sheet
+from rlsuite.spaces.terms import Naming, Terms
 
 _NUMBERS = ("obs", "next_obs", "action", "reward", "cost", "propensity")
 _STRUCT = re.compile(r"(?i)^(?:s|states?|obs|observations?)/(?=\D)")  # a field keeps its own name

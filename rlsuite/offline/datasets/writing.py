@@ -7,12 +7,12 @@ from collections.abc import Iterator
 import gymnasium as gym
 import numpy as np
 
-from rlsuite.agents.encoding.coordinates import Coordinates
-from rlsuite.agents.encoding.terms import Naming, Terms, number_text
 from rlsuite.errors import RlsuiteError
+from rlsuite.io.names import tidy, written
 from rlsuite.offline.datasets import FORMAT, MAX_MEGABYTES
 from rlsuite.offline.datasets.episodes import Parts
-from rlsuite.reading.names import tidy, written
+from rlsuite.spaces.coordinates import Coordinates
+from rlsuite.spaces.terms import Naming, Terms, number_text
 
 _LONGEST_NUMBER = len("-1.2345678901234567e-100,")
 

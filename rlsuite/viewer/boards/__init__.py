@@ -10,7 +10,7 @@ from rlsuite.envs.grid.env import GridEnv
 from rlsuite.envs.grid.layout import lake_layout, layout_of
 from rlsuite.envs.grid.model import Grid
 from rlsuite.envs.mdp_env import MDPEnv
-from rlsuite.mdp.model import MDP
+from rlsuite.models.mdp import MDP
 from rlsuite.viewer.boards.frames import FrameBoard
 from rlsuite.viewer.boards.graph import MOST_STATES, GraphBoard
 from rlsuite.viewer.boards.grid import GridBoard

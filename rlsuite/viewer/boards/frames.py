@@ -6,9 +6,9 @@ import gymnasium as gym
 import numpy as np
 import pygame
 
-from rlsuite.agents.tabular.base import TabularAgent
+from rlsuite.agents.tabular.tabular_agent import TabularAgent
 from rlsuite.errors import one_line
-from rlsuite.mdp.model import MDP
+from rlsuite.models.mdp import MDP
 from rlsuite.palette import FAINT, RULE, TEXT
 from rlsuite.plotting.known import names_in
 from rlsuite.viewer.boards.grid import GridBoard

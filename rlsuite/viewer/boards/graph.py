@@ -7,7 +7,7 @@ import numpy as np
 import pygame
 
 from rlsuite.arrays import Floats
-from rlsuite.mdp.model import MDP
+from rlsuite.models.mdp import MDP
 from rlsuite.palette import AGENT, BACKGROUND, HIGHLIGHT, RULE, TEXT, WHITE
 from rlsuite.viewer.boards import graph_arrows as arrows
 from rlsuite.viewer.boards.graph_layout import GraphLayout, folded, xy

@@ -9,7 +9,7 @@ import numpy as np
 import pygame
 
 from rlsuite.arrays import rows_of_entries
-from rlsuite.mdp.model import MDP
+from rlsuite.models.mdp import MDP
 from rlsuite.palette import SERIES, WALL, Colour, parse
 from rlsuite.viewer.boards.graph_layout import GraphLayout, unit, xy
 from rlsuite.viewer.drawing.text import label

@@ -4,7 +4,7 @@ import numpy as np
 import pygame
 
 from rlsuite.envs.grid.model import ACTIONS
-from rlsuite.mdp.model import MDP
+from rlsuite.models.mdp import MDP
 from rlsuite.palette import AGENT, BACKGROUND, FAINT, HIGHLIGHT, TEXT, WALL, WHITE
 from rlsuite.viewer.boards.grid_axes import draw_axes, room_inside
 from rlsuite.viewer.boards.grid_cells import CellDetails

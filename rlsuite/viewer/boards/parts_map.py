@@ -7,7 +7,7 @@ import numpy as np
 
 from rlsuite.arrays import Ints
 from rlsuite.errors import RlsuiteError
-from rlsuite.mdp.model import MDP
+from rlsuite.models.mdp import MDP
 from rlsuite.plotting.known import names_in
 from rlsuite.plotting.mosaic import Cut, Mosaic, mosaic
 from rlsuite.plotting.parts import Points, points_of_model

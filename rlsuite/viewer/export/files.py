@@ -9,7 +9,7 @@ from pathlib import Path
 import pygame
 
 from rlsuite.errors import RlsuiteError
-from rlsuite.files import writing
+from rlsuite.io.files import writing
 
 
 def png_of(surface: pygame.Surface) -> bytes:

@@ -8,11 +8,11 @@ import pygame
 from rlsuite.envs.grid.env import GridEnv
 from rlsuite.envs.grid.model import Grid
 from rlsuite.envs.mdp_env import MDPEnv
-from rlsuite.mdp.model import MDP
-from rlsuite.mdp.solving import Solution
+from rlsuite.models.mdp import MDP
 from rlsuite.palette import BACKGROUND, GREY, TEXT
+from rlsuite.planning.solving import Solution
+from rlsuite.runs.history import History
 from rlsuite.terminal import counted
-from rlsuite.training.history import History
 from rlsuite.viewer.boards import board_of, board_of_model
 from rlsuite.viewer.boards.graph_layout import fitted
 from rlsuite.viewer.boards.grid import GridBoard

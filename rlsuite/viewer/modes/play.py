@@ -8,11 +8,11 @@ import pygame
 
 from rlsuite.envs import checking
 from rlsuite.errors import RlsuiteError
-from rlsuite.mdp.bellman import expectation
-from rlsuite.mdp.model import MDP
-from rlsuite.mdp.scoring import optimum
-from rlsuite.mdp.tables import state_reader, traits_of, why_no_model
-from rlsuite.pomdp.model import observes_in_part
+from rlsuite.models.mdp import MDP
+from rlsuite.models.pomdp import observes_in_part
+from rlsuite.models.tables import state_reader, traits_of, why_no_model
+from rlsuite.planning.bellman import expectation
+from rlsuite.planning.solving import optimum
 from rlsuite.viewer.boards import board_of
 from rlsuite.viewer.boards.grid_map import ARROWS
 from rlsuite.viewer.drawing.text import number

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from rlsuite.training.run import Pace, Run
+from rlsuite.runs.run import Pace, Run
 from rlsuite.viewer.export.gif import GifWriter
 from rlsuite.viewer.sources.observer import Observer
 

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 from typing import Any
 
-from rlsuite.training.run import Pace, Run, Watcher
+from rlsuite.runs.run import Pace, Run, Watcher
 from rlsuite.viewer.scene import Scene
 from rlsuite.viewer.sources.observer import Observer
 from rlsuite.viewer.window.playback_controls import PlaybackControls

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from rlsuite.arrays import Floats
-from rlsuite.mdp.bellman import action_values, expectation
-from rlsuite.mdp.model import MDP
-from rlsuite.mdp.solving import Solution, chosen_method
+from rlsuite.models.mdp import MDP
+from rlsuite.planning.bellman import action_values, expectation
+from rlsuite.planning.solving import Solution, chosen_method
 from rlsuite.viewer.drawing.text import number
 from rlsuite.viewer.export.gif import GifWriter
 from rlsuite.viewer.scene import Board, Caption, Scene

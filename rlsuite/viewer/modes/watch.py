@@ -7,10 +7,10 @@ from typing import Any
 import gymnasium as gym
 
 from rlsuite.agents.follower import Follower
-from rlsuite.mdp.tables import traits_of
-from rlsuite.training.config import RunConfig
-from rlsuite.training.history import History
-from rlsuite.training.run import Run
+from rlsuite.models.tables import traits_of
+from rlsuite.runs.config import RunConfig
+from rlsuite.runs.history import History
+from rlsuite.runs.run import Run
 from rlsuite.viewer.modes.record import PlaybackRecorder
 from rlsuite.viewer.modes.run import show_run
 from rlsuite.viewer.sources.observer import Observer

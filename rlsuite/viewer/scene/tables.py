@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from rlsuite.arrays import Bools, Floats, Ints
-from rlsuite.mdp.model import MDP
-from rlsuite.mdp.solving import Solution
+from rlsuite.models.mdp import MDP
+from rlsuite.planning.solving import Solution
 from rlsuite.viewer.drawing.scales import Scale, extent, rounded_out
 
 TITLES = {

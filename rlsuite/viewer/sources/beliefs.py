@@ -5,7 +5,7 @@ from typing import Any
 
 import gymnasium as gym
 
-from rlsuite.mdp.tables import traits_of
+from rlsuite.models.tables import traits_of
 from rlsuite.viewer.scene import Scene
 
 

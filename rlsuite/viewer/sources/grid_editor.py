@@ -13,9 +13,9 @@ from rlsuite.envs.files import toml_map
 from rlsuite.envs.grid.env import ChangingGridEnv, GridEnv
 from rlsuite.envs.grid.model import LEGEND, Cell, Grid
 from rlsuite.errors import RlsuiteError
-from rlsuite.files import replacing
-from rlsuite.mdp.solving import Solution, solve
-from rlsuite.reading.source import Source
+from rlsuite.io.files import replacing
+from rlsuite.io.source import Source
+from rlsuite.planning.solving import Solution, solve
 from rlsuite.viewer.export.files import save_as_new
 
 _SYMBOLS = "+-ABCDEIJKLMNOPQRTUVWXYZ" + string.digits + "".join(map(chr, range(0xC0, 0x250)))

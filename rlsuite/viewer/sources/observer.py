@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from rlsuite.agents.explaining.formulas import Explainer, Explanation, equation_of
-from rlsuite.mdp.tables import traits_of
-from rlsuite.pomdp.model import pomdp_of
-from rlsuite.pomdp.scoring import acts_by_state
-from rlsuite.training.engines.base import Transition
-from rlsuite.training.measures import exact_score, known_model
-from rlsuite.training.run import Run
+from rlsuite.evaluation.hidden_state import acts_by_state
+from rlsuite.models.pomdp import pomdp_of
+from rlsuite.models.tables import traits_of
+from rlsuite.runs.engines.engine import Transition
+from rlsuite.runs.measures import exact_score, known_model
+from rlsuite.runs.run import Run
 from rlsuite.viewer.boards import board_of
 from rlsuite.viewer.drawing.text import number
 from rlsuite.viewer.scene import Caption, Move, Scene, heading_of

@@ -3,7 +3,7 @@
 from typing import Any
 
 from rlsuite.agents.parts.schedules import Schedule
-from rlsuite.agents.tabular.base import TabularAgent
+from rlsuite.agents.tabular.tabular_agent import TabularAgent
 
 
 def rates_of(agent: Any, obs: Any, action: Any = None) -> dict[str, float]:

@@ -9,18 +9,19 @@ import gymnasium as gym
 import numpy as np
 
 from rlsuite.agents.approximate import ValueAgent
-from rlsuite.agents.encoding.support import support_of
-from rlsuite.agents.memory.base import BeliefAgent
-from rlsuite.agents.tabular.base import TabularAgent
-from rlsuite.agents.tabular.control.base import ActiveAgent
+from rlsuite.agents.memory.belief_agent import BeliefAgent
+from rlsuite.agents.tabular.control.active_agent import ActiveAgent
+from rlsuite.agents.tabular.tabular_agent import TabularAgent
 from rlsuite.arrays import Floats
-from rlsuite.mdp.average.model import AverageRewardMDP
-from rlsuite.mdp.model import MDP
-from rlsuite.mdp.scoring import optimum, policy_of, values_of
-from rlsuite.pomdp.scoring import acts_by_state
+from rlsuite.evaluation.hidden_state import acts_by_state
+from rlsuite.evaluation.scoring import policy_of, values_of
+from rlsuite.models.criteria import AverageRewardMDP
+from rlsuite.models.mdp import MDP
+from rlsuite.planning.solving import optimum
+from rlsuite.policies.support import support_of
 from rlsuite.protocols import Policy, StochasticPolicy, as_followed, offers
-from rlsuite.training.measures import learned_values, offset, rows_by_state
-from rlsuite.training.showing import exit_values
+from rlsuite.runs.measures import learned_values, offset, rows_by_state
+from rlsuite.runs.showing import exit_values
 from rlsuite.viewer.scene.tables import Tables
 
 Result = TypeVar("Result")

@@ -6,8 +6,8 @@ import pytest
 import rlsuite
 from rlsuite import RlsuiteError
 from rlsuite.agents.checkpoint import archive
-from rlsuite.agents.life_cycle import NOWHERE
-from rlsuite.training.engines.compiled import why_not_compiled
+from rlsuite.agents.learner import NOWHERE
+from rlsuite.runs.engines.compiled import why_not_compiled
 from tests.helpers import same, trained, uncompiled
 
 SHORT_ROLLOUTS = {"update_every": 150, "epochs": 2, "batch_size": 70}

@@ -8,7 +8,7 @@ from scipy.special import softmax
 
 import rlsuite
 from rlsuite.agents.checkpoint import archive
-from rlsuite.training.measures import trial_returns
+from rlsuite.runs.measures import trial_returns
 from tests.approx.reference import forward
 
 pytestmark = pytest.mark.usefixtures("plain_python")

@@ -13,9 +13,9 @@ from sklearn.pipeline import make_pipeline
 
 import rlsuite
 from rlsuite import RlsuiteError
-from rlsuite.agents.encoding.coordinates import Coordinates
 from rlsuite.agents.registry import AGENTS, agent_class
-from rlsuite.training.config import RunConfig
+from rlsuite.runs.config import RunConfig
+from rlsuite.spaces.coordinates import Coordinates
 from tests.helpers import TABULAR, random_mdp, same, trained
 
 pytestmark = pytest.mark.usefixtures("plain_python")

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from rlsuite.agents.explaining.formulas import Explanation, number, stepped, term
 from rlsuite.agents.explaining.rerun import Replay
-from rlsuite.agents.life_cycle import NOWHERE
+from rlsuite.agents.learner import NOWHERE
 from rlsuite.agents.tabular.control.stepping import SteppingAgent, SteppingSettings
 from rlsuite.jit import rule
 from rlsuite.settings import Gamma

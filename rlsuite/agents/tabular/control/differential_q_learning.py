@@ -1,4 +1,4 @@
-from rlsuite.agents.life_cycle import NOWHERE
+from rlsuite.agents.learner import NOWHERE
 from rlsuite.agents.parts.choosing import best_value
 from rlsuite.agents.settings import Epsilon
 from rlsuite.agents.tabular.control.differential import (

@@ -8,7 +8,7 @@ from rlsuite.agents.parts.choosing import sample, softmax
 from rlsuite.agents.parts.schedules import schedule
 from rlsuite.agents.parts.trajectory import Trajectory
 from rlsuite.agents.settings import AgentSettings, Alpha, LevelCount
-from rlsuite.agents.tabular.base import TabularAgent
+from rlsuite.agents.tabular.tabular_agent import TabularAgent
 from rlsuite.arrays import Floats
 from rlsuite.jit import rule
 

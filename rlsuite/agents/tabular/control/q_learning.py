@@ -4,7 +4,7 @@ from rlsuite.agents.explaining.formulas import toward_next
 from rlsuite.agents.forms import Form
 from rlsuite.agents.parts.choosing import best_value
 from rlsuite.agents.settings import Epsilon, Lambda, StepCount, TraceKind
-from rlsuite.agents.tabular.control.base import Strategy, Tries
+from rlsuite.agents.tabular.control.active_agent import Strategy, Tries
 from rlsuite.agents.tabular.control.stepping import SteppingAgent, SteppingSettings
 from rlsuite.jit import rule
 

@@ -1,13 +1,13 @@
-from rlsuite.agents.encoding.growing import GrowingNumbering
-from rlsuite.agents.encoding.numbering import Numbering, Unseen
 from rlsuite.agents.explaining.formulas import Explanation
 from rlsuite.agents.explaining.rerun import Replay
 from rlsuite.agents.parts.choosing import any_action
 from rlsuite.agents.settings import AgentSettings, LevelCount
-from rlsuite.agents.tabular.base import TabularAgent
+from rlsuite.agents.tabular.tabular_agent import TabularAgent
 from rlsuite.arrays import Floats
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import rule
+from rlsuite.spaces.growing import GrowingNumbering
+from rlsuite.spaces.numbering import Numbering, Unseen
 
 
 class RandomAgent(TabularAgent):

@@ -3,7 +3,7 @@ from typing import Annotated, ClassVar
 from rlsuite.agents.explaining.formulas import Explanation, ending, one_step
 from rlsuite.agents.explaining.rerun import Replay
 from rlsuite.agents.forms import Form
-from rlsuite.agents.life_cycle import NOWHERE
+from rlsuite.agents.learner import NOWHERE
 from rlsuite.agents.settings import Alpha, Lambda, StepCount, TraceKind
 from rlsuite.agents.tabular.control.stepping import SteppingAgent, SteppingSettings
 from rlsuite.jit import rule

@@ -1,4 +1,4 @@
-from rlsuite.agents.life_cycle import NOWHERE
+from rlsuite.agents.learner import NOWHERE
 from rlsuite.agents.tabular.control.eligibility import EligibilityAgent, traced_update
 from rlsuite.agents.tabular.control.sarsa import Sarsa
 from rlsuite.jit import rule

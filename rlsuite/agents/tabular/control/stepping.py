@@ -4,7 +4,7 @@ import numpy as np
 
 from rlsuite.agents.parts.schedules import schedule
 from rlsuite.agents.settings import Alpha
-from rlsuite.agents.tabular.control.base import ActiveAgent, ActiveSettings
+from rlsuite.agents.tabular.control.active_agent import ActiveAgent, ActiveSettings
 from rlsuite.arrays import Floats
 from rlsuite.jit import rule
 

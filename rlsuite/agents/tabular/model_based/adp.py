@@ -3,8 +3,8 @@ from pydantic import Field
 
 from rlsuite.agents.explaining.formulas import Explanation
 from rlsuite.agents.explaining.rerun import Replay
-from rlsuite.agents.tabular.control.base import ActiveSettings, Strategy, Tries
-from rlsuite.agents.tabular.model_based.base import PlanningAgent
+from rlsuite.agents.tabular.control.active_agent import ActiveSettings, Strategy, Tries
+from rlsuite.agents.tabular.model_based.planning_agent import PlanningAgent
 from rlsuite.jit import rule
 
 _SWEEPS_PER_IMPROVEMENT = 3

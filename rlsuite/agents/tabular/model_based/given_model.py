@@ -9,8 +9,8 @@ from pydantic import Field, PlainValidator
 from rlsuite.agents.tabular.model_learner import ModelLearner
 from rlsuite.arrays import rows_of_entries
 from rlsuite.errors import RlsuiteError, unknown
-from rlsuite.mdp.model import MDP
-from rlsuite.mdp.tables import traits_of, why_no_model
+from rlsuite.models.mdp import MDP
+from rlsuite.models.tables import traits_of, why_no_model
 
 _COLUMNS = 6  # state, action, next state, probability, reward, terminated
 

@@ -6,8 +6,8 @@ from pydantic import Field
 from rlsuite.agents.explaining.formulas import Explanation, number, term
 from rlsuite.agents.explaining.rerun import Replay
 from rlsuite.agents.parts.choosing import best_value
-from rlsuite.agents.tabular.control.base import ActiveSettings, Strategy
-from rlsuite.agents.tabular.model_based.base import PlanningAgent
+from rlsuite.agents.tabular.control.active_agent import ActiveSettings, Strategy
+from rlsuite.agents.tabular.model_based.planning_agent import PlanningAgent
 from rlsuite.arrays import Floats
 from rlsuite.jit import rule
 

@@ -7,8 +7,8 @@ from rlsuite.agents.explaining.formulas import Explanation
 from rlsuite.agents.explaining.rerun import Replay
 from rlsuite.agents.parts.choosing import best_value
 from rlsuite.agents.parts.priority_queue import PriorityQueue
-from rlsuite.agents.tabular.control.base import ActiveSettings, Strategy, Tries
-from rlsuite.agents.tabular.model_based.base import PlanningAgent
+from rlsuite.agents.tabular.control.active_agent import ActiveSettings, Strategy, Tries
+from rlsuite.agents.tabular.model_based.planning_agent import PlanningAgent
 from rlsuite.jit import rule
 
 

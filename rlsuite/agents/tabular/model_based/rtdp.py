@@ -5,10 +5,10 @@ import numpy as np
 
 from rlsuite.agents.explaining.formulas import Explanation
 from rlsuite.agents.explaining.rerun import Replay
-from rlsuite.agents.tabular.control.base import ActiveSettings, Strategy
+from rlsuite.agents.tabular.control.active_agent import ActiveSettings, Strategy
 from rlsuite.agents.tabular.model_based.adp import ADP
-from rlsuite.agents.tabular.model_based.base import PlanningAgent
 from rlsuite.agents.tabular.model_based.given_model import GivenModelAgent, ModelSource
+from rlsuite.agents.tabular.model_based.planning_agent import PlanningAgent
 from rlsuite.jit import rule
 
 

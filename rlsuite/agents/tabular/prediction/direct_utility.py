@@ -8,7 +8,7 @@ from rlsuite.agents.parts.fixed_policy import Behaviour
 from rlsuite.agents.parts.schedules import schedule
 from rlsuite.agents.parts.trajectory import Trajectory
 from rlsuite.agents.settings import Alpha, EveryVisit, Lambda, Weighted
-from rlsuite.agents.tabular.prediction.base import PassiveAgent, PassiveSettings
+from rlsuite.agents.tabular.prediction.passive_agent import PassiveAgent, PassiveSettings
 from rlsuite.jit import rule
 
 _OFF_POLICY = "tabular.prediction.off_policy_monte_carlo:OffPolicyMonteCarlo"

@@ -1,7 +1,7 @@
 import numpy as np
 
 from rlsuite.agents.explaining.formulas import sampled_return
-from rlsuite.agents.life_cycle import NOWHERE
+from rlsuite.agents.learner import NOWHERE
 from rlsuite.agents.parts import fixed_policy
 from rlsuite.agents.parts.choosing import any_action, count, sample
 from rlsuite.agents.parts.importance import ImportanceSampling, times

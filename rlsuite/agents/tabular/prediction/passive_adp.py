@@ -3,7 +3,7 @@ from pydantic import Field
 from rlsuite.agents.explaining.formulas import Explanation, expected
 from rlsuite.agents.explaining.rerun import Replay
 from rlsuite.agents.tabular.model_learner import ModelLearner
-from rlsuite.agents.tabular.prediction.base import PassiveAgent, PassiveSettings
+from rlsuite.agents.tabular.prediction.passive_agent import PassiveAgent, PassiveSettings
 from rlsuite.jit import rule
 from rlsuite.terminal import counted
 

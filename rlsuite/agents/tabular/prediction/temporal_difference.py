@@ -7,7 +7,7 @@ from rlsuite.agents.explaining.rerun import Replay
 from rlsuite.agents.forms import Form
 from rlsuite.agents.parts.schedules import schedule
 from rlsuite.agents.settings import Alpha, Lambda, StepCount
-from rlsuite.agents.tabular.prediction.base import PassiveAgent, PassiveSettings
+from rlsuite.agents.tabular.prediction.passive_agent import PassiveAgent, PassiveSettings
 from rlsuite.jit import rule
 
 _FADED = 1e-12

@@ -8,9 +8,9 @@ import numpy as np
 from rlsuite.arrays import Floats
 from rlsuite.envs.files.cassandra.statements import Statement
 from rlsuite.errors import RlsuiteError, unknown
-from rlsuite.mdp import validation
-from rlsuite.reading.numbers import looks_like_number, parse_number
-from rlsuite.reading.source import Source
+from rlsuite.io.numbers import looks_like_number, parse_number
+from rlsuite.io.source import Source
+from rlsuite.models import validation
 
 LIMITS = {"state": 100_000, "action": 1_000, "observation": 100_000}
 MAX_SUCCESSORS = 2_000_000  # of a belief; a search cannot pause while it goes through them

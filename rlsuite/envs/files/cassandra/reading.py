@@ -12,10 +12,10 @@ from rlsuite.envs.files.cassandra.preamble import KEYWORDS, SIGNS, Axis, Preambl
 from rlsuite.envs.files.cassandra.statements import Statement, statements
 from rlsuite.envs.world import TableWorld, world_of
 from rlsuite.errors import unknown
-from rlsuite.mdp.model import MDP
-from rlsuite.mdp.validation import SUM_TOLERANCE
-from rlsuite.pomdp.model import POMDP
-from rlsuite.reading.source import Source
+from rlsuite.io.source import Source
+from rlsuite.models.mdp import MDP
+from rlsuite.models.pomdp import POMDP
+from rlsuite.models.validation import SUM_TOLERANCE
 
 MAX_ENTRIES = 20_000_000  # in T and O together, or in R, once wildcards are spread out
 _TABLES = ("T", "O", "R")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from rlsuite.reading.source import Source
+from rlsuite.io.source import Source
 
 _WORD = re.compile(r"[^\s:]+|:")
 

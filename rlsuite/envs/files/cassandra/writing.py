@@ -9,7 +9,7 @@ from scipy import sparse
 
 from rlsuite.envs.files import MAX_TABLE_MB
 from rlsuite.errors import RlsuiteError
-from rlsuite.pomdp.model import POMDP
+from rlsuite.models.pomdp import POMDP
 
 _SHORTEST_LINE = len("T: 0 : 0 : 0 1.0\n")
 _RESERVED = re.compile(

@@ -1,0 +1,250 @@
+"""The life cycle that every built-in agent shares: episodes, masks and counts."""
+
+import contextlib
+import math
+from typing import Any, ClassVar
+
+import numpy as np
+
+from rlsuite.agents.agent import Agent
+from rlsuite.agents.parts.choosing import any_action, first_best
+from rlsuite.agents.parts.schedules import Schedule
+from rlsuite.arrays import Bools, Floats
+from rlsuite.errors import RlsuiteError
+from rlsuite.jit import Struct, compiled, rule
+from rlsuite.policies.support import most_trusted, support_of
+from rlsuite.protocols import note_masks
+from rlsuite.snapshots import ActedOn
+from rlsuite.spaces.numbering import Numbering
+
+NOWHERE = -1
+_OUT_OF_CONTEXT = (
+    "this agent has a memory, but predict was given an observation that neither follows its last "
+    "step nor has begun an episode; to play its policy, use rlsuite.agents.Follower(agent)"
+)
+_OVERWRITTEN = (
+    "the observation was changed in place before the agent saw it; "
+    "call act on it before the step, or give observe a copy from before the step"
+)
+
+
+def check_reward(reward: Any) -> float:
+    try:
+        if math.isfinite(reward):
+            return float(reward)
+    except TypeError:
+        pass
+    raise RlsuiteError(f"the reward is {reward!s:.40}; the environment must pay one finite number")
+
+
+class Learner(Agent):
+    """A subclass writes `choose`, `learn` and `finish`, on states and actions numbered from 0.
+
+    Where they are all rules they run compiled, and both engines run those same rules.
+    """
+
+    per_stream: ClassVar[tuple[str, ...] | None] = ("here",)  # what belongs to the open episode
+    _actions: Any  # turns an action into its number (`index`), and back (`element`)
+    legal: Bools  # the last mask shown for each state
+    _cells: Any = None  # if set, there are no states until it has seen enough to be `placed`
+    _histories: Any = None  # if set, a state is the last few observations and actions
+    _states: Any  # likewise numbers the observations, where they have numbers
+
+    def setup(self) -> None:
+        self.largest_reward = 0.0
+        self.here = NOWHERE  # where the open episode has got to
+        self._acted_on = ActedOn()
+        self._reached = None  # the last `next_obs` itself, until the agent next acts
+
+    @rule
+    def choose(self, s: int) -> Any:
+        """The action to take in `s`."""
+        raise NotImplementedError
+
+    @rule
+    def learn(self, s: int, a: Any, reward: float, s_next: int, terminated: bool) -> None:
+        """Learn from one step, which `steps` does not count yet."""
+
+    @rule
+    def finish(self, s_last: int, terminated: bool) -> None:
+        """The episode is over, or was cut short in `s_last`."""
+
+    @rule
+    def _notice(self, s: int, a: Any, s_next: int) -> None:
+        """Take note of a step, before learning from it."""
+
+    @rule
+    def is_full(self) -> bool:
+        """Whether `grow` must be called before the next step. A rule cannot replace an array."""
+        return False
+
+    def grow(self) -> None:
+        for _, part in self.fields():
+            if isinstance(part, Struct) and hasattr(part, "is_full") and part.is_full():
+                part._double()
+
+    @rule
+    def rate(self, schedule: Schedule, n: int) -> float:
+        """A schedule's value now, on visit `n`."""
+        return schedule.at(float(n), self.steps + 1.0, self.episodes + 1.0)
+
+    @rule
+    def experience(
+        self, s: int, a: Any, reward: float, s_next: int, terminated: bool, truncated: bool
+    ) -> bool:
+        """All that one step does to the agent. Returns `is_full()`."""
+        if self.here != s and self.here != NOWHERE:
+            self.finish(self.here, False)  # the stream jumped, so nothing may carry over
+        self._notice(s, a, s_next)
+        self.largest_reward = max(self.largest_reward, abs(reward))
+        self.learn(s, a, reward, s_next, terminated)
+        self.steps += 1
+        self.here = s_next
+        if terminated or truncated:
+            self.close_episode(terminated)
+        return self.is_full()
+
+    @rule
+    def close_episode(self, terminated: bool) -> None:
+        self.finish(self.here, terminated)
+        self.here = NOWHERE
+        self.episodes += 1
+
+    @compiled
+    def _choose(self, s: int) -> Any:
+        return self.choose(s)
+
+    @compiled
+    def _experience(self, s: int, a: int, r: float, s_next: int, ends: bool, cut: bool) -> bool:
+        return self.experience(s, a, r, s_next, ends, cut)
+
+    @compiled
+    def _abandon(self) -> None:
+        self.close_episode(False)
+
+    def act(self, obs: Any, *, mask: Any = None) -> Any:
+        if type(obs) is not int:
+            self._acted_on.keep(obs)
+            self._reached = None
+        s = self._enter(obs)
+        if self._cells and not self._cells.placed:
+            return self._actions.element(any_action(self._allowed(s, mask), self.rng))
+        if mask is not None:
+            self.legal[s] = self._allowed(s, mask)
+            note_masks(self, True)
+        return self._actions.element(self._choose(s))
+
+    def observe(
+        self,
+        obs: Any,
+        action: Any,
+        reward: float,
+        next_obs: Any,
+        terminated: bool,
+        truncated: bool,
+        *,
+        next_mask: Any = None,
+    ) -> None:
+        a, reward = self._actions.index(action), check_reward(reward)
+        if type(obs) is int:
+            s, s_next = self._enter_both(obs, a, next_obs)
+        else:
+            obs = self._acted_on.as_it_was(obs)
+            s, s_next = self._enter_both(obs, a, next_obs)
+            if obs is self._reached and self.here not in (s, NOWHERE):
+                raise RlsuiteError(_OVERWRITTEN)
+            self._reached = next_obs
+        if self._cells and not self._cells.placed:
+            self._states.watch(next_obs)
+            self.steps += 1
+            self.episodes += bool(terminated or truncated)
+            return
+        if next_mask is not None and not terminated:
+            self.legal[s_next] = self._allowed(s_next, next_mask)
+            note_masks(self, True)
+        if self._experience(s, a, reward, s_next, bool(terminated), bool(truncated)):
+            self.grow()
+        if self._histories:
+            self._make_room()
+
+    def _make_room(self) -> None:
+        """Enlarge the tables, if the next step could meet more histories than they have rows."""
+
+    def end_episode(self) -> None:
+        if self.here != NOWHERE:
+            self._abandon()
+
+    def predict(self, obs: Any, *, mask: Any = None) -> Any:
+        s = self._look_up(obs)
+        if not self._may_begin(s) and s != self.here:
+            raise RlsuiteError(_OUT_OF_CONTEXT)
+        return self._predict_in(s, mask)
+
+    def _may_begin(self, s: int) -> bool:
+        return True
+
+    def _predict_in(self, s: int, mask: Any) -> Any:
+        return self._actions.element(self._best(s, self._trusted(s, self._allowed(s, mask))))
+
+    def action_probabilities(self, obs: Any, *, mask: Any = None) -> Floats:
+        return self._probabilities_in(self._look_up(obs), mask)
+
+    def _probabilities_in(self, s: int, mask: Any) -> Floats:
+        remembered = self.legal[s].copy()
+        self.legal[s] = self._allowed(s, mask)
+        try:
+            return self._probabilities(s)
+        finally:
+            self.legal[s] = remembered
+
+    def why_not_fused(self) -> str | None:
+        """None if the compiled engine may run the rules in place of `act` and `observe`."""
+        if self._replaces("act") or self._replaces("observe"):
+            return f"{type(self).__name__} has its own act or observe"
+        return self.why_not_compiled()
+
+    def _replaces(self, name: str) -> bool:
+        return getattr(getattr(self, name), "__func__", None) is not vars(Learner)[name]
+
+    def _allowed(self, s: int, mask: Any) -> Bools:
+        if mask is None:
+            return self.legal[s]
+        actions, n_actions = self._actions, self.legal.shape[1]
+        with contextlib.suppress(LookupError, TypeError, ValueError):
+            flags = actions.flags(mask) if isinstance(actions, Numbering) else np.array(mask, bool)
+            if flags.shape == (n_actions,) and flags.any():
+                return flags
+        raise RlsuiteError(
+            f"a mask needs {n_actions} flags, at least one set, or a mask for each part of the "
+            f"action; got {' '.join(str(mask).split()):.80}"
+        )
+
+    def _trusted(self, s: Any, legal: Bools) -> Bools:
+        """The legal actions that `predict` chooses among. A log vouches only for what it tried."""
+        support = support_of(self)
+        return most_trusted(legal, support.trust[self._cell(s, support)]) if support else legal
+
+    def _cell(self, s: Any, support: Any) -> Any:
+        """The support's row for a state."""
+        return s
+
+    def _look_up(self, obs: Any) -> int:
+        """The state of an observation that is only asked about. By default, its number."""
+        return self._states.index(obs)
+
+    def _enter(self, obs: Any) -> int:
+        """The state of one that the agent is to act on."""
+        raise NotImplementedError
+
+    def _enter_both(self, obs: Any, a: Any, next_obs: Any) -> tuple[int, int]:
+        return self._enter(obs), self._enter(next_obs)
+
+    def _best(self, s: int, legal: Bools) -> Any:
+        return first_best(self._preferences(s), legal)
+
+    def _preferences(self, s: Any) -> Floats:
+        """What `predict` takes the largest of."""
+        return self._probabilities(s)
+
+    def _probabilities(self, s: int) -> Floats:
+        raise NotImplementedError

@@ -1,0 +1,108 @@
+"""What agents that act on a belief share."""
+
+from collections.abc import Hashable
+from typing import Any, ClassVar
+
+import numpy as np
+
+from rlsuite.agents.tabular.tabular_agent import TabularAgent
+from rlsuite.arrays import Bools, Floats, Ints
+from rlsuite.errors import RlsuiteError
+from rlsuite.jit import rule
+from rlsuite.models.mdp import MDP
+from rlsuite.models.pomdp import POMDP
+from rlsuite.planning.pomdp.policy import BeliefPolicy
+
+
+class BeliefAgent(TabularAgent):
+    """Its rules are given observations' numbers. `belief` is about the hidden state."""
+
+    growing: ClassVar[tuple[str, ...]] = ("belief", "first_beliefs")
+    per_stream: ClassVar[tuple[str, ...] | None] = ("belief", "is_tracking")
+
+    def setup(self) -> None:
+        super().setup()
+        if self._met:
+            raise RlsuiteError(
+                f"{type(self).__name__} needs observations that can be listed, and its belief is "
+                "already a memory; drop memory, or show it less with a wrapper"
+            )
+        nothing = MDP.from_arrays(np.ones((self.n_actions, 1, 1)), [0.0])
+        idle = np.zeros((1, 1)), np.zeros(1, np.int64)
+        self.adopt(POMDP.from_mdp(nothing, [[1.0]]), *idle, np.ones((1, 1)))
+        self.is_tracking = False
+
+    def adopt(self, pomdp: POMDP, vectors: Floats, actions: Ints, first_beliefs: Floats) -> None:
+        """`first_beliefs` has a row for each observation, or one row for all."""
+        policy = BeliefPolicy(pomdp, vectors, actions)
+        self.plan, self.first_beliefs = policy, first_beliefs.copy()
+        self.belief = pomdp.start.copy()
+
+    @rule
+    def belief_at(self, o: int) -> Floats:
+        """That of the open episode if it has got to `o`, or else of one that begins there."""
+        if self.is_tracking and self.here == o:
+            return self.belief
+        return self.first_beliefs[o % len(self.first_beliefs)]
+
+    @rule
+    def choose(self, s: int) -> int:
+        return self.plan.best(self.belief_at(s), self.legal[s])
+
+    @rule
+    def track(self, o: int, a: int, o_next: int) -> None:
+        before = self.belief_at(o)
+        for s in range(len(before)):
+            self.belief[s] = before[s]
+        self.plan.model.update(self.belief, a, o_next)
+        self.is_tracking = True
+
+    @rule
+    def finish(self, s_last: int, terminated: bool) -> None:
+        self.is_tracking = False
+
+    def _best(self, s: int, legal: Bools) -> int:
+        return self.plan.best(self.belief_at(s), legal)
+
+    def _greedy_actions(self, legal: Bools) -> np.ndarray:
+        allowed = self._trusted(slice(None), self.legal if legal.all() else legal)
+        return np.array([self._best(o, mask) for o, mask in enumerate(allowed)])
+
+    def _probabilities(self, s: int) -> Floats:
+        return self._chances(s, self.plan.best(self.belief_at(s), self.legal[s]), self.legal[s])
+
+    def _chances(self, o: int, best: int, legal: Bools) -> Floats:
+        return (np.arange(self.n_actions) == best).astype(np.float64)
+
+    def _controller(self) -> "BeliefController":
+        return BeliefController(self)
+
+
+class BeliefController:
+    """A node is the latest observation's number, and the belief."""
+
+    def __init__(self, agent: BeliefAgent) -> None:
+        self._agent, self._plan = agent, agent.plan
+        self._first, self.cost = agent.first_beliefs, 1 + agent.plan.by_state.size // 100_000
+
+    def first(self, obs: Any) -> tuple[int, Floats]:
+        o = self._agent._states.index(obs)
+        return o, self._first[o % len(self._first)]
+
+    def after(self, node: tuple[int, Floats], action: Any, obs: Any) -> tuple[int, Floats]:
+        o, belief = self._agent._states.index(obs), node[1].copy()
+        self._plan.model.update(belief, self._agent._actions.index(action), o)
+        return o, belief
+
+    def key(self, node: tuple[int, Floats]) -> Hashable:
+        """Beliefs that agree to twelve decimals are one, as they would be but for rounding."""
+        return hash(np.rint(node[1] * 1e12).tobytes())
+
+    def predict(self, node: tuple[int, Floats], mask: Any = None) -> Any:
+        agent, (o, belief) = self._agent, node
+        best = self._plan.best(belief, agent._trusted(o, agent._allowed(o, mask)))
+        return agent._actions.element(best)
+
+    def action_probabilities(self, node: tuple[int, Floats], mask: Any = None) -> Floats:
+        legal = self._agent._allowed(node[0], mask)
+        return self._agent._chances(node[0], self._plan.best(node[1], legal), legal)

@@ -1,0 +1,90 @@
+"""What policy-search agents share: a tabular, linear or network policy, for any actions."""
+
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import Field
+
+from rlsuite.agents.approximate import ApproximateAgent, ApproximateSettings, Hidden
+from rlsuite.agents.parts.distributions import Gaussian, Softmax
+from rlsuite.agents.parts.schedules import schedule
+from rlsuite.agents.settings import Rate
+from rlsuite.approx.features import OneHot
+from rlsuite.approx.network import Network
+from rlsuite.approx.optimizers import Adam
+from rlsuite.arrays import Bools, Floats
+from rlsuite.errors import RlsuiteError
+from rlsuite.jit import rule
+from rlsuite.policies.support import support_of
+from rlsuite.spaces.actions import ContinuousActions, is_continuous
+
+ROWS = 64  # steps that go through a network at once
+
+PolicyAlpha = Annotated[Rate, Field(description="the policy's step size α: a number or a formula")]
+
+
+class PolicySettings(ApproximateSettings):
+    model: Literal["auto", "tabular", "linear", "network"] = "auto"
+    """the policy's form; auto is tabular on one-hot features, and otherwise a network"""
+    hidden: Hidden = [32]  # noqa: RUF012
+    initial_policy: list[Annotated[float, Field(gt=0)]] | None = None
+    """each action's probability before any learning, such as [0.95, 0.05]; equal if unset"""
+
+
+class PolicyAgent(ApproximateAgent):
+    """A subclass moves `policy.weights` along `uphill`, and has the setting `alpha`."""
+
+    _adds_noise = True  # whether a continuous action is drawn, or is the mean
+
+    def _read_actions(self) -> Any:
+        if is_continuous(self.action_space):
+            return ContinuousActions(self.action_space)
+        return super()._read_actions()
+
+    def setup(self) -> None:
+        super().setup()
+        self._continuous = is_continuous(self.action_space)
+        self.distribution = self._make_distribution()
+        self.policy = self.make_network(self.distribution.n_outputs)
+        self.optimizer = self.make_optimizer(self.policy)
+        self.uphill = self.policy.new_gradient()
+        self.alpha = schedule(self.settings.alpha)
+
+    def _make_distribution(self) -> Any:
+        odds = self.settings.initial_policy
+        if odds is not None and (self._continuous or len(odds) != self.n_actions):
+            raise RlsuiteError(
+                f"initial_policy needs one chance for each discrete action of {self.action_space}; "
+                f"it has {len(odds)}"
+            )
+        if self._continuous:
+            return Gaussian(self._actions, self.rng, self._adds_noise)
+        return Softmax(odds or [1.0] * self.n_actions, self.rng)
+
+    def make_network(self, n_outputs: int) -> Network:
+        """A table is a network with no hidden layer, on one-hot features."""
+        model, is_one_hot = self.settings.model, isinstance(self.features, OneHot)
+        if model == "tabular" and not is_one_hot:
+            raise RlsuiteError(
+                "a tabular policy needs one-hot features, and so finite observations; "
+                "set model to linear or network"
+            )
+        is_deep = model == "network" or (model == "auto" and not is_one_hot)
+        hidden = self.settings.hidden if is_deep else []
+        return Network([self.features.n, *hidden, n_outputs], self.rng, tanh=True, rows=ROWS)
+
+    def make_optimizer(self, network: Network) -> Any:
+        return Adam(len(network.weights))
+
+    @rule
+    def choose(self, s: int) -> Any:
+        return self.distribution.draw(self.policy.output(self.phi, s), self.legal[s])
+
+    def _best(self, s: int, legal: Bools) -> Any:
+        mode = self.distribution.mode(self.policy.output(self.phi, s), legal)
+        if (support := support_of(self)) and support.limits is not None:
+            return np.clip(mode, *support.limits[self._cell(s, support)])
+        return mode
+
+    def _probabilities(self, s: int) -> Floats:
+        return self.distribution.probabilities(self.policy.output(self.phi, s), self.legal[s])

@@ -1,0 +1,124 @@
+"""What active tabular agents share: action values, and a way to explore them."""
+
+import copy
+import math
+from typing import Annotated, Any, ClassVar, Self
+
+import numpy as np
+from pydantic import Field, PlainValidator, model_validator
+
+from rlsuite.agents.parts.exploration import EXPLORATIONS, Exploration, from_function
+from rlsuite.agents.parts.schedules import checker
+from rlsuite.agents.settings import AgentSettings, Epsilon, LevelCount
+from rlsuite.agents.tabular.tabular_agent import TabularAgent
+from rlsuite.arrays import Floats
+from rlsuite.errors import unknown
+from rlsuite.jit import compiled, rule
+
+
+def _check_strategy(given: Any) -> Any:
+    if callable(given) or isinstance(given, Exploration) or str(given) in EXPLORATIONS:
+        return given
+    raise unknown("exploration", str(given), EXPLORATIONS)
+
+
+Strategy = Annotated[
+    Any,
+    PlainValidator(_check_strategy),
+    Field(description=f"{', '.join(EXPLORATIONS)}, or in Python a function f(u, n)"),
+]
+Tries = Annotated[int, Field(ge=1, le=10**9, description="optimistic: tries Nₑ of each action")]
+
+
+class ActiveSettings(AgentSettings):
+    exploration: Strategy = "epsilon-greedy"
+    epsilon: Epsilon = "0.5*sqrt(300/(299+episode))"
+    temperature: Annotated[float | str, PlainValidator(checker(0, math.inf))] = 0.1
+    """softmax: a number or a formula"""
+    ucb_c: float = Field(1.0, ge=0)
+    """ucb: weight c of the bonus"""
+    r_plus: float | None = None
+    """optimistic: value R⁺ of an untried action; unset, it follows the rewards seen"""
+    n_e: Tries = 20
+    levels: LevelCount = 3
+
+    def _idle(self) -> dict[str, str]:
+        """The settings of other ways to explore than the chosen one, and whose they are."""
+        others = {name: cls for name, cls in EXPLORATIONS.items() if name != self.exploration}
+        return {setting: name for name, cls in others.items() for setting in cls.settings}
+
+    @model_validator(mode="after")
+    def _refuse_idle_settings(self) -> Self:
+        for setting, owner in self._idle().items():
+            if setting in self.model_fields_set:
+                raise ValueError(f"{setting} has no effect here; set exploration={owner} to use it")
+        return self
+
+    def in_use(self) -> dict[str, object]:
+        return {name: value for name, value in self if name not in self._idle()}
+
+
+class ActiveAgent(TabularAgent):
+    """A subclass writes the rules `learn` and `action_values`, and the property `q_values`."""
+
+    Settings: ClassVar[Any] = ActiveSettings
+
+    def setup(self) -> None:
+        super().setup()
+        self.scratch_policy = np.zeros(self.n_actions)
+        self.scratch_values = np.zeros(self.n_actions)
+        self.exploration = _make_exploration(self.settings)
+
+    @rule
+    def action_values(self, s: int) -> Floats:
+        """The values that exploration chooses by."""
+        raise NotImplementedError
+
+    @rule
+    def choose(self, s: int) -> int:
+        return self.exploration.choose(self, s, self.action_values(s))
+
+    @rule
+    def policy(self, s: int) -> Floats:
+        """π(·|s), valid until the next call."""
+        self.exploration.weigh(self, s, self.action_values(s), self.scratch_policy)
+        return self.scratch_policy
+
+    @rule
+    def best_imaginable(self) -> float:
+        """A return that no policy beats, if no reward is larger than those seen so far."""
+        horizon = 1 / (1 - self.gamma) if self.gamma < 1 else float(self.n_states)
+        return (self.largest_reward if self.largest_reward else 1.0) * horizon
+
+    @property
+    def q_values(self) -> Floats:
+        """(S, A): the action values learned, without optimism."""
+        raise NotImplementedError
+
+    @property
+    def values(self) -> Floats:
+        """(S,): each state's best legal action value."""
+        return self.q_values.max(
+            axis=1, where=self._trusted(slice(None), self.legal), initial=-np.inf
+        )
+
+    def _preferences(self, states: Any) -> Floats:
+        return self.q_values[states]
+
+    def _probabilities(self, s: int) -> Floats:
+        self._weigh(s)
+        return self.scratch_policy.copy()
+
+    @compiled
+    def _weigh(self, s: int) -> None:
+        self.policy(s)
+
+
+def _make_exploration(settings: ActiveSettings) -> Exploration:
+    chosen = settings.exploration
+    if isinstance(chosen, Exploration):
+        return copy.deepcopy(chosen)
+    if callable(chosen):
+        return from_function(chosen)
+    cls = EXPLORATIONS[chosen]
+    return cls(*(getattr(settings, name) for name in cls.settings))

@@ -1,0 +1,94 @@
+"""Agents that keep state values U, and act by looking one step ahead through a learned model."""
+
+import numpy as np
+
+from rlsuite.agents.explaining.formulas import Explanation, expected, number
+from rlsuite.agents.explaining.rerun import Replay
+from rlsuite.agents.parts.exploration import ExplorationFunction
+from rlsuite.agents.tabular.control.active_agent import ActiveAgent
+from rlsuite.agents.tabular.model_learner import ModelLearner
+from rlsuite.arrays import Floats
+from rlsuite.errors import RlsuiteError
+from rlsuite.jit import rule
+from rlsuite.planning.bellman import action_values
+from rlsuite.terminal import counted
+
+# At γ = 1 a loop that pays nothing would keep an old hope alive for ever, and trap the agent.
+_HIGHEST_PLANNING_GAMMA = 0.999
+_NEARLY_ONE = 1 - 1e-6
+
+
+class PlanningAgent(ModelLearner, ActiveAgent):
+    def setup(self) -> None:
+        super().setup()
+        self.u = np.zeros(self.n_states)
+        hopes = self._plans_with_optimism()
+        self.planning_gamma = min(self.gamma, _HIGHEST_PLANNING_GAMMA) if hopes else self.gamma
+        self._report: tuple[object, Floats, Floats] | None = None
+
+    def _plans_with_optimism(self) -> bool:
+        return isinstance(self.exploration, ExplorationFunction)
+
+    @rule
+    def action_values(self, s: int) -> Floats:
+        """Σ P(s'|s,a) [r + γ U(s')], and 0 for an untried action."""
+        model, gamma = self.learned, self.planning_gamma
+        for a in range(self.n_actions):
+            total = 0.0
+            for i in model.outcomes(s, a):
+                total += model.count[i] * (model.reward[i] + gamma * model.future(i, self.u))
+            self.scratch_values[a] = total / max(model.total[s, a], 1.0)
+        return self.scratch_values
+
+    @property
+    def q_values(self) -> Floats:
+        return self._reported()[0]
+
+    def _preferences(self, states: object) -> Floats:
+        return self._reported()[1][states]  # type: ignore[call-overload]
+
+    def _reported(self) -> tuple[Floats, Floats]:
+        """Q, and what `predict` goes by. Where U holds hopes, the learned model is solved anew."""
+        if self._report is None or self._report[0] != (self.steps, self.n_states):
+            mdp = self.learned.to_mdp(self.gamma, assume_ends=np.ones_like(self.legal))
+            q = preferred = action_values(mdp, self.u)
+            if self._plans_with_optimism():
+                q, policy = self._solve_learned_model()
+                # At γ = 1 some of the actions that tie would never end the episode.
+                preferred = np.where(policy[:, None] == np.arange(self.n_actions), np.inf, q)
+            self._report = (self.steps, self.n_states), q, preferred
+        return self._report[1:]
+
+    def _solve_learned_model(self) -> tuple[Floats, np.ndarray]:
+        from rlsuite.planning.solving import solve
+
+        trusted = self._trusted(slice(None), self.legal)
+        mdp = self.learned.to_mdp(self.gamma, assume_ends=trusted, among=trusted)
+        try:
+            solution = solve(mdp)
+        except RlsuiteError:
+            solution = None
+        if solution is None or np.isinf(solution.values).any():
+            solution = solve(mdp.with_gamma(_NEARLY_ONE))  # half learned, it may be unbounded
+        tried = self.learned.to_mdp(mdp.gamma, assume_ends=np.ones_like(self.legal))
+        others = action_values(tried, solution.values)
+        return np.where(mdp.legal, solution.q_values, others), solution.policy
+
+    def _explain_backup(self, replay: Replay, equation: str) -> Explanation:
+        """The first `back_up` of the action taken, and where the others were."""
+        s, a = replay.s, replay.a
+        u = replay.twin_at("back_up", s=s, a=a).u
+        backups = replay.calls("back_up")
+        own = next(call for call in backups if (call.s, call.a) == (s, a))
+        note = f"Planning made {counted(len(backups), 'backup')}."
+        if own.result != own.mean:
+            tries = counted(self.visits[s, a], "time")
+            note = f"Tried only {tries}, so f hopes for {number(own.result)} instead. {note}"
+        if self._plans_with_optimism():
+            note += " These U hold hopes; the values drawn do not."
+        numbers = f"for this a:  {expected(replay, [a], self.planning_gamma, u, own.mean)}"
+        return Explanation(numbers, note, [call.s for call in backups], equation=equation)
+
+    def load_state_dict(self, saved: dict[str, object]) -> None:
+        super().load_state_dict(saved)
+        self._report = None

@@ -1,0 +1,28 @@
+"""Tells whether an environment is the one that a run was trained on."""
+
+import zlib
+
+import gymnasium as gym
+import numpy as np
+
+from rlsuite.models.absorbing import as_stated
+from rlsuite.models.mdp import MDP
+from rlsuite.models.tables import traits_of, why_no_model
+
+
+def fingerprint(env: gym.Env) -> dict[str, int]:
+    """Checksums of its `moves` and its `rewards`, or nothing if it has no one model."""
+    if why_no_model(env) or traits_of(env).changes:
+        return {}
+    mdp = as_stated(MDP.from_env(env))
+    moves = mdp.offsets, mdp.next_state, mdp.probability, mdp.terminated
+    return {"moves": _checksum(*moves), "rewards": _checksum(mdp.reward)}
+
+
+def _checksum(*columns: np.ndarray) -> int:
+    total = 0
+    for column in columns:
+        # Single precision, so that another way of rounding a third makes no difference.
+        with np.errstate(over="ignore"):
+            total = zlib.crc32(column.astype("<f4").data, total)
+    return total

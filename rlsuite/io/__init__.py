@@ -1,0 +1,1 @@
+"""Reading users' text files and spreadsheets, and writing files atomically."""

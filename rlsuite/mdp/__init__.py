@@ -1,1 +1,0 @@
-"""The model of a world, planners that solve it, and exact scores."""

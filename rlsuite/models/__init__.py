@@ -1,0 +1,1 @@
+"""MDPs and POMDPs, and the ways to build them."""

@@ -1,0 +1,174 @@
+"""Follows a `step` function from its start outward, and collects its outcomes."""
+
+import dataclasses
+import logging
+import time
+from array import array
+from typing import Any
+
+import numpy as np
+
+from rlsuite.errors import RlsuiteError
+from rlsuite.models import labels
+from rlsuite.models.functions import audit
+from rlsuite.models.functions.refusals import ESTIMATE, Refusal
+from rlsuite.models.functions.simulator import Simulator
+from rlsuite.models.validation import check_gamma
+
+log = logging.getLogger("rlsuite")
+
+MAX_OUTCOMES = 10_000_000
+# A state's size is the length of its repr, which sees into text, numbers and containers alike.
+MAX_GROWTH = 20_000_000  # characters by which all the states together may exceed their allowance
+_ALLOWANCE = 1000  # for each state, beyond the size of the first
+_NOTE_SECONDS = 3.0
+
+
+def model_of_function(
+    cls: Any, step: Any, start: Any, actions: Any, gamma: float, tail: float, max_states: int
+) -> Any:
+    """`cls` is `MDP`."""
+    check_gamma(gamma)
+    if not callable(step):
+        raise RlsuiteError("step must be a function step(state, action, rng)")
+    if not (isinstance(tail, float) and 1e-100 <= tail <= 0.01):
+        raise RlsuiteError(f"tail is {tail!r:.40}; it must be a number from 1e-100 to 0.01")
+    if not (isinstance(max_states, int) and max_states > 0):
+        raise RlsuiteError(f"max_states is {max_states!r:.40}; it must be a whole number above 0")
+    search = _Search(Simulator(step, start, actions, tail), max_states)
+    try:
+        search.run()
+        return search.model(cls, gamma)
+    except RecursionError:  # from comparing or naming a state
+        raise search.overgrown("it is nested too deeply") from None
+
+
+class _Search:
+    def __init__(self, simulator: Simulator, max_states: int) -> None:
+        self.simulator, self._max_states = simulator, max_states
+        self.states: list[Any] = []
+        self._numbers: dict[Any, int] = {}
+        self._allowance, self._growth, self._latest = 0, 0, ""
+        self.actions = {action: a for a, action in enumerate(simulator.fixed_actions)}
+        self._met: dict[Any, int] = {}  # those in which an episode can go on
+        self._waiting: list[int] = []
+        self._pairs = array("i")  # each call's state and action, and where its outcomes end
+        self._next_state, self._terminated = array("i"), array("b")
+        self._probability, self._reward = array("d"), array("d")
+
+    def run(self) -> None:
+        others = None if self.simulator.is_ours else audit.OtherGenerators()
+        starts = self.simulator.starts()
+        self._starts = {self._meet(state, False): chance for state, chance in starts.items()}
+        self._explore()
+        self._action_list = list(self.actions)
+        if others:
+            audit.repeat(self.simulator, others, starts, self._call, len(self._pairs) // 3)
+        if excess := self._excess():
+            raise self.simulator.blame(Refusal(excess), "step")
+        if not self._pairs:
+            raise RlsuiteError("actions gives no action for the start; give it at least one")
+
+    def _progress(self) -> str:
+        done, branches = len(self._met) - len(self._waiting) - 1, self.simulator.branches.count
+        return f"{done:,} of the {len(self._met):,} states met so far, in {branches:,} branches."
+
+    def _excess(self) -> str | None:
+        if len(self.states) > self._max_states:
+            limit, cure = f"{self._max_states:,} states", "raise max_states, "
+        elif len(self._reward) > MAX_OUTCOMES:
+            limit, cure = f"{MAX_OUTCOMES:,} distinct outcomes", ""
+        else:
+            return None
+        return (
+            f"it has over {limit}, which is the limit, and may have no end: the latest state is "
+            f"{labels.name_of(self.states[-1]):.80}; bound or round the state, {cure}{ESTIMATE}"
+        )
+
+    def _meet(self, state: Any, is_last: Any) -> int:
+        """The number of a state in which no episode has yet gone on."""
+        if (s := self._numbers.setdefault(state, len(self.states))) == len(self.states):
+            self.states.append(state)
+            self._measure(state)
+        if not is_last:
+            self._met[state] = s
+            self._waiting.append(s)
+        return s
+
+    def _measure(self, state: Any) -> None:
+        """States that grow would fill the memory long before there were `max_states` of them."""
+        try:
+            text = self._latest = repr(state)
+        except ValueError:
+            raise self.overgrown("it holds a number with thousands of digits") from None
+        self._allowance = self._allowance or len(text) + _ALLOWANCE
+        if len(text) > self._allowance:
+            self._growth += len(text) - self._allowance
+            if self._growth > MAX_GROWTH:
+                raise self.overgrown(f"written out, it takes {len(text):,} characters")
+
+    def overgrown(self, how: str) -> BaseException:
+        cause = (
+            f"its state keeps growing: after {len(self.states):,} states {how}, as in "
+            f"{self._latest:.60}...; bound the state, or keep only the latest part of a history"
+        )
+        return self.simulator.blame(Refusal(cause), "step")
+
+    def _explore(self) -> None:
+        """The newest state comes first, so that a space with no end soon shows itself."""
+        simulator, states, actions, met = self.simulator, self.states, self.actions, self._met
+        next_state, reward, terminated = self._next_state, self._reward, self._terminated
+        due = time.monotonic() + _NOTE_SECONDS
+        while self._waiting:
+            state = states[s := self._waiting.pop()]
+            for action in simulator.actions(state):
+                outcomes = simulator.outcomes(state, action)
+                for after, paid, ends in outcomes:
+                    s_next = met.get(after)
+                    next_state.append(self._meet(after, ends) if s_next is None else s_next)
+                    reward.append(paid)
+                    terminated.append(1 if ends else 0)
+                self._probability.fromlist([*outcomes.values()])
+                self._pairs.fromlist([s, actions.setdefault(action, len(actions)), len(reward)])
+                if len(states) > self._max_states or len(reward) > MAX_OUTCOMES:
+                    return
+                if time.monotonic() > due:
+                    due = time.monotonic() + _NOTE_SECONDS
+                    log.info("Building the model: %s", self._progress())
+
+    def _call(self, i: int) -> audit.Call:
+        """The `i`th call of `step`, and what it gave."""
+        s, a, end = self._pairs[3 * i : 3 * i + 3]
+        rows = range(self._pairs[3 * i - 1] if i else 0, end)
+        states, reward, terminated = self.states, self._reward, self._terminated
+        results = [(states[self._next_state[j]], reward[j], terminated[j]) for j in rows]
+        outcomes = dict(zip(results, self._probability[rows.start : end], strict=True))
+        return audit.Call(states[s], self._action_list[a], outcomes)
+
+    def model(self, cls: Any, gamma: float) -> Any:
+        states, actions = ([*map(labels.plain, each)] for each in (self.states, self.actions))
+        state_order = labels.order_of(states)
+        is_fixed = bool(self.simulator.fixed_actions)
+        action_order = range(len(actions)) if is_fixed else labels.order_of(actions)
+        states, actions = [states[s] for s in state_order], [actions[a] for a in action_order]
+        new_s, new_a = (np.argsort(order).astype(np.int32) for order in (state_order, action_order))
+        s, a, ends = np.reshape(self._pairs, (-1, 3)).T
+        n = np.diff(ends, prepend=0)
+        start = np.zeros(len(states))
+        start[new_s[list(self._starts)]] = list(self._starts.values())
+        mdp = cls.from_outcomes(
+            len(states),
+            len(actions),
+            state=np.repeat(new_s[s], n),
+            action=np.repeat(new_a[a], n),
+            next_state=new_s[self._next_state],
+            probability=self._probability,
+            reward=self._reward,
+            terminated=self._terminated,
+            start=start,
+            gamma=gamma,
+            state_names=labels.names_of(states),
+            action_names=labels.names_of(actions),
+        )
+        cut = self.simulator.branches.most_cut
+        return dataclasses.replace(mdp, _values=(tuple(states), tuple(actions)), cut_mass=cut)

@@ -1,0 +1,226 @@
+"""What `rng.random()` returns: a number that is only known by how it has compared so far."""
+
+import math
+import operator
+from collections.abc import Callable
+from numbers import Real
+from typing import Any, NoReturn
+
+import numpy as np
+
+from rlsuite.models.functions import distributions
+from rlsuite.models.functions.branches import Branches
+from rlsuite.models.functions.refusals import CONTINUOUS, Refusal
+
+_ROUNDING = 1e-15
+_COMPARISONS = (np.less, np.less_equal, np.greater, np.greater_equal)
+_UFUNCS: dict[str, Callable[..., Any]] = {
+    "add": operator.add,
+    "subtract": operator.sub,
+    "multiply": operator.mul,
+    "divide": operator.truediv,
+    "floor_divide": operator.floordiv,
+    "negative": operator.neg,
+    "absolute": abs,
+    "minimum": min,
+    "maximum": max,
+    "floor": math.floor,
+    "ceil": math.ceil,
+    "trunc": math.trunc,
+    "rint": round,
+}
+
+
+def _refuse(*_: Any) -> NoReturn:
+    raise Refusal(f"rng.random() may only be compared or rounded, since {CONTINUOUS}")
+
+
+class _KnownToNumPy:
+    """Applies NumPy's functions to one draw at a time, and gives the type that they would."""
+
+    __slots__ = ()
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *given: Any, **options: Any) -> Any:
+        if ufunc in _COMPARISONS and method == "__call__":
+            return ufunc(*map(np.asarray, given), **options)
+        out = options.pop("out", None)
+        if method != "__call__" or options or ufunc.__name__ not in _UFUNCS:
+            _refuse()
+        rows = np.broadcast(*(np.asarray(x).astype(object) for x in given))
+        results = [_UFUNCS[ufunc.__name__](*row) for row in rows]
+        found = array_of(results, rows.shape, ufunc(*map(_example, given)).dtype)
+        if out is None:
+            return found[()]
+        out[0][...] = found
+        return out[0]
+
+    # `np.round` and `np.clip` call these.
+    def round(self: Any, decimals: int = 0, out: Any = None) -> Any:
+        return np.divide(np.rint(self * 10.0**decimals), 10.0**decimals, out=out)
+
+    def clip(self: Any, min: Any = None, max: Any = None, out: Any = None) -> Any:
+        low, high = -math.inf if min is None else min, math.inf if max is None else max
+        return np.minimum(np.maximum(self, low), high, out=out)
+
+    def astype(self, dtype: Any) -> Any:
+        return np.asarray(self).astype(dtype)[()]
+
+
+class UniformDraws(_KnownToNumPy, np.ndarray):  # type: ignore[misc]
+    """Stands for an array of floats."""
+
+    def tolist(self) -> Any:
+        return np.frompyfunc(lambda x: _as(float, x), 1, 1)(np.asarray(self)[None]).tolist()[0]
+
+
+class UniformDraw(_KnownToNumPy):
+    """scale × u + shift, where each comparison narrows the `interval` that u is uniform on.
+
+    It stands for a float of some `kind`, Python's or NumPy's. A comparison gives a flag of that
+    kind, which matters, because `~` and `+` are logical on NumPy's flags and not on Python's.
+    """
+
+    __slots__ = ("_branches", "_interval", "_kind", "_scale", "_shift")
+
+    def __init__(
+        self,
+        branches: Branches,
+        interval: list[float],
+        scale: float = 1.0,
+        shift: float = 0.0,
+        kind: Any = float,
+    ) -> None:
+        self._branches, self._interval = branches, interval
+        self._scale, self._shift, self._kind = scale, shift, kind
+
+    def __lt__(self, other: Any) -> Any:
+        is_plain = self._kind is float
+        if type(other) is not float:
+            if other is self:  # as np.searchsorted asks
+                return False
+            if isinstance(other, np.ndarray):
+                return other > self
+            other, is_plain = _number(other), type(self._kind(1) < other) is bool
+        interval = low, high = self._interval
+        point = (other - self._shift) / self._scale
+        # Chances that were meant to sum to 1 must not leave a sliver of rounding uncovered.
+        if point >= high - high * _ROUNDING:
+            is_below = True
+        elif point > low + low * _ROUNDING:
+            is_below = self._branches.draw((distributions.split, low, point, high))
+            interval[is_below] = point
+        elif math.isnan(point):
+            raise ValueError("a draw is compared with NaN")
+        else:
+            is_below = False
+        is_less = is_below is (self._scale > 0)
+        return is_less if is_plain else np.True_ if is_less else np.False_
+
+    def __ge__(self, other: Any) -> Any:
+        is_less = self < other
+        return not is_less if type(is_less) is bool else ~is_less
+
+    # Only with itself has a tie any chance.
+    def __le__(self, other: Any) -> Any:
+        return other is self or self < other
+
+    def __gt__(self, other: Any) -> Any:
+        return other is not self and self >= other
+
+    def _mapped(self, other: Any, scale: float, shift: float) -> Any:
+        """The result of arithmetic with `other`."""
+        kind = type(self._kind(0) + other)
+        if not scale:
+            return kind(shift)
+        return UniformDraw(self._branches, self._interval, scale, shift, kind)
+
+    def __add__(self, other: Any) -> Any:
+        if isinstance(other, np.ndarray):
+            return NotImplemented  # so that NumPy broadcasts it
+        return self._mapped(other, self._scale, self._shift + _number(other))
+
+    def __mul__(self, other: Any) -> Any:
+        if isinstance(other, np.ndarray):
+            return NotImplemented
+        factor = _number(other)
+        return self._mapped(other, self._scale * factor, self._shift * factor)
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    def __neg__(self) -> Any:
+        return self * -1
+
+    def __sub__(self, other: Any) -> Any:
+        if isinstance(other, np.ndarray):
+            return NotImplemented
+        return self._mapped(other, self._scale, self._shift - _number(other))
+
+    def __rsub__(self, other: Any) -> Any:
+        return -self + other
+
+    def __truediv__(self, other: Any) -> Any:
+        if isinstance(other, np.ndarray):
+            return NotImplemented
+        divisor = _number(other)
+        return self._mapped(other, self._scale / divisor, self._shift / divisor)
+
+    def __floor__(self) -> int:
+        low, high = sorted(math.floor(self._scale * u + self._shift) for u in self._interval)
+        while low < high:
+            middle = (low + high + 1) // 2
+            low, high = (low, middle - 1) if self < middle else (middle, high)
+        return low
+
+    def __int__(self) -> int:
+        whole = math.floor(self)
+        return whole + (whole < 0)
+
+    __trunc__ = __int__
+
+    def __ceil__(self) -> int:
+        return math.floor(self) + 1
+
+    def __round__(self, digits: int | None = None) -> float:
+        if digits is None:
+            return math.floor(self + 0.5)
+        return self._kind(round(math.floor(self * 10.0**digits + 0.5) / 10.0**digits, digits))
+
+    def __floordiv__(self, other: Any) -> Any:
+        if isinstance(other, np.ndarray):
+            return NotImplemented
+        return (quotient := self / other)._kind(math.floor(quotient))
+
+    def __abs__(self) -> Any:
+        return -self if self < 0.0 else self
+
+    __float__ = __hash__ = __pow__ = __rpow__ = __rtruediv__ = __mod__ = _refuse
+
+
+def array_of(values: list[Any], shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    """An array of `dtype`, or what stands for one if any value is a `UniformDraw`."""
+    if UniformDraw not in map(type, values):
+        return np.array(values, dtype).reshape(shape)
+    return np.array([_as(dtype.type, x) for x in values], object).reshape(shape).view(UniformDraws)
+
+
+def _as(kind: Any, value: Any) -> Any:
+    if isinstance(value, UniformDraw):
+        return UniformDraw(value._branches, value._interval, value._scale, value._shift, kind)
+    return kind(value)
+
+
+def _example(value: Any) -> Any:
+    """Real numbers of the type that `value` stands for."""
+    if isinstance(value, np.ndarray) and value.dtype == object:
+        return np.array(_example(next(value.flat, 1.0)))
+    return value._kind(1) if isinstance(value, UniformDraw) else value
+
+
+def _number(value: Any) -> float:
+    if isinstance(value, (float, int)):  # which is far quicker to ask than `Real`
+        return float(value)
+    if isinstance(value, UniformDraw):
+        raise Refusal(f"two uniform draws are combined, and {CONTINUOUS}")
+    if not isinstance(value, Real | np.bool_):
+        raise TypeError(f"a UniformDraw is combined with a {type(value).__name__}")
+    return float(value)

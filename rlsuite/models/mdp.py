@@ -1,0 +1,236 @@
+"""A finite Markov decision process, stored as a sparse list of outcomes."""
+
+from __future__ import annotations
+
+import dataclasses
+import inspect
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rlsuite import sampling
+from rlsuite.arrays import Bools, Floats, Ints, running_sums
+from rlsuite.models import tables, validation
+from rlsuite.terminal import counted
+
+if TYPE_CHECKING:
+    import gymnasium as gym
+    from scipy import sparse
+
+SAMPLED_STEPS = 300_000
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class MDP:
+    """An immutable, validated model. Build one with any of the `from_` methods.
+
+    The outcomes of action `a` in state `s` are entries `offsets[row]:offsets[row + 1]` of the
+    per-outcome arrays, where `row = s * n_actions + a`. An action with no outcomes is illegal.
+    """
+
+    n_states: int
+    n_actions: int
+    offsets: Ints
+    next_state: Ints
+    probability: Floats
+    reward: Floats
+    terminated: Bools
+    start: Floats
+    gamma: float
+    reward_std: Floats | None = None
+    state_names: Sequence[str] | None = None
+    action_names: Sequence[str] | None = None
+    observation: Callable[[int], Any] | None = None  # what an agent sees; None means the index
+    _masks: Any = None  # (S, A): what the environment's `action_mask` says, though all are legal
+    _geometry: Any = None  # for pictures: a grid, a FrozenLake map's rows, or each state's x and y
+    _values: tuple[Sequence[Any], Sequence[Any]] | None = None  # a user's own states and actions
+    cut_mass: float = 0.0  # the most probability that any step has lost to the tails of its draws
+    _parts: Sequence[str] = ()  # for pictures: what each part of a state is
+    _stated_ends: Bools | None = None  # `terminated`, before absorbing states were made ends
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "gamma", validation.check_gamma(self.gamma))
+        # Solutions are remembered per model, so a model must never change.
+        for value in vars(self).values():
+            if isinstance(value, np.ndarray):
+                value.flags.writeable = False
+
+    @classmethod
+    def from_outcomes(
+        cls,
+        n_states: int,
+        n_actions: int,
+        *,
+        state: ArrayLike,
+        action: ArrayLike,
+        next_state: ArrayLike,
+        probability: ArrayLike,
+        reward: ArrayLike,
+        terminated: ArrayLike = False,
+        reward_std: ArrayLike = 0.0,
+        start: ArrayLike | None = None,
+        gamma: float = 0.99,
+        state_names: Sequence[str] | None = None,
+        action_names: Sequence[str] | None = None,
+        observation: Callable[[int], Any] | None = None,
+    ) -> MDP:
+        """Build a model from columns with one entry an outcome; a single value fills a column.
+
+        An action that a state does not list is illegal there, and a state that lists none is
+        terminal. `start` is a state or a distribution, and uniform by default.
+        """
+        names = validation.Names(n_states, n_actions, state_names, action_names)
+        columns = validation.check_outcomes(
+            names, state, action, next_state, probability, reward, terminated, reward_std
+        )
+        return cls(
+            n_states,
+            n_actions,
+            **columns,
+            start=validation.check_start(start, n_states),
+            gamma=gamma,
+            state_names=state_names,
+            action_names=action_names,
+            observation=observation,
+        )
+
+    @classmethod
+    def from_arrays(
+        cls, P: Any, R: Any, gamma: float = 0.99, *, start: ArrayLike | None = None
+    ) -> MDP:
+        """`P` is (A, S, S) or a list of A sparse matrices; `R` is (S,), (S, A) or (A, S, S)."""
+        from rlsuite.models.matrices import model_of_matrices
+
+        return model_of_matrices(cls, P, R, gamma, start)
+
+    @classmethod
+    def from_function(
+        cls,
+        step: Callable[[Any, Any, Any], tuple[Any, float, bool]],
+        start: Any,
+        actions: Iterable[Any] | Callable[[Any], Iterable[Any]],
+        gamma: float = 0.99,
+        *,
+        tail: float = 1e-12,
+        max_states: int = 100_000,
+    ) -> MDP:
+        """The exact model of `step(state, action, rng)`, over the states that `start` leads to.
+
+        `step` returns the next state, the reward and whether the episode has ended. `start` is a
+        state or a function of `rng`, and `actions` a sequence or a function of the state. An
+        unbounded draw loses at most `tail` of its mass.
+        """
+        from rlsuite.models.functions.building import model_of_function
+
+        mdp = model_of_function(cls, step, start, actions, gamma, tail, max_states)
+        if not inspect.isfunction(step):
+            return mdp
+        # A state of one number is called what `step` calls it.
+        return dataclasses.replace(mdp, _parts=tuple(inspect.signature(step).parameters)[:1])
+
+    @classmethod
+    def from_env(cls, env: gym.Env, gamma: float | None = None) -> MDP:
+        """The model of an rlsuite world, or of an environment with a Gymnasium `P` table.
+
+        `gamma` defaults to the world's own discount where it has one, and otherwise to 0.99. The
+        start is the environment's `initial_state_distrib`, or else is found from its `reset`.
+        """
+        mdp: MDP = tables.model_of(cls, env)
+        return mdp if gamma is None else mdp.with_gamma(gamma)
+
+    @staticmethod
+    def estimate(
+        env: gym.Env,
+        *,
+        steps: int = SAMPLED_STEPS,
+        discretize: str | None = None,
+        levels: int = 3,
+        gamma: float | None = None,
+        seed: int | None = None,
+        masks: bool = False,
+    ) -> Any:
+        """An estimate of any environment's model, counted from `steps` steps of exploring it.
+
+        `discretize` cuts continuous observations into cells, and `levels` continuous actions.
+        The result also has `coverage`, `visits`, and `agent()` to act on its solution.
+        """
+        settings = {"discretize": discretize, "levels": levels}
+        return sampling.estimating().estimate_with(
+            env, gamma, settings, steps=steps, seed=seed, masks=masks
+        )
+
+    def with_gamma(self, gamma: float) -> MDP:
+        """The same world at another discount."""
+        return self if gamma == self.gamma else dataclasses.replace(self, gamma=gamma)
+
+    @property
+    def states(self) -> Sequence[Any]:
+        """By number: a function's own values, or else the names, or else just the numbers."""
+        return self._values[0] if self._values else self.state_names or range(self.n_states)
+
+    @property
+    def actions(self) -> Sequence[Any]:
+        """By number, as for `states`."""
+        return self._values[1] if self._values else self.action_names or range(self.n_actions)
+
+    @cached_property
+    def legal(self) -> Bools:
+        """(S, A): which actions each state allows."""
+        return (np.diff(self.offsets) > 0).reshape(self.n_states, self.n_actions)
+
+    @cached_property
+    def expected_reward(self) -> Floats:
+        """(S, A): r(s, a)."""
+        reward = self._expectation(self.reward)
+        if self.reward.min() < 0 < self.reward.max():
+            # A fair bet must come to exactly 0, or at γ = 1 repeating it would seem to gain.
+            reward[np.abs(reward) <= 1e-14 * self._expectation(np.abs(self.reward))] = 0.0
+        return reward
+
+    @cached_property
+    def ending(self) -> Floats:
+        """(S, A): the probability that the episode terminates."""
+        if not self.terminated.any():
+            return np.zeros(self.legal.shape)
+        return self._expectation(self.terminated)
+
+    @cached_property
+    def transitions(self) -> sparse.csr_array:
+        """(S·A, S): the probability of going on to s'. Terminating outcomes are left out."""
+        from scipy import sparse
+
+        going_on = np.where(self.terminated, 0.0, self.probability)
+        shape = (self.n_states * self.n_actions, self.n_states)
+        matrix = sparse.csr_array((going_on, self.next_state, self.offsets), shape, copy=True)
+        matrix.eliminate_zeros()
+        return matrix
+
+    @cached_property
+    def cumulative(self) -> Floats:
+        """Each action's running sum of probabilities, rounded just as Gymnasium's sampler does."""
+        return running_sums(self.probability, self.offsets)
+
+    @cached_property
+    def start_table(self) -> tuple[Ints, Floats]:
+        """The possible first states, and the running sum of their probabilities."""
+        states = np.flatnonzero(self.start)
+        return states, np.cumsum(self.start[states])
+
+    def _expectation(self, per_outcome: Floats | Bools) -> Floats:
+        result = np.zeros((self.n_states, self.n_actions))
+        firsts = self.offsets[:-1][self.legal.ravel()]
+        result[self.legal] = np.add.reduceat(self.probability * per_outcome, firsts)
+        return result
+
+    def name_of_state(self, s: int) -> str:
+        return str(s) if self.state_names is None else self.state_names[s]
+
+    def name_of_action(self, a: int) -> str:
+        return str(a) if self.action_names is None else self.action_names[a]
+
+    def __repr__(self) -> str:
+        sizes = f"{counted(self.n_states, 'state')}, {counted(self.n_actions, 'action')}"
+        return f"MDP({sizes}, gamma={self.gamma:g})"

@@ -1,0 +1,1 @@
+"""The solvers of MDPs and POMDPs, behind one `solve`."""

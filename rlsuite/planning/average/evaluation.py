@@ -1,0 +1,79 @@
+"""A policy's gain and bias, exactly, whatever its periods and however many its recurrent classes.
+
+The gain g solves g = P g, and the bias h solves h = r − g + P h and averages 0 in the long run
+(Puterman §8.2). Each class is cut at one state, its anchor, into laps that are sure to end.
+"""
+
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from rlsuite.arrays import Floats, Ints
+from rlsuite.models.criteria import AverageRewardMDP
+from rlsuite.models.graphs import closed_classes, mix_rows
+from rlsuite.models.policy_arrays import legal_probabilities
+from rlsuite.planning.bellman import expectation
+from rlsuite.planning.chains import Chain
+
+
+class LongRun:
+    """`weights` is (S + 1, A): a policy for `mdp.endless`, to whose states the results belong.
+
+    With a `leak`, a lap or a way into a class is given up with that chance at each step.
+    """
+
+    def __init__(self, mdp: AverageRewardMDP, weights: Floats, leak: float = 0.0) -> None:
+        chain, self._duration = mix_rows(mdp.endless.transitions, weights), mdp.duration
+        self.reward = expectation(weights, mdp.endless.expected_reward)
+        label, self._recurs = closed_classes(chain, ends=np.zeros(len(weights), np.bool_))
+        inner, outer = chain[self._recurs][:, self._recurs], chain[~self._recurs]
+        self._class = np.unique(label[self._recurs], return_inverse=True)[1]
+        self._anchors = _busiest(inner, self._class)
+        is_anchor = np.isin(np.arange(len(self._class)), self._anchors)
+        self._laps = Chain(sparse.csr_array(inner * ~is_anchor), inner @ is_anchor + leak)
+        self._lap_time = self._per_lap(self._duration)
+        self._entering = outer[:, self._recurs]
+        self._way_in = Chain(outer[:, ~self._recurs], self._entering.sum(axis=1) + leak)
+
+    @cached_property
+    def gain(self) -> Floats:
+        return self.average(self.reward)
+
+    @cached_property
+    def bias(self) -> Floats:
+        relative = self.until_anchor(self.reward - self._duration * self.gain)
+        return relative - self.average(self._duration * relative)
+
+    def average(self, reward: Floats) -> Floats:
+        """From each state, the long-run reward per step."""
+        rates = self._per_lap(reward) / self._lap_time
+        # Measured from the least, one rate for all is exact, however long the way in may be.
+        least, result = rates.min(), np.empty(len(reward))
+        result[self._recurs] = rates[self._class]
+        excess = self._entering @ (rates[self._class] - least)
+        result[~self._recurs] = least + self._way_in.total(excess)
+        return result
+
+    def until_anchor(self, reward: Floats) -> Floats:
+        """From each state, the expected sum of rewards before it is at an anchor."""
+        inside, result = self._laps.total(reward[self._recurs]), np.empty(len(reward))
+        inside[self._anchors] = 0.0
+        result[self._recurs] = inside
+        result[~self._recurs] = self._way_in.total(reward[~self._recurs] + self._entering @ inside)
+        return result
+
+    def _per_lap(self, reward: Floats) -> Floats:
+        return self._laps.total(reward[self._recurs])[self._anchors]
+
+
+def _busiest(chain: sparse.csr_array, label: Ints) -> Ints:
+    """Each class's most visited state. A lap from a rare one is too long to sum accurately."""
+    order = np.lexsort((-Chain(chain, np.full(len(label), 1e-9)).occupancy(), label))
+    return order[np.unique(label[order], return_index=True)[1]]
+
+
+def long_run(mdp: AverageRewardMDP, policy: ArrayLike) -> LongRun:
+    """That of an (S,) or (S, A) policy."""
+    return LongRun(mdp, np.vstack([legal_probabilities(mdp, policy), mdp.endless.legal[-1]]))

@@ -1,0 +1,87 @@
+"""Finishes a planner's work by policy iteration, and bounds what rounding leaves.
+
+A gain too small to see in one step can add up over a long episode, under a policy that was never
+tried. So the bound comes from a second problem, whose rewards are the advantages Q(s,a) − V(s).
+Its optimal values are V* − V, and they are small, so they round far less than V did.
+"""
+
+import contextlib
+import dataclasses
+
+import numpy as np
+
+from rlsuite.arrays import Floats, Ints, row_max
+from rlsuite.planning.planners.policy_iteration import best_from
+from rlsuite.planning.problem import STOP, Evaluation, PrecisionError, Problem, imprecise
+from rlsuite.planning.rounding import TIE, advantages
+
+_ROUNDS, _SMALL = 4, 1000
+
+
+def finish(problem: Problem, policy: Ints, tol: float) -> tuple[Ints, Floats, float]:
+    """The best policy, its values, and how far they can be from V* and from its true values."""
+    found = best_from(problem, policy)
+    bound, feared = _bound(problem, found, tol)
+    for _ in range(_ROUNDS):
+        if (bound <= _enough(found, tol)).all() or not (better := _better(problem, feared, found)):
+            break
+        found = better
+        bound, feared = _bound(problem, found, tol)
+    if (lost := found.chain.too_long & (bound > np.maximum(tol, 1e-6 * found.size))).any():
+        raise imprecise(problem.mdp, lost)
+    return found.policy, found.values, float(bound.max())
+
+
+def _bound(problem: Problem, found: Evaluation, tol: float) -> tuple[Floats, Problem]:
+    """Each state's error bound, and the second problem with every rounding going against it."""
+    advantage, error = advantages(problem.mdp, found.values)
+    hoped = _with_rewards(problem, advantage + error, found.values)
+    feared = _with_rewards(problem, advantage - error, found.values)
+    below = -found.chain.total(feared.rewards(found.policy))
+    enough = _enough(found, tol)
+    above = _guessed_ceiling(hoped, found, enough)
+    if not (above <= enough).all():
+        with contextlib.suppress(PrecisionError):
+            above = np.minimum(above, _ceiling(hoped, found.policy))
+    return np.maximum(above, below) * (1 + 1e-9), feared
+
+
+def _enough(found: Evaluation, tol: float) -> Floats | float:
+    """On a large model, the digits after the ninth are not worth a search."""
+    return np.maximum(tol, 1e-9 * np.abs(found.values)) if len(found.values) > _SMALL else tol
+
+
+def _with_rewards(problem: Problem, reward: Floats, values: Floats) -> Problem:
+    reward = np.where(np.isfinite(problem.reward), reward, -np.inf)
+    return dataclasses.replace(problem, reward=reward, stop_reward=-values)
+
+
+def _guessed_ceiling(hoped: Problem, found: Evaluation, enough: Floats | float) -> Floats:
+    """Values that no backup raises lie above the optimum. Infinite, if this guess at some fails.
+
+    The guess pays each state its best reward, and a margin a step for actions that tie to use up.
+    """
+    n, moving = len(found.values), (found.policy != STOP).astype(np.float64)
+    best = np.maximum(row_max(hoped.q_values(np.zeros(n))), 0.0)
+    steps = found.chain.total(moving)
+    margin = min(4 * best.max(), np.min(enough / (4 * steps + 1)))
+    ceiling = found.chain.total(best) + margin * steps
+    holds = (row_max(hoped.q_values(ceiling)) <= ceiling * (1 - TIE)).all()
+    return ceiling if holds else np.full(n, np.inf)
+
+
+def _ceiling(hoped: Problem, policy: Ints) -> Floats:
+    """The optimum, plus a tie for each step if even this problem has actions that tie."""
+    best = best_from(hoped, policy)
+    tie = 2 * TIE * best.size
+    has_ties = ((hoped.q_values(best.values) > (best.values - tie)[:, None]).sum(axis=1) > 1).any()
+    return best.values + best.chain.total(tie * has_ties)
+
+
+def _better(problem: Problem, feared: Problem, found: Evaluation) -> Evaluation | None:
+    """A policy that is sure to gain on the one found."""
+    with contextlib.suppress(PrecisionError):
+        best = best_from(feared, found.policy)
+        if (best.policy != found.policy).any() and (best.values > TIE * found.size).any():
+            return problem.evaluate(best.policy)
+    return None

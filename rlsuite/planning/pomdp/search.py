@@ -1,0 +1,256 @@
+"""Heuristic search value iteration (Smith & Simmons 2005), on a graph of beliefs."""
+
+import numpy as np
+
+from rlsuite.arrays import Floats, Ints
+from rlsuite.jit import Struct, compiled, rule
+from rlsuite.models.beliefs import Successors
+from rlsuite.planning.pomdp.belief_set import BeliefSet
+from rlsuite.planning.pomdp.lower_bound import NONE, LowerBound, Plans
+from rlsuite.planning.pomdp.upper_bound import UpperBound
+
+_DEEPEST = 1000
+
+
+class Bounds(Struct):
+    """Both bounds at many beliefs. Bringing one up to date reads only what is new to it."""
+
+    growing = ("lower", "plan", "plans_seen", "upper", "points_seen")
+
+    def __init__(self, size: int) -> None:
+        self.count, self.lower, self.upper = 0, np.zeros(size), np.zeros(size)
+        self.plan, self.plans_seen, self.points_seen = np.zeros((3, size), np.int64)
+
+    @rule
+    def add(self) -> None:
+        self.plan[self.count], self.upper[self.count] = NONE, np.inf
+        self.count += 1
+
+    @rule
+    def raise_lower(self, i: int, states: Ints, chances: Floats, bound: LowerBound) -> float:
+        plan, value, since = self.plan[i], self.lower[i], self.plans_seen[i]
+        self.plan[i], self.lower[i] = bound.best(states, chances, plan, value, since)
+        self.plans_seen[i] = bound.plans.count
+        return self.lower[i]
+
+    @rule
+    def reduce_upper(self, i: int, states: Ints, chances: Floats, bound: UpperBound) -> float:
+        self.upper[i] = bound.at(states, chances, self.upper[i], self.points_seen[i])
+        self.points_seen[i] = bound.count
+        return self.upper[i]
+
+
+class Search(Struct):
+    """A trial goes down from a first belief, and backs up both bounds on its way home.
+
+    It takes the action with the best upper bound, and the observation that adds most to the gap.
+    It turns back where the gap is too small to matter at the start.
+    """
+
+    growing = ("q_upper", "first_edge", "point")
+
+    def __init__(self, plans: Plans, q: Floats, roots: Floats, tol: float) -> None:
+        """Each row of `roots` is a first belief, times its chance."""
+        self.model, self.tol = plans.model, tol
+        self.successors, self.beliefs = Successors(self.model), BeliefSet(len(q))
+        self.lower, self.upper = LowerBound(plans), UpperBound(q, self.beliefs)
+        # A node is a belief that a trial has been to. An edge is an action and an observation
+        # from there, and its belief is worked out when needed, since there are so many.
+        self.most_edges = q.shape[1] * self.model.n_observations
+        self.nodes, self.edges = Bounds(8), Bounds(2 * self.most_edges)
+        self.q_upper, self.first_edge = (
+            np.zeros((8, q.shape[1])),
+            np.zeros((8, q.shape[1]), np.int64),
+        )
+        self.point = np.zeros(8, np.int64)  # each node's place in the upper bound
+        self.path, self.depth, self.is_descending = np.zeros(_DEEPEST, np.int64), NONE, False
+        self.negligible, self.trials, self.improved_in, self.steps_work = 0.0, 0, 0, 0
+        self.root_chance, self.root = roots.sum(axis=1), np.zeros(len(roots), np.int64)
+        self.root_plan = np.zeros(len(roots), np.int64)
+        self.start_lower, self.start_upper = -np.inf, np.inf
+        for i, belief in enumerate(roots / self.root_chance[:, None]):
+            states = np.flatnonzero(belief).astype(np.uint32)
+            self.root[i] = self._visit(states, belief[states])
+            self.grow()
+
+    @compiled
+    def _advance(self, work: int) -> bool:
+        """Search until so much work is done, or `grow` is due. True if there is nothing to gain."""
+        while True:
+            if self.depth == NONE and not self._start_trial():
+                return True
+            if self.work() >= work or self.is_full():
+                return False
+            node = self.path[self.depth]
+            a = self._back_up_upper(node)
+            if self.is_descending:
+                self.is_descending = self.depth + 1 < _DEEPEST and self._descend(node, a)
+            else:
+                self._back_up_lower(node, a)
+                self.depth -= 1
+
+    @rule
+    def _start_trial(self) -> bool:
+        lower, upper, widest = 0.0, 0.0, -np.inf
+        for i in range(len(self.root)):
+            node, chance = self.root[i], self.root_chance[i]
+            states, chances = self.beliefs.get(node)
+            low = self.nodes.raise_lower(node, states, chances, self.lower)
+            high = self.nodes.reduce_upper(node, states, chances, self.upper)
+            self.root_plan[i] = self.nodes.plan[node]
+            lower, upper = lower + chance * low, upper + chance * high
+            if chance * (high - low) > widest:
+                widest, self.path[0] = chance * (high - low), node
+                self.negligible = max((high - low) / 2, 0.9 * self.tol)
+        self.start_lower, self.start_upper = lower, upper
+        # A trial that changes nothing would be repeated for ever.
+        if upper - lower <= self.tol or self.improved_in < self.trials:
+            return False
+        self.depth, self.is_descending, self.trials = 0, True, self.trials + 1
+        return True
+
+    @rule
+    def _descend(self, node: int, a: int) -> bool:
+        """Go a step deeper, if any observation leads to a gap that is not negligible."""
+        successors, going_on = self.successors, 0.0
+        self._q_lower(node, a)
+        for o in successors.observation[: successors.count]:
+            going_on += self.model.gamma * successors.chance[o]
+        chosen, most = NONE, 0.0
+        for i in range(successors.count):
+            edge, o = self.first_edge[node, a] + i, successors.observation[i]
+            gap = self.edges.upper[edge] - self.edges.lower[edge]
+            excess = successors.chance[o] * (going_on * gap - self.negligible)
+            if excess > most:
+                chosen, most = o, excess
+        if chosen == NONE:
+            return False
+        states, chances = successors.belief(chosen)
+        self.depth, self.negligible = self.depth + 1, self.negligible / going_on
+        self.path[self.depth] = self._visit(states, chances)
+        return True
+
+    @rule
+    def _visit(self, states: Ints, chances: Floats) -> int:
+        node = self.beliefs.number(states, chances)
+        if node == self.nodes.count:
+            self.nodes.add()
+            self.upper.first_bound(states, chances)
+            for a in range(self.model.n_actions):
+                self.q_upper[node, a], self.first_edge[node, a] = self.upper.first_values[a], NONE
+            self.point[node] = NONE
+        return node
+
+    @rule
+    def _expand(self, node: int, a: int) -> float:
+        """Fill `successors`, and return the expected reward."""
+        states, chances = self.beliefs.get(node)
+        self.successors.compute(states, chances, a)
+        if self.first_edge[node, a] == NONE:
+            self.first_edge[node, a] = self.edges.count
+            for _ in range(self.successors.count):
+                self.edges.add()
+        reward = 0.0
+        for i in range(len(states)):
+            reward += chances[i] * self.model.reward[states[i], a]
+        self.steps_work += 100 + 8 * len(states) * (1 + self.successors.count)
+        return reward
+
+    @rule
+    def _q_lower(self, node: int, a: int) -> float:
+        """r(b,a) + γ Σ P(o|b,a) V(b'), by the lower bound."""
+        value, successors = self._expand(node, a), self.successors
+        for i in range(successors.count):
+            o, edge = successors.observation[i], self.first_edge[node, a] + i
+            states, chances = successors.belief(o)
+            after = self.edges.raise_lower(edge, states, chances, self.lower)
+            value += self.model.gamma * successors.chance[o] * after
+        return value
+
+    @rule
+    def _q_upper(self, node: int, a: int) -> float:
+        """The same, by the upper bound."""
+        value, successors = self._expand(node, a), self.successors
+        for i in range(successors.count):
+            o, edge = successors.observation[i], self.first_edge[node, a] + i
+            states, chances = successors.belief(o)
+            after = self.edges.reduce_upper(edge, states, chances, self.upper)
+            value += self.model.gamma * successors.chance[o] * after
+        return value
+
+    @rule
+    def _back_up_upper(self, node: int) -> int:
+        """Returns the best action. Bounds only fall, so only the leader's needs renewing."""
+        q, renewed = self.q_upper[node], NONE
+        while True:
+            best = max(renewed, 0)
+            for a in range(len(q)):
+                best = a if q[a] > q[best] else best
+            if best == renewed:
+                break
+            q[best], renewed = min(q[best], self._q_upper(node, best)), best
+        if _is_above(self.nodes.upper[node], q[best]):
+            self.nodes.upper[node], self.improved_in = q[best], self.trials
+            self.point[node] = self.upper.add(node, q[best], self.point[node])
+        return best
+
+    @rule
+    def _back_up_lower(self, node: int, first: int) -> None:
+        states, chances = self.beliefs.get(node)
+        best, value = NONE, self.nodes.raise_lower(node, states, chances, self.lower)
+        for i in range(self.model.n_actions):
+            a = (first + i) % self.model.n_actions
+            if self.q_upper[node, a] > value:
+                q = self._q_lower(node, a)
+                if _is_above(q, value):
+                    best, value = a, q
+        if best == NONE:
+            return
+        plans, successors = self.lower.plans, self.successors
+        self._expand(node, best)
+        plans.action[plans.count] = best
+        for i in range(successors.count):
+            following = self.edges.plan[self.first_edge[node, best] + i]
+            plans.following[plans.count, successors.observation[i]] = following
+        self.nodes.plan[node], self.nodes.lower[node] = self.lower.add(), value
+        self.improved_in = self.trials
+
+    @rule
+    def work(self) -> int:
+        """A count of operations, each of about a nanosecond, which is the same on every machine."""
+        return self.steps_work + self.lower.work + self.upper.work
+
+    @rule
+    def is_full(self) -> bool:
+        return (
+            self.nodes.count == len(self.point)
+            or self.edges.count + self.most_edges > len(self.edges.plan)
+            or self.beliefs.is_full()
+            or self.lower.is_full()
+            or self.upper.is_full()
+        )
+
+    def size(self) -> int:
+        """In bytes, counting the vectors of all its plans, which the solution may need."""
+        arrays = [value for part in set(self._tree()) for _, value in part.fields()]
+        held = sum(array.nbytes for array in arrays if isinstance(array, np.ndarray))
+        return held + 8 * self.lower.plans.count * self.model.n_states
+
+    def grow(self) -> None:
+        if self.nodes.count == len(self.point):
+            self._double()
+            self.nodes._double()
+        if self.edges.count + self.most_edges > len(self.edges.plan):
+            self.edges._double()
+        while self.beliefs.is_full():
+            self.beliefs.grow()
+        if self.upper.is_full():
+            self.upper._double()
+        if self.lower.is_full():
+            self.lower.grow(self.nodes.plan[: self.nodes.count])
+
+
+@rule
+def _is_above(x: float, y: float) -> bool:
+    """By more than a rounding error."""
+    return x - y > 1e-13 * abs(y)

@@ -1,0 +1,1 @@
+"""What every tool takes for a policy, and its export."""

@@ -1,1 +1,0 @@
-"""Users' files as text, cells and numbers, whatever they describe."""

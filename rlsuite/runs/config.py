@@ -1,0 +1,83 @@
+"""What a run was asked to do: the contents of its `config.toml`, and of a `--config` file."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import tomli_w
+from pydantic import Field, model_validator
+
+from rlsuite.envs.wrapping import Wrappers
+from rlsuite.errors import RlsuiteError
+from rlsuite.io.files import check_format, read_toml, replacing
+from rlsuite.models.criteria import Criterion
+from rlsuite.settings import Settings
+
+FORMAT = 1
+DEFAULT_EPISODES = 10_000
+
+Count = Annotated[int, Field(ge=1, lt=2**63)]
+Seed = Annotated[int, Field(ge=0, lt=2**63)]
+
+
+class RunConfig(Settings):
+    format: int = FORMAT
+    agent: str | None = None
+    env: str | None = None
+    seed: Seed | None = None
+    episodes: Count | None = None
+    steps: Count | None = None
+    engine: Literal["auto", "compiled", "gym"] = "auto"
+    eval_every: Count | None = None
+    max_episode_steps: Count | None = None
+    masks: bool = False
+    criterion: Criterion | None = None
+    settings: dict[str, Any] = Field(default_factory=dict)
+    env_settings: dict[str, Any] = Field(default_factory=dict)
+    wrappers: Wrappers = None
+
+    @model_validator(mode="after")
+    def _one_budget(self) -> Self:
+        if self.episodes and self.steps:
+            raise ValueError("both episodes and steps are given; choose one")
+        return self
+
+    def updated(self, owner: str, **changes: Any) -> Self:
+        """A copy with the changes that are not None. A new budget replaces the old."""
+        changes = {key: value for key, value in changes.items() if value is not None}
+        no_budget = {"episodes": None, "steps": None} if changes.keys() & BUDGETS else {}
+        return self.parse(owner, dict(self) | no_budget | changes)
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        data = read_toml(path)
+        check_format(path, data.get("format", FORMAT), FORMAT)
+        return cls.parse(str(path), data)
+
+    def check_recordable(self) -> None:
+        for key, value in self.env_settings.items():
+            if not fits_toml(value):
+                raise RlsuiteError(
+                    f"a run's folder cannot record the setting {key}={value!r:.40}; leave it out, "
+                    "or give a number, text or list"
+                )
+
+    def as_data(self) -> dict[str, Any]:
+        """Without what TOML cannot hold, such as a policy's array: the checkpoint has that."""
+        data = {key: value for key, value in self if value is not None}
+        data["settings"] = {key: value for key, value in self.settings.items() if fits_toml(value)}
+        return data
+
+    def write(self, path: Path) -> None:
+        with replacing(path) as file:
+            tomli_w.dump(self.as_data(), file)
+
+
+BUDGETS = {"episodes", "steps"}
+
+
+def fits_toml(value: Any) -> bool:
+    try:
+        tomli_w.dumps({"value": value})
+    except TypeError:
+        return False
+    return True

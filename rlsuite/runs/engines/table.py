@@ -1,0 +1,201 @@
+"""An MDP as a `Simulator`."""
+
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from rlsuite.arrays import Floats, Ints
+from rlsuite.envs import observations
+from rlsuite.jit import Struct, rule
+from rlsuite.models.beliefs import Dynamics
+from rlsuite.models.mdp import MDP
+from rlsuite.models.pomdp import POMDP, pomdp_of
+from rlsuite.models.tables import is_blackjack, traits_of, why_no_model
+
+_OURS = (type(None), observations.Coordinates, observations.OneHot)
+
+
+# Beside an outcome's next state, in its lowest bits.
+_TERMINATES, _IS_NOISY, _FLAG_BITS = 1, 2, 2
+
+
+def _read_only(array: np.ndarray) -> np.ndarray:
+    """Arrays that differ in this would each need their own compile."""
+    return np.broadcast_to(array, array.shape)
+
+
+@rule
+def _search(cumulative: Floats, first: Any, last: Any, u: float) -> Any:
+    """The first entry whose running sum exceeds `u`, or else the last."""
+    while first < last:
+        middle = (first + last) >> 1
+        first, last = (middle + 1, last) if cumulative[middle] <= u else (first, middle)
+    return first
+
+
+class _AsNumber(Struct):
+    """This and the next two give the coordinates of a state's or an observation's number."""
+
+    @rule
+    def of(self, i: int) -> Any:
+        return (float(i),)
+
+
+class _AsPoint(Struct):
+    def __init__(self, see: observations.Coordinates) -> None:
+        self.points = np.ascontiguousarray(see.table, np.float64)
+
+    @rule
+    def of(self, i: int) -> Floats:
+        return self.points[i]
+
+
+class _AsOneHot(Struct):
+    def __init__(self, see: observations.OneHot) -> None:
+        self.flags = np.zeros(see.space.shape)
+
+    @rule
+    def of(self, i: int) -> Floats:
+        for j in range(len(self.flags)):
+            self.flags[j] = j == i
+        return self.flags
+
+
+def _sight(see: Any) -> Any:
+    if see is None:
+        return _AsNumber()
+    return _AsOneHot(see) if isinstance(see, observations.OneHot) else _AsPoint(see)
+
+
+class TableSimulator(Struct):
+    """An MDP that can be sampled, draw for draw as its environment samples it.
+
+    A step is a few dozen instructions, so each array read, and each check of an index, counts.
+    """
+
+    def __init__(self, mdp: MDP, visits: Ints | None) -> None:
+        self.n_actions, self.offsets = mdp.n_actions, mdp.offsets.astype(np.uint32)
+        # No draw gets past a row's last outcome, and reading two beyond any outcome is safe.
+        self.cumulative = np.append(mdp.cumulative, [2.0, 2.0])
+        self.cumulative[mdp.offsets[1:] - 1] = 2.0
+        self.reward, self.reward_std = _read_only(mdp.reward), _read_only(np.zeros(0))
+        self.arrivals = mdp.next_state.astype(np.uint32) << _FLAG_BITS | mdp.terminated
+        if mdp.reward_std is not None:
+            self.reward_std = _read_only(mdp.reward_std)
+            self.arrivals[mdp.reward_std != 0] |= _IS_NOISY
+        starts, self.start_cumulative = mdp.start_table
+        self.starts = starts.astype(np.uint32)
+        self.visits = np.zeros(0, np.int64) if visits is None else visits.reshape(-1)
+        self.sight = _sight(mdp.observation)
+
+    @rule
+    def start(self, rng: np.random.Generator) -> Any:
+        return self._first_state(rng)
+
+    @rule
+    def transition(self, s: int, a: int, rng: np.random.Generator) -> tuple[Any, float, bool]:
+        return self._arrive(self._outcome(s, a, rng), rng)
+
+    @rule
+    def _first_state(self, rng: np.random.Generator) -> Any:
+        i = _search(self.start_cumulative, 0, len(self.starts) - 1, rng.random())
+        return np.int64(self.starts[i])
+
+    @rule
+    def _outcome(self, s: int, a: int, rng: np.random.Generator) -> Any:
+        row, u, cumulative = s * self.n_actions + a, rng.random(), self.cumulative
+        if len(self.visits):
+            self.visits[row] += 1
+        first = np.int64(self.offsets[np.uint64(row)])
+        # Most rows have few outcomes. Counting has no branch on the draw, to be mispredicted.
+        three, two, one = cumulative[first + 2], cumulative[first + 1], cumulative[first]
+        i = first + (one <= u) + ((one <= u) & (two <= u))
+        if max(one, two, three) <= u:
+            i = _search(cumulative, i, np.int64(self.offsets[row + 1]) - 1, u)
+        return i
+
+    @rule
+    def _arrive(self, i: Any, rng: np.random.Generator) -> tuple[Any, float, bool]:
+        reward, arrival = self.reward[np.uint64(i)], np.int64(self.arrivals[np.uint64(i)])
+        if arrival & _IS_NOISY:
+            reward += self.reward_std[i] * rng.standard_normal()
+        return arrival >> _FLAG_BITS, reward, bool(arrival & _TERMINATES)
+
+    @rule
+    def observe(self, s: int) -> Any:
+        return self.sight.of(s)
+
+    def read_from(self, core: Any) -> int:
+        return int(core.s)
+
+    def write_to(self, core: Any, s: int, action: int) -> None:
+        core.s = s
+        if hasattr(core, "lastaction"):  # Gymnasium's pictures face that way
+            core.lastaction = action
+
+
+class EmittingSimulator(TableSimulator):
+    """A POMDP. It holds the latest observation, so it serves one stream."""
+
+    def __init__(self, pomdp: POMDP, visits: Ints | None) -> None:
+        super().__init__(pomdp, visits)
+        self.blank = self.seen = pomdp.blank
+        offsets, rows = pomdp.emissions.indptr.astype(np.int64), pomdp.emission_row
+        self.first, self.last = offsets[rows], offsets[rows + 1] - 1
+        self.emitted = pomdp.emissions.indices.astype(np.int64)
+        self.emission_cumulative = pomdp.emission_cumulative
+        paid = pomdp._observed_rewards
+        self.paid, self.paid_from = np.array(() if paid is None else paid), pomdp.joint_offsets
+        # The environment's own belief, if the viewer has asked for one.
+        self.filter, self.belief, self.first_belief = Dynamics(pomdp), np.zeros(0), +pomdp.start
+
+    @rule
+    def start(self, rng: np.random.Generator) -> Any:
+        self.seen = self.blank
+        for s in range(len(self.belief)):
+            self.belief[s] = self.first_belief[s]
+        return self._first_state(rng)
+
+    @rule
+    def transition(self, s: int, a: int, rng: np.random.Generator) -> tuple[Any, float, bool]:
+        i = self._outcome(s, a, rng)
+        s_next, reward, terminated = self._arrive(i, rng)
+        j = self.first[i]
+        if j < self.last[i]:
+            j = _search(self.emission_cumulative, j, self.last[i], rng.random())
+        self.seen = self.emitted[j]
+        if len(self.belief) and not terminated:
+            self.filter.update(self.belief, a, self.seen)
+        if len(self.paid):
+            reward = self.paid[self.paid_from[i] + j - self.first[i]]
+        return s_next, reward, terminated
+
+    @rule
+    def observe(self, s: int) -> Any:
+        return self.sight.of(self.seen)
+
+    def read_from(self, core: Any) -> int:
+        self.seen = core.seen
+        if core._belief is not None:
+            self.belief = core._belief
+        return int(core.s)
+
+    def write_to(self, core: Any, s: int, action: int) -> None:
+        core.s, core.seen = s, self.seen
+
+
+def table_simulator(mdp: MDP, visits: Ints | None) -> TableSimulator:
+    """If there are `visits`, it counts each state and action in them."""
+    pomdp = pomdp_of(mdp)
+    return EmittingSimulator(pomdp, visits) if pomdp else TableSimulator(mdp, visits)
+
+
+def why_no_table_simulator(env: gym.Env) -> str | None:
+    if not (hasattr(env.unwrapped, "P") or traits_of(env).mdp or is_blackjack(env.unwrapped)):
+        return "it has no transition table, and no simulator made of rules"
+    if reason := why_no_model(env):
+        return reason
+    if (mdp := traits_of(env).pomdp or traits_of(env).mdp) and type(mdp.observation) not in _OURS:
+        return "its observations come from a Python function"
+    return None

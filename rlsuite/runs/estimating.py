@@ -1,0 +1,123 @@
+"""`MDP.estimate`: an agent explores an environment, and its counts become a model."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from rlsuite.agents.parts.exploration import ExplorationFunction
+from rlsuite.agents.registry import construct, make_agent, refuse_vector_env
+from rlsuite.agents.tabular.control.q_learning import QLearning
+from rlsuite.agents.tabular.model_based.adp import ADP
+from rlsuite.errors import RlsuiteError
+from rlsuite.jit import rule
+from rlsuite.models.mdp import MDP
+from rlsuite.models.tables import own_gamma
+from rlsuite.models.validation import check_gamma
+from rlsuite.planning.estimate import Coverage, EstimatedMDP
+from rlsuite.planning.solving import Solution
+from rlsuite.protocols import note_masks, sees_masks
+from rlsuite.runs.config import RunConfig
+from rlsuite.runs.run import Run, Watcher
+
+_FIRST_BETA = 1000.0
+# At the explorer's horizon, k samples all actions evenly. But what follows a cell depends on where
+# in it the agent is, and many failures on purpose would bias that.
+_K_FOR_STATES, _K_FOR_CELLS = 100.0, 10.0
+# The explorer's own discount is how far ahead it looks for rare states, whatever the model's is.
+_EXPLORER = {"gamma": 0.99, "planning_steps": 10}
+
+
+class CountBonus(ExplorationFunction):
+    """f(u, n) = max(u + b, k b),  b = β R / √n,  where R is the largest reward seen.
+
+    For the `first_steps`, β dwarfs the rewards, so the agent heads for what it has tried least.
+    An action that ends the episode forgoes all later bonuses, and k keeps it from being shunned.
+    Then β = 1 and k drops out, which samples where a good policy goes. Strehl & Littman 2008.
+    """
+
+    def __init__(self, first_steps: int, k: float) -> None:
+        self.first_steps, self.k = first_steps, k
+
+    @rule
+    def hoped_value(self, agent: Any, u: float, n: int) -> float:
+        is_early = agent.steps < self.first_steps
+        beta = _FIRST_BETA if is_early else 1.0
+        if n == 0:
+            return (1 + beta) * agent.best_imaginable()
+        bonus = beta * (agent.largest_reward if agent.largest_reward else 1.0) / math.sqrt(n)
+        return max(u + bonus, self.k * bonus) if is_early else u + bonus
+
+
+def estimate(
+    env: gym.Env,
+    config: RunConfig,
+    gamma: float | None,
+    watchers: Sequence[Watcher] = (),
+) -> EstimatedMDP:
+    """`config` has the steps, the seed, and as its settings `discretize` and `levels`."""
+    refuse_vector_env(env)
+    gamma = check_gamma(next(g for g in (gamma, own_gamma(env), 0.99) if g is not None))
+    k = _K_FOR_STATES if config.settings["discretize"] is None else _K_FOR_CELLS
+    bonus = CountBonus((config.steps or 0) // 2, k)
+    explorer = make_agent(
+        ADP, env, seed=config.seed, exploration=bonus, **_EXPLORER, **config.settings
+    )
+    Run(explorer, env, config).go(watchers)
+    if not explorer.visits.any():
+        raise RlsuiteError(f"all {explorer.steps:,} steps went on placing the cells; take more")
+    model = _model(explorer, gamma)
+    visits, is_visited = explorer.visits[: model.n_states], explorer.state_visits > 0
+    counts = is_visited, explorer.legal[is_visited], visits > 0, visits >= 10
+    return EstimatedMDP(
+        **{field.name: getattr(model, field.name) for field in dataclasses.fields(model)},
+        coverage=Coverage(explorer.steps, model.n_states, *(int(each.sum()) for each in counts)),
+        visits=visits.copy(),
+        _follower=functools.partial(_follower, explorer),
+    )
+
+
+def estimate_with(env: gym.Env, gamma: float | None, settings: Any, **rules: Any) -> EstimatedMDP:
+    if rules["steps"] is None:
+        raise RlsuiteError("steps is None; give the number of steps to sample")
+    return estimate(env, RunConfig().updated("estimate", settings=settings, **rules), gamma)
+
+
+def _model(explorer: Any, gamma: float) -> MDP:
+    """Untried actions are illegal, and no way into the unknown can look better than a known one.
+
+    So a state that was entered but never acted in pays the worst reward for ever, or else 0.
+    """
+    learned = explorer.learned
+    unknown = np.flatnonzero(learned.first_into.astype(bool) & (explorer.state_visits == 0))
+    stay = unknown, explorer.legal[unknown].argmax(axis=1), unknown
+    worst = min(learned.reward.min(), 0.0)
+    n_states = explorer.met.count if explorer._met else explorer.n_states
+    return learned.with_guesses(gamma, (*stay, 1.0, worst, False), n_states)
+
+
+def _follower(explorer: Any, solution: Solution, gamma: float) -> QLearning:
+    settings = {"gamma": gamma, "levels": explorer.settings.levels}
+    spaces = explorer.observation_space, explorer.action_space
+    agent = construct(QLearning, *spaces, 0, settings | {"discretize": explorer.discretize})
+    seen, q = explorer.state_dict(), np.zeros(explorer.visits.shape)
+    q[: len(solution.policy)] = _ranked(solution, explorer.visits[: len(solution.policy)] > 0)
+    shared = seen.keys() & {"cells", "met", "n_states", "legal", "visits", "state_visits"}
+    agent.load_state_dict(agent.state_dict() | {key: seen[key] for key in shared} | {"q": q})
+    note_masks(agent, sees_masks(explorer))
+    return agent
+
+
+def _ranked(solution: Solution, tried: np.ndarray) -> np.ndarray:
+    """Finite action values that put the policy's action first, and any untried one last."""
+    known = tried & np.isfinite(solution.q_values)
+    worst = solution.q_values.min(axis=1, where=known, initial=0.0, keepdims=True)
+    q = np.where(known, solution.q_values, worst - 1e-6 * (1 + np.abs(worst)))
+    # At γ = 1 some of the actions that tie would never end the episode.
+    rows = np.flatnonzero(tried.any(axis=1) & (q.argmax(axis=1) != solution.policy))
+    q[rows, solution.policy[rows]] = np.nextafter(q[rows].max(axis=1), np.inf)
+    return q

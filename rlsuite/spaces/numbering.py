@@ -1,0 +1,146 @@
+"""Numbers the elements of a finite Gymnasium space 0, 1, 2, ..., so that they index a table."""
+
+import functools
+import math
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from rlsuite.arrays import MAX_TABLE_ENTRIES
+from rlsuite.errors import RlsuiteError
+from rlsuite.spaces.coordinates import Coordinates
+from rlsuite.spaces.ids import Ids
+
+
+def is_listable(space: spaces.Space, n_actions: int = 1) -> bool:
+    """Whether a table has room for a row for every element."""
+    try:
+        return Coordinates(space).count * n_actions <= MAX_TABLE_ENTRIES
+    except RlsuiteError:
+        return False
+
+
+class Numbering:
+    """Composite spaces count like an odometer: the last part changes fastest."""
+
+    def __init__(self, space: spaces.Space, role: str) -> None:
+        self.space, self._role = space, role
+        self._parts = [Numbering(part, role) for part in _parts(space, role)]
+        if isinstance(space, spaces.Discrete):
+            self.n, self.start = int(space.n), int(space.start)
+        elif isinstance(space, Ids):
+            self.n, self.start = space.n, 0
+        else:
+            self.n, self.start = math.prod(part.n for part in self._parts), 0
+        # The commonest space numbers itself, and is worth a short cut on every step.
+        self._own_numbers = self.n if isinstance(space, spaces.Discrete) and not self.start else 0
+
+    def index(self, element: Any) -> int:
+        if type(element) is int and 0 <= element < self._own_numbers:
+            return element
+        try:
+            if isinstance(self.space, Ids):
+                return self.space.place_of[np.asarray(element).item()]
+            if not self._parts:
+                whole = int(element)
+                if whole == element and 0 <= whole - self.start < self.n:
+                    return whole - self.start
+            else:
+                index = 0
+                for part, piece in zip(self._parts, self._pieces(element), strict=True):
+                    index = index * part.n + part.index(piece)
+                return index
+        except (TypeError, ValueError, LookupError, OverflowError):
+            pass
+        raise outside(self.space, self._role, element)
+
+    def element(self, index: int) -> Any:
+        if isinstance(self.space, Ids):
+            return self.space.values[index]
+        if not self._parts:
+            return index + self.start
+        digits = np.unravel_index(index, [part.n for part in self._parts])
+        pieces = [part.element(int(digit)) for part, digit in zip(self._parts, digits, strict=True)]
+        if isinstance(self.space, spaces.Dict):
+            return dict(zip(self.space, pieces, strict=True))
+        if isinstance(self.space, spaces.Tuple):
+            return tuple(pieces)
+        return np.array(pieces, self.space.dtype).reshape(self.space.shape or ())
+
+    def flags(self, mask: Any) -> Any:
+        """A flag for each element, from just that or from Gymnasium's mask for each part."""
+        if isinstance(self.space, spaces.MultiBinary) and np.size(mask) == len(self._parts):
+            pieces = [[bit != 1, bit != 0] for bit in np.ravel(mask)]  # 2 allows either
+        elif self._parts and (isinstance(mask, dict) or _is_nested(mask)):
+            is_keyed = isinstance(self.space, spaces.Dict | spaces.Tuple)
+            pieces = self._pieces(mask) if is_keyed else _leaves(mask)
+        else:
+            return np.array(mask, np.bool_)
+        each = [part.flags(piece) for part, piece in zip(self._parts, pieces, strict=True)]
+        if [len(flags) for flags in each] != [part.n for part in self._parts]:
+            raise ValueError
+        return functools.reduce(np.logical_and.outer, each).ravel()
+
+    def _pieces(self, element: Any) -> Any:
+        if isinstance(self.space, spaces.Dict):
+            return [element[key] for key in self.space.spaces]
+        return element if isinstance(self.space, spaces.Tuple) else np.ravel(element).tolist()
+
+
+class Unseen(Numbering):
+    """Gives every observation the same number."""
+
+    def __init__(self) -> None:
+        super().__init__(spaces.Discrete(1), "observation")
+
+    def index(self, element: Any) -> int:
+        return 0
+
+    def element(self, index: int) -> Any:
+        raise RlsuiteError("this agent learns nothing, so all observations share its one row")
+
+
+def _is_nested(mask: Any) -> bool:
+    return not np.isscalar(mask[0])
+
+
+def _leaves(mask: Any) -> list[Any]:
+    return [leaf for part in mask for leaf in _leaves(part)] if _is_nested(mask) else [mask]
+
+
+def _parts(space: spaces.Space, role: str) -> list[spaces.Space]:
+    match space:
+        case spaces.Discrete() | Ids():
+            return []
+        case spaces.Tuple() if space.spaces:
+            return list(space.spaces)
+        case spaces.Dict() if space.spaces:
+            return list(space.spaces.values())
+        case spaces.MultiBinary():
+            return [spaces.Discrete(2)] * math.prod(space.shape)
+        case spaces.MultiDiscrete():
+            ranges = zip(space.nvec.ravel().tolist(), space.start.ravel().tolist(), strict=True)
+            return [spaces.Discrete(n, start=start) for n, start in ranges]
+        case spaces.Box() if space.dtype.kind in "biu":
+            bounds = zip(space.low.ravel().tolist(), space.high.ravel().tolist(), strict=True)
+            return [spaces.Discrete(min(b - a + 1, 2**62), start=int(a)) for a, b in bounds]
+    raise not_discrete(space, role)
+
+
+def outside(space: spaces.Space, role: str, element: Any) -> RlsuiteError:
+    shown = " ".join(repr(element).split())
+    return RlsuiteError(f"the {role} {shown:.80} is outside its space, {space}")
+
+
+def not_discrete(space: spaces.Space, role: str) -> RlsuiteError:
+    kind = f"a {type(space).__name__}"
+    fix = "use Discrete, MultiDiscrete, MultiBinary, or a Tuple or Dict of those"
+    if isinstance(space, spaces.Box):
+        kind = "a continuous Box"
+        fix = (
+            "add --discretize kmeans:200 (in Python, discretize=), or use linear-sarsa or dqn"
+            if role == "observation"
+            else "make the whole action one Box, with a wrapper, and it is cut into levels"
+        )
+    return RlsuiteError(f"the agent needs a finite {role} space, and this one holds {kind}; {fix}")

@@ -1,0 +1,117 @@
+"""What a user calls observations and actions, beside the numbers that an agent sees."""
+
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
+
+import gymnasium as gym
+import numpy as np
+
+from rlsuite.arrays import Floats, distinct
+from rlsuite.io.names import as_read, tidy, value_of
+from rlsuite.models.tables import traits_of
+from rlsuite.spaces.coordinates import Coordinates
+
+_WHOLE = re.compile(r"0|-?[1-9][0-9]*")
+
+
+def number_text(number: float) -> str:
+    return repr(float(number)).removesuffix(".0")
+
+
+class Naming(NamedTuple):
+    """An observation's or an action's columns. In a named one, number i stands for `names[i]`."""
+
+    headings: list[str]
+    names: list[list[str] | None]
+    # Whether a log's 3 means the name "3" and not the number, where it could mean either.
+    is_preferred: bool = True
+
+    @classmethod
+    def plain(cls, stem: str, size: int) -> Self:
+        return cls([stem] if size == 1 else [f"{stem}_{i}" for i in range(size)], [None] * size)
+
+    def cells(self, row: Sequence[float]) -> list[str]:
+        """As a user would write them. A name that is not known is empty."""
+        return [
+            number_text(x) if names is None else names[int(x)] if 0 <= x < len(names) else ""
+            for x, names in zip(row, self.names, strict=True)
+        ]
+
+    def text(self, row: Sequence[float]) -> str:
+        cells = self.cells(row)
+        return f"({', '.join(cells)})" if cells[1:] else cells[0]
+
+    def ids(self, column: int) -> list[int] | None:
+        """A column's names as whole numbers, if that is what they all are."""
+        names = self.names[column]
+        return [*map(int, names)] if names and all(map(_WHOLE.fullmatch, names)) else None
+
+    def numbers(self, column: int, texts: Sequence[Any]) -> Floats:
+        """Those of some names in a named column, and NaN for any that it lacks."""
+        exact = {tidy(name): i for i, name in enumerate(self.names[column] or ()) if name}
+        by_value = {value_of(name): i for name, i in exact.items()}
+        loose = {value.casefold(): i for value, i in by_value.items()}
+
+        def number(name: str) -> float:
+            value = value_of(name)
+            return exact.get(name, by_value.get(value, loose.get(value.casefold(), np.nan)))
+
+        return np.array([number(as_read(str(text))) for text in texts])
+
+    def as_written(self, rows: Floats) -> Floats:
+        """The numbers in the user's cells, with NaN for a name that is not one."""
+        found = rows.copy()
+        for i in (i for i, names in enumerate(self.names) if names):
+            ids = self.ids(i)
+            found[:, i] = np.array(ids, np.float64)[rows[:, i].astype(int)] if ids else np.nan
+        return found
+
+    def by_name(self, rows: Floats, theirs: "Naming") -> Floats:
+        """Rows in another naming, as numbers of this. A pair such as (1, 2) may be one name."""
+        if len(self.names) == 1:
+            firsts, which = distinct(rows)
+            return self.numbers(0, [*map(theirs.text, rows[firsts])])[which, None]
+        found = theirs.as_written(rows)
+        for i in (i for i, names in enumerate(self.names) if names):
+            found[:, [i]] = self.column(i).by_name(rows[:, [i]], theirs.column(i))
+        return found
+
+    def agrees_with(self, other: "Naming") -> bool:
+        """Whether no number has one name here and another there."""
+        columns = zip(self.names, other.names, strict=False)
+        pairs = (
+            pair for ours, theirs in columns for pair in zip(ours or (), theirs or (), strict=False)
+        )
+        keys = ([value_of(tidy(name)).casefold() for name in pair] for pair in pairs if all(pair))
+        return all(ours == theirs for ours, theirs in keys)
+
+    def column(self, *places: int) -> "Naming":
+        headings, names = ([each[i] for i in places] for each in (self.headings, self.names))
+        return self._replace(headings=headings, names=names)  # type: ignore[arg-type]
+
+
+class Terms(NamedTuple):
+    observation: Naming
+    action: Naming
+
+    @classmethod
+    def plain(cls, observations: gym.Space, actions: gym.Space) -> Self:
+        sizes = Coordinates(observations).size, Coordinates(actions, "action").size
+        return cls(*map(Naming.plain, ("obs", "action"), sizes))
+
+    @classmethod
+    def of_env(cls, env: gym.Env) -> Self:
+        """A world's names hold unless a wrapper may have changed what the numbers mean."""
+        seen, taken = cls.plain(env.observation_space, env.action_space)
+        mdp, core = traits_of(env).mdp, env.unwrapped
+        if mdp and not mdp.observation and env.observation_space is core.observation_space:
+            seen = seen._replace(names=[_unless_numbers(mdp.state_names)])
+        if mdp and env.action_space is core.action_space:
+            taken = taken._replace(names=[_unless_numbers(mdp.action_names)])
+        return cls(seen, taken)
+
+
+def _unless_numbers(names: Sequence[str] | None) -> list[str] | None:
+    is_plain = names is None or all(name == str(i) for i, name in enumerate(names))
+    return None if is_plain else list(names or ())

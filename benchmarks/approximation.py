@@ -1,4 +1,4 @@
-"""The tuned configs of docs/performance.md: python benchmarks/approximation.py [CONFIG...]
+"""Times and scores the tuned configs: python benchmarks/approximation.py [CONFIG...]
 
 Each file in configs/tuned/ is trained on ten seeds that no tuning used. A run is scored by its
 exact policy loss where the model is known, and otherwise by its greedy mean return over 100

@@ -1,4 +1,4 @@
-"""The estimated models in docs/performance.md: python benchmarks/estimates.py [CELLS...]
+"""The estimated models in docs/development/benchmarks.md: python benchmarks/estimates.py [CELLS...]
 
 Each row runs `rlsuite solve` on CartPole, with seeds that no tuning used. It takes a quarter of an
 hour in all.

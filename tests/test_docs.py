@@ -15,7 +15,7 @@ from rlsuite.envs.registry import WORLDS
 from tests.helpers import TAXI
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -51,7 +51,8 @@ def test_links_lead_somewhere(page):
 
 
 def test_every_page_agent_world_and_command_is_listed():
-    assert [page for page in PAGES[1:] if f"docs/{page.name}" not in text_of("README.md")] == []
+    pages = [page.relative_to(ROOT).as_posix() for page in PAGES[1:]]
+    assert [page for page in pages if page not in text_of("README.md")] == []
     commands = [each.name or each.callback.__name__ for each in app.registered_commands]
     for names, pages in (
         (AGENTS, ["docs/agents.md"]),

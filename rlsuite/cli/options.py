@@ -2,14 +2,12 @@
 
 import ast
 import tomllib
-from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
 
 from rlsuite.errors import RlsuiteError
-from rlsuite.io.files import writing
 
 ENV_HELP = "A built-in world, a world file, or any Gymnasium id."
 AGENT_HELP = "A built-in agent, FILE.py, module:Class, or an installed plug-in."
@@ -124,16 +122,6 @@ def agent_settings(given: list[str] | None, **flags: Any) -> dict[str, Any]:
     """Those of --set, under any that were given by a flag of their own, such as --gamma."""
     named = {key: value for key, value in flags.items() if value is not None}
     return assignments("--set", given) | named
-
-
-def suffix_of(out: Path, allowed: Collection[str], force: bool) -> str:
-    """That of the file which --out names. A file that may not be written is refused."""
-    if out.suffix.lower() not in allowed:
-        raise RlsuiteError(f"--out is {out}; give a name that ends in {' or '.join(allowed)}")
-    with writing(out):
-        if out.exists() and not force:
-            raise RlsuiteError(f"{out} exists; choose another name, or add --force")
-    return out.suffix.lower()
 
 
 def assignments(flag: str, given: list[str] | None) -> dict[str, Any]:

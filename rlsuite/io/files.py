@@ -6,7 +6,7 @@ import os
 import platform
 import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -21,6 +21,38 @@ _RETRY_SECONDS = (0.02, 0.1, 0.4)
 
 class FileInUse(RlsuiteError):
     """Windows lets no program write to a file that another holds open."""
+
+
+def check_output(
+    path: Path | None,
+    suffixes: Collection[str] = (),
+    *,
+    flag: str = "--out",
+    force: bool | None = None,
+    ours: Collection[Path] = (),
+) -> None:
+    """Refuse an output that cannot be written or would lose a file. Call it before any work.
+
+    With `suffixes`, `path` is a file that ends in one of them. `force` is the command's --force,
+    or None if it has none. Otherwise it is a folder, which must be new or hold only what is `ours`.
+    """
+    if path is None:
+        return
+    if suffixes and path.suffix.lower() not in suffixes:
+        raise RlsuiteError(f"{flag} is {path}; give a name that ends in {' or '.join(suffixes)}")
+    with writing(path):
+        if not suffixes and path.is_dir():
+            # A hidden file is the system's own, a lock, or the draft that a killed command left.
+            if any(each.name[0] != "." and each not in ours for each in path.iterdir()):
+                raise RlsuiteError(f"{path} already holds files; choose a new folder")
+        elif os.path.lexists(path) and not (force and path.is_file()):
+            can_force = force is False and path.is_file()
+            cure = ", or add --force" if can_force else ", or delete that file" * path.is_file()
+            raise RlsuiteError(f"{path} exists; give {flag} another name{cure}")
+        places = path.absolute().parents if suffixes else [path, *path.absolute().parents]
+        folder = next(place for place in places if place.exists())
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise RlsuiteError(f"cannot write {path}; choose a folder that you can write to")
 
 
 @contextlib.contextmanager

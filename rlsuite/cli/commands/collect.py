@@ -5,6 +5,7 @@ from typer import Argument, Option
 
 from rlsuite.cli import entries, options
 from rlsuite.errors import RlsuiteError
+from rlsuite.io.files import check_output
 from rlsuite.terminal import counted
 
 
@@ -36,7 +37,7 @@ def collect(
     from rlsuite.offline.recording import dataset_of, record
     from rlsuite.runs.config import RunConfig
 
-    options.suffix_of(out, SEPARATORS, force)
+    check_output(out, SEPARATORS, force=force)
     with stdout_reserved(), progress_bar(steps) as update:
         if run and env_set:
             raise RlsuiteError("a run is followed in its own environment; drop --env-set")

@@ -6,6 +6,7 @@ from typer import Argument, Option
 
 from rlsuite.cli import entries, options
 from rlsuite.errors import RlsuiteError
+from rlsuite.io.files import check_output
 
 
 def export(
@@ -39,11 +40,11 @@ def export(
         with stdout_reserved():
             content = _policy(run, agent, env, wrapper, out, force)
     elif env and not agent:
-        suffix = options.suffix_of(out, (".csv", ".tsv", ".pomdp"), force) if out else None
+        check_output(out, [".csv", ".tsv", ".pomdp"], force=force)
         with stdout_reserved():
             world = rlsuite.make_env(env, **options.assignments("--env-set", env_set))
             world = wrapped(world, entries.wrappers(wrapper))
-            content = file_of(world, gamma, suffix)
+            content = file_of(world, gamma, out.suffix.lower() if out else None)
     else:
         raise RlsuiteError(
             "give a run's folder to write its policy, or only --env to write a world"
@@ -72,7 +73,8 @@ def _policy(
     from rlsuite.policies.export.policy import Exportable
     from rlsuite.runs.storage.folder import SavedRun
 
-    write = FORMATS[options.suffix_of(out, FORMATS, force) if out else ".csv"]
+    check_output(out, FORMATS, force=force)
+    write = FORMATS[out.suffix.lower() if out else ".csv"]
     player, world = saved_policy(run, agent, env, wrapper)
     # Those that come with the environment are there for the file's user too.
     own = [*wrappers_of(before_wrapping(SavedRun(run), env))] if world else []

@@ -5,6 +5,7 @@ from typer import Argument, Option
 
 from rlsuite.cli import options
 from rlsuite.errors import RlsuiteError
+from rlsuite.io.files import check_output
 
 
 def plot(
@@ -42,7 +43,7 @@ def plot(
     from rlsuite.io.files import replacing
     from rlsuite.models.pomdp import observes_in_part
 
-    kind = options.suffix_of(out, (".png", ".svg"), force)[1:]
+    check_output(out, [".png", ".svg"], force=force)
     limits = options.assignments("--where", where)
     with stdout_reserved():
         if run is not None:
@@ -60,5 +61,5 @@ def plot(
             best = rlsuite.solve(mdp)
             figure = rlsuite.plot_policy(best, world, x=x, y=y, where=limits)
     with replacing(out) as file:
-        file.write(figure.as_bytes(kind))
+        file.write(figure.as_bytes(out.suffix.lower()[1:]))
     print(f"Wrote {out}")

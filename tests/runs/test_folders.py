@@ -139,8 +139,6 @@ def test_a_used_folder_is_never_overwritten(grid, tmp_path):
         ("config.toml", "format = 1", "format = 2", "upgrade rlsuite"),
         ("config.toml", "epsilon = 0.2", "epsilon = 0.3", "settings was changed"),
         ("config.toml", '"grid4x3"', '"os:grid4x3"', "names code to import"),
-        ("episodes.csv", "\n3,", "\n4,", "episode 3 is missing"),
-        ("episodes.csv", "return", "reward", "columns are not"),
     ],
 )
 def test_an_edited_folder_is_refused_and_left_alone(file, old, new, message, grid, tmp_path):

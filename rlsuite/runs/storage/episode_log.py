@@ -3,27 +3,19 @@
 import contextlib
 import itertools
 import logging
-import operator
+import math
 import os
 import re
-from array import array
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
-from rlsuite.errors import RlsuiteError
 from rlsuite.io.files import FileInUse, replacing, writing
-from rlsuite.io.headings import plain_name
-from rlsuite.io.numbers import decimal_mark, parse_number
-from rlsuite.io.sheet import Sheet, bad_cell, find_sheet
 from rlsuite.io.source import Source
 from rlsuite.runs.history import History
 
-_ROUNDING = 1e-7  # a spreadsheet keeps about nine digits unless told otherwise
-_SAMPLE = 1000  # rows from which the decimal mark is told
-_THOUSANDS = re.compile(r"\s*\d{1,3}[.,]\d{3}\s*")
-_TRUTHS = {"true": "1", "false": "0"}
+_CUT_SHORT = re.compile(r"[\d,.+\-einfa\0]*")  # what a crash may leave of the last row
 
 
 class EpisodeLog:
@@ -35,13 +27,13 @@ class EpisodeLog:
     def __init__(self, path: Path, measures: tuple[str, ...]) -> None:
         self._home, self._spare = path, path.with_suffix(".pending.csv")
         self._path = self._spare if self._spare.exists() else path
-        self._measures, self._columns = measures, ["episode", "return", "length", *measures]
+        self._measures, self._header = measures, ",".join(["episode,return,length", *measures])
         self._written = 0
 
     def rewrite(self, history: History) -> None:
         self._written = 0
         with self._or_spare(history), replacing(self._path) as file:
-            file.write((",".join(self._columns) + "\n").encode())
+            file.write(f"{self._header}\n".encode())
             file.writelines(self._new_rows(history))
 
     def append(self, history: History, sync: bool = False) -> None:
@@ -77,91 +69,41 @@ class EpisodeLog:
             yield f"{episode},{total!r},{length}{tail}\n".encode()
 
     def read_into(self, history: History, episodes: int, size: float | None) -> None:
-        """A spreadsheet may have saved the file since. `size` is what `size_of` was then."""
-        try:
-            sheet = find_sheet(Source.read(self._path), self._missing, ",".join(self._columns))
-            if self._missing(sheet.headings):
-                raise sheet.source.error(f"its columns are not {','.join(self._columns)}")
-            self._read_rows(sheet, history, episodes)
-        except RlsuiteError as error:
-            raise RlsuiteError(
-                f"{error}; the run needs its {episodes:,} episodes, so mend the file "
-                "or restore it from a copy"
-            ) from None
-        changes = []
-        if size is not None and abs(size_of(history) - size) > _ROUNDING * size:
-            changes.append("its returns were rounded or edited, and the history keeps them so")
-        if sum(map(bool, sheet.headings)) > len(self._columns) or sheet.asides:
-            copy = self._path.with_stem(f"{self._path.stem}-{episodes}")
-            with replacing(copy) as file:
-                file.write(sheet.source.content)
-            changes.append(f"what was added to it is kept in {copy.name}")
-        if changes:
-            sheet.source.warn(f"{'; '.join(changes)}; learning is not affected")
+        """`size` is what `size_of` was at the checkpoint, if that recorded it."""
+        source = Source.read(self._path)
 
-    def _missing(self, headings: list[str]) -> int:
-        return len({*map(plain_name, self._columns)}.difference(map(plain_name, headings)))
+        def edited(cause: str, line: int | None = None) -> Exception:
+            return source.error(
+                f"{cause}, and a run resumes only from the file as it wrote it; restore that, or "
+                "start again with train --config (the saved agent still loads)",
+                line,
+            )
 
-    def _read_rows(self, sheet: Sheet, history: History, episodes: int) -> None:
-        """The rows may have been sorted, and those past the checkpoint may be cut short."""
-        names = [*map(plain_name, sheet.headings)]
-        cells_of = operator.itemgetter(*(names.index(plain_name(c)) for c in self._columns))
-        rows = ((line, cells_of(row)) for line, row in sheet.rows())
-        first = list(itertools.islice(rows, min(episodes, _SAMPLE)))
-        point = _decimal_mark([cells for _, cells in first], sheet.separator)
-        returns, lengths = array("d", [0]) * episodes, array("q", [0]) * episodes
-        evaluations, left, every = {}, episodes, itertools.chain(first, rows)
-        while left and (found := next(every, None)):
-            line, (episode, total, length, *measured) = found
+        header, *rows = source.content.decode("utf-8-sig", "replace").splitlines() or [""]
+        if header != self._header:
+            raise edited(f"its columns are not {self._header}", 1)
+        if len(rows) > episodes and _CUT_SHORT.fullmatch(rows[-1]):
+            rows.pop()
+        returns, lengths = [], []
+        for episode, row in enumerate(rows, 1):
             try:
-                if (
-                    not 0 < (number := _count("episode", episode, point)) <= episodes
-                    or lengths[number - 1]
-                ):
-                    continue
-                returns[number - 1] = _number("return", total, point)
-                lengths[number - 1] = _count("length", length, point)
-                if "".join(measured).strip():
-                    cells = zip(self._measures, measured, strict=True)
-                    evaluations[number] = {name: _number(name, text, point) for name, text in cells}
-            except ValueError as error:
-                raise sheet.source.error(error, line) from None
-            left -= 1
-        if 0 in lengths:
-            raise sheet.source.error(f"episode {lengths.index(0) + 1} is missing")
-        history._extend(np.asarray(returns), np.asarray(lengths))
-        history._evaluations.update(sorted(evaluations.items()))
+                number, total, length, *measured = row.split(",")
+                if int(number) != episode or len(measured) != len(self._measures):
+                    raise ValueError
+                returns.append(float(total))
+                lengths.append(np.int64(length))
+                if any(measured) and episode <= episodes:
+                    values = zip(self._measures, map(float, measured), strict=True)
+                    history._evaluations[episode] = dict(values)
+            except (ValueError, OverflowError):
+                raise edited(f"this is not the row of episode {episode}", episode + 1) from None
+        if len(rows) < episodes:
+            raise edited(f"episode {len(rows) + 1} is missing")
+        history._extend(np.array(returns[:episodes]), np.array(lengths[:episodes], np.int64))
+        if size is not None and not math.isclose(size_of(history), size, rel_tol=1e-12):
+            raise edited("its returns were rounded or changed")
 
 
 def size_of(history: History) -> float:
     """One number for a checkpoint to keep, which shows whether the returns have changed."""
     return float(np.abs(history.returns).sum())
-
-
-def _decimal_mark(rows: list[tuple[str, ...]], separator: str) -> str:
-    for mark in ".,":
-        if all(mark in row[1] for row in rows):  # every return has so many decimals
-            separator = ";" if mark == "," else ","
-    return decimal_mark([text for row in rows for text in row], separator)
-
-
-def _number(name: str, text: str, point: str) -> float:
-    if point == "." or "." not in text:
-        try:
-            return float(text)  # as it was written, inf and nan included
-        except ValueError:
-            pass
-    try:
-        return parse_number(_TRUTHS.get(text.strip().lower(), text), point)
-    except ValueError as error:
-        raise ValueError(bad_cell(name, text, error)) from None
-
-
-def _count(name: str, text: str, point: str) -> int:
-    if text.isdecimal() and 0 < (count := int(text)) < 2**53:
-        return count
-    if _THOUSANDS.fullmatch(text):  # a count has no fraction, so 1,500 is in no doubt
-        text = text.replace("," if point == "." else ".", "")
-    if not (0 < (value := _number(name, text, point)) < 2**53 and value.is_integer()):
-        raise ValueError(bad_cell(name, text, "write a whole number above 0"))
-    return int(value)

@@ -15,8 +15,7 @@ from rlsuite.agents.plugins import source_of
 from rlsuite.agents.tabular.resizing import resize
 from rlsuite.agents.tabular.tabular_agent import TabularAgent
 from rlsuite.errors import RlsuiteError
-from rlsuite.jit import Struct, is_ours
-from rlsuite.jit.slot import Slot
+from rlsuite.jit import Slot, Struct, is_ours
 from rlsuite.protocols import abandon_episode
 
 _KEY, _ROWS = "_streams", "n_states"

@@ -9,8 +9,7 @@ import numpy as np
 
 from rlsuite.envs.starting import asked_state
 from rlsuite.errors import RlsuiteError
-from rlsuite.jit import Struct, compiled, rule
-from rlsuite.jit.tuples import floats
+from rlsuite.jit import Struct, compiled, floats, rule
 
 State = tuple[float, ...]
 

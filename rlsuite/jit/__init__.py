@@ -2,12 +2,11 @@
 
 from collections.abc import Callable
 from types import MethodType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from rlsuite.jit.rules import is_ours, is_rule, rule
-from rlsuite.jit.struct import Struct
+from rlsuite.jit.struct import Slot, Struct, floats, is_ours, is_rule, rule
 
-__all__ = ["Struct", "compiled", "is_ours", "is_rule", "rule"]
+__all__ = ["Slot", "Struct", "compiled", "floats", "is_ours", "is_rule", "rule"]
 
 
 class _Compiled:
@@ -16,12 +15,12 @@ class _Compiled:
     Call it on its Struct each time, since it is bound anew when the Struct or a rule changes.
     """
 
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(self, function: Callable) -> None:
         self.__wrapped__ = rule(function)
         # Only Python calls a private one, so replacing it need not stop the rest compiling.
         self.is_rule = None if function.__name__.startswith("_") else self
 
-    def __get__(self, struct: Struct | None, cls: type) -> Callable[..., Any]:
+    def __get__(self, struct: Struct | None, cls: type) -> Callable:
         function = self.__wrapped__
         if struct is None:
             return function

@@ -13,47 +13,49 @@ import numba
 from numba.core import caching
 
 from rlsuite.errors import RlsuiteError
-from rlsuite.jit import checks, lowering, tuples_lowering  # noqa: F401
-from rlsuite.jit.rules import place_of
-from rlsuite.jit.snapshot import OPTIONS, Snapshot, digest_of, snapshot
+from rlsuite.jit.lowering import TooNarrow, place_of_failure
+from rlsuite.jit.snapshot import OPTIONS, Snapshot, digest_of, place_of, snapshot
 from rlsuite.jit.struct import Struct, unbind_all
+from rlsuite.jit.struct_type import RULES, SCALARS, type_of
 
 log = logging.getLogger("rlsuite")
 
 _OWN_SOURCE = digest_of([file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py"))])
 
 
-def compile_method(function: Any, struct: Struct) -> Callable[..., Any]:
+def compile_method(function: Callable, struct: Struct) -> Callable:
     if numba.config.DISABLE_JIT:
         return MethodType(function, struct)
-    call, users = _dispatcher(snapshot(function)), _users_rules(struct)
+    method, users = snapshot(function), _users_rules(struct)
+    call = _dispatcher(method)
     declared = [kind for name, kind in function.__annotations__.items() if name != "return"]
-    if all(kind in lowering.SCALARS for kind in declared):
+    if all(kind in SCALARS for kind in declared):
         # Numbers are converted to the declared types, so this needs none of Numba's slow dispatch.
-        call = _specialise(call, struct, [lowering.SCALARS[kind] for kind in declared])
-    elif function.__name__.startswith("_") and call.snapshot.is_ours and not users:
-        call = functools.partial(_first_call, function.__name__, call)
+        call = _specialise(method, struct, [SCALARS[kind] for kind in declared])
+    elif function.__name__.startswith("_") and method.is_ours and not users:
+        call = functools.partial(_first_call, function.__name__, method)
     if users:
         return functools.partial(_watched, function.__name__, call, users, struct)
     return MethodType(call, struct)
 
 
-def _first_call(name: str, dispatcher: Any, struct: Struct, *given: Any) -> Any:
+def _first_call(name: str, method: Snapshot, struct: Struct, *given: object) -> object:
     """Our classes always pass a private method the same kinds of array, so look them up once."""
-    call = _specialise(dispatcher, struct, [*map(numba.typeof, given)])
+    call = _specialise(method, struct, [*map(numba.typeof, given)])
     return struct._bind(name, MethodType(call, struct))(*given)
 
 
 def _rules(struct: Struct) -> list[Snapshot]:
-    tables = (lowering.RULES[lowering.type_of(part).name] for part in struct._tree())
-    return [each for rules in tables for each in rules.values()]
+    return [each for part in struct._tree() for each in RULES[type_of(part).name].values()]
 
 
 def _users_rules(struct: Struct) -> list[Snapshot]:
     return [each for each in _rules(struct) if not each.is_ours]
 
 
-def _watched(name: str, call: Any, users: list[Snapshot], struct: Struct, *given: Any) -> Any:
+def _watched(
+    name: str, call: Callable, users: list[Snapshot], struct: Struct, *given: object
+) -> object:
     """Call into a user's rules, which must see their globals as they now are."""
     for each in users:
         if changed := each.changed():
@@ -63,7 +65,7 @@ def _watched(name: str, call: Any, users: list[Snapshot], struct: Struct, *given
     try:
         return call(struct, *given)
     except Exception as error:
-        place, subject = checks.place_of_failure()
+        place, subject = place_of_failure()
         if not (place and isinstance(error, ArithmeticError | IndexError | NameError | ValueError)):
             raise
         # It is still what Python would raise, and a command prints it as one line.
@@ -74,38 +76,38 @@ def _watched(name: str, call: Any, users: list[Snapshot], struct: Struct, *given
 
 @functools.cache
 def _dispatcher(method: Snapshot) -> Any:
-    dispatcher = numba.njit(**OPTIONS)(method.twin)
-    dispatcher.snapshot = method
+    dispatcher: Any = numba.njit(**OPTIONS)(method.twin)
     dispatcher._compile_for_args = lambda struct, *given: _specialise(
-        dispatcher, struct, [*map(numba.typeof, given)]
+        method, struct, [*map(numba.typeof, given)]
     )
     return dispatcher
 
 
-def _specialise(dispatcher: Any, struct: Struct, kinds: list[Any]) -> Callable[..., Any]:
+def _specialise(method: Snapshot, struct: Struct, kinds: list[numba.types.Type]) -> Callable:
     """The machine code for this Struct as it is now, and arguments of these types."""
-    signature, users = (lowering.type_of(struct), *kinds), _users_rules(struct)
+    dispatcher = _dispatcher(method)
+    signature, users = (type_of(struct), *kinds), _users_rules(struct)
     if signature in dispatcher.overloads:
         return dispatcher.overloads[signature].entry_point
     dispatcher._cache = caching.NullCache()
-    if dispatcher.snapshot.is_ours and not users:
+    if method.is_ours and not users:
         # Numba names cache files after the function. Machines may share a folder, but no file.
         target = numba.__version__, dispatcher.targetctx.codegen().magic_tuple()
-        digest = digest_of(_OWN_SOURCE, dispatcher.snapshot.digest, signature, target)
+        digest = digest_of(_OWN_SOURCE, method.digest, signature, target)
         dispatcher.py_func.__qualname__ = f"{dispatcher.py_func.__name__}_{digest}"
         with contextlib.suppress(RuntimeError):  # raised when no cache folder is writable
             dispatcher._cache = _Cache(dispatcher.py_func)
     try:
         return dispatcher.compile(signature)
-    except checks.TooNarrow as narrow:
+    except TooNarrow as narrow:
         owner, field, kind = narrow.args
-        for part in [part for part in struct._tree() if lowering.type_of(part) == owner]:
+        for part in [part for part in struct._tree() if type_of(part) == owner]:
             setattr(part, field, kind(getattr(part, field)))
-        return _specialise(dispatcher, struct, kinds)
+        return _specialise(method, struct, kinds)
     except RlsuiteError:
         raise
     except Exception as error:
-        suspects = users or [*_rules(struct), dispatcher.snapshot]
+        suspects = users or [*_rules(struct), method]
         raise RlsuiteError(_explain(error, suspects)) from error
 
 
@@ -124,11 +126,12 @@ def _explain(error: Exception, rules: list[Snapshot]) -> str:
 class _Cache(caching.FunctionCache):
     """A file that is damaged, or cannot be written, costs only a compile."""
 
-    def load_overload(self, *key: Any) -> Any:
+    def load_overload(self, *key: object) -> object:
         with contextlib.suppress(Exception):
             return super().load_overload(*key)
+        return None
 
-    def save_overload(self, *entry: Any) -> None:
+    def save_overload(self, *entry: object) -> None:
         with contextlib.suppress(OSError):
             self.flush()
             super().save_overload(*entry)

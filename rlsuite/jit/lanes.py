@@ -4,15 +4,13 @@ Compiled, these are vector instructions, and `+`, `-`, `*` and `/` work on what 
 plain number stands for itself in every lane. They check no index, so their caller must.
 """
 
-from typing import Any
-
 import numpy as np
 from llvmlite import binding
 
 # As many as let four sums stay in the processor's registers.
 LANES = 64 if binding.get_host_cpu_features().get("avx512f") else 16
 SIDE = 4
-Lanes = Any
+Lanes = np.ndarray | np.float32 | float
 
 
 def zeros(size: int) -> np.ndarray:
@@ -53,8 +51,8 @@ def multiply_add(x: Lanes, y: Lanes, z: Lanes) -> Lanes:
     return np.float32(x) * np.float32(y) + np.float32(z)
 
 
-def total(x: Lanes) -> Any:
-    return x.sum()
+def total(x: Lanes) -> np.float32:
+    return np.sum(x)
 
 
 def square_root(x: Lanes) -> Lanes:

@@ -1,188 +1,355 @@
-"""Teaches Numba to read and write a Struct's fields, and to call its rules."""
+"""Turns a rule's statements into LLVM code that is short, and stores and fails as Python would."""
 
-import inspect
-from functools import cache
-from typing import Any
+import ctypes
+import math
+import operator
+from collections.abc import Callable
+from functools import cache, cached_property, partial, reduce
+from itertools import permutations
+from types import UnionType
+from weakref import WeakSet
 
-import numba
-import numpy as np
-from llvmlite import ir
-from numba import extending, types
-from numba.core import cgutils, errors
-from numba.core.typing.templates import AbstractTemplate, AttributeTemplate
-from numba.np import arrayobj
+from llvmlite.ir import IntType, IRBuilder, Ret, Value
+from numba import types
+from numba.core import analysis, cgutils, datamodel, errors, ir, lowering
+from numba.core.base import BaseContext
+from numba.core.ir import Var
+from numba.core.typing import Signature
+from numba.types import Type
 
-from rlsuite.errors import RlsuiteError
-from rlsuite.jit.indexing import array_value, item_size
-from rlsuite.jit.rules import place_of
-from rlsuite.jit.snapshot import Snapshot, digest_of, snapshot
-from rlsuite.jit.struct import ArrayKind, Struct
+from rlsuite.jit.intrinsics import WORD, uniform
+from rlsuite.jit.struct import NUMBERS
 
-SCALARS = {bool: types.boolean, int: types.int64, float: types.float64}
-_WORD = ir.IntType(64)
-_GENERATOR = types.NumPyRandomGeneratorType("NumPyRandomGeneratorType")
-# Types are written to Numba's cache, so they hold a name and leave their rules here.
-RULES: dict[str, dict[str, Snapshot]] = {}
+# Outside their domains, Numba's versions of these give NaN or ∞.
+_PARTIAL = (math.acos, math.asin, math.exp, math.log, math.log2, math.log10, math.pow, math.sqrt)
+_KINDS = (types.Boolean, types.Integer, types.Float)
+_PLACES = [("", "")]  # a file and line, and what is indexed there
+_FAILED_AT = ctypes.c_int64()  # which of those
+_TUPLE, _BASIC_INDEX = types.BaseTuple, types.Integer | types.SliceType
+_NESTING: WeakSet[object] = WeakSet()  # the libraries that have or call nested loops
 
 
-class StructType(types.Type):
-    def __init__(self, name: str, members: dict[str, tuple[Any, int, int | None]]) -> None:
+class StructType(Type):
+    """Each member is a field's type, its offset, and the width that is compiled in."""
+
+    def __init__(self, name: str, members: dict[str, tuple[Type, int, int | None]]) -> None:
         self.members = members
         super().__init__(name)
 
 
-def type_of(struct: Struct) -> StructType:
-    """One type for each layout and set of rules, so each combination of parts gets its own code."""
-    if "_numba_type_" in vars(struct):
-        return vars(struct)["_numba_type_"]
-    members = {}
-    for name, (kind, offset, held, _) in struct._layout.items():
-        if isinstance(kind, ArrayKind):
-            dtype, order = numba.from_dtype(np.dtype(kind.dtype)), "AC"[kind.is_contiguous]
-            array = types.Array(dtype, kind.rank, order, readonly=not kind.is_writeable)
-            members[name] = array, offset, kind.width
-        else:
-            member = type_of(held) if kind is Struct else SCALARS.get(kind, _GENERATOR)
-            members[name] = member, offset, None
-    cls = type(struct)
-    rules = {name: snapshot(getattr(cls, name)) for name in cls._rule_names()}
-    name = f"{cls.__name__}_{digest_of(members, {n: each.digest for n, each in rules.items()})}"
-    RULES[name] = rules
-    return struct._bind("_numba_type_", StructType(name, members))
+@cache
+def _is_counted(kind: Type) -> bool:
+    return datamodel.default_manager[kind].contains_nrt_meminfo()
 
 
-@extending.typeof_impl.register(Struct)
-def _typeof(struct: Struct, context: Any) -> StructType:
-    return type_of(struct)
+class _CallingLower(lowering.Lower):
+    """Decides which rules are copied into their callers, and which references are counted."""
+
+    def post_lower(self) -> None:
+        """A call costs little beside nested loops, and copies of them take long to compile."""
+        super().post_lower()
+        loops = analysis.compute_cfg_from_blocks(self.func_ir.blocks).loops().values()
+        nests = any(inner.header in outer.body for inner, outer in permutations(loops, 2))
+        if nests or any(called in _NESTING for called in self.library._linking_libraries):
+            _NESTING.add(self.library)
+        is_long = loops and self.library in _NESTING
+        self.function.attributes.add("noinline" if is_long else "alwaysinline")
+
+    def lower_inst(self, inst: ir.Stmt) -> None:
+        if isinstance(inst, ir.Del) and inst.value in self._borrowed:
+            return
+        counts = self.context.enable_nrt
+        if isinstance(inst, ir.Assign) and inst.target.name in self._borrowed:
+            self.context.enable_nrt = counts and not self._has_references(inst.target.name)
+        super().lower_inst(inst)
+        self.context.enable_nrt = counts
+
+    @cached_property
+    def _borrowed(self) -> set[str]:
+        """Variables that need no count: numbers, and what the caller or a Struct keeps alive."""
+        made = [each for block in self.blocks.values() for each in block.find_insts(ir.Assign)]
+        lenders = [
+            (each.target.name, self._lenders(each.value))
+            for each in made
+            if self._has_references(each.target.name)
+        ]
+        borrowed = set() if self.generator_info else {each.target.name for each in made}
+        while owned := {
+            name
+            for name, given in lenders
+            if name in borrowed and (given is None or any(v.name not in borrowed for v in given))
+        }:
+            borrowed -= owned
+        return borrowed
+
+    def _has_references(self, name: str) -> bool:
+        return _is_counted(self.typeof(name))
+
+    def _lenders(self, value: ir.Inst) -> list[Var] | None:
+        """The variables whose arrays a value only passes on, or None if it may have its own."""
+        match value:
+            case ir.Arg():
+                return []
+            case ir.Var():
+                return [value]
+            case ir.Expr(op="build_tuple"):
+                return value.items
+            case ir.Expr(op="getattr") if self._is(value.value, StructType):
+                return []
+            case ir.Expr(op="exhaust_iter" | "static_getitem") if self._is(value.value, _TUPLE):
+                return [value.value]
+            case ir.Expr(op="getitem" | "static_getitem"):
+                index = value.index if value.op == "getitem" else value.index_var
+                is_view = self._is(value.value, types.Array) and self._is(index, _BASIC_INDEX)
+                return [value.value] if is_view else None
+        return None
+
+    def _is(self, var: Var | None, kind: type | UnionType) -> bool:
+        return var is not None and isinstance(self.typeof(var.name), kind)
 
 
-class _Method(types.BoundFunction):
-    """`struct.name(...)`, typed and lowered as a call of the class's function on the struct."""
-
-    def __init__(self, function: Any, struct: StructType) -> None:
-        twin = function.typing_key
-
-        class Template(AbstractTemplate):
-            key = function
-
-            def generic(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
-                try:
-                    inspect.signature(twin).bind(struct, *args, **keywords)
-                except TypeError as error:
-                    raise RlsuiteError(
-                        f"{place_of(twin)}: {twin.__name__} is called with {len(args)} "
-                        f"arguments besides self ({error}); make it take those"
-                    ) from None
-                return function.get_call_type(self.context, (struct, *args), keywords).as_method()
-
-        super().__init__(Template, struct)
-
-    def get_impl_key(self, signature: Any) -> Any:
-        return self.typing_key.get_impl_key(signature)
+def array_value(context: BaseContext, builder: IRBuilder, kind: Type, **parts: Value) -> Value:
+    """From its `data`, `shape` and `strides`, and if it is counted, its `meminfo` and `parent`."""
+    model = context.data_model_manager[kind]
+    parts["nitems"] = reduce(partial(builder.mul, flags=["nsw"]), parts["shape"])
+    parts["itemsize"] = item_size(context, kind)
+    array = model.get_value_type()(None)
+    for name, part in parts.items():
+        whole = cgutils.pack_array(builder, part) if isinstance(part, list) else part
+        array = model.set(builder, array, whole, name)
+    return array
 
 
-_method = cache(_Method)
+def item_size(context: BaseContext, kind: Type) -> Value:
+    return WORD(context.get_abi_sizeof(context.get_data_type(kind.dtype)))
 
 
-@extending.register_model(_Method)
-@extending.register_model(StructType)
-class _Model(extending.models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: Any) -> None:
-        super().__init__(manager, kind, _WORD.as_pointer())
-
-
-@extending.unbox(StructType)
-def _unbox(struct: StructType, obj: Any, c: Any) -> Any:
-    address = c.pyapi.object_getattr(obj, _interned(c, "_address"))
-    pointer = c.builder.bitcast(c.pyapi.long_as_voidptr(address), _WORD.as_pointer())
-    c.pyapi.decref(address)
-    return extending.NativeValue(pointer)
-
-
-def _interned(c: Any, name: str) -> Any:
-    """A Python string made once: a new one would miss the attribute cache on every call."""
-    slot = c.builder.module.globals.get(f"interned{name}")
-    if slot is None:
-        slot = cgutils.add_global_variable(c.builder.module, c.pyapi.pyobj, f"interned{name}")
-        slot.linkage, slot.initializer = "internal", c.pyapi.pyobj(None)
-    with cgutils.if_unlikely(c.builder, cgutils.is_null(c.builder, c.builder.load(slot))):
-        kind = ir.FunctionType(c.pyapi.pyobj, [c.pyapi.cstring])
-        make = cgutils.get_or_insert_function(c.builder.module, kind, "PyUnicode_InternFromString")
-        text = c.context.insert_const_string(c.builder.module, name)
-        c.builder.store(c.builder.call(make, [text]), slot)
-    return c.builder.load(slot)
-
-
-@extending.infer_getattr
-class _Attributes(AttributeTemplate):
-    key = StructType
-
-    def generic_resolve(self, struct: StructType, name: str) -> Any:
-        if name in struct.members:
-            return struct.members[name][0]
-        if name not in RULES[struct.name]:
-            raise errors.TypingError(
-                f"{struct.name.rpartition('_')[0]} has no field or rule named {name!r}: mark a "
-                "method @rule, or in setup give it a number or a numeric array, under a name "
-                "with no leading underscore"
-            )
-        return _method(self.context.resolve_value_type(RULES[struct.name][name].twin), struct)
-
-
-@extending.lower_getattr_generic(StructType)
-def _get(context: Any, builder: Any, struct: StructType, pointer: Any, name: str) -> Any:
-    member, offset, width = struct.members[name]
-
-    def word(index: int = 0) -> Any:
-        loaded = builder.load(builder.gep(pointer, [_WORD(offset + index)]), typ=_WORD)
-        if member not in SCALARS.values():  # no rule can replace it, so it need be read only once
-            loaded.set_metadata("invariant.load", builder.module.add_metadata([]))
-        return loaded
-
-    if isinstance(member, StructType):
-        return builder.inttoptr(word(), _WORD.as_pointer())
-    if isinstance(member, types.Array):
-        shape = [word(1 + axis) for axis in range(member.ndim)]
-        for length in shape:
-            arrayobj.mark_positive(builder, length)
-        strides = [word(1 + member.ndim + i) for i in range(member.ndim * (member.layout == "A"))]
-        shape = [shape[0], _WORD(width)] if width else shape
-        return _array(context, builder, member, word(), shape, strides)
-    if member == _GENERATOR:
-        return _generator(context, builder, [word(i) for i in range(4)])
-    if member == types.float64:
-        return builder.bitcast(word(), ir.DoubleType())
-    return context.cast(builder, word(), types.int64, member)
-
-
-def _array(context: Any, builder: Any, member: Any, address: Any, shape: Any, strides: Any) -> Any:
-    """An array with no reference count: the Python object keeps its data alive."""
-    if member.layout == "C":
-        strides = [item_size(context, member)]
-        for length in reversed(shape[1:]):
-            strides.insert(0, builder.mul(strides[0], length))
-    data = builder.inttoptr(address, context.get_data_type(member.dtype).as_pointer())
-    return array_value(context, builder, member, data=data, shape=shape, strides=strides)
-
-
-def _generator(context: Any, builder: Any, words: list[Any]) -> Any:
-    """The very generator that Python holds, so both draw from one stream."""
-    bits = cgutils.create_struct_proxy(types.NumPyRandomBitGeneratorType("bit_generator"))(
-        context, builder
+def _is_plain(array: Type, index: Type) -> bool:
+    indices = index if isinstance(index, types.BaseAnonymousTuple) else [index]
+    return (
+        type(array) is types.Array
+        and array.aligned
+        and isinstance(array.dtype, types.Number | types.Boolean)
+        and len(indices) > 0
+        and all(isinstance(each, types.Integer) for each in indices)
     )
-    bits.state_address = bits.state = words[0]
-    bits.fnptr_next_uint64, bits.fnptr_next_uint32, bits.fnptr_next_double = words[1:]
-    generator = cgutils.create_struct_proxy(_GENERATOR)(context, builder)
-    generator.bit_generator = bits._getvalue()
-    return generator._getvalue()
 
 
-@extending.lower_setattr_generic(StructType)
-def _set(context: Any, builder: Any, signature: Any, args: Any, name: str) -> None:
-    member, offset, _ = signature.args[0].members[name]
-    value = args[1]
-    if member == types.float64:
-        value = builder.bitcast(value, _WORD)
-    else:
-        value = context.cast(builder, value, member, types.int64)
-    builder.store(value, builder.gep(args[0], [_WORD(offset)]))
+class _IndexingLower(lowering.Lower):
+    """Indexes arrays by whole numbers, in much less LLVM code than Numba would write."""
+
+    def lower_getitem(
+        self, resty: Type, expr: ir.Expr, value: Var, index: Var, signature: Signature
+    ) -> Value:
+        kind, found = self.typeof(value.name), signature.return_type
+        if not _is_plain(kind, self.typeof(index.name)):
+            return super().lower_getitem(resty, expr, value, index, signature)
+        context, builder, array = self.context, self.builder, self.loadvar(value.name)
+        data = self._locate(kind, array, index)
+        if isinstance(found, types.Array):
+            part = partial(self._part, kind, array)
+            axes = range(kind.ndim - found.ndim, kind.ndim)
+            parts = {name: [part(name, axis) for axis in axes] for name in ("shape", "strides")}
+            parts |= {name: part(name) for name in ("meminfo", "parent")}
+            item = array_value(context, builder, found, data=data, **parts)
+            self.incref(found, item)
+        else:
+            item = context.unpack_value(builder, found, data)
+        return context.cast(builder, item, found, resty)
+
+    def lower_setitem(self, target: Var, index: Var, value: Var, signature: Signature) -> None:
+        kind, indices, given = (self.typeof(var.name) for var in (target, index, value))
+        rank = len(indices) if isinstance(indices, types.BaseTuple) else 1
+        if not (_is_plain(kind, indices) and rank == kind.ndim):
+            return super().lower_setitem(target, index, value, signature)
+        item = self.context.cast(self.builder, self.loadvar(value.name), given, signature.args[2])
+        item = self.context.cast(self.builder, item, signature.args[2], kind.dtype)
+        place = self._locate(kind, self.loadvar(target.name), index)
+        self.context.pack_value(self.builder, kind.dtype, item, place)
+
+    def _part(self, kind: Type, array: Value, name: str, *axis: int) -> Value:
+        position = self.context.data_model_manager[kind].get_field_position(name)
+        return self.builder.extract_value(array, [position, *axis])
+
+    def _locate(self, kind: Type, array: Value, index: Var) -> Value:
+        """The address of an item or a row. A negative index counts from the end, as in Python."""
+        builder, kinds, given = self.builder, self.typeof(index.name), self.loadvar(index.name)
+        is_tuple = isinstance(kinds, types.BaseTuple)
+        indices = cgutils.unpack_tuple(builder, given, len(kinds)) if is_tuple else [given]
+        shape = [self._part(kind, array, "shape", axis) for axis in range(kind.ndim)]
+        for axis, each in enumerate(kinds if is_tuple else [kinds]):
+            i = self.context.cast(builder, indices[axis], each, types.int64)
+            if each.signed:
+                from_end = builder.add(i, shape[axis])
+                i = builder.select(builder.icmp_signed("<", i, WORD(0)), from_end, i)
+            with cgutils.if_unlikely(builder, builder.icmp_unsigned(">=", i, shape[axis])):
+                self.call_conv.return_user_exc(builder, IndexError, ("index is out of bounds",))
+            indices[axis] = i
+        data = self._part(kind, array, "data")
+        if kind.layout != "C":
+            for axis, i in enumerate(indices):
+                stride = self._part(kind, array, "strides", axis)
+                data = cgutils.pointer_add(builder, data, builder.mul(i, stride))
+            return data
+        offset = indices[0]
+        for axis in range(1, kind.ndim):
+            offset = builder.mul(offset, shape[axis])
+            offset = builder.add(offset, indices[axis]) if axis < len(indices) else offset
+        return builder.gep(data, [offset])
+
+
+class TooNarrow(Exception):
+    """Its `args` are a Struct's type, a field, and the wider kind of number stored in that."""
+
+
+def place_of_failure() -> tuple[str, str]:
+    """Where the last call failed, if that was in a user's rule."""
+    place, _FAILED_AT.value = _PLACES[_FAILED_AT.value], 0
+    return place
+
+
+def _division(x: float, y: float) -> None:
+    if y == 0:
+        raise ZeroDivisionError("division by zero")
+
+
+def _product(x: int, y: int) -> None:
+    if abs(float(x) * y) >= 2.0**63:
+        raise OverflowError("a whole number has outgrown 64 bits; use floats")
+
+
+def _power(x: int, y: int) -> None:
+    if y < 0 or abs(float(x) ** y) >= 2.0**63:
+        raise OverflowError("this power is no whole number of 64 bits; make its base a float")
+
+
+def _domain(x: float, result: float) -> None:
+    if math.isfinite(x) and not math.isfinite(result):
+        raise ValueError("math domain or range error")
+
+
+def _op(value: ir.Inst) -> str | None:
+    return value.op if isinstance(value, ir.Expr) else None
+
+
+class RuleLower(_CallingLower, _IndexingLower):
+    def lower_inst(self, inst: ir.Stmt) -> None:
+        """Numba would cut a number down to fit its field."""
+        if isinstance(inst, ir.SetAttr):
+            owner, given = self.typeof(inst.target.name), self.typeof(inst.value.name)
+            held = self.context.typing_context.resolve_getattr(owner, inst.attr)
+            if isinstance(held, types.Array) and _op(self._source(inst.value)) == "inplace_binop":
+                return
+            if not (isinstance(held, _KINDS) and isinstance(given, _KINDS)):
+                fix = "change an array in place, with [:], and keep a number a number"
+                raise errors.TypingError(f"a rule cannot make {inst.attr} a {given}; {fix}")
+            has, needs = ([isinstance(x, k) for k in _KINDS].index(True) for x in (held, given))
+            if needs > has:
+                raise TooNarrow(owner, inst.attr, NUMBERS[needs])
+        super().lower_inst(inst)
+
+    def lower_call(self, resty: Type, expr: ir.Expr) -> Value:
+        has_arguments = expr.args or expr.kws or expr.vararg
+        match self.typeof(expr.func.name):
+            case types.Function(typing_key=called) if called is len and expr.args:
+                kind = self.typeof(name := expr.args[0].name)
+                if type(kind) is types.Array and kind.ndim and resty == types.int64:
+                    return self._part(kind, self.loadvar(name), "shape", 0)
+            case types.BoundFunction(
+                this=types.NumPyRandomGeneratorType() as kind, typing_key=(_, "random")
+            ) if not has_arguments:
+                return uniform(self.context, self.builder, kind, self.loadvar(expr.func.name))
+        return super().lower_call(resty, expr)
+
+    def _source(self, var: Var) -> ir.Inst:
+        """What a temporary was made from."""
+        sources = self.func_ir._definitions[var.name]
+        return sources[0] if len(sources) == 1 else None
+
+
+class CheckingLower(RuleLower):
+    """For a user's rule, which also learns on which line it failed."""
+
+    def lower_inst(self, inst: ir.Stmt) -> None:
+        """Every way out of the function that a statement adds, but `return`, is a failure."""
+        builder, blocks = self.builder, self.builder.function.blocks
+        first, known = builder.block, len(blocks)
+        self._check_assigned(inst)
+        super().lower_inst(inst)
+        for block in () if isinstance(inst, ir.Return) else (first, *blocks[known:]):
+            if isinstance(block.terminator, Ret):
+                _PLACES.append((f"{inst.loc.filename}, line {inst.loc.line}", self._indexed(inst)))
+                with builder.goto_block(block):
+                    cell = builder.inttoptr(WORD(ctypes.addressof(_FAILED_AT)), WORD.as_pointer())
+                    inner = builder.load(cell)
+                    is_first = builder.icmp_signed("==", inner, WORD(0))
+                    builder.store(builder.select(is_first, WORD(len(_PLACES) - 1), inner), cell)
+
+    @cached_property
+    def _assigned(self) -> dict[str, Value]:
+        """A flag for each variable. Numba would read one that has no value as 0."""
+        names = () if self.generator_info else self.func_ir.func_id.code.co_varnames
+        return {name: cgutils.alloca_once(self.builder, IntType(1), zfill=True) for name in names}
+
+    def _check_assigned(self, inst: ir.Stmt) -> None:
+        read = [var.name.partition(".")[0] for var in inst.list_vars() if isinstance(var, ir.Var)]
+        if isinstance(inst, ir.Assign):
+            read.remove(target := inst.target.name.partition(".")[0])
+            if _op(inst.value) == "null" or (isinstance(inst.value, ir.Var) and read == [target]):
+                return  # Numba's own bookkeeping, where branches meet
+        for name in sorted(self._assigned.keys() & read):
+            is_unset = self.builder.not_(self.builder.load(self._assigned[name]))
+            with cgutils.if_unlikely(self.builder, is_unset):
+                self.return_exception(UnboundLocalError, (f"{name} has no value yet",))
+        if isinstance(inst, ir.Assign) and target in self._assigned:
+            self.builder.store(cgutils.true_bit, self._assigned[target])
+
+    def _indexed(self, inst: ir.Stmt) -> str:
+        if isinstance(inst, ir.SetItem | ir.StaticSetItem):
+            return self._spelt(inst.target)
+        is_read = isinstance(inst, ir.Assign) and _op(inst.value) in ("getitem", "static_getitem")
+        return self._spelt(inst.value.value) if is_read else ""
+
+    def _spelt(self, var: Var) -> str:
+        if not var.is_temp:
+            return var.unversioned_name
+        source = self._source(var)
+        if _op(source) in ("getattr", "getitem", "static_getitem"):
+            return self._spelt(source.value) + (f".{source.attr}" if source.op == "getattr" else "")
+        return source.name if isinstance(source, ir.Global | ir.FreeVar) else "an array"
+
+    def lower_binop(self, resty: Type, expr: ir.Expr, op: Callable) -> Value:
+        is_whole = isinstance(resty, types.Integer)
+        check = {operator.mul: _product, operator.pow: _power}.get(op) if is_whole else None
+        is_division = op in (operator.truediv, operator.floordiv, operator.mod)
+        # NumPy's numbers may be divided by zero, in Python too.
+        if is_division and isinstance(resty, types.Number) and self._is_plain(expr.lhs, expr.rhs):
+            check = _division
+        if check:
+            self._check(check, *map(self._typed, (expr.lhs, expr.rhs)))
+        return super().lower_binop(resty, expr, op)
+
+    def lower_call(self, resty: Type, expr: ir.Expr) -> Value:
+        result, called = super().lower_call(resty, expr), self.typeof(expr.func.name)
+        if isinstance(called, types.Function) and called.typing_key in _PARTIAL:
+            self._check(_domain, self._typed(expr.args[0]), (resty, result))
+        return result
+
+    def _is_plain(self, *variables: Var) -> bool:
+        """Whether some numbers surely came from no array."""
+        waiting = list(variables)
+        for var in waiting:
+            for source in self.func_ir._definitions[var.name]:
+                if isinstance(source, ir.Var) or _op(source) in ("binop", "inplace_binop", "unary"):
+                    parts = [source] if isinstance(source, ir.Var) else source.list_vars()
+                    waiting += [part for part in parts if part not in waiting]
+                elif isinstance(source, ir.Arg) or _op(source) not in (None, "getattr"):
+                    return False
+        return True
+
+    def _typed(self, var: Var) -> tuple[Type, Value]:
+        return types.unliteral(self.typeof(var.name)), self.loadvar(var.name)
+
+    def _check(self, check: Callable, *given: tuple[Type, Value]) -> None:
+        kinds, values = zip(*given, strict=True)
+        self.context.compile_internal(self.builder, check, types.none(*kinds), values)

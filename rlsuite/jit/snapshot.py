@@ -16,24 +16,28 @@ import numpy as np
 from numba import extending
 
 from rlsuite.errors import RlsuiteError
-from rlsuite.jit import lanes, lanes_lowering  # noqa: F401
-from rlsuite.jit.checks import Pipeline
-from rlsuite.jit.rules import is_ours, is_rule, place_of
+from rlsuite.jit import lanes
+from rlsuite.jit.pipeline import Pipeline
+from rlsuite.jit.struct import is_ours, is_rule
 
 # Bounds checks make a wrong rule or a tampered checkpoint an IndexError, never a stray write.
-OPTIONS: Any = {"boundscheck": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+OPTIONS: dict[str, object] = {"boundscheck": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 OPTIONS["pipeline_class"] = Pipeline
 
 _LIBRARIES = {*sys.stdlib_module_names, "numba", "numpy"}
-_LATEST: dict[FunctionType, "Snapshot"] = {}
-_BEING_READ: set[FunctionType] = set()
+_LATEST: dict[Callable, "Snapshot"] = {}
+_BEING_READ: set[Callable] = set()
 
 
-def digest_of(*parts: Any) -> str:
+def digest_of(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:20]
 
 
-def snapshot(function: Any) -> "Snapshot":
+def place_of(function: Callable) -> str:
+    return f"{function.__code__.co_filename}, line {function.__code__.co_firstlineno}"
+
+
+def snapshot(function: Callable) -> "Snapshot":
     if function not in _LATEST or _LATEST[function].changed():
         if function in _BEING_READ:
             raise RlsuiteError(f"{place_of(function)}: a rule cannot call itself; write a loop")
@@ -48,9 +52,9 @@ def snapshot(function: Any) -> "Snapshot":
 class Snapshot:
     """`digest` comes from the code in memory, whatever has since become of its file."""
 
-    def __init__(self, function: FunctionType) -> None:
+    def __init__(self, function: Callable) -> None:
         self.is_ours = is_ours(function)
-        self._reads: list[tuple[str, Callable[[], Any], Any, Any]] = []
+        self._reads: list[tuple[str, Callable[[], object], object, object]] = []
         self._mutable: set[str] = set()
         self._called: list[Snapshot] = []
         code = self._read(function.__name__, partial(getattr, function, "__code__"))
@@ -83,7 +87,7 @@ class Snapshot:
                 return name
         return next(filter(None, map(Snapshot.changed, self._called)), None)
 
-    def _copy(self, space: dict[str, Any], names: set[str]) -> dict[str, Any]:
+    def _copy(self, space: dict[str, object], names: set[str]) -> dict[str, object]:
         return {n: self._read(n, partial(space.get, n)) for n in sorted(names & space.keys())}
 
     def _read(self, name: str, read: Callable[[], Any]) -> Any:
@@ -110,12 +114,12 @@ def _nested(code: CodeType) -> Iterator[CodeType]:
             yield from _nested(constant)
 
 
-def _holds_array(value: Any) -> bool:
+def _holds_array(value: object) -> bool:
     parts = value if isinstance(value, tuple) else ()
     return isinstance(value, np.ndarray) or any(map(_holds_array, parts))
 
 
-def _mark(value: Any) -> Any:
+def _mark(value: object) -> object:
     """Equal for two values only if a rule could not tell them apart."""
     if isinstance(value, np.ndarray):
         return value.shape, value.dtype, value.tobytes()

@@ -1,20 +1,45 @@
-"""Objects whose attributes Python and compiled code share."""
+"""Objects whose attributes Python and compiled code share, and the mark on their rules."""
 
 import contextlib
 import ctypes
 import weakref
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 
 from rlsuite.errors import RlsuiteError
-from rlsuite.jit.rules import is_rule
 
+Function = TypeVar("Function", bound=Callable)
+_Kept = TypeVar("_Kept")
 NUMBERS = (bool, int, float)  # each can hold those before it
 _FORMATS: dict[type, Any] = {bool: "?", int: "q", float: "d"}
 _WORDS = 256
 _BOUND: weakref.WeakValueDictionary[int, "Struct"] = weakref.WeakValueDictionary()
+
+
+def rule(function: Function) -> Function:
+    """Let compiled code call this function or Struct method. From Python it runs as written."""
+    # Not True, or a wrapper that copies the function's attributes would pass for a rule.
+    function.is_rule = function  # type: ignore[attr-defined]
+    return function
+
+
+def is_rule(thing: object) -> bool:
+    return thing is not None and getattr(thing, "is_rule", None) is thing
+
+
+def is_ours(thing: Callable) -> bool:
+    """Whether a class or a function is rlsuite's own."""
+    if isinstance(thing, type):
+        return thing.__module__.startswith("rlsuite.")
+    return Path(thing.__code__.co_filename).is_relative_to(Path(__file__).parents[1])
+
+
+def floats(numbers: Iterable[float]) -> tuple[float, ...]:
+    """Numbers of any kinds, as floats. A rule can loop over a tuple only if it is of one type."""
+    return tuple(map(float, numbers))
 
 
 def unbind_all() -> None:
@@ -35,13 +60,13 @@ class ArrayKind(NamedTuple):
 
 
 class Field(NamedTuple):
-    kind: Any  # one of NUMBERS, an ArrayKind, Generator or Struct
+    kind: type | ArrayKind  # one of NUMBERS, an ArrayKind, Generator or Struct
     offset: int
     held: Any  # keeps alive what the words point to, and stops an array being resized in place
     cell: Any  # a view of a number's word, as its kind
 
 
-def _kind_of(value: Any, widest_unrolled: int) -> Any:
+def _kind_of(value: Any, widest_unrolled: int) -> type | ArrayKind | None:
     """The kind of field that holds `value`, or None if compiled code cannot use it."""
     if isinstance(value, bool | np.bool_):
         return bool
@@ -58,7 +83,7 @@ def _kind_of(value: Any, widest_unrolled: int) -> Any:
     return next((kind for kind in (np.random.Generator, Struct) if isinstance(value, kind)), None)
 
 
-def _words(value: Any, kind: Any) -> list[Any]:
+def _words(value: Any, kind: type | ArrayKind) -> list:
     """A number's bits, or what compiled code needs to find an array, a generator or a Struct."""
     if kind in NUMBERS:
         return [int(np.float64(value).view(np.int64) if kind is float else value)]
@@ -74,10 +99,10 @@ def _words(value: Any, kind: Any) -> list[Any]:
 class _Number:
     """Reads a number from its Struct's memory. (`__getattr__` would slow every attribute down.)"""
 
-    def __init__(self, name: str, default: Any) -> None:
+    def __init__(self, name: str, default: object) -> None:
         self._name, self._default = name, default
 
-    def __get__(self, struct: Any, cls: type) -> Any:
+    def __get__(self, struct: "Struct", cls: type) -> object:
         try:
             return struct._layout[self._name][3][0]
         except (AttributeError, KeyError):
@@ -92,7 +117,7 @@ class _StructClass(type(Protocol)):  # type: ignore[misc]
 
     __instancecheck__ = type.__instancecheck__
 
-    def __setattr__(cls, name: str, value: Any) -> None:
+    def __setattr__(cls, name: str, value: object) -> None:
         super().__setattr__(name, value)
         unbind_all()
 
@@ -124,7 +149,7 @@ class Struct(metaclass=_StructClass):
     _address: int
     _used: int
 
-    def __new__(cls, *args: Any, **kwargs: Any) -> Any:
+    def __new__(cls, *args: object, **kwargs: object) -> Self:
         self, memory = super().__new__(cls), np.zeros(_WORDS, np.int64)
         self._layout, self._bound, self._used = {}, [], 0
         self._ints, self._address = memory.data, memory.ctypes.data
@@ -156,7 +181,7 @@ class Struct(metaclass=_StructClass):
                     return f"{cls.__name__}.{name} is plain Python, not a @rule"
         return None
 
-    def _bind(self, name: str, value: Any) -> Any:
+    def _bind(self, name: str, value: _Kept) -> _Kept:
         """Keep as an attribute something that holds until `unbind_all`."""
         _BOUND.update({id(part): part for part in self._tree()})
         self._bound.append(name)
@@ -168,15 +193,16 @@ class Struct(metaclass=_StructClass):
             array = getattr(self, name)
             setattr(self, name, np.concatenate([array, np.zeros_like(array)]))
 
-    def _store(self, name: str, value: Any) -> None:
+    def _store(self, name: str, value: object) -> None:
         field, kind = self._layout.get(name), _kind_of(value, self.widest_unrolled)
         if field and field.kind in NUMBERS and kind in NUMBERS:
             kind = max(kind, field.kind, key=NUMBERS.index)
         if field and kind != field.kind:
             return self._lay_out(dict(self.fields()) | {name: value})
-        if id(self) in _BOUND and (kind is Struct or is_rule(getattr(type(self), name, None))):
+        member = getattr(type(self), name, ...)
+        if id(self) in _BOUND and (kind is Struct or is_rule(member)):
             unbind_all()
-        if kind is None or getattr(getattr(type(self), name, None), "fset", None):
+        if kind is None or (isinstance(member, property) and member.fset):
             return object.__setattr__(self, name, value)
         words, offset = _words(value, kind), field.offset if field else self._used
         if offset + len(words) > _WORDS:
@@ -191,7 +217,7 @@ class Struct(metaclass=_StructClass):
         self._layout[name] = Field(kind, offset, None, cell)
         vars(self).pop(name, None)
         if not isinstance(vars(type(self)).get(name), _Number):
-            type.__setattr__(type(self), name, _Number(name, getattr(type(self), name, ...)))
+            type.__setattr__(type(self), name, _Number(name, member))
 
     def _lay_out(self, fields: dict[str, Any]) -> None:
         if id(self) in _BOUND:
@@ -229,3 +255,28 @@ class Struct(metaclass=_StructClass):
     def __setstate__(self, state: dict[str, Any]) -> None:
         for name, value in state.items():
             (object.__setattr__ if name[0] == "_" else Struct._store)(self, name, value)
+
+
+class Slot:
+    """An attribute of any object. `put` assigns to it, and is faster for a Struct's array."""
+
+    def __init__(self, owner: Any, name: str) -> None:
+        self.owner, self.name = owner, name
+        self._is_struct = isinstance(owner, Struct)
+        self._known: dict[int, tuple[Field, bytes]] = {}
+
+    def put(self, value: object, turn: int) -> None:
+        """The words of an array are worked out once, while the same `turn` brings the same one."""
+        owner, name = self.owner, self.name
+        if known := self._known.get(turn):
+            field, words = known
+            if field.held is value and owner._layout.get(name, ())[:2] == field[:2]:
+                start = 8 * field.offset
+                owner._ints.cast("B")[start : start + len(words)] = words
+                owner._layout[name], vars(owner)[name] = field, value
+                return
+        setattr(owner, name, value)
+        stored = owner._layout.get(name) if self._is_struct else None
+        if stored and type(stored.kind) is ArrayKind:
+            end = stored.offset + len(_words(value, stored.kind))
+            self._known[turn] = stored, owner._ints[stored.offset : end].tobytes()

@@ -84,7 +84,7 @@ def dqn(sample, steps=20_000):
     theirs |= {"learning_rate": 0.001, "eps_end": 0.1, "exploration_fraction": 10_000 / steps}
     theirs |= {"ddqn": True, "target_update_freq": 200, "polyak": 0.0}
     return (
-        with_rlsuite("dqn", steps, memory=steps, **shared, **ours),
+        with_rlsuite("dqn", steps, buffer_size=steps, **shared, **ours),
         with_rejax(rejax.DQN, steps, buffer_size=steps, **shared, **theirs),
     )
 

@@ -44,7 +44,7 @@ def with_sb3(steps, seed):
         "MlpPolicy",
         env,
         learning_rate=by_progress(SETTINGS.alpha),
-        buffer_size=SETTINGS.memory,
+        buffer_size=SETTINGS.buffer_size,
         learning_starts=SETTINGS.warmup - 1,
         batch_size=SETTINGS.batch_size,
         gamma=SETTINGS.gamma,

@@ -108,16 +108,26 @@ def setting_names(cls: type) -> Any:
 
 
 def _takes(cls: type, key: str) -> bool:
-    if key in getattr(cls, "_names_for_memory", ()):
-        return True
     return key in setting_names(cls) or key in inspect.signature(cls.__init__).parameters  # type: ignore[misc]
 
 
+def renamed_settings(cls: type) -> dict[str, str]:
+    """The names that an agent's settings had while `memory` meant three things, and today's."""
+    own = setting_names(cls)
+    pairs = ("memory", "buffer_size"), ("memory", "model_window"), ("history", "memory")
+    return {old: new for old, new in pairs if old not in own and _takes(cls, new)}
+
+
 def _refuse_settings_of_others(cls: type, settings: Any) -> None:
-    """Names the agents that have a setting which this built-in one lacks."""
+    """Names the setting that was meant, or the agents that have one which a built-in lacks."""
     for key in settings if is_ours(cls) else ():
         if _takes(cls, key):
             continue
+        if meant := renamed_settings(cls).get(key):
+            raise RlsuiteError(
+                f"{cls.__name__}: unknown setting {key!r}; write {meant} (memory is the number of "
+                "recent observations that make a tabular agent's state)"
+            )
         if owners := [name for name in AGENTS if _takes(agent_class(name), key)]:
             more = f" and {len(owners) - 6} more" * (len(owners) > 7)
             listed = ", ".join(owners[:6] if more else owners) + more

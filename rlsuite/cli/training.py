@@ -14,7 +14,6 @@ import gymnasium as gym
 
 from rlsuite.agents import plugins
 from rlsuite.agents.registry import AGENTS, agent_class, make_agent, origin_of
-from rlsuite.agents.tabular.tabular_agent import TabularAgent
 from rlsuite.cli import agent_report, viewing
 from rlsuite.cli.output import as_json_text
 from rlsuite.cli.progress import progress_bar
@@ -80,16 +79,6 @@ def start(flags: dict[str, Any], file: Path | None, out: Path | None, outputs: O
     return run
 
 
-def name_for_memory(agent: str | None, file: Path | None, resume: Path | None) -> str:
-    """The setting that --memory gives, since some agents mean something else by that word."""
-    recorded = folder.SavedRun(resume).config if resume else file and RunConfig.read(file)
-    named = recorded.agent if recorded and recorded.agent in AGENTS else None
-    cls = agent_class(name := agent or named or str(_DEFAULTS["agent"]))
-    if not issubclass(cls, TabularAgent):
-        raise RlsuiteError(f"--memory is for tabular agents, and {name} is not one; use --agent q")
-    return "history" if "memory" in cls.Settings.model_fields else "memory"
-
-
 def recipe_to_keep(env: gym.Env, config: RunConfig) -> Recipe | None:
     """None leaves the name and the settings as they were given."""
     if names_code(name := str(config.env)):
@@ -98,7 +87,7 @@ def recipe_to_keep(env: gym.Env, config: RunConfig) -> Recipe | None:
 
 
 def _merged(flags: dict[str, Any], file: Path | None) -> RunConfig:
-    given = RunConfig.read(file) if file else RunConfig()
+    given = RunConfig.read(file, flags["agent"] or "q") if file else RunConfig()
     is_of_a_run = file and file.name == folder.CONFIG and "format" in given.model_fields_set
     if is_of_a_run and not (given.env or flags["env"]):
         raise RlsuiteError(

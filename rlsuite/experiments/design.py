@@ -11,6 +11,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from rlsuite.agents.checkpoint.migrations import UNSTATED, renamed, renamed_in_file
 from rlsuite.envs.wrapping import Wrappers
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.experiments.measures import MEASURES
@@ -19,7 +20,7 @@ from rlsuite.models.criteria import Criterion
 from rlsuite.runs.config import BUDGETS, DEFAULT_EPISODES, Count, RunConfig, Seed, fits_toml
 from rlsuite.settings import Settings
 
-FORMAT = 1
+FORMAT = 2
 _MOST = {"agents": 64, "envs": 16}
 _MOST_SWEPT, _MOST_RUNS = 256, 100_000
 # What a whole run has one of, which can be plotted against a setting.
@@ -90,6 +91,12 @@ class Entry(Settings):
                 Entry(name=self.name, label=label, settings=settings, digest=self.digest)
             )
         return entries
+
+    def upgraded(self, format: int) -> Self:
+        """An expanded agent from a file of that format, with today's names for its settings."""
+        names = renamed_in_file(self.name, self.settings, format)
+        label = re.sub(r"\w+(?==)", lambda word: names.get(word[0], word[0]), self.label)
+        return self.model_copy(update={"label": label, "settings": renamed(self.settings, names)})
 
 
 def _as_typed(value: Any) -> str:
@@ -211,7 +218,7 @@ class Design(Settings):
         changes = {key: value for key, value in changes.items() if value is not None}
         if changes.keys() & BUDGETS:
             data |= dict.fromkeys(BUDGETS)
-        return cls.of(str(path), data | changes)
+        return cls.of(str(path), {"format": UNSTATED} | data | changes)
 
     @property
     def unit(self) -> str:

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from rlsuite.agents.registry import AGENTS, agent_class, setting_names
 from rlsuite.experiments.task import Part
 
 _MOST_VALUES, _MOST_NAMES = 4, 3
@@ -23,14 +22,7 @@ def differences(agents: list[Part], settings: list[dict[str, Any]]) -> str:
         for key, values in holders.items()
         if len(values) > 1 and key in unlabelled
     ]
-    own = [each.label for each in agents if "memory" in each.settings and _has_own_memory(each)]
-    if 0 < len(own) < sum("memory" in each.settings for each in agents):
-        clauses.append(f"memory is no history for {_names(own)}, so set history instead")
     return f"Settings differ, as well as methods: {'; '.join(clauses)}." if clauses else ""
-
-
-def _has_own_memory(agent: Part) -> bool:
-    return agent.name in AGENTS and "memory" in setting_names(agent_class(agent.name))
 
 
 def _names(labels: list[str]) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 import tomli_w
 
 from rlsuite.errors import RlsuiteError
-from rlsuite.experiments.design import FORMAT, name_text
+from rlsuite.experiments.design import FORMAT, Entry, name_text
 from rlsuite.experiments.plan import Plan
 from rlsuite.experiments.task import Part, Record
 from rlsuite.io.files import check_format, read_toml, replacing, writing
@@ -68,6 +68,13 @@ def identity(data: dict[str, Any]) -> dict[str, str]:
     }
 
 
+def upgraded(stored: dict[str, str], format: int) -> dict[str, str]:
+    """An identity that was stored in that format, with today's names for the agents' settings."""
+    entries = (Entry.of("agents", entry) for entry in json.loads(stored.get("agents", "[]")))
+    agents = [entry.upgraded(format).model_dump(exclude_unset=True) for entry in entries]
+    return stored | identity({"agents": agents})
+
+
 def digest(data: dict[str, Any]) -> str:
     return hashlib.sha256(json.dumps(identity(data), sort_keys=True).encode()).hexdigest()[:8]
 
@@ -105,8 +112,8 @@ class Folder:
             is_begun = (path / DESIGN).is_file()
         if is_begun:
             begun = read_toml(path / DESIGN)
-            check_format(path / DESIGN, begun.get("format", FORMAT), FORMAT)
-            refuse_another(path, "experiment", identity(begun), identity(data))
+            check_format(path / DESIGN, format := begun.get("format", FORMAT), FORMAT)
+            refuse_another(path, "experiment", upgraded(identity(begun), format), identity(data))
         else:
             refuse_used(path)
         self.write(DESIGN, tomli_w.dumps(data))

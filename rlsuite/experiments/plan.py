@@ -13,13 +13,14 @@ import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 
 from rlsuite.agents import plugins
+from rlsuite.agents.checkpoint.migrations import renamed_in_file
 from rlsuite.agents.registry import AGENTS, agent_class, setting_names
 from rlsuite.envs.files import is_program, is_world_file, read_world
 from rlsuite.envs.registry import names_code
 from rlsuite.envs.wrapping import needing_trust
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.evaluation.scoring import own_criterion
-from rlsuite.experiments.design import Design, Entry
+from rlsuite.experiments.design import FORMAT, Design, Entry
 from rlsuite.experiments.planners import PlannerSettings
 from rlsuite.experiments.preflight import blaming, try_out
 from rlsuite.experiments.task import Part, Task
@@ -38,9 +39,14 @@ class Plan:
 
         `read` is its environments, where their files were read earlier and may have changed since.
         """
-        self.design = design
         with blaming(file):
             agents = _expanded(design.agents, design.settings)
+            against = design.against
+            for entry in agents:
+                names = renamed_in_file(entry.name, entry.settings, design.format)
+                against = names.get(str(design.against), against)
+            agents = [entry.upgraded(design.format) for entry in agents]
+            self.design = design = design.model_copy(update={"format": FORMAT, "against": against})
             envs = _expanded(design.envs, design.env_settings)
             self.code = _code_in(agents, envs) + needing_trust(design.wrappers)
             for name in self.code if file else ():

@@ -2,6 +2,7 @@
 
 import contextlib
 import inspect
+import json
 import logging
 import math
 import sqlite3
@@ -12,6 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rlsuite.agents.checkpoint.migrations import renamed, renamed_in_file
 from rlsuite.agents.registry import AGENTS, agent_class
 from rlsuite.errors import RlsuiteError, one_line, require_extra
 from rlsuite.experiments import folder
@@ -23,7 +25,7 @@ from rlsuite.experiments.preflight import unrankable
 from rlsuite.experiments.workers import Workers
 from rlsuite.io.files import check_format, locked, writing
 
-FORMAT = 1
+FORMAT = 2
 STUDY, BEST = "study.db", "best.toml"
 
 log = logging.getLogger("rlsuite")
@@ -98,8 +100,8 @@ class Tuner:
 
     def _settings(self, params: dict[str, Any]) -> dict[str, Any]:
         return {
-            key: params[key] if isinstance(given, Range) else given[params[key]]
-            for key, given in self._space.items()
+            key: params[name] if isinstance(given, Range) else given[params[name]]
+            for name, (key, given) in zip(self._distributions, self._space.items(), strict=True)
         }
 
     def tune(
@@ -164,8 +166,17 @@ class Tuner:
             )
             if "rlsuite" not in study.user_attrs:
                 study.set_user_attr("rlsuite", {"format": FORMAT, "search": identity})
-            check_format(path, study.user_attrs["rlsuite"]["format"], FORMAT)
-            folder.refuse_another(out, "search", study.user_attrs["rlsuite"]["search"], identity)
+            about = study.user_attrs["rlsuite"]
+            check_format(path, about["format"], FORMAT)
+            stored = folder.upgraded(about["search"], about["format"])
+            searched = json.loads(stored["search"])
+            names = renamed_in_file(self._agent.name, searched, about["format"])
+            stored |= folder.identity({"search": renamed(searched, names)})
+            folder.refuse_another(out, "search", stored, identity)
+            # Its trials keep the names that they were begun with.
+            self._distributions = renamed(
+                self._distributions, {names.get(k, k): k for k in searched}
+            )
             for stopped in study.get_trials(states=[optuna.trial.TrialState.RUNNING]):
                 study.tell(stopped.number, state=optuna.trial.TrialState.FAIL)
             yield study
@@ -209,7 +220,7 @@ class Tuner:
 def _setting_types(cls: Any) -> dict[str, Any]:
     """As declared, less any None; for a plain plug-in, the types of the defaults."""
     if fields := getattr(getattr(cls, "Settings", None), "model_fields", None):
-        return dict.fromkeys(getattr(cls, "_names_for_memory", ()), int) | {
+        return {"memory": int} | {
             key: int if set(typing.get_args(f.annotation)) == {int, type(None)} else f.annotation
             for key, f in fields.items()
         }

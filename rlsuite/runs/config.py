@@ -6,13 +6,14 @@ from typing import Annotated, Any, Literal, Self
 import tomli_w
 from pydantic import Field, model_validator
 
+from rlsuite.agents.checkpoint.migrations import UNSTATED, renamed, renamed_in_file
 from rlsuite.envs.wrapping import Wrappers
 from rlsuite.errors import RlsuiteError
 from rlsuite.io.files import check_format, read_toml, replacing
 from rlsuite.models.criteria import Criterion
 from rlsuite.settings import Settings
 
-FORMAT = 1
+FORMAT = 2
 DEFAULT_EPISODES = 10_000
 
 Count = Annotated[int, Field(ge=1, lt=2**63)]
@@ -48,10 +49,15 @@ class RunConfig(Settings):
         return self.parse(owner, dict(self) | no_budget | changes)
 
     @classmethod
-    def read(cls, path: Path) -> Self:
+    def read(cls, path: Path, agent: str | None = None) -> Self:
+        """`agent` is the one to go by if the file names none."""
         data = read_toml(path)
         check_format(path, data.get("format", FORMAT), FORMAT)
-        return cls.parse(str(path), data)
+        config = cls.parse(str(path), data)
+        try:
+            return cls.parse(str(path), upgraded({"agent": agent} | data) | {"agent": config.agent})
+        except RlsuiteError as error:
+            raise RlsuiteError(f"{path}: {error}") from None
 
     def check_recordable(self) -> None:
         for key, value in self.env_settings.items():
@@ -73,6 +79,13 @@ class RunConfig(Settings):
 
 
 BUDGETS = {"episodes", "steps"}
+
+
+def upgraded(config: dict[str, Any]) -> dict[str, Any]:
+    """A config as data, with today's names for its agent's settings."""
+    settings, format = config.get("settings", {}), config.get("format", UNSTATED)
+    names = renamed_in_file(config.get("agent"), settings, format)
+    return config | {"settings": renamed(settings, names)} | ({"format": FORMAT} if format else {})
 
 
 def fits_toml(value: Any) -> bool:

@@ -180,7 +180,7 @@ def test_a_log_is_fitted_once_and_only_a_table_is_given_more_iterations():
     seen = Coordinates(SPACES[0])
     plain = FittedQ.settings_for_batch(50, seen, {})
     assert plain.pop("iterations") > FittedQ.Settings().iterations
-    assert plain == {"memory": 50, "warmup": 51}
+    assert plain == {"buffer_size": 50, "warmup": 51}
     assert "iterations" not in FittedQ.settings_for_batch(50, seen, {"model": "mlp"})
 
 

@@ -98,7 +98,7 @@ def test_a_gaussian_policy_scales_and_shifts_a_standard_normal():
 
 
 def test_a_full_memory_fades_the_old_outcomes_to_make_room_for_one_more():
-    model = LearnedModel(3, 1, memory=3)
+    model = LearnedModel(3, 1, window=3)
     for s_next in 1, 1, 1, 2:
         model.record(0, 0, 0.0, s_next, False)
     assert model.count[1:3] == pytest.approx([2, 1])

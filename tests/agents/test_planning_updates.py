@@ -56,9 +56,11 @@ def test_dyna_q_replays_what_it_has_seen():
     assert (agent.q_values[0].tolist(), agent.backups) == ([0, 4 + 2 + 1], 3)
 
 
-@pytest.mark.parametrize(("memory", "value"), [(None, 0.75 * 6), (1, 6)])
-def test_dyna_q_samples_outcomes_as_often_as_it_remembers_them(memory, value):
-    agent = small_agent("dyna-q", 3, 1, gamma=0.5, alpha="1/n", planning_steps=0, memory=memory)
+@pytest.mark.parametrize(("model_window", "value"), [(None, 0.75 * 6), (1, 6)])
+def test_dyna_q_samples_outcomes_as_often_as_it_remembers_them(model_window, value):
+    agent = small_agent(
+        "dyna-q", 3, 1, gamma=0.5, alpha="1/n", planning_steps=0, model_window=model_window
+    )
     teach(agent)
     for _ in range(3000):
         agent.replay()

@@ -107,7 +107,7 @@ def test_a_record_that_cannot_be_read_is_named(record, message):
         ("", "agents is missing"),
         ("agents = []", "name at least one"),
         ('agents = ["q"]\nsedes = 3', "did you mean 'seeds'"),
-        ('agents = ["q"]\nformat = 2', "upgrade rlsuite"),
+        ('agents = ["q"]\nformat = 3', "upgrade rlsuite"),
         ('agents = ["q"]\nsteps = 9', "choose one"),
         ('agents = ["q"]\nagent = "q"', "choose one"),
         ('[[agents]]\nname = "q"\nalpha = 0.1', "settings = { alpha = 0.1 }"),

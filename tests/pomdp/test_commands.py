@@ -107,7 +107,7 @@ def test_a_sampled_score_says_so(cli, monkeypatch):
 def test_the_flag_gives_dyna_q_a_history(cli):
     cli("train --agent dyna-q --env t-maze --memory 2 --episodes 1 --engine gym --out run")
     agent = rlsuite.load("run")
-    assert (agent.settings.memory, len(agent.observation_of(1))) == (None, 2)
+    assert (agent.settings.model_window, len(agent.observation_of(1))) == (None, 2)
 
 
 def test_compare_ranks_by_loss(cli):
@@ -149,11 +149,6 @@ def test_the_viewer_shows_the_belief_after_a_burst(engine):
 def test_an_unknown_optimum_is_not_ranked_as_an_infinite_loss(cli):
     out = cli("compare --agents q --env tiger --criterion average --steps 400 --seeds 2").out
     assert "Ranked by final total return" in out
-
-
-def test_compare_says_that_dyna_qs_memory_is_another_setting(cli):
-    command = "compare --agents q,dyna-q --env t-maze --set memory=2 --episodes 2 --seeds 2"
-    assert "memory is no history for dyna-q" in cli(command, "--points", 1).out
 
 
 def test_a_range_of_memories_is_searched_in_whole_numbers(cli):

@@ -69,8 +69,7 @@ def test_both_engines_agree_while_the_tables_grow(name, world, settings):
 @pytest.mark.parametrize("name", sorted(set(TABULAR) - {"latent-model"}))
 def test_any_tabular_agent_takes_it_and_resumes(name, tmp_path):
     env = rlsuite.make_env("t-maze", max_episode_steps=30)
-    key = "history" if name == "dyna-q" else "memory"
-    settings = {key: 3} | ({"simulations": 2} if name == "mcts" else {})
+    settings = {"memory": 3} | ({"simulations": 2} if name == "mcts" else {})
     agent = uncompiled(rlsuite.make_agent(name, env, seed=0, **settings))
     for obs in range(6):  # to fill the first rows, whatever the agent would do
         for a in range(4):
@@ -84,9 +83,17 @@ def test_any_tabular_agent_takes_it_and_resumes(name, tmp_path):
     assert same(agent.state_dict(), loaded.state_dict())
 
 
-def test_dyna_qs_own_memory_keeps_its_meaning(grid):
-    agent = rlsuite.make_agent("dyna-q", grid, memory=1)
-    assert (agent.learned.memory, agent.n_states) == (1, 11)
+@pytest.mark.parametrize(
+    ("name", "typed", "meant"),
+    [
+        ("dqn", "memory", "buffer_size"),
+        ("fqi", "memory", "buffer_size"),
+        ("q", "history", "memory"),
+    ],
+)
+def test_another_sense_of_the_word_is_refused_with_the_settings_name(grid, name, typed, meant):
+    with pytest.raises(rlsuite.RlsuiteError, match=f"unknown setting '{typed}'; write {meant} "):
+        rlsuite.make_agent(name, grid, **{typed: 2})
 
 
 def test_each_stream_has_its_own_memory():

@@ -4,7 +4,9 @@ The archives were deflated to keep them small. Their members are as rlsuite wrot
 """
 
 import json
+import re
 import shutil
+import tomllib
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +14,7 @@ import pytest
 
 import rlsuite
 from rlsuite.agents.learner import NOWHERE
+from rlsuite.jit import Struct
 from rlsuite.runs.config import RunConfig
 from tests.helpers import TABULAR, same, uncompiled
 from tests.release.test_format_1 import close
@@ -60,3 +63,63 @@ def test_a_stored_agent_with_a_memory_still_reads_the_sign(name):
     agent = rlsuite.load(STORED / "hidden-state" / f"{name}.npz")
     maze = rlsuite.POMDP.from_env(rlsuite.make_env("t-maze", length=0))
     assert rlsuite.score(agent, maze).policy_value == pytest.approx(4 * 0.98**2)
+
+
+class TestMemoryAsItWas:
+    """`memory` was dyna-q's `model_window` and dqn's `buffer_size`; `history` was today's sense."""
+
+    @pytest.fixture(autouse=True)
+    def copies(self, cli, tmp_path, monkeypatch):
+        monkeypatch.setattr(Struct, "_compiles", False)
+        shutil.copytree(STORED / "memory", tmp_path, dirs_exist_ok=True)
+
+    def test_a_run_resumes_twice_with_both_settings(self):
+        rlsuite.resume("run", steps=80)
+        resumed = rlsuite.resume("run", steps=100).agent
+        env = rlsuite.make_env("t-maze")
+        agent = rlsuite.make_agent(
+            "dyna-q", env, seed=0, model_window=1, memory=2, planning_steps=1
+        )
+        rlsuite.train(agent, env, steps=100, seed=0)
+        assert same(resumed.state_dict(), agent.state_dict())
+
+    @pytest.mark.parametrize("file", ["design.toml", "experiment/experiment.toml"])
+    def test_an_experiment_keeps_its_runs(self, cli, file):
+        before = Path("experiment/results.csv").read_text()
+        assert "holds 4 of the 4 runs" in cli(f"run {file} --out experiment").err
+        after = Path("experiment/results.csv").read_text()
+        assert after == before.replace("memory=", "model_window=")
+        stored = tomllib.loads(Path("experiment/experiment.toml").read_text())
+        assert stored["agents"][0]["settings"] == {
+            "memory": 2,
+            "planning_steps": 1,
+            "model_window": 1,
+        }
+
+    def test_a_study_keeps_its_trials_and_takes_more(self, cli):
+        command = "tune --agent dyna-q --env t-maze --set memory=2 --set planning_steps=1 --seeds 1"
+        command += " --search model_window=1..5 --confirm-seeds 1 --steps 20 --out study --json"
+        best = tomllib.loads(Path("study/best.toml").read_text())["settings"]["memory"]
+        assert cli(command, "--trials", 2).json["settings"] == {"model_window": best}
+        assert cli(command, "--trials", 3).json["trials"] == 3
+
+    @pytest.mark.parametrize(
+        ("top", "settings", "meant"),
+        [
+            ('agent = "dqn"', "memory = 9", {"buffer_size": 9}),
+            ('agent = "q"', "history = 2", {"memory": 2}),
+            ('agent = "q"', "memory = 2", {"memory": 2}),
+            ('agent = "dyna-q"\nformat = 1', "memory = 2", {"model_window": 2}),
+            ('agent = "dyna-q"\nformat = 2', "memory = 2", {"memory": 2}),
+        ],
+    )
+    def test_a_config_keeps_its_meaning(self, top, settings, meant):
+        Path("mine.toml").write_text(f"{top}\n[settings]\n{settings}")
+        assert RunConfig.read(Path("mine.toml")).settings == meant
+
+    @pytest.mark.parametrize("command", ["train --config mine.toml", "run mine.toml"])
+    def test_a_file_that_could_mean_either_is_refused(self, cli, command):
+        Path("mine.toml").write_text('agent = "dyna-q"\nenv = "t-maze"\n[settings]\nmemory = 1')
+        refusal = cli(command)
+        assert refusal.status
+        assert re.search("mine.toml: .*write model_window; .*format = 2", refusal.err)

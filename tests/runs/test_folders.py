@@ -136,7 +136,7 @@ def test_a_used_folder_is_never_overwritten(grid, tmp_path):
 @pytest.mark.parametrize(
     ("file", "old", "new", "message"),
     [
-        ("config.toml", "format = 1", "format = 2", "upgrade rlsuite"),
+        ("config.toml", "format = 2", "format = 3", "upgrade rlsuite"),
         ("config.toml", "epsilon = 0.2", "epsilon = 0.3", "settings was changed"),
         ("config.toml", '"grid4x3"', '"os:grid4x3"', "names code to import"),
     ],

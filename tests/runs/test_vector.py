@@ -162,7 +162,7 @@ def test_a_linear_agents_traces_stay_in_their_stream(mode, name):
 @pytest.mark.parametrize("mode", MODES)
 def test_n_step_returns_stay_in_their_stream(mode):
     env = vector(TWO, mode)
-    agent = agent_for("dqn", env, memory=7)
+    agent = agent_for("dqn", env, buffer_size=7)
     rlsuite.train(agent, env, steps=11)
     buffer, found = agent.buffer, set()
     for row in range(7):

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from rlsuite.agents.checkpoint.migrations import FORMAT
+from rlsuite.agents.checkpoint.migrations import FORMAT, KEY
 from rlsuite.errors import RlsuiteError, one_line
 from rlsuite.io.files import check_format, replacing
 from rlsuite.spaces.ids import Ids
@@ -39,6 +39,7 @@ def check(data: dict[str, Any]) -> None:
 
 
 def read(path: Path) -> dict[str, Any]:
+    """What was written, and under `KEY` its format."""
     try:
         with path.open("rb") as file, zipfile.ZipFile(file) as members:
             if sum(member.file_size for member in members.infolist()) > _MAX_BYTES:
@@ -46,7 +47,7 @@ def read(path: Path) -> dict[str, Any]:
             arrays = np.lib.npyio.NpzFile(file, allow_pickle=False)
             index = json.loads(arrays["index"].tobytes())
             check_format(path, index["format"], FORMAT)
-            return _decode(index["data"], arrays)
+            return _decode(index["data"], arrays) | {KEY: index["format"]}
     except (FileNotFoundError, PermissionError, NotADirectoryError) as error:
         raise RlsuiteError(f"cannot read {path}: {error.strerror}; check the path") from None
     except RlsuiteError:

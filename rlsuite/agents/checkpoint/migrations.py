@@ -1,4 +1,4 @@
-"""Brings an agent's saved state up to today's format.
+"""Brings an agent's saved state and settings up to today's format.
 
 To add, rename or reshape an attribute of a built-in agent, append a migration to `_MIGRATIONS`,
 and store a sample of the new format in tests/release.
@@ -8,16 +8,18 @@ from typing import Any
 
 import numpy as np
 
+from rlsuite.agents.registry import AGENTS, built_in, renamed_settings
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import is_ours
 
 State = dict[str, Any]
 KEY = "_format"  # format 1 has none
+UNSTATED = 0  # the format of a settings file that was written by hand
 
 
 def _from_1(agent: Any, state: State) -> None:
     """Agents on features joined the tabular agents' life cycle, and became rules."""
-    bases = {cls.__name__ for cls in type(agent).__mro__ if is_ours(cls)}
+    bases = _bases(agent)
     if "ApproximateAgent" not in bases:
         return
     point, mask = state["here"], state["legal"]
@@ -103,7 +105,35 @@ def _linked(buffer: State, capacity: int, is_open: bool) -> State:
     return buffer | {"following": following, "previous": added - 1 if is_open else -1}
 
 
-_MIGRATIONS = [_from_1]
+def _from_2(agent: Any, state: State) -> None:
+    """Attributes took the field's own names."""
+    bases = _bases(agent)
+    if "ModelLearner" in bases:
+        state["learned"] = renamed(state["learned"], {"memory": "window"})
+
+
+def _bases(agent: object) -> set[str]:
+    return {cls.__name__ for cls in type(agent).__mro__ if is_ours(cls)}
+
+
+def renamed(table: State, names: dict[str, str]) -> State:
+    return {names.get(key, key): value for key, value in table.items()}
+
+
+def renamed_in_file(agent: object, settings: State, format: int) -> dict[str, str]:
+    """Today's names for an agent's settings in a config, an experiment or a study."""
+    if format > 1 or agent not in AGENTS or not settings.keys() & {"memory", "history"}:
+        return {}
+    names = renamed_settings(built_in(str(agent)))
+    if format == UNSTATED and len(names) > 1 and "history" not in settings:
+        raise RlsuiteError(
+            f"memory has meant two things for {agent}; for the outcomes that its model keeps, "
+            f"write {names['memory']}; for a history of observations, put format = 2 at the top"
+        )
+    return names
+
+
+_MIGRATIONS = [_from_1, _from_2]
 FORMAT = len(_MIGRATIONS) + 1
 
 

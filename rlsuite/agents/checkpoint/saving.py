@@ -6,9 +6,17 @@ from typing import Any
 
 import gymnasium as gym
 
-from rlsuite.agents.checkpoint import archive
+from rlsuite.agents.checkpoint import archive, migrations
 from rlsuite.agents.forms import forms_of
-from rlsuite.agents.registry import SAVED, agent_class, built_in, construct, name_of, origin_of
+from rlsuite.agents.registry import (
+    SAVED,
+    agent_class,
+    built_in,
+    construct,
+    name_of,
+    origin_of,
+    renamed_settings,
+)
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.jit import Struct
 from rlsuite.policies import support
@@ -80,7 +88,10 @@ def rebuild(
             name = missing.pop()
             raise RlsuiteError(f"its {name} was code, which is never stored; pass {name}= again")
         spaces = saved["observation_space"], saved["action_space"]
-        agent = construct(_class(saved, given), *spaces, 0, saved["settings"] | supplied)
+        cls, settings = _class(saved, given), saved["settings"]
+        if data[migrations.KEY] < 3 and issubclass(cls, Struct):
+            settings = migrations.renamed(settings, renamed_settings(cls))
+        agent = construct(cls, *spaces, 0, settings | supplied)
         agent.load_state_dict(saved["state"])
         restore_fitting(agent, saved)
         note_masks(agent, saved.get("sees_masks", False))

@@ -16,7 +16,7 @@ Ridge = Annotated[float, Field(gt=0, description="least squares: the penalty λ 
 
 
 class BatchSettings(ApproximateSettings):
-    memory: int = Field(100_000, ge=1)
+    buffer_size: int = Field(100_000, ge=1)
     """steps kept to fit"""
     warmup: int = Field(500, ge=1)
     """steps before the first fit"""
@@ -33,12 +33,12 @@ class BatchAgent(GreedyAgent):
     @classmethod
     def settings_for_batch(cls, n: int, seen: Coordinates, given: dict[str, Any]) -> dict[str, Any]:
         """For a log of `n` steps, which is fitted once."""
-        return {"memory": n, "warmup": n + 1} | given
+        return {"buffer_size": n, "warmup": n + 1} | given
 
     def setup(self) -> None:
         super().setup()
-        check_room("memory", self.settings.memory, self._seen.size)
-        self.buffer = ReplayBuffer(self._seen.size, self.n_actions, self.settings.memory)
+        check_room("buffer_size", self.settings.buffer_size, self._seen.size)
+        self.buffer = ReplayBuffer(self._seen.size, self.n_actions, self.settings.buffer_size)
         self.next_fit, self.fits = self.settings.warmup, 0
 
     def learn(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:
@@ -51,7 +51,11 @@ class BatchAgent(GreedyAgent):
         self.buffer.end_episode()
 
     def can_take(self, n: int) -> bool:
-        return is_ours(type(self)) and not self.steps and self.settings.memory >= n < self.next_fit
+        return (
+            is_ours(type(self))
+            and not self.steps
+            and self.settings.buffer_size >= n < self.next_fit
+        )
 
     def take(self, steps: Steps, beginnings: Bools) -> None:
         """What observing each step in turn would do, all at once."""
@@ -66,7 +70,7 @@ class BatchAgent(GreedyAgent):
         """Learn from all the steps remembered, now."""
         if not (kept := self.buffer.size()):
             raise RlsuiteError("there are no steps to fit; observe some first")
-        check_room("memory", kept, 1 if self._is_table() else self.features.n)
+        check_room("buffer_size", kept, 1 if self._is_table() else self.features.n)
         self.fit_to(self.buffer.take())
         self.fits += 1
         self.next_fit = self.buffer.added + 1 + int(kept * self.settings.refit_growth)

@@ -32,7 +32,7 @@ class DQN(ValueAgent):
         """choose the next action by the network, and value it by the target network"""
         n_steps: int = Field(5, ge=1, le=1000)
         """steps m of reward in each target; above 1, it includes some of the cost of exploring"""
-        memory: int = Field(200_000, ge=1)
+        buffer_size: int = Field(200_000, ge=1)
         """steps kept for replay"""
         batch_size: int = Field(64, ge=1, le=100_000)
         """steps replayed in each update"""
@@ -49,7 +49,7 @@ class DQN(ValueAgent):
     def setup(self) -> None:
         super().setup()
         settings, n, width = self.settings, self.settings.batch_size, self.features.width
-        check_room("memory", settings.memory, self._seen.size)
+        check_room("buffer_size", settings.buffer_size, self._seen.size)
         check_room("batch_size", n, max([width, self.n_actions, *settings.hidden]))
         self.alpha, self.warmup = schedule(settings.alpha), settings.warmup
         self.double, self.n_steps = settings.double, settings.n_steps
@@ -57,7 +57,7 @@ class DQN(ValueAgent):
         sizes = [self.features.n, *settings.hidden, self.n_actions]
         self.network = Network(sizes, self.rng, rows=n)
         self.target, self.adam = self.network.twin(), Adam(len(self.network.weights))
-        self.buffer = ReplayBuffer(self._seen.size, self.n_actions, settings.memory)
+        self.buffer = ReplayBuffer(self._seen.size, self.n_actions, settings.buffer_size)
         self.scratch_uphill = self.network.new_gradient()
         self.scratch_phi = self.features.vectors(n)
         self.scratch_first, self.scratch_last = np.zeros((2, n), np.int64)

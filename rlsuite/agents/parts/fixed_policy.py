@@ -62,7 +62,7 @@ def row_of(answer: Any, actions: Numbering) -> Floats:
 
 def resolved(env: gym.Env, settings: dict[str, Any]) -> dict[str, Any]:
     """With no policy given, follow the optimal one where it is known, as the books do."""
-    mdp, remembers = traits_of(env).mdp, settings.get("memory") or settings.get("history")
+    mdp, remembers = traits_of(env).mdp, settings.get("memory")
     is_unknown = why_no_model(env) or remembers or (mdp and observes_in_part(mdp))
     given = {"policy": "random" if is_unknown else "optimal"} | settings
     keys = given.keys() & {"policy", "behaviour"}

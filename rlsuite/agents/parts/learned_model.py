@@ -25,8 +25,8 @@ class LearnedModel(Struct):
         *("terminated", "count", "reward", "reward_variance"),
     )
 
-    def __init__(self, n_states: int, n_actions: int, memory: float | None = None) -> None:
-        self.memory = memory or math.inf
+    def __init__(self, n_states: int, n_actions: int, window: float | None = None) -> None:
+        self.window = window or math.inf
         self.total = np.zeros((n_states, n_actions))
         self.tried = np.zeros((n_states, n_actions), np.bool_)
         self.first = np.zeros((n_states, n_actions), np.int64)
@@ -58,8 +58,8 @@ class LearnedModel(Struct):
 
     @rule
     def record(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:
-        if self.total[s, a] + 1 > self.memory:
-            self.fade(s, a, (self.memory - 1) / self.total[s, a])
+        if self.total[s, a] + 1 > self.window:
+            self.fade(s, a, (self.window - 1) / self.total[s, a])
         i = self.entry(s, a, s_next, terminated)
         self.total[s, a] += 1
         self.count[i] += 1

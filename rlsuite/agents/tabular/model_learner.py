@@ -16,8 +16,8 @@ class ModelLearner(TabularAgent):
 
     def setup(self) -> None:
         super().setup()
-        memory = dict(self.settings).get("memory")
-        self.learned = LearnedModel(self.n_states, self.n_actions, memory)
+        window = dict(self.settings).get("model_window")
+        self.learned = LearnedModel(self.n_states, self.n_actions, window)
         self.backups = 0
 
     @rule

@@ -21,8 +21,7 @@ from rlsuite.spaces.numbering import Numbering, is_listable
 class TabularAgent(Learner):
     """With `discretize`, such as "kmeans:200", its states are cells of the observation space.
 
-    With `memory=k`, they are its last k observations and actions. `history=k` means the same, for
-    an agent that has a setting of its own called `memory`.
+    With `memory=k`, they are its last k observations and actions.
 
     Where the space is too large to list, its tables grow as it meets observations.
     """
@@ -30,7 +29,6 @@ class TabularAgent(Learner):
     widest_unrolled = 8
     _alpha_counts = "state_visits"  # the table that holds the n of α's schedule
     _learned_table = "u"  # the table that an update changes
-    _names_for_memory = ("memory", "history")
     _met: Any = None  # if its tables grow, the observations met so far
 
     def __init__(
@@ -40,15 +38,14 @@ class TabularAgent(Learner):
         *,
         seed: int | None = None,
         discretize: str | None = None,
+        memory: int | None = None,
         **settings: Any,
     ) -> None:
         self.discretize = discretize
-        names = [name for name in self._names_for_memory if name not in self.Settings.model_fields]
-        given = {name: settings.pop(name) for name in names if name in settings}
-        given = {name: k for name, k in given.items() if k is not None and k != 0}
-        if len(given) > 1:
-            raise RlsuiteError("memory and history are one setting; give only memory")
-        self._history_length = next(iter(given.values()), None)
+        if memory is not None and "memory" in self.Settings.model_fields:  # a plug-in's own
+            settings["memory"], memory = memory, None
+        self._history_length = None if memory == 0 else memory
+        given = {"memory": memory} if memory else {}
         self._state_settings = given | ({"discretize": discretize} if discretize else {})
         super().__init__(observation_space, action_space, seed=seed, **settings)
 

@@ -57,9 +57,7 @@ def train(
     from rlsuite.cli.output import stdout_reserved
     from rlsuite.runs.config import RunConfig
 
-    given: dict[str, object] = {"gamma": gamma, "policy": policy, "discretize": discretize}
-    if memory is not None:
-        given[training.name_for_memory(agent, config, resume)] = memory
+    given = {"gamma": gamma, "policy": policy, "discretize": discretize, "memory": memory}
     settings = options.agent_settings(agent_set, **given)
     env_settings = options.assignments("--env-set", env_set)
     # A flag with the name of one of a config's keys gives that key.

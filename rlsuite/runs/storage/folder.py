@@ -20,7 +20,7 @@ from rlsuite.errors import RlsuiteError
 from rlsuite.io.files import locked, writing
 from rlsuite.models.tables import traits_of
 from rlsuite.protocols import note_masks
-from rlsuite.runs.config import BUDGETS, RunConfig
+from rlsuite.runs.config import BUDGETS, RunConfig, upgraded
 from rlsuite.terminal import command_line
 
 CONFIG, EPISODES = "config.toml", "episodes.csv"
@@ -174,7 +174,7 @@ class SavedRun:
         """The runner's part of the checkpoint, if the config still describes it."""
         if "run" not in self.data:
             raise RlsuiteError(f"{self.file} holds an agent but no run to continue; train again")
-        then, now = self.data["run"]["config"], self.config.as_data()
+        then, now = upgraded(self.data["run"]["config"]), self.config.as_data()
         for key in sorted((then.keys() | now.keys()) - BUDGETS - {"engine", "format"}):
             if _plain(then.get(key)) != now.get(key):
                 raise RlsuiteError(

@@ -25,7 +25,7 @@ def agree(first, second):
         ("ppo", "Pendulum-v1", SHORT_ROLLOUTS),
         ("ppo", "CartPole-v1", SHORT_ROLLOUTS),
         ("reinforce", "CartPole-v1", {}),
-        ("dqn", "CartPole-v1", {"memory": 300, "batch_size": 9, "hidden": [17, 5]}),
+        ("dqn", "CartPole-v1", {"buffer_size": 300, "batch_size": 9, "hidden": [17, 5]}),
         ("linear-q", "CartPole-v1", {"features": "rbf:5", "lam": 0.5}),
     ],
 )

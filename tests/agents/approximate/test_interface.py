@@ -140,7 +140,7 @@ def test_a_discretized_agent_is_scored_exactly_on_a_finite_world():
         ("q", "grid4x3", {"discretize": "grid:3"}, "already states"),
         ("dqn", "Pendulum-v1", {"levels": 1}, "levels is 1"),
         ("dqn", "grid4x3", {"hidden": [9999, 9999]}, "make hidden"),
-        ("dqn", "grid4x3", {"memory": 10**10}, "lower memory"),
+        ("dqn", "grid4x3", {"buffer_size": 10**10}, "lower buffer_size"),
         ("linear-q", "CartPole-v1", {"features": "one-hot"}, "need a finite space"),
         ("linear-q", "CartPole-v1", {"features": "tile"}, "tiles:8x8"),
         ("linear-q", "grid4x3", {"features": [[1.0], [2.0]]}, "has 2 rows"),

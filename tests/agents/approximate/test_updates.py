@@ -104,7 +104,7 @@ def test_double_q_chooses_by_one_network_and_values_by_the_other(double, mask, t
 
 
 def test_n_step_targets_stop_at_an_ending_a_jump_and_the_newest_step():
-    agent = small("dqn", gamma=0.5, hidden=[], double=False, n_steps=2, memory=6)
+    agent = small("dqn", gamma=0.5, hidden=[], double=False, n_steps=2, buffer_size=6)
     agent.target.weights[:] = [80, 0, 160, 0, 320, 0]
     feed(agent, (1, 0, 99.0, 0), (0, 0, 1.0, 1), (1, 0, 2.0, 2), (2, 0, 4.0, 0))
     feed(agent, (0, 0, 8.0, 1), end="truncated")
@@ -137,7 +137,7 @@ def test_lms_is_scikit_learns_gradient_descent_with_a_normalised_step():
 
 def test_dqn_forgets_its_oldest_steps_and_copies_its_network_on_time():
     agent = small(
-        "dqn", hidden=[], batch_size=2, memory=100, warmup=0, update_every=1, target_every=130
+        "dqn", hidden=[], batch_size=2, buffer_size=100, warmup=0, update_every=1, target_every=130
     )
     for t in range(1, 131):
         assert not outputs(agent.target, np.eye(3)).any()

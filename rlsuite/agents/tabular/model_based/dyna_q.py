@@ -29,7 +29,7 @@ class DynaQ(ModelLearner, SteppingAgent):
         """steps replayed after each real one"""
         kappa: float = Field(0.0, ge=0)
         """weight κ of the Dyna-Q+ bonus"""
-        memory: float | None = Field(None, ge=1)
+        model_window: float | None = Field(None, ge=1)
         """about how many outcomes of an action to remember: 1 in the book; unset keeps all"""
 
     _alpha_counts = "updates"

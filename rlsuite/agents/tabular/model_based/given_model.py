@@ -60,7 +60,7 @@ def _why_not_given(env: gym.Env, settings: dict[str, Any]) -> str | None:
         return reason
     if traits_of(env).changes:
         return "the world changes"
-    is_encoded = any(map(settings.get, ("discretize", "memory", "history")))
+    is_encoded = any(map(settings.get, ("discretize", "memory")))
     if is_encoded or MDP.from_env(env).observation is not None:
         return "the agent does not see the numbers of the states"
     return None

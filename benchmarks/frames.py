@@ -14,9 +14,9 @@ import numpy as np
 import rlsuite
 from rlsuite.runs.config import RunConfig
 from rlsuite.runs.run import Pace, Run
-from rlsuite.viewer.sources.observer import Observer
-from rlsuite.viewer.window.controls import Controls
-from rlsuite.viewer.window.window import Window, require_display
+from rlsuite.viewer.controls import Controls
+from rlsuite.viewer.observer import Observer
+from rlsuite.viewer.window import Window, require_display
 
 FRAMES, STEPS_A_FRAME = 200, 1000
 

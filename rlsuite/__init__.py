@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from rlsuite import display, playing, sampling
+from rlsuite import playing, sampling
 from rlsuite.envs.registry import make_env, register, register_worlds
 from rlsuite.errors import RlsuiteError
 
@@ -93,8 +93,5 @@ def __dir__() -> list[str]:
 
 
 register_worlds()
-display.pictures = lambda: importlib.import_module("rlsuite.viewer.export.pictures")
-display.belief_pictures = lambda: importlib.import_module("rlsuite.plotting.beliefs")
-display.new_window = lambda: importlib.import_module("rlsuite.viewer.window.render").RenderWindow()
 sampling.estimating = lambda: importlib.import_module("rlsuite.runs.estimating")
 playing.solved_agents = lambda: importlib.import_module("rlsuite.agents.memory.solved")

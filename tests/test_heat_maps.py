@@ -10,7 +10,7 @@ import rlsuite
 from rlsuite import MDP, RlsuiteError, make_agent, make_env, plot_policy, solve
 from rlsuite.plotting.mosaic import Cut, mosaic
 from rlsuite.plotting.parts import points_of_model
-from rlsuite.viewer.boards.parts_map import map_of_parts, map_of_rows
+from rlsuite.viewer.grid_map import map_of_parts, map_of_rows
 
 
 def maps(figure):

@@ -8,8 +8,8 @@ import rlsuite
 from rlsuite.agents import Follower
 from rlsuite.runs.config import RunConfig
 from rlsuite.runs.run import Pace, Run
+from rlsuite.viewer.observer import Observer
 from rlsuite.viewer.screen import Screen
-from rlsuite.viewer.sources.observer import Observer
 
 HERE = Path(__file__).parent
 

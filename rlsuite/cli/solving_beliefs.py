@@ -54,7 +54,7 @@ def run(
         offline.check_vacant(outputs.out)
         config.check_recordable()
     if outputs.plot:
-        from rlsuite.viewer.export.files import check_new
+        from rlsuite.viewer.export import check_new
 
         check_new("--plot", outputs.plot, ".svg" if outputs.plot.suffix == ".svg" else ".png")
     solution, took = _search(pomdp, asked, horizon)
@@ -73,7 +73,7 @@ def run(
     if solution.stopped_by == "interrupt":
         raise KeyboardInterrupt
     for record in [outputs.record] * bool(outputs.record) + [None] * outputs.render:
-        from rlsuite.viewer.modes.watch import play_back
+        from rlsuite.viewer.run import play_back
 
         playing = RunConfig().updated("solve", episodes=_EPISODES_SHOWN, seed=0)
         play_back(

@@ -166,14 +166,14 @@ def watch(run: Run, outputs: Outputs) -> None:
             watchers.append(stack.enter_context(contextlib.closing(curves)))
         title = viewing.title(run.agent, config.env, history.run_dir)
         if outputs.record:
-            from rlsuite.viewer.modes.record import TrainingRecorder
-            from rlsuite.viewer.sources.observer import Observer
+            from rlsuite.viewer.observer import Observer
+            from rlsuite.viewer.run import TrainingRecorder
 
             recorder = TrainingRecorder(run, Observer(run, title), outputs.record)
             watchers.append(stack.enter_context(contextlib.closing(recorder)))
         try:
             if outputs.render:
-                from rlsuite.viewer.modes.run import show_run
+                from rlsuite.viewer.run import show_run
 
                 show_run(run, title, watchers)
             else:

@@ -15,8 +15,8 @@ def check(render: bool, record: Path | None, otherwise: str = "use --record FILE
     """Refuse what cannot be done, before any work."""
     if not (render or record):
         return
-    from rlsuite.viewer.export.files import check_new
-    from rlsuite.viewer.window.window import require_display
+    from rlsuite.viewer.export import check_new
+    from rlsuite.viewer.window import require_display
 
     # Gymnasium's environments start all of pygame, which complains of each device it lacks.
     os.environ.setdefault("SDL_AUDIODRIVER", "dummy")

@@ -8,7 +8,6 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from rlsuite import display
 from rlsuite.arrays import Floats
 from rlsuite.envs.starting import asked_state, number_of, starting_in
 from rlsuite.errors import RlsuiteError, unknown
@@ -157,10 +156,12 @@ class MDPEnv(gym.Env, Traits):
         if self.render_mode == "ansi":
             seen = self.pomdp and f"observed {self.pomdp.name_of_observation(self.seen)}\n"
             return self._text() + (seen or "")
-        frame = display.pictures().frame_of(self)
+        from rlsuite.viewer import pictures
+
+        frame = pictures.frame_of(self)
         if self.render_mode == "rgb_array":
             return frame
-        self._window = self._window or display.new_window()
+        self._window = self._window or pictures.RenderWindow()
         self._window.show(frame, seconds=1 / self.metadata["render_fps"])
         return None
 
@@ -169,7 +170,9 @@ class MDPEnv(gym.Env, Traits):
 
     def _repr_png_(self) -> bytes:
         """How a notebook displays it."""
-        return display.pictures().world_picture(self)
+        from rlsuite.viewer.pictures import world_picture
+
+        return world_picture(self)
 
     def close(self) -> None:
         if self._window:

@@ -12,8 +12,7 @@ from rlsuite.experiments.design import TOTALS, Design
 from rlsuite.experiments.measures import MEASURES
 from rlsuite.experiments.results import Standings
 from rlsuite.palette import FAINT, css
-from rlsuite.plotting.outliers import usual_range
-from rlsuite.plotting.style import COLOURS, literal
+from rlsuite.plotting.style import COLOURS, literal, usual_range
 from rlsuite.terminal import counted
 
 _OPTIMUM = "optimal "  # no agent's label ends in a space

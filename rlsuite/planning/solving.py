@@ -9,7 +9,6 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rlsuite import display
 from rlsuite.arrays import Floats, Ints, row_max
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.models.criteria import AverageRewardMDP, judged_by
@@ -56,7 +55,9 @@ class Solution:
 
     def _repr_png_(self) -> bytes | None:
         """How a notebook displays it."""
-        return display.pictures().solution_picture(self, self._model) if self._model else None
+        from rlsuite.viewer.pictures import solution_picture
+
+        return solution_picture(self, self._model) if self._model else None
 
 
 @np.errstate(over="ignore", invalid="ignore")  # an overflow gets a message of its own

@@ -13,9 +13,8 @@ from matplotlib.ticker import MaxNLocator
 from rlsuite.arrays import Floats
 from rlsuite.palette import GREY, RAMPS, UNKNOWN, css
 from rlsuite.plotting.mosaic import Cut, Mosaic, mosaic, selected, two_axes
-from rlsuite.plotting.outliers import usual_range
 from rlsuite.plotting.policy_map import PolicyMap
-from rlsuite.plotting.style import COLOURS, Figure, add_legend, literal, styled
+from rlsuite.plotting.style import COLOURS, Figure, add_legend, literal, styled, usual_range
 
 _MOST_PANELS, _MOST_LEVELS, _OUTLIERS = 36, 21, 0.05
 _TIED = "other optimal actions"

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from rlsuite import display
 from rlsuite.arrays import Floats, Ints
 from rlsuite.terminal import counted
 
@@ -59,7 +58,9 @@ class History:
 
     def _repr_png_(self) -> bytes:
         """How a notebook displays it."""
-        return display.pictures().history_picture(self)
+        from rlsuite.viewer.pictures import history_picture
+
+        return history_picture(self._returns, self._lengths)
 
     def __repr__(self) -> str:
         return (

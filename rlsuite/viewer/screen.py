@@ -6,11 +6,10 @@ from typing import NamedTuple
 import pygame
 
 from rlsuite.palette import ACCENT, BACKGROUND, FAINT, TEXT, UNKNOWN, WHITE
-from rlsuite.viewer.drawing.shapes import Point, cut
-from rlsuite.viewer.drawing.text import width_of, write
+from rlsuite.viewer import panels
+from rlsuite.viewer.drawing import Point, cut, width_of, write
+from rlsuite.viewer.panels import draw_curve
 from rlsuite.viewer.scene import Scene, View
-from rlsuite.viewer.widgets import panels
-from rlsuite.viewer.widgets.curve import draw_curve
 
 SMALLEST = 480, 300
 

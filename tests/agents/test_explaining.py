@@ -11,7 +11,7 @@ import rlsuite
 from rlsuite.agents.explaining.formulas import Explainer, explains_itself
 from rlsuite.agents.registry import agent_class
 from rlsuite.agents.tabular.control.q_learning import QLearning
-from rlsuite.viewer.sources.rates import rates_of
+from rlsuite.viewer.observer import rates_of
 from tests.helpers import TABULAR, same, small_agent, uncompiled
 
 # Where the explained number is kept, for agents that do not go on to change it in the same step.

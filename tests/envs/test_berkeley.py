@@ -5,7 +5,7 @@ import pytest
 
 from rlsuite import MDP, make_agent, make_env, solve
 from rlsuite.runs.showing import shown_values
-from rlsuite.viewer.sources.reader import Reader
+from rlsuite.viewer.reader import Reader
 
 
 def test_the_bridge_is_not_worth_crossing(cli):

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 import rlsuite
-from rlsuite.plotting.outliers import usual_range
-from rlsuite.plotting.style import Figure
+from rlsuite.plotting.style import Figure, usual_range
 from tests.experiments.helpers import rows
 
 

@@ -9,8 +9,8 @@ from PIL import Image
 import rlsuite
 from rlsuite.runs.config import RunConfig
 from rlsuite.runs.run import Pace, Run
+from rlsuite.viewer.observer import Observer
 from rlsuite.viewer.screen import Screen
-from rlsuite.viewer.sources.observer import Observer
 from tests.pomdp.helpers import model_of
 
 

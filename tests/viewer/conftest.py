@@ -4,9 +4,9 @@ import time
 import pygame
 import pytest
 
+from rlsuite.viewer import controls
 from rlsuite.viewer.screen import Screen
-from rlsuite.viewer.window import controls, playback_controls
-from rlsuite.viewer.window.window import Window
+from rlsuite.viewer.window import Window
 
 
 class User:
@@ -59,7 +59,7 @@ class User:
 def as_user(monkeypatch):
     """`as_user(script)` seats a user at the next window, who closes it when the script ends."""
     monkeypatch.setattr(controls, "FRAME_SECONDS", 0.002)
-    monkeypatch.setattr(playback_controls, "_LONGEST_MOVE_SECONDS", 1e-6)
+    monkeypatch.setattr(controls, "_LONGEST_MOVE_SECONDS", 1e-6)
     show, draw, finished = Window.show, Screen.draw, []
 
     def start(script):

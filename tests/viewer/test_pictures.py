@@ -10,13 +10,12 @@ import rlsuite
 from rlsuite import palette
 from rlsuite.runs.config import RunConfig
 from rlsuite.runs.run import Pace, Run
-from rlsuite.viewer.boards import graph_arrows
-from rlsuite.viewer.drawing import scales
-from rlsuite.viewer.drawing import text as lettering
-from rlsuite.viewer.scene.curve import Curve
-from rlsuite.viewer.scene.tables import TITLES, Tables
+from rlsuite.viewer import drawing as lettering
+from rlsuite.viewer import graph, scales
+from rlsuite.viewer.observer import Observer
+from rlsuite.viewer.scene import Curve
 from rlsuite.viewer.screen import Screen
-from rlsuite.viewer.sources.observer import Observer
+from rlsuite.viewer.tables import TITLES, Tables
 from tests.helpers import TAXI, uncompiled
 
 
@@ -144,7 +143,7 @@ def test_a_frame_keeps_its_size_and_has_the_windows_agent(name, settings, shape)
 def test_a_reward_is_written_beside_an_arrow_that_is_too_short_for_it():
     frame = frame_of("random-walk")
     above_the_last_arrow = frame[100:150, 700:830]
-    assert (above_the_last_arrow == graph_arrows.COLOURS[0]).all(axis=2).any()
+    assert (above_the_last_arrow == graph.COLOURS[0]).all(axis=2).any()
 
 
 def test_human_mode_shows_the_frame_until_its_window_is_closed(monkeypatch):

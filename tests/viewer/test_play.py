@@ -9,7 +9,7 @@ import pytest
 import rlsuite
 from rlsuite.envs.grid.env import GridEnv
 from rlsuite.envs.registry import WORLDS
-from rlsuite.viewer.sources.grid_editor import GridEditor
+from rlsuite.viewer.edit import GridEditor
 from tests.helpers import CLIFF
 
 

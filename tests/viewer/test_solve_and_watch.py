@@ -4,7 +4,7 @@ import pytest
 from PIL import Image
 
 from rlsuite.planning.planners import PLANNERS
-from rlsuite.viewer.modes.solve import METHODS
+from rlsuite.viewer.solve import METHODS
 
 
 def test_solve_steps_through_the_textbook_sweeps(cli, as_user):

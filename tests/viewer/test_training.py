@@ -14,9 +14,7 @@ from PIL import Image
 import rlsuite
 from rlsuite import palette
 from rlsuite.runs.engines.compiled import CompiledEngine
-from rlsuite.viewer.drawing import scales
-from rlsuite.viewer.export import gif
-from rlsuite.viewer.window import window
+from rlsuite.viewer import export, scales, window
 from tests.helpers import TAXI, same
 
 
@@ -62,7 +60,7 @@ def test_a_recording_changes_nothing_and_does_not_grow_with_the_run(cli, tmp_pat
 
 
 def test_a_busy_recording_is_thinned_to_fit(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr(gif, "MOST_BYTES", 50_000)
+    monkeypatch.setattr(export, "MOST_BYTES", 50_000)
     assert cli("train --env cliff --steps 6 --record a.gif").status == 0
     assert (tmp_path / "a.gif").stat().st_size <= 50_000
 
@@ -182,7 +180,7 @@ def test_zoom_keeps_the_cell_under_the_mouse_and_drag_pans(cli, as_user):
 
 
 def test_the_agent_glides_between_cells(cli, as_user, monkeypatch):
-    monkeypatch.setattr("rlsuite.viewer.window.playback_controls.PlaybackControls.progress", 0.5)
+    monkeypatch.setattr("rlsuite.viewer.controls.PlaybackControls.progress", 0.5)
 
     def script(user):
         while not (move := user.scene.move) or move.s == move.s_next:

@@ -27,9 +27,9 @@ def play(
     from rlsuite.cli import viewing
     from rlsuite.envs.grid.env import GridEnv
     from rlsuite.models.validation import check_gamma
-    from rlsuite.viewer.export.files import check_new
-    from rlsuite.viewer.modes.edit import EditMode
-    from rlsuite.viewer.modes.play import PlayMode
+    from rlsuite.viewer.edit import EditMode
+    from rlsuite.viewer.export import check_new
+    from rlsuite.viewer.play import PlayMode
 
     if gamma is not None:
         check_gamma(gamma)

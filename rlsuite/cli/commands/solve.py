@@ -154,7 +154,7 @@ def solve(
         took = time.perf_counter() - started
     if render or record:
         from rlsuite.viewer.boards import board_of
-        from rlsuite.viewer.modes.solve import SolveMode
+        from rlsuite.viewer.solve import SolveMode
 
         mode = SolveMode(mdp, board_of(world, mdp), method, Path(env).name, solution, plan)
         if record:

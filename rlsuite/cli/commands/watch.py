@@ -23,7 +23,7 @@ def watch(
     from rlsuite.agents import plugins
     from rlsuite.cli import offline, viewing
     from rlsuite.cli.output import stdout_reserved
-    from rlsuite.viewer.modes.watch import play_back
+    from rlsuite.viewer.run import play_back
 
     with stdout_reserved():
         player, world, config = offline.trained_player(run, agent, env, wrapper, draws=True)

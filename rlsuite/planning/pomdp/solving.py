@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rlsuite import display, playing
+from rlsuite import playing
 from rlsuite.arrays import Floats, Ints
 from rlsuite.errors import RlsuiteError
 from rlsuite.models.beliefs import Dynamics
@@ -69,7 +69,9 @@ class BeliefSolution:
 
     def _repr_png_(self) -> bytes | None:
         """How a notebook displays it."""
-        return display.belief_pictures().picture_of(self)
+        from rlsuite.plotting.beliefs import picture_of
+
+        return picture_of(self)
 
 
 def point_based(

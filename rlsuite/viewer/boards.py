@@ -1,0 +1,140 @@
+"""Chooses how a world is drawn."""
+
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+import pygame
+
+from rlsuite.agents.tabular.tabular_agent import TabularAgent
+from rlsuite.arrays import Floats
+from rlsuite.envs.grid.env import GridEnv
+from rlsuite.envs.grid.layout import lake_layout, layout_of
+from rlsuite.envs.grid.model import Grid
+from rlsuite.envs.mdp_env import MDPEnv
+from rlsuite.errors import one_line
+from rlsuite.models.mdp import MDP
+from rlsuite.palette import FAINT, RULE, TEXT
+from rlsuite.plotting.known import names_in
+from rlsuite.viewer.drawing import Point, cut, wrapped, write, write_title
+from rlsuite.viewer.graph import MOST_STATES, GraphBoard
+from rlsuite.viewer.grid import GridBoard
+from rlsuite.viewer.grid_map import (
+    GridMap,
+    map_of_grid,
+    map_of_layout,
+    map_of_numbers,
+    map_of_parts,
+    map_of_rows,
+)
+from rlsuite.viewer.panels import draw_bars, has_bars
+from rlsuite.viewer.scene import Board, Entry, Legend, Scene, View
+from rlsuite.viewer.window import on_main_thread
+
+
+class FrameBoard(Board):
+    def __init__(self, env: gym.Env, mdp: MDP | None = None, agent: Any = None) -> None:
+        """Without a model, the tiles are the rows of the `agent`'s tables."""
+        self._mdp, self._agent = mdp, agent
+        self.action_names = (mdp and mdp.action_names) or names_in(env).actions or None
+        self._env, self.own_speed = env, min(max(env.metadata.get("render_fps") or 4, 1), 60)
+        self._picture: pygame.Surface | None = None
+        self._message = "Starting…"
+        self._is_stale = False
+        self.tiles: GridBoard | None = None
+        self._tiled: object = None
+
+    def refresh(self) -> None:
+        self._is_stale = True
+
+    def name_of_state(self, s: int) -> str:
+        return self._mdp.name_of_state(s) if self._mdp else str(s)
+
+    def state_under(self, point: Point) -> int | None:
+        return self.tiles.state_under(point) if self.tiles else None
+
+    def draw(self, surface: pygame.Surface, area: pygame.Rect, scene: Scene, view: View) -> Legend:
+        zoom, n_states = view.zoom, scene.tables.n_states
+        has_tiles = n_states > 1 and view.layer != "world"
+        with_bars = has_bars(scene) and view.layer != "world"
+        if has_tiles or with_bars:
+            side = cut(area, right=area.w * (0.55 if has_tiles else 0.3))
+            cut(area, right=18 * zoom)
+        if with_bars and has_tiles:
+            draw_bars(surface, cut(area, bottom=min(area.h * 0.42, 160 * zoom)), scene, view)
+            cut(area, bottom=9 * zoom)
+        self._draw_picture(surface, area, zoom)
+        if with_bars and not has_tiles:
+            draw_bars(surface, cut(side.move(0, side.h // 3), top=side.h // 2), scene, view)
+        best = [Entry("square", TEXT, "best action")] * (with_bars and view.arrows)
+        if not has_tiles:
+            lack = scene.tables.lacks(view.layer) if view.layer != "values" else None
+            return Legend("In the bars" * bool(best), None, best, lack or "")
+        # Tables may grow, and cells are placed only after some steps.
+        cells = getattr(self._agent, "_cells", None)
+        if self.tiles is None or self._tiled != (n_states, cells and cells.placed):
+            self._tiled = n_states, cells and cells.placed
+            self.tiles = GridBoard(self._heat_map() or map_of_numbers(n_states), self._mdp)
+        if not self.tiles.grid_map.axes:
+            write_title(surface, side, f"All {n_states:,} states", 15 * zoom, gap=6 * zoom)
+        self.camera = self.tiles.camera
+        legend = self.tiles.draw(surface, side, scene, view)
+        return legend._replace(keys=legend.keys + best)
+
+    def _heat_map(self) -> GridMap | None:
+        if self._mdp:
+            return map_of_parts(self._mdp, self._env)
+        has_rows = isinstance(self._agent, TabularAgent)
+        return map_of_rows(self._agent, self._env) if has_rows else None
+
+    def _draw_picture(self, surface: pygame.Surface, area: pygame.Rect, zoom: float) -> None:
+        if self._is_stale:
+            self._is_stale = False
+            self._picture = self._render()
+        if self._picture is None:
+            for k, line in enumerate(wrapped(self._message, 16 * zoom, area.w * 0.8)[:6]):
+                at = area.centerx, area.centery + 24 * zoom * (k - 1)
+                write(surface, line, 16 * zoom, FAINT, widest=area.w, center=at)
+            return
+        box = self._picture.get_rect().fit(area)
+        surface.blit(pygame.transform.smoothscale(self._picture, box.size), box)
+        pygame.draw.rect(surface, RULE, box, width=1)
+
+    def _render(self) -> pygame.Surface | None:
+        """An environment that cannot draw itself is no reason to lose a run."""
+        self._message = "This environment draws no pictures."
+        if self._env.render_mode != "rgb_array":
+            return None
+        try:
+            # Gymnasium's environments use pygame's display, even to draw in memory.
+            drawn = on_main_thread(self._env.render)
+            frame = np.ascontiguousarray(np.asarray(drawn)[:, :, :3], np.uint8)
+        except Exception as error:
+            self._message = f"This environment could not draw itself. {one_line(error)}"
+            return None
+        return pygame.image.frombytes(frame.tobytes(), (frame.shape[1], frame.shape[0]), "RGB")
+
+
+def board_of(env: gym.Env, mdp: MDP | None, agent: Any = None) -> Board:
+    """Without a model, states may not be what they seem, so the environment draws itself."""
+    core = env.unwrapped
+    if mdp is None:
+        return FrameBoard(env, agent=agent)
+    if isinstance(core, MDPEnv):
+        return board_of_model(mdp, core.grid if isinstance(core, GridEnv) else core.places)
+    if layout := layout_of(env):
+        return GridBoard(map_of_layout(layout))
+    return FrameBoard(env, mdp) if env.render_mode == "rgb_array" else board_of_model(mdp, None)
+
+
+def board_of_model(mdp: MDP, geometry: Grid | tuple[str, ...] | Floats | None) -> Board:
+    """`geometry` is a grid, a FrozenLake map's rows, or each state's x and y."""
+    if isinstance(geometry, Grid):
+        return GridBoard(map_of_grid(geometry))
+    if isinstance(geometry, tuple):
+        return GridBoard(map_of_layout(lake_layout(np.array([list(row) for row in geometry]))))
+    if geometry is None and (parts := map_of_parts(mdp)):
+        return GridBoard(parts, mdp)
+    if mdp.n_states <= MOST_STATES:
+        return GraphBoard(mdp, geometry)
+    return GridBoard(map_of_numbers(mdp.n_states), mdp)

@@ -1,1 +1,0 @@
-"""What boards and widgets draw with: text, shapes, colour scales and the camera."""

@@ -1,0 +1,103 @@
+"""Scenes as files: screenshots and GIFs, which need no display."""
+
+import contextlib
+import io
+import itertools
+import logging
+import os
+from pathlib import Path
+
+import numpy as np
+import pygame
+from PIL import Image
+
+from rlsuite.errors import RlsuiteError
+from rlsuite.io.files import writing
+from rlsuite.palette import ACCENT, AGENT, BACKGROUND, FAINT, HIGHLIGHT, PALE, TEXT
+from rlsuite.viewer import scales
+from rlsuite.viewer.scene import Scene
+from rlsuite.viewer.screen import Screen
+
+
+def png_of(surface: pygame.Surface) -> bytes:
+    file = io.BytesIO()
+    pygame.image.save(surface, file, "picture.png")
+    return file.getvalue()
+
+
+def check_new(flag: str, path: Path, suffix: str) -> None:
+    """Refuse a file that could not be written, before the work that it would hold."""
+    if path.suffix.lower() != suffix:
+        raise RlsuiteError(f"{flag} is {path}; give a name that ends in {suffix}")
+    with writing(path):
+        if path.exists():
+            raise RlsuiteError(f"{path} exists; give {flag} another name, or delete that file")
+        folder = next(parent for parent in path.absolute().parents if parent.exists())
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise RlsuiteError(f"cannot write {path}; choose a folder that you can write to")
+
+
+def save_as_new(path: Path, content: bytes) -> Path:
+    """Write to `path`, or if that is taken to NAME-2, NAME-3 and so on. Returns which."""
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        for attempt in itertools.count(1):
+            chosen = path if attempt == 1 else path.with_stem(f"{path.stem}-{attempt}")
+            with contextlib.suppress(FileExistsError), chosen.open("xb") as file:
+                file.write(content)
+                break
+    return chosen
+
+
+SIZE = 880, 520
+MOST_BYTES = 5_000_000
+_LAST_FRAME_SECONDS = 3.0
+_OWN_COLOURS = BACKGROUND, PALE, TEXT, FAINT, ACCENT, AGENT, HIGHLIGHT
+
+
+class GifWriter:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._screen = Screen(SIZE, natural=(1000, 590))
+        self._frames: list[Image.Image] = []
+        self._seconds: list[float] = []
+
+    def __len__(self) -> int:
+        return len(self._frames)
+
+    def add(self, scene: Scene, seconds: float) -> None:
+        pixels = pygame.image.tobytes(self._screen.draw(scene), "RGB")
+        picture = Image.frombytes("RGB", SIZE, pixels)
+        # With one palette, a pixel that has not changed costs next to nothing.
+        palette = self._frames[0] if self._frames else _palette(picture)
+        self._frames.append(picture.quantize(palette=palette, dither=Image.Dither.NONE))
+        self._seconds.append(seconds)
+
+    def save(self) -> None:
+        """Busy pictures are thinned out until they fit."""
+        frames, seconds = self._frames, [*self._seconds[:-1], _LAST_FRAME_SECONDS]
+        if not frames:
+            return
+        while len(content := _encoded(frames, seconds)) > MOST_BYTES and len(frames) > 2:
+            count = max(2, int(0.9 * len(frames) * MOST_BYTES / len(content)))
+            kept = np.linspace(0, len(frames) - 1, count).astype(int)
+            frames, seconds = [frames[k] for k in kept], np.add.reduceat(seconds, kept).tolist()
+        logging.getLogger("rlsuite").info("Recorded %s", save_as_new(self._path, content))
+
+
+def _palette(first: Image.Image) -> Image.Image:
+    """The heat map's colours and our own, and the commonest of the first frame's."""
+    colours = scales.colours()
+    colours = [*colours[: scales.LEVELS : 3], *colours[scales.LEVELS - 1 :], *_OWN_COLOURS]
+    others = first.quantize(254 - len(colours), Image.Quantize.FASTOCTREE).getpalette() or []
+    palette = Image.new("P", (1, 1))
+    palette.putpalette([*np.ravel(colours).tolist(), *others][: 3 * 254])
+    return palette
+
+
+def _encoded(frames: list[Image.Image], seconds: list[float]) -> bytes:
+    """After the first frame, Pillow leaves clear each pixel that is as it was."""
+    file, duration = io.BytesIO(), [max(round(100 * each), 2) * 10 for each in seconds]
+    options = {"duration": duration, "loop": 0, "disposal": 1, "optimize": True}
+    frames[0].save(file, "GIF", save_all=True, append_images=frames[1:], **options)
+    return file.getvalue()

@@ -1,1 +1,0 @@
-"""Scenes as GIFs and still pictures, which need no display."""

@@ -1,0 +1,188 @@
+"""A map as the viewer needs it: which state lies where, and what each cell looks like."""
+
+import dataclasses
+import math
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import gymnasium as gym
+import numpy as np
+
+from rlsuite.arrays import Ints
+from rlsuite.envs.grid.layout import Layout
+from rlsuite.envs.grid.model import ACTIONS, LEGEND, MOVES, Grid
+from rlsuite.errors import RlsuiteError
+from rlsuite.models.mdp import MDP
+from rlsuite.plotting.known import names_in
+from rlsuite.plotting.mosaic import Cut, Mosaic, mosaic
+from rlsuite.plotting.parts import Points, points_of_model
+from rlsuite.plotting.probing import probe
+from rlsuite.viewer import scales
+from rlsuite.viewer.drawing import signed
+
+ARROWS = "↑→↓←↗↘↙↖"
+_MOST_LANDMARKS = 12
+
+
+class CellKind(NamedTuple):
+    background: int = scales.FLOOR
+    name: str = ""
+    reward: str = ""
+    ignores_action: bool = False  # whether the action does not matter here
+    wind: str = ""
+    is_idle: bool = False  # whether no step ever starts here, which leaves its value meaningless
+
+
+_GYMNASIUM_KINDS = {
+    "G": CellKind(scales.GOOD, "goal", ignores_action=True, is_idle=True),
+    "H": CellKind(scales.BAD, "hole", ignores_action=True, is_idle=True),
+    "C": CellKind(scales.BAD, "cliff", ignores_action=True, is_idle=True),
+}
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class GridMap:
+    state_at: Ints  # (rows, columns); −1 for a wall
+    kind_at: Ints
+    kinds: list[CellKind]
+    directions: list[int]  # each action's index in MOVES; empty if actions are not moves
+    note: str = ""  # how the states are arranged, where that is not plain to see
+    axes: Mosaic | None = None  # if it is a heat map
+    marked_at: Ints | None = None  # each state's row and column, if it has many cells or none
+
+    @cached_property
+    def positions(self) -> Ints:
+        if self.marked_at is not None:
+            return self.marked_at
+        is_open = self.state_at >= 0
+        return np.argwhere(is_open)[np.argsort(self.state_at[is_open], kind="stable")]
+
+    @cached_property
+    def kinds_used(self) -> list[CellKind]:
+        return [self.kinds[k] for k in np.flatnonzero(np.bincount(self.kind_at.ravel()))]
+
+    @cached_property
+    def landmarks(self) -> list[tuple[int, int, CellKind]]:
+        """Starts and exits, if few, to mark where cells are too small to name."""
+        found = []
+        for k, kind in enumerate(self.kinds):
+            if kind.name in ("start", "exit", "goal"):
+                cells = np.argwhere(self.kind_at == k)
+                if len(cells) <= _MOST_LANDMARKS:
+                    found += [(row, column, kind) for row, column in cells.tolist()]
+        return found
+
+    def direction(self, a: int) -> tuple[int, int]:
+        """As x and y."""
+        down, right = MOVES[self.directions[a]].tolist()
+        return right, down
+
+
+def map_of_grid(grid: Grid) -> GridMap:
+    symbols = list(grid.legend)
+    kinds = [_kind(grid, symbol) for symbol in symbols]
+    directions = list(range(8 if grid.king_moves else 4))
+    return GridMap(grid.state_at, grid.per_cell(symbols.index), kinds, directions)
+
+
+def _kind(grid: Grid, symbol: str) -> CellKind:
+    cell = grid.cells[symbol]
+    if cell.wall:
+        return CellKind(scales.WALL)
+    gain = 0 if cell.reward is None else cell.reward - grid.step_reward
+    is_bad = gain < 0 or cell.pit or cell == LEGEND["H"]
+    background = scales.BAD if is_bad else scales.GOOD if gain > 0 or cell.exit else scales.FLOOR
+    name = next((role for role in ("start", "exit", "pit") if getattr(cell, role)), "")
+    if cell.teleport:
+        name = f"to {cell.teleport}"
+    elif not name and any(other.teleport == symbol for other in grid.cells.values()):
+        name = symbol
+    wind = "⇡⇢⇣⇠"[ACTIONS.index(cell.wind)] if cell.wind else ""
+    wind += str(cell.strength) * (cell.strength > 1)
+    ignores_action = cell.exit or cell.pit or bool(cell.teleport)
+    reward = signed(cell.reward) if cell.reward else ""
+    is_idle = ignores_action and grid.reward_on == "arrival"
+    return CellKind(background, name, reward, ignores_action, wind, is_idle)
+
+
+def map_of_layout(layout: Layout) -> GridMap:
+    """For Gymnasium's own grids."""
+    kind_of_state = np.zeros(layout.state_at.size, np.int64)
+    for s, mark in layout.marks.items():
+        kind_of_state[s] = 1 + list(_GYMNASIUM_KINDS).index(mark)
+    kinds = [CellKind(), *_GYMNASIUM_KINDS.values()]
+    directions = [ARROWS.index(arrow) for arrow in layout.arrows]
+    return GridMap(layout.state_at, kind_of_state[layout.state_at], kinds, directions)
+
+
+def map_of_numbers(n_states: int) -> GridMap:
+    """States that have no places, in rows like the words of a page."""
+    columns = math.ceil(math.sqrt(n_states))
+    columns = columns if columns < 10 else 10 * round(columns / 10)
+    state_at = np.arange(math.ceil(n_states / columns) * columns).reshape(-1, columns)
+    state_at[state_at >= n_states] = -1
+    kinds, note = [CellKind(), CellKind(scales.WALL)], "A tile for each state, in order."
+    return GridMap(state_at, (state_at < 0).astype(np.int64), kinds, [], note)
+
+
+_FEWEST_STATES = 30  # with fewer, a graph shows more
+_MOST_STATES = 200_000
+
+
+def map_of_parts(mdp: MDP, env: gym.Env | None = None) -> GridMap | None:
+    """None if the states have no such shape."""
+    has_parts = mdp.state_names or (env and names_in(env).decodes)
+    if not (has_parts and _FEWEST_STATES <= mdp.n_states <= _MOST_STATES):
+        return None
+    points = points_of_model(mdp, env)
+    if not (layout := _whole(points)):
+        return None
+    state_at, note = layout.point_at, ""
+    others = np.flatnonzero((points.places < 0).any(axis=1))
+    if len(others):
+        width = state_at.shape[1]
+        strip = np.pad(others, (0, -len(others) % width), constant_values=-1).reshape(-1, width)
+        state_at = np.vstack([strip, np.full((1, width), -1), state_at])
+        panels = [panel._replace(top=panel.top + len(strip) + 1) for panel in layout.panels]
+        layout = layout._replace(panels=panels)
+        note = f"On top: states of another form, such as {mdp.name_of_state(others[0]):.30}."
+    return _map(state_at, layout, note)
+
+
+def map_of_rows(agent: Any, env: gym.Env) -> GridMap | None:
+    """For a tabular agent. A cluster covers many cells, and is marked at the one nearest to it."""
+    if agent._met:
+        return None
+    try:
+        points, observations = probe(agent, env, Cut())
+    except RlsuiteError:
+        return None
+    if not (layout := _whole(points)):
+        return None
+    rows = np.array([agent._states.index(obs) for obs in observations])
+    state_at = np.append(rows, -1)[layout.point_at]
+    if len(rows) == agent.n_states == len(np.unique(rows)):
+        return _map(state_at, layout)
+    if not agent._cells or agent.n_states > len(rows):
+        return None
+    middles = np.array([agent._cells.middle(row) for row in range(agent.n_states)])
+    places = [
+        np.abs(column[:, None] - part.values).argmin(axis=1)
+        for column, part in zip(middles.T, points.parts, strict=True)
+    ]
+    nearest = np.ravel_multi_index(places, [len(part.values) for part in points.parts])
+    return _map(state_at, layout, marked_at=_map(layout.point_at, layout).positions[nearest])
+
+
+def _whole(points: Points) -> Mosaic | None:
+    """None unless it has two axes, and room for every point that has parts."""
+    if len(points.parts) < 2:
+        return None
+    layout = mosaic(points, Cut())
+    return layout if (layout.point_at >= 0).sum() == (points.places[:, 0] >= 0).sum() else None
+
+
+def _map(state_at: Ints, layout: Mosaic, note: str = "", marked_at: Ints | None = None) -> GridMap:
+    kinds, walls = [CellKind(), CellKind(scales.WALL)], (state_at < 0).astype(np.int64)
+    about = f"{layout.note[0].upper()}{layout.note[1:]}. " if layout.note else ""
+    return GridMap(state_at, walls, kinds, [], about + note, layout, marked_at)

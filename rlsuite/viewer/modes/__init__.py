@@ -1,1 +1,0 @@
-"""What the commands show: a run, a recording, a saved agent, a planner, play and editing."""

@@ -1,0 +1,223 @@
+"""A run as a scene."""
+
+import dataclasses
+import math
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from rlsuite.agents.explaining.formulas import Explainer, Explanation, equation_of
+from rlsuite.agents.parts.schedules import Schedule
+from rlsuite.agents.tabular.tabular_agent import TabularAgent
+from rlsuite.evaluation.hidden_state import acts_by_state
+from rlsuite.models.pomdp import pomdp_of
+from rlsuite.models.tables import traits_of
+from rlsuite.runs.engines.engine import Transition
+from rlsuite.runs.measures import exact_score, known_model
+from rlsuite.runs.run import Run
+from rlsuite.viewer.boards import board_of
+from rlsuite.viewer.drawing import number
+from rlsuite.viewer.reader import Reader, Throttled
+from rlsuite.viewer.scene import Caption, EpisodeCurves, Move, Scene, heading_of
+
+
+class BeliefSource:
+    """Does nothing in a world that shows its state."""
+
+    def __init__(self, env: gym.Env, has_model: bool) -> None:
+        core: Any = env.unwrapped
+        self._core, self._pomdp = core, traits_of(env).pomdp if has_model else None
+        if self._pomdp:
+            core._track_belief()
+
+    def add_to(self, scene: Scene, is_placed: bool = True) -> None:
+        """Unless it `is_placed`, the agent is shown waiting for the next episode."""
+        if pomdp := self._pomdp:
+            belief = self._core._belief if is_placed else pomdp.start
+            scene.tables = dataclasses.replace(scene.tables, belief=belief)
+            seen = pomdp.name_of_observation(self._core.seen if is_placed else pomdp.blank)
+            scene.figures = [*scene.figures, *[("observed", seen)] * (pomdp.n_observations > 1)]
+
+
+def rates_of(agent: Any, obs: Any, action: Any = None) -> dict[str, float]:
+    """α as last used for `action` (or the most tried one), and ε for the next visit to `obs`."""
+    exploration = getattr(agent, "exploration", None)
+    explorer = exploration if hasattr(exploration, "epsilon") else agent
+    given = {"α": getattr(agent, "alpha", None), "ε": getattr(explorer, "epsilon", None)}
+    rates = {}
+    for name, rate in given.items():
+        if isinstance(rate, int | float):
+            rates[name] = float(rate)
+        elif isinstance(rate, Schedule) and not isinstance(agent, TabularAgent):
+            rates[name] = rate.at(agent.steps + 1.0, agent.steps + 1.0, agent.episodes + 1.0)
+        elif isinstance(rate, Schedule) and obs is not None:
+            if agent._histories and name == "α":
+                continue  # it goes by the visits to a history that is now past
+            s = max(agent.here, 0) if agent._histories else agent._states.index(obs)
+            n = agent.state_visits[s] + 1 if name == "ε" else _updates(agent, s, action)
+            rates[name] = agent.rate(rate, max(n, 1))
+    return rates
+
+
+def _updates(agent: TabularAgent, s: int, action: Any) -> int:
+    """The n that α goes by, which a class names in `_alpha_counts`."""
+    counts = getattr(agent, agent._alpha_counts)[s]
+    is_by_action = action is not None and counts.ndim
+    return counts[agent._actions.index(action)] if is_by_action else counts.max()
+
+
+# Scoring a policy in a larger world would stall the picture for seconds at a time.
+MOST_STATES_SCORED = 100_000
+_MOST_STATES_READ_AT_ONCE = 2000
+
+
+class Observer:
+    def __init__(self, run: Run, title: str, played: Any = None) -> None:
+        """If a saved agent is being `played`, the run's own agent only stands in for it."""
+        self._run, self.title = run, title
+        self.agent, self.learns = played or run.agent, played is None
+        self._curves = EpisodeCurves()
+        self._steps = self._first_step = run.history.steps
+        self._obs = self._action = None
+        self.last: Transition | None = None  # if the last step was taken alone
+        self._explainer: Explainer | None = None
+        self._prepared: Explainer | None = None
+        self._explanation: Explanation | None = None
+        self._set_up()
+
+    def _set_up(self) -> None:
+        run = self._run
+        self._table = traits_of(run.engine.env).mdp
+        self._mdp = known_model(self.agent, run.env, run.config.criterion)
+        self.board = board_of(run.env, self._mdp, self.agent)
+        self._reader = Reader(self.agent, self._mdp)
+        mdp = self._mdp
+        self._is_by_number = mdp and mdp.observation is None and acts_by_state(self.agent, mdp)
+        self._beliefs = BeliefSource(run.env, self._mdp is not None)
+        self._tables = Throttled(lambda: self._reader.tables(self._obs), share=0.25)
+        self._loss = Throttled(self._policy_loss, share=0.05)
+
+    @property
+    def is_small(self) -> bool:
+        return getattr(self._mdp or self.agent, "n_states", 0) <= _MOST_STATES_READ_AT_ONCE
+
+    def prepare(self) -> None:
+        """Call before a single step that may have to be explained."""
+        if self.learns:
+            episode = self._run.engine.episode
+            self._prepared = Explainer(self.agent, episode and episode.obs)
+
+    @property
+    def can_explain(self) -> bool:
+        return self.last is not None and (self._explainer is not None or not self.learns)
+
+    def catch_up(self) -> int:
+        """Take note of the steps since the last call, and return how many there were."""
+        history, engine = self._run.history, self._run.engine
+        steps, self._steps = history.steps - self._steps, history.steps
+        if not steps:
+            return 0
+        self.last, self._explanation = engine.last if steps == 1 else None, None
+        self._explainer, self._prepared = self._prepared, None
+        if self.last:
+            self._obs, self._action = self.last.next_obs, self.last.action
+        elif engine.episode:
+            self._obs, self._action = engine.episode.obs, None
+        if traits_of(engine.env).mdp is not self._table:
+            camera = self.board.camera
+            self._set_up()
+            self.board.camera = camera
+        self.board.refresh()
+        return steps
+
+    def scene(self, *, explains: bool, is_urgent: bool, hint: str = "") -> Scene:
+        """Readings that are slow to take may be a little out of date, unless `is_urgent`."""
+        run, last = self._run, self.last
+        curve = self._curves.of(run.history._returns, run.history._lengths)
+        version = self._steps if self.learns or self._mdp is None else 0
+        scene = Scene(self.title, self.board, self._tables.at(version, is_urgent), curve=curve)
+        scene.figures = self._figures(self._loss.at(version, is_urgent))
+        if self._mdp is None:
+            row = self._reader.row_of(self._obs) if scene.tables.n_states else None
+            # The agent's tables may have grown since they were read.
+            scene.state = row if row is not None and row < scene.tables.n_states else None
+        else:
+            # Between episodes the agent waits at the start, unless a frame still shows the end.
+            shows_end = self.board.own_speed and self._steps > self._first_step
+            is_placed = last or run.engine.episode or shows_end
+            scene.state = int(run.engine.state() if is_placed else self._mdp.start.argmax())
+            self._beliefs.add_to(scene, bool(is_placed))
+            if last:
+                scene.move = Move(int(last.state), int(last.action), int(last.next_state))
+        equation = equation_of(type(self.agent)) if self.learns else ""
+        heading = self._heading() if explains or not self.learns else ""
+        scene.caption = Caption(heading, equation, "", hint)
+        if explains and self.last and self._explainer:
+            self._explain(scene, self.last, self._explainer)
+        return scene
+
+    def _explain(self, scene: Scene, last: Transition, explainer: Explainer) -> None:
+        told = self._explanation = self._explanation or explainer.explain(*last[:6])
+        scene.caption = Caption(self._heading(), told.equation, told.numbers, told.note.strip())
+        scene.focus = scene.move
+        # The agent's numbers for states are the board's only if it sees the states themselves.
+        if self._mdp is None or self._is_by_number:
+            scene.highlighted = told.backed_up if scene.tables.n_states > 1 else ()
+            scene.focus = Move(*told.step) if told.step else scene.move
+        if told.step:
+            heading = heading_of(self.board, Move(*told.step)) if self._is_by_number else ""
+            scene.caption = scene.caption._replace(heading=heading)
+
+    def _heading(self) -> str:
+        last = self.last
+        if last is None:
+            return ""
+        ending = ", the end" if last.terminated else ", out of time" * last.truncated
+        if self._mdp is not None:
+            move = Move(last.state, int(last.action), last.next_state)
+            return heading_of(self.board, move, last.reward) + ending
+        s, a, r, s_next = map(brief, last[:4])
+        return f"s = {s}     a = {a}     r = {r}     s' = {s_next}{ending}"
+
+    def _figures(self, loss: float) -> list[tuple[str, str]]:
+        history, config = self._run.history, self._run.config
+        is_open = self._run.engine.episode is not None or not history.episodes
+        figures = [
+            (_of("episode", config.episodes), f"{history.episodes + is_open:,}"),
+            (_of("step", config.steps), f"{history.steps:,}"),
+        ]
+        if self.learns:
+            obs = self.last.obs if self.last else self._obs
+            if obs is None and self._mdp is not None and (pomdp := pomdp_of(self._mdp)):
+                obs = pomdp.shown(pomdp.blank)
+            elif obs is None and self._mdp is not None:
+                obs = (self._mdp.observation or int)(int(self._mdp.start.argmax()))
+            names = {"α": "α, step size", "ε": "ε, exploration"}
+            rates = rates_of(self.agent, obs, self._action)
+            figures += [(names[name], number(rate)) for name, rate in rates.items()]
+        mean = history.mean_return
+        figures.append(("mean of last 100", number(mean) if history.episodes else "–"))
+        if not math.isnan(loss):
+            name = "loss of gain" if config.criterion == "average" else "policy loss"
+            figures.append((name, "∞, never ends" if loss == math.inf else number(loss)))
+        return figures
+
+    def _policy_loss(self) -> float:
+        if self._mdp is None or self._mdp.n_states > MOST_STATES_SCORED:
+            return math.nan
+        return exact_score(self.agent, self._mdp, is_hurried=True).policy_loss
+
+
+def _of(name: str, total: int | None) -> str:
+    return f"{name}, of {total:,}" if total else name
+
+
+def brief(value: Any) -> str:
+    """An observation or an action, in a few characters."""
+    try:
+        numbers = np.ravel(np.asarray(value, np.float64))
+    except (TypeError, ValueError):
+        return f"{value!s:.30}"
+    listed = ", ".join([*(number(x, 2) for x in numbers[:4]), *["…"] * (len(numbers) > 4)])
+    return number(numbers[0], 4) if np.ndim(value) == 0 else f"({listed})"

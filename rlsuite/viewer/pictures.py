@@ -1,0 +1,135 @@
+"""Still pictures: an environment's `render()` frame, and the PNGs that a notebook displays."""
+
+import time
+import weakref
+from collections.abc import Sequence
+
+import numpy as np
+import pygame
+
+from rlsuite.envs.grid.env import GridEnv
+from rlsuite.envs.grid.model import Grid
+from rlsuite.envs.mdp_env import MDPEnv
+from rlsuite.models.mdp import MDP
+from rlsuite.palette import BACKGROUND, GREY, TEXT
+from rlsuite.planning.solving import Solution
+from rlsuite.terminal import counted
+from rlsuite.viewer.boards import board_of, board_of_model
+from rlsuite.viewer.drawing import cut, write
+from rlsuite.viewer.export import png_of
+from rlsuite.viewer.graph import fitted
+from rlsuite.viewer.grid import GridBoard
+from rlsuite.viewer.grid_cells import LINES_FROM
+from rlsuite.viewer.panels import draw_curve, draw_legend
+from rlsuite.viewer.scene import Board, EpisodeCurves, Scene, View
+from rlsuite.viewer.tables import tables_of
+
+_BOARD, _LEGEND_WIDTH, _MARGIN = (640, 400), 230, 14
+_LONGEST_SIDE, _LARGEST_CELL = 720, 120  # of a frame
+_GRAPH_WIDTH, _GRAPH_MARGIN = 880, 100
+# A grid never changes, and most of the cost of its frame is in setting up its board.
+_grid_boards: weakref.WeakKeyDictionary[Grid, Board] = weakref.WeakKeyDictionary()
+
+
+def frame_of(env: MDPEnv) -> np.ndarray:
+    """(height, width, 3), with the agent where it is now."""
+    surface = _grid_frame(env) if isinstance(env, GridEnv) else _graph_frame(env)
+    return pygame.surfarray.array3d(surface).swapaxes(0, 1).copy()
+
+
+def _grid_frame(env: GridEnv) -> pygame.Surface:
+    board = _grid_boards[env.grid] = _grid_boards.get(env.grid) or board_of(env, env.mdp)
+    rows, columns = env.grid.state_at.shape
+    cell = int(np.clip(_LONGEST_SIDE // max(rows, columns), 1, _LARGEST_CELL))
+    surface, area = _page(columns * cell, rows * cell, margin=0)
+    board.draw(surface, area, Scene("", board, state=env.s), View("world"))
+    if cell >= LINES_FROM:
+        pygame.draw.rect(surface, GREY, area, width=1)
+    return surface
+
+
+def _graph_frame(env: MDPEnv) -> pygame.Surface:
+    """No taller than its states need, with a line of key at its foot."""
+    board, mdp = board_of(env, env.mdp), env.mdp
+    room = (_LONGEST_SIDE if env.places is None else _GRAPH_WIDTH), _LONGEST_SIDE
+    points = fitted(mdp.n_states, env.places, *(side - 2 * _GRAPH_MARGIN for side in room))
+    height = 2 * int(max(points.imag.max() + _GRAPH_MARGIN + 1e-6, 180))
+    surface, area = _page(_GRAPH_WIDTH, height, margin=0)
+    foot = cut(area, bottom=28).move(_MARGIN, 0)
+    legend = board.draw(surface, area, Scene("", board, state=env.s), View("world", zoom=1.1))
+    named = [(k.meaning.removeprefix("action "), k.colour) for k in legend.keys if k.shape == "→"]
+    lead = "actions:" if named else f"{counted(mdp.n_actions, 'action')}."
+    note = legend.note
+    for text, colour in (lead, TEXT), *named, (note, TEXT):
+        widest = max(_GRAPH_WIDTH - foot.x - _MARGIN, 1) if text is note else 300
+        foot.x = write(surface, text, 14, colour, widest=widest, midleft=foot.midleft).right + 12
+    return surface
+
+
+def world_picture(env: MDPEnv) -> bytes:
+    return _picture(Scene("", board_of(env, env.mdp)), View("world"))
+
+
+def solution_picture(solution: Solution, mdp: MDP) -> bytes:
+    board = board_of_model(mdp, mdp._geometry)
+    if isinstance(board, GridBoard) and board.grid_map.axes:
+        from rlsuite.plotting.api import plot_policy  # Matplotlib is slow to load
+
+        return plot_policy(solution).as_bytes("png")
+    return _picture(Scene("", board, tables_of(solution, mdp)), View())
+
+
+def history_picture(returns: Sequence[float], lengths: Sequence[int]) -> bytes:
+    surface, area = _page(*_BOARD)
+    draw_curve(surface, area, EpisodeCurves().of(returns, lengths), 1.0)
+    return png_of(surface)
+
+
+def _page(width: int, height: int, margin: int = _MARGIN) -> tuple[pygame.Surface, pygame.Rect]:
+    """A blank picture, and the area inside its margin."""
+    surface = pygame.Surface((width + 2 * margin, height + 2 * margin), depth=32)
+    surface.fill(BACKGROUND)
+    return surface, pygame.Rect(margin, margin, width, height)
+
+
+def _picture(scene: Scene, view: View) -> bytes:
+    area = pygame.Rect(0, 0, *_BOARD)
+    if scene.board.camera:
+        area = pygame.Rect((0, 0), scene.board.camera.cells).fit(area)
+    surface, area = _page(max(area.w, 1) + _MARGIN + _LEGEND_WIDTH, max(area.h, 190))
+    side = cut(area, right=_LEGEND_WIDTH)
+    cut(area, right=_MARGIN)
+    legend = scene.board.draw(surface, area, scene, view)
+    legend = legend._replace(note=legend.note.replace("Zoom in for more.", ""))
+    draw_legend(surface, side, legend, 1.0)
+    return png_of(surface)
+
+
+class RenderWindow:
+    """That of `render_mode="human"`, which keeps answering while a frame is shown."""
+
+    is_open = True
+
+    def show(self, frame: np.ndarray, seconds: float) -> None:
+        """Show an (height, width, 3) frame for a while. Does nothing once the window is closed."""
+        if not self.is_open:
+            return
+        picture = pygame.surfarray.make_surface(frame.swapaxes(0, 1))
+        pygame.display.init()
+        screen = pygame.display.get_surface()
+        if not screen or screen.size != picture.size:
+            screen = pygame.display.set_mode(picture.size)
+        screen.blit(picture, (0, 0))
+        pygame.display.set_caption("rlsuite")
+        pygame.display.flip()
+        until = time.monotonic() + seconds
+        while not any(event.type == pygame.QUIT for event in pygame.event.get()):
+            if time.monotonic() >= until:
+                return
+            time.sleep(0.01)
+        self.close()
+
+    def close(self) -> None:
+        if self.is_open:
+            self.is_open = False
+            pygame.display.quit()

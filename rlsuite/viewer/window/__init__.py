@@ -1,1 +1,0 @@
-"""Windows, and the keys and mouse that work them."""

@@ -12,7 +12,6 @@ from rlsuite.agents.tabular.tabular_agent import TabularAgent
 from rlsuite.cli.policy_text import policy_text
 from rlsuite.errors import RlsuiteError
 from rlsuite.evaluation.hidden_state import acts_by_state, score
-from rlsuite.models.criteria import criterion_of
 from rlsuite.models.mdp import MDP
 from rlsuite.models.tables import traits_of, why_no_model
 from rlsuite.planning.solving import optimum
@@ -34,7 +33,7 @@ def figures(agent: Any, mdp: MDP | None) -> dict[str, Any]:
         if name_of(agent) or (file := source_of(type(agent))) in str(error):
             raise
         raise RlsuiteError(f"{file}: {error}") from error
-    more = {"value_error": value_error(agent, mdp), "criterion": criterion_of(mdp)}
+    more = {"value_error": value_error(agent, mdp), "criterion": mdp.criterion}
     return dataclasses.asdict(found) | more
 
 

@@ -113,7 +113,7 @@ def _data(solution: BeliefSolution, pomdp: POMDP) -> dict[str, Any]:
     own = ("start_value", "upper_bound", "error_bound", "iterations", "stopped_by")
     by_state = ("values", "policy", "policies", "gain", "bias", "deltas")
     names = ("state_names", "action_names", "observation_names")
-    sources = (solution, own), (pomdp, names)
+    sources = (solution, own), (pomdp.mdp, names[:2]), (pomdp, names[2:])
     found = {key: getattr(source, key) for source, keys in sources for key in keys}
     return found | dict.fromkeys(by_state) | {"criterion": "discounted", "estimate": False}
 

@@ -14,7 +14,7 @@ from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.io.source import Source
 from rlsuite.models.absorbing import as_stated, ended
 from rlsuite.models.mdp import MDP
-from rlsuite.models.pomdp import pomdp_of
+from rlsuite.models.pomdp import POMDP, pomdp_of, underlying
 from rlsuite.models.tables import Traits
 
 
@@ -38,12 +38,12 @@ class MDPEnv(gym.Env, Traits):
 
     _belief: Any = None
 
-    def __init__(self, mdp: MDP, render_mode: str | None = None) -> None:
+    def __init__(self, mdp: MDP | POMDP, render_mode: str | None = None) -> None:
         if render_mode not in (None, *self.metadata["render_modes"]):
             raise unknown("render mode", str(render_mode), self.metadata["render_modes"])
-        mdp = pomdp_of(mdp) or mdp
+        mdp = underlying(mdp)
         self._hold(mdp if self.changes else ended(mdp))
-        mdp, self._absorbs = self.mdp, self.mdp._stated_ends is not None
+        mdp, self._absorbs = self.mdp, self.mdp.stated_terminated is not None
         if self.pomdp:
             self.seen = self.pomdp.blank
         self.render_mode = render_mode
@@ -56,13 +56,12 @@ class MDPEnv(gym.Env, Traits):
         self._window: Any = None
 
     def _hold(self, model: MDP) -> None:
-        self.pomdp = pomdp_of(model)
-        self.mdp = self.pomdp.mdp if self.pomdp else model
+        self.mdp, self.pomdp = model, pomdp_of(model)
 
     def end_when_absorbed(self, ends: bool) -> None:
         """Whether entering a state where nothing more can happen ends the episode, as at first."""
-        if self._absorbs and ends != (self.mdp._stated_ends is not None):
-            self._hold((ended if ends else as_stated)(self.pomdp or self.mdp))
+        if self._absorbs and ends != (self.mdp.stated_terminated is not None):
+            self._hold((ended if ends else as_stated)(self.mdp))
 
     def _track_belief(self) -> None:
         """From now on, keep in `_belief` where the actions and observations say that it is."""
@@ -89,7 +88,7 @@ class MDPEnv(gym.Env, Traits):
         return self._arrive()
 
     def start_in(self, where: Any) -> None:
-        self._hold(starting_in(self.pomdp or self.mdp, where))
+        self._hold(starting_in(self.mdp, where))
         self.s = int(self.mdp.start.argmax())
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
@@ -124,9 +123,9 @@ class MDPEnv(gym.Env, Traits):
                 pomdp.emission_cumulative.data, self.np_random.random(), j, last
             )
         self.seen = pomdp.emissions.indices.item(j)
-        if pomdp._observed_rewards is None:
+        if (paid := pomdp.observation_model.rewards) is None:
             return reward
-        return pomdp._observed_rewards.item(pomdp.joint_offsets[outcome] + j - first)
+        return paid.item(pomdp.joint_offsets[outcome] + j - first)
 
     def _in_place_of(self, illegal: int) -> int:
         """Most libraries know nothing of masks. A legal stand-in leaves the optimum as it was."""

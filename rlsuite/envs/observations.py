@@ -9,7 +9,7 @@ import numpy as np
 from rlsuite.arrays import Ints
 from rlsuite.errors import RlsuiteError
 from rlsuite.models.mdp import MDP
-from rlsuite.models.pomdp import POMDP
+from rlsuite.models.pomdp import ObservationModel
 
 Kind = Literal["index", "coordinates", "one-hot"]
 MAX_ONE_HOT = 65_536
@@ -50,6 +50,7 @@ def _observer(kind: Kind, coordinates: Ints) -> Coordinates | OneHot | None:
 
 def observed_as(kind: Kind, mdp: MDP, coordinates: Ints) -> MDP:
     """Where the state is hidden, `kind` applies to the number of the observation instead."""
-    if isinstance(mdp, POMDP):
-        coordinates = np.arange(mdp.blank + 1)[:, None]
+    if isinstance(hidden := mdp.observation, ObservationModel):
+        encoding = _observer(kind, np.arange(hidden.blank + 1)[:, None])
+        return dataclasses.replace(mdp, observation=dataclasses.replace(hidden, encoding=encoding))
     return dataclasses.replace(mdp, observation=_observer(kind, coordinates))

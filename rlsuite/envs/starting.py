@@ -30,7 +30,7 @@ def number_of(mdp: MDP, state: Any) -> int:
         raise RlsuiteError(f"there is no state {state}; they run from 0 to {mdp.n_states - 1:,}")
     wanted = tuple(np.ravel(state).tolist()) if isinstance(state, np.ndarray) else state
     wanted = tuple(wanted) if isinstance(wanted, list) else wanted
-    cells = getattr(mdp._geometry, "positions", None)
+    cells = getattr(mdp.geometry, "positions", None)
     known: Any = mdp.states if cells is None else [*map(tuple, cells.tolist())]
     if wanted in known and not isinstance(known, range):
         return known.index(wanted)

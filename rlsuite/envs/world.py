@@ -64,11 +64,11 @@ class TableWorld(World):
 
     def build(self, render_mode: str | None) -> MDPEnv:
         mdp = self.model()
-        own = mdp._values and coordinates_of(mdp.states)
+        own = mdp.own_values and coordinates_of(mdp.states)
         coordinates = self.coordinates(mdp.n_states) if own is None else own
         places = self.places(mdp.n_states)
         mdp = dataclasses.replace(
-            mdp, gamma=self.gamma, _geometry=places, _parts=self.parts or mdp._parts
+            mdp, gamma=self.gamma, geometry=places, state_parts=self.parts or mdp.state_parts
         )
         env = MDPEnv(observed_as(self.observation, mdp, coordinates), render_mode)
         env.places = places

@@ -6,9 +6,12 @@ from rlsuite.errors import RlsuiteError
 from rlsuite.evaluation import hidden_state
 from rlsuite.evaluation.scoring import Score
 from rlsuite.models.mdp import MDP
+from rlsuite.models.pomdp import POMDP
 
 
-def score(agent: Any, mdp: MDP, *, greedy: bool = True, criterion: str | None = None) -> Score:
+def score(
+    agent: Any, mdp: MDP | POMDP, *, greedy: bool = True, criterion: str | None = None
+) -> Score:
     """Score an agent, or an (S,) or (S, A) policy.
 
     An array is scored as it is given. An agent takes its best action in each state, or with
@@ -18,6 +21,6 @@ def score(agent: Any, mdp: MDP, *, greedy: bool = True, criterion: str | None = 
     If the world hides its state or the agent has a memory, the result also has the optimum's
     `upper_bound`, and says whether the value `is_exact` or was sampled, from `low` to `high`.
     """
-    if not isinstance(mdp, MDP):
+    if not isinstance(mdp, MDP | POMDP):
         raise RlsuiteError("score takes a model; get one with rlsuite.MDP.from_env(env)")
     return hidden_state.score(agent, mdp, greedy, criterion)

@@ -9,8 +9,7 @@ import numpy as np
 
 from rlsuite.errors import RlsuiteError
 from rlsuite.evaluation import scoring
-from rlsuite.models.criteria import criterion_of, judged_by
-from rlsuite.models.mdp import MDP
+from rlsuite.models.mdp import MDP, judged_by
 from rlsuite.models.policy_arrays import as_probabilities
 from rlsuite.models.pomdp import POMDP, observes_in_part, pomdp_of
 from rlsuite.planning.pomdp.controller_value import EFFORT, Worth, worth_of
@@ -20,7 +19,7 @@ from rlsuite.protocols import Agent, Policy, as_followed, controller_of, offers
 
 _WORK = 500_000_000  # about a second's search
 
-_optima: weakref.WeakKeyDictionary[POMDP, BeliefSolution] = weakref.WeakKeyDictionary()
+_optima: weakref.WeakKeyDictionary[MDP, BeliefSolution] = weakref.WeakKeyDictionary()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,15 +37,15 @@ class BoundedScore(scoring.Score):
 
 def bounded_optimum(pomdp: POMDP) -> BeliefSolution:
     """The same short search on every run, made once."""
-    if pomdp not in _optima:
-        _optima[pomdp] = point_based(pomdp, 1e-7, work=_WORK)
-    return _optima[pomdp]
+    if pomdp.mdp not in _optima:
+        _optima[pomdp.mdp] = point_based(pomdp, 1e-7, work=_WORK)
+    return _optima[pomdp.mdp]
 
 
 def optimal_range(mdp: MDP) -> tuple[float, float]:
     """Bounds on what the best agent earns, seeing only what the world shows."""
     pomdp = pomdp_of(mdp)
-    if pomdp and criterion_of(mdp) != "average":
+    if pomdp and mdp.criterion != "average":
         return bounded_optimum(pomdp).start_value, bounded_optimum(pomdp).upper_bound
     seeing = scoring.optimum(mdp).start_value
     return math.nan if pomdp else seeing, seeing
@@ -59,11 +58,11 @@ def acts_by_state(agent: Any, mdp: MDP) -> bool:
 
 def has_optimum(agent: Any, mdp: MDP) -> bool:
     """Whether there is a loss to measure. No solver bounds the best gain of a POMDP."""
-    return not (pomdp_of(mdp) and criterion_of(mdp) == "average") or acts_by_state(agent, mdp)
+    return not (pomdp_of(mdp) and mdp.criterion == "average") or acts_by_state(agent, mdp)
 
 
 def score(
-    agent: Any, mdp: MDP, greedy: bool, criterion: str | None, effort: int = EFFORT
+    agent: Any, mdp: MDP | POMDP, greedy: bool, criterion: str | None, effort: int = EFFORT
 ) -> scoring.Score:
     """An array has a row for each observation of a `POMDP`, or for each state of an `MDP`."""
     agent = agent.agent() if isinstance(agent, BeliefSolution) else agent
@@ -72,9 +71,9 @@ def score(
         agent = agent if is_agent else _ByObservation(agent, mdp)
         mdp, is_agent = (mdp.mdp if is_agent else agent.mdp), True
     mdp = judged_by(mdp, criterion or scoring.own_criterion(agent))
-    is_seen = not pomdp_of(mdp) or criterion_of(mdp) == "average"
+    is_seen = not pomdp_of(mdp) or mdp.criterion == "average"
     if not is_agent or (is_seen and acts_by_state(agent, mdp)):
-        return scoring.score(agent, mdp, greedy=greedy, criterion=criterion_of(mdp))
+        return scoring.score(agent, mdp, greedy=greedy, criterion=mdp.criterion)
     greedy = greedy and not as_followed(agent)
     scoring.check_scorable(agent, mdp, greedy)
     lower, upper = optimal_range(mdp)
@@ -104,9 +103,10 @@ class _ByObservation:
                 "to score one that sees the state, pass pomdp.mdp"
             )
         self._table = as_probabilities(policy, rows, pomdp.n_actions)
-        self.mdp = (
-            dataclasses.replace(pomdp, observation=None) if pomdp.observation else pomdp
-        ).mdp
+        self.mdp = pomdp.mdp
+        if pomdp.observation_model.encoding:
+            plain = dataclasses.replace(pomdp.observation_model, encoding=None)
+            self.mdp = dataclasses.replace(pomdp.mdp, observation=plain)
 
     def predict(self, obs: int) -> int:
         return int(self._table[obs].argmax())

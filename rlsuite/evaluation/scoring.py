@@ -10,8 +10,7 @@ from gymnasium.spaces import Discrete
 
 from rlsuite.arrays import Bools, Floats
 from rlsuite.errors import RlsuiteError
-from rlsuite.models.criteria import judged_by
-from rlsuite.models.mdp import MDP
+from rlsuite.models.mdp import MDP, judged_by
 from rlsuite.planning.bellman import expectation
 from rlsuite.planning.solving import optimum, values_by_criterion
 from rlsuite.protocols import (
@@ -74,7 +73,11 @@ def own_criterion(agent: Any) -> str | None:
 
 def masks_for(agent: Any, mdp: MDP) -> Bools:
     """(S, A): the masks that the agent is shown in this world."""
-    return mdp.legal & mdp._masks if mdp._masks is not None and sees_masks(agent) else mdp.legal
+    return (
+        mdp.legal & mdp.action_masks
+        if mdp.action_masks is not None and sees_masks(agent)
+        else mdp.legal
+    )
 
 
 def policy_of(agent: Any, mdp: MDP, greedy: bool = True) -> np.ndarray:

@@ -16,7 +16,7 @@ from rlsuite.envs.wrapping import Wrappers
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.experiments.measures import MEASURES
 from rlsuite.io.files import check_format, read_toml
-from rlsuite.models.criteria import Criterion
+from rlsuite.models.mdp import Criterion
 from rlsuite.runs.config import BUDGETS, DEFAULT_EPISODES, Count, RunConfig, Seed, fits_toml
 from rlsuite.settings import Settings
 

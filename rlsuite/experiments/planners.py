@@ -15,8 +15,7 @@ from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.evaluation.scoring import score
 from rlsuite.experiments.measures import EVAL_EPISODES
 from rlsuite.experiments.policies import can_map, describe, maps_of
-from rlsuite.models.criteria import judged_by
-from rlsuite.models.mdp import MDP, SAMPLED_STEPS
+from rlsuite.models.mdp import MDP, SAMPLED_STEPS, judged_by
 from rlsuite.models.tables import why_no_model
 from rlsuite.planning.bellman import action_values
 from rlsuite.planning.estimate import EstimatedMDP

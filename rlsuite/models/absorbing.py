@@ -40,11 +40,11 @@ def ended(mdp: Model) -> Model:
     if not absorbed.any() or absorbed[mdp.start > 0].all():
         return mdp
     terminated = mdp.terminated | absorbed[mdp.next_state]
-    return dataclasses.replace(mdp, terminated=terminated, _stated_ends=mdp.terminated)
+    return dataclasses.replace(mdp, terminated=terminated, stated_terminated=mdp.terminated)
 
 
 def as_stated(mdp: Model) -> Model:
     """Undoes `ended`. An ending restarts the episode, so it would change the average reward."""
-    if mdp._stated_ends is None:
+    if mdp.stated_terminated is None:
         return mdp
-    return dataclasses.replace(mdp, terminated=mdp._stated_ends, _stated_ends=None)
+    return dataclasses.replace(mdp, terminated=mdp.stated_terminated, stated_terminated=None)

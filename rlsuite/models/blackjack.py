@@ -104,7 +104,7 @@ def model_of(cls: Any, core: Any) -> Any:
 @functools.cache
 def table_of(cls: Any, game: Game) -> Any:
     mdp = cls.from_function(game.step, game.start, ["stick", "hit"])
-    return dataclasses.replace(mdp, observation=_Observation(mdp.states), _parts=PARTS)
+    return dataclasses.replace(mdp, observation=_Observation(mdp.states), state_parts=PARTS)
 
 
 def state_of(mdp: Any, core: Any) -> int:

@@ -3,13 +3,14 @@
 import dataclasses
 import enum
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from rlsuite.arrays import Ints
+from rlsuite.errors import RlsuiteError, nearest
 
 _MOST_CELLS_A_STATE, _MOST_OTHERS = 20, 5
 _SIMPLE = frozenset((bool, int, float, str))
@@ -24,6 +25,42 @@ def plain(value: Any) -> Any:
     if type(value) is tuple or (isinstance(value, tuple) and hasattr(value, "_make")):
         return getattr(type(value), "_make", tuple)(map(plain, value))
     return frozenset(map(plain, value)) if type(value) is frozenset else value
+
+
+def key_of(value: object) -> Hashable:
+    """What a value is looked up by. A list or an array stands for the tuple of its items."""
+    if isinstance(value, np.ndarray):
+        return key_of(value.tolist())
+    if isinstance(value, list | tuple):
+        return tuple(map(key_of, value))
+    if isinstance(value, Mapping):
+        return frozenset((name, key_of(item)) for name, item in value.items())
+    if isinstance(value, set):
+        return frozenset(value)
+    return value if isinstance(value, Hashable) else repr(value)
+
+
+def numbers_of(values: Sequence[object]) -> dict[Hashable, int]:
+    """Each value's first place, by its key. A range stands for values that were never given."""
+    places = () if isinstance(values, range) else reversed(range(len(values)))
+    return {key_of(values[i]): i for i in places}
+
+
+def as_index(key: Hashable, values: Sequence[object]) -> int | None:
+    """A whole number is a place in `values`, unless it could be mistaken for one of them."""
+    if not (isinstance(key, int | np.integer) and 0 <= key < len(values)):
+        return None
+    # Numbers come first in their order, and an ending state such as "won" may follow.
+    return int(key) if isinstance(values, range) or not isinstance(values[0], Real) else None
+
+
+def not_among(kind: str, value: object, values: Sequence[object]) -> RlsuiteError:
+    names = [name_of(each) for each in (*values[:2], *values[2:][-1:])]
+    listed = ", ".join([*names[:2], *["..."] * (len(values) > 3), *names[2:]])
+    near = isinstance(value, str) and nearest(value, (x for x in values if isinstance(x, str)))
+    hint = f"did you mean {near!r}? " if near else ""
+    shown = " ".join(name_of(value).split())
+    return RlsuiteError(f"there is no {kind} {shown:.80}; {hint}the {kind}s are {listed:.200}")
 
 
 def classes_in(value: Any) -> Any:

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import dataclasses
 import inspect
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, Self, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from rlsuite import sampling
 from rlsuite.arrays import Bools, Floats, Ints, running_sums
-from rlsuite.models import tables, validation
+from rlsuite.errors import RlsuiteError, unknown
+from rlsuite.models import labels, tables, validation
 from rlsuite.terminal import counted
 
 if TYPE_CHECKING:
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from scipy import sparse
 
 SAMPLED_STEPS = 300_000
+Criterion = Literal["discounted", "average"]
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -44,12 +46,15 @@ class MDP:
     state_names: Sequence[str] | None = None
     action_names: Sequence[str] | None = None
     observation: Callable[[int], Any] | None = None  # what an agent sees; None means the index
-    _masks: Any = None  # (S, A): what the environment's `action_mask` says, though all are legal
-    _geometry: Any = None  # for pictures: a grid, a FrozenLake map's rows, or each state's x and y
-    _values: tuple[Sequence[Any], Sequence[Any]] | None = None  # a user's own states and actions
+    action_masks: Bools | None = None  # (S, A): what the environment says, though all are legal
+    geometry: Any = None  # for pictures: a grid, a FrozenLake map's rows, or each state's x and y
+    own_values: tuple[Sequence[Any], Sequence[Any]] | None = None  # a user's states and actions
     cut_mass: float = 0.0  # the most probability that any step has lost to the tails of its draws
-    _parts: Sequence[str] = ()  # for pictures: what each part of a state is
-    _stated_ends: Bools | None = None  # `terminated`, before absorbing states were made ends
+    state_parts: Sequence[str] = ()  # what each part of a state is
+    stated_terminated: Bools | None = None  # `terminated`, before absorbing states were ends
+    # What it is judged by goes with the model, as γ does, so whatever takes a model obeys it.
+    criterion: Criterion = "discounted"
+    horizon: int | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "gamma", validation.check_gamma(self.gamma))
@@ -129,7 +134,7 @@ class MDP:
         if not inspect.isfunction(step):
             return mdp
         # A state of one number is called what `step` calls it.
-        return dataclasses.replace(mdp, _parts=tuple(inspect.signature(step).parameters)[:1])
+        return dataclasses.replace(mdp, state_parts=tuple(inspect.signature(step).parameters)[:1])
 
     @classmethod
     def from_env(cls, env: gym.Env, gamma: float | None = None) -> MDP:
@@ -162,19 +167,77 @@ class MDP:
             env, gamma, settings, steps=steps, seed=seed, masks=masks
         )
 
-    def with_gamma(self, gamma: float) -> MDP:
+    def with_gamma(self, gamma: float) -> Self:
         """The same world at another discount."""
-        return self if gamma == self.gamma else dataclasses.replace(self, gamma=gamma)
+        return self._variant(validation.check_gamma(gamma), self.criterion, self.horizon)
+
+    def _variant(self, gamma: float, criterion: Criterion, horizon: int | None) -> Self:
+        """The latest is kept, because an optimum is remembered for as long as its model."""
+        key = gamma, criterion, horizon
+        if key == (self.gamma, self.criterion, self.horizon):
+            return self
+        if key not in self._variants:
+            found = dataclasses.replace(self, gamma=gamma, criterion=criterion, horizon=horizon)
+            if criterion == "average" and self.stated_terminated is not None:
+                # An ending restarts the episode, so one that was added would change the gain.
+                found = dataclasses.replace(
+                    found, terminated=self.stated_terminated, stated_terminated=None
+                )
+            self._variants.clear()
+            self._variants[key] = found
+        return self._variants[key]
+
+    @cached_property
+    def _variants(self) -> dict[Hashable, Self]:
+        return {}
 
     @property
     def states(self) -> Sequence[Any]:
         """By number: a function's own values, or else the names, or else just the numbers."""
-        return self._values[0] if self._values else self.state_names or range(self.n_states)
+        return self.own_values[0] if self.own_values else self.state_names or range(self.n_states)
 
     @property
     def actions(self) -> Sequence[Any]:
         """By number, as for `states`."""
-        return self._values[1] if self._values else self.action_names or range(self.n_actions)
+        return self.own_values[1] if self.own_values else self.action_names or range(self.n_actions)
+
+    def index_of_state(self, state: object) -> int:
+        """The number of a state, from its own value or name, or from what its environment shows."""
+        if (s := self._own_states.get(key := labels.key_of(state))) is None:
+            s = self._observed_states(key)
+        if s is None:
+            raise labels.not_among("state", state, self.states)
+        return s
+
+    def index_of_action(self, action: object) -> int:
+        """The number of an action, from its own value or name, or from that number."""
+        if (a := self._own_actions.get(key := labels.key_of(action))) is None:
+            a = labels.as_index(key, self.actions)
+        if a is None:
+            raise labels.not_among("action", action, self.actions)
+        return a
+
+    def action_for(self, state: object, a: int) -> Any:
+        """Action `a` in the terms of `state`: its own value, or for an observation its number."""
+        return self.actions[a] if labels.key_of(state) in self._own_states else a
+
+    @cached_property
+    def _own_states(self) -> dict[Hashable, int]:
+        return labels.numbers_of(self.states)
+
+    @cached_property
+    def _own_actions(self) -> dict[Hashable, int]:
+        return labels.numbers_of(self.actions)
+
+    def _observed_states(self, key: Hashable) -> int | None:
+        s = labels.as_index(key, self.states)
+        return self._by_observation.get(key) if s is None else s
+
+    @cached_property
+    def _by_observation(self) -> dict[Hashable, int]:
+        """Of states that look alike, such as Blackjack's two ways to have 21, the first."""
+        see = self.observation
+        return labels.numbers_of([see(s) for s in range(self.n_states)]) if see else {}
 
     @cached_property
     def legal(self) -> Bools:
@@ -234,3 +297,15 @@ class MDP:
     def __repr__(self) -> str:
         sizes = f"{counted(self.n_states, 'state')}, {counted(self.n_actions, 'action')}"
         return f"MDP({sizes}, gamma={self.gamma:g})"
+
+
+def judged_by(mdp: MDP, criterion: str | None, horizon: int | None = None) -> MDP:
+    """The same world, judged by its average reward or over a horizon if either is asked for."""
+    if criterion not in (None, *get_args(Criterion)):
+        raise unknown("criterion", str(criterion), get_args(Criterion))
+    horizon = mdp.horizon if horizon is None else horizon
+    if "average" not in (criterion, mdp.criterion):
+        return mdp._variant(mdp.gamma, "discounted", horizon)
+    if horizon is not None:
+        raise RlsuiteError("the average reward is over an endless run; give it no horizon")
+    return mdp._variant(1.0, "average", None)

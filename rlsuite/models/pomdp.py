@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -11,52 +11,87 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rlsuite.arrays import Floats, Ints, rows_of_entries, running_sums
+from rlsuite.arrays import Bools, Floats, Ints, rows_of_entries, running_sums
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.models import validation
-from rlsuite.models.emissions import checked_emissions
 from rlsuite.models.mdp import MDP
+from rlsuite.models.validation import ROUNDING, SUM_TOLERANCE
 
 if TYPE_CHECKING:
     from scipy import sparse
 
 
-def _fields(mdp: MDP, **changed: Any) -> dict[str, Any]:
-    return {field.name: getattr(mdp, field.name) for field in dataclasses.fields(MDP)} | changed
+@dataclasses.dataclass(frozen=True, eq=False)
+class ObservationModel:
+    """The `observation` of an MDP whose state is hidden, so every variant of it stays hidden."""
+
+    emissions: sparse.csr_array  # (A·S, O)
+    names: Sequence[str] | None = None
+    # Where rewards depend on what is observed: for each outcome in turn, what each of its
+    # possible observations pays. The MDP's `reward` is then their mean.
+    rewards: Floats | None = None
+    encoding: Callable[[int], Any] | None = None  # how a number is shown; None means as it is
+
+    @property
+    def blank(self) -> int:
+        """What `reset` returns: one more observation, unless the world has only one."""
+        return self.emissions.shape[1] if self.emissions.shape[1] > 1 else 0
+
+    @property
+    def space(self) -> gym.Space:
+        return getattr(self.encoding, "space", None) or gym.spaces.Discrete(self.blank + 1)
+
+    def shown(self, o: int) -> Any:
+        """Observation number `o` as an agent is given it."""
+        return o if self.encoding is None else self.encoding(o)
+
+    def __call__(self, s: int) -> Any:
+        if self.blank:
+            raise RlsuiteError(
+                "this needs a world that shows its state, and this one hides it; "
+                "in Python, work with rlsuite.POMDP.from_env(env)"
+            )
+        return self.shown(0)
 
 
-@dataclasses.dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class POMDP(MDP):
-    """An MDP whose state is hidden. Build one with `from_env` or `from_mdp`.
+class POMDP:
+    """An `mdp` whose state is hidden. Build one with `from_env` or `from_mdp`.
 
-    Row `a * n_states + s'` of `emissions` holds O(o | a, s'), the chance of observing o when action
-    a has led to s'. Nothing is observed before the first action, so `reset` returns `blank`.
+    Row `a * n_states + s'` of `emissions` holds O(o | a, s'), the probability of observing o when
+    action a has led to s'. Nothing is observed before the first action, so `reset` returns `blank`.
     """
 
-    emissions: Any = None  # sparse, (A·S, O)
-    observation_names: Sequence[str] | None = None
-    # Where rewards depend on what is observed: for each outcome in turn, what each of its
-    # possible observations pays. `reward` is then their mean.
-    _observed_rewards: Floats | None = None
-
-    def __post_init__(self) -> None:
-        if self.emissions is None:
+    def __init__(self, mdp: MDP) -> None:
+        if not (isinstance(mdp, MDP) and isinstance(mdp.observation, ObservationModel)):
             raise RlsuiteError("build an MDP first, and then call POMDP.from_mdp(mdp, emissions)")
-        super().__post_init__()
+        self.mdp = mdp  # its optimum is that of an agent that could see the state
+        self.n_states, self.n_actions = mdp.n_states, mdp.n_actions
+        self.states, self.actions = mdp.states, mdp.actions
+        self.name_of_state, self.name_of_action = mdp.name_of_state, mdp.name_of_action
+        self.gamma, self.start, self.cut_mass = mdp.gamma, mdp.start, mdp.cut_mass
+        seen = self.observation_model = mdp.observation
+        self.emissions, self.observation_names = seen.emissions, seen.names
+        self.n_observations: int = seen.emissions.shape[1]
+        self.blank, self.shown, self.observation_space = seen.blank, seen.shown, seen.space
 
     @classmethod
     def from_mdp(
-        cls, mdp: MDP, emissions: Any, *, observation_names: Sequence[str] | None = None
+        cls,
+        mdp: MDP | POMDP,
+        emissions: ArrayLike | sparse.sparray,
+        *,
+        observation_names: Sequence[str] | None = None,
     ) -> POMDP:
         """Hide a model's state. `emissions` is (S, O), or (A, S, O) if the action matters too."""
+        mdp = underlying(mdp)
         if not mdp.legal.all():
             raise RlsuiteError(
                 "a POMDP needs every action to be legal in every state, since the agent cannot "
                 "tell which state it is in; give the illegal ones an outcome, such as staying put"
             )
-        matrix = checked_emissions(emissions, mdp, observation_names)
-        fields = _fields(mdp, observation=None)
-        return cls(**fields, emissions=matrix, observation_names=observation_names)
+        matrix = _checked_emissions(emissions, mdp, observation_names)
+        hidden = ObservationModel(matrix, observation_names)
+        return cls(dataclasses.replace(mdp, observation=hidden))
 
     @classmethod
     def from_env(cls, env: gym.Env, gamma: float | None = None) -> POMDP:
@@ -70,59 +105,45 @@ class POMDP(MDP):
         return pomdp
 
     def with_gamma(self, gamma: float) -> POMDP:
-        if gamma == self.gamma:
-            return self
-        if validation.check_gamma(gamma) not in self._twins:
-            self._twins[gamma] = dataclasses.replace(self, gamma=gamma)
-        return self._twins[gamma]
-
-    @cached_property
-    def _twins(self) -> dict[float, POMDP]:
-        """Kept, because a solution is remembered for as long as its model."""
-        return {}
-
-    @cached_property
-    def mdp(self) -> MDP:
-        """The underlying MDP, whose optimum is that of an agent that could see the state."""
-        return MDP(**_fields(self, observation=Hidden(self)))
+        """The same world at another discount."""
+        return self if gamma == self.gamma else POMDP(self.mdp.with_gamma(gamma))
 
     @property
-    def n_observations(self) -> int:
-        return self.emissions.shape[1]
+    def legal(self) -> Bools:
+        return self.mdp.legal
 
     @property
-    def blank(self) -> int:
-        """What `reset` returns: one more observation, unless the world has only one."""
-        return self.n_observations if self.n_observations > 1 else 0
+    def expected_reward(self) -> Floats:
+        return self.mdp.expected_reward
 
     @property
-    def observation_space(self) -> gym.Space:
-        return getattr(self.observation, "space", None) or gym.spaces.Discrete(self.blank + 1)
+    def ending(self) -> Floats:
+        return self.mdp.ending
 
-    def shown(self, o: int) -> Any:
-        """Observation number `o` as an agent is given it."""
-        return o if self.observation is None else self.observation(o)
+    @property
+    def transitions(self) -> sparse.csr_array:
+        return self.mdp.transitions
 
     def name_of_observation(self, o: int) -> str:
         if o == self.n_observations:
             return "nothing yet"
         return str(o) if self.observation_names is None else self.observation_names[o]
 
-    def update(self, belief: ArrayLike, action: int | str, observation: int | str) -> Floats:
+    def update(self, belief: ArrayLike, action: Hashable, observation: int | str) -> Floats:
         """The belief after a step: b'(s') ∝ O(o | a, s') Σ T(s' | s, a) b(s).
 
         The episode is taken to have gone on, unless only its ending explains the observation.
         """
-        b = checked_belief(belief, self.n_states)
-        a = _number("action", action, self.n_actions, self.action_names)
+        mdp, b = self.mdp, checked_belief(belief, self.n_states)
+        a = _number("action", action, self.n_actions, mdp.action_names)
         o = _number("observation", observation, self.n_observations, self.observation_names)
         rows = slice(a * self.n_states, (a + 1) * self.n_states)
         likelihood = self.emissions[rows, [o]].toarray()[:, 0]
         posterior = likelihood * (b @ self.transitions[a :: self.n_actions])
         if not posterior.any():
             s, taken = np.divmod(self.row_of_outcome, self.n_actions)
-            weight = b[s] * self.probability * (taken == a)
-            posterior = likelihood * np.bincount(self.next_state, weight, self.n_states)
+            weight = b[s] * mdp.probability * (taken == a)
+            posterior = likelihood * np.bincount(mdp.next_state, weight, self.n_states)
         if not posterior.any():
             raise RlsuiteError(
                 f"observation {self.name_of_observation(o)} cannot follow action "
@@ -132,12 +153,12 @@ class POMDP(MDP):
 
     @cached_property
     def row_of_outcome(self) -> Ints:
-        return rows_of_entries(self.offsets)
+        return rows_of_entries(self.mdp.offsets)
 
     @cached_property
     def emission_row(self) -> Ints:
         """For each outcome, its row of `emissions`."""
-        return self.row_of_outcome % self.n_actions * self.n_states + self.next_state
+        return self.row_of_outcome % self.n_actions * self.n_states + self.mdp.next_state
 
     @cached_property
     def emission_cumulative(self) -> Floats:
@@ -149,7 +170,7 @@ class POMDP(MDP):
         return np.append(0, np.diff(self.emissions.indptr)[self.emission_row].cumsum())
 
     def joint(self) -> sparse.coo_array:
-        """(outcomes, O): the chance of each observation after each outcome."""
+        """(outcomes, O): the probability of each observation after each outcome."""
         validation.check_outcome_count(self.joint_offsets[-1])
         return self.emissions[self.emission_row].tocoo()
 
@@ -160,48 +181,71 @@ class POMDP(MDP):
         )
 
 
-class Hidden:
-    """The `observation` of a POMDP's underlying MDP, which leads back to the POMDP."""
-
-    def __init__(self, pomdp: POMDP) -> None:
-        self.pomdp, self.space = pomdp, pomdp.observation_space
-
-    def __call__(self, s: int) -> Any:
-        if self.pomdp.n_observations > 1:
-            raise RlsuiteError(
-                "this needs a world that shows its state, and this one hides it; "
-                "in Python, work with rlsuite.POMDP.from_env(env)"
-            )
-        return self.pomdp.shown(0)
+def underlying(model: MDP | POMDP) -> MDP:
+    return model.mdp if isinstance(model, POMDP) else model
 
 
 def pomdp_of(mdp: MDP) -> POMDP | None:
-    """The POMDP that this model is, or underlies."""
-    if isinstance(mdp.observation, Hidden):
-        return mdp.observation.pomdp.with_gamma(mdp.gamma)
-    return mdp if isinstance(mdp, POMDP) else None
+    """The POMDP that this model underlies."""
+    return POMDP(mdp) if isinstance(mdp.observation, ObservationModel) else None
 
 
 def observes_in_part(mdp: MDP) -> bool:
     """Whether it underlies a POMDP whose observations differ, and so may follow from its past."""
-    return isinstance(mdp.observation, Hidden) and mdp.observation.pomdp.n_observations > 1
+    return isinstance(mdp.observation, ObservationModel) and mdp.observation.blank > 0
 
 
 def checked_belief(belief: ArrayLike, n_states: int) -> Floats:
     b = np.asarray(belief)
     is_vector = b.shape == (n_states,) and b.dtype.kind in "biuf"
-    if is_vector and (b >= 0).all() and abs(b.sum() - 1) <= validation.SUM_TOLERANCE:
+    if is_vector and (b >= 0).all() and abs(b.sum() - 1) <= SUM_TOLERANCE:
         return b.astype(np.float64)
     raise RlsuiteError(f"a belief is {n_states} probabilities, which sum to 1")
 
 
-def _number(kind: str, given: Any, count: int, names: Sequence[str] | None) -> int:
+def _number(kind: str, given: object, count: int, names: Sequence[str] | None) -> int:
     if isinstance(given, str):
         if given not in (names or ()):
             raise unknown(kind, given, names or ())
         return list(names or ()).index(given)
+    is_whole = isinstance(given, int | np.integer)
     if not (isinstance(given, int | np.integer) and 0 <= given < count):
-        is_blank = kind == "observation" and np.ndim(given) == 0 and given == count
+        is_blank = kind == "observation" and is_whole and given == count
         hint = "; reset's observation tells nothing, so the belief there is pomdp.start" * is_blank
         raise RlsuiteError(f"the {kind} is {given!r:.40}; it must be from 0 to {count - 1}{hint}")
     return int(given)
+
+
+def _checked_emissions(
+    given: ArrayLike | sparse.sparray, mdp: MDP, names: Sequence[str] | None
+) -> sparse.csr_array:
+    """(A·S, O), from an array of (S, O) or (A, S, O), or a sparse matrix of (S, O) or (A·S, O)."""
+    from scipy import sparse
+
+    S, A = mdp.n_states, mdp.n_actions
+    problem = f"emissions must be numbers of shape ({S}, O) or ({A}, {S}, O)"
+    try:
+        if not sparse.issparse(given):
+            given = np.asarray(given, np.float64)
+            given = given.reshape(A * S, -1) if given.shape[:-1] == (A, S) else given
+        matrix = sparse.csr_array(given, dtype=np.float64, copy=True)
+    except (TypeError, ValueError):
+        raise RlsuiteError(problem) from None
+    if matrix.ndim != 2 or matrix.shape[0] not in (S, A * S):
+        raise RlsuiteError(f"{problem}; got {matrix.shape}")
+    if names is not None and len(names) != matrix.shape[1]:
+        raise RlsuiteError(f"{len(names)} names are given for {matrix.shape[1]} observations")
+    matrix = matrix[np.arange(A * S) % matrix.shape[0]]
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+    totals = matrix.sum(axis=1)
+    if (wrong := ~(abs(totals - 1) <= SUM_TOLERANCE) | ((matrix < 0).sum(axis=1) > 0)).any():
+        a, s = divmod(int(wrong.argmax()), S)
+        raise RlsuiteError(
+            f"the emissions of action {mdp.name_of_action(a)} into state {mdp.name_of_state(s)} "
+            f"sum to {totals[wrong][0]:g}; they must be non-negative and sum to 1"
+        )
+    matrix.data /= np.repeat(
+        np.where(abs(totals - 1) > ROUNDING, totals, 1), np.diff(matrix.indptr)
+    )
+    return matrix

@@ -186,7 +186,7 @@ def _model_of_rows(
         terminated=terminated,
         start=start,
     )
-    return dataclasses.replace(mdp, _geometry=lake, _masks=masks and np.array(masks, np.bool_))
+    return dataclasses.replace(mdp, geometry=lake, action_masks=masks and np.array(masks, np.bool_))
 
 
 def _items(table: Any) -> Any:

@@ -16,7 +16,7 @@ METHODS = ("auto", "hsvi", "qmdp")
 
 
 def solve(
-    mdp: MDP,
+    mdp: MDP | POMDP,
     method: str = "auto",
     *,
     criterion: str = "discounted",

@@ -11,9 +11,8 @@ from numpy.typing import ArrayLike
 
 from rlsuite.arrays import Floats, Ints, row_max
 from rlsuite.errors import RlsuiteError, unknown
-from rlsuite.models.criteria import AverageRewardMDP, judged_by
 from rlsuite.models.graphs import spreads_fast
-from rlsuite.models.mdp import MDP
+from rlsuite.models.mdp import MDP, judged_by
 from rlsuite.planning.average import planners as average
 from rlsuite.planning.average.evaluation import long_run
 from rlsuite.planning.bellman import action_values, expectation
@@ -78,11 +77,11 @@ def solve(
     method = chosen_method(mdp, method)
     if not 0 < tol < math.inf:
         raise RlsuiteError(f"tol is {tol}; it must be a positive number")
-    is_plain = horizon is None and not isinstance(mdp, AverageRewardMDP)
+    is_plain = horizon is None and mdp.criterion != "average"
     if first_policy is not None and not (method == "pi" and is_plain):
         raise RlsuiteError('first_policy is for the method "pi", discounted and with no horizon')
     show, twin = _Iterations(callback), dataclasses.replace(mdp)
-    if isinstance(mdp, AverageRewardMDP):
+    if mdp.criterion == "average":
         if horizon is not None:
             raise RlsuiteError("the average reward is over an endless run; give it no horizon")
         return _average(mdp, method, tol, show, twin)
@@ -117,7 +116,7 @@ def optimum(mdp: MDP) -> Solution:
 
 
 def values_by_criterion(mdp: MDP, policy: ArrayLike) -> tuple[Floats, Callable[[], Floats]]:
-    if isinstance(mdp, AverageRewardMDP):
+    if mdp.criterion == "average":
         found = long_run(mdp, policy)
         return found.gain[:-1], lambda: found.bias[:-1]
     values = evaluate_policy(mdp, policy)
@@ -143,16 +142,14 @@ class _Iterations:
         return np.array(self._deltas)
 
 
-def _average(
-    mdp: AverageRewardMDP, method: str, tol: float, show: _Iterations, twin: MDP
-) -> Solution:
+def _average(mdp: MDP, method: str, tol: float, show: _Iterations, twin: MDP) -> Solution:
     gain, bias, q, policy, bound = average.plan(mdp, method, tol, show)
     found = bias, q, policy, float(mdp.start @ gain), bound
     return Solution(*found, len(show.deltas), gain=gain, deltas=show.deltas, _model=twin)
 
 
 def chosen_method(mdp: MDP, method: str) -> str:
-    is_average = isinstance(mdp, AverageRewardMDP)
+    is_average = mdp.criterion == "average"
     if method == "auto" and is_average:
         return "pi"
     if method == "auto":

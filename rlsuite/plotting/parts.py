@@ -83,7 +83,7 @@ def points_of_model(mdp: MDP, env: gym.Env | None = None) -> Points:
     size, count = collections.Counter(map(len, states)).most_common(1)[0]
     if size and count >= 0.8 * len(states):
         first = next(s for s, state in enumerate(states) if len(state) == size)
-        found = _points(states, named(size, _fields(mdp.name_of_state(first)) or mdp._parts))
+        found = _points(states, named(size, _fields(mdp.name_of_state(first)) or mdp.state_parts))
         cells = math.prod(len(part.values) for part in found.parts)
         if cells <= max(_MOST_CELLS_A_STATE * len(states), 10_000):
             return found
@@ -92,10 +92,10 @@ def points_of_model(mdp: MDP, env: gym.Env | None = None) -> Points:
 
 
 def _places(mdp: MDP, env: gym.Env | None) -> Ints | None:
-    if isinstance(mdp._geometry, Grid):
-        return mdp._geometry.positions
-    if isinstance(mdp._geometry, tuple):
-        return np.column_stack(np.divmod(np.arange(mdp.n_states), len(mdp._geometry[0])))
+    if isinstance(mdp.geometry, Grid):
+        return mdp.geometry.positions
+    if isinstance(mdp.geometry, tuple):
+        return np.column_stack(np.divmod(np.arange(mdp.n_states), len(mdp.geometry[0])))
     layout = layout_of(env) if env else None
     return np.argwhere(layout.state_at >= 0) if layout else None
 

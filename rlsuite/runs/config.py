@@ -10,7 +10,7 @@ from rlsuite.agents.checkpoint.migrations import UNSTATED, renamed, renamed_in_f
 from rlsuite.envs.wrapping import Wrappers
 from rlsuite.errors import RlsuiteError
 from rlsuite.io.files import check_format, read_toml, replacing
-from rlsuite.models.criteria import Criterion
+from rlsuite.models.mdp import Criterion
 from rlsuite.settings import Settings
 
 FORMAT = 2

@@ -21,8 +21,7 @@ from rlsuite.envs.statistics import freeze_statistics
 from rlsuite.errors import RlsuiteError
 from rlsuite.evaluation.hidden_state import acts_by_state, optimal_range, score
 from rlsuite.evaluation.scoring import Score, masks_for, own_criterion, policy_of, values_of
-from rlsuite.models.criteria import criterion_of, judged_by
-from rlsuite.models.mdp import MDP
+from rlsuite.models.mdp import MDP, judged_by
 from rlsuite.models.pomdp import observes_in_part
 from rlsuite.models.tables import is_blackjack, traits_of, why_no_model
 from rlsuite.planning.pomdp.controller_value import EFFORT
@@ -73,7 +72,7 @@ def exact_score(agent: Any, mdp: MDP, is_hurried: bool = False) -> Score:
     if not offers(agent, Policy):
         return Score(math.nan, optimal_range(mdp)[0], math.nan)
     effort = EFFORT // 10 if is_hurried else EFFORT
-    return score(agent, mdp, not as_followed(agent), criterion_of(mdp), effort)
+    return score(agent, mdp, not as_followed(agent), mdp.criterion, effort)
 
 
 def learned_values(agent: Any, mdp: MDP) -> tuple[Floats, Bools] | None:
@@ -129,7 +128,7 @@ def rms_error(mdp: MDP, values: Floats, truth: Floats) -> float:
 
 def offset(mdp: MDP, values: Floats, truth: Floats) -> float:
     """Under the average criterion only differences of values count, so a constant is no error."""
-    return float(np.mean(values - truth)) if criterion_of(mdp) == "average" else 0.0
+    return float(np.mean(values - truth)) if mdp.criterion == "average" else 0.0
 
 
 def trial_returns(agent: Any, env: gym.Env, seed: int, cap: int, masks: bool) -> Iterator[float]:

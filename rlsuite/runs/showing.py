@@ -17,9 +17,9 @@ from rlsuite.runs.measures import learned_values, rows_by_state
 
 def exit_values(agent: Any, mdp: MDP) -> tuple[Ints, Floats]:
     """The states where the action does not matter, in order, and the value to show for each."""
-    if not (isinstance(agent, ActiveAgent) and isinstance(mdp._geometry, Grid)):
+    if not (isinstance(agent, ActiveAgent) and isinstance(mdp.geometry, Grid)):
         return np.zeros(0, np.int64), np.zeros(0)
-    states, all_rows = np.flatnonzero(mdp._geometry.ignores_action), rows_by_state(agent, mdp)
+    states, all_rows = np.flatnonzero(mdp.geometry.ignores_action), rows_by_state(agent, mdp)
     rows = states if isinstance(all_rows, slice) else np.take(all_rows, states)
     return states, agent.q_values[rows, agent.visits[rows].argmax(axis=1)]
 

@@ -71,7 +71,7 @@ def world_picture(env: MDPEnv) -> bytes:
 
 
 def solution_picture(solution: Solution, mdp: MDP) -> bytes:
-    board = board_of_model(mdp, mdp._geometry)
+    board = board_of_model(mdp, mdp.geometry)
     if isinstance(board, GridBoard) and board.grid_map.axes:
         from rlsuite.plotting.api import plot_policy  # Matplotlib is slow to load
 

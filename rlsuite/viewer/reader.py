@@ -15,7 +15,6 @@ from rlsuite.agents.tabular.tabular_agent import TabularAgent
 from rlsuite.arrays import Floats
 from rlsuite.evaluation.hidden_state import acts_by_state
 from rlsuite.evaluation.scoring import policy_of, values_of
-from rlsuite.models.criteria import AverageRewardMDP
 from rlsuite.models.mdp import MDP
 from rlsuite.planning.solving import optimum
 from rlsuite.policies.support import support_of
@@ -74,7 +73,7 @@ class Reader:
     def _exact_for(self, tables: Tables) -> Floats | None:
         """A bias is shifted to the level of the agent's values."""
         mdp, exact = self._mdp, self._exact
-        if not isinstance(mdp, AverageRewardMDP) or exact is None or tables.lacks("values"):
+        if not mdp or mdp.criterion != "average" or exact is None or tables.lacks("values"):
             return exact
         values = tables.values_at(np.arange(mdp.n_states))
         known = np.isfinite(values)

@@ -148,7 +148,10 @@ def test_a_reward_may_depend_on_the_observation(read, tmp_path):
     assert {env.step(0)[:2] for _ in range(30)} == {(0, 4), (1, 8)}
     plain, compiled = (trained("q", env, steps=300, engine=e).agent.q for e in ("gym", "compiled"))
     assert same(plain, compiled)
-    assert read(text_of(pomdp))._observed_rewards.tolist() == pomdp._observed_rewards.tolist()
+    assert (
+        read(text_of(pomdp)).observation_model.rewards.tolist()
+        == pomdp.observation_model.rewards.tolist()
+    )
 
 
 def test_a_state_that_nothing_leaves_and_that_pays_nothing_is_the_end(read):

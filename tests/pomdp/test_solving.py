@@ -149,7 +149,7 @@ def test_a_plan_with_a_horizon_counts_its_steps():
     # Listen twice, and open a door if both agree: 0.85² × 10 − 0.15² × 100 − 0.255 − 2.
     assert solution.start_value == pytest.approx(2.72)
     assert solution.value([1, 0], step=2) == 10
-    assert solution.action([0.5, 0.5], step=2) == pomdp.action_names.index("listen")
+    assert solution.action([0.5, 0.5], step=2) == pomdp.actions.index("listen")
     assert set(played(solution.agent(), env, 200, 1.0, cap=3)) == {8, -3, -102}
     assert solution._repr_png_()
     with pytest.raises(RlsuiteError, match="from 0 to 2"):

@@ -48,7 +48,9 @@ def model_of(arrays: dict[str, Any]) -> tuple[MDP, int | None]:
             state_names=[*map(str, about["state_names"])],
             action_names=[*map(str, about["action_names"])],
         )
-        mdp = dataclasses.replace(mdp, _values=(states, actions), cut_mass=float(about["cut_mass"]))
+        mdp = dataclasses.replace(
+            mdp, own_values=(states, actions), cut_mass=float(about["cut_mass"])
+        )
         return mdp, check_limit(about["max_episode_steps"])
     except RlsuiteError:
         raise

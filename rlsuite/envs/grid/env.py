@@ -17,7 +17,7 @@ class GridEnv(MDPEnv):
     def __init__(
         self, grid: Grid, render_mode: str | None = None, observation: Kind = "index"
     ) -> None:
-        mdp = dataclasses.replace(mdp_of_grid(grid), _geometry=grid)
+        mdp = dataclasses.replace(mdp_of_grid(grid), geometry=grid)
         mdp = with_sensor(mdp, grid) if grid.sensor else mdp
         super().__init__(observed_as(observation, mdp, grid.positions), render_mode)
         self.grid = grid
@@ -51,9 +51,7 @@ class ChangingGridEnv(GridEnv):
         later = dataclasses.replace(grid, changed=True)
         self._grids = [grid, later]
         see = self.mdp.observation
-        self.tables.append(
-            dataclasses.replace(mdp_of_grid(later), observation=see, _geometry=later)
-        )
+        self.tables.append(dataclasses.replace(mdp_of_grid(later), observation=see, geometry=later))
         self.change_at = change_at
         self.clock = 0
 

@@ -11,13 +11,13 @@ from rlsuite.models.validation import check_outcome_count
 _SIDES = 4
 
 
-def with_sensor(mdp: MDP, grid: Grid) -> POMDP:
+def with_sensor(mdp: MDP, grid: Grid) -> MDP:
     check_outcome_count(mdp.legal.size * 2**_SIDES)
     is_wall = np.pad(grid.where("wall"), 1, constant_values=True)
     rows, columns = (grid.positions[:, None] + 1 + MOVES[:_SIDES]).transpose(2, 0, 1)
     sense = _which_walls if grid.sensor == "walls" else _how_many_walls
     emissions, names = sense(is_wall[rows, columns], grid.sensor_error)
-    return POMDP.from_mdp(mdp, emissions, observation_names=names)
+    return POMDP.from_mdp(mdp, emissions, observation_names=names).mdp
 
 
 def _which_walls(walls: Bools, error: float) -> tuple[Floats, list[str]]:

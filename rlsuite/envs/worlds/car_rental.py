@@ -73,4 +73,4 @@ class CarRental(TableWorld):
             state_names=labels.names_of(states),
             action_names=labels.names_of(moves.tolist()),
         )
-        return dataclasses.replace(mdp, _values=(states, tuple(moves.tolist())))
+        return dataclasses.replace(mdp, own_values=(states, tuple(moves.tolist())))

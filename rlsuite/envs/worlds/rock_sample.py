@@ -65,7 +65,7 @@ class RockSample(TableWorld):
         )
         rock_places = np.column_stack(np.divmod(rock_cells, size))
         emissions = self._emissions(place, rock_places, is_good)
-        return POMDP.from_mdp(mdp, emissions, observation_names=["none", "good", "bad"])
+        return POMDP.from_mdp(mdp, emissions, observation_names=["none", "good", "bad"]).mdp
 
     def places(self, n_states: int) -> Floats:
         """Each cell is a block, with a state for each way that the rocks can be."""

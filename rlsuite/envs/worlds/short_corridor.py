@@ -25,4 +25,4 @@ class ShortCorridor(ChainWorld):
             state_names=["start", "swapped", "third", "goal"],
             action_names=["left", "right"],
         )
-        return POMDP.from_mdp(mdp, np.ones((4, 1)), observation_names=["corridor"])
+        return POMDP.from_mdp(mdp, np.ones((4, 1)), observation_names=["corridor"]).mdp

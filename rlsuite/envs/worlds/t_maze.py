@@ -39,7 +39,7 @@ class TMaze(TableWorld):
             action_names=["up", "right", "down", "left"],
         )
         seen = [o for sign in (1, 2) for o in (0, sign, *[3] * self.length, 4)]
-        return POMDP.from_mdp(mdp, np.eye(len(_SEEN))[seen], observation_names=_SEEN)
+        return POMDP.from_mdp(mdp, np.eye(len(_SEEN))[seen], observation_names=_SEEN).mdp
 
     def places(self, n_states: int) -> Floats:
         goal, cell = np.divmod(np.arange(n_states), n_states // 2)

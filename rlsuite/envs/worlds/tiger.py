@@ -29,4 +29,4 @@ class Tiger(ChainWorld):
         )
         heard = np.where(stay, self.accuracy, 1 - self.accuracy)
         names = ["hear-left", "hear-right"]
-        return POMDP.from_mdp(mdp, [heard, shuffle, shuffle], observation_names=names)
+        return POMDP.from_mdp(mdp, [heard, shuffle, shuffle], observation_names=names).mdp

@@ -171,4 +171,4 @@ class _Search:
             action_names=labels.names_of(actions),
         )
         cut = self.simulator.branches.most_cut
-        return dataclasses.replace(mdp, _values=(tuple(states), tuple(actions)), cut_mass=cut)
+        return dataclasses.replace(mdp, own_values=(tuple(states), tuple(actions)), cut_mass=cut)

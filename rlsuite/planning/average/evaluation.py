@@ -4,6 +4,7 @@ The gain g solves g = P g, and the bias h solves h = r − g + P h and averages 
 (Puterman §8.2). Each class is cut at one state, its anchor, into laps that are sure to end.
 """
 
+import weakref
 from functools import cached_property
 
 import numpy as np
@@ -11,22 +12,51 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from rlsuite.arrays import Floats, Ints
-from rlsuite.models.criteria import AverageRewardMDP
 from rlsuite.models.graphs import closed_classes, mix_rows
+from rlsuite.models.mdp import MDP
 from rlsuite.models.policy_arrays import legal_probabilities
 from rlsuite.planning.bellman import expectation
 from rlsuite.planning.chains import Chain
 
+_endless: weakref.WeakKeyDictionary[MDP, MDP] = weakref.WeakKeyDictionary()
+
+
+def endless_model(mdp: MDP) -> MDP:
+    """With one more state, the restart: termination leads to it, and it leads to the start.
+
+    Leading straight to the start would copy its whole distribution into each such outcome.
+    """
+    if mdp not in _endless:
+        restart, starts = mdp.n_states, np.flatnonzero(mdp.start)
+        size = len(mdp.reward) + len(starts)
+        _endless[mdp] = MDP(
+            mdp.n_states + 1,
+            mdp.n_actions,
+            offsets=np.append(mdp.offsets, np.full(mdp.n_actions, size)),
+            next_state=np.append(np.where(mdp.terminated, restart, mdp.next_state), starts),
+            probability=np.append(mdp.probability, mdp.start[starts]),
+            reward=np.append(mdp.reward, np.zeros(len(starts))),
+            terminated=np.zeros(size, np.bool_),
+            start=np.append(mdp.start, 0.0),
+            gamma=1.0,
+        )
+    return _endless[mdp]
+
+
+def durations(endless: MDP) -> Floats:
+    """The steps that each state takes. The restart takes none."""
+    return np.append(np.ones(endless.n_states - 1), 0.0)
+
 
 class LongRun:
-    """`weights` is (S + 1, A): a policy for `mdp.endless`, to whose states the results belong.
+    """`weights` is (S + 1, A): a policy for `endless`, to whose states the results belong.
 
     With a `leak`, a lap or a way into a class is given up with that chance at each step.
     """
 
-    def __init__(self, mdp: AverageRewardMDP, weights: Floats, leak: float = 0.0) -> None:
-        chain, self._duration = mix_rows(mdp.endless.transitions, weights), mdp.duration
-        self.reward = expectation(weights, mdp.endless.expected_reward)
+    def __init__(self, endless: MDP, weights: Floats, leak: float = 0.0) -> None:
+        chain, self._duration = mix_rows(endless.transitions, weights), durations(endless)
+        self.reward = expectation(weights, endless.expected_reward)
         label, self._recurs = closed_classes(chain, ends=np.zeros(len(weights), np.bool_))
         inner, outer = chain[self._recurs][:, self._recurs], chain[~self._recurs]
         self._class = np.unique(label[self._recurs], return_inverse=True)[1]
@@ -74,6 +104,7 @@ def _busiest(chain: sparse.csr_array, label: Ints) -> Ints:
     return order[np.unique(label[order], return_index=True)[1]]
 
 
-def long_run(mdp: AverageRewardMDP, policy: ArrayLike) -> LongRun:
+def long_run(mdp: MDP, policy: ArrayLike) -> LongRun:
     """That of an (S,) or (S, A) policy."""
-    return LongRun(mdp, np.vstack([legal_probabilities(mdp, policy), mdp.endless.legal[-1]]))
+    endless = endless_model(mdp)
+    return LongRun(endless, np.vstack([legal_probabilities(mdp, policy), endless.legal[-1]]))

@@ -5,10 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from rlsuite.arrays import Floats, Ints, row_max
-from rlsuite.models.criteria import AverageRewardMDP
 from rlsuite.models.mdp import MDP
 from rlsuite.planning.average.bounds import gain_error
-from rlsuite.planning.average.evaluation import LongRun
+from rlsuite.planning.average.evaluation import LongRun, durations, endless_model
 from rlsuite.planning.bellman import action_values
 from rlsuite.planning.planners.bounds import MAX_SWEEPS
 from rlsuite.planning.problem import STOP, PrecisionError, toward_the_end
@@ -19,33 +18,35 @@ Show = Callable[[Floats], object]
 
 
 def plan(
-    mdp: AverageRewardMDP, method: str, tol: float, show: Show
+    mdp: MDP, method: str, tol: float, show: Show
 ) -> tuple[Floats, Floats, Floats, Ints, float]:
     """The gain, the bias, Q, the policy, and the gain's error bound."""
+    endless = endless_model(mdp)
     if method == "vi":
-        policy = _relative_value_iteration(mdp, tol, show)
-        policy, found = _policy_iteration(mdp, policy, lambda bias: None)
+        policy = _relative_value_iteration(endless, tol, show)
+        policy, found = _policy_iteration(endless, policy, lambda bias: None)
     else:
-        policy, found = _policy_iteration(mdp, _toward_the_best_reward(mdp.endless), show)
+        policy, found = _policy_iteration(endless, _toward_the_best_reward(endless), show)
     gain, bias = found.gain, found.bias
     if (lost := ~np.isfinite(bias[:-1])).any():
         raise _imprecise(mdp, int(lost.argmax()))
-    bound = gain_error(mdp.endless, policy, gain, bias, tol)
+    bound = gain_error(endless, policy, gain, bias, tol)
     if not bound <= max(tol, 1e-4 * np.abs(found.reward).max()):
         raise _imprecise(mdp, int(np.abs(bias[:-1]).argmax()))
-    q = action_values(mdp.endless, bias) - gain[:, None]
-    q[_drift(mdp.endless, policy, found) < 0] = -np.inf
+    q = action_values(endless, bias) - gain[:, None]
+    q[_drift(endless, policy, found) < 0] = -np.inf
     return gain[:-1] + 0.0, bias[:-1] + 0.0, q[:-1], policy[:-1], bound
 
 
-def _relative_value_iteration(mdp: AverageRewardMDP, tol: float, show: Show) -> Ints:
+def _relative_value_iteration(endless: MDP, tol: float, show: Show) -> Ints:
     """h ← h + ½ (T*h − h), less a constant. With whole steps, a periodic model never settles."""
-    bias, before = np.zeros(mdp.n_states + 1), np.full(mdp.n_states + 1, np.inf)
+    bias, before = np.zeros(endless.n_states), np.full(endless.n_states, np.inf)
+    duration = durations(endless)
     for _ in range(MAX_SWEEPS):
-        q = action_values(mdp.endless, bias)
-        gain = (row_max(q) - bias) * mdp.duration
+        q = action_values(endless, bias)
+        gain = (row_max(q) - bias) * duration
         bias += gain / 2
-        bias -= mdp.endless.start @ bias
+        bias -= endless.start @ bias
         bias[-1] = 0.0  # the restart is worth what the start is
         show(bias[:-1].copy())
         if np.abs(gain - before).max() <= tol:
@@ -62,19 +63,19 @@ def _toward_the_best_reward(endless: MDP) -> Ints:
     return np.where(found & (actions != STOP), actions, reward.argmax(axis=1))
 
 
-def _policy_iteration(mdp: AverageRewardMDP, policy: Ints, show: Show) -> tuple[Ints, LongRun]:
+def _policy_iteration(endless: MDP, policy: Ints, show: Show) -> tuple[Ints, LongRun]:
     """Evaluate and improve, until a policy comes up again."""
     seen = set()
     while True:
         seen.add(hash(policy.tobytes()))
-        weights = np.zeros(mdp.endless.legal.shape)
+        weights = np.zeros(endless.legal.shape)
         weights[np.arange(len(policy)), policy] = 1.0
-        found = guide = LongRun(mdp, weights)
+        found = guide = LongRun(endless, weights)
         if not np.isfinite(found.bias).all():
             # A policy on the way may be trapped for longer than a number can say.
-            guide = LongRun(mdp, weights, leak=1e-12)
+            guide = LongRun(endless, weights, leak=1e-12)
         show(guide.bias[:-1])
-        improved = _improved(mdp.endless, policy, guide)
+        improved = _improved(endless, policy, guide)
         if hash(improved.tobytes()) in seen:
             return policy, found
         policy = improved

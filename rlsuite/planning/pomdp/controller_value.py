@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rlsuite.arrays import Bools
-from rlsuite.models.criteria import criterion_of, judged_by
-from rlsuite.models.mdp import MDP
+from rlsuite.models.mdp import MDP, judged_by
 from rlsuite.planning.bellman import expectation
 from rlsuite.planning.pomdp.policy_graph import PolicyGraph
 from rlsuite.planning.pomdp.product_chain import product_chain
@@ -37,10 +36,10 @@ def worth_of(
     """The start value, or the gain. `mdp` underlies a POMDP, or is a world that shows its state."""
     graph = PolicyGraph(controller, mdp, greedy, mdp.legal if masks is None else masks)
     if chain := product_chain(graph, effort // 2):
-        model = judged_by(chain.mdp, criterion_of(mdp))
+        model = judged_by(chain.mdp, mdp.criterion)
         values, _ = values_by_criterion(model, np.zeros(model.n_states, np.int64))
         value = float(expectation(model.start, values))
         return Worth(value, value, value, True)
-    if criterion_of(mdp) == "average":
+    if mdp.criterion == "average":
         return Worth(math.nan, -math.inf, math.inf, False)
     return Worth(*Sampler(graph).estimate(effort), False)

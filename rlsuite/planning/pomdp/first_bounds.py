@@ -57,8 +57,8 @@ def fast_informed(pomdp: POMDP, seconds: float) -> Floats:
     outcome = joint.row
     pairs = pomdp.row_of_outcome[outcome] * pomdp.n_observations + joint.col
     pairs, rows = np.unique(pairs, return_inverse=True)
-    chance = (pomdp.probability * ~pomdp.terminated)[outcome] * joint.data
-    moves = sparse.csr_array((chance, (rows, pomdp.next_state[outcome])), (len(pairs), len(q)))
+    chance = (pomdp.mdp.probability * ~pomdp.mdp.terminated)[outcome] * joint.data
+    moves = sparse.csr_array((chance, (rows, pomdp.mdp.next_state[outcome])), (len(pairs), len(q)))
     for _ in range(min(_MOST_SWEEPS, _MOST_WORK // work)):
         future = np.bincount(pairs // pomdp.n_observations, row_max(moves @ q), q.size)
         q, before = np.minimum(q, pomdp.expected_reward + pomdp.gamma * future.reshape(q.shape)), q

@@ -15,7 +15,9 @@ MAX_ENTRIES = 2_000_000  # in its transitions and emissions, over all the steps
 def unrolled(pomdp: POMDP, horizon: int) -> POMDP:
     """State t·S + s is state s at step t. The last step ends the episode."""
     S, A = pomdp.n_states, pomdp.n_actions
-    longest = int(np.clip(MAX_ENTRIES // (len(pomdp.reward) + pomdp.emissions.nnz), 1, MAX_HORIZON))
+    longest = int(
+        np.clip(MAX_ENTRIES // (len(pomdp.mdp.reward) + pomdp.emissions.nnz), 1, MAX_HORIZON)
+    )
     if not isinstance(horizon, int | np.integer) or not 0 <= horizon <= longest:
         raise RlsuiteError(
             f"horizon is {horizon}; for a POMDP of this size it must be a whole number from 0 to "
@@ -28,14 +30,16 @@ def unrolled(pomdp: POMDP, horizon: int) -> POMDP:
         A,
         state=t * S + s,
         action=a,
-        next_state=np.minimum(t + 1, steps - 1) * S + pomdp.next_state,
-        probability=pomdp.probability,
-        reward=pomdp.reward if horizon else 0.0,
-        terminated=pomdp.terminated | (t == steps - 1),
+        next_state=np.minimum(t + 1, steps - 1) * S + pomdp.mdp.next_state,
+        probability=pomdp.mdp.probability,
+        reward=pomdp.mdp.reward if horizon else 0.0,
+        terminated=pomdp.mdp.terminated | (t == steps - 1),
         start=np.pad(pomdp.start, (0, (steps - 1) * S)),
         gamma=pomdp.gamma,
-        action_names=pomdp.action_names,
+        action_names=pomdp.mdp.action_names,
     )
     rows = np.tile(np.arange(A * S).reshape(A, S), steps).ravel()
-    found = POMDP.from_mdp(mdp, pomdp.emissions[rows], observation_names=pomdp.observation_names)
-    return dataclasses.replace(found, observation=pomdp.observation)
+    hidden = dataclasses.replace(
+        pomdp.observation_model, emissions=pomdp.emissions[rows], rewards=None
+    )
+    return POMDP(dataclasses.replace(mdp, observation=hidden))

@@ -111,7 +111,7 @@ def point_based(
     vectors, actions = plans.closure(wanted[wanted >= 0])
     lower = float((roots @ vectors.T).max(axis=1).sum())
     bounds = lower, max(lower, search.start_upper)  # they can cross by a rounding error
-    twin = dataclasses.replace(pomdp)
+    twin = POMDP(dataclasses.replace(pomdp.mdp))
     return BeliefSolution(*bounds, vectors, actions, search.trials, stopped_by, twin)
 
 
@@ -122,6 +122,8 @@ def qmdp(pomdp: POMDP) -> BeliefSolution:
     """
     vectors, actions = first_bounds.qmdp(pomdp).T.copy(), np.arange(pomdp.n_actions)
     upper = float((vectors @ pomdp.start).max())
-    found = BeliefSolution(upper, upper, vectors, actions, 1, "method", dataclasses.replace(pomdp))
+    found = BeliefSolution(
+        upper, upper, vectors, actions, 1, "method", POMDP(dataclasses.replace(pomdp.mdp))
+    )
     worth = worth_of(found.agent()._controller(), pomdp.mdp)
     return dataclasses.replace(found, start_value=min(worth.low, upper))

@@ -61,7 +61,11 @@ class CompiledEngine(GymEngine):
             world, actor = BlackjackSimulator(MDP.from_env(self.env), self.visits), acting(actions)
         else:
             mdp, self._table = MDP.from_env(self.env), traits_of(self.env).mdp
-            legal = mdp.legal & mdp._masks if self.masks and mdp._masks is not None else mdp.legal
+            legal = (
+                mdp.legal & mdp.action_masks
+                if self.masks and mdp.action_masks is not None
+                else mdp.legal
+            )
             world = table_simulator(mdp, self.visits)
             actor = Masked(actions, legal, self.masks)
         return loops.Loop(self.agent, world, observing(self.agent, self.env), actor, self.cap)

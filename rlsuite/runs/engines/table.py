@@ -10,7 +10,7 @@ from rlsuite.envs import observations
 from rlsuite.jit import Struct, rule
 from rlsuite.models.beliefs import Dynamics
 from rlsuite.models.mdp import MDP
-from rlsuite.models.pomdp import POMDP, pomdp_of
+from rlsuite.models.pomdp import POMDP, ObservationModel, pomdp_of
 from rlsuite.models.tables import is_blackjack, traits_of, why_no_model
 
 _OURS = (type(None), observations.Coordinates, observations.OneHot)
@@ -62,6 +62,11 @@ class _AsOneHot(Struct):
         return self.flags
 
 
+def _encoding(mdp: MDP) -> Any:
+    see = mdp.observation
+    return see.encoding if isinstance(see, ObservationModel) else see
+
+
 def _sight(see: Any) -> Any:
     if see is None:
         return _AsNumber()
@@ -87,7 +92,7 @@ class TableSimulator(Struct):
         starts, self.start_cumulative = mdp.start_table
         self.starts = starts.astype(np.uint32)
         self.visits = np.zeros(0, np.int64) if visits is None else visits.reshape(-1)
-        self.sight = _sight(mdp.observation)
+        self.sight = _sight(_encoding(mdp))
 
     @rule
     def start(self, rng: np.random.Generator) -> Any:
@@ -139,13 +144,13 @@ class EmittingSimulator(TableSimulator):
     """A POMDP. It holds the latest observation, so it serves one stream."""
 
     def __init__(self, pomdp: POMDP, visits: Ints | None) -> None:
-        super().__init__(pomdp, visits)
+        super().__init__(pomdp.mdp, visits)
         self.blank = self.seen = pomdp.blank
         offsets, rows = pomdp.emissions.indptr.astype(np.int64), pomdp.emission_row
         self.first, self.last = offsets[rows], offsets[rows + 1] - 1
         self.emitted = pomdp.emissions.indices.astype(np.int64)
         self.emission_cumulative = pomdp.emission_cumulative
-        paid = pomdp._observed_rewards
+        paid = pomdp.observation_model.rewards
         self.paid, self.paid_from = np.array(() if paid is None else paid), pomdp.joint_offsets
         # The environment's own belief, if the viewer has asked for one.
         self.filter, self.belief, self.first_belief = Dynamics(pomdp), np.zeros(0), +pomdp.start
@@ -196,6 +201,6 @@ def why_no_table_simulator(env: gym.Env) -> str | None:
         return "it has no transition table, and no simulator made of rules"
     if reason := why_no_model(env):
         return reason
-    if (mdp := traits_of(env).pomdp or traits_of(env).mdp) and type(mdp.observation) not in _OURS:
+    if (mdp := traits_of(env).mdp) and type(_encoding(mdp)) not in _OURS:
         return "its observations come from a Python function"
     return None

@@ -49,8 +49,8 @@ def read(source: Source) -> type[TableWorld]:
         if tables:
             tables.preamble.start = tables.preamble.start_from(statement)
     tables = tables or _Tables(source, Preamble(source, declared, None))
-    pomdp = tables.model(discount(source, discounts))
-    return world_of(pomdp, None if pomdp.terminated.any() else _time_limit(pomdp.gamma))
+    mdp = tables.model(discount(source, discounts))
+    return world_of(mdp, None if mdp.terminated.any() else _time_limit(mdp.gamma))
 
 
 def _time_limit(gamma: float) -> int:
@@ -151,7 +151,7 @@ class _Tables:
             raise self.source.error(cause, lines.max())
         return matrix
 
-    def model(self, gamma: float) -> POMDP:
+    def model(self, gamma: float) -> MDP:
         declared, rewards = self.preamble, self.entries["R"]
         S, A = declared.states.size, declared.actions.size
         moves, emissions = self._distributions("T").tocoo(), self._distributions("O")
@@ -187,4 +187,5 @@ class _Tables:
         pays = reward != 0 if paid is None else np.bincount(i, abs(paid)) > 0
         is_live = np.bincount(s, (mdp.next_state != s) | pays) > 0
         ends = ~is_live[mdp.next_state]
-        return dataclasses.replace(pomdp, reward=reward, terminated=ends, _observed_rewards=paid)
+        hidden = dataclasses.replace(pomdp.observation_model, rewards=paid)
+        return dataclasses.replace(mdp, reward=reward, terminated=ends, observation=hidden)

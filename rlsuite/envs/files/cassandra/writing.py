@@ -24,9 +24,9 @@ def text_of(pomdp: POMDP) -> bytes:
         f"this world's file would be over {MAX_TABLE_MB} MB, too large to read back; "
         "export a smaller world"
     )
-    if (len(pomdp.next_state) + pomdp.emissions.nnz) * _SHORTEST_LINE > MAX_TABLE_MB * 10**6:
+    if (len(pomdp.mdp.next_state) + pomdp.emissions.nnz) * _SHORTEST_LINE > MAX_TABLE_MB * 10**6:
         raise too_large
-    if pomdp.reward_std is not None:
+    if pomdp.mdp.reward_std is not None:
         warnings.warn("a .pomdp file holds each reward's mean, but not its noise", stacklevel=2)
     content = "".join(f"{line}\n" for line in _lines(pomdp)).encode()
     if len(content) > MAX_TABLE_MB * 10**6:
@@ -47,11 +47,13 @@ def _lines(pomdp: POMDP) -> Iterator[str]:
     S, A = pomdp.n_states, pomdp.n_actions
     s, a = np.divmod(pomdp.row_of_outcome, A)
     # The format ends an episode in a state that nothing leaves, so one is added where needed.
-    is_live = np.bincount(s, (pomdp.next_state != s) | (pomdp.reward != 0)) > 0
-    s_next = np.where(pomdp.terminated & is_live[pomdp.next_state], S, pomdp.next_state)
+    is_live = np.bincount(s, (pomdp.mdp.next_state != s) | (pomdp.mdp.reward != 0)) > 0
+    s_next = np.where(pomdp.mdp.terminated & is_live[pomdp.mdp.next_state], S, pomdp.mdp.next_state)
     extra = int((s_next == S).any())
-    states = _words("s", pomdp.state_names and [*pomdp.state_names, *["end"] * extra], S + extra)
-    actions = _words("a", pomdp.action_names, A)
+    states = _words(
+        "s", pomdp.mdp.state_names and [*pomdp.mdp.state_names, *["end"] * extra], S + extra
+    )
+    actions = _words("a", pomdp.mdp.action_names, A)
     seen = _words("o", pomdp.observation_names, pomdp.n_observations)
 
     yield f"discount: {pomdp.gamma!r}"
@@ -63,8 +65,8 @@ def _lines(pomdp: POMDP) -> Iterator[str]:
     # Outcomes that share a next state become one, at their mean reward.
     cells, merged = np.unique(np.column_stack([a, s, s_next]), axis=0, return_inverse=True)
     merged = merged.ravel()
-    chance = np.bincount(merged, pomdp.probability)
-    share = pomdp.probability / chance[merged]
+    chance = np.bincount(merged, pomdp.mdp.probability)
+    share = pomdp.mdp.probability / chance[merged]
     moves = [f"{actions[i]} : {states[j]} : {states[k]}" for i, j, k in cells.tolist()]
     yield from (f"T: {move} {p!r}" for move, p in zip(moves, chance.tolist(), strict=True))
     yield from [f"T: * : {states[-1]} : {states[-1]} 1.0"] * extra
@@ -73,12 +75,12 @@ def _lines(pomdp: POMDP) -> Iterator[str]:
         yield f"O: {actions[row // S]} : {states[row % S]} : {seen[o]} {p!r}"
     yield from [f"O: * : {states[-1]} uniform"] * extra
     yield ""
-    if pomdp._observed_rewards is None:
-        rewards = zip(moves, np.bincount(merged, share * pomdp.reward).tolist(), strict=True)
+    if pomdp.observation_model.rewards is None:
+        rewards = zip(moves, np.bincount(merged, share * pomdp.mdp.reward).tolist(), strict=True)
         yield from (f"R: {move} : * {reward!r}" for move, reward in rewards if reward)
         return
     joint = pomdp.joint()
-    paid = sparse.coo_array((pomdp._observed_rewards, (merged[joint.row], joint.col)))
+    paid = sparse.coo_array((pomdp.observation_model.rewards, (merged[joint.row], joint.col)))
     yield from (f"R: {moves[i]} : {seen[o]} {r!r}" for i, o, r in _entries(paid) if r)
 
 

@@ -11,8 +11,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from rlsuite.errors import RlsuiteError
-from rlsuite.io.source import Source
-from rlsuite.io.toml import parse_toml
+from rlsuite.io.source import Source, parse_toml
 
 _LOCK = ".lock"
 _DRAFT = f"rlsuite-{zlib.crc32(platform.node().encode()):x}.tmp"  # machines may share a folder

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Collection
 from decimal import Decimal
-from typing import Annotated, Any
+from typing import Annotated
 
 import pydantic
 
@@ -13,9 +13,8 @@ _NUMBER = re.compile(rf"([+-]?{_DECIMAL})\s*(?:(%)|/\s*({_DECIMAL}))?")
 _MAY_BE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,\s'’])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
 _LONGEST = 400
-_PLAIN = str.maketrans(
-    "−–－＋．，／％", "---+.,/%"
-)  # from word processors and full-width keyboards
+# From word processors and full-width keyboards.
+_PLAIN = str.maketrans("−–－＋．，／％", "---+.,/%")
 _YES = ("true", "t", "yes", "y", "1", "1.0", "1,0")
 _NO = ("false", "f", "no", "n", "0", "0.0", "0,0")
 
@@ -71,7 +70,7 @@ def parse_truth(text: str) -> bool:
     return text.strip().lower() in _YES
 
 
-def _from_text(value: Any) -> Any:
+def _from_text(value: object) -> object:
     return parse_number(str(value)) if isinstance(value, str | bool) else value
 
 

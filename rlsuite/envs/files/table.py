@@ -14,9 +14,8 @@ from rlsuite.envs.world import TableWorld, world_of
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.io import names
 from rlsuite.io.headings import COLUMN_OF, COLUMNS, columns_among, is_for_people, plain_name
-from rlsuite.io.notes import Notes
 from rlsuite.io.numbers import decimal_mark, is_truth, parse_number, parse_truth
-from rlsuite.io.sheet import Sheet, find_sheet
+from rlsuite.io.sheet import Sheet, SheetSettings, find_sheet
 from rlsuite.io.source import Source
 from rlsuite.models.mdp import MDP
 from rlsuite.models.validation import SUM_TOLERANCE, OutcomeError, check_gamma, check_start
@@ -27,7 +26,7 @@ REQUIRED = ("state", "action", "next_state", "probability", "reward")
 def read(source: Source) -> type[TableWorld]:
     sheet = find_sheet(source, _missing, ",".join(REQUIRED))
     place_of = _load(sheet)
-    notes = Notes(sheet)
+    notes = SheetSettings(sheet)
     return world_of(_model(sheet, place_of, notes), notes.get("max_episode_steps", _limit, None))
 
 
@@ -73,7 +72,7 @@ def _places(sheet: Sheet) -> dict[str, int]:
     return place_of
 
 
-def _model(sheet: Sheet, place_of: dict[str, int], notes: Notes) -> MDP:
+def _model(sheet: Sheet, place_of: dict[str, int], notes: SheetSettings) -> MDP:
     numeric = [place_of[c] for c in ("probability", "reward", "reward_std") if c in place_of]
     point = decimal_mark({text for p in numeric for text in sheet.columns[p]}, sheet.separator)
     number = functools.partial(parse_number, point=point)
@@ -160,7 +159,7 @@ def _listed(texts: list[str], known: Iterable[str]) -> list[str]:
     return listed
 
 
-def _actions(sheet: Sheet, notes: Notes, used: list[str]) -> dict[str, int]:
+def _actions(sheet: Sheet, notes: SheetSettings, used: list[str]) -> dict[str, int]:
     listed = notes.get("actions", lambda texts: _listed(texts, used), None)
     if listed is None:
         return names.numbered(used)
@@ -173,7 +172,7 @@ def _actions(sheet: Sheet, notes: Notes, used: list[str]) -> dict[str, int]:
 
 
 def _start(
-    notes: Notes, states: dict[str, int], first: str, number: Callable[[str], float]
+    notes: SheetSettings, states: dict[str, int], first: str, number: Callable[[str], float]
 ) -> Floats:
     def indices(texts: list[str]) -> list[int]:
         listed = _listed(texts, states)

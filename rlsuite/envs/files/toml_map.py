@@ -13,8 +13,7 @@ from rlsuite.envs.grid.model import LEGEND, Cell
 from rlsuite.envs.grid.world import ChangingGridWorld, GridWorld
 from rlsuite.errors import unknown
 from rlsuite.io.files import check_format
-from rlsuite.io.source import Source
-from rlsuite.io.toml import parse_toml
+from rlsuite.io.source import Source, parse_toml
 from rlsuite.settings import Settings
 
 FORMAT = 1

@@ -13,8 +13,7 @@ import numpy as np
 from rlsuite.errors import unknown
 from rlsuite.io.files import check_format
 from rlsuite.io.headings import plain_name
-from rlsuite.io.notes import Notes
-from rlsuite.io.sheet import Sheet, find_sheet
+from rlsuite.io.sheet import Sheet, SheetSettings, find_sheet
 from rlsuite.io.source import Source
 from rlsuite.offline.datasets import FORMAT, MAX_MEGABYTES, arrays, cells, doubts, episodes, padding
 from rlsuite.offline.datasets.autoreset import AUTORESETS
@@ -82,7 +81,7 @@ def _load(given: Any, stated: Stated) -> tuple[Sheet, Roles]:
     sheet = find_sheet(source, functools.partial(missing, stated=stated), EXAMPLE)
     roles = find_roles(sheet, stated)
     sheet.load("step")
-    for key, settings in Notes(sheet).settings.items():
+    for key, settings in SheetSettings(sheet).settings.items():
         for setting in settings:
             cause = f"a dataset cannot set {key}; delete this line"
             if setting.certain:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from rlsuite.errors import RlsuiteError, unknown
-from rlsuite.io.headings import COLUMN_OF, columns_among, is_for_people, plain_name
+from rlsuite.io.headings import COLUMN_OF, columns_among, is_for_people, places_of, plain_name
 from rlsuite.io.sheet import Sheet
 from rlsuite.terminal import command_line
 
@@ -138,17 +138,12 @@ def _places_of(headings: list[str], wanted: list[str]) -> list[int]:
     """A heading as it is written or nearly so, the fields of a struct, or a column's number."""
     places = []
     for text in wanted:
-        found = [p for p, heading in enumerate(headings) if heading == text]
-        found = found or [p for p, h in enumerate(headings) if h.startswith(f"{text}/")]
-        found = found or [p for p, h in enumerate(headings) if _letters(h) == _letters(text) != ""]
+        fields = [p for p, heading in enumerate(headings) if heading.startswith(f"{text}/")]
+        found = fields if fields and text not in headings else places_of(text, headings)
         if not found and text.isdecimal() and "" in headings[int(text) - 1 : int(text)]:
             found = [int(text) - 1]
         places += found
     return places
-
-
-def _letters(heading: str) -> str:
-    return re.sub(r"[\W_]", "", heading.casefold())
 
 
 def _name(heading: str) -> str:

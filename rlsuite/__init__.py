@@ -94,4 +94,4 @@ def __dir__() -> list[str]:
 
 register_worlds()
 sampling.estimating = lambda: importlib.import_module("rlsuite.runs.estimating")
-playing.solved_agents = lambda: importlib.import_module("rlsuite.agents.memory.solved")
+playing.solved_agents = lambda: importlib.import_module("rlsuite.agents.tabular.model_based.solved")

@@ -3,5 +3,5 @@
 from collections.abc import Callable
 from typing import Any
 
-# `import rlsuite` supplies it. It imports `agents.memory.solved` only when it is called.
+# `import rlsuite` supplies it. It imports the agent only when it is called.
 solved_agents: Callable[[], Any]

@@ -7,7 +7,7 @@ from rlsuite.agents.registry import AGENTS
 
 _PARTS = (
     "tabular.control.active_agent:ActiveAgent",
-    "tabular.control.stepping:SteppingAgent",
+    "tabular.control.active_agent:SteppingAgent",
     "agent:Agent",
     "follower:Follower",
     "parts.exploration:Exploration",

@@ -8,11 +8,10 @@ from pydantic import BeforeValidator, Field
 
 from rlsuite.agents.learner import NOWHERE, Learner
 from rlsuite.agents.parts.choosing import any_action, best_action, spread_over_best
-from rlsuite.agents.parts.observations import Observations
-from rlsuite.agents.parts.replay import ReplayBuffer
+from rlsuite.agents.parts.replay import Observations, ReplayBuffer
 from rlsuite.agents.parts.schedules import Schedule, schedule
 from rlsuite.agents.settings import AgentSettings
-from rlsuite.approx.features import Given
+from rlsuite.approx.features import FromFunction
 from rlsuite.arrays import Floats
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import compiled, rule
@@ -83,7 +82,7 @@ class ApproximateAgent(Learner):
         return choices(self)
 
     def why_not_fused(self) -> str | None:
-        if isinstance(self.features, Given):
+        if isinstance(self.features, FromFunction):
             return "its features are a Python function"
         return super().why_not_fused()
 

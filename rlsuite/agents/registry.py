@@ -18,12 +18,12 @@ AGENTS = {
     "q": "tabular.control.q_learning:QLearning",
     "q-explore": "tabular.control.q_learning:ExploringQLearning",
     "sarsa": "tabular.control.sarsa:Sarsa",
-    "expected-sarsa": "tabular.control.expected_sarsa:ExpectedSarsa",
+    "expected-sarsa": "tabular.control.sarsa:ExpectedSarsa",
     "double-q": "tabular.control.double_q_learning:DoubleQLearning",
     "mc": "tabular.control.monte_carlo:MonteCarloControl",
     "gradient-bandit": "tabular.control.gradient_bandit:GradientBandit",
-    "differential-q": "tabular.control.differential_q_learning:DifferentialQLearning",
-    "differential-sarsa": "tabular.control.differential_sarsa:DifferentialSarsa",
+    "differential-q": "tabular.control.differential:DifferentialQLearning",
+    "differential-sarsa": "tabular.control.differential:DifferentialSarsa",
     "random": "tabular.control.random_agent:RandomAgent",
     "adp": "tabular.model_based.adp:ADP",
     "adp-greedy": "tabular.model_based.adp:GreedyADP",
@@ -32,16 +32,16 @@ AGENTS = {
     "td-active": "tabular.model_based.active_td:ActiveTD",
     "dyna-q": "tabular.model_based.dyna_q:DynaQ",
     "psrl": "tabular.model_based.posterior_sampling:PosteriorSampling",
-    "rtdp": "tabular.model_based.rtdp:RTDP",
+    "rtdp": "tabular.model_based.adp:RTDP",
     "mcts": "tabular.model_based.tree_search:MonteCarloTreeSearch",
-    "latent-model": "memory.latent_model:LatentModel",
+    "latent-model": "tabular.model_based.latent_model:LatentModel",
     "due": "tabular.prediction.direct_utility:DirectUtilityEstimation",
     "adp-passive": "tabular.prediction.passive_adp:PassiveADP",
     "td": "tabular.prediction.temporal_difference:TemporalDifference",
-    "linear-due": "linear.direct_utility:LinearDUE",
+    "linear-due": "linear.prediction:LinearDUE",
     "linear-td": "linear.temporal_difference:LinearTD",
-    "linear-q": "linear.q_learning:LinearQ",
-    "linear-sarsa": "linear.sarsa:LinearSarsa",
+    "linear-q": "linear.control:LinearQ",
+    "linear-sarsa": "linear.control:LinearSarsa",
     "fqi": "fitted.fitted_q:FittedQ",
     "dqn": "fitted.dqn:DQN",
     "lookahead": "fitted.lookahead:Lookahead",
@@ -52,7 +52,7 @@ AGENTS = {
     "reflex": "fitted.reflex:Reflex",
 }
 # A checkpoint may also hold one that only `solve` makes.
-SAVED = AGENTS | {"solved-policy": "memory.solved:SolvedPolicy"}
+SAVED = AGENTS | {"solved-policy": "tabular.model_based.solved:SolvedPolicy"}
 
 
 def built_in(name: str) -> type:

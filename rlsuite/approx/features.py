@@ -7,13 +7,32 @@ from typing import Any
 
 import numpy as np
 
-from rlsuite.approx.kernels import copy
-from rlsuite.approx.lattice import Lattice
 from rlsuite.approx.scaler import Scaler
-from rlsuite.approx.vectors import Vectors
+from rlsuite.approx.vectors import Vectors, copy
 from rlsuite.arrays import Floats, Ints
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import Struct, compiled, rule
+
+
+class Lattice(Struct):
+    """It counts like an odometer: the last coordinate runs fastest."""
+
+    _is_saved = False
+
+    def __init__(self, low: Floats, high: Floats) -> None:
+        self.low, self.sizes = low, high - low + 1
+
+    @rule
+    def index(self, x: Floats) -> int:
+        index = 0.0
+        for i in range(len(x)):
+            index = index * self.sizes[i] + x[i] - self.low[i]
+        return int(index)
+
+    def indices(self, points: Floats) -> Ints:
+        strides = np.append(np.cumprod(self.sizes[:0:-1])[::-1], 1.0)
+        return ((points - self.low) @ strides).astype(np.int64)
+
 
 MAX_FEATURES = 100_000
 MAX_TILES = 8192
@@ -113,7 +132,7 @@ class Listed(Features):
         copy(self.table[self.lattice.index(x)], out)
 
 
-class Given(Features):
+class FromFunction(Features):
     """Features that a Python function computes."""
 
     def __init__(self, function: Callable[[Floats], Any], example: Floats) -> None:

@@ -1,10 +1,21 @@
 """Feature vectors, kept sparse."""
 
+from typing import Any
+
 import numpy as np
 
-from rlsuite.approx.kernels import copy
 from rlsuite.arrays import Floats, Singles
 from rlsuite.jit import Struct, compiled, rule
+
+
+@rule
+def copy(source: Any, into: Any) -> None:
+    """`into[:] = source`, which takes seconds to compile."""
+    # Comparing lengths first lets the compiler drop the bounds checks, and so vectorise.
+    if len(source) != len(into):
+        raise IndexError
+    for i in range(len(into)):
+        into[i] = source[i]
 
 
 class Vectors(Struct):

@@ -10,8 +10,7 @@ from rlsuite.agents import plugins
 from rlsuite.agents.agent import check_seed
 from rlsuite.agents.fitted.batch_agent import BatchAgent
 from rlsuite.agents.learner import Learner
-from rlsuite.agents.memory.latent_model import LatentModel
-from rlsuite.agents.parts.replay import Steps
+from rlsuite.agents.parts.replay import Batch
 from rlsuite.agents.registry import (
     agent_class,
     construct,
@@ -19,6 +18,7 @@ from rlsuite.agents.registry import (
     refuse_vector_env,
     setting_names,
 )
+from rlsuite.agents.tabular.model_based.latent_model import LatentModel
 from rlsuite.agents.tabular.tabular_agent import TabularAgent
 from rlsuite.approx.features import Sampling
 from rlsuite.approx.radial import RadialBasis
@@ -203,7 +203,7 @@ def _show_at_once(agent: BatchAgent, data: Dataset, actions: Any, masks: Bools |
         raise data.source.error(cause, data.lines[is_stuck.argmax()])
     legal = np.roll(masks, 1, axis=0) | data.beginnings[:, None]
     outcomes = data.reward, parts["next_obs"], data.terminated
-    agent.take(Steps(parts["obs"], actions, *outcomes, legal, masks), data.beginnings)
+    agent.take(Batch(parts["obs"], actions, *outcomes, legal, masks), data.beginnings)
 
 
 def _show_in_turn(agent: Any, data: Dataset, spaces: Any, masks: Bools | None) -> None:

@@ -6,16 +6,14 @@ import numpy as np
 
 from rlsuite.agents.fitted.fitted_q import FittedQ
 from rlsuite.agents.learner import NOWHERE
-from rlsuite.agents.linear.sarsa import LinearSarsa
-from rlsuite.agents.memory.latent_model import LatentModel
-from rlsuite.agents.parts.observations import Observations
-from rlsuite.agents.parts.replay import ReplayBuffer
-from rlsuite.agents.parts.trajectory import Trajectory
-from rlsuite.agents.parts.window import Window
+from rlsuite.agents.linear.control import LinearSarsa
+from rlsuite.agents.parts.replay import Observations, ReplayBuffer
+from rlsuite.agents.parts.returns import NStepWindow, Trajectory
 from rlsuite.agents.tabular.control.differential import DifferentialAgent
 from rlsuite.agents.tabular.control.sarsa import Sarsa
+from rlsuite.agents.tabular.model_based.latent_model import LatentModel
 from rlsuite.agents.tabular.model_learner import ModelLearner
-from rlsuite.approx.scikit import ScikitRegressor
+from rlsuite.approx.regression import ScikitRegressor
 from rlsuite.errors import RlsuiteError
 
 
@@ -41,7 +39,7 @@ def forget_rows(agent: Any) -> None:
                 for name in part.growing:
                     setattr(part, name, np.zeros_like(getattr(part, name)[:1]))
                 part.clear()
-            case Observations() | Trajectory() | Window():
+            case Observations() | Trajectory() | NStepWindow():
                 for _, value in part.fields():
                     if isinstance(value, np.ndarray):
                         value[:] = 0

@@ -50,7 +50,7 @@ def make_features(
     """`fallback` is what "auto" means for a space too large for one-hot features."""
     if callable(given):
         example = np.clip(0.0, seen.low, seen.high)
-        return features.Given(lambda x: given(seen.element(x)), example)
+        return features.FromFunction(lambda x: given(seen.element(x)), example)
     if isinstance(given, np.ndarray):
         if seen.count != len(given):
             raise RlsuiteError(

@@ -7,7 +7,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from rlsuite.agents.explaining.formulas import Explainer, Explanation, equation_of
+from rlsuite.agents.explaining import Explainer, Explanation, equation_of
 from rlsuite.agents.parts.schedules import Schedule
 from rlsuite.agents.tabular.tabular_agent import TabularAgent
 from rlsuite.evaluation.hidden_state import acts_by_state

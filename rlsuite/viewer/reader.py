@@ -9,8 +9,8 @@ import gymnasium as gym
 import numpy as np
 
 from rlsuite.agents.approximate import ValueAgent
-from rlsuite.agents.memory.belief_agent import BeliefAgent
 from rlsuite.agents.tabular.control.active_agent import ActiveAgent
+from rlsuite.agents.tabular.model_based.belief_agent import BeliefAgent
 from rlsuite.agents.tabular.tabular_agent import TabularAgent
 from rlsuite.arrays import Floats
 from rlsuite.evaluation.hidden_state import acts_by_state

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import rlsuite
-from rlsuite.agents.explaining.formulas import Explainer, explains_itself
+from rlsuite.agents.explaining import Explainer, explains_itself
 from rlsuite.agents.registry import agent_class
 from rlsuite.agents.tabular.control.q_learning import QLearning
 from rlsuite.viewer.observer import rates_of

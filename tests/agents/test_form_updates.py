@@ -7,7 +7,7 @@ import pytest
 
 import rlsuite
 from rlsuite import RlsuiteError
-from rlsuite.agents.explaining.formulas import Explainer
+from rlsuite.agents.explaining import Explainer
 from rlsuite.agents.forms import forms_of
 from rlsuite.agents.registry import agent_class
 from tests.agents.approximate.helpers import feed

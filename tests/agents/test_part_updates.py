@@ -11,13 +11,13 @@ import pytest
 from scipy.stats import norm
 
 from rlsuite import RlsuiteError
+from rlsuite.agents.fitted.lookahead import LinearDynamics
 from rlsuite.agents.parts.choosing import best_action, shuffle
-from rlsuite.agents.parts.distributions import Gaussian, Softmax
+from rlsuite.agents.parts.distributions import Categorical, Gaussian
 from rlsuite.agents.parts.learned_model import LearnedModel
-from rlsuite.agents.parts.priority_queue import PriorityQueue
 from rlsuite.agents.parts.replay import NO_STEP, ContinuousReplayBuffer, ReplayBuffer, check_room
-from rlsuite.agents.parts.rollouts import LinearDynamics
-from rlsuite.agents.parts.traces import Traces
+from rlsuite.agents.parts.returns import Traces
+from rlsuite.agents.tabular.model_based.prioritized_sweeping import PriorityQueue
 from rlsuite.approx.vectors import Vectors
 from rlsuite.spaces.actions import ContinuousActions
 from tests.helpers import small_agent, uncompiled
@@ -78,7 +78,7 @@ def test_any_callable_may_be_the_exploration_function_but_may_not_return_nan():
 
 
 def test_a_softmax_policy_goes_by_the_differences_between_large_outputs():
-    policy, legal = uncompiled(Softmax([1.0, 1.0], drawing(0.24))), np.ones(2, bool)
+    policy, legal = uncompiled(Categorical([1.0, 1.0], drawing(0.24))), np.ones(2, bool)
     outputs = np.array([1000, 1000 + math.log(3)])
     assert policy.probabilities(outputs, legal) == pytest.approx([0.25, 0.75])
     assert policy.draw(outputs.copy(), legal) == 0

@@ -7,7 +7,7 @@ from scipy.stats import multivariate_normal
 from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures, StandardScaler
 
 from rlsuite import RlsuiteError
-from rlsuite.approx.features import MAX_TILES, Fourier, Given, OneHot, Polynomial, Tiles
+from rlsuite.approx.features import MAX_TILES, Fourier, FromFunction, OneHot, Polynomial, Tiles
 from rlsuite.approx.radial import RadialBasis
 from rlsuite.approx.scaler import Scaler
 
@@ -106,4 +106,4 @@ def test_too_many_features_and_a_function_that_misbehaves_are_refused():
         Fourier(unit_cube(30), 9)
     for function in (lambda x: [np.nan], lambda x: [1] * int(x[0] * 9 + 1), lambda x: "text"):
         with pytest.raises(RlsuiteError, match="finite numbers"):
-            Given(function, POINTS[0]).transform(POINTS)
+            FromFunction(function, POINTS[0]).transform(POINTS)

@@ -10,9 +10,8 @@ from typing import Any
 import numpy as np
 import pytest
 
-from rlsuite.approx import activations, matrices
-from rlsuite.approx.network import Network
-from rlsuite.approx.optimizers import Adam, PlainStep
+from rlsuite.approx import matrices
+from rlsuite.approx.network import Adam, Network, PlainStep
 from rlsuite.approx.vectors import Vectors
 from rlsuite.jit import Struct, compiled
 from rlsuite.jit.lanes import (
@@ -66,11 +65,11 @@ class Kernels(Struct):
 
     @compiled
     def activate(self, signals: Any, m: Any, n: Any, is_tanh: Any):
-        activations.activate(signals, m, n, is_tanh)
+        matrices.activate(signals, m, n, is_tanh)
 
     @compiled
     def pass_back(self, slopes: Any, signals: Any, m: Any, n: Any, is_tanh: Any):
-        activations.pass_back(slopes, signals, m, n, is_tanh)
+        matrices.pass_back(slopes, signals, m, n, is_tanh)
 
 
 @pytest.fixture(params=["compiled", "plain"])
@@ -95,7 +94,6 @@ def kernels(made, monkeypatch):
 
     if made is uncompiled:
         monkeypatch.setattr(matrices, "load", watched)
-        monkeypatch.setattr(activations, "load", watched)
     return made(Kernels())
 
 

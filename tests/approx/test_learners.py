@@ -12,9 +12,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 
 from rlsuite import RlsuiteError
-from rlsuite.approx import clustering, scikit
-from rlsuite.approx.network import Network, NetworkRegressor
-from rlsuite.approx.optimizers import Adam
+from rlsuite.approx import clustering, regression
+from rlsuite.approx.network import Adam, Network, NetworkRegressor
 from rlsuite.approx.svm import KERNELS, separate
 from tests.approx.reference import check_gradient, outputs, randomise, vectors
 
@@ -169,8 +168,8 @@ def test_the_network_regressor_follows_the_mean_error_of_a_batch(monkeypatch):
 
 def test_a_scikit_learn_regressor_is_described_as_text_where_it_can_be():
     trees = ExtraTreesRegressor(n_estimators=3, max_depth=2)
-    assert scikit.build(scikit.describe(trees)).get_params() == trees.get_params()
-    assert scikit.describe(make_pipeline(trees))().steps[0][1].n_estimators == 3
+    assert regression.build(regression.describe(trees)).get_params() == trees.get_params()
+    assert regression.describe(make_pipeline(trees))().steps[0][1].n_estimators == 3
 
 
 @pytest.mark.parametrize(
@@ -184,11 +183,11 @@ def test_a_scikit_learn_regressor_is_described_as_text_where_it_can_be():
 )
 def test_text_that_is_no_regressor_is_refused(text, message):
     with pytest.raises(RlsuiteError, match=message):
-        scikit.build(text)
+        regression.build(text)
 
 
 def test_without_scikit_learn_the_install_command_is_given(monkeypatch):
-    scikit._regressors.cache_clear()
+    regression._regressors.cache_clear()
     monkeypatch.setitem(sys.modules, "sklearn.utils", None)
     with pytest.raises(RlsuiteError, match=r'pip install ".\[sklearn\]"'):
-        scikit.build("Ridge")
+        regression.build("Ridge")

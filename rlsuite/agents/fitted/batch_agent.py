@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from rlsuite.agents.approximate import ApproximateSettings, GreedyAgent
-from rlsuite.agents.parts.replay import ReplayBuffer, Steps, check_room
+from rlsuite.agents.parts.replay import Batch, ReplayBuffer, check_room
 from rlsuite.agents.settings import LevelCount
 from rlsuite.arrays import Bools
 from rlsuite.errors import RlsuiteError
@@ -57,7 +57,7 @@ class BatchAgent(GreedyAgent):
             and self.settings.buffer_size >= n < self.next_fit
         )
 
-    def take(self, steps: Steps, beginnings: Bools) -> None:
+    def take(self, steps: Batch, beginnings: Bools) -> None:
         """What observing each step in turn would do, all at once."""
         self.buffer.fill(steps, beginnings)
         self.steps, self.episodes = len(beginnings), int(beginnings.sum())

@@ -6,8 +6,7 @@ from rlsuite.agents.parts.choosing import first_best
 from rlsuite.agents.parts.replay import ReplayBuffer, check_room
 from rlsuite.agents.parts.schedules import schedule
 from rlsuite.agents.settings import Alpha, Epsilon, LevelCount
-from rlsuite.approx.network import Network
-from rlsuite.approx.optimizers import Adam
+from rlsuite.approx.network import Adam, Network
 from rlsuite.arrays import Floats, Ints, Singles
 from rlsuite.jit import rule
 

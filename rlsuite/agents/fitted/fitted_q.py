@@ -7,10 +7,10 @@ from scipy import sparse
 from rlsuite.agents.approximate import Hidden, ValueAgent
 from rlsuite.agents.fitted.batch_agent import BatchAgent, BatchSettings, Ridge
 from rlsuite.agents.settings import Epsilon
-from rlsuite.approx import scikit
+from rlsuite.approx import regression
 from rlsuite.approx.features import MAX_FEATURES, OneHot
-from rlsuite.approx.linear import LeastSquares
 from rlsuite.approx.network import NetworkRegressor
+from rlsuite.approx.regression import LeastSquares
 from rlsuite.arrays import Floats, distinct, row_max
 from rlsuite.spaces.coordinates import Coordinates
 
@@ -21,13 +21,13 @@ _TO_SETTLE = 2000
 def _check_model(given: Any) -> Any:
     if isinstance(given, str):
         if given not in ("linear", "network"):
-            scikit.build(given)
+            regression.build(given)
         return given
     if callable(given):
         return given
     if not hasattr(given, "get_params"):
         raise ValueError("it must be linear, network or a scikit-learn regressor")
-    return scikit.describe(given)
+    return regression.describe(given)
 
 
 class FittedQ(BatchAgent, ValueAgent):
@@ -63,7 +63,7 @@ class FittedQ(BatchAgent, ValueAgent):
         self.models = [self._make_model() for _ in range(self.n_actions)]
 
     def why_not_fused(self) -> str | None:
-        if isinstance(self.models[0], scikit.ScikitRegressor):
+        if isinstance(self.models[0], regression.ScikitRegressor):
             return "a scikit-learn model runs in Python"
         return super().why_not_fused()
 
@@ -72,7 +72,7 @@ class FittedQ(BatchAgent, ValueAgent):
             return LeastSquares(self.features.n, 1, self.settings.ridge, self._is_table())
         if self.settings.model == "network":
             return NetworkRegressor([self.features.n, *self.settings.hidden, 1], self.rng)
-        return scikit.ScikitRegressor(self.settings.model, self.rng)
+        return regression.ScikitRegressor(self.settings.model, self.rng)
 
     def _is_table(self) -> bool:
         return self.settings.model == "linear" and isinstance(self.features, OneHot)

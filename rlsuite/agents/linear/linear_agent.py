@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from rlsuite.agents.approximate import ApproximateAgent
-from rlsuite.agents.explaining.formulas import td_error
+from rlsuite.agents.explaining import td_error
+from rlsuite.agents.parts.returns import Traces
 from rlsuite.agents.parts.schedules import schedule
-from rlsuite.agents.parts.traces import Traces
 from rlsuite.approx.vectors import Vectors
 from rlsuite.arrays import Floats
 from rlsuite.jit import rule

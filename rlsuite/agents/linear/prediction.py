@@ -5,14 +5,15 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from rlsuite.agents.approximate import ApproximateSettings
+from rlsuite.agents.approximate import SPARE, ApproximateSettings
 from rlsuite.agents.linear.linear_agent import LinearAgent
 from rlsuite.agents.parts import fixed_policy
 from rlsuite.agents.parts.choosing import sample
 from rlsuite.agents.parts.fixed_policy import Behaviour, Policy
 from rlsuite.agents.parts.point_policies import FunctionPolicy, policy_on_points
+from rlsuite.agents.parts.replay import ReplayBuffer
 from rlsuite.agents.settings import Alpha
-from rlsuite.approx.kernels import copy
+from rlsuite.approx.vectors import copy
 from rlsuite.arrays import Bools, Floats
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import rule
@@ -93,3 +94,46 @@ class LinearPassive(LinearAgent):
 
     def value(self, obs: Any) -> float:
         return float(self.phi.dot(self._look_up(obs), self.w))
+
+
+class LinearDUE(LinearPassive):
+    """Direct utility estimation on features: regression on each visit's return, by LMS.
+
+    G = ρ (r + γ G') + (1 − ρ) U(s),   w ← w + α [G − U(s)] φ(s) / ‖φ‖²
+
+    On-policy ρ = 1, and G is the plain return. An episode cut short takes the rest of G from U.
+    Russell & Norvig §21.4 (3rd edition); Sutton & Barto §7.4 and §9.3.
+    """
+
+    per_stream = ("episode",)
+
+    def setup(self) -> None:
+        super().setup()
+        self.episode = ReplayBuffer(self._seen.size, self.n_actions)
+
+    @rule
+    def learn(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:
+        self.store(self.episode, s, a, reward, s_next, terminated)
+
+    @rule
+    def finish(self, s_last: int, terminated: bool) -> None:
+        steps, phi, w, alpha = self.episode, self.phi, self.w, self.rate_now(self.alpha)
+        returns, g = steps.reward, 0.0 if terminated else phi.dot(s_last, w)
+        for t in range(steps.size() - 1, -1, -1):
+            g = steps.reward[t] + self.gamma * g
+            rho = self.importance(steps.x[t], steps.legal[t], steps.action[t])
+            if rho != 1:
+                self.features.encode(steps.x[t], phi, SPARE)
+                g = rho * g + (1 - rho) * phi.dot(SPARE, w)
+                self.check_size(g)
+            returns[t] = g
+        for t in range(steps.size()):
+            self.features.encode(steps.x[t], phi, SPARE)
+            error = returns[t] - phi.dot(SPARE, w)
+            phi.add_to(w, alpha * error / (phi.square(SPARE) or 1.0), SPARE)
+        steps.clear()
+
+    def _account(self) -> tuple[str, str]:
+        if self.episode.size():
+            return "", "Nothing is learned until the episode ends, and shows G."
+        return "", "Each of the episode's steps moved U toward its own return G."

@@ -1,9 +1,12 @@
 from typing import Annotated
 
+import numpy as np
+
 from rlsuite.agents.forms import Form
 from rlsuite.agents.linear.linear_agent import TracingAgent
 from rlsuite.agents.linear.prediction import LinearPassive
-from rlsuite.agents.parts.traces import Traces
+from rlsuite.agents.parts.returns import Traces
+from rlsuite.agents.parts.schedules import schedule
 from rlsuite.agents.settings import Lambda, Rate
 from rlsuite.jit import rule
 
@@ -19,11 +22,11 @@ class LinearTD(LinearPassive, TracingAgent):
 
     class Settings(LinearPassive.Settings):
         lam: Lambda = 0.0
-        tdc: Annotated[bool, Form("linear.gradient_td:TDC", ("beta",))] = False
+        tdc: Annotated[bool, Form("linear.temporal_difference:TDC", ("beta",))] = False
         """add the gradient correction, which keeps it stable off-policy"""
         beta: Rate = 0.1
         """with tdc: step size β of the second weights, a number or a formula"""
-        emphatic: Annotated[bool, Form("linear.emphatic_td:EmphaticTD")] = False
+        emphatic: Annotated[bool, Form("linear.temporal_difference:EmphaticTD")] = False
         """weigh the updates as emphatic TD does"""
 
     per_stream = ("last_rho",)
@@ -47,3 +50,68 @@ class LinearTD(LinearPassive, TracingAgent):
         delta = reward + self.gamma * future - value
         self.check_error(delta, reward, future, value)
         return delta
+
+
+class TDC(LinearTD):
+    """TD with gradient correction: descends the projected Bellman error, even off-policy.
+
+    w ← w + α ρ [δ e − γ (1 − λ) (v·e) φ(s')] / E‖φ‖²
+    v ← v + β [ρ δ e − ρ (v·φ(s)) φ(s)] / E‖φ‖²
+
+    δ and e are those of TD(λ), so at λ = 0, e = φ(s). The weights v estimate δ from φ.
+    Sutton et al. 2009; Sutton & Barto §11.7 and, as GTD(λ), §12.11.
+    """
+
+    cure_for_divergence = "lower alpha, or raise beta so that v keeps up"
+
+    def setup(self) -> None:
+        super().setup()
+        self.beta, self.v = schedule(self.settings.beta), np.zeros_like(self.w)
+
+    @rule
+    def learn(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:
+        phi, rho = self.phi, self.importance(self.points.x[s], self.legal[s], a)
+        delta = self.error(s, reward, s_next, terminated)
+        self.e.fade(self.gamma * self.lam * self.last_rho)
+        self.e.add(phi, s, 0)
+        alpha = self.step_size(phi, s)
+        beta = self.scaled(self.rate_now(self.beta), phi.square(s))
+        correction = 0.0 if terminated else self.gamma * (1 - self.lam) * self.e.dot(self.v)
+        self.e.move(self.w, alpha * rho * delta)
+        phi.add_to(self.w, -alpha * rho * correction, s_next)
+        phi.add_to(self.v, -beta * rho * phi.dot(s, self.v), s)
+        self.e.move(self.v, beta * rho * delta)
+        self.last_rho = rho
+
+
+class EmphaticTD(LinearTD):
+    """Emphatic TD(λ): weighs each update by how often the policy itself would have come there.
+
+    F ← γ ρ₋₁ F + 1,   M = λ + (1 − λ) F
+    e ← γ λ ρ₋₁ e + M φ(s),   w ← w + α ρ δ e / E[M ‖φ‖²]
+
+    Its expected update is stable off-policy, but F varies widely, so α must be small.
+    Sutton, Mahmood & White 2016; Sutton & Barto §11.8 and §12.11.
+    """
+
+    per_stream = ("follow_on",)
+
+    def setup(self) -> None:
+        super().setup()
+        self.follow_on = 0.0
+
+    @rule
+    def learn(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:
+        rho = self.importance(self.points.x[s], self.legal[s], a)
+        delta = self.error(s, reward, s_next, terminated)
+        self.follow_on = self.gamma * self.last_rho * self.follow_on + 1
+        self.e.fade(self.gamma * self.lam * self.last_rho)
+        emphasis = self.lam + (1 - self.lam) * self.follow_on
+        self.e.add_times(emphasis, self.phi, s, 0)
+        self.e.move(self.w, self.step_size_at(emphasis * self.phi.square(s)) * rho * delta)
+        self.last_rho = rho
+
+    @rule
+    def finish(self, s_last: int, terminated: bool) -> None:
+        self.e.fade(0.0)
+        self.follow_on = 0.0

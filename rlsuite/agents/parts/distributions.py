@@ -14,7 +14,7 @@ _NARROWEST, _WIDEST = -5.0, 2.0  # a Gaussian's ln σ
 _LOG_ROOT_TAU = 0.5 * math.log(math.tau)
 
 
-class Softmax(Struct):
+class Categorical(Struct):
     """π(a) ∝ odds(a) exp(output a), among the legal actions. The odds are fixed."""
 
     _is_saved = False

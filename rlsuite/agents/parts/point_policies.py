@@ -7,8 +7,8 @@ import numpy as np
 
 from rlsuite.agents.parts import fixed_policy
 from rlsuite.agents.parts.choosing import count
-from rlsuite.approx.kernels import copy
-from rlsuite.approx.lattice import Lattice
+from rlsuite.approx.features import Lattice
+from rlsuite.approx.vectors import copy
 from rlsuite.arrays import Bools, Floats
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import Struct, rule

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rlsuite.approx.kernels import copy
+from rlsuite.approx.vectors import copy
 from rlsuite.arrays import MAX_TABLE_ENTRIES, Bools, Floats, Ints
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import Struct, compiled, lanes, rule
@@ -14,7 +14,7 @@ NO_STEP = -1
 _FIRST_SIZE = 64
 
 
-class Steps(NamedTuple):
+class Batch(NamedTuple):
     """An array for each part of a step, with observations as coordinates."""
 
     x: Floats
@@ -27,13 +27,13 @@ class Steps(NamedTuple):
 
 
 class ReplayBuffer(Struct):
-    """Has the arrays of `Steps`. Past `capacity`, the oldest step makes way.
+    """Has the arrays of `Batch`. Past `capacity`, the oldest step makes way.
 
     `following` is the row of the next step of the same episode, if that has been taken. So the
     steps of several streams may lie among one another.
     """
 
-    growing = (*Steps._fields, "following")
+    growing = (*Batch._fields, "following")
     per_stream = ("previous",)
     _unsaved = ("capacity",)
 
@@ -121,7 +121,7 @@ class ReplayBuffer(Struct):
             lanes.prefetch(self.legal_next, last[k])
             lanes.prefetch(self.terminated, last[k])
 
-    def fill(self, steps: Steps, beginnings: Bools) -> None:
+    def fill(self, steps: Batch, beginnings: Bools) -> None:
         """Hold just these steps, whose episodes are all over."""
         for name, values in steps._asdict().items():
             setattr(self, name, np.array(values, getattr(self, name).dtype, order="C"))
@@ -129,8 +129,8 @@ class ReplayBuffer(Struct):
         is_last = np.append(beginnings[1:], True)
         self.following = np.where(is_last, NO_STEP, np.arange(self.added) + 1)
 
-    def take(self) -> Steps:
-        return Steps(*(getattr(self, name)[: self.size()].copy() for name in Steps._fields))
+    def take(self) -> Batch:
+        return Batch(*(getattr(self, name)[: self.size()].copy() for name in Batch._fields))
 
 
 class ContinuousReplayBuffer(ReplayBuffer):
@@ -151,3 +151,23 @@ def check_room(setting: str, steps: int, width: int) -> None:
             f"{steps:,} steps of {width:,} numbers each are over the limit of "
             f"{MAX_TABLE_ENTRIES:,} numbers; lower {setting}, or choose smaller features"
         )
+
+
+class Observations(Struct):
+    """A row of `x` is an observation's coordinates."""
+
+    per_stream = ("x",)
+
+    def __init__(self, rows: int, size: int) -> None:
+        self.x = np.zeros((rows, size))
+
+    @compiled
+    def holds(self, row: int, x: Floats) -> bool:
+        differences = 0
+        for i in range(len(x)):
+            differences += self.x[row, i] != x[i]
+        return not differences
+
+    @compiled
+    def put(self, row: int, x: Floats) -> None:
+        copy(x, self.x[row])

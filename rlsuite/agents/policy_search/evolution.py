@@ -3,11 +3,33 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from rlsuite.agents.parts.perturbations import Perturbations
 from rlsuite.agents.parts.replay import check_room
 from rlsuite.agents.policy_search.policy_agent import PolicyAgent, PolicyAlpha, PolicySettings
-from rlsuite.arrays import Floats
-from rlsuite.jit import rule
+from rlsuite.arrays import Floats, Singles
+from rlsuite.jit import Struct, compiled, rule
+
+
+class Perturbations(Struct):
+    """Each row of `noise` is an ε, drawn from the standard normal."""
+
+    def __init__(self, pairs: int, size: int, rng: np.random.Generator) -> None:
+        self.noise = rng.standard_normal((pairs, size))
+
+    @compiled
+    def redraw(self, rng: np.random.Generator) -> None:
+        for pair in range(len(self.noise)):
+            for i in range(self.noise.shape[1]):
+                self.noise[pair, i] = rng.standard_normal()
+
+    @compiled
+    def add(self, out: Singles, start: Singles, factor: float, pair: int) -> None:
+        """out = start + factor · ε"""
+        noise = self.noise[pair]
+        # Comparing lengths first lets the compiler drop the bounds checks, and so vectorise.
+        if len(out) != len(noise) or len(start) != len(noise):
+            raise IndexError
+        for i in range(len(noise)):
+            out[i] = start[i] + factor * noise[i]
 
 
 @rule

@@ -6,12 +6,11 @@ import numpy as np
 from pydantic import Field
 
 from rlsuite.agents.approximate import ApproximateAgent, ApproximateSettings, Hidden
-from rlsuite.agents.parts.distributions import Gaussian, Softmax
+from rlsuite.agents.parts.distributions import Categorical, Gaussian
 from rlsuite.agents.parts.schedules import schedule
 from rlsuite.agents.settings import Rate
 from rlsuite.approx.features import OneHot
-from rlsuite.approx.network import Network
-from rlsuite.approx.optimizers import Adam
+from rlsuite.approx.network import Adam, Network
 from rlsuite.arrays import Bools, Floats
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import rule
@@ -59,7 +58,7 @@ class PolicyAgent(ApproximateAgent):
             )
         if self._continuous:
             return Gaussian(self._actions, self.rng, self._adds_noise)
-        return Softmax(odds or [1.0] * self.n_actions, self.rng)
+        return Categorical(odds or [1.0] * self.n_actions, self.rng)
 
     def make_network(self, n_outputs: int) -> Network:
         """A table is a network with no hidden layer, on one-hot features."""

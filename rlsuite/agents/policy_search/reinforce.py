@@ -3,8 +3,7 @@ from typing import Any, Literal
 from pydantic import model_validator
 
 from rlsuite.agents.policy_search.gradient import GradientAgent, GradientSettings
-from rlsuite.approx.network import Network
-from rlsuite.approx.optimizers import Adam, PlainStep
+from rlsuite.approx.network import Adam, Network, PlainStep
 from rlsuite.arrays import Ints
 from rlsuite.jit import rule
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from rlsuite.approx.features import MAX_FEATURES
-from rlsuite.approx.linear import MAX_INPUTS
+from rlsuite.approx.regression import MAX_INPUTS
 from rlsuite.arrays import Floats, distinct
 from rlsuite.spaces.terms import Naming
 

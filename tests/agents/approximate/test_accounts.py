@@ -3,7 +3,7 @@
 import pytest
 
 import rlsuite
-from rlsuite.agents.explaining.formulas import Explainer
+from rlsuite.agents.explaining import Explainer
 from rlsuite.agents.registry import agent_class
 from tests.helpers import uncompiled
 

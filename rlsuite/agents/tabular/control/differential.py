@@ -4,10 +4,11 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import Field
 
-from rlsuite.agents.explaining.formulas import Explanation, number, stepped, term
-from rlsuite.agents.explaining.rerun import Replay
+from rlsuite.agents.explaining import Explanation, Replay, number, stepped, term
 from rlsuite.agents.learner import NOWHERE
-from rlsuite.agents.tabular.control.stepping import SteppingAgent, SteppingSettings
+from rlsuite.agents.parts.choosing import best_value
+from rlsuite.agents.settings import Epsilon
+from rlsuite.agents.tabular.control.active_agent import SteppingAgent, SteppingSettings
 from rlsuite.jit import rule
 from rlsuite.settings import Gamma
 
@@ -60,3 +61,69 @@ def last_update(agent: DifferentialAgent, replay: Replay) -> Explanation:
         return Explanation(numbers, note)
     note = f"This update is for the step before, which had to wait. {note}"
     return Explanation(numbers, note, step=(last.s, last.a, replay.s))
+
+
+class DifferentialQLearning(DifferentialAgent):
+    """Differential Q-learning: learns the best reward per step, with no discount.
+
+    Q(s,a) ← Q(s,a) + α [r − g + max Q(s',·) − Q(s,a)]
+
+    g, the estimate of that reward, moves η times as far. After a termination, s' is where the next
+    episode starts. Wan, Naik & Sutton 2021.
+    """
+
+    class Settings(DifferentialSettings):
+        epsilon: Epsilon = 0.2
+
+    @rule
+    def learn(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:
+        if self.last_s != NOWHERE:  # the step that ended the last episode led here
+            self.update(self.last_s, self.last_a, self.last_reward, s, self.last_alpha)
+            self.last_s = NOWHERE
+        if terminated:
+            self.postpone(s, a, reward)
+        else:
+            self.update(s, a, reward, s_next, self.step_size(s, a))
+
+    @rule
+    def update(self, s: int, a: int, reward: float, s_next: int, alpha: float) -> None:
+        future = best_value(self.q[s_next], self.legal[s_next])
+        delta = reward - self.gain + future - self.q[s, a]
+        self.q[s, a] += alpha * delta
+        self.gain += self.eta * alpha * delta
+
+    _explain = last_update
+
+
+class DifferentialSarsa(DifferentialAgent):
+    """Differential SARSA: learns the reward per step of the policy that it follows.
+
+    Q(s,a) ← Q(s,a) + α [r − g + Q(s',a') − Q(s,a)]
+
+    g, the estimate of that reward, moves η times as far. The update waits for the next step, which
+    shows a', even if that begins a new episode. Sutton & Barto §10.3.
+    """
+
+    class Settings(DifferentialSettings):
+        epsilon: Epsilon = "0.5*sqrt(300/(299+n))"  # by visits, since an episode may never end
+
+    @rule
+    def learn(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:
+        if self.last_s != NOWHERE:
+            self.update(self.q[s, a])
+        self.postpone(s, a, reward)
+
+    @rule
+    def finish(self, s_last: int, terminated: bool) -> None:
+        if not terminated:  # it was cut short and has no a', so its expectation stands in
+            self.update(self.expected_value(s_last))
+            self.last_s = NOWHERE
+
+    @rule
+    def update(self, future: float) -> None:
+        s, a, reward, alpha = self.last_s, self.last_a, self.last_reward, self.last_alpha
+        delta = reward - self.gain + future - self.q[s, a]
+        self.q[s, a] += alpha * delta
+        self.gain += self.eta * alpha * delta
+
+    _explain = last_update

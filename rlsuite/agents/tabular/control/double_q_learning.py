@@ -1,7 +1,6 @@
-from rlsuite.agents.explaining.formulas import Explanation, ending, toward_next
-from rlsuite.agents.explaining.rerun import Replay
+from rlsuite.agents.explaining import Explanation, Replay, ending, toward_next
 from rlsuite.agents.parts.choosing import best_action
-from rlsuite.agents.tabular.control.stepping import SteppingAgent
+from rlsuite.agents.tabular.control.active_agent import SteppingAgent
 from rlsuite.jit import rule
 
 

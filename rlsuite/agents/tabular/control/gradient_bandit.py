@@ -2,11 +2,10 @@ from typing import Any
 
 import numpy as np
 
-from rlsuite.agents.explaining.formulas import Explanation, equal, number, term
-from rlsuite.agents.explaining.rerun import Replay
+from rlsuite.agents.explaining import Explanation, Replay, equal, number, term
 from rlsuite.agents.parts.choosing import sample, softmax
+from rlsuite.agents.parts.returns import Trajectory
 from rlsuite.agents.parts.schedules import schedule
-from rlsuite.agents.parts.trajectory import Trajectory
 from rlsuite.agents.settings import AgentSettings, Alpha, LevelCount
 from rlsuite.agents.tabular.tabular_agent import TabularAgent
 from rlsuite.arrays import Floats

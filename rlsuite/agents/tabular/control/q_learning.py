@@ -1,11 +1,15 @@
 from typing import Annotated
 
-from rlsuite.agents.explaining.formulas import toward_next
+from rlsuite.agents.explaining import toward_next
 from rlsuite.agents.forms import Form
 from rlsuite.agents.parts.choosing import best_value
 from rlsuite.agents.settings import Epsilon, Lambda, StepCount, TraceKind
-from rlsuite.agents.tabular.control.active_agent import Strategy, Tries
-from rlsuite.agents.tabular.control.stepping import SteppingAgent, SteppingSettings
+from rlsuite.agents.tabular.control.active_agent import (
+    SteppingAgent,
+    SteppingSettings,
+    Strategy,
+    Tries,
+)
 from rlsuite.jit import rule
 
 
@@ -19,8 +23,8 @@ class QLearning(SteppingAgent):
 
     class Settings(SteppingSettings):
         epsilon: Epsilon = 0.2
-        n_steps: Annotated[StepCount, Form("tabular.control.tree_backup:NStepQLearning")] = 1
-        lam: Annotated[Lambda, Form("tabular.control.q_lambda:QLambda", ("traces",))] = 0.0
+        n_steps: Annotated[StepCount, Form("tabular.control.n_step:NStepQLearning")] = 1
+        lam: Annotated[Lambda, Form("tabular.control.eligibility:QLambda", ("traces",))] = 0.0
         traces: TraceKind = "replacing"
 
     @rule

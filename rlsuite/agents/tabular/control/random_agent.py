@@ -1,5 +1,4 @@
-from rlsuite.agents.explaining.formulas import Explanation
-from rlsuite.agents.explaining.rerun import Replay
+from rlsuite.agents.explaining import Explanation, Replay
 from rlsuite.agents.parts.choosing import any_action
 from rlsuite.agents.settings import AgentSettings, LevelCount
 from rlsuite.agents.tabular.tabular_agent import TabularAgent

@@ -1,11 +1,10 @@
 from typing import Annotated, ClassVar
 
-from rlsuite.agents.explaining.formulas import Explanation, ending, one_step
-from rlsuite.agents.explaining.rerun import Replay
+from rlsuite.agents.explaining import Explanation, Replay, ending, one_step, toward_next
 from rlsuite.agents.forms import Form
 from rlsuite.agents.learner import NOWHERE
 from rlsuite.agents.settings import Alpha, Lambda, StepCount, TraceKind
-from rlsuite.agents.tabular.control.stepping import SteppingAgent, SteppingSettings
+from rlsuite.agents.tabular.control.active_agent import SteppingAgent, SteppingSettings
 from rlsuite.jit import rule
 
 
@@ -20,8 +19,8 @@ class Sarsa(SteppingAgent):
 
     class Settings(SteppingSettings):
         alpha: Alpha = "30/(29+n)"  # its target moves as ε falls, so it must forget faster
-        n_steps: Annotated[StepCount, Form("tabular.control.n_step_sarsa:NStepSarsa")] = 1
-        lam: Annotated[Lambda, Form("tabular.control.sarsa_lambda:SarsaLambda", ("traces",))] = 0.0
+        n_steps: Annotated[StepCount, Form("tabular.control.n_step:NStepSarsa")] = 1
+        lam: Annotated[Lambda, Form("tabular.control.eligibility:SarsaLambda", ("traces",))] = 0.0
         traces: TraceKind = "replacing"
 
     per_stream: ClassVar[tuple[str, ...]] = ("last_s", "last_a", "last_reward", "last_alpha")
@@ -63,3 +62,22 @@ class Sarsa(SteppingAgent):
         numbers = one_step(replay, change, before.last_alpha, future, before.last_reward)
         note = "This update is for the step before, which had to wait for a'."
         return Explanation(numbers, note, step=(s, a, replay.s))
+
+
+class ExpectedSarsa(SteppingAgent):
+    """Expected SARSA: SARSA without the noise of the next action.
+
+    Q(s,a) ← Q(s,a) + α [r + γ Σ π(a'|s') Q(s',a') − Q(s,a)]
+
+    Sutton & Barto §6.6.
+    """
+
+    class Settings(SteppingSettings):
+        n_steps: Annotated[StepCount, Form("tabular.control.n_step:TreeBackup")] = 1
+
+    @rule
+    def learn(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:
+        future = 0.0 if terminated else self.expected_value(s_next)
+        self.q[s, a] += self.step_size(s, a) * (reward + self.gamma * future - self.q[s, a])
+
+    _explain = toward_next

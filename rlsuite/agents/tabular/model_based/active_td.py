@@ -1,4 +1,4 @@
-from rlsuite.agents.explaining.formulas import toward_next
+from rlsuite.agents.explaining import toward_next
 from rlsuite.agents.parts.schedules import schedule
 from rlsuite.agents.settings import Alpha
 from rlsuite.agents.tabular.control.active_agent import ActiveSettings

@@ -3,11 +3,10 @@ import math
 import numpy as np
 from pydantic import Field
 
-from rlsuite.agents.explaining.formulas import Explanation, ending, one_step
-from rlsuite.agents.explaining.rerun import Replay
+from rlsuite.agents.explaining import Explanation, Replay, ending, one_step
 from rlsuite.agents.parts.choosing import any_action, best_value
 from rlsuite.agents.settings import Epsilon
-from rlsuite.agents.tabular.control.stepping import SteppingAgent, SteppingSettings
+from rlsuite.agents.tabular.control.active_agent import SteppingAgent, SteppingSettings
 from rlsuite.agents.tabular.model_learner import ModelLearner
 from rlsuite.arrays import Floats
 from rlsuite.jit import rule

@@ -3,8 +3,7 @@ import math
 import numpy as np
 from pydantic import Field
 
-from rlsuite.agents.explaining.formulas import Explanation, number, term
-from rlsuite.agents.explaining.rerun import Replay
+from rlsuite.agents.explaining import Explanation, Replay, number, term
 from rlsuite.agents.parts.choosing import best_value
 from rlsuite.agents.tabular.control.active_agent import ActiveSettings, Strategy
 from rlsuite.agents.tabular.model_based.planning_agent import PlanningAgent

@@ -4,16 +4,59 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from rlsuite.agents.explaining.formulas import Explanation
-from rlsuite.agents.explaining.rerun import Replay
+from rlsuite.agents.explaining import Explanation, Replay
 from rlsuite.agents.parts.choosing import any_action, best_action, first_best
-from rlsuite.agents.parts.search_tree import ABSENT, ROOT, SearchTree
-from rlsuite.agents.parts.window import Window
+from rlsuite.agents.parts.returns import NStepWindow
 from rlsuite.agents.settings import AgentSettings, LevelCount
-from rlsuite.agents.tabular.model_based.given_model import GivenModelAgent, ModelSource
+from rlsuite.agents.tabular.model_based.planning_agent import GivenModelAgent, ModelSource
 from rlsuite.arrays import Floats, check_table_size
-from rlsuite.jit import compiled, rule
+from rlsuite.jit import Struct, compiled, rule
 from rlsuite.terminal import counted
+
+ROOT, ABSENT = 0, -1
+
+
+class SearchTree(Struct):
+    """A node is a state with a number of steps left, since its values depend on both.
+
+    The paths that reach it share it. Nodes are found through a hash table with chaining.
+    """
+
+    def __init__(self, most_nodes: int, n_actions: int) -> None:
+        self.q = np.zeros((most_nodes, n_actions))
+        self.n = np.zeros((most_nodes, n_actions), np.int64)
+        self.state, self.steps_left, self.next_in_bucket = np.zeros((3, most_nodes), np.int64)
+        self.first_in_bucket, self.size = np.full(2 * most_nodes + 1, ABSENT, np.int64), 0
+        self.low, self.high = math.inf, -math.inf  # of the returns seen
+
+    @rule
+    def clear(self) -> None:
+        self.first_in_bucket[:] = ABSENT
+        self.size, self.low, self.high = 0, math.inf, -math.inf
+
+    @rule
+    def bucket(self, s: int, steps_left: int) -> int:
+        return (s * 1_000_003 + steps_left) % len(self.first_in_bucket)
+
+    @rule
+    def find(self, s: int, steps_left: int) -> int:
+        x = self.first_in_bucket[self.bucket(s, steps_left)]
+        while x != ABSENT and (self.state[x] != s or self.steps_left[x] != steps_left):
+            x = self.next_in_bucket[x]
+        return x
+
+    @rule
+    def add(self, s: int, steps_left: int) -> None:
+        x, bucket = self.size, self.bucket(s, steps_left)
+        self.state[x], self.steps_left[x] = s, steps_left
+        self.next_in_bucket[x], self.first_in_bucket[bucket] = self.first_in_bucket[bucket], x
+        self.size += 1
+        for a in range(self.q.shape[1]):
+            self.q[x, a], self.n[x, a] = 0.0, 0
+
+    @rule
+    def spread(self) -> float:
+        return self.high - self.low if self.high > self.low else 1.0
 
 
 class MonteCarloTreeSearch(GivenModelAgent):
@@ -43,7 +86,7 @@ class MonteCarloTreeSearch(GivenModelAgent):
         self.ucb_c = self.settings.ucb_c
         check_table_size(self.simulations, self.n_actions)
         self.scratch_tree = SearchTree(self.simulations + 1, self.n_actions)
-        self.scratch_path = Window(self.depth)
+        self.scratch_path = NStepWindow(self.depth)
         self.scratch_values = np.zeros(self.n_actions)
         # `predict` must repeat itself and change nothing, so it draws from a generator of its own.
         self.scratch_rng = np.random.default_rng(0)

@@ -2,16 +2,21 @@ from typing import Annotated
 
 import numpy as np
 
-from rlsuite.agents.explaining.formulas import whole_return
+from rlsuite.agents.explaining import sampled_return, whole_return
 from rlsuite.agents.forms import Form
+from rlsuite.agents.learner import NOWHERE
+from rlsuite.agents.parts import fixed_policy
+from rlsuite.agents.parts.choosing import any_action, count, sample
 from rlsuite.agents.parts.fixed_policy import Behaviour
+from rlsuite.agents.parts.returns import ImportanceSampling, OffPolicyTrajectory, Trajectory, times
 from rlsuite.agents.parts.schedules import schedule
-from rlsuite.agents.parts.trajectory import Trajectory
 from rlsuite.agents.settings import Alpha, EveryVisit, Lambda, Weighted
 from rlsuite.agents.tabular.prediction.passive_agent import PassiveAgent, PassiveSettings
+from rlsuite.arrays import Floats
+from rlsuite.errors import RlsuiteError
 from rlsuite.jit import rule
 
-_OFF_POLICY = "tabular.prediction.off_policy_monte_carlo:OffPolicyMonteCarlo"
+_OFF_POLICY = "tabular.prediction.direct_utility:OffPolicyMonteCarlo"
 
 
 class DirectUtilityEstimation(PassiveAgent):
@@ -26,7 +31,7 @@ class DirectUtilityEstimation(PassiveAgent):
     class Settings(PassiveSettings):
         alpha: Alpha = "1/n"
         every_visit: EveryVisit = False
-        lam: Annotated[Lambda, Form("tabular.prediction.lambda_return:OfflineLambdaReturn")] = 1.0
+        lam: Annotated[Lambda, Form("tabular.prediction.direct_utility:OfflineLambdaReturn")] = 1.0
         """below 1, learn from λ-returns"""
         behaviour: Annotated[Behaviour, Form(_OFF_POLICY, ("weighted",))] = None
         weighted: Weighted = True
@@ -61,3 +66,100 @@ class DirectUtilityEstimation(PassiveAgent):
         return self.trajectory.is_full()
 
     _explain = whole_return
+
+
+class OfflineLambdaReturn(DirectUtilityEstimation):
+    """The offline λ-return algorithm: when an episode ends, it learns from a mix of n-step returns.
+
+    U(s) ← U(s) + α [G − U(s)],   G = r + γ [λ G' + (1 − λ) U(s')]
+
+    Every G uses U as it stood during the episode. Sutton & Barto §12.1.
+    """
+
+    def setup(self) -> None:
+        super().setup()
+        self.lam = self.settings.lam
+
+    @rule
+    def finish(self, s_last: int, terminated: bool) -> None:
+        episode, future = self.trajectory, 0.0 if terminated else self.u[s_last]
+        steps = episode.close(0.0, 0.0)  # with no discount, `returns` keeps the rewards
+        for t in range(steps - 1, -1, -1):
+            episode.returns[t] += self.gamma * future
+            future = self.lam * episode.returns[t] + (1 - self.lam) * self.u[episode.entries[t]]
+        for t in range(steps):
+            if episode.counts[t]:
+                self.update(episode.entries[t], episode.returns[t])
+
+    _explain = whole_return
+
+
+class OffPolicyMonteCarlo(DirectUtilityEstimation):
+    """Off-policy Monte Carlo prediction: values `policy`, π, while it follows `behaviour`, b.
+
+    weighted:  U(s) ← U(s) + α (ρ / mean ρ) [G − U(s)],  which is Σ ρ G / Σ ρ when α = 1/n
+    ordinary:  U(s) ← U(s) + α [ρ G − U(s)],  which is Σ ρ G / n
+
+    ρ is the product of π/b from this step to the episode's end. Sutton & Barto §5.5–5.6.
+    """
+
+    trajectory: OffPolicyTrajectory
+
+    def setup(self) -> None:
+        super().setup()
+        behaviour = self.settings.behaviour
+        if self._function or callable(behaviour) or (self._met and np.ndim(behaviour)):
+            raise RlsuiteError(
+                "importance sampling needs the chance of every action in every state; give policy "
+                "and behaviour as arrays or by name, or use linear-due, which takes functions"
+            )
+        self.b = np.zeros((0, 0))  # like `pi`, empty for the random policy
+        if isinstance(behaviour, np.ndarray):
+            self.b = fixed_policy.table_of(behaviour, self.n_states, self._actions)
+        self.trajectory = OffPolicyTrajectory(self.n_states, self.settings.every_visit)
+        self.sampling = ImportanceSampling(self.n_states, self.settings.weighted)
+        self.scratch_uncovered = NOWHERE
+
+    @rule
+    def choose(self, s: int) -> int:
+        return sample(self.b[s], self.rng) if len(self.b) else any_action(self.legal[s], self.rng)
+
+    @rule
+    def chance(self, policy: Floats, s: int, a: int) -> float:
+        return policy[s, a] if len(policy) else self.legal[s, a] / count(self.legal[s])
+
+    @rule
+    def learn(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:
+        for other in range(self.n_actions):
+            if self.chance(self.pi, s, other) and not self.chance(self.b, s, other):
+                self.scratch_uncovered = s
+        b = self.chance(self.b, s, a)
+        self.trajectory.add_weighted(s, reward, self.chance(self.pi, s, a) / b if b else 0.0)
+
+    @rule
+    def finish(self, s_last: int, terminated: bool) -> None:
+        episode, rho = self.trajectory, 1.0
+        future = 0.0 if terminated else self.u[s_last]
+        for t in range(episode.close(self.gamma, future) - 1, -1, -1):
+            rho = times(rho, episode.ratios[t])
+            if episode.counts[t]:
+                self.reweigh(episode.entries[t], episode.returns[t], rho)
+
+    @rule
+    def reweigh(self, s: int, g: float, rho: float) -> None:
+        self.n_returns[s] += 1
+        n = self.n_returns[s]
+        step, target = self.sampling.step(s, g, rho, self.rate(self.alpha, n), n)
+        self.u[s] += step * (target - self.u[s])
+
+    @rule
+    def is_full(self) -> bool:
+        return self.trajectory.is_full() or self.scratch_uncovered != NOWHERE
+
+    def grow(self) -> None:
+        s, self.scratch_uncovered = self.scratch_uncovered, NOWHERE
+        super().grow()
+        if s != NOWHERE:
+            raise fixed_policy.uncovered(self._states.element(s))
+
+    _explain = sampled_return

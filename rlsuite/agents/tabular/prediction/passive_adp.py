@@ -1,7 +1,6 @@
 from pydantic import Field
 
-from rlsuite.agents.explaining.formulas import Explanation, expected
-from rlsuite.agents.explaining.rerun import Replay
+from rlsuite.agents.explaining import Explanation, Replay, expected
 from rlsuite.agents.tabular.model_learner import ModelLearner
 from rlsuite.agents.tabular.prediction.passive_agent import PassiveAgent, PassiveSettings
 from rlsuite.jit import rule

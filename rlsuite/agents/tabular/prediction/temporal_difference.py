@@ -2,12 +2,13 @@ from typing import Annotated, ClassVar
 
 import numpy as np
 
-from rlsuite.agents.explaining.formulas import Explanation, ending, one_step
-from rlsuite.agents.explaining.rerun import Replay
+from rlsuite.agents.explaining import Explanation, Replay, ending, n_step_return, one_step
 from rlsuite.agents.forms import Form
+from rlsuite.agents.parts.returns import NStepWindow
 from rlsuite.agents.parts.schedules import schedule
 from rlsuite.agents.settings import Alpha, Lambda, StepCount
 from rlsuite.agents.tabular.prediction.passive_agent import PassiveAgent, PassiveSettings
+from rlsuite.errors import RlsuiteError
 from rlsuite.jit import rule
 
 _FADED = 1e-12
@@ -25,7 +26,7 @@ class TemporalDifference(PassiveAgent):
     class Settings(PassiveSettings):
         alpha: Alpha = "10/(9+n)"
         lam: Lambda = 0.0
-        n_steps: Annotated[StepCount, Form("tabular.prediction.n_step_td:NStepTD")] = 1
+        n_steps: Annotated[StepCount, Form("tabular.prediction.temporal_difference:NStepTD")] = 1
 
     per_stream: ClassVar[tuple[str, ...]] = ("trace", "traced", "n_traced")
 
@@ -76,3 +77,39 @@ class TemporalDifference(PassiveAgent):
             earlier,
             equation="U(s) ← U(s) + α [r + γ U(s') − U(s)] e(s)",
         )
+
+
+class NStepTD(TemporalDifference):
+    """n-step TD: looks m steps ahead before it bootstraps from U.
+
+    U(s) ← U(s) + α [r₁ + γ r₂ + … + γᵐ U(sₘ) − U(s)]
+
+    Sutton & Barto §7.1.
+    """
+
+    per_stream = ("window",)
+
+    def setup(self) -> None:
+        super().setup()
+        if self.lam:
+            raise RlsuiteError("NStepTD: n_steps and lam cannot be combined; set only one")
+        self.window = NStepWindow(self.settings.n_steps)
+
+    @rule
+    def learn(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:
+        self.window.add(s, a, reward, self.rate(self.alpha, self.state_visits[s]))
+        if self.window.has_n_steps():
+            self.update(s_next, terminated)
+
+    @rule
+    def finish(self, s_last: int, terminated: bool) -> None:
+        while self.window.length:
+            self.update(s_last, terminated)
+
+    @rule
+    def update(self, s_last: int, terminated: bool) -> None:
+        g = self.window.discounted(self.gamma, 0.0 if terminated else self.u[s_last])
+        s, _, alpha = self.window.pop()
+        self.u[s] += alpha * (g - self.u[s])
+
+    _explain = n_step_return

@@ -1,6 +1,6 @@
 import gymnasium as gym
 
-from rlsuite.agents.memory.belief_agent import BeliefAgent
+from rlsuite.agents.tabular.model_based.belief_agent import BeliefAgent
 from rlsuite.arrays import Floats, Ints
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import rule

@@ -1,10 +1,45 @@
-from rlsuite.agents.explaining.formulas import n_step_return
+from rlsuite.agents.explaining import n_step_return
 from rlsuite.agents.parts.choosing import best_value
-from rlsuite.agents.parts.window import Window
-from rlsuite.agents.tabular.control.expected_sarsa import ExpectedSarsa
+from rlsuite.agents.parts.returns import NStepWindow
+from rlsuite.agents.tabular.control.active_agent import SteppingAgent
 from rlsuite.agents.tabular.control.q_learning import QLearning
-from rlsuite.agents.tabular.control.stepping import SteppingAgent
+from rlsuite.agents.tabular.control.sarsa import ExpectedSarsa, Sarsa
 from rlsuite.jit import rule
+
+
+class NStepSarsa(Sarsa):
+    """n-step SARSA: looks m steps ahead before it bootstraps from Q.
+
+    Q(s,a) ← Q(s,a) + α [r₁ + γ r₂ + … + γᵐ Q(sₘ,aₘ) − Q(s,a)]
+
+    Sutton & Barto §7.2.
+    """
+
+    per_stream = ("window",)
+
+    def setup(self) -> None:
+        super().setup()
+        self.window = NStepWindow(self.settings.n_steps)
+
+    @rule
+    def learn(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:
+        if self.window.has_n_steps():
+            self.update(self.q[s, a])
+        self.window.add(s, a, reward, self.step_size(s, a))
+
+    @rule
+    def finish(self, s_last: int, terminated: bool) -> None:
+        future = 0.0 if terminated else self.expected_value(s_last)
+        while self.window.length:
+            self.update(future)
+
+    @rule
+    def update(self, future: float) -> None:
+        g = self.window.discounted(self.gamma, future)
+        s, a, alpha = self.window.pop()
+        self.q[s, a] += alpha * (g - self.q[s, a])
+
+    _explain = n_step_return
 
 
 class TreeAgent(SteppingAgent):
@@ -14,7 +49,7 @@ class TreeAgent(SteppingAgent):
 
     def setup(self) -> None:
         super().setup()
-        self.window = Window(self.settings.n_steps)
+        self.window = NStepWindow(self.settings.n_steps)
 
     @rule
     def leaf(self, s: int) -> float:

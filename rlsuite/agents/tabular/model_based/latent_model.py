@@ -1,10 +1,10 @@
 import numpy as np
 from pydantic import Field
 
-from rlsuite.agents.memory.belief_agent import BeliefAgent
 from rlsuite.agents.parts.choosing import any_action
 from rlsuite.agents.parts.schedules import schedule
 from rlsuite.agents.settings import AgentSettings, Epsilon, LevelCount
+from rlsuite.agents.tabular.model_based.belief_agent import BeliefAgent
 from rlsuite.arrays import Bools, Floats, check_table_size
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import rule

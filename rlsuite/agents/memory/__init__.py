@@ -1,1 +1,0 @@
-"""Agents that keep a belief about a hidden state."""

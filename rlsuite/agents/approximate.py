@@ -13,9 +13,9 @@ from rlsuite.agents.parts.schedules import Schedule, schedule
 from rlsuite.agents.settings import AgentSettings
 from rlsuite.approx.features import FromFunction
 from rlsuite.arrays import Floats
+from rlsuite.envs.description import describe
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import compiled, rule
-from rlsuite.models.tables import traits_of
 from rlsuite.spaces.actions import choices
 from rlsuite.spaces.coordinates import Coordinates
 from rlsuite.spaces.features import FeatureSetting, make_features
@@ -58,7 +58,7 @@ class ApproximateAgent(Learner):
     @classmethod
     def settings_for(cls, env: gym.Env, settings: dict[str, Any]) -> dict[str, Any]:
         """A world's own features are used unless others are asked for."""
-        own, asked = traits_of(env).features, settings.get("features", "auto")
+        own, asked = describe(env).features, settings.get("features", "auto")
         fits = isinstance(own, np.ndarray) and len(own) == Coordinates(env.observation_space).count
         if fits and isinstance(asked, str) and asked == "auto":
             return settings | {"features": own}

@@ -8,10 +8,10 @@ from typing import Any
 import gymnasium as gym
 
 from rlsuite.agents import plugins
+from rlsuite.envs.description import describe
 from rlsuite.envs.vector import single_env
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import is_ours
-from rlsuite.models.tables import own_gamma
 
 # Each is "module:Class" in rlsuite.agents, imported only when used.
 AGENTS = {
@@ -95,8 +95,8 @@ def make_agent(
     cls = agent_class(name)
     if settings.get("gamma") is None:
         settings.pop("gamma", None)
-        if own_gamma(env) is not None and "gamma" in setting_names(cls):
-            settings["gamma"] = own_gamma(env)
+        if describe(env).gamma is not None and "gamma" in setting_names(cls):
+            settings["gamma"] = describe(env).gamma
     if hasattr(cls, "settings_for"):
         settings = cls.settings_for(env, settings)
     return construct(cls, env.observation_space, env.action_space, seed, settings)

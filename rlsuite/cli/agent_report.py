@@ -10,10 +10,10 @@ from rlsuite.agents.plugins import source_of
 from rlsuite.agents.registry import name_of
 from rlsuite.agents.tabular.tabular_agent import TabularAgent
 from rlsuite.cli.policy_text import policy_text
+from rlsuite.envs.description import describe
 from rlsuite.errors import RlsuiteError
 from rlsuite.evaluation.hidden_state import acts_by_state, score
 from rlsuite.models.mdp import MDP
-from rlsuite.models.tables import traits_of, why_no_model
 from rlsuite.planning.solving import optimum
 from rlsuite.protocols import Policy, StochasticPolicy, as_followed, controller_of, offers
 from rlsuite.runs.measures import exact_score, learned_actions, value_error
@@ -39,14 +39,14 @@ def figures(agent: Any, mdp: MDP | None) -> dict[str, Any]:
 
 def text(agent: Any, env: gym.Env, mdp: MDP | None, found: dict[str, Any]) -> str:
     if mdp is None:
-        return f"No exact score for this environment: {why_no_model(env)}."
+        return f"No exact score for this environment: {describe(env).why_no_model}."
     if not offers(agent, Policy):
         return f"No exact score: {type(agent).__name__} has no predict method."
     is_average, lines = found["criterion"] == "average", []
     if acts_by_state(agent, mdp):
         lines += [policy_text(env, mdp, learned_actions(agent, mdp), shown_values(agent, mdp)), ""]
     lines += _standing(found, "average reward per step" if is_average else f"gamma = {mdp.gamma:g}")
-    if traits_of(env).aliased and offers(agent, StochasticPolicy) and not controller_of(agent):
+    if describe(env).pomdp and offers(agent, StochasticPolicy) and not controller_of(agent):
         mixed = score(agent, mdp, False, found["criterion"]).policy_value
         lines.append(f"States look alike here; with its random choices it is worth {mixed:.6g}.")
         if isinstance(agent, TabularAgent) and not as_followed(agent):

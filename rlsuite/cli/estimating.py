@@ -13,12 +13,12 @@ import numpy as np
 from rlsuite.cli import offline
 from rlsuite.cli.policy_text import policy_text
 from rlsuite.cli.progress import progress_bar
+from rlsuite.envs.description import describe
 from rlsuite.envs.registry import make_env
 from rlsuite.envs.statistics import freeze_statistics
 from rlsuite.envs.wrapping import wrapped
 from rlsuite.errors import RlsuiteError
 from rlsuite.models.mdp import MDP
-from rlsuite.models.tables import traits_of
 from rlsuite.planning.estimate import EstimatedMDP
 from rlsuite.planning.solving import Solution, solve
 from rlsuite.runs.config import RunConfig
@@ -80,11 +80,11 @@ def _policy(env: gym.Env, mdp: EstimatedMDP, solution: Solution) -> str:
     """Only where the rows and columns are the environment's own numbers, which mean something."""
     own = gym.spaces.Discrete(mdp.n_states), gym.spaces.Discrete(mdp.n_actions)
     spaces = [(each.observation_space, each.action_space) for each in (env, env.unwrapped)]
-    if spaces != [own, own] or traits_of(env).pomdp:
+    if spaces != [own, own] or describe(env).pomdp:
         return ""
-    if table := traits_of(env).mdp:
-        names = {"state_names": table.state_names, "action_names": table.action_names}
-        mdp = dataclasses.replace(mdp, **names)
+    if table := describe(env).own_model:
+        states, actions = table.state_names, table.action_names
+        mdp = dataclasses.replace(mdp, state_names=states, action_names=actions)
     is_visited = mdp.visits.any(axis=1)
     policy = np.where(is_visited, solution.policy, -1)
     return policy_text(env, mdp, policy, np.where(is_visited, solution.values, np.nan)) + "\n\n"

@@ -6,7 +6,7 @@ import gymnasium as gym
 import numpy as np
 
 from rlsuite.arrays import Floats, Ints
-from rlsuite.envs.grid.layout import Layout, layout_of
+from rlsuite.envs.description import Layout, describe
 from rlsuite.models import labels
 from rlsuite.models.mdp import MDP
 from rlsuite.terminal import columns, legible_map
@@ -19,7 +19,7 @@ _SAMPLE_ROWS = 12
 
 def policy_text(env: gym.Env, mdp: MDP, policy: Ints, values: Floats | None) -> str:
     """`values` is NaN where nothing is known, and `policy` is −1 where it is a matter of chance."""
-    layout = layout_of(env)
+    layout = describe(env).layout
     if layout is None:
         return _table(mdp, policy, values)
     height, width = layout.state_at.shape
@@ -42,7 +42,7 @@ def policy_text(env: gym.Env, mdp: MDP, policy: Ints, values: Floats | None) -> 
 def q_text(env: gym.Env, mdp: MDP, q: Floats) -> str:
     """A row for every state. On a map, that is named [row, column] from the top left."""
     names = [mdp.name_of_state(s) for s in range(mdp.n_states)]
-    if layout := layout_of(env):
+    if layout := describe(env).layout:
         names = [str(place) for place in np.argwhere(layout.state_at >= 0).tolist()]
     actions = [mdp.name_of_action(a) for a in range(mdp.n_actions)]
     if layout and not mdp.action_names:

@@ -5,14 +5,14 @@ import zlib
 import gymnasium as gym
 import numpy as np
 
+from rlsuite.envs.description import describe
 from rlsuite.models.absorbing import as_stated
 from rlsuite.models.mdp import MDP
-from rlsuite.models.tables import traits_of, why_no_model
 
 
 def fingerprint(env: gym.Env) -> dict[str, int]:
     """Checksums of its `moves` and its `rewards`, or nothing if it has no one model."""
-    if why_no_model(env) or traits_of(env).changes:
+    if describe(env).why_no_model or describe(env).changes:
         return {}
     mdp = as_stated(MDP.from_env(env))
     moves = mdp.offsets, mdp.next_state, mdp.probability, mdp.terminated

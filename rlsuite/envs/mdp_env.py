@@ -2,23 +2,28 @@
 
 import bisect
 import copy
+import logging
 import warnings
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
-from rlsuite.arrays import Floats
+from rlsuite.arrays import Floats, Ints
+from rlsuite.envs.description import Layout, WorldDescription
+from rlsuite.envs.observations import Coordinates, OneHot
 from rlsuite.envs.starting import asked_state, number_of, starting_in
+from rlsuite.envs.table_simulator import TableSimulator, encoding_of, table_simulator
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.io.source import Source
 from rlsuite.models.absorbing import as_stated, ended
 from rlsuite.models.mdp import MDP
 from rlsuite.models.pomdp import POMDP, pomdp_of, underlying
-from rlsuite.models.tables import Traits
+
+_CHANGES = "This world changes over time; each exact value is for the world as it then stands."
 
 
-class MDPEnv(gym.Env, Traits):
+class MDPEnv(gym.Env):
     """Samples its `mdp` as the compiled engine does: one uniform draw a reset and one a step,
     then one normal draw if the reward is noisy. The current state is `s`.
 
@@ -31,12 +36,15 @@ class MDPEnv(gym.Env, Traits):
         "render_fps": 8,
     }
     mdp: MDP
-    samples_table = True
+    pomdp: Any  # if it hides its state; `mdp` is then the underlying model
+    changes = False  # whether `mdp` is replaced as its `clock` goes on
+    features: Floats | None = None  # (S, d), where the world defines its own
     places: Floats | None = None  # (S, 2): each state's x and y in a picture; a ring by default
     source: Source | None = None  # the user's file that this was read from
     time_limit: int | None = None  # that file's; a TimeLimit wrapper applies it
 
     _belief: Any = None
+    _has_noted_change = False
 
     def __init__(self, mdp: MDP | POMDP, render_mode: str | None = None) -> None:
         if render_mode not in (None, *self.metadata["render_modes"]):
@@ -164,6 +172,9 @@ class MDPEnv(gym.Env, Traits):
         self._window.show(frame, seconds=1 / self.metadata["render_fps"])
         return None
 
+    def _layout(self) -> Layout | None:
+        return None
+
     def _text(self) -> str:
         return f"state {self.mdp.name_of_state(self.s)}\n"
 
@@ -177,6 +188,49 @@ class MDPEnv(gym.Env, Traits):
         if self._window:
             self._window.close()
             self._window = None
+
+
+class MDPEnvDescription(WorldDescription):
+    """It remembers no model, since the environment may replace its own."""
+
+    core: MDPEnv
+    state_attributes = ("s", "seen")
+    _follow_model = ("step", "reset")
+
+    def __init__(self, env: gym.Env, known: type[gym.Env]) -> None:
+        super().__init__(env, known)
+        core = self.core
+        self.gamma, self.features, self.changes = core.mdp.gamma, core.features, core.changes
+
+    @property
+    def own_model(self) -> MDP:
+        return self.core.mdp
+
+    @property
+    def pomdp(self) -> POMDP | None:
+        return self.core.pomdp
+
+    @property
+    def layout(self) -> Layout | None:
+        return self.core._layout()
+
+    def simulator(self, visits: Ints | None) -> TableSimulator:
+        return table_simulator(self._stated_model(), visits)
+
+    def _has_table(self) -> bool:
+        return True
+
+    def _stated_model(self) -> MDP:
+        if self.changes and not self.core._has_noted_change:
+            self.core._has_noted_change = True
+            logging.getLogger("rlsuite").info(_CHANGES)
+        return self.core.mdp
+
+    def _why_not_simulated(self) -> str | None:
+        see = encoding_of(self.core.mdp)
+        if self.why_no_model or type(see) in (type(None), Coordinates, OneHot):
+            return self.why_no_model
+        return "its observations come from a Python function"
 
 
 def suit_criterion(env: gym.Env, vector: Any, is_average: bool) -> None:

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import tomli_w
 
+from rlsuite.envs.description import PLAIN_WRAPPERS, wrappers_of
 from rlsuite.envs.files import is_program, is_world_file
 from rlsuite.envs.mdp_env import MDPEnv
 from rlsuite.envs.registry import ENTRY_POINT, make_env, needs_naming
 from rlsuite.errors import RlsuiteError
 from rlsuite.io.files import replacing
 from rlsuite.io.source import Source
-from rlsuite.models.tables import PLAIN_WRAPPERS, wrappers_of
 
 
 class Recipe(NamedTuple):

@@ -7,6 +7,8 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from rlsuite.arrays import Ints
+from rlsuite.envs.description import WorldDescription
 from rlsuite.envs.starting import asked_state
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import Struct, compiled, floats, rule
@@ -122,12 +124,16 @@ class OwnSimulator(Struct):
         core.state = s
 
 
-def why_not_its_rules(env: SimulatedEnv) -> str | None:
-    """None if the compiled engine may run the rules in place of `reset` and `step`."""
-    for name in "reset", "step":
-        if getattr(getattr(env, name), "__func__", None) is not getattr(SimulatedEnv, name):
-            return f"{type(env).__name__} has its own {name}"
-    return env.why_not_compiled()
+class SimulatedDescription(WorldDescription):
+    state_attributes = ("state",)
+
+    def simulator(self, visits: Ints | None) -> OwnSimulator:
+        return self.core._simulator
+
+    def _why_not_simulated(self) -> str | None:
+        if method := self._replaced("reset", "step"):
+            return f"{type(self.core).__name__} has its own {method}"
+        return self.core.why_not_compiled()
 
 
 def check(env: SimulatedEnv) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from rlsuite.arrays import rows_of_entries
 from rlsuite.errors import RlsuiteError
 from rlsuite.models.absorbing import Model
-from rlsuite.models.mdp import MDP
+from rlsuite.models.mdp import MDP, Geometry
 
 ANYWHERE = "anywhere"
 
@@ -30,7 +30,7 @@ def number_of(mdp: MDP, state: Any) -> int:
         raise RlsuiteError(f"there is no state {state}; they run from 0 to {mdp.n_states - 1:,}")
     wanted = tuple(np.ravel(state).tolist()) if isinstance(state, np.ndarray) else state
     wanted = tuple(wanted) if isinstance(wanted, list) else wanted
-    cells = getattr(mdp.geometry, "positions", None)
+    cells = mdp.geometry.positions if isinstance(mdp.geometry, Geometry) else None
     known: Any = mdp.states if cells is None else [*map(tuple, cells.tolist())]
     if wanted in known and not isinstance(known, range):
         return known.index(wanted)

@@ -5,7 +5,7 @@ from typing import Any
 import gymnasium as gym
 from gymnasium.wrappers.utils import RunningMeanStd
 
-from rlsuite.models.tables import wrappers_of
+from rlsuite.envs.description import wrappers_of
 
 
 def _running(env: gym.Env) -> list[tuple[Any, RunningMeanStd]]:

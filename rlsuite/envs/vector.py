@@ -7,7 +7,7 @@ from typing import Any
 import gymnasium as gym
 from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv, VectorEnv, VectorWrapper
 
-from rlsuite.models.tables import wrappers_of
+from rlsuite.envs.description import wrappers_of
 
 # These change nothing that an agent sees.
 _WATCHING = ("RecordEpisodeStatistics", "DictInfoToList", "RecordVideo", "HumanRendering")

@@ -10,13 +10,13 @@ from pydantic import Field
 
 from rlsuite.agents.registry import make_agent
 from rlsuite.arrays import Floats, Ints
+from rlsuite.envs.description import describe
 from rlsuite.envs.statistics import freeze_statistics
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.evaluation.scoring import score
 from rlsuite.experiments.measures import EVAL_EPISODES
-from rlsuite.experiments.policies import can_map, describe, maps_of
+from rlsuite.experiments.policies import can_map, maps_of, policy_entry
 from rlsuite.models.mdp import MDP, SAMPLED_STEPS, judged_by
-from rlsuite.models.tables import why_no_model
 from rlsuite.planning.bellman import action_values
 from rlsuite.planning.estimate import EstimatedMDP
 from rlsuite.planning.solving import Solution, chosen_method, optimum, solve
@@ -57,7 +57,7 @@ def check(
         gamma = make_agent("adp", env, gamma=settings.gamma, discretize=settings.discretize).gamma
         chosen_method(judged_by(MDP.from_arrays([[[1]]], [0]), criterion), method)
         return {"gamma": gamma, "samples": SAMPLED_STEPS} | used, None
-    if is_continuous(env.observation_space) and why_no_model(env):
+    if is_continuous(env.observation_space) and describe(env).why_no_model:
         raise RlsuiteError("a planner needs a model; to estimate one, add --discretize grid:6")
     mdp = judged_by(MDP.from_env(env, settings.gamma), criterion)
     chosen_method(mdp, method)
@@ -126,7 +126,10 @@ def record(
     else:
         exact = score(solution.policy, mdp)
         final = {"policy_loss": exact.policy_loss}
-        found |= {"policy_value": exact.policy_value, "policy": describe(solution.policy, env, mdp)}
+        found |= {
+            "policy_value": exact.policy_value,
+            "policy": policy_entry(solution.policy, env, mdp),
+        }
         found |= _maps(method, stages, solution, mdp, env) if can_map(mdp) else {}
     curves |= {name: [np.nan] * (len(kept) - 1) + [value] for name, value in final.items()}
     return found

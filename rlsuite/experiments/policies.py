@@ -7,7 +7,7 @@ import numpy as np
 
 from rlsuite.arrays import Ints
 from rlsuite.envs.checking import described
-from rlsuite.envs.grid.layout import layout_of
+from rlsuite.envs.description import describe
 from rlsuite.models.mdp import MDP
 from rlsuite.planning.solving import optimum
 from rlsuite.plotting.mosaic import Cut
@@ -34,9 +34,9 @@ def maps_of(agent: Any, env: gym.Env, mdp: MDP | None) -> dict[str, Any]:
     return found if len(found["map"]["actions"]) <= _MOST_MAPPED else too_many
 
 
-def describe(policy: Ints, env: gym.Env, mdp: MDP) -> dict[str, Any] | None:
+def policy_entry(policy: Ints, env: gym.Env, mdp: MDP) -> dict[str, Any] | None:
     """None if it is too large to show. `policy` is −1 where the action is a matter of chance."""
-    layout = layout_of(env)
+    layout = describe(env).layout
     if layout.state_at.size > _MOST_CELLS if layout else mdp.n_states > _MOST_ROWS:
         return None
     best, states = optimum(mdp), range(mdp.n_states)

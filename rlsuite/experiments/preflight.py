@@ -9,6 +9,7 @@ import gymnasium as gym
 import numpy as np
 
 from rlsuite.agents.registry import origin_of
+from rlsuite.envs.description import describe
 from rlsuite.errors import RlsuiteError
 from rlsuite.evaluation.hidden_state import has_optimum, optimal_range
 from rlsuite.experiments import planners
@@ -18,7 +19,6 @@ from rlsuite.experiments.task import Task
 from rlsuite.models.graphs import mix_rows
 from rlsuite.models.mdp import MDP
 from rlsuite.models.pomdp import observes_in_part
-from rlsuite.models.tables import traits_of
 from rlsuite.planning.solving import optimum
 from rlsuite.protocols import Policy, as_followed, offers
 from rlsuite.runs.limits import episode_cap
@@ -73,14 +73,14 @@ def try_out(tasks: list[Task], rank_by: str | None) -> Preflight:
                 if mdp:
                     optimum(models.setdefault(mdp.gamma, mdp))
         # A blind agent may need to act at random, which its greedy policy's loss would not show.
-        pomdp = traits_of(env).pomdp
+        pomdp = describe(env).pomdp
         blind = pomdp and pomdp.n_observations == 1
         if pomdp and any(task.agent.is_planner for task in tasks):
             found.notes.append("The planners see the hidden state, which the agents cannot.")
         is_tried = is_tried_out(env, next(iter(models.values()), None))
         if len(models) > 1:
             found.notes.append("The discounts differ, so each exact measure is at its agent's own.")
-        elif models and not traits_of(env).changes:
+        elif models and not describe(env).changes:
             (mdp,) = models.values()
             found.optimal |= {} if observes_in_part(mdp) else _optimal_episode(mdp, env)
             aim = f"discount {mdp.gamma:g}, optimal start value"

@@ -25,7 +25,7 @@ from rlsuite.envs.wrapping import wrapped
 from rlsuite.evaluation.hidden_state import acts_by_state
 from rlsuite.experiments import planners
 from rlsuite.experiments.measures import EVAL_EPISODES
-from rlsuite.experiments.policies import describe, maps_of
+from rlsuite.experiments.policies import maps_of, policy_entry
 from rlsuite.planning.planners import PLANNERS
 from rlsuite.protocols import Policy, offers
 from rlsuite.runs.config import RunConfig
@@ -142,7 +142,7 @@ def _train(task: Task, env: gym.Env) -> Record:
     if mdp := known_model(run.agent, env, run.config.criterion):
         record["policy_value"] = exact_score(run.agent, mdp).policy_value
         if acts_by_state(run.agent, mdp):
-            record["policy"] = describe(learned_actions(run.agent, mdp), env, mdp)
+            record["policy"] = policy_entry(learned_actions(run.agent, mdp), env, mdp)
     return record | maps_of(run.agent, env, mdp)
 
 

@@ -6,7 +6,7 @@ import dataclasses
 import inspect
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, Self, get_args
+from typing import TYPE_CHECKING, Any, Literal, Protocol, Self, get_args, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from rlsuite import sampling
 from rlsuite.arrays import Bools, Floats, Ints, running_sums
 from rlsuite.errors import RlsuiteError, unknown
-from rlsuite.models import labels, tables, validation
+from rlsuite.models import labels, validation
 from rlsuite.terminal import counted
 
 if TYPE_CHECKING:
@@ -23,6 +23,15 @@ if TYPE_CHECKING:
 
 SAMPLED_STEPS = 300_000
 Criterion = Literal["discounted", "average"]
+
+
+@runtime_checkable
+class Geometry(Hashable, Protocol):
+    """A map on which a model's states lie."""
+
+    @property
+    def positions(self) -> Ints:
+        """(S, 2): each state's row and column."""
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -47,7 +56,7 @@ class MDP:
     action_names: Sequence[str] | None = None
     observation: Callable[[int], Any] | None = None  # what an agent sees; None means the index
     action_masks: Bools | None = None  # (S, A): what the environment says, though all are legal
-    geometry: Any = None  # for pictures: a grid, a FrozenLake map's rows, or each state's x and y
+    geometry: Geometry | Floats | None = None  # for pictures: a map, or each state's x and y
     own_values: tuple[Sequence[Any], Sequence[Any]] | None = None  # a user's states and actions
     cut_mass: float = 0.0  # the most probability that any step has lost to the tails of its draws
     state_parts: Sequence[str] = ()  # what each part of a state is
@@ -143,7 +152,9 @@ class MDP:
         `gamma` defaults to the world's own discount where it has one, and otherwise to 0.99. The
         start is the environment's `initial_state_distrib`, or else is found from its `reset`.
         """
-        mdp: MDP = tables.model_of(cls, env)
+        from rlsuite.envs.description import describe
+
+        mdp = describe(env).require_model()
         return mdp if gamma is None else mdp.with_gamma(gamma)
 
     @staticmethod

@@ -11,6 +11,7 @@ import numpy as np
 from rlsuite.agents.checkpoint import saving
 from rlsuite.agents.follower import Follower
 from rlsuite.agents.registry import refuse_vector_env
+from rlsuite.envs.description import describe
 from rlsuite.errors import RlsuiteError
 from rlsuite.models.policy_arrays import as_probabilities
 from rlsuite.offline.datasets.arrays import Rows
@@ -124,7 +125,7 @@ def collect(
     budget = {"steps": 10_000 if steps is episodes is None else steps, "episodes": episodes}
     rules = {"seed": seed, "masks": masks, "max_episode_steps": max_episode_steps}
     config = RunConfig().updated("collect", **budget, **rules)
-    Terms.of_env(env)  # spaces that a dataset cannot hold are refused before any step
+    Terms.plain(env.observation_space, env.action_space)  # refuses what no dataset holds
     return dataset_of(record(env, policy, epsilon, config), env)
 
 
@@ -144,4 +145,4 @@ def dataset_of(steps: list[Transition], env: gym.Env) -> Dataset:
             flags = [anything if m is None else actions.flags(m) for m in given["next_mask"]]
             parts["nextmask"] = np.array(flags)
     source, rows = Rows("the collected log", b""), np.arange(len(steps))
-    return Dataset(source, rows, parts, Terms.of_env(env), assumptions=[], is_numbered=True)
+    return Dataset(source, rows, parts, describe(env).names, assumptions=[], is_numbered=True)

@@ -12,12 +12,10 @@ import gymnasium as gym
 import numpy as np
 
 from rlsuite.arrays import Ints
-from rlsuite.envs.grid.layout import layout_of
-from rlsuite.envs.grid.model import Grid
+from rlsuite.envs.description import SpaceLabels, describe
 from rlsuite.errors import unknown
 from rlsuite.models import labels
-from rlsuite.models.mdp import MDP
-from rlsuite.plotting.known import Names, names_in
+from rlsuite.models.mdp import MDP, Geometry
 
 _MOST_CELLS_A_STATE, _LONGEST_NAME = 20, 200
 
@@ -72,12 +70,11 @@ def named(size: int, known: Sequence[str] | None) -> Sequence[str]:
 
 def points_of_model(mdp: MDP, env: gym.Env | None = None) -> Points:
     """A point for each state. States with no parts to speak of lie in one row."""
-    known, places = names_in(env) if env else Names(), _places(mdp, env)
+    known, places = describe(env).labels if env else SpaceLabels(), _places(mdp, env)
     if places is not None:
         return _points(places.tolist(), ["row", "column"])._replace(axes=(0, 1), is_map=True)
-    if env and known.decodes:
-        decode = env.get_wrapper_attr("decode")
-        found = _points([tuple(decode(s)) for s in range(mdp.n_states)], known.parts)
+    if known.decode:
+        found = _points([*map(known.decode, range(mdp.n_states))], known.parts)
         return found._replace(axes=known.axes, is_map=True)
     states = [_parts_of(state) for state in mdp.states]
     size, count = collections.Counter(map(len, states)).most_common(1)[0]
@@ -92,12 +89,8 @@ def points_of_model(mdp: MDP, env: gym.Env | None = None) -> Points:
 
 
 def _places(mdp: MDP, env: gym.Env | None) -> Ints | None:
-    if isinstance(mdp.geometry, Grid):
-        return mdp.geometry.positions
-    if isinstance(mdp.geometry, tuple):
-        return np.column_stack(np.divmod(np.arange(mdp.n_states), len(mdp.geometry[0])))
-    layout = layout_of(env) if env else None
-    return np.argwhere(layout.state_at >= 0) if layout else None
+    geometry = mdp.geometry if isinstance(mdp.geometry, Geometry) else env and describe(env).layout
+    return geometry.positions if geometry else None
 
 
 def _points(states: Sequence[Sequence[Any]], names: Sequence[str]) -> Points:

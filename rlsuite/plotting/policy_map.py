@@ -8,12 +8,11 @@ import numpy as np
 
 from rlsuite.agents.tabular.tabular_agent import TabularAgent
 from rlsuite.arrays import Floats, Ints
-from rlsuite.envs.grid.layout import layout_of
+from rlsuite.envs.description import SpaceLabels, describe
 from rlsuite.errors import RlsuiteError
 from rlsuite.evaluation.hidden_state import acts_by_state
 from rlsuite.models.mdp import MDP
 from rlsuite.planning.solving import Solution
-from rlsuite.plotting.known import Names, names_in
 from rlsuite.plotting.mosaic import Cut
 from rlsuite.plotting.parts import Part, Points, points_of_model
 from rlsuite.plotting.probing import probe
@@ -54,7 +53,7 @@ class PolicyMap(NamedTuple):
     @classmethod
     def of_model(cls, policy: Ints, values: Floats | None, mdp: MDP, env: gym.Env | None) -> Self:
         """`policy` is −1 where the action is a matter of chance."""
-        layout = layout_of(env) if env else None
+        layout = describe(env).layout if env else None
         is_over = (mdp.ending == mdp.legal).all(axis=1) & ~mdp.expected_reward.any(axis=1)
         actions = np.where((policy < 0) | is_over, np.nan, policy)
         actions[list(layout.marks) if layout else []] = np.nan
@@ -86,7 +85,7 @@ class PolicyMap(NamedTuple):
         actions[asked] = [numbers.of(agent.predict(observations[k]))[0] for k in asked]
         if not isinstance(space, gym.spaces.Discrete):
             return cls(points, actions, values)
-        names = (names_in(env).actions if env else ()) or space.start + np.arange(space.n)
+        names = (describe(env).labels.actions if env else ()) or space.start + np.arange(space.n)
         return cls(points, actions - space.start, values)._named([*map(str, names)])
 
     def _named(self, names: Sequence[str]) -> Self:
@@ -122,6 +121,6 @@ class PolicyMap(NamedTuple):
 
 
 def _action_names(mdp: MDP, env: gym.Env | None) -> Sequence[str]:
-    known, layout = (names_in(env), layout_of(env)) if env else (Names(), None)
+    known, layout = (describe(env).labels, describe(env).layout) if env else (SpaceLabels(), None)
     names = mdp.action_names or known.actions or (layout.arrows if layout else ())
     return names or [*map(str, range(mdp.n_actions))]

@@ -9,8 +9,8 @@ import numpy as np
 from rlsuite.agents.tabular.tabular_agent import TabularAgent
 from rlsuite.approx.scaler import bounded
 from rlsuite.arrays import Floats
+from rlsuite.envs.description import SpaceLabels, describe
 from rlsuite.errors import RlsuiteError
-from rlsuite.plotting.known import Names, names_in
 from rlsuite.plotting.mosaic import Cut, ranges_of, two_axes
 from rlsuite.plotting.parts import Part, Points, named
 from rlsuite.spaces.coordinates import Coordinates
@@ -31,7 +31,7 @@ def probe(agent: Any, env: gym.Env | None, cut: Cut) -> Probe:
         raise RlsuiteError(
             f"an observation has {seen.size:,} numbers, and a picture takes up to {_MOST_PARTS}"
         )
-    known = names_in(env) if env else Names()
+    known = describe(env).labels if env else SpaceLabels()
     names = named(seen.size, known.parts)
     cells = agent._cells if isinstance(agent, TabularAgent) else None
     if cells:

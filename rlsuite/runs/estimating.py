@@ -13,10 +13,10 @@ from rlsuite.agents.parts.exploration import ExplorationFunction
 from rlsuite.agents.registry import construct, make_agent, refuse_vector_env
 from rlsuite.agents.tabular.control.q_learning import QLearning
 from rlsuite.agents.tabular.model_based.adp import ADP
+from rlsuite.envs.description import describe
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import rule
 from rlsuite.models.mdp import MDP
-from rlsuite.models.tables import own_gamma
 from rlsuite.models.validation import check_gamma
 from rlsuite.planning.estimate import Coverage, EstimatedMDP
 from rlsuite.planning.solving import Solution
@@ -61,7 +61,7 @@ def estimate(
 ) -> EstimatedMDP:
     """`config` has the steps, the seed, and as its settings `discretize` and `levels`."""
     refuse_vector_env(env)
-    gamma = check_gamma(next(g for g in (gamma, own_gamma(env), 0.99) if g is not None))
+    gamma = check_gamma(next(g for g in (gamma, describe(env).gamma, 0.99) if g is not None))
     k = _K_FOR_STATES if config.settings["discretize"] is None else _K_FOR_CELLS
     bonus = CountBonus((config.steps or 0) // 2, k)
     explorer = make_agent(

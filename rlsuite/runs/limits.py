@@ -6,8 +6,8 @@ from typing import Any
 import gymnasium as gym
 from gymnasium.vector import SyncVectorEnv, VectorEnv
 
+from rlsuite.envs.description import describe
 from rlsuite.envs.vector import sub_env
-from rlsuite.models.tables import wrappers_of
 
 DEFAULT_CAP = 10_000
 NO_LIMIT = sys.maxsize
@@ -16,8 +16,7 @@ NO_LIMIT = sys.maxsize
 def own_limit(env: gym.Env | VectorEnv) -> int:
     """The most steps that the environment allows an episode. For a vector, in any stream."""
     if not isinstance(env, VectorEnv):
-        timed = [w for w in wrappers_of(env) if isinstance(w, gym.wrappers.TimeLimit)]
-        return min((wrapper._max_episode_steps for wrapper in timed), default=NO_LIMIT)
+        return describe(env).time_limit or NO_LIMIT
     core: Any = env.unwrapped
     if isinstance(core, SyncVectorEnv):
         return max(map(own_limit, core.envs))

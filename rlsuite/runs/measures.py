@@ -16,6 +16,7 @@ from rlsuite.agents.follower import Follower
 from rlsuite.agents.registry import origin_of
 from rlsuite.agents.tabular.tabular_agent import TabularAgent
 from rlsuite.arrays import Bools, Floats, Ints
+from rlsuite.envs.description import describe
 from rlsuite.envs.recipe import recipe_of
 from rlsuite.envs.statistics import freeze_statistics
 from rlsuite.errors import RlsuiteError
@@ -23,7 +24,6 @@ from rlsuite.evaluation.hidden_state import acts_by_state, optimal_range, score
 from rlsuite.evaluation.scoring import Score, masks_for, own_criterion, policy_of, values_of
 from rlsuite.models.mdp import MDP, judged_by
 from rlsuite.models.pomdp import observes_in_part
-from rlsuite.models.tables import is_blackjack, traits_of, why_no_model
 from rlsuite.planning.pomdp.controller_value import EFFORT
 from rlsuite.planning.solving import optimum
 from rlsuite.protocols import Policy, ValueFunction, as_followed, offers
@@ -38,7 +38,7 @@ TRIAL_SEED = 1 << 40  # far from any seed a person would train with
 
 def known_model(agent: Any, env: gym.Env, criterion: str | None = None) -> MDP | None:
     """The environment's current model, if it can be trusted, as the agent is to be judged."""
-    if why_no_model(env):
+    if describe(env).why_no_model:
         return None
     if (criterion or own_criterion(agent)) == "average":
         return judged_by(MDP.from_env(env), "average")
@@ -48,7 +48,7 @@ def known_model(agent: Any, env: gym.Env, criterion: str | None = None) -> MDP |
 
 def is_tried_out(env: gym.Env, mdp: MDP | None) -> bool:
     """Whether `eval_return` is measured. Programs and stored results on Blackjack rely on it."""
-    return mdp is None or is_blackjack(env.unwrapped)
+    return mdp is None or "s" not in describe(env).state_attributes
 
 
 def learned_actions(agent: Any, mdp: MDP) -> Ints:
@@ -187,7 +187,7 @@ class Evaluator:
     def measure_all(self, trial_episodes: int) -> dict[str, float]:
         """Also the measures that only an experiment keeps."""
         engine, agent, found = self._engine, self._engine.agent, {}
-        if traits_of(engine.env).changes:
+        if engine.world.changes:
             self._mdp = known_model(agent, engine.env, self._criterion)
         if self._tries:
             returns = self._trials(trial_episodes)

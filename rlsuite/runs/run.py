@@ -24,7 +24,6 @@ from rlsuite.envs.wrapping import needing_trust
 from rlsuite.errors import RlsuiteError
 from rlsuite.evaluation.scoring import own_criterion
 from rlsuite.io.files import FileInUse, locked
-from rlsuite.models.tables import is_blackjack
 from rlsuite.protocols import Saveable, note_masks, offers
 from rlsuite.runs.config import DEFAULT_EPISODES, RunConfig
 from rlsuite.runs.engines.compiled import CompiledEngine, why_not_compiled
@@ -138,7 +137,7 @@ class Run:
             saved.check_streams(self.vector.num_envs if self.vector else None)
             if not vouched_for:
                 saved.check_table(self.env)
-            if progress["visits"] is None and is_blackjack(self.env.unwrapped):
+            if progress["visits"] is None:
                 self.engine.visits = None  # it was begun with no model, and its log has no regret
             episodes, size = progress["episodes"], progress.get("size_of_returns")
             self._episode_log(saved.path).read_into(self.history, episodes, size)

@@ -9,7 +9,6 @@ import numpy as np
 
 from rlsuite.arrays import Floats, distinct
 from rlsuite.io.names import as_read, tidy, value_of
-from rlsuite.models.tables import traits_of
 from rlsuite.spaces.coordinates import Coordinates
 
 _WHOLE = re.compile(r"0|-?[1-9][0-9]*")
@@ -30,6 +29,12 @@ class Naming(NamedTuple):
     @classmethod
     def plain(cls, stem: str, size: int) -> Self:
         return cls([stem] if size == 1 else [f"{stem}_{i}" for i in range(size)], [None] * size)
+
+    def named(self, names: Sequence[str] | None) -> Self:
+        """With these names for its one column, unless they are only its numbers."""
+        if names is None or all(name == str(i) for i, name in enumerate(names)):
+            return self
+        return self._replace(names=[list(names)])
 
     def cells(self, row: Sequence[float]) -> list[str]:
         """As a user would write them. A name that is not known is empty."""
@@ -99,19 +104,3 @@ class Terms(NamedTuple):
     def plain(cls, observations: gym.Space, actions: gym.Space) -> Self:
         sizes = Coordinates(observations).size, Coordinates(actions, "action").size
         return cls(*map(Naming.plain, ("obs", "action"), sizes))
-
-    @classmethod
-    def of_env(cls, env: gym.Env) -> Self:
-        """A world's names hold unless a wrapper may have changed what the numbers mean."""
-        seen, taken = cls.plain(env.observation_space, env.action_space)
-        mdp, core = traits_of(env).mdp, env.unwrapped
-        if mdp and not mdp.observation and env.observation_space is core.observation_space:
-            seen = seen._replace(names=[_unless_numbers(mdp.state_names)])
-        if mdp and env.action_space is core.action_space:
-            taken = taken._replace(names=[_unless_numbers(mdp.action_names)])
-        return cls(seen, taken)
-
-
-def _unless_numbers(names: Sequence[str] | None) -> list[str] | None:
-    is_plain = names is None or all(name == str(i) for i, name in enumerate(names))
-    return None if is_plain else list(names or ())

@@ -8,14 +8,13 @@ import pygame
 
 from rlsuite.agents.tabular.tabular_agent import TabularAgent
 from rlsuite.arrays import Floats
+from rlsuite.envs.description import Layout, describe
 from rlsuite.envs.grid.env import GridEnv
-from rlsuite.envs.grid.layout import lake_layout, layout_of
 from rlsuite.envs.grid.model import Grid
 from rlsuite.envs.mdp_env import MDPEnv
 from rlsuite.errors import one_line
-from rlsuite.models.mdp import MDP
+from rlsuite.models.mdp import MDP, Geometry
 from rlsuite.palette import FAINT, RULE, TEXT
-from rlsuite.plotting.known import names_in
 from rlsuite.viewer.drawing import Point, cut, wrapped, write, write_title
 from rlsuite.viewer.graph import MOST_STATES, GraphBoard
 from rlsuite.viewer.grid import GridBoard
@@ -36,7 +35,7 @@ class FrameBoard(Board):
     def __init__(self, env: gym.Env, mdp: MDP | None = None, agent: Any = None) -> None:
         """Without a model, the tiles are the rows of the `agent`'s tables."""
         self._mdp, self._agent = mdp, agent
-        self.action_names = (mdp and mdp.action_names) or names_in(env).actions or None
+        self.action_names = (mdp and mdp.action_names) or describe(env).labels.actions or None
         self._env, self.own_speed = env, min(max(env.metadata.get("render_fps") or 4, 1), 60)
         self._picture: pygame.Surface | None = None
         self._message = "Starting…"
@@ -122,19 +121,19 @@ def board_of(env: gym.Env, mdp: MDP | None, agent: Any = None) -> Board:
         return FrameBoard(env, agent=agent)
     if isinstance(core, MDPEnv):
         return board_of_model(mdp, core.grid if isinstance(core, GridEnv) else core.places)
-    if layout := layout_of(env):
+    if layout := describe(env).layout:
         return GridBoard(map_of_layout(layout))
     return FrameBoard(env, mdp) if env.render_mode == "rgb_array" else board_of_model(mdp, None)
 
 
-def board_of_model(mdp: MDP, geometry: Grid | tuple[str, ...] | Floats | None) -> Board:
-    """`geometry` is a grid, a FrozenLake map's rows, or each state's x and y."""
+def board_of_model(mdp: MDP, geometry: Geometry | Floats | None) -> Board:
+    """`geometry` is a map, or each state's x and y."""
     if isinstance(geometry, Grid):
         return GridBoard(map_of_grid(geometry))
-    if isinstance(geometry, tuple):
-        return GridBoard(map_of_layout(lake_layout(np.array([list(row) for row in geometry]))))
+    if isinstance(geometry, Layout):
+        return GridBoard(map_of_layout(geometry))
     if geometry is None and (parts := map_of_parts(mdp)):
         return GridBoard(parts, mdp)
     if mdp.n_states <= MOST_STATES:
-        return GraphBoard(mdp, geometry)
+        return GraphBoard(mdp, geometry if isinstance(geometry, np.ndarray) else None)
     return GridBoard(map_of_numbers(mdp.n_states), mdp)

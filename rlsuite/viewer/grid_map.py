@@ -9,11 +9,10 @@ import gymnasium as gym
 import numpy as np
 
 from rlsuite.arrays import Ints
-from rlsuite.envs.grid.layout import Layout
+from rlsuite.envs.description import Layout, describe
 from rlsuite.envs.grid.model import ACTIONS, LEGEND, MOVES, Grid
 from rlsuite.errors import RlsuiteError
 from rlsuite.models.mdp import MDP
-from rlsuite.plotting.known import names_in
 from rlsuite.plotting.mosaic import Cut, Mosaic, mosaic
 from rlsuite.plotting.parts import Points, points_of_model
 from rlsuite.plotting.probing import probe
@@ -131,7 +130,7 @@ _MOST_STATES = 200_000
 
 def map_of_parts(mdp: MDP, env: gym.Env | None = None) -> GridMap | None:
     """None if the states have no such shape."""
-    has_parts = mdp.state_names or (env and names_in(env).decodes)
+    has_parts = mdp.state_names or (env and describe(env).labels.decode)
     if not (has_parts and _FEWEST_STATES <= mdp.n_states <= _MOST_STATES):
         return None
     points = points_of_model(mdp, env)

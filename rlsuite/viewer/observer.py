@@ -10,9 +10,9 @@ import numpy as np
 from rlsuite.agents.explaining import Explainer, Explanation, equation_of
 from rlsuite.agents.parts.schedules import Schedule
 from rlsuite.agents.tabular.tabular_agent import TabularAgent
+from rlsuite.envs.description import describe
 from rlsuite.evaluation.hidden_state import acts_by_state
 from rlsuite.models.pomdp import pomdp_of
-from rlsuite.models.tables import traits_of
 from rlsuite.runs.engines.engine import Transition
 from rlsuite.runs.measures import exact_score, known_model
 from rlsuite.runs.run import Run
@@ -27,7 +27,7 @@ class BeliefSource:
 
     def __init__(self, env: gym.Env, has_model: bool) -> None:
         core: Any = env.unwrapped
-        self._core, self._pomdp = core, traits_of(env).pomdp if has_model else None
+        self._core, self._pomdp = core, describe(env).pomdp if has_model else None
         if self._pomdp:
             core._track_belief()
 
@@ -88,7 +88,7 @@ class Observer:
 
     def _set_up(self) -> None:
         run = self._run
-        self._table = traits_of(run.engine.env).mdp
+        self._table = run.engine.world.own_model
         self._mdp = known_model(self.agent, run.env, run.config.criterion)
         self.board = board_of(run.env, self._mdp, self.agent)
         self._reader = Reader(self.agent, self._mdp)
@@ -124,7 +124,7 @@ class Observer:
             self._obs, self._action = self.last.next_obs, self.last.action
         elif engine.episode:
             self._obs, self._action = engine.episode.obs, None
-        if traits_of(engine.env).mdp is not self._table:
+        if engine.world.own_model is not self._table:
             camera = self.board.camera
             self._set_up()
             self.board.camera = camera
@@ -146,7 +146,8 @@ class Observer:
             # Between episodes the agent waits at the start, unless a frame still shows the end.
             shows_end = self.board.own_speed and self._steps > self._first_step
             is_placed = last or run.engine.episode or shows_end
-            scene.state = int(run.engine.state() if is_placed else self._mdp.start.argmax())
+            state = run.engine.state() if is_placed else None
+            scene.state = int(self._mdp.start.argmax() if state is None else state)
             self._beliefs.add_to(scene, bool(is_placed))
             if last:
                 scene.move = Move(int(last.state), int(last.action), int(last.next_state))

@@ -7,10 +7,10 @@ import gymnasium as gym
 import pygame
 
 from rlsuite.envs import checking
+from rlsuite.envs.description import describe
 from rlsuite.errors import RlsuiteError
 from rlsuite.models.mdp import MDP
 from rlsuite.models.pomdp import observes_in_part
-from rlsuite.models.tables import state_reader, traits_of, why_no_model
 from rlsuite.planning.bellman import expectation
 from rlsuite.planning.solving import optimum
 from rlsuite.viewer.boards import board_of
@@ -48,12 +48,12 @@ class PlayMode:
 
     def _state(self) -> int:
         """Looked up each time, since an edit replaces the environment."""
-        return state_reader(MDP, self.env)()
+        return describe(self.env).state() or 0
 
     def set_up(self) -> None:
         """Find the board, and the optimum if there is one."""
-        self._table = traits_of(self.env).mdp
-        self.mdp = None if why_no_model(self.env) else MDP.from_env(self.env, self._gamma)
+        self._table = describe(self.env).own_model
+        self.mdp = None if describe(self.env).why_no_model else MDP.from_env(self.env, self._gamma)
         self.board, self.tables = board_of(self.env, self.mdp), Tables()
         self._beliefs = BeliefSource(self.env, self.mdp is not None)
         try:
@@ -86,7 +86,7 @@ class PlayMode:
             self._heading = heading_of(self.board, self._move, float(reward))
         if self.is_over:
             self.curve.extend([self.total])
-        if traits_of(self.env).mdp is not self._table:
+        if describe(self.env).own_model is not self._table:
             camera = self.board.camera
             self.set_up()
             self.board.camera = camera

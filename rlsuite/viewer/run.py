@@ -10,7 +10,7 @@ import gymnasium as gym
 import numpy as np
 
 from rlsuite.agents.follower import Follower
-from rlsuite.models.tables import traits_of
+from rlsuite.envs.description import describe
 from rlsuite.runs.config import RunConfig
 from rlsuite.runs.history import History
 from rlsuite.runs.run import Pace, Run, Watcher
@@ -201,7 +201,7 @@ def play_back(
     """In a window, or else into a recording."""
     run = Run(Follower(agent), env, config)
     # The runner's own seeded reset would put a changing world back to how it began.
-    if traits_of(env).changes:
+    if describe(env).changes:
         clock = env.get_wrapper_attr("clock")
         run.engine.start_episode()
         env.set_wrapper_attr("clock", clock)

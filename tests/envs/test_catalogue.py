@@ -12,10 +12,9 @@ from gymnasium.utils.env_checker import check_env
 
 import rlsuite
 from rlsuite import MDP, RlsuiteError
-from rlsuite.envs.grid.layout import layout_of
+from rlsuite.envs.description import describe
 from rlsuite.envs.recipe import Recipe, recipe_of
 from rlsuite.envs.registry import WORLDS, gym_id, register, world_class
-from rlsuite.models.tables import why_no_model
 from tests.envs.helpers import LEFT, RIGHT, SAMPLES, UP, assert_same, model, refusal, value
 
 ROOT = Path(__file__).parents[2]
@@ -36,7 +35,7 @@ def test_gymnasium_accepts_it(name, observation):
 @pytest.mark.parametrize("name", [*WORLDS, *EXAMPLES], ids=lambda name: Path(name).name)
 def test_it_is_solved_copied_and_drawn(name):
     env = rlsuite.make_env(name, render_mode="rgb_array")
-    assert why_no_model(env) is None
+    assert describe(env).why_no_model is None
     solution = rlsuite.solve(MDP.from_env(env))
     assert solution.error_bound <= 1e-6
     env.reset(seed=0)
@@ -109,7 +108,7 @@ def test_a_changing_world_follows_its_clock():
     door, first = core.grid.state_at[3, 8], core.mdp
     core.clock, core.s = 5, door
     assert core.mdp is not first and core.mdp.n_states == first.n_states
-    assert layout_of(env).marks[door] == "#"
+    assert describe(env).layout.marks[door] == "#"
     # An agent caught in the closing door walks out, and cannot return.
     assert [env.step(a)[0] for a in (LEFT, UP, 2)] == [door, *[core.grid.state_at[2, 8]] * 2]
     assert env.render().splitlines()[3] == "o # # # # # # # #"

@@ -4,7 +4,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
-from rlsuite.envs.control.matching import simulator_class
+from rlsuite.envs.description import describe
 from rlsuite.jit import Struct, compiled
 
 # Each with how far its states are drawn from 0, which is past every wall and limit.
@@ -38,7 +38,7 @@ def pair(name, **edits):
     core = gym.make(name).unwrapped
     vars(core).update(edits)
     core.reset(seed=0)
-    simulator = simulator_class(type(core))()
+    simulator = describe(core).simulator(None)
     assert simulator.why_not_for(core) is None
     simulator.read_from(core)
     return core, simulator

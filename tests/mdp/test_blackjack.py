@@ -9,7 +9,7 @@ from gymnasium.envs.toy_text import blackjack
 
 import rlsuite
 from rlsuite import MDP, RlsuiteError
-from rlsuite.models.tables import state_reader
+from rlsuite.envs.description import describe
 from rlsuite.viewer.boards import board_of_model
 from tests.envs.helpers import outcomes
 
@@ -28,7 +28,7 @@ def test_the_optimal_value(options, value):
 )
 def test_a_step_is_as_gymnasium_deals_it(natural, sab, hand, action):
     env = gym.make("Blackjack-v1", natural=natural, sab=sab)
-    mdp, core, state, n = MDP.from_env(env), env.unwrapped, state_reader(MDP, env), 500
+    mdp, core, state, n = MDP.from_env(env), env.unwrapped, describe(env).state, 500
     env.reset(seed=0)
     counts = collections.Counter()
     for _ in range(n):

@@ -62,7 +62,7 @@ def test_draws_from_its_own_generators_give_the_exact_start(first, start):
     ],
 )
 def test_any_other_start_is_sampled_and_says_so(first, monkeypatch):
-    monkeypatch.setattr("rlsuite.models.resets._SAMPLES", 2000)
+    monkeypatch.setattr("rlsuite.envs.p_table._SAMPLES", 2000)
     with pytest.warns(UserWarning, match="estimated from 2,000 resets"):
         assert start_found(first) == pytest.approx([0, 0.5, 0.5, 0], abs=0.04)
 

@@ -16,7 +16,7 @@ from gymnasium import spaces, wrappers
 from gymnasium.envs.registration import EnvSpec
 
 import rlsuite
-from rlsuite.models.tables import wrappers_of
+from rlsuite.envs.description import wrappers_of
 from rlsuite.policies.export import FORMATS
 from rlsuite.policies.export.policy import Exportable
 from rlsuite.spaces.coordinates import Coordinates

@@ -17,11 +17,12 @@ from rlsuite.agents.registry import (
     origin_of,
     renamed_settings,
 )
+from rlsuite.envs.description import describe as describe_world
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.jit import Struct
 from rlsuite.policies import support
 from rlsuite.protocols import note_masks, sees_masks
-from rlsuite.spaces.terms import Naming, Terms
+from rlsuite.spaces.terms import Naming
 
 FILE_NAME = "agent.npz"
 _FITTING = "_fitting"
@@ -127,7 +128,7 @@ def check_world(source: object, agent: Any, env: gym.Env) -> None:
             f"{env.observation_space} and {env.action_space}; use the world it was made for"
         )
     fitting = support.fitting_of(agent)
-    if fitting and not all(map(Naming.agrees_with, fitting.terms, Terms.of_env(env))):
+    if fitting and not all(map(Naming.agrees_with, fitting.terms, describe_world(env).names)):
         raise RlsuiteError(
             f"{source} numbers the names in its log otherwise than this environment does; fit it "
             "again with --env (in Python, env=)"

@@ -10,12 +10,12 @@ from pydantic import Field, PlainValidator
 
 from rlsuite.agents.checkpoint import archive, saving
 from rlsuite.arrays import Floats
+from rlsuite.envs.description import describe
 from rlsuite.envs.fingerprint import fingerprint
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.models.mdp import MDP
 from rlsuite.models.policy_arrays import as_probabilities
 from rlsuite.models.pomdp import observes_in_part
-from rlsuite.models.tables import traits_of, why_no_model
 from rlsuite.protocols import controller_of
 from rlsuite.spaces.numbering import Numbering, is_listable
 
@@ -62,8 +62,8 @@ def row_of(answer: Any, actions: Numbering) -> Floats:
 
 def resolved(env: gym.Env, settings: dict[str, Any]) -> dict[str, Any]:
     """With no policy given, follow the optimal one where it is known, as the books do."""
-    mdp, remembers = traits_of(env).mdp, settings.get("memory")
-    is_unknown = why_no_model(env) or remembers or (mdp and observes_in_part(mdp))
+    mdp, remembers = describe(env).own_model, settings.get("memory")
+    is_unknown = describe(env).why_no_model or remembers or (mdp and observes_in_part(mdp))
     given = {"policy": "random" if is_unknown else "optimal"} | settings
     keys = given.keys() & {"policy", "behaviour"}
     return given | {key: _resolve(given[key], env, settings.get("gamma")) for key in keys}
@@ -130,7 +130,7 @@ def _of_saved_agent(path: Path, env: gym.Env) -> Any:
     if not is_listable(env.observation_space, actions.n):
         return teacher.predict
     states = Numbering(env.observation_space, "observation")
-    mdp = traits_of(env).mdp or (None if why_no_model(env) else MDP.from_env(env))
+    mdp = describe(env).own_model or (None if describe(env).why_no_model else MDP.from_env(env))
     # The teacher knows the masks only of states that it has been in.
     has_masks = mdp and mdp.observation is None and not masks_for(teacher, mdp).all()
     masks = masks_for(teacher, mdp) if mdp and has_masks else [None] * states.n

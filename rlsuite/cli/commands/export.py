@@ -68,7 +68,7 @@ def _policy(
 ) -> bytes:
     from rlsuite.cli.offline import saved_policy
     from rlsuite.cli.training import before_wrapping
-    from rlsuite.models.tables import wrappers_of
+    from rlsuite.envs.description import wrappers_of
     from rlsuite.policies.export import FORMATS
     from rlsuite.policies.export.policy import Exportable
     from rlsuite.runs.storage.folder import SavedRun

@@ -9,6 +9,7 @@ import gymnasium as gym
 import numpy as np
 
 from rlsuite.arrays import rows_of_entries
+from rlsuite.envs.description import describe
 from rlsuite.envs.files import MAX_TABLE_MB
 from rlsuite.envs.files.cassandra.writing import text_of
 from rlsuite.envs.files.table import REQUIRED
@@ -18,15 +19,14 @@ from rlsuite.io import names
 from rlsuite.models.absorbing import as_stated
 from rlsuite.models.mdp import MDP
 from rlsuite.models.pomdp import POMDP
-from rlsuite.models.tables import traits_of
 
 _SHORTEST_ROW = len("0,0,0,1,0,true\n")
 
 
 def file_of(env: gym.Env, gamma: float | None, suffix: str | None) -> bytes:
     """With no suffix, a table or, if the world hides its state, Cassandra's format."""
-    if suffix == ".pomdp" or (suffix is None and traits_of(env).pomdp):
-        if not traits_of(env).pomdp:
+    if suffix == ".pomdp" or (suffix is None and describe(env).pomdp):
+        if not describe(env).pomdp:
             raise RlsuiteError("a .pomdp file is for a world that hides its state; write a .csv")
         return text_of(POMDP.from_env(env, gamma))
     return table_of(env, gamma, "\t" if suffix == ".tsv" else ",")
@@ -51,16 +51,16 @@ def table_of(env: gym.Env, gamma: float | None = None, separator: str = ",") -> 
 
 
 def _refuse_what_is_lost(core: gym.Env) -> None:
-    if traits_of(core).changes:
+    if describe(core).changes:
         raise RlsuiteError("a table cannot hold a world that changes over time; export another")
-    if traits_of(core).aliased:
+    if describe(core).pomdp:
         raise RlsuiteError("a table cannot hold states that look alike; write a .pomdp file")
     if isinstance(core, MDPEnv) and core.mdp.observation is not None:
         raise RlsuiteError(
             "a table cannot hold observations; export without that setting, "
             "and give it again when you use the table"
         )
-    if traits_of(core).features is not None:
+    if describe(core).features is not None:
         warnings.warn("the table holds this world's MDP, but not its features", stacklevel=3)
 
 

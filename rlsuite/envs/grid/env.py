@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from rlsuite.envs.description import Layout
 from rlsuite.envs.grid.model import Grid
 from rlsuite.envs.grid.moves import mdp_of_grid
 from rlsuite.envs.grid.sensors import with_sensor
@@ -27,6 +28,17 @@ class GridEnv(MDPEnv):
         super().start_in(where)
         self.tables = [self.mdp, *(starting_in(table, where) for table in self.tables[1:])]
 
+    def _layout(self) -> Layout:
+        grid, signs = self.grid, {"exit": "·", "pit": "×", "wall": "#"}
+        if grid.reward_on == "state":
+            signs["teleport"] = "*"
+        marks = {
+            s: sign
+            for trait, sign in signs.items()
+            for s in grid.state_at[grid.where(trait) & (grid.state_at >= 0)].tolist()
+        }
+        return Layout(grid.state_at, "↑→↓←↗↘↙↖"[: self.mdp.n_actions], marks)
+
     def _text(self) -> str:
         rows = [list(row) for row in self.grid.rows]
         for row, column in np.argwhere(self.grid.where("wall")):
@@ -42,7 +54,7 @@ class ChangingGridEnv(GridEnv):
     `grid` and `mdp` are always those of the next step. A seeded reset puts the clock back to 0.
     """
 
-    samples_table = changes = True
+    changes = True
 
     def __init__(
         self, grid: Grid, render_mode: str | None, observation: Kind, change_at: int

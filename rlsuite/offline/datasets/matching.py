@@ -9,9 +9,9 @@ import gymnasium as gym
 import numpy as np
 
 from rlsuite.arrays import Bools, Floats, rows_of_entries
+from rlsuite.envs.description import describe
 from rlsuite.io.headings import plain_name
 from rlsuite.models.mdp import MDP
-from rlsuite.models.tables import is_blackjack, traits_of, why_no_model
 from rlsuite.offline.datasets.dataset import Dataset
 from rlsuite.spaces.coordinates import Coordinates
 from rlsuite.spaces.terms import Naming, Terms
@@ -113,7 +113,7 @@ def matched(data: Dataset, env: gym.Env) -> Dataset:
     seen, taken = Coordinates(env.observation_space), Coordinates(env.action_space, "action")
     mdp = _table_of(env)
     # Where nothing says which is meant, a number is the agent's own.
-    terms = Terms(*(each._replace(is_preferred=False) for each in Terms.of_env(env)))
+    terms = Terms(*(each._replace(is_preferred=False) for each in describe(env).names))
     found = restated(data, terms, seen, taken, mdp)
     check_within(data, found, seen, taken)
     masks = data.parts.get("nextmask")
@@ -139,8 +139,8 @@ def check_within(given: Dataset, found: Dataset, seen: Coordinates, taken: Coord
 
 def _table_of(env: gym.Env) -> MDP | None:
     """Its model, if the observations are that model's states."""
-    traits = traits_of(env)
-    if why_no_model(env) or is_blackjack(env.unwrapped) or traits.changes or traits.aliased:
+    traits = describe(env)
+    if describe(env).why_no_model or traits.changes or traits.pomdp:
         return None
     mdp = MDP.from_env(env)
     return None if mdp.observation else mdp

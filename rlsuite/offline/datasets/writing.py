@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import gymnasium as gym
 import numpy as np
 
+from rlsuite.envs.description import describe
 from rlsuite.errors import RlsuiteError
 from rlsuite.io.names import tidy, written
 from rlsuite.offline.datasets import FORMAT, MAX_MEGABYTES
@@ -20,7 +21,7 @@ _LONGEST_NUMBER = len("-1.2345678901234567e-100,")
 def check_size(env: gym.Env, steps: int) -> None:
     """Refuses, before any step is taken, what could not be written and read back."""
     seen, taken = Coordinates(env.observation_space), Coordinates(env.action_space, "action")
-    terms = Terms.of_env(env)
+    terms = describe(env).names
     row = 2 * _width(seen, terms.observation) + _width(taken, terms.action) + 2 * _LONGEST_NUMBER
     most = MAX_MEGABYTES * 10**6 // (row + 2 * int(getattr(env.action_space, "n", 0)) + 8)
     if steps > most:

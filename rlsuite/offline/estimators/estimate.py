@@ -10,8 +10,8 @@ from scipy import sparse
 
 from rlsuite.agents.agent import check_seed
 from rlsuite.arrays import Bools, Floats, Ints, distinct
+from rlsuite.envs.description import describe
 from rlsuite.errors import unknown
-from rlsuite.models.tables import own_gamma, traits_of
 from rlsuite.models.validation import check_gamma
 from rlsuite.offline import coverage, holdout
 from rlsuite.offline.datasets.dataset import Dataset
@@ -66,10 +66,10 @@ def estimate_value(
         raise unknown("method", str(method), METHODS)
     data, rng = Dataset.read(data), np.random.default_rng(check_seed(seed))
     asked = ask(policy, data, env)
-    usual = getattr(policy, "gamma", None), env and own_gamma(env), 0.99
+    usual = getattr(policy, "gamma", None), env and describe(env).gamma, 0.99
     gamma = check_gamma(next(each for each in (gamma, *usual) if each is not None))
     is_finite = coverage.is_finite(asked.seen)
-    is_hidden = env is not None and traits_of(env).aliased
+    is_hidden = env is not None and describe(env).pomdp
     method = method if method != "auto" else "fqe" if is_finite and not is_hidden else "dr"
     held, rows, notes = holdout.held_back(policy, data), np.ones(len(data), np.bool_), []
     if held is not None and held.any():

@@ -18,11 +18,11 @@ from rlsuite.agents.policy_search.policy_agent import PolicyAgent
 from rlsuite.agents.registry import name_of, origin_of
 from rlsuite.agents.tabular.tabular_agent import TabularAgent
 from rlsuite.arrays import Bools, Floats
+from rlsuite.envs.description import describe, wrappers_of
 from rlsuite.envs.statistics import freeze_statistics
 from rlsuite.errors import RlsuiteError
 from rlsuite.evaluation.scoring import masks_for
 from rlsuite.models.mdp import MDP
-from rlsuite.models.tables import is_blackjack, why_no_model, wrappers_of
 from rlsuite.policies.export import features, wrappers
 from rlsuite.policies.export.graph import Graph
 from rlsuite.policies.support import Support, fitting_of, support_of, takes
@@ -60,7 +60,7 @@ class Exportable:
         except RlsuiteError:
             raise self.refusal("its observations are not a fixed list of numbers") from None
         bare = added[-1].env if added else env
-        self.terms = Terms.of_env(bare) if bare else Terms.plain(*spaces)
+        self.terms = describe(bare).names if bare else Terms.plain(*spaces)
         if fitting:  # a log is of the wrapped environment
             self.terms = Terms(
                 (self.terms if self._observing else fitting.terms).observation,
@@ -126,7 +126,7 @@ class Exportable:
 
     @cached_property
     def _world_masks(self) -> list[Bools] | None:
-        if not self._env or why_no_model(self._env) or is_blackjack(self._env.unwrapped):
+        if not self._env or describe(self._env).why_no_model:
             return None
         mdp = MDP.from_env(self._env)
         masks = masks_for(self.agent, mdp)

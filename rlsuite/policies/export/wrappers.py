@@ -9,7 +9,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
-from rlsuite.models.tables import PLAIN_WRAPPERS
+from rlsuite.envs.description import PLAIN_WRAPPERS
 from rlsuite.policies.export.graph import Graph
 from rlsuite.spaces.coordinates import Coordinates
 

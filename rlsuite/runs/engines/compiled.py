@@ -8,17 +8,14 @@ import numpy as np
 
 from rlsuite.agents.learner import Learner
 from rlsuite.envs import checking
-from rlsuite.envs.control.matching import is_control, simulator_class, why_edited, why_unlike
-from rlsuite.envs.simulated import SimulatedEnv, why_not_its_rules
+from rlsuite.envs.description import describe, wrappers_of
+from rlsuite.envs.table_simulator import TableSimulator
 from rlsuite.models.mdp import MDP
-from rlsuite.models.tables import PLAIN_WRAPPERS, is_blackjack, traits_of, wrappers_of
 from rlsuite.runs.engines import loop as loops
 from rlsuite.runs.engines.acting import Masked, acting
-from rlsuite.runs.engines.blackjack import BlackjackSimulator
 from rlsuite.runs.engines.engine import Episode, Progress, Transition
 from rlsuite.runs.engines.gym import GymEngine
 from rlsuite.runs.engines.observing import observing
-from rlsuite.runs.engines.table import table_simulator, why_no_table_simulator
 from rlsuite.spaces.coordinates import Coordinates
 
 
@@ -26,21 +23,7 @@ def why_not_compiled(agent: Any, env: gym.Env) -> str | None:
     """None if the compiled engine would give just what the gym engine gives."""
     if not isinstance(agent, Learner):
         return f"{type(agent).__name__} is not an agent made of rules"
-    if reason := agent.why_not_fused() or _why_no_simulator(env):
-        return reason
-    for wrapper in wrappers_of(env):
-        if type(wrapper) not in PLAIN_WRAPPERS or {"step", "reset"} & vars(wrapper).keys():
-            return f"the {type(wrapper).__name__} wrapper must see every step"
-    if env.render_mode == "human":
-        return "the environment draws every step"
-    return None
-
-
-def _why_no_simulator(env: gym.Env) -> str | None:
-    core = env.unwrapped
-    if isinstance(core, SimulatedEnv):
-        return why_not_its_rules(core)
-    return why_unlike(core) if is_control(core) else why_no_table_simulator(env)
+    return agent.why_not_fused() or describe(env).why_no_simulator
 
 
 class CompiledEngine(GymEngine):
@@ -51,24 +34,12 @@ class CompiledEngine(GymEngine):
 
     @cached_property
     def _loop(self) -> loops.Loop:
-        actions = self.agent._actions
-        world: Any
-        if isinstance(self.core, SimulatedEnv):
-            world, actor = self.core._simulator, acting(actions)
-        elif cls := simulator_class(type(self.core)):
-            world, actor = cls(), acting(actions)
-        elif is_blackjack(self.core):
-            world, actor = BlackjackSimulator(MDP.from_env(self.env), self.visits), acting(actions)
-        else:
-            mdp, self._table = MDP.from_env(self.env), traits_of(self.env).mdp
-            legal = (
-                mdp.legal & mdp.action_masks
-                if self.masks and mdp.action_masks is not None
-                else mdp.legal
-            )
-            world = table_simulator(mdp, self.visits)
+        actions, simulator = self.agent._actions, self.world.simulator(self.visits)
+        actor, self._table = acting(actions), self.world.own_model
+        if isinstance(simulator, TableSimulator):
+            legal: Any = self.world.masks if self.masks else self.world.require_model().legal
             actor = Masked(actions, legal, self.masks)
-        return loops.Loop(self.agent, world, observing(self.agent, self.env), actor, self.cap)
+        return loops.Loop(self.agent, simulator, observing(self.agent, self.env), actor, self.cap)
 
     def advance(self, max_steps: int, max_episodes: int) -> Progress:
         cells, episode = self.agent._cells, self.episode
@@ -76,7 +47,7 @@ class CompiledEngine(GymEngine):
             return super().advance(min(max_steps, len(cells.sample) - cells.sampled), max_episodes)
         if episode and episode.pending is not None:
             return super().advance(1, max_episodes)
-        if simulator_class(type(self.core)) and why_edited(self.core):  # by a callback
+        if self.world.why_edited():
             return super().advance(max_steps, max_episodes)
 
         self.last = None
@@ -88,9 +59,9 @@ class CompiledEngine(GymEngine):
             if not checking.is_environments(error):
                 raise
             return Progress(0, np.zeros(0), np.zeros(0, np.int64), error)
-        if traits_of(self.env).mdp is not self._table:
+        if self.world.own_model is not self._table:
             vars(self).pop("_loop", None)
-        if not traits_of(self.env).changes:
+        if not self.world.changes:
             return self._burst(max_steps, max_episodes)
         if self.core.clock < self.core.change_at:
             max_steps = min(max_steps, self.core.change_at - self.core.clock)

@@ -11,23 +11,11 @@ import numpy as np
 from rlsuite.agents.plugins import source_of
 from rlsuite.arrays import Floats, Ints
 from rlsuite.envs import checking
+from rlsuite.envs.description import describe
 from rlsuite.envs.statistics import set_statistics, statistics_of
 from rlsuite.errors import RlsuiteError
-from rlsuite.models.mdp import MDP
-from rlsuite.models.tables import state_reader, traits_of
 from rlsuite.protocols import abandon_episode
 from rlsuite.snapshots import snapshot
-
-# The attributes in which the environments that have a simulator keep their state.
-_STATE = (
-    "s",
-    "seen",
-    "state",
-    "player",
-    "dealer",
-    "dealer_top_card_suit",
-    "dealer_top_card_value_str",
-)
 
 
 class Progress(NamedTuple):
@@ -91,7 +79,8 @@ class Engine(abc.ABC):
         self.agent, self.env = agent, env
         self.author = agent if author is None else author  # whose choices the actions are
         self.core: Any = env.unwrapped
-        self.state = state_reader(MDP, env)
+        self.world = describe(env)
+        self.state = self.world.state
         self.seed, self.cap, self.masks = seed, cap, masks
         self.episode: Episode | None = None
         self.needs_seed = seed is not None
@@ -124,7 +113,7 @@ class Engine(abc.ABC):
 
     def _origin(self) -> dict[str, Any]:
         """All that the environment carries from one episode to the next."""
-        clock = self.core.clock if traits_of(self.env).changes else None
+        clock = self.core.clock if self.world.changes else None
         generator = self.core.np_random.bit_generator.state
         return {"generator": generator, "clock": clock, "statistics": statistics_of(self.env)}
 
@@ -133,7 +122,8 @@ class Engine(abc.ABC):
         episode = None if self.episode is None else vars(self.episode)
         position = {"needs_seed": self.needs_seed, "now": self._origin(), "episode": episode}
         if self.episode and not self.episode.has_trail:
-            position["state"] = {k: v for k, v in vars(self.core).items() if k in _STATE}
+            kept = self.world.state_attributes
+            position["state"] = {k: v for k, v in vars(self.core).items() if k in kept}
         return position
 
     def restore(self, position: dict[str, Any]) -> None:
@@ -145,7 +135,8 @@ class Engine(abc.ABC):
         saved = position["episode"] and Episode(**position["episode"])
         if saved and not saved.has_trail:
             state = position.get("state", {"s": saved.obs})  # the first release stored none
-            vars(self.core).update({k: v for k, v in state.items() if k in _STATE})
+            kept = self.world.state_attributes
+            vars(self.core).update({k: v for k, v in state.items() if k in kept})
         elif saved and not self._replay(saved, first_obs):
             warnings.warn(
                 "the environment did not repeat the interrupted episode, so a new one begins; "

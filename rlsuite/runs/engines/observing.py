@@ -7,8 +7,8 @@ import numpy as np
 
 from rlsuite.agents.learner import NOWHERE
 from rlsuite.agents.tabular.tabular_agent import TabularAgent
+from rlsuite.envs.description import describe
 from rlsuite.jit import Struct, rule
-from rlsuite.models.tables import traits_of
 from rlsuite.protocols import Simulator
 from rlsuite.spaces.coordinates import Coordinates
 from rlsuite.spaces.numbering import Unseen
@@ -127,7 +127,7 @@ def _latest(agent: Any, env: Any) -> OwnNumber | _ByCoordinates:
     if agent._cells:
         return Cells(space)
     numbering = agent._histories._observations if agent._histories else agent._states
-    is_unseen, mdp = isinstance(numbering, Unseen), traits_of(env).mdp
+    is_unseen, mdp = isinstance(numbering, Unseen), describe(env).own_model
     if space.shape != () or is_unseen or (mdp and mdp.observation is not None):
         return Odometer(space, is_unseen)
     return OwnNumber()

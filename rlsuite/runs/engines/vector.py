@@ -11,12 +11,12 @@ from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv, VectorEnv
 from rlsuite.agents.checkpoint import archive
 from rlsuite.agents.streams import Streams, leave_open, left_open
 from rlsuite.envs import checking
+from rlsuite.envs.description import describe
 from rlsuite.envs.fingerprint import fingerprint
 from rlsuite.envs.recipe import recipe_of
 from rlsuite.envs.statistics import freeze_statistics, set_statistics, statistics_of
 from rlsuite.envs.vector import single_env, sub_env
 from rlsuite.errors import RlsuiteError
-from rlsuite.models.tables import traits_of, why_no_model
 from rlsuite.runs.engines.autoreset import Splitter
 from rlsuite.runs.engines.engine import Engine, Progress
 from rlsuite.runs.engines.gym import GymEngine
@@ -26,7 +26,7 @@ from rlsuite.runs.limits import DEFAULT_CAP, NO_LIMIT, own_limit
 def stand_in(env: VectorEnv) -> gym.Env:
     """`single_env`, which has a model and a recipe only if every sub-environment shares them."""
     first = single_env(env)
-    if why_no_model(first) and not recipe_of(first):
+    if describe(first).why_no_model and not recipe_of(first):
         return first
     known = _identity(first)
     others = (sub_env(env, i) for i in range(1, env.num_envs))
@@ -34,7 +34,7 @@ def stand_in(env: VectorEnv) -> gym.Env:
 
 
 def _identity(env: gym.Env) -> Any:
-    return recipe_of(env), why_no_model(env), fingerprint(env), own_limit(env)
+    return recipe_of(env), describe(env).why_no_model, fingerprint(env), own_limit(env)
 
 
 class VectorEngine(Engine):
@@ -110,7 +110,7 @@ class VectorEngine(Engine):
             self._states = checking.call(self._core.get_attr, "s")
         checking.call(self._splitter.step, actions, at_cap)
         self._unobserved.extend(actions)
-        if traits_of(self.env).changes:
+        if self.world.changes:
             self._clocks = checking.call(self._core.get_attr, "clock")
             self.core.clock = self._clocks[0]
 

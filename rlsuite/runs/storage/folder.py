@@ -12,13 +12,13 @@ from typing import Any
 import gymnasium as gym
 
 from rlsuite.agents.checkpoint import archive, saving
+from rlsuite.envs.description import describe
 from rlsuite.envs.fingerprint import fingerprint
 from rlsuite.envs.recipe import Recipe
 from rlsuite.envs.statistics import freeze_statistics, set_statistics, statistics_of
 from rlsuite.envs.wrapping import Wrapper, vouched, wrapped
 from rlsuite.errors import RlsuiteError
 from rlsuite.io.files import locked, writing
-from rlsuite.models.tables import traits_of
 from rlsuite.protocols import note_masks
 from rlsuite.runs.config import BUDGETS, RunConfig, upgraded
 from rlsuite.terminal import command_line
@@ -153,7 +153,7 @@ class SavedRun:
     def bring_up_to_date(self, env: gym.Env) -> None:
         """Make a new environment what the agent last met: its clock, and its wrappers' means."""
         now = self.data["run"]["position"]["now"] if "run" in self.data else self.data
-        if traits_of(env).changes and "clock" in now:
+        if describe(env).changes and "clock" in now:
             env.set_wrapper_attr("clock", now["clock"])
         if "statistics" in now:
             set_statistics(env, now["statistics"])

@@ -11,10 +11,10 @@ from rlsuite.agents.parts.exploration import ExplorationFunction
 from rlsuite.agents.tabular.control.active_agent import ActiveAgent
 from rlsuite.agents.tabular.model_learner import ModelLearner
 from rlsuite.arrays import Floats, rows_of_entries
+from rlsuite.envs.description import describe
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.jit import rule
 from rlsuite.models.mdp import MDP
-from rlsuite.models.tables import traits_of, why_no_model
 from rlsuite.planning.bellman import action_values
 from rlsuite.terminal import counted
 
@@ -143,9 +143,9 @@ class GivenModelAgent(ModelLearner):
 
 
 def _why_not_given(env: gym.Env, settings: dict[str, Any]) -> str | None:
-    if reason := why_no_model(env):
+    if reason := describe(env).why_no_model:
         return reason
-    if traits_of(env).changes:
+    if describe(env).changes:
         return "the world changes"
     is_encoded = any(map(settings.get, ("discretize", "memory")))
     if is_encoded or MDP.from_env(env).observation is not None:

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
 
 from rlsuite.arrays import Floats, Ints
@@ -11,10 +10,6 @@ from rlsuite.jit import Struct, rule
 from rlsuite.models.beliefs import Dynamics
 from rlsuite.models.mdp import MDP
 from rlsuite.models.pomdp import POMDP, ObservationModel, pomdp_of
-from rlsuite.models.tables import is_blackjack, traits_of, why_no_model
-
-_OURS = (type(None), observations.Coordinates, observations.OneHot)
-
 
 # Beside an outcome's next state, in its lowest bits.
 _TERMINATES, _IS_NOISY, _FLAG_BITS = 1, 2, 2
@@ -62,7 +57,7 @@ class _AsOneHot(Struct):
         return self.flags
 
 
-def _encoding(mdp: MDP) -> Any:
+def encoding_of(mdp: MDP) -> Any:
     see = mdp.observation
     return see.encoding if isinstance(see, ObservationModel) else see
 
@@ -92,7 +87,7 @@ class TableSimulator(Struct):
         starts, self.start_cumulative = mdp.start_table
         self.starts = starts.astype(np.uint32)
         self.visits = np.zeros(0, np.int64) if visits is None else visits.reshape(-1)
-        self.sight = _sight(_encoding(mdp))
+        self.sight = _sight(encoding_of(mdp))
 
     @rule
     def start(self, rng: np.random.Generator) -> Any:
@@ -194,13 +189,3 @@ def table_simulator(mdp: MDP, visits: Ints | None) -> TableSimulator:
     """If there are `visits`, it counts each state and action in them."""
     pomdp = pomdp_of(mdp)
     return EmittingSimulator(pomdp, visits) if pomdp else TableSimulator(mdp, visits)
-
-
-def why_no_table_simulator(env: gym.Env) -> str | None:
-    if not (hasattr(env.unwrapped, "P") or traits_of(env).mdp or is_blackjack(env.unwrapped)):
-        return "it has no transition table, and no simulator made of rules"
-    if reason := why_no_model(env):
-        return reason
-    if (mdp := traits_of(env).mdp) and type(_encoding(mdp)) not in _OURS:
-        return "its observations come from a Python function"
-    return None

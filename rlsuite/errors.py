@@ -1,8 +1,11 @@
 """The error that bad input raises, and the wording its messages share."""
 
+import contextlib
 import difflib
 import importlib
-from collections.abc import Iterable
+import sys
+import traceback
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 
@@ -50,3 +53,36 @@ def require_extra(module: str, extra: str) -> Any:
         raise RlsuiteError(
             f'this needs {module}; in rlsuite\'s source folder, run: pip install ".[{extra}]"'
         ) from None
+
+
+def source_of(cls: type) -> str:
+    return getattr(sys.modules.get(cls.__module__), "__file__", None) or cls.__module__
+
+
+def line_in(error: BaseException, file: str) -> str | None:
+    """The innermost line of `file` that was running when `error` was raised."""
+    lines = [at.lineno for at in traceback.extract_tb(error.__traceback__) if at.filename == file]
+    return f"{file}, line {lines[-1]}" if lines else None
+
+
+@contextlib.contextmanager
+def blaming(cls: type) -> Iterator[None]:
+    """Report an exception from a plug-in, or from calling it, with its file and line."""
+    try:
+        yield
+    except RlsuiteError:
+        raise
+    except Exception as error:
+        place = line_in(error, source_of(cls))
+        # A call with the wrong arguments fails before any line of the method has run.
+        miscalled = isinstance(error, TypeError) and f"{cls.__name__}." in str(error)
+        # In a script or a test the class shares its file with other code, which is not to blame.
+        is_plugin = cls.__module__.startswith("_rlsuite_plugin_") or _ran_method(error, cls)
+        if cls.__module__.startswith("rlsuite.") or not (miscalled or (place and is_plugin)):
+            raise
+        raise RlsuiteError(f"{place or source_of(cls)}: {one_line(error)}") from error
+
+
+def _ran_method(error: BaseException, cls: type) -> bool:
+    frames = traceback.walk_tb(error.__traceback__)
+    return any(isinstance(frame.f_locals.get("self"), cls) for frame, _ in frames)

@@ -120,12 +120,3 @@ def controller_of(agent: Any) -> Controller | None:
 def abandon_episode(agent: Any) -> None:
     if offers(agent, Episodic):
         agent.end_episode()
-
-
-def note_masks(agent: Any, are_shown: bool) -> None:
-    """An agent that learned under an environment's masks must be scored under them."""
-    getattr(agent, "__dict__", {})["_sees_masks"] = are_shown
-
-
-def sees_masks(agent: Any) -> bool:
-    return getattr(agent, "_sees_masks", False)

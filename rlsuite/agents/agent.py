@@ -14,6 +14,7 @@ from rlsuite.agents.parts.schedules import Schedule
 from rlsuite.agents.settings import AgentSettings
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import Struct, is_ours
+from rlsuite.origin import HoldsOrigin, Origin
 from rlsuite.protocols import Episodic, Policy, StochasticPolicy
 from rlsuite.terminal import counted
 
@@ -29,7 +30,7 @@ def check_seed(seed: Any) -> int | None:
     return int(seed)
 
 
-class Agent(Struct, protocols.Agent, Episodic, Policy, StochasticPolicy):
+class Agent(Struct, HoldsOrigin, protocols.Agent, Episodic, Policy, StochasticPolicy):
     """An agent sees spaces and experience, never the model. `protocols` describes its methods."""
 
     Settings: ClassVar[type[AgentSettings]] = AgentSettings
@@ -58,6 +59,7 @@ class Agent(Struct, protocols.Agent, Episodic, Policy, StochasticPolicy):
         self.observation_space = observation_space
         self.action_space = action_space
         self.settings: Any = self.Settings.parse(type(self).__name__, settings)
+        self._origin = Origin((observation_space, action_space), self.settings.in_use())
         forms.refuse_idle_settings(self)
         self.gamma: float = self.settings.gamma
         self.rng = np.random.default_rng(

@@ -13,7 +13,6 @@ from rlsuite.arrays import Bools, Floats
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import Struct, compiled, rule
 from rlsuite.policies.support import most_trusted, support_of
-from rlsuite.protocols import note_masks
 from rlsuite.snapshots import ActedOn
 from rlsuite.spaces.numbering import Numbering
 
@@ -131,7 +130,7 @@ class Learner(Agent):
             return self._actions.element(any_action(self._allowed(s, mask), self.rng))
         if mask is not None:
             self.legal[s] = self._allowed(s, mask)
-            note_masks(self, True)
+            self._origin.sees_masks = True
         return self._actions.element(self._choose(s))
 
     def observe(
@@ -161,7 +160,7 @@ class Learner(Agent):
             return
         if next_mask is not None and not terminated:
             self.legal[s_next] = self._allowed(s_next, next_mask)
-            note_masks(self, True)
+            self._origin.sees_masks = True
         if self._experience(s, a, reward, s_next, bool(terminated), bool(truncated)):
             self.grow()
         if self._histories:

@@ -1,19 +1,16 @@
 """Finds a user's agent class, and names its file when it fails."""
 
-import contextlib
 import hashlib
 import importlib.metadata
 import importlib.util
 import inspect
 import pkgutil
 import sys
-import traceback
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from rlsuite import importing
-from rlsuite.errors import RlsuiteError, one_line, unknown
+from rlsuite.errors import RlsuiteError, line_in, one_line, source_of, unknown
 from rlsuite.protocols import Agent, missing
 
 ENTRY_POINT_GROUP = "rlsuite.agents"
@@ -46,7 +43,7 @@ def find(name: str, built_in: list[str]) -> type:
     except RlsuiteError:
         raise
     except (Exception, SystemExit) as error:
-        place = _place(error, str(Path(file).resolve())) or name
+        place = line_in(error, str(Path(file).resolve())) or name
         raise RlsuiteError(f"{place}: cannot import the plug-in: {one_line(error)}") from error
     if not isinstance(found, type):
         raise RlsuiteError(f"{name} is not a class; name the agent's class")
@@ -94,36 +91,3 @@ def check_settings(cls: type, settings: dict[str, Any]) -> None:
         known = [name for name in list(parameters)[3:] if name != "seed"]
         for key in settings.keys() - known:
             raise RlsuiteError(f"{source_of(cls)}: {unknown('setting', key, known)}")
-
-
-def source_of(cls: type) -> str:
-    return getattr(sys.modules.get(cls.__module__), "__file__", None) or cls.__module__
-
-
-def _place(error: BaseException, file: str) -> str | None:
-    """The innermost line of `file` that was running when `error` was raised."""
-    lines = [at.lineno for at in traceback.extract_tb(error.__traceback__) if at.filename == file]
-    return f"{file}, line {lines[-1]}" if lines else None
-
-
-@contextlib.contextmanager
-def blaming(cls: type) -> Iterator[None]:
-    """Report an exception from a plug-in, or from calling it, with its file and line."""
-    try:
-        yield
-    except RlsuiteError:
-        raise
-    except Exception as error:
-        place = _place(error, source_of(cls))
-        # A call with the wrong arguments fails before any line of the method has run.
-        miscalled = isinstance(error, TypeError) and f"{cls.__name__}." in str(error)
-        # In a script or a test the class shares its file with other code, which is not to blame.
-        is_plugin = cls.__module__.startswith("_rlsuite_plugin_") or _ran_method(error, cls)
-        if cls.__module__.startswith("rlsuite.") or not (miscalled or (place and is_plugin)):
-            raise
-        raise RlsuiteError(f"{place or source_of(cls)}: {one_line(error)}") from error
-
-
-def _ran_method(error: BaseException, cls: type) -> bool:
-    frames = traceback.walk_tb(error.__traceback__)
-    return any(isinstance(frame.f_locals.get("self"), cls) for frame, _ in frames)

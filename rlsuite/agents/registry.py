@@ -10,8 +10,9 @@ import gymnasium as gym
 from rlsuite.agents import plugins
 from rlsuite.envs.description import describe
 from rlsuite.envs.vector import single_env
-from rlsuite.errors import RlsuiteError
+from rlsuite.errors import RlsuiteError, blaming
 from rlsuite.jit import is_ours
+from rlsuite.origin import HoldsOrigin, origin_of
 
 # Each is "module:Class" in rlsuite.agents, imported only when used.
 AGENTS = {
@@ -141,21 +142,10 @@ def construct(
     cls: type, observations: gym.Space, actions: gym.Space, seed: int | None, settings: Any
 ) -> Any:
     _refuse_settings_of_others(cls, settings)
-    with plugins.blaming(cls):
+    with blaming(cls):
         plugins.check_settings(cls, settings)
         agent = cls(observations, actions, seed=seed, **settings)
-    if hasattr(agent, "__dict__"):
-        # A plain plug-in need not remember how it was made, but its checkpoint must.
-        vars(agent)["_made_from"] = (observations, actions, settings)
+    if not isinstance(agent, HoldsOrigin):
+        origin = origin_of(agent)
+        origin.spaces, origin.settings = (observations, actions), settings
     return agent
-
-
-def origin_of(agent: Any, env: gym.Env | None = None) -> tuple[Any, Any, dict[str, Any]]:
-    """The spaces and settings that an agent was made from, as far as they are known."""
-    if hasattr(getattr(agent, "settings", None), "in_use"):
-        states = getattr(agent, "_state_settings", {})
-        return agent.observation_space, agent.action_space, agent.settings.in_use() | states
-    if hasattr(agent, "_made_from"):
-        return agent._made_from
-    owner = agent if env is None else env
-    return owner.observation_space, owner.action_space, {}

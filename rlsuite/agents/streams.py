@@ -11,14 +11,14 @@ from typing import Any
 import numpy as np
 
 from rlsuite.agents.learner import Learner
-from rlsuite.agents.plugins import source_of
 from rlsuite.agents.tabular.resizing import resize
 from rlsuite.agents.tabular.tabular_agent import TabularAgent
-from rlsuite.errors import RlsuiteError
+from rlsuite.errors import RlsuiteError, source_of
 from rlsuite.jit import Slot, Struct, is_ours
+from rlsuite.origin import OpenStreams, origin_of
 from rlsuite.protocols import abandon_episode
 
-_KEY, _ROWS = "_streams", "n_states"
+_ROWS = "n_states"
 
 
 class Streams:
@@ -62,20 +62,23 @@ class Streams:
             resize(self._agent, self._agent.n_states, since=values[_ROWS])
 
 
-def leave_open(agent: Any, waiting: list[dict[str, Any]]) -> None:
-    getattr(agent, "__dict__", {})[_KEY] = getattr(agent, "steps", None), waiting
+def _steps_of(agent: object) -> int | None:
+    return getattr(agent, "steps", None)
 
 
-def left_open(agent: Any) -> list[dict[str, Any]]:
+def leave_open(agent: object, waiting: list[dict[str, Any]]) -> None:
+    origin_of(agent).open_streams = OpenStreams(_steps_of(agent), waiting)
+
+
+def left_open(agent: object) -> list[dict[str, Any]]:
     """They are void once the agent has moved on, as when it has loaded another state."""
-    steps, waiting = getattr(agent, _KEY, (None, []))
-    return waiting if steps == getattr(agent, "steps", None) else []
+    left = origin_of(agent).open_streams
+    return left.waiting if left and left.steps == _steps_of(agent) else []
 
 
-def abandon_episodes(agent: Any) -> None:
+def abandon_episodes(agent: object) -> None:
     """Close the agent's open episode, and those of any other streams that it was following."""
-    waiting = left_open(agent)
-    getattr(agent, "__dict__", {}).pop(_KEY, None)
+    waiting, origin_of(agent).open_streams = left_open(agent), None
     abandon_episode(agent)
     if waiting:
         streams = Streams(agent, 1 + len(waiting))

@@ -6,12 +6,11 @@ from typing import Any
 
 import gymnasium as gym
 
-from rlsuite.agents.plugins import source_of
 from rlsuite.agents.registry import name_of
 from rlsuite.agents.tabular.tabular_agent import TabularAgent
 from rlsuite.cli.policy_text import policy_text
 from rlsuite.envs.description import describe
-from rlsuite.errors import RlsuiteError
+from rlsuite.errors import RlsuiteError, source_of
 from rlsuite.evaluation.hidden_state import acts_by_state, score
 from rlsuite.models.mdp import MDP
 from rlsuite.planning.solving import optimum

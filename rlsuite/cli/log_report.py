@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from rlsuite.agents.registry import origin_of
 from rlsuite.errors import RlsuiteError
 from rlsuite.offline.coverage import coverage_of, is_finite
 from rlsuite.offline.datasets.dataset import Dataset
 from rlsuite.offline.estimators.estimate import Estimate, estimate_value
 from rlsuite.offline.holdout import held_back
+from rlsuite.origin import spaces_of
 from rlsuite.protocols import Policy, controller_of, offers
 from rlsuite.spaces.coordinates import Coordinates
 from rlsuite.terminal import counted
@@ -20,7 +20,7 @@ _METHODS = {"fqe": "fitted Q evaluation", "dr": "doubly robust", "is": "importan
 
 def figures(agent: Any, data: Dataset) -> dict[str, Any]:
     """`data` is in the agent's numbers."""
-    spaces, held = origin_of(agent)[:2], held_back(agent, data)
+    spaces, held = spaces_of(agent), held_back(agent, data)
     shown = data if held is None else data.only(~held)
     coverage = coverage_of(shown, Coordinates(spaces[0]), Coordinates(spaces[1], "action"))
     return {
@@ -43,7 +43,7 @@ def text(agent: Any, about: dict[str, Any]) -> str:
     ]
     if seen := about["coverage"]:
         where = f"They visit {seen['states_visited']:,} of {counted(seen['states'], 'state')}"
-        if not is_finite(Coordinates(origin_of(agent)[0])):
+        if not is_finite(Coordinates(spaces_of(agent)[0])):
             where = f"They fall into {counted(seen['states'], 'cluster')}"
         lines.append(
             f"{where}. Of "

@@ -10,11 +10,11 @@ import gymnasium as gym
 
 from rlsuite.agents.checkpoint import archive, saving
 from rlsuite.agents.follower import check_has_policy
-from rlsuite.agents.registry import origin_of
 from rlsuite.cli import entries, viewing
 from rlsuite.cli.training import recipe_to_keep, saved_env
 from rlsuite.errors import RlsuiteError
 from rlsuite.evaluation.scoring import own_criterion
+from rlsuite.origin import origin_of
 from rlsuite.policies.support import fitting_of
 from rlsuite.runs.config import RunConfig
 from rlsuite.runs.limits import episode_cap
@@ -73,7 +73,7 @@ def keep(
 ) -> Path:
     """Save `agent` in a folder that `rlsuite eval` and `rlsuite.load` read, with `more` data."""
     path = out or folder.fresh(str(config.agent), about)
-    config = config.updated("save", settings=origin_of(agent)[2] | config.settings)
+    config = config.updated("save", settings=origin_of(agent).settings | config.settings)
     with folder.claimed(path):
         if env and (recipe := recipe_to_keep(env, config)):
             name, settings = recipe.store(path)

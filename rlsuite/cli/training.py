@@ -12,8 +12,7 @@ from typing import Any, NamedTuple
 
 import gymnasium as gym
 
-from rlsuite.agents import plugins
-from rlsuite.agents.registry import AGENTS, agent_class, make_agent, origin_of
+from rlsuite.agents.registry import AGENTS, agent_class, make_agent
 from rlsuite.cli import agent_report, viewing
 from rlsuite.cli.output import as_json_text
 from rlsuite.cli.progress import progress_bar
@@ -22,7 +21,8 @@ from rlsuite.envs.recipe import Recipe, recipe_of
 from rlsuite.envs.registry import make_env, names_code, needs_naming
 from rlsuite.envs.statistics import freeze_statistics
 from rlsuite.envs.wrapping import Wrapper, vouched, wrapped
-from rlsuite.errors import RlsuiteError, require_extra
+from rlsuite.errors import RlsuiteError, blaming, require_extra
+from rlsuite.origin import origin_of
 from rlsuite.planning.solving import optimum
 from rlsuite.protocols import Policy, offers
 from rlsuite.runs.config import RunConfig
@@ -71,7 +71,7 @@ def start(flags: dict[str, Any], file: Path | None, out: Path | None, outputs: O
         raise RlsuiteError("the seed is not a setting of the agent; use --seed")
     agent = make_agent(cls, env, seed=config.seed, **config.settings)
     # Defaults are recorded too, and a policy by the name it was given.
-    settings = origin_of(agent, env)[2] | config.settings
+    settings = origin_of(agent).settings | config.settings
     run = Run(agent, env, config.updated("train", settings=settings))
     if mdp := known_model(agent, env, config.criterion):
         optimum(mdp)  # so that unbounded values are refused before the training, not after
@@ -185,7 +185,7 @@ def watch(run: Run, outputs: Outputs) -> None:
 
 def report(run: Run, as_json: bool, eval_episodes: int) -> str:
     try:
-        with plugins.blaming(type(run.agent)):
+        with blaming(type(run.agent)):
             return _report(run, as_json, eval_episodes)
     except RlsuiteError as error:
         raise RlsuiteError(f"{error} (the run is saved in {run.history.run_dir})") from error

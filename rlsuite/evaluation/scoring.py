@@ -11,17 +11,10 @@ from gymnasium.spaces import Discrete
 from rlsuite.arrays import Bools, Floats
 from rlsuite.errors import RlsuiteError
 from rlsuite.models.mdp import MDP, judged_by
+from rlsuite.origin import origin_of
 from rlsuite.planning.bellman import expectation
 from rlsuite.planning.solving import optimum, values_by_criterion
-from rlsuite.protocols import (
-    Agent,
-    Policy,
-    StochasticPolicy,
-    as_followed,
-    missing,
-    offers,
-    sees_masks,
-)
+from rlsuite.protocols import Agent, Policy, StochasticPolicy, as_followed, missing, offers
 
 # What a policy earns from each state, and a way to get its values, which a gain does not need.
 _Worth = tuple[Floats, Callable[[], Floats]]
@@ -75,7 +68,7 @@ def masks_for(agent: Any, mdp: MDP) -> Bools:
     """(S, A): the masks that the agent is shown in this world."""
     return (
         mdp.legal & mdp.action_masks
-        if mdp.action_masks is not None and sees_masks(agent)
+        if mdp.action_masks is not None and origin_of(agent).sees_masks
         else mdp.legal
     )
 

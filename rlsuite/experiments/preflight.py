@@ -8,7 +8,6 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from rlsuite.agents.registry import origin_of
 from rlsuite.envs.description import describe
 from rlsuite.errors import RlsuiteError
 from rlsuite.evaluation.hidden_state import has_optimum, optimal_range
@@ -19,6 +18,7 @@ from rlsuite.experiments.task import Task
 from rlsuite.models.graphs import mix_rows
 from rlsuite.models.mdp import MDP
 from rlsuite.models.pomdp import observes_in_part
+from rlsuite.origin import origin_of
 from rlsuite.planning.solving import optimum
 from rlsuite.protocols import Policy, as_followed, offers
 from rlsuite.runs.limits import episode_cap
@@ -66,7 +66,7 @@ def try_out(tasks: list[Task], rank_by: str | None) -> Preflight:
                 else:
                     agent = task.make_run(env).agent
                     mdp = known_model(agent, env, criterion)
-                    found.settings.append(origin_of(agent, env)[2] | part.settings)
+                    found.settings.append(origin_of(agent).settings | part.settings)
                     offered.append(_measures_of(agent, env, mdp, rank_by, task.eval_episodes))
                     discounts |= {mdp.gamma} if mdp else set()
                     passive &= as_followed(agent) and not hasattr(agent, "q_values")

@@ -8,7 +8,7 @@ import numpy as np
 from rlsuite.agents.fitted.reflex import Reflex
 from rlsuite.offline.predicting import refuse_memory
 from rlsuite.offline.recording import asked, record
-from rlsuite.protocols import note_masks
+from rlsuite.origin import origin_of
 from rlsuite.runs.config import RunConfig
 from rlsuite.runs.threads import one_thread
 
@@ -25,7 +25,7 @@ def distill(teacher: Any, student: Reflex, env: gym.Env, samples: int, config: R
     Ross, Gordon & Bagnell 2011. `config` gives the seed, the masks and the limit on an episode.
     """
     refuse_memory(teacher)
-    note_masks(student, config.masks)
+    origin_of(student).sees_masks = config.masks
     rng = np.random.default_rng(config.seed)
     observations: list[Any] = []
     actions: list[Any] = []

@@ -6,7 +6,6 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from rlsuite.agents import plugins
 from rlsuite.agents.agent import check_seed
 from rlsuite.agents.fitted.batch_agent import BatchAgent
 from rlsuite.agents.learner import Learner
@@ -23,21 +22,15 @@ from rlsuite.agents.tabular.tabular_agent import TabularAgent
 from rlsuite.approx.features import Sampling
 from rlsuite.approx.radial import RadialBasis
 from rlsuite.arrays import Bools, Floats, distinct
-from rlsuite.errors import RlsuiteError
+from rlsuite.errors import RlsuiteError, blaming
 from rlsuite.offline import coverage, forgetting, holdout, pessimism
 from rlsuite.offline.datasets.dataset import Dataset
 from rlsuite.offline.datasets.matching import check_within, matched
 from rlsuite.offline.supporting import never_succeeds, rows_in_tables, supported
+from rlsuite.origin import origin_of
 from rlsuite.policies import support
 from rlsuite.policies.support import Fitting
-from rlsuite.protocols import (
-    Saveable,
-    abandon_episode,
-    as_followed,
-    controller_of,
-    note_masks,
-    offers,
-)
+from rlsuite.protocols import Saveable, abandon_episode, as_followed, controller_of, offers
 from rlsuite.runs.threads import one_thread
 from rlsuite.spaces.actions import is_continuous
 from rlsuite.spaces.coordinates import Coordinates
@@ -102,7 +95,7 @@ def fit_agent(
     actions = _numbers_of_actions(agent, shown, taken)
     if caution is not None and not as_followed(agent) and actions is not None:
         found, shown, masks = supported(agent, shown, seen, actions, caution, rng)
-    with plugins.blaming(cls):
+    with blaming(cls):
         if isinstance(agent, BatchAgent) and agent.can_take(len(shown)):
             _show_at_once(agent, shown, actions, masks)
         else:
@@ -218,7 +211,7 @@ def _show_in_turn(agent: Any, data: Dataset, spaces: Any, masks: Bools | None) -
 
 def _remember_only_real_masks(agent: Any, data: Dataset, seen: Coordinates, actions: Any) -> None:
     """An action that the log has not tried is still legal, if the agent goes on to explore."""
-    note_masks(agent, "nextmask" in data.parts)
+    origin_of(agent).sees_masks = "nextmask" in data.parts
     if isinstance(agent, Learner):
         agent.legal[:] = True
     goes_on = ~data.terminated

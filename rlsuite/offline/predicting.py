@@ -5,10 +5,9 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from rlsuite.agents import plugins
-from rlsuite.agents.registry import origin_of
 from rlsuite.arrays import Floats, distinct
-from rlsuite.errors import RlsuiteError
+from rlsuite.errors import RlsuiteError, blaming
+from rlsuite.origin import spaces_of
 from rlsuite.policies.support import fitting_of
 from rlsuite.protocols import Policy, controller_of, offers
 from rlsuite.spaces.coordinates import Coordinates
@@ -24,7 +23,7 @@ def predict(agent: Any, observations: Any, *, masks: Any = None, names: bool = F
     if not offers(agent, Policy):
         raise RlsuiteError(f"{type(agent).__name__} has no predict method; give a trained agent")
     refuse_memory(agent)
-    spaces, fitting = origin_of(agent)[:2], fitting_of(agent)
+    spaces, fitting = spaces_of(agent), fitting_of(agent)
     seen, taken = Coordinates(spaces[0]), Coordinates(spaces[1], "action")
     terms = fitting.terms if fitting else Terms.plain(*spaces)
     if hasattr(observations, "columns"):
@@ -147,7 +146,7 @@ def actions_at(agent: Any, x: Floats, seen: Coordinates, taken: Coordinates, mas
     """(n, size). The agent is asked once about each distinct observation."""
     firsts, which = distinct(x if masks is None else np.hstack([x, masks]))
     given = [{}] * len(firsts) if masks is None else [{"mask": mask} for mask in masks[firsts]]
-    with plugins.blaming(type(agent)):
+    with blaming(type(agent)):
         asked = zip(map(seen.element, x[firsts]), given, strict=True)
         chosen = [taken.of(agent.predict(obs, **mask)) for obs, mask in asked]
     return np.reshape(chosen, (len(firsts), taken.size))[which]

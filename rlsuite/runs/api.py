@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 from gymnasium.vector import VectorEnv
 
-from rlsuite.agents.registry import name_of, origin_of
+from rlsuite.agents.registry import name_of
 from rlsuite.envs.recipe import recipe_of
+from rlsuite.origin import origin_of
 from rlsuite.runs.config import RunConfig
 from rlsuite.runs.history import History
 from rlsuite.runs.run import Pace, Run, Watcher
@@ -71,7 +72,7 @@ def train(
     if out is None:
         run.begin(None)
     else:
-        settings = origin_of(agent, run.env)[2]
+        settings = origin_of(agent).settings
         run.config = run.config.updated("train", agent=name_of(agent), settings=settings)
         run.begin(Path(out), recipe_of(run.env))
     return run.go(_watchers(run, callback))

@@ -13,11 +13,10 @@ import gymnasium as gym
 import numpy as np
 
 from rlsuite import protocols
-from rlsuite.agents import plugins
 from rlsuite.agents.checkpoint import archive, saving
 from rlsuite.agents.registry import agent_class, make_agent
 from rlsuite.envs.registry import make_env
-from rlsuite.errors import RlsuiteError
+from rlsuite.errors import RlsuiteError, blaming
 from rlsuite.runs.api import train
 from rlsuite.runs.engines.compiled import why_not_compiled
 from rlsuite.runs.learning_check import COSTLY_LAST_STATE, DELAYED_COST, TinyWorld
@@ -181,7 +180,7 @@ def _learns(trial: _Trial, world: TinyWorld) -> None:
     except RlsuiteError as error:
         raise _Skip(f"it cannot be made for a world of 3 states and 4 actions: {error}") from None
     try:
-        with plugins.blaming(trial.cls), np.errstate(all="ignore"):
+        with blaming(trial.cls), np.errstate(all="ignore"):
             mistake = world.mistake(agent)
     except RlsuiteError as error:
         mistake = f"it failed in a world where {world.about}: {error}"
@@ -221,7 +220,7 @@ def check_agent(agent: str | type, env: str, settings: dict[str, Any]) -> list[F
         try:
             if broken:
                 raise _Skip("fix the failure above first")
-            with plugins.blaming(cls):
+            with blaming(cls):
                 check(trial)
             findings.append(Finding(name, "ok"))
         except _Skip as reason:

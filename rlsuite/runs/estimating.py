@@ -18,9 +18,9 @@ from rlsuite.errors import RlsuiteError
 from rlsuite.jit import rule
 from rlsuite.models.mdp import MDP
 from rlsuite.models.validation import check_gamma
+from rlsuite.origin import origin_of
 from rlsuite.planning.estimate import Coverage, EstimatedMDP
 from rlsuite.planning.solving import Solution
-from rlsuite.protocols import note_masks, sees_masks
 from rlsuite.runs.config import RunConfig
 from rlsuite.runs.run import Run, Watcher
 
@@ -108,7 +108,7 @@ def _follower(explorer: Any, solution: Solution, gamma: float) -> QLearning:
     q[: len(solution.policy)] = _ranked(solution, explorer.visits[: len(solution.policy)] > 0)
     shared = seen.keys() & {"cells", "met", "n_states", "legal", "visits", "state_visits"}
     agent.load_state_dict(agent.state_dict() | {key: seen[key] for key in shared} | {"q": q})
-    note_masks(agent, sees_masks(explorer))
+    origin_of(agent).sees_masks = origin_of(explorer).sees_masks
     return agent
 
 

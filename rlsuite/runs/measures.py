@@ -13,7 +13,6 @@ import numpy as np
 
 from rlsuite.agents.approximate import ValueAgent
 from rlsuite.agents.follower import Follower
-from rlsuite.agents.registry import origin_of
 from rlsuite.agents.tabular.tabular_agent import TabularAgent
 from rlsuite.arrays import Bools, Floats, Ints
 from rlsuite.envs.description import describe
@@ -24,6 +23,7 @@ from rlsuite.evaluation.hidden_state import acts_by_state, optimal_range, score
 from rlsuite.evaluation.scoring import Score, masks_for, own_criterion, policy_of, values_of
 from rlsuite.models.mdp import MDP, judged_by
 from rlsuite.models.pomdp import observes_in_part
+from rlsuite.origin import origin_of
 from rlsuite.planning.pomdp.controller_value import EFFORT
 from rlsuite.planning.solving import optimum
 from rlsuite.protocols import Policy, ValueFunction, as_followed, offers
@@ -42,7 +42,7 @@ def known_model(agent: Any, env: gym.Env, criterion: str | None = None) -> MDP |
         return None
     if (criterion or own_criterion(agent)) == "average":
         return judged_by(MDP.from_env(env), "average")
-    gamma = agent.gamma if hasattr(agent, "gamma") else origin_of(agent, env)[2].get("gamma")
+    gamma = agent.gamma if hasattr(agent, "gamma") else origin_of(agent).settings.get("gamma")
     return MDP.from_env(env, gamma)
 
 

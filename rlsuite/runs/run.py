@@ -21,10 +21,11 @@ from rlsuite.envs.mdp_env import MDPEnv, suit_criterion
 from rlsuite.envs.recipe import Recipe
 from rlsuite.envs.registry import needs_naming
 from rlsuite.envs.wrapping import needing_trust
-from rlsuite.errors import RlsuiteError
+from rlsuite.errors import RlsuiteError, blaming
 from rlsuite.evaluation.scoring import own_criterion
 from rlsuite.io.files import FileInUse, locked
-from rlsuite.protocols import Saveable, note_masks, offers
+from rlsuite.origin import origin_of
+from rlsuite.protocols import Saveable, offers
 from rlsuite.runs.config import DEFAULT_EPISODES, RunConfig
 from rlsuite.runs.engines.compiled import CompiledEngine, why_not_compiled
 from rlsuite.runs.engines.engine import Engine
@@ -77,7 +78,7 @@ class Run:
             criterion=config.criterion or own_criterion(agent),
         )
         suit_criterion(env, self.vector, "average" in (config.criterion, own_criterion(agent)))
-        note_masks(agent, config.masks)
+        origin_of(agent).sees_masks = config.masks
         self.engine = self._choose_engine()
         self.evaluator = Evaluator(self.engine, config.criterion) if config.eval_every else None
         self.history = History(agent, self.engine.name)
@@ -193,7 +194,7 @@ class Run:
         burst, save_at = 1, time.monotonic() + _CHECKPOINT_SECONDS
         with (
             DeferredInterrupt() as interrupt,
-            plugins.blaming(type(self.agent)),
+            blaming(type(self.agent)),
             one_thread(),
             self._lock,
         ):

@@ -1,11 +1,14 @@
+import dataclasses
 import sys
+import weakref
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import rlsuite
 from rlsuite import RlsuiteError
-from tests.helpers import same, trained
+from tests.helpers import TAXI, same, trained
 
 EXAMPLES = Path(__file__).parents[2] / "agents"
 PLAIN = (EXAMPLES / "plain_q.py").read_text()
@@ -186,3 +189,58 @@ def test_a_plugin_imports_its_neighbours_and_is_scored_at_the_discount_it_was_gi
 def test_a_fault_in_predict_names_the_file_and_the_saved_run(answer, cause, cli, tmp_path):
     error = cli(forgetful(tmp_path, answer)).error
     assert all(part in error for part in ("mine/agent.py", cause, "saved in run"))
+
+
+class Slotted:
+    """Takes its favourite action, or the first legal one if it is shown a mask."""
+
+    __slots__ = ("favourite",)
+
+    def __init__(self, observation_space, action_space, *, seed, favourite=0):
+        self.favourite = favourite
+
+    def predict(self, obs, mask=None):
+        return self.favourite if mask is None else list(mask).index(1)
+
+    act = predict
+
+    def observe(self, *step, next_mask=None):
+        pass
+
+    def state_dict(self):
+        return {}
+
+    def load_state_dict(self, saved):
+        pass
+
+
+@dataclasses.dataclass
+class Unhashable(Slotted):
+    observation_space: object
+    action_space: object
+    seed: int
+    favourite: int = 0
+
+
+@pytest.mark.parametrize("cls", [Slotted, Unhashable])
+def test_how_a_plain_plug_in_was_made_and_trained_is_kept_outside_it(cls, tmp_path):
+    env = rlsuite.make_env(TAXI)
+    agent, mdp = rlsuite.make_agent(cls, env, favourite=4), rlsuite.MDP.from_env(env, 0.5)
+    attributes = dir(agent)
+    # Unmasked it picks up for ever, at -10 a time; masked it only drives, at -1.
+    assert rlsuite.score(agent, mdp).policy_value < -19
+    rlsuite.train(agent, env, steps=3, masks=True, out=tmp_path / "run")
+    loaded = rlsuite.load(tmp_path / "run" / "agent.npz", agent=cls)
+    assert (loaded.favourite, dir(agent)) == (4, attributes)
+    for each in agent, loaded:
+        assert rlsuite.score(each, mdp).policy_value == pytest.approx(-2)
+
+
+@pytest.mark.parametrize("cls", [Slotted, Unhashable])
+def test_a_plug_in_that_is_dropped_is_freed(cls, grid):
+    table = np.zeros(3)
+    rlsuite.make_agent(cls, grid, favourite=table)
+    watched = weakref.ref(table)
+    del table
+    rlsuite.make_agent(cls, grid)
+    assert watched() is None

@@ -17,6 +17,7 @@ from gymnasium.envs.registration import EnvSpec
 
 import rlsuite
 from rlsuite.envs.description import wrappers_of
+from rlsuite.origin import origin_of
 from rlsuite.policies.export import FORMATS
 from rlsuite.policies.export.policy import Exportable
 from rlsuite.spaces.coordinates import Coordinates
@@ -99,7 +100,7 @@ def test_a_table_obeys_any_mask_and_by_default_its_worlds():
     states, masks = rng.integers(500, size=N), rng.random((N, 6)) < 0.5
     assert_alike(agent, env, states, masks | ~masks.any(axis=1, keepdims=True))
 
-    agent._sees_masks = True
+    origin_of(agent).sees_masks = True
     wanted = [agent.predict(s, mask=env.unwrapped.action_mask(s)) for s in states]
     policy = Exportable(agent, env)
     assert in_onnx(FORMATS[".onnx"](policy), states).tolist() == wanted

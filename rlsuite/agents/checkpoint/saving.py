@@ -14,14 +14,13 @@ from rlsuite.agents.registry import (
     built_in,
     construct,
     name_of,
-    origin_of,
     renamed_settings,
 )
 from rlsuite.envs.description import describe as describe_world
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.jit import Struct
+from rlsuite.origin import origin_of, spaces_of
 from rlsuite.policies import support
-from rlsuite.protocols import note_masks, sees_masks
 from rlsuite.spaces.terms import Naming
 
 FILE_NAME = "agent.npz"
@@ -30,7 +29,7 @@ _FITTING = "_fitting"
 
 def describe(agent: Any, env: gym.Env | None = None) -> dict[str, Any]:
     """All that is needed to build the agent again."""
-    observation_space, action_space, settings = origin_of(agent, env)
+    (observation_space, action_space), settings = spaces_of(agent, env), origin_of(agent).settings
     return {
         "name": name_of(agent),
         "class": type(agent).__name__,
@@ -38,7 +37,7 @@ def describe(agent: Any, env: gym.Env | None = None) -> dict[str, Any]:
         "action_space": action_space,
         "settings": {key: value for key, value in settings.items() if not _is_code(value)},
         "supplied": [key for key, value in settings.items() if _is_code(value)],
-        "sees_masks": sees_masks(agent),
+        "sees_masks": origin_of(agent).sees_masks,
         "state": agent.state_dict(),
     } | fitting_in_data(agent)
 
@@ -52,7 +51,7 @@ def fitting_in_data(agent: Any) -> dict[str, Any]:
 def restore_fitting(agent: Any, saved: dict[str, Any]) -> None:
     getattr(agent, "__dict__", {}).pop(_FITTING, None)
     if _FITTING in saved:
-        support.attach(agent, support.from_data(saved[_FITTING]), origin_of(agent)[:2])
+        support.attach(agent, support.from_data(saved[_FITTING]), spaces_of(agent))
 
 
 def _is_code(value: Any) -> bool:
@@ -95,7 +94,7 @@ def rebuild(
         agent = construct(cls, *spaces, 0, settings | supplied)
         agent.load_state_dict(saved["state"])
         restore_fitting(agent, saved)
-        note_masks(agent, saved.get("sees_masks", False))
+        origin_of(agent).sees_masks = saved.get("sees_masks", False)
     except RlsuiteError as error:
         raise RlsuiteError(f"{path}: {error}") from None
     except archive.MALFORMED as error:
@@ -121,7 +120,7 @@ def _class(saved: dict[str, Any], given: type | str | None) -> type:
 
 def check_world(source: object, agent: Any, env: gym.Env) -> None:
     """Refuse an agent whose spaces are not the environment's."""
-    spaces = origin_of(agent, env)[:2]
+    spaces = spaces_of(agent, env)
     if spaces != (env.observation_space, env.action_space):
         raise RlsuiteError(
             f"{source} was made for {spaces[0]} and {spaces[1]}, but this environment has "

@@ -48,6 +48,7 @@ class TabularAgent(Learner):
         given = {"memory": memory} if memory else {}
         self._state_settings = given | ({"discretize": discretize} if discretize else {})
         super().__init__(observation_space, action_space, seed=seed, **settings)
+        self._origin.settings |= self._state_settings
 
     def setup(self) -> None:
         super().setup()

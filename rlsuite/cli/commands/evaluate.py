@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from rlsuite.cli import options
+from rlsuite.errors import blaming
 from rlsuite.terminal import counted
 
 
@@ -38,7 +39,6 @@ def evaluate(
 ) -> None:
     """Play a saved agent's learned policy and score it, or estimate its value from a log."""
     import rlsuite
-    from rlsuite.agents import plugins
     from rlsuite.cli import agent_report, log_report, offline
     from rlsuite.cli.output import as_json_text, stdout_reserved
     from rlsuite.cli.progress import progress_bar
@@ -62,7 +62,7 @@ def evaluate(
         )
     with stdout_reserved(), progress_bar(episodes) as update:
         player, world, config = offline.trained_player(run, agent, env, wrapper)
-        with plugins.blaming(type(player)):
+        with blaming(type(player)):
             mdp = known_model(player, world, config.criterion)
             found = agent_report.figures(player, mdp)
             text = "" if as_json else agent_report.text(player, world, mdp, found)

@@ -4,7 +4,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from rlsuite.cli import options
-from rlsuite.errors import RlsuiteError
+from rlsuite.errors import RlsuiteError, blaming
 from rlsuite.io.files import check_output
 
 
@@ -37,7 +37,6 @@ def plot(
 ) -> None:
     """Draw a policy and its values as heat maps."""
     import rlsuite
-    from rlsuite.agents import plugins
     from rlsuite.cli import offline
     from rlsuite.cli.output import stdout_reserved
     from rlsuite.io.files import replacing
@@ -50,7 +49,7 @@ def plot(
             if gamma is not None or env_set:
                 raise RlsuiteError("a run has its own settings; drop --gamma and --env-set")
             player, world, _ = offline.trained_player(run, agent, env, wrapper)
-            with plugins.blaming(type(player)):
+            with blaming(type(player)):
                 figure = rlsuite.plot_policy(player, world, x=x, y=y, where=limits)
         elif env is None or agent or wrapper:
             raise RlsuiteError("give a run's folder, or only a world, as in --env car-rental")

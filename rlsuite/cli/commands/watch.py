@@ -4,6 +4,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from rlsuite.cli import options
+from rlsuite.errors import blaming
 
 
 def watch(
@@ -20,7 +21,6 @@ def watch(
     """Watch a saved agent follow its policy."""
     import contextlib
 
-    from rlsuite.agents import plugins
     from rlsuite.cli import offline, viewing
     from rlsuite.cli.output import stdout_reserved
     from rlsuite.viewer.run import play_back
@@ -29,7 +29,7 @@ def watch(
         player, world, config = offline.trained_player(run, agent, env, wrapper, draws=True)
         viewing.check(record is None, record)
         config = config.updated("watch", episodes=episodes, seed=seed)
-        with contextlib.closing(world), plugins.blaming(type(player)):
+        with contextlib.closing(world), blaming(type(player)):
             title = viewing.title(player, config.env, run)
             history = play_back(player, world, config, title, record)
     if history.episodes:

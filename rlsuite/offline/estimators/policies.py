@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import numpy as np
 
-from rlsuite.agents import plugins
-from rlsuite.agents.registry import origin_of, refuse_vector_env
+from rlsuite.agents.registry import refuse_vector_env
 from rlsuite.arrays import Bools, Floats, Ints, check_table_size, distinct
-from rlsuite.errors import RlsuiteError
+from rlsuite.errors import RlsuiteError, blaming
 from rlsuite.models.policy_arrays import as_probabilities
 from rlsuite.offline.datasets import matching
 from rlsuite.offline.datasets.dataset import Dataset
 from rlsuite.offline.predicting import actions_at, numbers_of, own_values, refuse_memory
+from rlsuite.origin import origin_of, spaces_of
 from rlsuite.policies.support import fitting_of
 from rlsuite.protocols import Policy, as_followed, offers
 from rlsuite.spaces.coordinates import Coordinates
@@ -72,8 +72,8 @@ def _in_its_numbers(policy: Any, data: Dataset, env: gym.Env | None) -> tuple[Da
         refuse_vector_env(env)
     if (fitting := fitting_of(policy)) is None and env is not None:
         return matching.matched(data, env), (env.observation_space, env.action_space)
-    if hasattr(policy, "observation_space") or hasattr(policy, "_made_from"):
-        spaces = origin_of(policy)[:2]
+    if hasattr(policy, "observation_space") or origin_of(policy).spaces:
+        spaces = spaces_of(policy)
         if not fitting and not data.is_numbered and any(any(each.names) for each in data.terms):
             raise data.source.error(
                 "it has names, and the agent knows only numbers; give the agent's environment "
@@ -143,7 +143,7 @@ def _masks(data: Dataset, point: Ints, n_points: int, taken: Coordinates) -> Boo
 
 def _followed(agent: Any, x: Floats, seen: Coordinates, masks: Bools | None) -> Floats:
     given = [{}] * len(x) if masks is None else [{"mask": mask} for mask in masks]
-    with plugins.blaming(type(agent)):
+    with blaming(type(agent)):
         asked = zip(map(seen.element, x), given, strict=True)
         return np.array([agent.action_probabilities(obs, **mask) for obs, mask in asked])
 

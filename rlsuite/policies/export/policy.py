@@ -7,7 +7,6 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from rlsuite.agents import plugins
 from rlsuite.agents.fitted.dqn import DQN
 from rlsuite.agents.fitted.fitted_q import FittedQ
 from rlsuite.agents.fitted.lookahead import Lookahead
@@ -15,18 +14,19 @@ from rlsuite.agents.fitted.reflex import Reflex
 from rlsuite.agents.learner import Learner
 from rlsuite.agents.linear.control import LinearControl
 from rlsuite.agents.policy_search.policy_agent import PolicyAgent
-from rlsuite.agents.registry import name_of, origin_of
+from rlsuite.agents.registry import name_of
 from rlsuite.agents.tabular.tabular_agent import TabularAgent
 from rlsuite.arrays import Bools, Floats
 from rlsuite.envs.description import describe, wrappers_of
 from rlsuite.envs.statistics import freeze_statistics
-from rlsuite.errors import RlsuiteError
+from rlsuite.errors import RlsuiteError, blaming
 from rlsuite.evaluation.scoring import masks_for
 from rlsuite.models.mdp import MDP
+from rlsuite.origin import origin_of, spaces_of
 from rlsuite.policies.export import features, wrappers
 from rlsuite.policies.export.graph import Graph
 from rlsuite.policies.support import Support, fitting_of, support_of, takes
-from rlsuite.protocols import as_followed, controller_of, sees_masks
+from rlsuite.protocols import as_followed, controller_of
 from rlsuite.spaces.actions import is_continuous
 from rlsuite.spaces.coordinates import Coordinates
 from rlsuite.spaces.numbering import Numbering
@@ -51,7 +51,7 @@ class Exportable:
         added = self._checked([*wrappers_of(env)][: -own or None])
         self._observing = [each for each in added if isinstance(each, gym.ObservationWrapper)]
         self._acting = [each for each in added if isinstance(each, gym.ActionWrapper)]
-        spaces, fitting = origin_of(agent, env)[:2], fitting_of(agent)
+        spaces, fitting = spaces_of(agent, env), fitting_of(agent)
         observations = self._observing[-1].env.observation_space if self._observing else spaces[0]
         actions = self._acting[-1].env.action_space if self._acting else spaces[1]
         try:
@@ -102,7 +102,7 @@ class Exportable:
     def needs_masks(self) -> bool:
         """Whether the agent was shown masks that a table of its choices does not already obey."""
         is_known = self.is_table and (isinstance(self.agent, TabularAgent) or self._world_masks)
-        return bool(self.n_actions and sees_masks(self.agent) and not is_known)
+        return bool(self.n_actions and origin_of(self.agent).sees_masks and not is_known)
 
     def _observations(self, seen: Coordinates) -> Iterator[Any]:
         """What the agent is shown for each element of `self.seen`, or of its own space."""
@@ -115,7 +115,7 @@ class Exportable:
     def best_actions(self, seen: Coordinates) -> Floats:
         """(states, size), under the world's masks."""
         observations, masks = self._observations(seen), self._world_masks
-        with plugins.blaming(type(self.agent)):
+        with blaming(type(self.agent)):
             chosen = [self._ask(obs, masks and masks[s]) for s, obs in enumerate(observations)]
         return self._as_taken(chosen)
 
@@ -170,7 +170,7 @@ class Exportable:
             g("action", "Gather", g.constant("actions", self.best_actions(seen)), state)
             return
         masks, ranks = self._world_masks, []
-        with plugins.blaming(type(self.agent)):
+        with blaming(type(self.agent)):
             for s, obs in enumerate(self._observations(seen)):
                 ranks.append(self._ranks_at(obs, masks and masks[s]))
         self._choose(g, self._of_ranks(g, ranks, state), mask)

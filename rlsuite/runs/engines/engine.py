@@ -8,12 +8,11 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import numpy as np
 
-from rlsuite.agents.plugins import source_of
 from rlsuite.arrays import Floats, Ints
 from rlsuite.envs import checking
 from rlsuite.envs.description import describe
 from rlsuite.envs.statistics import set_statistics, statistics_of
-from rlsuite.errors import RlsuiteError
+from rlsuite.errors import RlsuiteError, source_of
 from rlsuite.protocols import abandon_episode
 from rlsuite.snapshots import snapshot
 

@@ -19,7 +19,7 @@ from rlsuite.envs.statistics import freeze_statistics, set_statistics, statistic
 from rlsuite.envs.wrapping import Wrapper, vouched, wrapped
 from rlsuite.errors import RlsuiteError
 from rlsuite.io.files import locked, writing
-from rlsuite.protocols import note_masks
+from rlsuite.origin import origin_of
 from rlsuite.runs.config import BUDGETS, RunConfig, upgraded
 from rlsuite.terminal import command_line
 
@@ -110,7 +110,7 @@ class SavedRun:
     def agent(self, given: type | str | None = None, **supplied: Any) -> Any:
         agent = saving.rebuild(self.file, self.data, given, supplied)
         if self.config.masks:
-            note_masks(agent, True)
+            origin_of(agent).sees_masks = True
         return agent
 
     def env(self, **extra: Any) -> gym.Env:

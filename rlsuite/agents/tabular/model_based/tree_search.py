@@ -90,7 +90,7 @@ class MonteCarloTreeSearch(GivenModelAgent):
         self.scratch_values = np.zeros(self.n_actions)
         # `predict` must repeat itself and change nothing, so it draws from a generator of its own.
         self.scratch_rng = np.random.default_rng(0)
-        self._origin = self.scratch_rng.bit_generator.state
+        self._first_draws = self.scratch_rng.bit_generator.state
         self._searched: tuple[int, dict[Any, Floats]] = 0, {}
 
     @rule
@@ -176,7 +176,7 @@ class MonteCarloTreeSearch(GivenModelAgent):
         if not self.is_given and self._searched[0] != self.steps:
             self._searched = self.steps, {}
         if (key := (s, self.legal[s].tobytes())) not in (found := self._searched[1]):
-            self.scratch_rng.bit_generator.state = self._origin
+            self.scratch_rng.bit_generator.state = self._first_draws
             self._search(s)
             found[key] = self.scratch_values.copy()
         return found[key]

@@ -11,8 +11,8 @@ import gymnasium as gym
 import numpy as np
 
 from rlsuite.cli import offline
+from rlsuite.cli.output import progress_bar
 from rlsuite.cli.policy_text import policy_text
-from rlsuite.cli.progress import progress_bar
 from rlsuite.envs.description import describe
 from rlsuite.envs.registry import make_env
 from rlsuite.envs.statistics import freeze_statistics
@@ -23,6 +23,7 @@ from rlsuite.planning.estimate import EstimatedMDP
 from rlsuite.planning.solving import Solution, solve
 from rlsuite.runs.config import RunConfig
 from rlsuite.runs.estimating import estimate
+from rlsuite.runs.folder import check_run_output
 
 _EPISODES = 100
 
@@ -35,7 +36,7 @@ def solve_estimate(
     # A fault in the options shows now, and not after the sampling.
     plan(MDP.from_arrays([[[1]]], [0]))
     if out:
-        offline.check_vacant(out)
+        check_run_output(out)
         config.check_recordable()
     env = wrapped(make_env(str(config.env), **config.env_settings), config.wrappers)
     started = time.perf_counter()

@@ -5,9 +5,8 @@ import logging
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from rlsuite.cli import entries, options
-from rlsuite.cli.output import as_json_text, stdout_reserved
-from rlsuite.cli.progress import progress_bar
+from rlsuite.cli import options
+from rlsuite.cli.output import as_json_text, progress_bar, stdout_reserved
 from rlsuite.errors import RlsuiteError
 from rlsuite.experiments.api import Comparison, Progress, conduct, each_note_once, failure_line
 from rlsuite.experiments.design import Design
@@ -20,7 +19,7 @@ def design_of(command: str, flags: dict[str, Any], **more: Any) -> Design:
     given = {key: value for key, value in flags.items() if key in Design.model_fields}
     given["settings"] = options.agent_settings(flags["agent_set"], gamma=flags["gamma"])
     given["env_settings"] = options.assignments("--env-set", flags["env_set"])
-    given["wrappers"] = entries.wrappers(flags["wrapper"])
+    given["wrappers"] = options.wrappers(flags["wrapper"])
     return Design.of(command, given | more)
 
 

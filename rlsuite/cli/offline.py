@@ -10,17 +10,17 @@ import gymnasium as gym
 
 from rlsuite.agents.checkpoint import archive, saving
 from rlsuite.agents.follower import check_has_policy
-from rlsuite.cli import entries, viewing
+from rlsuite.cli import options, viewing
 from rlsuite.cli.training import recipe_to_keep, saved_env
 from rlsuite.errors import RlsuiteError
 from rlsuite.evaluation.scoring import own_criterion
 from rlsuite.origin import origin_of
 from rlsuite.policies.support import fitting_of
+from rlsuite.runs import folder
 from rlsuite.runs.config import RunConfig
 from rlsuite.runs.limits import episode_cap
 from rlsuite.runs.measures import trial_returns
 from rlsuite.runs.run import passes_masks
-from rlsuite.runs.storage import folder
 
 
 def trained_player(
@@ -28,7 +28,7 @@ def trained_player(
 ) -> tuple[Any, gym.Env, RunConfig]:
     """A run's agent, its environment, and how episodes are played there."""
     saved = folder.SavedRun(run)
-    player, make = saved.agent(agent), partial(saved_env, saved, env, entries.wrappers(wrapper))
+    player, make = saved.agent(agent), partial(saved_env, saved, env, options.wrappers(wrapper))
     if fitting_of(player) and not (saved.config.env or env):
         raise RlsuiteError(
             f"{run} was fitted to a log, and has no environment to play in; estimate its value "
@@ -39,7 +39,7 @@ def trained_player(
     check_has_policy(player)
     saved.bring_up_to_date(world)
     rules = {key: getattr(saved.config, key) for key in ("env", "masks", "max_episode_steps")}
-    rules["wrappers"] = saved.config.wrappers or entries.wrappers(wrapper)
+    rules["wrappers"] = saved.config.wrappers or options.wrappers(wrapper)
     rules["criterion"] = saved.config.criterion or own_criterion(player)
     return player, world, RunConfig().updated(str(run), **rules)
 
@@ -60,12 +60,6 @@ def returns_of(agent: Any, env: gym.Env, config: RunConfig, seed: int, n: int) -
     """Those of `n` episodes that follow the agent's policy, by the rules in `config`."""
     cap, masks = episode_cap(env, config.max_episode_steps), passes_masks(env, config.masks)
     return islice(trial_returns(agent, env, seed, cap, masks), n)
-
-
-def check_vacant(out: Path | None) -> None:
-    """Fail before the work, and not after it."""
-    if out:
-        folder.check_vacant(out)
 
 
 def keep(

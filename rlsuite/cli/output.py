@@ -4,11 +4,14 @@ import contextlib
 import json
 import math
 import sys
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from rich import progress
+from rich.console import Console
 
 
 def as_json_text(result: dict[str, Any]) -> str:
@@ -33,3 +36,37 @@ def stdout_reserved() -> Iterator[None]:
     """Send what an environment or a plug-in prints to stderr, away from the result."""
     with contextlib.redirect_stdout(sys.stderr):
         yield
+
+
+_QUIET_SECONDS = 0.5
+_LINE_SECONDS = 10.0
+
+Update = Callable[[float, str], None]
+
+
+@contextlib.contextmanager
+def progress_bar(total: float | None) -> Iterator[Update]:
+    """Yields `update(done, note)`. Where stderr is no terminal, it prints a line now and then."""
+    console = Console(stderr=True)
+    note = progress.TextColumn("{task.description}", markup=False)
+    parts = progress.BarColumn(), progress.TaskProgressColumn(), progress.TimeRemainingColumn()
+    bar = progress.Progress(*parts, note, console=console, transient=True)
+    task = bar.add_task("", total=total)
+    due = time.monotonic() + (_QUIET_SECONDS if console.is_terminal else _LINE_SECONDS)
+
+    def update(done: float, text: str) -> None:
+        nonlocal due
+        bar.update(task, completed=done, description=text)
+        if time.monotonic() < due:
+            return
+        if console.is_terminal:
+            bar.start()
+        else:
+            console.out(f"{done / total:.0%}: {text}" if total else text, highlight=False)
+            due = time.monotonic() + _LINE_SECONDS
+
+    try:
+        yield update
+    finally:
+        if bar.live.is_started:
+            bar.stop()

@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 
 from rlsuite.cli import offline
-from rlsuite.cli.output import as_json_text
-from rlsuite.cli.progress import progress_bar
+from rlsuite.cli.output import as_json_text, progress_bar
 from rlsuite.errors import RlsuiteError
-from rlsuite.io.files import replacing
+from rlsuite.io.files import check_output, replacing
 from rlsuite.models.mdp import MDP
 from rlsuite.models.pomdp import POMDP
 from rlsuite.planning.api import solve
 from rlsuite.planning.pomdp.solving import MOST_GIGABYTES, SECONDS, BeliefSolution
 from rlsuite.runs.config import RunConfig
+from rlsuite.runs.folder import check_run_output
 from rlsuite.terminal import counted
 
 _EPISODES_SHOWN = 5
@@ -51,12 +51,9 @@ def run(
     """
     config = RunConfig().updated("solve", agent="solved-policy", **given)
     if outputs.out:
-        offline.check_vacant(outputs.out)
+        check_run_output(outputs.out)
         config.check_recordable()
-    if outputs.plot:
-        from rlsuite.viewer.export import check_new
-
-        check_new("--plot", outputs.plot, ".svg" if outputs.plot.suffix == ".svg" else ".png")
+    check_output(outputs.plot, [".png", ".svg"], flag="--plot")
     solution, took = _search(pomdp, asked, horizon)
     if outputs.out:
         offline.keep(solution.agent(), env, config, outputs.out, "")

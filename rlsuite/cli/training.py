@@ -14,8 +14,7 @@ import gymnasium as gym
 
 from rlsuite.agents.registry import AGENTS, agent_class, make_agent
 from rlsuite.cli import agent_report, viewing
-from rlsuite.cli.output import as_json_text
-from rlsuite.cli.progress import progress_bar
+from rlsuite.cli.output import as_json_text, progress_bar
 from rlsuite.envs.files import is_program, is_world_file
 from rlsuite.envs.recipe import Recipe, recipe_of
 from rlsuite.envs.registry import make_env, names_code, needs_naming
@@ -25,10 +24,10 @@ from rlsuite.errors import RlsuiteError, blaming, require_extra
 from rlsuite.origin import origin_of
 from rlsuite.planning.solving import optimum
 from rlsuite.protocols import Policy, offers
+from rlsuite.runs import folder
 from rlsuite.runs.config import RunConfig
 from rlsuite.runs.measures import TRIAL_SEED, known_model, trial_returns
 from rlsuite.runs.run import Run, Watcher
-from rlsuite.runs.storage import folder
 from rlsuite.runs.tensorboard import TensorBoardLog
 from rlsuite.terminal import counted
 
@@ -53,6 +52,7 @@ class Outputs(NamedTuple):
 
 
 def start(flags: dict[str, Any], file: Path | None, out: Path | None, outputs: Outputs) -> Run:
+    folder.check_run_output(out)
     config = _merged(flags, file)
     config.check_recordable()
     if file and not flags["agent"] and config.agent not in AGENTS:

@@ -9,19 +9,18 @@ from typing import Any
 import gymnasium as gym
 
 from rlsuite.errors import RlsuiteError
+from rlsuite.io.files import check_output
 
 
 def check(render: bool, record: Path | None, otherwise: str = "use --record FILE.gif") -> None:
     """Refuse what cannot be done, before any work."""
     if not (render or record):
         return
-    from rlsuite.viewer.export import check_new
+    check_output(record, [".gif"], flag="--record")
     from rlsuite.viewer.window import require_display
 
     # Gymnasium's environments start all of pygame, which complains of each device it lacks.
     os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
-    if record:
-        check_new("--record", record, ".gif")
     if render:
         require_display(otherwise)
     else:

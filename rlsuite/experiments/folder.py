@@ -12,7 +12,7 @@ from rlsuite.errors import RlsuiteError
 from rlsuite.experiments.design import FORMAT, Entry, name_text
 from rlsuite.experiments.plan import Plan
 from rlsuite.experiments.task import Part, Record
-from rlsuite.io.files import check_format, read_toml, replacing, writing
+from rlsuite.io.files import check_format, check_output, read_toml, replacing, writing
 
 DESIGN = "experiment.toml"
 RECORD_FORMAT = 1
@@ -96,14 +96,6 @@ def refuse_another(path: Path, kind: str, then: dict[str, str], now: dict[str, s
         )
 
 
-def refuse_used(path: Path) -> None:
-    with writing(path):
-        path.mkdir(parents=True, exist_ok=True)
-        # A hidden file is the system's own, or the draft that a killed command left.
-        if any(not each.name.startswith(".") for each in path.iterdir()):
-            raise RlsuiteError(f"{path} already holds other files; use a new folder")
-
-
 class Folder:
     def __init__(self, path: Path, plan: Plan) -> None:
         """Claim `path`, unless it holds anything but this same experiment."""
@@ -115,7 +107,7 @@ class Folder:
             check_format(path / DESIGN, format := begun.get("format", FORMAT), FORMAT)
             refuse_another(path, "experiment", upgraded(identity(begun), format), identity(data))
         else:
-            refuse_used(path)
+            check_output(path)
         self.write(DESIGN, tomli_w.dumps(data))
         store_worlds(plan, path)
 

@@ -23,7 +23,7 @@ from rlsuite.experiments.measures import EXACT, MEASURES
 from rlsuite.experiments.plan import Plan
 from rlsuite.experiments.preflight import unrankable
 from rlsuite.experiments.workers import Workers
-from rlsuite.io.files import check_format, locked, writing
+from rlsuite.io.files import check_format, check_output, locked, writing
 
 FORMAT = 2
 STUDY, BEST = "study.db", "best.toml"
@@ -150,7 +150,7 @@ class Tuner:
         optuna.logging.set_verbosity(optuna.logging.WARNING)
         with writing(out):
             if not path.is_file():
-                folder.refuse_used(out)
+                check_output(out)
         try:
             # A path does not survive being written into a URL, so the connection is made here.
             connect = {"creator": lambda: sqlite3.connect(path)}

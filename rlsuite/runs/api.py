@@ -12,9 +12,9 @@ from rlsuite.agents.registry import name_of
 from rlsuite.envs.recipe import recipe_of
 from rlsuite.origin import origin_of
 from rlsuite.runs.config import RunConfig
+from rlsuite.runs.folder import SavedRun
 from rlsuite.runs.history import History
 from rlsuite.runs.run import Pace, Run, Watcher
-from rlsuite.runs.storage.folder import SavedRun
 
 
 class EpisodeReport(NamedTuple):

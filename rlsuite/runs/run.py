@@ -26,17 +26,16 @@ from rlsuite.evaluation.scoring import own_criterion
 from rlsuite.io.files import FileInUse, locked
 from rlsuite.origin import origin_of
 from rlsuite.protocols import Saveable, offers
+from rlsuite.runs import folder
 from rlsuite.runs.config import DEFAULT_EPISODES, RunConfig
 from rlsuite.runs.engines.compiled import CompiledEngine, why_not_compiled
 from rlsuite.runs.engines.engine import Engine
 from rlsuite.runs.engines.gym import GymEngine
 from rlsuite.runs.engines.vector import VectorEngine, stand_in
-from rlsuite.runs.history import History
+from rlsuite.runs.history import EpisodeLog, History, size_of
 from rlsuite.runs.interrupts import DeferredInterrupt
 from rlsuite.runs.limits import DEFAULT_CAP, episode_cap
 from rlsuite.runs.measures import Evaluator
-from rlsuite.runs.storage import folder
-from rlsuite.runs.storage.episode_log import EpisodeLog, size_of
 from rlsuite.runs.threads import one_thread
 from rlsuite.terminal import command_line
 

@@ -4,14 +4,12 @@ import contextlib
 import io
 import itertools
 import logging
-import os
 from pathlib import Path
 
 import numpy as np
 import pygame
 from PIL import Image
 
-from rlsuite.errors import RlsuiteError
 from rlsuite.io.files import writing
 from rlsuite.palette import ACCENT, AGENT, BACKGROUND, FAINT, HIGHLIGHT, PALE, TEXT
 from rlsuite.viewer import scales
@@ -23,18 +21,6 @@ def png_of(surface: pygame.Surface) -> bytes:
     file = io.BytesIO()
     pygame.image.save(surface, file, "picture.png")
     return file.getvalue()
-
-
-def check_new(flag: str, path: Path, suffix: str) -> None:
-    """Refuse a file that could not be written, before the work that it would hold."""
-    if path.suffix.lower() != suffix:
-        raise RlsuiteError(f"{flag} is {path}; give a name that ends in {suffix}")
-    with writing(path):
-        if path.exists():
-            raise RlsuiteError(f"{path} exists; give {flag} another name, or delete that file")
-        folder = next(parent for parent in path.absolute().parents if parent.exists())
-    if not (folder.is_dir() and os.access(folder, os.W_OK)):
-        raise RlsuiteError(f"cannot write {path}; choose a folder that you can write to")
 
 
 def save_as_new(path: Path, content: bytes) -> Path:

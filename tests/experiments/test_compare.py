@@ -10,7 +10,7 @@ from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import rlsuite
-from rlsuite.cli.entries import entries
+from rlsuite.cli.options import entries
 from tests.experiments.helpers import rows
 from tests.experiments.scripted import Scripted
 from tests.helpers import trained

@@ -66,7 +66,7 @@ def test_a_different_experiment_leaves_a_used_folder_alone(cli):
     write(CHOICE, "choice.csv")
     write(Path("scripted.py").read_text().replace("action=0", "action=1"), "scripted.py")
     assert "differs in agents" in cli(command).error
-    assert "already holds other files" in cli("run mine.toml --trust scripted.py --out .").error
+    assert "already holds files" in cli("run mine.toml --trust scripted.py --out .").error
     assert contents("out") == before
     again, stored = "run out/experiment.toml --trust scripted.py", Path("out/experiment.toml")
     assert "scripted.py has changed since" in cli(again).error

@@ -3,7 +3,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from rlsuite.cli import entries, options
+from rlsuite.cli import options
 from rlsuite.errors import RlsuiteError
 from rlsuite.io.files import check_output
 from rlsuite.terminal import counted
@@ -29,8 +29,7 @@ def collect(
     """Record a dataset of steps, for `rlsuite fit`."""
     import rlsuite
     from rlsuite.cli.offline import trained_player
-    from rlsuite.cli.output import as_json_text, stdout_reserved
-    from rlsuite.cli.progress import progress_bar
+    from rlsuite.cli.output import as_json_text, progress_bar, stdout_reserved
     from rlsuite.envs.wrapping import wrapped
     from rlsuite.offline.datasets.dataset import SEPARATORS
     from rlsuite.offline.datasets.writing import check_size
@@ -45,7 +44,7 @@ def collect(
             player, world, config = trained_player(run, agent, env, wrapper)
         elif env and not agent:
             world = rlsuite.make_env(env, **options.assignments("--env-set", env_set))
-            world = wrapped(world, entries.wrappers(wrapper))
+            world = wrapped(world, options.wrappers(wrapper))
             player, config = None, RunConfig()
         else:
             raise RlsuiteError(

@@ -2,7 +2,7 @@ from typing import Annotated
 
 from typer import Context, Option
 
-from rlsuite.cli import entries, options
+from rlsuite.cli import options
 from rlsuite.errors import RlsuiteError
 
 
@@ -67,12 +67,12 @@ def compare(
     from rlsuite.cli import experimenting
     from rlsuite.experiments.plan import Plan, swept
 
-    named = [each for text in agents or [] for each in entries.entries("--agents", text)]
-    named += [entries.entry("--agent", text) for text in agent or []]
+    named = [each for text in agents or [] for each in options.entries("--agents", text)]
+    named += [options.entry("--agent", text) for text in agent or []]
     if not named:
         raise RlsuiteError("name the agents to compare, as in --agents q,sarsa")
-    envs = [entries.entry("--env", text) for text in env or ["grid4x3"]]
-    grid, env_grid = entries.grid("--sweep", sweep), entries.grid("--env-sweep", env_sweep)
+    envs = [options.entry("--env", text) for text in env or ["grid4x3"]]
+    grid, env_grid = options.grid("--sweep", sweep), options.grid("--env-sweep", env_sweep)
     design = experimenting.design_of(
         "compare",
         context.params,

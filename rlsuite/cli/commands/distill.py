@@ -34,9 +34,10 @@ def distill(
     from rlsuite.cli.output import as_json_text, stdout_reserved
     from rlsuite.envs.statistics import statistics_of
     from rlsuite.offline import distilling
+    from rlsuite.runs.folder import check_run_output
     from rlsuite.runs.measures import known_model
 
-    offline.check_vacant(out)
+    check_run_output(out)
     with stdout_reserved():
         teacher, world, config = offline.trained_player(run, agent, env, wrapper)
         settings = {"gamma": getattr(teacher, "gamma", None)} | options.agent_settings(agent_set)

@@ -40,8 +40,7 @@ def evaluate(
     """Play a saved agent's learned policy and score it, or estimate its value from a log."""
     import rlsuite
     from rlsuite.cli import agent_report, log_report, offline
-    from rlsuite.cli.output import as_json_text, stdout_reserved
-    from rlsuite.cli.progress import progress_bar
+    from rlsuite.cli.output import as_json_text, progress_bar, stdout_reserved
     from rlsuite.runs.measures import known_model
 
     if data:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from rlsuite.cli import entries, options
+from rlsuite.cli import options
 from rlsuite.errors import RlsuiteError
 from rlsuite.io.files import check_output
 
@@ -43,7 +43,7 @@ def export(
         check_output(out, [".csv", ".tsv", ".pomdp"], force=force)
         with stdout_reserved():
             world = rlsuite.make_env(env, **options.assignments("--env-set", env_set))
-            world = wrapped(world, entries.wrappers(wrapper))
+            world = wrapped(world, options.wrappers(wrapper))
             content = file_of(world, gamma, out.suffix.lower() if out else None)
     else:
         raise RlsuiteError(
@@ -71,7 +71,7 @@ def _policy(
     from rlsuite.envs.description import wrappers_of
     from rlsuite.policies.export import FORMATS
     from rlsuite.policies.export.policy import Exportable
-    from rlsuite.runs.storage.folder import SavedRun
+    from rlsuite.runs.folder import SavedRun
 
     check_output(out, FORMATS, force=force)
     write = FORMATS[out.suffix.lower() if out else ".csv"]

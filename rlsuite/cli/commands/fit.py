@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from rlsuite.cli import entries, options
+from rlsuite.cli import options
 
 
 def fit(
@@ -47,15 +47,16 @@ def fit(
     from rlsuite.envs.wrapping import wrapped
     from rlsuite.offline.fitting import fit_agent
     from rlsuite.runs.config import RunConfig
+    from rlsuite.runs.folder import check_run_output
     from rlsuite.runs.measures import known_model
 
-    offline.check_vacant(out)
+    check_run_output(out)
     if (env_set or wrapper) and not env:
         raise rlsuite.RlsuiteError("--env-set and --wrapper need an environment; add --env")
     settings = options.agent_settings(agent_set, gamma=gamma)
     tables = {"settings": settings, "env_settings": options.assignments("--env-set", env_set)}
     config = RunConfig().updated("fit", agent=agent, env=env, seed=seed, **tables)
-    config = config.updated("fit", wrappers=entries.wrappers(wrapper))
+    config = config.updated("fit", wrappers=options.wrappers(wrapper))
     with stdout_reserved():
         columns = options.columns(column)
         data = rlsuite.Dataset.read(dataset, columns, dates=dates, ends=ends, autoreset=autoreset)

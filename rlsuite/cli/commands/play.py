@@ -5,6 +5,7 @@ from typer import Option
 
 from rlsuite.cli import options
 from rlsuite.errors import RlsuiteError
+from rlsuite.io.files import check_output
 
 
 def play(
@@ -28,13 +29,11 @@ def play(
     from rlsuite.envs.grid.env import GridEnv
     from rlsuite.models.validation import check_gamma
     from rlsuite.viewer.edit import EditMode
-    from rlsuite.viewer.export import check_new
     from rlsuite.viewer.play import PlayMode
 
     if gamma is not None:
         check_gamma(gamma)
-    if out:
-        check_new("--out", out, ".toml")
+    check_output(out, [".toml"])
     settings = options.assignments("--env-set", env_set)
     world, title = viewing.drawing(partial(rlsuite.make_env, env, **settings)), Path(env).name
     if not isinstance(world.action_space, gym.spaces.Discrete):

@@ -8,7 +8,7 @@ from typing import Annotated
 
 from typer import Option
 
-from rlsuite.cli import entries, options
+from rlsuite.cli import options
 from rlsuite.errors import RlsuiteError
 from rlsuite.terminal import counted
 
@@ -69,9 +69,8 @@ def solve(
     """Find a world's optimal policy and values from its model, or from an estimate of it."""
     import rlsuite
     from rlsuite.cli import viewing
-    from rlsuite.cli.output import as_json_text, stdout_reserved
+    from rlsuite.cli.output import as_json_text, progress_bar, stdout_reserved
     from rlsuite.cli.policy_text import policy_text, q_text
-    from rlsuite.cli.progress import progress_bar
     from rlsuite.envs.wrapping import wrapped
     from rlsuite.models.pomdp import pomdp_of
     from rlsuite.planning.api import METHODS
@@ -85,7 +84,7 @@ def solve(
             "--render and --record show discounted planners only; drop them, or watch an agent "
             "learn with: rlsuite train --agent differential-q --render"
         )
-    settings, wrappers = options.assignments("--env-set", env_set), entries.wrappers(wrapper)
+    settings, wrappers = options.assignments("--env-set", env_set), options.wrappers(wrapper)
     if discretize is not None or steps:
         from rlsuite.cli.estimating import solve_estimate
         from rlsuite.models.mdp import SAMPLED_STEPS

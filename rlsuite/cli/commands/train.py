@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Context, Option
 
-from rlsuite.cli import entries, options
+from rlsuite.cli import options
 
 
 def train(
@@ -63,7 +63,7 @@ def train(
     # A flag with the name of one of a config's keys gives that key.
     flags = {key: value for key, value in context.params.items() if key in RunConfig.model_fields}
     flags |= {"masks": masks or None, "settings": settings, "env_settings": env_settings}
-    flags["wrappers"] = entries.wrappers(wrapper)
+    flags["wrappers"] = options.wrappers(wrapper)
     outputs = training.Outputs(render, record, tensorboard)
     with stdout_reserved():
         outputs.check()

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from typer import Context, Option
 
-from rlsuite.cli import entries, options
+from rlsuite.cli import options
 from rlsuite.errors import RlsuiteError
 from rlsuite.terminal import command_line, counted
 
@@ -49,7 +49,7 @@ def tune(
     from rlsuite.experiments.tuning import BEST, Tuner
     from rlsuite.experiments.workers import hired
 
-    given = {"agents": entries.entry("--agent", agent), "envs": entries.entry("--env", env)}
+    given = {"agents": options.entry("--agent", agent), "envs": options.entry("--env", env)}
     design = experimenting.design_of("tune", context.params, **given, points=10, average="mean")
     with experimenting.working() as progress:
         tuner = Tuner(design, dict(map(_space, search or [])))
@@ -84,7 +84,7 @@ def _space(text: str) -> tuple[str, Any]:
             return key, Range(float(ends[2]), float(ends[3]), log=bool(ends[1]))
         except ValueError:
             pass
-    elif len(choices := entries.grid("--search", [text])[key]) > 1:
+    elif len(choices := options.grid("--search", [text])[key]) > 1:
         return key, choices
     raise RlsuiteError(
         f"--search {text!r} is no range or list; write {key}=0.1..0.9, "

@@ -5,6 +5,7 @@ from typer import Argument, Option
 
 from rlsuite.cli import options
 from rlsuite.errors import blaming
+from rlsuite.io.files import check_output
 
 
 def watch(
@@ -26,6 +27,7 @@ def watch(
     from rlsuite.viewer.run import play_back
 
     with stdout_reserved():
+        check_output(record, [".gif"], flag="--record")
         player, world, config = offline.trained_player(run, agent, env, wrapper, draws=True)
         viewing.check(record is None, record)
         config = config.updated("watch", episodes=episodes, seed=seed)

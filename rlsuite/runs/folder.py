@@ -18,7 +18,7 @@ from rlsuite.envs.recipe import Recipe
 from rlsuite.envs.statistics import freeze_statistics, set_statistics, statistics_of
 from rlsuite.envs.wrapping import Wrapper, vouched, wrapped
 from rlsuite.errors import RlsuiteError
-from rlsuite.io.files import locked, writing
+from rlsuite.io.files import check_output, locked, writing
 from rlsuite.origin import origin_of
 from rlsuite.runs.config import BUDGETS, RunConfig, upgraded
 from rlsuite.terminal import command_line
@@ -27,36 +27,31 @@ CONFIG, EPISODES = "config.toml", "episodes.csv"
 _UNFINISHED = ".unfinished"  # is there until the first checkpoint is
 
 
-def check_vacant(path: Path) -> None:
-    """What a command left when it was killed before its first checkpoint does not count."""
+def check_run_output(out: Path | None) -> None:
+    """`check_output` for a new run's folder. None stands for a fresh one under runs/."""
+    path = out or _fresh_path()
     with writing(path):
         if (path / saving.FILE_NAME).exists() and (path / CONFIG).exists():
             advice = "choose a new folder"
             if (path / EPISODES).exists():
                 advice += f", or continue it with {command_line('train', '--resume', path)}"
             raise RlsuiteError(f"{path} already holds a run; {advice}")
-        if path.exists() and (not path.is_dir() or _visible(path) - _left_over(path)):
-            raise RlsuiteError(f"{path} already holds files; choose a new folder")
+        check_output(path, ours=_left_over(path))
 
 
-def _visible(path: Path) -> set[Path]:
-    return {file for file in path.iterdir() if not file.name.startswith(".")}
-
-
-def _left_over(path: Path) -> set[Path]:
-    ours = (
-        file for file in _visible(path) if file.name in (CONFIG, EPISODES) or file.stem == "world"
-    )
-    return set(ours) if (path / _UNFINISHED).exists() else set()
+def _left_over(path: Path) -> list[Path]:
+    """What a command left when it was killed before its first checkpoint."""
+    files = path.iterdir() if (path / _UNFINISHED).exists() else ()
+    return [file for file in files if file.name in (CONFIG, EPISODES) or file.stem == "world"]
 
 
 @contextlib.contextmanager
 def claimed(path: Path) -> Iterator[contextlib.ExitStack]:
     """A folder for a new run, and its lock. Unless the run is saved, the folder is free again."""
-    check_vacant(path)
+    check_run_output(path)
     with contextlib.ExitStack() as lock, writing(path):
         lock.enter_context(locked(path))
-        check_vacant(path)  # another command may have finished in it meanwhile
+        check_run_output(path)  # another command may have finished in it meanwhile
         for file in _left_over(path):
             file.unlink()
         (path / _UNFINISHED).touch()
@@ -68,19 +63,21 @@ def claimed(path: Path) -> Iterator[contextlib.ExitStack]:
             (path / _UNFINISHED).unlink()
 
 
+def _fresh_path(*names: str) -> Path:
+    words = [re.sub(r"[^\w-]+", "_", Path(name).stem)[:40] for name in names]
+    return Path("runs", "-".join([time.strftime("%Y%m%d-%H%M%S"), *words]))
+
+
 def fresh(*names: str) -> Path:
     """A new, empty folder under runs/."""
-    words = [re.sub(r"[^\w-]+", "_", Path(name).stem)[:40] for name in names]
-    stem = "-".join([time.strftime("%Y%m%d-%H%M%S"), *words])
-    with writing(Path("runs")):
-        Path("runs").mkdir(exist_ok=True)
+    first = _fresh_path(*names)
+    with writing(first.parent):
+        first.parent.mkdir(exist_ok=True)
         for attempt in itertools.count(1):
-            path = Path("runs", stem if attempt == 1 else f"{stem}-{attempt}")
-            try:
+            path = first if attempt == 1 else Path(f"{first}-{attempt}")
+            with contextlib.suppress(FileExistsError):
                 path.mkdir()
-            except FileExistsError:
-                continue
-            break
+                break
     return path
 
 

@@ -15,7 +15,7 @@ from rlsuite.errors import RlsuiteError, one_line, require_extra
 from rlsuite.io.sheet import Sheet
 from rlsuite.io.source import Source
 from rlsuite.offline.datasets import MAX_UNPACKED_MEGABYTES
-from rlsuite.offline.datasets.cells import text_of
+from rlsuite.offline.datasets.log import text_of
 
 _TOO_LARGE = "keep fewer rows"
 _ASIDE = re.compile(r"(?:infos?|metadata)(?:/.*)?")

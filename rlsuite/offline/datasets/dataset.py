@@ -16,7 +16,7 @@ from rlsuite.errors import RlsuiteError
 from rlsuite.io.files import replacing
 from rlsuite.io.source import Source
 from rlsuite.offline.datasets import episodes, reading, writing
-from rlsuite.offline.datasets.discrete import is_discrete
+from rlsuite.offline.datasets.reading import is_discrete
 from rlsuite.spaces.coordinates import Coordinates
 from rlsuite.spaces.ids import Ids
 from rlsuite.spaces.terms import Naming, Terms
@@ -42,7 +42,7 @@ class Dataset:
 
     source: Source
     lines: Ints
-    parts: episodes.Parts  # (rows, columns) for each role
+    parts: episodes.Parts
     terms: Terms
     assumptions: list[str]
     is_numbered: bool  # whether its numbers are known to be an environment's own
@@ -51,8 +51,8 @@ class Dataset:
     @classmethod
     def read(
         cls,
-        source: Any,
-        columns: Mapping[str, Any] | None = None,
+        source: object,
+        columns: Mapping[str, object] | None = None,
         *,
         dates: str | None = None,
         ends: str | None = None,
@@ -66,11 +66,14 @@ class Dataset:
         `ends` is "terminated", "truncated" or "censored", for episodes that just stop.
         `autoreset` is "next-step", "same-step" or "disabled", for a vector environment's log.
         """
-        if not isinstance(source, cls):
-            return cls(**reading.read_log(source, columns, dates, ends, autoreset))
-        if columns or dates or ends or autoreset:
-            raise RlsuiteError("this log has been read already; give its file or frame instead")
-        return source
+        if isinstance(source, cls):
+            if columns or dates or ends or autoreset:
+                raise RlsuiteError("this log has been read already; give its file or frame instead")
+            return source
+        log, parts, terms = reading.read_log(source, columns, dates, ends, autoreset)
+        origin = log.sheet.source._replace(content=b"")  # only its name, as the bytes may be many
+        is_numbered, is_ordered = "format" in log.roles, "obs" in log.roles.stated
+        return cls(origin, parts.pop("line"), parts, terms, log.assumed, is_numbered, is_ordered)
 
     def write(self, path: str | os.PathLike[str]) -> None:
         """As a .csv or .tsv file, which replaces `path` once it is complete."""

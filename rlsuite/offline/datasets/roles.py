@@ -3,7 +3,6 @@
 import dataclasses
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any
 
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.io.headings import COLUMN_OF, columns_among, is_for_people, places_of, plain_name
@@ -28,15 +27,15 @@ Stated = dict[str, list[str]]
 
 
 @dataclasses.dataclass
-class Roles:
+class ColumnRoles:
     """Columns are given by their places in the sheet."""
 
     places: dict[str, list[int]]  # obs, next_obs, action, reward and the optional ones
     stated: set[str]  # the roles that the user gave columns for, or said that there is none
-    strays: list[int] = dataclasses.field(default_factory=list)  # those with no role, so far
+    unassigned: list[int] = dataclasses.field(default_factory=list)  # those with no role, so far
     times: list[int] = dataclasses.field(default_factory=list)  # those headed as a time
     next_times: dict[int, int] = dataclasses.field(default_factory=dict)  # and their next_ twins
-    asides: list[int] = dataclasses.field(default_factory=list)  # notes and row numbers
+    notes: list[int] = dataclasses.field(default_factory=list)  # notes and row numbers
     # For a column of numbers that `collect` wrote, the column of names.
     labels: dict[int, int] = dataclasses.field(default_factory=dict)
     is_whole: bool = False  # whether one column, such as "state", is all of the observation
@@ -50,10 +49,10 @@ class Roles:
     def give(self, role: str, places: list[int]) -> None:
         if places and role not in self.stated:
             self.places[role] = [*self[role], *places]
-            self.strays = [place for place in self.strays if place not in places]
+            self.unassigned = [place for place in self.unassigned if place not in places]
 
 
-def stated_columns(columns: Any) -> Stated:
+def stated_columns(columns: object) -> Stated:
     """The headings for each role, from the argument `columns`."""
     if not isinstance(columns := columns or {}, Mapping):
         raise RlsuiteError('columns must be a dict, such as {"state": ["x", "y"], "step": "day"}')
@@ -73,13 +72,13 @@ def missing(headings: list[str], stated: Stated) -> int:
     """How many of a state, an action and a reward a line lacks, to be a log's header."""
     found = {role: _places_of(headings, wanted) for role, wanted in stated.items()}
     roles = _interpreted(headings, {role: places for role, places in found.items() if places})
-    has_state = "obs" in roles or "episode" in roles or len(roles.strays) > 1
+    has_state = "obs" in roles or "episode" in roles or len(roles.unassigned) > 1
     lacks = 3 - has_state - ("action" in roles) - ("reward" in roles or "cost" in roles)
     # A header that lacks a column is still a header, if it has another that logs have.
     return lacks and max(lacks - ("terminated" in roles), 1)
 
 
-def find_roles(sheet: Sheet, stated: Stated) -> Roles:
+def find_roles(sheet: Sheet, stated: Stated) -> ColumnRoles:
     headings, places = sheet.headings, {}
     for role, wanted in stated.items():
         for heading in (each for each in wanted if not _places_of(headings, [each])):
@@ -87,7 +86,7 @@ def find_roles(sheet: Sheet, stated: Stated) -> Roles:
         places[role] = _places_of(headings, wanted)
     roles = _interpreted(headings, places)
     _refuse_doubles(sheet, roles)
-    for place in roles.strays:
+    for place in roles.unassigned:
         if COLUMN_OF.get(_name(headings[place])) == "probability" and "propensity" not in stated:
             raise question(
                 sheet,
@@ -122,14 +121,14 @@ def listed(sheet: Sheet, places: list[int]) -> str:
     return shown + f" and {len(places) - 20:,} more" * (len(places) > 20)
 
 
-def ask_for_missing(sheet: Sheet, roles: Roles) -> RlsuiteError:
+def ask_for_missing(sheet: Sheet, roles: ColumnRoles) -> RlsuiteError:
     keys = [key for key in ("state", "action") if ROLE_OF[key] not in roles]
     keys += ["reward"] * ("reward" not in roles and "cost" not in roles)
-    if "next_obs" not in roles and any(IS_NEXT.search(sheet.headings[p]) for p in roles.strays):
+    if "next_obs" not in roles and any(IS_NEXT.search(sheet.headings[p]) for p in roles.unassigned):
         keys += ["next_state"] * ("next_obs" not in roles.stated)
     cause = f"there is no {' or '.join(filter(None, [', '.join(keys[:-1]), keys[-1]]))} column"
-    if roles.strays:
-        cause += f", and no role for {listed(sheet, roles.strays)}"
+    if roles.unassigned:
+        cause += f", and no role for {listed(sheet, roles.unassigned)}"
     flags = " ".join(f"--column {key}=HEADING{',…' * key.endswith('state')}" for key in keys)
     return question(sheet, cause, f"add {flags}")
 
@@ -157,8 +156,8 @@ def _name(heading: str) -> str:
     return re.sub(r"^(.+)(?:next|')$", r"next\1", plain_name(heading))
 
 
-def _interpreted(headings: list[str], stated: dict[str, list[int]]) -> Roles:
-    roles = Roles({role: places for role, places in stated.items() if places}, set(stated))
+def _interpreted(headings: list[str], stated: dict[str, list[int]]) -> ColumnRoles:
+    roles = ColumnRoles({role: places for role, places in stated.items() if places}, set(stated))
     names = [*map(_name, headings)]
     for stem in {name.removesuffix("before") for name in names if name.endswith("before")}:
         twins = {f"{stem}before": stem or "state", f"{stem}after": f"next{stem or 'state'}"}
@@ -195,16 +194,16 @@ def _interpreted(headings: list[str], stated: dict[str, list[int]]) -> Roles:
             if f"next{name}" in place_of and "obs" not in stated:
                 roles.next_times[place] = place_of[f"next{name}"]
         elif is_for_people(name, place):
-            roles.asides.append(place)
+            roles.notes.append(place)
         elif name.removeprefix("next") not in paired and not _BOOKKEEPING.fullmatch(name):
-            roles.strays.append(place)
+            roles.unassigned.append(place)
     _find_state(roles, names)
     return roles
 
 
-def _find_state(roles: Roles, names: list[str]) -> None:
+def _find_state(roles: ColumnRoles, names: list[str]) -> None:
     """Such as "s" and "sp", which are no twins by their spelling."""
-    places = [*roles["obs"], *roles.strays]
+    places = [*roles["obs"], *roles.unassigned]
     column_of = columns_among([names[p] for p in places], in_log=True)
     before, after = (
         [p for p in places if column_of.get(names[p]) == role] for role in ("state", "next_state")
@@ -227,7 +226,7 @@ def _in_order(names: list[str]) -> list[int]:
     return sorted(range(len(names)), key=keys.__getitem__)
 
 
-def _refuse_doubles(sheet: Sheet, roles: Roles) -> None:
+def _refuse_doubles(sheet: Sheet, roles: ColumnRoles) -> None:
     headings = sheet.headings
     role_at = {p: role for role in _LONE for p in roles[role]}
     if any(not re.search(r"\d\]?$|/", headings[place]) for place in roles["action"]):
@@ -236,7 +235,7 @@ def _refuse_doubles(sheet: Sheet, roles: Roles) -> None:
         p for role, places in roles.places.items() if role not in roles.stated for p in places
     }
     seen: dict[str, int] = {}
-    for place in sorted(guessed.union([] if "obs" in roles.stated else roles.strays)):
+    for place in sorted(guessed.union([] if "obs" in roles.stated else roles.unassigned)):
         name = role_at.get(place, _name(headings[place]))
         if seen.setdefault(name, place) != place and name:
             both = f"{headings[seen[name]]!r} and {headings[place]!r}"

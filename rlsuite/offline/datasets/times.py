@@ -13,8 +13,7 @@ from dateutil import parser
 from rlsuite.arrays import Floats, distinct
 from rlsuite.errors import RlsuiteError
 from rlsuite.io.numbers import decimal_mark, looks_like_number
-from rlsuite.io.sheet import Sheet
-from rlsuite.offline.datasets import cells
+from rlsuite.offline.datasets.log import Column, exact
 from rlsuite.offline.datasets.roles import flag, question
 
 DATE_ORDERS = ("day-first", "month-first", "year-first")
@@ -28,6 +27,11 @@ _COUNTED = re.compile(r"\D*\d+\D*|\D*\d{4}\D+\d+\D*")
 _MONTH_AND_YEAR = re.compile(r"(?:0?[1-9]|1[0-2])[-/.](?:19|20)\d\d")
 _NO_DATE = datetime(4, 1, 1, tzinfo=UTC)  # a leap year that no log is from
 _DAY = 86_400
+# These may be the time or part of the state, so they count only if the rows already follow them.
+_UNIT_OF_TIME = re.compile(
+    r"(?:year|quarter|month|week|day|hour|minute|second|period|round|turn|tick|frame|iteration"
+    r"|iter|trial)s?(?:id|index|idx|no|num|number)?"
+)
 
 
 class Times(NamedTuple):
@@ -41,55 +45,59 @@ class Times(NamedTuple):
         return bool(self.period - np.ptp(values) <= 2 * np.diff(values).max(initial=0))
 
 
-def holds_dates(sheet: Sheet, place: int) -> bool:
-    first = sheet.columns[place][0]
-    return cells.is_text(sheet, place) and len(first) < 50 and bool(_DATE.search(first))
+def holds_dates(column: Column) -> bool:
+    first = column.cells[0]
+    return column.is_text and len(first) < 50 and bool(_DATE.search(first))
 
 
-def read_times(sheet: Sheet, places: list[int], order: str | None) -> Times:
+def may_be_time(column: Column) -> bool:
+    return holds_dates(column) or bool(_UNIT_OF_TIME.fullmatch(column.name))
+
+
+def read_times(columns: list[Column], order: str | None) -> Times:
     """Several columns go from the largest unit to the smallest, as a date and a time do."""
-    each = [_column(sheet, place, order) for place in places]
+    each = [_times(column, order) for column in columns]
     if len(each) == 1:
         return each[0]
     return Times(distinct(np.column_stack([times.values for times in each]))[1], False)
 
 
-def _column(sheet: Sheet, place: int, order: str | None) -> Times:
-    texts = dict.fromkeys(sheet.columns[place]) if cells.is_text(sheet, place) else {}
+def _times(column: Column, order: str | None) -> Times:
+    texts = dict.fromkeys(column.cells) if column.is_text else {}
     if texts and all(_MONTH_AND_YEAR.fullmatch(text.strip()) for text in texts):
-        months = np.array(sheet.parse(place, lambda text: re.findall(r"\d+", text)[::-1]), int)
+        months = np.array(column.parse(lambda text: re.findall(r"\d+", text)[::-1]), int)
         return Times(distinct(months)[1], False)
     if all((looks_like_number(text) and "/" not in text) or not text.strip() for text in texts):
-        values = cells.numbers(sheet, place, decimal_mark(texts, sheet.separator), 1)[:, 0]
-        if values.max() > 2**53 and (digits := cells.exact(sheet, [place])):  # nanoseconds
+        values = column.numbers(decimal_mark(texts, column.sheet.separator), 1)[:, 0]
+        if values.max() > 2**53 and (digits := exact(column)):  # nanoseconds
             return Times(np.unique(digits, return_inverse=True)[1], False)
         return Times(values, True)
     is_counted = all(map(_COUNTED.fullmatch, texts)) and not any(map(_DATE.search, texts))
     if is_counted and len({re.sub(r"\d+", "0", text.strip()) for text in texts}) == 1:
-        numbers = np.array(sheet.parse(place, lambda text: re.findall(r"\d+", text)), float)
+        numbers = np.array(column.parse(lambda text: re.findall(r"\d+", text)), float)
         return Times(distinct(numbers)[1], numbers.shape[1] == 1)
-    seconds = _dates(sheet, place, order, [t for t in texts if _IN_DIGITS.fullmatch(t.strip())])
+    seconds = _dates(column, order, [t for t in texts if _IN_DIGITS.fullmatch(t.strip())])
     since = seconds.max() - _NO_DATE.timestamp()
     periods = (days * _DAY for days in (1, 7, 366) if 0 <= since < days * _DAY)
     return Times(seconds, False, next(periods, math.inf))
 
 
-def _dates(sheet: Sheet, place: int, order: str | None, in_digits: list[str]) -> Floats:
+def _dates(column: Column, order: str | None, in_digits: list[str]) -> Floats:
     """Every order that suits all the dates must put the rows in one sequence."""
     readings, errors = {}, []
     for each in [order] if order else DATE_ORDERS if in_digits else DATE_ORDERS[:1]:
         try:
-            readings[each] = np.array(sheet.parse(place, functools.partial(_seconds, order=each)))
+            readings[each] = np.array(column.parse(functools.partial(_seconds, order=each)))
         except RlsuiteError as error:
             errors.append(error)
     if not readings:
-        fix = f"if the rows are already in order, add {flag(sheet, 'step')}"
+        fix = f"if the rows are already in order, add {flag(column.sheet, 'step')}"
         raise RlsuiteError(f"{errors[0]}, or {fix} (in Python, Dataset.read's columns=)")
     first, *others = (np.unique(each, return_inverse=True)[1] for each in readings.values())
     if any((ranks != first).any() for ranks in others):
         cause = f"dates such as {in_digits[0]!r} may be {' or '.join(readings)}"
         flags = " or ".join(f"--dates {each}" for each in readings)
-        raise question(sheet, cause, f"add {flags}", "dates")
+        raise question(column.sheet, cause, f"add {flags}", "dates")
     return next(iter(readings.values()))
 
 

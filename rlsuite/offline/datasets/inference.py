@@ -6,13 +6,9 @@ import numpy as np
 
 from rlsuite.arrays import distinct
 from rlsuite.errors import RlsuiteError
-from rlsuite.io.headings import plain_name
-from rlsuite.io.numbers import is_truth
-from rlsuite.offline.datasets import cells
 from rlsuite.offline.datasets.log import Log
 from rlsuite.offline.datasets.roles import FIRST_OF_TWO, IS_NEXT, ask_for_missing, flag, question
-from rlsuite.offline.datasets.sorting import may_be_time
-from rlsuite.offline.datasets.times import read_times
+from rlsuite.offline.datasets.times import may_be_time, read_times
 
 _MOSTLY = 0.8
 _MOST_TO_PAIR = 4  # columns, for each of which another may hold its next value
@@ -29,15 +25,15 @@ _HAS_NAME = re.compile(r"(?i)(?!unnamed)\W*\w")  # pandas calls a nameless colum
 def check_headings(log: Log) -> None:
     """A grid's "row" is no row number, and a "trial" of one row is no episode."""
     sheet, roles = log.sheet, log.roles
-    for place in [*roles.asides] * ("obs" not in roles):
+    for place in [*roles.notes] * ("obs" not in roles):
         is_named = _MAY_BE_A_VARIABLE.fullmatch(sheet.headings[place])
         if is_named and 2 * len(distinct(log.table([place]))[0]) <= len(log):
-            roles.asides.remove(place)
-            roles.strays = sorted([*roles.strays, place])
+            roles.notes.remove(place)
+            roles.unassigned = sorted([*roles.unassigned, place])
     for place in roles["episode"] * ("episode" not in roles.stated):
-        is_trial = plain_name(sheet.headings[place]) == "trial"
+        is_trial = log.columns[place].name == "trial"
         if is_trial and np.diff(log.table([place])[:, 1]).astype(bool).mean() > _MOSTLY:
-            roles.strays.append(place)
+            roles.unassigned.append(place)
             roles.places["episode"].remove(place)
     roles.places = {role: places for role, places in roles.places.items() if places}
 
@@ -46,11 +42,11 @@ def settle_state(log: Log) -> None:
     """Where no column is headed as the state, it is made of those that are left."""
     sheet, roles = log.sheet, log.roles
     has_next = "next_obs" in roles or "next_obs" in roles.stated
-    if not has_next and any(IS_NEXT.search(sheet.headings[place]) for place in roles.strays):
+    if not has_next and any(IS_NEXT.search(sheet.headings[place]) for place in roles.unassigned):
         raise ask_for_missing(sheet, roles)
     if "obs" not in roles and not has_next:
         _settle_s1_s2(log)
-    for place in roles.strays * (not has_next and "obs" in roles and "obs" not in roles.stated):
+    for place in roles.unassigned * (not has_next and "obs" in roles and "obs" not in roles.stated):
         if _IS_EARLIER.fullmatch(sheet.headings[place]):
             raise question(
                 sheet,
@@ -60,7 +56,7 @@ def settle_state(log: Log) -> None:
             )
     if "obs" in roles:
         return
-    left = roles.strays
+    left = roles.unassigned
     are_parts = [bool(_PART_OF_STATE.fullmatch(sheet.headings[place])) for place in left]
     is_rest = "episode" in roles and not any(are_parts)
     if not left or not (all(are_parts) or is_rest) or "next_obs" in roles or "obs" in roles.stated:
@@ -81,7 +77,7 @@ def settle_state(log: Log) -> None:
 def _settle_s1_s2(log: Log) -> None:
     """They are the state and the next state only if the rows chain."""
     sheet, roles = log.sheet, log.roles
-    place_of = {plain_name(sheet.headings[place]): place for place in roles.strays}
+    place_of = {log.columns[place].name: place for place in roles.unassigned}
     for stem in (match[1] for name in place_of if (match := FIRST_OF_TWO.fullmatch(name))):
         if f"{stem}2" not in place_of or {f"{stem}0", f"{stem}3"} & place_of.keys():
             continue
@@ -102,23 +98,21 @@ def _settle_s1_s2(log: Log) -> None:
 
 
 def _other_role(log: Log, place: int) -> str | None:
-    heading, is_alone = log.sheet.headings[place], len(log.roles.strays) == 1
-    name = plain_name(heading)
-    if may_be_time(log, place):
+    column = log.columns[place]
+    if may_be_time(column):
         return "the time"
-    if is_alone:
+    if len(log.roles.unassigned) == 1:
         return None
-    if _NOT_OF_A_STATE.search(name) or _ID.search(heading):
+    if _NOT_OF_A_STATE.search(column.name) or _ID.search(column.heading):
         return "only a record"
     values, firsts = log.table([place]), log.firsts
     rises = (np.diff(values[:, 1]) > 0)[~firsts[1:]]
-    is_number = cells.holds_numbers(log.sheet, place)
-    if (is_number and rises.size and rises.all()) or _may_be_step(log, place):
+    if (column.holds_numbers() and rises.size and rises.all()) or _may_be_step(log, place):
         return "the time"
     if len(distinct(values)[0]) == firsts.sum() > 1 and not _changes_within(log, place):
         return "the episode"
     if _may_be_terminated(log, place):
-        comes_on = np.diff(cells.flags(log.sheet, place)[:, 0].astype(int), prepend=0) == 1
+        comes_on = np.diff(column.flags()[:, 0].astype(int), prepend=0) == 1
         if np.bincount(log.episode[comes_on]).max() == 1:
             return "the end of an episode"
     return None
@@ -126,17 +120,17 @@ def _other_role(log: Log, place: int) -> str | None:
 
 def check_repeats(log: Log) -> None:
     """Before padding is dropped, which may take one copy of a repeated row and leave the other."""
-    for place in log.roles.strays:
-        if not may_be_time(log, place) and _may_be_step(log, place, is_chained=True):
+    for place in log.roles.unassigned:
+        if not may_be_time(log.columns[place]) and _may_be_step(log, place, is_chained=True):
             raise _ask(log, "step", place)
 
 
-def settle_strays(log: Log) -> None:
+def settle_unassigned(log: Log) -> None:
     """A column with no role is left unread, unless it may have one that would change the steps."""
     sheet, roles = log.sheet, log.roles
     # Row numbers have had their say where there are next observations.
-    places = roles.strays + [
-        p for p in roles.asides if "next_obs" not in roles or _ID.search(sheet.headings[p])
+    places = roles.unassigned + [
+        p for p in roles.notes if "next_obs" not in roles or _ID.search(sheet.headings[p])
     ]
     if not places:
         return
@@ -147,22 +141,19 @@ def settle_strays(log: Log) -> None:
         raise _ask(log, "episode", max(blocks, key=blocks.__getitem__))
     for place in places:
         heading = sheet.headings[place]
-        if place in roles.strays and _may_be_terminated(log, place):
+        if place in roles.unassigned and _may_be_terminated(log, place):
             raise _ask(log, "terminated", place)
-        if (
-            _is_open(log, "next_obs")
-            and not roles["obs"][1:]
-            and _leads_to(log, roles["obs"], [place])
-        ):
+        may_be_next = _is_open(log, "next_obs") and not roles["obs"][1:]
+        if may_be_next and _leads_to(log, roles["obs"], [place]):
             raise _ask(log, "next_state", place)
         if place in ids:
             raise _ask(log, "episode", place)
         if _may_be_step(log, place, is_chained):
             raise _ask(log, "step", place)
-        if place in roles.asides or roles.is_whole or "obs" in roles.stated:
+        if place in roles.notes or roles.is_whole or "obs" in roles.stated:
             continue
         # A column of numbers, even with gaps, may be half of an observation.
-        if _HAS_NAME.match(heading) and cells.holds_numbers(sheet, place):
+        if _HAS_NAME.match(heading) and log.columns[place].holds_numbers():
             bare = re.sub(r"(?i)^next[\W_]*", "", heading)
             twin = f"next_{heading}" if bare == heading else bare
             cause = f"there is no {twin!r} column to go with {heading!r}"
@@ -171,7 +162,7 @@ def settle_strays(log: Log) -> None:
             fix = f"list the state's columns, as in {flag(sheet, 'state', roles['obs'])}"
             raise question(sheet, cause, fix)
     if "obs" not in roles.stated:
-        sheet.name_unread(roles.strays, "give a column its role with --column")
+        sheet.name_unread(roles.unassigned, "give a column its role with --column")
 
 
 def _ask(log: Log, key: str, place: int) -> Exception:
@@ -191,22 +182,21 @@ def _is_open(log: Log, role: str) -> bool:
 def _may_be_terminated(log: Log, place: int) -> bool:
     if not _is_open(log, "terminated") or log.table([place]).shape[1] > 2:
         return False
-    texts = {*map(cells.text_of, np.unique(log.sheet.columns[place]))}
-    return len(texts) > 1 and all(map(is_truth, texts))
+    return log.columns[place].holds_flags()
 
 
 def _may_be_episode(log: Log, place: int, is_chained: bool) -> bool:
     """Its values are names or whole numbers that recur, and it would cut the rows elsewhere."""
     roles, values = log.roles, log.table([place])
     is_id = bool(_ID.search(log.sheet.headings[place]))
-    is_wanted = is_id or ("episode" not in roles and place in roles.strays)
+    is_wanted = is_id or ("episode" not in roles and place in roles.unassigned)
     if "episode" in roles.stated or not is_wanted or (values % 1).any():
         return False
     sizes = np.bincount(which := distinct(values)[1])
     if not 1 < len(sizes) < len(log):
         return False
     if _changes_within(log, place):
-        return _blocks_of(log, place) > 0 or not (is_chained or may_be_time(log, place))
+        return _blocks_of(log, place) > 0 or not (is_chained or may_be_time(log.columns[place]))
     # Padded episodes have one length, but for a repeated row here and there.
     are_even = np.bincount(sizes).max() > len(sizes) / 2
     is_padded = are_even and (log.ended[:-1] & (np.diff(which) == 0)).any()
@@ -222,13 +212,12 @@ def _blocks_of(log: Log, place: int) -> int:
 
 def _may_be_step(log: Log, place: int, is_chained: bool = False) -> bool:
     """It could number each episode's rows, and would then reorder them or show some as repeats."""
-    sheet = log.sheet
     if not _is_open(log, "step"):
         return False
-    if may_be_time(log, place):
+    if may_be_time(log.columns[place]):
         return bool(np.diff(log.table([place])[:, 1])[np.diff(log.episode) == 0].any())
     try:
-        values = read_times(sheet, [place], None).values
+        values = read_times([log.columns[place]], None).values
     except RlsuiteError:
         return False
     falls = (np.diff(values) < 0)[np.diff(log.episode) == 0]

@@ -1,5 +1,6 @@
 """Runs the manual's examples: every python block, and every rlsuite line of an sh block."""
 
+import math
 import re
 import shlex
 import shutil
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+import rlsuite
 from rlsuite.agents.registry import AGENTS
 from rlsuite.cli import app
 from rlsuite.envs.registry import WORLDS
@@ -16,6 +18,7 @@ from tests.helpers import TAXI
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+ADVICE = ROOT / "docs/when-it-does-not-learn.md"
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -23,20 +26,43 @@ def text_of(*pages):
     return "\n".join((ROOT / page).read_text(encoding="utf-8") for page in pages)
 
 
-@every_page
-def test_the_examples_run(page, cli, tmp_path, monkeypatch):
+def blocks_of(page):
+    text = text_of(page).replace("Taxi-v4", TAXI)
+    return re.findall(r"^```(\w+)\n(.*?)^```", text, re.M | re.S)
+
+
+def commands_in(code):
+    lines = re.findall(r"^rlsuite (.*)", code.replace("\\\n", " "), re.M)
+    return [shlex.split(line, comments=True) for line in lines]
+
+
+@pytest.fixture
+def examples(tmp_path):
     for folder in "envs", "agents", "configs":
         shutil.copytree(ROOT / folder, tmp_path / folder)
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if p != ADVICE], ids=lambda page: page.name)
+def test_the_examples_run(page, cli, examples, monkeypatch):
     script = types.ModuleType("example")
     monkeypatch.setitem(sys.modules, "example", script)
-    for language, code in re.findall(r"^```(\w+)\n(.*?)^```", text_of(page), re.M | re.S):
-        code = code.replace("Taxi-v4", TAXI)
+    for language, code in blocks_of(page):
         if language == "python":
             exec(compile(code, page.name, "exec"), vars(script))
         elif language == "sh":
-            for line in re.findall(r"^rlsuite (.*)", code.replace("\\\n", " "), re.M):
-                result = cli("", *shlex.split(line, comments=True))
-                assert result.status == 0, f"{line}: {result.err}"
+            for command in commands_in(code):
+                result = cli("", *command)
+                assert result.status == 0, f"{command}: {result.err}"
+
+
+@pytest.mark.parametrize("code", [code for language, code in blocks_of(ADVICE) if language == "sh"])
+def test_each_cure_works(code, cli, examples):
+    before, after = (cli("", *command, "--json").json for command in commands_in(code))
+    if after["policy_loss"] is None or before["policy_loss"] == 0:  # there is no loss to cure
+        assert after["mean_return"] > before["mean_return"] + abs(before["mean_return"]) / 2
+    else:
+        assert after["policy_loss"] < (before["policy_loss"] or math.inf) / 10
+        assert after["policy_loss"] < abs(after["optimal_value"]) / 50
 
 
 @every_page
@@ -50,13 +76,17 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", t).replace(" ", "-") for t in titles], link
 
 
-def test_every_page_agent_world_and_command_is_listed():
+def test_every_picture_is_shown():
+    pictures = [*ROOT.glob("docs/pictures/**/*.png"), *ROOT.glob("docs/pictures/*.gif")]
+    shown = {Path(link) for link in re.findall(r'pictures/([\w/.-]+)[)"]', text_of(*PAGES))}
+    assert {picture.relative_to(ROOT / "docs/pictures") for picture in pictures} == shown
+
+
+def test_every_page_agent_world_command_and_function_is_listed():
     pages = [page.relative_to(ROOT).as_posix() for page in PAGES[1:]]
     assert [page for page in pages if page not in text_of("README.md")] == []
     commands = [each.name or each.callback.__name__ for each in app.registered_commands]
-    for names, pages in (
-        (AGENTS, ["docs/agents.md"]),
-        (WORLDS, ["docs/worlds.md"]),
-        (commands, ["docs/commands.md"]),
-    ):
-        assert [name for name in names if not re.search(f"`{name}[` ]", text_of(*pages))] == []
+    for names, page in (AGENTS, "docs/agents.md"), ([*WORLDS, *commands], "docs/reference.md"):
+        assert [name for name in names if not re.search(f"`{name}[` ]", text_of(page))] == []
+    manual = text_of(*ROOT.glob("docs/*.md"))
+    assert [name for name in rlsuite.__all__ if not re.search(rf"[`.]{name}\b", manual)] == []

@@ -17,8 +17,8 @@ from rlsuite.runs.config import RunConfig
 PROMISED = Path(__file__).with_name("public_surface.txt")
 # Of a class's attributes, those that the manual names are public.
 MANUAL = "".join(
-    (PROMISED.parents[1] / "docs" / page).read_text("utf-8")
-    for page in ("api.md", "experiments.md", "logs.md", "hidden-state.md")
+    (PROMISED.parents[1] / "docs" / f"{page}.md").read_text("utf-8")
+    for page in ("reference", "own-problem", "experiments", "logs", "hidden-state")
 )
 AGENT_METHODS = "act observe end_episode predict action_probabilities save state_dict"
 AGENT_METHODS += " load_state_dict values q_values model row_of observation_of"

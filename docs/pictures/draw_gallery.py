@@ -1,4 +1,4 @@
-"""Runs the experiments that docs/gallery.md shows, and copies their plots here."""
+"""Runs the experiments that the gallery shows, and copies their plots here."""
 
 import re
 import sys
@@ -15,7 +15,7 @@ from rlsuite.experiments.workers import hired
 
 HERE = Path(__file__).parent
 
-page = (HERE.parent / "gallery.md").read_text(encoding="utf-8")
+page = (HERE.parent / "development" / "gallery.md").read_text(encoding="utf-8")
 for name in sys.argv[1:] or re.findall(r"pictures/gallery/([\w-]+)\.png", page):
     design = Design.read(HERE.parents[1] / "configs" / f"{name}.toml")
     with tempfile.TemporaryDirectory() as out, hired(1, None) as pool:

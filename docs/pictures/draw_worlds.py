@@ -1,22 +1,25 @@
-"""Draws the pictures of docs/worlds.md: python docs/pictures/draw_worlds.py"""
+"""Draws the built-in grids for docs/reference.md: python docs/pictures/draw_worlds.py"""
 
 from pathlib import Path
 
-import pygame
+from matplotlib.figure import Figure
 
 import rlsuite
-from rlsuite.envs.registry import WORLDS
 
+GRIDS = ["grid4x3", "grid5x5", "cliff", "windy", "dyna-maze", "blocking-maze", "shortcut-maze"]
+GRIDS += ["bridge", "discount", "four-rooms", "maze"]
 
-def save(env, name):
-    frame = pygame.surfarray.make_surface(env.render().swapaxes(0, 1))
-    pygame.image.save(frame, Path(__file__).with_name(f"{name}.png"))
-
-
-for name in WORLDS:
+frames = {}
+for name in GRIDS:
     env = rlsuite.make_env(name, render_mode="rgb_array")
     env.reset(seed=0)
-    save(env, name)
-    if env.unwrapped.changes:
-        env.unwrapped.clock = env.unwrapped.change_at
-        save(env, f"{name}-changed")
+    frames[name] = env.render()
+
+figure = Figure(figsize=(12, 7), layout="constrained")
+panels = figure.subplots(3, 4).flatten()
+for panel in panels:
+    panel.set_axis_off()
+for panel, (name, frame) in zip(panels, frames.items(), strict=False):
+    panel.imshow(frame)
+    panel.set_title(name)
+figure.savefig(Path(__file__).with_name("grids.png"), dpi=110)

@@ -49,14 +49,13 @@ def test_it_is_solved_copied_and_drawn(name):
 
 
 @pytest.mark.parametrize("name", WORLDS)
-def test_it_is_registered_cited_and_documented(name):
+def test_it_is_registered_cited_and_described(name):
     env, world = gym.make(gym_id(name)), world_class(name)
     assert world.__doc__.splitlines()[0].endswith(").")
     defaults = {row["name"]: row["default"] for row in world.describe() if row["help"]}
     assert defaults.keys() == world.model_fields.keys()
     assert_same(model(name, **defaults), MDP.from_env(env))
     assert env.unwrapped.mdp.terminated.any() or env.spec.max_episode_steps
-    assert f"pictures/{name}.png" in (ROOT / "docs/worlds.md").read_text(encoding="utf-8")
 
 
 def test_importing_stays_light():

@@ -114,7 +114,7 @@ def test_only_directed_exploration_reaches_the_bottom_of_a_deep_sea():
 
 
 def test_the_page_shows_each_of_these():
-    page = (ROOT / "docs" / "gallery.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs" / "development" / "gallery.md").read_text(encoding="utf-8")
     names = re.findall(r"pictures/gallery/([\w-]+)\.png", page)
     assert len(names) >= 14
     for name in names:

@@ -8,10 +8,15 @@ from typing import Any
 from rlsuite.cli import options
 from rlsuite.cli.output import as_json_text, progress_bar, stdout_reserved
 from rlsuite.errors import RlsuiteError
-from rlsuite.experiments.api import Comparison, Progress, conduct, each_note_once, failure_line
+from rlsuite.experiments.api import (
+    Comparison,
+    Progress,
+    each_note_once,
+    failure_line,
+    run_experiment,
+)
 from rlsuite.experiments.design import Design
 from rlsuite.experiments.plan import Plan
-from rlsuite.experiments.workers import hired
 
 
 def design_of(command: str, flags: dict[str, Any], **more: Any) -> Design:
@@ -37,9 +42,9 @@ def carry_out(
     make_plan: Callable[[], Plan], workers: int, scheduler: str | None, as_json: bool, **more: Any
 ) -> None:
     with working() as progress:
-        plan = make_plan()
-        with hired(workers, scheduler) as pool:
-            result = conduct(plan, pool, progress=progress, **more)
+        result = run_experiment(
+            make_plan(), workers=workers, scheduler=scheduler, progress=progress, **more
+        )
     print(as_json_text(as_data(result)) if as_json else result)
     refuse_failures(result)
 

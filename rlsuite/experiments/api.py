@@ -15,7 +15,7 @@ from rlsuite.experiments.folder import Folder, as_data, default_path, slug
 from rlsuite.experiments.measures import MEASURES
 from rlsuite.experiments.plan import Plan
 from rlsuite.experiments.task import Task
-from rlsuite.experiments.workers import Workers, hired
+from rlsuite.experiments.workers import Workers, worker_pool
 from rlsuite.io.files import locked
 from rlsuite.runs.tensorboard import write_curves
 from rlsuite.terminal import printable
@@ -59,27 +59,27 @@ def compare(
     """
     with each_note_once():
         plan = Plan(Design.of("compare", {"agents": agents, "envs": envs} | design))
-        with hired(workers, scheduler) as pool:
-            place = None if out is None else Path(out)
-            result = conduct(plan, pool, place, tensorboard=tensorboard)
+        result = run_experiment(plan, out, workers, scheduler, tensorboard=tensorboard)
     if result.failures:
         warnings.warn(failure_line(result.failures), stacklevel=2)
     return result
 
 
-def conduct(
+def run_experiment(
     plan: Plan,
-    pool: Workers,
-    out: Path | None,
+    out: str | os.PathLike[str] | None = None,
+    workers: int = 1,
+    scheduler: str | None = None,
     *,
     name: str = "compare",
     tensorboard: bool = False,
     progress: Progress = lambda share, note: None,
 ) -> Comparison:
+    """Does the runs that the folder lacks. Without `out`, the folder's name starts with `name`."""
     if tensorboard:
         require_extra("tensorboardX", "tensorboard")
-    out = out or default_path(name, as_data(plan))
-    with locked(out):
+    out = default_path(name, as_data(plan)) if out is None else Path(out)
+    with worker_pool(workers, scheduler) as pool, locked(out):
         folder = Folder(out, plan)
         failures = _run_missing(plan, pool, folder, tensorboard, progress)
         return _publish(plan, folder, failures)

@@ -17,12 +17,12 @@ from rlsuite.agents.checkpoint.migrations import renamed, renamed_in_file
 from rlsuite.agents.registry import AGENTS, agent_class
 from rlsuite.errors import RlsuiteError, one_line, require_extra
 from rlsuite.experiments import folder
-from rlsuite.experiments.api import Comparison, Progress, conduct
+from rlsuite.experiments.api import Comparison, Progress, run_experiment
 from rlsuite.experiments.design import Design
 from rlsuite.experiments.measures import EXACT, MEASURES
 from rlsuite.experiments.plan import Plan
 from rlsuite.experiments.preflight import unrankable
-from rlsuite.experiments.workers import Workers
+from rlsuite.experiments.workers import Workers, worker_pool
 from rlsuite.io.files import check_format, check_output, locked, writing
 
 FORMAT = 2
@@ -105,7 +105,13 @@ class Tuner:
         }
 
     def tune(
-        self, pool: Workers, out: Path | None, trials: int, confirm_seeds: int, progress: Progress
+        self,
+        out: Path | None,
+        trials: int,
+        confirm_seeds: int,
+        workers: int,
+        scheduler: str | None,
+        progress: Progress,
     ) -> Tuned:
         self._plan_for({}, {}, seeds=confirm_seeds)
         asked = folder.as_data(self._plan) | {
@@ -113,20 +119,7 @@ class Tuner:
             "measure": self._measure,
         }
         out = out or folder.default_path("tune", asked)
-        with locked(out):
-            return self._search(pool, out, asked, trials, confirm_seeds, progress)
-
-    def _search(
-        self,
-        pool: Workers,
-        out: Path,
-        asked: Any,
-        trials: int,
-        confirm_seeds: int,
-        progress: Progress,
-    ) -> Tuned:
-        design = self._plan.design
-        with self._study(out, folder.identity(asked)) as study:
+        with worker_pool(workers, scheduler) as pool, locked(out), self._study(out, asked) as study:
             while (done := len(finished := self._finished(study))) < trials:
                 progress(done / trials, f"trial {done + 1:,} of {trials:,}")
                 self._try_one(study, pool, done)
@@ -138,15 +131,16 @@ class Tuner:
             )
         settings = self._settings(best.params)
         self._write_best(out, settings)
+        design = self._plan.design
         unseen = {"seed": design.seed + design.seeds, "seeds": confirm_seeds, "points": 50}
         plan = self._plan_for(settings, {}, title="Tuned and untuned, on new seeds", **unseen)
         place = out / f"confirmation-{folder.digest(folder.as_data(plan))}"
-        confirmation = conduct(plan, pool, place, progress=progress)
+        confirmation = run_experiment(plan, place, workers, scheduler, progress=progress)
         return Tuned(out, settings, self._measure, best.value, done, confirmation)
 
     @contextlib.contextmanager
-    def _study(self, out: Path, identity: dict[str, str]) -> Iterator[Any]:
-        optuna, path = self._optuna, out / STUDY
+    def _study(self, out: Path, asked: dict[str, Any]) -> Iterator[Any]:
+        optuna, path, identity = self._optuna, out / STUDY, folder.identity(asked)
         optuna.logging.set_verbosity(optuna.logging.WARNING)
         with writing(out):
             if not path.is_file():

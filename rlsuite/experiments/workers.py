@@ -30,7 +30,7 @@ _KEPT = "finished runs are kept, and the same command continues"
 
 
 @contextlib.contextmanager
-def hired(workers: int, scheduler: str | None) -> Iterator[Workers]:
+def worker_pool(workers: int, scheduler: str | None) -> Iterator[Workers]:
     if type(workers) is not int or not 1 <= workers <= _MOST_WORKERS:
         raise RlsuiteError(f"workers is {workers!r}; it must be from 1 to {_MOST_WORKERS}")
     if scheduler is None:

@@ -5,18 +5,16 @@ import json
 import numpy as np
 import pytest
 
-from rlsuite.experiments.api import conduct
+from rlsuite.experiments.api import run_experiment
 from rlsuite.experiments.design import Design
 from rlsuite.experiments.plan import Plan
-from rlsuite.experiments.workers import hired
 from rlsuite.plotting.policy_map import PolicyMap
 from tests.experiments.helpers import ROOT
 
 
 def run(name, **changes):
     design = Design.read(ROOT / "configs" / f"{name}.toml", plots=[], **changes)
-    with hired(1, None) as pool:
-        result = conduct(Plan(design), pool, None, name=name)
+    result = run_experiment(Plan(design), name=name)
     assert not result.failures
     return result
 

@@ -7,18 +7,16 @@ import numpy as np
 import pytest
 
 from rlsuite.agents.tabular.tabular_agent import TabularAgent
-from rlsuite.experiments.api import conduct
+from rlsuite.experiments.api import run_experiment
 from rlsuite.experiments.design import Design
 from rlsuite.experiments.plan import Plan
-from rlsuite.experiments.workers import hired
 from tests.experiments.helpers import ROOT, rows
 
 
 def curves(name, measure, **changes):
     """An array of (seeds, points) for each agent."""
     design = Design.read(ROOT / "configs" / f"{name}.toml", plots=[], **changes)
-    with hired(1, None) as pool:
-        result = conduct(Plan(design), pool, None, name=name)
+    result = run_experiment(Plan(design), name=name)
     assert not result.failures
     found = defaultdict(list)
     for row in rows(result.out / "results.csv"):

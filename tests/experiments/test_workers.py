@@ -89,7 +89,7 @@ class Surrounding(joblib.parallel.ThreadingBackend):
 
 @pytest.mark.parametrize("count", [1, 2])
 def test_the_callers_joblib_backend_is_left_alone(count):
-    with joblib.parallel_config(Surrounding()), workers.hired(count, None) as pool:
+    with joblib.parallel_config(Surrounding()), workers.worker_pool(count, None) as pool:
         assert list(pool([])) == []
 
 

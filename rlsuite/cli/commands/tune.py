@@ -47,14 +47,12 @@ def tune(
     from rlsuite.cli import experimenting
     from rlsuite.cli.output import as_json_text
     from rlsuite.experiments.tuning import BEST, Tuner
-    from rlsuite.experiments.workers import hired
 
     given = {"agents": options.entry("--agent", agent), "envs": options.entry("--env", env)}
     design = experimenting.design_of("tune", context.params, **given, points=10, average="mean")
     with experimenting.working() as progress:
         tuner = Tuner(design, dict(map(_space, search or [])))
-        with hired(workers, scheduler) as pool:
-            tuned = tuner.tune(pool, out, trials, confirm_seeds, progress)
+        tuned = tuner.tune(out, trials, confirm_seeds, workers, scheduler, progress)
     config = tuned.out / BEST
     if as_json:
         more = {"config": config, "confirmation": experimenting.as_data(tuned.confirmation)}

@@ -4,8 +4,9 @@ A plug-in need only be an `Agent`. Each further interface that it `offers` lets 
 `mask` and `next_mask` are passed only where there is one.
 """
 
+import inspect
 from abc import abstractmethod
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Any, Protocol, TypeVar
 
 State = TypeVar("State")
@@ -120,3 +121,8 @@ def controller_of(agent: Any) -> Controller | None:
 def abandon_episode(agent: Any) -> None:
     if offers(agent, Episodic):
         agent.end_episode()
+
+
+def takes(method: Callable[..., object], keyword: str) -> bool:
+    parameters = inspect.signature(method).parameters
+    return keyword in parameters or any(p.kind is p.VAR_KEYWORD for p in parameters.values())

@@ -15,6 +15,7 @@ from rlsuite.agents.settings import AgentSettings
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import Struct, is_ours
 from rlsuite.origin import HoldsOrigin, Origin
+from rlsuite.policies.support import Fittable, Support, has_own_predict
 from rlsuite.protocols import Episodic, Policy, StochasticPolicy
 from rlsuite.terminal import counted
 
@@ -30,7 +31,7 @@ def check_seed(seed: Any) -> int | None:
     return int(seed)
 
 
-class Agent(Struct, HoldsOrigin, protocols.Agent, Episodic, Policy, StochasticPolicy):
+class Agent(Struct, Fittable, HoldsOrigin, protocols.Agent, Episodic, Policy, StochasticPolicy):
     """An agent sees spaces and experience, never the model. `protocols` describes its methods."""
 
     Settings: ClassVar[type[AgentSettings]] = AgentSettings
@@ -41,6 +42,7 @@ class Agent(Struct, HoldsOrigin, protocols.Agent, Episodic, Policy, StochasticPo
         "action_space",
         "settings",
         "discretize",
+        "log_summary",
     )
 
     def __new__(cls, *spaces: Any, **settings: Any) -> Any:
@@ -80,11 +82,18 @@ class Agent(Struct, HoldsOrigin, protocols.Agent, Episodic, Policy, StochasticPo
     def state_dict(self) -> dict[str, Any]:
         is_handled = type(self).state_dict is not Agent.state_dict
         saved = state.copy_of(self, quietly=is_handled) | {migrations.KEY: migrations.FORMAT}
-        return saved | saving.fitting_in_data(self)
+        return saved | saving.log_entry(self)
 
     def load_state_dict(self, saved: dict[str, Any]) -> None:
         state.restore(self, migrations.upgraded(self, saved))
-        saving.restore_fitting(self, saved)
+        self.log_summary = saving.log_summary_in(saved)
+
+    @property
+    def log_support(self) -> Support | None:
+        """None once it has learned from other steps than its log's, or if a wrapper enforces it."""
+        support = self.log_summary and self.log_summary.support
+        holds = support and support.steps == self.steps and not has_own_predict(self)
+        return support if holds else None
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a checkpoint that `rlsuite.load` reads, replacing `path` atomically."""

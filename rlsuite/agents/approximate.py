@@ -12,6 +12,7 @@ from rlsuite.agents.parts.replay import Observations, ReplayBuffer
 from rlsuite.agents.parts.schedules import Schedule, schedule
 from rlsuite.agents.settings import AgentSettings
 from rlsuite.approx.features import FromFunction
+from rlsuite.approx.graph import ExportError, Graph
 from rlsuite.arrays import Floats
 from rlsuite.envs.description import describe
 from rlsuite.errors import RlsuiteError
@@ -210,6 +211,15 @@ class ApproximateAgent(Learner):
     def _account(self) -> tuple[str, str]:
         """For the viewer: the numbers of the last step, if it has any, and a note."""
         return "", ""
+
+    def export(self, g: Graph, x: str, mask: str) -> str:
+        outputs = self._export_outputs(g, x)
+        support = self.log_support
+        return g.best(outputs, support.export_trusted(g, x, mask) if support else mask)
+
+    def _export_outputs(self, g: Graph, x: str) -> str:
+        """Add to a graph what `predict` takes the largest of."""
+        raise ExportError("its policy is not made of weights, and its observations are not finite")
 
 
 class GreedyAgent(ApproximateAgent):

@@ -9,10 +9,11 @@ import numpy as np
 from rlsuite.agents.agent import Agent
 from rlsuite.agents.parts.choosing import any_action, first_best
 from rlsuite.agents.parts.schedules import Schedule
+from rlsuite.approx.graph import Graph
 from rlsuite.arrays import Bools, Floats
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import Struct, compiled, rule
-from rlsuite.policies.support import most_trusted, support_of
+from rlsuite.policies.support import most_trusted
 from rlsuite.snapshots import ActedOn
 from rlsuite.spaces.numbering import Numbering
 
@@ -196,6 +197,10 @@ class Learner(Agent):
         finally:
             self.legal[s] = remembered
 
+    def export(self, g: Graph, x: str, mask: str) -> str:
+        """Add `predict` to a graph. The result is an action's number, or a continuous action."""
+        raise NotImplementedError
+
     def why_not_fused(self) -> str | None:
         """None if the compiled engine may run the rules in place of `act` and `observe`."""
         if self._replaces("act") or self._replaces("observe"):
@@ -220,7 +225,7 @@ class Learner(Agent):
 
     def _trusted(self, s: Any, legal: Bools) -> Bools:
         """The legal actions that `predict` chooses among. A log vouches only for what it tried."""
-        support = support_of(self)
+        support = self.log_support
         return most_trusted(legal, support.trust[self._cell(s, support)]) if support else legal
 
     def _cell(self, s: Any, support: Any) -> Any:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from rlsuite.approx.graph import ExportError, Graph
 from rlsuite.approx.scaler import Scaler
 from rlsuite.approx.vectors import Vectors, copy
 from rlsuite.arrays import Floats, Ints
@@ -106,6 +107,14 @@ class Features(Struct):
 
     def fit(self, points: Floats) -> None:
         """Adapt afresh to a whole batch."""
+
+    def export(self, g: Graph, x: str) -> str:
+        """Add φ(x) to a graph."""
+        raise ExportError("its features are a function, or too large a table")
+
+    def export_product(self, g: Graph, x: str, weights: np.ndarray) -> str:
+        """φ(x) · weights, for (features, outputs) weights."""
+        return g("outputs", "MatMul", self.export(g, x), g.constant("weights", weights))
 
 
 class OneHot(Features):
@@ -230,6 +239,19 @@ class Polynomial(Scaled):
         for i in range(1 + len(x), len(out)):
             out[i] = out[self.factors[i, 0]] * out[self.factors[i, 1]]
 
+    def export(self, g: Graph, x: str) -> str:
+        size, z = len(self.scaler.centre), self.scaler.export_standard(g, x)
+        padded = g("padded", "MatMul", z, np.eye(size, size + 1, 1))
+        first = g("terms", "Add", padded, np.eye(1, size + 1)[0])
+        terms = [[i] for i in range(size + 1)]
+        for earlier, last in self.factors[size + 1 :]:
+            terms.append([*terms[earlier], last])
+        factors = itertools.zip_longest(*terms, fillvalue=0)
+        phi, *others = (g("factor", "Columns", first, each) for each in factors)
+        for factor in others:
+            phi = g("terms", "Mul", phi, factor)
+        return phi
+
 
 class Fourier(Scaled):
     """cos(π c·x) for each c in {0, …, order}ᵈ, with x from 0 to 1. Konidaris et al. 2011."""
@@ -251,6 +273,11 @@ class Fourier(Scaled):
                 out[done + j] = out[j] * cos - sines[j] * sin
                 sines[done + j] = sines[j] * cos + out[j] * sin
             done *= self.order + 1
+
+    def export(self, g: Graph, x: str) -> str:
+        orders = np.indices((self.order + 1,) * len(self.scaler.centre)).reshape(-1, self.n)
+        frequencies = g.constant("frequencies", math.pi * orders)
+        return g("waves", "Cos", g("angles", "MatMul", self.scaler.export_unit(g, x), frequencies))
 
 
 class Tiles(Scaled):
@@ -275,3 +302,14 @@ class Tiles(Scaled):
             for i in range(len(x)):
                 index = (index * self.radix + int(place[i] + self.shifts[i, tiling])) % (2**31 - 1)
             indices[tiling], out[tiling] = index % MAX_TILES, 1.0
+
+    def export_product(self, g: Graph, x: str, weights: np.ndarray) -> str:
+        place = g("place", "Mul", self.scaler.export_unit(g, x), float(self.tiles))
+        index = g.constant("tilings", np.arange(self.width))
+        for i, shifts in enumerate(self.shifts):
+            shifted = g("shifted", "Add", g("coordinate", "Columns", place, [i]), shifts)
+            digit = g("tile", "Whole", shifted)
+            index = g("tile", "Add", g("tile", "Mul", index, self.radix), digit)
+            index = g("tile", "Mod", index, 2**31 - 1)
+        tiles = g("tile", "Mod", index, MAX_TILES)
+        return g("outputs", "Total", g("active", "Gather", g.constant("weights", weights), tiles))

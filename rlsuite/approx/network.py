@@ -7,6 +7,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from rlsuite.approx import matrices
+from rlsuite.approx.features import Features
+from rlsuite.approx.graph import Graph
 from rlsuite.approx.matrices import activate, multiply, pass_back
 from rlsuite.approx.vectors import Vectors, copy
 from rlsuite.arrays import Floats, Singles
@@ -193,6 +195,23 @@ class Network(Struct):
     @compiled
     def imitate(self, other: "Network") -> None:
         copy(other.weights, self.weights)
+
+    def export(self, g: Graph, x: str, features: Features) -> str:
+        """Add to a graph its outputs for φ(x)."""
+        signal, last = x, len(self.sizes) - 2
+        for layer, (m, n) in enumerate(itertools.pairwise(self.sizes.tolist())):
+            block = self.weights[self.starts[layer] : self.starts[layer + 1]]
+            matrix = block[: m * n].reshape((m, n), order="F" if 0 < layer == last else "C")
+            if layer:
+                signal = g("outputs", "MatMul", signal, g.constant("weights", matrix))
+            else:
+                signal = features.export_product(g, x, matrix)
+            if self.biased:
+                signal = g("outputs", "Add", signal, g.constant("biases", block[m * n :]))
+            if layer < last:
+                activation = ("Tanh", signal) if self.tanh else ("Max", signal, 0.0)
+                signal = g("hidden", *activation)
+        return signal
 
 
 class NetworkRegressor(Struct):

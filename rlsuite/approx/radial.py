@@ -6,6 +6,7 @@ import numpy as np
 
 from rlsuite.approx.clustering import METHODS, hiding_points
 from rlsuite.approx.features import Sampling
+from rlsuite.approx.graph import Graph
 from rlsuite.approx.scaler import Scaler
 from rlsuite.arrays import Floats, Ints
 from rlsuite.errors import RlsuiteError
@@ -72,3 +73,20 @@ class RadialBasis(Sampling):
             total += out[k]
         for k in range(len(out)):
             out[k] /= total
+
+    def export(self, g: Graph, x: str) -> str:
+        logs = self._export_log_densities(g, x)
+        power = g("power", "Div", g("power", "Sub", logs, g("top", "ReduceMax", logs)), WIDENING)
+        is_near = g("is_near", "Greater", power, float(FAINTEST))
+        bumps = g("bumps", "Where", is_near, g("bumps", "Exp", power), 0.0)
+        return g("bumps", "Div", bumps, g("total", "ReduceSum", bumps))
+
+    def export_cell(self, g: Graph, x: str) -> str:
+        return g("cell", "ArgMax", self._export_log_densities(g, x))
+
+    def _export_log_densities(self, g: Graph, x: str) -> str:
+        z, precision = self.scaler.export_standard(g, x), self.precisions
+        heights = self.log_heights - 0.5 * (precision * self.centres**2).sum(axis=1)
+        pull = g("pull", "MatMul", z, g.constant("centres", (precision * self.centres).T))
+        cost = g("cost", "MatMul", g("squares", "Mul", z, z), g.constant("widths", precision.T / 2))
+        return g("density", "Add", g("density", "Sub", pull, cost), g.constant("heights", heights))

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from rlsuite.approx.graph import Graph
 from rlsuite.arrays import Bools, Floats
 from rlsuite.jit import Struct, compiled, rule
 
@@ -66,3 +67,13 @@ class Scaler(Struct):
 
     def original(self, z: Floats) -> Floats:
         return self.centre + self.spread * z
+
+    def export_standard(self, g: Graph, x: str) -> str:
+        z = g("centred", "Sub", x, g.constant("centre", self.centre))
+        z = g("scaled", "Div", z, g.constant("spread", self.spread))
+        return g.clip("scaled", z, -MAX_DEVIATIONS, MAX_DEVIATIONS)
+
+    def export_unit(self, g: Graph, x: str) -> str:
+        half = g("unit", "Mul", self.export_standard(g, x), 0.5)
+        z = g("unit", "Div", half, g.constant("reach", self.reach))
+        return g.clip("unit", g("unit", "Add", z, 0.5), 0.0, 1.0)

@@ -15,7 +15,7 @@ from rlsuite.cli.training import recipe_to_keep, saved_env
 from rlsuite.errors import RlsuiteError
 from rlsuite.evaluation.scoring import own_criterion
 from rlsuite.origin import origin_of
-from rlsuite.policies.support import fitting_of
+from rlsuite.policies.support import summary_of
 from rlsuite.runs import folder
 from rlsuite.runs.config import RunConfig
 from rlsuite.runs.limits import episode_cap
@@ -29,7 +29,7 @@ def trained_player(
     """A run's agent, its environment, and how episodes are played there."""
     saved = folder.SavedRun(run)
     player, make = saved.agent(agent), partial(saved_env, saved, env, options.wrappers(wrapper))
-    if fitting_of(player) and not (saved.config.env or env):
+    if summary_of(player) and not (saved.config.env or env):
         raise RlsuiteError(
             f"{run} was fitted to a log, and has no environment to play in; estimate its value "
             "with eval --data LOG, or fit it again with --env"

@@ -7,7 +7,7 @@ from rlsuite.approx.features import MAX_FEATURES
 from rlsuite.arrays import Bools, Floats, Ints, check_table_size, distinct
 from rlsuite.offline.datasets.dataset import Dataset
 from rlsuite.planning.estimate import Coverage
-from rlsuite.policies.support import SUPPORTED, TRIED, Cells
+from rlsuite.policies.support import SUPPORTED, TRIED, Partition
 from rlsuite.spaces.coordinates import Coordinates
 
 _BY_CHANCE = 3.0  # standard deviations
@@ -18,19 +18,19 @@ def is_finite(seen: Coordinates) -> bool:
     return seen.count <= MAX_FEATURES or (seen.whole and seen.size == 1)
 
 
-def cells_for(x: Floats, seen: Coordinates, rng: np.random.Generator) -> Cells:
+def cells_for(x: Floats, seen: Coordinates, rng: np.random.Generator) -> Partition:
     """The states or, where they are not finite, clusters of them."""
     if seen.size == 1 and seen.count <= MAX_FEATURES:
-        return Cells(np.arange(seen.low[0], seen.high[0] + 1)[:, None])
+        return Partition(np.arange(seen.low[0], seen.high[0] + 1)[:, None])
     if is_finite(seen):
-        return Cells(x[distinct(x)[0]])
+        return Partition(x[distinct(x)[0]])
     k = int(np.clip(len(x) // _STEPS_A_CELL, 1, _MOST_CELLS))
     spread = np.where(np.ptp(x, axis=0) > 0, x.std(axis=0), 1.0)
     sample = rng.choice(x, min(len(x), _SAMPLE_A_CELL * k), replace=False)
     middle = sample.mean(axis=0)
     sample = (sample - middle) / spread
     centres = hiding_points(kmeans(sample, k, rng, restarts=1).centres, sample)
-    return Cells(centres * spread + middle, spread)
+    return Partition(centres * spread + middle, spread)
 
 
 def counts_of(cell: Ints, action: Ints, n_cells: int, n_actions: int) -> Ints:

@@ -29,7 +29,6 @@ from rlsuite.offline.datasets.matching import check_within, matched
 from rlsuite.offline.supporting import never_succeeds, rows_in_tables, supported
 from rlsuite.origin import origin_of
 from rlsuite.policies import support
-from rlsuite.policies.support import Fitting
 from rlsuite.protocols import Saveable, abandon_episode, as_followed, controller_of, offers
 from rlsuite.runs.threads import one_thread
 from rlsuite.spaces.actions import is_continuous
@@ -106,8 +105,8 @@ def fit_agent(
     if not keep_log:
         forgetting.forget_rows(agent)
     found = found and found._replace(steps=getattr(agent, "steps", 0))
-    support.attach(agent, Fitting(data.terms, data.fingerprint, np.packbits(held), found), spaces)
-    return agent, data
+    summary = support.LogSummary(data.terms, data.fingerprint, np.packbits(held), found)
+    return support.kept_to_log(agent, summary), data
 
 
 def _checked(name: Any, share: Any, caution: Any, settings: dict[str, Any]) -> type:

@@ -6,7 +6,7 @@ import numpy as np
 
 from rlsuite.arrays import Bools, Ints
 from rlsuite.offline.datasets.dataset import Dataset
-from rlsuite.policies.support import fitting_of
+from rlsuite.policies.support import summary_of
 
 FEWEST = 10  # pieces, for an interval to mean anything
 _ENOUGH, _SHORTEST = 50, 20
@@ -35,7 +35,7 @@ def hold_back(data: Dataset, share: float, may_cut: bool, rng: np.random.Generat
 
 def held_back(agent: Any, data: Dataset) -> Bools | None:
     """The rows that `fit` kept from the agent. None if this is not the log that it was given."""
-    fitting = fitting_of(agent)
-    if not fitting or fitting.fingerprint != data.fingerprint:
+    summary = summary_of(agent)
+    if not summary or summary.fingerprint != data.fingerprint:
         return None
-    return np.unpackbits(fitting.held_back, count=len(data)).astype(np.bool_)
+    return np.unpackbits(summary.held_back, count=len(data)).astype(np.bool_)

@@ -8,7 +8,7 @@ from gymnasium import spaces
 from rlsuite.arrays import Floats, distinct
 from rlsuite.errors import RlsuiteError, blaming
 from rlsuite.origin import spaces_of
-from rlsuite.policies.support import fitting_of
+from rlsuite.policies.support import summary_of
 from rlsuite.protocols import Policy, controller_of, offers
 from rlsuite.spaces.coordinates import Coordinates
 from rlsuite.spaces.terms import Naming, Terms
@@ -23,7 +23,7 @@ def predict(agent: Any, observations: Any, *, masks: Any = None, names: bool = F
     if not offers(agent, Policy):
         raise RlsuiteError(f"{type(agent).__name__} has no predict method; give a trained agent")
     refuse_memory(agent)
-    spaces, fitting = spaces_of(agent), fitting_of(agent)
+    spaces, fitting = spaces_of(agent), summary_of(agent)
     seen, taken = Coordinates(spaces[0]), Coordinates(spaces[1], "action")
     terms = fitting.terms if fitting else Terms.plain(*spaces)
     if hasattr(observations, "columns"):

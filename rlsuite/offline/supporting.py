@@ -14,6 +14,7 @@ from rlsuite.offline.datasets.dataset import Dataset
 from rlsuite.origin import spaces_of
 from rlsuite.policies import support
 from rlsuite.policies.support import Support, most_trusted
+from rlsuite.protocols import takes
 from rlsuite.spaces.coordinates import Coordinates
 
 _TRIES_ALONE, _TRIES_BESIDE_A_MODEL = 10, 5
@@ -67,7 +68,7 @@ def supported(
         masks = most_trusted(np.ones(trust.shape, np.bool_), trust)[after]
     else:
         masks = most_trusted(legal, trust[after])
-    is_told = "nextmask" in data.parts or support.takes(agent.observe, "next_mask")
+    is_told = "nextmask" in data.parts or takes(agent.observe, "next_mask")
     return Support(trust, cells, 0), data, masks if is_told else None
 
 

@@ -1,12 +1,14 @@
-"""What an agent keeps of the log that it was fitted to: chiefly, which actions it may prefer."""
+"""What is kept of the log that a policy was fitted to: chiefly, which actions it may prefer."""
 
-import functools
-import inspect
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from rlsuite.approx.graph import ExportError, Graph
 from rlsuite.arrays import Bools, Floats, Ints, distinct
+from rlsuite.errors import blaming
+from rlsuite.origin import HoldsOrigin, origin_of, spaces_of
+from rlsuite.protocols import takes
 from rlsuite.spaces.coordinates import Coordinates
 from rlsuite.spaces.numbering import Numbering
 from rlsuite.spaces.terms import Naming, Terms
@@ -15,8 +17,8 @@ UNTRIED, TRIED, SUPPORTED = range(3)
 _AT_ONCE = 10_000
 
 
-class Cells(NamedTuple):
-    """Sorts observations by the nearest of `points`, in units of `spread`.
+class Partition(NamedTuple):
+    """Sorts observations into cells by the nearest of `points`, in units of `spread`.
 
     With no `spread` each point is a state, and all other observations share one more cell.
     """
@@ -44,7 +46,7 @@ class Support(NamedTuple):
     """Has a row for each cell or, with no `cells`, for each row of a tabular agent's tables."""
 
     trust: np.ndarray  # UNTRIED, TRIED or SUPPORTED, for each action
-    cells: Cells | None
+    cells: Partition | None
     steps: int  # the agent's, when it was fitted
     limits: Floats | None = None  # (cells, 2, n): the least and greatest continuous action
 
@@ -52,12 +54,43 @@ class Support(NamedTuple):
         assert self.cells
         return int(self.cells.of(x[None])[0])
 
+    def export_trusted(self, g: Graph, x: str, mask: str) -> str:
+        return g.most_trusted(mask, g.look_up("trust", 1.0 * self.trust, self._export_row(g, x)))
 
-class Fitting(NamedTuple):
+    def export_kept(self, g: Graph, x: str, action: str) -> str:
+        """A continuous action, within the limits."""
+        assert self.limits is not None
+        row = self._export_row(g, x)
+        low, high = (g.look_up("logged", self.limits[:, end], row) for end in (0, 1))
+        return g.clip("kept", action, low, high)
+
+    def _export_row(self, g: Graph, x: str) -> str:
+        points, spread = self.cells or (None, None)
+        if points is None or spread is None:
+            raise ExportError("its log has too many states to list")
+        return g.nearest("cluster", g("point", "Div", x, spread), points / spread)
+
+
+class LogSummary(NamedTuple):
     terms: Terms
     fingerprint: str  # the log's
     held_back: np.ndarray  # a bit for each of its rows
     support: Support | None
+
+    def as_data(self) -> dict[str, Any]:
+        """For a checkpoint, in which these classes' field names are thus part of the format."""
+        terms = {role: naming._asdict() for role, naming in self.terms._asdict().items()}
+        found = self.support
+        support = found and found._asdict() | {"cells": found.cells and found.cells._asdict()}
+        return self._asdict() | {"terms": terms, "support": support}
+
+    @classmethod
+    def from_data(cls, data: dict[str, Any]) -> Self:
+        terms = Terms(**{role: Naming(**naming) for role, naming in data["terms"].items()})
+        if support := data["support"]:
+            cells = support["cells"] and Partition(**support["cells"])
+            support = Support(**support | {"cells": cells})
+        return cls(terms, data["fingerprint"], data["held_back"], support)
 
 
 def most_trusted(legal: Bools, trust: np.ndarray) -> Bools:
@@ -66,58 +99,66 @@ def most_trusted(legal: Bools, trust: np.ndarray) -> Bools:
     return legal & (ranks == ranks.max(axis=-1, keepdims=True))
 
 
-def fitting_of(agent: Any) -> Fitting | None:
-    return getattr(agent, "_fitting", None)
+class Fittable:
+    """What can hold the summary of a log. Our agents do, since their values and plans keep to its
+    support as well as their actions.
+    """
+
+    log_summary: LogSummary | None = None
 
 
-def support_of(agent: Any) -> Support | None:
-    """None once the agent has gone on to learn from other steps than the log's."""
-    fitting = fitting_of(agent)
-    support = fitting and fitting.support
-    return support if support and support.steps == getattr(agent, "steps", 0) else None
+class SupportedAgent(Fittable, HoldsOrigin):
+    """Wraps an agent that has a `predict` of its own, and keeps that to a log's support.
+
+    In all else it is the agent.
+    """
+
+    def __init__(self, agent: Any, summary: LogSummary) -> None:
+        self.agent, self.log_summary, self._origin = agent, summary, origin_of(agent)
+
+    def predict(self, obs: Any, *, mask: Any = None) -> Any:
+        predict, support = self.agent.predict, self.log_summary and self.log_summary.support
+        with blaming(type(self.agent)):
+            if support is None:
+                return predict(obs) if mask is None else predict(obs, mask=mask)
+            observations, space = spaces_of(self.agent)
+            actions, x = Numbering(space, "action"), Coordinates(observations).of(obs)
+            legal = np.ones(actions.n, bool) if mask is None else actions.flags(mask)
+            allowed = most_trusted(legal, support.trust[support.row(x)])
+            if takes(predict, "mask"):
+                return predict(obs, mask=allowed.astype(np.int8))
+            chosen = predict(obs)
+        return chosen if allowed[actions.index(chosen)] else actions.element(int(allowed.argmax()))
+
+    def observe(self, *step: Any, **next_mask: Any) -> None:
+        """Once it learns from other steps than the log's, it may prefer what it finds."""
+        self.log_summary = self.log_summary and self.log_summary._replace(support=None)
+        self.agent.observe(*step, **next_mask)
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "agent":  # while a copy is being made
+            raise AttributeError(name)
+        return getattr(self.agent, name)
+
+    def __repr__(self) -> str:
+        return f"<{self.agent!r}, kept to its log's support>"
 
 
-def takes(method: Any, keyword: str) -> bool:
-    parameters = inspect.signature(method).parameters
-    return keyword in parameters or any(p.kind is p.VAR_KEYWORD for p in parameters.values())
+def kept_to_log(agent: Any, summary: LogSummary) -> Any:
+    """The agent itself if its `predict` is ours, and otherwise a wrapper."""
+    if isinstance(agent, Fittable):
+        agent.log_summary = summary
+    return SupportedAgent(agent, summary) if has_own_predict(agent) else agent
 
 
-def attach(agent: Any, fitting: Fitting, spaces: tuple[Any, Any]) -> None:
-    """rlsuite's own `predict` looks for the support. A plug-in's is held to it from outside."""
-    attributes = getattr(agent, "__dict__", {})
-    attributes["_fitting"] = fitting
-    if fitting.support and has_own_predict(agent):
-        kinds = Coordinates(spaces[0]), Numbering(spaces[1], "action")
-        attributes["predict"] = functools.partial(_held_to_support, agent, *kinds)
+def has_own_predict(agent: object) -> bool:
+    predict = getattr(type(agent), "predict", None)
+    return predict is not None and not predict.__module__.startswith("rlsuite.")
 
 
-def has_own_predict(agent: Any) -> bool:
-    home = getattr(getattr(type(agent), "predict", None), "__module__", "rlsuite.")
-    return not home.startswith("rlsuite.")
+def summary_of(agent: object) -> LogSummary | None:
+    return agent.log_summary if isinstance(agent, Fittable) else None
 
 
-def _held_to_support(
-    agent: Any, seen: Coordinates, actions: Numbering, obs: Any, mask: Any = None
-) -> Any:
-    predict, support = functools.partial(type(agent).predict, agent), support_of(agent)
-    if support is None:
-        return predict(obs) if mask is None else predict(obs, mask=mask)
-    legal = np.ones(actions.n, bool) if mask is None else actions.flags(mask)
-    allowed = most_trusted(legal, support.trust[support.row(seen.of(obs))])
-    if takes(predict, "mask"):
-        return predict(obs, mask=allowed.astype(np.int8))
-    chosen = predict(obs)
-    return chosen if allowed[actions.index(chosen)] else actions.element(int(allowed.argmax()))
-
-
-def as_data(value: Any) -> Any:
-    """For a checkpoint, in which these classes' field names are thus part of the format."""
-    is_ours = isinstance(value, tuple) and hasattr(value, "_asdict")
-    return {name: as_data(part) for name, part in value._asdict().items()} if is_ours else value
-
-
-def from_data(data: dict[str, Any]) -> Fitting:
-    terms = Terms(**{role: Naming(**naming) for role, naming in data["terms"].items()})
-    if support := data["support"]:
-        support = Support(**support | {"cells": support["cells"] and Cells(**support["cells"])})
-    return Fitting(terms, data["fingerprint"], data["held_back"], support)
+def unwrapped(agent: object) -> Any:
+    return agent.agent if isinstance(agent, SupportedAgent) else agent

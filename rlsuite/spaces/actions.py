@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from rlsuite.approx.graph import Graph
 from rlsuite.approx.scaler import bounded
 from rlsuite.arrays import Floats
 from rlsuite.errors import RlsuiteError
@@ -56,6 +57,11 @@ class ContinuousActions:
         return box.element(
             np.minimum(np.maximum(self.middle + self.half * numbers, box.low), box.high)
         )
+
+    def export(self, g: Graph, numbers: str) -> str:
+        """Add `element` to a graph."""
+        action = g("action", "Add", g("action", "Mul", numbers, self.half), self.middle)
+        return g.clip("action", action, self._coordinates.low, self._coordinates.high)
 
 
 class Levels:

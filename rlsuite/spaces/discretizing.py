@@ -9,6 +9,7 @@ from gymnasium import spaces
 
 from rlsuite.approx.clustering import METHODS
 from rlsuite.approx.features import Sampling
+from rlsuite.approx.graph import Graph
 from rlsuite.approx.radial import RadialBasis
 from rlsuite.approx.scaler import Scaler
 from rlsuite.arrays import Floats, check_table_size
@@ -39,6 +40,10 @@ class _Grid(Sampling):
     def middle(self, cell: int) -> Floats:
         unit = (np.array(np.unravel_index(cell, self.sides.tolist())) + 0.5) / self.sides
         return self.scaler.original((2 * unit - 1) * self.scaler.reach)
+
+    def export_cell(self, g: Graph, x: str) -> str:
+        place = g("place", "Mul", self.scaler.export_unit(g, x), 1.0 * self.sides)
+        return g.odometer(g("place", "Min", g("place", "Whole", place), self.sides - 1), self.sides)
 
 
 class Discretizer:

@@ -17,7 +17,6 @@ from rlsuite.evaluation.hidden_state import acts_by_state
 from rlsuite.evaluation.scoring import policy_of, values_of
 from rlsuite.models.mdp import MDP
 from rlsuite.planning.solving import optimum
-from rlsuite.policies.support import support_of
 from rlsuite.protocols import Policy, StochasticPolicy, as_followed, offers
 from rlsuite.runs.measures import learned_values, offset, rows_by_state
 from rlsuite.runs.showing import exit_values
@@ -89,7 +88,7 @@ class Reader:
         tables = Tables(visits=agent.state_visits)
         if isinstance(agent, ActiveAgent):
             tables.q, tables.policy = agent.q_values, agent._preferences(slice(None))
-            if support_of(agent):
+            if agent.log_support:
                 trusted = agent._trusted(slice(None), agent.legal)
                 tables.policy = np.where(trusted, tables.policy, -np.inf)
         # The best of Q is left to be worked out for the states in view.

@@ -210,7 +210,7 @@ def test_a_checkpoint_holds_no_row_of_the_log(name, is_finite, settings, tmp_pat
 
 def test_no_cluster_is_centred_on_a_row():
     agent = rlsuite.fit(marked_log(False)[0], features="rbf:100")
-    scaler, cells = agent.features.scaler, agent._fitting.support.cells
+    scaler, cells = agent.features.scaler, agent.log_summary.support.cells
     centres = np.append(scaler.original(agent.features.centres), cells.points)
     assert among(centres, marked_log(False)[1]) == []
 

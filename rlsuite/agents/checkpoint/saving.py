@@ -20,38 +20,35 @@ from rlsuite.envs.description import describe as describe_world
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.jit import Struct
 from rlsuite.origin import origin_of, spaces_of
-from rlsuite.policies import support
+from rlsuite.policies.support import LogSummary, kept_to_log, summary_of, unwrapped
 from rlsuite.spaces.terms import Naming
 
 FILE_NAME = "agent.npz"
-_FITTING = "_fitting"
+_LOG_KEY = "_fitting"  # only an agent that was fitted to a log has this entry
 
 
 def describe(agent: Any, env: gym.Env | None = None) -> dict[str, Any]:
     """All that is needed to build the agent again."""
     (observation_space, action_space), settings = spaces_of(agent, env), origin_of(agent).settings
     return {
-        "name": name_of(agent),
-        "class": type(agent).__name__,
+        "name": name_of(unwrapped(agent)),
+        "class": type(unwrapped(agent)).__name__,
         "observation_space": observation_space,
         "action_space": action_space,
         "settings": {key: value for key, value in settings.items() if not _is_code(value)},
         "supplied": [key for key, value in settings.items() if _is_code(value)],
         "sees_masks": origin_of(agent).sees_masks,
         "state": agent.state_dict(),
-    } | fitting_in_data(agent)
+    } | log_entry(agent)
 
 
-def fitting_in_data(agent: Any) -> dict[str, Any]:
-    """Only an agent that was fitted to a log has this entry."""
-    fitting = support.fitting_of(agent)
-    return {_FITTING: support.as_data(fitting)} if fitting else {}
+def log_entry(agent: object) -> dict[str, Any]:
+    summary = summary_of(agent)
+    return {_LOG_KEY: summary.as_data()} if summary else {}
 
 
-def restore_fitting(agent: Any, saved: dict[str, Any]) -> None:
-    getattr(agent, "__dict__", {}).pop(_FITTING, None)
-    if _FITTING in saved:
-        support.attach(agent, support.from_data(saved[_FITTING]), spaces_of(agent))
+def log_summary_in(saved: dict[str, Any]) -> LogSummary | None:
+    return LogSummary.from_data(saved[_LOG_KEY]) if _LOG_KEY in saved else None
 
 
 def _is_code(value: Any) -> bool:
@@ -93,7 +90,8 @@ def rebuild(
             settings = migrations.renamed(settings, renamed_settings(cls))
         agent = construct(cls, *spaces, 0, settings | supplied)
         agent.load_state_dict(saved["state"])
-        restore_fitting(agent, saved)
+        if summary := log_summary_in(saved):
+            agent = kept_to_log(agent, summary)
         origin_of(agent).sees_masks = saved.get("sees_masks", False)
     except RlsuiteError as error:
         raise RlsuiteError(f"{path}: {error}") from None
@@ -126,8 +124,8 @@ def check_world(source: object, agent: Any, env: gym.Env) -> None:
             f"{source} was made for {spaces[0]} and {spaces[1]}, but this environment has "
             f"{env.observation_space} and {env.action_space}; use the world it was made for"
         )
-    fitting = support.fitting_of(agent)
-    if fitting and not all(map(Naming.agrees_with, fitting.terms, describe_world(env).names)):
+    summary = summary_of(agent)
+    if summary and not all(map(Naming.agrees_with, summary.terms, describe_world(env).names)):
         raise RlsuiteError(
             f"{source} numbers the names in its log otherwise than this environment does; fit it "
             "again with --env (in Python, env=)"

@@ -6,6 +6,7 @@ from rlsuite.agents.parts.choosing import first_best
 from rlsuite.agents.parts.replay import ReplayBuffer, check_room
 from rlsuite.agents.parts.schedules import schedule
 from rlsuite.agents.settings import Alpha, Epsilon, LevelCount
+from rlsuite.approx.graph import Graph
 from rlsuite.approx.network import Adam, Network
 from rlsuite.arrays import Floats, Ints, Singles
 from rlsuite.jit import rule
@@ -121,3 +122,6 @@ class DQN(ValueAgent):
             return "", "The step was only stored, to be replayed later."
         batch_size = self.settings.batch_size
         return "", f"It replayed {batch_size:,} of {self.buffer.size():,} stored steps."
+
+    def _export_outputs(self, g: Graph, x: str) -> str:
+        return self.network.export(g, x, self.features)

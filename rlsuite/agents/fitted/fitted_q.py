@@ -9,6 +9,7 @@ from rlsuite.agents.fitted.batch_agent import BatchAgent, BatchSettings, Ridge
 from rlsuite.agents.settings import Epsilon
 from rlsuite.approx import regression
 from rlsuite.approx.features import MAX_FEATURES, OneHot
+from rlsuite.approx.graph import ExportError, Graph
 from rlsuite.approx.network import NetworkRegressor
 from rlsuite.approx.regression import LeastSquares
 from rlsuite.arrays import Floats, distinct, row_max
@@ -134,3 +135,10 @@ class FittedQ(BatchAgent, ValueAgent):
                 break
         for a, model in enumerate(self.models):
             model.weights = q[:, [a]].copy()
+
+    def _export_outputs(self, g: Graph, x: str) -> str:
+        if self.settings.model == "linear":
+            return self.features.export_product(g, x, np.hstack([m.weights for m in self.models]))
+        if self.settings.model != "network":
+            raise ExportError("its model is scikit-learn's, and its observations are not finite")
+        return g.joined("outputs", *(m.network.export(g, x, self.features) for m in self.models))

@@ -8,6 +8,7 @@ from rlsuite.agents.linear.linear_agent import TracingAgent
 from rlsuite.agents.parts.choosing import best_value, spread_over_best
 from rlsuite.agents.parts.returns import Traces
 from rlsuite.agents.settings import Alpha, Epsilon, Lambda, LevelCount
+from rlsuite.approx.graph import Graph
 from rlsuite.arrays import Floats, check_table_size
 from rlsuite.jit import rule
 
@@ -32,6 +33,9 @@ class LinearControl(TracingAgent, ValueAgent):
         for a in range(self.n_actions):
             self.scratch_values[a] = self.phi.dot(s, self.w[a])
         return self.scratch_values
+
+    def _export_outputs(self, g: Graph, x: str) -> str:
+        return self.features.export_product(g, x, self.w.T)
 
 
 class LinearQ(LinearControl):

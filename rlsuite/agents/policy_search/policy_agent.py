@@ -10,11 +10,11 @@ from rlsuite.agents.parts.distributions import Categorical, Gaussian
 from rlsuite.agents.parts.schedules import schedule
 from rlsuite.agents.settings import Rate
 from rlsuite.approx.features import OneHot
+from rlsuite.approx.graph import Graph
 from rlsuite.approx.network import Adam, Network
 from rlsuite.arrays import Bools, Floats
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import rule
-from rlsuite.policies.support import support_of
 from rlsuite.spaces.actions import ContinuousActions, is_continuous
 
 ROWS = 64  # steps that go through a network at once
@@ -81,9 +81,21 @@ class PolicyAgent(ApproximateAgent):
 
     def _best(self, s: int, legal: Bools) -> Any:
         mode = self.distribution.mode(self.policy.output(self.phi, s), legal)
-        if (support := support_of(self)) and support.limits is not None:
+        if (support := self.log_support) and support.limits is not None:
             return np.clip(mode, *support.limits[self._cell(s, support)])
         return mode
 
     def _probabilities(self, s: int) -> Floats:
         return self.distribution.probabilities(self.policy.output(self.phi, s), self.legal[s])
+
+    def export(self, g: Graph, x: str, mask: str) -> str:
+        if not self._continuous:
+            return super().export(g, x, mask)
+        outputs = self.policy.export(g, x, self.features)
+        mean = g("mean", "Columns", outputs, np.arange(self.n_actions))
+        support = self.log_support
+        return self._actions.export(g, support.export_kept(g, x, mean) if support else mean)
+
+    def _export_outputs(self, g: Graph, x: str) -> str:
+        outputs, odds = self.policy.export(g, x, self.features), self.distribution.log_odds
+        return g("logits", "Add", outputs, odds) if odds.any() else outputs

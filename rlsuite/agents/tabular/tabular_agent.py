@@ -8,10 +8,10 @@ import numpy as np
 
 from rlsuite.agents.learner import Learner
 from rlsuite.agents.tabular.resizing import resize
-from rlsuite.arrays import Bools, check_table_size
+from rlsuite.approx.graph import Graph, check_entries, ranks_by
+from rlsuite.arrays import Bools, Ints, check_table_size
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import rule
-from rlsuite.policies.support import has_own_predict
 from rlsuite.spaces.actions import choices
 from rlsuite.spaces.growing import GrowingNumbering
 from rlsuite.spaces.histories import Histories, HistoryController
@@ -155,9 +155,15 @@ class TabularAgent(Learner):
         self.visits[s, a] += 1
         self.state_visits[s] += 1
 
-    def _trusted(self, s: Any, legal: Bools) -> Bools:
-        # A plug-in's own `predict` has been held to the support already.
-        return legal if has_own_predict(self) else super()._trusted(s, legal)
+    def export(self, g: Graph, x: str, mask: str) -> str:
+        check_entries(self.n_states * self.n_actions if self._cells else math.inf)
+        self._check_placed()
+
+        def ranks(s: int) -> Ints:
+            return ranks_by(lambda left: self._best(s, self._trusted(s, left)), self.legal[s])
+
+        table = np.array([*map(ranks, range(self.n_states))], np.float64)
+        return g.best(g.look_up("ranks", table, self._cells.export_cell(g, x)), mask)
 
     def _greedy_actions(self, legal: Bools) -> np.ndarray:
         """`predict` for every state at once."""

@@ -13,7 +13,7 @@ from rlsuite.offline.datasets import matching
 from rlsuite.offline.datasets.dataset import Dataset
 from rlsuite.offline.predicting import actions_at, numbers_of, own_values, refuse_memory
 from rlsuite.origin import origin_of, spaces_of
-from rlsuite.policies.support import fitting_of
+from rlsuite.policies.support import summary_of
 from rlsuite.protocols import Policy, as_followed, offers
 from rlsuite.spaces.coordinates import Coordinates
 from rlsuite.spaces.numbering import Numbering
@@ -70,7 +70,7 @@ def ask(policy: Any, data: Dataset, env: gym.Env | None) -> Asked:
 def _in_its_numbers(policy: Any, data: Dataset, env: gym.Env | None) -> tuple[Dataset, Any]:
     if env is not None:
         refuse_vector_env(env)
-    if (fitting := fitting_of(policy)) is None and env is not None:
+    if (fitting := summary_of(policy)) is None and env is not None:
         return matching.matched(data, env), (env.observation_space, env.action_space)
     if hasattr(policy, "observation_space") or origin_of(policy).spaces:
         spaces = spaces_of(policy)

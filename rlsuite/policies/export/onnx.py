@@ -17,6 +17,7 @@ _SPECIAL: dict[str, tuple[str, dict[str, Any]]] = {
     "ArgMax": ("ArgMax", {"axis": -1, "keepdims": 0}),
     "ReduceMax": ("ReduceMax", {"axes": [-1]}),
     "Total": ("ReduceSum", {"keepdims": 0}),
+    "Concat": ("Concat", {"axis": -1}),
     "Whole": ("Cast", {"to": _INT64}),
     "Real": ("Cast", {"to": _DOUBLE}),
     "Single": ("Cast", {"to": _FLOAT}),
@@ -37,8 +38,8 @@ def as_onnx(policy: Exportable) -> bytes:
     tables = [ids and dict(zip(ids, itertools.count())) for ids in seen_ids]
     nodes = _translated(helper, "observation", "numbers", tables)
     nodes.append(helper.make_node("Cast", ["numbers"], ["x"], to=_DOUBLE))
-    for node in graph.nodes:
-        operation, attributes = _SPECIAL.get(node.operation, (node.operation, {}))
+    for node in graph.operations:
+        operation, attributes = _SPECIAL.get(node.kind, (node.kind, {}))
         inputs = [{"observation": "x"}.get(name, f"_{name}") for name in node.inputs]
         inputs += ["_SECOND"] * (operation == "ReduceSum")
         if operation == "Cos":  # runtimes have it only in single precision
@@ -50,7 +51,7 @@ def as_onnx(policy: Exportable) -> bytes:
     shape = (taken.size,) if taken.space.shape is None else taken.space.shape
     constants = graph.constants | {"SECOND": np.array([1]), "SHAPE": np.array([-1, *shape])}
     kind = _INT64 if taken.whole else _DOUBLE if taken.space.dtype == np.float64 else _FLOAT
-    nodes.append(helper.make_node("Cast", [f"_{graph.nodes[-1].name}"], ["chosen"], to=kind))
+    nodes.append(helper.make_node("Cast", [f"_{graph.operations[-1].name}"], ["chosen"], to=kind))
     nodes += _translated(
         helper, "chosen", "own", [ids and dict(enumerate(ids)) for ids in taken_ids]
     )

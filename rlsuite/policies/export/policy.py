@@ -7,15 +7,11 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from rlsuite.agents.fitted.dqn import DQN
-from rlsuite.agents.fitted.fitted_q import FittedQ
-from rlsuite.agents.fitted.lookahead import Lookahead
-from rlsuite.agents.fitted.reflex import Reflex
 from rlsuite.agents.learner import Learner
-from rlsuite.agents.linear.control import LinearControl
 from rlsuite.agents.policy_search.policy_agent import PolicyAgent
 from rlsuite.agents.registry import name_of
 from rlsuite.agents.tabular.tabular_agent import TabularAgent
+from rlsuite.approx.graph import ExportError, Graph
 from rlsuite.arrays import Bools, Floats
 from rlsuite.envs.description import describe, wrappers_of
 from rlsuite.envs.statistics import freeze_statistics
@@ -23,17 +19,15 @@ from rlsuite.errors import RlsuiteError, blaming
 from rlsuite.evaluation.scoring import masks_for
 from rlsuite.models.mdp import MDP
 from rlsuite.origin import origin_of, spaces_of
-from rlsuite.policies.export import features, wrappers
-from rlsuite.policies.export.graph import Graph
-from rlsuite.policies.support import Support, fitting_of, support_of, takes
-from rlsuite.protocols import as_followed, controller_of
+from rlsuite.policies.export import wrappers
+from rlsuite.policies.support import summary_of
+from rlsuite.protocols import as_followed, controller_of, takes
 from rlsuite.spaces.actions import is_continuous
 from rlsuite.spaces.coordinates import Coordinates
 from rlsuite.spaces.numbering import Numbering
 from rlsuite.spaces.terms import Terms
 
 MAX_PAIRS = 2_000_000
-_NEVER = -np.inf
 
 
 class Exportable:
@@ -51,7 +45,7 @@ class Exportable:
         added = self._checked([*wrappers_of(env)][: -own or None])
         self._observing = [each for each in added if isinstance(each, gym.ObservationWrapper)]
         self._acting = [each for each in added if isinstance(each, gym.ActionWrapper)]
-        spaces, fitting = spaces_of(agent, env), fitting_of(agent)
+        spaces, fitting = spaces_of(agent, env), summary_of(agent)
         observations = self._observing[-1].env.observation_space if self._observing else spaces[0]
         actions = self._acting[-1].env.action_space if self._acting else spaces[1]
         try:
@@ -145,10 +139,12 @@ class Exportable:
             self._look_up(g, x, mask, self._shown)
         elif not name_of(self.agent):
             raise self.refusal("it is a plug-in, and its observations are too many to list")
-        elif isinstance(self.agent, TabularAgent):
-            self._choose(g, self._of_cells(g, x), mask)
         else:
-            self._compute(g, x, mask, support_of(self.agent))
+            try:
+                chosen = self.agent.export(g, x, mask)
+            except ExportError as error:
+                raise self.refusal(str(error)) from None
+            self._take(g, chosen) if self.n_actions else self._through(g, chosen, self._acting)
         return g
 
     def _through(self, g: Graph, x: str, chain: list[Any]) -> str:
@@ -165,7 +161,7 @@ class Exportable:
         # An observation outside the space gets a row past the end, which is an error.
         is_within = g("is_within", "Equal", g("kept", "Real", kept), digits)
         digits = g("digits", "Where", is_within, kept, int(seen.count))
-        state = features.odometer(g, digits, _sides(seen))
+        state = g.odometer(digits, _sides(seen))
         if not self.n_actions:
             g("action", "Gather", g.constant("actions", self.best_actions(seen)), state)
             return
@@ -186,65 +182,10 @@ class Exportable:
     def _of_ranks(self, g: Graph, ranks: list[list[int]], row: str) -> str:
         return g("scores", "Real", g("ranks", "Gather", g.constant("ranks", ranks), row))
 
-    def _of_cells(self, g: Graph, x: str) -> str:
-        agent = self.agent
-        if not agent._cells or agent.n_states * agent.n_actions > MAX_PAIRS:
-            raise self.refusal(f"its table would have over {MAX_PAIRS:,} entries")
-        agent._check_placed()
-
-        def ranks(s: int) -> list[int]:
-            legal, n = agent.legal[s], agent.n_actions
-            return _ranks(lambda left: agent._best(s, agent._trusted(s, left)), legal, n)
-
-        rows = [*map(ranks, range(agent.n_states))]
-        return self._of_ranks(g, rows, features.cell(g, x, agent._cells))
-
-    def _compute(self, g: Graph, x: str, mask: str, support: Support | None) -> None:
-        outputs, cell = self._outputs(g, x), support and _nearest(g, x, support)
-        if self.n_actions:
-            self._choose(g, outputs, _trusted(g, support, cell, mask) if support and cell else mask)
-            return
-        mean = g("mean", "Columns", outputs, np.arange(self._chosen.size))
-        if support and support.limits is not None:
-            low, high = (g.constant("logged", support.limits[:, end]) for end in (0, 1))
-            mean = g.clip(
-                "mean", mean, g("low", "Gather", low, cell), g("high", "Gather", high, cell)
-            )
-        numbers = self.agent._actions
-        action = g("action", "Add", g("action", "Mul", mean, numbers.half), numbers.middle)
-        action = g.clip("action", action, self._chosen.low, self._chosen.high)
-        self._through(g, action, self._acting)
-
-    def _outputs(self, g: Graph, x: str) -> str:
-        agent, phi = self.agent, self.agent.features
-        if isinstance(agent, Reflex):
-            raise self.refusal("its support vectors are observations that it was trained on")
-        if isinstance(agent, Lookahead):
-            raise self.refusal("it plans anew at each step, and its observations are not finite")
-        if not features.can_write(phi):
-            raise self.refusal("its features are a function, or too large a table")
-        if isinstance(agent, LinearControl):
-            return features.linear(g, x, phi, agent.w.T)
-        if isinstance(agent, DQN):
-            return features.network(g, x, phi, agent.network)
-        if isinstance(agent, PolicyAgent):
-            outputs = features.network(g, x, phi, agent.policy)
-            odds = getattr(agent.distribution, "log_odds", np.zeros(1))
-            return g("logits", "Add", outputs, odds) if odds.any() else outputs
-        if not isinstance(agent, FittedQ):
-            raise self.refusal("no format holds its kind of policy")
-        if agent.settings.model == "linear":
-            return features.linear(g, x, phi, np.hstack([each.weights for each in agent.models]))
-        if agent.settings.model != "network":
-            raise self.refusal("its model is scikit-learn's, and its observations are not finite")
-        total: Any = 0.0
-        for model, column in zip(agent.models, np.eye(self.n_actions), strict=True):
-            value = features.network(g, x, phi, model.network)
-            total = g("scores", "Add", g("scores", "Mul", value, column), total)
-        return total
-
     def _choose(self, g: Graph, scores: str, allowed: str) -> None:
-        best = g("best", "ArgMax", g("scores", "Where", allowed, scores, _NEVER))
+        self._take(g, g.best(scores, allowed))
+
+    def _take(self, g: Graph, best: str) -> None:
         elements = map(self._choices.element, range(self.n_actions))
         g("action", "Gather", g.constant("actions", self._as_taken(elements)), best)
 
@@ -265,18 +206,3 @@ def _ranks(best: Any, legal: Bools | None, n_actions: int) -> list[int]:
         a = best(left & legal if legal is not None and (left & legal).any() else left)
         ranks[a], left[a] = max(ranks[a], rank), False
     return ranks.tolist()
-
-
-def _nearest(g: Graph, x: str, support: Support) -> str:
-    points, spread = support.cells or (None, None)
-    if points is None or spread is None:
-        raise RlsuiteError(f"its table would have over {MAX_PAIRS:,} entries; use rlsuite.load")
-    centres = points / spread
-    pull = g("pull", "MatMul", g("point", "Div", x, spread), g.constant("clusters", centres.T))
-    return g("cluster", "ArgMax", g("nearness", "Sub", pull, (centres**2).sum(axis=1) / 2))
-
-
-def _trusted(g: Graph, support: Support, cell: str, mask: str) -> str:
-    trust = g("trust", "Gather", g.constant("trust", 1.0 * support.trust), cell)
-    trust = g("trust", "Where", mask, trust, -1.0)
-    return g("allowed", "Equal", trust, g("most", "ReduceMax", trust))

@@ -7,8 +7,8 @@ from typing import Any
 
 from gymnasium import spaces
 
+from rlsuite.approx.graph import IN_NUMPY, Graph
 from rlsuite.offline.predicting import places_of
-from rlsuite.policies.export.graph import IN_NUMPY, Graph
 from rlsuite.policies.export.policy import Exportable
 
 # No text of a user's is put into it but by `ascii`, which makes a literal of anything.
@@ -140,9 +140,9 @@ def _steps(graph: Graph) -> str:
         return _literal(graph.constants[name].item()) if is_number else name
 
     lines = [
-        f"{n.name} = {IN_NUMPY[n.operation].format(*map(term, n.inputs))}" for n in graph.nodes
+        f"{n.name} = {IN_NUMPY[n.kind].format(*map(term, n.inputs))}" for n in graph.operations
     ]
-    return textwrap.indent("\n".join([*lines, f"return {graph.nodes[-1].name}"]), "    ")
+    return textwrap.indent("\n".join([*lines, f"return {graph.operations[-1].name}"]), "    ")
 
 
 def _constants(graph: Graph) -> str:

@@ -9,8 +9,8 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
+from rlsuite.approx.graph import Graph
 from rlsuite.envs.description import PLAIN_WRAPPERS
-from rlsuite.policies.export.graph import Graph
 from rlsuite.spaces.coordinates import Coordinates
 
 _UNTESTED = (*PLAIN_WRAPPERS, gym.wrappers.RecordVideo, gym.wrappers.HumanRendering)

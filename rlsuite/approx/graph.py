@@ -1,0 +1,134 @@
+"""A policy as a list of array operations, which can be written as Python or as ONNX."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rlsuite.arrays import Bools, Ints
+
+# Each operation in NumPy. The keys are ONNX's names, and `axis` is always the last.
+IN_NUMPY = {
+    "Add": "{} + {}",
+    "Sub": "{} - {}",
+    "Mul": "{} * {}",
+    "Div": "{} / {}",
+    "Mod": "{} % {}",
+    "MatMul": "{} @ {}",
+    "Max": "np.maximum({}, {})",
+    "Min": "np.minimum({}, {})",
+    "Equal": "{} == {}",
+    "Greater": "{} > {}",
+    "Where": "np.where({}, {}, {})",
+    "Abs": "np.abs({})",
+    "Tanh": "np.tanh({})",
+    "Exp": "np.exp({})",
+    "Log": "np.log({})",
+    "Cos": "np.cos({})",
+    "RandomUniformLike": "rng.random({}.shape)",
+    "Concat": "np.concatenate([{}, {}], axis=-1)",
+    "Gather": "{}[{}]",
+    "Columns": "{}[:, {}]",
+    "ArgMax": "{}.argmax(axis=-1)",
+    "ReduceMax": "{}.max(axis=-1, keepdims=True)",
+    "ReduceSum": "{}.sum(axis=-1, keepdims=True)",
+    "Total": "{}.sum(axis=1)",
+    "Unsqueeze": "{}[:, None]",
+    "Whole": "{}.astype(np.int64)",
+    "Real": "{}.astype(np.float64)",
+    "Single": "{}.astype(np.float32)",
+}
+MAX_ENTRIES = 2_000_000  # of a table
+
+
+class ExportError(Exception):
+    """Says why a policy cannot be written as a graph."""
+
+
+class Operation(NamedTuple):
+    name: str
+    kind: str
+    inputs: list[str]
+
+
+class Graph:
+    """Takes `observation`, (n, size) floats, and if `n_actions`, `mask`, (n, n_actions) flags.
+
+    A policy with a memory also takes `memory`, (n, memory_size) floats, which are 0 at first.
+    """
+
+    def __init__(self, size: int, n_actions: int) -> None:
+        self.size, self.n_actions = size, n_actions
+        self.operations: list[Operation] = []
+        self.constants: dict[str, np.ndarray] = {}
+        self.memory_size, self.next_memory = 0, "memory"
+        self._names = {"observation", "mask", "memory", "rng"}
+
+    def __call__(self, name: str, kind: str, *inputs: ArrayLike) -> str:
+        """Adds a step, and returns the name of its result. An input is such a name, or numbers."""
+        given = [each if isinstance(each, str) else self.constant("c", each) for each in inputs]
+        self.operations.append(Operation(self._new(name), kind, given))
+        return self.operations[-1].name
+
+    def constant(self, name: str, value: ArrayLike) -> str:
+        array, name = np.asarray(value), self._new(name.upper())
+        self.constants[name] = array.astype(np.int64 if array.dtype.kind in "iu" else np.float64)
+        return name
+
+    def look_up(self, name: str, table: ArrayLike, row: str) -> str:
+        return self(name, "Gather", self.constant(name, table), row)
+
+    def clip(self, name: str, x: str, low: ArrayLike, high: ArrayLike) -> str:
+        return self(name, "Min", self(name, "Max", x, low), high)
+
+    def joined(self, name: str, first: str, *others: str) -> str:
+        for other in others:
+            first = self(name, "Concat", first, other)
+        return first
+
+    def as_column(self, name: str, numbers: str) -> str:
+        """(n, 1) floats, from (n,) whole numbers."""
+        return self(name, "Real", self(name, "Unsqueeze", numbers))
+
+    def odometer(self, digits: str, sides: np.ndarray) -> str:
+        """The number of a point of a box, whose last coordinate runs fastest."""
+        strides = np.append(np.cumprod(sides[:0:-1])[::-1], 1).astype(np.int64)
+        places = self("places", "Mul", digits, self.constant("strides", strides))
+        return self("state", "Total", places)
+
+    def nearest(self, name: str, x: str, points: np.ndarray) -> str:
+        pull = self("pull", "MatMul", x, self.constant("points", points.T))
+        return self(name, "ArgMax", self("nearness", "Sub", pull, (points**2).sum(axis=1) / 2))
+
+    def best(self, scores: str, allowed: str) -> str:
+        """The first of the allowed columns with the highest score."""
+        return self("best", "ArgMax", self("scores", "Where", allowed, scores, -np.inf))
+
+    def most_trusted(self, allowed: str, trust: str) -> str:
+        trust = self("trust", "Where", allowed, trust, -1.0)
+        return self("allowed", "Equal", trust, self("most", "ReduceMax", trust))
+
+    def _new(self, stem: str) -> str:
+        name, n = stem, 1
+        while name in self._names:
+            name = f"{stem}_{(n := n + 1)}"
+        self._names.add(name)
+        return name
+
+
+def ranks_by(best: Callable[[Bools], int], legal: Bools) -> Ints:
+    """Higher for the action that is chosen sooner, as each choice in turn is masked out.
+
+    With these as its scores, `Graph.best` answers any mask as `best` does.
+    """
+    ranks, left = np.zeros(len(legal), np.int64), np.ones(len(legal), np.bool_)
+    for rank in range(len(legal) - 1, 0, -1):
+        a = best(left & legal if (left & legal).any() else left)
+        ranks[a], left[a] = max(ranks[a], rank), False
+    return ranks
+
+
+def check_entries(count: float, most: int = MAX_ENTRIES) -> None:
+    if count > most:
+        raise ExportError(f"its table would have over {most:,} entries")

@@ -5,6 +5,7 @@ them. Without a display they go to SDL's dummy driver. Every state has been visi
 is coloured. "Panning" moves a view that is zoomed in twice, on every frame.
 """
 
+import math
 import os
 import sys
 import time
@@ -14,8 +15,8 @@ import numpy as np
 import rlsuite
 from rlsuite.runs.config import RunConfig
 from rlsuite.runs.run import Pace, Run
-from rlsuite.viewer.controls import Controls
 from rlsuite.viewer.observer import Observer
+from rlsuite.viewer.run import RunMode
 from rlsuite.viewer.window import Window, require_display
 
 FRAMES, STEPS_A_FRAME = 200, 1000
@@ -28,16 +29,16 @@ def measure(side):
     agent.state_visits[:] = 1
     run = Run(agent, env, RunConfig(seed=0, steps=10**12))
     observer, window, times = Observer(run, "benchmark"), Window(), []
-    controls, camera = Controls(window, []), observer.board.camera
-    controls.view.layer = "q"
+    mode, camera = RunMode(window, run, observer), observer.board.camera
+    mode.view.layer, mode.speed = "q", math.inf
 
     def frame(run):
         observer.catch_up()
         if len(times) > FRAMES + 10:
             camera.zoom = 2.0
             camera.pan((3 if len(times) % 40 < 20 else -3, 0))
-        controls.is_stale = True
-        controls.show(lambda: observer.scene(explains=False, is_urgent=False), [])
+        mode.is_stale = True
+        mode.frame()
         times.append(time.perf_counter())
         return Pace(steps=STEPS_A_FRAME, stop=len(times) > 2 * FRAMES + 10)
 

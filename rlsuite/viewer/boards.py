@@ -1,5 +1,6 @@
 """Chooses how a world is drawn."""
 
+import dataclasses
 from typing import Any
 
 import gymnasium as gym
@@ -8,7 +9,7 @@ import pygame
 
 from rlsuite.agents.tabular.tabular_agent import TabularAgent
 from rlsuite.arrays import Floats
-from rlsuite.envs.description import Layout, describe
+from rlsuite.envs.description import Layout, WorldDescription, describe
 from rlsuite.envs.grid.env import GridEnv
 from rlsuite.envs.grid.model import Grid
 from rlsuite.envs.mdp_env import MDPEnv
@@ -27,11 +28,42 @@ from rlsuite.viewer.grid_map import (
     map_of_rows,
 )
 from rlsuite.viewer.panels import draw_bars, has_bars
-from rlsuite.viewer.scene import Board, Entry, Legend, Scene, View
+from rlsuite.viewer.scene import Board, Camera, Entry, Legend, Scene, View
 from rlsuite.viewer.window import on_main_thread
 
 
+class Stage:
+    """A world as it is shown: its board and, if it hides its state, the belief by its model."""
+
+    def __init__(
+        self, world: WorldDescription, mdp: MDP | None, agent: object, camera: Camera | None
+    ) -> None:
+        """`camera` is that of the stage which this one replaces."""
+        self._world, self._model = world, world.own_model
+        self.board = board_of(world.env, mdp, agent)
+        self.board.camera = camera or self.board.camera
+        self._pomdp = world.pomdp if mdp else None
+        if self._pomdp:
+            world.core._track_belief()
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether the world has changed since."""
+        return self._world.own_model is not self._model
+
+    def add_belief(self, scene: Scene, is_placed: bool = True) -> None:
+        """Unless it `is_placed`, the agent is shown waiting for the next episode."""
+        if pomdp := self._pomdp:
+            core = self._world.core
+            belief, seen = (core._belief, core.seen) if is_placed else (pomdp.start, pomdp.blank)
+            scene.tables = dataclasses.replace(scene.tables, belief=belief)
+            if pomdp.n_observations > 1:
+                scene.figures.append(("observed", pomdp.name_of_observation(seen)))
+
+
 class FrameBoard(Board):
+    """Another library's environment: its own picture, beside whatever tables the agent keeps."""
+
     def __init__(self, env: gym.Env, mdp: MDP | None = None, agent: Any = None) -> None:
         """Without a model, the tiles are the rows of the `agent`'s tables."""
         self._mdp, self._agent = mdp, agent

@@ -1,43 +1,22 @@
 """A run as a scene."""
 
-import dataclasses
 import math
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
 
 from rlsuite.agents.explaining import Explainer, Explanation, equation_of
 from rlsuite.agents.parts.schedules import Schedule
 from rlsuite.agents.tabular.tabular_agent import TabularAgent
-from rlsuite.envs.description import describe
 from rlsuite.evaluation.hidden_state import acts_by_state
 from rlsuite.models.pomdp import pomdp_of
 from rlsuite.runs.engines.engine import Transition
 from rlsuite.runs.measures import exact_score, known_model
 from rlsuite.runs.run import Run
-from rlsuite.viewer.boards import board_of
+from rlsuite.viewer.boards import Stage
 from rlsuite.viewer.drawing import number
 from rlsuite.viewer.reader import Reader, Throttled
-from rlsuite.viewer.scene import Caption, EpisodeCurves, Move, Scene, heading_of
-
-
-class BeliefSource:
-    """Does nothing in a world that shows its state."""
-
-    def __init__(self, env: gym.Env, has_model: bool) -> None:
-        core: Any = env.unwrapped
-        self._core, self._pomdp = core, describe(env).pomdp if has_model else None
-        if self._pomdp:
-            core._track_belief()
-
-    def add_to(self, scene: Scene, is_placed: bool = True) -> None:
-        """Unless it `is_placed`, the agent is shown waiting for the next episode."""
-        if pomdp := self._pomdp:
-            belief = self._core._belief if is_placed else pomdp.start
-            scene.tables = dataclasses.replace(scene.tables, belief=belief)
-            seen = pomdp.name_of_observation(self._core.seen if is_placed else pomdp.blank)
-            scene.figures = [*scene.figures, *[("observed", seen)] * (pomdp.n_observations > 1)]
+from rlsuite.viewer.scene import Camera, Caption, EpisodeCurves, Move, Scene, heading_of
 
 
 def rates_of(agent: Any, obs: Any, action: Any = None) -> dict[str, float]:
@@ -86,15 +65,13 @@ class Observer:
         self._explanation: Explanation | None = None
         self._set_up()
 
-    def _set_up(self) -> None:
+    def _set_up(self, camera: Camera | None = None) -> None:
         run = self._run
-        self._table = run.engine.world.own_model
         self._mdp = known_model(self.agent, run.env, run.config.criterion)
-        self.board = board_of(run.env, self._mdp, self.agent)
-        self._reader = Reader(self.agent, self._mdp)
+        self._stage = Stage(run.engine.world, self._mdp, self.agent, camera)
+        self.board, self._reader = self._stage.board, Reader(self.agent, self._mdp)
         mdp = self._mdp
         self._is_by_number = mdp and mdp.observation is None and acts_by_state(self.agent, mdp)
-        self._beliefs = BeliefSource(run.env, self._mdp is not None)
         self._tables = Throttled(lambda: self._reader.tables(self._obs), share=0.25)
         self._loss = Throttled(self._policy_loss, share=0.05)
 
@@ -124,10 +101,8 @@ class Observer:
             self._obs, self._action = self.last.next_obs, self.last.action
         elif engine.episode:
             self._obs, self._action = engine.episode.obs, None
-        if engine.world.own_model is not self._table:
-            camera = self.board.camera
-            self._set_up()
-            self.board.camera = camera
+        if self._stage.is_outdated:
+            self._set_up(self.board.camera)
         self.board.refresh()
         return steps
 
@@ -148,7 +123,7 @@ class Observer:
             is_placed = last or run.engine.episode or shows_end
             state = run.engine.state() if is_placed else None
             scene.state = int(self._mdp.start.argmax() if state is None else state)
-            self._beliefs.add_to(scene, bool(is_placed))
+            self._stage.add_belief(scene, bool(is_placed))
             if last:
                 scene.move = Move(int(last.state), int(last.action), int(last.next_state))
         equation = equation_of(type(self.agent)) if self.learns else ""

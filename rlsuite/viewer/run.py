@@ -14,7 +14,7 @@ from rlsuite.envs.description import describe
 from rlsuite.runs.config import RunConfig
 from rlsuite.runs.history import History
 from rlsuite.runs.run import Pace, Run, Watcher
-from rlsuite.viewer.controls import PlaybackControls
+from rlsuite.viewer.controls import Playback
 from rlsuite.viewer.export import GifWriter
 from rlsuite.viewer.observer import Observer
 from rlsuite.viewer.scene import Scene
@@ -22,7 +22,10 @@ from rlsuite.viewer.window import Window
 
 _FIRST_SPEED = 4
 _READABLE_SPEED = 2  # up to this, updates are explained without pausing
-_SKIPS = "to the end of the episode", "a tenth of the run"
+_LAPSE_FRAMES, _LAPSE_SECONDS = 48, 0.15
+_SLOW_FRAMES, _PLAYBACK_FRAMES = 48, 200
+_STEPS_BEFORE_READING, _READING_SECONDS = 6, 2.0
+_STEP_SECONDS, _FRAMES_A_STEP = 0.18, 3
 
 
 def show_run(run: Run, title: str, watchers: Sequence[Watcher], played: Any = None) -> None:
@@ -32,37 +35,37 @@ def show_run(run: Run, title: str, watchers: Sequence[Watcher], played: Any = No
     def work() -> None:
         mode = RunMode(window, run, Observer(run, title, played))
         run.go([*watchers, mode])
-        mode.controls.show_end(mode.scene)
+        mode.show_end()
 
     window.run(work)
 
 
-class RunMode:
+class RunMode(Playback):
+    unit, skips = "step", ("to the end of the episode", "a tenth of the run")
+
     def __init__(self, window: Window, run: Run, observer: Observer) -> None:
+        super().__init__(window, observer.board.own_speed or _FIRST_SPEED, observer.learns)
         self._run, self._observer = run, observer
-        speed = observer.board.own_speed or _FIRST_SPEED
-        self.controls = PlaybackControls(window, "step", speed, _SKIPS, accelerates=observer.learns)
-        self.controls.on_skip, self.controls.on_pause = self._skip, self._pause
         self._is_unwatched = False
         self._target = Pace()  # of a skip, in steps or episodes since the run began
 
     def __call__(self, run: Run) -> Pace:
-        controls, observer = self.controls, self._observer
-        if not controls.window.is_open:
+        observer = self._observer
+        if not self.window.is_open:
             if observer.learns and not self._is_unwatched and not run.remaining().stop:
                 logging.getLogger("rlsuite").info("Training goes on unseen; Ctrl-C stops it.")
             self._is_unwatched = True
-            controls.window.show(None)  # which passes Ctrl-C on
+            self.window.show(None)  # which passes Ctrl-C on
             return Pace(stop=not observer.learns)
-        controls.spend(observer.catch_up())
+        self.spend(observer.catch_up())
         if run.remaining().stop:
             return Pace()
-        if controls.is_skipping and min(self._left()) <= 0:
-            controls.is_skipping = False
-            if controls.is_paused:
-                self._pause()
-        steps = controls.wait(self.scene)
-        if controls.is_skipping:
+        if self.is_skipping and min(self._left()) <= 0:
+            self.is_skipping = False
+            if self.is_paused:
+                self.pause()
+        steps = self.wait()
+        if self.is_skipping:
             return Pace(*self._left())
         # Explaining needs a copy of the agent from before the step, which a large one makes slow.
         if steps == 1 and (observer.is_small or self._explains):
@@ -71,51 +74,41 @@ class RunMode:
 
     @property
     def _explains(self) -> bool:
-        controls = self.controls
-        return controls.is_slow and (controls.is_paused or controls.speed <= _READABLE_SPEED)
+        return self.is_slow and (self.is_paused or self.speed <= _READABLE_SPEED)
 
     def scene(self) -> Scene:
-        controls, observer = self.controls, self._observer
         hint = "Space pauses, and fills in the numbers of the last update."
-        if controls.is_paused:
-            hint = "→ takes one step."
-        if not observer.learns:
+        if not self._observer.learns:
             hint = "The agent follows its policy, and learns nothing."
-        elif controls.is_over:
+        elif self.is_over:
             hint = "Training has finished, and the run is saved."
-        is_urgent = self._explains or controls.is_over
-        scene = observer.scene(explains=self._explains, is_urgent=is_urgent, hint=hint)
-        scene.status, scene.progress = controls.status, controls.progress
+        elif self.is_paused:
+            hint = "→ takes one step."
+        is_urgent = self._explains or self.is_over
+        scene = self._observer.scene(explains=self._explains, is_urgent=is_urgent, hint=hint)
+        scene.status, scene.progress = self.status, self.progress
         return scene
 
-    def _pause(self) -> None:
+    def pause(self) -> None:
         """Steps taken at speed leave no record, so one more is taken to be explained."""
+        super().pause()
         if not self._observer.can_explain and self._run.history.steps:
-            self.controls.steps_asked = 1
+            self.steps_asked = 1
 
-    def _skip(self, how_far: str) -> None:
+    def skip(self, is_long: bool) -> None:
         history, config = self._run.history, self._run.config
-        if how_far == "short":
-            self._target = Pace(episodes=history.episodes + 1)
-        elif config.steps:
+        if is_long and config.steps:
             self._target = Pace(steps=history.steps + max(config.steps // 10, 1))
         else:
-            self._target = Pace(episodes=history.episodes + max((config.episodes or 0) // 10, 1))
+            episodes = (config.episodes or 0) // 10 if is_long else 1
+            self._target = Pace(episodes=history.episodes + max(episodes, 1))
 
     def _left(self) -> tuple[int, int]:
         history = self._run.history
         return self._target.steps - history.steps, self._target.episodes - history.episodes
 
 
-_LAPSE_FRAMES, _LAPSE_SECONDS = 48, 0.15
-_SLOW_FRAMES = 48
-_STEPS_BEFORE_READING = 6
-_PLAYBACK_FRAMES = 200
-_READING_SECONDS = 2.0
-_STEP_SECONDS, _FRAMES_A_STEP = 0.18, 3
-
-
-class _Recorder:
+class _GifRecorder:
     def __init__(self, observer: Observer, path: Path) -> None:
         self._observer, self._gif, speed = observer, GifWriter(path), observer.board.own_speed
         self._glides, self._step_seconds = not speed, 1 / speed if speed else _STEP_SECONDS
@@ -135,7 +128,7 @@ class _Recorder:
         self._gif.save()
 
 
-class TrainingRecorder(_Recorder):
+class TrainingRecorder(_GifRecorder):
     """A time lapse that starts slowly, and follows the first, a middle and the last episode."""
 
     def __init__(self, run: Run, observer: Observer, path: Path) -> None:
@@ -186,7 +179,7 @@ class TrainingRecorder(_Recorder):
             self._add("one update", _READING_SECONDS, told=True)
 
 
-class PlaybackRecorder(_Recorder):
+class PlaybackRecorder(_GifRecorder):
     """Every step, until the gif is full."""
 
     def __call__(self, run: Run) -> Pace:

@@ -130,7 +130,7 @@ class Scene:
     board: Board
     tables: Tables = dataclasses.field(default_factory=Tables)
     status: str = ""
-    figures: Sequence[tuple[str, str]] = ()
+    figures: list[tuple[str, str]] = dataclasses.field(default_factory=list)
     curve: Curve | None = None
     caption: Caption | None = None
     state: int | None = None  # where the agent is

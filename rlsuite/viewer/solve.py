@@ -5,16 +5,17 @@ import dataclasses
 from collections.abc import Callable
 from pathlib import Path
 
+import gymnasium as gym
 import numpy as np
 
 from rlsuite.arrays import Floats
-from rlsuite.models.mdp import MDP
 from rlsuite.planning.bellman import action_values, expectation
 from rlsuite.planning.solving import Solution, chosen_method
-from rlsuite.viewer.controls import PlaybackControls
+from rlsuite.viewer.boards import board_of
+from rlsuite.viewer.controls import Playback
 from rlsuite.viewer.drawing import number
 from rlsuite.viewer.export import GifWriter
-from rlsuite.viewer.scene import Board, Caption, Curve, Scene
+from rlsuite.viewer.scene import Caption, Curve, Scene
 from rlsuite.viewer.tables import Tables, tables_of
 from rlsuite.viewer.window import Window
 
@@ -45,36 +46,47 @@ _FIRST_SPEED = 2
 _GROWTH = 1.07  # of the iterations between a recording's frames
 
 
-class SolveMode:
-    """`plan(callback=...)` solves the model again, to the known `solution`."""
+def show_solving(
+    env: gym.Env,
+    title: str,
+    method: str,
+    solution: Solution,
+    plan: Callable[..., object],
+    record: Path | None,
+    render: bool,
+) -> None:
+    """`plan(callback=...)` finds `solution` again."""
+    if record:
+        _record(Iterations(env, title, method, solution), plan, record)
+    if render:
+        mode = SolveMode(Iterations(env, title, method, solution))
+        with contextlib.suppress(_ClosedError):
+            mode.window.run(lambda: mode.follow(plan))
 
-    def __init__(
-        self,
-        mdp: MDP,
-        board: Board,
-        method: str,
-        world: str,
-        solution: Solution,
-        plan: Callable[..., object],
-    ) -> None:
-        self._mdp, self._board, self._solution, self._plan = mdp, board, solution, plan
+
+class Iterations:
+    """A planner's way to a known solution, as scenes."""
+
+    def __init__(self, env: gym.Env, world: str, method: str, solution: Solution) -> None:
+        mdp = solution._model
+        assert mdp
+        self._mdp, self._board, self._exact = mdp, board_of(env, mdp), solution.values
         method = chosen_method(mdp, method) if solution.policies is None else "horizon"
         self._from_zero = method in ("horizon", "vi-textbook")
         name, self._equation, self._note = METHODS[method]
         self._title = f"{name} · {world}"
         self._final = dataclasses.replace(tables_of(solution, mdp), exact=solution.values)
-
-    def _begin(self) -> None:
-        self._count, self._curve = 0, Curve("Value of the start", "iteration", smooths=False)
-        self._values = self._before = np.zeros(self._mdp.n_states)
+        self.count, self.total = 0, solution.iterations
+        self._curve = Curve("Value of the start", "iteration", smooths=False)
+        self._values = self._before = np.zeros(mdp.n_states)
         self._scene: Scene | None = None
 
-    def _take(self, values: Floats) -> None:
-        self._count += 1
+    def take(self, values: Floats) -> None:
+        self.count += 1
         self._before, self._values, self._scene = self._values, values.copy(), None
         self._curve.extend([float(expectation(self._mdp.start, values))])
 
-    def scene(self, status: str, is_over: bool = False) -> Scene:
+    def scene(self, status: str = "", is_over: bool = False) -> Scene:
         self._scene = self._scene or self._new_scene()
         if is_over:
             self._scene.tables, self._scene.highlighted = self._final, ()
@@ -82,11 +94,11 @@ class SolveMode:
         return self._scene
 
     def _new_scene(self) -> Scene:
-        mdp, values, exact = self._mdp, self._values, self._solution.values
+        mdp, values, exact = self._mdp, self._values, self._exact
         scene = Scene(self._title, self._board, curve=self._curve, highlight_means="changed most")
         scene.caption = Caption("", self._equation, "", self._note)
-        scene.figures = [(f"iteration, of {self._solution.iterations:,}", f"{self._count:,}")]
-        if not self._count:
+        scene.figures = [(f"iteration, of {self.total:,}", f"{self.count:,}")]
+        if not self.count:
             values = np.full(mdp.n_states, 0.0 if self._from_zero else np.nan)
             scene.tables = Tables(values=values, exact=exact)
             return scene
@@ -99,7 +111,7 @@ class SolveMode:
             ("value of the start", number(float(expectation(mdp.start, values)), 5)),
             ("largest error", number(error, 2)),
         ]
-        if self._count > 1 or self._from_zero:
+        if self.count > 1 or self._from_zero:
             s = int(np.abs(values - self._before).argmax())
             old, new = number(self._before[s], 5), number(values[s], 5)
             text = "no value changed"
@@ -111,52 +123,47 @@ class SolveMode:
             scene.caption = scene.caption._replace(numbers=text)
         return scene
 
-    def record(self, path: Path) -> None:
-        gif, due = GifWriter(path), 1.0
-        growth = max(_GROWTH, self._solution.iterations ** (1 / 100))
 
-        def recorder(values: Floats) -> None:
-            nonlocal due
-            self._take(values)
-            if self._count >= int(due):
-                due = max(self._count + 1, due * growth)
-                gif.add(self.scene(""), max(0.1, 0.8 / self._count**0.5))
+def _record(iterations: Iterations, plan: Callable[..., object], path: Path) -> None:
+    gif, due, growth = GifWriter(path), 1.0, max(_GROWTH, iterations.total ** (1 / 100))
 
-        self._begin()
-        gif.add(self.scene(""), 0.8)
-        self._plan(callback=recorder)
-        gif.add(self.scene("finished", is_over=True), 0)
-        gif.save()
+    def step(values: Floats) -> None:
+        nonlocal due
+        iterations.take(values)
+        if iterations.count >= int(due):
+            due = max(iterations.count + 1, due * growth)
+            gif.add(iterations.scene(), max(0.1, 0.8 / iterations.count**0.5))
 
-    def show(self) -> None:
-        window = Window()
-        skips = "ten iterations", "a tenth of the way"
-        controls = PlaybackControls(window, "iteration", _FIRST_SPEED, skips, accelerates=True)
-        target = 0
+    gif.add(iterations.scene(), 0.8)
+    plan(callback=step)
+    gif.add(iterations.scene("finished", is_over=True), 0)
+    gif.save()
 
-        def skip(how_far: str) -> None:
-            nonlocal target
-            target = self._count + (10 if how_far == "short" else self._solution.iterations // 10)
 
-        def scene() -> Scene:
-            return self.scene(controls.status, controls.is_over)
+class SolveMode(Playback):
+    unit, skips = "iteration", ("ten iterations", "a tenth of the way")
 
-        def step(values: Floats) -> None:
-            controls.is_skipping &= self._count < target
-            controls.wait(scene)
-            if not window.is_open:
-                raise _ClosedError
-            self._take(values)
-            controls.spend(1)
+    def __init__(self, iterations: Iterations) -> None:
+        super().__init__(Window(), _FIRST_SPEED, accelerates=True)
+        self._iterations, self._target = iterations, 0
 
-        def work() -> None:
-            with contextlib.suppress(_ClosedError):
-                self._plan(callback=step)
-                controls.show_end(scene)
+    def scene(self) -> Scene:
+        return self._iterations.scene(self.status, self.is_over)
 
-        controls.on_skip = skip
-        self._begin()
-        window.run(work)
+    def skip(self, is_long: bool) -> None:
+        self._target = self._iterations.count + (self._iterations.total // 10 if is_long else 10)
+
+    def follow(self, plan: Callable[..., object]) -> None:
+        plan(callback=self._step)
+        self.show_end()
+
+    def _step(self, values: Floats) -> None:
+        self.is_skipping &= self._iterations.count < self._target
+        self.wait()
+        if not self.window.is_open:
+            raise _ClosedError
+        self._iterations.take(values)
+        self.spend(1)
 
 
 class _ClosedError(Exception):

@@ -180,7 +180,7 @@ def test_zoom_keeps_the_cell_under_the_mouse_and_drag_pans(cli, as_user):
 
 
 def test_the_agent_glides_between_cells(cli, as_user, monkeypatch):
-    monkeypatch.setattr("rlsuite.viewer.controls.PlaybackControls.progress", 0.5)
+    monkeypatch.setattr("rlsuite.viewer.controls.Playback.progress", 0.5)
 
     def script(user):
         while not (move := user.scene.move) or move.s == move.s_next:

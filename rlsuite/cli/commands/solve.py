@@ -152,14 +152,9 @@ def solve(
             solution = plan(callback=lambda _: update(0, "solving"))
         took = time.perf_counter() - started
     if render or record:
-        from rlsuite.viewer.boards import board_of
-        from rlsuite.viewer.solve import SolveMode
+        from rlsuite.viewer.solve import show_solving
 
-        mode = SolveMode(mdp, board_of(world, mdp), method, Path(env).name, solution, plan)
-        if record:
-            mode.record(record)
-        if render:
-            mode.show()
+        show_solving(world, Path(env).name, method, solution, plan, record, render)
     if as_json:
         keys: tuple[str, ...] = (
             "start_value",

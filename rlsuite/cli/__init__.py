@@ -7,25 +7,12 @@ import re
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import typer
 
-from rlsuite.cli.commands.check import check
-from rlsuite.cli.commands.collect import collect
-from rlsuite.cli.commands.compare import compare
-from rlsuite.cli.commands.distill import distill
-from rlsuite.cli.commands.evaluate import evaluate
-from rlsuite.cli.commands.export import export
-from rlsuite.cli.commands.fit import fit
-from rlsuite.cli.commands.listing import listing
-from rlsuite.cli.commands.play import play
-from rlsuite.cli.commands.plot import plot
-from rlsuite.cli.commands.run import run
+from rlsuite.cli import experiments, logs, policies, training, viewing
 from rlsuite.cli.commands.solve import solve
-from rlsuite.cli.commands.train import train
-from rlsuite.cli.commands.tune import tune
-from rlsuite.cli.commands.watch import watch
 from rlsuite.envs.checking import described, is_environments
 from rlsuite.errors import RlsuiteError
 from rlsuite.terminal import SafeStream
@@ -37,21 +24,21 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command()(train)
+app.command()(training.train)
 app.command()(solve)
-app.command()(compare)
-app.command()(run)
-app.command()(tune)
-app.command("eval")(evaluate)
-app.command()(watch)
-app.command()(play)
-app.command()(plot)
-app.command("list")(listing)
-app.command()(check)
-app.command()(export)
-app.command()(collect)
-app.command()(fit)
-app.command()(distill)
+app.command()(experiments.compare)
+app.command()(experiments.run)
+app.command()(experiments.tune)
+app.command("eval")(policies.evaluate)
+app.command()(viewing.watch)
+app.command()(viewing.play)
+app.command()(viewing.plot)
+app.command("list")(training.listing)
+app.command()(training.check)
+app.command()(policies.export)
+app.command()(logs.collect)
+app.command()(logs.fit)
+app.command()(policies.distill)
 
 _INTERRUPTED = 130
 
@@ -110,17 +97,17 @@ def _note(message: str) -> None:
     SafeStream(sys.stderr).write(" ".join(message.split()) + "\n")
 
 
-class _Notes(logging.Handler):
+class _NoteHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         _note(record.getMessage())
 
 
 @contextlib.contextmanager
 def _notes_on_stderr() -> Iterator[None]:
-    def show(message: Any, *_: Any) -> None:
+    def show(message: Warning | str, *_: object) -> None:
         _note("warning: " + re.sub(r"\x1b\[\d+m|WARN: ", "", str(message)))  # Gymnasium's colours
 
-    logger, handler = logging.getLogger("rlsuite"), _Notes()
+    logger, handler = logging.getLogger("rlsuite"), _NoteHandler()
     logger.setLevel(logging.INFO)
     logger.addHandler(handler)
     try:

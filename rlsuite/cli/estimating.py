@@ -1,7 +1,6 @@
 """The steps of `rlsuite solve` on a model from samples: estimate it, solve it, try the policy."""
 
 import dataclasses
-import statistics
 import time
 from functools import partial
 from pathlib import Path
@@ -10,9 +9,9 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from rlsuite.cli import offline
 from rlsuite.cli.output import progress_bar
 from rlsuite.cli.policy_text import policy_text
+from rlsuite.cli.reports import played
 from rlsuite.envs.description import describe
 from rlsuite.envs.registry import make_env
 from rlsuite.envs.statistics import freeze_statistics
@@ -23,7 +22,7 @@ from rlsuite.planning.estimate import EstimatedMDP
 from rlsuite.planning.solving import Solution, solve
 from rlsuite.runs.config import RunConfig
 from rlsuite.runs.estimating import estimate
-from rlsuite.runs.folder import check_run_output
+from rlsuite.runs.folder import check_run_output, keep
 
 _EPISODES = 100
 
@@ -48,13 +47,9 @@ def solve_estimate(
         raise RlsuiteError(f"in the estimate, which more --steps may mend, {error}") from None
     seconds, agent = time.perf_counter() - started, mdp.agent(solution)
     if out:
-        offline.keep(agent, env, config.updated("solve", agent="q", settings={}), out, "")
+        keep(agent, env, config.updated("solve", agent="q", settings={}), out)
     freeze_statistics(env)
-    returns: list[float] = []
-    with progress_bar(_EPISODES) as update:
-        for each in offline.returns_of(agent, env, config, config.seed or 0, _EPISODES):
-            returns.append(each)
-            update(len(returns), "trying the policy")
+    trials = played(agent, env, config, config.seed or 0, _EPISODES)
     is_visited = mdp.visits.any(axis=1)
     found = {
         "estimate": True,
@@ -64,9 +59,7 @@ def solve_estimate(
         "iterations": solution.iterations,
         "deltas": solution.deltas,
         "seconds": seconds,
-        "episodes": _EPISODES,
-        "mean_return": statistics.fmean(returns),
-        "std_return": statistics.pstdev(returns),
+        **trials._asdict(),
         "run_dir": out,
     }
     # No bound on the solving says how far an estimate is from the real optimum.

@@ -1,14 +1,18 @@
-"""The options that several commands share, and how KEY=VALUE is read."""
+"""The options that several commands share, and what their text means."""
 
 import ast
 import re
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Option
+import gymnasium as gym
+from typer import Context, Option
 
 from rlsuite.errors import RlsuiteError
+
+if TYPE_CHECKING:
+    from rlsuite.runs.folder import Player
 
 ENV_HELP = "A built-in world, a world file, or any Gymnasium id."
 AGENT_HELP = "A built-in agent, FILE.py, module:Class, or an installed plug-in."
@@ -92,37 +96,44 @@ Autoreset = Annotated[
     ),
 ]
 
-# Those of `compare`, `run` and `tune`.
-Episodes = Annotated[int | None, Option(help="Episodes in each run.  [default: 10000]")]
-Steps = Annotated[int | None, Option(help="Steps in each run, in place of episodes.")]
-FirstSeed = Annotated[int | None, Option("--seed", help="The first seed.  [default: 0]")]
-RankBy = Annotated[
-    str | None,
-    Option(
-        metavar="MEASURE",
-        help="policy_loss, value_error, regret, return, eval_return, total_return or length.  "
-        "[default: policy_loss where the model is known]",
-    ),
-]
-EvalEpisodes = Annotated[
-    int | None,
-    Option(help="Episodes to evaluate each final policy.  [default: 100, where there is no model]"),
-]
-ExperimentOut = Annotated[
-    Path | None,
-    Option(metavar="DIR", help="The folder; the same command continues it.  [default: in runs/]"),
-]
-Workers = Annotated[int, Option(help="Processes to use on this machine.")]
-Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
-TensorBoard = Annotated[
-    bool, Option("--tensorboard", help="Write each run's curves for TensorBoard.")
-]
+
+def tables(context: Context, *settings: str) -> dict[str, Any]:
+    """What --set, --env-set and --wrapper give. The flags named in `settings` win over --set."""
+    flags = context.params
+    named = {key: flags[key] for key in settings if flags[key] is not None}
+    return {
+        "settings": assignments("--set", flags["agent_set"]) | named,
+        "env_settings": assignments("--env-set", flags["env_set"]),
+        "wrappers": wrappers(flags["wrapper"]),
+    }
 
 
-def agent_settings(given: list[str] | None, **flags: Any) -> dict[str, Any]:
-    """Those of --set, under any that were given by a flag of their own, such as --gamma."""
-    named = {key: value for key, value in flags.items() if value is not None}
-    return assignments("--set", given) | named
+def config_keys(context: Context, *settings: str) -> dict[str, Any]:
+    """A flag with the name of one of a run's config's keys gives that key, if it was typed."""
+    from rlsuite.runs.config import RunConfig
+
+    flags = {key: value for key, value in context.params.items() if key in RunConfig.model_fields}
+    return flags | {"masks": flags.get("masks") or None} | tables(context, *settings)
+
+
+def environment(
+    name: str, env_set: list[str] | None, wrapper: list[str] | None = None, draws: bool = False
+) -> gym.Env:
+    """The one that --env, --env-set and --wrapper describe."""
+    from rlsuite.envs.wrapping import wrapped
+    from rlsuite.runs.config import RunConfig
+
+    config = RunConfig(env=name, env_settings=assignments("--env-set", env_set))
+    return wrapped(config.make_env(draws=draws), wrappers(wrapper))
+
+
+def player(
+    run: Path, agent: str | None, env: str | None, wrapper: list[str] | None, draws: bool = False
+) -> "Player":
+    """That of a run, whose code --agent, --env and --wrapper may name."""
+    from rlsuite.runs.folder import SavedRun
+
+    return SavedRun(run).player(agent, env, wrappers(wrapper), draws)
 
 
 def assignments(flag: str, given: list[str] | None) -> dict[str, Any]:

@@ -1,24 +1,21 @@
-"""Printing results as strict JSON, with nothing else on stdout."""
+"""What goes where: results on stdout, as text or strict JSON, and progress on stderr."""
 
 import contextlib
 import json
 import math
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from rich import progress
-from rich.console import Console
 
 
-def as_json_text(result: dict[str, Any]) -> str:
+def as_json_text(result: Mapping[str, object]) -> str:
     return json.dumps(_strict(result), allow_nan=False)
 
 
-def _strict(value: Any) -> Any:
+def _strict(value: object) -> object:
     """JSON has no infinity and no NaN, so they become null."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
@@ -31,11 +28,9 @@ def _strict(value: Any) -> Any:
     return str(value) if isinstance(value, Path) else value
 
 
-@contextlib.contextmanager
-def stdout_reserved() -> Iterator[None]:
+def stdout_reserved() -> contextlib.AbstractContextManager[object]:
     """Send what an environment or a plug-in prints to stderr, away from the result."""
-    with contextlib.redirect_stdout(sys.stderr):
-        yield
+    return contextlib.redirect_stdout(sys.stderr)
 
 
 _QUIET_SECONDS = 0.5
@@ -47,6 +42,9 @@ Update = Callable[[float, str], None]
 @contextlib.contextmanager
 def progress_bar(total: float | None) -> Iterator[Update]:
     """Yields `update(done, note)`. Where stderr is no terminal, it prints a line now and then."""
+    from rich import progress
+    from rich.console import Console
+
     console = Console(stderr=True)
     note = progress.TextColumn("{task.description}", markup=False)
     parts = progress.BarColumn(), progress.TaskProgressColumn(), progress.TimeRemainingColumn()

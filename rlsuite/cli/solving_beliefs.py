@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import gymnasium as gym
 
-from rlsuite.cli import offline
 from rlsuite.cli.output import as_json_text, progress_bar
 from rlsuite.errors import RlsuiteError
 from rlsuite.io.files import check_output, replacing
@@ -16,7 +15,7 @@ from rlsuite.models.pomdp import POMDP
 from rlsuite.planning.api import solve
 from rlsuite.planning.pomdp.solving import MOST_GIGABYTES, SECONDS, BeliefSolution
 from rlsuite.runs.config import RunConfig
-from rlsuite.runs.folder import check_run_output
+from rlsuite.runs.folder import check_run_output, keep
 from rlsuite.terminal import counted
 
 _EPISODES_SHOWN = 5
@@ -56,7 +55,7 @@ def run(
     check_output(outputs.plot, [".png", ".svg"], flag="--plot")
     solution, took = _search(pomdp, asked, horizon)
     if outputs.out:
-        offline.keep(solution.agent(), env, config, outputs.out, "")
+        keep(solution.agent(), env, config, outputs.out)
     if outputs.as_json:
         print(as_json_text(_data(solution, pomdp) | {"seconds": took, "run_dir": outputs.out}))
     else:

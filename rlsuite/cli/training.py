@@ -1,178 +1,124 @@
-"""The steps of `rlsuite train`: set a run up from flags and files, watch it, and report it."""
+"""The commands about agents: `train`, `check` and `list`."""
 
 import contextlib
-import itertools
+import inspect
 import logging
 import math
-import statistics
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any
 
-import gymnasium as gym
+from typer import Argument, Context, Exit, Option
 
-from rlsuite.agents.registry import AGENTS, agent_class, make_agent
-from rlsuite.cli import agent_report, viewing
-from rlsuite.cli.output import as_json_text, progress_bar
-from rlsuite.envs.files import is_program, is_world_file
-from rlsuite.envs.recipe import Recipe, recipe_of
-from rlsuite.envs.registry import make_env, names_code, needs_naming
-from rlsuite.envs.statistics import freeze_statistics
-from rlsuite.envs.wrapping import Wrapper, vouched, wrapped
-from rlsuite.errors import RlsuiteError, blaming, require_extra
-from rlsuite.origin import origin_of
-from rlsuite.planning.solving import optimum
-from rlsuite.protocols import Policy, offers
-from rlsuite.runs import folder
-from rlsuite.runs.config import RunConfig
-from rlsuite.runs.measures import TRIAL_SEED, known_model, trial_returns
-from rlsuite.runs.run import Run, Watcher
-from rlsuite.runs.tensorboard import TensorBoardLog
-from rlsuite.terminal import counted
+from rlsuite.cli import options, viewing
+from rlsuite.cli.output import as_json_text, progress_bar, stdout_reserved
+from rlsuite.errors import RlsuiteError, blaming, require_extra, unknown
+from rlsuite.terminal import columns, counted
+
+if TYPE_CHECKING:
+    from rlsuite.runs.run import Run, Watcher
 
 log = logging.getLogger("rlsuite")
 
-_DEFAULTS = {"agent": "q", "env": "grid4x3", "seed": 0}
-_MAY_CHANGE_ON_RESUME = ("episodes", "steps", "engine")
 
+def train(
+    context: Context,
+    agent: Annotated[str | None, Option(help=options.AGENT_HELP + "  [default: q]")] = None,
+    env: Annotated[str | None, Option(help=options.ENV_HELP + "  [default: grid4x3]")] = None,
+    episodes: Annotated[int | None, Option(help="Episodes to train for.  [default: 10000]")] = None,
+    steps: Annotated[int | None, Option(help="Steps to train for, in place of episodes.")] = None,
+    seed: Annotated[int | None, Option(help="Seeds agent and environment.  [default: 0]")] = None,
+    gamma: options.Gamma = None,
+    criterion: options.Criterion = None,
+    agent_set: options.Set = None,
+    env_set: options.EnvSet = None,
+    wrapper: options.Wrapper = None,
+    config: Annotated[
+        Path | None, Option(metavar="FILE", help="Read these options from TOML; flags win.")
+    ] = None,
+    engine: Annotated[str | None, Option(help="auto, compiled or gym.  [default: auto]")] = None,
+    policy: Annotated[
+        str | None, Option(help="For a passive agent: optimal, random or a saved run.")
+    ] = None,
+    discretize: options.Discretize = None,
+    memory: options.Memory = None,
+    eval_every: Annotated[
+        int | None, Option(help="Episodes between points of the learning curves.")
+    ] = None,
+    eval_episodes: Annotated[
+        int,
+        Option(
+            min=0, max=10**7, help="With no exact score, episodes to evaluate the learned policy."
+        ),
+    ] = 20,
+    max_episode_steps: options.Cap = None,
+    masks: options.Masks = False,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="The run's folder.  [default: new, under runs/]")
+    ] = None,
+    resume: Annotated[Path | None, Option(metavar="DIR", help="Continue a saved run.")] = None,
+    render: Annotated[bool, Option("--render", help="Watch it learn, in a window.")] = False,
+    record: Annotated[
+        Path | None, Option(metavar="FILE.gif", help="Record the training; needs no display.")
+    ] = None,
+    tensorboard: Annotated[
+        bool, Option("--tensorboard", help="Write curves for TensorBoard in the run's folder.")
+    ] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Train an agent, and score it against the optimum."""
+    from rlsuite.runs.api import resume_with_flags, start_with_flags
 
-class Outputs(NamedTuple):
-    """What to produce besides the run's folder."""
-
-    render: bool
-    record: Path | None
-    tensorboard: bool
-
-    def check(self) -> None:
-        """Refuse what cannot be done, before a folder is made."""
-        if self.tensorboard:
+    flags = options.config_keys(context, "gamma", "policy", "discretize", "memory")
+    draws = render or bool(record)
+    with stdout_reserved():
+        if tensorboard:
             require_extra("tensorboardX", "tensorboard")
-        viewing.check(self.render, self.record)
+        viewing.check(render, record)
+        if resume is None:
+            run = start_with_flags(flags, config, out, draws)
+        else:
+            run = resume_with_flags(resume, flags | {"config": config, "out": out}, draws)
+            if run.remaining().stop:
+                log.info(
+                    "This run has used its budget; give a larger --episodes or --steps to go on."
+                )
+        with contextlib.closing(run.env):
+            _go(run, render, record, tensorboard)
+            try:
+                with blaming(type(run.agent)):
+                    report = _report(run, as_json, eval_episodes)
+            except RlsuiteError as error:
+                raise RlsuiteError(
+                    f"{error} (the run is saved in {run.history.run_dir})"
+                ) from error
+    print(report)
 
 
-def start(flags: dict[str, Any], file: Path | None, out: Path | None, outputs: Outputs) -> Run:
-    folder.check_run_output(out)
-    config = _merged(flags, file)
-    config.check_recordable()
-    if file and not flags["agent"] and config.agent not in AGENTS:
-        raise RlsuiteError(
-            f"{file}: {config.agent!r} is not a built-in agent, and a file never imports code; "
-            "if it is a plug-in that you trust, pass it with --agent"
-        )
-    name, env_name = str(config.agent), str(config.env)
-    cls = agent_class(name)
-    if file and not flags["env"]:
-        make = partial(Recipe(env_name, config.env_settings).make, file.parent)
-    else:
-        make = partial(make_env, env_name, **config.env_settings)
-    env = _made(lambda **extra: wrapped(make(**extra), config.wrappers), config, outputs)
-    if "seed" in config.settings:
-        raise RlsuiteError("the seed is not a setting of the agent; use --seed")
-    agent = make_agent(cls, env, seed=config.seed, **config.settings)
-    # Defaults are recorded too, and a policy by the name it was given.
-    settings = origin_of(agent).settings | config.settings
-    run = Run(agent, env, config.updated("train", settings=settings))
-    if mdp := known_model(agent, env, config.criterion):
-        optimum(mdp)  # so that unbounded values are refused before the training, not after
-    run.begin(out or folder.fresh(name, env_name), recipe_to_keep(env, config))
-    return run
+def _go(run: "Run", render: bool, record: Path | None, tensorboard: bool) -> None:
+    from rlsuite.runs.tensorboard import TensorBoardLog
 
-
-def recipe_to_keep(env: gym.Env, config: RunConfig) -> Recipe | None:
-    """None leaves the name and the settings as they were given."""
-    if names_code(name := str(config.env)):
-        return None
-    return recipe_of(env.unwrapped if is_world_file(name) else env)
-
-
-def _merged(flags: dict[str, Any], file: Path | None) -> RunConfig:
-    given = RunConfig.read(file, flags["agent"] or "q") if file else RunConfig()
-    is_of_a_run = file and file.name == folder.CONFIG and "format" in given.model_fields_set
-    if is_of_a_run and not (given.env or flags["env"]):
-        raise RlsuiteError(
-            f"{file} records no environment, as when its run was fitted to a log; name one with "
-            "--env, or give the fit command again"
-        )
-    config = given.updated("train", **{k: v for k, v in _DEFAULTS.items() if not getattr(given, k)})
-    tables = {key: getattr(config, key) | flags[key] for key in ("settings", "env_settings")}
-    wrappers = vouched(file, config.wrappers, flags["wrappers"])
-    return config.updated("train", **flags | tables | {"wrappers": wrappers})
-
-
-def _made(make: Callable[..., gym.Env], config: RunConfig, outputs: Outputs) -> gym.Env:
-    if config.max_episode_steps:
-        make = partial(make, max_episode_steps=config.max_episode_steps)
-    return viewing.drawing(make) if outputs.render or outputs.record else make()
-
-
-def carry_on(path: Path, flags: dict[str, Any], outputs: Outputs) -> Run:
-    saved = folder.SavedRun(path)
-    recorded = dict(saved.config) | {"criterion": saved.config.criterion or "discounted"}
-    for key, value in flags.items():
-        if value in (None, {}) or key in _MAY_CHANGE_ON_RESUME:
-            continue
-        # Naming the run's own agent, environment or wrapper is how a user vouches for its code.
-        if key not in ("agent", "env", "wrappers") and not _agrees(value, recorded.get(key)):
-            raise RlsuiteError(
-                f"--resume continues a run as it was set up, so its {key.replace('_', ' ')} cannot "
-                "change; give only a new --episodes or --steps, or start a new run"
-            )
-    config = saved.config.updated("train", **{key: flags[key] for key in _MAY_CHANGE_ON_RESUME})
-    env = _made(partial(saved_env, saved, flags["env"], flags["wrappers"]), config, outputs)
-    run = Run(saved.agent(flags["agent"]), env, config)
-    run.continue_from(saved, vouched_for=flags["env"] is not None)
-    if run.remaining().stop:
-        log.info("This run has used its budget; give a larger --episodes or --steps to go on.")
-    return run
-
-
-def _agrees(given: Any, recorded: Any) -> bool:
-    return recorded | given == recorded if isinstance(given, dict) else given == recorded
-
-
-def saved_env(
-    saved: folder.SavedRun, name: str | None, wrappers: list[Wrapper] | None, **extra: Any
-) -> gym.Env:
-    """The run's environment. What the user names must be what it was trained on."""
-    return saved.wrap(before_wrapping(saved, name, **extra), wrappers)
-
-
-def before_wrapping(saved: folder.SavedRun, name: str | None, **extra: Any) -> gym.Env:
-    recorded = saved.config.env
-    if name is None or (name == recorded and not needs_naming(name)):
-        return saved.env(**extra)
-    is_moved = is_program(recorded) and Path(str(recorded)).name == Path(name).name
-    if recorded not in (None, name) and not is_moved:
-        raise RlsuiteError(f"{saved.path} was trained on {recorded}, not {name}; drop --env")
-    limit = {"max_episode_steps": saved.config.max_episode_steps}
-    return make_env(name, **saved.config.env_settings | limit | extra)
-
-
-def watch(run: Run, outputs: Outputs) -> None:
     history, config = run.history, run.config
     log.info("Training on the %s.", run.engine_note)
-    with contextlib.ExitStack() as stack:
-        update = stack.enter_context(progress_bar(config.steps or config.episodes))
+    with progress_bar(config.steps or config.episodes) as update, contextlib.ExitStack() as stack:
 
-        def show_progress(run: Run) -> None:
+        def show_progress(run: "Run") -> None:
             done = history.steps if config.steps else history.episodes
             mean = f", mean return {history.mean_return:.4g}" * bool(history.episodes)
             update(done, f"episode {history.episodes:,}{mean}")
 
         watchers: list[Watcher] = [show_progress]
-        if outputs.tensorboard and history.run_dir:
+        if tensorboard and history.run_dir:
             curves = TensorBoardLog(history.run_dir / "tensorboard", history.episodes)
             watchers.append(stack.enter_context(contextlib.closing(curves)))
         title = viewing.title(run.agent, config.env, history.run_dir)
-        if outputs.record:
+        if record:
             from rlsuite.viewer.observer import Observer
             from rlsuite.viewer.run import TrainingRecorder
 
-            recorder = TrainingRecorder(run, Observer(run, title), outputs.record)
+            recorder = TrainingRecorder(run, Observer(run, title), record)
             watchers.append(stack.enter_context(contextlib.closing(recorder)))
         try:
-            if outputs.render:
+            if render:
                 from rlsuite.viewer.run import show_run
 
                 show_run(run, title, watchers)
@@ -183,48 +129,106 @@ def watch(run: Run, outputs: Outputs) -> None:
             raise
 
 
-def report(run: Run, as_json: bool, eval_episodes: int) -> str:
-    try:
-        with blaming(type(run.agent)):
-            return _report(run, as_json, eval_episodes)
-    except RlsuiteError as error:
-        raise RlsuiteError(f"{error} (the run is saved in {run.history.run_dir})") from error
+def _report(run: "Run", as_json: bool, eval_episodes: int) -> str:
+    from rlsuite.cli.reports import ScoreReport, played
+    from rlsuite.envs.statistics import freeze_statistics
+    from rlsuite.protocols import Policy, offers
+    from rlsuite.runs.measures import TRIAL_SEED
 
-
-def _tried_out(run: Run, episodes: int) -> list[float]:
-    """The learned policy's returns. The run is saved by now, so its environment is free to use."""
-    if not offers(run.agent, Policy):
-        return []
-    freeze_statistics(run.env)
-    seed, returns = TRIAL_SEED + (run.config.seed or 0), list[float]()
-    trials = trial_returns(run.agent, run.env, seed, run.engine.cap, run.engine.masks)
-    with progress_bar(episodes) as update:
-        for each in itertools.islice(trials, episodes):
-            returns.append(each)
-            update(len(returns), "trying the policy")
-    return returns
-
-
-def _report(run: Run, as_json: bool, eval_episodes: int) -> str:
-    history = run.history
-    mdp = known_model(run.agent, run.env, run.config.criterion)
-    found = agent_report.figures(run.agent, mdp)
-    returns = _tried_out(run, eval_episodes) if mdp is None and eval_episodes else []
-    found["eval_return"] = statistics.fmean(returns) if returns else math.nan
+    history, scored = run.history, ScoreReport(run.agent, run.env, run.config.criterion)
+    trials = None
+    if scored.mdp is None and eval_episodes and offers(run.agent, Policy):
+        # The run is saved by now, so its environment is free to use.
+        freeze_statistics(run.env)
+        seed = TRIAL_SEED + (run.config.seed or 0)
+        trials = played(run.agent, run.env, run.config, seed, eval_episodes)
     if as_json:
-        keys = ("episodes", "steps", "seconds", "engine", "mean_return", "run_dir")
-        return as_json_text({key: getattr(history, key) for key in keys} | found)
-    text = agent_report.text(run.agent, run.env, mdp, found)
-    if returns:
-        text += (
-            f"\nThe learned policy, without exploring, over {counted(len(returns), 'episode')}: "
-            f"mean return {found['eval_return']:.4g}, deviation {statistics.pstdev(returns):.4g}."
-        )
+        done = {
+            "episodes": history.episodes,
+            "steps": history.steps,
+            "seconds": history.seconds,
+            "engine": history.engine,
+            "mean_return": history.mean_return,
+            "run_dir": history.run_dir,
+        }
+        tried = {"eval_return": trials.mean_return if trials else math.nan}
+        return as_json_text(done | scored.figures | tried)
+    text = f"\nThe learned policy, without exploring, over {trials}." if trials else ""
     latest = min(history.episodes, 100)
     mean = f"; mean return of the last {latest}: {history.mean_return:.4g}" * bool(latest)
     return (
-        f"\n{text}\n"
+        f"\n{scored}{text}\n"
         f"{counted(history.episodes, 'episode')} and {counted(history.steps, 'step')} "
         f"in {history.seconds:.2g} s{mean}.\n"
         f"Saved in {history.run_dir}"
     )
+
+
+def check(
+    agent: Annotated[str, Argument(help=options.AGENT_HELP)],
+    env: Annotated[str, Option(help="The environment to try it on.")] = "grid4x3",
+    agent_set: options.Set = None,
+    as_json: options.Json = False,
+) -> None:
+    """Test an agent's interface, and check what it learns in two tiny worlds."""
+    from rlsuite.runs.contract import check_agent
+
+    with stdout_reserved():
+        findings = check_agent(agent, env, options.assignments("--set", agent_set))
+    failed = sum(finding.status == "failed" for finding in findings)
+    if as_json:
+        print(as_json_text({"ok": not failed, "checks": [each._asdict() for each in findings]}))
+    else:
+        lines = [(f.status, f.name + (f": {f.detail}" if f.detail else "")) for f in findings]
+        print(columns(lines, indent=""))
+        doubt = ", but does not learn as it should" * any(f.status == "warning" for f in findings)
+        verdict = f"fails {failed} of the checks" if failed else f"keeps the contract{doubt}"
+        print(f"\n{agent} {verdict}.")
+    raise Exit(1 if failed else 0)
+
+
+def listing(
+    name: Annotated[str | None, Argument(help="An agent or a world, to see its settings.")] = None,
+    as_json: options.Json = False,
+) -> None:
+    """List the agents and worlds, or the settings of one."""
+    from rlsuite.agents import plugins
+    from rlsuite.agents.registry import AGENTS, agent_class
+    from rlsuite.envs.registry import WORLDS, world_class
+
+    found = {
+        "agents": [_entry(key, agent_class(key)) for key in AGENTS if name in (None, key)],
+        "envs": [_entry(key, world_class(key)) for key in WORLDS if name in (None, key)],
+    }
+    found["agents"] += [
+        {"name": key, "summary": f"A plug-in: {point.value}", "help": point.value, "settings": []}
+        for key, point in plugins.installed().items()
+        if name in (None, key) and key not in AGENTS
+    ]
+    entries = found["agents"] + found["envs"]
+    if not entries:
+        raise unknown("agent or world", str(name), [*AGENTS, *WORLDS], "see `rlsuite list`")
+    if as_json:
+        print(as_json_text(found))
+    elif name:
+        rows = [(s["name"], _shown(s["default"]), s["help"]) for s in entries[0]["settings"]]
+        print(f"{entries[0]['help']}\n\n{columns([('Setting', 'Default', ''), *rows], indent='')}")
+    else:
+        for title, key in ("Agents (--agent)", "agents"), ("Worlds (--env)", "envs"):
+            print(f"{title}\n{columns([(e['name'], e['summary']) for e in found[key]])}\n")
+        print("--env also takes any Gymnasium id, such as FrozenLake-v1 or CartPole-v1.")
+        print("For the settings of an agent or a world: rlsuite list NAME")
+
+
+def _entry(name: str, cls: Any) -> dict[str, Any]:
+    from rlsuite.agents.forms import forms_of
+
+    text = inspect.getdoc(cls) or ""
+    for setting, form in forms_of(cls):
+        text += f"\n\nWith {setting}:\n{inspect.getdoc(form.cls)}"
+    settings = getattr(cls, "Settings", cls).describe()
+    return {"name": name, "summary": text.partition("\n")[0], "help": text, "settings": settings}
+
+
+def _shown(default: object) -> str:
+    return "unset" if default is None else str(default)

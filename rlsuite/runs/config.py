@@ -1,13 +1,18 @@
 """What a run was asked to do: the contents of its `config.toml`, and of a `--config` file."""
 
+import contextlib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
+import gymnasium as gym
 import tomli_w
 from pydantic import Field, model_validator
 
 from rlsuite.agents.checkpoint.migrations import UNSTATED, renamed, renamed_in_file
-from rlsuite.envs.wrapping import Wrappers
+from rlsuite.agents.registry import AGENTS
+from rlsuite.envs.recipe import GivenRecipe, Recipe
+from rlsuite.envs.registry import needs_naming
+from rlsuite.envs.wrapping import Wrappers, needing_trust
 from rlsuite.errors import RlsuiteError
 from rlsuite.io.files import check_format, read_toml, replacing
 from rlsuite.models.mdp import Criterion
@@ -59,6 +64,26 @@ class RunConfig(Settings):
         except RlsuiteError as error:
             raise RlsuiteError(f"{path}: {error}") from None
 
+    def make_env(self, folder: Path | None = None, draws: bool = False) -> gym.Env:
+        """Its environment, before its wrappers. With `draws`, one that gives pictures if it can.
+
+        A name that was read from a file in `folder`, and not typed, never runs code.
+        """
+        recipe = (Recipe if folder else GivenRecipe)(str(self.env), self.env_settings)
+        limit = {"max_episode_steps": self.max_episode_steps} if self.max_episode_steps else {}
+        if draws:
+            with contextlib.suppress(RlsuiteError):
+                return recipe.make(folder or Path(), **limit, render_mode="rgb_array")
+        return recipe.make(folder or Path(), **limit)
+
+    def trusting_flags(self, agent: str, env: str) -> list[str]:
+        """A file never imports code, so a command names that again, as `agent` and `env`."""
+        words = ["--agent", agent] * (agent not in AGENTS)
+        words += ["--env", env] * needs_naming(str(self.env))
+        return words + [
+            word for name in needing_trust(self.wrappers) for word in ("--wrapper", name)
+        ]
+
     def check_recordable(self) -> None:
         for key, value in self.env_settings.items():
             if not fits_toml(value):
@@ -88,7 +113,7 @@ def upgraded(config: dict[str, Any]) -> dict[str, Any]:
     return config | {"settings": renamed(settings, names)} | ({"format": FORMAT} if format else {})
 
 
-def fits_toml(value: Any) -> bool:
+def fits_toml(value: object) -> bool:
     try:
         tomli_w.dumps({"value": value})
     except TypeError:

@@ -7,19 +7,26 @@ import time
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 
 from rlsuite.agents.checkpoint import archive, saving
+from rlsuite.agents.follower import check_has_policy
+from rlsuite.agents.registry import name_of
 from rlsuite.envs.description import describe
+from rlsuite.envs.files import is_program, is_world_file
 from rlsuite.envs.fingerprint import fingerprint
-from rlsuite.envs.recipe import Recipe
+from rlsuite.envs.recipe import recipe_of
+from rlsuite.envs.registry import names_code, needs_naming
 from rlsuite.envs.statistics import freeze_statistics, set_statistics, statistics_of
 from rlsuite.envs.wrapping import Wrapper, vouched, wrapped
 from rlsuite.errors import RlsuiteError
+from rlsuite.evaluation.scoring import own_criterion
 from rlsuite.io.files import check_output, locked, writing
 from rlsuite.origin import origin_of
+from rlsuite.policies.support import summary_of
+from rlsuite.protocols import Agent
 from rlsuite.runs.config import BUDGETS, RunConfig, upgraded
 from rlsuite.terminal import command_line
 
@@ -81,6 +88,44 @@ def fresh(*names: str) -> Path:
     return path
 
 
+def recorded(config: RunConfig, agent: Agent, env: gym.Env | None, path: Path) -> RunConfig:
+    """`config` with all that makes the agent and `env` again. A world's file goes into `path`."""
+    # Defaults are recorded too, and a policy by the name that it was given.
+    settings = origin_of(agent).settings | config.settings
+    config = config.updated("save", agent=config.agent or name_of(agent), settings=settings)
+    if env is None or names_code(given := str(config.env)):
+        return config
+    if not (recipe := recipe_of(env.unwrapped if is_world_file(given) else env)):
+        return config
+    name, settings = recipe.store(path)
+    return config.updated("save", env=name, env_settings=settings)
+
+
+def keep(
+    agent: Agent,
+    env: gym.Env | None,
+    config: RunConfig,
+    out: Path | None,
+    about: str = "",
+    **more: object,
+) -> Path:
+    """Save an agent that no run trained, and `more` data, in `out` or a fresh folder `about` it."""
+    path = out or fresh(str(config.agent), about)
+    with claimed(path):
+        recorded(config, agent, env, path).write(path / CONFIG)
+        archive.write(path / saving.FILE_NAME, {"agent": saving.describe(agent)} | more)
+    return path
+
+
+class Player(NamedTuple):
+    """A run's agent, ready to play."""
+
+    agent: Any
+    env: gym.Env
+    config: RunConfig  # how episodes are played
+    bare: gym.Env  # `env` without the run's wrappers
+
+
 class SavedRun:
     """A run's folder, read back."""
 
@@ -110,15 +155,20 @@ class SavedRun:
             origin_of(agent).sees_masks = True
         return agent
 
-    def env(self, **extra: Any) -> gym.Env:
-        """Before it is wrapped."""
-        if self.config.env is None:
+    def env(self, name: str | None = None, draws: bool = False) -> gym.Env:
+        """Before it is wrapped. A `name` that the user gives must be what it was trained on."""
+        own = self.config.env
+        if name is None and own is None:
             raise RlsuiteError(
                 f"{self.path}: it records no environment, as when one was wrapped or built by "
                 "hand; pass one with --env (in Python, env=)"
             )
-        extra = {"max_episode_steps": self.config.max_episode_steps} | extra
-        return Recipe(self.config.env, self.config.env_settings).make(self.path, **extra)
+        if name is None or (name == own and not needs_naming(name)):
+            return self.config.make_env(self.path, draws)
+        is_moved = is_program(own) and Path(str(own)).name == Path(name).name
+        if own not in (None, name) and not is_moved:
+            raise RlsuiteError(f"{self.path} was trained on {own}, not {name}; drop --env")
+        return self.config.updated("--env", env=name).make_env(draws=draws)
 
     def wrap(self, env: gym.Env, named: list[Wrapper] | None = None) -> gym.Env:
         """In the run's wrappers. Where it records no environment, in those that are `named`."""
@@ -147,7 +197,41 @@ class SavedRun:
                 f"{self.path} was trained on {then}; pass the same as env= to rlsuite.resume"
             )
 
-    def bring_up_to_date(self, env: gym.Env) -> None:
+    def player(
+        self, agent: str | None, env: str | None, named: list[Wrapper] | None, draws: bool = False
+    ) -> Player:
+        """`agent`, `env` and the `named` wrappers are the code that the user has named again."""
+        policy, config = self.agent(agent), self.config
+        if summary_of(policy) and not (config.env or env):
+            raise RlsuiteError(
+                f"{self.path} was fitted to a log, and has no environment to play in; estimate its "
+                "value with eval --data LOG, or fit it again with --env"
+            )
+        world = self.wrap(bare := self.env(env, draws), named)
+        saving.check_world(self.file, policy, world)
+        check_has_policy(policy)
+        self._bring_up_to_date(world)
+        rules = RunConfig().updated(
+            str(self.path),
+            env=config.env,
+            masks=config.masks,
+            max_episode_steps=config.max_episode_steps,
+            wrappers=config.wrappers or named,
+            criterion=config.criterion or own_criterion(policy),
+        )
+        return Player(policy, world, rules, bare)
+
+    def policy(
+        self, agent: str | None, env: str | None, named: list[Wrapper] | None
+    ) -> tuple[Any, gym.Env | None, gym.Env | None]:
+        """The `agent`, `env` and `bare` of `player`, for a use that needs no environment."""
+        if self.config.env or env:
+            player = self.player(agent, env, named)
+            return player.agent, player.env, player.bare
+        check_has_policy(policy := self.agent(agent))
+        return policy, None, None
+
+    def _bring_up_to_date(self, env: gym.Env) -> None:
         """Make a new environment what the agent last met: its clock, and its wrappers' means."""
         now = self.data["run"]["position"]["now"] if "run" in self.data else self.data
         if describe(env).changes and "clock" in now:

@@ -13,14 +13,11 @@ from gymnasium.vector import VectorEnv
 
 from rlsuite.agents import plugins
 from rlsuite.agents.checkpoint import archive, saving
-from rlsuite.agents.registry import AGENTS, refuse_vector_env
+from rlsuite.agents.registry import refuse_vector_env
 from rlsuite.agents.streams import abandon_episodes
 from rlsuite.envs.checking import is_environments
 from rlsuite.envs.fingerprint import fingerprint
 from rlsuite.envs.mdp_env import MDPEnv, suit_criterion
-from rlsuite.envs.recipe import Recipe
-from rlsuite.envs.registry import needs_naming
-from rlsuite.envs.wrapping import needing_trust
 from rlsuite.errors import RlsuiteError, blaming
 from rlsuite.evaluation.scoring import own_criterion
 from rlsuite.io.files import FileInUse, locked
@@ -99,7 +96,7 @@ class Run:
             return VectorEngine(self.agent, self.vector, self.env, **options)
         return cls(self.agent, self.env, **options)
 
-    def begin(self, out: Path | None, recipe: Recipe | None = None) -> None:
+    def begin(self, out: Path | None) -> None:
         """Start afresh, keeping the run in `out` if it is given."""
         abandon_episodes(self.agent)
         if out is None:
@@ -107,9 +104,7 @@ class Run:
         if offers(self.agent, Saveable):
             archive.check(saving.describe(self.agent, self.env))
         with folder.claimed(out) as lock:
-            if recipe:
-                name, settings = recipe.store(out)
-                self.config = self.config.updated("train", env=name, env_settings=settings)
+            self.config = folder.recorded(self.config, self.agent, self.env, out)
             self._keep_in(out)
             self._lock = lock.pop_all()
 
@@ -122,13 +117,8 @@ class Run:
             self._lock = lock.pop_all()
 
     def resume_command(self) -> str:
-        """A folder never imports code, so the command names it again."""
-        agent, env = str(self.config.agent), str(self.config.env)
-        words = ["rlsuite", "train", "--resume", str(self.history.run_dir)]
-        words += ["--agent", agent] * (agent not in AGENTS) + ["--env", env] * needs_naming(env)
-        for name in needing_trust(self.config.wrappers):
-            words += ["--wrapper", name]
-        return command_line(*words)
+        named = self.config.trusting_flags(str(self.config.agent), str(self.config.env))
+        return command_line("rlsuite", "train", "--resume", self.history.run_dir, *named)
 
     def _restore(self, saved: folder.SavedRun, vouched_for: bool) -> None:
         self.engine.keeps_trail = True

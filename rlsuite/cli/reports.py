@@ -1,28 +1,73 @@
-"""How an agent stands against the optimum, as `train` and `eval` report it."""
+"""How good an agent is, as commands report it: against the optimum, and in played episodes."""
 
 import dataclasses
+import itertools
 import math
-from typing import Any
+import statistics
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 
 from rlsuite.agents.registry import name_of
 from rlsuite.agents.tabular.tabular_agent import TabularAgent
+from rlsuite.cli.output import progress_bar
 from rlsuite.cli.policy_text import policy_text
 from rlsuite.envs.description import describe
 from rlsuite.errors import RlsuiteError, source_of
 from rlsuite.evaluation.hidden_state import acts_by_state, score
 from rlsuite.models.mdp import MDP
 from rlsuite.planning.solving import optimum
-from rlsuite.protocols import Policy, StochasticPolicy, as_followed, controller_of, offers
-from rlsuite.runs.measures import exact_score, learned_actions, value_error
+from rlsuite.protocols import Agent, Policy, StochasticPolicy, as_followed, controller_of, offers
+from rlsuite.runs.config import RunConfig
+from rlsuite.runs.limits import episode_cap
+from rlsuite.runs.measures import (
+    exact_score,
+    known_model,
+    learned_actions,
+    trial_returns,
+    value_error,
+)
+from rlsuite.runs.run import passes_masks
 from rlsuite.runs.showing import shown_values
+from rlsuite.terminal import counted
 
 _KEYS = ("policy_value", "optimal_value", "policy_loss", "value_error")
 
 
-def figures(agent: Any, mdp: MDP | None) -> dict[str, Any]:
-    """NaN where unknown."""
+class Played(NamedTuple):
+    episodes: int
+    mean_return: float
+    std_return: float
+
+    def __str__(self) -> str:
+        over = counted(self.episodes, "episode")
+        return f"{over}: mean return {self.mean_return:.4g}, deviation {self.std_return:.4g}"
+
+
+def played(agent: Agent, env: gym.Env, config: RunConfig, seed: int, episodes: int) -> Played:
+    """Follow the agent's policy by the rules in `config`, with a progress bar."""
+    cap, masks = episode_cap(env, config.max_episode_steps), passes_masks(env, config.masks)
+    returns: list[float] = []
+    with progress_bar(episodes) as update:
+        for each in itertools.islice(trial_returns(agent, env, seed, cap, masks), episodes):
+            returns.append(each)
+            update(len(returns), "trying the policy")
+    return Played(episodes, statistics.fmean(returns), statistics.pstdev(returns))
+
+
+class ScoreReport:
+    """An agent against the optimum: `figures`, which are NaN where unknown, and `str`."""
+
+    def __init__(self, agent: Agent, env: gym.Env | None, criterion: str | None = None) -> None:
+        self._agent, self._env = agent, env
+        self.mdp = known_model(agent, env, criterion) if env else None
+        self.figures = _figures(agent, self.mdp)
+
+    def __str__(self) -> str:
+        return _text(self._agent, self._env, self.mdp, self.figures) if self._env else ""
+
+
+def _figures(agent: Agent, mdp: MDP | None) -> dict[str, Any]:
     if mdp is None:
         return dict.fromkeys(_KEYS, math.nan) | {"criterion": None}
     optimum(mdp)  # a fault in the world is not the agent's
@@ -36,7 +81,7 @@ def figures(agent: Any, mdp: MDP | None) -> dict[str, Any]:
     return dataclasses.asdict(found) | more
 
 
-def text(agent: Any, env: gym.Env, mdp: MDP | None, found: dict[str, Any]) -> str:
+def _text(agent: Agent, env: gym.Env, mdp: MDP | None, found: dict[str, Any]) -> str:
     if mdp is None:
         return f"No exact score for this environment: {describe(env).why_no_model}."
     if not offers(agent, Policy):

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap, ListedColormap
+from matplotlib.colors import Colormap, LinearSegmentedColormap, ListedColormap
 from matplotlib.patches import Rectangle
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import Locator, MaxNLocator
 
 from rlsuite.arrays import Floats
 from rlsuite.palette import GREY, RAMPS, UNKNOWN, css
@@ -27,80 +27,68 @@ class Tile(NamedTuple):
 
     @property
     def numbers(self) -> Floats:
-        return getattr(self.found, self.shows)
+        return self.found.actions if self.shows == "actions" else self.found.values
 
 
 def tiles_of(label: str, found: PolicyMap) -> list[Tile]:
     return [Tile(label, found, "actions"), Tile(label, found, "values")]
 
 
+@styled()
 def figure_of(tiles: Sequence[Tile], cut: Cut, across: int = 2) -> Figure:
     """All tiles of one kind share a colour scale."""
-    with styled():
-        figure = Figure(layout="constrained")
-        if len(tiles[0].found.points.parts) == 1:
-            _curves(figure, tiles, cut)
-            return figure
-        if not any(np.isfinite(tile.numbers).any() for tile in tiles if tile.shows == "values"):
-            tiles, across = (
-                [tile for tile in tiles if tile.shows == "actions"],
-                min(len(tiles) // 2, 3),
-            )
-        layouts = [_layout(tile.found, cut) for tile in tiles]
-        shown = [_cells(tile, layout) for tile, layout in zip(tiles, layouts, strict=True)]
-        largest = max(layouts, key=lambda layout: layout.point_at.size)
-        rows, columns = largest.point_at.shape
-        width = 2.8 if len(largest.panels) == 1 else 3.8 if len(largest.panels) <= 9 else 5.2
-        size = width, width * float(np.clip(rows / columns, 0.4, 1 if largest.panels[1:] else 1.2))
-        down = math.ceil(len(tiles) / across)
-        figure.set_size_inches(across * (size[0] + 1.6), down * (size[1] + 1))
-        for place, (tile, layout) in enumerate(zip(tiles, layouts, strict=True)):
-            alike = [c.ravel() for t, c in zip(tiles, shown, strict=True) if t.shows == tile.shows]
-            axes = figure.add_subplot(down, across, place + 1)
-            _paint(axes, tile, shown[place], np.concatenate(alike))
-            _frame(axes, layout, size)
+    figure = Figure(layout="constrained")
+    if len(tiles[0].found.points.parts) == 1:
+        _curves(figure, tiles, cut)
+        return figure
+    if not any(np.isfinite(tile.numbers).any() for tile in tiles if tile.shows == "values"):
+        across = min(len(tiles) // 2, 3)
+        tiles = [tile for tile in tiles if tile.shows == "actions"]
+    layouts = [mosaic(tile.found.points, cut, tile.found.is_known, _MOST_PANELS) for tile in tiles]
+    shown = [np.append(t.numbers, np.nan)[m.point_at] for t, m in zip(tiles, layouts, strict=True)]
+    largest = max(layouts, key=lambda layout: layout.point_at.size)
+    rows, columns = largest.point_at.shape
+    width = 2.8 if len(largest.panels) == 1 else 3.8 if len(largest.panels) <= 9 else 5.2
+    size = width, width * float(np.clip(rows / columns, 0.4, 1 if largest.panels[1:] else 1.2))
+    down = math.ceil(len(tiles) / across)
+    figure.set_size_inches(across * (size[0] + 1.6), down * (size[1] + 1))
+    for place, (tile, layout) in enumerate(zip(tiles, layouts, strict=True)):
+        alike = [c.ravel() for t, c in zip(tiles, shown, strict=True) if t.shows == tile.shows]
+        axes = figure.add_subplot(down, across, place + 1)
+        _paint(axes, tile, shown[place], np.concatenate(alike))
+        _frame(axes, layout, size)
     return figure
 
 
-def _layout(found: PolicyMap, cut: Cut) -> Mosaic:
-    is_known = ~(np.isnan(found.actions) & np.isnan(found.values))
-    return mosaic(found.points, cut, is_known, _MOST_PANELS)
-
-
-def _cells(tile: Tile, layout: Mosaic) -> Floats:
-    return np.append(tile.numbers, np.nan)[layout.point_at]
-
-
-def _ramp(name: str, levels: int = 256) -> LinearSegmentedColormap:
+def _ramp(name: str, levels: int = 256) -> Colormap:
     return LinearSegmentedColormap.from_list(name, [f"#{c}" for c in RAMPS[name].split()], levels)
 
 
 def _paint(axes: Axes, tile: Tile, cells: Floats, alike: Floats) -> None:
     """`alike` holds the numbers of every tile that shares its scale."""
-    names, bar = tile.found.action_names, dict[str, Any]()
+    names, colours, extend = tile.found.action_names, _ramp("value"), "neither"
     low, high = np.nan_to_num(usual_range(alike, _OUTLIERS if tile.shows == "values" else 0))
-    colours: Any = _ramp("value")
+    ticks: Locator | None = None
     if tile.shows == "values":
         beyond = int((alike < low).any()) + 2 * int((alike > high).any())
-        bar["extend"] = ["neither", "min", "max", "both"][beyond]
+        extend = ["neither", "min", "max", "both"][beyond]
         cells = np.clip(cells, low - 1 - abs(low), high + 1 + abs(high))  # ∞ would be left blank
     elif names:
         colours, low, high = ListedColormap(COLOURS[: len(names)]), -0.5, len(names) - 0.5
-        bar["ticks"] = range(len(names))
     else:
         ramp = "action" if low < 0 < high else "count"
         low, high = (min(low, -high), max(high, -low)) if ramp == "action" else (low, high)
         colours = _ramp(ramp)
         if not np.nan_to_num(alike % 1).any() and 0 < high - low < _MOST_LEVELS:
             colours, low, high = _ramp(ramp, int(high - low) + 1), low - 0.5, high + 0.5
-            bar["ticks"] = MaxNLocator(11, integer=True)
-    look = {"cmap": colours, "vmin": low, "vmax": high, "interpolation": "none", "zorder": 2}
-    image = axes.imshow(cells, aspect="auto", **look)
-    key = axes.figure.colorbar(image, ax=axes, aspect=25, pad=0.02, **bar)
+            ticks = MaxNLocator(11, integer=True)
+    image = axes.imshow(cells, colours, aspect="auto", interpolation="none", zorder=2)
+    image.set_clim(low, high)
+    key = axes.figure.colorbar(image, ax=axes, aspect=25, pad=0.02, extend=extend, ticks=ticks)
     key.ax.tick_params(labelsize=9)
     key.outline.set(edgecolor=css(GREY))
     if tile.shows == "actions" and names:
-        key.set_ticklabels([literal(f"{name:.20}") for name in names])
+        key.set_ticks(range(len(names)), labels=[literal(f"{name:.20}") for name in names])
     what = "policy" if tile.shows == "actions" else "values"
     title = f"{tile.label:.44}: {what}" if tile.label else what.capitalize()
     axes.set_title(literal(title), fontsize=11)
@@ -123,10 +111,8 @@ def _frame(axes: Axes, layout: Mosaic, inches: tuple[float, float]) -> None:
     for title, top, left in layout.panels:
         corner = left - 0.5, top - 0.5
         axes.add_patch(Rectangle(corner, width, height, color=css(UNKNOWN), linewidth=0))
-        edge = Rectangle(
-            corner, width, height, fill=False, color=css(GREY), zorder=3, clip_on=False
-        )
-        axes.add_patch(edge)
+        edge = Rectangle(corner, width, height, fill=False, color=css(GREY))
+        axes.add_patch(edge).set(zorder=3, clip_on=False)
         text = literal(f"{title:.40}")
         axes.text(corner[0] + width / 2, corner[1], text, ha="center", va="bottom", size=size - 1)
     axes.grid(False)
@@ -147,26 +133,24 @@ def _curves(figure: Figure, tiles: Sequence[Tile], cut: Cut) -> None:
         x = places = points.places[kept, 0]
         if part.is_numeric:
             x = np.take(part.values, places)
-            axes.xaxis.set_major_locator(
-                MaxNLocator(8, integer=not part.is_continuous, steps=[1, 2, 2.5, 5, 10])
-            )
+            ticks = MaxNLocator(8, integer=not part.is_continuous, steps=[1, 2, 2.5, 5, 10])
+            axes.xaxis.set_major_locator(ticks)
         else:
             texts, some = part.texts, places[:: math.ceil(len(places) / 15)]
             axes.set_xticks(some, [literal(texts[at]) for at in some], rotation=35, ha="right")
-        look: dict[str, Any] = {"color": COLOURS[k % len(COLOURS)], "linewidth": 1.4}
-        if tile.shows == "actions":
-            # Each is thinner than the last, so that policies which agree can all be seen.
-            later = sum(t.shows == "actions" and labels.index(t.label) > k for t in tiles)
-            look |= {"drawstyle": "steps-mid", "linewidth": 1.4 + min(later, 4)}
-            axes.yaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
-            if names := tile.found.action_names:
-                axes.set_yticks(range(len(names)), [literal(f"{name:.20}") for name in names])
         ties = [(at, a) for at, a in tile.found.ties if at in places]
         if tile.shows == "actions" and ties and _TIED not in lines:
             across = [part.values[at] if part.is_numeric else at for at, _ in ties]
             (lines[_TIED],) = axes.plot(across, [a for _, a in ties], ".", color=css(GREY))
-        marker = "." if len(x) <= 40 else ""
-        (lines[tile.label],) = axes.plot(x, tile.numbers[kept], marker=marker, **look)
+        marker, colour = "." if len(x) <= 40 else "", COLOURS[k % len(COLOURS)]
+        (lines[tile.label],) = axes.plot(x, tile.numbers[kept], marker=marker, c=colour, lw=1.4)
+        if tile.shows == "actions":
+            # Each is thinner than the last, so that policies which agree can all be seen.
+            later = sum(t.shows == "actions" and labels.index(t.label) > k for t in tiles)
+            lines[tile.label].set(drawstyle="steps-mid", linewidth=1.4 + min(later, 4))
+            axes.yaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+            if names := tile.found.action_names:
+                axes.set_yticks(range(len(names)), [literal(f"{name:.20}") for name in names])
         title, ylabel = ("Policy", "action") if tile.shows == "actions" else ("Values", "value")
         axes.set(title=title, xlabel=literal(f"{part.title:.40}"), ylabel=ylabel)
     values = np.concatenate([np.asarray(line.get_ydata()) for line in by_kind["values"].lines])

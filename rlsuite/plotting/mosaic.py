@@ -22,7 +22,7 @@ class Cut(NamedTuple):
     where: Mapping[Any, Any] | None = None  # for any part: a value, or a low and a high one
 
 
-class Panel(NamedTuple):
+class Facet(NamedTuple):
     title: str
     top: int
     left: int
@@ -32,7 +32,7 @@ class Mosaic(NamedTuple):
     point_at: Ints  # (rows, columns); −1 where there is none
     x: Part
     y: Part  # from the top down
-    panels: list[Panel]
+    panels: list[Facet]
     title_rows: int  # the gap above each panel
     note: str  # what the panels' titles mean, and what is the same in all
 
@@ -155,7 +155,7 @@ def mosaic(points: Points, cut: Cut, shown: Bools | None = None, most: int = 400
         point_at[top + abs(at[:, y] - rows[0]), left + at[:, x] - columns[0]] = here
         title = ", ".join(texts[k][facet[rest.index(k)]] for k in varying)
         lead = f"{points.parts[varying[0]].title} = " if len(varying) == 1 else ""
-        panels.append(Panel(lead + title, top, left))
+        panels.append(Facet(lead + title, top, left))
 
     notes = [f"{points.parts[k].title} = {texts[k][used[k][0]]}" for k in rest if k not in varying]
     if len(varying) > 1:

@@ -7,7 +7,7 @@ import gymnasium as gym
 import numpy as np
 
 from rlsuite.agents.tabular.tabular_agent import TabularAgent
-from rlsuite.arrays import Floats, Ints
+from rlsuite.arrays import Bools, Floats, Ints
 from rlsuite.envs.description import SpaceLabels, describe
 from rlsuite.errors import RlsuiteError
 from rlsuite.evaluation.hidden_state import acts_by_state
@@ -101,9 +101,13 @@ class PolicyMap(NamedTuple):
         places = np.nan_to_num(self.actions, nan=-1).astype(int)
         return self._replace(actions=np.append(numbers, np.nan)[places])
 
+    @property
+    def is_known(self) -> Bools:
+        return ~(np.isnan(self.actions) & np.isnan(self.values))
+
     def as_data(self) -> dict[str, Any]:
         """For JSON, without the points where nothing is known."""
-        kept = ~(np.isnan(self.actions) & np.isnan(self.values))
+        kept = self.is_known
         return {
             "points": self.points._replace(places=self.points.places[kept].T.tolist()),
             "actions": [float(f"{x:.6g}") for x in self.actions[kept]],

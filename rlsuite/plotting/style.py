@@ -1,21 +1,23 @@
-"""How every figure looks, and how it becomes a file."""
+"""What every figure shares: its look, its legend, its range of numbers and its file."""
 
 import contextlib
 import io
 import math
 import textwrap
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import matplotlib.figure
 import matplotlib.style
 import numpy as np
+from matplotlib.artist import Artist
 from numpy.typing import ArrayLike
 
 from rlsuite.palette import FONT, SERIES, TEXT, UNKNOWN, css, parse
 
 COLOURS = [css(colour) for colour in parse(SERIES)]
+_FAR = 5
 _STYLE: Any = {
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -57,7 +59,7 @@ class Figure(matplotlib.figure.Figure):
         return self.as_bytes("png")
 
 
-def add_legend(figure: Figure, lines: dict[str, Any], width: float, height: float) -> None:
+def add_legend(figure: Figure, lines: Mapping[str, Artist], width: float, height: float) -> None:
     labels = [textwrap.fill(label, 70) for label in lines]
     longest = min(70, max(map(len, labels), default=1))
     across = max(1, min(len(labels), int(width / (0.7 + 0.08 * longest))))
@@ -69,9 +71,6 @@ def add_legend(figure: Figure, lines: dict[str, Any], width: float, height: floa
     )
     for text, label in zip(legend.get_texts(), labels, strict=True):
         text.set(text=label, parse_math=False)
-
-
-_FAR = 5
 
 
 def usual_range(numbers: ArrayLike, share: float) -> tuple[float, float]:

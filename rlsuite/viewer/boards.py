@@ -27,8 +27,8 @@ from rlsuite.viewer.grid_map import (
     map_of_parts,
     map_of_rows,
 )
-from rlsuite.viewer.panels import draw_bars, has_bars
-from rlsuite.viewer.scene import Board, Camera, Entry, Legend, Scene, View
+from rlsuite.viewer.scene import Board, Camera, Legend, LegendEntry, Scene, View
+from rlsuite.viewer.screen import draw_bars, has_bars
 from rlsuite.viewer.window import on_main_thread
 
 
@@ -66,20 +66,13 @@ class FrameBoard(Board):
 
     def __init__(self, env: gym.Env, mdp: MDP | None = None, agent: Any = None) -> None:
         """Without a model, the tiles are the rows of the `agent`'s tables."""
-        self._mdp, self._agent = mdp, agent
+        self.mdp, self._agent = mdp, agent
         self.action_names = (mdp and mdp.action_names) or describe(env).labels.actions or None
         self._env, self.own_speed = env, min(max(env.metadata.get("render_fps") or 4, 1), 60)
         self._picture: pygame.Surface | None = None
         self._message = "Starting…"
-        self._is_stale = False
         self.tiles: GridBoard | None = None
         self._tiled: object = None
-
-    def refresh(self) -> None:
-        self._is_stale = True
-
-    def name_of_state(self, s: int) -> str:
-        return self._mdp.name_of_state(s) if self._mdp else str(s)
 
     def state_under(self, point: Point) -> int | None:
         return self.tiles.state_under(point) if self.tiles else None
@@ -97,7 +90,7 @@ class FrameBoard(Board):
         self._draw_picture(surface, area, zoom)
         if with_bars and not has_tiles:
             draw_bars(surface, cut(side.move(0, side.h // 3), top=side.h // 2), scene, view)
-        best = [Entry("square", TEXT, "best action")] * (with_bars and view.arrows)
+        best = [LegendEntry("square", TEXT, "best action")] * (with_bars and view.arrows)
         if not has_tiles:
             lack = scene.tables.lacks(view.layer) if view.layer != "values" else None
             return Legend("In the bars" * bool(best), None, best, lack or "")
@@ -105,7 +98,7 @@ class FrameBoard(Board):
         cells = getattr(self._agent, "_cells", None)
         if self.tiles is None or self._tiled != (n_states, cells and cells.placed):
             self._tiled = n_states, cells and cells.placed
-            self.tiles = GridBoard(self._heat_map() or map_of_numbers(n_states), self._mdp)
+            self.tiles = GridBoard(self._heat_map() or map_of_numbers(n_states), self.mdp)
         if not self.tiles.grid_map.axes:
             write_title(surface, side, f"All {n_states:,} states", 15 * zoom, gap=6 * zoom)
         self.camera = self.tiles.camera
@@ -113,15 +106,14 @@ class FrameBoard(Board):
         return legend._replace(keys=legend.keys + best)
 
     def _heat_map(self) -> GridMap | None:
-        if self._mdp:
-            return map_of_parts(self._mdp, self._env)
+        if self.mdp:
+            return map_of_parts(self.mdp, self._env)
         has_rows = isinstance(self._agent, TabularAgent)
         return map_of_rows(self._agent, self._env) if has_rows else None
 
     def _draw_picture(self, surface: pygame.Surface, area: pygame.Rect, zoom: float) -> None:
-        if self._is_stale:
-            self._is_stale = False
-            self._picture = self._render()
+        if self.is_stale:
+            self.is_stale, self._picture = False, self._render()
         if self._picture is None:
             for k, line in enumerate(wrapped(self._message, 16 * zoom, area.w * 0.8)[:6]):
                 at = area.centerx, area.centery + 24 * zoom * (k - 1)

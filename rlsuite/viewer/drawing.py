@@ -5,13 +5,14 @@ import importlib.util
 import math
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import pygame
 
 from rlsuite.palette import AGENT, FONT, TEXT, WHITE, Colour
 
 Point = tuple[int, int]
+Place = tuple[float, float]
+SMALLEST = 9  # the size of lettering
 
 
 def cut(area: pygame.Rect, top: float = 0, bottom: float = 0, right: float = 0) -> pygame.Rect:
@@ -35,15 +36,13 @@ def draw_agent(surface: pygame.Surface, at: Sequence[float], radius: float) -> N
     pygame.draw.aacircle(surface, AGENT, at, radius)
 
 
-SMALLEST = 9
-
-
 @functools.cache
 def font(size: int, bold: bool = False) -> pygame.font.Font:
     """From Matplotlib's files, without the time that importing it takes."""
     pygame.font.init()
     pygame.register_quit(font.cache_clear)  # closing a Gymnasium environment quits pygame
-    package: Any = importlib.util.find_spec("matplotlib")
+    package = importlib.util.find_spec("matplotlib")
+    assert package and package.origin
     name = FONT.replace(" ", "") + ("-Bold.ttf" if bold else ".ttf")
     return pygame.font.Font(Path(package.origin).parent / "mpl-data/fonts/ttf" / name, max(size, 1))
 
@@ -79,7 +78,7 @@ def write(
     *,
     bold: bool = False,
     widest: float = 10_000,
-    **anchor: Any,
+    **anchor: Place,
 ) -> pygame.Rect:
     """`anchor` is an attribute of a Rect, such as `center=(x, y)`."""
     picture = label(text, round(size), colour, bold, int(widest))

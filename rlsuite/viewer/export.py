@@ -16,6 +16,10 @@ from rlsuite.viewer import scales
 from rlsuite.viewer.scene import Scene
 from rlsuite.viewer.screen import Screen
 
+SIZE, MOST_BYTES = (880, 520), 5_000_000  # of a GIF
+_LAST_FRAME_SECONDS = 3.0
+_OWN_COLOURS = BACKGROUND, PALE, TEXT, FAINT, ACCENT, AGENT, HIGHLIGHT
+
 
 def png_of(surface: pygame.Surface) -> bytes:
     file = io.BytesIO()
@@ -33,12 +37,6 @@ def save_as_new(path: Path, content: bytes) -> Path:
                 file.write(content)
                 break
     return chosen
-
-
-SIZE = 880, 520
-MOST_BYTES = 5_000_000
-_LAST_FRAME_SECONDS = 3.0
-_OWN_COLOURS = BACKGROUND, PALE, TEXT, FAINT, ACCENT, AGENT, HIGHLIGHT
 
 
 class GifWriter:

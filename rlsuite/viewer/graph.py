@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections import defaultdict
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pygame
@@ -24,10 +24,15 @@ from rlsuite.palette import (
 )
 from rlsuite.viewer import scales
 from rlsuite.viewer.drawing import Point, cut, draw_agent, label, write
-from rlsuite.viewer.panels import draw_bars, has_bars
-from rlsuite.viewer.scene import Board, Entry, Legend, Scene, View, legend_of
+from rlsuite.viewer.scene import Board, Legend, LegendEntry, Scene, View, legend_of
+from rlsuite.viewer.screen import draw_bars, has_bars
 
-_MOST_IN_A_LINE = 24
+# Darker than in a plot, since these lines are thin and their labels small.
+COLOURS = [(r * 6 // 7, g * 6 // 7, b * 6 // 7) for r, g, b in parse(SERIES)]
+MOST_STATES, _MOST_IN_A_LINE = 1000, 24
+# Past these the picture shows less: no labels, and only the agent's arrows.
+_MOST_LABELS, _MOST_ARROWS = 32, 120
+_EVERY_ACTION = -2  # in place of a state's best one
 
 
 def unit(z: complex) -> complex:
@@ -55,6 +60,8 @@ def fitted(n_states: int, places: Floats | None, width: float, height: float) ->
 
 
 class GraphLayout:
+    """Where the states and arrows lie. A point is a complex number, x + iy."""
+
     def __init__(self, size: tuple[int, int], n: int, places: Floats | None, zoom: float) -> None:
         self._is_ring, is_small = places is None, n <= _MOST_IN_A_LINE
         margin = min((90 if is_small else 46) * zoom, min(size) / 4)
@@ -87,13 +94,9 @@ class GraphLayout:
         return path[abs(path - a) > radius]
 
 
-# Darker than in a plot, since these lines are thin and their labels small.
-COLOURS = [(r * 6 // 7, g * 6 // 7, b * 6 // 7) for r, g, b in parse(SERIES)]
-# Past these the picture shows less: no labels, and only the agent's arrows.
-_MOST_LABELS, MOST_ARROWS = 32, 120
-
-
 class Arrow(NamedTuple):
+    """One outcome, labelled with its probability and its reward."""
+
     path: np.ndarray
     colour: Colour
     is_thick: bool
@@ -108,15 +111,15 @@ def terminal_states(mdp: MDP) -> list[bool]:
     return (np.bincount(source[goes_on], minlength=mdp.n_states) == 0).tolist()
 
 
-def arrows_of(mdp: MDP, layout: GraphLayout, best: dict[int, int | None]) -> list[Arrow]:
-    """From each state in `best`. Of a state's many, only its best action's, or all for None."""
+def arrows_of(mdp: MDP, layout: GraphLayout, best: dict[int, int]) -> list[Arrow]:
+    """From each state in `best`. Of a state's many, only its best action's, and none for −1."""
     bundles, arrows = defaultdict(list), []
     for s, a in best.items():
         own = mdp.offsets[s * mdp.n_actions :][: mdp.n_actions + 1].tolist()
         outcomes = range(own[0], own[-1])
-        if a is not None and len(outcomes) > _MOST_LABELS:
+        if a != _EVERY_ACTION and len(outcomes) > _MOST_LABELS:
             outcomes = range(own[a], own[a + 1]) if a >= 0 else range(0)
-        for i in outcomes[:: math.ceil(len(outcomes) / MOST_ARROWS) or 1]:
+        for i in outcomes[:: math.ceil(len(outcomes) / _MOST_ARROWS) or 1]:
             bundles[s, int(mdp.next_state[i])].append(i)
     for (s, target), bundle in bundles.items():
         words = [_words(mdp, i) for i in bundle]
@@ -183,20 +186,16 @@ def draw_labels(
                 break
 
 
-MOST_STATES = 1000
-
-
 class GraphBoard(Board):
+    mdp: MDP
+
     def __init__(self, mdp: MDP, places: Floats | None) -> None:
-        self._mdp, self._places = mdp, folded(mdp.n_states, places)
+        self.mdp, self._places = mdp, folded(mdp.n_states, places)
         self.action_names = mdp.action_names
         self._is_terminal = terminal_states(mdp)
-        self._is_whole = len(mdp.next_state) <= MOST_ARROWS
+        self._is_whole = len(mdp.next_state) <= _MOST_ARROWS
         self._at = np.zeros(0, complex)  # each state's place on the screen
         self._drawn: object = None
-
-    def name_of_state(self, s: int) -> str:
-        return self._mdp.name_of_state(s)
 
     def state_under(self, point: Point) -> int | None:
         distance = abs(self._at - complex(*point))
@@ -204,14 +203,13 @@ class GraphBoard(Board):
         return int(distance.argmin()) if is_near else None
 
     def draw(self, surface: pygame.Surface, area: pygame.Rect, scene: Scene, view: View) -> Legend:
-        mdp, states = self._mdp, np.arange(self._mdp.n_states)
+        mdp, states = self.mdp, np.arange(self.mdp.n_states)
         if view.layer == "q" and has_bars(scene):
             draw_bars(surface, self._cut_for_bars(area), scene, view)
         has_policy = view.arrows and scene.tables.policy is not None
         # With no best action, a state's many arrows would only hide the values.
-        best: list[Any] = [None if view.layer == "world" else -1] * mdp.n_states
-        if has_policy:
-            best = scene.tables.actions_at(states).tolist()
+        best = np.full(mdp.n_states, _EVERY_ACTION if view.layer == "world" else -1)
+        best = (scene.tables.actions_at(states) if has_policy else best).tolist()
         source = int(mdp.start.argmax()) if scene.state is None else scene.state
         sources = range(mdp.n_states) if self._is_whole else [source]
         self._draw_arrows(surface, area, {s: best[s] for s in sources}, view.zoom)
@@ -230,10 +228,10 @@ class GraphBoard(Board):
                 write(surface, f"→{name}", 11 * view.zoom, widest=layout.gap - 2, midtop=below)
         self._mark(surface, scene)
 
-        keys = [Entry("outline", TEXT, "the end")] * any(self._is_terminal)
+        keys = [LegendEntry("outline", TEXT, "the end")] * any(self._is_terminal)
         if mdp.n_actions <= len(COLOURS):
             colours = enumerate(COLOURS[: mdp.n_actions])
-            keys += [Entry("→", colour, self.name_of_action(a)) for a, colour in colours]
+            keys += [LegendEntry("→", colour, self.name_of_action(a)) for a, colour in colours]
         note = "One stripe for each legal action, in order. " * is_split
         if names_best:
             note += "Under a state is its best action. "
@@ -250,17 +248,17 @@ class GraphBoard(Board):
         return cut(area, right=area.w * 0.28).scale_by(0.92, 1)
 
     def _draw_arrows(
-        self, surface: pygame.Surface, area: pygame.Rect, best: dict[int, int | None], zoom: float
+        self, surface: pygame.Surface, area: pygame.Rect, best: dict[int, int], zoom: float
     ) -> None:
         """Their picture is made again only when they change."""
         if self._drawn != (area.size, best):
             self._drawn, self._picture = (area.size, best), pygame.Surface(area.size)
             self._picture.fill(BACKGROUND)
-            self._layout = GraphLayout(area.size, self._mdp.n_states, self._places, zoom)
+            self._layout = GraphLayout(area.size, self.mdp.n_states, self._places, zoom)
             live = {s: a for s, a in best.items() if not self._is_terminal[s]}
-            found = arrows_of(self._mdp, self._layout, live)
+            found = arrows_of(self.mdp, self._layout, live)
             draw_arrows(self._picture, found)
-            if len(best) == self._mdp.n_states:
+            if len(best) == self.mdp.n_states:
                 draw_labels(self._picture, found, self._layout, round(13 * zoom))
         surface.blit(self._picture, area)
         self._at = self._layout.at + complex(*area.topleft)

@@ -11,7 +11,7 @@ from rlsuite.viewer import scales
 from rlsuite.viewer.drawing import SMALLEST, Point, draw_agent, label, put, width_of, write
 from rlsuite.viewer.grid_cells import CellDetails, Viewport
 from rlsuite.viewer.grid_map import GridMap
-from rlsuite.viewer.scene import Board, Camera, Entry, Legend, Scene, View, legend_of
+from rlsuite.viewer.scene import Board, Camera, Legend, LegendEntry, Scene, View, legend_of
 from rlsuite.viewer.tables import Layer
 
 
@@ -55,16 +55,15 @@ _MOST_HIGHLIGHTED = 4000
 class GridBoard(Board):
     def __init__(self, grid_map: GridMap, mdp: MDP | None = None) -> None:
         """`mdp` names the states and actions, where they are not cells and moves."""
-        self.grid_map, self.directions, self._mdp = grid_map, grid_map.directions, mdp
+        self.grid_map, self.directions, self.mdp = grid_map, grid_map.directions, mdp
         self.camera: Camera = Camera(grid_map.state_at.shape)
         self.action_names = mdp.action_names if mdp else [ACTIONS[each] for each in self.directions]
         self.viewport: Viewport | None = None
         self._framing: object = None
 
     def name_of_state(self, s: int) -> str:
-        if self._mdp:
-            return self._mdp.name_of_state(s)
-        return str(self.grid_map.positions[s].tolist() if self.directions else s)
+        is_cell = bool(self.directions)
+        return str(self.grid_map.positions[s].tolist()) if is_cell else super().name_of_state(s)
 
     def cell_under(self, point: Point) -> Point | None:
         if not (self.viewport and self.viewport.box.collidepoint(point)):
@@ -114,7 +113,7 @@ class GridBoard(Board):
             draw_agent(surface, at, max(radius, 5 * view.zoom))
         surface.set_clip(None)
 
-        keys = [Entry("→", TEXT, "best action")] * has_arrows + self._keys(details)
+        keys = [LegendEntry("→", TEXT, "best action")] * has_arrows + self._keys(details)
         note = "Each cell names its best action." * names_best
         if view.layer == "q":
             shape = "triangle" if self.directions else "stripe"
@@ -189,21 +188,25 @@ class GridBoard(Board):
                     pygame.draw.rect(surface, AGENT, tag)
                     write(surface, name, size, WHITE, bold=True, center=tag.center)
 
-    def _keys(self, details: CellDetails) -> list[Entry]:
+    def _keys(self, details: CellDetails) -> list[LegendEntry]:
         if not self.directions:
             return []
         kinds = self.grid_map.kinds_used
-        keys = [Entry("square", WALL, "wall")] * any(k.background == scales.WALL for k in kinds)
+        keys = [LegendEntry("square", WALL, "wall")] * any(
+            k.background == scales.WALL for k in kinds
+        )
         has_both_exits = len({k.background for k in kinds if k.name == "exit"}) > 1
         for code, plain, worth in (scales.GOOD, "reward", "good"), (scales.BAD, "penalty", "bad"):
             names = {k.name if k.ignores_action else plain for k in kinds if k.background == code}
             if names and details.shows(code):
                 names = {f"{worth} exit" if n == "exit" and has_both_exits else n for n in names}
-                keys.append(Entry("square", scales.colours()[code], ", ".join(sorted(names)[:2])))
+                keys.append(
+                    LegendEntry("square", scales.colours()[code], ", ".join(sorted(names)[:2]))
+                )
         if not details.has_words:
             marked = {kind.name for *_, kind in self.grid_map.landmarks}
             keys = [key for key in keys if key.meaning not in marked]
-            keys += [Entry(name[0].upper(), TEXT, name) for name in sorted(marked)]
+            keys += [LegendEntry(name[0].upper(), TEXT, name) for name in sorted(marked)]
         if any(kind.wind for kind in kinds) and details.has_words:
-            keys.append(Entry("⇡", TEXT, "wind, and strength"))
+            keys.append(LegendEntry("⇡", TEXT, "wind, and strength"))
         return keys

@@ -1,10 +1,9 @@
-"""What is drawn inside a grid's cells, as far as there is room: arrows, numbers and names."""
+"""The cells of a grid that are in view, and the arrows, numbers and names that fit inside them."""
 
 import functools
 import math
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pygame
@@ -12,12 +11,15 @@ import pygame
 from rlsuite.arrays import Ints
 from rlsuite.palette import TEXT, WHITE, Colour
 from rlsuite.viewer import scales
-from rlsuite.viewer.drawing import SMALLEST, Point, number, width_of, write
+from rlsuite.viewer.drawing import SMALLEST, Place, Point, number, width_of, write
 from rlsuite.viewer.grid_map import CellKind, GridMap
 from rlsuite.viewer.scene import WHOLE_PIXELS_FROM
 from rlsuite.viewer.tables import Layer, Tables
 
-LINES_FROM, _DIAGONALS_FROM = 12, 28
+# The smallest cells, in pixels, that hold each thing.
+LINES_FROM, _DIAGONALS_FROM, _ARROWS_FROM, _ACTIONS_FROM = 12, 28, 9, 12
+_WORDS_FROM, _NUMBERS_FROM, _Q_NUMBERS_FROM = 20, 34, 64
+_ARROW = [(1, 0), (0, 0.8), (0, 0.27), (-1, 0.27), (-1, -0.27), (0, -0.27), (0, -0.8)]
 
 
 class Viewport:
@@ -83,12 +85,6 @@ class Viewport:
         if size >= LINES_FROM:
             tile[0] = tile[:, 0] = parts + 1
         return tile
-
-
-# The smallest cells, in pixels, that hold each thing.
-_ARROWS_FROM, _WORDS_FROM, _NUMBERS_FROM, _Q_NUMBERS_FROM = 9, 20, 34, 64
-_ACTIONS_FROM = 12
-_ARROW = [(1, 0), (0, 0.8), (0, 0.27), (-1, 0.27), (-1, -0.27), (0, -0.27), (0, -0.8)]
 
 
 @functools.lru_cache(maxsize=128)
@@ -169,10 +165,8 @@ class CellDetails:
             texts[a] = name.replace("-", "−") if is_number else name[: 1 + int(size) // 20]
         for i in np.flatnonzero(actions >= 0).tolist():
             x, y = viewport.corners[i].tolist()
-            at, colour = (
-                (x + size / 2, y + size / 2 - self.lift),
-                self._text_colours[self._codes[i, 0]],
-            )
+            at = x + size / 2, y + size / 2 - self.lift
+            colour = self._text_colours[self._codes[i, 0]]
             self._fit(texts[actions[i]], min(size * 0.6, 14), colour, size, center=at)
         return bool(texts)
 
@@ -194,14 +188,14 @@ class CellDetails:
             elif self._has_numbers:
                 self._write_number(box, self._layer.numbers[i, 0], self._codes[i, 0])
 
-    def _fit(self, text: str, size: float, colour: Colour, widest: float, **anchor: Any) -> bool:
+    def _fit(self, text: str, size: float, colour: Colour, widest: float, **at: Place) -> bool:
         """A number is left out rather than cut."""
         if not text or width_of(text, SMALLEST) > widest:
             return False
         size *= self._enlarged
         size = min(size, 30 * self._zoom, size * widest / width_of(text, size))
         size = max(int(size), SMALLEST)
-        write(self._surface, text, size, colour, widest=widest, **anchor)
+        write(self._surface, text, size, colour, bold=False, widest=widest, **at)
         return True
 
     def _write_number(self, box: pygame.FRect, value: float, code: int) -> None:

@@ -21,6 +21,7 @@ from rlsuite.viewer.drawing import signed
 
 ARROWS = "↑→↓←↗↘↙↖"
 _MOST_LANDMARKS = 12
+_FEWEST_STATES, _MOST_STATES = 30, 200_000  # of a heat map; with fewer, a graph shows more
 
 
 class CellKind(NamedTuple):
@@ -91,7 +92,7 @@ def _kind(grid: Grid, symbol: str) -> CellKind:
     gain = 0 if cell.reward is None else cell.reward - grid.step_reward
     is_bad = gain < 0 or cell.pit or cell == LEGEND["H"]
     background = scales.BAD if is_bad else scales.GOOD if gain > 0 or cell.exit else scales.FLOOR
-    name = next((role for role in ("start", "exit", "pit") if getattr(cell, role)), "")
+    name = "start" if cell.start else "exit" if cell.exit else "pit" if cell.pit else ""
     if cell.teleport:
         name = f"to {cell.teleport}"
     elif not name and any(other.teleport == symbol for other in grid.cells.values()):
@@ -120,12 +121,7 @@ def map_of_numbers(n_states: int) -> GridMap:
     columns = columns if columns < 10 else 10 * round(columns / 10)
     state_at = np.arange(math.ceil(n_states / columns) * columns).reshape(-1, columns)
     state_at[state_at >= n_states] = -1
-    kinds, note = [CellKind(), CellKind(scales.WALL)], "A tile for each state, in order."
-    return GridMap(state_at, (state_at < 0).astype(np.int64), kinds, [], note)
-
-
-_FEWEST_STATES = 30  # with fewer, a graph shows more
-_MOST_STATES = 200_000
+    return _map(state_at, None, "A tile for each state, in order.")
 
 
 def map_of_parts(mdp: MDP, env: gym.Env | None = None) -> GridMap | None:
@@ -170,7 +166,8 @@ def map_of_rows(agent: Any, env: gym.Env) -> GridMap | None:
         for column, part in zip(middles.T, points.parts, strict=True)
     ]
     nearest = np.ravel_multi_index(places, [len(part.values) for part in points.parts])
-    return _map(state_at, layout, marked_at=_map(layout.point_at, layout).positions[nearest])
+    marked_at = _map(layout.point_at, layout).positions[nearest]
+    return dataclasses.replace(_map(state_at, layout), marked_at=marked_at)
 
 
 def _whole(points: Points) -> Mosaic | None:
@@ -181,7 +178,7 @@ def _whole(points: Points) -> Mosaic | None:
     return layout if (layout.point_at >= 0).sum() == (points.places[:, 0] >= 0).sum() else None
 
 
-def _map(state_at: Ints, layout: Mosaic, note: str = "", marked_at: Ints | None = None) -> GridMap:
+def _map(state_at: Ints, axes: Mosaic | None, note: str = "") -> GridMap:
     kinds, walls = [CellKind(), CellKind(scales.WALL)], (state_at < 0).astype(np.int64)
-    about = f"{layout.note[0].upper()}{layout.note[1:]}. " if layout.note else ""
-    return GridMap(state_at, walls, kinds, [], about + note, layout, marked_at)
+    about = f"{axes.note[0].upper()}{axes.note[1:]}. " if axes and axes.note else ""
+    return GridMap(state_at, walls, kinds, [], about + note, axes)

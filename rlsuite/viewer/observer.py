@@ -103,7 +103,7 @@ class Observer:
             self._obs, self._action = engine.episode.obs, None
         if self._stage.is_outdated:
             self._set_up(self.board.camera)
-        self.board.refresh()
+        self.board.is_stale = True
         return steps
 
     def scene(self, *, explains: bool, is_urgent: bool, hint: str = "") -> Scene:

@@ -20,8 +20,8 @@ from rlsuite.viewer.export import png_of
 from rlsuite.viewer.graph import fitted
 from rlsuite.viewer.grid import GridBoard
 from rlsuite.viewer.grid_cells import LINES_FROM
-from rlsuite.viewer.panels import draw_curve, draw_legend
 from rlsuite.viewer.scene import Board, EpisodeCurves, Scene, View
+from rlsuite.viewer.screen import draw_curve, draw_legend
 from rlsuite.viewer.tables import tables_of
 
 _BOARD, _LEGEND_WIDTH, _MARGIN = (640, 400), 230, 14

@@ -42,7 +42,7 @@ class PlayMode(Mode):
     def show(self) -> None:
         def work() -> None:
             self.set_up(self._model())
-            self.board.refresh()
+            self.board.is_stale = True
             while self.window.is_open:
                 self.frame()
                 self.wait_for_frame()
@@ -118,7 +118,7 @@ class PlayMode(Mode):
             self._choice = (self._choice + (1 if key == pygame.K_RIGHT else -1)) % n_actions
         else:
             super().press(key)
-        self.board.refresh()
+        self.board.is_stale = True
 
     def scene(self) -> Scene:
         scene = Scene(self.title, self.board, self.tables, curve=self.curve, move=self.move)

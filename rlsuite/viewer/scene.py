@@ -2,24 +2,30 @@
 
 from __future__ import annotations
 
+import abc
 import dataclasses
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 import pygame
 
 from rlsuite.arrays import Floats
+from rlsuite.models.mdp import MDP
 from rlsuite.palette import AGENT, HIGHLIGHT, UNKNOWN, Colour
 from rlsuite.viewer.drawing import Point, number
 from rlsuite.viewer.scales import Scale, colours
 from rlsuite.viewer.tables import TITLES, Layer, Tables
 
-_MOST_POINTS = 512
+_MOST_POINTS, _MOST_ACTIONS_IN_A_KEY, _LARGEST_CELL = 512, 6, 320
+WHOLE_PIXELS_FROM = 6  # a cell this large can be split among its actions
 
 
 class Curve:
-    """Each point is the mean of `width` values, and `width` doubles when there are too many."""
+    """A learning curve, which takes the same memory and time to draw however long it grows.
+
+    Each point is the mean of `width` values, and `width` doubles when there are too many.
+    """
 
     def __init__(self, title: str, unit: str, smooths: bool = True) -> None:
         self.title, self.unit, self.smooths = title, unit, smooths
@@ -60,11 +66,9 @@ class EpisodeCurves:
         return self._lengths if self._returns.is_flat and self._returns.count > 1 else self._returns
 
 
-_LARGEST_CELL = 320
-WHOLE_PIXELS_FROM = 6  # a cell this large can be split among its actions
-
-
 class Camera:
+    """How far a map is zoomed in, and on what."""
+
     def __init__(self, shape: tuple[int, ...]) -> None:
         self.cells = pygame.Vector2(shape[1], shape[0])
         self._area = pygame.Rect(0, 0, 1, 1)
@@ -103,9 +107,6 @@ class Camera:
     def pan(self, pixels: Point) -> None:
         self.centre -= pygame.Vector2(pixels) / self.size
         self.follows = False
-
-
-_MOST_ACTIONS_IN_A_KEY = 6
 
 
 class Caption(NamedTuple):
@@ -158,7 +159,7 @@ class View:
     zoom: float = 1.0  # of the lettering, which follows the window's size
 
 
-class Entry(NamedTuple):
+class LegendEntry(NamedTuple):
     shape: str  # "square", "outline", "disc", or else a symbol to write
     colour: Colour
     meaning: str
@@ -167,29 +168,29 @@ class Entry(NamedTuple):
 class Legend(NamedTuple):
     title: str
     scale: Scale | None
-    keys: list[Entry]
+    keys: list[LegendEntry]
     note: str = ""
 
 
-class Board(Protocol):
-    """Draws a world. This is all that screens, controls and modes know of one."""
+class Board(abc.ABC):
+    """Draws a world. This is all that screens and modes know of one."""
 
+    mdp: MDP | None = None  # if it names the states
     action_names: Sequence[str] | None = None
     directions: Sequence[int] = ()  # each action's index in MOVES, where actions move on a map
     camera: Camera | None = None  # if it can be zoomed and panned
     own_speed: float | None = None  # steps a second, if it shows an environment's own frames
+    is_stale = False  # for those frames: whether the environment has moved on since the last
 
+    @abc.abstractmethod
     def draw(self, surface: pygame.Surface, area: pygame.Rect, scene: Scene, view: View) -> Legend:
         """Returns what its colours mean."""
 
+    @abc.abstractmethod
     def state_under(self, point: Point) -> int | None: ...
 
-    def refresh(self) -> None:
-        """The environment has moved on."""
-        return
-
     def name_of_state(self, s: int) -> str:
-        return str(s)
+        return self.mdp.name_of_state(s) if self.mdp else str(s)
 
     def name_of_action(self, a: int) -> str:
         return self.action_names[a] if self.action_names else f"action {a}"
@@ -205,13 +206,15 @@ def heading_of(board: Board, move: Move, reward: float | None = None) -> str:
     return "     ".join(f"{name} = {text:.30}" for name, text in parts.items() if text is not None)
 
 
-def legend_of(scene: Scene, view: View, layer: Layer, keys: list[Entry], note: str = "") -> Legend:
+def legend_of(
+    scene: Scene, view: View, layer: Layer, keys: list[LegendEntry], note: str = ""
+) -> Legend:
     """A board's own `keys`, after those that all boards share."""
-    shared = [Entry("disc", AGENT, "agent")] * (scene.state is not None)
+    shared = [LegendEntry("disc", AGENT, "agent")] * (scene.state is not None)
     if not layer.is_plain and scene.tables.visits is not None:
-        shared.append(Entry("square", UNKNOWN, "not visited"))
+        shared.append(LegendEntry("square", UNKNOWN, "not visited"))
     if len(scene.highlighted):
-        keys = [*keys, Entry("outline", HIGHLIGHT, scene.highlight_means)]
+        keys = [*keys, LegendEntry("outline", HIGHLIGHT, scene.highlight_means)]
     if layer.is_plain:
         return Legend(TITLES["world"], None, shared + keys, scene.tables.lacks(view.layer) or note)
     if view.layer == "actions":
@@ -221,6 +224,6 @@ def legend_of(scene: Scene, view: View, layer: Layer, keys: list[Entry], note: s
             scale = layer.scale._replace(names=(name(0), name(last // 2), name(last)))
             return Legend(TITLES["actions"], scale, shared + keys, note)
         codes = enumerate(layer.scale.codes(np.arange(last + 1.0)))
-        named = [Entry("square", colours("action")[code], name(a)) for a, code in codes]
+        named = [LegendEntry("square", colours("action")[code], name(a)) for a, code in codes]
         return Legend(TITLES["actions"], None, named + shared + keys, note)
     return Legend(TITLES[view.layer], layer.scale, shared + keys, note)

@@ -29,7 +29,7 @@ HOOKS = {
     "ActiveAgent": "choose learn finish action_values policy rate q_values n_states n_actions legal"
     " visits state_visits exploration",
     "SteppingAgent": "step_size expected_value q alpha",
-    "Exploration": "choose weigh hoped_value",
+    "Exploration": "choose weigh optimistic_value",
 }
 JSON_COMMANDS = [
     "train --episodes 50 --out run",

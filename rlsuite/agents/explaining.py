@@ -1,98 +1,28 @@
 """An update as its equation, and as the same equation with the agent's numbers in it.
 
-A tabular agent offers `_explain(replay)`, which reads those numbers from its own rules. An agent
-on features offers `_account()`: the numbers of its last step, if it has any, and a note.
+A tabular agent offers `_explain(replay)`. Its numbers are entries of the tables before and after
+the step, and the arguments and results of the agent's own rules. An agent on features offers
+`_account()`: the numbers of its last step, if it has any, and a note.
 """
 
 import copy
 import inspect
 import math
-import sys
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
+from collections.abc import Iterable, Sequence
 from itertools import chain
-from types import FrameType, SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from rlsuite.agents.registry import name_of
 from rlsuite.arrays import Floats
-from rlsuite.jit import Struct, is_rule
+from rlsuite.jit import Struct, is_ours
 from rlsuite.protocols import ValueFunction, controller_of, offers
 
-Change = tuple[float, float]  # a value before and after
-
-
-class Replay:
-    """`before` is a copy of a tabular agent from before it chose `a`; `after` is the agent now."""
-
-    def __init__(self, before: Any, after: Any, step: tuple[int, int, float, int, bool, bool]):
-        self.before, self.after, self._step = before, after, step
-        self.s, self.a, self.reward, self.s_next, self.terminated, truncated = step
-        self.ends = self.terminated or truncated
-        self.table = after._learned_table  # the one that `change` reads
-
-    def calls(self, rule: str) -> list[SimpleNamespace]:
-        """For each call of a rule, in order: its variables as it left them, and its `result`."""
-        return self._calls[rule]
-
-    def alphas(self) -> list[float]:
-        """Each step size that was used, in order."""
-        return [call.result for call in self.calls("rate") if call.schedule is call.self.alpha]
-
-    def change(self, *entry: int, since: Any = None, until: Any = None) -> Change:
-        """What an entry held and what it really got; by default this step's, over the step."""
-        old, new = (
-            getattr(since or self.before, self.table),
-            getattr(until or self.after, self.table),
-        )
-        entry = (entry or (self.s, self.a))[: old.ndim]
-        return old[entry], new[entry]
-
-    def twin_at(self, rule: str, skipped: int = 0, **arguments: int) -> Any:
-        """The agent on entering a rule with these arguments or, if it never does, as it is now."""
-        twins: list[Any] = []
-
-        def note(frame: FrameType, event: str, _: Any) -> None:
-            is_next = event == "call" and frame.f_code.co_name == rule and len(twins) <= skipped
-            if is_next and all(frame.f_locals[key] == arguments[key] for key in arguments):
-                twins.append(copy.deepcopy(frame.f_locals["self"]))
-
-        self._run(note)
-        return twins[skipped] if len(twins) > skipped else self.after
-
-    @cached_property
-    def _calls(self) -> dict[str, list[SimpleNamespace]]:
-        calls = defaultdict(list)
-
-        def note(frame: FrameType, event: str, result: Any) -> None:
-            if event == "return" and not (name := frame.f_code.co_name).startswith("_"):
-                calls[name].append(SimpleNamespace(**dict(frame.f_locals, result=result)))
-
-        self._run(note)
-        return calls
-
-    def _run(self, note: Callable[[FrameType, str, Any], None]) -> None:
-        twin = copy.deepcopy(self.before)
-        twin.legal = self.after.legal.copy()
-        if not twin.scored_as_followed:
-            twin.choose(self.s)  # so that `learn` meets the same random numbers
-
-        def watch(frame: FrameType, event: str, result: Any) -> None:
-            if isinstance(frame.f_locals.get("self"), Struct):  # a library has an `update` too
-                note(frame, event, result)
-
-        profiler = sys.getprofile()
-        sys.setprofile(watch)
-        try:
-            twin.experience(*self._step)
-        finally:
-            sys.setprofile(profiler)
-
-
 _MOST_TERMS = 4
+WAITS_FOR_END = "Nothing is learned until the episode ends, and shows G."
+WAITS_FOR_ACTION = "The update waits for the next step, which shows a'."
+FOR_STEP_BEFORE = "This update is for the step before, which had to wait for a'."
 
 
 class Explanation(NamedTuple):
@@ -100,7 +30,73 @@ class Explanation(NamedTuple):
     note: str = ""
     backed_up: Sequence[int] = ()  # the states that planning, or a whole episode's update, reached
     step: tuple[int, int | None, int | None] | None = None  # s, a and s', if of an earlier step
-    equation: str = ""  # by default that of the class whose `_explain` made this
+    equation: str = ""  # by default that of the class which wrote the rules
+
+
+class Change:
+    """A tabular agent before and after it learned something."""
+
+    def __init__(self, before: Any, after: Any) -> None:
+        self.before, self.after = before, after
+
+    def of(self, s: int, a: int | None = None) -> tuple[float, float]:
+        """The value that the agent keeps for `s`, or for `a` there: as it was, and as it is."""
+        table = self.after._learned_table
+        return _entry(self.before, table, s, a), _entry(self.after, table, s, a)
+
+    def alpha(self, s: int, a: int | None = None) -> float:
+        """The step size that moved it."""
+        n = _entry(self.after, self.after._alpha_counts, s, a)
+        return self.before.rate(self.before.alpha, n)
+
+
+def _entry(agent: Struct, name: str, s: int, a: int | None) -> float:
+    table = dict(agent.fields())[name]
+    return table[(s, a)[: table.ndim]]
+
+
+class Call(NamedTuple):
+    args: tuple
+    result: float
+    agent: Any  # the twin that was called, as the step left it
+
+
+class Replay(Change):
+    """One step. `before` is a copy from before the agent chose `a`, and can take the step again."""
+
+    def __init__(
+        self, before: Struct, after: Struct, step: tuple[int, int, float, int, bool, bool]
+    ) -> None:
+        super().__init__(before, after)
+        self.s, self.a, self.reward, self.s_next, self.terminated, _ = self._step = step
+        self.before.legal = self.after.legal.copy()
+
+    def calls(self, rule: str) -> list[Call]:
+        """Each call that the step made of one of the agent's rules."""
+        return self._again(rule)[0]
+
+    def during(self, rule: str, k: int) -> Change:
+        """What the k-th of those calls did."""
+        return Change(*self._again(rule, k)[1])
+
+    def _again(self, name: str, k: int | None = None) -> tuple[list[Call], list[Struct]]:
+        """Take the step on a twin, as plain Python, and copy the twin around the k-th call."""
+        twin, calls, copies = copy.deepcopy(self.before), list[Call](), []
+        if not twin.scored_as_followed:
+            twin.choose(self.s)  # so that `learn` meets the same random numbers
+        rule = getattr(twin, name)
+
+        def noted(*args: object) -> float:
+            if is_wanted := len(calls) == k:
+                copies.append(copy.deepcopy(twin))
+            calls.append(Call(args, rule(*args), twin))
+            if is_wanted:
+                copies.append(copy.deepcopy(twin))
+            return calls[-1].result
+
+        setattr(twin, name, noted)
+        twin.experience(*self._step)
+        return calls, copies
 
 
 class Explainer:
@@ -128,8 +124,7 @@ class Explainer:
                 return Explanation(note="It learned nothing from this step.", equation=equation)
             step = s, agent._actions.index(action), reward, s_next, terminated, truncated
             told = agent._explain(Replay(before, agent, step))
-            author = next(cls for cls in type(agent).__mro__ if "_explain" in vars(cls))
-            return told._replace(equation=told.equation or equation_of(author))
+            return told._replace(equation=told.equation or equation_of(_author(agent)))
         # A subclass may learn in another way than its parent tells of.
         numbers, note = agent._account() if name_of(agent) else ("", "")
         if self._value is not None and not numbers:
@@ -157,14 +152,15 @@ def equation_of(cls: type) -> str:
     return next((line.strip() for line in lines if "←" in line or " = " in line), "")
 
 
-def explains_itself(agent: Any) -> bool:
+def explains_itself(agent: object) -> bool:
     """Not if a subclass has changed a rule, since its parent's account would then be false."""
-    for cls in type(agent).__mro__:
-        if "_explain" in vars(cls):
-            return True
-        if any(is_rule(getattr(cls.__base__, name, None)) for name in vars(cls)):
-            break
-    return False
+    return isinstance(agent, Struct) and hasattr(agent, "_explain") and is_ours(_author(agent))
+
+
+def _author(agent: Struct) -> type:
+    """The last class to have written one of its rules."""
+    rules = agent._rule_names()
+    return next(cls for cls in type(agent).__mro__ if vars(cls).keys() & rules)
 
 
 def number(value: float) -> str:
@@ -184,7 +180,11 @@ def equal(written: str, worked: float, got: float) -> str:
 
 
 def stepped(
-    change: Change, alpha: float, target: float, written: str = "", trace: float | None = None
+    change: tuple[float, float],
+    alpha: float,
+    target: float,
+    written: str = "",
+    trace: float | None = None,
 ) -> str:
     """old + α [target − old], with the target `written` out, and perhaps times a `trace`."""
     old, new = change
@@ -196,15 +196,14 @@ def stepped(
 
 
 def one_step(
-    replay: Replay,
-    change: Change,
+    change: tuple[float, float],
     alpha: float,
+    reward: float,
+    gamma: float,
     future: float,
-    reward: float | None = None,
     trace: float | None = None,
 ) -> str:
     """old + α [r + γ future − old]"""
-    reward, gamma = replay.reward if reward is None else reward, replay.after.gamma
     written = f"{number(reward)} + {number(gamma)} × {term(future)}"
     return stepped(change, alpha, reward + gamma * future, written, trace)
 
@@ -214,58 +213,67 @@ def td_error(gamma: float, delta: float, reward: float, future: float, value: fl
     return equal(written, reward + gamma * future - value, delta)
 
 
-def toward_next(agent: Any, replay: Replay) -> Explanation:
-    """`_explain` for an agent whose `learn` moves Q or U toward r + γ `future`, once."""
-    alpha, future = replay.alphas()[0], replay.calls("learn")[0].future
-    return Explanation(one_step(replay, replay.change(), alpha, future), ending(replay))
-
-
-def whole_return(agent: Any, replay: Replay) -> Explanation:
-    """`_explain` for an agent that calls `update` for each return of an episode."""
-    value = "Q(s,a)" if replay.table == "q" else "U(s)"
-    equation = f"{value} ← {value} + α [G − {value}]"
-    if not replay.ends:
-        note = "Nothing is learned until the episode ends, and shows G."
-        return Explanation(note=note, equation=equation)
-    first, *_ = updates = replay.calls("update")
-    s, a = first.s, vars(first).get("a")
-    change = replay.change(s, a or 0, until=replay.twin_at("update", 1))
-    numbers = stepped(change, replay.alphas()[0], first.g)
-    note = "This is the episode's first step; each of the others moved toward its own return G."
-    return Explanation(numbers, note, [update.s for update in updates], (s, a, None), equation)
-
-
-def n_step_return(agent: Any, replay: Replay) -> Explanation:
-    """`_explain` for an agent whose `update` moves the oldest step in its window toward `g`."""
-    if not (updates := replay.calls("update")):
-        return Explanation(note="The update waits for more steps, or for the episode to end.")
-    first = updates[0]
-    s, a = int(first.s), vars(first).get("a")
-    change = replay.change(s, a or 0, until=replay.twin_at("update", 1))
-    note = "This update is for the oldest step that was waiting, and moves it toward its return."
-    note += " The episode is over, so the others follow." * (len(updates) > 1)
-    numbers = stepped(change, first.alpha, first.g)
-    return Explanation(numbers, note, [update.s for update in updates], (s, a, None))
-
-
-def sampled_return(agent: Any, replay: Replay) -> Explanation:
-    """`_explain` for an agent that calls `reweigh` for each return of an episode, last first."""
-    value = "Q(s,a)" if replay.table == "q" else "U(s)"
-    form = "(ρ / mean ρ) [G" if agent.sampling.is_weighted else "[ρ G"
-    equation = f"{value} ← {value} + α {form} − {value}]"
-    if not (updates := replay.calls("reweigh")):
-        note = "Nothing is learned until the episode ends, and shows G."
-        return Explanation(note=note, equation=equation)
-    first = updates[-1]
-    s, a = first.s, vars(first).get("a")
-    change = replay.change(s, a or 0, since=replay.twin_at("reweigh", len(updates) - 1))
-    note = f"This is the episode's first step, with G = {number(first.g)}, ρ = {number(first.rho)}."
-    numbers = stepped(change, first.step, first.target)
-    return Explanation(numbers, note, [update.s for update in updates], (s, a, None), equation)
+def toward_next(
+    replay: Replay, future: float, change: Change | None = None, trace: float | None = None
+) -> Explanation:
+    """The step's own value moved toward r + γ `future`: in the whole step, or in one `change`."""
+    change, entry = change or replay, (replay.s, replay.a)
+    target = replay.reward, replay.after.gamma, 0.0 if replay.terminated else future
+    numbers = one_step(change.of(*entry), change.alpha(*entry), *target, trace)
+    return Explanation(numbers, ending(replay))
 
 
 def ending(replay: Replay) -> str:
     return "The episode has ended, so the future is worth 0." if replay.terminated else ""
+
+
+def whole_return(replay: Replay, value: str) -> Explanation:
+    """For an agent that calls `update(s, g)` or `update(s, a, g)` for each step of an episode."""
+    equation = f"{value} ← {value} + α [G − {value}]"
+    if not (updates := replay.calls("update")):
+        return Explanation(note=WAITS_FOR_END, equation=equation)
+    (*entry, g), change = updates[0].args, replay.during("update", 0)
+    numbers = stepped(change.of(*entry), change.alpha(*entry), g)
+    note = "This is the episode's first step; each of the others moved toward its own return G."
+    return Explanation(numbers, note, states_of(updates), _step_at(*entry), equation)
+
+
+def sampled_return(replay: Replay, value: str) -> Explanation:
+    """Likewise for `reweigh`, which is also given ρ, and goes from the last step to the first."""
+    form = "(n ρ / Σ ρ) [G" if replay.after.weighted else "[ρ G"
+    equation = f"{value} ← {value} + α {form} − {value}]"
+    if not (updates := replay.calls("reweigh")):
+        return Explanation(note=WAITS_FOR_END, equation=equation)
+    (*entry, g, rho), change = updates[-1].args, replay.during("reweigh", len(updates) - 1)
+    alpha, target = change.alpha(*entry), rho * g
+    if replay.after.weighted:
+        n, total = change.after.n_returns[*entry], change.after.total_rho[*entry]
+        alpha, target = min(1.0, alpha * n * rho / total) if rho else 0.0, g
+    numbers = stepped(change.of(*entry), alpha, target)
+    note = f"This is the episode's first step, with G = {number(g)}, ρ = {number(rho)}."
+    return Explanation(numbers, note, states_of(updates), _step_at(*entry), equation)
+
+
+def n_step_return(replay: Replay) -> Explanation:
+    """For an agent whose `update(g)` moves the oldest step in its `window` toward g."""
+    if not (updates := replay.calls("update")):
+        return Explanation(note="The update waits for more steps, or for the episode to end.")
+    change = replay.during("update", 0)
+    states = [*replay.before.window.states[: replay.before.window.length].tolist(), replay.s]
+    s, a, alpha = change.before.window.pop()
+    numbers = stepped(change.of(s, a), alpha, *updates[0].args)
+    note = "This update is for the oldest step that was waiting, and moves it toward its return."
+    note += " The episode is over, so the others follow." * (len(updates) > 1)
+    step = s, None if replay.after._learned_table == "u" else a, None
+    return Explanation(numbers, note, states[: len(updates)], step)
+
+
+def states_of(calls: list[Call]) -> list[int]:
+    return [call.args[0] for call in calls]
+
+
+def _step_at(s: int, a: int | None = None) -> tuple[int, int | None, None]:
+    return s, a, None
 
 
 def expected(replay: Replay, actions: Iterable[int], gamma: float, u: Floats, got: float) -> str:

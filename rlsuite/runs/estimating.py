@@ -44,7 +44,7 @@ class CountBonus(ExplorationFunction):
         self.first_steps, self.k = first_steps, k
 
     @rule
-    def hoped_value(self, agent: Any, u: float, n: int) -> float:
+    def optimistic_value(self, agent: Any, u: float, n: int) -> float:
         is_early = agent.steps < self.first_steps
         beta = _FIRST_BETA if is_early else 1.0
         if n == 0:

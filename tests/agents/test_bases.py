@@ -109,7 +109,7 @@ def test_a_planning_agent_looks_one_step_ahead_through_its_counts():
 @pytest.mark.parametrize(
     ("settings", "discount"), [({"n_e": 1}, 0.999), ({"exploration": "greedy"}, 1)]
 )
-def test_only_hopes_are_discounted_in_an_undiscounted_world(settings, discount):
+def test_only_optimistic_values_are_discounted_in_an_undiscounted_world(settings, discount):
     agent = small_agent("adp", 3, 1, gamma=1.0, **settings)
     feed(agent, (0, 0, 0.0, 1), (1, 0, 8.0, 2))
     assert (agent.action_values(0)[0], agent.q_values[0, 0]) == (discount * 8, 8)

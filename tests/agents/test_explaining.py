@@ -89,7 +89,7 @@ def test_a_subclass_with_its_own_rule_does_not_borrow_an_explanation(grid):
 
 @pytest.mark.parametrize(
     ("name", "rule_name"),
-    [("q", "learn"), ("td", "learn"), ("mc", "update"), ("dyna-q", "update"), ("adp", "back_up")],
+    [("q", "learn"), ("td", "learn"), ("mc", "update"), ("dyna-q", "update"), ("adp", "lookahead")],
 )
 def test_an_edited_rule_is_shown_with_the_value_that_it_really_gave(name, rule_name, monkeypatch):
     cls = agent_class(name)

@@ -108,3 +108,11 @@ def test_schedules_count_steps_and_episodes_from_one():
 def test_bad_settings_are_named(settings, message):
     with pytest.raises(RlsuiteError, match=message):
         small_agent("q", **settings)
+
+
+def test_a_strategy_that_overrides_a_hook_by_its_former_name_is_refused():
+    with pytest.raises(RlsuiteError, match="Keen: rename hoped_value to optimistic_value"):
+
+        class Keen(rlsuite.agents.Exploration):
+            def hoped_value(self, agent, u, n):
+                return u + 1

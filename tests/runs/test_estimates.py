@@ -68,7 +68,7 @@ def test_it_holds_the_frequencies_seen_and_samples_every_action_evenly(grid):
 def test_the_bonus_by_hand():
     agent = small_agent("adp", gamma=0.5, exploration=CountBonus(first_steps=1, k=10))
     agent.largest_reward = 6.0
-    f = functools.partial(agent.exploration.hoped_value, agent)
+    f = functools.partial(agent.exploration.optimistic_value, agent)
     assert [f(5.0, 0), f(5.0, 4), f(50_000.0, 4)] == [1001 * 12, 10 * 3000, 53_000]
     agent.steps = 1
     assert [f(5.0, 0), f(5.0, 4)] == [2 * 12, 8]

@@ -110,6 +110,12 @@ def _from_2(agent: Any, state: State) -> None:
     bases = _bases(agent)
     if "ModelLearner" in bases:
         state["learned"] = renamed(state["learned"], {"memory": "window"})
+    if "PrioritizedSweeping" in bases:
+        state["r_plus"] = state.pop("last_hope")
+    if bases & {"MonteCarloControl", "DirectUtilityEstimation"} and "sampling" in state:
+        old = state.pop("sampling")
+        state["weighted"] = old["is_weighted"]
+        state["total_rho"] = old["total"].reshape(state["n_returns"].shape)
 
 
 def _bases(agent: object) -> set[str]:

@@ -27,6 +27,11 @@ class Exploration(Struct):
     # The agent's settings that the constructor takes.
     settings: ClassVar[tuple[str, ...]] = ()
 
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if "hoped_value" in vars(cls):  # which nothing would call
+            raise RlsuiteError(f"{cls.__name__}: rename hoped_value to optimistic_value")
+
     @rule
     def weigh(self, agent: ActiveAgent, s: int, q: Floats, out: Floats) -> None:
         """Fill `out` with each action's probability."""
@@ -38,7 +43,7 @@ class Exploration(Struct):
         return sample(agent.scratch_policy, agent.rng)
 
     @rule
-    def hoped_value(self, agent: ActiveAgent, u: float, n: int) -> float:
+    def optimistic_value(self, agent: ActiveAgent, u: float, n: int) -> float:
         """What a planner should back up for an action estimated at `u` after `n` tries."""
         return u
 
@@ -114,12 +119,12 @@ class UpperConfidence(Exploration):
 
 
 class ExplorationFunction(Exploration):
-    """The largest f(Q(s,a), N(s,a)), where a subclass's `hoped_value` is f."""
+    """The largest f(Q(s,a), N(s,a)), where a subclass's `optimistic_value` is f."""
 
     @rule
     def weigh(self, agent: ActiveAgent, s: int, q: Floats, out: Floats) -> None:
         for a in range(len(q)):
-            out[a] = self.hoped_value(agent, q[a], agent.visits[s, a])
+            out[a] = self.optimistic_value(agent, q[a], agent.visits[s, a])
         spread_over_best(out, agent.legal[s], 0.0, out)
 
 
@@ -133,7 +138,7 @@ class Optimistic(ExplorationFunction):
         self.n_e = n_e
 
     @rule
-    def hoped_value(self, agent: ActiveAgent, u: float, n: int) -> float:
+    def optimistic_value(self, agent: ActiveAgent, u: float, n: int) -> float:
         if n >= self.n_e:
             return u
         if not self.follows_rewards:
@@ -161,7 +166,7 @@ def from_function(f: Callable[[float, int], float]) -> Exploration:
 @functools.lru_cache(maxsize=32)  # agents that share f then share their compiled code
 def _class_for(f: Any) -> type[Exploration]:
     class UserFunction(ExplorationFunction):
-        def hoped_value(self, agent: ActiveAgent, u: float, n: int) -> float:
+        def optimistic_value(self, agent: ActiveAgent, u: float, n: int) -> float:
             value = float(f(u, n))
             if math.isnan(value):
                 raise ValueError("the exploration function returned NaN; it must return a number")
@@ -169,12 +174,12 @@ def _class_for(f: Any) -> type[Exploration]:
 
         @compiled
         def _try(self, u: float, n: int) -> float:
-            return self.hoped_value(self, u, n)
+            return self.optimistic_value(self, u, n)
 
     if inspect.isfunction(f):
-        rule(f), rule(UserFunction.hoped_value)
+        rule(f), rule(UserFunction.optimistic_value)
         try:
             UserFunction()._try  # noqa: B018
         except RlsuiteError:
-            del UserFunction.hoped_value.is_rule  # type: ignore[attr-defined]
+            del UserFunction.optimistic_value.is_rule  # type: ignore[attr-defined]
     return UserFunction

@@ -1,4 +1,4 @@
-"""The steps of the episode so far, for agents that learn from whole returns."""
+"""What agents keep of an episode, to assign credit: its steps, its last n steps, or traces."""
 
 from typing import ClassVar
 
@@ -7,6 +7,9 @@ import numpy as np
 from rlsuite.approx.vectors import Vectors
 from rlsuite.arrays import Floats
 from rlsuite.jit import Struct, compiled, rule
+
+LARGEST_RHO = 1e150  # a product of importance sampling ratios must stay finite
+_NEGLIGIBLE = 1e-20
 
 
 class Trajectory(Struct):
@@ -59,32 +62,6 @@ class OffPolicyTrajectory(Trajectory):
         self.add(entry, reward)
 
 
-_LARGEST = 1e150  # a product of ratios must stay finite
-
-
-class ImportanceSampling(Struct):
-    """With α = 1/n, the ordinary estimate is Σ ρ G / n and the weighted one is Σ ρ G / Σ ρ."""
-
-    per_stream = ()
-
-    def __init__(self, n_entries: int, is_weighted: bool) -> None:
-        self.is_weighted = is_weighted
-        self.total = np.zeros(n_entries)  # Σ ρ
-
-    @rule
-    def step(self, entry: int, g: float, rho: float, alpha: float, n: int) -> tuple[float, float]:
-        """The step size and the target for an entry's n-th return."""
-        if not self.is_weighted:
-            return alpha, rho * g
-        self.total[entry] += rho
-        return (min(1.0, alpha * n * rho / self.total[entry]) if rho else 0.0), g
-
-
-@rule
-def times(rho: float, ratio: float) -> float:
-    return min(rho * ratio, _LARGEST)
-
-
 class NStepWindow(Struct):
     """Holds up to n steps, the oldest first, each with the step size of its visit."""
 
@@ -119,9 +96,6 @@ class NStepWindow(Struct):
             self.states[k], self.actions[k] = self.states[k + 1], self.actions[k + 1]
             self.rewards[k], self.alphas[k] = self.rewards[k + 1], self.alphas[k + 1]
         return oldest
-
-
-_NEGLIGIBLE = 1e-20
 
 
 class Traces(Struct):

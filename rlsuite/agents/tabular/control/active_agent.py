@@ -7,6 +7,7 @@ from typing import Annotated, Any, ClassVar, Self
 import numpy as np
 from pydantic import Field, PlainValidator, model_validator
 
+from rlsuite.agents.parts.choosing import best_value
 from rlsuite.agents.parts.exploration import EXPLORATIONS, Exploration, from_function
 from rlsuite.agents.parts.schedules import checker, schedule
 from rlsuite.agents.settings import AgentSettings, Alpha, Epsilon, LevelCount
@@ -148,6 +149,11 @@ class SteppingAgent(ActiveAgent):
     @rule
     def action_values(self, s: int) -> Floats:
         return self.q[s]
+
+    @rule
+    def greedy_value(self, s: int) -> float:
+        """max Q(s,·), over the legal actions"""
+        return best_value(self.q[s], self.legal[s])
 
     @rule
     def expected_value(self, s: int) -> float:

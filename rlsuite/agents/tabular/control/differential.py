@@ -6,7 +6,6 @@ from pydantic import Field
 
 from rlsuite.agents.explaining import Explanation, Replay, number, stepped, term
 from rlsuite.agents.learner import NOWHERE
-from rlsuite.agents.parts.choosing import best_value
 from rlsuite.agents.settings import Epsilon
 from rlsuite.agents.tabular.control.active_agent import SteppingAgent, SteppingSettings
 from rlsuite.jit import rule
@@ -42,25 +41,31 @@ class DifferentialAgent(SteppingAgent):
         self.last_s, self.last_a, self.last_reward = s, a, reward
         self.last_alpha = self.step_size(s, a)
 
+    @rule
+    def update(self, s: int, a: int, reward: float, future: float, alpha: float) -> None:
+        delta = reward - self.gain + future - self.q[s, a]
+        self.q[s, a] += alpha * delta
+        self.gain += self.eta * alpha * delta
 
-def last_update(agent: DifferentialAgent, replay: Replay) -> Explanation:
-    """`_explain` for an agent whose rule `update` moves Q toward r − g + `future`."""
-    updates = replay.calls("update")
-    if not updates:
-        shows = "where the next episode starts" if replay.terminated else "a'"
-        return Explanation(note=f"The update waits for the next step, which shows {shows}.")
-    last, before = updates[-1], replay.twin_at("update", len(updates) - 1)
-    written = f"{number(last.reward)} − {term(before.gain)} + {term(last.future)}"
-    target, change = (
-        last.reward - before.gain + last.future,
-        replay.change(last.s, last.a, since=before),
-    )
-    numbers = stepped(change, last.alpha, target, written)
-    note = f"g moves η times as far, to {number(agent.gain)}."
-    if agent.last_s == NOWHERE:
-        return Explanation(numbers, note)
-    note = f"This update is for the step before, which had to wait. {note}"
-    return Explanation(numbers, note, step=(last.s, last.a, replay.s))
+    @rule
+    def complete_update(self, future: float) -> None:
+        if self.last_s != NOWHERE:
+            self.update(self.last_s, self.last_a, self.last_reward, future, self.last_alpha)
+            self.last_s = NOWHERE
+
+    def _explain(self, replay: Replay) -> Explanation:
+        if not (updates := replay.calls("update")):
+            shows = "where the next episode starts" if replay.terminated else "a'"
+            return Explanation(note=f"The update waits for the next step, which shows {shows}.")
+        s, a, reward, future, alpha = updates[-1].args
+        change = replay.during("update", len(updates) - 1)
+        written = f"{number(reward)} − {term(change.before.gain)} + {term(future)}"
+        numbers = stepped(change.of(s, a), alpha, reward - change.before.gain + future, written)
+        note = f"g moves η times as far, to {number(self.gain)}."
+        if self.last_s == NOWHERE:
+            return Explanation(numbers, note)
+        note = f"This update is for the step before, which had to wait. {note}"
+        return Explanation(numbers, note, step=(s, a, replay.s))
 
 
 class DifferentialQLearning(DifferentialAgent):
@@ -78,21 +83,11 @@ class DifferentialQLearning(DifferentialAgent):
     @rule
     def learn(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:
         if self.last_s != NOWHERE:  # the step that ended the last episode led here
-            self.update(self.last_s, self.last_a, self.last_reward, s, self.last_alpha)
-            self.last_s = NOWHERE
+            self.complete_update(self.greedy_value(s))
         if terminated:
             self.postpone(s, a, reward)
         else:
-            self.update(s, a, reward, s_next, self.step_size(s, a))
-
-    @rule
-    def update(self, s: int, a: int, reward: float, s_next: int, alpha: float) -> None:
-        future = best_value(self.q[s_next], self.legal[s_next])
-        delta = reward - self.gain + future - self.q[s, a]
-        self.q[s, a] += alpha * delta
-        self.gain += self.eta * alpha * delta
-
-    _explain = last_update
+            self.update(s, a, reward, self.greedy_value(s_next), self.step_size(s, a))
 
 
 class DifferentialSarsa(DifferentialAgent):
@@ -109,21 +104,10 @@ class DifferentialSarsa(DifferentialAgent):
 
     @rule
     def learn(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:
-        if self.last_s != NOWHERE:
-            self.update(self.q[s, a])
+        self.complete_update(self.q[s, a])
         self.postpone(s, a, reward)
 
     @rule
     def finish(self, s_last: int, terminated: bool) -> None:
         if not terminated:  # it was cut short and has no a', so its expectation stands in
-            self.update(self.expected_value(s_last))
-            self.last_s = NOWHERE
-
-    @rule
-    def update(self, future: float) -> None:
-        s, a, reward, alpha = self.last_s, self.last_a, self.last_reward, self.last_alpha
-        delta = reward - self.gain + future - self.q[s, a]
-        self.q[s, a] += alpha * delta
-        self.gain += self.eta * alpha * delta
-
-    _explain = last_update
+            self.complete_update(self.expected_value(s_last))

@@ -1,6 +1,7 @@
-from rlsuite.agents.explaining import Explanation, Replay, ending, toward_next
+from rlsuite.agents.explaining import Explanation, Replay, ending, one_step
 from rlsuite.agents.parts.choosing import best_action
 from rlsuite.agents.tabular.control.active_agent import SteppingAgent
+from rlsuite.arrays import Floats
 from rlsuite.jit import rule
 
 
@@ -20,14 +21,18 @@ class DoubleQLearning(SteppingAgent):
     @rule
     def learn(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:
         q1, q2 = (self.heads, self.tails) if self.rng.random() < 0.5 else (self.tails, self.heads)
-        future = 0.0
-        if not terminated:
-            future = q2[s_next, best_action(q1[s_next], self.legal[s_next], self.rng)]
+        future = self.future(q1, q2, s_next, terminated)
         q1[s, a] += self.step_size(s, a) * (reward + self.gamma * future - q1[s, a])
         self.q[s, a] = (q1[s, a] + q2[s, a]) / 2
 
+    @rule
+    def future(self, q1: Floats, q2: Floats, s: int, terminated: bool) -> float:
+        return 0.0 if terminated else q2[s, best_action(q1[s], self.legal[s], self.rng)]
+
     def _explain(self, replay: Replay) -> Explanation:
-        seen = replay.calls("learn")[0]
-        side = replay.table = "heads" if seen.q1 is seen.self.heads else "tails"
+        (q1, *_), future, twin = replay.calls("future")[0]
+        s, a, before = replay.s, replay.a, replay.before
+        side, old = ("heads", before.heads) if q1 is twin.heads else ("tails", before.tails)
+        change, alpha = (old[s, a], q1[s, a]), replay.alpha(s, a)
         note = f"The coin made the {side} table Q₁; Q is the mean of the two. {ending(replay)}"
-        return toward_next(self, replay)._replace(note=note)
+        return Explanation(one_step(change, alpha, replay.reward, self.gamma, future), note)

@@ -1,12 +1,18 @@
-"""What SARSA(λ) and Q(λ) share: a trace e for each action value."""
+"""SARSA(λ) and Q(λ), which keep an eligibility trace e for each action value."""
 
 from typing import Any
 
 import numpy as np
 
-from rlsuite.agents.explaining import Explanation, Replay, ending, one_step
+from rlsuite.agents.explaining import (
+    FOR_STEP_BEFORE,
+    WAITS_FOR_ACTION,
+    Explanation,
+    Replay,
+    ending,
+    one_step,
+)
 from rlsuite.agents.learner import NOWHERE
-from rlsuite.agents.parts.choosing import best_value
 from rlsuite.agents.parts.returns import Traces
 from rlsuite.agents.tabular.control.active_agent import SteppingAgent
 from rlsuite.agents.tabular.control.q_learning import QLearning
@@ -34,22 +40,18 @@ class EligibilityAgent(SteppingAgent):
         super().load_state_dict(saved)
         self.e.relist()
 
-
-def traced_update(agent: EligibilityAgent, replay: Replay) -> Explanation:
-    """`_explain` for the first `update` of a step."""
-    if not (updates := replay.calls("update")):
-        return Explanation(note="The update waits for the next step, which shows a'.")
-    first, before = updates[0], replay.twin_at("update")
-    s, a, e = first.s, first.a, before.e.values.reshape(agent.q.shape)
-    change = replay.change(s, a, until=replay.twin_at("update", 1))
-    trace = 1 + e[s, a] * agent.accumulates
-    numbers = one_step(replay, change, first.alpha, first.future, first.reward, trace)
-    earlier = np.flatnonzero(e.any(axis=1)).tolist()
-    note = " Earlier actions move too, each by its own trace e." * bool(earlier)
-    if replay.calls("complete_update") and replay.before.last_s >= 0:
-        note = f"This update is for the step before, which had to wait for a'.{note}"
-        return Explanation(numbers, note, earlier, step=(s, a, replay.s))
-    return Explanation(numbers, ending(replay) + note, earlier)
+    def _explain(self, replay: Replay) -> Explanation:
+        if not (updates := replay.calls("update")):
+            return Explanation(note=WAITS_FOR_ACTION)
+        (s, a, reward, future, alpha), change = updates[0].args, replay.during("update", 0)
+        e = change.before.e.values.reshape(self.q.shape)
+        trace = 1 + e[s, a] * self.accumulates
+        numbers = one_step(change.of(s, a), alpha, reward, self.gamma, future, trace)
+        earlier = np.flatnonzero(e.any(axis=1)).tolist()
+        note = " Earlier actions move too, each by its own trace e." * bool(earlier)
+        if isinstance(self, Sarsa) and replay.before.last_s != NOWHERE:
+            return Explanation(numbers, FOR_STEP_BEFORE + note, earlier, (s, a, replay.s))
+        return Explanation(numbers, ending(replay) + note, earlier)
 
 
 class SarsaLambda(EligibilityAgent, Sarsa):
@@ -66,8 +68,6 @@ class SarsaLambda(EligibilityAgent, Sarsa):
             self.update(self.last_s, self.last_a, self.last_reward, future, self.last_alpha)
         self.e.fade(0.0 if self.last_s == NOWHERE else self.gamma * self.lam)
 
-    _explain = traced_update
-
 
 class QLambda(EligibilityAgent, QLearning):
     """Watkins's Q(λ): each error also moves the actions that led to it, back to the last explored.
@@ -79,13 +79,11 @@ class QLambda(EligibilityAgent, QLearning):
 
     @rule
     def learn(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:
-        is_greedy = self.q[s, a] >= best_value(self.q[s], self.legal[s])
+        is_greedy = self.q[s, a] >= self.greedy_value(s)
         self.e.fade(self.gamma * self.lam if is_greedy else 0.0)
-        future = 0.0 if terminated else best_value(self.q[s_next], self.legal[s_next])
+        future = 0.0 if terminated else self.greedy_value(s_next)
         self.update(s, a, reward, future, self.step_size(s, a))
 
     @rule
     def finish(self, s_last: int, terminated: bool) -> None:
         self.e.fade(0.0)
-
-    _explain = traced_update

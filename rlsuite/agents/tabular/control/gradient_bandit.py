@@ -2,7 +2,15 @@ from typing import Any
 
 import numpy as np
 
-from rlsuite.agents.explaining import Explanation, Replay, equal, number, term
+from rlsuite.agents.explaining import (
+    WAITS_FOR_END,
+    Explanation,
+    Replay,
+    equal,
+    number,
+    states_of,
+    term,
+)
 from rlsuite.agents.parts.choosing import sample, softmax
 from rlsuite.agents.parts.returns import Trajectory
 from rlsuite.agents.parts.schedules import schedule
@@ -57,16 +65,16 @@ class GradientBandit(TabularAgent):
         episode = self.trajectory
         for t in range(episode.close(self.gamma, 0.0 if terminated else self.u[s_last])):
             s, a = divmod(episode.entries[t], self.n_actions)
-            self.update(s, a, episode.returns[t])
+            g = episode.returns[t]
+            baseline = self.u[s] if self.n_returns[s] else g
+            self.update(s, a, g, baseline if self.baseline else 0.0)
 
     @rule
-    def update(self, s: int, a: int, g: float) -> None:
-        self.n_returns[s] += 1
-        n, pi = self.n_returns[s], self.policy(s)
-        baseline = (g if n == 1 else self.u[s]) if self.baseline else 0.0
-        alpha, chance = self.rate(self.alpha, n), pi[a]
+    def update(self, s: int, a: int, g: float, baseline: float) -> None:
+        n = self.n_returns[s] = self.n_returns[s] + 1
+        alpha, pi = self.rate(self.alpha, n), self.policy(s)
         for b in range(self.n_actions):
-            self.h[s, b] += alpha * (g - baseline) * (1 - chance if b == a else -pi[b])
+            self.h[s, b] += alpha * (g - baseline) * ((b == a) - pi[b])
         self.u[s] += (g - self.u[s]) / n
 
     @rule
@@ -86,11 +94,11 @@ class GradientBandit(TabularAgent):
 
     def _explain(self, replay: Replay) -> Explanation:
         if not (updates := replay.calls("update")):
-            return Explanation(note="Nothing is learned until the episode ends, and shows G.")
-        u = updates[0]
-        old, new = replay.change(u.s, u.a, until=replay.twin_at("update", 1))
-        error = f"[{number(u.g)} − {term(u.baseline)}] × [1 − {number(u.chance)}]"
-        worked = old + u.alpha * (u.g - u.baseline) * (1 - u.chance)
-        numbers = equal(f"{number(old)} + {number(u.alpha)} × {error}", worked, new)
+            return Explanation(note=WAITS_FOR_END)
+        (s, a, g, baseline), change = updates[0].args, replay.during("update", 0)
+        (old, new), alpha, pi = change.of(s, a), change.alpha(s), change.before.policy(s)[a]
+        error = f"[{number(g)} − {term(baseline)}] × [1 − {number(pi)}]"
+        worked = old + alpha * (g - baseline) * (1 - pi)
+        numbers = equal(f"{number(old)} + {number(alpha)} × {error}", worked, new)
         note = "This is for the episode's first action. The state's others move the opposite way."
-        return Explanation(numbers, note, [each.s for each in updates], (u.s, u.a, None))
+        return Explanation(numbers, note, states_of(updates), (s, a, None))

@@ -2,10 +2,10 @@ from typing import Annotated
 
 import numpy as np
 
-from rlsuite.agents.explaining import sampled_return, whole_return
+from rlsuite.agents.explaining import Explanation, Replay, sampled_return, whole_return
 from rlsuite.agents.forms import Form
-from rlsuite.agents.parts.choosing import best_value, spread_over_best
-from rlsuite.agents.parts.returns import ImportanceSampling, OffPolicyTrajectory, Trajectory, times
+from rlsuite.agents.parts.choosing import spread_over_best
+from rlsuite.agents.parts.returns import LARGEST_RHO, OffPolicyTrajectory, Trajectory
 from rlsuite.agents.settings import Alpha, EveryVisit, Weighted
 from rlsuite.agents.tabular.control.active_agent import SteppingAgent, SteppingSettings
 from rlsuite.jit import rule
@@ -58,16 +58,18 @@ class MonteCarloControl(SteppingAgent):
     def is_full(self) -> bool:
         return self.trajectory.is_full()
 
-    _explain = whole_return
+    def _explain(self, replay: Replay) -> Explanation:
+        return whole_return(replay, "Q(s,a)")
 
 
 class OffPolicyMonteCarloControl(MonteCarloControl):
     """Off-policy Monte Carlo control: learns the greedy policy π from the returns of its own, b.
 
-    weighted:  Q(s,a) ← Q(s,a) + α (ρ / mean ρ) [G − Q(s,a)]
+    weighted:  Q(s,a) ← Q(s,a) + α (n ρ / Σ ρ) [G − Q(s,a)]
     ordinary:  Q(s,a) ← Q(s,a) + α [ρ G − Q(s,a)]
 
-    ρ is the product of π/b over the episode's later steps. Sutton & Barto §5.7.
+    ρ is the product of π/b over the episode's later steps, and Σ ρ its sum over the n returns so
+    far. A step never passes G. Sutton & Barto §5.7.
     """
 
     trajectory: OffPolicyTrajectory
@@ -75,32 +77,41 @@ class OffPolicyMonteCarloControl(MonteCarloControl):
     def setup(self) -> None:
         super().setup()
         self.trajectory = OffPolicyTrajectory(self.q.size, self.settings.every_visit)
-        self.sampling = ImportanceSampling(self.q.size, self.settings.weighted)
+        self.weighted, self.total_rho = self.settings.weighted, np.zeros_like(self.q)
 
     @rule
     def learn(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:
-        # The action was chosen before this visit was counted.
-        self.visits[s, a], self.state_visits[s] = self.visits[s, a] - 1, self.state_visits[s] - 1
-        b = self.policy(s)[a]
-        self.visits[s, a], self.state_visits[s] = self.visits[s, a] + 1, self.state_visits[s] + 1
+        b = self.behaviour_probability(s, a)
         self.trajectory.add_weighted(s * self.n_actions + a, reward, 1 / b if b else 0.0)
 
     @rule
     def finish(self, s_last: int, terminated: bool) -> None:
         episode, pi, rho = self.trajectory, self.scratch_policy, 1.0
-        future = 0.0 if terminated else best_value(self.q[s_last], self.legal[s_last])
+        future = 0.0 if terminated else self.greedy_value(s_last)
         for t in range(episode.close(self.gamma, future) - 1, -1, -1):
             s, a = divmod(episode.entries[t], self.n_actions)
             if episode.counts[t]:
                 self.reweigh(s, a, episode.returns[t], rho)
             spread_over_best(self.q[s], self.legal[s], 0.0, pi)
-            rho = times(rho, pi[a] * episode.ratios[t])
+            rho = min(rho * (pi[a] * episode.ratios[t]), LARGEST_RHO)
 
     @rule
     def reweigh(self, s: int, a: int, g: float, rho: float) -> None:
-        self.n_returns[s, a] += 1
-        n, entry = self.n_returns[s, a], s * self.n_actions + a
-        step, target = self.sampling.step(entry, g, rho, self.rate(self.alpha, n), n)
-        self.q[s, a] += step * (target - self.q[s, a])
+        n = self.n_returns[s, a] = self.n_returns[s, a] + 1
+        alpha = self.rate(self.alpha, n)
+        if not self.weighted:
+            self.q[s, a] += alpha * (rho * g - self.q[s, a])
+        elif rho:
+            self.total_rho[s, a] += rho
+            self.q[s, a] += min(1.0, alpha * n * rho / self.total_rho[s, a]) * (g - self.q[s, a])
 
-    _explain = sampled_return
+    @rule
+    def behaviour_probability(self, s: int, a: int) -> float:
+        """b(a|s) as it was when `a` was chosen, which was before this visit was counted."""
+        self.visits[s, a], self.state_visits[s] = self.visits[s, a] - 1, self.state_visits[s] - 1
+        b = self.policy(s)[a]
+        self.visits[s, a], self.state_visits[s] = self.visits[s, a] + 1, self.state_visits[s] + 1
+        return b
+
+    def _explain(self, replay: Replay) -> Explanation:
+        return sampled_return(replay, "Q(s,a)")

@@ -1,5 +1,8 @@
-from rlsuite.agents.explaining import n_step_return
-from rlsuite.agents.parts.choosing import best_value
+"""The n-step variants of SARSA, expected SARSA and Q-learning."""
+
+from typing import ClassVar
+
+from rlsuite.agents.explaining import Explanation, Replay, n_step_return
 from rlsuite.agents.parts.returns import NStepWindow
 from rlsuite.agents.tabular.control.active_agent import SteppingAgent
 from rlsuite.agents.tabular.control.q_learning import QLearning
@@ -7,7 +10,25 @@ from rlsuite.agents.tabular.control.sarsa import ExpectedSarsa, Sarsa
 from rlsuite.jit import rule
 
 
-class NStepSarsa(Sarsa):
+class NStepAgent(SteppingAgent):
+    """Each step waits in `window` until its return G is known."""
+
+    per_stream: ClassVar[tuple[str, ...]] = ("window",)
+
+    def setup(self) -> None:
+        super().setup()
+        self.window = NStepWindow(self.settings.n_steps)
+
+    @rule
+    def update(self, g: float) -> None:
+        s, a, alpha = self.window.pop()
+        self.q[s, a] += alpha * (g - self.q[s, a])
+
+    def _explain(self, replay: Replay) -> Explanation:
+        return n_step_return(replay)
+
+
+class NStepSarsa(NStepAgent, Sarsa):
     """n-step SARSA: looks m steps ahead before it bootstraps from Q.
 
     Q(s,a) ← Q(s,a) + α [r₁ + γ r₂ + … + γᵐ Q(sₘ,aₘ) − Q(s,a)]
@@ -15,41 +36,21 @@ class NStepSarsa(Sarsa):
     Sutton & Barto §7.2.
     """
 
-    per_stream = ("window",)
-
-    def setup(self) -> None:
-        super().setup()
-        self.window = NStepWindow(self.settings.n_steps)
-
     @rule
     def learn(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:
         if self.window.has_n_steps():
-            self.update(self.q[s, a])
+            self.update(self.window.discounted(self.gamma, self.q[s, a]))
         self.window.add(s, a, reward, self.step_size(s, a))
 
     @rule
     def finish(self, s_last: int, terminated: bool) -> None:
         future = 0.0 if terminated else self.expected_value(s_last)
         while self.window.length:
-            self.update(future)
-
-    @rule
-    def update(self, future: float) -> None:
-        g = self.window.discounted(self.gamma, future)
-        s, a, alpha = self.window.pop()
-        self.q[s, a] += alpha * (g - self.q[s, a])
-
-    _explain = n_step_return
+            self.update(self.window.discounted(self.gamma, future))
 
 
-class TreeAgent(SteppingAgent):
+class TreeAgent(NStepAgent):
     """Backs up a tree of n steps. A subclass says what a state is worth under its target policy."""
-
-    per_stream = ("window",)
-
-    def setup(self) -> None:
-        super().setup()
-        self.window = NStepWindow(self.settings.n_steps)
 
     @rule
     def leaf(self, s: int) -> float:
@@ -65,22 +66,20 @@ class TreeAgent(SteppingAgent):
     def learn(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:
         self.window.add(s, a, reward, self.step_size(s, a))
         if self.window.has_n_steps():
-            self.update(s_next, terminated)
+            self.update(self.tree_return(s_next, terminated))
 
     @rule
     def finish(self, s_last: int, terminated: bool) -> None:
         while self.window.length:
-            self.update(s_last, terminated)
+            self.update(self.tree_return(s_last, terminated))
 
     @rule
-    def update(self, s_last: int, terminated: bool) -> None:
+    def tree_return(self, s_last: int, terminated: bool) -> float:
         steps, future = self.window, 0.0 if terminated else self.leaf(s_last)
         for k in range(steps.length - 1, 0, -1):
             g = steps.rewards[k] + self.gamma * future
             future = self.branch(steps.states[k], steps.actions[k], g)
-        g = steps.rewards[0] + self.gamma * future
-        s, a, alpha = steps.pop()
-        self.q[s, a] += alpha * (g - self.q[s, a])
+        return steps.rewards[0] + self.gamma * future
 
 
 class TreeBackup(TreeAgent, ExpectedSarsa):
@@ -103,8 +102,6 @@ class TreeBackup(TreeAgent, ExpectedSarsa):
             total += pi[a] * (g if a == taken else self.q[s, a])
         return total
 
-    _explain = n_step_return
-
 
 class NStepQLearning(TreeAgent, QLearning):
     """n-step Q-learning: tree backup for the greedy policy, so a return stops where it explores.
@@ -116,11 +113,9 @@ class NStepQLearning(TreeAgent, QLearning):
 
     @rule
     def leaf(self, s: int) -> float:
-        return best_value(self.q[s], self.legal[s])
+        return self.greedy_value(s)
 
     @rule
     def branch(self, s: int, taken: int, g: float) -> float:
         best = self.leaf(s)
         return g if self.q[s, taken] >= best else best
-
-    _explain = n_step_return

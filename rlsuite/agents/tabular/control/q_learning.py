@@ -1,8 +1,7 @@
 from typing import Annotated
 
-from rlsuite.agents.explaining import toward_next
+from rlsuite.agents.explaining import Explanation, Replay, toward_next
 from rlsuite.agents.forms import Form
-from rlsuite.agents.parts.choosing import best_value
 from rlsuite.agents.settings import Epsilon, Lambda, StepCount, TraceKind
 from rlsuite.agents.tabular.control.active_agent import (
     SteppingAgent,
@@ -29,10 +28,11 @@ class QLearning(SteppingAgent):
 
     @rule
     def learn(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:
-        future = 0.0 if terminated else best_value(self.q[s_next], self.legal[s_next])
+        future = 0.0 if terminated else self.greedy_value(s_next)
         self.q[s, a] += self.step_size(s, a) * (reward + self.gamma * future - self.q[s, a])
 
-    _explain = toward_next
+    def _explain(self, replay: Replay) -> Explanation:
+        return toward_next(replay, replay.before.greedy_value(replay.s_next))
 
 
 class ExploringQLearning(QLearning):

@@ -1,6 +1,14 @@
 from typing import Annotated, ClassVar
 
-from rlsuite.agents.explaining import Explanation, Replay, ending, one_step, toward_next
+from rlsuite.agents.explaining import (
+    FOR_STEP_BEFORE,
+    WAITS_FOR_ACTION,
+    Explanation,
+    Replay,
+    ending,
+    one_step,
+    toward_next,
+)
 from rlsuite.agents.forms import Form
 from rlsuite.agents.learner import NOWHERE
 from rlsuite.agents.settings import Alpha, Lambda, StepCount, TraceKind
@@ -43,25 +51,21 @@ class Sarsa(SteppingAgent):
 
     @rule
     def complete_update(self, future: float) -> None:
-        s, a = self.last_s, self.last_a
+        s, a, reward, alpha = self.last_s, self.last_a, self.last_reward, self.last_alpha
         if s != NOWHERE:
-            self.q[s, a] += self.last_alpha * (
-                self.last_reward + self.gamma * future - self.q[s, a]
-            )
+            self.q[s, a] += alpha * (reward + self.gamma * future - self.q[s, a])
 
     def _explain(self, replay: Replay) -> Explanation:
-        before = replay.before
-        s, a, future = before.last_s, before.last_a, replay.calls("complete_update")[-1].future
-        if replay.ends:
-            # The step before was completed first, and may have been this very action.
-            change = replay.change(since=replay.twin_at("finish"))
-            return Explanation(one_step(replay, change, self.last_alpha, future), ending(replay))
-        if s == NOWHERE:
-            return Explanation(note="The update waits for the next step, which shows a'.")
-        change = replay.change(s, a)
-        numbers = one_step(replay, change, before.last_alpha, future, before.last_reward)
-        note = "This update is for the step before, which had to wait for a'."
-        return Explanation(numbers, note, step=(s, a, replay.s))
+        calls = replay.calls("complete_update")  # two, if the episode is over
+        change, (future,) = replay.during("complete_update", len(calls) - 1), calls[-1].args
+        last = change.before
+        if last.last_s == NOWHERE:
+            return Explanation(note=WAITS_FOR_ACTION)
+        s, a = last.last_s, last.last_a
+        numbers = one_step(change.of(s, a), last.last_alpha, last.last_reward, self.gamma, future)
+        if self.last_s == NOWHERE:
+            return Explanation(numbers, ending(replay))
+        return Explanation(numbers, FOR_STEP_BEFORE, step=(s, a, replay.s))
 
 
 class ExpectedSarsa(SteppingAgent):
@@ -80,4 +84,6 @@ class ExpectedSarsa(SteppingAgent):
         future = 0.0 if terminated else self.expected_value(s_next)
         self.q[s, a] += self.step_size(s, a) * (reward + self.gamma * future - self.q[s, a])
 
-    _explain = toward_next
+    def _explain(self, replay: Replay) -> Explanation:
+        # π depends on the visits, so `before` would not give the same.
+        return toward_next(replay, sum(call.result for call in replay.calls("expected_value")))

@@ -1,4 +1,4 @@
-from rlsuite.agents.explaining import toward_next
+from rlsuite.agents.explaining import Explanation, Replay, toward_next
 from rlsuite.agents.parts.schedules import schedule
 from rlsuite.agents.settings import Alpha
 from rlsuite.agents.tabular.control.active_agent import ActiveSettings
@@ -38,4 +38,5 @@ class ActiveTD(PlanningAgent):
     def values(self) -> Floats:
         return self.u
 
-    _explain = toward_next
+    def _explain(self, replay: Replay) -> Explanation:
+        return toward_next(replay, replay.before.u[replay.s_next])

@@ -56,16 +56,6 @@ class ADP(PlanningAgent):
                 self.u[state] = self.back_up(state, self.plan[state])
 
     @rule
-    def back_up(self, s: int, a: int) -> float:
-        """f(Σ P(s'|s,a) [r + γ U⁺(s')], N(s,a)), where P(s'|s,a) = N(s,a,s') / N(s,a)"""
-        model, gamma, total = self.learned, self.planning_gamma, 0.0
-        for i in model.outcomes(s, a):
-            total += model.count[i] * (model.reward[i] + gamma * model.future(i, self.u))
-        mean = total / max(model.total[s, a], 1.0)
-        self.backups += 1
-        return self.exploration.hoped_value(self, mean, self.visits[s, a])
-
-    @rule
     def improve(self, s: int) -> int:
         """U⁺(s) ← max_a back_up(s, a). Returns that action."""
         best, best_value = 0, -np.inf
@@ -145,8 +135,6 @@ class RTDP(GivenModelAgent, PlanningAgent):
             if self.legal[s, action]:
                 best = max(best, self.back_up(s, action))
         self.u[s] = best
-
-    back_up: Any = ADP.back_up
 
     def _explain(self, replay: Replay) -> Explanation:
         return self._explain_backup(replay, "U(s) ← max_a Σ P(s'|s,a) [r + γ U(s')]")

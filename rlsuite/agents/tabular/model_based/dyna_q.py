@@ -3,7 +3,7 @@ import math
 import numpy as np
 from pydantic import Field
 
-from rlsuite.agents.explaining import Explanation, Replay, ending, one_step
+from rlsuite.agents.explaining import Explanation, Replay, states_of, toward_next
 from rlsuite.agents.parts.choosing import any_action, best_value
 from rlsuite.agents.settings import Epsilon
 from rlsuite.agents.tabular.control.active_agent import SteppingAgent, SteppingSettings
@@ -64,7 +64,7 @@ class DynaQ(ModelLearner, SteppingAgent):
         self.backups += 1
         self.updates[s, a] += 1
         alpha = self.rate(self.alpha, self.updates[s, a])
-        future = 0.0 if terminated else best_value(self.q[s_next], self.legal[s_next])
+        future = 0.0 if terminated else self.greedy_value(s_next)
         self.q[s, a] += alpha * (reward + self.gamma * future - self.q[s, a])
         if self.kappa:
             self.update_q_plus(s, a, reward, s_next, terminated, alpha)
@@ -82,9 +82,8 @@ class DynaQ(ModelLearner, SteppingAgent):
         return self.q_plus[s] if self.kappa else self.q[s]
 
     def _explain(self, replay: Replay) -> Explanation:
-        future, real = replay.calls("update")[0].future, replay.twin_at("record")
-        return Explanation(
-            one_step(replay, replay.change(until=real), replay.alphas()[0], future),
-            f"{ending(replay)} It then replayed {counted(self.planning_steps, 'remembered step')}.",
-            [call.s for call in replay.calls("replay")],
-        )
+        future = replay.before.greedy_value(replay.s_next)
+        real = toward_next(replay, future, replay.during("update", 0))
+        note = f"{real.note} It then replayed {counted(self.planning_steps, 'remembered step')}."
+        replayed = replay.calls("update_q_plus" if self.kappa else "update")[1:]
+        return Explanation(real.numbers, note, states_of(replayed))

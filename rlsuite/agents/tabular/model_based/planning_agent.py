@@ -6,7 +6,7 @@ import gymnasium as gym
 import numpy as np
 from pydantic import Field, PlainValidator
 
-from rlsuite.agents.explaining import Explanation, Replay, expected, number
+from rlsuite.agents.explaining import Explanation, Replay, expected, number, states_of
 from rlsuite.agents.parts.exploration import ExplorationFunction
 from rlsuite.agents.tabular.control.active_agent import ActiveAgent
 from rlsuite.agents.tabular.model_learner import ModelLearner
@@ -18,7 +18,7 @@ from rlsuite.models.mdp import MDP
 from rlsuite.planning.bellman import action_values
 from rlsuite.terminal import counted
 
-# At γ = 1 a loop that pays nothing would keep an old hope alive for ever, and trap the agent.
+# At γ = 1 a loop that pays nothing would stay optimistic for ever, and trap the agent.
 _HIGHEST_PLANNING_GAMMA = 0.999
 _NEARLY_ONE = 1 - 1e-6
 
@@ -27,22 +27,31 @@ class PlanningAgent(ModelLearner, ActiveAgent):
     def setup(self) -> None:
         super().setup()
         self.u = np.zeros(self.n_states)
-        hopes = self._plans_with_optimism()
-        self.planning_gamma = min(self.gamma, _HIGHEST_PLANNING_GAMMA) if hopes else self.gamma
+        highest = _HIGHEST_PLANNING_GAMMA if self._plans_with_optimism() else 1.0
+        self.planning_gamma = min(self.gamma, highest)
         self._report: tuple[object, Floats, Floats] | None = None
 
     def _plans_with_optimism(self) -> bool:
         return isinstance(self.exploration, ExplorationFunction)
 
     @rule
+    def lookahead(self, s: int, a: int) -> float:
+        """Σ P(s'|s,a) [r + γ U(s')], where P(s'|s,a) = N(s,a,s') / N(s,a); 0 if untried."""
+        model, gamma, total = self.learned, self.planning_gamma, 0.0
+        for i in model.outcomes(s, a):
+            total += model.count[i] * (model.reward[i] + gamma * model.future(i, self.u))
+        return total / max(model.total[s, a], 1.0)
+
+    @rule
+    def back_up(self, s: int, a: int) -> float:
+        """f(Σ P(s'|s,a) [r + γ U(s')], N(s,a)), where f is the exploration function, if any."""
+        self.backups += 1
+        return self.exploration.optimistic_value(self, self.lookahead(s, a), self.visits[s, a])
+
+    @rule
     def action_values(self, s: int) -> Floats:
-        """Σ P(s'|s,a) [r + γ U(s')], and 0 for an untried action."""
-        model, gamma = self.learned, self.planning_gamma
         for a in range(self.n_actions):
-            total = 0.0
-            for i in model.outcomes(s, a):
-                total += model.count[i] * (model.reward[i] + gamma * model.future(i, self.u))
-            self.scratch_values[a] = total / max(model.total[s, a], 1.0)
+            self.scratch_values[a] = self.lookahead(s, a)
         return self.scratch_values
 
     @property
@@ -53,7 +62,7 @@ class PlanningAgent(ModelLearner, ActiveAgent):
         return self._reported()[1][states]  # type: ignore[call-overload]
 
     def _reported(self) -> tuple[Floats, Floats]:
-        """Q, and what `predict` goes by. Where U holds hopes, the learned model is solved anew."""
+        """Q, and what `predict` goes by. If U is optimistic, the model is solved anew."""
         if self._report is None or self._report[0] != (self.steps, self.n_states):
             mdp = self.learned.to_mdp(self.gamma, assume_ends=np.ones_like(self.legal))
             q = preferred = action_values(mdp, self.u)
@@ -81,18 +90,17 @@ class PlanningAgent(ModelLearner, ActiveAgent):
 
     def _explain_backup(self, replay: Replay, equation: str) -> Explanation:
         """The first `back_up` of the action taken, and where the others were."""
-        s, a = replay.s, replay.a
-        u = replay.twin_at("back_up", s=s, a=a).u
-        backups = replay.calls("back_up")
-        own = next(call for call in backups if (call.s, call.a) == (s, a))
-        note = f"Planning made {counted(len(backups), 'backup')}."
-        if own.result != own.mean:
+        s, a, backups = replay.s, replay.a, replay.calls("back_up")
+        k = [call.args for call in backups].index((s, a))
+        then, result = replay.during("back_up", k).before, backups[k].result
+        note, mean = f"Planning made {counted(len(backups), 'backup')}.", then.lookahead(s, a)
+        if result != mean:
             tries = counted(self.visits[s, a], "time")
-            note = f"Tried only {tries}, so f hopes for {number(own.result)} instead. {note}"
+            note = f"Tried only {tries}, so f gives {number(result)} instead. {note}"
         if self._plans_with_optimism():
-            note += " These U hold hopes; the values drawn do not."
-        numbers = f"for this a:  {expected(replay, [a], self.planning_gamma, u, own.mean)}"
-        return Explanation(numbers, note, [call.s for call in backups], equation=equation)
+            note += " These U are optimistic; the values drawn are not."
+        numbers = f"for this a:  {expected(replay, [a], self.planning_gamma, then.u, mean)}"
+        return Explanation(numbers, note, states_of(backups), equation=equation)
 
     def load_state_dict(self, saved: dict[str, object]) -> None:
         super().load_state_dict(saved)

@@ -55,14 +55,14 @@ class PosteriorSampling(PlanningAgent):
     def plan(self) -> None:
         self.drawn_at = self.steps
         states = self.learned.known[: self.learned.n_known][::-1]
-        chance = np.zeros(self.learned.size)
+        probability = np.zeros(self.learned.size)
         for s in states:
-            self.draw(s, chance)
+            self.draw(s, probability)
         for _ in range(self.sweeps):
             has_changed = False
             for s in states:
                 for a in range(self.n_actions):
-                    self.q[s, a] = self.drawn_value(s, a, chance)
+                    self.q[s, a] = self.drawn_value(s, a, probability)
                 best = best_value(self.q[s], self.legal[s])
                 has_changed |= best != self.u[s]
                 self.u[s] = best
@@ -71,26 +71,26 @@ class PosteriorSampling(PlanningAgent):
                 break
 
     @rule
-    def draw(self, s: int, chance: Floats) -> None:
-        """Draw the chances of each action's outcomes, and its expected reward under them."""
+    def draw(self, s: int, probability: Floats) -> None:
+        """Draw the probabilities of each action's outcomes, and its expected reward under them."""
         model, rng = self.learned, self.rng
         for a in range(self.n_actions):
             total = rng.standard_gamma(self.prior_count) + 1e-300
             paid = total * rng.standard_normal() * (self.prior_std or self.best_imaginable())
             for i in model.outcomes(s, a):
-                chance[i] = rng.standard_gamma(model.count[i])
-                doubt = math.sqrt(model.reward_variance[i] / model.count[i])
-                paid += chance[i] * (model.reward[i] + doubt * rng.standard_normal())
-                total += chance[i]
+                probability[i] = rng.standard_gamma(model.count[i])
+                standard_error = math.sqrt(model.reward_variance[i] / model.count[i])
+                paid += probability[i] * (model.reward[i] + standard_error * rng.standard_normal())
+                total += probability[i]
             for i in model.outcomes(s, a):
-                chance[i] /= total
+                probability[i] /= total
             self.scratch_reward[s, a] = paid / total
 
     @rule
-    def drawn_value(self, s: int, a: int, chance: Floats) -> float:
+    def drawn_value(self, s: int, a: int, probability: Floats) -> float:
         model, future = self.learned, 0.0
         for i in model.outcomes(s, a):
-            future += chance[i] * model.future(i, self.u)
+            future += probability[i] * model.future(i, self.u)
         return self.scratch_reward[s, a] + self.planning_gamma * future
 
     @rule

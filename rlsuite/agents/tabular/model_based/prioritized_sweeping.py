@@ -77,16 +77,16 @@ class PrioritizedSweeping(PlanningAgent):
         self.planning_steps, self.theta = self.settings.planning_steps, self.settings.theta
         self.q_plus = np.zeros((self.n_states, self.n_actions))
         self.queue = PriorityQueue(self.q_plus.size)
-        self.last_hope = 0.0
+        self.r_plus = 0.0  # R⁺, as last backed up
 
     @rule
     def learn(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:
         self.record(s, a, reward, s_next, terminated)
         self.follow_r_plus()
         if self.state_visits[s] == 1:
-            self.q_plus[s, :] = self.last_hope
+            self.q_plus[s, :] = self.r_plus
         if not terminated and self.state_visits[s_next] == 0:
-            self.u[s_next] = self.last_hope
+            self.u[s_next] = self.r_plus
         self.sweep(s, a)
         for _ in range(self.planning_steps):
             if self.queue.size == 0:
@@ -105,15 +105,6 @@ class PrioritizedSweeping(PlanningAgent):
                 self.enqueue(p, b, model.count[i] / model.total[p, b] * abs(self.u[s] - before))
 
     @rule
-    def back_up(self, s: int, a: int) -> float:
-        model, gamma, total = self.learned, self.planning_gamma, 0.0
-        for i in model.outcomes(s, a):
-            total += model.count[i] * (model.reward[i] + gamma * model.future(i, self.u))
-        mean = total / max(model.total[s, a], 1.0)
-        self.backups += 1
-        return self.exploration.hoped_value(self, mean, self.visits[s, a])
-
-    @rule
     def enqueue(self, s: int, a: int, priority: float) -> None:
         threshold = self.theta * abs(self.q_plus[s, a])
         self.queue.raise_priority(s * self.n_actions + a, priority, threshold)
@@ -121,12 +112,12 @@ class PrioritizedSweeping(PlanningAgent):
     @rule
     def follow_r_plus(self) -> None:
         """A record reward raises the default R⁺, and with it the value of every untried action."""
-        hope = self.exploration.hoped_value(self, 0.0, 0)
-        if hope != self.last_hope and math.isfinite(hope):
+        r_plus = self.exploration.optimistic_value(self, 0.0, 0)
+        if r_plus != self.r_plus and math.isfinite(r_plus):
             for s in self.learned.known[: self.learned.n_known]:
                 for a in range(self.n_actions):
-                    self.enqueue(s, a, abs(hope - self.last_hope))
-            self.last_hope = hope
+                    self.enqueue(s, a, abs(r_plus - self.r_plus))
+            self.r_plus = r_plus
 
     def _explain(self, replay: Replay) -> Explanation:
         return self._explain_backup(replay, "Q(s,a) ← f(Σ P(s'|s,a) [r + γ U(s')], N(s,a))")

@@ -2,13 +2,13 @@ from typing import Annotated
 
 import numpy as np
 
-from rlsuite.agents.explaining import sampled_return, whole_return
+from rlsuite.agents.explaining import Explanation, Replay, sampled_return, whole_return
 from rlsuite.agents.forms import Form
 from rlsuite.agents.learner import NOWHERE
 from rlsuite.agents.parts import fixed_policy
 from rlsuite.agents.parts.choosing import any_action, count, sample
 from rlsuite.agents.parts.fixed_policy import Behaviour
-from rlsuite.agents.parts.returns import ImportanceSampling, OffPolicyTrajectory, Trajectory, times
+from rlsuite.agents.parts.returns import LARGEST_RHO, OffPolicyTrajectory, Trajectory
 from rlsuite.agents.parts.schedules import schedule
 from rlsuite.agents.settings import Alpha, EveryVisit, Lambda, Weighted
 from rlsuite.agents.tabular.prediction.passive_agent import PassiveAgent, PassiveSettings
@@ -65,7 +65,8 @@ class DirectUtilityEstimation(PassiveAgent):
     def is_full(self) -> bool:
         return self.trajectory.is_full()
 
-    _explain = whole_return
+    def _explain(self, replay: Replay) -> Explanation:
+        return whole_return(replay, "U(s)")
 
 
 class OfflineLambdaReturn(DirectUtilityEstimation):
@@ -91,16 +92,15 @@ class OfflineLambdaReturn(DirectUtilityEstimation):
             if episode.counts[t]:
                 self.update(episode.entries[t], episode.returns[t])
 
-    _explain = whole_return
-
 
 class OffPolicyMonteCarlo(DirectUtilityEstimation):
     """Off-policy Monte Carlo prediction: values `policy`, π, while it follows `behaviour`, b.
 
-    weighted:  U(s) ← U(s) + α (ρ / mean ρ) [G − U(s)],  which is Σ ρ G / Σ ρ when α = 1/n
+    weighted:  U(s) ← U(s) + α (n ρ / Σ ρ) [G − U(s)],  which is Σ ρ G / Σ ρ when α = 1/n
     ordinary:  U(s) ← U(s) + α [ρ G − U(s)],  which is Σ ρ G / n
 
-    ρ is the product of π/b from this step to the episode's end. Sutton & Barto §5.5–5.6.
+    ρ is the product of π/b from this step to the episode's end, and Σ ρ its sum over the n returns
+    so far. A step never passes G. Sutton & Barto §5.5–5.6.
     """
 
     trajectory: OffPolicyTrajectory
@@ -110,14 +110,14 @@ class OffPolicyMonteCarlo(DirectUtilityEstimation):
         behaviour = self.settings.behaviour
         if self._function or callable(behaviour) or (self._met and np.ndim(behaviour)):
             raise RlsuiteError(
-                "importance sampling needs the chance of every action in every state; give policy "
+                "importance sampling needs every action's probability in every state; give policy "
                 "and behaviour as arrays or by name, or use linear-due, which takes functions"
             )
         self.b = np.zeros((0, 0))  # like `pi`, empty for the random policy
         if isinstance(behaviour, np.ndarray):
             self.b = fixed_policy.table_of(behaviour, self.n_states, self._actions)
         self.trajectory = OffPolicyTrajectory(self.n_states, self.settings.every_visit)
-        self.sampling = ImportanceSampling(self.n_states, self.settings.weighted)
+        self.weighted, self.total_rho = self.settings.weighted, np.zeros(self.n_states)
         self.scratch_uncovered = NOWHERE
 
     @rule
@@ -125,32 +125,35 @@ class OffPolicyMonteCarlo(DirectUtilityEstimation):
         return sample(self.b[s], self.rng) if len(self.b) else any_action(self.legal[s], self.rng)
 
     @rule
-    def chance(self, policy: Floats, s: int, a: int) -> float:
+    def probability(self, policy: Floats, s: int, a: int) -> float:
         return policy[s, a] if len(policy) else self.legal[s, a] / count(self.legal[s])
 
     @rule
     def learn(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:
         for other in range(self.n_actions):
-            if self.chance(self.pi, s, other) and not self.chance(self.b, s, other):
+            if self.probability(self.pi, s, other) and not self.probability(self.b, s, other):
                 self.scratch_uncovered = s
-        b = self.chance(self.b, s, a)
-        self.trajectory.add_weighted(s, reward, self.chance(self.pi, s, a) / b if b else 0.0)
+        b = self.probability(self.b, s, a)
+        self.trajectory.add_weighted(s, reward, self.probability(self.pi, s, a) / b if b else 0.0)
 
     @rule
     def finish(self, s_last: int, terminated: bool) -> None:
         episode, rho = self.trajectory, 1.0
         future = 0.0 if terminated else self.u[s_last]
         for t in range(episode.close(self.gamma, future) - 1, -1, -1):
-            rho = times(rho, episode.ratios[t])
+            rho = min(rho * episode.ratios[t], LARGEST_RHO)
             if episode.counts[t]:
                 self.reweigh(episode.entries[t], episode.returns[t], rho)
 
     @rule
     def reweigh(self, s: int, g: float, rho: float) -> None:
-        self.n_returns[s] += 1
-        n = self.n_returns[s]
-        step, target = self.sampling.step(s, g, rho, self.rate(self.alpha, n), n)
-        self.u[s] += step * (target - self.u[s])
+        n = self.n_returns[s] = self.n_returns[s] + 1
+        alpha = self.rate(self.alpha, n)
+        if not self.weighted:
+            self.u[s] += alpha * (rho * g - self.u[s])
+        elif rho:
+            self.total_rho[s] += rho
+            self.u[s] += min(1.0, alpha * n * rho / self.total_rho[s]) * (g - self.u[s])
 
     @rule
     def is_full(self) -> bool:
@@ -162,4 +165,5 @@ class OffPolicyMonteCarlo(DirectUtilityEstimation):
         if s != NOWHERE:
             raise fixed_policy.uncovered(self._states.element(s))
 
-    _explain = sampled_return
+    def _explain(self, replay: Replay) -> Explanation:
+        return sampled_return(replay, "U(s)")

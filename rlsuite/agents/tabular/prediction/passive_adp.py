@@ -1,6 +1,6 @@
 from pydantic import Field
 
-from rlsuite.agents.explaining import Explanation, Replay, expected
+from rlsuite.agents.explaining import Explanation, Replay, expected, states_of
 from rlsuite.agents.tabular.model_learner import ModelLearner
 from rlsuite.agents.tabular.prediction.passive_agent import PassiveAgent, PassiveSettings
 from rlsuite.jit import rule
@@ -50,8 +50,8 @@ class PassiveADP(ModelLearner, PassiveAgent):
         self.u[s] = total / self.state_visits[s]
 
     def _explain(self, replay: Replay) -> Explanation:
-        got = replay.twin_at("back_up", 1).u[replay.s]
-        states = [call.s for call in replay.calls("back_up")]
+        got = replay.during("back_up", 0).after.u[replay.s]
+        states = states_of(replay.calls("back_up"))
         return Explanation(
             expected(replay, range(self.n_actions), self.gamma, replay.before.u, got),
             f"P is counted from experience. Planning made {counted(len(states), 'backup')}.",

@@ -2,7 +2,12 @@ from typing import Annotated, ClassVar
 
 import numpy as np
 
-from rlsuite.agents.explaining import Explanation, Replay, ending, n_step_return, one_step
+from rlsuite.agents.explaining import (
+    Explanation,
+    Replay,
+    n_step_return,
+    toward_next,
+)
 from rlsuite.agents.forms import Form
 from rlsuite.agents.parts.returns import NStepWindow
 from rlsuite.agents.parts.schedules import schedule
@@ -67,16 +72,12 @@ class TemporalDifference(PassiveAgent):
 
     def _explain(self, replay: Replay) -> Explanation:
         s, before = replay.s, replay.before
-        traced = list(dict.fromkeys([*before.traced[: before.n_traced].tolist(), s]))
-        future = 0.0 if replay.terminated else before.u[replay.s_next]
-        alpha, trace = replay.alphas()[traced.index(s)], before.trace[s] + 1
-        earlier = traced if len(traced) > 1 else []
-        return Explanation(
-            one_step(replay, replay.change(), alpha, future, trace=trace),
-            ending(replay) + " Earlier states move too, each by its own trace e." * bool(earlier),
-            earlier,
-            equation="U(s) ← U(s) + α [r + γ U(s') − U(s)] e(s)",
-        )
+        told = toward_next(replay, before.u[replay.s_next], trace=before.trace[s] + 1)
+        traced = {*before.traced[: before.n_traced].tolist(), s}
+        earlier = sorted(traced) if len(traced) > 1 else []
+        note = told.note + " Earlier states move too, each by its own trace e." * bool(earlier)
+        equation = "U(s) ← U(s) + α [r + γ U(s') − U(s)] e(s)"
+        return Explanation(told.numbers, note, earlier, equation=equation)
 
 
 class NStepTD(TemporalDifference):
@@ -99,17 +100,17 @@ class NStepTD(TemporalDifference):
     def learn(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:
         self.window.add(s, a, reward, self.rate(self.alpha, self.state_visits[s]))
         if self.window.has_n_steps():
-            self.update(s_next, terminated)
+            self.update(self.window.discounted(self.gamma, 0.0 if terminated else self.u[s_next]))
 
     @rule
     def finish(self, s_last: int, terminated: bool) -> None:
         while self.window.length:
-            self.update(s_last, terminated)
+            self.update(self.window.discounted(self.gamma, 0.0 if terminated else self.u[s_last]))
 
     @rule
-    def update(self, s_last: int, terminated: bool) -> None:
-        g = self.window.discounted(self.gamma, 0.0 if terminated else self.u[s_last])
+    def update(self, g: float) -> None:
         s, _, alpha = self.window.pop()
         self.u[s] += alpha * (g - self.u[s])
 
-    _explain = n_step_return
+    def _explain(self, replay: Replay) -> Explanation:
+        return n_step_return(replay)

@@ -3,7 +3,6 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from rlsuite import playing, sampling
 from rlsuite.envs.registry import make_env, register, register_worlds
 from rlsuite.errors import RlsuiteError
 
@@ -22,9 +21,9 @@ if TYPE_CHECKING:
     from rlsuite.offline.fitting import fit
     from rlsuite.offline.predicting import predict
     from rlsuite.offline.recording import collect
-    from rlsuite.planning.api import solve
     from rlsuite.planning.bellman import optimality_operator, policy_operator
     from rlsuite.planning.policy_evaluation import evaluate_policy
+    from rlsuite.planning.solving import solve
     from rlsuite.plotting.api import plot_policy
     from rlsuite.runs.api import resume, train
 
@@ -75,7 +74,7 @@ _HOMES = {
     "predict": "offline.predicting",
     "resume": "runs.api",
     "score": "evaluation.api",
-    "solve": "planning.api",
+    "solve": "planning.solving",
     "train": "runs.api",
 }
 
@@ -93,5 +92,3 @@ def __dir__() -> list[str]:
 
 
 register_worlds()
-sampling.estimating = lambda: importlib.import_module("rlsuite.runs.estimating")
-playing.solved_agents = lambda: importlib.import_module("rlsuite.agents.tabular.model_based.solved")

@@ -19,7 +19,8 @@ from rlsuite.envs.wrapping import wrapped
 from rlsuite.errors import RlsuiteError
 from rlsuite.models.mdp import MDP
 from rlsuite.planning.estimate import EstimatedMDP
-from rlsuite.planning.solving import Solution, solve
+from rlsuite.planning.solution import Solution
+from rlsuite.planning.solving import solve
 from rlsuite.runs.config import RunConfig
 from rlsuite.runs.estimating import estimate
 from rlsuite.runs.folder import check_run_output, keep

@@ -12,8 +12,9 @@ from rlsuite.errors import RlsuiteError
 from rlsuite.io.files import check_output, replacing
 from rlsuite.models.mdp import MDP
 from rlsuite.models.pomdp import POMDP
-from rlsuite.planning.api import solve
-from rlsuite.planning.pomdp.solving import MOST_GIGABYTES, SECONDS, BeliefSolution
+from rlsuite.planning.hsvi import MOST_GIGABYTES
+from rlsuite.planning.solution import Solution
+from rlsuite.planning.solving import SECONDS, solve
 from rlsuite.runs.config import RunConfig
 from rlsuite.runs.folder import check_run_output, keep
 from rlsuite.terminal import counted
@@ -92,7 +93,7 @@ def _search(pomdp: POMDP, asked: dict[str, Any], horizon: int | None) -> tuple[A
     return solution, time.perf_counter() - started
 
 
-def _plot(solution: BeliefSolution, path: Path) -> None:
+def _plot(solution: Solution, path: Path) -> None:
     from rlsuite.plotting.beliefs import MOST_NODES, figure_of
 
     if not (figure := figure_of(solution)):
@@ -104,7 +105,7 @@ def _plot(solution: BeliefSolution, path: Path) -> None:
         file.write(figure.as_bytes(path.suffix.lower()[1:]))
 
 
-def _data(solution: BeliefSolution, pomdp: POMDP) -> dict[str, Any]:
+def _data(solution: Solution, pomdp: POMDP) -> dict[str, Any]:
     """An MDP's keys that are by state are null, since values here belong to beliefs."""
     own = ("start_value", "upper_bound", "error_bound", "iterations", "stopped_by")
     by_state = ("values", "policy", "policies", "gain", "bias", "deltas")
@@ -114,7 +115,7 @@ def _data(solution: BeliefSolution, pomdp: POMDP) -> dict[str, Any]:
     return found | dict.fromkeys(by_state) | {"criterion": "discounted", "estimate": False}
 
 
-def _text(solution: BeliefSolution, pomdp: POMDP, method: str, seconds: float) -> str:
+def _text(solution: Solution, pomdp: POMDP, method: str, seconds: float) -> str:
     lower = _rounded(solution.start_value, ROUND_FLOOR)
     upper = _rounded(solution.upper_bound, ROUND_CEILING)
     sizes = {

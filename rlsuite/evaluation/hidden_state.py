@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-import weakref
 from typing import Any
 
 import numpy as np
@@ -10,16 +9,11 @@ import numpy as np
 from rlsuite.errors import RlsuiteError
 from rlsuite.evaluation import scoring
 from rlsuite.models.mdp import MDP, judged_by
-from rlsuite.models.policy_arrays import as_probabilities
 from rlsuite.models.pomdp import POMDP, observes_in_part, pomdp_of
-from rlsuite.planning.pomdp.controller_value import EFFORT, Worth, worth_of
-from rlsuite.planning.pomdp.policy_graph import Reactive
-from rlsuite.planning.pomdp.solving import BeliefSolution, point_based
+from rlsuite.models.validation import as_probabilities
+from rlsuite.planning.controller_value import EFFORT, PolicyValue, Reactive, worth_of
+from rlsuite.planning.solution import Solution
 from rlsuite.protocols import Agent, Policy, as_followed, controller_of, offers
-
-_WORK = 500_000_000  # about a second's search
-
-_optima: weakref.WeakKeyDictionary[MDP, BeliefSolution] = weakref.WeakKeyDictionary()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,18 +29,11 @@ class BoundedScore(scoring.Score):
     is_exact: bool
 
 
-def bounded_optimum(pomdp: POMDP) -> BeliefSolution:
-    """The same short search on every run, made once."""
-    if pomdp.mdp not in _optima:
-        _optima[pomdp.mdp] = point_based(pomdp, 1e-7, work=_WORK)
-    return _optima[pomdp.mdp]
-
-
 def optimal_range(mdp: MDP) -> tuple[float, float]:
     """Bounds on what the best agent earns, seeing only what the world shows."""
     pomdp = pomdp_of(mdp)
     if pomdp and mdp.criterion != "average":
-        return bounded_optimum(pomdp).start_value, bounded_optimum(pomdp).upper_bound
+        return scoring.optimum(pomdp).start_value, scoring.optimum(pomdp).upper_bound
     seeing = scoring.optimum(mdp).start_value
     return math.nan if pomdp else seeing, seeing
 
@@ -65,7 +52,7 @@ def score(
     agent: Any, mdp: MDP | POMDP, greedy: bool, criterion: str | None, effort: int = EFFORT
 ) -> scoring.Score:
     """An array has a row for each observation of a `POMDP`, or for each state of an `MDP`."""
-    agent = agent.agent() if isinstance(agent, BeliefSolution) else agent
+    agent = agent.agent() if isinstance(agent, Solution) else agent
     is_agent = offers(agent, Agent) or offers(agent, Policy)
     if isinstance(mdp, POMDP):
         agent = agent if is_agent else _ByObservation(agent, mdp)
@@ -82,7 +69,7 @@ def score(
     return _against(worth, lower, upper)
 
 
-def _against(worth: Worth, lower: float, upper: float) -> BoundedScore:
+def _against(worth: PolicyValue, lower: float, upper: float) -> BoundedScore:
     if worth.is_exact and worth.value > lower:
         lower, upper = worth.value, max(upper, worth.value)
     loss = lower - worth.value

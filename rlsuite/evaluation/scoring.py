@@ -13,7 +13,8 @@ from rlsuite.errors import RlsuiteError
 from rlsuite.models.mdp import MDP, judged_by
 from rlsuite.origin import origin_of
 from rlsuite.planning.bellman import expectation
-from rlsuite.planning.solving import optimum, values_by_criterion
+from rlsuite.planning.policy_evaluation import values_by_criterion
+from rlsuite.planning.solving import optimum
 from rlsuite.protocols import Agent, Policy, StochasticPolicy, as_followed, missing, offers
 
 # What a policy earns from each state, and a way to get its values, which a gain does not need.

@@ -19,7 +19,8 @@ from rlsuite.experiments.policies import can_map, maps_of, policy_entry
 from rlsuite.models.mdp import MDP, SAMPLED_STEPS, judged_by
 from rlsuite.planning.bellman import action_values
 from rlsuite.planning.estimate import EstimatedMDP
-from rlsuite.planning.solving import Solution, chosen_method, optimum, solve
+from rlsuite.planning.solution import Solution
+from rlsuite.planning.solving import chosen_method, optimum, solve
 from rlsuite.plotting.policy_map import PolicyMap
 from rlsuite.runs.config import Count, RunConfig
 from rlsuite.runs.estimating import estimate

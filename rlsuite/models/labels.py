@@ -3,7 +3,7 @@
 import dataclasses
 import enum
 import math
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -12,7 +12,7 @@ import numpy as np
 from rlsuite.arrays import Ints
 from rlsuite.errors import RlsuiteError, nearest
 
-_MOST_CELLS_A_STATE, _MOST_OTHERS = 20, 5
+_MOST_CELLS_A_STATE, _MOST_OTHERS, _LONG_ARRAY = 20, 5, 256
 _SIMPLE = frozenset((bool, int, float, str))
 
 
@@ -29,6 +29,12 @@ def plain(value: Any) -> Any:
 
 def key_of(value: object) -> Hashable:
     """What a value is looked up by. A list or an array stands for the tuple of its items."""
+    if isinstance(value, np.ndarray) and value.size > _LONG_ARRAY:  # a one-hot one, most likely
+        return (
+            value.size,
+            key_of(np.flatnonzero(value).tolist()),
+            key_of(value[value != 0].tolist()),
+        )
     if isinstance(value, np.ndarray):
         return key_of(value.tolist())
     if isinstance(value, list | tuple):
@@ -40,10 +46,12 @@ def key_of(value: object) -> Hashable:
     return value if isinstance(value, Hashable) else repr(value)
 
 
-def numbers_of(values: Sequence[object]) -> dict[Hashable, int]:
+def numbers_of(values: Iterable[object]) -> dict[Hashable, int]:
     """Each value's first place, by its key. A range stands for values that were never given."""
-    places = () if isinstance(values, range) else reversed(range(len(values)))
-    return {key_of(values[i]): i for i in places}
+    places: dict[Hashable, int] = {}
+    for i, value in enumerate(() if isinstance(values, range) else values):
+        places.setdefault(key_of(value), i)
+    return places
 
 
 def as_index(key: Hashable, values: Sequence[object]) -> int | None:
@@ -99,13 +107,35 @@ def name_of(value: Any) -> str:
         return f"{{{', '.join(sorted(map(name_of, value)))}}}"
     if type(value) is tuple:
         return f"({', '.join(map(name_of, value))}{',' * (len(value) == 1)})"
-    fields = getattr(value, "_fields", []) if isinstance(value, tuple) else []
-    if dataclasses.is_dataclass(value):
-        fields = [field.name for field in dataclasses.fields(value) if field.repr]
-    if not fields:
+    if not (fields := _fields_of(value)):
         return repr(plain(value))
-    parts = (f"{field}={name_of(getattr(value, field))}" for field in fields)
+    parts = (f"{field}={name_of(part)}" for field, part in fields.items())
     return f"{type(value).__name__}({', '.join(parts)})"
+
+
+def _fields_of(value: Any) -> dict[str, object]:
+    """Those of a named tuple or a dataclass, and otherwise none."""
+    if dataclasses.is_dataclass(value):
+        return {f.name: getattr(value, f.name) for f in dataclasses.fields(value) if f.repr}
+    return value._asdict() if isinstance(value, tuple) and hasattr(value, "_asdict") else {}
+
+
+def variables_of(states: Sequence[object], parts: Sequence[str]) -> dict[str, Sequence[object]]:
+    """A column for each field or item of the states, if all have the same, or else one column."""
+    whole = parts[0] if len(parts) == 1 else "state"
+
+    def variables(state: object) -> dict[str, object]:
+        if (fields := _fields_of(state)) or not isinstance(state, tuple):
+            return fields
+        names = parts if len(parts) == len(state) else [f"{whole}_{i}" for i in range(len(state))]
+        return dict(zip(names, state, strict=True))
+
+    rows = [*map(variables, states)]
+    columns = {whole: states}
+    if rows[0] and all(row.keys() == rows[0].keys() for row in rows):
+        columns = {name: [row[name] for row in rows] for name in rows[0]}
+    taken = ("step", "action", "value", "gain")
+    return {"state_" * (name in taken) + name: column for name, column in columns.items()}
 
 
 def coordinates_of(states: Sequence[Any]) -> Ints | None:

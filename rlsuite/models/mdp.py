@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol, Self, get_args, runtim
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rlsuite import sampling
 from rlsuite.arrays import Bools, Floats, Ints, running_sums
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.models import labels, validation
@@ -173,10 +172,13 @@ class MDP:
         `discretize` cuts continuous observations into cells, and `levels` continuous actions.
         The result also has `coverage`, `visits`, and `agent()` to act on its solution.
         """
+        from rlsuite.runs.estimating import RunConfig, estimate
+
+        if steps is None:
+            raise RlsuiteError("steps is None; give the number of steps to sample")
         settings = {"discretize": discretize, "levels": levels}
-        return sampling.estimating().estimate_with(
-            env, gamma, settings, steps=steps, seed=seed, masks=masks
-        )
+        rules = {"settings": settings, "steps": steps, "seed": seed, "masks": masks}
+        return estimate(env, RunConfig().updated("estimate", **rules), gamma)
 
     def with_gamma(self, gamma: float) -> Self:
         """The same world at another discount."""
@@ -214,11 +216,15 @@ class MDP:
 
     def index_of_state(self, state: object) -> int:
         """The number of a state, from its own value or name, or from what its environment shows."""
-        if (s := self._own_states.get(key := labels.key_of(state))) is None:
-            s = self._observed_states(key)
-        if s is None:
+        key = labels.key_of(state)
+        s = self._own_states.get(key, labels.as_index(key, self.states))
+        if s is None and (s := self._by_observation.get(key)) is None:
             raise labels.not_among("state", state, self.states)
         return s
+
+    def index_of_observation(self, obs: Any) -> int:
+        """The number of the state that its environment shows in this way."""
+        return self.index_of_state(obs) if self.observation else int(obs)
 
     def index_of_action(self, action: object) -> int:
         """The number of an action, from its own value or name, or from that number."""
@@ -240,15 +246,15 @@ class MDP:
     def _own_actions(self) -> dict[Hashable, int]:
         return labels.numbers_of(self.actions)
 
-    def _observed_states(self, key: Hashable) -> int | None:
-        s = labels.as_index(key, self.states)
-        return self._by_observation.get(key) if s is None else s
-
     @cached_property
     def _by_observation(self) -> dict[Hashable, int]:
         """Of states that look alike, such as Blackjack's two ways to have 21, the first."""
         see = self.observation
-        return labels.numbers_of([see(s) for s in range(self.n_states)]) if see else {}
+        return labels.numbers_of(map(see, range(self.n_states))) if see else {}
+
+    def variables(self) -> dict[str, Sequence[object]]:
+        """The states as the columns of a table."""
+        return labels.variables_of(self.states, self.state_parts)
 
     @cached_property
     def legal(self) -> Bools:
@@ -314,7 +320,9 @@ def judged_by(mdp: MDP, criterion: str | None, horizon: int | None = None) -> MD
     """The same world, judged by its average reward or over a horizon if either is asked for."""
     if criterion not in (None, *get_args(Criterion)):
         raise unknown("criterion", str(criterion), get_args(Criterion))
-    horizon = mdp.horizon if horizon is None else horizon
+    if not isinstance(horizon, int | np.integer | None):
+        raise RlsuiteError(f"horizon is {horizon}; it must be a whole number from 0, such as 12")
+    horizon = mdp.horizon if horizon is None else int(horizon)
     if "average" not in (criterion, mdp.criterion):
         return mdp._variant(mdp.gamma, "discounted", horizon)
     if horizon is not None:

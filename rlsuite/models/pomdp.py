@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from rlsuite.arrays import Bools, Floats, Ints, rows_of_entries, running_sums
 from rlsuite.errors import RlsuiteError, unknown
-from rlsuite.models import validation
+from rlsuite.models import labels, validation
 from rlsuite.models.mdp import MDP
 from rlsuite.models.validation import ROUNDING, SUM_TOLERANCE
 
@@ -128,6 +128,16 @@ class POMDP:
         if o == self.n_observations:
             return "nothing yet"
         return str(o) if self.observation_names is None else self.observation_names[o]
+
+    def index_of_observation(self, obs: object) -> int:
+        """The number of an observation as an agent is given it."""
+        if (o := self._observations.get(labels.key_of(obs))) is None:
+            raise labels.not_among("observation", obs, [*map(self.shown, range(self.blank + 1))])
+        return o
+
+    @cached_property
+    def _observations(self) -> dict[Hashable, int]:
+        return labels.numbers_of(map(self.shown, range(self.blank + 1)))
 
     def update(self, belief: ArrayLike, action: Hashable, observation: int | str) -> Floats:
         """The belief after a step: b'(s') ∝ O(o | a, s') Σ T(s' | s, a) b(s).

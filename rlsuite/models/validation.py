@@ -161,3 +161,29 @@ def _close_terminal_states(table: dict[str, Any], n_states: int, n_actions: int)
     for name, column in table.items():
         extra = np.full(len(rows), loops.get(name, 0), column.dtype)
         table[name] = np.concatenate([column, extra])
+
+
+def as_probabilities(policy: ArrayLike, n_states: int, n_actions: int) -> Floats:
+    """π(a|s) as (S, A), from that or from one action a state."""
+    shapes = f"({n_states},) of actions or ({n_states}, {n_actions}) of probabilities"
+    try:
+        table = np.array(policy, np.float64)
+    except (TypeError, ValueError):
+        raise RlsuiteError(f"a policy must be an array: {shapes}") from None
+    if table.shape == (n_states,):
+        one_hot = table[:, None] == np.arange(n_actions)
+        if (bad := ~one_hot.any(axis=1)).any():
+            raise RlsuiteError(
+                f"the policy takes action {table[bad][0]:g} in state {bad.argmax()}; "
+                f"actions are whole numbers from 0 to {n_actions - 1}"
+            )
+        return one_hot.astype(np.float64)
+    if table.shape != (n_states, n_actions):
+        raise RlsuiteError(f"the policy has shape {table.shape}; this world needs {shapes}")
+    totals = table.sum(axis=1)
+    if (bad := ~(np.abs(totals - 1) <= SUM_TOLERANCE) | (table < 0).any(axis=1)).any():
+        raise RlsuiteError(
+            f"the policy's probabilities in state {bad.argmax()} sum to {totals[bad][0]:g}; "
+            "they must be non-negative and sum to 1"
+        )
+    return table / totals[:, None]

@@ -13,7 +13,7 @@ from rlsuite.agents.follower import Follower
 from rlsuite.agents.registry import refuse_vector_env
 from rlsuite.envs.description import describe
 from rlsuite.errors import RlsuiteError
-from rlsuite.models.policy_arrays import as_probabilities
+from rlsuite.models.validation import as_probabilities
 from rlsuite.offline.datasets.arrays import Rows
 from rlsuite.offline.datasets.dataset import Dataset, Transition
 from rlsuite.protocols import Policy, as_followed, offers

@@ -1,13 +1,17 @@
 """A model that was counted from samples, and so is only an estimate of its environment."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from rlsuite.arrays import Ints
 from rlsuite.errors import RlsuiteError
+from rlsuite.models.labels import variables_of
 from rlsuite.models.mdp import MDP
-from rlsuite.planning.solving import Solution, solve
+from rlsuite.planning.solution import Solution
+from rlsuite.planning.solving import solve
 
 
 class Coverage(NamedTuple):
@@ -27,14 +31,30 @@ class EstimatedMDP(MDP):
 
     coverage: Coverage
     visits: Ints  # (S, A): the samples behind each action's outcomes
-    _follower: Callable[[Solution, float], Any]
+    explorer: Any  # the agent that took them, which knows each observation's row
+
+    def index_of_state(self, state: object) -> int:
+        """The number of the state that a real observation falls in."""
+        return self.explorer.row_of(state)
+
+    def index_of_action(self, action: object) -> int:
+        return self.explorer._actions.index(action)
+
+    def action_for(self, state: object, a: int) -> Any:
+        return self.explorer._actions.element(a)
+
+    def variables(self) -> dict[str, Sequence[object]]:
+        """With each state's observation, or the middle of its cell, and the samples behind it."""
+        seen = [self.explorer.observation_of(s) for s in range(self.n_states)]
+        seen = [tuple(obs.ravel().tolist()) if isinstance(obs, np.ndarray) else obs for obs in seen]
+        return variables_of(seen, ()) | {"visits": self.visits.sum(axis=1).tolist()}
 
     def agent(self, solution: Solution | None = None) -> Any:
         """A `q` agent that follows a solution of this estimate, in the real environment."""
         solution = solve(self) if solution is None else solution
         if not isinstance(solution, Solution) or solution.q_values.shape != self.legal.shape:
             raise RlsuiteError("agent takes what rlsuite.solve returned for this estimate")
-        return self._follower(solution, self.gamma)
+        return dataclasses.replace(solution, model=self).agent()
 
     def __repr__(self) -> str:
         seen = self.coverage

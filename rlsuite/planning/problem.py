@@ -25,7 +25,7 @@ from rlsuite.models.graphs import (
     sustainable,
 )
 from rlsuite.models.mdp import MDP
-from rlsuite.planning import rounding
+from rlsuite.planning.bellman import TIE, backup_error, leak
 from rlsuite.planning.chains import Chain
 from rlsuite.planning.policy_evaluation import endless_values
 
@@ -58,11 +58,11 @@ class Problem:
 
     @cached_property
     def leak(self) -> Floats:
-        return rounding.leak(self.mdp)
+        return leak(self.mdp)
 
     @cached_property
     def backup_error(self) -> tuple[float, float]:
-        return rounding.backup_error(self.mdp)
+        return backup_error(self.mdp)
 
     def q_values(self, values: Floats) -> Floats:
         """(S, A), and at γ = 1 a last column for STOP."""
@@ -99,7 +99,7 @@ class Problem:
         Each state judges a tie by its own `size`, so a large value elsewhere hides no improvement.
         """
         backed_up, improved = row_max(q), policy.copy()
-        tie = rounding.TIE * size + np.finfo(float).tiny
+        tie = TIE * size + np.finfo(float).tiny
         better = np.flatnonzero(backed_up > q[np.arange(len(q)), policy] + tie)
         best = q.take(better, axis=0).argmax(axis=1)
         improved[better] = np.where(best == self.mdp.n_actions, STOP, best)
@@ -138,7 +138,7 @@ class Problem:
         choices = [np.isfinite(q)]
         if values is not None:
             best = row_max(q)[:, None]
-            choices.insert(0, q >= best - rounding.TIE * np.abs(best))
+            choices.insert(0, q >= best - TIE * np.abs(best))
         for allowed in choices:
             if not settled.all():
                 actions, found = toward_the_end(self.mdp, allowed[:, :-1], allowed[:, -1] | settled)
@@ -223,3 +223,50 @@ def toward_the_end(mdp: MDP, allowed: Bools, stops: Bools) -> tuple[Ints, Bools]
     progress = np.bincount(moves.row, moves.data * nearer, allowed.size).reshape(allowed.shape)
     actions = np.where(allowed, progress + ending, 0.0).argmax(axis=1)
     return np.where(stops, STOP, actions), np.isfinite(distance)
+
+
+# A planner that is still creeping after this many sweeps hands over to policy iteration.
+MAX_SWEEPS = 5000
+# Up to this many states, speed hardly matters, and planners keep to the book's sweeps.
+LARGE = 10_000
+
+
+def lower_bound(problem: Problem) -> Floats:
+    """Values that no backup lowers, so that iteration climbs steadily to the optimum."""
+    mdp = problem.mdp
+    if mdp.gamma == 1:
+        return problem.evaluate(problem.first_policy()).values
+    worst = min(problem.best_reward.min(), 0.0)
+    return np.full(mdp.n_states, worst / (1 - mdp.gamma))
+
+
+class Bracket(NamedTuple):
+    """Both V* and the greedy policy's values are within `bound` of T*V + `shift`."""
+
+    shift: float
+    bound: float
+    rounding: float  # the part of the bound that no more sweeps can remove
+
+    def is_final(self, tol: float) -> bool:
+        return self.bound <= max(tol, 1.25 * self.rounding)
+
+
+def bracket(problem: Problem, values: Floats, backed_up: Floats) -> Bracket:
+    """For γ < 1. With d = T*V − V, they are T*V + γ/(1−γ) times min d to max d (MacQueen)."""
+    mdp = problem.mdp
+    change = backed_up - values
+    reach = mdp.gamma / (1 - mdp.gamma)
+    low, high = float(change.min()), float(change.max())
+    fixed, relative = problem.backup_error
+    largest = float(np.abs(backed_up).max()) + max(-low, high) / (1 - mdp.gamma)
+    rounding = (fixed + relative * largest) / (1 - mdp.gamma)
+    if mdp.terminated.any():
+        # The ended episode is a state whose value never changes, so the bracket must hold 0.
+        return Bracket(0.0, reach * max(-low, high) + rounding, rounding)
+    return Bracket(reach * (low + high) / 2, reach * (high - low) / 2 + rounding, rounding)
+
+
+def small_change(problem: Problem, tol: float) -> float:
+    """A change in a sweep small enough that the values are within `tol`, or worth certifying."""
+    gamma = problem.mdp.gamma
+    return tol * (1 - gamma) / 2 if gamma < 1 else tol / 1000

@@ -1,151 +1,92 @@
-"""`solve`: runs a planner, and proves how good its answer is."""
+"""`solve`: runs a planner on a model of any kind, and proves how good its answer is."""
 
 import contextlib
+import copy
 import dataclasses
 import math
+import time
 import weakref
 from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rlsuite.arrays import Floats, Ints, row_max
+from rlsuite.arrays import Floats
 from rlsuite.errors import RlsuiteError, unknown
+from rlsuite.models.beliefs import Dynamics, unrolled
 from rlsuite.models.graphs import spreads_fast
 from rlsuite.models.mdp import MDP, judged_by
-from rlsuite.planning.average import planners as average
-from rlsuite.planning.average.evaluation import long_run
-from rlsuite.planning.bellman import action_values, expectation
-from rlsuite.planning.planners import PLANNERS, TUNED
-from rlsuite.planning.planners.backward_induction import backward_induction
-from rlsuite.planning.planners.bounds import LARGE, bracket
-from rlsuite.planning.planners.finishing import finish
-from rlsuite.planning.planners.policy_iteration import policy_iteration_from
-from rlsuite.planning.policy_evaluation import evaluate_policy
-from rlsuite.planning.problem import STOP, PrecisionError, Problem, pose, pose_loops, unbounded
+from rlsuite.models.pomdp import POMDP, underlying
+from rlsuite.planning import average, hsvi
+from rlsuite.planning.belief_bounds import Plans, blind_policies, fast_informed
+from rlsuite.planning.bellman import expectation
+from rlsuite.planning.controller_value import worth_of
+from rlsuite.planning.controllers import BeliefController, BeliefPolicy
+from rlsuite.planning.error_bounds import certified, finish
+from rlsuite.planning.planners import PLANNERS, TUNED, backward_induction, policy_iteration_from
+from rlsuite.planning.problem import LARGE, PrecisionError, Problem, pose, pose_loops, unbounded
+from rlsuite.planning.solution import AlphaVectors, Solution, StateTables
 
-_Answer = tuple[Floats, Floats, Ints, float]  # V, Q, the policy, and their error bound
+BELIEF_METHODS = ("hsvi", "qmdp")
+SECONDS = 30.0
+_OPTIMUM_WORK = 500_000_000  # about a second's search
 
-
-@dataclasses.dataclass(frozen=True, eq=False)
-class Solution:
-    """The optimum. Both V* and the values of `policy` are within `error_bound` of `values`.
-
-    Under the average criterion that holds for `gain`, and `values` are the `bias`.
-    """
-
-    values: Floats
-    q_values: Floats
-    policy: Ints
-    start_value: float
-    error_bound: float
-    iterations: int
-    policies: Ints | None = None  # (H, S) with a horizon; row t is for step t
-    gain: Floats | None = None  # (S,) under the average criterion: the reward per step
-    # The largest change of any value in each iteration. The first is measured from zero.
-    deltas: Floats = dataclasses.field(default_factory=lambda: np.zeros(0))
-    # A twin of the model, since `optimum` remembers solutions for only as long as their models.
-    _model: MDP | None = dataclasses.field(default=None, repr=False)
-
-    @property
-    def bias(self) -> Floats | None:
-        """(S,): the total reward in excess of the gain, under `policy`."""
-        return None if self.gain is None else self.values
-
-    def _repr_png_(self) -> bytes | None:
-        """How a notebook displays it."""
-        from rlsuite.viewer.pictures import solution_picture
-
-        return solution_picture(self, self._model) if self._model else None
+_optima: weakref.WeakKeyDictionary[MDP, dict[type, Solution]] = weakref.WeakKeyDictionary()
 
 
-@np.errstate(over="ignore", invalid="ignore")  # an overflow gets a message of its own
 def solve(
-    mdp: MDP,
+    mdp: MDP | POMDP,
     method: str = "auto",
     *,
     criterion: str = "discounted",
     tol: float = 1e-6,
     horizon: int | None = None,
-    callback: Callable[[Floats], object] | None = None,
+    callback: Callable[..., object] | None = None,
     first_policy: ArrayLike | None = None,
+    seconds: float | None = None,
 ) -> Solution:
-    """`rlsuite.solve` for a model whose state is seen. The arguments are described there."""
-    if not isinstance(mdp, MDP):
+    """Find an MDP's optimal values and policy by "vi", "vi-textbook", "pi", "mpi" or "lp".
+
+    "auto" is "vi", or "mpi" for a large discounted model in which a few steps lead everywhere.
+    With a `horizon`, use backward induction over that many steps instead. `callback` is shown
+    the values after each iteration. "pi" starts from `first_policy`, if that is given.
+
+    `criterion="average"` maximises the reward per step, by "pi" or "vi". It ignores the model's
+    discount, and when an episode terminates the next begins at once.
+
+    A POMDP is solved by "hsvi", until its bounds are within `tol` or for 30 `seconds`, or by the
+    baseline "qmdp", with or without a `horizon`. `callback` is then shown the two bounds.
+    """
+    if not isinstance(mdp, MDP | POMDP):
         raise RlsuiteError("solve takes a model; get one with rlsuite.MDP.from_env(env)")
-    mdp = judged_by(mdp, criterion)
-    method = chosen_method(mdp, method)
     if not 0 < tol < math.inf:
         raise RlsuiteError(f"tol is {tol}; it must be a positive number")
-    is_plain = horizon is None and mdp.criterion != "average"
-    if first_policy is not None and not (method == "pi" and is_plain):
-        raise RlsuiteError('first_policy is for the method "pi", discounted and with no horizon')
-    show, twin = _Iterations(callback), dataclasses.replace(mdp)
-    if mdp.criterion == "average":
-        if horizon is not None:
-            raise RlsuiteError("the average reward is over an endless run; give it no horizon")
-        return _average(mdp, method, tol, show, twin)
-    if horizon is not None:
-        q, policies, bound = backward_induction(mdp, horizon, show)
-        values = q.max(axis=1)
-        found = values, q, q.argmax(axis=1), float(mdp.start @ values), bound
-        return Solution(*found, horizon, policies, deltas=show.deltas, _model=twin)
-
-    problem = pose(mdp)
-    _refuse_unbounded(problem)
-    if first_policy is None:
-        iterations = PLANNERS[method](problem, tol)
-    else:
-        iterations = policy_iteration_from(problem, first_policy)
-    for values in iterations:
-        show(values)
-    values, q, policy, bound = _bracketed(problem, values, tol) or _finished(problem, values, tol)
-    values += 0.0  # no negative zeros
-    found = values, q, policy, float(expectation(mdp.start, values)), bound
-    return Solution(*found, len(show.deltas), deltas=show.deltas, _model=twin)
+    judged = judged_by(underlying(mdp), criterion, horizon)
+    if isinstance(mdp, POMDP):
+        if first_policy is not None:
+            raise RlsuiteError("first_policy is for an MDP; drop it")
+        pomdp = mdp if judged is mdp.mdp else POMDP(judged)
+        return _solve_pomdp(pomdp, method, tol, SECONDS if seconds is None else seconds, callback)
+    if seconds is not None or method in BELIEF_METHODS:
+        raise RlsuiteError(
+            f"{'seconds' if seconds is not None else method} is for a POMDP, and an MDP is "
+            "always solved to the end; drop it, or in Python use rlsuite.POMDP.from_env(env)"
+        )
+    return _solve_mdp(judged, chosen_method(judged, method), tol, callback, first_policy)
 
 
-_optima: weakref.WeakKeyDictionary[MDP, Solution] = weakref.WeakKeyDictionary()
-
-
-def optimum(mdp: MDP) -> Solution:
-    """The model's solution, computed once."""
-    if mdp not in _optima:
-        _optima[mdp] = solve(mdp, tol=1e-9)
-    return _optima[mdp]
-
-
-def values_by_criterion(mdp: MDP, policy: ArrayLike) -> tuple[Floats, Callable[[], Floats]]:
-    if mdp.criterion == "average":
-        found = long_run(mdp, policy)
-        return found.gain[:-1], lambda: found.bias[:-1]
-    values = evaluate_policy(mdp, policy)
-    return values, lambda: values
-
-
-class _Iterations:
-    """Notes how much each iteration changed the values, and passes them on to the callback."""
-
-    def __init__(self, callback: Callable[[Floats], object] | None) -> None:
-        self._callback = callback
-        self._before: Floats | float = 0.0
-        self._deltas: list[float] = []
-
-    def __call__(self, values: Floats) -> None:
-        self._deltas.append(float(np.abs(values - self._before).max()))
-        self._before = values
-        if self._callback:
-            self._callback(values)
-
-    @property
-    def deltas(self) -> Floats:
-        return np.array(self._deltas)
-
-
-def _average(mdp: MDP, method: str, tol: float, show: _Iterations, twin: MDP) -> Solution:
-    gain, bias, q, policy, bound = average.plan(mdp, method, tol, show)
-    found = bias, q, policy, float(mdp.start @ gain), bound
-    return Solution(*found, len(show.deltas), gain=gain, deltas=show.deltas, _model=twin)
+def optimum(model: MDP | POMDP) -> Solution:
+    """The model's solution, computed once. A POMDP gets the same short search on every run."""
+    mdp = underlying(model)
+    known = _optima.setdefault(mdp, {})
+    if type(model) not in known:
+        # It holds a copy of the model, or else the model would never be forgotten.
+        if isinstance(model, POMDP):
+            found = point_based(model, 1e-7, work=_OPTIMUM_WORK)
+            known[type(model)] = dataclasses.replace(found, model=POMDP(copy.copy(mdp)))
+        else:
+            known[type(model)] = dataclasses.replace(solve(mdp, tol=1e-9), model=copy.copy(mdp))
+    return known[type(model)]
 
 
 def chosen_method(mdp: MDP, method: str) -> str:
@@ -167,6 +108,47 @@ def tuning_note(method: str, criterion: str | None) -> str:
     return "" if criterion == "average" else TUNED.get(method, "")
 
 
+@np.errstate(over="ignore", invalid="ignore")  # an overflow gets a message of its own
+def _solve_mdp(
+    mdp: MDP,
+    method: str,
+    tol: float,
+    callback: Callable[[Floats], object] | None,
+    first_policy: ArrayLike | None,
+) -> Solution:
+    is_plain = mdp.horizon is None and mdp.criterion == "discounted"
+    if first_policy is not None and not (method == "pi" and is_plain):
+        raise RlsuiteError('first_policy is for the method "pi", discounted and with no horizon')
+    deltas: list[float] = []
+    latest, gain, policies = np.zeros(mdp.n_states), None, None
+
+    def show(values: Floats) -> None:
+        nonlocal latest
+        deltas.append(float(np.abs(values - latest).max()))
+        latest = values
+        if callback:
+            callback(values)
+
+    if mdp.criterion == "average":
+        gain, values, q, policy, bound = average.plan(mdp, method, tol, show)
+    elif mdp.horizon is not None:
+        q, policies, bound = backward_induction(mdp, mdp.horizon, show)
+        values, policy = q.max(axis=1), q.argmax(axis=1)
+    else:
+        _refuse_unbounded(problem := pose(mdp))
+        if first_policy is None:
+            proposals = PLANNERS[method](problem, tol)
+        else:
+            proposals = policy_iteration_from(problem, first_policy)
+        for proposal in proposals:
+            show(proposal)
+        values, q, policy, bound = certified(problem, latest, tol)
+    earned = values if gain is None else gain
+    start = float(expectation(mdp.start, earned) if is_plain else mdp.start @ earned)
+    found = StateTables(values + 0.0, q, policy), start, start + bound, bound  # no negative zeros
+    return Solution(mdp, *found, len(deltas), "tol", policies, gain, np.array(deltas))
+
+
 def _refuse_unbounded(problem: Problem) -> None:
     """A state worth −∞ is tolerated where no episode starts; one worth +∞ never is."""
     if loops := pose_loops(problem):
@@ -176,20 +158,60 @@ def _refuse_unbounded(problem: Problem) -> None:
         raise unbounded(problem.mdp, int(lost.argmax()), "never be sure to end the episode")
 
 
-def _bracketed(problem: Problem, values: Floats, tol: float) -> _Answer | None:
-    """The answer, if one more backup proves it to be within `tol`."""
-    if problem.mdp.gamma == 1:
-        return None
-    q = problem.q_values(values)
-    backed_up = row_max(q)
-    shift, bound = bracket(problem, values, backed_up)
-    q += shift
-    return (backed_up + shift, q, q.argmax(axis=1), bound) if bound <= tol else None
+def _solve_pomdp(
+    pomdp: POMDP, method: str, tol: float, seconds: float, callback: hsvi.Callback | None
+) -> Solution:
+    if method not in ("auto", *BELIEF_METHODS) or pomdp.mdp.criterion != "discounted":
+        raise RlsuiteError(
+            "a POMDP is solved by hsvi or qmdp, for the discounted reward; to plan for an agent "
+            "that sees the state, add --underlying-mdp (in Python, solve pomdp.mdp)"
+        )
+    if not seconds > 0:
+        raise RlsuiteError(f"seconds is {seconds}; it must be a positive number")
+    if method == "qmdp":
+        return qmdp(pomdp)
+    return point_based(pomdp, tol, seconds=seconds, callback=callback)
 
 
-def _finished(problem: Problem, values: Floats, tol: float) -> _Answer:
-    """What no bracket proves, policy iteration finishes."""
-    policy, values, bound = finish(problem, problem.first_policy(values), tol)
-    values = np.where(problem.doomed, -np.inf, values)
-    policy = np.where(policy == STOP, problem.idle_action, policy)
-    return values, action_values(problem.mdp, values), policy, bound
+def seeing_bound(pomdp: POMDP) -> Floats:
+    """(S, A): the action values of an agent that sees the state from the next step on."""
+    seeing = optimum(pomdp.mdp)
+    return seeing.q_values + seeing.error_bound
+
+
+def qmdp(pomdp: POMDP) -> Solution:
+    """Act as if the state will be seen from the next step on (Littman, Cassandra & Kaelbling 1995).
+
+    Its vectors promise too much, so the start value comes from scoring the policy.
+    """
+    world = unrolled(pomdp)
+    plans = AlphaVectors(seeing_bound(world).T.copy(), np.arange(pomdp.n_actions))
+    upper = float((plans.vectors @ world.start).max())
+    policy = BeliefPolicy(world, *plans)
+    controller = BeliefController(policy, world.start[None], world.index_of_observation)
+    lower = min(worth_of(controller, world.mdp).low, upper)
+    return Solution(pomdp, plans, lower, upper, upper - lower, 1, "method")
+
+
+def point_based(
+    pomdp: POMDP,
+    tol: float,
+    *,
+    seconds: float = math.inf,
+    work: float = math.inf,
+    roots: Floats | None = None,
+    callback: hsvi.Callback | None = None,
+) -> Solution:
+    """A limit on `work`, unlike one on `seconds`, gives the same answer on every run.
+
+    `roots` has a row for each belief that an episode may begin with, times its probability.
+    """
+    started, world = time.perf_counter(), unrolled(pomdp)
+    roots = world.start[None] if roots is None else roots
+    plans = Plans(Dynamics(world), *blind_policies(world))
+    search = hsvi.Search(plans, fast_informed(world, seeing_bound(world), seconds / 4), roots, tol)
+    stopped_by = search.run(started + seconds - time.perf_counter(), work, callback)
+    best = AlphaVectors(*search.best_plans())
+    lower = float((roots @ best.vectors.T).max(axis=1).sum())
+    upper = max(lower, search.start_upper)  # they can cross by a rounding error
+    return Solution(pomdp, best, lower, upper, upper - lower, search.trials, stopped_by)

@@ -8,10 +8,10 @@ import numpy as np
 
 from rlsuite.errors import RlsuiteError
 from rlsuite.models.mdp import MDP
-from rlsuite.models.policy_arrays import legal_probabilities
+from rlsuite.planning.bellman import legal_probabilities
 from rlsuite.planning.estimate import EstimatedMDP
 from rlsuite.planning.policy_evaluation import evaluate_policy
-from rlsuite.planning.solving import Solution
+from rlsuite.planning.solution import Solution
 from rlsuite.plotting.heat_maps import figure_of, tiles_of
 from rlsuite.plotting.mosaic import Cut
 from rlsuite.plotting.policy_map import PolicyMap
@@ -45,11 +45,11 @@ def plot_policy(
 
 
 def _map_of(policy: Any, mdp: MDP | None, env: gym.Env | None, cut: Cut) -> PolicyMap:
-    if isinstance(policy, Solution) and (solved := policy._model):
+    if isinstance(policy, Solution) and isinstance(solved := policy.model, MDP):
         if isinstance(solved, EstimatedMDP):
             return PolicyMap.of_agent(solved.agent(policy), None, env, cut)
         return PolicyMap.of_solution(policy, solved, env)
-    if offers(policy, Policy):
+    if offers(policy, Policy) and not isinstance(policy, Solution):
         if not (mdp or env or hasattr(policy, "observation_space")):
             raise RlsuiteError("this agent does not say what it observes; pass its environment")
         return PolicyMap.of_agent(policy, known_model(policy, env) if env else mdp, env, cut)

@@ -9,11 +9,11 @@ from matplotlib.patches import FancyArrowPatch
 from matplotlib.path import Path
 
 from rlsuite.arrays import Ints
+from rlsuite.models.beliefs import unrolled
 from rlsuite.models.pomdp import POMDP
 from rlsuite.palette import FAINT, TEXT, css
-from rlsuite.planning.pomdp.policy_graph import PolicyGraph
-from rlsuite.planning.pomdp.product_chain import product_chain
-from rlsuite.planning.pomdp.solving import BeliefSolution
+from rlsuite.planning.controller_value import PolicyGraph, product_chain
+from rlsuite.planning.solution import Solution
 from rlsuite.plotting.style import COLOURS, Figure, literal, styled
 
 MOST_NODES = 24
@@ -22,15 +22,20 @@ _COLUMN, _ROW = 2.0, 1.5  # inches between nodes
 _Edges = dict[tuple[int, int], list[int]]  # for two nodes, the observations that lead between them
 
 
-def picture_of(solution: BeliefSolution) -> bytes | None:
+def _pomdp(solution: Solution) -> POMDP:
+    assert isinstance(solution.model, POMDP)
+    return solution.model
+
+
+def picture_of(solution: Solution) -> bytes | None:
     figure = figure_of(solution)
     return figure.as_bytes("png") if figure else None
 
 
 @styled()
-def figure_of(solution: BeliefSolution) -> Figure | None:
+def figure_of(solution: Solution) -> Figure | None:
     """None if there are more than two states, and the graph is too large."""
-    pomdp, graph = solution._model, policy_graph(solution)
+    pomdp, graph = _pomdp(solution), policy_graph(solution)
     has_vectors = pomdp.n_states == 2 and solution.horizon is None
     widths = [5.2] * has_vectors
     if graph:
@@ -48,10 +53,11 @@ def figure_of(solution: BeliefSolution) -> Figure | None:
     return figure
 
 
-def policy_graph(solution: BeliefSolution) -> tuple[Ints, _Edges] | None:
+def policy_graph(solution: Solution) -> tuple[Ints, _Edges] | None:
     """Each node's action, and the edges. A node is a belief, and node 0 the first."""
-    mdp = solution._model.mdp
-    graph = PolicyGraph(solution.agent()._controller(), mdp, True, mdp.legal)
+    mdp, controller = unrolled(_pomdp(solution)).mdp, solution.controller()
+    assert controller
+    graph = PolicyGraph(controller, mdp, True, mdp.legal)
     chain = product_chain(graph, _EFFORT)
     if chain is None or (count := np.count_nonzero(graph.chances.any(axis=1))) > MOST_NODES:
         return None
@@ -61,8 +67,8 @@ def policy_graph(solution: BeliefSolution) -> tuple[Ints, _Edges] | None:
     return graph.chances[:count].argmax(axis=1), edges
 
 
-def _draw_vectors(axes: Axes, solution: BeliefSolution) -> None:
-    pomdp, chance = solution._model, np.linspace(0, 1, 1001)
+def _draw_vectors(axes: Axes, solution: Solution) -> None:
+    pomdp, chance = _pomdp(solution), np.linspace(0, 1, 1001)
     values = solution.alpha_vectors @ np.stack([1 - chance, chance])
     best, top, named = values.argmax(axis=0), values.max(axis=0), set()
     for i in np.unique(best):

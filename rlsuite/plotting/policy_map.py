@@ -12,7 +12,7 @@ from rlsuite.envs.description import SpaceLabels, describe
 from rlsuite.errors import RlsuiteError
 from rlsuite.evaluation.hidden_state import acts_by_state
 from rlsuite.models.mdp import MDP
-from rlsuite.planning.solving import Solution
+from rlsuite.planning.solution import Solution
 from rlsuite.plotting.mosaic import Cut
 from rlsuite.plotting.parts import Part, Points, points_of_model
 from rlsuite.plotting.probing import probe

@@ -1,7 +1,6 @@
 """`MDP.estimate`: an agent explores an environment, and its counts become a model."""
 
 import dataclasses
-import functools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -10,17 +9,14 @@ import gymnasium as gym
 import numpy as np
 
 from rlsuite.agents.parts.exploration import ExplorationFunction
-from rlsuite.agents.registry import construct, make_agent, refuse_vector_env
-from rlsuite.agents.tabular.control.q_learning import QLearning
+from rlsuite.agents.registry import make_agent, refuse_vector_env
 from rlsuite.agents.tabular.model_based.adp import ADP
 from rlsuite.envs.description import describe
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import rule
 from rlsuite.models.mdp import MDP
 from rlsuite.models.validation import check_gamma
-from rlsuite.origin import origin_of
 from rlsuite.planning.estimate import Coverage, EstimatedMDP
-from rlsuite.planning.solving import Solution
 from rlsuite.runs.config import RunConfig
 from rlsuite.runs.run import Run, Watcher
 
@@ -77,14 +73,8 @@ def estimate(
         **{field.name: getattr(model, field.name) for field in dataclasses.fields(model)},
         coverage=Coverage(explorer.steps, model.n_states, *(int(each.sum()) for each in counts)),
         visits=visits.copy(),
-        _follower=functools.partial(_follower, explorer),
+        explorer=explorer,
     )
-
-
-def estimate_with(env: gym.Env, gamma: float | None, settings: Any, **rules: Any) -> EstimatedMDP:
-    if rules["steps"] is None:
-        raise RlsuiteError("steps is None; give the number of steps to sample")
-    return estimate(env, RunConfig().updated("estimate", settings=settings, **rules), gamma)
 
 
 def _model(explorer: Any, gamma: float) -> MDP:
@@ -98,26 +88,3 @@ def _model(explorer: Any, gamma: float) -> MDP:
     worst = min(learned.reward.min(), 0.0)
     n_states = explorer.met.count if explorer._met else explorer.n_states
     return learned.with_guesses(gamma, (*stay, 1.0, worst, False), n_states)
-
-
-def _follower(explorer: Any, solution: Solution, gamma: float) -> QLearning:
-    settings = {"gamma": gamma, "levels": explorer.settings.levels}
-    spaces = explorer.observation_space, explorer.action_space
-    agent = construct(QLearning, *spaces, 0, settings | {"discretize": explorer.discretize})
-    seen, q = explorer.state_dict(), np.zeros(explorer.visits.shape)
-    q[: len(solution.policy)] = _ranked(solution, explorer.visits[: len(solution.policy)] > 0)
-    shared = seen.keys() & {"cells", "met", "n_states", "legal", "visits", "state_visits"}
-    agent.load_state_dict(agent.state_dict() | {key: seen[key] for key in shared} | {"q": q})
-    origin_of(agent).sees_masks = origin_of(explorer).sees_masks
-    return agent
-
-
-def _ranked(solution: Solution, tried: np.ndarray) -> np.ndarray:
-    """Finite action values that put the policy's action first, and any untried one last."""
-    known = tried & np.isfinite(solution.q_values)
-    worst = solution.q_values.min(axis=1, where=known, initial=0.0, keepdims=True)
-    q = np.where(known, solution.q_values, worst - 1e-6 * (1 + np.abs(worst)))
-    # At γ = 1 some of the actions that tie would never end the episode.
-    rows = np.flatnonzero(tried.any(axis=1) & (q.argmax(axis=1) != solution.policy))
-    q[rows, solution.policy[rows]] = np.nextafter(q[rows].max(axis=1), np.inf)
-    return q

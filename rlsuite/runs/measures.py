@@ -24,7 +24,7 @@ from rlsuite.evaluation.scoring import Score, masks_for, own_criterion, policy_o
 from rlsuite.models.mdp import MDP, judged_by
 from rlsuite.models.pomdp import observes_in_part
 from rlsuite.origin import origin_of
-from rlsuite.planning.pomdp.controller_value import EFFORT
+from rlsuite.planning.controller_value import EFFORT
 from rlsuite.planning.solving import optimum
 from rlsuite.protocols import Policy, ValueFunction, as_followed, offers
 from rlsuite.runs.engines.engine import Engine

@@ -12,7 +12,7 @@ from rlsuite.envs.grid.model import Grid
 from rlsuite.envs.mdp_env import MDPEnv
 from rlsuite.models.mdp import MDP
 from rlsuite.palette import BACKGROUND, GREY, TEXT
-from rlsuite.planning.solving import Solution
+from rlsuite.planning.solution import Solution
 from rlsuite.terminal import counted
 from rlsuite.viewer.boards import board_of, board_of_model
 from rlsuite.viewer.drawing import cut, write

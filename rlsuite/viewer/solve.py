@@ -9,8 +9,10 @@ import gymnasium as gym
 import numpy as np
 
 from rlsuite.arrays import Floats
+from rlsuite.models.pomdp import underlying
 from rlsuite.planning.bellman import action_values, expectation
-from rlsuite.planning.solving import Solution, chosen_method
+from rlsuite.planning.solution import Solution
+from rlsuite.planning.solving import chosen_method
 from rlsuite.viewer.boards import board_of
 from rlsuite.viewer.controls import Playback
 from rlsuite.viewer.drawing import number
@@ -68,7 +70,7 @@ class Iterations:
     """A planner's way to a known solution, as scenes."""
 
     def __init__(self, env: gym.Env, world: str, method: str, solution: Solution) -> None:
-        mdp = solution._model
+        mdp = underlying(solution.model)
         assert mdp
         self._mdp, self._board, self._exact = mdp, board_of(env, mdp), solution.values
         method = chosen_method(mdp, method) if solution.policies is None else "horizon"

@@ -9,7 +9,7 @@ import numpy as np
 
 from rlsuite.arrays import Bools, Floats, Ints
 from rlsuite.models.mdp import MDP
-from rlsuite.planning.solving import Solution
+from rlsuite.planning.solution import Solution
 from rlsuite.viewer.scales import Scale, extent, rounded_out
 
 TITLES = {

@@ -153,7 +153,7 @@ def test_a_long_river_is_solved_though_its_first_state_is_all_but_never_visited(
 
 def test_an_unconverged_planner_is_finished_even_through_policies_that_overflow(monkeypatch):
     """A policy that turns right only near the end is trapped there for 10³⁰ steps a state."""
-    monkeypatch.setattr("rlsuite.planning.average.planners.MAX_SWEEPS", 1)
+    monkeypatch.setattr("rlsuite.planning.average.MAX_SWEEPS", 1)
     rows = [(s, 0, max(s - 1, 0), 1, 0.5 * (s == 0)) for s in range(20)]
     rows += [(s, 1, max(s - 1, 0), 1e-30, 0) for s in range(20)]
     rows += [(s, 1, min(s + 1, 19), 1, float(s == 19)) for s in range(20)]

@@ -8,7 +8,7 @@ import pytest
 import rlsuite
 from rlsuite import RlsuiteError
 from rlsuite.models.baum_welch import ENDS, FIRST, GOES_ON, BaumWelch, Tables
-from rlsuite.planning.pomdp.controller_value import worth_of
+from rlsuite.planning.controller_value import worth_of
 from tests.helpers import same, trained
 from tests.pomdp.helpers import model_of
 

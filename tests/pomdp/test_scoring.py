@@ -6,9 +6,7 @@ import pytest
 
 import rlsuite
 from rlsuite import MDP, RlsuiteError
-from rlsuite.planning.pomdp.controller_value import worth_of
-from rlsuite.planning.pomdp.policy_graph import PolicyGraph, Reactive
-from rlsuite.planning.pomdp.sampled_value import Sampler
+from rlsuite.planning.controller_value import PolicyGraph, Reactive, Sampler, worth_of
 from tests.helpers import table, trained
 from tests.pomdp.helpers import model_of, random_pomdp
 
@@ -72,7 +70,7 @@ def test_a_sampled_interval_holds_the_exact_value(world, gamma):
 
 
 def test_a_policy_that_may_never_end_has_no_lower_end(monkeypatch):
-    monkeypatch.setattr("rlsuite.planning.pomdp.sampled_value._LONGEST_EPISODE", 50)
+    monkeypatch.setattr("rlsuite.planning.controller_value._LONGEST_EPISODE", 50)
     env = rlsuite.make_env("short-corridor")
     stuck = worth_of(Reactive(rlsuite.make_agent("q", env)), MDP.from_env(env), effort=1)
     assert stuck == (-50, -np.inf, -50, False)

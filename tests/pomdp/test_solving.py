@@ -5,7 +5,7 @@ import pytest
 
 import rlsuite
 from rlsuite import MDP, POMDP, RlsuiteError
-from rlsuite.planning.pomdp import first_bounds, solving
+from rlsuite.planning import belief_bounds, hsvi, solving
 from rlsuite.plotting.beliefs import figure_of, policy_graph
 from tests.helpers import random_mdp
 from tests.pomdp.helpers import brute_force, model_of, played, random_pomdp
@@ -69,10 +69,12 @@ def test_seeing_the_state_gives_the_mdps_optimum(seed):
 def test_the_first_bounds_on_tiger():
     pomdp = model_of("tiger")
     # Seeing the state is worth 10 a step. Told it a step late, one listens and opens by turns.
-    assert first_bounds.qmdp(pomdp)[0] == pytest.approx([189, 90, 200])
+    assert solving.seeing_bound(pomdp)[0] == pytest.approx([189, 90, 200])
     listening = (-1 + 0.95 * 10) / (1 - 0.95**2)
-    assert first_bounds.fast_informed(pomdp, np.inf)[:, 0] == pytest.approx(listening, abs=1e-3)
-    assert first_bounds.blind_policies(pomdp)[0][:, 0] == pytest.approx(-20)
+    assert belief_bounds.fast_informed(pomdp, solving.seeing_bound(pomdp), np.inf)[
+        :, 0
+    ] == pytest.approx(listening, abs=1e-3)
+    assert belief_bounds.blind_policies(pomdp)[0][:, 0] == pytest.approx(-20)
 
 
 def test_qmdp_never_looks_before_it_leaps():
@@ -105,7 +107,7 @@ def test_with_no_discount_episodes_must_be_able_to_end():
 
 
 def test_the_gap_only_closes_and_ctrl_c_keeps_the_policy(monkeypatch):
-    monkeypatch.setattr(solving, "_BURST", 20_000)
+    monkeypatch.setattr(hsvi, "_BURST", 20_000)
     shown = []
 
     def show(lower, upper):
@@ -126,7 +128,7 @@ def test_it_stops_at_its_limits(monkeypatch):
     pomdp = model_of("grid4x3-sensor")
     assert rlsuite.solve(pomdp, seconds=1e-6).stopped_by == "seconds"
     assert 0.01 < rlsuite.solve(pomdp, tol=0.1).error_bound <= 0.1
-    monkeypatch.setattr(solving, "MOST_GIGABYTES", 0.001)
+    monkeypatch.setattr(hsvi, "MOST_GIGABYTES", 0.001)
     assert rlsuite.solve(pomdp).stopped_by == "memory"
 
 

@@ -14,8 +14,8 @@ from rlsuite.envs.description import describe
 from rlsuite.envs.fingerprint import fingerprint
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.models.mdp import MDP
-from rlsuite.models.policy_arrays import as_probabilities
 from rlsuite.models.pomdp import observes_in_part
+from rlsuite.models.validation import as_probabilities
 from rlsuite.protocols import controller_of
 from rlsuite.spaces.numbering import Numbering, is_listable
 

@@ -73,8 +73,7 @@ def solve(
     from rlsuite.cli.policy_text import policy_text, q_text
     from rlsuite.envs.wrapping import wrapped
     from rlsuite.models.pomdp import pomdp_of
-    from rlsuite.planning.api import METHODS
-    from rlsuite.planning.solving import chosen_method, tuning_note
+    from rlsuite.planning.solving import BELIEF_METHODS, chosen_method, tuning_note
     from rlsuite.runs.interrupts import killed_by_ctrl_c
 
     if criterion == "average" and gamma is not None:
@@ -139,7 +138,7 @@ def solve(
         logging.getLogger("rlsuite").info("This plan is for an agent that sees the hidden state.")
     _refuse("is for solving a world that hides its state; drop it", seconds=seconds, plot=plot)
     _refuse(cure, out=out)
-    if method in METHODS[1:]:
+    if method in BELIEF_METHODS:
         raise RlsuiteError(f"{method} is for a hidden state; drop it")
     with stdout_reserved(), progress_bar(None) as update:
         plan = partial(rlsuite.solve, mdp, method, criterion=criterion, tol=tol, horizon=horizon)

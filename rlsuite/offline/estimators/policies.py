@@ -8,7 +8,7 @@ import numpy as np
 from rlsuite.agents.registry import refuse_vector_env
 from rlsuite.arrays import Bools, Floats, Ints, check_table_size, distinct
 from rlsuite.errors import RlsuiteError, blaming
-from rlsuite.models.policy_arrays import as_probabilities
+from rlsuite.models.validation import as_probabilities
 from rlsuite.offline.datasets import matching
 from rlsuite.offline.datasets.dataset import Dataset
 from rlsuite.offline.predicting import actions_at, numbers_of, own_values, refuse_memory

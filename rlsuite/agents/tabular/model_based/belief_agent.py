@@ -11,7 +11,7 @@ from rlsuite.errors import RlsuiteError
 from rlsuite.jit import rule
 from rlsuite.models.mdp import MDP
 from rlsuite.models.pomdp import POMDP
-from rlsuite.planning.pomdp.policy import BeliefPolicy
+from rlsuite.planning.controllers import BeliefPolicy
 
 
 class BeliefAgent(TabularAgent):

@@ -11,7 +11,7 @@ from rlsuite.jit import rule
 from rlsuite.models import learning
 from rlsuite.models.baum_welch import ACTION, ENDS, FIRST, GOES_ON, KIND, OBSERVATION, Tables
 from rlsuite.models.pomdp import POMDP
-from rlsuite.planning.pomdp.solving import point_based
+from rlsuite.planning.solving import point_based
 
 _FIRST_FIT, _GROWTH = 200, 1.6  # in steps; it fits again whenever they have grown by this factor
 _MOST_STATES_UNASKED = 16

@@ -1,15 +1,21 @@
 """Heuristic search value iteration (Smith & Simmons 2005), on a graph of beliefs."""
 
+import time
+import warnings
+from collections.abc import Callable
+
 import numpy as np
 
 from rlsuite.arrays import Floats, Ints
 from rlsuite.jit import Struct, compiled, rule
 from rlsuite.models.beliefs import Successors
-from rlsuite.planning.pomdp.belief_set import BeliefSet
-from rlsuite.planning.pomdp.lower_bound import NONE, LowerBound, Plans
-from rlsuite.planning.pomdp.upper_bound import UpperBound
+from rlsuite.planning.belief_bounds import NONE, BeliefSet, LowerBound, Plans, UpperBound
 
+MOST_GIGABYTES = 2
+_BURST = 20_000_000  # of the search's operations
 _DEEPEST = 1000
+
+Callback = Callable[[float, float], object]  # is shown the lower and the upper bound
 
 
 class Bounds(Struct):
@@ -72,6 +78,33 @@ class Search(Struct):
             states = np.flatnonzero(belief).astype(np.uint32)
             self.root[i] = self._visit(states, belief[states])
             self.grow()
+
+    def run(self, seconds: float, work: float, callback: Callback | None) -> str:
+        """Search for at most so long, and say what stopped it."""
+        self._advance(0)  # compiles it, which is not counted
+        deadline, stopped_by = time.perf_counter() + seconds, ""
+        try:
+            while not stopped_by:
+                if self._advance(int(min(work, self.work() + _BURST))):
+                    is_closed = self.start_upper - self.start_lower <= self.tol
+                    stopped_by = "tol" if is_closed else "method"
+                elif time.perf_counter() >= deadline or self.work() >= work:
+                    stopped_by = "seconds"
+                elif self.is_full():
+                    self.grow()
+                    stopped_by = "memory" * (self.size() > MOST_GIGABYTES * 1e9)
+                if callback:
+                    callback(self.start_lower, self.start_upper)
+        except KeyboardInterrupt:
+            note = "the search was interrupted, so this is its best policy so far"
+            warnings.warn(note, stacklevel=5)
+            return "interrupt"
+        return stopped_by
+
+    def best_plans(self) -> tuple[Floats, Ints]:
+        """The alpha vectors that the policy needs, and their first actions."""
+        wanted: Ints = np.append(self.root_plan, self.nodes.plan[: self.nodes.count])
+        return self.lower.plans.closure(wanted[wanted >= 0])
 
     @compiled
     def _advance(self, work: int) -> bool:

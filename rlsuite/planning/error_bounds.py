@@ -11,11 +11,28 @@ import dataclasses
 import numpy as np
 
 from rlsuite.arrays import Floats, Ints, row_max
-from rlsuite.planning.planners.policy_iteration import best_from
-from rlsuite.planning.problem import STOP, Evaluation, PrecisionError, Problem, imprecise
-from rlsuite.planning.rounding import TIE, advantages
+from rlsuite.planning.bellman import TIE, action_values, advantages
+from rlsuite.planning.planners import best_from
+from rlsuite.planning.problem import STOP, Evaluation, PrecisionError, Problem, bracket, imprecise
 
 _ROUNDS, _SMALL = 4, 1000
+
+
+def certified(problem: Problem, values: Floats, tol: float) -> tuple[Floats, Floats, Ints, float]:
+    """V, Q, the policy and their error bound, from the values that a planner proposes.
+
+    One more backup may prove them. What it does not, policy iteration finishes.
+    """
+    if problem.mdp.gamma < 1:
+        q = problem.q_values(values)
+        found = bracket(problem, values, backed_up := row_max(q))
+        proved, q = backed_up + found.shift, q + found.shift
+        if found.is_final(tol) and found.bound <= np.min(_enough(proved, tol)) < np.inf:
+            return proved, q, q.argmax(axis=1), found.bound
+    policy, values, bound = finish(problem, problem.first_policy(values), tol)
+    values = np.where(problem.doomed, -np.inf, values)
+    policy = np.where(policy == STOP, problem.idle_action, policy)
+    return values, action_values(problem.mdp, values), policy, bound
 
 
 def finish(problem: Problem, policy: Ints, tol: float) -> tuple[Ints, Floats, float]:
@@ -23,7 +40,9 @@ def finish(problem: Problem, policy: Ints, tol: float) -> tuple[Ints, Floats, fl
     found = best_from(problem, policy)
     bound, feared = _bound(problem, found, tol)
     for _ in range(_ROUNDS):
-        if (bound <= _enough(found, tol)).all() or not (better := _better(problem, feared, found)):
+        if (bound <= _enough(found.values, tol)).all() or not (
+            better := _better(problem, feared, found)
+        ):
             break
         found = better
         bound, feared = _bound(problem, found, tol)
@@ -38,7 +57,7 @@ def _bound(problem: Problem, found: Evaluation, tol: float) -> tuple[Floats, Pro
     hoped = _with_rewards(problem, advantage + error, found.values)
     feared = _with_rewards(problem, advantage - error, found.values)
     below = -found.chain.total(feared.rewards(found.policy))
-    enough = _enough(found, tol)
+    enough = _enough(found.values, tol)
     above = _guessed_ceiling(hoped, found, enough)
     if not (above <= enough).all():
         with contextlib.suppress(PrecisionError):
@@ -46,9 +65,9 @@ def _bound(problem: Problem, found: Evaluation, tol: float) -> tuple[Floats, Pro
     return np.maximum(above, below) * (1 + 1e-9), feared
 
 
-def _enough(found: Evaluation, tol: float) -> Floats | float:
+def _enough(values: Floats, tol: float) -> Floats | float:
     """On a large model, the digits after the ninth are not worth a search."""
-    return np.maximum(tol, 1e-9 * np.abs(found.values)) if len(found.values) > _SMALL else tol
+    return np.maximum(tol, 1e-9 * np.abs(values)) if len(values) > _SMALL else tol
 
 
 def _with_rewards(problem: Problem, reward: Floats, values: Floats) -> Problem:

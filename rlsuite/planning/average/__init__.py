@@ -1,1 +1,0 @@
-"""The average-reward criterion: its model, exact gains, planners and error bound."""

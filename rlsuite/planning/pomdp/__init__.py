@@ -1,1 +1,0 @@
-"""Partly observed worlds: the model, beliefs, a solver with bounds, scores and EM."""

@@ -10,11 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from rlsuite.errors import RlsuiteError, require_extra
-from rlsuite.experiments.design import Design
-from rlsuite.experiments.folder import Folder, as_data, default_path, slug
-from rlsuite.experiments.measures import MEASURES
+from rlsuite.experiments.design import MEASURES, Design
+from rlsuite.experiments.folder import ExperimentFolder, as_data, default_path, slug
 from rlsuite.experiments.plan import Plan
-from rlsuite.experiments.task import Task
+from rlsuite.experiments.task import Failure, Task
 from rlsuite.experiments.workers import Workers, worker_pool
 from rlsuite.io.files import locked
 from rlsuite.runs.tensorboard import write_curves
@@ -32,7 +31,7 @@ class Comparison:
     out: Path
     summary: list[dict[str, Any]]
     pairs: list[dict[str, Any]]
-    failures: list[dict[str, Any]]
+    failures: list[Failure]
     _text: str
 
     def __repr__(self) -> str:
@@ -40,14 +39,14 @@ class Comparison:
 
 
 def compare(
-    agents: Any,
-    envs: Any,
+    agents: object,
+    envs: object,
     *,
     out: str | os.PathLike[str] | None = None,
     workers: int = 1,
     scheduler: str | None = None,
     tensorboard: bool = False,
-    **design: Any,
+    **design: object,
 ) -> Comparison:
     """Run each agent on each environment with many seeds, rank them, and write a report.
 
@@ -80,34 +79,29 @@ def run_experiment(
         require_extra("tensorboardX", "tensorboard")
     out = default_path(name, as_data(plan)) if out is None else Path(out)
     with worker_pool(workers, scheduler) as pool, locked(out):
-        folder = Folder(out, plan)
+        folder = ExperimentFolder(out, plan)
         failures = _run_missing(plan, pool, folder, tensorboard, progress)
         return _publish(plan, folder, failures)
 
 
-def _publish(plan: Plan, folder: Folder, failures: list[dict[str, Any]]) -> Comparison:
+def _publish(plan: Plan, folder: ExperimentFolder, failures: list[Failure]) -> Comparison:
     # These take a second or two to load, which a mistake in the design need not wait for.
-    from rlsuite.experiments import plots, report, tables
-    from rlsuite.experiments.results import Standings
+    from rlsuite.experiments import report
+    from rlsuite.experiments.ranking import Ranking
 
-    standings = [Standings(plan, folder, e) for e in range(len(plan.envs))]
-    if not any(each.series for each in standings):
+    rankings = [Ranking(plan, folder, e) for e in range(len(plan.envs))]
+    if not any(each.series for each in rankings):
         raise RlsuiteError(failure_line(failures))
-    summary = [row for each in standings for row in each.summary()]
-    pairs = [row for each in standings for row in each.pair_rows()]
-    tables.write_all(folder.path, standings, summary, pairs)
-    pictures = list(plots.draw_all(plan.design, standings))
-    for picture in pictures:
-        folder.write(f"plots/{picture.name}.png", picture.png)
-        folder.write(f"plots/{picture.name}.svg", picture.svg)
-    folder.write("report.html", report.page(plan, standings, pictures, failures))
-    text = "\n\n".join(map(tables.text, standings))
+    report.write(plan, folder, rankings, failures)
+    summary = [row for each in rankings for row in each.summary]
+    pairs = [pair._asdict() for each in rankings for pair in each.pairs]
+    text = "\n\n".join(map(report.text, rankings))
     return Comparison(folder.path, summary, pairs, failures, text)
 
 
 def _run_missing(
-    plan: Plan, pool: Workers, folder: Folder, tensorboard: bool, progress: Progress
-) -> list[dict[str, Any]]:
+    plan: Plan, pool: Workers, folder: ExperimentFolder, tensorboard: bool, progress: Progress
+) -> list[Failure]:
     """Returns the runs that failed. They leave no record, so the next command tries them again."""
     total = done = 0
     for task in plan.all_tasks():
@@ -163,14 +157,14 @@ def each_note_once() -> Iterator[None]:
         log.removeFilter(is_new)
 
 
-def _to_tensorboard(folder: Folder, task: Task) -> None:
+def _to_tensorboard(folder: ExperimentFolder, task: Task) -> None:
     path = folder.path / "tensorboard" / slug(task.env.label) / slug(task.agent.label) / task.key
     curves = folder.record(task.key)["curves"]
     x = curves["iteration"] if task.agent.is_planner else task.stops
     write_curves(path, x, {name: curves[name] for name in MEASURES if name in curves})
 
 
-def failure_line(failures: list[dict[str, Any]]) -> str:
+def failure_line(failures: list[Failure]) -> str:
     first = failures[0]
     seed = "" if first["seed"] is None else f", seed {first['seed']}"
     count = "1 run failed:" if len(failures) == 1 else f"{len(failures):,} runs failed. The first:"

@@ -1,23 +1,32 @@
 """What goes in one panel of a plot: learning curves, a sweep, or the planners' convergence."""
 
+import json
+import re
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
+from numpy.typing import ArrayLike
 
 from rlsuite.arrays import Floats
-from rlsuite.experiments import statistics, sweeps
-from rlsuite.experiments.design import TOTALS, Design
-from rlsuite.experiments.measures import MEASURES
-from rlsuite.experiments.results import Standings
+from rlsuite.experiments import statistics
+from rlsuite.experiments.design import MEASURES, TOTALS, Design
+from rlsuite.experiments.ranking import Ranking, Series
+from rlsuite.experiments.task import Participant
 from rlsuite.palette import FAINT, css
 from rlsuite.plotting.style import COLOURS, literal, usual_range
 from rlsuite.terminal import counted
 
+# A sweep's lines, by label. Each point has the setting's value, or None where it was not given.
+Lines = dict[str, list[tuple[object, Series]]]
+
 _OPTIMUM = "optimal "  # no agent's label ends in a space
 _DASHES = ("-", "-.", ":", (0, (6, 1)))
 _DWARFED, _MOST_ON_EVEN_SCALE = 1000, 100
+# The first points of these run off the plot, if they span so many times the range of the rest.
+_STARTING_FAR_OFF = {"return": 5, "length": 5, "policy_loss": 20}
 
 
 def _look(index: int, label: str) -> dict[str, Any]:
@@ -25,36 +34,28 @@ def _look(index: int, label: str) -> dict[str, Any]:
     return {"color": COLOURS[colour], "linestyle": _DASHES[lap % len(_DASHES)], "label": label}
 
 
-def _line(axes: Axes, x: Any, found: Any, look: dict[str, Any]) -> Floats:
+def _line(axes: Axes, x: ArrayLike, found: ArrayLike, look: dict) -> Floats:
     """Draws a line in its band, and returns the rows of `found`: the line, and the band's edges."""
     value, low, high = drawn = np.where(np.isfinite(found), found, np.nan)
     # A point between two gaps has no line to be seen by.
     gaps = np.isnan(np.r_[np.nan, value, np.nan])
     alone = gaps[:-2] & gaps[2:] & ~gaps[1:-1]
-    marks: dict[str, Any] = {"marker": "." if alone.any() else "", "markevery": list(alone)}
+    marks: dict = {"marker": "." if alone.any() else "", "markevery": list(alone)}
     axes.plot(x, value, **marks | look)
     axes.fill_between(x, low, high, color=look["color"], alpha=0.18, linewidth=0)
     return drawn
 
 
-def _optimum(axes: Axes, best: float) -> None:
-    if np.isfinite(best):
-        axes.axhline(best, color=css(FAINT), linestyle="--", linewidth=1, label=_OPTIMUM)
-
-
-def learning(design: Design, measure: str, axes: Axes, standings: Standings) -> None:
+def learning(design: Design, measure: str, axes: Axes, ranking: Ranking) -> None:
     x, drawn = design.stops, []
-    for series in standings.learners:
+    for series in ranking.learners:
         if series.has(measure):
             found = statistics.estimate(series.scores(measure), design.average, resamples=500)
             drawn.append(_line(axes, x, found, _look(series.index, series.agent.label)))
-    _optimum(axes, best := standings.preflight.optimal.get(measure, np.nan))
-    if not _frame(axes, design, drawn, best, 0.05) and measure in (
-        "return",
-        "length",
-        "policy_loss",
-    ):
-        _frame_the_rest(axes, np.vstack(drawn), best, 20 if measure == "policy_loss" else 5)
+    if np.isfinite(best := ranking.setup.optimal.get(measure, np.nan)):
+        axes.axhline(best, color=css(FAINT), linestyle="--", linewidth=1, label=_OPTIMUM)
+    if not _frame(axes, design, drawn, best, 0.05) and measure in _STARTING_FAR_OFF:
+        _frame_the_rest(axes, np.vstack(drawn), best, _STARTING_FAR_OFF[measure])
     axes.set(xlabel=f"{design.unit}s", ylabel=MEASURES[measure].title)
     if design.spacing == "log":
         axes.set_xscale("log")
@@ -64,16 +65,20 @@ def learning(design: Design, measure: str, axes: Axes, standings: Standings) -> 
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 2.5, 5, 10]))
 
 
-def sweep(design: Design, measure: str, axes: Axes, panel: sweeps.Panel) -> None:
-    values = sweeps.in_order(value for line in panel.lines.values() for value, *_ in line)
+def sweep(design: Design, measure: str, axes: Axes, lines: Lines) -> None:
+    given = {
+        repr(value): value for line in lines.values() for value, _ in line if value is not None
+    }
+    values: list = list(given.values())
+    values = sorted(set(values)) if _are_numbers(values) else values
     x, drawn = _lay_out(axes, values), []
-    for index, (label, points) in enumerate(panel.lines.items()):
+    for index, (label, points) in enumerate(lines.items()):
         found = {
-            -1 if value is None else values.index(value): each.estimate(series, measure)
-            for value, series, each in points
-            if each.shows(series, measure)
+            -1 if value is None else values.index(value): series.estimate(measure)
+            for value, series in points
+            if series.shows(measure)
         }
-        is_tuned = any(each.tuning_note(series) for _, series, each in points)
+        is_tuned = any(series.note for _, series in points)
         look = _look(index, label + " (tuned)" * is_tuned)
         if -1 in found and len(x):  # it lacks the setting, so it is the same all the way across
             drawn.append(_line(axes, x[[0, -1]], np.transpose([found[-1]] * 2), look))
@@ -87,9 +92,9 @@ def sweep(design: Design, measure: str, axes: Axes, panel: sweeps.Panel) -> None
     axes.set(xlabel=literal(str(design.against)), ylabel=title)
 
 
-def _lay_out(axes: Axes, values: list[Any]) -> Floats:
+def _lay_out(axes: Axes, values: list) -> Floats:
     """Where each of a setting's values goes: on the scale that spreads them most evenly."""
-    if sweeps.are_numbers(values):
+    if _are_numbers(values):
         x = np.array(values, np.float64)
         if len(x) > 2 and 0 < 10 * x[0] <= x[-1] and _widest_gap(np.log(x)) < _widest_gap(x):
             axes.set_xscale("log")
@@ -100,7 +105,7 @@ def _lay_out(axes: Axes, values: list[Any]) -> Floats:
             axes.minorticks_off()
         return x
     names = [literal(f"{value!s:.24}") for value in values]
-    slant: Any = {"rotation": 25, "ha": "right"} if len("".join(names)) > 45 else {}
+    slant: dict = {"rotation": 25, "ha": "right"} if len("".join(names)) > 45 else {}
     axes.set_xticks(range(len(values)), names, **slant)
     return np.arange(len(values), dtype=np.float64)
 
@@ -152,15 +157,55 @@ def _frame_the_rest(axes: Axes, curves: np.ndarray, best: float, times: float) -
             axes.set_ylim(rest.min() - below_by * span, rest.max() + above_by * span)
 
 
-def convergence(curve: str, title: str, axes: Axes, standings: Standings) -> None:
-    for series in standings.planners:
+def convergence(curve: str, title: str, axes: Axes, ranking: Ranking) -> None:
+    for series in ranking.planners:
         if curve in series.curves:
             size = np.maximum(series.curves[curve], 1e-9)  # the optimum is known no better
-            look = _look(series.index, standings.name_of(series))
+            look = _look(series.index, series.name)
             axes.semilogy(series.curves["iteration"], size, marker="o", markevery=[-1], **look)
-    counts = [series.count("iteration") or 1 for series in standings.planners]
+    counts = [series.count("iteration") or 1 for series in ranking.planners]
     if max(counts) > _MOST_ON_EVEN_SCALE * min(counts):
         axes.set_xscale("log")
     else:
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     axes.set(xlabel="iterations", ylabel=title, ylim=(3e-10, max(axes.get_ylim()[1], 1)))
+
+
+def sweep_panels(key: str, rankings: list[Ranking]) -> dict[str, Lines]:
+    """By title. Environments that differ only in `key` share one; such agents share a line."""
+    every = [series for ranking in rankings for series in ranking.series]
+    agents = {series.index: series.agent for series in every}
+    line_of = _group_labels(key, [agents[index] for index in sorted(agents)])
+    panel_of = _group_labels(key, [ranking.env for ranking in rankings])
+    panels: dict[str, Lines] = {
+        title: {label: [] for label in line_of.values()} for title in panel_of.values()
+    }
+    for series in every:
+        value = series.agent.settings.get(key, series.env.settings.get(key))
+        panels[panel_of[series.env.label]][line_of[series.agent.label]].append((value, series))
+    return panels
+
+
+def _group_labels(key: str, parts: list[Participant]) -> dict[str, str]:
+    """For each part's label, that of its group."""
+    groups: dict[str, list[Participant]] = {}
+    for part in parts:
+        others = {name: value for name, value in part.settings.items() if name != key}
+        kind = [part.name, key in part.settings, others]
+        groups.setdefault(json.dumps(kind, sort_keys=True, default=str), []).append(part)
+    labels: dict[str, str] = {}
+    for group in groups.values():
+        short = dict.fromkeys(_without(key, part) for part in group)
+        label = ", ".join(short)
+        label = group[0].label if label in labels.values() else label
+        labels |= {part.label: label for part in group}
+    return labels
+
+
+def _without(key: str, part: Participant) -> str:
+    told = re.escape(f"{key}={part.settings.get(key)}")
+    return re.sub(rf"(?<= ){told}, |,? {told}$", "", part.label, flags=re.IGNORECASE)
+
+
+def _are_numbers(values: list) -> bool:
+    return all(isinstance(value, Real) and not isinstance(value, bool) for value in values)

@@ -1,4 +1,4 @@
-"""What an experiment asks for: the contents of its TOML file."""
+"""What an experiment asks for: the keys of its TOML file, and the measures that they name."""
 
 import itertools
 import logging
@@ -7,14 +7,13 @@ import os
 import re
 import unicodedata
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from rlsuite.agents.checkpoint.migrations import UNSTATED, renamed, renamed_in_file
 from rlsuite.envs.wrapping import Wrappers
 from rlsuite.errors import RlsuiteError, unknown
-from rlsuite.experiments.measures import MEASURES
 from rlsuite.io.files import check_format, read_toml
 from rlsuite.models.mdp import Criterion
 from rlsuite.runs.config import BUDGETS, DEFAULT_EPISODES, Count, RunConfig, Seed, fits_toml
@@ -23,6 +22,63 @@ from rlsuite.settings import Settings
 FORMAT = 2
 _MOST = {"agents": 64, "envs": 16}
 _MOST_SWEPT, _MOST_RUNS = 256, 100_000
+_MOVE_UP = "move it above the first [table]"
+
+
+class Measure(NamedTuple):
+    title: str
+    sign: int  # +1 where more is better
+    meaning: str
+
+
+# Those taken at each point of a run, in the order of their columns.
+MEASURES = {
+    "return": Measure(
+        "return",
+        +1,
+        "The undiscounted reward of a training episode, averaged since the point before. "
+        "It includes the cost of exploring.",
+    ),
+    "length": Measure(
+        "steps per episode",
+        -1,
+        "The length of a training episode, averaged since the point before.",
+    ),
+    "total_return": Measure("total return", +1, "The reward of all finished episodes so far."),
+    "eval_return": Measure(
+        "return of the learned policy",
+        +1,
+        "The mean undiscounted reward of separate episodes, in which the agent does not learn.",
+    ),
+    "policy_loss": Measure(
+        "policy loss",
+        -1,
+        "The optimal start value less that of the learned policy, computed exactly from the model.",
+    ),
+    "value_error": Measure(
+        "value error",
+        -1,
+        "The root-mean-square error of the learned state values, over the states visited.",
+    ),
+    "regret": Measure(
+        "regret", -1, "The value given up by the actions taken so far: the sum of V*(s) − Q*(s,a)."
+    ),
+    "optimal_action": Measure(
+        "% optimal action",
+        +1,
+        "The share of the steps since the point before that took an optimal action.",
+    ),
+    "full_value_error": Measure(
+        "value error over all states",
+        -1,
+        "The root-mean-square error of the learned values of all states that are not terminal.",
+    ),
+    "start_error": Measure(
+        "squared error of the start",
+        -1,
+        "The squared error of the learned value of the state that an episode starts in.",
+    ),
+}
 # What a whole run has one of, which can be plotted against a setting.
 TOTALS = {
     "policy_value": "exact value of the policy",
@@ -30,10 +86,14 @@ TOTALS = {
     "seconds": "seconds",
 }
 OF_POLICIES = ("policy", "progress")
-_MOVE_UP = "move it above the first [table]"
+OPTIONAL = ("optimal_action", "full_value_error", "start_error")  # columns only where measured
+COUNTS = ("episode", "step", "iteration")
+EXACT = ("policy_loss", "value_error", "regret", *OPTIONAL)
+# What is shown unless others are asked for.
+HEADLINE = ("return", "eval_return", "policy_loss", "value_error", "regret")
 
 
-class Entry(Settings):
+class DesignEntry(Settings):
     """An agent, a planner or an environment, with its own settings."""
 
     name: Any
@@ -45,7 +105,7 @@ class Entry(Settings):
     @classmethod
     def of(cls, owner: str, given: Any) -> Self:
         """From a table, or a bare name."""
-        data = dict(given) if isinstance(given, dict | Entry) else {"name": given}
+        data = dict(given) if isinstance(given, dict | DesignEntry) else {"name": given}
         for key, value in data.items():
             if key in Design.model_fields and key not in cls.model_fields:
                 raise RlsuiteError(f"{owner}: {key} is for the whole experiment; {_MOVE_UP}")
@@ -76,7 +136,7 @@ class Entry(Settings):
         """The name as a file holds it."""
         return name_text(self.name)
 
-    def expanded(self, shared: dict[str, Any]) -> list["Entry"]:
+    def expanded(self, shared: dict[str, Any]) -> list["DesignEntry"]:
         """One labelled entry for each point of the grid."""
         name = self.name.__name__ if isinstance(self.name, type) else self.name
         entries = []
@@ -88,7 +148,7 @@ class Entry(Settings):
             label = unicodedata.normalize("NFC", label)
             settings = shared | self.settings | point
             entries.append(
-                Entry(name=self.name, label=label, settings=settings, digest=self.digest)
+                DesignEntry(name=self.name, label=label, settings=settings, digest=self.digest)
             )
         return entries
 
@@ -145,16 +205,16 @@ class Design(Settings):
     settings: dict[str, Any] = Field(default_factory=dict)
     env_settings: dict[str, Any] = Field(default_factory=dict)
     wrappers: Wrappers = None
-    agents: list[Entry]
-    envs: list[Entry]
+    agents: list[DesignEntry]
+    envs: list[DesignEntry]
 
     @field_validator("agents", "envs", mode="before")
     @classmethod
-    def _entries(cls, given: Any) -> list[Entry]:
+    def _entries(cls, given: Any) -> list[DesignEntry]:
         items = given if isinstance(given, list | tuple) else [given]
         if not items:
             raise ValueError("name at least one")
-        return [Entry.of(f"entry {number}", item) for number, item in enumerate(items, 1)]
+        return [DesignEntry.of(f"entry {number}", item) for number, item in enumerate(items, 1)]
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

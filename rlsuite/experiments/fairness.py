@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from rlsuite.experiments.task import Part
+from rlsuite.experiments.task import Participant
 
 _MOST_VALUES, _MOST_NAMES = 4, 3
 
 
-def differences(agents: list[Part], settings: list[dict[str, Any]]) -> str:
+def differences(agents: list[Participant], settings: list[dict[str, Any]]) -> str:
     """A sentence on the settings whose values differ, unless the labels already show them."""
     holders: dict[str, dict[str, list[str]]] = {}  # by setting, and then by value
     unlabelled = set()

@@ -9,9 +9,9 @@ from typing import Any
 import tomli_w
 
 from rlsuite.errors import RlsuiteError
-from rlsuite.experiments.design import FORMAT, Entry, name_text
+from rlsuite.experiments.design import FORMAT, DesignEntry, name_text
 from rlsuite.experiments.plan import Plan
-from rlsuite.experiments.task import Part, Record
+from rlsuite.experiments.task import Participant, Record
 from rlsuite.io.files import check_format, check_output, read_toml, replacing, writing
 
 DESIGN = "experiment.toml"
@@ -44,11 +44,11 @@ def as_data(plan: Plan) -> dict[str, Any]:
     return {key: value for key, value in data.items() if value is not None}
 
 
-def _entry(part: Part, name: str) -> dict[str, Any]:
+def _entry(part: Participant, name: str) -> dict[str, Any]:
     return {"name": name, "label": part.label, "settings": part.settings}
 
 
-def stored_name(env: Part) -> str:
+def stored_name(env: Participant) -> str:
     return f"worlds/{env.digest}{Path(env.file).suffix.lower()}" if env.file else env.name
 
 
@@ -70,7 +70,7 @@ def identity(data: dict[str, Any]) -> dict[str, str]:
 
 def upgraded(stored: dict[str, str], format: int) -> dict[str, str]:
     """An identity that was stored in that format, with today's names for the agents' settings."""
-    entries = (Entry.of("agents", entry) for entry in json.loads(stored.get("agents", "[]")))
+    entries = (DesignEntry.of("agents", entry) for entry in json.loads(stored.get("agents", "[]")))
     agents = [entry.upgraded(format).model_dump(exclude_unset=True) for entry in entries]
     return stored | identity({"agents": agents})
 
@@ -96,7 +96,7 @@ def refuse_another(path: Path, kind: str, then: dict[str, str], now: dict[str, s
         )
 
 
-class Folder:
+class ExperimentFolder:
     def __init__(self, path: Path, plan: Plan) -> None:
         """Claim `path`, unless it holds anything but this same experiment."""
         self.path, data = path, as_data(plan)

@@ -20,10 +20,10 @@ from rlsuite.envs.registry import names_code
 from rlsuite.envs.wrapping import needing_trust
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.evaluation.scoring import own_criterion
-from rlsuite.experiments.design import FORMAT, Design, Entry
+from rlsuite.experiments.design import FORMAT, Design, DesignEntry
 from rlsuite.experiments.planners import PlannerSettings
 from rlsuite.experiments.preflight import blaming, try_out
-from rlsuite.experiments.task import Part, Task
+from rlsuite.experiments.task import Participant, Task
 from rlsuite.planning.planners import PLANNERS
 
 
@@ -33,7 +33,7 @@ class Plan:
         design: Design,
         file: Path | None = None,
         trusted: Collection[str] = (),
-        read: list[Part] | None = None,
+        read: list[Participant] | None = None,
     ) -> None:
         """A design from a `file` may name only the code in `trusted`.
 
@@ -67,13 +67,13 @@ class Plan:
             learners = (agent_class(part.name) for part in self.agents if not part.is_planner)
             if design.criterion is None and any(map(own_criterion, learners)):
                 self.design = design.model_copy(update={"criterion": "average"})
-            self.preflights = [
+            self.setups = [
                 try_out([next(self.tasks(e, a)) for a in range(len(agents))], design.rank_by)
                 for e in range(len(envs))
             ]
-            for found in self.preflights if design.fresh_worlds else ():
+            for found in self.setups if design.fresh_worlds else ():
                 found.hold_for_any_world()
-            used = (each for found in self.preflights for each in found.settings)
+            used = (each for found in self.setups for each in found.settings)
             if design.discretize and not any(each.get("discretize") for each in used):
                 raise RlsuiteError(
                     "discretize is for tabular agents and planners on continuous observations, "
@@ -112,11 +112,11 @@ def _setting_names(name: str) -> Collection[str] | None:
     return setting_names(agent_class(name)) if name in AGENTS else None
 
 
-def _expanded(entries: list[Entry], shared: dict[str, Any]) -> list[Entry]:
+def _expanded(entries: list[DesignEntry], shared: dict[str, Any]) -> list[DesignEntry]:
     for_planners = {key: shared[key] for key in shared.keys() & PlannerSettings.model_fields.keys()}
     if all(entry.name in PLANNERS for entry in entries):
         for_planners = shared  # so that a misspelt one is refused
-    labelled: dict[str, Entry] = {}
+    labelled: dict[str, DesignEntry] = {}
     for entry in entries:
         for each in entry.expanded(for_planners if entry.name in PLANNERS else shared):
             if labelled.setdefault(each.label, each) is not each:
@@ -124,15 +124,15 @@ def _expanded(entries: list[Entry], shared: dict[str, Any]) -> list[Entry]:
     return list(labelled.values())
 
 
-def _code_in(agents: list[Entry], envs: list[Entry]) -> list[str]:
+def _code_in(agents: list[DesignEntry], envs: list[DesignEntry]) -> list[str]:
     """The names that import something."""
     code = [e.text for e in agents if e.name not in AGENTS and plugins.is_plugin(e.text)]
     code += [e.text for e in envs if names_code(e.text)]
     return list(dict.fromkeys(code))
 
 
-def _agent(entry: Entry) -> Part:
-    name, part = entry.name, Part(entry.name, entry.label, entry.settings)
+def _agent(entry: DesignEntry) -> Participant:
+    name, part = entry.name, Participant(entry.name, entry.label, entry.settings)
     if "seed" in entry.settings:
         raise RlsuiteError(f"{entry.label}: the seed is not a setting of the agent; remove it")
     if name in AGENTS or name in PLANNERS:
@@ -150,12 +150,12 @@ def _agent(entry: Entry) -> Part:
     return part
 
 
-def _env(entry: Entry, file: Path | None, trusted: Collection[str]) -> Part:
+def _env(entry: DesignEntry, file: Path | None, trusted: Collection[str]) -> Participant:
     name = entry.name
     if not isinstance(name, str):
         raise RlsuiteError(f"{entry.label} is a class; register it with Gymnasium, and give its id")
     if not is_world_file(name):
-        return Part(name, entry.label, entry.settings, specs=_specs_of(name))
+        return Participant(name, entry.label, entry.settings, specs=_specs_of(name))
     if file and (file.parent / name).is_file():
         name = str(file.parent / name)
     if (
@@ -169,7 +169,7 @@ def _env(entry: Entry, file: Path | None, trusted: Collection[str]) -> Part:
         )
     source = read_world(Path(name))[1]
     name = source.name if is_program(name) else name  # the workers get its table, not its code
-    return Part(name, entry.label, entry.settings, name, source.content)
+    return Participant(name, entry.label, entry.settings, name, source.content)
 
 
 def _specs_of(name: str) -> tuple[EnvSpec, ...]:

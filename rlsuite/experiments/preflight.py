@@ -12,8 +12,8 @@ from rlsuite.envs.description import describe
 from rlsuite.errors import RlsuiteError
 from rlsuite.evaluation.hidden_state import has_optimum, optimal_range
 from rlsuite.experiments import planners
+from rlsuite.experiments.design import EXACT, MEASURES
 from rlsuite.experiments.fairness import differences
-from rlsuite.experiments.measures import EXACT, MEASURES
 from rlsuite.experiments.task import Task
 from rlsuite.models.graphs import mix_rows
 from rlsuite.models.mdp import MDP
@@ -27,10 +27,9 @@ from rlsuite.terminal import counted
 
 
 @dataclasses.dataclass
-class Preflight:
+class Setup:
     rank_by: str = ""
     discount_free: str = ""  # what to rank by where discounts differ
-    criterion: str | None = None
     about: str = ""
     settings: list[dict[str, Any]] = dataclasses.field(default_factory=list)  # with the defaults
     optimal: dict[str, float] = dataclasses.field(default_factory=dict)  # by measure
@@ -50,9 +49,9 @@ def blaming(place: object) -> Iterator[None]:
         raise RlsuiteError(f"{place}: {error}" if place else str(error)) from error.__cause__
 
 
-def try_out(tasks: list[Task], rank_by: str | None) -> Preflight:
+def try_out(tasks: list[Task], rank_by: str | None) -> Setup:
     """`tasks` has one for each agent, all in the same environment."""
-    found, passive = Preflight(optimal=dict.fromkeys(EXACT, 0.0) | {"optimal_action": 100}), True
+    found, passive = Setup(optimal=dict.fromkeys(EXACT, 0.0) | {"optimal_action": 100}), True
     models: dict[float, MDP] = {}
     discounts: set[float] = set()  # of those that are ranked
     offered, criterion = [], tasks[0].config.criterion
@@ -97,7 +96,6 @@ def try_out(tasks: list[Task], rank_by: str | None) -> Preflight:
             changing = "The exact measures are of the average reward per step."
             unknown = "With no model there is no exact gain, so these are returns per episode."
             found.notes.append(changing if models else unknown)
-    found.criterion = criterion
     found.discount_free = _first_offered(["eval_return", "return"], offered)
     wishes = ["eval_return"] * is_tried + ["value_error"] * passive + ["policy_loss"] * (not blind)
     found.rank_by = rank_by or _first_offered([*wishes, "total_return"], offered)

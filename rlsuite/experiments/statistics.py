@@ -7,7 +7,7 @@ import math
 import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import stats
@@ -19,34 +19,36 @@ _NUMBERS_AT_ONCE = 500_000
 _MOST_RUNS_COUNTED, _SHUFFLES = 100, 20_000
 
 
-class Estimate(NamedTuple):
-    value: Any
-    low: Any
-    high: Any
+class Interval(NamedTuple):
+    """An estimate and its 95% interval, or an array of each."""
+
+    value: Floats
+    low: Floats
+    high: Floats
 
 
 iqm = partial(stats.trim_mean, proportiontocut=0.25)
 AVERAGES: dict[str, Callable[..., Floats]] = {"iqm": iqm, "mean": np.mean}
 
 
-def estimate(scores: Floats, average: str = "iqm", resamples: int = 4000) -> Estimate:
+def estimate(scores: Floats, average: str = "iqm", resamples: int = 4000) -> Interval:
     """Averages over the last axis, which has one entry a seed."""
     return _bootstrap([scores], AVERAGES[average], resamples)
 
 
-def chance_of_beating(x: Floats, y: Floats, axis: int = -1) -> Floats:
+def probability_of_improvement(x: Floats, y: Floats, axis: int = -1) -> Floats:
     """P(X > Y) + ½ P(X = Y), over every pair of an x and a y."""
     n, m = x.shape[axis], y.shape[axis]
     ranks = stats.rankdata(np.concatenate([x, y], axis), axis=axis)
     return (ranks.take(range(n), axis).sum(axis) - n * (n + 1) / 2) / (n * m)
 
 
-def estimate_chance(x: Floats, y: Floats) -> Estimate:
-    return _bootstrap([x, y], chance_of_beating, 1000)
+def estimate_improvement(x: Floats, y: Floats) -> Interval:
+    return _bootstrap([x, y], probability_of_improvement, 1000)
 
 
 def p_value(x: Floats, y: Floats) -> float:
-    """Of the two-sided Mann–Whitney test, whose statistic is `chance_of_beating`.
+    """Of the two-sided Mann–Whitney test, whose statistic is `probability_of_improvement`.
 
     It is the share of all splits of the runs whose rank sum is as far from its mean as this one's.
     The usual normal approximation is too small when many runs tie.
@@ -89,12 +91,12 @@ def holm(p_values: Sequence[float]) -> Floats:
     return np.minimum(np.maximum.accumulate(scaled), 1)[np.argsort(order)]
 
 
-def _bootstrap(samples: list[Floats], statistic: Callable[..., Floats], resamples: int) -> Estimate:
+def _bootstrap(samples: list[Floats], statistic: Callable[..., Floats], resamples: int) -> Interval:
     n = min(sample.shape[-1] for sample in samples)
     with warnings.catch_warnings(action="ignore"):  # of scores that are equal, or infinite
         value = statistic(*samples, axis=-1)
         if n < 2:
-            return Estimate(value, value * np.nan, value * np.nan)
+            return Interval(value, value * np.nan, value * np.nan)
         spread = stats.bootstrap(
             samples,
             statistic,
@@ -108,4 +110,4 @@ def _bootstrap(samples: list[Floats], statistic: Callable[..., Floats], resample
         # ones, taken without interpolation so that an infinite end stays infinite.
         tail = stats.norm.cdf(math.sqrt(n / (n - 1)) * stats.t.ppf(LEVEL / 2, n - 1))
         low, high = np.quantile(spread, [tail, 1 - tail], axis=-1, method="nearest")
-    return Estimate(value, low, high)
+    return Interval(value, low, high)

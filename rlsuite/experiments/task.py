@@ -11,7 +11,7 @@ import tempfile
 import threading
 import warnings
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict
 
 import gymnasium as gym
 import numpy as np
@@ -36,11 +36,19 @@ from rlsuite.spaces.coordinates import is_continuous
 
 Record = dict[str, Any]
 
+
+class Failure(TypedDict):
+    env: str
+    agent: str
+    seed: int | None
+    error: str
+
+
 # Compiling and redirecting output are for one thread at a time, and a Dask worker has several.
 _ONE_AT_A_TIME = threading.Lock()
 
 
-class Part(NamedTuple):
+class Participant(NamedTuple):
     """An agent, a planner or an environment."""
 
     name: Any
@@ -76,8 +84,8 @@ def _scratch() -> tempfile.TemporaryDirectory[str]:
 
 class Task(NamedTuple):
     key: str
-    env: Part
-    agent: Part
+    env: Participant
+    agent: Participant
     config: RunConfig
     stops: list[int]
     discretize: str | None = None

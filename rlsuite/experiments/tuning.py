@@ -18,8 +18,7 @@ from rlsuite.agents.registry import AGENTS, agent_class
 from rlsuite.errors import RlsuiteError, one_line, require_extra
 from rlsuite.experiments import folder
 from rlsuite.experiments.api import Comparison, Progress, run_experiment
-from rlsuite.experiments.design import Design
-from rlsuite.experiments.measures import EXACT, MEASURES
+from rlsuite.experiments.design import EXACT, MEASURES, Design
 from rlsuite.experiments.plan import Plan
 from rlsuite.experiments.preflight import unrankable
 from rlsuite.experiments.workers import Workers, worker_pool
@@ -56,7 +55,7 @@ class Tuner:
     def __init__(self, design: Design, space: Space) -> None:
         self._optuna = require_extra("optuna", "tune")
         self._plan = Plan(design)
-        self._agent, preflight = self._plan.agents[0], self._plan.preflights[0]
+        self._agent, preflight = self._plan.agents[0], self._plan.setups[0]
         if self._agent.is_planner:
             raise RlsuiteError(f"{self._agent.name} is a planner; tune an agent that learns")
         self._measure = preflight.rank_by

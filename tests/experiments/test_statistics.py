@@ -22,11 +22,11 @@ def test_interquartile_mean_by_hand(scores, expected):
     assert statistics.iqm(np.array(scores, float)) == expected
 
 
-def test_chance_of_beating_counts_a_tie_as_half():
+def test_probability_of_improvement_counts_a_tie_as_half():
     x, y = np.array([1.0, 3, np.inf]), np.array([2.0, 3])
     # 1 loses twice, 3 wins once and ties once, and infinity wins twice.
-    assert statistics.chance_of_beating(x, y) == pytest.approx(3.5 / 6)
-    assert statistics.chance_of_beating(y, x) == pytest.approx(2.5 / 6)
+    assert statistics.probability_of_improvement(x, y) == pytest.approx(3.5 / 6)
+    assert statistics.probability_of_improvement(y, x) == pytest.approx(2.5 / 6)
 
 
 def test_p_values_by_hand():
@@ -87,7 +87,7 @@ def test_intervals_cover_the_truth(average, law, seeds):
 
 def test_intervals_of_the_chance_cover_the_truth():
     x, y = np.random.default_rng(2).normal(size=(2, 400, 15))
-    _, low, high = statistics.estimate_chance(x + 0.5, y)
+    _, low, high = statistics.estimate_improvement(x + 0.5, y)
     truth = stats.norm.cdf(0.5 / np.sqrt(2))
     assert 0.925 <= np.mean((low <= truth) & (truth <= high)) <= 0.98
 

@@ -2,7 +2,8 @@
 
 import math
 import traceback
-from typing import Any
+from collections.abc import Callable
+from typing import Any, SupportsFloat, TypeVar
 
 import gymnasium as gym
 import numpy as np
@@ -11,24 +12,24 @@ from rlsuite.errors import RlsuiteError, one_line
 
 _RESET = "reset must return (observation, info)"
 _STEP = "step must return (observation, reward, terminated, truncated, info)"
-_PLUMBING: tuple[str, ...] = (
-    "rlsuite.",
-    "importlib",
-    "gymnasium.core",
-    "gymnasium.envs.registration",
+_PLUMBING = (
+    *("rlsuite.", "importlib", "gymnasium.core", "gymnasium.envs.registration"),
+    *("gymnasium.utils.", "gymnasium.wrappers.common"),
 )
-_PLUMBING += ("gymnasium.utils.", "gymnasium.wrappers.common")
+Result = TypeVar("Result")
+Reset = tuple[Any, dict[str, Any]]  # the observation and info
+Step = tuple[Any, float, bool, bool, dict[str, Any]]
 
 
-def reset(env: gym.Env, seed: int | None = None) -> tuple[Any, dict[str, Any]]:
-    result: Any = env.reset() if seed is None else env.reset(seed=seed)
+def reset(env: gym.Env, seed: int | None = None) -> Reset:
+    result = env.reset() if seed is None else env.reset(seed=seed)
     if not (isinstance(result, tuple | list) and len(result) == 2 and _is_info(result[1])):
         raise _broken(env, f"{_RESET}, where info is a dict")
     _check_observation(env, result[0])
     return result[0], result[1] or {}
 
 
-def step(env: gym.Env, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+def step(env: gym.Env, action: object) -> Step:
     result = env.step(action)
     try:
         obs, reward, terminated, truncated, info = result
@@ -39,7 +40,7 @@ def step(env: gym.Env, action: Any) -> tuple[Any, float, bool, bool, dict[str, A
     return obs, float(reward), terminated, truncated, info or {}
 
 
-def outcome(env: gym.Env, obs: Any, reward: Any) -> None:
+def outcome(env: gym.Env, obs: object, reward: SupportsFloat) -> None:
     try:
         is_finite = math.isfinite(reward)
     except (TypeError, OverflowError):
@@ -50,21 +51,21 @@ def outcome(env: gym.Env, obs: Any, reward: Any) -> None:
         _check_observation(env, obs)
 
 
-def call(function: Any, *args: Any) -> Any:
+def call(function: Callable[..., Result], *args: object) -> Result:
     """Any other way into an environment, so that `is_environments` knows its failures."""
     return function(*args)
 
 
-def _is_info(info: Any) -> bool:
+def _is_info(info: object) -> bool:
     return info is None or isinstance(info, dict)
 
 
-def _check_observation(env: gym.Env, obs: Any) -> None:
+def _check_observation(env: gym.Env, obs: object) -> None:
     if _holds_nan(obs):
         raise _broken(env, f"the observation {' '.join(repr(obs).split()):.80} holds a NaN; fix it")
 
 
-def _holds_nan(obs: Any) -> bool:
+def _holds_nan(obs: object) -> bool:
     if isinstance(obs, np.ndarray):
         # The largest is NaN if any is.
         return obs.dtype.kind == "f" and obs.size > 0 and math.isnan(obs.item(obs.argmax()))

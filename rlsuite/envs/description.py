@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import dataclasses
-import inspect
 import pkgutil
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
+from types import MethodType
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, TypeVar
 
 import gymnasium as gym
@@ -42,13 +42,13 @@ _KNOWN = {
     f"{_TOY}.cliffwalking.CliffWalkingEnv": "toy_text:CliffWalking",
     f"{_TOY}.frozen_lake.FrozenLakeEnv": "toy_text:FrozenLake",
     f"{_TOY}.taxi.TaxiEnv": "toy_text:Taxi",
-    f"{_CONTROL}.acrobot.AcrobotEnv": "control.matching:ControlDescription",
-    f"{_CONTROL}.cartpole.CartPoleEnv": "control.matching:ControlDescription",
+    f"{_CONTROL}.acrobot.AcrobotEnv": "classic_control:ControlDescription",
+    f"{_CONTROL}.cartpole.CartPoleEnv": "classic_control:ControlDescription",
     f"{_CONTROL}.continuous_mountain_car.Continuous_MountainCarEnv": (
-        "control.matching:ControlDescription"
+        "classic_control:ControlDescription"
     ),
-    f"{_CONTROL}.mountain_car.MountainCarEnv": "control.matching:ControlDescription",
-    f"{_CONTROL}.pendulum.PendulumEnv": "control.matching:ControlDescription",
+    f"{_CONTROL}.mountain_car.MountainCarEnv": "classic_control:ControlDescription",
+    f"{_CONTROL}.pendulum.PendulumEnv": "classic_control:ControlDescription",
 }
 
 State = TypeVar("State")
@@ -97,7 +97,7 @@ def describe(env: gym.Env) -> WorldDescription:
     for cls in type(env.unwrapped).__mro__:
         if home := _KNOWN.get(f"{cls.__module__}.{cls.__qualname__}"):
             return pkgutil.resolve_name(f"rlsuite.envs.{home}")(env, cls)
-    return WorldDescription(env, gym.Env)
+    return WorldDescription(env, gym.Env)  # any other class, whose only model is its `P`
 
 
 class WorldDescription:
@@ -245,8 +245,7 @@ class WorldDescription:
     def _replaced(self, *methods: str) -> str | None:
         """The first of these that is not the known class's own."""
         for name in methods:
-            method = getattr(self.core, name)
-            if not inspect.ismethod(method) or method.__func__ is not getattr(self._known, name):
+            if getattr(self.core, name) != MethodType(getattr(self._known, name), self.core):
                 return name
         return None
 

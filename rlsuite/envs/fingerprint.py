@@ -6,7 +6,7 @@ import gymnasium as gym
 import numpy as np
 
 from rlsuite.envs.description import describe
-from rlsuite.models.absorbing import as_stated
+from rlsuite.envs.reachability import as_stated
 from rlsuite.models.mdp import MDP
 
 

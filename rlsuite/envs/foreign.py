@@ -63,20 +63,20 @@ def _is_unversioned_id(name: str) -> bool:
 def _parameters(name: str) -> Mapping[str, inspect.Parameter]:
     """Empty where they cannot be found out; making the environment then says why."""
     with contextlib.suppress(Exception):
-        entry: Any = gym.registry[name].entry_point
-        creator = load_env_creator(entry) if isinstance(entry, str) else entry
-        return inspect.signature(creator).parameters
+        entry = gym.registry[name].entry_point
+        if creator := load_env_creator(entry) if isinstance(entry, str) else entry:
+            return inspect.signature(creator).parameters
     return {}
 
 
-def _check_flags(name: str, settings: dict[str, Any]) -> None:
+def _check_flags(name: str, settings: dict[str, object]) -> None:
     """Any text would count as true, "no" included."""
     for key, parameter in _parameters(name).items():
         if isinstance(parameter.default, bool) and isinstance(settings.get(key), str):
             raise RlsuiteError(f"{name}: {key} is {settings[key]!r}; it must be true or false")
 
 
-def _check_names(name: str, settings: dict[str, Any]) -> None:
+def _check_names(name: str, settings: dict[str, object]) -> None:
     if parameters := _parameters(name):
         known = [*parameters, *_MAKE_SETTINGS]
         for key in settings:

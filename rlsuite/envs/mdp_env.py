@@ -2,22 +2,27 @@
 
 import bisect
 import copy
+import dataclasses
 import logging
 import warnings
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
-from rlsuite.arrays import Floats, Ints
+from rlsuite.arrays import Floats, Ints, rows_of_entries
+from rlsuite.envs.checking import Reset, Step
 from rlsuite.envs.description import Layout, WorldDescription
-from rlsuite.envs.observations import Coordinates, OneHot
-from rlsuite.envs.starting import asked_state, number_of, starting_in
-from rlsuite.envs.table_simulator import TableSimulator, encoding_of, table_simulator
+from rlsuite.envs.reachability import as_stated, ended
+from rlsuite.envs.table_simulator import (
+    EmittingSimulator,
+    TableSimulator,
+    sight_of,
+)
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.io.source import Source
-from rlsuite.models.absorbing import as_stated, ended
-from rlsuite.models.mdp import MDP
+from rlsuite.models.mdp import MDP, Geometry
 from rlsuite.models.pomdp import POMDP, pomdp_of, underlying
 
 _CHANGES = "This world changes over time; each exact value is for the world as it then stands."
@@ -31,19 +36,16 @@ class MDPEnv(gym.Env):
     number of the latest observation is `seen`.
     """
 
-    metadata: dict[str, Any] = {  # noqa: RUF012
-        "render_modes": ["ansi", "rgb_array", "human"],
-        "render_fps": 8,
-    }
+    metadata = {"render_modes": ["ansi", "rgb_array", "human"], "render_fps": 8}  # noqa: RUF012
     mdp: MDP
-    pomdp: Any  # if it hides its state; `mdp` is then the underlying model
+    pomdp: POMDP | None  # if it hides its state; `mdp` is then the underlying model
     changes = False  # whether `mdp` is replaced as its `clock` goes on
     features: Floats | None = None  # (S, d), where the world defines its own
     places: Floats | None = None  # (S, 2): each state's x and y in a picture; a ring by default
     source: Source | None = None  # the user's file that this was read from
     time_limit: int | None = None  # that file's; a TimeLimit wrapper applies it
+    belief: Floats | None = None  # after `track_belief`
 
-    _belief: Any = None
     _has_noted_change = False
 
     def __init__(self, mdp: MDP | POMDP, render_mode: str | None = None) -> None:
@@ -71,18 +73,16 @@ class MDPEnv(gym.Env):
         if self._absorbs and ends != (self.mdp.stated_terminated is not None):
             self._hold((ended if ends else as_stated)(self.mdp))
 
-    def _track_belief(self) -> None:
-        """From now on, keep in `_belief` where the actions and observations say that it is."""
+    def track_belief(self) -> None:
+        """From now on, keep in `belief` where the actions and observations say that it is."""
         from rlsuite.models.beliefs import Dynamics
 
-        if self.pomdp and self._belief is None:
-            self._filter, self._belief = Dynamics(self.pomdp), self.pomdp.start.copy()
+        if self.pomdp and self.belief is None:
+            self._filter, self.belief = Dynamics(self.pomdp), self.pomdp.start.copy()
             if self.seen != self.pomdp.blank:  # the episode's earlier steps are lost
-                self._belief[:] = 1 / len(self._belief)
+                self.belief[:] = 1 / len(self.belief)
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Any, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: dict | None = None) -> Reset:
         super().reset(seed=seed)
         if (state := asked_state(options)) is None:
             states, cumulative = self.mdp.start_table
@@ -91,15 +91,15 @@ class MDPEnv(gym.Env):
             self.s = number_of(self.mdp, state)
         if self.pomdp:
             self.seen = self.pomdp.blank
-        if self._belief is not None:
-            self._belief[:] = self.mdp.start
+        if self.belief is not None:
+            self.belief[:] = self.mdp.start
         return self._arrive()
 
-    def start_in(self, where: Any) -> None:
+    def start_in(self, where: object) -> None:
         self._hold(starting_in(self.mdp, where))
         self.s = int(self.mdp.start.argmax())
 
-    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+    def step(self, action: int) -> Step:
         mdp = self.mdp
         if not 0 <= action < mdp.n_actions or action != int(action):
             raise RlsuiteError(f"action {action!r} is outside {self.action_space}")
@@ -113,23 +113,19 @@ class MDPEnv(gym.Env):
             reward += spread * self.np_random.standard_normal()
         self.s = mdp.next_state.item(i)
         if self.pomdp:
-            reward = self._emit(i, reward)
-        if self._belief is not None and not mdp.terminated[i]:
-            self._filter.update(
-                self._belief, self.pomdp.row_of_outcome[i] % mdp.n_actions, self.seen
-            )
+            reward = self._emit(self.pomdp, i, reward)
+        if self.belief is not None and not mdp.terminated[i]:
+            self._filter.update(self.belief, int(action), self.seen)
         observation, info = self._arrive()
         return observation, reward, mdp.terminated.item(i), False, info
 
-    def _emit(self, outcome: int, reward: float) -> float:
+    def _emit(self, pomdp: POMDP, outcome: int, reward: float) -> float:
         """Draw the observation, and return the reward, which may depend on it."""
-        pomdp = self.pomdp
         offsets, row = pomdp.emissions.indptr, pomdp.emission_row.item(outcome)
         j = first = offsets.item(row)
         if first < (last := offsets.item(row + 1) - 1):
-            j = bisect.bisect_right(
-                pomdp.emission_cumulative.data, self.np_random.random(), j, last
-            )
+            u = self.np_random.random()
+            j = bisect.bisect_right(pomdp.emission_cumulative.data, u, j, last)
         self.seen = pomdp.emissions.indices.item(j)
         if (paid := pomdp.observation_model.rewards) is None:
             return reward
@@ -148,7 +144,7 @@ class MDPEnv(gym.Env):
             )
         return int(mdp.legal[self.s].argmax())
 
-    def _arrive(self) -> tuple[Any, dict[str, Any]]:
+    def _arrive(self) -> Reset:
         if self.render_mode == "human":
             self.render()
         if self.pomdp:
@@ -215,7 +211,9 @@ class MDPEnvDescription(WorldDescription):
         return self.core._layout()
 
     def simulator(self, visits: Ints | None) -> TableSimulator:
-        return table_simulator(self._stated_model(), visits)
+        if self.pomdp:
+            return EmittingSimulator(self.pomdp, visits)
+        return TableSimulator(self._stated_model(), visits)
 
     def _has_table(self) -> bool:
         return True
@@ -227,8 +225,7 @@ class MDPEnvDescription(WorldDescription):
         return self.core.mdp
 
     def _why_not_simulated(self) -> str | None:
-        see = encoding_of(self.core.mdp)
-        if self.why_no_model or type(see) in (type(None), Coordinates, OneHot):
+        if self.why_no_model or sight_of(self.core.mdp):
             return self.why_no_model
         return "its observations come from a Python function"
 
@@ -242,3 +239,42 @@ def suit_criterion(env: gym.Env, vector: Any, is_average: bool) -> None:
         core.end_when_absorbed(not is_average)
         if vector:
             vector.unwrapped.call("end_when_absorbed", not is_average)
+
+
+def asked_state(options: Mapping[str, object] | None) -> object:
+    """The state that the `options` of a reset ask for, or None."""
+    if others := [key for key in options or {} if key != "state"]:
+        warnings.warn(f"reset ignores the option {others[0]!r}; it takes 'state'", stacklevel=3)
+    return (options or {}).get("state")
+
+
+def number_of(mdp: MDP, state: object) -> int:
+    """A whole number is a state's number. Anything else is its name, its value or its cell."""
+    if isinstance(state, int | np.integer) and not isinstance(state, bool):
+        if 0 <= state < mdp.n_states:
+            return int(state)
+        raise RlsuiteError(f"there is no state {state}; they run from 0 to {mdp.n_states - 1:,}")
+    wanted = tuple(np.ravel(state).tolist()) if isinstance(state, np.ndarray) else state
+    wanted = tuple(wanted) if isinstance(wanted, list) else wanted
+    cells = mdp.geometry.positions if isinstance(mdp.geometry, Geometry) else None
+    known: Sequence = mdp.states if cells is None else [*map(tuple, cells.tolist())]
+    spellings = [wanted, str(wanted)] if isinstance(wanted, tuple) else [wanted]
+    for spelling in [] if isinstance(known, range) else spellings:
+        if spelling in known:
+            return known.index(spelling)
+    example = "" if isinstance(known, range) else f", or a state such as {known[0]!r}"
+    raise RlsuiteError(
+        f"there is no state {state!r:.60}; give a number from 0 to {mdp.n_states - 1:,}{example}"
+    )
+
+
+def starting_in(mdp: MDP, where: object) -> MDP:
+    """The same world, whose episodes start in one state, or in any that is not terminal."""
+    chosen = np.zeros(mdp.n_states, np.bool_)
+    if isinstance(where, str) and where == "anywhere":
+        origin = rows_of_entries(mdp.offsets) // mdp.n_actions
+        chosen[origin[~mdp.terminated | (mdp.reward != 0) | (mdp.next_state != origin)]] = True
+        chosen |= mdp.start > 0
+    else:
+        chosen[number_of(mdp, where)] = True
+    return dataclasses.replace(mdp, start=chosen / chosen.sum())

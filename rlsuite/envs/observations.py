@@ -15,7 +15,7 @@ Kind = Literal["index", "coordinates", "one-hot"]
 MAX_ONE_HOT = 65_536
 
 
-class Coordinates:
+class CoordinateObservation:
     def __init__(self, coordinates: Ints) -> None:
         self.table = coordinates.astype(np.int64)
         # Whole numbers suit tables as well as features. Gymnasium warns of a side of no length.
@@ -26,7 +26,7 @@ class Coordinates:
         return self.table[s].copy()
 
 
-class OneHot:
+class OneHotObservation:
     def __init__(self, n_states: int) -> None:
         if n_states > MAX_ONE_HOT:
             raise RlsuiteError(
@@ -41,11 +41,15 @@ class OneHot:
         return vector
 
 
-def _observer(kind: Kind, coordinates: Ints) -> Coordinates | OneHot | None:
+def _observer(kind: Kind, coordinates: Ints) -> CoordinateObservation | OneHotObservation | None:
     """`coordinates` has a row for each state."""
     if kind == "index":
         return None
-    return OneHot(len(coordinates)) if kind == "one-hot" else Coordinates(coordinates)
+    return (
+        OneHotObservation(len(coordinates))
+        if kind == "one-hot"
+        else CoordinateObservation(coordinates)
+    )
 
 
 def observed_as(kind: Kind, mdp: MDP, coordinates: Ints) -> MDP:

@@ -87,7 +87,7 @@ def _start_of(core: Any, name: str) -> Floats:
     try:
         with _global_generators_kept():
             try:
-                states, probabilities = _enumerated(_twin(core))
+                states, probabilities = _enumerated(_twin(core), len(start))
             except RlsuiteError:
                 states, probabilities = _sampled(_twin(core))
                 warnings.warn(
@@ -102,36 +102,36 @@ def _start_of(core: Any, name: str) -> Floats:
     return start
 
 
-def _twin(core: Any) -> Any:
+def _twin(core: Any) -> gym.Env:
     """A copy that draws no pictures, and shares the table."""
     twin = copy.deepcopy(core, {id(core.P): core.P})
     twin.render_mode = None
     return twin
 
 
-def _first_state(twin: gym.Env, **seed: Any) -> int:
-    result = twin.reset(**seed)
+def _first_state(twin: gym.Env, seed: int | None = None) -> int:
+    result = twin.reset() if seed is None else twin.reset(seed=seed)
     state = result[0] if isinstance(result, tuple) else result
     if not twin.observation_space.contains(state):
         raise ValueError(f"reset gives {state!r:.40}, which is no state")
     return int(state)
 
 
-def _enumerated(twin: Any) -> tuple[Any, Floats]:
+def _enumerated(twin: gym.Env, n_states: int) -> tuple[Ints, Floats]:
     own = [key for key, value in vars(twin).items() if isinstance(value, np.random.Generator)]
 
-    def start(rng: Any) -> int:
+    def start(rng: np.random.Generator) -> int:
         vars(twin).update(dict.fromkeys(own, rng))
         twin.np_random = twin.observation_space._np_random = rng
         return _first_state(twin)
 
     # As a `partial` it counts as a user's function, and so is audited for other randomness.
     stop = functools.partial(lambda state, action, rng: (state, 0.0, True))
-    mdp = MDP.from_function(stop, start, [0], max_states=int(twin.observation_space.n))
-    return list(mdp.states), mdp.start
+    mdp = MDP.from_function(stop, start, [0], max_states=n_states)
+    return np.array(mdp.states), mdp.start
 
 
-def _sampled(twin: gym.Env) -> tuple[Any, Floats]:
+def _sampled(twin: gym.Env) -> tuple[Ints, Floats]:
     random.seed(0)
     np.random.seed(0)  # noqa: NPY002
     twin.observation_space.seed(0)

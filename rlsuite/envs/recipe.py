@@ -24,7 +24,7 @@ class Recipe(NamedTuple):
         """The recipe as a run's folder keeps it."""
         return self
 
-    def make(self, folder: Path, **extra: Any) -> gym.Env:
+    def make(self, folder: Path, **extra: object) -> gym.Env:
         """Make the environment of the run in `folder`. A stored name never runs code."""
         if needs_naming(self.name):
             raise RlsuiteError(
@@ -37,7 +37,7 @@ class Recipe(NamedTuple):
 
 
 class GivenRecipe(Recipe):
-    def make(self, folder: Path, **extra: Any) -> gym.Env:
+    def make(self, folder: Path, **extra: object) -> gym.Env:
         """Its name is the user's own, and was not read from a folder."""
         return make_env(self.name, **self.settings | extra)
 
@@ -74,7 +74,7 @@ def recipe_of(env: gym.Env) -> Recipe | None:
     return recipe
 
 
-def _is_edited(core: gym.Env, settings: dict[str, Any]) -> bool:
+def _is_edited(core: gym.Env, settings: dict[str, object]) -> bool:
     """Whether a constant of one of Gymnasium's control problems, such as `gravity`, was set."""
     if not type(core).__module__.startswith("gymnasium.envs.classic_control."):
         return False

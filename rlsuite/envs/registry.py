@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, parse_env_id
 
-from rlsuite.envs.files import is_program, is_world_file, read_world
+from rlsuite.envs.files import check_limit, is_program, is_world_file, read_world
 from rlsuite.errors import RlsuiteError
 
 if TYPE_CHECKING:
@@ -19,41 +19,41 @@ if TYPE_CHECKING:
     from rlsuite.envs.world import World
 
 
-class Entry(NamedTuple):
+class BuiltIn(NamedTuple):
     home: str  # a map file or a "module:Class" in rlsuite.envs.worlds, read only when used
     time_limit: int | None = None  # for a world that never ends
 
 
 WORLDS = {
-    "grid4x3": Entry("grid4x3.toml"),
-    "grid5x5": Entry("grid5x5.toml", time_limit=100),
-    "bridge": Entry("bridge.toml"),
-    "discount": Entry("discount.toml"),
-    "cliff": Entry("cliff.toml"),
-    "windy": Entry("windy.toml"),
-    "dyna-maze": Entry("dyna_maze.toml"),
-    "blocking-maze": Entry("blocking_maze.toml"),
-    "shortcut-maze": Entry("shortcut_maze.toml"),
-    "four-rooms": Entry("four_rooms.toml"),
-    "random-walk": Entry("random_walk:RandomWalk"),
-    "short-corridor": Entry("short_corridor:ShortCorridor"),
-    "max-bias": Entry("max_bias:MaxBias"),
-    "baird": Entry("baird:Baird", time_limit=1000),
-    "blackjack": Entry("blackjack:Blackjack"),
-    "gambler": Entry("gambler:Gambler"),
-    "river-swim": Entry("river_swim:RiverSwim", time_limit=1000),
-    "deep-sea": Entry("deep_sea:DeepSea"),
-    "bandit": Entry("bandit:Bandit"),
-    "forest": Entry("forest:Forest", time_limit=100),
-    "car-rental": Entry("car_rental:CarRental", time_limit=100),
-    "racetrack": Entry("racetrack:Racetrack"),
-    "access-control": Entry("access_control:AccessControl", time_limit=1000),
-    "maze": Entry("maze:Maze"),
-    "garnet": Entry("garnet:Garnet", time_limit=100),
-    "tiger": Entry("tiger:Tiger", time_limit=200),
-    "grid4x3-sensor": Entry("grid4x3_sensor.toml"),
-    "t-maze": Entry("t_maze:TMaze"),
-    "rock-sample": Entry("rock_sample:RockSample"),
+    "grid4x3": BuiltIn("grid4x3.toml"),
+    "grid5x5": BuiltIn("grid5x5.toml", time_limit=100),
+    "bridge": BuiltIn("bridge.toml"),
+    "discount": BuiltIn("discount.toml"),
+    "cliff": BuiltIn("cliff.toml"),
+    "windy": BuiltIn("windy.toml"),
+    "dyna-maze": BuiltIn("dyna_maze.toml"),
+    "blocking-maze": BuiltIn("blocking_maze.toml"),
+    "shortcut-maze": BuiltIn("shortcut_maze.toml"),
+    "four-rooms": BuiltIn("four_rooms.toml"),
+    "random-walk": BuiltIn("textbook:RandomWalk"),
+    "short-corridor": BuiltIn("hidden_state:ShortCorridor"),
+    "max-bias": BuiltIn("textbook:MaxBias"),
+    "baird": BuiltIn("textbook:Baird", time_limit=1000),
+    "blackjack": BuiltIn("blackjack:Blackjack"),
+    "gambler": BuiltIn("textbook:Gambler"),
+    "river-swim": BuiltIn("exploration:RiverSwim", time_limit=1000),
+    "deep-sea": BuiltIn("exploration:DeepSea"),
+    "bandit": BuiltIn("exploration:Bandit"),
+    "forest": BuiltIn("management:Forest", time_limit=100),
+    "car-rental": BuiltIn("management:CarRental", time_limit=100),
+    "racetrack": BuiltIn("textbook:Racetrack"),
+    "access-control": BuiltIn("management:AccessControl", time_limit=1000),
+    "maze": BuiltIn("generated:Maze"),
+    "garnet": BuiltIn("generated:Garnet", time_limit=100),
+    "tiger": BuiltIn("hidden_state:Tiger", time_limit=200),
+    "grid4x3-sensor": BuiltIn("grid4x3_sensor.toml"),
+    "t-maze": BuiltIn("hidden_state:TMaze"),
+    "rock-sample": BuiltIn("hidden_state:RockSample"),
 }
 ENTRY_POINT = "rlsuite.envs.registry:build"
 
@@ -71,13 +71,10 @@ def world_class(name: str) -> type[World]:
     return pkgutil.resolve_name(f"rlsuite.envs.worlds.{home}")
 
 
-def build(world: str, render_mode: str | None = None, **settings: Any) -> MDPEnv:
+def build(world: str, render_mode: str | None = None, **settings: object) -> MDPEnv:
     """`world` is a built-in name or a file."""
     kind, source = (world_class(world), None) if world in WORLDS else read_world(Path(world))
-    parsed = kind.parse(world, settings)
-    env = parsed.build(render_mode)
-    if (where := getattr(parsed, "start_in", None)) is not None:  # a simulator has no such setting
-        env.start_in(where)
+    env = kind.make(world, render_mode, settings)
     env.time_limit = kind.time_limit
     if not (source and is_program(source.name)):  # a run keeps no copy of code
         env.source = source
@@ -112,7 +109,7 @@ def register(id: str, path: str | os.PathLike[str], /, **settings: Any) -> None:
     _register(id, world, None if limit == -1 else limit or own_limit, settings)
 
 
-def _register(id: str, world: str, limit: int | None, settings: dict[str, Any]) -> None:
+def _register(id: str, world: str, limit: int | None, settings: dict[str, object]) -> None:
     gym.register(id, ENTRY_POINT, max_episode_steps=limit, kwargs=settings | {"world": world})
 
 
@@ -156,7 +153,6 @@ def _displayed(env: Any) -> gym.Env:
     return env
 
 
-def _check_limit(settings: dict[str, Any]) -> None:
+def _check_limit(settings: dict[str, object]) -> None:
     limit = settings.get("max_episode_steps")
-    if limit is not None and (type(limit) is not int or (limit < 1 and limit != -1)):
-        raise RlsuiteError(f"max_episode_steps is {limit!r}; it must be a whole number above 0")
+    check_limit(None if type(limit) is int and limit == -1 else limit)

@@ -6,10 +6,12 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from numpy.typing import ArrayLike
 
 from rlsuite.arrays import Ints
+from rlsuite.envs.checking import Reset, Step
 from rlsuite.envs.description import WorldDescription
-from rlsuite.envs.starting import asked_state
+from rlsuite.envs.mdp_env import asked_state
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import Struct, compiled, floats, rule
 
@@ -39,9 +41,7 @@ class SimulatedEnv(Struct, gym.Env):
         """What an agent sees: by default, the state."""
         return s
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Any, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: dict | None = None) -> Reset:
         super().reset(seed=seed)
         simulator = self._simulator
         simulator.rng = self.np_random
@@ -51,7 +51,7 @@ class SimulatedEnv(Struct, gym.Env):
             seen = floats(self.observe(self.state))
         return self._observation(seen), {}
 
-    def _checked(self, state: Any) -> State:
+    def _checked(self, state: object) -> State:
         with contextlib.suppress(TypeError, ValueError):
             numbers = np.array(state, np.float64).ravel()
             if len(numbers) == len(self.state) and np.isfinite(numbers).all():
@@ -60,12 +60,13 @@ class SimulatedEnv(Struct, gym.Env):
             f"there is no state {state!r:.60}; give finite numbers, such as {self.state!r:.60}"
         )
 
-    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+    def step(self, action: Any) -> Step:
         space, simulator = self.action_space, self._simulator
+        n = space.n if isinstance(space, gym.spaces.Discrete) else 0
         if isinstance(space, gym.spaces.Box) and np.size(action) == space.low.size:
             taken = np.reshape(action, space.shape).astype(space.dtype).clip(space.low, space.high)
             a: Any = taken.astype(np.float64).ravel()
-        elif (type(action) is int and 0 <= action < getattr(space, "n", 0)) or action in space:
+        elif (type(action) is int and 0 <= action < n) or action in space:
             a = int(action)
         else:
             raise RlsuiteError(f"action {action!r:.40} is outside {space}")
@@ -74,8 +75,8 @@ class SimulatedEnv(Struct, gym.Env):
         return self._observation(seen), reward, terminated, False, {}
 
     def _observation(self, seen: State) -> np.ndarray:
-        space: Any = self.observation_space
-        return np.array(seen, space.dtype).reshape(space.shape)
+        space = self.observation_space
+        return np.array(seen, space.dtype).reshape(space.shape or ())
 
     @cached_property
     def _simulator(self) -> "OwnSimulator":
@@ -120,7 +121,7 @@ class OwnSimulator(Struct):
     def read_from(self, core: SimulatedEnv) -> State:
         return floats(core.state)
 
-    def write_to(self, core: SimulatedEnv, s: State, action: Any) -> None:
+    def write_to(self, core: SimulatedEnv, s: State, action: ArrayLike) -> None:
         core.state = s
 
 
@@ -137,9 +138,10 @@ class SimulatedDescription(WorldDescription):
 
 
 def check(env: SimulatedEnv) -> None:
-    for name, form in ("start", "rng"), ("transition", "s, a, rng"):
-        if getattr(type(env), name) is getattr(SimulatedEnv, name):
-            raise _broken(env, f"it has no {name}; add the @rule {name}(self, {form})")
+    if type(env).start is SimulatedEnv.start:
+        raise _broken(env, "it has no start; add the @rule start(self, rng)")
+    if type(env).transition is SimulatedEnv.transition:
+        raise _broken(env, "it has no transition; add the @rule transition(self, s, a, rng)")
     seen, actions = (getattr(env, name, None) for name in ("observation_space", "action_space"))
     if not _is_real(seen):
         raise _broken(env, f"observation_space is {seen}; make it a Box of float32 or float64")
@@ -173,12 +175,12 @@ def _mistake_in_a_step(env: Any) -> str | None:
     return f"transition returned {' '.join(repr(result).split()):.80}; it must return {form}"
 
 
-def _is_numbers(given: Any) -> bool:
+def _is_numbers(given: object) -> bool:
     kinds = int | float | np.number | np.bool_
     return isinstance(given, tuple) and all(isinstance(each, kinds) for each in given)
 
 
-def _is_real(space: Any) -> bool:
+def _is_real(space: object) -> bool:
     return isinstance(space, gym.spaces.Box) and space.dtype in (np.float32, np.float64)
 
 

@@ -5,6 +5,7 @@ from typing import Any
 import gymnasium as gym
 from gymnasium.wrappers.utils import RunningMeanStd
 
+from rlsuite.arrays import Floats
 from rlsuite.envs.description import wrappers_of
 
 
@@ -13,11 +14,11 @@ def _running(env: gym.Env) -> list[tuple[Any, RunningMeanStd]]:
     return [(wrapper, part) for wrapper, part in parts if isinstance(part, RunningMeanStd)]
 
 
-def statistics_of(env: gym.Env) -> list[tuple[Any, Any, float]]:
+def statistics_of(env: gym.Env) -> list[tuple[Floats, Floats, float]]:
     return [(part.mean.copy(), part.var.copy(), part.count) for _, part in _running(env)]
 
 
-def set_statistics(env: gym.Env, saved: list[tuple[Any, Any, float]]) -> None:
+def set_statistics(env: gym.Env, saved: list[tuple[Floats, Floats, float]]) -> None:
     for (_, part), figures in zip(_running(env), saved, strict=False):
         part.mean, part.var, part.count = figures
 

@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 
 from rlsuite.arrays import Floats, Ints
-from rlsuite.envs import observations
+from rlsuite.envs.observations import CoordinateObservation, OneHotObservation
 from rlsuite.jit import Struct, rule
 from rlsuite.models.beliefs import Dynamics
 from rlsuite.models.mdp import MDP
-from rlsuite.models.pomdp import POMDP, ObservationModel, pomdp_of
+from rlsuite.models.pomdp import POMDP, ObservationModel
 
+Index = int | np.int64
 # Beside an outcome's next state, in its lowest bits.
 _TERMINATES, _IS_NOISY, _FLAG_BITS = 1, 2, 2
 
@@ -21,7 +22,7 @@ def _read_only(array: np.ndarray) -> np.ndarray:
 
 
 @rule
-def _search(cumulative: Floats, first: Any, last: Any, u: float) -> Any:
+def _search(cumulative: Floats, first: Index, last: Index, u: float) -> Index:
     """The first entry whose running sum exceeds `u`, or else the last."""
     while first < last:
         middle = (first + last) >> 1
@@ -33,12 +34,12 @@ class _AsNumber(Struct):
     """This and the next two give the coordinates of a state's or an observation's number."""
 
     @rule
-    def of(self, i: int) -> Any:
+    def of(self, i: int) -> tuple[float]:
         return (float(i),)
 
 
 class _AsPoint(Struct):
-    def __init__(self, see: observations.Coordinates) -> None:
+    def __init__(self, see: CoordinateObservation) -> None:
         self.points = np.ascontiguousarray(see.table, np.float64)
 
     @rule
@@ -47,7 +48,7 @@ class _AsPoint(Struct):
 
 
 class _AsOneHot(Struct):
-    def __init__(self, see: observations.OneHot) -> None:
+    def __init__(self, see: OneHotObservation) -> None:
         self.flags = np.zeros(see.space.shape)
 
     @rule
@@ -57,15 +58,15 @@ class _AsOneHot(Struct):
         return self.flags
 
 
-def encoding_of(mdp: MDP) -> Any:
+def sight_of(mdp: MDP) -> _AsNumber | _AsPoint | _AsOneHot | None:
+    """None if its observations come from a user's function."""
     see = mdp.observation
-    return see.encoding if isinstance(see, ObservationModel) else see
-
-
-def _sight(see: Any) -> Any:
-    if see is None:
-        return _AsNumber()
-    return _AsOneHot(see) if isinstance(see, observations.OneHot) else _AsPoint(see)
+    see = see.encoding if isinstance(see, ObservationModel) else see
+    if type(see) is OneHotObservation:
+        return _AsOneHot(see)
+    if type(see) is CoordinateObservation:
+        return _AsPoint(see)
+    return _AsNumber() if see is None else None
 
 
 class TableSimulator(Struct):
@@ -87,23 +88,23 @@ class TableSimulator(Struct):
         starts, self.start_cumulative = mdp.start_table
         self.starts = starts.astype(np.uint32)
         self.visits = np.zeros(0, np.int64) if visits is None else visits.reshape(-1)
-        self.sight = _sight(encoding_of(mdp))
+        self.sight: Any = sight_of(mdp)
 
     @rule
-    def start(self, rng: np.random.Generator) -> Any:
+    def start(self, rng: np.random.Generator) -> Index:
         return self._first_state(rng)
 
     @rule
-    def transition(self, s: int, a: int, rng: np.random.Generator) -> tuple[Any, float, bool]:
+    def transition(self, s: int, a: int, rng: np.random.Generator) -> tuple[Index, float, bool]:
         return self._arrive(self._outcome(s, a, rng), rng)
 
     @rule
-    def _first_state(self, rng: np.random.Generator) -> Any:
+    def _first_state(self, rng: np.random.Generator) -> Index:
         i = _search(self.start_cumulative, 0, len(self.starts) - 1, rng.random())
         return np.int64(self.starts[i])
 
     @rule
-    def _outcome(self, s: int, a: int, rng: np.random.Generator) -> Any:
+    def _outcome(self, s: int, a: int, rng: np.random.Generator) -> Index:
         row, u, cumulative = s * self.n_actions + a, rng.random(), self.cumulative
         if len(self.visits):
             self.visits[row] += 1
@@ -116,14 +117,14 @@ class TableSimulator(Struct):
         return i
 
     @rule
-    def _arrive(self, i: Any, rng: np.random.Generator) -> tuple[Any, float, bool]:
+    def _arrive(self, i: Index, rng: np.random.Generator) -> tuple[Index, float, bool]:
         reward, arrival = self.reward[np.uint64(i)], np.int64(self.arrivals[np.uint64(i)])
         if arrival & _IS_NOISY:
             reward += self.reward_std[i] * rng.standard_normal()
         return arrival >> _FLAG_BITS, reward, bool(arrival & _TERMINATES)
 
     @rule
-    def observe(self, s: int) -> Any:
+    def observe(self, s: int) -> tuple[float] | Floats:
         return self.sight.of(s)
 
     def read_from(self, core: Any) -> int:
@@ -151,14 +152,14 @@ class EmittingSimulator(TableSimulator):
         self.filter, self.belief, self.first_belief = Dynamics(pomdp), np.zeros(0), +pomdp.start
 
     @rule
-    def start(self, rng: np.random.Generator) -> Any:
+    def start(self, rng: np.random.Generator) -> Index:
         self.seen = self.blank
         for s in range(len(self.belief)):
             self.belief[s] = self.first_belief[s]
         return self._first_state(rng)
 
     @rule
-    def transition(self, s: int, a: int, rng: np.random.Generator) -> tuple[Any, float, bool]:
+    def transition(self, s: int, a: int, rng: np.random.Generator) -> tuple[Index, float, bool]:
         i = self._outcome(s, a, rng)
         s_next, reward, terminated = self._arrive(i, rng)
         j = self.first[i]
@@ -172,20 +173,14 @@ class EmittingSimulator(TableSimulator):
         return s_next, reward, terminated
 
     @rule
-    def observe(self, s: int) -> Any:
+    def observe(self, s: int) -> tuple[float] | Floats:
         return self.sight.of(self.seen)
 
     def read_from(self, core: Any) -> int:
         self.seen = core.seen
-        if core._belief is not None:
-            self.belief = core._belief
+        if core.belief is not None:
+            self.belief = core.belief
         return int(core.s)
 
     def write_to(self, core: Any, s: int, action: int) -> None:
         core.s, core.seen = s, self.seen
-
-
-def table_simulator(mdp: MDP, visits: Ints | None) -> TableSimulator:
-    """If there are `visits`, it counts each state and action in them."""
-    pomdp = pomdp_of(mdp)
-    return EmittingSimulator(pomdp, visits) if pomdp else TableSimulator(mdp, visits)

@@ -20,8 +20,7 @@ class ToyText(WorldDescription):
 
     @functools.cached_property
     def _table(self) -> MDP:
-        mask_of = getattr(self.core, "action_mask", None)
-        return p_table.model_of(self.core, self.name, self.layout, mask_of)
+        return p_table.model_of(self.core, self.name, self.layout)
 
 
 class FrozenLake(ToyText):
@@ -39,6 +38,10 @@ class CliffWalking(ToyText):
 
 
 class Taxi(ToyText):
+    @functools.cached_property
+    def _table(self) -> MDP:
+        return p_table.model_of(self.core, self.name, mask_of=self.core.action_mask)
+
     def _labels(self) -> SpaceLabels:
         parts = "row", "column", "passenger", "destination"
         actions = "south", "north", "east", "west", "pick up", "drop off"

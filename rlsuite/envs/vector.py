@@ -1,8 +1,8 @@
 """What can be known of a vector environment without stepping it."""
 
 import contextlib
+import enum
 import weakref
-from typing import Any
 
 import gymnasium as gym
 from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv, VectorEnv, VectorWrapper
@@ -11,7 +11,7 @@ from rlsuite.envs.description import wrappers_of
 
 # These change nothing that an agent sees.
 _WATCHING = ("RecordEpisodeStatistics", "DictInfoToList", "RecordVideo", "HumanRendering")
-_twins: weakref.WeakKeyDictionary[VectorEnv, dict[Any, gym.Env | None]]
+_twins: weakref.WeakKeyDictionary[VectorEnv, dict[int, gym.Env | None]]
 _twins = weakref.WeakKeyDictionary()
 
 
@@ -43,7 +43,7 @@ def sub_env(env: VectorEnv, i: int) -> gym.Env | None:
     return made[id(make)]
 
 
-def single_env(env: Any, alike: bool = True) -> gym.Env:
+def single_env(env: gym.Env | VectorEnv, alike: bool = True) -> gym.Env:
     """The one environment that stands for a vector's: its first. Any other stands for itself."""
     if not isinstance(env, VectorEnv):
         return env
@@ -69,13 +69,12 @@ def autoreset_mode(env: VectorEnv) -> str:
     if isinstance(env, VectorWrapper):
         if mode == _declared(env.env):  # a wrapper that changes the mode says so
             return autoreset_mode(env.env)
-    elif isinstance(env, SyncVectorEnv | AsyncVectorEnv):
-        # Their metadata may be the sub-environments' class's, which the last vector made wrote in.
-        mode = getattr(env, "autoreset_mode", None)
     else:
-        mode = getattr(env, "autoreset_mode", mode)
-    return str(getattr(mode, "value", mode or "NextStep"))
+        # Their metadata may be the sub-environments' class's, which the last vector made wrote in.
+        is_shared = isinstance(env, SyncVectorEnv | AsyncVectorEnv)
+        mode = getattr(env, "autoreset_mode", None if is_shared else mode)
+    return str(mode.value if isinstance(mode, enum.Enum) else mode or "NextStep")
 
 
-def _declared(env: VectorEnv) -> Any:
+def _declared(env: VectorEnv) -> object:
     return env.metadata.get("autoreset_mode")

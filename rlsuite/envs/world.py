@@ -22,21 +22,29 @@ class World(Settings, abc.ABC):
     """The first line of a subclass's docstring is what `rlsuite list` shows."""
 
     # What a world's file says, which the user's own settings override.
-    defaults: ClassVar[Mapping[str, Any]] = {}
+    defaults: ClassVar[Mapping[str, object]] = {}
     time_limit: ClassVar[int | None] = None
 
     gamma: Gamma = 0.99
     observation: Kind = "index"
     """what the agent sees: index, coordinates or one-hot"""
-    start_in: Any = None
+    start_in: object = None
     """a state to start each episode in, or anywhere; unset, the world's own start"""
 
     @abc.abstractmethod
     def build(self, render_mode: str | None) -> MDPEnv: ...
 
+    @classmethod
+    def make(cls, name: str, render_mode: str | None, settings: Mapping[str, object]) -> MDPEnv:
+        world = cls.parse(name, settings)
+        env = world.build(render_mode)
+        if world.start_in is not None:
+            env.start_in(world.start_in)
+        return env
+
     @pydantic.model_validator(mode="before")
     @classmethod
-    def _with_defaults(cls, given: dict[str, Any]) -> dict[str, Any]:
+    def _with_defaults(cls, given: dict[str, object]) -> dict[str, object]:
         return {**cls.defaults, **given}
 
     @classmethod
@@ -79,8 +87,8 @@ def world_of(mdp: MDP, limit: int | None = None) -> type[TableWorld]:
     """The world of a file that holds one model."""
 
     class Table(TableWorld):
-        defaults: ClassVar[dict[str, Any]] = {"gamma": mdp.gamma}
-        time_limit: ClassVar[int | None] = limit
+        defaults: ClassVar = {"gamma": mdp.gamma}
+        time_limit = limit
 
         def model(self) -> MDP:
             return mdp

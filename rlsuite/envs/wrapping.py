@@ -2,6 +2,7 @@
 
 import inspect
 import pkgutil
+from collections.abc import Callable
 from typing import Annotated, Any
 
 import gymnasium as gym
@@ -15,7 +16,7 @@ from rlsuite.errors import RlsuiteError, one_line, unknown
 Wrapper = dict[str, Any]  # its name and its settings
 
 
-def _checked(given: Any) -> list[Wrapper] | None:
+def _checked(given: object) -> list[Wrapper] | None:
     if not isinstance(given, list | None):
         raise ValueError('it must be a list, such as ["FlattenObservation"]')
     wrappers = []
@@ -88,20 +89,20 @@ def wrapped(env: gym.Env, wrappers: list[Wrapper] | None) -> gym.Env:
     return env
 
 
-def _find(name: str) -> Any:
+def _find(name: str) -> Callable[..., gym.Env]:
     if ":" in name:
         if name.partition(":")[0].lower().endswith(".py"):
             raise RlsuiteError(f"the wrapper {name} names a file; write it as module:Class")
         importing.allow(name)
         return pkgutil.resolve_name(name)
-    # Not `getattr`, which would import JAX or PyTorch for some names.
+    # Asking the module by name would import JAX or PyTorch for some names.
     classes = {key: cls for key, cls in vars(gym.wrappers).items() if isinstance(cls, type)}
     if name not in classes:
         raise unknown("wrapper", name, classes, "name one of gymnasium.wrappers, or module:Class")
     return classes[name]
 
 
-def _check_names(name: str, wrap: Any, settings: dict[str, Any]) -> None:
+def _check_names(name: str, wrap: Callable[..., gym.Env], settings: dict[str, object]) -> None:
     _, *parameters = inspect.signature(wrap).parameters.values()
     if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
         return

@@ -44,7 +44,7 @@ class Stage:
         self.board.camera = camera or self.board.camera
         self._pomdp = world.pomdp if mdp else None
         if self._pomdp:
-            world.core._track_belief()
+            world.core.track_belief()
 
     @property
     def is_outdated(self) -> bool:
@@ -55,7 +55,7 @@ class Stage:
         """Unless it `is_placed`, the agent is shown waiting for the next episode."""
         if pomdp := self._pomdp:
             core = self._world.core
-            belief, seen = (core._belief, core.seen) if is_placed else (pomdp.start, pomdp.blank)
+            belief, seen = (core.belief, core.seen) if is_placed else (pomdp.start, pomdp.blank)
             scene.tables = dataclasses.replace(scene.tables, belief=belief)
             if pomdp.n_observations > 1:
                 scene.figures.append(("observed", pomdp.name_of_observation(seen)))

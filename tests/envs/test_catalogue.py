@@ -27,8 +27,8 @@ EXAMPLES = sorted(str(file) for file in (ROOT / "envs").iterdir() if file.stem !
 def test_gymnasium_accepts_it(name, observation):
     env = rlsuite.make_env(name, observation=observation).unwrapped
     check_env(env, skip_render_check=True)
-    see, last = (env.pomdp or env.mdp).observation, env.mdp.n_states - 1
-    last = env.pomdp.blank if env.pomdp else last
+    see = env.pomdp.shown if env.pomdp else env.mdp.observation
+    last = env.pomdp.blank if env.pomdp else env.mdp.n_states - 1
     assert all(see(i) in env.observation_space for i in (0, last) if see)
 
 

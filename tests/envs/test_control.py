@@ -39,7 +39,7 @@ def pair(name, **edits):
     vars(core).update(edits)
     core.reset(seed=0)
     simulator = describe(core).simulator(None)
-    assert simulator.why_not_for(core) is None
+    assert describe(core).why_no_simulator is None
     simulator.read_from(core)
     return core, simulator
 

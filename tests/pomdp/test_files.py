@@ -7,7 +7,7 @@ import pytest
 
 import rlsuite
 from rlsuite import POMDP, RlsuiteError
-from rlsuite.envs.files.cassandra.writing import text_of
+from rlsuite.envs.files.export import text_of
 from tests.helpers import same, trained
 from tests.pomdp.helpers import model_of, random_pomdp
 

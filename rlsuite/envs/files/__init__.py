@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import importlib
+import pkgutil
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,19 +13,19 @@ if TYPE_CHECKING:
     from rlsuite.envs.world import World
 
 MAX_MAP_MB, MAX_TABLE_MB = 16, 100
-# For each extension, the module here whose `read` takes it, and the largest file it takes.
+# For each extension, the function here that reads it, and the largest file that it takes.
 _READERS = {
-    ".toml": ("toml_map", MAX_MAP_MB),
-    ".txt": ("bare_map", MAX_MAP_MB),
-    ".map": ("moving_ai", MAX_MAP_MB),
-    ".lay": ("maze_layout", MAX_MAP_MB),
-    ".csv": ("table", MAX_TABLE_MB),
-    ".tsv": ("table", MAX_TABLE_MB),
-    ".xlsx": ("table", MAX_TABLE_MB),
-    ".json": ("json_table", MAX_TABLE_MB),
-    ".npz": ("npz", 300),
-    ".pomdp": ("cassandra", MAX_TABLE_MB),
-    ".py": ("function", MAX_MAP_MB),
+    ".toml": ("toml_map:read", MAX_MAP_MB),
+    ".txt": ("maps:read_lake", MAX_MAP_MB),
+    ".map": ("maps:read_moving_ai", MAX_MAP_MB),
+    ".lay": ("maps:read_maze", MAX_MAP_MB),
+    ".csv": ("table:read", MAX_TABLE_MB),
+    ".tsv": ("table:read", MAX_TABLE_MB),
+    ".xlsx": ("table:read", MAX_TABLE_MB),
+    ".json": ("json_table:read", MAX_TABLE_MB),
+    ".npz": ("npz:read", 300),
+    ".pomdp": ("pomdp:read", MAX_TABLE_MB),
+    ".py": ("program:read", MAX_MAP_MB),
 }
 
 
@@ -49,7 +49,13 @@ def read_world(path: Path) -> tuple[type[World], Source]:
             f"{path}: a world's file must end in one of {', '.join(_READERS)}; "
             "from a spreadsheet, save it as .xlsx or CSV"
         )
-    module, megabytes = _READERS[path.suffix.lower()]
+    reader, megabytes = _READERS[path.suffix.lower()]
     source = Source.read(path, megabytes, "make the world smaller")
-    found = importlib.import_module(f"{__name__}.{module}").read(source)
+    found = pkgutil.resolve_name(f"{__name__}.{reader}")(source)
     return found if is_program(path) else (found, source)
+
+
+def check_limit(limit: object) -> int | None:
+    if limit is None or (type(limit) is int and limit > 0):
+        return limit
+    raise RlsuiteError(f"max_episode_steps is {limit!r:.40}; it must be a whole number above 0")

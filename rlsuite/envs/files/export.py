@@ -2,31 +2,37 @@
 
 import csv
 import io
+import re
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import gymnasium as gym
 import numpy as np
+from scipy import sparse
 
 from rlsuite.arrays import rows_of_entries
-from rlsuite.envs.description import describe
+from rlsuite.envs.description import WorldDescription, describe
 from rlsuite.envs.files import MAX_TABLE_MB
-from rlsuite.envs.files.cassandra.writing import text_of
 from rlsuite.envs.files.table import REQUIRED
-from rlsuite.envs.mdp_env import MDPEnv
+from rlsuite.envs.reachability import as_stated
 from rlsuite.errors import RlsuiteError
 from rlsuite.io import names
-from rlsuite.models.absorbing import as_stated
 from rlsuite.models.mdp import MDP
 from rlsuite.models.pomdp import POMDP
 
+_SHORTEST_LINE = len("T: 0 : 0 : 0 1.0\n")
+_RESERVED = re.compile(
+    r"discount|values|states|actions|observations|[TOR]|uniform|identity|reward|cost"
+    r"|start|include|exclude|reset"
+)
 _SHORTEST_ROW = len("0,0,0,1,0,true\n")
 
 
 def file_of(env: gym.Env, gamma: float | None, suffix: str | None) -> bytes:
     """With no suffix, a table or, if the world hides its state, Cassandra's format."""
-    if suffix == ".pomdp" or (suffix is None and describe(env).pomdp):
-        if not describe(env).pomdp:
+    is_hidden = describe(env).pomdp is not None
+    if suffix == ".pomdp" or (suffix is None and is_hidden):
+        if not is_hidden:
             raise RlsuiteError("a .pomdp file is for a world that hides its state; write a .csv")
         return text_of(POMDP.from_env(env, gamma))
     return table_of(env, gamma, "\t" if suffix == ".tsv" else ",")
@@ -34,7 +40,7 @@ def file_of(env: gym.Env, gamma: float | None, suffix: str | None) -> bytes:
 
 def table_of(env: gym.Env, gamma: float | None = None, separator: str = ",") -> bytes:
     """The file's contents, in UTF-8."""
-    _refuse_what_is_lost(env.unwrapped)
+    _refuse_what_is_lost(describe(env))
     mdp = as_stated(MDP.from_env(env, gamma))
     too_large = RlsuiteError(
         f"a table of this world's {len(mdp.next_state):,} outcomes would be over "
@@ -50,17 +56,17 @@ def table_of(env: gym.Env, gamma: float | None = None, separator: str = ",") -> 
     return content
 
 
-def _refuse_what_is_lost(core: gym.Env) -> None:
-    if describe(core).changes:
+def _refuse_what_is_lost(world: WorldDescription) -> None:
+    if world.changes:
         raise RlsuiteError("a table cannot hold a world that changes over time; export another")
-    if describe(core).pomdp:
+    if world.pomdp:
         raise RlsuiteError("a table cannot hold states that look alike; write a .pomdp file")
-    if isinstance(core, MDPEnv) and core.mdp.observation is not None:
+    if world.own_model and world.own_model.observation is not None:
         raise RlsuiteError(
             "a table cannot hold observations; export without that setting, "
             "and give it again when you use the table"
         )
-    if describe(core).features is not None:
+    if world.features is not None:
         warnings.warn("the table holds this world's MDP, but not its features", stacklevel=3)
 
 
@@ -103,3 +109,72 @@ def _written(kind: str, name_of: Callable[[int], str], count: int) -> np.ndarray
             )
         cells[value] = cell
     return np.array(list(cells.values()), object)
+
+
+def text_of(pomdp: POMDP) -> bytes:
+    """The file's contents, in UTF-8."""
+    too_large = RlsuiteError(
+        f"this world's file would be over {MAX_TABLE_MB} MB, too large to read back; "
+        "export a smaller world"
+    )
+    if (len(pomdp.mdp.next_state) + pomdp.emissions.nnz) * _SHORTEST_LINE > MAX_TABLE_MB * 10**6:
+        raise too_large
+    if pomdp.mdp.reward_std is not None:
+        warnings.warn("a .pomdp file holds each reward's mean, but not its noise", stacklevel=2)
+    content = "".join(f"{line}\n" for line in _lines(pomdp)).encode()
+    if len(content) > MAX_TABLE_MB * 10**6:
+        raise too_large
+    return content
+
+
+def _words(kind: str, names: Sequence[str] | None, count: int) -> list[str]:
+    """Names in the letters that other programs' readers accept."""
+    if names is None:
+        return [str(i) for i in range(count)]
+    words = [re.sub(r"[^\w-]+", "_", name).strip("_") for name in names]
+    words = [w if w[:1].isalpha() and not _RESERVED.fullmatch(w) else kind + w for w in words]
+    return words if len(set(words)) == len(words) else [f"{w}_{i}" for i, w in enumerate(words)]
+
+
+def _lines(pomdp: POMDP) -> Iterator[str]:
+    mdp, S, A = pomdp.mdp, pomdp.n_states, pomdp.n_actions
+    s, a = np.divmod(pomdp.row_of_outcome, A)
+    # The format ends an episode in a state that nothing leaves, so one is added where needed.
+    is_live = np.bincount(s, (mdp.next_state != s) | (mdp.reward != 0)) > 0
+    s_next = np.where(mdp.terminated & is_live[mdp.next_state], S, mdp.next_state)
+    extra = int((s_next == S).any())
+    states = _words("s", mdp.state_names and [*mdp.state_names, *["end"] * extra], S + extra)
+    actions = _words("a", mdp.action_names, A)
+    seen = _words("o", pomdp.observation_names, pomdp.n_observations)
+
+    yield f"discount: {pomdp.gamma!r}"
+    yield "values: reward"
+    for keyword, words in ("states", states), ("actions", actions), ("observations", seen):
+        yield f"{keyword}: {len(words) if words[0] == '0' else ' '.join(words)}"
+    yield f"start: {' '.join(map(repr, pomdp.start.tolist() + [0.0] * extra))}\n"
+
+    # Outcomes that share a next state become one, at their mean reward.
+    cells, merged = np.unique(np.column_stack([a, s, s_next]), axis=0, return_inverse=True)
+    merged = merged.ravel()
+    probability = np.bincount(merged, mdp.probability)
+    share = mdp.probability / probability[merged]
+    moves = [f"{actions[i]} : {states[j]} : {states[k]}" for i, j, k in cells.tolist()]
+    yield from (f"T: {move} {p!r}" for move, p in zip(moves, probability.tolist(), strict=True))
+    yield from [f"T: * : {states[-1]} : {states[-1]} 1.0"] * extra
+    yield ""
+    for row, o, p in _entries(pomdp.emissions):
+        yield f"O: {actions[row // S]} : {states[row % S]} : {seen[o]} {p!r}"
+    yield from [f"O: * : {states[-1]} uniform"] * extra
+    yield ""
+    if pomdp.observation_model.rewards is None:
+        rewards = zip(moves, np.bincount(merged, share * mdp.reward).tolist(), strict=True)
+        yield from (f"R: {move} : * {reward!r}" for move, reward in rewards if reward)
+        return
+    joint = pomdp.joint()
+    paid = sparse.coo_array((pomdp.observation_model.rewards, (merged[joint.row], joint.col)))
+    yield from (f"R: {moves[i]} : {seen[o]} {r!r}" for i, o, r in _entries(paid) if r)
+
+
+def _entries(matrix: sparse.sparray) -> Iterator[tuple[int, int, float]]:
+    listed = matrix.tocoo()
+    return zip(listed.row.tolist(), listed.col.tolist(), listed.data.tolist(), strict=True)

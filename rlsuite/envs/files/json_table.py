@@ -4,8 +4,8 @@ import json
 import logging
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any
 
+from rlsuite.envs.files.table import model_of_names
 from rlsuite.envs.world import TableWorld, world_of
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.io import names
@@ -36,36 +36,26 @@ def read(source: Source) -> type[TableWorld]:
     return world_of(mdp)
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
     for key, count in Counter(key for key, _ in pairs).items():
         if count > 1:
             raise RlsuiteError(f"the key {key!r:.40} is given twice in one object; keep one")
     return dict(pairs)
 
 
-def _model(table: Any) -> MDP:
+def _model(table: object) -> MDP:
     by_state = _entries(table, "P")
     if not (rows := list(_rows(by_state))):
         raise RlsuiteError(f"it has no outcomes; {_FORM}")
-    columns: dict[str, Any] = dict(zip(_COLUMNS, zip(*rows, strict=True), strict=True))
+    columns = dict(zip(_COLUMNS, zip(*rows, strict=True), strict=True))
     for name, ends in zip(columns["next_state"], columns["terminated"], strict=True):
         if name not in by_state and not ends:
             raise unknown("next state", name, by_state, "add it to P, or mark it terminated")
     states = names.numbered([*by_state, *columns["next_state"]])
-    actions = names.numbered(columns["action"])
-    for column, numbers in ("state", states), ("action", actions), ("next_state", states):
-        columns[column] = [numbers[name] for name in columns[column]]
-    return MDP.from_outcomes(
-        len(states),
-        len(actions),
-        **columns,
-        start=0,
-        state_names=names.unless_numbers(states),
-        action_names=names.unless_numbers(actions),
-    )
+    return model_of_names(columns, states, names.numbered(columns["action"]), start=0)
 
 
-def _rows(by_state: dict[str, Any]) -> Iterator[tuple[Any, ...]]:
+def _rows(by_state: dict[str, object]) -> Iterator[tuple[str | float, ...]]:
     for state, by_action in by_state.items():
         for action, outcomes in _entries(by_action, f"P[{state}]").items():
             for outcome in _entries(outcomes, place := f"P[{state}][{action}]").values():
@@ -75,7 +65,7 @@ def _rows(by_state: dict[str, Any]) -> Iterator[tuple[Any, ...]]:
                     raise RlsuiteError(f"{place} has {outcome!r:.60}; {error}") from None
 
 
-def _outcome(outcome: Any) -> tuple[str, float, float, bool]:
+def _outcome(outcome: object) -> tuple[str, float, float, bool]:
     """Its parts may be text, as `json.dump(..., default=str)` writes NumPy's numbers."""
     if not isinstance(outcome, list) or len(outcome) != 4:
         raise ValueError(_FORM)
@@ -84,14 +74,14 @@ def _outcome(outcome: Any) -> tuple[str, float, float, bool]:
     return _name(next_state), *numbers, parse_truth(str(terminated))
 
 
-def _entries(level: Any, place: str) -> dict[str, Any]:
+def _entries(level: object, place: str) -> dict[str, object]:
     if not isinstance(level, dict | list):
         raise RlsuiteError(f"{place} is {level!r:.40}; {_FORM}")
     pairs = level.items() if isinstance(level, dict) else enumerate(level)
     return {str(key): value for key, value in pairs}
 
 
-def _name(value: Any) -> str:
+def _name(value: object) -> str:
     """A state as it is spelt when it is a key."""
     if isinstance(value, float) and value.is_integer():
         return str(int(value))

@@ -1,5 +1,8 @@
-"""Reads a .npz file: transitions and rewards, and optionally a discount and a start."""
+"""Reads a .npz file: dense transitions and rewards, or the sparse table that a run keeps."""
 
+import dataclasses
+import io
+import json
 import logging
 import re
 from collections.abc import Callable
@@ -7,12 +10,17 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from rlsuite.envs.files import outcome_arrays
+from rlsuite.envs.files import check_limit
 from rlsuite.envs.world import TableWorld, world_of
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.io.source import Source
+from rlsuite.models import labels
 from rlsuite.models.mdp import MDP
 from rlsuite.models.validation import SUM_TOLERANCE, check_gamma
+
+FORMAT = 1
+COLUMNS = ("state", "action", "next_state", "probability", "reward", "terminated")
+
 
 MAX_UNPACKED_MB = 1000
 _NAMES = {"p": "P", "r": "R", "gamma": "gamma", "start": "start"}
@@ -24,6 +32,7 @@ _WORDS = {
     "start": r"start[a-z]*|init[a-z]*|isd|(?:d|p|s|mu|rho)_?0",
     "other": r"[cv]|costs?|loss(?:es)?|penalt[a-z]*|values?|pi|policy|term[a-z]*|dones?|goals?",
 }
+_Named = dict[str, np.ndarray]
 _Test = Callable[[np.ndarray], bool]
 
 
@@ -32,13 +41,13 @@ def read(source: Source) -> type[TableWorld]:
     discount = next((name for name in _DISCOUNTS if name in arrays), None)
     try:
         if arrays.keys() >= {"about", "next_state"}:
-            return world_of(*outcome_arrays.model_of(arrays))
+            return world_of(*_kept_model(arrays))
         own_gamma = check_gamma(arrays.pop(discount).squeeze().tolist()) if discount else 0.99
     except RlsuiteError as error:
         raise source.error(error) from None
 
     class Arrays(TableWorld):
-        defaults: ClassVar[dict[str, Any]] = {"gamma": own_gamma}
+        defaults: ClassVar = {"gamma": own_gamma}
 
         transitions: str | None = None
         """the name of the array of transition probabilities"""
@@ -51,15 +60,15 @@ def read(source: Source) -> type[TableWorld]:
 
         def model(self) -> MDP:
             try:
-                return _model(source, arrays, self)
+                return _model(source, arrays, self.model_dump(include={*_WORDS}), self.axes)
             except RlsuiteError as error:
                 raise source.error(error) from None
 
     return Arrays
 
 
-def _model(source: Source, arrays: dict[str, np.ndarray], settings: Any) -> MDP:
-    roles = _Roles(arrays, settings)
+def _model(source: Source, arrays: _Named, asked: dict[str, str | None], axes: str | None) -> MDP:
+    roles = _ArrayFinder(arrays, asked)
     cubes = [x.shape for x in arrays.values() if x.ndim == 3 and x.shape[2] in x.shape[:2]]
     # An illegal action's row may be empty.
     P = roles.take("transitions", "P", cubes, lambda x: _sums_to(x, 0, 1))
@@ -69,7 +78,7 @@ def _model(source: Source, arrays: dict[str, np.ndarray], settings: Any) -> MDP:
     A = P.shape[0] if P.shape[1] == S else P.shape[1]
     R = roles.take("rewards", "R", [(S,), (S, A), P.shape], lambda x: not _sums_to(x, 1))
     start = roles.take("start", "start", [(S,), ()], lambda x: x.ndim == 1 and _sums_to(x, 1))
-    if P.shape == (S, S, S) and _is_state_first(P, R, settings.axes, roles.taken["transitions"]):
+    if P.shape == (S, S, S) and _is_state_first(P, R, axes, roles.taken["transitions"]):
         P, R = P.swapaxes(0, 1), R.swapaxes(0, 1) if R.ndim == 3 else R
     mdp = MDP.from_arrays(P, R, start=start)
     if not _NAMES.keys() >= {name.lower() for name in roles.taken.values()}:
@@ -81,16 +90,16 @@ def _model(source: Source, arrays: dict[str, np.ndarray], settings: Any) -> MDP:
     return mdp
 
 
-class _Roles:
+class _ArrayFinder:
     """Finds the array for each role: the one that is asked for, or named so, or shaped so."""
 
-    def __init__(self, arrays: dict[str, np.ndarray], settings: Any) -> None:
-        self.left, self._settings = dict(arrays), settings
+    def __init__(self, arrays: _Named, asked: dict[str, str | None]) -> None:
+        self.left, self._asked = dict(arrays), asked
         self.taken: dict[str, str] = {}
         self._has_own_names = arrays.keys() >= {"P", "R"}
 
-    def take(self, role: str, usual: str, shapes: list[Any], is_like: _Test) -> Any:
-        name = getattr(self._settings, role) or (
+    def take(self, role: str, usual: str, shapes: list[tuple], is_like: _Test) -> Any:
+        name = self._asked[role] or (
             usual if usual in self.left else self._only(role, usual, shapes, is_like)
         )
         if name is None:
@@ -102,7 +111,7 @@ class _Roles:
             raise RlsuiteError(f"{name} holds {array.dtype}; it must hold real numbers")
         return array
 
-    def _only(self, role: str, usual: str, shapes: list[Any], is_like: _Test) -> str | None:
+    def _only(self, role: str, usual: str, shapes: list[tuple], is_like: _Test) -> str | None:
         fitting = [k for k, x in self.left.items() if x.dtype.kind in "iuf" and x.shape in shapes]
         named = [name for name in fitting if _is_named(name, role)]
         # A name that suggests another role, such as a cost, is never taken on its shape alone.
@@ -142,7 +151,7 @@ def _is_state_first(P: np.ndarray, R: np.ndarray, axes: str | None, name: str) -
     )
 
 
-def _arrays(source: Source) -> dict[str, np.ndarray]:
+def _arrays(source: Source) -> _Named:
     arrays = {}
     advice = "save dense arrays of numbers with np.savez(path, P=P, R=R)"
     with source.unpacking(MAX_UNPACKED_MB, "list its outcomes in a .csv", advice) as archive:
@@ -152,3 +161,50 @@ def _arrays(source: Source) -> dict[str, np.ndarray]:
                 array = np.lib.format.read_array(file, allow_pickle=False)
             arrays[_NAMES.get(name.lower(), name)] = array
     return arrays
+
+
+def content_of(mdp: MDP, time_limit: int | None) -> bytes:
+    """A sparse model as a file, which is how a run keeps the table of a function."""
+    about: dict[str, object] = {
+        "format": FORMAT,
+        "gamma": mdp.gamma,
+        "max_episode_steps": time_limit,
+    }
+    about |= {"states": mdp.states, "actions": mdp.actions, "state_names": mdp.state_names}
+    about |= {"action_names": mdp.action_names, "cut_mass": mdp.cut_mass}
+    rows = np.repeat(np.arange(mdp.legal.size, dtype=np.int32), np.diff(mdp.offsets))
+    pairs = np.divmod(rows, mdp.n_actions)
+    outcomes = *pairs, mdp.next_state, mdp.probability, mdp.reward, mdp.terminated
+    arrays: dict[str, Any] = dict(zip(COLUMNS, outcomes, strict=True))
+    arrays["start"] = mdp.start
+    arrays["about"] = np.frombuffer(json.dumps(about, default=labels.name_of).encode(), np.uint8)
+    np.savez_compressed(file := io.BytesIO(), **arrays)
+    return file.getvalue()
+
+
+def _kept_model(arrays: dict[str, Any]) -> tuple[MDP, int | None]:
+    """The model and its time limit. A value that JSON cannot hold comes back as its name."""
+    try:
+        about = json.loads(arrays["about"].tobytes())
+        if about["format"] > FORMAT:
+            raise RlsuiteError("a newer rlsuite wrote it; upgrade to read it")
+        states, actions = _tuples(about["states"]), _tuples(about["actions"])
+        mdp = MDP.from_outcomes(
+            len(states),
+            len(actions),
+            **{name: arrays[name] for name in (*COLUMNS, "start")},
+            gamma=about["gamma"],
+            state_names=[*map(str, about["state_names"])],
+            action_names=[*map(str, about["action_names"])],
+        )
+        cut = float(about["cut_mass"])
+        mdp = dataclasses.replace(mdp, own_values=(states, actions), cut_mass=cut)
+        return mdp, check_limit(about["max_episode_steps"])
+    except RlsuiteError:
+        raise
+    except (LookupError, TypeError, ValueError, RecursionError):
+        raise RlsuiteError("its table is damaged; train again from the .py file") from None
+
+
+def _tuples(value: Any) -> Any:
+    return tuple(map(_tuples, value)) if isinstance(value, list) else value

@@ -83,29 +83,15 @@ def _model(sheet: Sheet, place_of: dict[str, int], notes: SheetSettings) -> MDP:
         "terminated": parse_truth,
         "reward_std": lambda text: number(text.strip() or "0"),
     }
-    rows: dict[str, Any] = {
-        c: sheet.parse(place_of[c], parsers[c], c) for c in parsers if c in place_of
-    }
+    rows = {c: sheet.parse(place_of[c], parsers[c], c) for c in parsers if c in place_of}
     _unify(rows, point)
     states = names.numbered([*rows["state"], *rows["next_state"]])
     actions = _actions(sheet, notes, rows["action"])
     table_slips.check_names(sheet, rows, sheet.columns[place_of["next_state"]])
     start = _start(notes, states, rows["state"][0], number)
     gamma = notes.get("gamma", lambda texts: check_gamma(number(_only(texts))), 0.99)
-    numbering = {"state": states, "action": actions, "next_state": states}
-    indices: dict[str, Any] = {
-        c: [index[name] for name in rows[c]] for c, index in numbering.items()
-    }
     try:
-        mdp = MDP.from_outcomes(
-            len(states),
-            len(actions),
-            **rows | indices,
-            start=start,
-            gamma=gamma,
-            state_names=names.unless_numbers(states),
-            action_names=names.unless_numbers(actions),
-        )
+        mdp = model_of_names(rows, states, actions, start, gamma)
     except RlsuiteError as error:
         line = sheet.lines[error.index] if isinstance(error, OutcomeError) else None
         raise sheet.source.error(error, line) from None
@@ -113,15 +99,36 @@ def _model(sheet: Sheet, place_of: dict[str, int], notes: SheetSettings) -> MDP:
     return mdp
 
 
-def _unify(rows: dict[str, Any], point: str) -> None:
+def model_of_names(
+    rows: dict[str, Any],
+    states: dict[str, int],
+    actions: dict[str, int],
+    start: Floats | int,
+    gamma: float = 0.99,
+) -> MDP:
+    """From columns that name the `states` and `actions`."""
+    numbering = {"state": states, "action": actions, "next_state": states}
+    rows = rows | {c: [index[name] for name in rows[c]] for c, index in numbering.items()}
+    return MDP.from_outcomes(
+        len(states),
+        len(actions),
+        **rows,
+        start=start,
+        gamma=gamma,
+        state_names=names.unless_numbers(states),
+        action_names=names.unless_numbers(actions),
+    )
+
+
+def _unify(rows: dict[str, list], point: str) -> None:
     """Give 1 and 1.0 one name, unless each has a whole distribution of its own."""
     for columns in ("state", "next_state"), ("action",):
         if not (name_of := names.unified([rows[column] for column in columns], point)):
             continue
         merged = rows | {c: [name_of.get(name, name) for name in rows[c]] for c in columns}
         totals: Counter[tuple[str, str]] = Counter()
-        for row, chance in enumerate(rows["probability"]):
-            totals[merged["state"][row], merged["action"][row]] += chance
+        for row, probability in enumerate(rows["probability"]):
+            totals[merged["state"][row], merged["action"][row]] += probability
         if max(totals.values()) <= 1 + SUM_TOLERANCE:
             rows |= merged
 
@@ -187,9 +194,9 @@ def _start(
             raise ValueError(f"give one for each of the {len(starts)} starts, a cell each")
         return check_start(spread([number(text) for text in texts]), len(states))
 
-    def spread(chances: Any) -> Floats:
+    def spread(probabilities: float | list[float]) -> Floats:
         start = np.zeros(len(states))
-        start[starts] = chances
+        start[starts] = probabilities
         return start
 
     starts = notes.get("start", indices, [states[first]])

@@ -4,9 +4,8 @@ import difflib
 import itertools
 import re
 import unicodedata
-from typing import Any
 
-from rlsuite.envs.files.reach import reachable
+from rlsuite.envs.reachability import reachable
 from rlsuite.io import names
 from rlsuite.io.sheet import Sheet
 from rlsuite.models.mdp import MDP
@@ -20,7 +19,7 @@ _MOST_COMPARED = 200_000
 _OR_MARK = "or mark the row terminated if the episode does end there"
 
 
-def check_names(sheet: Sheet, rows: dict[str, Any], after_as_typed: list[str]) -> None:
+def check_names(sheet: Sheet, rows: dict[str, list], after_as_typed: list[str]) -> None:
     state, action, after = rows["state"], rows["action"], rows["next_state"]
     with_rows = dict.fromkeys(state)
     for cell in dict.fromkeys(after_as_typed):
@@ -47,7 +46,7 @@ def check_names(sheet: Sheet, rows: dict[str, Any], after_as_typed: list[str]) -
             sheet.source.warn(f"{name!r} and {other!r} are read as different {kind}", line)
 
 
-def check_ends(sheet: Sheet, rows: dict[str, Any], mdp: MDP, states: dict[str, int]) -> None:
+def check_ends(sheet: Sheet, rows: dict[str, list], mdp: MDP, states: dict[str, int]) -> None:
     after, with_rows = rows["next_state"], dict.fromkeys(rows["state"])
     if len(with_rows) == len(states):
         return

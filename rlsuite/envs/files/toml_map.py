@@ -7,10 +7,9 @@ from typing import Any, ClassVar
 
 import pydantic
 
-from rlsuite.envs.files.drawing import Drawing, read_drawing
-from rlsuite.envs.grid.env import GridEnv
+from rlsuite.envs.files.maps import Drawing, MapWorld, read_drawing
+from rlsuite.envs.grid.env import ChangingGridWorld, GridWorld
 from rlsuite.envs.grid.model import LEGEND, Cell
-from rlsuite.envs.grid.world import ChangingGridWorld, GridWorld
 from rlsuite.errors import unknown
 from rlsuite.io.files import check_format
 from rlsuite.io.source import Source, parse_toml
@@ -24,7 +23,7 @@ class _Contents(Settings):
 
     format: int = FORMAT
     map: str = ""
-    legend: dict[str, Any] = pydantic.Field(default_factory=dict)
+    legend: dict[str, object] = pydantic.Field(default_factory=dict)
     max_episode_steps: int | None = pydantic.Field(None, ge=1)
 
 
@@ -61,23 +60,17 @@ def read(source: Source) -> type[GridWorld]:
             _Contents.parse(text.at(key), {key: value})
     contents = _Contents(**{key: keys.pop(key) for key in _Contents.model_fields if key in keys})
     legend = LEGEND | {s: _cell(text, s, entry) for s, entry in contents.legend.items()}
-    drawing = _drawing(text, contents.map, legend)
-    _check_links(text, drawing, legend)
-    _check_case(text, drawing, contents.legend)
+    drawn = _drawing(text, contents.map, legend)
+    _check_links(text, drawn, legend)
+    _check_case(text, drawn, contents.legend)
     changes = any(cell.becomes for cell in legend.values())
     if "change_at" in keys and not changes:
         raise text.error("change_at", 'nothing changes; give a symbol becomes = "#" in the legend')
     base: Any = ChangingGridWorld if changes else GridWorld
 
-    class TomlMap(base):
-        defaults: ClassVar[dict[str, Any]] = {}
-        time_limit: ClassVar[int | None] = contents.max_episode_steps
-
-        def draw(self) -> tuple[list[str], dict[str, Cell]]:
-            return drawing.rows, legend
-
-        def build(self, render_mode: str | None) -> GridEnv:
-            return drawing.checked(super().build(render_mode))
+    class TomlMap(MapWorld, base):
+        defaults: ClassVar = {}
+        drawing, symbols, time_limit = drawn, legend, contents.max_episode_steps
 
     for key, value in keys.items():
         TomlMap.parse(text.at(key), {key: value})
@@ -86,7 +79,7 @@ def read(source: Source) -> type[GridWorld]:
     return TomlMap
 
 
-def _cell(text: _Text, symbol: str, entry: Any) -> Cell:
+def _cell(text: _Text, symbol: str, entry: object) -> Cell:
     if len(symbol) != 1 or symbol.isspace():
         cause = f"legend symbol {symbol!r} must be one visible character"
         raise text.error(symbol, f"{cause}; the map and the settings go above [legend]")
@@ -106,7 +99,7 @@ def _drawing(text: _Text, drawn: str, legend: dict[str, Cell]) -> Drawing:
     return read_drawing(text.source, drawn.split("\n"), line, legend)
 
 
-def _check_case(text: _Text, drawing: Drawing, own: dict[str, Any]) -> None:
+def _check_case(text: _Text, drawing: Drawing, own: dict[str, object]) -> None:
     """A legend's g does not redefine a map's G, which has a meaning already."""
     for symbol in own:
         if (other := symbol.upper()) in LEGEND and other not in own:

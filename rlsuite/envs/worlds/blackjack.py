@@ -36,7 +36,7 @@ _NATURAL = 22  # a dealer's final hand; 0 is bust
 
 # An observation: the player's sum, the dealer's card, and whether an ace counts 11. Where the
 # rules favour a natural, it is a state of its own that looks like any other soft 21.
-State = tuple[Any, ...]
+State = tuple
 Counts = tuple[int, int]  # how many cards the player and the dealer hold
 
 

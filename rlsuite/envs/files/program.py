@@ -4,21 +4,69 @@ A file that defines a `SimulatedEnv` instead has no table, and stays code.
 """
 
 import difflib
+import inspect
 import logging
 import re
 import sys
 import types
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from rlsuite import importing
-from rlsuite.envs.files import outcome_arrays
-from rlsuite.envs.files.simulator import SimulatedWorld, simulated_world
+from rlsuite.envs.files import check_limit, npz
+from rlsuite.envs.simulated import SimulatedEnv, check
 from rlsuite.envs.world import TableWorld, world_of
-from rlsuite.errors import RlsuiteError, one_line
+from rlsuite.errors import RlsuiteError, one_line, unknown
 from rlsuite.io.source import Source
 from rlsuite.models.functions.refusals import line_of
 from rlsuite.models.mdp import MDP
+from rlsuite.terminal import counted
+
+
+class SimulatedWorld(NamedTuple):
+    """Stands in for a `World` class. Its settings are the constructor's arguments."""
+
+    source: Source
+    cls: type[SimulatedEnv]
+    time_limit: int | None
+
+    def make(self, name: str, render_mode: str | None, settings: dict[str, object]) -> SimulatedEnv:
+        known = list(inspect.signature(self.cls.__init__).parameters.values())[1:]
+        if self.cls.__init__ is SimulatedEnv.__init__:
+            known = []
+        names = [parameter.name for parameter in known]
+        for key in settings:
+            if key not in names and all(each.kind != each.VAR_KEYWORD for each in known):
+                raise self.source.error(unknown("setting", key, names))
+        modes = self.cls.metadata.get("render_modes", [])
+        if render_mode not in (None, *modes):
+            raise self.source.error(unknown("render mode", str(render_mode), modes))
+        try:
+            env = self.cls(**settings)
+        except Exception as error:
+            raise _failure(self.source, error) from error
+        check(env)
+        env.render_mode = render_mode
+        return env
+
+
+def _simulated_world(source: Source, names: dict[str, object]) -> SimulatedWorld | None:
+    """`names` are the file's. One that it only imports, or only derives from, is passed over."""
+    classes = {each for each in names.values() if isinstance(each, type)}
+    own = {c for c in classes if issubclass(c, SimulatedEnv) and c.__module__ == names["__name__"]}
+    own -= {base for cls in own for base in cls.__mro__[1:]}
+    if len(own) > 1:
+        listed = " and ".join(sorted(cls.__name__ for cls in own))
+        raise source.error(f"it defines {listed}; keep one SimulatedEnv in a file")
+    if not own:
+        return None
+    if isinstance(names.get("gamma"), int | float):
+        source.warn("gamma is not read from a simulator's file; give it to the agent")
+    try:
+        return SimulatedWorld(source, own.pop(), check_limit(names.get("max_episode_steps")))
+    except RlsuiteError as error:
+        raise source.error(error) from None
+
 
 _REQUIRED = {
     "step": "def step(state, action, rng), which returns (next state, reward, terminated)",
@@ -37,7 +85,7 @@ def read(source: Source) -> tuple[type[TableWorld] | SimulatedWorld, Source]:
     if source in _SIMULATED:
         return _SIMULATED[source], source
     names = _run(source)
-    if "step" not in names and (world := simulated_world(source, names)):
+    if "step" not in names and (world := _simulated_world(source, names)):
         return _SIMULATED.setdefault(source, world), source
     for name, form in _REQUIRED.items():
         if name not in names:
@@ -50,7 +98,7 @@ def read(source: Source) -> tuple[type[TableWorld] | SimulatedWorld, Source]:
         del given["gamma"]
     limit = given.pop("max_episode_steps", None)
     try:
-        outcome_arrays.check_limit(limit)
+        check_limit(limit)
         mdp = MDP.from_function(**given)
     except RlsuiteError as error:
         if re.match(r".*\.py[:,]", str(error), re.IGNORECASE):
@@ -60,13 +108,13 @@ def read(source: Source) -> tuple[type[TableWorld] | SimulatedWorld, Source]:
     logging.getLogger("rlsuite").info(
         "Built the model of %s: %s.%s", source.name, _sizes(mdp), cut * bool(mdp.cut_mass)
     )
-    table = Source(f"{source.name}.npz", outcome_arrays.content_of(mdp, limit))
+    table = Source(f"{source.name}.npz", npz.content_of(mdp, limit))
     return world_of(mdp, limit), table
 
 
 def _sizes(mdp: MDP) -> str:
     sizes = {"state": mdp.n_states, "action": mdp.n_actions, "outcome": len(mdp.reward)}
-    return ", ".join(f"{n:,} {kind}{'s' * (n != 1)}" for kind, n in sizes.items())
+    return ", ".join(counted(n, kind) for kind, n in sizes.items())
 
 
 def _run(source: Source) -> dict[str, Any]:
@@ -79,11 +127,15 @@ def _run(source: Source) -> dict[str, Any]:
     except (Exception, SystemExit) as error:
         if isinstance(error, SyntaxError) and error.filename == source.name:
             raise source.error(f"{type(error).__name__}: {error.msg}", error.lineno) from None
-        raise RlsuiteError(f"{line_of(error) or source.name}: {one_line(error)}") from error
+        raise _failure(source, error) from error
     return vars(module)
 
 
-def _note_near_misses(source: Source, names: dict[str, Any]) -> None:
+def _failure(source: Source, error: BaseException) -> RlsuiteError:
+    return RlsuiteError(f"{line_of(error) or source.name}: {one_line(error)}")
+
+
+def _note_near_misses(source: Source, names: dict[str, object]) -> None:
     for name, value in names.items():
         near = difflib.get_close_matches(name.lower(), _OPTIONAL, n=1, cutoff=0.8)
         meant = _SYNONYMS.get(name.lower(), near[0] if near else None)

@@ -1,1 +1,0 @@
-"""Gymnasium's classic control problems, written as rules for the compiled engine."""

@@ -110,18 +110,12 @@ def _go(run: "Run", render: bool, record: Path | None, tensorboard: bool) -> Non
         if tensorboard and history.run_dir:
             curves = TensorBoardLog(history.run_dir / "tensorboard", history.episodes)
             watchers.append(stack.enter_context(contextlib.closing(curves)))
-        title = viewing.title(run.agent, config.env, history.run_dir)
-        if record:
-            from rlsuite.viewer.observer import Observer
-            from rlsuite.viewer.run import TrainingRecorder
-
-            recorder = TrainingRecorder(run, Observer(run, title), record)
-            watchers.append(stack.enter_context(contextlib.closing(recorder)))
         try:
-            if render:
-                from rlsuite.viewer.run import show_run
+            if render or record:
+                from rlsuite.viewer.run import show_training
 
-                show_run(run, title, watchers)
+                title = viewing.title(run.agent, config.env, history.run_dir)
+                show_training(run, title, watchers, record, render)
             else:
                 run.go(watchers)
         except KeyboardInterrupt:

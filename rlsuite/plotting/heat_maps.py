@@ -143,14 +143,16 @@ def _curves(figure: Figure, tiles: Sequence[Tile], cut: Cut) -> None:
             across = [part.values[at] if part.is_numeric else at for at, _ in ties]
             (lines[_TIED],) = axes.plot(across, [a for _, a in ties], ".", color=css(GREY))
         marker, colour = "." if len(x) <= 40 else "", COLOURS[k % len(COLOURS)]
-        (lines[tile.label],) = axes.plot(x, tile.numbers[kept], marker=marker, c=colour, lw=1.4)
+        style, width = "default", 1.4
         if tile.shows == "actions":
             # Each is thinner than the last, so that policies which agree can all be seen.
             later = sum(t.shows == "actions" and labels.index(t.label) > k for t in tiles)
-            lines[tile.label].set(drawstyle="steps-mid", linewidth=1.4 + min(later, 4))
+            style, width = "steps-mid", width + min(later, 4)
             axes.yaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
             if names := tile.found.action_names:
                 axes.set_yticks(range(len(names)), [literal(f"{name:.20}") for name in names])
+        y = tile.numbers[kept]
+        (lines[tile.label],) = axes.plot(x, y, marker=marker, c=colour, drawstyle=style, lw=width)
         title, ylabel = ("Policy", "action") if tile.shows == "actions" else ("Values", "value")
         axes.set(title=title, xlabel=literal(f"{part.title:.40}"), ylabel=ylabel)
     values = np.concatenate([np.asarray(line.get_ydata()) for line in by_kind["values"].lines])

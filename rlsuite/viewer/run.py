@@ -4,13 +4,12 @@ import contextlib
 import logging
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
 from rlsuite.agents.follower import Follower
-from rlsuite.envs.description import describe
+from rlsuite.protocols import Policy
 from rlsuite.runs.config import RunConfig
 from rlsuite.runs.history import History
 from rlsuite.runs.run import Pace, Run, Watcher
@@ -28,7 +27,41 @@ _STEPS_BEFORE_READING, _READING_SECONDS = 6, 2.0
 _STEP_SECONDS, _FRAMES_A_STEP = 0.18, 3
 
 
-def show_run(run: Run, title: str, watchers: Sequence[Watcher], played: Any = None) -> None:
+def show_training(
+    run: Run, title: str, watchers: Sequence[Watcher], record: Path | None, render: bool
+) -> None:
+    """Train into a recording, in a window, or both."""
+    with contextlib.ExitStack() as stack:
+        if record:
+            recorder = TrainingRecorder(run, Observer(run, title), record)
+            watchers = [*watchers, stack.enter_context(contextlib.closing(recorder))]
+        if render:
+            _in_window(run, title, watchers)
+        else:
+            run.go(watchers)
+
+
+def play_back(
+    agent: Policy, env: gym.Env, config: RunConfig, title: str, record: Path | None
+) -> History:
+    """Play a saved agent in a window, or else into a recording."""
+    run = Run(Follower(agent), env, config)
+    # The runner's own seeded reset would put a changing world back to how it began.
+    if (world := run.engine.world).changes:
+        clock = world.core.clock
+        run.engine.start_episode()
+        world.core.clock = clock
+    if record:
+        with contextlib.closing(PlaybackRecorder(Observer(run, title, agent), record)) as recorder:
+            run.go([recorder])
+    else:
+        _in_window(run, title, [], agent)
+    return run.history
+
+
+def _in_window(
+    run: Run, title: str, watchers: Sequence[Watcher], played: Policy | None = None
+) -> None:
     """Closing the window lets training go on at full speed, and ends a playback."""
     window = Window()
 
@@ -186,22 +219,3 @@ class PlaybackRecorder(_GifRecorder):
         if self._observer.catch_up():
             self._add_step("")
         return Pace(steps=1, stop=len(self._gif) >= _PLAYBACK_FRAMES)
-
-
-def play_back(
-    agent: Any, env: gym.Env, config: RunConfig, title: str, record: Path | None
-) -> History:
-    """In a window, or else into a recording."""
-    run = Run(Follower(agent), env, config)
-    # The runner's own seeded reset would put a changing world back to how it began.
-    if describe(env).changes:
-        clock = env.get_wrapper_attr("clock")
-        run.engine.start_episode()
-        env.set_wrapper_attr("clock", clock)
-    if record is None:
-        show_run(run, title, [], played=agent)
-    else:
-        recorder = PlaybackRecorder(Observer(run, title, agent), record)
-        with contextlib.closing(recorder):
-            run.go([recorder])
-    return run.history

@@ -59,14 +59,14 @@ def show_solving(
 ) -> None:
     """`plan(callback=...)` finds `solution` again."""
     if record:
-        _record(Iterations(env, title, method, solution), plan, record)
+        _record(SolveScenes(env, title, method, solution), plan, record)
     if render:
-        mode = SolveMode(Iterations(env, title, method, solution))
+        mode = SolveMode(SolveScenes(env, title, method, solution))
         with contextlib.suppress(_ClosedError):
             mode.window.run(lambda: mode.follow(plan))
 
 
-class Iterations:
+class SolveScenes:
     """A planner's way to a known solution, as scenes."""
 
     def __init__(self, env: gym.Env, world: str, method: str, solution: Solution) -> None:
@@ -126,7 +126,7 @@ class Iterations:
         return scene
 
 
-def _record(iterations: Iterations, plan: Callable[..., object], path: Path) -> None:
+def _record(iterations: SolveScenes, plan: Callable[..., object], path: Path) -> None:
     gif, due, growth = GifWriter(path), 1.0, max(_GROWTH, iterations.total ** (1 / 100))
 
     def step(values: Floats) -> None:
@@ -145,7 +145,7 @@ def _record(iterations: Iterations, plan: Callable[..., object], path: Path) -> 
 class SolveMode(Playback):
     unit, skips = "iteration", ("ten iterations", "a tenth of the way")
 
-    def __init__(self, iterations: Iterations) -> None:
+    def __init__(self, iterations: SolveScenes) -> None:
         super().__init__(Window(), _FIRST_SPEED, accelerates=True)
         self._iterations, self._target = iterations, 0
 

@@ -11,8 +11,7 @@ from typing import NoReturn
 
 import typer
 
-from rlsuite.cli import experiments, logs, policies, training, viewing
-from rlsuite.cli.commands.solve import solve
+from rlsuite.cli import experiments, logs, policies, solving, training, viewing
 from rlsuite.envs.checking import described, is_environments
 from rlsuite.errors import RlsuiteError
 from rlsuite.terminal import SafeStream
@@ -25,7 +24,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(training.train)
-app.command()(solve)
+app.command()(solving.solve)
 app.command()(experiments.compare)
 app.command()(experiments.run)
 app.command()(experiments.tune)

@@ -115,7 +115,7 @@ def as_followed(agent: Any) -> bool:
 
 def controller_of(agent: Any) -> Controller | None:
     """None unless it is one of our agents, or derives from one, and has a memory."""
-    return agent._controller() if hasattr(agent, "_state_settings") else None
+    return agent.controller() if callable(getattr(agent, "probabilities_in", None)) else None
 
 
 def abandon_episode(agent: Any) -> None:

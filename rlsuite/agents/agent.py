@@ -37,13 +37,7 @@ class Agent(Struct, Fittable, HoldsOrigin, protocols.Agent, Episodic, Policy, St
     Settings: ClassVar[type[AgentSettings]] = AgentSettings
     # Whether reports score `action_probabilities` in place of `predict`.
     scored_as_followed: ClassVar[bool] = False
-    _unsaved: ClassVar[tuple[str, ...]] = (
-        "observation_space",
-        "action_space",
-        "settings",
-        "discretize",
-        "log_summary",
-    )
+    _unsaved: ClassVar[tuple[str, ...]] = ("settings", "log_summary")
 
     def __new__(cls, *spaces: Any, **settings: Any) -> Any:
         return super().__new__(forms.chosen_form(cls, settings))
@@ -69,11 +63,13 @@ class Agent(Struct, Fittable, HoldsOrigin, protocols.Agent, Episodic, Policy, St
         )
         self.steps = 0
         self.episodes = 0
-        self.setup()
+        self._build()
         if is_ours(type(self)):
             plain = {name for name, value in self.fields() if not isinstance(value, Schedule)}
-            changeable = plain - {"features", *self._unsaved}
-            self._fixed = frozenset(self.Settings.model_fields) - changeable
+            self._fixed = frozenset(self.Settings.model_fields) - (plain - {*self._unsaved})
+
+    def _build(self) -> None:
+        self.setup()
 
     @abc.abstractmethod
     def setup(self) -> None:

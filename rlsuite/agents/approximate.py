@@ -6,24 +6,22 @@ import gymnasium as gym
 import numpy as np
 from pydantic import BeforeValidator, Field
 
-from rlsuite.agents.learner import NOWHERE, Learner
+from rlsuite.agents.learner import Learner
 from rlsuite.agents.parts.choosing import any_action, best_action, spread_over_best
-from rlsuite.agents.parts.replay import Observations, ReplayBuffer
+from rlsuite.agents.parts.replay import ReplayBuffer
 from rlsuite.agents.parts.schedules import Schedule, schedule
 from rlsuite.agents.settings import AgentSettings
-from rlsuite.approx.features import FromFunction
 from rlsuite.approx.graph import ExportError, Graph
 from rlsuite.arrays import Floats
 from rlsuite.envs.description import describe
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import compiled, rule
-from rlsuite.spaces.actions import choices
 from rlsuite.spaces.coordinates import Coordinates
-from rlsuite.spaces.features import FeatureSetting, make_features
+from rlsuite.spaces.features import FeatureEncoder, FeatureSetting
+from rlsuite.spaces.numbering import MAX_ACTIONS
 
 # No true value is this many times the largest reward.
 _DIVERGED = 1e9
-SPARE = 3
 
 Hidden = Annotated[
     list[Annotated[int, Field(ge=1)]],
@@ -42,11 +40,7 @@ class ApproximateSettings(AgentSettings):
 
 
 class ApproximateAgent(Learner):
-    """Its states are rows of `points`, its recent observations, and of `phi`, their features.
-
-    Three rows are enough: for where the episode had got to, and for both ends of the next step.
-    A fourth state, `SPARE`, stands for an observation that is only asked about.
-    """
+    """Its states are rows of `points`, its recent observations, and of `phi`, their features."""
 
     Settings: ClassVar[Any] = ApproximateSettings
     per_stream: ClassVar[tuple[str, ...] | None] = ("points", "phi", "legal")
@@ -54,7 +48,13 @@ class ApproximateAgent(Learner):
     adapts_features: ClassVar[bool] = True
     cure_for_divergence: ClassVar[str] = "lower alpha"
     _usual_features = "coordinates"  # what "auto" means where one-hot features cannot be had
-    _unsaved = (*Learner._unsaved, "phi", "adapts", "has_diverged", "must_pause")
+    _most_actions = MAX_ACTIONS
+    _unsaved = (
+        *Learner._unsaved,
+        *("features", "points", "phi"),  # which its encoder saves
+        *("adapts", "has_diverged", "must_pause"),
+    )
+    encoder: FeatureEncoder
 
     @classmethod
     def settings_for(cls, env: gym.Env, settings: dict[str, Any]) -> dict[str, Any]:
@@ -65,53 +65,18 @@ class ApproximateAgent(Learner):
             return settings | {"features": own}
         return settings
 
+    def _make_encoder(self) -> FeatureEncoder:
+        given, trust_bounds = self.settings.features, self.settings.scaling == "bounds"
+        usual = self._usual_features
+        return FeatureEncoder(given, usual, self.observation_space, trust_bounds, self.rng)
+
     def setup(self) -> None:
         super().setup()
-        self._seen = Coordinates(self.observation_space)
-        self._actions = self._read_actions()
-        self.n_actions: int = self._actions.n
-        trust_bounds = self.settings.scaling == "bounds"
-        self.features = make_features(
-            self.settings.features, self._usual_features, self._seen, trust_bounds, self.rng
-        )
-        self.points, self._asked = Observations(SPARE, self._seen.size), np.zeros(self._seen.size)
-        self.phi, self.adapts = self.features.vectors(SPARE + 1), self.adapts_features
-        self.legal = np.ones((SPARE + 1, self.n_actions), np.bool_)
+        encoder, self.adapts = self.encoder, self.adapts_features
+        self.features, self.points, self.phi = encoder.features, encoder.points, encoder.phi
+        self._seen = encoder.coordinates
+        self.legal = np.ones((encoder.n, self.n_actions), np.bool_)
         self.has_diverged = self.must_pause = False
-
-    def _read_actions(self) -> Any:
-        return choices(self)
-
-    def why_not_fused(self) -> str | None:
-        if isinstance(self.features, FromFunction):
-            return "its features are a Python function"
-        return super().why_not_fused()
-
-    @rule
-    def enter(self, x: Floats) -> int:
-        """The state for the observation that a step starts from."""
-        if self.here != NOWHERE and self.points.holds(self.here, x):
-            return self.here
-        s = 1 if self.here == 0 else 0
-        if not self.points.holds(s, x):
-            self.put(s, x)
-        self.features.encode(x, self.phi, s)
-        return s
-
-    @rule
-    def enter_next(self, s: int, x: Floats) -> int:
-        """The state for the one that it ends at, whose features wait until it has been watched."""
-        s_next = 0
-        while s_next in (s, self.here):
-            s_next += 1
-        self.put(s_next, x)
-        return s_next
-
-    @rule
-    def put(self, s: int, x: Floats) -> None:
-        self.points.put(s, x)
-        for a in range(self.n_actions):
-            self.legal[s, a] = True
 
     @rule
     def _notice(self, s: int, a: Any, s_next: int) -> None:
@@ -148,7 +113,7 @@ class ApproximateAgent(Learner):
         """All that a rule must leave to Python: placing features, making room and reporting."""
         if self.features.is_full():
             self.features.place()
-            self._encode_again()
+            self.encoder.refresh(self.here)
         super().grow()
         has_diverged, self.has_diverged, self.must_pause = self.has_diverged, False, False
         if has_diverged:
@@ -164,43 +129,18 @@ class ApproximateAgent(Learner):
 
     def load_state_dict(self, saved: dict[str, Any]) -> None:
         super().load_state_dict(saved)
-        self._encode_again()
         self.grow()
-
-    def _encode_again(self) -> None:
-        if self.here != NOWHERE:
-            self.features.encode(self.points.x[self.here], self.phi, self.here)
-
-    @compiled
-    def _enter_point(self, x: Floats) -> int:
-        return self.enter(x)
-
-    @compiled
-    def _enter_points(self, x: Floats, x_next: Floats) -> tuple[int, int]:
-        s = self.enter(x)
-        return s, self.enter_next(s, x_next)
 
     @compiled
     def _experience(self, s: int, a: Any, r: float, s_next: int, ends: bool, cut: bool) -> bool:
         """A continuous action is an array."""
         return self.experience(s, a, r, s_next, ends, cut)
 
-    def _enter(self, obs: Any) -> int:
-        return self._enter_point(self._seen.latest(obs))
-
-    def _enter_both(self, obs: Any, a: Any, next_obs: Any) -> tuple[int, int]:
-        return self._enter_points(self._seen.latest(obs), self._seen.latest(next_obs))
-
-    def _look_up(self, obs: Any) -> int:
-        self._asked = self._seen.of(obs)
-        self.features.encode(self._asked, self.phi, SPARE)
-        return SPARE
-
     def _cell(self, s: int, support: Any) -> int:
         return support.row(self.point(s))
 
     def point(self, s: int) -> Floats:
-        return self._asked if s == SPARE else self.points.x[s]
+        return self.encoder.point(s)
 
     def dense_phi(self, s: int) -> Floats:
         """φ(s), with its zeros written out."""

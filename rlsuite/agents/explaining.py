@@ -115,14 +115,11 @@ class Explainer:
         agent, before = self._agent, self._before
         equation = equation_of(type(agent))
         if before is not None:
-            s, s_next = before._look_up(obs), agent._states.index(next_obs)
-            if met := agent._histories:
-                s_next = met.find(
-                    met.extended(met.history[s], agent._actions.index(action), s_next)
-                )
+            s, a = before._look_up(obs), agent._actions.index(action)
             if agent.state_visits[s] == before.state_visits[s]:
                 return Explanation(note="It learned nothing from this step.", equation=equation)
-            step = s, agent._actions.index(action), reward, s_next, terminated, truncated
+            _, s_next = agent.encoder.enter_step(obs, a, next_obs, before)  # both are met by now
+            step = s, a, reward, s_next, terminated, truncated
             told = agent._explain(Replay(before, agent, step))
             return told._replace(equation=told.equation or equation_of(_author(agent)))
         # A subclass may learn in another way than its parent tells of.
@@ -143,7 +140,7 @@ def _estimates(agent: Any, obs: Any) -> Any:
     if offers(agent, ValueFunction):
         return agent.value(obs)
     is_active = isinstance(agent, Struct) and {"exploration", "visits"} <= agent._layout.keys()
-    return agent.q_values[agent._states.index(obs)].copy() if is_active else None
+    return agent.q_values[agent.encoder.index(obs)].copy() if is_active else None
 
 
 def equation_of(cls: type) -> str:

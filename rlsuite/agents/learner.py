@@ -4,8 +4,6 @@ import contextlib
 import math
 from typing import Any, ClassVar
 
-import numpy as np
-
 from rlsuite.agents.agent import Agent
 from rlsuite.agents.parts.choosing import any_action, first_best
 from rlsuite.agents.parts.schedules import Schedule
@@ -14,10 +12,11 @@ from rlsuite.arrays import Bools, Floats
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import Struct, compiled, rule
 from rlsuite.policies.support import most_trusted
+from rlsuite.protocols import Controller
 from rlsuite.snapshots import ActedOn
-from rlsuite.spaces.numbering import Numbering
+from rlsuite.spaces.encoder import NOWHERE, Encoder
+from rlsuite.spaces.numbering import ActionEncoder, choices
 
-NOWHERE = -1
 _OUT_OF_CONTEXT = (
     "this agent has a memory, but predict was given an observation that neither follows its last "
     "step nor has begun an episode; to play its policy, use rlsuite.agents.Follower(agent)"
@@ -44,11 +43,30 @@ class Learner(Agent):
     """
 
     per_stream: ClassVar[tuple[str, ...] | None] = ("here",)  # what belongs to the open episode
-    _actions: Any  # turns an action into its number (`index`), and back (`element`)
+    _unsaved = (*Agent._unsaved, "action_encoder")
+    _most_actions: ClassVar[float] = math.inf
     legal: Bools  # the last mask shown for each state
-    _cells: Any = None  # if set, there are no states until it has seen enough to be `placed`
-    _histories: Any = None  # if set, a state is the last few observations and actions
-    _states: Any  # likewise numbers the observations, where they have numbers
+    _actions: Any
+
+    def _build(self) -> None:
+        self.action_encoder = self._actions = self._make_action_encoder()
+        self.encoder = self._make_encoder()
+        self.n_actions: int = self.action_encoder.n
+        self._set_up_tables()
+
+    def _make_action_encoder(self) -> ActionEncoder:
+        levels = dict(self.settings).get("levels")
+        return choices(type(self).__name__, self.action_space, levels, self._most_actions)
+
+    def _make_encoder(self) -> Encoder:
+        raise NotImplementedError
+
+    def _set_up_tables(self) -> None:
+        self.setup()
+
+    def resize(self, n_states: int, since: int | None = None) -> None:
+        """Give every table that many rows."""
+        raise NotImplementedError
 
     def setup(self) -> None:
         self.largest_reward = 0.0
@@ -92,7 +110,7 @@ class Learner(Agent):
     def experience(
         self, s: int, a: Any, reward: float, s_next: int, terminated: bool, truncated: bool
     ) -> bool:
-        """All that one step does to the agent. Returns `is_full()`."""
+        """All that one step does to the agent. Returns whether `make_room` must be called."""
         if self.here != s and self.here != NOWHERE:
             self.finish(self.here, False)  # the stream jumped, so nothing may carry over
         self._notice(s, a, s_next)
@@ -102,7 +120,7 @@ class Learner(Agent):
         self.here = s_next
         if terminated or truncated:
             self.close_episode(terminated)
-        return self.is_full()
+        return self.is_full() or self.encoder.is_crowded()
 
     @rule
     def close_episode(self, terminated: bool) -> None:
@@ -126,13 +144,13 @@ class Learner(Agent):
         if type(obs) is not int:
             self._acted_on.keep(obs)
             self._reached = None
-        s = self._enter(obs)
-        if self._cells and not self._cells.placed:
-            return self._actions.element(any_action(self._allowed(s, mask), self.rng))
+        s = self.encoder.enter(obs, self)
+        if self.encoder.warmup:
+            return self.action_encoder.element(any_action(self._allowed(s, mask), self.rng))
         if mask is not None:
             self.legal[s] = self._allowed(s, mask)
             self._origin.sees_masks = True
-        return self._actions.element(self._choose(s))
+        return self.action_encoder.element(self._choose(s))
 
     def observe(
         self,
@@ -145,17 +163,17 @@ class Learner(Agent):
         *,
         next_mask: Any = None,
     ) -> None:
-        a, reward = self._actions.index(action), check_reward(reward)
+        a, reward = self.action_encoder.index(action), check_reward(reward)
         if type(obs) is int:
-            s, s_next = self._enter_both(obs, a, next_obs)
+            s, s_next = self.encoder.enter_step(obs, a, next_obs, self)
         else:
             obs = self._acted_on.as_it_was(obs)
-            s, s_next = self._enter_both(obs, a, next_obs)
+            s, s_next = self.encoder.enter_step(obs, a, next_obs, self)
             if obs is self._reached and self.here not in (s, NOWHERE):
                 raise RlsuiteError(_OVERWRITTEN)
             self._reached = next_obs
-        if self._cells and not self._cells.placed:
-            self._states.watch(next_obs)
+        if self.encoder.warmup:
+            self.encoder.watch(next_obs)
             self.steps += 1
             self.episodes += bool(terminated or truncated)
             return
@@ -163,12 +181,25 @@ class Learner(Agent):
             self.legal[s_next] = self._allowed(s_next, next_mask)
             self._origin.sees_masks = True
         if self._experience(s, a, reward, s_next, bool(terminated), bool(truncated)):
-            self.grow()
-        if self._histories:
-            self._make_room()
+            self.make_room()
 
-    def _make_room(self) -> None:
-        """Enlarge the tables, if the next step could meet more histories than they have rows."""
+    def make_room(self) -> None:
+        """Do what the rules have left to Python."""
+        if self.is_full():
+            self.grow()
+        if self.encoder.is_crowded():
+            self.encoder.make_room(self)
+
+    def begin_stream(self) -> None:
+        """A further stream has been given copies of the attributes in `per_stream`."""
+
+    def load_state_dict(self, saved: dict[str, Any]) -> None:
+        super().load_state_dict(saved)
+        self.encoder.refresh(self.here)
+
+    def controller(self) -> Controller | None:
+        """Its policy as a function of what it remembers, if it has a memory."""
+        return self.encoder.controller(self)
 
     def end_episode(self) -> None:
         if self.here != NOWHERE:
@@ -178,18 +209,18 @@ class Learner(Agent):
         s = self._look_up(obs)
         if not self._may_begin(s) and s != self.here:
             raise RlsuiteError(_OUT_OF_CONTEXT)
-        return self._predict_in(s, mask)
+        return self.predict_in(s, mask)
 
     def _may_begin(self, s: int) -> bool:
-        return True
+        return self.encoder.may_begin(s)
 
-    def _predict_in(self, s: int, mask: Any) -> Any:
-        return self._actions.element(self._best(s, self._trusted(s, self._allowed(s, mask))))
+    def predict_in(self, s: int, mask: Any) -> Any:
+        return self.action_encoder.element(self._best(s, self._trusted(s, self._allowed(s, mask))))
 
     def action_probabilities(self, obs: Any, *, mask: Any = None) -> Floats:
-        return self._probabilities_in(self._look_up(obs), mask)
+        return self.probabilities_in(self._look_up(obs), mask)
 
-    def _probabilities_in(self, s: int, mask: Any) -> Floats:
+    def probabilities_in(self, s: int, mask: Any) -> Floats:
         remembered = self.legal[s].copy()
         self.legal[s] = self._allowed(s, mask)
         try:
@@ -205,7 +236,7 @@ class Learner(Agent):
         """None if the compiled engine may run the rules in place of `act` and `observe`."""
         if self._replaces("act") or self._replaces("observe"):
             return f"{type(self).__name__} has its own act or observe"
-        return self.why_not_compiled()
+        return self.encoder.why_not_fused() or self.why_not_compiled()
 
     def _replaces(self, name: str) -> bool:
         return getattr(getattr(self, name), "__func__", None) is not vars(Learner)[name]
@@ -213,14 +244,13 @@ class Learner(Agent):
     def _allowed(self, s: int, mask: Any) -> Bools:
         if mask is None:
             return self.legal[s]
-        actions, n_actions = self._actions, self.legal.shape[1]
         with contextlib.suppress(LookupError, TypeError, ValueError):
-            flags = actions.flags(mask) if isinstance(actions, Numbering) else np.array(mask, bool)
-            if flags.shape == (n_actions,) and flags.any():
+            flags = self.action_encoder.flags(mask)
+            if flags.shape == (self.n_actions,) and flags.any():
                 return flags
         raise RlsuiteError(
-            f"a mask needs {n_actions} flags, at least one set, or a mask for each part of the "
-            f"action; got {' '.join(str(mask).split()):.80}"
+            f"a mask needs {self.n_actions} flags, at least one set, or a mask for each part of "
+            f"the action; got {' '.join(str(mask).split()):.80}"
         )
 
     def _trusted(self, s: Any, legal: Bools) -> Bools:
@@ -233,15 +263,8 @@ class Learner(Agent):
         return s
 
     def _look_up(self, obs: Any) -> int:
-        """The state of an observation that is only asked about. By default, its number."""
-        return self._states.index(obs)
-
-    def _enter(self, obs: Any) -> int:
-        """The state of one that the agent is to act on."""
-        raise NotImplementedError
-
-    def _enter_both(self, obs: Any, a: Any, next_obs: Any) -> tuple[int, int]:
-        return self._enter(obs), self._enter(next_obs)
+        """The state of an observation that is only asked about."""
+        return self.encoder.find(obs, self.here)
 
     def _best(self, s: int, legal: Bools) -> Any:
         return first_best(self._preferences(s), legal)

@@ -11,8 +11,6 @@ from typing import Any
 import numpy as np
 
 from rlsuite.agents.learner import Learner
-from rlsuite.agents.tabular.resizing import resize
-from rlsuite.agents.tabular.tabular_agent import TabularAgent
 from rlsuite.errors import RlsuiteError, source_of
 from rlsuite.jit import Slot, Struct, is_ours
 from rlsuite.origin import OpenStreams, origin_of
@@ -28,7 +26,7 @@ class Streams:
         """Refuses an agent that cannot follow `n` streams, and does not yet change it."""
         self._agent, self._n, self.current = agent, n, 0
         self._slots = dict(_slots(agent, "", set())) if n > 1 else {}
-        self._grows = isinstance(agent, TabularAgent) and agent._met is not None
+        self._grows = isinstance(agent, Learner) and agent.encoder.grows
         self._waiting: dict[int, dict[str, Any]] = {}
 
     def begin(self) -> None:
@@ -37,7 +35,8 @@ class Streams:
         first = self._take()
         for i in range(1, self._n):
             self._put(copy.deepcopy(first))
-            getattr(self._agent, "_begin_stream", lambda: None)()
+            if isinstance(self._agent, Learner):
+                self._agent.begin_stream()
             self._waiting[i] = self._take()
         self._put(first)
 
@@ -59,7 +58,7 @@ class Streams:
         for path, slot in self._slots.items():
             slot.put(values[path], self.current)
         if self._grows and values[_ROWS] != self._agent.n_states:  # they grew while it waited
-            resize(self._agent, self._agent.n_states, since=values[_ROWS])
+            self._agent.resize(self._agent.n_states, since=values[_ROWS])
 
 
 def _steps_of(agent: object) -> int | None:

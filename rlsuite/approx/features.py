@@ -210,6 +210,12 @@ class Sampling(Scaled):
     def place(self) -> None:
         self.fit(self.sample)
 
+    def fit_to_log(self, points: Floats | None) -> None:
+        """From now on it gives away no single point. None leaves the fitting for later."""
+        self._hides_points = True
+        if points is not None:
+            self.fit(points)
+
     def fit(self, points: Floats) -> None:
         super().fit(points)
         self.sample = self.sample[:0].copy()

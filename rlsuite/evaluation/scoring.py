@@ -78,8 +78,8 @@ def policy_of(agent: Any, mdp: MDP, greedy: bool = True) -> np.ndarray:
     """What the agent does on seeing each state: (S,) actions, or (S, A) probabilities."""
     check_scorable(agent, mdp, greedy)
     legal = masks_for(agent, mdp)
-    if mdp.observation is None and greedy and hasattr(agent, "_greedy_actions"):
-        return agent._greedy_actions(legal)
+    if mdp.observation is None and greedy and hasattr(agent, "greedy_actions"):
+        return agent.greedy_actions(legal)
     ask, see = agent.predict if greedy else agent.action_probabilities, mdp.observation or int
     if legal.all():
         return np.array([ask(see(s)) for s in range(mdp.n_states)])

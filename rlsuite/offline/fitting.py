@@ -19,8 +19,6 @@ from rlsuite.agents.registry import (
 )
 from rlsuite.agents.tabular.model_based.latent_model import LatentModel
 from rlsuite.agents.tabular.tabular_agent import TabularAgent
-from rlsuite.approx.features import Sampling
-from rlsuite.approx.radial import RadialBasis
 from rlsuite.arrays import Bools, Floats, distinct
 from rlsuite.errors import RlsuiteError, blaming
 from rlsuite.offline import coverage, forgetting, holdout, pessimism
@@ -31,9 +29,8 @@ from rlsuite.origin import origin_of
 from rlsuite.policies import support
 from rlsuite.protocols import Saveable, abandon_episode, as_followed, controller_of, offers
 from rlsuite.runs.threads import one_thread
-from rlsuite.spaces.actions import is_continuous
 from rlsuite.spaces.coordinates import Coordinates
-from rlsuite.spaces.numbering import Numbering
+from rlsuite.spaces.numbering import Numbering, is_continuous
 
 _MOST_LEVELS = 101
 
@@ -152,11 +149,8 @@ def _new_agent(
 
 def _place_cells(agent: Any, data: Dataset) -> None:
     """From the whole log, or its first steps would go on placing them, and be kept until then."""
-    cells = getattr(agent, "_cells", None) or getattr(agent, "features", None)
-    if isinstance(cells, RadialBasis):
-        cells._hides_points = True
-    if isinstance(cells, Sampling) and not isinstance(agent, BatchAgent):
-        cells.fit(data.observations)
+    if isinstance(agent, Learner):
+        agent.encoder.fit_to_log(None if isinstance(agent, BatchAgent) else data.observations)
 
 
 def _levels_in(data: Dataset, space: Any) -> int | None:

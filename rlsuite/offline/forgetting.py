@@ -7,7 +7,7 @@ import numpy as np
 from rlsuite.agents.fitted.fitted_q import FittedQ
 from rlsuite.agents.learner import NOWHERE
 from rlsuite.agents.linear.control import LinearSarsa
-from rlsuite.agents.parts.replay import Observations, ReplayBuffer
+from rlsuite.agents.parts.replay import ReplayBuffer
 from rlsuite.agents.parts.returns import NStepWindow, Trajectory
 from rlsuite.agents.tabular.control.differential import DifferentialAgent
 from rlsuite.agents.tabular.control.sarsa import Sarsa
@@ -15,6 +15,7 @@ from rlsuite.agents.tabular.model_based.latent_model import LatentModel
 from rlsuite.agents.tabular.model_learner import ModelLearner
 from rlsuite.approx.regression import ScikitRegressor
 from rlsuite.errors import RlsuiteError
+from rlsuite.spaces.features import Observations
 
 
 def refuse_if_it_needs_rows(agent: Any) -> None:

@@ -36,7 +36,7 @@ def supported(
             "the one that made the log; keep that one and log more episodes, or fit anyway with "
             "--caution 0"
         )
-    cells, histories = None, getattr(agent, "_histories", None)
+    cells, histories = None, isinstance(agent, Learner) and agent.encoder.remembers
     if isinstance(agent, TabularAgent) and not support.has_own_predict(agent):
         cell, n_cells = rows_in_tables(agent, data, seen, actions), agent.n_states
     else:
@@ -90,16 +90,6 @@ def _limits(actions: Floats, cell: Ints, n_cells: int) -> Floats:
 
 def rows_in_tables(agent: TabularAgent, data: Dataset, seen: Coordinates, actions: Ints) -> Ints:
     """Those of each step's start, and then of each one's end. Tables that grow are given them."""
-    x, met = data.observations, agent._histories
-    firsts, which = distinct(x)
-    number = met.index if met else agent._enter
-    observed = np.array([number(seen.element(point)) for point in x[firsts]])[which]
-    if not met:
-        return observed
-    rows, history, steps = [], 0, (data.beginnings, *np.split(observed, 2), actions)
-    for begins, o, o_next, a in zip(*(each.tolist() for each in steps), strict=True):
-        before = met.extended(0, -1, o) if begins else history
-        history = met.extended(before, a, o_next)
-        rows.append((agent._meet(before), agent._meet(history)))
-        agent._make_room()
-    return np.transpose(rows).ravel()
+    firsts, which = distinct(data.observations)
+    elements = [seen.element(point) for point in data.observations[firsts]]
+    return agent.encoder.enter_log(elements, which, actions, data.beginnings, agent)

@@ -75,7 +75,7 @@ class PolicyMap(NamedTuple):
         actions, values = np.full((2, len(observations)), np.nan)
         asked = np.arange(len(observations))
         if is_tabular:
-            rows = np.array([agent._states.index(obs) for obs in observations])
+            rows = np.array([agent.encoder.index(obs) for obs in observations])
             asked = asked[agent.state_visits[rows] > 0]
             values[asked] = agent.values[rows[asked]]
         elif offers(agent, ValueFunction):

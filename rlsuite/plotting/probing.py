@@ -33,17 +33,18 @@ def probe(agent: Any, env: gym.Env | None, cut: Cut) -> Probe:
         )
     known = describe(env).labels if env else SpaceLabels()
     names = named(seen.size, known.parts)
-    cells = agent._cells if isinstance(agent, TabularAgent) else None
-    if cells:
-        agent._check_placed()
-    if cells and hasattr(cells, "sides") and cells.n <= _MOST_POINTS:
-        ends = zip(names, cells.middle(0), cells.middle(cells.n - 1), cells.sides, strict=True)
-        parts = [Part(name, np.linspace(*span).tolist(), True) for name, *span in ends]
-    elif not cells and seen.count <= _MOST_POINTS:
+    middles, grid = np.zeros((0, 0)), []
+    if isinstance(agent, TabularAgent):
+        agent.encoder.check_ready()
+        middles = agent.encoder.middles(2000)
+        grid = agent.encoder.axes() if agent.n_states <= _MOST_POINTS else []
+    if grid:
+        parts = [Part(name, axis.tolist(), True) for name, axis in zip(names, grid, strict=True)]
+    elif not len(middles) and seen.count <= _MOST_POINTS:
         limits = zip(names, seen.low, seen.high, strict=True)
         parts = [Part(name, list(range(int(low), int(high) + 1))) for name, low, high in limits]
     else:
-        low, high = _usual_range(agent, seen)
+        low, high = _usual_range(agent, seen, middles)
         for k, span in ranges_of(cut, names).items():
             low[k], high[k] = _numbers(names[k], span)
         axes = two_axes(cut, names, np.where(low < high, 2, 1).tolist(), known.axes)
@@ -63,13 +64,10 @@ def _numbers(name: str, span: tuple[Any, Any]) -> tuple[float, float]:
     return span
 
 
-def _usual_range(agent: Any, seen: Coordinates) -> tuple[Floats, Floats]:
+def _usual_range(agent: Any, seen: Coordinates, middles: Floats) -> tuple[Floats, Floats]:
     """That of the agent's clusters, or the space's bounds, or three of its usual deviations."""
-    if cells := getattr(agent, "_cells", None):
-        rows = np.linspace(0, cells.n - 1, min(cells.n, 2000)).astype(int)
-        middles = np.array([cells.middle(row) for row in rows])
-        if cells.n > 1:
-            return middles.min(axis=0), middles.max(axis=0)
+    if len(middles) > 1:
+        return middles.min(axis=0), middles.max(axis=0)
     scaler = getattr(getattr(agent, "features", None), "scaler", None)
     centre, spread = (scaler.centre, scaler.spread) if scaler else (0.0, 1.0)
     is_bounded = bounded(seen.low, seen.high)

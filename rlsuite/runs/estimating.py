@@ -86,5 +86,5 @@ def _model(explorer: Any, gamma: float) -> MDP:
     unknown = np.flatnonzero(learned.first_into.astype(bool) & (explorer.state_visits == 0))
     stay = unknown, explorer.legal[unknown].argmax(axis=1), unknown
     worst = min(learned.reward.min(), 0.0)
-    n_states = explorer.met.count if explorer._met else explorer.n_states
+    n_states = explorer.encoder.rows_in_use()
     return learned.with_guesses(gamma, (*stay, 1.0, worst, False), n_states)

@@ -64,7 +64,7 @@ def rows_by_state(agent: TabularAgent, mdp: MDP) -> list[int] | slice:
     if mdp.observation is None and agent.n_states == mdp.n_states:
         return slice(None)
     see = mdp.observation or int
-    return [agent._states.index(see(s)) for s in range(mdp.n_states)]
+    return [agent.encoder.index(see(s)) for s in range(mdp.n_states)]
 
 
 def exact_score(agent: Any, mdp: MDP, is_hurried: bool = False) -> Score:

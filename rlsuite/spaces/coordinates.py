@@ -1,15 +1,60 @@
-"""Writes the elements of a Gymnasium space as vectors of numbers, and reads them back."""
+"""The kinds of space that rlsuite reads, and their elements as vectors of numbers."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
 from rlsuite.approx.scaler import Scaler
-from rlsuite.arrays import Floats
+from rlsuite.arrays import Bools, Floats
 from rlsuite.errors import RlsuiteError
-from rlsuite.spaces.ids import Ids
+
+
+class Ids(spaces.Space[int]):
+    """Whole numbers that are too far apart for `Discrete`, such as a log's product codes.
+
+    Its elements are the ids themselves, and an id's coordinate is its place in `values`.
+    """
+
+    def __init__(self, values: Iterable[int], dtype: type | np.dtype = np.int64) -> None:
+        super().__init__((), dtype)
+        self.values = list(values)
+        self.n, self.place_of = len(self.values), {x: i for i, x in enumerate(self.values)}
+
+    def sample(self, mask: Bools | None = None, probability: object = None) -> int:
+        return self.values[self.np_random.choice(self.n if mask is None else np.flatnonzero(mask))]
+
+    def contains(self, x: object) -> bool:
+        return np.isscalar(x) and x in self.place_of
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Ids) and self.values == other.values
+
+    def __repr__(self) -> str:
+        return f"Ids({', '.join(map(str, self.values[:3]))}{', …' * (self.n > 3)})"
+
+
+def is_text(space: spaces.Space) -> bool:
+    """A library may define such a space with code of its own, as MiniGrid does."""
+    return space.dtype is not None and np.issubdtype(space.dtype, np.str_) and not space.shape
+
+
+class AnyText(spaces.Space[str]):
+    """Stands for a space of text in a checkpoint, which cannot hold its code."""
+
+    def __init__(self) -> None:
+        super().__init__(dtype=str)
+
+    def contains(self, x: object) -> bool:
+        return isinstance(x, str)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, spaces.Space) and is_text(other)
+
+    def __repr__(self) -> str:
+        return "AnyText()"
 
 
 def is_continuous(space: spaces.Space) -> bool:

@@ -1,17 +1,23 @@
-"""The `features` setting: its spellings, and the feature map that each one makes."""
+"""The encoder of an agent on features, and the `features` setting that describes it."""
 
 import re
 from typing import Annotated, Any
 
 import numpy as np
+from gymnasium import spaces
 from pydantic import Field, PlainValidator
 
 from rlsuite.approx import features
 from rlsuite.approx.clustering import METHODS
 from rlsuite.approx.radial import RadialBasis
+from rlsuite.approx.vectors import copy
+from rlsuite.arrays import Bools, Floats
 from rlsuite.errors import RlsuiteError
+from rlsuite.jit import Struct, compiled, rule
 from rlsuite.spaces.coordinates import Coordinates
+from rlsuite.spaces.encoder import NOWHERE, Encoder, RowUser
 
+SPARE = 3
 SIZE = r"[1-9]\d{0,5}"
 _SPELLING = re.compile(
     rf"auto|one-hot|coordinates|(polynomial|fourier)(:[1-9]\d?)?|tiles(:{SIZE}x{SIZE})?"
@@ -44,7 +50,7 @@ FeatureSetting = Annotated[
 ]
 
 
-def make_features(
+def _make_features(
     given: Any, fallback: str, seen: Coordinates, trust_bounds: bool, rng: np.random.Generator
 ) -> features.Features:
     """`fallback` is what "auto" means for a space too large for one-hot features."""
@@ -75,3 +81,107 @@ def make_features(
         case "rbf":
             return RadialBasis(scaler, int(size), details[1] if details[1:] else "kmeans", rng)
     return features.Polynomial(scaler, int(size))
+
+
+class Observations(Struct):
+    """A row of `x` is an observation's coordinates."""
+
+    def __init__(self, rows: int, size: int) -> None:
+        self.x = np.zeros((rows, size))
+
+    @compiled
+    def holds(self, row: int, x: Floats) -> bool:
+        differences = 0
+        for i in range(len(x)):
+            differences += self.x[row, i] != x[i]
+        return not differences
+
+    @compiled
+    def put(self, row: int, x: Floats, legal: Bools) -> None:
+        """It has been shown with no mask so far."""
+        copy(x, self.x[row])
+        for a in range(legal.shape[1]):
+            legal[row, a] = True
+
+
+class FeatureEncoder(Encoder):
+    """Its rows are those of `points`, the recent observations, and of `phi`, their features.
+
+    Three are enough: for where the episode had got to, and for both ends of the next step. A
+    fourth, `SPARE`, stands for an observation that is only asked about.
+    """
+
+    n = SPARE + 1
+    _unsaved = ("phi", "coordinates")
+
+    def __init__(
+        self,
+        given: object,
+        usual: str,
+        space: spaces.Space,
+        trust_bounds: bool,
+        rng: np.random.Generator,
+    ) -> None:
+        self.coordinates = box = Coordinates(space)
+        self.features = _make_features(given, usual, box, trust_bounds, rng)
+        self.points, self.phi = Observations(SPARE, box.size), self.features.vectors(self.n)
+        self._asked = np.zeros(box.size)
+
+    def point(self, row: int) -> Floats:
+        return self._asked if row == SPARE else self.points.x[row]
+
+    def find(self, obs: object, here: int = NOWHERE) -> int:
+        self._asked = self.coordinates.of(obs)
+        self.features.encode(self._asked, self.phi, SPARE)
+        return SPARE
+
+    def enter(self, obs: object, agent: RowUser) -> int:
+        return self._start(self.coordinates.latest(obs), agent.here, agent.legal)
+
+    def enter_step(self, obs: object, a: int, next_obs: object, agent: RowUser) -> tuple[int, int]:
+        x, x_next = self.coordinates.latest(obs), self.coordinates.latest(next_obs)
+        return self._step(x, x_next, agent.here, agent.legal)
+
+    def refresh(self, here: int) -> None:
+        if here != NOWHERE:
+            self.features.encode(self.points.x[here], self.phi, here)
+
+    def fit_to_log(self, points: Floats | None) -> None:
+        if isinstance(self.features, features.Sampling):
+            self.features.fit_to_log(points)
+
+    def why_not_fused(self) -> str | None:
+        is_function = isinstance(self.features, features.FromFunction)
+        return "its features are a Python function" if is_function else None
+
+    @rule
+    def read(self, x: Floats) -> Floats:
+        return x
+
+    @rule
+    def start(self, seen: Floats, here: int, legal: Bools) -> int:
+        if here != NOWHERE and self.points.holds(here, seen):
+            return here
+        s = 1 if here == 0 else 0
+        if not self.points.holds(s, seen):
+            self.points.put(s, seen, legal)
+        self.features.encode(seen, self.phi, s)
+        return s
+
+    @rule
+    def follow(self, s: int, a: object, seen: Floats, here: int, legal: Bools) -> int:
+        """Its features wait until the agent has let them watch it."""
+        s_next = 0
+        while s_next in (s, here):
+            s_next += 1
+        self.points.put(s_next, seen, legal)
+        return s_next
+
+    @compiled
+    def _start(self, x: Floats, here: int, legal: Bools) -> int:
+        return self.start(x, here, legal)
+
+    @compiled
+    def _step(self, x: Floats, x_next: Floats, here: int, legal: Bools) -> tuple[int, int]:
+        s = self.start(x, here, legal)
+        return s, self.follow(s, 0, x_next, here, legal)

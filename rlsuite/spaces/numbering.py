@@ -1,4 +1,4 @@
-"""Numbers the elements of a finite Gymnasium space 0, 1, 2, ..., so that they index a table."""
+"""Numbers the elements of a finite space 0, 1, 2, ..., and an agent's actions of any kind."""
 
 import functools
 import math
@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from rlsuite.arrays import MAX_TABLE_ENTRIES
+from rlsuite.approx.graph import Graph
+from rlsuite.approx.scaler import bounded
+from rlsuite.arrays import MAX_TABLE_ENTRIES, Bools, Floats
 from rlsuite.errors import RlsuiteError
-from rlsuite.spaces.coordinates import Coordinates
-from rlsuite.spaces.ids import Ids
+from rlsuite.spaces.coordinates import Coordinates, Ids
 
 
 def is_listable(space: spaces.Space, n_actions: int = 1) -> bool:
@@ -21,7 +22,23 @@ def is_listable(space: spaces.Space, n_actions: int = 1) -> bool:
         return False
 
 
-class Numbering:
+class ActionEncoder:
+    """Turns an action into the agent's own terms: one of `n` choices, or `n` numbers."""
+
+    n: int
+
+    def index(self, action: object, /) -> Any:
+        raise NotImplementedError
+
+    def element(self, index: Any, /) -> Any:
+        """The action again."""
+        raise NotImplementedError
+
+    def flags(self, mask: Any) -> Bools:
+        return np.array(mask, np.bool_)
+
+
+class Numbering(ActionEncoder):
     """Composite spaces count like an odometer: the last part changes fastest."""
 
     def __init__(self, space: spaces.Space, role: str) -> None:
@@ -68,7 +85,7 @@ class Numbering:
             return tuple(pieces)
         return np.array(pieces, self.space.dtype).reshape(self.space.shape or ())
 
-    def flags(self, mask: Any) -> Any:
+    def flags(self, mask: Any) -> Bools:
         """A flag for each element, from just that or from Gymnasium's mask for each part."""
         if isinstance(self.space, spaces.MultiBinary) and np.size(mask) == len(self._parts):
             pieces = [[bit != 1, bit != 0] for bit in np.ravel(mask)]  # 2 allows either
@@ -86,19 +103,6 @@ class Numbering:
         if isinstance(self.space, spaces.Dict):
             return [element[key] for key in self.space.spaces]
         return element if isinstance(self.space, spaces.Tuple) else np.ravel(element).tolist()
-
-
-class Unseen(Numbering):
-    """Gives every observation the same number."""
-
-    def __init__(self) -> None:
-        super().__init__(spaces.Discrete(1), "observation")
-
-    def index(self, element: Any) -> int:
-        return 0
-
-    def element(self, index: int) -> Any:
-        raise RlsuiteError("this agent learns nothing, so all observations share its one row")
 
 
 def _is_nested(mask: Any) -> bool:
@@ -144,3 +148,78 @@ def not_discrete(space: spaces.Space, role: str) -> RlsuiteError:
             else "make the whole action one Box, with a wrapper, and it is cut into levels"
         )
     return RlsuiteError(f"the agent needs a finite {role} space, and this one holds {kind}; {fix}")
+
+
+MAX_ACTIONS = 10_000
+
+
+def is_continuous(space: spaces.Space) -> bool:
+    return isinstance(space, spaces.Box) and space.dtype.kind == "f"
+
+
+def choices(owner: str, space: spaces.Space, levels: int | None, most: float) -> ActionEncoder:
+    """An agent's actions, numbered. One with the setting `levels` cuts a `Box` into those."""
+    if is_continuous(space):
+        if levels is None:
+            raise RlsuiteError(
+                f"{owner} needs discrete actions, and these are continuous, {space}; use an agent "
+                "that cuts them into levels, such as q or dqn, or ppo, reinforce or es"
+            )
+        return Levels(space, levels)
+    numbering = Numbering(space, "action")
+    if numbering.n > most:
+        raise RlsuiteError(
+            f"{owner} chooses among at most {most:,} discrete actions, and these are {space}; "
+            "offer it fewer, with a wrapper"
+        )
+    return numbering
+
+
+class ContinuousActions(ActionEncoder):
+    """A continuous action as `n` numbers, which run from −1 to 1 where the space is bounded."""
+
+    def __init__(self, space: spaces.Space) -> None:
+        self._coordinates = box = Coordinates(space, "action")
+        self.n, self.bounded = box.size, bounded(box.low, box.high)
+        low, high = np.where(self.bounded, box.low, -1), np.where(self.bounded, box.high, 1)
+        self.middle, self.half = (high + low) / 2, np.where(high > low, (high - low) / 2, 1)
+        self.low = (box.low - self.middle) / self.half
+        self.high = (box.high - self.middle) / self.half
+
+    def index(self, action: Any) -> Floats:
+        return (self._coordinates.of(action) - self.middle) / self.half
+
+    def element(self, numbers: Floats) -> Any:
+        box = self._coordinates
+        return box.element(
+            np.minimum(np.maximum(self.middle + self.half * numbers, box.low), box.high)
+        )
+
+    def export(self, g: Graph, numbers: str) -> str:
+        """Add `element` to a graph."""
+        action = g("action", "Add", g("action", "Mul", numbers, self.half), self.middle)
+        return g.clip("action", action, self._coordinates.low, self._coordinates.high)
+
+
+class Levels(ActionEncoder):
+    """A continuous action as one of a grid of evenly spaced choices."""
+
+    def __init__(self, space: spaces.Space, levels: int, most: int = MAX_ACTIONS) -> None:
+        self._numbers = numbers = ContinuousActions(space)
+        self.n, self._shape = levels**numbers.n, (levels,) * numbers.n
+        if not numbers.bounded.all():
+            raise RlsuiteError(
+                f"the actions {space} have no bounds to set levels between; add some"
+            )
+        if self.n > most:
+            raise RlsuiteError(
+                f"{levels} levels of {numbers.n} numbers make over {most:,} actions; "
+                "lower levels, or use es"
+            )
+        self._grid = np.array(list(np.ndindex(self._shape))) * 2 / (levels - 1) - 1
+
+    def index(self, action: Any) -> int:
+        return int(((self._grid - self._numbers.index(action)) ** 2).sum(axis=1).argmin())
+
+    def element(self, index: int) -> Any:
+        return self._numbers.element(self._grid[index])

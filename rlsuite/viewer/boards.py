@@ -95,9 +95,9 @@ class FrameBoard(Board):
             lack = scene.tables.lacks(view.layer) if view.layer != "values" else None
             return Legend("In the bars" * bool(best), None, best, lack or "")
         # Tables may grow, and cells are placed only after some steps.
-        cells = getattr(self._agent, "_cells", None)
-        if self.tiles is None or self._tiled != (n_states, cells and cells.placed):
-            self._tiled = n_states, cells and cells.placed
+        now = n_states, not (isinstance(self._agent, TabularAgent) and self._agent.encoder.warmup)
+        if self.tiles is None or self._tiled != now:
+            self._tiled = now
             self.tiles = GridBoard(self._heat_map() or map_of_numbers(n_states), self.mdp)
         if not self.tiles.grid_map.axes:
             write_title(surface, side, f"All {n_states:,} states", 15 * zoom, gap=6 * zoom)

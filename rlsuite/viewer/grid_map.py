@@ -146,7 +146,7 @@ def map_of_parts(mdp: MDP, env: gym.Env | None = None) -> GridMap | None:
 
 def map_of_rows(agent: Any, env: gym.Env) -> GridMap | None:
     """For a tabular agent. A cluster covers many cells, and is marked at the one nearest to it."""
-    if agent._met:
+    if agent.encoder.grows:
         return None
     try:
         points, observations = probe(agent, env, Cut())
@@ -154,13 +154,12 @@ def map_of_rows(agent: Any, env: gym.Env) -> GridMap | None:
         return None
     if not (layout := _whole(points)):
         return None
-    rows = np.array([agent._states.index(obs) for obs in observations])
+    rows = np.array([agent.encoder.index(obs) for obs in observations])
     state_at = np.append(rows, -1)[layout.point_at]
     if len(rows) == agent.n_states == len(np.unique(rows)):
         return _map(state_at, layout)
-    if not agent._cells or agent.n_states > len(rows):
+    if len(middles := agent.encoder.middles(len(rows))) < agent.n_states:
         return None
-    middles = np.array([agent._cells.middle(row) for row in range(agent.n_states)])
     places = [
         np.abs(column[:, None] - part.values).argmin(axis=1)
         for column, part in zip(middles.T, points.parts, strict=True)

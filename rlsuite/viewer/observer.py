@@ -31,9 +31,9 @@ def rates_of(agent: Any, obs: Any, action: Any = None) -> dict[str, float]:
         elif isinstance(rate, Schedule) and not isinstance(agent, TabularAgent):
             rates[name] = rate.at(agent.steps + 1.0, agent.steps + 1.0, agent.episodes + 1.0)
         elif isinstance(rate, Schedule) and obs is not None:
-            if agent._histories and name == "α":
+            if agent.encoder.remembers and name == "α":
                 continue  # it goes by the visits to a history that is now past
-            s = max(agent.here, 0) if agent._histories else agent._states.index(obs)
+            s = max(agent.here, 0) if agent.encoder.remembers else agent.encoder.index(obs)
             n = agent.state_visits[s] + 1 if name == "ε" else _updates(agent, s, action)
             rates[name] = agent.rate(rate, max(n, 1))
     return rates

@@ -87,10 +87,7 @@ class Reader:
     def _of_table(self, agent: Any) -> Tables:
         tables = Tables(visits=agent.state_visits)
         if isinstance(agent, ActiveAgent):
-            tables.q, tables.policy = agent.q_values, agent._preferences(slice(None))
-            if agent.log_support:
-                trusted = agent._trusted(slice(None), agent.legal)
-                tables.policy = np.where(trusted, tables.policy, -np.inf)
+            tables.q, tables.policy = agent.q_values, agent.preference_table(agent.legal)
         # The best of Q is left to be worked out for the states in view.
         if getattr(type(agent), "values", None) is not ActiveAgent.values:
             tables.values = getattr(agent, "values", None)

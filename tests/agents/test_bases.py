@@ -24,7 +24,7 @@ SPACES = gym.spaces.Discrete(3), gym.spaces.Discrete(2)
 
 def test_steps_and_episodes_are_counted_before_the_cells_are_placed():
     agent = small("q", PLANE, discretize="kmeans:2")
-    uncompiled(agent.cells.scaler)
+    uncompiled(agent.encoder.cells.scaler)
     for flags in GO_ON, ENDS, GO_ON, CUT, GO_ON:
         agent.observe([0, 0], 0, 1.0, [1, 1], *flags)
     assert (agent.steps, agent.episodes, agent.visits.sum()) == (5, 2, 0)
@@ -33,14 +33,16 @@ def test_steps_and_episodes_are_counted_before_the_cells_are_placed():
 def test_no_history_is_kept_before_the_cells_are_placed():
     agent = small("q", PLANE, discretize="kmeans:2", memory=2)
     feed(agent, (np.zeros(2), 0, 1.0, np.ones(2)))
-    assert (agent.steps, agent.met.count) == (1, 0)
+    assert (agent.steps, agent.encoder.rows_in_use()) == (1, 0)
 
 
 def test_a_step_leaves_room_for_the_histories_of_the_next():
     agent = small_agent("q", n_states=100, memory=1)
     for obs in range(99):
         feed(agent, (obs, 0, 0.0, obs + 1), end=None)
-        assert agent.n_states >= agent.met.count + 3  # its two ends, and one only asked about
+        assert (
+            agent.n_states >= agent.encoder.rows_in_use() + 3
+        )  # its two ends, and one only asked about
 
 
 def test_a_saved_agent_keeps_its_cells(tmp_path):
@@ -64,8 +66,8 @@ def test_greedy_actions_obey_the_masks_given_or_else_those_remembered():
     agent = small_agent("q")
     agent.q[:] = [0, 1]
     agent.act(0, mask=[1, 0])
-    assert agent._greedy_actions(np.ones((3, 2), bool)).tolist() == [0, 1, 1]
-    assert agent._greedy_actions(np.array([[1, 1], [1, 0], [1, 1]], bool)).tolist() == [1, 0, 1]
+    assert agent.greedy_actions(np.ones((3, 2), bool)).tolist() == [0, 1, 1]
+    assert agent.greedy_actions(np.array([[1, 1], [1, 0], [1, 1]], bool)).tolist() == [1, 0, 1]
 
 
 def test_greedy_actions_ask_a_subclasss_predict_with_a_mask_only_if_one_is_needed():
@@ -77,9 +79,9 @@ def test_greedy_actions_ask_a_subclasss_predict_with_a_mask_only_if_one_is_neede
         def predict(self, obs, *, mask):
             return np.flatnonzero(mask)[-1]
 
-    assert Unmasked(*SPACES)._greedy_actions(np.ones((3, 2), bool)).tolist() == [0, 1, 0]
+    assert Unmasked(*SPACES).greedy_actions(np.ones((3, 2), bool)).tolist() == [0, 1, 0]
     legal = np.array([[1, 1], [1, 0], [0, 1]], bool)
-    assert LastLegal(*SPACES)._greedy_actions(legal).tolist() == [1, 0, 1]
+    assert LastLegal(*SPACES).greedy_actions(legal).tolist() == [1, 0, 1]
 
 
 @pytest.mark.parametrize("method", ["act", "observe"])
@@ -128,7 +130,7 @@ def test_a_passive_agent_follows_a_table_or_a_function(as_function):
     assert [agent.action_probabilities(s).tolist() for s in range(3)] == rows
     assert [agent.act(0), agent.act(1)] == [1, 0]
     assert [agent.predict(s) for s in range(3)] == [1, 0, 1]
-    assert agent._greedy_actions(agent.legal).tolist() == [1, 0, 1]
+    assert agent.greedy_actions(agent.legal).tolist() == [1, 0, 1]
     assert ("Python function" in agent.why_not_fused()) == as_function
 
 
@@ -207,7 +209,7 @@ def test_an_observation_changed_in_place_is_read_anew(kind):
     agent, obs = small("linear-q", PLANE), kind([0.0, 0.0])
     agent.act(obs)
     obs[0] = 1.0
-    assert agent.point(agent._enter(obs)).tolist() == [1, 0]
+    assert agent.point(agent.encoder.enter(obs, agent)).tolist() == [1, 0]
 
 
 def test_a_mask_for_each_part_of_an_action_allows_their_combinations():
@@ -235,7 +237,7 @@ def test_a_python_function_keeps_an_agent_on_features_from_being_fused(setting):
 def test_a_step_keeps_its_two_ends_apart_from_where_the_episode_had_got_to():
     agent = small("linear-q", gym.spaces.Discrete(9))
     for obs, after in (1, 2), (2, 3), (4, 5), (6, 7), (7, 8):
-        rows = {*agent._enter_both(obs, 0, after), agent.here} - {NOWHERE}
+        rows = {*agent.encoder.enter_step(obs, 0, after, agent), agent.here} - {NOWHERE}
         assert rows <= {0, 1, 2}
         assert {agent.point(s)[0] for s in rows} >= {obs, after}
         feed(agent, (obs, 0, 0.0, after), end=None)

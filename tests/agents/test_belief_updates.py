@@ -79,12 +79,12 @@ def test_greedy_actions_obey_the_masks_given_or_else_those_remembered(agent):
     show_episodes(agent, 20)
     for a in 0, 1:
         agent.legal[:] = only = np.arange(2) == a
-        assert agent._greedy_actions(np.ones((4, 2), bool)).tolist() == [a] * 4
-        assert agent._greedy_actions(np.tile(~only, (4, 1))).tolist() == [1 - a] * 4
+        assert agent.greedy_actions(np.ones((4, 2), bool)).tolist() == [a] * 4
+        assert agent.greedy_actions(np.tile(~only, (4, 1))).tolist() == [1 - a] * 4
 
 
 def test_beliefs_are_one_node_only_if_they_differ_by_rounding(agent):
-    key = agent._controller().key
+    key = agent.controller().key
     exact, rounded, near = (key((0, np.array([p, 1 - p]))) for p in (0.3, 0.1 + 0.2, 0.300001))
     assert exact == rounded != near
 
@@ -92,7 +92,7 @@ def test_beliefs_are_one_node_only_if_they_differ_by_rounding(agent):
 def test_a_step_of_a_larger_plan_costs_more_to_score(agent):
     pomdp = POMDP.from_mdp(MDP.from_arrays(np.ones((2, 1, 1)), [0.0]), [[1.0]])
     agent.adopt(pomdp, np.zeros((200_000, 1)), np.zeros(200_000, np.int64), np.ones((1, 1)))
-    assert agent._controller().cost == 3
+    assert agent.controller().cost == 3
 
 
 def test_a_model_too_large_to_hold_is_refused():

@@ -151,7 +151,7 @@ def test_observations_share_a_row_only_if_they_are_equal():
     agent = QLearning(spaces.Tuple([WORDS, WORDS, spaces.Box(0, 9, (1,), np.uint8)]), TWO)
     for obs in ("ab", "c", [1]), ("a", "bc", [1]), ["ab", "c", np.array([1.0])]:
         agent.act(obs)
-    assert agent.met.count == 2
+    assert agent.encoder.rows_in_use() == 2
     for last in [257], [10], [1.5], [np.nan], [1, 1], "1", None:
         with pytest.raises(RlsuiteError, match="outside its space"):
             agent.act(("ab", "c", last))

@@ -98,7 +98,7 @@ def test_a_follower_remembers_the_first_observation_as_it_was():
     obs = env.show(0)[0]
     follower.act(obs)
     follower.observe(obs, 1, 1.0, env.step(1)[0], False, False)
-    controller = agent._controller()
+    controller = agent.controller()
     assert follower._node == controller.after(controller.first([0]), 1, [1])
 
 

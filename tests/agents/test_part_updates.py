@@ -19,7 +19,7 @@ from rlsuite.agents.parts.replay import NO_STEP, ContinuousReplayBuffer, ReplayB
 from rlsuite.agents.parts.returns import Traces
 from rlsuite.agents.tabular.model_based.prioritized_sweeping import PriorityQueue
 from rlsuite.approx.vectors import Vectors
-from rlsuite.spaces.actions import ContinuousActions
+from rlsuite.spaces.numbering import ContinuousActions
 from tests.helpers import small_agent, uncompiled
 
 

@@ -62,9 +62,10 @@ def scattered(env, n=N):
 def scrambled(name, env, **settings):
     """Every weight is random, so that each part of the policy has a say."""
     agent, rng = rlsuite.make_agent(name, env, seed=0, **settings), np.random.default_rng(1)
-    getattr(agent, "_cells", None) or agent.features.fit(scattered(env, 200).astype(float))
-    if agent._cells:
-        agent._cells.fit(scattered(env, 200).astype(float))
+    encoder = agent.encoder
+    (encoder.cells if "discretize" in settings else encoder.features).fit(
+        scattered(env, 200).astype(float)
+    )
     models = [getattr(model, "network", model) for model in getattr(agent, "models", ())]
     owners = [getattr(agent, part) for part in ("network", "policy") if part in agent._layout]
     tables = [getattr(agent, part) for part in ("w", "q") if part in agent._layout]

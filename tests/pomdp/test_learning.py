@@ -87,7 +87,7 @@ def test_the_likelihood_never_falls(seed):
 
 
 def worth_on_tiger(agent):
-    return worth_of(agent._controller(), model_of("tiger").mdp, effort=100_000).value
+    return worth_of(agent.controller(), model_of("tiger").mdp, effort=100_000).value
 
 
 def test_it_learns_tiger():

@@ -30,7 +30,7 @@ def test_a_state_is_the_last_steps_of_this_episode():
     assert agent.row_of(1) == 2
     agent.observe(1, 0, 0.0, 1, True, False)
     agent.observe(1, 1, 3.0, 2, False, True)
-    histories = [agent.observation_of(row) for row in range(agent.met.count)]
+    histories = [agent.observation_of(row) for row in range(agent.encoder.rows_in_use())]
     assert histories == [
         ((None, 0),),
         ((None, 0), (1, 2)),
@@ -132,7 +132,7 @@ def test_a_wrong_length_is_refused(memory):
 
 
 def test_too_many_histories_are_refused(monkeypatch):
-    monkeypatch.setattr("rlsuite.spaces.histories.MAX_OBSERVATIONS", 100)
+    monkeypatch.setattr("rlsuite.spaces.growing.MAX_OBSERVATIONS", 100)
     with pytest.raises(RlsuiteError, match="shorter memory"):
         trained("q", rlsuite.make_env("grid4x3-sensor"), steps=4000, memory=4)
 

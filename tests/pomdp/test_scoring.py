@@ -40,10 +40,13 @@ def test_the_product_chain_agrees_with_summing_over_histories(seed):
     pomdp, moves, emissions, reward = random_pomdp(seed, gamma=0.3)
     agent = trained("q", rlsuite.MDPEnv(pomdp), steps=2000, memory=2).agent
     agent.q[:] = np.random.default_rng(seed).random(agent.q.shape)
-    best = {agent.observation_of(row): agent.q[row].argmax() for row in range(agent.met.count)}
+    best = {
+        agent.observation_of(row): agent.q[row].argmax()
+        for row in range(agent.encoder.rows_in_use())
+    }
 
     def value(belief, history, depth):
-        a = best.get(history, agent.q[agent.met.count].argmax())
+        a = best.get(history, agent.q[agent.encoder.rows_in_use()].argmax())
         after = (belief @ moves[a])[:, None] * emissions[a]
         onward = (
             value(after[:, o], (history[-1], (a, o)), depth - 1) for o in range(2 * (depth > 0))
@@ -62,8 +65,8 @@ def test_the_product_chain_agrees_with_summing_over_histories(seed):
 def test_a_sampled_interval_holds_the_exact_value(world, gamma):
     env = rlsuite.make_env(world)
     agent, mdp = trained("q", env, steps=20_000, memory=1).agent, MDP.from_env(env, gamma)
-    exact = worth_of(agent._controller(), mdp, greedy=False)
-    graph = PolicyGraph(agent._controller(), mdp, False, mdp.legal)
+    exact = worth_of(agent.controller(), mdp, greedy=False)
+    graph = PolicyGraph(agent.controller(), mdp, False, mdp.legal)
     mean, low, high = Sampler(graph).estimate(60_000)
     assert exact.is_exact
     assert abs(mean - exact.value) < high - low < 0.08

@@ -9,6 +9,7 @@ import shutil
 import tomllib
 from pathlib import Path
 
+import gymnasium as gym
 import numpy as np
 import pytest
 
@@ -123,3 +124,28 @@ class TestMemoryAsItWas:
         refusal = cli(command)
         assert refusal.status
         assert re.search("mine.toml: .*write model_window; .*format = 2", refusal.err)
+
+
+def as_text(env):
+    return gym.wrappers.TransformObservation(env, str, gym.spaces.Text(2, charset="0123456789"))
+
+
+@pytest.mark.parametrize(
+    ("file", "name", "world", "settings"),
+    [
+        ("q-lambda", "q", "grid4x3", {"lam": 0.9}),
+        ("n-step-sarsa", "sarsa", "grid4x3", {"n_steps": 3}),
+        ("cells-and-memory", "q", "CartPole-v1", {"discretize": "grid:2", "memory": 2}),
+        ("growing", "q", "grid4x3", {}),
+    ],
+)
+def test_a_stored_variant_or_encoder_is_as_if_trained_today(
+    file, name, world, settings, monkeypatch
+):
+    monkeypatch.setattr(Struct, "_compiles", False)
+    stored = rlsuite.load(STORED / f"{file}.npz", agent=name)
+    env = as_text(rlsuite.make_env(world)) if file == "growing" else rlsuite.make_env(world)
+    agent = rlsuite.make_agent(name, env, seed=0, **settings)
+    rlsuite.train(agent, env, steps=stored.steps, seed=0)
+    assert stored.q.any()
+    assert close(stored.state_dict(), agent.state_dict())

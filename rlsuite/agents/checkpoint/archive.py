@@ -13,8 +13,7 @@ from gymnasium import spaces
 from rlsuite.agents.checkpoint.migrations import FORMAT, KEY
 from rlsuite.errors import RlsuiteError, one_line
 from rlsuite.io.files import check_format, replacing
-from rlsuite.spaces.ids import Ids
-from rlsuite.spaces.text import AnyText, is_text
+from rlsuite.spaces.coordinates import AnyText, Ids, is_text
 
 _MAX_BYTES = 8 * 2**30
 _SPACES: dict[type, tuple[str, ...]] = {

@@ -106,8 +106,14 @@ def _linked(buffer: State, capacity: int, is_open: bool) -> State:
 
 
 def _from_2(agent: Any, state: State) -> None:
-    """Attributes took the field's own names."""
+    """Encoders took over what stands for observations, and attributes took the field's names."""
     bases = _bases(agent)
+    if "ApproximateAgent" in bases:
+        state["encoder"] = {name: state.pop(name) for name in ("features", "points")}
+    if "TabularAgent" in bases:
+        latest = {"cells": state.pop("cells")} if agent.discretize else {}
+        encoder = state.pop("met") if agent.encoder.grows else latest
+        state["encoder"] = encoder | {"latest": latest} if agent.encoder.remembers else encoder
     if "ModelLearner" in bases:
         state["learned"] = renamed(state["learned"], {"memory": "window"})
     if "PrioritizedSweeping" in bases:

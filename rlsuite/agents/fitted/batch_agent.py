@@ -74,7 +74,7 @@ class BatchAgent(GreedyAgent):
         self.fit_to(self.buffer.take())
         self.fits += 1
         self.next_fit = self.buffer.added + 1 + int(kept * self.settings.refit_growth)
-        self._encode_again()
+        self.encoder.refresh(self.here)
         self.grow()
 
     def _is_table(self) -> bool:

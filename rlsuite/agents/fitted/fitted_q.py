@@ -14,6 +14,7 @@ from rlsuite.approx.network import NetworkRegressor
 from rlsuite.approx.regression import LeastSquares
 from rlsuite.arrays import Floats, distinct, row_max
 from rlsuite.spaces.coordinates import Coordinates
+from rlsuite.spaces.features import FeatureEncoder
 
 _SETTLED = 1e-6
 _TO_SETTLE = 2000
@@ -58,8 +59,11 @@ class FittedQ(BatchAgent, ValueAgent):
         more = {"iterations": _TO_SETTLE} if is_plain else {}
         return more | super().settings_for_batch(n, seen, given)
 
-    def setup(self) -> None:
+    def _make_encoder(self) -> FeatureEncoder:
         self._usual_features = "rbf" if self.settings.model == "linear" else "coordinates"
+        return super()._make_encoder()
+
+    def setup(self) -> None:
         super().setup()
         self.models = [self._make_model() for _ in range(self.n_actions)]
 

@@ -11,7 +11,7 @@ from rlsuite.approx.features import OneHot
 from rlsuite.approx.regression import LeastSquares
 from rlsuite.arrays import Floats, check_table_size
 from rlsuite.jit import Struct, compiled
-from rlsuite.spaces.actions import Levels, is_continuous
+from rlsuite.spaces.numbering import ActionEncoder, Levels, is_continuous
 
 
 class LinearDynamics(Struct):
@@ -88,10 +88,10 @@ class Lookahead(BatchAgent):
         epsilon: Epsilon = "max(0.1,1-t/3000)"
         ridge: Ridge = 1e-3
 
-    def _read_actions(self) -> Any:
+    def _make_action_encoder(self) -> ActionEncoder:
         if is_continuous(self.action_space):
             return Levels(self.action_space, self.settings.levels, _MOST_LEVELS)
-        return super()._read_actions()
+        return super()._make_action_encoder()
 
     def setup(self) -> None:
         super().setup()

@@ -47,7 +47,7 @@ class Reflex(ApproximateAgent):
         points = np.array([self._seen.of(obs) for obs in observations])
         labels = [self._actions.index(action) for action in actions]
         self.features.fit(points)
-        self._encode_again()
+        self.encoder.refresh(self.here)
         examples = np.unique(np.column_stack([self.features.transform(points), labels]), axis=0)
         phi, taken = examples[:, :-1], examples[:, -1].astype(int)
         if len(np.unique(phi, axis=0)) < len(phi):

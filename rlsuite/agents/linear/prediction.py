@@ -5,7 +5,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from rlsuite.agents.approximate import SPARE, ApproximateSettings
+from rlsuite.agents.approximate import ApproximateSettings
 from rlsuite.agents.linear.linear_agent import LinearAgent
 from rlsuite.agents.parts import fixed_policy
 from rlsuite.agents.parts.choosing import sample
@@ -17,6 +17,7 @@ from rlsuite.approx.vectors import copy
 from rlsuite.arrays import Bools, Floats
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import rule
+from rlsuite.spaces.features import SPARE
 
 
 class LinearPassive(LinearAgent):

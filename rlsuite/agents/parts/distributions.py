@@ -8,7 +8,7 @@ from rlsuite.agents.parts.choosing import best_value, first_best, sample
 from rlsuite.arrays import Bools, Floats, Singles
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import Struct, rule
-from rlsuite.spaces.actions import ContinuousActions
+from rlsuite.spaces.numbering import ContinuousActions
 
 _NARROWEST, _WIDEST = -5.0, 2.0  # a Gaussian's ln σ
 _LOG_ROOT_TAU = 0.5 * math.log(math.tau)

@@ -151,23 +151,3 @@ def check_room(setting: str, steps: int, width: int) -> None:
             f"{steps:,} steps of {width:,} numbers each are over the limit of "
             f"{MAX_TABLE_ENTRIES:,} numbers; lower {setting}, or choose smaller features"
         )
-
-
-class Observations(Struct):
-    """A row of `x` is an observation's coordinates."""
-
-    per_stream = ("x",)
-
-    def __init__(self, rows: int, size: int) -> None:
-        self.x = np.zeros((rows, size))
-
-    @compiled
-    def holds(self, row: int, x: Floats) -> bool:
-        differences = 0
-        for i in range(len(x)):
-            differences += self.x[row, i] != x[i]
-        return not differences
-
-    @compiled
-    def put(self, row: int, x: Floats) -> None:
-        copy(x, self.x[row])

@@ -7,11 +7,11 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from rlsuite.agents.approximate import SPARE
 from rlsuite.agents.parts.replay import ContinuousReplayBuffer, ReplayBuffer
 from rlsuite.agents.policy_search.policy_agent import ROWS, PolicyAgent, PolicyAlpha, PolicySettings
 from rlsuite.arrays import Floats, Ints
 from rlsuite.jit import rule
+from rlsuite.spaces.features import SPARE
 
 CriticAlpha = Annotated[float, Field(ge=0, le=1, description="the state values' step size")]
 Entropy = Annotated[

@@ -15,7 +15,7 @@ from rlsuite.approx.network import Adam, Network
 from rlsuite.arrays import Bools, Floats
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import rule
-from rlsuite.spaces.actions import ContinuousActions, is_continuous
+from rlsuite.spaces.numbering import ActionEncoder, ContinuousActions, is_continuous
 
 ROWS = 64  # steps that go through a network at once
 
@@ -35,10 +35,10 @@ class PolicyAgent(ApproximateAgent):
 
     _adds_noise = True  # whether a continuous action is drawn, or is the mean
 
-    def _read_actions(self) -> Any:
+    def _make_action_encoder(self) -> ActionEncoder:
         if is_continuous(self.action_space):
             return ContinuousActions(self.action_space)
-        return super()._read_actions()
+        return super()._make_action_encoder()
 
     def setup(self) -> None:
         super().setup()

@@ -17,8 +17,7 @@ from rlsuite.io.files import replacing
 from rlsuite.io.source import Source
 from rlsuite.offline.datasets import episodes, reading, writing
 from rlsuite.offline.datasets.reading import is_discrete
-from rlsuite.spaces.coordinates import Coordinates
-from rlsuite.spaces.ids import Ids
+from rlsuite.spaces.coordinates import Coordinates, Ids
 from rlsuite.spaces.terms import Naming, Terms
 
 SEPARATORS = {".csv": ",", ".tsv": "\t"}

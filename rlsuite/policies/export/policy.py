@@ -22,9 +22,8 @@ from rlsuite.origin import origin_of, spaces_of
 from rlsuite.policies.export import wrappers
 from rlsuite.policies.support import summary_of
 from rlsuite.protocols import as_followed, controller_of, takes
-from rlsuite.spaces.actions import is_continuous
 from rlsuite.spaces.coordinates import Coordinates
-from rlsuite.spaces.numbering import Numbering
+from rlsuite.spaces.numbering import Numbering, is_continuous
 from rlsuite.spaces.terms import Terms
 
 MAX_PAIRS = 2_000_000

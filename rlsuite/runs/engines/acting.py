@@ -6,7 +6,7 @@ import numpy as np
 
 from rlsuite.arrays import Bools, Floats
 from rlsuite.jit import Struct, rule
-from rlsuite.spaces.actions import ContinuousActions, Levels
+from rlsuite.spaces.numbering import ContinuousActions, Levels
 
 
 class Numbered(Struct):

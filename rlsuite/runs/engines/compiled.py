@@ -39,12 +39,13 @@ class CompiledEngine(GymEngine):
         if isinstance(simulator, TableSimulator):
             legal: Any = self.world.masks if self.masks else self.world.require_model().legal
             actor = Masked(actions, legal, self.masks)
-        return loops.Loop(self.agent, simulator, observing(self.agent, self.env), actor, self.cap)
+        observer = observing(self.agent.encoder, self.world)
+        return loops.Loop(self.agent, simulator, observer, actor, self.cap)
 
     def advance(self, max_steps: int, max_episodes: int) -> Progress:
-        cells, episode = self.agent._cells, self.episode
-        if cells and not cells.placed:
-            return super().advance(min(max_steps, len(cells.sample) - cells.sampled), max_episodes)
+        episode = self.episode
+        if warmup := self.agent.encoder.warmup:
+            return super().advance(min(max_steps, warmup), max_episodes)
         if episode and episode.pending is not None:
             return super().advance(1, max_episodes)
         if self.world.why_edited():
@@ -81,9 +82,7 @@ class CompiledEngine(GymEngine):
         action, obs = loop.actor.action(), loop.observer.observation(state)
         if loop.fault == loops.ILLEGAL_ACTION:
             raise self.illegal(action)
-        if self.agent.is_full():
-            self.agent.grow()
-        self.agent._make_room()
+        self.agent.make_room()
 
         world.write_to(core, state, action)
         for wrapper in wrappers_of(self.env):

@@ -30,13 +30,15 @@ class Loop(Struct):
     def _run(self, state: Any, max_steps: int, max_episodes: int) -> tuple[Any, int, int]:
         """Go on from the world's `state`. Returns where it got to, in what steps and episodes."""
         agent, world, observer, actor = self.agent, self.world, self.observer, self.actor
+        encoder = agent.encoder
         s, steps, episodes, length, total = NOWHERE, 0, 0, self.length, self.total
         # Testing for a sign, not for NOWHERE, tells the compiler that no index counts from the end.
         while True:
             if s < 0:
                 if not self.is_open:
                     state, self.is_open = world.start(self.rng), True
-                s = observer.enter(agent, world, state, NOWHERE)
+                if observer.look(world, state):
+                    s = encoder.start(observer.seen(encoder, state), agent.here, agent.legal)
                 if s < 0:
                     self.fault = BAD_START
                     break
@@ -49,8 +51,10 @@ class Loop(Struct):
                 break
             action, a = actor.translate(choice)
             next_state, reward, terminated = world.transition(state, action, self.rng)
-            observer.note(a)
-            s_next = observer.enter(agent, world, next_state, s)
+            s_next = NOWHERE
+            if observer.look(world, next_state):
+                seen = observer.seen(encoder, next_state)
+                s_next = encoder.follow(s, a, seen, agent.here, agent.legal)
             if s_next < 0 or not math.isfinite(reward):
                 actor.remember(choice)
                 self.fault, self.reward = BAD_STEP, reward
@@ -66,7 +70,7 @@ class Loop(Struct):
                 self.returns[episodes], self.lengths[episodes] = total, length
                 s, episodes, length, total, self.is_open = NOWHERE, episodes + 1, 0, 0.0, False
                 max_steps = steps if episodes >= max_episodes else max_steps
-            if steps >= max_steps or is_full or observer.is_full(agent):
+            if steps >= max_steps or is_full:
                 actor.remember(choice)
                 self.reward, self.terminated = reward, bool(terminated)
                 break

@@ -117,9 +117,9 @@ def test_a_regressor_object_is_saved_as_data_and_a_pipeline_is_passed_again(grid
 def test_grid_cells_are_equal_slices_between_the_bounds():
     box = spaces.Box(np.array([0.0, -1]), np.array([10.0, 1]), dtype=np.float64)
     agent = agent_class("q")(box, spaces.Discrete(2), discretize="grid:5x2")
-    cells = [agent._states.index(x) for x in ([0, -1], [1.9, 0.1], [2.1, -0.1], [10, 1], [99, -9])]
+    cells = [agent.encoder.index(x) for x in ([0, -1], [1.9, 0.1], [2.1, -0.1], [10, 1], [99, -9])]
     assert cells == [0, 1, 2, 9, 8]
-    assert np.allclose(agent._states.element(3), [3, 0.5])
+    assert np.allclose(agent.encoder.element(3), [3, 0.5])
 
 
 def test_a_discretized_agent_is_scored_exactly_on_a_finite_world():

@@ -33,7 +33,7 @@ class DifferentialAgent(SteppingAgent):
         self.eta, self.gain = self.settings.eta, 0.0
         self.last_s, self.last_a, self.last_reward, self.last_alpha = NOWHERE, 0, 0.0, 0.0
 
-    def _begin_stream(self) -> None:
+    def begin_stream(self) -> None:
         self.last_s = NOWHERE  # a step that waits across episodes stays with the first stream
 
     @rule

@@ -5,8 +5,7 @@ from rlsuite.agents.tabular.tabular_agent import TabularAgent
 from rlsuite.arrays import Floats
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import rule
-from rlsuite.spaces.growing import GrowingNumbering
-from rlsuite.spaces.numbering import Numbering, Unseen
+from rlsuite.spaces.encoder import BlindEncoder, Encoder
 
 
 class RandomAgent(TabularAgent):
@@ -20,13 +19,13 @@ class RandomAgent(TabularAgent):
     class Settings(AgentSettings):
         levels: LevelCount = 3
 
-    def _number_states(self) -> Numbering:
+    def _encode_observations(self) -> Encoder:
         # It needs no table, so it can be the baseline where no table would do.
         try:
-            states = super()._number_states()
+            encoder = super()._encode_observations()
         except RlsuiteError:
-            return Unseen()
-        return Unseen() if isinstance(states, GrowingNumbering) else states
+            return BlindEncoder()
+        return BlindEncoder() if encoder.grows else encoder
 
     @rule
     def choose(self, s: int) -> int:

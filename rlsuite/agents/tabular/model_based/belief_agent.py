@@ -22,7 +22,7 @@ class BeliefAgent(TabularAgent):
 
     def setup(self) -> None:
         super().setup()
-        if self._met:
+        if self.encoder.grows:
             raise RlsuiteError(
                 f"{type(self).__name__} needs observations that can be listed, and its belief is "
                 "already a memory; drop memory, or show it less with a wrapper"
@@ -64,7 +64,7 @@ class BeliefAgent(TabularAgent):
     def _best(self, s: int, legal: Bools) -> int:
         return self.plan.best(self.belief_at(s), legal)
 
-    def _greedy_actions(self, legal: Bools) -> np.ndarray:
+    def greedy_actions(self, legal: Bools) -> np.ndarray:
         allowed = self._trusted(slice(None), self.legal if legal.all() else legal)
         return np.array([self._best(o, mask) for o, mask in enumerate(allowed)])
 
@@ -74,7 +74,7 @@ class BeliefAgent(TabularAgent):
     def _chances(self, o: int, best: int, legal: Bools) -> Floats:
         return (np.arange(self.n_actions) == best).astype(np.float64)
 
-    def _controller(self) -> "BeliefController":
+    def controller(self) -> "BeliefController":
         return BeliefController(self)
 
 
@@ -86,11 +86,11 @@ class BeliefController:
         self._first, self.cost = agent.first_beliefs, 1 + agent.plan.by_state.size // 100_000
 
     def first(self, obs: Any) -> tuple[int, Floats]:
-        o = self._agent._states.index(obs)
+        o = self._agent.encoder.index(obs)
         return o, self._first[o % len(self._first)]
 
     def after(self, node: tuple[int, Floats], action: Any, obs: Any) -> tuple[int, Floats]:
-        o, belief = self._agent._states.index(obs), node[1].copy()
+        o, belief = self._agent.encoder.index(obs), node[1].copy()
         self._plan.model.update(belief, self._agent._actions.index(action), o)
         return o, belief
 

@@ -58,7 +58,7 @@ def _in_the_real_world(solution: Solution, estimate: EstimatedMDP) -> QLearning:
     agent = construct(QLearning, *spaces, 0, settings | {"discretize": explorer.discretize})
     seen, q = explorer.state_dict(), np.zeros(explorer.visits.shape)
     q[: estimate.n_states] = _ranked(solution, estimate.visits > 0)
-    shared = seen.keys() & {"cells", "met", "n_states", "legal", "visits", "state_visits"}
+    shared = "encoder", "n_states", "legal", "visits", "state_visits"
     agent.load_state_dict(agent.state_dict() | {key: seen[key] for key in shared} | {"q": q})
     origin_of(agent).sees_masks = origin_of(explorer).sees_masks
     return agent

@@ -108,7 +108,7 @@ class OffPolicyMonteCarlo(DirectUtilityEstimation):
     def setup(self) -> None:
         super().setup()
         behaviour = self.settings.behaviour
-        if self._function or callable(behaviour) or (self._met and np.ndim(behaviour)):
+        if self._function or callable(behaviour) or (self.encoder.grows and np.ndim(behaviour)):
             raise RlsuiteError(
                 "importance sampling needs every action's probability in every state; give policy "
                 "and behaviour as arrays or by name, or use linear-due, which takes functions"
@@ -163,7 +163,7 @@ class OffPolicyMonteCarlo(DirectUtilityEstimation):
         s, self.scratch_uncovered = self.scratch_uncovered, NOWHERE
         super().grow()
         if s != NOWHERE:
-            raise fixed_policy.uncovered(self._states.element(s))
+            raise fixed_policy.uncovered(self.encoder.element(s))
 
     def _explain(self, replay: Replay) -> Explanation:
         return sampled_return(replay, "U(s)")

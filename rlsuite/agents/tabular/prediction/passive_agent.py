@@ -37,7 +37,7 @@ class PassiveAgent(TabularAgent):
         self.is_random = isinstance(policy, str)
         self.pi = np.zeros((0, 0))
         if isinstance(policy, np.ndarray):
-            if self._met:
+            if self.encoder.grows:
                 raise RlsuiteError(
                     "this agent's states are not listed beforehand, so its policy cannot be an "
                     "array; give a function, or random"
@@ -59,7 +59,7 @@ class PassiveAgent(TabularAgent):
     def _probabilities(self, s: int) -> Floats:
         if self._function is None:
             return self.legal[s] / self.legal[s].sum() if self.is_random else self.pi[s].copy()
-        return fixed_policy.row_of(self._function(self._states.element(s)), self._actions)
+        return fixed_policy.row_of(self._function(self.encoder.element(s)), self._actions)
 
     def _preferences(self, states: Any) -> Floats:
         if isinstance(states, slice):

@@ -30,9 +30,10 @@ class ActedOn:
 
     def __init__(self) -> None:
         self._given = self._copy = _NOTHING
+        self.reached: object = None  # the last `next_obs` itself, until the agent next acts
 
-    def keep(self, obs: Any) -> None:
-        self._given, self._copy = obs, snapshot(obs)
+    def keep(self, obs: object) -> None:
+        self._given, self._copy, self.reached = obs, snapshot(obs), None
 
     def as_it_was(self, obs: Any) -> Any:
         """Any other observation is returned as it is."""

@@ -72,7 +72,6 @@ class Learner(Agent):
         self.largest_reward = 0.0
         self.here = NOWHERE  # where the open episode has got to
         self._acted_on = ActedOn()
-        self._reached = None  # the last `next_obs` itself, until the agent next acts
 
     @rule
     def choose(self, s: int) -> Any:
@@ -143,7 +142,6 @@ class Learner(Agent):
     def act(self, obs: Any, *, mask: Any = None) -> Any:
         if type(obs) is not int:
             self._acted_on.keep(obs)
-            self._reached = None
         s = self.encoder.enter(obs, self)
         if self.encoder.warmup:
             return self.action_encoder.element(any_action(self._allowed(s, mask), self.rng))
@@ -169,9 +167,9 @@ class Learner(Agent):
         else:
             obs = self._acted_on.as_it_was(obs)
             s, s_next = self.encoder.enter_step(obs, a, next_obs, self)
-            if obs is self._reached and self.here not in (s, NOWHERE):
+            if obs is self._acted_on.reached and self.here not in (s, NOWHERE):
                 raise RlsuiteError(_OVERWRITTEN)
-            self._reached = next_obs
+            self._acted_on.reached = next_obs
         if self.encoder.warmup:
             self.encoder.watch(next_obs)
             self.steps += 1

@@ -101,7 +101,7 @@ class Coordinates:
         wholes = [part.whole for part in self._parts.values()]
         self.whole: bool = all(wholes) if wholes else np.dtype(space.dtype).kind in "biu"
         self._limits = list(zip(self.low.tolist(), self.high.tolist(), strict=True))
-        self._latest: tuple[Any, Any] = None, None
+        self._latest: tuple[object, Floats] = None, self.low
 
     @property
     def count(self) -> float:
@@ -146,13 +146,17 @@ class Coordinates:
         problem = problem or f"is outside its space, {self.space}"
         raise RlsuiteError(f"the {self._role} {' '.join(repr(element).split()):.80} {problem}")
 
-    def latest(self, obs: Any) -> Floats:
+    def latest(self, obs: object) -> Floats:
         """`of`, remembered, since an agent is given each observation three times running."""
-        key: Any = obs if type(obs) is int else None
-        if type(obs) is np.ndarray and obs.dtype.kind != "O":
-            key = obs.dtype, obs.tobytes()
-        if key is None or key != self._latest[0]:
-            self._latest = key, self.of(obs)
+        if type(obs) is np.ndarray:
+            key: object = obs.tobytes(), obs.dtype
+        elif type(obs) is int:
+            key = obs
+        else:
+            return self.of(obs)
+        if key != self._latest[0]:
+            is_pointers = type(obs) is np.ndarray and obs.dtype.hasobject
+            self._latest = None if is_pointers else key, self.of(obs)
         return self._latest[1]
 
     def _allows(self, values: list[float]) -> bool:

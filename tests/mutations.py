@@ -62,7 +62,7 @@ SAME_IN_EFFECT = (
     ("OffPolicyMonteCarloControl.reweigh", "s * self.n_actions - a"),
     ("LearnedModel.fill", "s * self.tried.shape[1] - a"),
     # The tables only grow a history sooner.
-    ("TabularAgent._meet", "if not self._histories.count + 1 == self.n_states"),
+    ("HistoryEncoder._enter", "if not self.count + 1 == self.n"),
 )
 
 

@@ -6,8 +6,8 @@ from timing import header, race, rates, row, spread
 
 import rlsuite
 from rlsuite.agents.registry import AGENTS
-from rlsuite.envs.grid.env import GridEnv
-from rlsuite.envs.grid.model import Cell, Grid
+from rlsuite.envs.grid import Cell, Grid
+from rlsuite.envs.grid_env import GridEnv
 
 LAKE = "FrozenLake8x8-v1"
 FAST, SLOW = 20_000_000, 100_000

@@ -146,7 +146,7 @@ def distill(
 ) -> None:
     """Turn a trained agent into a reflex agent, which maps states straight to actions."""
     from rlsuite.cli.reports import ScoreReport, played
-    from rlsuite.envs.statistics import statistics_of
+    from rlsuite.envs.wrapping import statistics_of
     from rlsuite.offline import distilling
     from rlsuite.runs.folder import check_run_output, keep
 

@@ -78,7 +78,7 @@ def solve(
     """Find a world's optimal policy and values from its model, or from an estimate of it."""
     from rlsuite.cli.reports import played
     from rlsuite.cli.solution_report import SolutionReport
-    from rlsuite.envs.statistics import freeze_statistics
+    from rlsuite.envs.wrapping import freeze_statistics
     from rlsuite.models.mdp import SAMPLED_STEPS, judged_by
     from rlsuite.models.pomdp import pomdp_of
     from rlsuite.planning.solving import BELIEF_METHODS

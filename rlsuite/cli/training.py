@@ -125,7 +125,7 @@ def _go(run: "Run", render: bool, record: Path | None, tensorboard: bool) -> Non
 
 def _report(run: "Run", as_json: bool, eval_episodes: int) -> str:
     from rlsuite.cli.reports import ScoreReport, played
-    from rlsuite.envs.statistics import freeze_statistics
+    from rlsuite.envs.wrapping import freeze_statistics
     from rlsuite.protocols import Policy, offers
     from rlsuite.runs.measures import TRIAL_SEED
 

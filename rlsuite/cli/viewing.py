@@ -53,7 +53,7 @@ def play(
     ] = None,
 ) -> None:
     """Drive the agent with the keys, and edit a grid with the mouse."""
-    from rlsuite.envs.grid.env import GridEnv
+    from rlsuite.envs.grid_env import GridEnv
     from rlsuite.models.validation import check_gamma
     from rlsuite.viewer.edit import EditMode
     from rlsuite.viewer.play import PlayMode

@@ -36,7 +36,7 @@ _TOY, _CONTROL = "gymnasium.envs.toy_text", "gymnasium.envs.classic_control"
 # The classes that are known, and where in this package each one is described.
 _KNOWN = {
     "rlsuite.envs.mdp_env.MDPEnv": "mdp_env:MDPEnvDescription",
-    "rlsuite.envs.grid.env.ChangingGridEnv": "mdp_env:MDPEnvDescription",
+    "rlsuite.envs.grid_env.ChangingGridEnv": "mdp_env:MDPEnvDescription",
     "rlsuite.envs.simulated.SimulatedEnv": "simulated:SimulatedDescription",
     f"{_TOY}.blackjack.BlackjackEnv": "worlds.blackjack:BlackjackDescription",
     f"{_TOY}.cliffwalking.CliffWalkingEnv": "toy_text:CliffWalking",

@@ -1,19 +1,23 @@
-"""How to make an environment again from data alone, which is what a run folder keeps."""
+"""What a run keeps of its environment: how to make it again, and how to recognise it."""
 
+import zlib
 from numbers import Real
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import gymnasium as gym
+import numpy as np
 import tomli_w
 
-from rlsuite.envs.description import PLAIN_WRAPPERS, wrappers_of
+from rlsuite.envs.description import PLAIN_WRAPPERS, describe, wrappers_of
 from rlsuite.envs.files import is_program, is_world_file
 from rlsuite.envs.mdp_env import MDPEnv
+from rlsuite.envs.reachability import as_stated
 from rlsuite.envs.registry import ENTRY_POINT, make_env, needs_naming
 from rlsuite.errors import RlsuiteError
 from rlsuite.io.files import replacing
 from rlsuite.io.source import Source
+from rlsuite.models.mdp import MDP
 
 
 class Recipe(NamedTuple):
@@ -85,3 +89,21 @@ def _is_edited(core: gym.Env, settings: dict[str, object]) -> bool:
         if isinstance(value, Real | str) and not isinstance(value, bool)
     )
     return any(getattr(fresh, name, None) not in (None, value) for name, value in constants)
+
+
+def fingerprint(env: gym.Env) -> dict[str, int]:
+    """Checksums of its `moves` and its `rewards`, or nothing if it has no one model."""
+    if describe(env).why_no_model or describe(env).changes:
+        return {}
+    mdp = as_stated(MDP.from_env(env))
+    moves = mdp.offsets, mdp.next_state, mdp.probability, mdp.terminated
+    return {"moves": _checksum(*moves), "rewards": _checksum(mdp.reward)}
+
+
+def _checksum(*columns: np.ndarray) -> int:
+    total = 0
+    for column in columns:
+        # Single precision, so that another way of rounding a third makes no difference.
+        with np.errstate(over="ignore"):
+            total = zlib.crc32(column.astype("<f4").data, total)
+    return total

@@ -1,4 +1,4 @@
-"""Wrappers as data, which is how a command line gives them and a run's config keeps them."""
+"""Wrappers as a run keeps them: their names and settings, and the means that they have learned."""
 
 import inspect
 import pkgutil
@@ -7,10 +7,13 @@ from typing import Annotated, Any
 
 import gymnasium as gym
 import tomli_w
+from gymnasium.wrappers.utils import RunningMeanStd
 from pydantic import BeforeValidator
 
 from rlsuite import importing
+from rlsuite.arrays import Floats
 from rlsuite.envs.checking import own_frames
+from rlsuite.envs.description import wrappers_of
 from rlsuite.errors import RlsuiteError, one_line, unknown
 
 Wrapper = dict[str, Any]  # its name and its settings
@@ -112,3 +115,22 @@ def _check_names(name: str, wrap: Callable[..., gym.Env], settings: dict[str, ob
     for key, parameter in known.items():
         if parameter.default is parameter.empty and key not in settings:
             raise RlsuiteError(f"{name} needs {key}; write it as {name}:{key}=VALUE")
+
+
+def _running(env: gym.Env) -> list[tuple[Any, RunningMeanStd]]:
+    parts = ((wrapper, part) for wrapper in wrappers_of(env) for part in vars(wrapper).values())
+    return [(wrapper, part) for wrapper, part in parts if isinstance(part, RunningMeanStd)]
+
+
+def statistics_of(env: gym.Env) -> list[tuple[Floats, Floats, float]]:
+    return [(part.mean.copy(), part.var.copy(), part.count) for _, part in _running(env)]
+
+
+def set_statistics(env: gym.Env, saved: list[tuple[Floats, Floats, float]]) -> None:
+    for (_, part), figures in zip(_running(env), saved, strict=False):
+        part.mean, part.var, part.count = figures
+
+
+def freeze_statistics(env: gym.Env) -> None:
+    for wrapper, _ in _running(env):
+        wrapper.update_running_mean = False

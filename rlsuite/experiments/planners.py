@@ -11,7 +11,7 @@ from pydantic import Field
 from rlsuite.agents.registry import make_agent
 from rlsuite.arrays import Floats, Ints
 from rlsuite.envs.description import describe
-from rlsuite.envs.statistics import freeze_statistics
+from rlsuite.envs.wrapping import freeze_statistics
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.evaluation.scoring import score
 from rlsuite.experiments.measures import EVAL_EPISODES

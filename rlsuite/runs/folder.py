@@ -16,11 +16,16 @@ from rlsuite.agents.follower import check_has_policy
 from rlsuite.agents.registry import name_of
 from rlsuite.envs.description import describe
 from rlsuite.envs.files import is_program, is_world_file
-from rlsuite.envs.fingerprint import fingerprint
-from rlsuite.envs.recipe import recipe_of
+from rlsuite.envs.recipe import fingerprint, recipe_of
 from rlsuite.envs.registry import names_code, needs_naming
-from rlsuite.envs.statistics import freeze_statistics, set_statistics, statistics_of
-from rlsuite.envs.wrapping import Wrapper, vouched, wrapped
+from rlsuite.envs.wrapping import (
+    Wrapper,
+    freeze_statistics,
+    set_statistics,
+    statistics_of,
+    vouched,
+    wrapped,
+)
 from rlsuite.errors import RlsuiteError
 from rlsuite.evaluation.scoring import own_criterion
 from rlsuite.io.files import check_output, locked, writing

@@ -17,7 +17,7 @@ from rlsuite.agents.tabular.tabular_agent import TabularAgent
 from rlsuite.arrays import Bools, Floats, Ints
 from rlsuite.envs.description import describe
 from rlsuite.envs.recipe import recipe_of
-from rlsuite.envs.statistics import freeze_statistics
+from rlsuite.envs.wrapping import freeze_statistics
 from rlsuite.errors import RlsuiteError
 from rlsuite.evaluation.hidden_state import acts_by_state, optimal_range, score
 from rlsuite.evaluation.scoring import Score, masks_for, own_criterion, policy_of, values_of

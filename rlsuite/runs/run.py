@@ -16,8 +16,8 @@ from rlsuite.agents.checkpoint import archive, saving
 from rlsuite.agents.registry import refuse_vector_env
 from rlsuite.agents.streams import abandon_episodes
 from rlsuite.envs.checking import is_environments
-from rlsuite.envs.fingerprint import fingerprint
 from rlsuite.envs.mdp_env import MDPEnv, suit_criterion
+from rlsuite.envs.recipe import fingerprint
 from rlsuite.errors import RlsuiteError, blaming
 from rlsuite.evaluation.scoring import own_criterion
 from rlsuite.io.files import FileInUse, locked

@@ -10,7 +10,7 @@ import numpy as np
 
 from rlsuite.agents.tabular.control.active_agent import ActiveAgent
 from rlsuite.arrays import Floats, Ints
-from rlsuite.envs.grid.model import Grid
+from rlsuite.envs.grid import Grid
 from rlsuite.models.mdp import MDP
 from rlsuite.runs.measures import learned_values, rows_by_state
 

@@ -10,8 +10,8 @@ import pygame
 from rlsuite.agents.tabular.tabular_agent import TabularAgent
 from rlsuite.arrays import Floats
 from rlsuite.envs.description import Layout, WorldDescription, describe
-from rlsuite.envs.grid.env import GridEnv
-from rlsuite.envs.grid.model import Grid
+from rlsuite.envs.grid import Grid
+from rlsuite.envs.grid_env import GridEnv
 from rlsuite.envs.mdp_env import MDPEnv
 from rlsuite.errors import one_line
 from rlsuite.models.mdp import MDP, Geometry

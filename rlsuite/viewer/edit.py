@@ -14,8 +14,8 @@ import tomli_w
 
 from rlsuite.envs.description import describe
 from rlsuite.envs.files import toml_map
-from rlsuite.envs.grid.env import ChangingGridEnv, GridEnv
-from rlsuite.envs.grid.model import LEGEND, Cell, Grid
+from rlsuite.envs.grid import LEGEND, Cell, Grid
+from rlsuite.envs.grid_env import ChangingGridEnv, GridEnv
 from rlsuite.errors import RlsuiteError
 from rlsuite.io.files import replacing
 from rlsuite.io.source import Source

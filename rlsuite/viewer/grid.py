@@ -3,7 +3,7 @@
 import numpy as np
 import pygame
 
-from rlsuite.envs.grid.model import ACTIONS
+from rlsuite.envs.grid import ACTIONS
 from rlsuite.models.mdp import MDP
 from rlsuite.palette import AGENT, BACKGROUND, FAINT, HIGHLIGHT, TEXT, WALL, WHITE
 from rlsuite.plotting.mosaic import Mosaic

@@ -10,7 +10,7 @@ import numpy as np
 
 from rlsuite.arrays import Ints
 from rlsuite.envs.description import Layout, describe
-from rlsuite.envs.grid.model import ACTIONS, LEGEND, MOVES, Grid
+from rlsuite.envs.grid import ACTIONS, LEGEND, MOVES, Grid
 from rlsuite.errors import RlsuiteError
 from rlsuite.models.mdp import MDP
 from rlsuite.plotting.mosaic import Cut, Mosaic, mosaic

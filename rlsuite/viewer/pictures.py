@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 import pygame
 
-from rlsuite.envs.grid.env import GridEnv
-from rlsuite.envs.grid.model import Grid
+from rlsuite.envs.grid import Grid
+from rlsuite.envs.grid_env import GridEnv
 from rlsuite.envs.mdp_env import MDPEnv
 from rlsuite.models.mdp import MDP
 from rlsuite.palette import BACKGROUND, GREY, TEXT

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import rlsuite
 from rlsuite import MDP, RlsuiteError
-from rlsuite.envs.grid.model import LEGEND, Cell, Grid
+from rlsuite.envs.grid import LEGEND, Cell, Grid
 
 SAMPLES = Path(__file__).with_name("samples")
 UP, RIGHT, DOWN, LEFT = range(4)

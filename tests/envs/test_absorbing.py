@@ -6,8 +6,8 @@ import pytest
 
 import rlsuite
 from rlsuite import MDP, POMDP
-from rlsuite.envs.fingerprint import fingerprint
 from rlsuite.envs.mdp_env import suit_criterion
+from rlsuite.envs.recipe import fingerprint
 from tests.envs.helpers import model
 from tests.helpers import table, trained
 

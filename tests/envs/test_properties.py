@@ -15,7 +15,7 @@ import rlsuite
 from rlsuite import MDP, MDPEnv, RlsuiteError
 from rlsuite.envs.files import export
 from rlsuite.envs.files.export import table_of
-from rlsuite.envs.grid.model import mdp_of_grid
+from rlsuite.envs.grid import mdp_of_grid
 from rlsuite.envs.registry import WORLDS
 from rlsuite.io import names
 from tests.envs.helpers import assert_same, grids, model, outcomes

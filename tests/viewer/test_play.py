@@ -7,7 +7,7 @@ import pygame
 import pytest
 
 import rlsuite
-from rlsuite.envs.grid.env import GridEnv
+from rlsuite.envs.grid_env import GridEnv
 from rlsuite.envs.registry import WORLDS
 from rlsuite.viewer.edit import GridEditor
 from tests.helpers import CLIFF

@@ -11,7 +11,7 @@ from pydantic import Field, PlainValidator
 from rlsuite.agents.checkpoint import archive, saving
 from rlsuite.arrays import Floats
 from rlsuite.envs.description import describe
-from rlsuite.envs.fingerprint import fingerprint
+from rlsuite.envs.recipe import fingerprint
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.models.mdp import MDP
 from rlsuite.models.pomdp import observes_in_part

@@ -10,8 +10,8 @@ from typing import Annotated, ClassVar, NamedTuple
 import numpy as np
 import pydantic
 
-from rlsuite.envs.grid.env import GridEnv, GridWorld
-from rlsuite.envs.grid.model import LEGEND, MAX_SIDE, Cell, Grid
+from rlsuite.envs.grid import LEGEND, MAX_SIDE, Cell, Grid
+from rlsuite.envs.grid_env import GridEnv, GridWorld
 from rlsuite.envs.reachability import reachable
 from rlsuite.io.source import Source
 

@@ -8,8 +8,8 @@ from typing import Any, ClassVar
 import pydantic
 
 from rlsuite.envs.files.maps import Drawing, MapWorld, read_drawing
-from rlsuite.envs.grid.env import ChangingGridWorld, GridWorld
-from rlsuite.envs.grid.model import LEGEND, Cell
+from rlsuite.envs.grid import LEGEND, Cell
+from rlsuite.envs.grid_env import ChangingGridWorld, GridWorld
 from rlsuite.errors import unknown
 from rlsuite.io.files import check_format
 from rlsuite.io.source import Source, parse_toml

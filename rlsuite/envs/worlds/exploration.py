@@ -4,7 +4,7 @@ import numpy as np
 from pydantic import Field
 
 from rlsuite.arrays import Floats, Ints
-from rlsuite.envs.grid.model import MAX_SIDE
+from rlsuite.envs.grid import MAX_SIDE
 from rlsuite.envs.world import ChainWorld, Seed, TableWorld, generator
 from rlsuite.models.mdp import MDP
 from rlsuite.settings import Gamma

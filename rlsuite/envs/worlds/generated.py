@@ -6,8 +6,8 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from rlsuite.arrays import Ints
-from rlsuite.envs.grid.env import GridWorld
-from rlsuite.envs.grid.model import LEGEND, MAX_SIDE, Cell
+from rlsuite.envs.grid import LEGEND, MAX_SIDE, Cell
+from rlsuite.envs.grid_env import GridWorld
 from rlsuite.envs.world import Seed, TableWorld, generator
 from rlsuite.models.mdp import MDP
 from rlsuite.models.validation import check_outcome_count

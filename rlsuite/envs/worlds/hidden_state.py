@@ -4,7 +4,7 @@ import numpy as np
 from pydantic import Field
 
 from rlsuite.arrays import Floats, Ints
-from rlsuite.envs.grid.model import ACTIONS, MOVES
+from rlsuite.envs.grid import ACTIONS, MOVES
 from rlsuite.envs.world import ChainWorld, Seed, TableWorld, generator
 from rlsuite.errors import RlsuiteError
 from rlsuite.models.mdp import MDP

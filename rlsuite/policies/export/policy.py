@@ -14,7 +14,7 @@ from rlsuite.agents.tabular.tabular_agent import TabularAgent
 from rlsuite.approx.graph import ExportError, Graph
 from rlsuite.arrays import Bools, Floats
 from rlsuite.envs.description import describe, wrappers_of
-from rlsuite.envs.statistics import freeze_statistics
+from rlsuite.envs.wrapping import freeze_statistics
 from rlsuite.errors import RlsuiteError, blaming
 from rlsuite.evaluation.scoring import masks_for
 from rlsuite.models.mdp import MDP

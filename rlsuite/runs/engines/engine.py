@@ -11,7 +11,7 @@ import numpy as np
 from rlsuite.arrays import Floats, Ints
 from rlsuite.envs import checking
 from rlsuite.envs.description import describe
-from rlsuite.envs.statistics import set_statistics, statistics_of
+from rlsuite.envs.wrapping import set_statistics, statistics_of
 from rlsuite.errors import RlsuiteError, source_of
 from rlsuite.protocols import abandon_episode
 from rlsuite.snapshots import snapshot

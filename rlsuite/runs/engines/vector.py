@@ -12,10 +12,9 @@ from rlsuite.agents.checkpoint import archive
 from rlsuite.agents.streams import Streams, leave_open, left_open
 from rlsuite.envs import checking
 from rlsuite.envs.description import describe
-from rlsuite.envs.fingerprint import fingerprint
-from rlsuite.envs.recipe import recipe_of
-from rlsuite.envs.statistics import freeze_statistics, set_statistics, statistics_of
+from rlsuite.envs.recipe import fingerprint, recipe_of
 from rlsuite.envs.vector import single_env, sub_env
+from rlsuite.envs.wrapping import freeze_statistics, set_statistics, statistics_of
 from rlsuite.errors import RlsuiteError
 from rlsuite.runs.engines.autoreset import Splitter
 from rlsuite.runs.engines.engine import Engine, Progress

@@ -10,7 +10,7 @@ import pydantic
 
 from rlsuite.envs.checking import Reset, Step
 from rlsuite.envs.description import Layout
-from rlsuite.envs.grid.model import Cell, Grid, Sensor, mdp_of_grid
+from rlsuite.envs.grid import Cell, Grid, Sensor, mdp_of_grid
 from rlsuite.envs.mdp_env import MDPEnv, starting_in
 from rlsuite.envs.observations import Kind, observed_as
 from rlsuite.envs.world import World

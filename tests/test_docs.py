@@ -36,6 +36,9 @@ def commands_in(code):
     return [shlex.split(line, comments=True) for line in lines]
 
 
+CURES = [code for language, code in blocks_of(ADVICE) if language == "sh"]
+
+
 @pytest.fixture
 def examples(tmp_path):
     for folder in "envs", "agents", "configs":
@@ -55,7 +58,7 @@ def test_the_examples_run(page, cli, examples, monkeypatch):
                 assert result.status == 0, f"{command}: {result.err}"
 
 
-@pytest.mark.parametrize("code", [code for language, code in blocks_of(ADVICE) if language == "sh"])
+@pytest.mark.parametrize("code", CURES, ids=[commands_in(code)[0][2] for code in CURES])
 def test_each_cure_works(code, cli, examples):
     before, after = (cli("", *command, "--json").json for command in commands_in(code))
     if after["policy_loss"] is None or before["policy_loss"] == 0:  # there is no loss to cure

@@ -7,7 +7,8 @@ a state soon grows into another episode, so only then do both engines make the s
 import inspect
 import math
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -332,6 +333,15 @@ class ControlDescription(WorldDescription):
             if type(value) is not type(usual := simulator.assumes[name]) or value != usual:
                 return f"its {name} has been edited"
         return None
+
+    def differs_from_new(self, settings: Mapping[str, object]) -> bool:
+        """Whether a constant, such as `gravity`, was set."""
+        if type(self.core) is not self._known:
+            return False
+        now = vars(self.core)
+        constants = [k for k, v in now.items() if isinstance(v, Real | str) and type(v) is not bool]
+        usual = _attributes(self._known(**settings), constants)
+        return any(usual[name] not in (None, now[name]) for name in constants)
 
     def _why_not_simulated(self) -> str | None:
         """None if it is as Gymnasium wrote it, but for the numbers that its simulator copies."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import pkgutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from types import MethodType
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, TypeVar
@@ -209,6 +209,10 @@ class WorldDescription:
     def why_edited(self) -> str | None:
         """What a callback has since done that the simulator cannot follow. It is quick to ask."""
         return None
+
+    def differs_from_new(self, settings: Mapping[str, object]) -> bool:
+        """Whether it is known to have been edited since it was made with these settings."""
+        return False
 
     def _has_table(self) -> bool:
         return hasattr(self.core, "P")

@@ -1,7 +1,6 @@
 """What a run keeps of its environment: how to make it again, and how to recognise it."""
 
 import zlib
-from numbers import Real
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,7 +16,6 @@ from rlsuite.envs.registry import ENTRY_POINT, make_env, needs_naming
 from rlsuite.errors import RlsuiteError
 from rlsuite.io.files import replacing
 from rlsuite.io.source import Source
-from rlsuite.models.mdp import MDP
 
 
 class Recipe(NamedTuple):
@@ -69,7 +67,7 @@ def recipe_of(env: gym.Env) -> Recipe | None:
     except TypeError:
         return None
     core = env.unwrapped
-    if _is_edited(core, settings):
+    if describe(env).differs_from_new(settings):
         return None
     if not isinstance(core, MDPEnv) or core.source is None:
         return GivenRecipe(name, settings) if is_program(name) else Recipe(name, settings)
@@ -78,24 +76,12 @@ def recipe_of(env: gym.Env) -> Recipe | None:
     return recipe
 
 
-def _is_edited(core: gym.Env, settings: dict[str, object]) -> bool:
-    """Whether a constant of one of Gymnasium's control problems, such as `gravity`, was set."""
-    if not type(core).__module__.startswith("gymnasium.envs.classic_control."):
-        return False
-    fresh = type(core)(**settings)
-    constants = (
-        (name, value)
-        for name, value in vars(core).items()
-        if isinstance(value, Real | str) and not isinstance(value, bool)
-    )
-    return any(getattr(fresh, name, None) not in (None, value) for name, value in constants)
-
-
 def fingerprint(env: gym.Env) -> dict[str, int]:
     """Checksums of its `moves` and its `rewards`, or nothing if it has no one model."""
-    if describe(env).why_no_model or describe(env).changes:
+    world = describe(env)
+    if world.why_no_model or world.changes:
         return {}
-    mdp = as_stated(MDP.from_env(env))
+    mdp = as_stated(world.require_model())
     moves = mdp.offsets, mdp.next_state, mdp.probability, mdp.terminated
     return {"moves": _checksum(*moves), "rewards": _checksum(mdp.reward)}
 

@@ -148,7 +148,9 @@ def make_env(name: str | os.PathLike[str], /, **settings: Any) -> gym.Env:
 
 def _displayed(env: Any) -> gym.Env:
     """A notebook asks the outermost wrapper for a picture, and wrappers pass nothing on."""
-    if env is not env.unwrapped and hasattr(env.unwrapped, "_repr_png_"):
+    from rlsuite.envs.mdp_env import MDPEnv
+
+    if env is not env.unwrapped and isinstance(env.unwrapped, MDPEnv):
         env._repr_png_ = env.unwrapped._repr_png_
     return env
 

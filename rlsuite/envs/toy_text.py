@@ -3,6 +3,7 @@
 import functools
 
 import numpy as np
+from gymnasium.spaces import Discrete
 
 from rlsuite.arrays import Ints
 from rlsuite.envs import p_table
@@ -22,19 +23,26 @@ class ToyText(WorldDescription):
     def _table(self) -> MDP:
         return p_table.model_of(self.core, self.name, self.layout)
 
+    def _layout(self, letters: np.ndarray, arrows: str) -> Layout | None:
+        """None if a subclass has added states or actions to those of the map."""
+        spaces = self.core.observation_space, self.core.action_space
+        if spaces != (Discrete(letters.size), Discrete(len(arrows))):
+            return None
+        return _shared_layout(tuple(map("".join, letters)), arrows)
+
 
 class FrozenLake(ToyText):
     @property
-    def layout(self) -> Layout:
-        return _layout(tuple(map("".join, self.core.desc.astype(str))), "←↓→↑")
+    def layout(self) -> Layout | None:
+        return self._layout(self.core.desc.astype(str), "←↓→↑")
 
 
 class CliffWalking(ToyText):
     @property
-    def layout(self) -> Layout:
+    def layout(self) -> Layout | None:
         letters = np.where(self.core._cliff, "C", ".")
         letters[-1, -1] = "G"
-        return _layout(tuple(map("".join, letters)), "↑→↓←")
+        return self._layout(letters, "↑→↓←")
 
 
 class Taxi(ToyText):
@@ -54,7 +62,7 @@ class Taxi(ToyText):
 
 # One object for one map, so that environments with that map can share a model.
 @functools.lru_cache(maxsize=2)
-def _layout(rows: tuple[str, ...], arrows: str) -> Layout:
+def _shared_layout(rows: tuple[str, ...], arrows: str) -> Layout:
     letters = "".join(rows)
     marks = {s: letter for s, letter in enumerate(letters) if letter in "CGH"}
     return Layout(np.arange(len(letters)).reshape(len(rows), -1), arrows, marks)

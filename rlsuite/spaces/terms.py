@@ -1,8 +1,8 @@
 """What a user calls observations and actions, beside the numbers that an agent sees."""
 
 import re
-from collections.abc import Sequence
-from typing import Any, NamedTuple, Self
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, Self
 
 import gymnasium as gym
 import numpy as np
@@ -52,7 +52,7 @@ class Naming(NamedTuple):
         names = self.names[column]
         return [*map(int, names)] if names and all(map(_WHOLE.fullmatch, names)) else None
 
-    def numbers(self, column: int, texts: Sequence[Any]) -> Floats:
+    def numbers(self, column: int, texts: Iterable[object]) -> Floats:
         """Those of some names in a named column, and NaN for any that it lacks."""
         exact = {tidy(name): i for i, name in enumerate(self.names[column] or ()) if name}
         by_value = {value_of(name): i for name, i in exact.items()}
@@ -92,8 +92,8 @@ class Naming(NamedTuple):
         return all(ours == theirs for ours, theirs in keys)
 
     def column(self, *places: int) -> "Naming":
-        headings, names = ([each[i] for i in places] for each in (self.headings, self.names))
-        return self._replace(headings=headings, names=names)  # type: ignore[arg-type]
+        headings, names = [self.headings[i] for i in places], [self.names[i] for i in places]
+        return self._replace(headings=headings, names=names)
 
 
 class Terms(NamedTuple):

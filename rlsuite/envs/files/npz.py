@@ -20,8 +20,6 @@ from rlsuite.models.validation import SUM_TOLERANCE, check_gamma
 
 FORMAT = 1
 COLUMNS = ("state", "action", "next_state", "probability", "reward", "terminated")
-
-
 MAX_UNPACKED_MB = 1000
 _NAMES = {"p": "P", "r": "R", "gamma": "gamma", "start": "start"}
 _DISCOUNTS = ("gamma", "beta", "discount", "discount_factor")

@@ -1,15 +1,16 @@
 """What a run keeps of its environment: how to make it again, and how to recognise it."""
 
 import zlib
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
 import tomli_w
 
 from rlsuite.envs.description import PLAIN_WRAPPERS, describe, wrappers_of
-from rlsuite.envs.files import is_program, is_world_file
+from rlsuite.envs.files import is_world_file
 from rlsuite.envs.mdp_env import MDPEnv
 from rlsuite.envs.reachability import as_stated
 from rlsuite.envs.registry import ENTRY_POINT, make_env, needs_naming
@@ -18,41 +19,34 @@ from rlsuite.io.files import replacing
 from rlsuite.io.source import Source
 
 
-class Recipe(NamedTuple):
+@dataclass(frozen=True)
+class Recipe:
     name: str
     settings: dict[str, Any]
+    is_given: bool = False  # whether the name is the user's own, and was not read from a folder
+    # The world's file as it was read, whatever has become of it since.
+    source: Source | None = field(default=None, compare=False)
 
-    def store(self, folder: Path) -> "Recipe":
-        """The recipe as a run's folder keeps it."""
-        return self
+    def store(self, folder: Path) -> tuple[str, dict[str, Any]]:
+        """The name and settings that a run's folder keeps, with a copy of any file."""
+        if self.source is None:
+            return self.name, self.settings
+        # A fixed name cannot collide with the run's other files.
+        copy = folder / f"world{Path(self.source.name).suffix.lower()}"
+        with replacing(copy) as file:
+            file.write(self.source.content)
+        return copy.name, self.settings
 
     def make(self, folder: Path, **extra: object) -> gym.Env:
         """Make the environment of the run in `folder`. A stored name never runs code."""
-        if needs_naming(self.name):
+        if needs_naming(self.name) and not self.is_given:
             raise RlsuiteError(
                 f"the environment {self.name!r} of a config in {folder.absolute()} names code "
                 "to import; if you trust it, pass it again with --env"
             )
         beside = folder / self.name
-        name = beside if is_world_file(self.name) and beside.is_file() else self.name
-        return make_env(name, **self.settings | extra)
-
-
-class GivenRecipe(Recipe):
-    def make(self, folder: Path, **extra: object) -> gym.Env:
-        """Its name is the user's own, and was not read from a folder."""
-        return make_env(self.name, **self.settings | extra)
-
-
-class FileRecipe(GivenRecipe):
-    source: Source  # the world's file as it was read, whatever has become of it since
-
-    def store(self, folder: Path) -> Recipe:
-        # A fixed name cannot collide with the run's other files.
-        copy = folder / f"world{Path(self.source.name).suffix.lower()}"
-        with replacing(copy) as file:
-            file.write(self.source.content)
-        return Recipe(copy.name, self.settings)
+        is_copy = not self.is_given and is_world_file(self.name) and beside.is_file()
+        return make_env(beside if is_copy else self.name, **self.settings | extra)
 
 
 def recipe_of(env: gym.Env) -> Recipe | None:
@@ -66,14 +60,10 @@ def recipe_of(env: gym.Env) -> Recipe | None:
         tomli_w.dumps(settings)
     except TypeError:
         return None
-    core = env.unwrapped
     if describe(env).differs_from_new(settings):
         return None
-    if not isinstance(core, MDPEnv) or core.source is None:
-        return GivenRecipe(name, settings) if is_program(name) else Recipe(name, settings)
-    recipe = FileRecipe(name, settings)
-    recipe.source = core.source
-    return recipe
+    source = env.unwrapped.source if isinstance(env.unwrapped, MDPEnv) else None
+    return Recipe(name, settings, is_given=True, source=source)
 
 
 def fingerprint(env: gym.Env) -> dict[str, int]:

@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 
 from rlsuite.agents.checkpoint.migrations import UNSTATED, renamed, renamed_in_file
 from rlsuite.agents.registry import AGENTS
-from rlsuite.envs.recipe import GivenRecipe, Recipe
+from rlsuite.envs.recipe import Recipe
 from rlsuite.envs.registry import needs_naming
 from rlsuite.envs.wrapping import Wrappers, needing_trust
 from rlsuite.errors import RlsuiteError
@@ -69,7 +69,7 @@ class RunConfig(Settings):
 
         A name that was read from a file in `folder`, and not typed, never runs code.
         """
-        recipe = (Recipe if folder else GivenRecipe)(str(self.env), self.env_settings)
+        recipe = Recipe(str(self.env), self.env_settings, is_given=not folder)
         limit = {"max_episode_steps": self.max_episode_steps} if self.max_episode_steps else {}
         if draws:
             with contextlib.suppress(RlsuiteError):

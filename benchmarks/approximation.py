@@ -16,8 +16,9 @@ import time
 from pathlib import Path
 
 import rlsuite
+from rlsuite.evaluation.measures import known_model
 from rlsuite.runs.config import RunConfig
-from rlsuite.runs.measures import known_model, trial_returns
+from rlsuite.runs.measures import trial_returns
 
 SEEDS = range(1000, 1010)
 EPISODES = 100

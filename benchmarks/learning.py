@@ -12,7 +12,8 @@ import numpy as np
 from timing import header, row, spread
 
 import rlsuite
-from rlsuite.runs.measures import trial_returns, value_error
+from rlsuite.evaluation.measures import value_error
+from rlsuite.runs.measures import trial_returns
 
 SEEDS = range(3000, 3100)
 GRID = rlsuite.make_env("grid4x3")

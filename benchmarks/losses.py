@@ -11,7 +11,7 @@ from timing import header, row
 import rlsuite
 from rlsuite.agents.registry import AGENTS, agent_class
 from rlsuite.envs.registry import WORLDS
-from rlsuite.runs.measures import exact_score, known_model
+from rlsuite.evaluation.measures import exact_score, known_model
 
 STEPS, SEEDS = 100_000, range(3000, 3003)
 SLOW = {"mcts": 5000, "fqi": 5000, "lookahead": 2000}  # their steps, on one seed

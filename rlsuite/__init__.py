@@ -12,19 +12,20 @@ if TYPE_CHECKING:
     from rlsuite.agents.registry import make_agent
     from rlsuite.envs.mdp_env import MDPEnv
     from rlsuite.envs.simulated import SimulatedEnv
-    from rlsuite.evaluation.api import score
+    from rlsuite.evaluation.scoring import score
     from rlsuite.experiments.api import compare
     from rlsuite.models.mdp import MDP
     from rlsuite.models.pomdp import POMDP
     from rlsuite.offline.datasets.dataset import Dataset
     from rlsuite.offline.estimators.estimate import estimate_value
     from rlsuite.offline.fitting import fit
-    from rlsuite.offline.predicting import predict
     from rlsuite.offline.recording import collect
     from rlsuite.planning.bellman import optimality_operator, policy_operator
     from rlsuite.planning.policy_evaluation import evaluate_policy
     from rlsuite.planning.solving import solve
     from rlsuite.plotting.api import plot_policy
+    from rlsuite.policies.export import export
+    from rlsuite.policies.predicting import predict
     from rlsuite.runs.api import resume, train
 
 __all__ = [
@@ -39,6 +40,7 @@ __all__ = [
     "compare",
     "estimate_value",
     "evaluate_policy",
+    "export",
     "fit",
     "load",
     "make_agent",
@@ -65,15 +67,16 @@ _HOMES = {
     "compare": "experiments.api",
     "estimate_value": "offline.estimators.estimate",
     "evaluate_policy": "planning.policy_evaluation",
+    "export": "policies.export",
     "fit": "offline.fitting",
     "load": "agents.checkpoint.saving",
     "make_agent": "agents.registry",
     "optimality_operator": "planning.bellman",
     "plot_policy": "plotting.api",
     "policy_operator": "planning.bellman",
-    "predict": "offline.predicting",
+    "predict": "policies.predicting",
     "resume": "runs.api",
-    "score": "evaluation.api",
+    "score": "evaluation.scoring",
     "solve": "planning.solving",
     "train": "runs.api",
 }

@@ -54,6 +54,11 @@ def origin_of(agent: object) -> Origin:
     return _OF_PLUGINS[key]
 
 
+def known_spaces(agent: object) -> Spaces | None:
+    has_own = hasattr(agent, "observation_space") and hasattr(agent, "action_space")
+    return spaces_of(agent) if has_own else origin_of(agent).spaces
+
+
 def spaces_of(agent: Any, env: gym.Env | None = None) -> Spaces:
     """Those that it was made for or, if they are unknown, the environment's or its own."""
     owner = agent if env is None else env

@@ -7,12 +7,18 @@ A plug-in need only be an `Agent`. Each further interface that it `offers` lets 
 import inspect
 from abc import abstractmethod
 from collections.abc import Callable, Hashable
-from typing import Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+
+from rlsuite.origin import origin_of
+
+if TYPE_CHECKING:
+    from rlsuite.approx.graph import Graph
+    from rlsuite.arrays import Bools, Ints
 
 State = TypeVar("State")
 
 
-class Agent(Protocol):
+class Actor(Protocol):
     """Follows one stream of steps. Whatever plays a policy is one too, so it may have a memory."""
 
     @abstractmethod
@@ -40,7 +46,7 @@ class Episodic(Protocol):
         """Close an episode that was abandoned. Does nothing between episodes."""
 
 
-class Policy(Protocol):
+class Predictor(Protocol):
     @abstractmethod
     def predict(self, obs: Any, *, mask: Any = None) -> Any:
         """The best action known, and the first of any that tie. Changes nothing."""
@@ -73,6 +79,18 @@ class Controller(Protocol):
     def predict(self, node: Any, *, mask: Any = None) -> Any: ...
 
     def action_probabilities(self, node: Any, *, mask: Any = None) -> Any: ...
+
+
+class Tabulated(Protocol):
+    def greedy_actions(self, legal: "Bools") -> "Ints":
+        """`predict` for every state at once."""
+
+
+class Computable(Protocol):
+    def export(self, g: "Graph", x: str, mask: str) -> str:
+        """Add `predict` to a graph. The result is an action's number, or a continuous action."""
+
+    def predict_in(self, s: int, mask: object) -> object: ...
 
 
 class Saveable(Protocol):
@@ -111,6 +129,22 @@ def offers(thing: Any, interface: type) -> bool:
 def as_followed(agent: Any) -> bool:
     """Whether the agent is judged by the policy it follows, as a passive one is."""
     return getattr(agent, "scored_as_followed", False)
+
+
+def own_criterion(agent: object) -> str | None:
+    """That of an agent or its class. None is the usual one, discounted."""
+    # In a plug-in the name may well be taken, by a loss function.
+    return "average" if str(getattr(agent, "criterion", "")) == "average" else None
+
+
+def own_gamma(agent: object) -> float | None:
+    return getattr(agent, "gamma", origin_of(agent).settings.get("gamma"))
+
+
+def own_horizon(agent: object) -> int | None:
+    """The number of steps that a solved policy is for."""
+    controller = controller_of(agent)
+    return getattr(agent, "horizon", None) if controller else None
 
 
 def controller_of(agent: Any) -> Controller | None:

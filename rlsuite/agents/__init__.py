@@ -9,12 +9,11 @@ _PARTS = (
     "tabular.control.active_agent:ActiveAgent",
     "tabular.control.active_agent:SteppingAgent",
     "agent:Agent",
-    "follower:Follower",
     "parts.exploration:Exploration",
 )
 # Imported on first use, so that a run loads only the agent it needs.
 _HOMES = {home.partition(":")[2]: f"{__name__}.{home}" for home in (*AGENTS.values(), *_PARTS)}
-_HOMES["rule"] = "rlsuite.jit:rule"
+_HOMES |= {"Follower": "rlsuite.policies.follower:Follower", "rule": "rlsuite.jit:rule"}
 __all__ = sorted(_HOMES)
 
 

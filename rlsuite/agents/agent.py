@@ -16,7 +16,7 @@ from rlsuite.errors import RlsuiteError
 from rlsuite.jit import Struct, is_ours
 from rlsuite.origin import HoldsOrigin, Origin
 from rlsuite.policies.support import Fittable, Support, has_own_predict
-from rlsuite.protocols import Episodic, Policy, StochasticPolicy
+from rlsuite.protocols import Episodic, Predictor, StochasticPolicy
 from rlsuite.terminal import counted
 
 # An environment seeded with s draws the stream of default_rng(s), so an agent's must differ.
@@ -31,7 +31,7 @@ def check_seed(seed: Any) -> int | None:
     return int(seed)
 
 
-class Agent(Struct, Fittable, HoldsOrigin, protocols.Agent, Episodic, Policy, StochasticPolicy):
+class Agent(Struct, Fittable, HoldsOrigin, protocols.Actor, Episodic, Predictor, StochasticPolicy):
     """An agent sees spaces and experience, never the model. `protocols` describes its methods."""
 
     Settings: ClassVar[type[AgentSettings]] = AgentSettings

@@ -11,7 +11,7 @@ from typing import Any
 
 from rlsuite import importing
 from rlsuite.errors import RlsuiteError, line_in, one_line, source_of, unknown
-from rlsuite.protocols import Agent, missing
+from rlsuite.protocols import Actor, missing
 
 ENTRY_POINT_GROUP = "rlsuite.agents"
 
@@ -69,7 +69,7 @@ def _class_in(path: Path, wanted: str) -> type:
         if wanted not in own:
             raise RlsuiteError(f"{path}: {unknown('class', wanted, own)}")
         return own[wanted]
-    agents = [cls for cls in own.values() if len(missing(cls, Agent)) < 2]
+    agents = [cls for cls in own.values() if len(missing(cls, Actor)) < 2]
     leaves = {cls for cls in agents if not any(cls in other.__mro__[1:] for other in agents)}
     if not leaves:
         raise RlsuiteError(f"{path} defines no agent; it needs a class with act and observe")
@@ -80,7 +80,7 @@ def _class_in(path: Path, wanted: str) -> type:
 
 
 def checked(cls: type) -> type:
-    for method in (*missing(cls, Agent), *sorted(vars(cls).get("__abstractmethods__", ()))):
+    for method in (*missing(cls, Actor), *sorted(vars(cls).get("__abstractmethods__", ()))):
         raise RlsuiteError(f"{source_of(cls)}: {cls.__name__} has no {method} method; add one")
     return cls
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rlsuite.arrays import Bools, Ints
+from rlsuite.arrays import Bools, Floats, Ints
 
 # Each operation in NumPy. The keys are ONNX's names, and `axis` is always the last.
 IN_NUMPY = {
@@ -62,7 +62,8 @@ class Graph:
         self.size, self.n_actions = size, n_actions
         self.operations: list[Operation] = []
         self.constants: dict[str, np.ndarray] = {}
-        self.memory_size, self.next_memory = 0, "memory"
+        self.action, self.next_memory = "", "memory"  # the names of its results
+        self.memory_size, self.remembers_action = 0, False
         self._names = {"observation", "mask", "memory", "rng"}
 
     def __call__(self, name: str, kind: str, *inputs: ArrayLike) -> str:
@@ -96,6 +97,19 @@ class Graph:
         strides = np.append(np.cumprod(sides[:0:-1])[::-1], 1).astype(np.int64)
         places = self("places", "Mul", digits, self.constant("strides", strides))
         return self("state", "Total", places)
+
+    def element_number(self, x: str, low: Floats, high: Floats) -> str:
+        """In a box of whole numbers. A point outside it is past the end, which is an error."""
+        sides, digits = high - low + 1, self("digits", "Sub", x, self.constant("low", low))
+        kept = self("kept", "Whole", self.clip("kept", digits, 0.0, sides - 1))
+        is_within = self("is_within", "Equal", self("kept", "Real", kept), digits)
+        return self.odometer(self("digits", "Where", is_within, kept, int(sides.prod())), sides)
+
+    def recall(self, size: int) -> tuple[str, str]:
+        """What the last step set as `next_memory`, and one more than its action, as (n, 1)."""
+        self.memory_size, self.remembers_action = size + 1, True
+        kept = self("kept", "Columns", "memory", np.arange(size))
+        return kept, self("previous", "Columns", "memory", [size])
 
     def nearest(self, name: str, x: str, points: np.ndarray) -> str:
         pull = self("pull", "MatMul", x, self.constant("points", points.T))

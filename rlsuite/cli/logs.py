@@ -15,7 +15,7 @@ from rlsuite.cli.output import as_json_text, progress_bar, stdout_reserved
 from rlsuite.errors import RlsuiteError
 from rlsuite.io.files import check_output
 from rlsuite.origin import spaces_of
-from rlsuite.protocols import Agent, Policy, controller_of, offers
+from rlsuite.protocols import Actor, Predictor, controller_of, offers
 from rlsuite.terminal import counted
 
 if TYPE_CHECKING:
@@ -138,7 +138,7 @@ def fit(
     print(*data.assumptions, text, verdict, f"Saved in {path}", sep="\n")
 
 
-def _coverage(agent: Agent, data: "Dataset") -> tuple[dict[str, object], str]:
+def _coverage(agent: Actor, data: "Dataset") -> tuple[dict[str, object], str]:
     """What the agent learned from, as data and as text. `data` is in the agent's numbers."""
     from rlsuite.offline.coverage import coverage_of, is_finite
     from rlsuite.offline.holdout import held_back
@@ -170,12 +170,12 @@ def _coverage(agent: Agent, data: "Dataset") -> tuple[dict[str, object], str]:
 
 
 def _own_estimate(
-    agent: Agent, data: "Dataset", seed: int, env: gym.Env | None
+    agent: Actor, data: "Dataset", seed: int, env: gym.Env | None
 ) -> tuple[dict[str, object] | None, str]:
     """From the episodes that were held back, as data and as text, or else why there is none."""
     from rlsuite.offline.holdout import held_back
 
-    if not offers(agent, Policy):
+    if not offers(agent, Predictor):
         return None, f"No estimate of its value: {type(agent).__name__} has no predict method."
     if controller_of(agent):
         return None, "No estimate of its value, since the agent has a memory."

@@ -97,7 +97,7 @@ def export(
         if run:
             from rlsuite.envs.description import wrappers_of
             from rlsuite.policies.export import FORMATS
-            from rlsuite.policies.export.policy import Exportable
+            from rlsuite.policies.export.exportable import Exportable
             from rlsuite.runs.folder import SavedRun
 
             if env_set or gamma is not None:

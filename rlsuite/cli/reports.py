@@ -14,19 +14,14 @@ from rlsuite.cli.output import progress_bar
 from rlsuite.cli.policy_text import policy_text
 from rlsuite.envs.description import describe
 from rlsuite.errors import RlsuiteError, source_of
-from rlsuite.evaluation.hidden_state import acts_by_state, score
+from rlsuite.evaluation.measures import exact_score, known_model, learned_actions, value_error
+from rlsuite.evaluation.scoring import acts_by_state, score
 from rlsuite.models.mdp import MDP
 from rlsuite.planning.solving import optimum
-from rlsuite.protocols import Agent, Policy, StochasticPolicy, as_followed, controller_of, offers
+from rlsuite.protocols import Actor, Predictor, StochasticPolicy, as_followed, controller_of, offers
 from rlsuite.runs.config import RunConfig
 from rlsuite.runs.limits import episode_cap
-from rlsuite.runs.measures import (
-    exact_score,
-    known_model,
-    learned_actions,
-    trial_returns,
-    value_error,
-)
+from rlsuite.runs.measures import trial_returns
 from rlsuite.runs.run import passes_masks
 from rlsuite.runs.showing import shown_values
 from rlsuite.terminal import counted
@@ -44,7 +39,7 @@ class Played(NamedTuple):
         return f"{over}: mean return {self.mean_return:.4g}, deviation {self.std_return:.4g}"
 
 
-def played(agent: Agent, env: gym.Env, config: RunConfig, seed: int, episodes: int) -> Played:
+def played(agent: Actor, env: gym.Env, config: RunConfig, seed: int, episodes: int) -> Played:
     """Follow the agent's policy by the rules in `config`, with a progress bar."""
     cap, masks = episode_cap(env, config.max_episode_steps), passes_masks(env, config.masks)
     returns: list[float] = []
@@ -58,7 +53,7 @@ def played(agent: Agent, env: gym.Env, config: RunConfig, seed: int, episodes: i
 class ScoreReport:
     """An agent against the optimum: `figures`, which are NaN where unknown, and `str`."""
 
-    def __init__(self, agent: Agent, env: gym.Env | None, criterion: str | None = None) -> None:
+    def __init__(self, agent: Actor, env: gym.Env | None, criterion: str | None = None) -> None:
         self._agent, self._env = agent, env
         self.mdp = known_model(agent, env, criterion) if env else None
         self.figures = _figures(agent, self.mdp)
@@ -67,7 +62,7 @@ class ScoreReport:
         return _text(self._agent, self._env, self.mdp, self.figures) if self._env else ""
 
 
-def _figures(agent: Agent, mdp: MDP | None) -> dict[str, Any]:
+def _figures(agent: Actor, mdp: MDP | None) -> dict[str, Any]:
     if mdp is None:
         return dict.fromkeys(_KEYS, math.nan) | {"criterion": None}
     optimum(mdp)  # a fault in the world is not the agent's
@@ -81,17 +76,17 @@ def _figures(agent: Agent, mdp: MDP | None) -> dict[str, Any]:
     return dataclasses.asdict(found) | more
 
 
-def _text(agent: Agent, env: gym.Env, mdp: MDP | None, found: dict[str, Any]) -> str:
+def _text(agent: Actor, env: gym.Env, mdp: MDP | None, found: dict[str, Any]) -> str:
     if mdp is None:
         return f"No exact score for this environment: {describe(env).why_no_model}."
-    if not offers(agent, Policy):
+    if not offers(agent, Predictor):
         return f"No exact score: {type(agent).__name__} has no predict method."
     is_average, lines = found["criterion"] == "average", []
     if acts_by_state(agent, mdp):
         lines += [policy_text(env, mdp, learned_actions(agent, mdp), shown_values(agent, mdp)), ""]
     lines += _standing(found, "average reward per step" if is_average else f"gamma = {mdp.gamma:g}")
     if describe(env).pomdp and offers(agent, StochasticPolicy) and not controller_of(agent):
-        mixed = score(agent, mdp, False, found["criterion"]).policy_value
+        mixed = score(agent, mdp, greedy=False, criterion=found["criterion"]).policy_value
         lines.append(f"States look alike here; with its random choices it is worth {mixed:.6g}.")
         if isinstance(agent, TabularAgent) and not as_followed(agent):
             lines.append("To let it remember what it has seen, train with --memory K.")

@@ -126,12 +126,12 @@ def _go(run: "Run", render: bool, record: Path | None, tensorboard: bool) -> Non
 def _report(run: "Run", as_json: bool, eval_episodes: int) -> str:
     from rlsuite.cli.reports import ScoreReport, played
     from rlsuite.envs.wrapping import freeze_statistics
-    from rlsuite.protocols import Policy, offers
+    from rlsuite.protocols import Predictor, offers
     from rlsuite.runs.measures import TRIAL_SEED
 
     history, scored = run.history, ScoreReport(run.agent, run.env, run.config.criterion)
     trials = None
-    if scored.mdp is None and eval_episodes and offers(run.agent, Policy):
+    if scored.mdp is None and eval_episodes and offers(run.agent, Predictor):
         # The run is saved by now, so its environment is free to use.
         freeze_statistics(run.env)
         seed = TRIAL_SEED + (run.config.seed or 0)

@@ -1,101 +1,127 @@
-"""`score`: how far a policy falls short of the optimum, exactly."""
+"""`score`: how far a policy falls short of the optimum."""
 
 import dataclasses
+import math
 import weakref
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from gymnasium.spaces import Discrete
 
-from rlsuite.arrays import Bools, Floats
+from rlsuite.arrays import Floats
 from rlsuite.errors import RlsuiteError
 from rlsuite.models.mdp import MDP, judged_by
-from rlsuite.origin import origin_of
+from rlsuite.models.pomdp import POMDP, observes_in_part, pomdp_of, underlying
 from rlsuite.planning.bellman import expectation
+from rlsuite.planning.controller_value import EFFORT, worth_of
 from rlsuite.planning.policy_evaluation import values_by_criterion
 from rlsuite.planning.solving import optimum
-from rlsuite.protocols import Agent, Policy, StochasticPolicy, as_followed, missing, offers
+from rlsuite.policies.forms import policy_of
+from rlsuite.policies.policy import Policy
+from rlsuite.protocols import controller_of
 
 # What a policy earns from each state, and a way to get its values, which a gain does not need.
-_Worth = tuple[Floats, Callable[[], Floats]]
-
-_latest: weakref.WeakKeyDictionary[MDP, tuple[np.ndarray, _Worth]] = weakref.WeakKeyDictionary()
+_Earnings = tuple[Floats, Callable[[], Floats]]
+_latest: weakref.WeakKeyDictionary[MDP, tuple[np.ndarray, _Earnings]] = weakref.WeakKeyDictionary()
 
 
 @dataclasses.dataclass(frozen=True)
 class Score:
-    """Values from the start distribution, with no time limit: discounted, or else per step."""
+    """Values from the start distribution, with no time limit: discounted, or else per step.
+
+    Where the state is hidden, the optimum lies from `optimal_value` to `upper_bound`, and the loss
+    is from the first. Unless the policy's value `is_exact`, it was sampled, and `low` to `high` is
+    its 95% interval.
+    """
 
     policy_value: float
     optimal_value: float
     policy_loss: float
+    upper_bound: float
+    low: float
+    high: float
+    is_exact: bool
 
 
-def values_of(mdp: MDP, policy: np.ndarray) -> Floats:
-    """V^π, or under the average criterion the bias."""
-    return _remembered(mdp, policy)[1]()
+def score(
+    agent: object, mdp: MDP | POMDP, *, greedy: bool = True, criterion: str | None = None
+) -> Score:
+    """Score a policy: an agent, a solution, an (S,) or (S, A) array, a dict or a function.
 
-
-def _remembered(mdp: MDP, policy: np.ndarray) -> _Worth:
-    """Kept for the latest policy: along a learning curve it is often the same again."""
-    latest = _latest.get(mdp)
-    if not latest or latest[0].dtype != policy.dtype or not np.array_equal(latest[0], policy):
-        latest = _latest[mdp] = policy.copy(), values_by_criterion(mdp, policy)
-    return latest[1]
-
-
-def score(agent: Any, mdp: MDP, *, greedy: bool = True, criterion: str | None = None) -> Score:
-    """For an array as it is given, or an agent whose action depends on the state alone."""
-    mdp = judged_by(mdp, criterion or own_criterion(agent))
-    is_agent = offers(agent, Agent) or offers(agent, Policy)
-    policy = policy_of(agent, mdp, greedy and not as_followed(agent)) if is_agent else agent
-    best = optimum(mdp)
-    earned, _ = (_remembered if is_agent else values_by_criterion)(mdp, policy)
-    value = float(expectation(mdp.start, earned))
-    loss = best.start_value - value
-    # The bound is for every state, and one with a huge value must not hide a real loss.
-    noise = min(best.error_bound, 1e-8 * max(1.0, abs(best.start_value)))
-    return Score(value, best.start_value, 0.0 if loss <= noise else loss)
-
-
-def own_criterion(agent: Any) -> str | None:
-    """That of an agent or its class. None is the usual one, discounted."""
-    # In a plug-in the name may well be taken, by a loss function.
-    return "average" if str(getattr(agent, "criterion", "")) == "average" else None
-
-
-def masks_for(agent: Any, mdp: MDP) -> Bools:
-    """(S, A): the masks that the agent is shown in this world."""
-    return (
-        mdp.legal & mdp.action_masks
-        if mdp.action_masks is not None and origin_of(agent).sees_masks
-        else mdp.legal
+    An agent takes its best action in each state, or with `greedy=False` explores. A dict or a
+    function takes one of `mdp.states` to one of `mdp.actions`. In a `POMDP`, it and an array go by
+    the observation. `criterion` is "discounted" or "average", and by default the policy's own.
+    """
+    if not isinstance(mdp, MDP | POMDP):
+        raise RlsuiteError("score takes a model; get one with rlsuite.MDP.from_env(env)")
+    policy = policy_of(agent, mdp, greedy=greedy)
+    return score_of(
+        policy, judged_by(underlying(mdp), criterion or policy.criterion, policy.horizon)
     )
 
 
-def policy_of(agent: Any, mdp: MDP, greedy: bool = True) -> np.ndarray:
-    """What the agent does on seeing each state: (S,) actions, or (S, A) probabilities."""
-    check_scorable(agent, mdp, greedy)
-    legal = masks_for(agent, mdp)
-    if mdp.observation is None and greedy and hasattr(agent, "greedy_actions"):
-        return agent.greedy_actions(legal)
-    ask, see = agent.predict if greedy else agent.action_probabilities, mdp.observation or int
-    if legal.all():
-        return np.array([ask(see(s)) for s in range(mdp.n_states)])
-    return np.array([ask(see(s), mask=mask) for s, mask in enumerate(legal.astype(np.int8))])
+def score_of(policy: Policy, mdp: MDP, effort: int = EFFORT) -> Score:
+    """By the model's own criterion. `effort` limits the work on a policy with a memory."""
+    _check_spaces(policy, mdp)
+    # Seeing the state earns more than any agent can, unless no solver gives another optimum.
+    is_seen = not pomdp_of(mdp) or (mdp.criterion == "average" and not observes_in_part(mdp))
+    if policy.model or (is_seen and not policy.controller):
+        best = optimum(mdp)
+        value = float(expectation(mdp.start, _earnings(mdp, policy.table(mdp))[0]))
+        lower = upper = best.start_value
+        low, high, is_exact, noise = value, value, True, best.error_bound
+    else:
+        (lower, upper), noise = optimal_range(mdp), math.inf
+        played = policy.controller or policy, mdp, not policy.is_stochastic, policy.masks(mdp)
+        value, low, high, is_exact = worth_of(*played, effort)
+        if is_exact and value > lower:
+            lower, upper = value, max(upper, value)
+    # The bound is for every state, and one with a huge value must not hide a real loss.
+    is_noise = lower - value <= min(noise, 1e-8 * max(1.0, abs(lower)))
+    return Score(value, lower, 0.0 if is_noise else lower - value, upper, low, high, is_exact)
 
 
-def check_scorable(agent: Any, mdp: MDP, greedy: bool) -> None:
-    for method in missing(agent, Policy if greedy else StochasticPolicy):
-        raise RlsuiteError(f"{type(agent).__name__} cannot be scored; give it a {method} method")
-    shown = getattr(mdp.observation, "space", None) if mdp.observation else Discrete(mdp.n_states)
-    for name, own in ("observation_space", shown), ("action_space", Discrete(mdp.n_actions)):
-        space = getattr(agent, name, None)
-        if not isinstance(own, Discrete) or space is None:
-            continue
-        if (getattr(space, "n", 0), getattr(space, "start", 0)) != (own.n, own.start):
+def optimal_range(mdp: MDP) -> tuple[float, float]:
+    """Bounds on what the best agent earns, seeing only what the world shows."""
+    pomdp = pomdp_of(mdp)
+    if pomdp and mdp.criterion != "average":
+        return optimum(pomdp).start_value, optimum(pomdp).upper_bound
+    seeing = optimum(mdp).start_value
+    return math.nan if pomdp else seeing, seeing
+
+
+def acts_by_state(agent: object, mdp: MDP) -> bool:
+    """Whether the world's state alone decides what the agent is shown, and so what it does."""
+    return controller_of(agent) is None and not observes_in_part(mdp)
+
+
+def has_optimum(agent: object, mdp: MDP) -> bool:
+    """Whether there is a loss to measure. No solver bounds the best gain of a POMDP."""
+    return not (pomdp_of(mdp) and mdp.criterion == "average") or acts_by_state(agent, mdp)
+
+
+def values_of(mdp: MDP, table: np.ndarray) -> Floats:
+    """V^π, or under the average criterion the bias."""
+    return _earnings(mdp, table)[1]()
+
+
+def _earnings(mdp: MDP, table: np.ndarray) -> _Earnings:
+    """Kept for the latest policy: along a learning curve it is often the same again."""
+    latest = _latest.get(mdp)
+    if not latest or latest[0].dtype != table.dtype or not np.array_equal(latest[0], table):
+        latest = _latest[mdp] = table.copy(), values_by_criterion(mdp, table)
+    return latest[1]
+
+
+def _check_spaces(policy: Policy, mdp: MDP) -> None:
+    pomdp = pomdp_of(mdp)
+    shown = pomdp.observation_space if pomdp else not mdp.observation and Discrete(mdp.n_states)
+    if policy.model or policy.spaces is None:
+        return
+    wanted = shown, Discrete(mdp.n_actions)
+    for role, its, worlds in zip(("observation", "action"), policy.spaces, wanted, strict=True):
+        if isinstance(worlds, Discrete) and its != worlds:
             raise RlsuiteError(
-                f"the agent's {name} is {space}, but this world's is {own}; "
+                f"the agent's {role}_space is {its}, but this world's is {worlds}; "
                 "score it on the world it was made for"
             )

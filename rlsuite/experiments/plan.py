@@ -19,12 +19,12 @@ from rlsuite.envs.files import is_program, is_world_file, read_world
 from rlsuite.envs.registry import names_code
 from rlsuite.envs.wrapping import needing_trust
 from rlsuite.errors import RlsuiteError, unknown
-from rlsuite.evaluation.scoring import own_criterion
 from rlsuite.experiments.design import FORMAT, Design, DesignEntry
 from rlsuite.experiments.planners import PlannerSettings
 from rlsuite.experiments.preflight import blaming, try_out
 from rlsuite.experiments.task import Participant, Task
 from rlsuite.planning.planners import PLANNERS
+from rlsuite.protocols import own_criterion
 
 
 class Plan:

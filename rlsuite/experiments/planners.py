@@ -13,6 +13,7 @@ from rlsuite.arrays import Floats, Ints
 from rlsuite.envs.description import describe
 from rlsuite.envs.wrapping import freeze_statistics
 from rlsuite.errors import RlsuiteError, unknown
+from rlsuite.evaluation.measures import known_model, rms_error
 from rlsuite.evaluation.scoring import score
 from rlsuite.experiments.measures import EVAL_EPISODES
 from rlsuite.experiments.policies import can_map, maps_of, policy_entry
@@ -25,7 +26,7 @@ from rlsuite.plotting.policy_map import PolicyMap
 from rlsuite.runs.config import Count, RunConfig
 from rlsuite.runs.estimating import estimate
 from rlsuite.runs.limits import episode_cap
-from rlsuite.runs.measures import TRIAL_SEED, known_model, rms_error, trial_returns
+from rlsuite.runs.measures import TRIAL_SEED, trial_returns
 from rlsuite.runs.run import passes_masks
 from rlsuite.settings import Gamma, Settings
 from rlsuite.spaces.coordinates import is_continuous

@@ -10,7 +10,8 @@ import numpy as np
 
 from rlsuite.envs.description import describe
 from rlsuite.errors import RlsuiteError
-from rlsuite.evaluation.hidden_state import has_optimum, optimal_range
+from rlsuite.evaluation.measures import known_model, learned_values
+from rlsuite.evaluation.scoring import has_optimum, optimal_range
 from rlsuite.experiments import planners
 from rlsuite.experiments.design import EXACT, MEASURES
 from rlsuite.experiments.fairness import differences
@@ -20,9 +21,9 @@ from rlsuite.models.mdp import MDP
 from rlsuite.models.pomdp import observes_in_part
 from rlsuite.origin import origin_of
 from rlsuite.planning.solving import optimum
-from rlsuite.protocols import Policy, as_followed, offers
+from rlsuite.protocols import Predictor, as_followed, offers
 from rlsuite.runs.limits import episode_cap
-from rlsuite.runs.measures import is_tried_out, known_model, learned_values
+from rlsuite.runs.measures import is_tried_out
 from rlsuite.terminal import counted
 
 
@@ -125,8 +126,8 @@ def _measures_of(
     agent: Any, env: gym.Env, mdp: MDP | None, needed: str | None, eval_episodes: int | None
 ) -> list[str]:
     has = {
-        "eval_return": (eval_episodes or is_tried_out(env, mdp)) and offers(agent, Policy),
-        "policy_loss": mdp and offers(agent, Policy) and has_optimum(agent, mdp),
+        "eval_return": (eval_episodes or is_tried_out(env, mdp)) and offers(agent, Predictor),
+        "policy_loss": mdp and offers(agent, Predictor) and has_optimum(agent, mdp),
         "value_error": mdp and learned_values(agent, mdp),
         "regret": mdp and not observes_in_part(mdp),
     }

@@ -22,14 +22,15 @@ from rlsuite.agents.tabular.tabular_agent import TabularAgent
 from rlsuite.envs.checking import described
 from rlsuite.envs.registry import make_env
 from rlsuite.envs.wrapping import wrapped
-from rlsuite.evaluation.hidden_state import acts_by_state
+from rlsuite.evaluation.measures import exact_score, known_model, learned_actions
+from rlsuite.evaluation.scoring import acts_by_state
 from rlsuite.experiments import planners
 from rlsuite.experiments.measures import EVAL_EPISODES
 from rlsuite.experiments.policies import maps_of, policy_entry
 from rlsuite.planning.planners import PLANNERS
-from rlsuite.protocols import Policy, offers
+from rlsuite.protocols import Predictor, offers
 from rlsuite.runs.config import RunConfig
-from rlsuite.runs.measures import Evaluator, exact_score, known_model, learned_actions
+from rlsuite.runs.measures import Evaluator
 from rlsuite.runs.run import Pace, Run
 from rlsuite.runs.threads import one_thread
 from rlsuite.spaces.coordinates import is_continuous
@@ -112,7 +113,7 @@ class Task(NamedTuple):
 
     def make_run(self, env: gym.Env) -> Run:
         agent = make_agent(self.agent.local_name(), env, seed=self.seed, **self.settings_in(env))
-        run, can_try = Run(agent, env, self.config), offers(agent, Policy)
+        run, can_try = Run(agent, env, self.config), offers(agent, Predictor)
         if can_try or known_model(agent, env):
             always = can_try and bool(self.eval_episodes)
             run.evaluator = Evaluator(run.engine, self.config.criterion, always)
@@ -145,7 +146,7 @@ def _train(task: Task, env: gym.Env) -> Record:
     run, curves = task.make_run(env), _Curves(task.stops, task.eval_episodes or EVAL_EPISODES)
     history = run.go([curves])
     record = {"curves": curves.columns, "seconds": history.seconds}
-    if not offers(run.agent, Policy):
+    if not offers(run.agent, Predictor):
         return record
     if mdp := known_model(run.agent, env, run.config.criterion):
         record["policy_value"] = exact_score(run.agent, mdp).policy_value

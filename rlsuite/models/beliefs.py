@@ -4,7 +4,8 @@ import dataclasses
 
 import numpy as np
 
-from rlsuite.arrays import Floats, Ints
+from rlsuite.approx.graph import Graph, check_entries
+from rlsuite.arrays import Floats, Ints, rows_of_entries
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import Struct, compiled, rule
 from rlsuite.models.mdp import MDP
@@ -64,6 +65,30 @@ class Dynamics(Struct):
         if total > 0:
             for s in range(len(belief)):
                 belief[s] = self.predicted[s] / total
+
+    def export_update(self, g: Graph, belief: str, a: str, o: str, n_observations: int) -> str:
+        """Add `update` to a graph. Each state sums over a list of the moves that lead to it."""
+        n, moves = self.n_states, np.argsort(self.move_to, kind="stable")
+        s, action = np.divmod(rows_of_entries(self.first_move)[moves], self.n_actions)
+        s_next = self.move_to[moves].astype(np.int64)
+        place = np.arange(len(moves)) - np.searchsorted(s_next, s_next)
+        longest = int(place.max(initial=0)) + 1
+        check_entries(n * max(longest, self.n_actions * n_observations))
+        lists = np.zeros((3, longest, n))
+        lists[:, place, s_next] = s, action, self.move_chance[moves]
+        likelihood = np.zeros((self.n_actions, n_observations, n))
+        after, emitter = np.divmod(rows_of_entries(self.first_emission), n)
+        likelihood[after, self.emitted, emitter] = self.emission_chance
+
+        taken = g("taken", "Unsqueeze", g.as_column("taken", a))
+        flow = g("flow", "Mul", g("flow", "Columns", belief, lists[0].astype(np.int64)), lists[2])
+        flow = g("flow", "Where", g("is_taken", "Equal", taken, lists[1]), flow, 0.0)
+        row = g("row", "Add", g("row", "Mul", a, n_observations), o)
+        seen = g.look_up("likelihood", likelihood.reshape(-1, n), row)
+        joint = g("joint", "Mul", g("predicted", "Total", flow), seen)
+        total = g("total", "ReduceSum", joint)
+        posterior = g("posterior", "Div", joint, g("total", "Max", total, 1e-300))
+        return g("posterior", "Where", g("is_possible", "Greater", total, 0.0), posterior, belief)
 
     @compiled
     def update_each(self, beliefs: Floats, actions: Ints, observations: Ints) -> None:

@@ -278,6 +278,11 @@ class MDP:
         return self._expectation(self.terminated)
 
     @cached_property
+    def is_live(self) -> Bools:
+        """(S,): the states that are not terminal."""
+        return (self.ending < 1).any(axis=1) | self.expected_reward.any(axis=1)
+
+    @cached_property
     def transitions(self) -> sparse.csr_array:
         """(S·A, S): the probability of going on to s'. Terminating outcomes are left out."""
         from scipy import sparse

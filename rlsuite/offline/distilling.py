@@ -6,9 +6,9 @@ import gymnasium as gym
 import numpy as np
 
 from rlsuite.agents.fitted.reflex import Reflex
-from rlsuite.offline.predicting import refuse_memory
-from rlsuite.offline.recording import asked, record
+from rlsuite.offline.recording import record
 from rlsuite.origin import origin_of
+from rlsuite.policies.forms import policy_of
 from rlsuite.runs.config import RunConfig
 from rlsuite.runs.threads import one_thread
 
@@ -24,7 +24,8 @@ def distill(teacher: Any, student: Reflex, env: gym.Env, samples: int, config: R
 
     Ross, Gordon & Bagnell 2011. `config` gives the seed, the masks and the limit on an episode.
     """
-    refuse_memory(teacher)
+    teacher = policy_of(teacher, env)
+    teacher.refuse_memory()
     origin_of(student).sees_masks = config.masks
     rng = np.random.default_rng(config.seed)
     observations: list[Any] = []
@@ -35,5 +36,5 @@ def distill(teacher: Any, student: Reflex, env: gym.Env, samples: int, config: R
         seen = record(env, driver, _EPSILON, config.updated("distill", steps=steps, seed=seed))
         for step in (seen[i] for i in rng.choice(steps, len(share), replace=False)):
             observations.append(step.obs)
-            actions.append(asked(teacher.predict, step.obs, step.mask))
+            actions.append(teacher.predict(step.obs, step.mask))
         student.imitate(observations, actions)

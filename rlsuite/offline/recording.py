@@ -1,22 +1,20 @@
 """`collect`: records the steps that a fixed policy takes."""
 
 import copy
-import types
-from collections.abc import Callable
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
 from rlsuite.agents.checkpoint import saving
-from rlsuite.agents.follower import Follower
 from rlsuite.agents.registry import refuse_vector_env
 from rlsuite.envs.description import describe
 from rlsuite.errors import RlsuiteError
-from rlsuite.models.validation import as_probabilities
 from rlsuite.offline.datasets.arrays import Rows
 from rlsuite.offline.datasets.dataset import Dataset, Transition
-from rlsuite.protocols import Policy, as_followed, offers
+from rlsuite.policies.follower import Follower
+from rlsuite.policies.forms import policy_of
+from rlsuite.policies.policy import AgentPolicy
 from rlsuite.runs.config import RunConfig
 from rlsuite.runs.run import Run, Watcher
 from rlsuite.spaces.coordinates import Coordinates
@@ -24,19 +22,13 @@ from rlsuite.spaces.numbering import Numbering, is_listable
 from rlsuite.spaces.terms import Terms
 
 
-def asked(predict: Callable[..., Any], obs: Any, mask: Any) -> Any:
-    """A plug-in's `predict` need not take a mask."""
-    return predict(obs) if mask is None else predict(obs, mask=mask)
-
-
-class _Recorder:
+class _Logger:
     """An agent that keeps what it observes, so that the one runner can drive it."""
 
-    def __init__(self, space: gym.Space, policy: Any, epsilon: float, seed: int | None) -> None:
+    def __init__(self, env: gym.Env, policy: object, epsilon: float, seed: int | None) -> None:
         self.transitions: list[Transition] = []
-        self._policy, self._epsilon = policy, epsilon if policy else 1.0
-        # A follower keeps the policy's memory, if it has one.
-        self._follower: Any = policy and not as_followed(policy) and Follower(policy)
+        self._follower = None if policy is None else Follower(policy, env)
+        self._epsilon, space = 1.0 if policy is None else epsilon, env.action_space
         self._mask, self._propensity = None, None
         # The environment draws the stream of the seed itself.
         self._rng = np.random.default_rng(seed).spawn(1)[0]
@@ -45,23 +37,23 @@ class _Recorder:
         self._actions = Numbering(space, "action") if is_listable(space) else None
 
     def act(self, obs: Any, *, mask: Any = None) -> Any:
-        self._mask, actions = mask, self._actions
-        explores = self._policy is None or self._rng.random() < self._epsilon
+        self._mask, actions, follower = mask, self._actions, self._follower
+        explores = follower is None or self._rng.random() < self._epsilon
         if actions is None:
-            return self._space.sample() if explores else asked(self._follower.act, obs, mask)
+            return (
+                self._space.sample() if explores or not follower else follower.act(obs, mask=mask)
+            )
         legal = np.ones(actions.n, np.bool_) if mask is None else actions.flags(mask)
-        chances = np.zeros(actions.n)
-        if as_followed(self._policy):
-            chances = asked(self._policy.action_probabilities, obs, mask)
-        elif self._policy:
-            chances[actions.index(asked(self._follower.act, obs, mask))] = 1.0
+        pi = np.zeros(actions.n)
+        if follower:
+            pi = follower.policy.action_probabilities(follower.node_at(obs), mask)
         if not explores:
-            a = chances.argmax() if chances.max() == 1 else self._rng.choice(actions.n, p=chances)
+            a = pi.argmax() if pi.max() == 1 else self._rng.choice(actions.n, p=pi)
         elif mask is None or isinstance(self._space, gym.spaces.Discrete):
             a = actions.index(self._space.sample(None if mask is None else legal.astype(np.int8)))
         else:
             a = self._rng.choice(np.flatnonzero(legal))
-        self._propensity = (1 - self._epsilon) * chances[a] + self._epsilon * legal[a] / legal.sum()
+        self._propensity = (1 - self._epsilon) * pi[a] + self._epsilon * legal[a] / legal.sum()
         return actions.element(int(a))
 
     def observe(self, obs: Any, *outcome: Any, next_mask: Any = None) -> None:
@@ -73,26 +65,11 @@ class _Recorder:
         self.transitions.append(Transition(obs, action, float(reward), next_obs, *flags, *more))
 
 
-class _Table:
-    """A policy that was given as an array."""
-
-    scored_as_followed = True
-
-    def __init__(self, policy: Any, env: gym.Env) -> None:
-        self._states = Numbering(env.observation_space, "observation")
-        self._table = as_probabilities(
-            policy, self._states.n, Numbering(env.action_space, "action").n
-        )
-
-    def action_probabilities(self, obs: Any, *, mask: Any = None) -> Any:
-        return self._table[self._states.index(obs)]
-
-
 def record(
     env: gym.Env, policy: Any, epsilon: float, config: RunConfig, *watchers: Watcher
 ) -> list[Transition]:
     """Follow `policy`, but act at random with chance `epsilon`, or always if it is None."""
-    recorder = _Recorder(env.action_space, policy, epsilon, config.seed)
+    recorder = _Logger(env, policy, epsilon, config.seed)
     Run(recorder, env, config).go(watchers)
     return recorder.transitions
 
@@ -110,18 +87,16 @@ def collect(
 ) -> Dataset:
     """A log of 10,000 `steps`, or of whole `episodes`, with each action's propensity.
 
-    `policy` is an agent, an array or a function of the observation, in place of which a random
-    action is taken with chance `epsilon`. Without one, all are random.
+    `policy` is an agent, a solution, an array, or a dict or a function of the observation. A random
+    action takes its place with probability `epsilon`. Without one, all are random.
     """
     refuse_vector_env(env)
     if not (isinstance(epsilon, int | float) and 0 <= epsilon <= 1):
         raise RlsuiteError(f"epsilon is {epsilon!r:.40}; give a chance from 0 to 1")
-    if offers(policy, Policy):
-        saving.check_world("the agent", policy, env)
-    elif callable(policy):
-        policy = types.SimpleNamespace(predict=lambda obs, mask=None, rule=policy: rule(obs))
-    elif policy is not None:
-        policy = _Table(policy, env)
+    if policy is not None:
+        policy = policy_of(policy, env)
+    if isinstance(policy, AgentPolicy):
+        saving.check_world(policy.name, policy.agent, env)
     budget = {"steps": 10_000 if steps is episodes is None else steps, "episodes": episodes}
     rules = {"seed": seed, "masks": masks, "max_episode_steps": max_episode_steps}
     config = RunConfig().updated("collect", **budget, **rules)

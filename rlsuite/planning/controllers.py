@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable
 import numpy as np
 from numpy.typing import ArrayLike
 
+from rlsuite.approx.graph import Graph
 from rlsuite.arrays import Bools, Floats, Ints
 from rlsuite.jit import Struct, compiled
 from rlsuite.models.beliefs import Dynamics
@@ -42,6 +43,20 @@ class BeliefPolicy(Struct):
             if scores[j] > needed and legal[self.action[j]]:
                 best, needed = self.action[j], scores[j] + 1e-14 * abs(scores[j])
         return best
+
+    def export(self, g: Graph, o: str, allowed: str, first_beliefs: Floats) -> str:
+        """Add `best` to a graph whose memory is the belief. There is a first one for each `o`."""
+        before, previous = g.recall(len(self.by_state))
+        a = g("a", "Whole", g("a", "Total", g("a", "Max", g("a", "Sub", previous, 1.0), 0.0)))
+        after = self.model.export_update(g, before, a, o, len(first_beliefs))
+        has_begun = g("has_begun", "Greater", previous, 0.0)
+        g.next_memory = g("belief", "Where", has_begun, after, g.look_up("first", first_beliefs, o))
+        scores = g("scores", "MatMul", g.next_memory, g.constant("vectors", self.by_state))
+        scores = g("scores", "Where", g("legal", "Columns", allowed, self.action), scores, -1e300)
+        top = g("top", "ReduceMax", scores)
+        tied = g("tied", "Sub", top, g("tied", "Mul", g("tied", "Abs", top), 1e-14))
+        is_worse = g("is_worse", "Real", g("is_worse", "Greater", tied, scores))
+        return g.look_up("best", self.action, g("plan", "ArgMax", g("plan", "Sub", 1.0, is_worse)))
 
 
 class BeliefController:

@@ -7,6 +7,7 @@ import gymnasium as gym
 import numpy as np
 
 from rlsuite.errors import RlsuiteError
+from rlsuite.evaluation.measures import known_model
 from rlsuite.models.mdp import MDP
 from rlsuite.planning.bellman import legal_probabilities
 from rlsuite.planning.estimate import EstimatedMDP
@@ -16,8 +17,7 @@ from rlsuite.plotting.heat_maps import figure_of, tiles_of
 from rlsuite.plotting.mosaic import Cut
 from rlsuite.plotting.policy_map import PolicyMap
 from rlsuite.plotting.style import Figure
-from rlsuite.protocols import Policy, offers
-from rlsuite.runs.measures import known_model
+from rlsuite.protocols import Predictor, offers
 
 
 def plot_policy(
@@ -49,7 +49,7 @@ def _map_of(policy: Any, mdp: MDP | None, env: gym.Env | None, cut: Cut) -> Poli
         if isinstance(solved, EstimatedMDP):
             return PolicyMap.of_agent(solved.agent(policy), None, env, cut)
         return PolicyMap.of_solution(policy, solved, env)
-    if offers(policy, Policy) and not isinstance(policy, Solution):
+    if offers(policy, Predictor) and not isinstance(policy, Solution):
         if not (mdp or env or hasattr(policy, "observation_space")):
             raise RlsuiteError("this agent does not say what it observes; pass its environment")
         return PolicyMap.of_agent(policy, known_model(policy, env) if env else mdp, env, cut)

@@ -10,14 +10,14 @@ from rlsuite.agents.tabular.tabular_agent import TabularAgent
 from rlsuite.arrays import Bools, Floats, Ints
 from rlsuite.envs.description import SpaceLabels, describe
 from rlsuite.errors import RlsuiteError
-from rlsuite.evaluation.hidden_state import acts_by_state
+from rlsuite.evaluation.measures import learned_actions
+from rlsuite.evaluation.scoring import acts_by_state
 from rlsuite.models.mdp import MDP
 from rlsuite.planning.solution import Solution
 from rlsuite.plotting.mosaic import Cut
 from rlsuite.plotting.parts import Part, Points, points_of_model
 from rlsuite.plotting.probing import probe
 from rlsuite.protocols import ValueFunction, controller_of, offers
-from rlsuite.runs.measures import learned_actions
 from rlsuite.runs.showing import shown_values
 from rlsuite.spaces.coordinates import Coordinates
 

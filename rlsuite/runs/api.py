@@ -11,11 +11,11 @@ from gymnasium.vector import VectorEnv
 from rlsuite.agents.registry import AGENTS, agent_class, make_agent
 from rlsuite.envs.wrapping import vouched, wrapped
 from rlsuite.errors import RlsuiteError
+from rlsuite.evaluation.measures import known_model
 from rlsuite.planning.solving import optimum
 from rlsuite.runs.config import RunConfig
 from rlsuite.runs.folder import CONFIG, SavedRun, check_run_output, fresh
 from rlsuite.runs.history import History
-from rlsuite.runs.measures import known_model
 from rlsuite.runs.run import Pace, Run, Watcher
 
 

@@ -113,7 +113,7 @@ def learns_from_actions_it_did_not_choose(trial: _Trial) -> None:
 
 
 def predict_changes_nothing(trial: _Trial) -> None:
-    trial.needs(protocols.Policy)
+    trial.needs(protocols.Predictor)
     taken = []
     for _ in range(_STEPS // 5):
         first, second = (trial.agent.predict(trial.obs, **trial.mask()) for _ in range(2))
@@ -174,7 +174,7 @@ def _leaves(state: Any) -> Iterator[Any]:
 
 
 def _learns(trial: _Trial, world: TinyWorld) -> None:
-    trial.needs(protocols.Policy)
+    trial.needs(protocols.Predictor)
     try:
         agent = make_agent(trial.cls, world.env(), seed=1, **trial.settings)
     except RlsuiteError as error:

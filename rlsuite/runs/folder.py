@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 
 from rlsuite.agents.checkpoint import archive, saving
-from rlsuite.agents.follower import check_has_policy
 from rlsuite.agents.registry import name_of
 from rlsuite.envs.description import describe
 from rlsuite.envs.files import is_program, is_world_file
@@ -27,11 +26,11 @@ from rlsuite.envs.wrapping import (
     wrapped,
 )
 from rlsuite.errors import RlsuiteError
-from rlsuite.evaluation.scoring import own_criterion
 from rlsuite.io.files import check_output, locked, writing
 from rlsuite.origin import origin_of
+from rlsuite.policies.forms import policy_of
 from rlsuite.policies.support import summary_of
-from rlsuite.protocols import Agent
+from rlsuite.protocols import Actor, own_criterion
 from rlsuite.runs.config import BUDGETS, RunConfig, upgraded
 from rlsuite.terminal import command_line
 
@@ -93,7 +92,7 @@ def fresh(*names: str) -> Path:
     return path
 
 
-def recorded(config: RunConfig, agent: Agent, env: gym.Env | None, path: Path) -> RunConfig:
+def recorded(config: RunConfig, agent: Actor, env: gym.Env | None, path: Path) -> RunConfig:
     """`config` with all that makes the agent and `env` again. A world's file goes into `path`."""
     # Defaults are recorded too, and a policy by the name that it was given.
     settings = origin_of(agent).settings | config.settings
@@ -107,7 +106,7 @@ def recorded(config: RunConfig, agent: Agent, env: gym.Env | None, path: Path) -
 
 
 def keep(
-    agent: Agent,
+    agent: Actor,
     env: gym.Env | None,
     config: RunConfig,
     out: Path | None,
@@ -214,7 +213,7 @@ class SavedRun:
             )
         world = self.wrap(bare := self.env(env, draws), named)
         saving.check_world(self.file, policy, world)
-        check_has_policy(policy)
+        policy_of(policy)
         self._bring_up_to_date(world)
         rules = RunConfig().updated(
             str(self.path),
@@ -233,7 +232,7 @@ class SavedRun:
         if self.config.env or env:
             player = self.player(agent, env, named)
             return player.agent, player.env, player.bare
-        check_has_policy(policy := self.agent(agent))
+        policy_of(policy := self.agent(agent))
         return policy, None, None
 
     def _bring_up_to_date(self, env: gym.Env) -> None:

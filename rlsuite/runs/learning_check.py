@@ -5,12 +5,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rlsuite.envs.mdp_env import MDPEnv
-from rlsuite.evaluation.scoring import policy_of, values_of
+from rlsuite.evaluation.measures import known_model, learned_values
+from rlsuite.evaluation.scoring import values_of
 from rlsuite.models.mdp import MDP
 from rlsuite.planning.solving import optimum
+from rlsuite.policies.forms import policy_of
 from rlsuite.protocols import as_followed
 from rlsuite.runs.api import train
-from rlsuite.runs.measures import known_model, learned_values
 
 _STEPS = 3000
 _RIGHT = 2  # not the first action, which an agent that learns nothing would take
@@ -46,12 +47,12 @@ class TinyWorld(NamedTuple):
         where = f"after {_STEPS:,} steps in a world where {self.about}, it"
         if not as_followed(agent):
             q = optimum(mdp).q_values
-            for s, a in enumerate(policy_of(agent, mdp)[:2]):
+            for s, a in enumerate(policy_of(agent).table(mdp)[:2]):
                 if q[s, a] < q[s].max():
                     worths = f"{q[s, a]:.3g} in state {s}, where one is worth {q[s].max():.3g}"
                     return f"{where} takes an action worth {worths}; {self.advice}"
         elif learned := learned_values(agent, mdp):
-            truth = values_of(mdp, policy_of(agent, mdp, greedy=False))
+            truth = values_of(mdp, policy_of(agent, greedy=False).table(mdp))
             for s, value in enumerate(learned[0][:2]):
                 if not abs(value - truth[s]) <= _SLACK:
                     worths = f"{value:.3g}, not {truth[s]:.3g}"

@@ -1,4 +1,4 @@
-"""How good an agent is: exactly where the model is known, and by trying it elsewhere."""
+"""The measures along a learning curve: exact where the model is known, and else by playing."""
 
 import contextlib
 import copy
@@ -11,22 +11,15 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from rlsuite.agents.approximate import ValueAgent
-from rlsuite.agents.follower import Follower
-from rlsuite.agents.tabular.tabular_agent import TabularAgent
-from rlsuite.arrays import Bools, Floats, Ints
 from rlsuite.envs.description import describe
 from rlsuite.envs.recipe import recipe_of
 from rlsuite.envs.wrapping import freeze_statistics
 from rlsuite.errors import RlsuiteError
-from rlsuite.evaluation.hidden_state import acts_by_state, optimal_range, score
-from rlsuite.evaluation.scoring import Score, masks_for, own_criterion, policy_of, values_of
-from rlsuite.models.mdp import MDP, judged_by
+from rlsuite.evaluation.measures import exact_score, known_model, value_errors
+from rlsuite.models.mdp import MDP
 from rlsuite.models.pomdp import observes_in_part
-from rlsuite.origin import origin_of
-from rlsuite.planning.controller_value import EFFORT
 from rlsuite.planning.solving import optimum
-from rlsuite.protocols import Policy, ValueFunction, as_followed, offers
+from rlsuite.policies.follower import Follower
 from rlsuite.runs.engines.engine import Engine
 from rlsuite.runs.engines.gym import GymEngine
 from rlsuite.runs.engines.vector import VectorEngine
@@ -36,99 +29,9 @@ _TIED = 1e-7  # action values this close differ only by rounding
 TRIAL_SEED = 1 << 40  # far from any seed a person would train with
 
 
-def known_model(agent: Any, env: gym.Env, criterion: str | None = None) -> MDP | None:
-    """The environment's current model, if it can be trusted, as the agent is to be judged."""
-    if describe(env).why_no_model:
-        return None
-    if (criterion or own_criterion(agent)) == "average":
-        return judged_by(MDP.from_env(env), "average")
-    gamma = agent.gamma if hasattr(agent, "gamma") else origin_of(agent).settings.get("gamma")
-    return MDP.from_env(env, gamma)
-
-
 def is_tried_out(env: gym.Env, mdp: MDP | None) -> bool:
     """Whether `eval_return` is measured. Programs and stored results on Blackjack rely on it."""
     return mdp is None or "s" not in describe(env).state_attributes
-
-
-def learned_actions(agent: Any, mdp: MDP) -> Ints:
-    """The learned policy's action in each state, or −1 where it is a matter of chance."""
-    policy = policy_of(agent, mdp, greedy=not as_followed(agent))
-    if policy.ndim == 1:
-        return policy
-    return np.where(policy.max(axis=1) == 1, policy.argmax(axis=1), -1)
-
-
-def rows_by_state(agent: TabularAgent, mdp: MDP) -> list[int] | slice:
-    """Picks from one of the agent's tables the row for each true state."""
-    if mdp.observation is None and agent.n_states == mdp.n_states:
-        return slice(None)
-    see = mdp.observation or int
-    return [agent.encoder.index(see(s)) for s in range(mdp.n_states)]
-
-
-def exact_score(agent: Any, mdp: MDP, is_hurried: bool = False) -> Score:
-    """A policy with a memory may have to be sampled, and in a hurry is sampled less."""
-    if not offers(agent, Policy):
-        return Score(math.nan, optimal_range(mdp)[0], math.nan)
-    effort = EFFORT // 10 if is_hurried else EFFORT
-    return score(agent, mdp, not as_followed(agent), mdp.criterion, effort)
-
-
-def learned_values(agent: Any, mdp: MDP) -> tuple[Floats, Bools] | None:
-    """The agent's value for each true state, and which of them it has visited."""
-    if not acts_by_state(agent, mdp):
-        return None
-    if isinstance(agent, TabularAgent) and hasattr(agent, "values"):
-        rows = rows_by_state(agent, mdp)
-        return agent.values[rows], agent.state_visits[rows] > 0
-    if offers(agent, ValueFunction):
-        see = mdp.observation or int
-        # An action that is never allowed keeps the value that it started with.
-        masks = (
-            {"mask": mask} if isinstance(agent, ValueAgent) else {}
-            for mask in masks_for(agent, mdp)
-        )
-        values = np.array([agent.value(see(s), **mask) for s, mask in enumerate(masks)], np.float64)
-        return values, _is_live(mdp)
-    return None
-
-
-def value_error(agent: Any, mdp: MDP) -> float:
-    """RMS error over the visited states: from V^π for a passive agent, and otherwise from V*."""
-    return value_errors(agent, mdp)["value_error"]
-
-
-def value_errors(agent: Any, mdp: MDP) -> dict[str, float]:
-    """`value_error`, the same over all states, and the squared error of the start."""
-    names = "value_error", "full_value_error", "start_error"
-    learned = learned_values(agent, mdp)
-    if learned is None or not learned[1].any():
-        return dict.fromkeys(names, math.nan)
-    values, visited = learned
-    if as_followed(agent):
-        truth = values_of(mdp, policy_of(agent, mdp, greedy=False))
-    else:
-        truth = optimum(mdp).values
-    every, starts = visited | _is_live(mdp), mdp.start > 0
-    with np.errstate(invalid="ignore"):
-        off = values[starts] - truth[starts] - offset(mdp, values[visited], truth[visited])
-        errors = [rms_error(mdp, values[each], truth[each]) for each in (visited, every)]
-        return dict(zip(names, [*errors, float(mdp.start[starts] @ off**2)], strict=True))
-
-
-def _is_live(mdp: MDP) -> Bools:
-    """(S,): the states that are not terminal."""
-    return (mdp.ending < 1).any(axis=1) | mdp.expected_reward.any(axis=1)
-
-
-def rms_error(mdp: MDP, values: Floats, truth: Floats) -> float:
-    return float(np.sqrt(np.mean((values - truth - offset(mdp, values, truth)) ** 2)))
-
-
-def offset(mdp: MDP, values: Floats, truth: Floats) -> float:
-    """Under the average criterion only differences of values count, so a constant is no error."""
-    return float(np.mean(values - truth)) if mdp.criterion == "average" else 0.0
 
 
 def trial_returns(agent: Any, env: gym.Env, seed: int, cap: int, masks: bool) -> Iterator[float]:

@@ -19,10 +19,9 @@ from rlsuite.envs.checking import is_environments
 from rlsuite.envs.mdp_env import MDPEnv, suit_criterion
 from rlsuite.envs.recipe import fingerprint
 from rlsuite.errors import RlsuiteError, blaming
-from rlsuite.evaluation.scoring import own_criterion
 from rlsuite.io.files import FileInUse, locked
 from rlsuite.origin import origin_of
-from rlsuite.protocols import Saveable, offers
+from rlsuite.protocols import Saveable, offers, own_criterion
 from rlsuite.runs import folder
 from rlsuite.runs.config import DEFAULT_EPISODES, RunConfig
 from rlsuite.runs.engines.compiled import CompiledEngine, why_not_compiled

@@ -11,8 +11,8 @@ import numpy as np
 from rlsuite.agents.tabular.control.active_agent import ActiveAgent
 from rlsuite.arrays import Floats, Ints
 from rlsuite.envs.grid import Grid
+from rlsuite.evaluation.measures import learned_values, rows_by_state
 from rlsuite.models.mdp import MDP
-from rlsuite.runs.measures import learned_values, rows_by_state
 
 
 def exit_values(agent: Any, mdp: MDP) -> tuple[Ints, Floats]:

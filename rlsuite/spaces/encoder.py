@@ -179,6 +179,9 @@ class IndexEncoder(Encoder):
     def reads_numbers(self) -> bool:
         return self._numbering.space.shape == ()
 
+    def export(self, g: Graph, x: str) -> str:
+        return g.element_number(x, self.low, self.high)
+
     @rule
     def read(self, x: Floats) -> int:
         index = 0.0

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from rlsuite.approx.graph import Graph
 from rlsuite.arrays import MAX_TABLE_ENTRIES, Bools, Floats, Ints
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import compiled, rule
@@ -291,6 +292,20 @@ class HistoryEncoder(Encoder):
 
     def controller(self, agent: RowUser) -> "HistoryController":
         return HistoryController(self, self._actions, agent)
+
+    def export(self, g: Graph, x: str) -> str:
+        """Its memory is the digits of the history, which is looked for among those met."""
+        powers = [self.base**i for i in range(64) if self.base**i <= self.oldest_digit][::-1]
+        earlier, previous = g.recall(len(powers) - 1)
+        seen = g("seen", "Mul", g.as_column("seen", self.latest.export(g, x)), self.n_actions + 1.0)
+        digit = g("digit", "Add", g("digit", "Add", seen, previous), 1.0)
+        digits = g.joined("history", earlier, digit)
+        g.next_memory = g("recent", "Columns", digits, np.arange(1, len(powers)))
+        met = 1.0 * (self.history[: self.count + 1, None] // powers % self.base)
+        row = g.nearest("row", digits, met)
+        gap = g("gap", "Abs", g("gap", "Sub", digits, g.look_up("met", met, row)))
+        is_met = g("is_met", "Equal", g("gap", "Total", gap), 0.0)
+        return g("row", "Where", is_met, row, int(self.count))
 
     def reads_numbers(self) -> bool:
         return self.latest.reads_numbers()

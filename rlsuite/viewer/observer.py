@@ -8,10 +8,10 @@ import numpy as np
 from rlsuite.agents.explaining import Explainer, Explanation, equation_of
 from rlsuite.agents.parts.schedules import Schedule
 from rlsuite.agents.tabular.tabular_agent import TabularAgent
-from rlsuite.evaluation.hidden_state import acts_by_state
+from rlsuite.evaluation.measures import exact_score, known_model
+from rlsuite.evaluation.scoring import acts_by_state
 from rlsuite.models.pomdp import pomdp_of
 from rlsuite.runs.engines.engine import Transition
-from rlsuite.runs.measures import exact_score, known_model
 from rlsuite.runs.run import Run
 from rlsuite.viewer.boards import Stage
 from rlsuite.viewer.drawing import number

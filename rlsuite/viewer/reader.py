@@ -13,12 +13,12 @@ from rlsuite.agents.tabular.control.active_agent import ActiveAgent
 from rlsuite.agents.tabular.model_based.belief_agent import BeliefAgent
 from rlsuite.agents.tabular.tabular_agent import TabularAgent
 from rlsuite.arrays import Floats
-from rlsuite.evaluation.hidden_state import acts_by_state
-from rlsuite.evaluation.scoring import policy_of, values_of
+from rlsuite.evaluation.measures import learned_values, offset, rows_by_state
+from rlsuite.evaluation.scoring import acts_by_state, values_of
 from rlsuite.models.mdp import MDP
 from rlsuite.planning.solving import optimum
-from rlsuite.protocols import Policy, StochasticPolicy, as_followed, offers
-from rlsuite.runs.measures import learned_values, offset, rows_by_state
+from rlsuite.policies.forms import policy_of
+from rlsuite.protocols import Predictor, StochasticPolicy, as_followed, offers
 from rlsuite.runs.showing import exit_values
 from rlsuite.viewer.tables import Tables
 
@@ -50,7 +50,7 @@ class Reader:
         if mdp is not None and self._has_rows:
             self._legal = None if mdp.legal.all() else mdp.legal
             if as_followed(agent):
-                self._followed = policy_of(agent, mdp, greedy=False)
+                self._followed = policy_of(agent, greedy=False).table(mdp)
                 self._exact = values_of(mdp, self._followed)
             else:
                 self._exact = optimum(mdp).values
@@ -105,8 +105,8 @@ class Reader:
         """Asks whatever the agent will answer. A plug-in may offer `q_values` or `values`."""
         agent, see = self._agent, mdp.observation or int
         tables = Tables(legal=self._legal)
-        if offers(agent, Policy):
-            tables.policy = policy_of(agent, mdp)
+        if offers(agent, Predictor):
+            tables.policy = policy_of(agent).table(mdp)
         if self._q_of(see(0)) is not None:
             tables.q = np.array([self._q_of(see(s)) for s in range(mdp.n_states)])
         elif learned := learned_values(agent, mdp):

@@ -8,8 +8,8 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 
-from rlsuite.agents.follower import Follower
-from rlsuite.protocols import Policy
+from rlsuite.policies.follower import Follower
+from rlsuite.protocols import Predictor
 from rlsuite.runs.config import RunConfig
 from rlsuite.runs.history import History
 from rlsuite.runs.run import Pace, Run, Watcher
@@ -42,7 +42,7 @@ def show_training(
 
 
 def play_back(
-    agent: Policy, env: gym.Env, config: RunConfig, title: str, record: Path | None
+    agent: Predictor, env: gym.Env, config: RunConfig, title: str, record: Path | None
 ) -> History:
     """Play a saved agent in a window, or else into a recording."""
     run = Run(Follower(agent), env, config)
@@ -60,7 +60,7 @@ def play_back(
 
 
 def _in_window(
-    run: Run, title: str, watchers: Sequence[Watcher], played: Policy | None = None
+    run: Run, title: str, watchers: Sequence[Watcher], played: Predictor | None = None
 ) -> None:
     """Closing the window lets training go on at full speed, and ends a playback."""
     window = Window()

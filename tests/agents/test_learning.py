@@ -6,7 +6,7 @@ import pytest
 
 import rlsuite
 from rlsuite import MDP, RlsuiteError
-from rlsuite.runs.measures import value_error
+from rlsuite.evaluation.measures import value_error
 from tests.helpers import CLIFF, SLIPPERY, TAXI, recent, trained
 
 SEEDS = range(2000, 2010)

@@ -7,10 +7,10 @@ import pytest
 
 import rlsuite
 from rlsuite import MDP, RlsuiteError
+from rlsuite.evaluation.measures import value_errors
 from rlsuite.evaluation.scoring import values_of
 from rlsuite.experiments.design import Design
 from rlsuite.jit import Struct
-from rlsuite.runs.measures import value_errors
 from tests.experiments.helpers import ROOT, rows
 from tests.experiments.test_gallery import curves, means
 from tests.helpers import small_agent, table, trained

@@ -19,7 +19,7 @@ import rlsuite
 from rlsuite.envs.description import wrappers_of
 from rlsuite.origin import origin_of
 from rlsuite.policies.export import FORMATS
-from rlsuite.policies.export.policy import Exportable
+from rlsuite.policies.export.exportable import Exportable
 from rlsuite.spaces.coordinates import Coordinates
 from tests.helpers import TAXI
 

@@ -121,7 +121,7 @@ def _teacher(path: Path, env: gym.Env) -> Any:
 
 
 def _of_saved_agent(path: Path, env: gym.Env) -> Any:
-    from rlsuite.evaluation.scoring import masks_for
+    from rlsuite.policies.forms import policy_of
 
     teacher = _teacher(path, env)
     if not is_listable(env.action_space):
@@ -132,8 +132,8 @@ def _of_saved_agent(path: Path, env: gym.Env) -> Any:
     states = Numbering(env.observation_space, "observation")
     mdp = describe(env).own_model or (None if describe(env).why_no_model else MDP.from_env(env))
     # The teacher knows the masks only of states that it has been in.
-    has_masks = mdp and mdp.observation is None and not masks_for(teacher, mdp).all()
-    masks = masks_for(teacher, mdp) if mdp and has_masks else [None] * states.n
+    has_masks = mdp and mdp.observation is None and not policy_of(teacher).masks(mdp).all()
+    masks = policy_of(teacher).masks(mdp) if mdp and has_masks else [None] * states.n
     seen = [(states.element(s), mask) for s, mask in enumerate(masks)]
     if teacher.scored_as_followed:
         return np.array([teacher.action_probabilities(obs, mask=mask) for obs, mask in seen])

@@ -17,7 +17,7 @@ from rlsuite.offline import coverage, holdout
 from rlsuite.offline.datasets.dataset import Dataset
 from rlsuite.offline.estimators.fitted_q import FittedQEvaluation
 from rlsuite.offline.estimators.importance import ImportanceSampling
-from rlsuite.offline.estimators.policies import Asked, ask
+from rlsuite.offline.estimators.policies import Asked, ask, policy_and_log
 from rlsuite.offline.estimators.resampling import Estimator
 from rlsuite.offline.estimators.steps import Steps
 from rlsuite.runs.threads import one_thread
@@ -65,13 +65,15 @@ def estimate_value(
     if method not in METHODS:
         raise unknown("method", str(method), METHODS)
     data, rng = Dataset.read(data), np.random.default_rng(check_seed(seed))
-    asked = ask(policy, data, env)
-    usual = getattr(policy, "gamma", None), env and describe(env).gamma, 0.99
+    policy, own = policy_and_log(policy, data, env)
+    asked = ask(policy, data, own)
+    usual = policy.gamma, env and describe(env).gamma, 0.99
     gamma = check_gamma(next(each for each in (gamma, *usual) if each is not None))
     is_finite = coverage.is_finite(asked.seen)
     is_hidden = env is not None and describe(env).pomdp
     method = method if method != "auto" else "fqe" if is_finite and not is_hidden else "dr"
-    held, rows, notes = holdout.held_back(policy, data), np.ones(len(data), np.bool_), []
+    held = holdout.held_back(policy, data)
+    rows, notes = np.ones(len(data), np.bool_), []
     if held is not None and held.any():
         rows = held
         notes.append(f"Only the {held.sum():,} steps that were held back from the agent are used.")
@@ -119,15 +121,13 @@ def _steps(
     cell: Ints = np.arange(len(asked.points))
     if not is_finite:
         cell = coverage.cells_for(asked.points[point], asked.seen, rng).of(asked.points)
-    n_actions = asked.chances.shape[1]
+    n_actions = asked.pi.shape[1]
     pairs, pair = np.unique(cell[point] * n_actions + asked.action[rows], return_inverse=True)
-    at, action = np.nonzero(asked.chances)
+    at, action = np.nonzero(asked.pi)
     wanted = cell[at] * n_actions + action
     is_logged = np.isin(wanted, pairs)
     places = at[is_logged], np.searchsorted(pairs, wanted[is_logged])
-    policy = sparse.csr_array(
-        (asked.chances[at, action][is_logged], places), (len(cell), len(pairs))
-    )
+    policy = sparse.csr_array((asked.pi[at, action][is_logged], places), (len(cell), len(pairs)))
     piece = distinct(holdout.pieces_of(data, is_finite)[rows, None])[1] % _MOST_PIECES
     steps = Steps(point, pair, data.reward[rows], next_point, data.terminated[rows], piece, policy)
     return steps, cell, pairs // n_actions

@@ -1,12 +1,24 @@
-"""A learned policy as a file that runs without rlsuite."""
+"""`export`: a policy as a file that runs without rlsuite."""
 
-from collections.abc import Callable
+import copy
+import os
+from collections.abc import Callable, Mapping
 from functools import partial
+from pathlib import Path
 
+import gymnasium as gym
+
+from rlsuite.envs.description import PLAIN_WRAPPERS, wrappers_of
+from rlsuite.errors import RlsuiteError, one_line
+from rlsuite.io.files import check_output, replacing
+from rlsuite.models.mdp import MDP
+from rlsuite.planning.estimate import EstimatedMDP
+from rlsuite.planning.solution import Solution
+from rlsuite.policies.export.exportable import Exportable
 from rlsuite.policies.export.onnx import as_onnx
-from rlsuite.policies.export.policy import Exportable
 from rlsuite.policies.export.python import as_python
 from rlsuite.policies.export.table import as_table
+from rlsuite.policies.forms import World
 
 FORMATS: dict[str, Callable[[Exportable], bytes]] = {
     ".csv": partial(as_table, separator=","),
@@ -14,3 +26,51 @@ FORMATS: dict[str, Callable[[Exportable], bytes]] = {
     ".py": as_python,
     ".onnx": as_onnx,
 }
+
+
+def export(policy: object, path: str | os.PathLike[str], env: World = None) -> None:
+    """Write a policy in any form to a .csv, .tsv, .py or .onnx file, replacing it atomically.
+
+    `env` is the policy's environment or model. It gives the file its names, and a function needs
+    it. The file does the work of the wrappers that you put around the environment.
+    """
+    check_output(path := Path(path), FORMATS, flag="the path", force=True)
+    own = 0
+    if isinstance(env, gym.Env):
+        # `gym.make` puts this around whatever the environment comes with.
+        is_made = [type(wrapper) is gym.wrappers.OrderEnforcing for wrapper in wrappers_of(env)]
+        own = len(is_made) - is_made.index(True) if any(is_made) else 0
+        env = _spare(env)
+    elif env is None and isinstance(policy, Mapping):
+        env = _model_of_dict(policy)
+    elif (
+        env is None and isinstance(policy, Solution) and not isinstance(policy.model, EstimatedMDP)
+    ):
+        env = policy.model
+    content = FORMATS[path.suffix.lower()](Exportable(policy, env, own))
+    with replacing(path) as file:
+        file.write(content)
+
+
+def _spare(env: gym.Env) -> gym.Env:
+    """Wrappers are tried out and frozen, which the user's own must not be."""
+    if all(type(wrapper) in PLAIN_WRAPPERS for wrapper in wrappers_of(env)):
+        return env
+    try:
+        return copy.deepcopy(env)
+    except TypeError as error:
+        raise RlsuiteError(
+            f"export needs a copy of the wrapped environment, which failed ({one_line(error)}); "
+            "pass one that has no window open"
+        ) from error
+
+
+def _model_of_dict(policy: Mapping[object, object]) -> MDP:
+    """One that has just its states and actions."""
+    if not (states := [*policy]):
+        raise RlsuiteError("the policy is an empty dict; give it an action for each state")
+    return MDP.from_function(
+        lambda state, action, rng: (state, 0.0, False),
+        start=lambda rng: states[rng.integers(len(states))],
+        actions=lambda state: [policy[state]],
+    )

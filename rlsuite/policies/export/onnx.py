@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from rlsuite.errors import RlsuiteError, require_extra
-from rlsuite.policies.export.policy import Exportable
+from rlsuite.policies.export.exportable import Exportable
 
 _OPSET, _ML_OPSET, _IR_VERSION = 17, 2, 8
 _FLOAT, _INT64, _BOOL, _DOUBLE = 1, 7, 9, 11
@@ -30,7 +30,7 @@ def as_onnx(policy: Exportable) -> bytes:
     helper, taken = onnx.helper, policy.taken
     seen_ids, taken_ids = policy.seen.ids, taken.ids
     largest = max((max(map(abs, ids)) for ids in seen_ids + taken_ids if ids), default=0)
-    if largest >= 2**63 or (any(seen_ids) and not policy.is_table):
+    if largest >= 2**63 or (any(seen_ids) and not policy.is_finite):
         raise RlsuiteError("its ids are too long or too many for ONNX; export it to a .py file")
     given = (
         _INT64 if any(seen_ids) else _DOUBLE if policy.seen.space.dtype == np.float64 else _FLOAT
@@ -41,7 +41,7 @@ def as_onnx(policy: Exportable) -> bytes:
     for node in graph.operations:
         operation, attributes = _SPECIAL.get(node.kind, (node.kind, {}))
         inputs = [{"observation": "x"}.get(name, f"_{name}") for name in node.inputs]
-        inputs += ["_SECOND"] * (operation == "ReduceSum")
+        inputs += ["_SECOND"] * (operation in ("ReduceSum", "Unsqueeze"))
         if operation == "Cos":  # runtimes have it only in single precision
             nodes.append(helper.make_node("Cast", inputs, ["single" + node.name], to=_FLOAT))
             nodes.append(helper.make_node("Cos", ["single" + node.name], ["cos" + node.name]))
@@ -51,7 +51,7 @@ def as_onnx(policy: Exportable) -> bytes:
     shape = (taken.size,) if taken.space.shape is None else taken.space.shape
     constants = graph.constants | {"SECOND": np.array([1]), "SHAPE": np.array([-1, *shape])}
     kind = _INT64 if taken.whole else _DOUBLE if taken.space.dtype == np.float64 else _FLOAT
-    nodes.append(helper.make_node("Cast", [f"_{graph.operations[-1].name}"], ["chosen"], to=kind))
+    nodes.append(helper.make_node("Cast", [f"_{graph.action}"], ["chosen"], to=kind))
     nodes += _translated(
         helper, "chosen", "own", [ids and dict(enumerate(ids)) for ids in taken_ids]
     )
@@ -63,11 +63,16 @@ def as_onnx(policy: Exportable) -> bytes:
         nodes.insert(0, helper.make_node("Identity", ["mask"], ["_mask"]))
     else:
         constants["mask"] = np.ones((1, 1), np.bool_)
+    outputs = [tensor("action", kind, ["n", *shape])]
+    if graph.memory_size:
+        inputs.append(tensor("memory", _DOUBLE, ["n", graph.memory_size]))
+        outputs.append(tensor("next_memory", _DOUBLE, ["n", graph.memory_size]))
+        nodes.insert(0, helper.make_node("Identity", ["memory"], ["_memory"]))
+        nodes.append(helper.make_node("Identity", [f"_{graph.next_memory}"], ["next_memory"]))
     used = {name for node in nodes for name in node.input}
     stored = [
         onnx.numpy_helper.from_array(v, f"_{k}") for k, v in constants.items() if f"_{k}" in used
     ]
-    outputs = [tensor("action", kind, ["n", *shape])]
     versions = {node.domain: _ML_OPSET if node.domain else _OPSET for node in nodes}
     model = helper.make_model(
         helper.make_graph(nodes, "policy", inputs, outputs, stored),

@@ -3,13 +3,12 @@
 import inspect
 import math
 import textwrap
-from typing import Any
 
 from gymnasium import spaces
 
 from rlsuite.approx.graph import IN_NUMPY, Graph
-from rlsuite.offline.predicting import places_of
-from rlsuite.policies.export.policy import Exportable
+from rlsuite.policies.export.exportable import Exportable
+from rlsuite.policies.predicting import places_of
 
 # No text of a user's is put into it but by `ascii`, which makes a literal of anything.
 _FILE = '''\
@@ -19,6 +18,10 @@ predict(observation) gives an action, and predict_batch(observations) gives a li
 An observation is a value for each of COLUMNS, and a frame's are found by their headings.
 With names=True, or if an observation holds text, both are in the names below, and not numbers.
 Ids are always taken and given as they are. A mask flags the legal actions.
+
+If MEMORY_SIZE is not 0, the policy remembers: call reset() before each episode, and then
+predict once for each step. A batch is then one step of several episodes. If the policy is
+random, it draws from rng.
 """
 
 import numpy as np
@@ -31,6 +34,7 @@ ACTION_NAMES = {action_names}
 OBSERVATION_IDS = {observation_ids}
 ACTION_IDS = {action_ids}
 ACTION_SHAPE, ACTION_TYPE, N_ACTIONS = {shape}, {dtype}, {n_actions}
+MEMORY_SIZE, _memory, rng = {memory_size}, None, np.random.default_rng()
 _KEYS = {keys}  # of an observation's dicts, in their order
 _NUMBERS = [
     {{" ".join(str(name).split()): i for i, name in enumerate(ids or names or ())}}
@@ -38,11 +42,17 @@ _NUMBERS = [
 ]
 
 
-def predict(observation, mask=None, names=False):
+def reset():
+    global _memory
+    _memory = None
+
+
+def predict(observation, mask=None, names={by_name}):
     return predict_batch([observation], None if mask is None else [mask], names)[0]
 
 
-def predict_batch(observations, masks=None, names=False):
+def predict_batch(observations, masks=None, names={by_name}):
+    global _memory
     if hasattr(observations, "columns"):
         observations = observations.iloc[:, _places(observations.columns)].to_numpy(object).tolist()
     if isinstance(observations, (str, dict)):
@@ -55,10 +65,15 @@ def predict_batch(observations, masks=None, names=False):
     mask = np.ones((len(x), N_ACTIONS), bool) if masks is None else np.array(masks, bool)
     if masks is not None and (mask.shape != (len(x), N_ACTIONS) or not mask.any(axis=1).all()):
         raise ValueError(f"a mask needs {{N_ACTIONS}} flags, at least one of them set")
+    if _memory is None or not MEMORY_SIZE:
+        _memory = np.zeros((len(x), MEMORY_SIZE))
+    elif len(_memory) != len(x):
+        raise ValueError(f"{{len(_memory)}} episodes are under way; call reset() to begin others")
     try:
-        actions = _actions(x, mask).astype(ACTION_TYPE)
+        actions, _memory = _actions(x, mask, _memory)
     except IndexError:
         raise ValueError("an observation is none of those that the policy knows") from None
+    actions = actions.astype(ACTION_TYPE)
     own = [ids or (names and known) for ids, known in zip(ACTION_IDS, ACTION_NAMES)]
     if any(own):
         named = [[n[a] if n else a for a, n in zip(row, own)] for row in actions.tolist()]
@@ -101,7 +116,7 @@ def _numbers(row, names):
     return row
 
 
-def _actions(observation, mask):
+def _actions(observation, mask, memory):
 {steps}
 
 
@@ -112,10 +127,12 @@ def _actions(observation, mask):
 def as_python(policy: Exportable) -> bytes:
     graph, space = policy.graph(), policy.taken.space
     fields = {
-        "agent": policy.name,
+        "agent": policy.policy.name,
+        "by_name": policy.is_by_name,
+        "memory_size": graph.memory_size,
         "columns": policy.terms.observation.headings,
         "observation_names": policy.names(policy.seen),
-        "action_names": policy.names(policy.taken),
+        "action_names": policy.own_actions(),
         "observation_ids": policy.seen.ids,
         "action_ids": policy.taken.ids,
         "shape": (policy.taken.size,) if space.shape is None else space.shape,
@@ -128,7 +145,7 @@ def as_python(policy: Exportable) -> bytes:
     return _FILE.format(**literals, **code, places_of=inspect.getsource(places_of)).encode()
 
 
-def _keys(space: spaces.Space) -> Any:
+def _keys(space: spaces.Space) -> dict[str, object] | list[object] | None:
     if isinstance(space, spaces.Dict):
         return {str(key): _keys(part) for key, part in space.items()}
     return [*map(_keys, space)] if isinstance(space, spaces.Tuple) else None
@@ -142,7 +159,8 @@ def _steps(graph: Graph) -> str:
     lines = [
         f"{n.name} = {IN_NUMPY[n.kind].format(*map(term, n.inputs))}" for n in graph.operations
     ]
-    return textwrap.indent("\n".join([*lines, f"return {graph.operations[-1].name}"]), "    ")
+    lines.append(f"return {graph.action}, {graph.next_memory}")
+    return textwrap.indent("\n".join(lines), "    ")
 
 
 def _constants(graph: Graph) -> str:
@@ -159,5 +177,5 @@ def _constants(graph: Graph) -> str:
     return "\n".join(lines)
 
 
-def _literal(number: Any) -> str:
+def _literal(number: float) -> str:
     return repr(number) if math.isfinite(number) else f"{'-' * (number < 0)}np.inf"

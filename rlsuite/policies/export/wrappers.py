@@ -2,14 +2,14 @@
 
 import copy
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
-from rlsuite.approx.graph import Graph
+from rlsuite.approx.graph import ExportError, Graph
 from rlsuite.envs.description import PLAIN_WRAPPERS
 from rlsuite.spaces.coordinates import Coordinates
 
@@ -17,7 +17,7 @@ _UNTESTED = (*PLAIN_WRAPPERS, gym.wrappers.RecordVideo, gym.wrappers.HumanRender
 _TEST_STEPS = 1000
 
 
-def observed(wrappers: list[Any], observation: Any) -> Any:
+def observed(wrappers: Sequence[gym.Wrapper], observation: Any) -> Any:
     """What the agent is shown for an observation. The outermost wrapper is first."""
     for wrapper in reversed(wrappers):
         if isinstance(wrapper, gym.ObservationWrapper):
@@ -25,7 +25,7 @@ def observed(wrappers: list[Any], observation: Any) -> Any:
     return observation
 
 
-def acted(wrappers: list[Any], action: Any) -> Any:
+def acted(wrappers: Sequence[gym.Wrapper], action: Any) -> Any:
     """What the environment is given for an action of the agent's."""
     for wrapper in wrappers:
         if isinstance(wrapper, gym.ActionWrapper):
@@ -33,7 +33,7 @@ def acted(wrappers: list[Any], action: Any) -> Any:
     return action
 
 
-class _Recorder(gym.Wrapper):
+class _Eavesdropper(gym.Wrapper):
     """Keeps the actions that an environment is given, and its latest observation."""
 
     def reset(self, **options: Any) -> Any:
@@ -50,9 +50,9 @@ class _Recorder(gym.Wrapper):
 
 def is_stateless(wrapper: Any) -> bool:
     """Whether, in random play, it does no more to a step than `observed` and `acted` do."""
-    if type(wrapper) in _UNTESTED or steps_of(wrapper):
+    if type(wrapper) in _UNTESTED or _steps_of(wrapper):
         return True
-    wrapper.env = inner = _Recorder(wrapper.env)
+    wrapper.env = inner = _Eavesdropper(wrapper.env)
     observations, actions, is_over, info = [], [], True, {}
     wrapper.action_space.seed(0)
     with warnings.catch_warnings(action="ignore"):  # of illegal actions
@@ -83,7 +83,17 @@ def _random_action(space: spaces.Space, info: dict[str, Any]) -> Any:
     return space.sample(np.array(mask, np.int8) if fits else None)
 
 
-def steps_of(wrapper: Any) -> Callable[[Graph, str, Any], str] | None:
+def exported(g: Graph, x: str, chain: Sequence[gym.Wrapper]) -> str:
+    """Add the work of each wrapper to a graph, in turn."""
+    for wrapper in chain:
+        if not (steps := _steps_of(wrapper)):
+            name = type(wrapper).__name__
+            raise ExportError(f"{name} runs code of its own on values too many to list")
+        x = steps(g, x, wrapper)
+    return x
+
+
+def _steps_of(wrapper: gym.Wrapper) -> Callable[..., str] | None:
     """For some of Gymnasium's own, a function that adds the wrapper's work to a graph."""
     name = type(wrapper).__name__
     return _STEPS.get(name) if vars(gym.wrappers).get(name) is type(wrapper) else None

@@ -6,7 +6,8 @@ import pytest
 from scipy.optimize import minimize_scalar
 
 import rlsuite
-from rlsuite.runs.measures import trial_returns, value_error
+from rlsuite.evaluation.measures import value_error
+from rlsuite.runs.measures import trial_returns
 from tests.helpers import random_mdp, table, trained
 
 PPO = {"alpha": 0.01, "update_every": 512, "epochs": 5, "batch_size": 64}

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from rlsuite.agents.tabular.tabular_agent import TabularAgent
+from rlsuite.approx.graph import Graph
 from rlsuite.arrays import Bools, Floats, Ints
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import rule
@@ -73,6 +74,12 @@ class BeliefAgent(TabularAgent):
 
     def _chances(self, o: int, best: int, legal: Bools) -> Floats:
         return (np.arange(self.n_actions) == best).astype(np.float64)
+
+    def export(self, g: Graph, x: str, mask: str) -> str:
+        o, trusted = self.encoder.export(g, x), self._trusted(slice(None), self.legal)
+        allowed = g.most_trusted(mask, g.look_up("trust", 1.0 * trusted, o))
+        first = np.resize(self.first_beliefs, (self.n_states, len(self.belief)))
+        return self.plan.export(g, o, allowed, first)
 
     def controller(self) -> "BeliefController":
         return BeliefController(self)

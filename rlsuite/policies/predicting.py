@@ -1,45 +1,60 @@
-"""`predict`: an agent's actions for a batch of observations."""
+"""`predict`: a policy's actions for a batch of observations, as numbers or by name."""
 
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
+from numpy.typing import ArrayLike
 
 from rlsuite.arrays import Floats, distinct
 from rlsuite.errors import RlsuiteError, blaming
-from rlsuite.origin import spaces_of
-from rlsuite.policies.support import summary_of
-from rlsuite.protocols import Policy, controller_of, offers
+from rlsuite.policies.forms import World, is_rule, names_in, policy_of
+from rlsuite.policies.policy import Policy
 from rlsuite.spaces.coordinates import Coordinates
 from rlsuite.spaces.terms import Naming, Terms
 
 
-def predict(agent: Any, observations: Any, *, masks: Any = None, names: bool = False) -> np.ndarray:
-    """`agent.predict` for each observation in an array, a list or a pandas frame.
+def predict(
+    agent: object,
+    observations: Any,
+    *,
+    masks: ArrayLike | None = None,
+    names: bool = False,
+    env: World = None,
+) -> np.ndarray:
+    """The action that a policy in any form takes at each observation in an array, a list or a
+    pandas frame. A random policy gives its likeliest.
 
-    With `names`, or if the observations hold text, they and the actions are in the words of the
-    log that the agent was fitted to. A log's ids, like its other numbers, are always its own.
+    With `names`, or if the observations hold text, they and the actions are in the words of `env`
+    or of the log that the agent was fitted to. A log's ids are always its own. A solution, or a
+    policy whose `env` is an MDP, takes the model's own states and gives its own actions.
     """
-    if not offers(agent, Policy):
-        raise RlsuiteError(f"{type(agent).__name__} has no predict method; give a trained agent")
-    refuse_memory(agent)
-    spaces, fitting = spaces_of(agent), summary_of(agent)
-    seen, taken = Coordinates(spaces[0]), Coordinates(spaces[1], "action")
-    terms = fitting.terms if fitting else Terms.plain(*spaces)
-    if hasattr(observations, "columns"):
+    policy = policy_of(agent, env)
+    policy.refuse_memory()
+    if isinstance(observations, str | dict) or not bool(np.iterable(observations)):
+        raise RlsuiteError("predict takes a batch; put a single observation in a list")
+    is_frame = hasattr(observations, "columns")
+    if (mdp := policy.model) or (env is None and is_rule(agent)):
+        rows = observations.itertuples(index=False) if is_frame else observations
+        states = [row[0] if is_frame and len(row) == 1 else row for row in rows]
+        if mdp:
+            return _array(mdp.action_for(s, policy.predict(mdp.index_of_state(s))) for s in states)
+        return _array(map(policy.predict, states))
+    seen, taken = map(Coordinates, policy.known_spaces(), ("observation", "action"))
+    terms = policy.terms or (names_in(env) if env else Terms.plain(seen.space, taken.space))
+    if is_frame:
         places = _places(terms.observation, observations.columns)
         observations = observations.iloc[:, places if places[1:] else places[0]].to_numpy(object)
-    if isinstance(observations, str | dict) or not np.iterable(observations):
-        raise RlsuiteError("predict takes a batch; put a single observation in a list")
     batch = [_in_order(each, seen, terms.observation) for each in observations]
-    if masks is not None and (np.ndim(masks) != 2 or len(masks) != len(batch)):
+    masks = None if masks is None else np.asarray(masks)
+    if masks is not None and (masks.ndim != 2 or len(masks) != len(batch)):
         raise RlsuiteError(
             f"masks needs a row of flags for each of the {len(batch):,} observations"
         )
     names = names or any(isinstance(cell, str) for obs in batch[:1] for cell in _cells(obs))
     naming = terms.observation if names else terms.observation._replace(names=_digits(seen))
-    x = numbers_of(batch, seen, naming, "observation")
-    chosen = actions_at(agent, x, seen, taken, None if masks is None else np.asarray(masks))
+    chosen = actions_at(policy, numbers_of(batch, seen, naming, "observation"), seen, taken, masks)
     if names and any(terms.action.names):
         return np.array(own_values(chosen, taken, terms.action), object)
     shape = (taken.size,) if taken.space.shape is None else taken.space.shape
@@ -50,12 +65,11 @@ def predict(agent: Any, observations: Any, *, masks: Any = None, names: bool = F
     return chosen.astype(dtype).reshape(len(batch), *shape)
 
 
-def refuse_memory(agent: Any) -> None:
-    if controller_of(agent):
-        raise RlsuiteError(
-            "the agent has a memory, so its action does not follow from one observation; play it "
-            "in an environment, with eval or rlsuite.agents.Follower"
-        )
+def _array(actions: Iterable[object]) -> np.ndarray:
+    """Of numbers if they all are, and otherwise of the values as they are."""
+    found = np.fromiter(actions, object)
+    is_numeric = all(isinstance(action, int | float | np.number | np.ndarray) for action in found)
+    return np.array(found.tolist()) if is_numeric else found
 
 
 def places_of(headings: list[str], labels: list[str]) -> list[int] | None:
@@ -73,7 +87,7 @@ def places_of(headings: list[str], labels: list[str]) -> list[int] | None:
     return in_order if labels == [*map(str, in_order)] else None
 
 
-def _places(naming: Naming, labels: Any) -> list[int]:
+def _places(naming: Naming, labels: Iterable[object]) -> list[int]:
     if places := places_of(naming.headings, [*map(str, labels)]):
         return places
     raise RlsuiteError(
@@ -100,7 +114,7 @@ def _cells(element: Any) -> list[Any]:
     return list(element) if isinstance(element, list | tuple) else np.ravel(element).tolist()
 
 
-def numbers_of(elements: list[Any], kind: Coordinates, naming: Naming, role: str) -> Floats:
+def numbers_of(elements: Sequence[object], kind: Coordinates, naming: Naming, role: str) -> Floats:
     """(n, size), from elements of a space, from their coordinates, or from their names."""
     if not any(naming.names):
         flat = kind if kind.space.shape is not None else Coordinates(kind.flat, role)
@@ -122,7 +136,7 @@ def numbers_of(elements: list[Any], kind: Coordinates, naming: Naming, role: str
     return numbers_of([*zip(*columns, strict=True)], flat, plain, role)
 
 
-def _is_nested(element: Any) -> bool:
+def _is_nested(element: object) -> bool:
     parts = element if isinstance(element, tuple) else ()
     return isinstance(element, dict) or not all(map(np.isscalar, parts))
 
@@ -142,11 +156,12 @@ def own_values(rows: Floats, kind: Coordinates, naming: Naming) -> list[Any]:
     return [tuple(cells) if cells[1:] else cells[0] for cells in named]
 
 
-def actions_at(agent: Any, x: Floats, seen: Coordinates, taken: Coordinates, masks: Any) -> Floats:
-    """(n, size). The agent is asked once about each distinct observation."""
+def actions_at(
+    policy: Policy, x: Floats, seen: Coordinates, taken: Coordinates, masks: np.ndarray | None
+) -> Floats:
+    """(n, size). The policy is asked once about each distinct observation."""
     firsts, which = distinct(x if masks is None else np.hstack([x, masks]))
-    given = [{}] * len(firsts) if masks is None else [{"mask": mask} for mask in masks[firsts]]
-    with blaming(type(agent)):
-        asked = zip(map(seen.element, x[firsts]), given, strict=True)
-        chosen = [taken.of(agent.predict(obs, **mask)) for obs, mask in asked]
+    given = [None] * len(firsts) if masks is None else masks[firsts]
+    with blaming(policy.author):
+        chosen = [*map(taken.of, map(policy.predict, map(seen.element, x[firsts]), given))]
     return np.reshape(chosen, (len(firsts), taken.size))[which]

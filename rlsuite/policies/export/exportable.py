@@ -1,0 +1,192 @@
+"""What a policy does, as a table of its choices or as a graph."""
+
+import ast
+import contextlib
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from rlsuite.approx.graph import MAX_ENTRIES, ExportError, Graph, ranks_by
+from rlsuite.arrays import Bools, Floats
+from rlsuite.envs.description import wrappers_of
+from rlsuite.envs.wrapping import freeze_statistics
+from rlsuite.errors import RlsuiteError, blaming
+from rlsuite.models.mdp import MDP
+from rlsuite.models.pomdp import POMDP
+from rlsuite.policies.export import wrappers
+from rlsuite.policies.forms import World, model_of, names_in, policy_of, spaces_of
+from rlsuite.spaces.coordinates import Coordinates
+from rlsuite.spaces.terms import Terms
+
+
+class Exportable:
+    """The file takes the observations of `world` without its wrappers, and gives actions for that.
+
+    The innermost `own` wrappers count as part of the environment.
+    """
+
+    def __init__(self, given: object, world: World, own: int = 0) -> None:
+        self.policy = policy = policy_of(given, world)
+        self._world, spaces = world, policy.known_spaces()
+        around = [*wrappers_of(world)][: -own or None] if isinstance(world, gym.Env) else []
+        added = self._checked(around)
+        self._observing = [each for each in added if isinstance(each, gym.ObservationWrapper)]
+        self._acting = [each for each in added if isinstance(each, gym.ActionWrapper)]
+        observations = self._observing[-1].env.observation_space if self._observing else spaces[0]
+        actions = self._acting[-1].env.action_space if self._acting else spaces[1]
+        try:
+            self.seen, self.taken = Coordinates(observations), Coordinates(actions, "action")
+            self._shown = Coordinates(spaces[0])
+        except RlsuiteError:
+            raise self.refusal("its observations are not a fixed list of numbers") from None
+        bare = added[-1].env if added else world
+        has_names = bare and spaces_of(bare) == (observations, actions)
+        self.terms = names_in(bare) if bare and has_names else Terms.plain(observations, actions)
+        self.is_by_name = bool(has_names) and not isinstance(world, gym.Env)
+        if policy.terms:  # a log is of the wrapped environment
+            self.terms = Terms(
+                (self.terms if self._observing else policy.terms).observation,
+                (self.terms if self._acting else policy.terms).action,
+            )
+        self.n_actions = policy.choices.n if policy.choices else 0
+        self.is_finite = self._is_small(self.seen)
+        if self._acting and self.needs_masks():
+            raise self.refusal("it needs masks of actions that a wrapper changes")
+
+    def refusal(self, reason: str) -> RlsuiteError:
+        cure = "; use it with rlsuite.load" * (self.policy.author is not object)
+        return RlsuiteError(f"{self.policy.name} cannot be exported: {reason}{cure}")
+
+    def _checked(self, added: list[gym.Wrapper]) -> list[gym.Wrapper]:
+        for wrapper in reversed(added):
+            name = type(wrapper).__name__
+            if isinstance(wrapper, gym.ObservationWrapper):
+                freeze_statistics(wrapper)
+            if isinstance(wrapper, gym.wrappers.NormalizeObservation) and wrapper.obs_rms.count < 1:
+                raise self.refusal(f"its run holds none of the statistics of {name}")
+            if not wrappers.is_stateless(wrapper):
+                raise self.refusal(
+                    f"{name} changes observations or actions in a way that a file cannot repeat"
+                )
+        return added
+
+    def _is_small(self, seen: Coordinates) -> bool:
+        return seen.count * max(self.n_actions, 1) <= MAX_ENTRIES
+
+    def names(self, kind: Coordinates) -> list[list[str] | None]:
+        """Those of the columns of `seen` or `taken`, unless they are ids."""
+        naming = self.terms.observation if kind is self.seen else self.terms.action
+        return [None if ids else names for ids, names in zip(kind.ids, naming.names, strict=True)]
+
+    def own_actions(self) -> list[Sequence[object] | None]:
+        """Their names or, for a model, the very values that its `step` function takes."""
+        if self.is_by_name and isinstance(self._world, MDP | POMDP):
+            with contextlib.suppress(ValueError, SyntaxError):  # an object has no literal
+                return [ast.literal_eval(ascii([*self._world.actions]))]
+        return [*self.names(self.taken)]
+
+    def needs_masks(self) -> bool:
+        """Whether the policy was shown masks that a table of its choices does not already obey."""
+        is_known = self.is_finite and (self.policy.remembers_masks or self._world_masks)
+        return bool(self.n_actions and self.policy.sees_masks and not is_known)
+
+    @cached_property
+    def _world_masks(self) -> list[np.ndarray] | None:
+        mdp = model_of(self._world)
+        if not isinstance(mdp, MDP) or mdp.observation or self.policy.masks(mdp).all():
+            return None
+        return list(self.policy.masks(mdp).astype(np.int8))
+
+    def cases(self, seen: Coordinates) -> Iterator[tuple[Any, np.ndarray | None]]:
+        """What the policy is shown for each element of `self.seen`, or of its own space."""
+        between, masks = self._observing if seen is self.seen else [], self._world_masks
+        for s, x in enumerate(elements_of(seen)):
+            yield wrappers.observed(between, seen.element(x)), masks[s] if masks else None
+
+    def as_taken(self, actions: Iterable[object]) -> Floats:
+        return np.array([self.taken.of(wrappers.acted(self._acting, each)) for each in actions])
+
+    def choices(self) -> Iterator[tuple[Floats, Floats, float]]:
+        """Each observation with each action that it may get, and the probability of that."""
+        policy = self.policy
+        with blaming(policy.author):
+            for x, (obs, mask) in zip(elements_of(self.seen), self.cases(self.seen), strict=True):
+                if not policy.covers(obs):
+                    continue
+                if not policy.is_stochastic:
+                    yield x, self.as_taken([policy.predict(obs, mask)])[0], 1.0
+                    continue
+                probabilities = policy.action_probabilities(obs, mask)
+                for a in np.flatnonzero(probabilities).tolist():
+                    yield x, self.as_taken([policy.actions.element(a)])[0], probabilities[a]
+
+    def graph(self) -> Graph:
+        """Its `action` is (n, size) coordinates."""
+        g, x = Graph(self.seen.size, 0 if self._acting else self.n_actions), "observation"
+        # A mask is of the environment's actions, which a wrapper may number in another way.
+        mask = g("any", "Greater", np.ones((1, self.n_actions)), 0.0) if self._acting else "mask"
+        try:
+            if self.is_finite and not self.policy.controller:
+                g.action = self._look_up(g, x, mask, self.seen)
+                return g
+            x = wrappers.exported(g, x, self._observing[::-1])
+            if self._is_small(self._shown) and not self.policy.controller:
+                g.action = self._look_up(g, x, mask, self._shown)
+            elif self.n_actions:
+                g.action = self._action(g, self.policy.export(g, x, mask))
+            else:
+                g.action = wrappers.exported(g, self.policy.export(g, x, mask), self._acting)
+        except ExportError as error:
+            raise self.refusal(str(error)) from None
+        return g
+
+    def _look_up(self, g: Graph, x: str, mask: str, seen: Coordinates) -> str:
+        policy, row = self.policy, g.element_number(x, seen.low, seen.high)
+        with blaming(policy.author):
+            cases = [*self.cases(seen)]
+            is_covered = np.array([policy.covers(obs) for obs, _ in cases])
+            if not is_covered.all():  # a row past the end is an error
+                cases = [case for case, covered in zip(cases, is_covered, strict=True) if covered]
+                row = g.look_up(
+                    "row", np.where(is_covered, is_covered.cumsum() - 1, len(cases)), row
+                )
+            if not self.n_actions:
+                chosen = [policy.predict(obs) for obs, _ in cases]
+                return g.look_up("actions", self.as_taken(chosen), row)
+            table = np.array([self._scores_at(*case) for case in cases], np.float64)
+        scores = g.look_up("scores", table, row)
+        if policy.is_stochastic and table.max(axis=1).min() < 1:
+            # Of exponential clocks with these rates, each rings first with that probability.
+            times = g("times", "Log", g("draws", "RandomUniformLike", scores))
+            scores = g("race", "Div", scores, g("times", "Sub", 1e-300, times))
+        return self._action(g, g.best(scores, mask))
+
+    def _scores_at(self, obs: object, legal: np.ndarray | None) -> np.ndarray:
+        policy, choices = self.policy, self.policy.choices
+        assert choices
+        if policy.is_stochastic:
+            return policy.action_probabilities(obs, legal)
+        if not policy.takes_masks:
+            return np.arange(self.n_actions) == choices.index(policy.predict(obs))
+
+        def best(left: Bools) -> int:
+            return choices.index(policy.predict(obs, None if left.all() else left.astype(np.int8)))
+
+        return ranks_by(best, np.ones(self.n_actions, np.bool_) if legal is None else legal > 0)
+
+    def _action(self, g: Graph, best: str) -> str:
+        assert self.policy.choices
+        if g.remembers_action:
+            taken = g("taken", "Add", g.as_column("taken", best), 1.0)
+            g.next_memory = g.joined("next_memory", g.next_memory, taken)
+        elements = map(self.policy.choices.element, range(self.n_actions))
+        return g.look_up("actions", self.as_taken(elements), best)
+
+
+def elements_of(space: Coordinates) -> Floats:
+    """Every element, with the last coordinate running fastest."""
+    sides = (space.high - space.low + 1).astype(np.int64)
+    return space.low + np.indices(sides.tolist()).reshape(space.size, -1).T

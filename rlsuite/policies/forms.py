@@ -1,0 +1,326 @@
+"""`policy_of`: a `Policy` from an agent, a solution, an array, a dict or a function."""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.spaces import Discrete
+from numpy.typing import ArrayLike
+
+from rlsuite.arrays import Floats
+from rlsuite.envs.description import describe
+from rlsuite.errors import RlsuiteError, one_line
+from rlsuite.models.graphs import mix_rows, steps_to
+from rlsuite.models.labels import key_of
+from rlsuite.models.mdp import MDP
+from rlsuite.models.pomdp import POMDP
+from rlsuite.models.validation import as_probabilities
+from rlsuite.origin import Spaces
+from rlsuite.planning.estimate import EstimatedMDP
+from rlsuite.planning.solution import Solution
+from rlsuite.policies.policy import AgentPolicy, Policy
+from rlsuite.protocols import Actor, Predictor, offers
+from rlsuite.spaces.coordinates import Coordinates
+from rlsuite.spaces.numbering import Numbering, is_listable
+from rlsuite.spaces.terms import Terms
+
+World = gym.Env | MDP | POMDP | None
+RowFinder = Callable[[object], int]  # from an observation
+Entry = TypeVar("Entry")
+
+
+class UncoveredError(RlsuiteError):
+    """The policy has no action here, which matters only if it gets here."""
+
+
+class Reading(NamedTuple):
+    """One way to read a dict or a function: the state that it is given, and what it answers."""
+
+    state: Callable[[Any], Any]  # from an observation
+    action: Callable[[Any], Any]  # from its answer
+
+
+def policy_of(given: Any, world: World = None, *, greedy: bool = True) -> Policy:
+    """`world` is where it is to act. With `greedy=False`, an agent explores.
+
+    In an `MDP`, any policy but an agent takes the numbers of states as its observations.
+    """
+    if isinstance(given, Policy):
+        return given
+    if not isinstance(world, World):
+        raise RlsuiteError(f"env is {world!r:.60}; pass one Gymnasium environment, or its model")
+    if isinstance(given, type):
+        raise RlsuiteError(f"{given.__name__} is a class; make an agent of it with make_agent")
+    if isinstance(given, Solution):
+        return _of_solution(given, world)
+    if offers(given, Predictor) or offers(given, Actor):
+        return AgentPolicy(given, spaces_of(world), greedy)
+    if not is_rule(given):
+        return _of_array(given, world)
+    rule = RulePolicy(given, readings_in(world), spaces_of(world))
+    return _tabulated(rule, world) if isinstance(world, MDP) else rule
+
+
+def is_rule(given: object) -> bool:
+    """Whether it is a dict or a function, and not an agent that can also be called."""
+    return isinstance(given, Mapping) or (callable(given) and not offers(given, Predictor))
+
+
+def spaces_of(world: World) -> Spaces | None:
+    return None if world is None else _spaces(world)
+
+
+def _spaces(world: gym.Env | MDP | POMDP) -> Spaces:
+    if isinstance(world, gym.Env):
+        return world.observation_space, world.action_space
+    seen = Discrete(world.n_states) if isinstance(world, MDP) else world.observation_space
+    return seen, Discrete(world.n_actions)
+
+
+def model_of(world: World) -> MDP | POMDP | None:
+    """That of an environment whose observations and actions are its model's."""
+    if not isinstance(world, gym.Env):
+        return world
+    known = describe(world)
+    return known.pomdp if known.model and known.pomdp else known.model
+
+
+def names_in(world: gym.Env | MDP | POMDP) -> Terms:
+    if isinstance(world, gym.Env):
+        return describe(world).names
+    seen, taken = Terms.plain(*_spaces(world))
+    mdp = world if isinstance(world, MDP) else world.mdp
+    names = mdp.state_names if isinstance(world, MDP) else world.observation_names
+    return Terms(seen.named(names) if len(seen.names) == 1 else seen, taken.named(mdp.action_names))
+
+
+class TablePolicy(Policy):
+    """For each row, an action's number or the probabilities of all actions."""
+
+    def __init__(
+        self, table: np.ndarray, row_of: RowFinder, spaces: Spaces, model: MDP | None = None
+    ) -> None:
+        self._table, self._row_of, self.spaces, self.model = table, row_of, spaces, model
+        self.is_stochastic = table.ndim == 2
+
+    def predict(self, node: Any, mask: Any = None) -> Any:
+        row = self._table[self._row_of(node)]
+        return self.actions.element(int(row.argmax() if self.is_stochastic else row))
+
+    def action_probabilities(self, node: Any, mask: Any = None) -> Floats:
+        row = self._table[self._row_of(node)]
+        return row if self.is_stochastic else 1.0 * (np.arange(self.actions.n) == row)
+
+    def covers(self, obs: Any) -> bool:
+        return _answers(self._row_of, obs)
+
+    def table(self, mdp: MDP) -> np.ndarray:
+        return self._table if self.model else super().table(mdp)
+
+
+class RulePolicy(Policy):
+    """A dict or a function, which may answer with an action or with each one's probability.
+
+    It is read in the first of `readings` in which its first answer makes sense. A function may be
+    random or slow, so it is asked only when an answer is needed.
+    """
+
+    def __init__(self, rule: Any, readings: Sequence[Reading], spaces: Spaces | None) -> None:
+        self._rule, self._readings, self.spaces = rule, readings, spaces
+        if isinstance(rule, Mapping):
+            self._rule = partial(_listed, {key_of(state): rule[state] for state in rule})
+        self.is_stochastic = bool(spaces and is_listable(spaces[1], 100))
+
+    def predict(self, node: Any, mask: Any = None) -> Any:
+        return super().predict(node) if self.is_stochastic else self._answer(node)
+
+    def action_probabilities(self, node: Any, mask: Any = None) -> Floats:
+        return self._answer(node)
+
+    def covers(self, obs: Any) -> bool:
+        return _answers(self._answer, obs)
+
+    def _answer(self, obs: Any) -> Any:
+        failures = []
+        for reading in self._readings:
+            try:
+                found = self._read(reading, obs)
+            except RlsuiteError as error:
+                failures.append(error)
+            else:
+                self._readings = [reading]
+                return found
+        # One that found an entry, and then a fault in it, says more than one that found none.
+        raise min(failures, key=lambda error: isinstance(error, UncoveredError))
+
+    def _read(self, reading: Reading, obs: Any) -> Any:
+        state = reading.state(obs)
+        try:
+            answer = self._rule(state)
+        except RlsuiteError:
+            raise
+        except Exception as error:
+            raise RlsuiteError(f"the policy failed on {state!r:.60}: {one_line(error)}") from error
+        try:
+            action = reading.action(answer)
+            if not self.is_stochastic:
+                return action
+            return 1.0 * (np.arange(self.actions.n) == self.actions.index(action))
+        except RlsuiteError as error:
+            is_row = isinstance(answer, list | tuple | np.ndarray) and self.is_stochastic
+            if not (is_row and np.shape(answer) == (self.actions.n,)):
+                raise RlsuiteError(f"the policy's answer to {state!r:.60}: {error}") from None
+        return as_probabilities([answer], 1, self.actions.n)[0]
+
+
+def _listed(actions: Mapping[Any, Entry], state: object) -> Entry:
+    if key_of(state) not in actions:
+        raise UncoveredError(f"the policy has no action for {state!r:.60}; add one")
+    return actions[key_of(state)]
+
+
+def _answers(ask: Callable[[Any], object], obs: object) -> bool:
+    try:
+        ask(obs)
+    except UncoveredError:
+        return False
+    return True
+
+
+def readings_in(world: World) -> list[Reading]:
+    """A model gives a rule its own states, and an environment its observations. Each falls back
+    on the other, so that one rule serves both.
+    """
+    as_it_is = Reading(lambda obs: obs, lambda action: action)
+    if (model := model_of(world)) is None:
+        return [as_it_is]
+    mdp = model if isinstance(model, MDP) else model.mdp
+    shown, states = _rows_of(model)
+    by_number_first = partial(_number_or_name, mdp)
+    if isinstance(world, MDP):
+        return [Reading(states.__getitem__, mdp.index_of_action), Reading(shown, by_number_first)]
+    row_of = _row_finder(model)
+    own = Reading(lambda obs: states[row_of(obs)], mdp.index_of_action)
+    observed = as_it_is._replace(action=by_number_first)
+    return [own, observed] if isinstance(world, POMDP) else [as_it_is, own, observed]
+
+
+def _number_or_name(mdp: MDP, action: object) -> int:
+    is_number = isinstance(action, int | np.integer) and 0 <= action < mdp.n_actions
+    return int(action) if is_number else mdp.index_of_action(action)  # type: ignore[call-overload]
+
+
+def _rows_of(model: MDP | POMDP) -> tuple[Callable[[int], Any], Sequence[Any]]:
+    """What each row of a table shows an agent, and what the user calls it."""
+    if isinstance(model, MDP):
+        return model.observation or int, model.states
+    rows = range(model.blank + 1)
+    return model.shown, [*map(model.name_of_observation, rows)] if model.observation_names else rows
+
+
+def _row_finder(model: MDP | POMDP, table: np.ndarray | None = None) -> RowFinder:
+    """From an observation to its row. Rows that look alike must agree in `table`."""
+    shown, states = _rows_of(model)
+    if shown is int:
+        return Numbering(Discrete(len(states)), "observation").index
+    is_live = model.is_live if isinstance(model, MDP) else np.ones(len(states), np.bool_)
+    rows: dict[Hashable, int] = {}
+    for row in np.argsort(~is_live, kind="stable").tolist():
+        first = rows.setdefault(key_of(shown(row)), row)
+        if table is not None and is_live[row] and (table[row] != table[first]).any():
+            raise RlsuiteError(
+                "the policy acts differently in states that look alike, so no agent can follow "
+                "it; pass another policy"
+            )
+    return partial(_listed, rows)
+
+
+def _of_solution(solution: Solution, world: World) -> Policy:
+    model, there = solution.model, model_of(world)
+    there = there.mdp if isinstance(there, POMDP) else there
+    if isinstance(model, POMDP) or solution.horizon is not None:
+        policy: Policy = AgentPolicy(solution.agent())
+    elif isinstance(model, EstimatedMDP) and not isinstance(world, EstimatedMDP):
+        return AgentPolicy(solution.agent())  # which sorts real observations into its states
+    elif there is None and model.observation:
+        policy = AgentPolicy(solution.agent())
+    elif there and there.legal.shape != model.legal.shape:
+        raise RlsuiteError(f"the solution is of {model}, and this is {there}; solve this one")
+    else:
+        policy = _in_model(solution.policy, there or model, world or model)
+        policy.gamma, policy.criterion = model.gamma, model.criterion
+    if world is None and (isinstance(model, POMDP) or not model.observation):
+        policy.terms = names_in(model)
+    policy.name = "the solution"
+    return policy
+
+
+def _in_model(table: np.ndarray, model: MDP | POMDP, world: gym.Env | MDP | POMDP) -> TablePolicy:
+    """A row for each state of an MDP, or each observation of a POMDP."""
+    spaces = _spaces(world)
+    if isinstance(world, MDP):
+        return TablePolicy(table, Numbering(spaces[0], "state").index, spaces, world)
+    return TablePolicy(table, _row_finder(model, table), spaces)
+
+
+def _of_array(given: ArrayLike, world: World) -> Policy:
+    table, model = as_table(given), model_of(world)
+    if world is None:
+        n_actions = table.shape[1] if table.ndim == 2 else max(int(table.max()), 0) + 1
+        return table_in(table, (Discrete(len(table)), Discrete(n_actions)))
+    spaces = _spaces(world)
+    # An environment's own order of observations comes first, where its model has another.
+    fits = is_listable(spaces[0]) and Coordinates(spaces[0]).count == len(table)
+    if model is None or (fits and isinstance(world, gym.Env)):
+        return table_in(table, spaces)
+    n_rows = len(_rows_of(model)[1])
+    if isinstance(model, POMDP) and len(table) != n_rows:
+        raise RlsuiteError(
+            f"a policy here needs {n_rows} rows, one for each observation, with reset's last; "
+            "to score one that sees the state, pass pomdp.mdp"
+        )
+    return _in_model(_checked(table, n_rows, model.n_actions), model, world)
+
+
+def as_table(given: ArrayLike) -> Floats:
+    try:
+        table = np.array(given, np.float64)
+    except (TypeError, ValueError):
+        table = np.zeros(0)
+    if table.ndim not in (1, 2) or not table.size or not np.isfinite(table).all():
+        raise RlsuiteError(
+            "a policy must be an agent, a solution, a dict, a function of the state, or an array: "
+            "(S,) of actions or (S, A) of probabilities"
+        )
+    return table
+
+
+def table_in(table: np.ndarray, spaces: Spaces) -> TablePolicy:
+    """With a row for each element of the observation space, in order."""
+    states, actions = Numbering(spaces[0], "observation"), Numbering(spaces[1], "action")
+    from_zero = table - actions.start if table.ndim == 1 else table
+    return TablePolicy(_checked(from_zero, states.n, actions.n), states.index, spaces)
+
+
+def _checked(table: np.ndarray, n_rows: int, n_actions: int) -> np.ndarray:
+    probabilities = as_probabilities(table, n_rows, n_actions)
+    return probabilities if table.ndim == 2 else table.astype(np.int64)
+
+
+def _tabulated(rule: RulePolicy, mdp: MDP) -> TablePolicy:
+    """A dict may leave out the states that it never reaches, and those where nothing is left."""
+    table, is_listed = np.zeros(mdp.legal.shape), np.ones(mdp.n_states, np.bool_)
+    for s in range(mdp.n_states):
+        try:
+            table[s] = rule.action_probabilities(s)
+        except UncoveredError:
+            is_listed[s], table[s, mdp.legal[s].argmax()] = False, 1.0
+    if not is_listed.all():
+        is_reached = np.isfinite(steps_to(mix_rows(mdp.transitions, table).T, mdp.start > 0))
+        for s in np.flatnonzero(is_reached & mdp.is_live & ~is_listed)[:1].tolist():
+            raise RlsuiteError(f"the policy has no action for {mdp.states[s]!r:.60}; add one")
+    table = table if table.max(axis=1).min() < 1 else table.argmax(axis=1)
+    rows = {s: s for s in np.flatnonzero(is_listed).tolist()}
+    return TablePolicy(table, partial(_listed, rows), _spaces(mdp), mdp)

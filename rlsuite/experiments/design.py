@@ -98,12 +98,12 @@ class DesignEntry(Settings):
 
     name: Any
     label: str = Field("", max_length=200)
-    settings: dict[str, Any] = Field(default_factory=dict)
-    grid: dict[str, list[Any]] = Field(default_factory=dict)
+    settings: dict[str, object] = Field(default_factory=dict)
+    grid: dict[str, list] = Field(default_factory=dict)
     digest: str = ""  # of a plug-in's code, as an experiment's folder records it
 
     @classmethod
-    def of(cls, owner: str, given: Any) -> Self:
+    def of(cls, owner: str, given: object) -> Self:
         """From a table, or a bare name."""
         data = dict(given) if isinstance(given, dict | DesignEntry) else {"name": given}
         for key, value in data.items():
@@ -118,7 +118,7 @@ class DesignEntry(Settings):
 
     @field_validator("name")
     @classmethod
-    def _text_or_class(cls, name: Any) -> str | type:
+    def _text_or_class(cls, name: object) -> str | type:
         if not (name and isinstance(name, str | os.PathLike | type)):
             raise ValueError("it must be a name or a path")
         return name if isinstance(name, type) else os.fspath(name)
@@ -136,7 +136,7 @@ class DesignEntry(Settings):
         """The name as a file holds it."""
         return name_text(self.name)
 
-    def expanded(self, shared: dict[str, Any]) -> list["DesignEntry"]:
+    def expanded(self, shared: dict[str, object]) -> list["DesignEntry"]:
         """One labelled entry for each point of the grid."""
         name = self.name.__name__ if isinstance(self.name, type) else self.name
         entries = []
@@ -159,7 +159,7 @@ class DesignEntry(Settings):
         return self.model_copy(update={"label": label, "settings": renamed(self.settings, names)})
 
 
-def _as_typed(value: Any) -> str:
+def _as_typed(value: object) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
@@ -167,7 +167,7 @@ def name_text(name: str | type) -> str:
     return name if isinstance(name, str) else f"{name.__module__}:{name.__qualname__}"
 
 
-def _check_data(settings: dict[str, Any]) -> None:
+def _check_data(settings: dict[str, object]) -> None:
     for key, value in settings.items():
         if not fits_toml(value):
             raise ValueError(
@@ -202,15 +202,15 @@ class Design(Settings):
     x: str | int | None = None
     y: str | int | None = None
     where: dict[str, Any] | None = None
-    settings: dict[str, Any] = Field(default_factory=dict)
-    env_settings: dict[str, Any] = Field(default_factory=dict)
+    settings: dict[str, object] = Field(default_factory=dict)
+    env_settings: dict[str, object] = Field(default_factory=dict)
     wrappers: Wrappers = None
     agents: list[DesignEntry]
     envs: list[DesignEntry]
 
     @field_validator("agents", "envs", mode="before")
     @classmethod
-    def _entries(cls, given: Any) -> list[DesignEntry]:
+    def _entries(cls, given: object) -> list[DesignEntry]:
         items = given if isinstance(given, list | tuple) else [given]
         if not items:
             raise ValueError("name at least one")
@@ -264,7 +264,7 @@ class Design(Settings):
         return cls.parse(owner, data)
 
     @classmethod
-    def read(cls, path: Path, **changes: Any) -> Self:
+    def read(cls, path: Path, **changes: object) -> Self:
         """Reads an experiment, or a `train --config` file as an experiment of one agent."""
         data = read_toml(path)
         check_format(path, data.get("format", FORMAT), FORMAT)

@@ -4,7 +4,6 @@ import hashlib
 import json
 import re
 from pathlib import Path
-from typing import Any
 
 import tomli_w
 
@@ -32,7 +31,7 @@ _PRESENTATION = (
 )
 
 
-def as_data(plan: Plan) -> dict[str, Any]:
+def as_data(plan: Plan) -> dict[str, object]:
     """A design that repeats the experiment from its folder, with every grid written out."""
     design = plan.design
     data = dict(design) | {f"{design.unit}s": design.budget, "settings": None, "env_settings": None}
@@ -44,7 +43,7 @@ def as_data(plan: Plan) -> dict[str, Any]:
     return {key: value for key, value in data.items() if value is not None}
 
 
-def _entry(part: Participant, name: str) -> dict[str, Any]:
+def _entry(part: Participant, name: str) -> dict[str, object]:
     return {"name": name, "label": part.label, "settings": part.settings}
 
 
@@ -59,7 +58,7 @@ def store_worlds(plan: Plan, folder: Path) -> None:
                 file.write(env.content)
 
 
-def identity(data: dict[str, Any]) -> dict[str, str]:
+def identity(data: dict[str, object]) -> dict[str, str]:
     """What decides the results, in a form that compares equal after a trip through TOML."""
     return {
         key: json.dumps(value, sort_keys=True, default=str)
@@ -75,7 +74,7 @@ def upgraded(stored: dict[str, str], format: int) -> dict[str, str]:
     return stored | identity({"agents": agents})
 
 
-def digest(data: dict[str, Any]) -> str:
+def digest(data: dict[str, object]) -> str:
     return hashlib.sha256(json.dumps(identity(data), sort_keys=True).encode()).hexdigest()[:8]
 
 
@@ -83,7 +82,7 @@ def slug(text: str) -> str:
     return re.sub(r"[^\w.=-]+", "_", text, flags=re.ASCII).strip("_.-=")[:60] or "_"
 
 
-def default_path(name: str, data: dict[str, Any]) -> Path:
+def default_path(name: str, data: dict[str, object]) -> Path:
     """The same command gets the same folder, and so continues."""
     return Path("runs", f"{slug(name)}-{digest(data)}")
 

@@ -9,9 +9,10 @@ import sqlite3
 import typing
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from pydantic import BaseModel
 
 from rlsuite.agents.checkpoint.migrations import renamed, renamed_in_file
 from rlsuite.agents.registry import AGENTS, agent_class
@@ -23,6 +24,9 @@ from rlsuite.experiments.plan import Plan
 from rlsuite.experiments.preflight import unrankable
 from rlsuite.experiments.workers import Workers, worker_pool
 from rlsuite.io.files import check_format, check_output, locked, writing
+
+if TYPE_CHECKING:
+    import optuna
 
 FORMAT = 2
 STUDY, BEST = "study.db", "best.toml"
@@ -36,13 +40,13 @@ class Range(NamedTuple):
     log: bool = False
 
 
-Space = dict[str, Range | list[Any]]  # a list holds choices
+Space = dict[str, Range | list]  # a list holds choices
 _USUAL: Space = {"alpha": Range(0.001, 1, log=True), "epsilon": Range(0, 1)}
 
 
 class Tuned(NamedTuple):
     out: Path
-    settings: dict[str, Any]
+    settings: dict[str, object]
     measure: str
     search_score: float
     trials: int
@@ -55,24 +59,24 @@ class Tuner:
     def __init__(self, design: Design, space: Space) -> None:
         self._optuna = require_extra("optuna", "tune")
         self._plan = Plan(design)
-        self._agent, preflight = self._plan.agents[0], self._plan.setups[0]
+        self._agent, setup = self._plan.agents[0], self._plan.setups[0]
         if self._agent.is_planner:
             raise RlsuiteError(f"{self._agent.name} is a planner; tune an agent that learns")
-        self._measure = preflight.rank_by
+        self._measure = setup.rank_by
         if "gamma" in space and self._measure in EXACT:
-            log.info(unrankable(self._measure, preflight.discount_free))
-            self._measure = preflight.discount_free
+            log.info(unrankable(self._measure, setup.discount_free))
+            self._measure = setup.discount_free
         self._sign = MEASURES[self._measure].sign
         self._types = _setting_types(agent_class(self._agent.name))
         # A built-in agent says which settings it uses: ε is idle under softmax, for one.
-        used = preflight.settings[0] if self._agent.name in AGENTS else self._types
+        used = setup.settings[0] if self._agent.name in AGENTS else self._types
         free = used.keys() - self._agent.settings.keys()
         self._space = space or {key: usual for key, usual in _USUAL.items() if key in free}
         if not self._space:
             raise RlsuiteError("name the settings to search, as in --search gamma=0.9..0.999")
         self._distributions = {key: self._distribution(key) for key in self._space}
 
-    def _distribution(self, key: str) -> Any:
+    def _distribution(self, key: str) -> "optuna.distributions.BaseDistribution":
         """The ends of a range are tried out now, and so is every choice."""
         given, kinds = self._space[key], self._optuna.distributions
         if not isinstance(given, Range):
@@ -88,7 +92,7 @@ class Tuner:
             self._plan_for({key: end})
         return (kinds.IntDistribution if whole else kinds.FloatDistribution)(*ends, log=given.log)
 
-    def _plan_for(self, *settings: dict[str, Any], **changes: Any) -> Plan:
+    def _plan_for(self, *settings: dict[str, object], **changes: object) -> Plan:
         """A plan with one agent for each of `settings`: the tuned, then the untuned."""
         agents = [
             {"name": self._agent.name, "label": label, "settings": self._agent.settings | each}
@@ -97,7 +101,7 @@ class Tuner:
         design = Design.of("tune", dict(self._plan.design) | {"agents": agents} | changes)
         return Plan(design, read=self._plan.envs)
 
-    def _settings(self, params: dict[str, Any]) -> dict[str, Any]:
+    def _settings(self, params: dict[str, Any]) -> dict[str, object]:
         return {
             key: params[name] if isinstance(given, Range) else given[params[name]]
             for name, (key, given) in zip(self._distributions, self._space.items(), strict=True)
@@ -119,11 +123,12 @@ class Tuner:
         }
         out = out or folder.default_path("tune", asked)
         with worker_pool(workers, scheduler) as pool, locked(out), self._study(out, asked) as study:
-            while (done := len(finished := self._finished(study))) < trials:
+            complete = [self._optuna.trial.TrialState.COMPLETE]
+            while (done := len(finished := study.get_trials(False, complete))) < trials:
                 progress(done / trials, f"trial {done + 1:,} of {trials:,}")
                 self._try_one(study, pool, done)
-        best = max(finished, key=lambda trial: self._sign * trial.value)
-        if not math.isfinite(best.value):
+        best = max(finished, key=lambda trial: self._sign * trial.values[0])
+        if not math.isfinite(best.values[0]):
             raise RlsuiteError(
                 f"no trial had a finite {self._measure} on every seed; "
                 "train for longer, search other ranges, or give another --rank-by"
@@ -135,11 +140,11 @@ class Tuner:
         plan = self._plan_for(settings, {}, title="Tuned and untuned, on new seeds", **unseen)
         place = out / f"confirmation-{folder.digest(folder.as_data(plan))}"
         confirmation = run_experiment(plan, place, workers, scheduler, progress=progress)
-        return Tuned(out, settings, self._measure, best.value, done, confirmation)
+        return Tuned(out, settings, self._measure, best.values[0], done, confirmation)
 
     @contextlib.contextmanager
-    def _study(self, out: Path, asked: dict[str, Any]) -> Iterator[Any]:
-        optuna, path, identity = self._optuna, out / STUDY, folder.identity(asked)
+    def _study(self, out: Path, asked: dict[str, object]) -> Iterator["optuna.Study"]:
+        optuna, path = self._optuna, out / STUDY
         optuna.logging.set_verbosity(optuna.logging.WARNING)
         with writing(out):
             if not path.is_file():
@@ -157,19 +162,7 @@ class Tuner:
             study = optuna.create_study(
                 storage=storage, study_name="rlsuite", direction=direction, load_if_exists=True
             )
-            if "rlsuite" not in study.user_attrs:
-                study.set_user_attr("rlsuite", {"format": FORMAT, "search": identity})
-            about = study.user_attrs["rlsuite"]
-            check_format(path, about["format"], FORMAT)
-            stored = folder.upgraded(about["search"], about["format"])
-            searched = json.loads(stored["search"])
-            names = renamed_in_file(self._agent.name, searched, about["format"])
-            stored |= folder.identity({"search": renamed(searched, names)})
-            folder.refuse_another(out, "search", stored, identity)
-            # Its trials keep the names that they were begun with.
-            self._distributions = renamed(
-                self._distributions, {names.get(k, k): k for k in searched}
-            )
+            self._claim(study, path, folder.identity(asked))
             for stopped in study.get_trials(states=[optuna.trial.TrialState.RUNNING]):
                 study.tell(stopped.number, state=optuna.trial.TrialState.FAIL)
             yield study
@@ -177,10 +170,21 @@ class Tuner:
             storage.remove_session()
             storage.engine.dispose()
 
-    def _finished(self, study: Any) -> list[Any]:
-        return study.get_trials(deepcopy=False, states=[self._optuna.trial.TrialState.COMPLETE])
+    def _claim(self, study: "optuna.Study", path: Path, identity: dict[str, str]) -> None:
+        """Refuses a study of anything but this same search."""
+        if "rlsuite" not in study.user_attrs:
+            study.set_user_attr("rlsuite", {"format": FORMAT, "search": identity})
+        about = study.user_attrs["rlsuite"]
+        check_format(path, about["format"], FORMAT)
+        stored = folder.upgraded(about["search"], about["format"])
+        searched = json.loads(stored["search"])
+        names = renamed_in_file(self._agent.name, searched, about["format"])
+        stored |= folder.identity({"search": renamed(searched, names)})
+        folder.refuse_another(path.parent, "search", stored, identity)
+        # Its trials keep the names that they were begun with.
+        self._distributions = renamed(self._distributions, {names.get(k, k): k for k in searched})
 
-    def _try_one(self, study: Any, pool: Workers, number: int) -> None:
+    def _try_one(self, study: "optuna.Study", pool: Workers, number: int) -> None:
         # A sampler for each trial makes a resumed search the same as an undisturbed one.
         seed = np.random.SeedSequence([self._plan.design.seed, number]).generate_state(1)[0]
         study.sampler = self._optuna.samplers.TPESampler(seed=int(seed))
@@ -198,7 +202,7 @@ class Tuner:
         score = sum(scores) / len(scores)
         study.tell(trial, -self._sign * math.inf if math.isnan(score) else score)
 
-    def _write_best(self, out: Path, settings: dict[str, Any]) -> None:
+    def _write_best(self, out: Path, settings: dict[str, object]) -> None:
         env, design = self._plan.envs[0], self._plan.design
         folder.store_worlds(self._plan, out)
         design.run_config(design.seed).updated(
@@ -210,11 +214,12 @@ class Tuner:
         ).write(out / BEST)
 
 
-def _setting_types(cls: Any) -> dict[str, Any]:
+def _setting_types(cls: type) -> dict[str, object]:
     """As declared, less any None; for a plain plug-in, the types of the defaults."""
-    if fields := getattr(getattr(cls, "Settings", None), "model_fields", None):
+    declared = getattr(cls, "Settings", None)
+    if isinstance(declared, type) and issubclass(declared, BaseModel):
         return {"memory": int} | {
             key: int if set(typing.get_args(f.annotation)) == {int, type(None)} else f.annotation
-            for key, f in fields.items()
+            for key, f in declared.model_fields.items()
         }
     return {key: type(each.default) for key, each in inspect.signature(cls).parameters.items()}

@@ -11,13 +11,16 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError
-from typing import Any
+from typing import TYPE_CHECKING
 
 import joblib
 import psutil
 
 from rlsuite.errors import RlsuiteError, one_line, require_extra
 from rlsuite.experiments.task import Record, Task, execute
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 # Yields each task's key with its record, as they finish.
 Workers = Callable[[Iterable[Task]], Iterator[tuple[str, Record]]]
@@ -86,7 +89,7 @@ def _locally(workers: int, tasks: Iterable[Task]) -> Iterator[tuple[str, Record]
         os.environ["PYTHONSAFEPATH"] = was_set
 
 
-def _connected(address: str) -> Any:
+def _connected(address: str) -> "Client":
     distributed = require_extra("distributed", "cluster")
     if not address.rpartition(":")[2].isdigit():
         raise RlsuiteError(f"the scheduler {address!r} has no port; write it like tcp://HOST:8786")
@@ -116,12 +119,12 @@ def _await_greeting(place: tuple[str, int]) -> None:
         line.recv(1)
 
 
-def _on_cluster(client: Any, tasks: Iterable[Task]) -> Iterator[tuple[str, Record]]:
+def _on_cluster(client: "Client", tasks: Iterable[Task]) -> Iterator[tuple[str, Record]]:
     import distributed
 
     waiting = iter(tasks)
-    keys: dict[Any, str] = {}  # by future
-    finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    keys: dict[distributed.Future, str] = {}
+    finished: queue.SimpleQueue[distributed.Future] = queue.SimpleQueue()
 
     def top_up() -> None:
         """Keep the workers busy, and no more, so that memory does not grow with the seeds."""

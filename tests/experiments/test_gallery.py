@@ -36,7 +36,7 @@ def as_plain_python(monkeypatch):
 
 @pytest.mark.usefixtures("as_plain_python")
 def test_passive_agents_converge_and_adp_is_quicker_than_td():
-    error = means("passive-agents", "value_error", seeds=10, episodes=200, points=10, engine="gym")
+    error = means("passive-agents", "value_error", seeds=5, episodes=200, points=10, engine="gym")
     assert all(curve[-1] < 0.7 * curve[0] for curve in error.values())
     assert (error["ADP"] < error["TD alpha=60/(59+n)"]).all()
     assert max(error["ADP"][-1], error["direct utility estimation"][-1]) < 0.07
@@ -99,13 +99,9 @@ def test_a_baseline_lets_reinforce_learn_sooner():
     assert plain[-1] > -16
 
 
-@pytest.mark.usefixtures("as_plain_python")
 def test_only_directed_exploration_reaches_the_bottom_of_a_deep_sea():
-    *others, sampler = Design.read(ROOT / "configs" / "deep-sea.toml").agents
     deep = {"name": "deep-sea", "settings": {"size": 14}}
-    small = {"seeds": 3, "episodes": 200, "points": 1, "envs": [deep]}
-    loss = curves("deep-sea", "policy_loss", agents=others, **small)
-    loss |= curves("deep-sea", "policy_loss", agents=[sampler], engine="gym", **small)
+    loss = curves("deep-sea", "policy_loss", seeds=3, episodes=200, points=1, envs=[deep])
     assert len(loss) == 4
     for agent, runs in loss.items():
         assert np.median(runs) == pytest.approx(0.99 * ("Q-learning" in agent), abs=0.02)

@@ -5,10 +5,11 @@ import io
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
+import gymnasium as gym
 import numpy as np
 
 from rlsuite.errors import RlsuiteError, one_line, require_extra
@@ -17,6 +18,7 @@ from rlsuite.io.source import Source
 from rlsuite.offline.datasets import MAX_UNPACKED_MEGABYTES
 from rlsuite.offline.datasets.log import text_of
 
+_Space = gym.Space | dict  # or Minari's JSON for one
 _TOO_LARGE = "keep fewer rows"
 _ASIDE = re.compile(r"(?:infos?|metadata)(?:/.*)?")
 _MINARI = {"reward": "rewards", "terminated": "terminations", "truncated": "truncations"}
@@ -56,14 +58,17 @@ def sheet_of_file(path: Path) -> Sheet | None:
     if suffix in (".hdf5", ".h5"):
         h5py = require_extra("h5py", "data")
         with _opened(source, path) as file, h5py.File(file, "r") as stored:
-            return _sheet(source, _from_hdf5(source, stored, path.with_name("metadata.json")))
+            items: list = []
+            stored.visititems(lambda _, item: items.append(item))
+            _check_size(source, sum(each.nbytes for each in items if type(each) is h5py.Dataset))
+            return _sheet(source, _from_hdf5(stored, path.with_name("metadata.json")))
     return None
 
 
 def sheet_of_object(given: Any) -> Sheet:
     source = Rows(f"the {type(given).__name__}", b"")
     if hasattr(given, "iterate_episodes"):
-        episodes = [*map(vars, given.iterate_episodes())]
+        episodes = map(vars, given.iterate_episodes())
         return _sheet(source, _joined(episodes, given.observation_space, given.action_space))
     if not hasattr(given, "items"):
         raise RlsuiteError(
@@ -77,7 +82,7 @@ def sheet_of_object(given: Any) -> Sheet:
     return _sheet(source, given)
 
 
-def _from_arrow(column: Any) -> Any:
+def _from_arrow(column: Any) -> np.ndarray | dict:
     """A struct is a dict of its fields."""
     if column.type.num_fields and str(column.type).startswith("struct"):
         fields = zip(column.type, column.flatten(), strict=True)
@@ -86,7 +91,7 @@ def _from_arrow(column: Any) -> Any:
 
 
 @contextlib.contextmanager
-def _opened(source: Source, path: Path) -> Iterator[Any]:
+def _opened(source: Source, path: Path) -> Iterator[BinaryIO]:
     try:
         with path.expanduser().open("rb") as file:
             yield file
@@ -102,10 +107,7 @@ def _check_size(source: Source, n_bytes: int) -> None:
         raise source.error(f"it unpacks to over {MAX_UNPACKED_MEGABYTES} MB; {_TOO_LARGE}")
 
 
-def _from_hdf5(source: Source, stored: Any, metadata: Path) -> dict[str, Any]:
-    sizes: list[int] = []
-    stored.visititems(lambda _, item: sizes.append(getattr(item, "nbytes", 0)))
-    _check_size(source, sum(sizes))
+def _from_hdf5(stored: Any, metadata: Path) -> Mapping:
     episodes = sorted((key for key in stored if re.fullmatch(r"episode_\d+", key)), key=_naturally)
     if not episodes:
         return {key: _loaded(item) for key, item in stored.items() if not _ASIDE.fullmatch(key)}
@@ -115,7 +117,7 @@ def _from_hdf5(source: Source, stored: Any, metadata: Path) -> dict[str, Any]:
     return _joined([stored[key] for key in episodes], *described)
 
 
-def _loaded(item: Any) -> Any:
+def _loaded(item: Mapping | np.ndarray) -> dict | np.ndarray:
     return {key: _loaded(item[key]) for key in item} if isinstance(item, Mapping) else item[()]
 
 
@@ -123,7 +125,9 @@ def _naturally(key: str) -> tuple[int, str]:
     return (len(key), key) if key[-1].isdigit() else (0, key)
 
 
-def _joined(episodes: list[Any], observation_space: Any, action_space: Any) -> dict[str, Any]:
+def _joined(
+    episodes: Iterable[Mapping], observation_space: _Space, action_space: _Space
+) -> Mapping:
     """Minari's episodes, each of which has one more observation than it has steps."""
     columns = defaultdict(list)
     for i, episode in enumerate(episodes):
@@ -138,7 +142,7 @@ def _joined(episodes: list[Any], observation_space: Any, action_space: Any) -> d
     return {name: np.concatenate(pieces) for name, pieces in columns.items()}
 
 
-def _fields(name: str, data: Any, space: Any) -> Iterator[tuple[str, np.ndarray]]:
+def _fields(name: str, data: Iterable, space: Any) -> Iterator[tuple[str, np.ndarray]]:
     """The parts of a Dict or a Tuple, in the order of its space, which may be Minari's JSON."""
     if not isinstance(data, Mapping | tuple):
         yield name, np.asarray(data)
@@ -150,7 +154,7 @@ def _fields(name: str, data: Any, space: Any) -> Iterator[tuple[str, np.ndarray]
         yield from _fields(f"{name}/{key}", data[key], parts[key] if parts else {})
 
 
-def _flattened(table: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+def _flattened(table: Mapping, prefix: str = "") -> Iterator[tuple[str, Iterable]]:
     """A struct, or a column of dicts, has a column for each field, headed as in "state/x"."""
     for key, given in table.items():
         heading = prefix + str(key).strip()
@@ -165,7 +169,7 @@ def _flattened(table: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
             yield heading, given
 
 
-def _sheet(source: Source, table: Any) -> Sheet:
+def _sheet(source: Source, table: Mapping) -> Sheet:
     sheet = Sheet(source, [], -1, ",", [])
     for heading, given in _flattened(table):
         sheet.headings.append(heading)
@@ -181,9 +185,9 @@ def _sheet(source: Source, table: Any) -> Sheet:
     return sheet
 
 
-def _column(given: Any) -> Any:
+def _column(given: Iterable) -> Any:
     """An array of numbers or, failing that, the text that a file would hold."""
-    items = given
+    items: Iterable = given
     with contextlib.suppress(ValueError):  # lists of several lengths
         items = np.asarray(given)
         if items.dtype.kind == "O" and not any(isinstance(item, str) for item in items):

@@ -43,8 +43,7 @@ def collect(
     as_json: options.Json = False,
 ) -> None:
     """Record a dataset of steps, for `rlsuite fit`."""
-    from rlsuite.offline.datasets.dataset import SEPARATORS
-    from rlsuite.offline.datasets.writing import check_size
+    from rlsuite.offline.datasets.dataset import SEPARATORS, check_size
     from rlsuite.offline.recording import dataset_of, record
     from rlsuite.runs.config import RunConfig
 

@@ -11,7 +11,7 @@ from rlsuite.agents.registry import refuse_vector_env
 from rlsuite.envs.description import describe
 from rlsuite.errors import RlsuiteError
 from rlsuite.offline.datasets.arrays import Rows
-from rlsuite.offline.datasets.dataset import Dataset, Transition
+from rlsuite.offline.datasets.dataset import Dataset, LoggedStep
 from rlsuite.policies.follower import Follower
 from rlsuite.policies.forms import policy_of
 from rlsuite.policies.policy import AgentPolicy
@@ -26,7 +26,7 @@ class _Logger:
     """An agent that keeps what it observes, so that the one runner can drive it."""
 
     def __init__(self, env: gym.Env, policy: object, epsilon: float, seed: int | None) -> None:
-        self.transitions: list[Transition] = []
+        self.transitions: list[LoggedStep] = []
         self._follower = None if policy is None else Follower(policy, env)
         self._epsilon, space = 1.0 if policy is None else epsilon, env.action_space
         self._mask, self._propensity = None, None
@@ -62,12 +62,12 @@ class _Logger:
             self._follower.observe(obs, *outcome)
         flags = bool(terminated), bool(truncated)
         more = next_mask, self._mask, self._propensity
-        self.transitions.append(Transition(obs, action, float(reward), next_obs, *flags, *more))
+        self.transitions.append(LoggedStep(obs, action, float(reward), next_obs, *flags, *more))
 
 
 def record(
     env: gym.Env, policy: Any, epsilon: float, config: RunConfig, *watchers: Watcher
-) -> list[Transition]:
+) -> list[LoggedStep]:
     """Follow `policy`, but act at random with chance `epsilon`, or always if it is None."""
     recorder = _Logger(env, policy, epsilon, config.seed)
     Run(recorder, env, config).go(watchers)
@@ -104,9 +104,9 @@ def collect(
     return dataset_of(record(env, policy, epsilon, config), env)
 
 
-def dataset_of(steps: list[Transition], env: gym.Env) -> Dataset:
+def dataset_of(steps: list[LoggedStep], env: gym.Env) -> Dataset:
     seen, taken = Coordinates(env.observation_space), Coordinates(env.action_space, "action")
-    given = dict(zip(Transition._fields, zip(*steps, strict=True), strict=True))
+    given = dict(zip(LoggedStep._fields, zip(*steps, strict=True), strict=True))
     parts = {role: np.array(given[role])[:, None] for role in ("reward", "terminated", "truncated")}
     for role, kind in ("obs", seen), ("action", taken), ("next_obs", seen):
         is_plain = isinstance(kind.space, gym.spaces.Discrete)

@@ -1,37 +1,47 @@
-"""`Dataset`: logged steps, as arrays of numbers, with the names that they stand for."""
+"""`Dataset`: logged steps, as numbers with the names that they stand for, and its file."""
 
+import csv
 import dataclasses
 import hashlib
+import io
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
+from numpy.typing import ArrayLike
 
 from rlsuite.arrays import Bools, Floats, Ints
+from rlsuite.envs.description import describe
 from rlsuite.errors import RlsuiteError
 from rlsuite.io.files import replacing
+from rlsuite.io.names import tidy, written
 from rlsuite.io.source import Source
-from rlsuite.offline.datasets import episodes, reading, writing
+from rlsuite.offline.datasets import FORMAT, MAX_MEGABYTES, episodes, reading
+from rlsuite.offline.datasets.episodes import Parts
 from rlsuite.offline.datasets.reading import is_discrete
 from rlsuite.spaces.coordinates import Coordinates, Ids
-from rlsuite.spaces.terms import Naming, Terms
+from rlsuite.spaces.terms import Naming, Terms, number_text
 
 SEPARATORS = {".csv": ",", ".tsv": "\t"}
+_LONGEST_NUMBER = len("-1.2345678901234567e-100,")
+_FLAGS = "terminated", "truncated", "nextmask"
+_WRITTEN = "obs", "action", "reward", "next_obs", *_FLAGS, "propensity"
 
 
-class Transition(NamedTuple):
+class LoggedStep(NamedTuple):
     obs: Any
     action: Any
     reward: float
     next_obs: Any
     terminated: bool
     truncated: bool
-    next_mask: Any = None
-    mask: Any = None
+    next_mask: ArrayLike | None = None
+    mask: ArrayLike | None = None
     propensity: float | None = None
 
 
@@ -41,7 +51,7 @@ class Dataset:
 
     source: Source
     lines: Ints
-    parts: episodes.Parts
+    parts: Parts
     terms: Terms
     assumptions: list[str]
     is_numbered: bool  # whether its numbers are known to be an environment's own
@@ -78,7 +88,7 @@ class Dataset:
         """As a .csv or .tsv file, which replaces `path` once it is complete."""
         if (separator := SEPARATORS.get(Path(path).suffix.lower())) is None:
             raise RlsuiteError(f"cannot write {path}; give a name that ends in .csv or .tsv")
-        content = writing.content_of(self.parts, self.terms, self.is_numbered, separator)
+        content = _content(self, separator)
         with replacing(Path(path)) as file:
             file.write(content)
 
@@ -151,13 +161,13 @@ class Dataset:
         parts = [Ids(each) if each else spaces.Discrete(n, start=a) for each, n, a in ranges]
         return spaces.Tuple(parts) if parts[1:] else parts[0]
 
-    def in_spaces(self, observations: spaces.Space, actions: spaces.Space) -> Iterator[Transition]:
+    def in_spaces(self, observations: spaces.Space, actions: spaces.Space) -> Iterator[LoggedStep]:
         seen, taken, parts = Coordinates(observations), Coordinates(actions, "action"), self.parts
         obs, after = (map(seen.element, parts[role]) for role in ("obs", "next_obs"))
         truncated = parts.get("truncated", np.zeros((len(self), 1), bool))[:, 0]
-        masks: Any = parts.get("nextmask", [None] * len(self))
+        masks = parts.get("nextmask", [None] * len(self))
         action = map(taken.element, parts["action"])
-        return map(Transition, obs, action, self.reward, after, self.terminated, truncated, masks)
+        return map(LoggedStep, obs, action, self.reward, after, self.terminated, truncated, masks)
 
     def __repr__(self) -> str:
         sizes = f"Dataset({len(self):,} steps in {self.episodes:,} episodes)"
@@ -166,3 +176,58 @@ class Dataset:
 
 def _only(naming: Naming) -> list[str] | None:
     return None if naming.names[1:] else naming.names[0]
+
+
+def check_size(env: gym.Env, steps: int) -> None:
+    """Refuses, before any step is taken, what could not be written and read back."""
+    seen, taken = Coordinates(env.observation_space), Coordinates(env.action_space, "action")
+    terms = describe(env).names
+    row = 2 * _width(seen, terms.observation) + _width(taken, terms.action) + 2 * _LONGEST_NUMBER
+    flags = int(env.action_space.n) if isinstance(env.action_space, spaces.Discrete) else 0
+    most = MAX_MEGABYTES * 10**6 // (row + 2 * flags + 8)
+    if steps > most:
+        raise RlsuiteError(
+            f"{steps:,} steps could make a file over {MAX_MEGABYTES} MB, too large to read "
+            f"back; collect at most {most:,}"
+        )
+
+
+def _width(kind: Coordinates, naming: Naming) -> int:
+    number = len(f"{max(-kind.low.min(), kind.high.max()):.0f}") + 2
+    name = max((len(name.encode()) + 4 for name in naming.names[0] or ()), default=0)
+    return kind.size * (min(number, _LONGEST_NUMBER) if kind.whole else _LONGEST_NUMBER) + name
+
+
+def _content(data: Dataset, separator: str) -> bytes:
+    """An environment's numbers are kept, with their names at the end of each row."""
+    parts, terms, before = data.parts, data.terms, data.terms.observation
+    after = before._replace(headings=[f"next_{heading}" for heading in before.headings])
+    action = terms.action._replace(headings=Naming.plain("action", len(terms.action.names))[0])
+    named = {"obs": before, "action": action, "next_obs": after}
+    columns: dict[str, list[str]] = {}
+    for role in (role for role in _WRITTEN if role in parts):
+        width = parts[role].shape[1]
+        headings = [f"next_mask_{a}" for a in range(width)] if role == "nextmask" else [role]
+        headings = named[role].headings if role in named else headings
+        columns |= zip(headings, map(_numbers, parts[role].T), strict=True)
+    if data.is_numbered:
+        columns["format"] = [str(FORMAT)] * len(data)
+    for role, naming in named.items():
+        for heading, cells in _names(parts[role], naming):
+            columns[f"{heading}_name" if data.is_numbered else heading] = cells
+    table = csv.writer(text := io.StringIO(), delimiter=separator, lineterminator="\n")
+    table.writerow(map(written, columns))
+    table.writerows(zip(*columns.values(), strict=True))
+    return text.getvalue().encode()
+
+
+def _numbers(column: np.ndarray) -> list[str]:
+    values, which = np.unique(column, return_inverse=True)
+    return np.array([*map(number_text, values)], object)[which].tolist()
+
+
+def _names(values: np.ndarray, naming: Naming) -> Iterator[tuple[str, list[str]]]:
+    for heading, names, column in zip(naming.headings, naming.names, values.T, strict=True):
+        if names:
+            cells = np.array([written(tidy(name)) for name in names], object)
+            yield heading, cells[column.astype(int)].tolist()

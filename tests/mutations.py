@@ -22,8 +22,8 @@ os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"  # thre
 import pytest
 
 from rlsuite.agents.agent import Agent
-from rlsuite.agents.forms import forms_of
 from rlsuite.agents.registry import AGENTS, agent_class
+from rlsuite.agents.variants import Variant, variants_of
 
 FOLDER = Path(__file__).parent / "agents"
 TESTS = (
@@ -69,8 +69,13 @@ SAME_IN_EFFECT = (
 def targets():
     """The kind, the object and the syntax tree of each class and function to break."""
     agents = [*map(agent_class, AGENTS)]
-    agents += [form.cls for cls in agents for _, form in forms_of(cls)]
-    homes = [base.__module__ for cls in agents for base in cls.__mro__ if issubclass(base, Agent)]
+    agents += [each.variant() for cls in agents for each in variants_of(cls.Settings).values()]
+    homes = [
+        base.__module__
+        for cls in agents
+        for base in cls.__mro__
+        if issubclass(base, Agent | Variant)
+    ]
     homes += [f"rlsuite.agents.parts.{part}" for part in PARTS]
     for name in dict.fromkeys([*homes, *(f"rlsuite.approx.{part}" for part in NUMERICS)]):
         module = importlib.import_module(name)

@@ -8,7 +8,6 @@ import gymnasium as gym
 import numpy as np
 
 from rlsuite import protocols
-from rlsuite.agents import forms
 from rlsuite.agents.checkpoint import migrations, saving, state
 from rlsuite.agents.parts.schedules import Schedule
 from rlsuite.agents.settings import AgentSettings
@@ -39,9 +38,6 @@ class Agent(Struct, Fittable, HoldsOrigin, protocols.Actor, Episodic, Predictor,
     scored_as_followed: ClassVar[bool] = False
     _unsaved: ClassVar[tuple[str, ...]] = ("settings", "log_summary")
 
-    def __new__(cls, *spaces: Any, **settings: Any) -> Any:
-        return super().__new__(forms.chosen_form(cls, settings))
-
     def __init__(
         self,
         observation_space: gym.Space,
@@ -56,7 +52,6 @@ class Agent(Struct, Fittable, HoldsOrigin, protocols.Actor, Episodic, Predictor,
         self.action_space = action_space
         self.settings: Any = self.Settings.parse(type(self).__name__, settings)
         self._origin = Origin((observation_space, action_space), self.settings.in_use())
-        forms.refuse_idle_settings(self)
         self.gamma: float = self.settings.gamma
         self.rng = np.random.default_rng(
             np.random.SeedSequence(check_seed(seed), spawn_key=(_AGENT_STREAM,))

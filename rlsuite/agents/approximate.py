@@ -119,7 +119,7 @@ class ApproximateAgent(Learner):
         if has_diverged:
             raise RlsuiteError(
                 f"{type(self).__name__}'s weights diverged at step {self.steps:,}; "
-                f"{self.cure_for_divergence}"
+                f"{self.variant.cure_for_divergence or self.cure_for_divergence}"
             )
 
     def end_episode(self) -> None:

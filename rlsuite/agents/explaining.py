@@ -14,7 +14,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rlsuite.agents.learner import Learner
 from rlsuite.agents.registry import name_of
+from rlsuite.agents.variants import Variant
 from rlsuite.arrays import Floats
 from rlsuite.jit import Struct, is_ours
 from rlsuite.protocols import ValueFunction, controller_of, offers
@@ -72,7 +74,7 @@ class Replay(Change):
         self.before.legal = self.after.legal.copy()
 
     def calls(self, rule: str) -> list[Call]:
-        """Each call that the step made of one of the agent's rules."""
+        """Each call that the step made of one of the agent's rules, or its variant's."""
         return self._again(rule)[0]
 
     def during(self, rule: str, k: int) -> Change:
@@ -84,17 +86,18 @@ class Replay(Change):
         twin, calls, copies = copy.deepcopy(self.before), list[Call](), []
         if not twin.scored_as_followed:
             twin.choose(self.s)  # so that `learn` meets the same random numbers
-        rule = getattr(twin, name)
+        owner = twin.variant if name in twin.variant._rule_names() else twin
+        rule = getattr(owner, name)
 
         def noted(*args: object) -> float:
             if is_wanted := len(calls) == k:
                 copies.append(copy.deepcopy(twin))
-            calls.append(Call(args, rule(*args), twin))
+            calls.append(Call(args if owner is twin else args[1:], rule(*args), twin))
             if is_wanted:
                 copies.append(copy.deepcopy(twin))
             return calls[-1].result
 
-        setattr(twin, name, noted)
+        setattr(owner, name, noted)
         twin.experience(*self._step)
         return calls, copies
 
@@ -113,15 +116,16 @@ class Explainer:
         self, obs: Any, action: Any, reward: float, next_obs: Any, terminated: bool, truncated: bool
     ) -> Explanation:
         agent, before = self._agent, self._before
-        equation = equation_of(type(agent))
+        equation = equation_of(algorithm_of(agent))
         if before is not None:
             s, a = before._look_up(obs), agent._actions.index(action)
             if agent.state_visits[s] == before.state_visits[s]:
                 return Explanation(note="It learned nothing from this step.", equation=equation)
             _, s_next = agent.encoder.enter_step(obs, a, next_obs, before)  # both are met by now
             step = s, a, reward, s_next, terminated, truncated
-            told = agent._explain(Replay(before, agent, step))
-            return told._replace(equation=told.equation or equation_of(_author(agent)))
+            told = agent.variant.explain(agent, Replay(before, agent, step))
+            author = algorithm_of(agent, plain=_author(agent))
+            return told._replace(equation=told.equation or equation_of(author))
         # A subclass may learn in another way than its parent tells of.
         numbers, note = agent._account() if name_of(agent) else ("", "")
         if self._value is not None and not numbers:
@@ -141,6 +145,13 @@ def _estimates(agent: Any, obs: Any) -> Any:
         return agent.value(obs)
     is_active = isinstance(agent, Struct) and {"exploration", "visits"} <= agent._layout.keys()
     return agent.q_values[agent.encoder.index(obs)].copy() if is_active else None
+
+
+def algorithm_of(agent: object, plain: type | None = None) -> type:
+    """The class whose docstring describes the update: its variant's, or else `plain` or its own."""
+    if isinstance(agent, Learner) and type(agent.variant) is not Variant:
+        return type(agent.variant)
+    return plain or type(agent)
 
 
 def equation_of(cls: type) -> str:
@@ -237,14 +248,14 @@ def whole_return(replay: Replay, value: str) -> Explanation:
 
 def sampled_return(replay: Replay, value: str) -> Explanation:
     """Likewise for `reweigh`, which is also given ρ, and goes from the last step to the first."""
-    form = "(n ρ / Σ ρ) [G" if replay.after.weighted else "[ρ G"
+    form = "(n ρ / Σ ρ) [G" if replay.after.variant.weighted else "[ρ G"
     equation = f"{value} ← {value} + α {form} − {value}]"
     if not (updates := replay.calls("reweigh")):
         return Explanation(note=WAITS_FOR_END, equation=equation)
     (*entry, g, rho), change = updates[-1].args, replay.during("reweigh", len(updates) - 1)
     alpha, target = change.alpha(*entry), rho * g
-    if replay.after.weighted:
-        n, total = change.after.n_returns[*entry], change.after.total_rho[*entry]
+    if replay.after.variant.weighted:
+        n, total = change.after.n_returns[*entry], change.after.variant.total_rho[*entry]
         alpha, target = min(1.0, alpha * n * rho / total) if rho else 0.0, g
     numbers = stepped(change.of(*entry), alpha, target)
     note = f"This is the episode's first step, with G = {number(g)}, ρ = {number(rho)}."
@@ -256,8 +267,11 @@ def n_step_return(replay: Replay) -> Explanation:
     if not (updates := replay.calls("update")):
         return Explanation(note="The update waits for more steps, or for the episode to end.")
     change = replay.during("update", 0)
-    states = [*replay.before.window.states[: replay.before.window.length].tolist(), replay.s]
-    s, a, alpha = change.before.window.pop()
+    states = [
+        *replay.before.variant.window.states[: replay.before.variant.window.length].tolist(),
+        replay.s,
+    ]
+    s, a, alpha = change.before.variant.window.pop()
     numbers = stepped(change.of(s, a), alpha, *updates[0].args)
     note = "This update is for the oldest step that was waiting, and moves it toward its return."
     note += " The episode is over, so the others follow." * (len(updates) > 1)

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 from rlsuite.agents.agent import Agent
 from rlsuite.agents.parts.choosing import any_action, first_best
 from rlsuite.agents.parts.schedules import Schedule
+from rlsuite.agents.variants import Variant, selected_variant
 from rlsuite.approx.graph import Graph
 from rlsuite.arrays import Bools, Floats
 from rlsuite.errors import RlsuiteError
@@ -49,9 +50,11 @@ class Learner(Agent):
     _actions: Any
 
     def _build(self) -> None:
+        self._variant = selected_variant(type(self), self.settings)
         self.action_encoder = self._actions = self._make_action_encoder()
         self.encoder = self._make_encoder()
         self.n_actions: int = self.action_encoder.n
+        self.variant = Variant(self)
         self._set_up_tables()
 
     def _make_action_encoder(self) -> ActionEncoder:
@@ -62,7 +65,14 @@ class Learner(Agent):
         raise NotImplementedError
 
     def _set_up_tables(self) -> None:
+        parts = self.encoder, self.variant
         self.setup()
+        if self.encoder is not parts[0] or self.variant is not parts[1]:
+            raise RlsuiteError(
+                f"{type(self).__name__}.setup sets encoder or variant, which are its base class's "
+                "own; give that attribute another name"
+            )
+        self.variant = self._variant(self)
 
     def resize(self, n_states: int, since: int | None = None) -> None:
         """Give every table that many rows."""
@@ -111,19 +121,19 @@ class Learner(Agent):
     ) -> bool:
         """All that one step does to the agent. Returns whether `make_room` must be called."""
         if self.here != s and self.here != NOWHERE:
-            self.finish(self.here, False)  # the stream jumped, so nothing may carry over
+            self.variant.finish(self, self.here, False)  # the stream jumped: nothing carries over
         self._notice(s, a, s_next)
         self.largest_reward = max(self.largest_reward, abs(reward))
-        self.learn(s, a, reward, s_next, terminated)
+        self.variant.learn(self, s, a, reward, s_next, terminated)
         self.steps += 1
         self.here = s_next
         if terminated or truncated:
             self.close_episode(terminated)
-        return self.is_full() or self.encoder.is_crowded()
+        return self.is_full() or self.encoder.is_crowded() or self.variant.has_failed()
 
     @rule
     def close_episode(self, terminated: bool) -> None:
-        self.finish(self.here, terminated)
+        self.variant.finish(self, self.here, terminated)
         self.here = NOWHERE
         self.episodes += 1
 
@@ -187,6 +197,8 @@ class Learner(Agent):
             self.grow()
         if self.encoder.is_crowded():
             self.encoder.make_room(self)
+        if self.variant.has_failed():
+            self.variant.refuse(self)
 
     def begin_stream(self) -> None:
         """A further stream has been given copies of the attributes in `per_stream`."""
@@ -194,6 +206,7 @@ class Learner(Agent):
     def load_state_dict(self, saved: dict[str, Any]) -> None:
         super().load_state_dict(saved)
         self.encoder.refresh(self.here)
+        self.variant.refresh()
 
     def controller(self) -> Controller | None:
         """Its policy as a function of what it remembers, if it has a memory."""

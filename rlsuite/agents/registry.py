@@ -71,9 +71,7 @@ def agent_class(name: str | os.PathLike[str] | type) -> type:
 def name_of(agent: Any) -> str | None:
     """None for a plug-in, a subclass of a built-in agent included."""
     names = {f"rlsuite.agents.{home}": name for name, home in SAVED.items()}
-    lineage = type(agent).__mro__ if is_ours(type(agent)) else ()  # a form has its parent's name
-    homes = (f"{cls.__module__}:{cls.__qualname__}" for cls in lineage)
-    return next((names[home] for home in homes if home in names), None)
+    return names.get(f"{type(agent).__module__}:{type(agent).__qualname__}")
 
 
 def refuse_vector_env(env: Any) -> None:

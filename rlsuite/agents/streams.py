@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from rlsuite.agents.learner import Learner
+from rlsuite.agents.variants import Variant
 from rlsuite.errors import RlsuiteError, source_of
 from rlsuite.jit import Slot, Struct, is_ours
 from rlsuite.origin import OpenStreams, origin_of
@@ -101,7 +102,8 @@ def _slots(owner: Any, path: str, seen: set[int]) -> _Slots:
         yield from _whole(owner, name, path)
     for name, part in list(getattr(owner, "__dict__", {}).items()):
         if id(part) not in seen and (isinstance(part, Struct) or hasattr(type(part), "per_stream")):
-            yield from _slots(part, f"{path}{name}.", seen)
+            # A variant's attributes count as its agent's.
+            yield from _slots(part, path if isinstance(part, Variant) else f"{path}{name}.", seen)
 
 
 def _whole(owner: Any, name: str, path: str) -> _Slots:

@@ -215,12 +215,13 @@ def listing(
 
 
 def _entry(name: str, cls: Any) -> dict[str, Any]:
-    from rlsuite.agents.forms import forms_of
+    from rlsuite.agents.variants import variants_of
 
     text = inspect.getdoc(cls) or ""
-    for setting, form in forms_of(cls):
-        text += f"\n\nWith {setting}:\n{inspect.getdoc(form.cls)}"
-    settings = getattr(cls, "Settings", cls).describe()
+    declared = getattr(cls, "Settings", cls)
+    for setting, mark in variants_of(declared).items():
+        text += f"\n\nWith {setting}:\n{inspect.getdoc(mark.variant())}"
+    settings = declared.describe()
     return {"name": name, "summary": text.partition("\n")[0], "help": text, "settings": settings}
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from rlsuite.agents.fitted.fitted_q import FittedQ
-from rlsuite.agents.learner import NOWHERE
+from rlsuite.agents.learner import NOWHERE, Learner
 from rlsuite.agents.linear.control import LinearSarsa
 from rlsuite.agents.parts.replay import ReplayBuffer
 from rlsuite.agents.parts.returns import NStepWindow, Trajectory
@@ -34,7 +34,8 @@ def refuse_if_it_needs_rows(agent: Any) -> None:
 
 def forget_rows(agent: Any) -> None:
     """Its episodes must be over, so that it needs none of this to act or to go on learning."""
-    for part in agent, *getattr(agent, "__dict__", {}).values():
+    of_variant = dict(agent.variant.fields()) if isinstance(agent, Learner) else {}
+    for part in agent, *getattr(agent, "__dict__", {}).values(), *of_variant.values():
         match part:
             case ReplayBuffer():
                 for name in part.growing:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from rlsuite.agents.explaining import Explainer, Explanation, equation_of
+from rlsuite.agents.explaining import Explainer, Explanation, algorithm_of, equation_of
 from rlsuite.agents.parts.schedules import Schedule
 from rlsuite.agents.tabular.tabular_agent import TabularAgent
 from rlsuite.evaluation.measures import exact_score, known_model
@@ -126,7 +126,7 @@ class Observer:
             self._stage.add_belief(scene, bool(is_placed))
             if last:
                 scene.move = Move(int(last.state), int(last.action), int(last.next_state))
-        equation = equation_of(type(self.agent)) if self.learns else ""
+        equation = equation_of(algorithm_of(self.agent)) if self.learns else ""
         heading = self._heading() if explains or not self.learns else ""
         scene.caption = Caption(heading, equation, "", hint)
         if explains and self.last and self._explainer:

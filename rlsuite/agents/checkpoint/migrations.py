@@ -122,6 +122,13 @@ def _from_2(agent: Any, state: State) -> None:
         old = state.pop("sampling")
         state["weighted"] = old["is_weighted"]
         state["total_rho"] = old["total"].reshape(state["n_returns"].shape)
+    if "EvolutionStrategy" in bases:
+        state["perturbed"] = state.pop("variant")
+    if "PassiveAgent" in bases:
+        state.setdefault("b", state["pi"])
+    if "Learner" in bases:
+        owned = state.keys() & dict(agent.variant.fields())
+        state["variant"] = {name: state.pop(name) for name in owned}
 
 
 def _bases(agent: object) -> set[str]:

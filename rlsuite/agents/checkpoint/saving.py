@@ -7,7 +7,6 @@ from typing import Any
 import gymnasium as gym
 
 from rlsuite.agents.checkpoint import archive, migrations
-from rlsuite.agents.forms import forms_of
 from rlsuite.agents.registry import (
     SAVED,
     agent_class,
@@ -103,7 +102,9 @@ def rebuild(
 def _class(saved: dict[str, Any], given: type | str | None) -> type:
     if given is not None:
         cls = agent_class(given)
-        if saved["class"] not in [cls.__name__, *(form.cls.__name__ for _, form in forms_of(cls))]:
+        # A built-in agent goes by its name, since its class may be recorded as its variant's.
+        is_named = saved["name"] in SAVED and built_in(saved["name"]) is cls
+        if saved["class"] != cls.__name__ and not is_named:
             raise RlsuiteError(f"it holds a {saved['class']}, not a {cls.__name__}; pass that")
         return cls
     if saved["name"] is None:

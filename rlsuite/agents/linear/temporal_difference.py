@@ -2,12 +2,12 @@ from typing import Annotated
 
 import numpy as np
 
-from rlsuite.agents.forms import Form
 from rlsuite.agents.linear.linear_agent import TracingAgent
 from rlsuite.agents.linear.prediction import LinearPassive
 from rlsuite.agents.parts.returns import Traces
 from rlsuite.agents.parts.schedules import schedule
 from rlsuite.agents.settings import Lambda, Rate
+from rlsuite.agents.variants import Selects, Variant
 from rlsuite.jit import rule
 
 
@@ -22,11 +22,11 @@ class LinearTD(LinearPassive, TracingAgent):
 
     class Settings(LinearPassive.Settings):
         lam: Lambda = 0.0
-        tdc: Annotated[bool, Form("linear.temporal_difference:TDC", ("beta",))] = False
+        tdc: Annotated[bool, Selects(lambda: TDC, ("beta",))] = False
         """add the gradient correction, which keeps it stable off-policy"""
         beta: Rate = 0.1
         """with tdc: step size β of the second weights, a number or a formula"""
-        emphatic: Annotated[bool, Form("linear.temporal_difference:EmphaticTD")] = False
+        emphatic: Annotated[bool, Selects(lambda: EmphaticTD)] = False
         """weigh the updates as emphatic TD does"""
 
     per_stream = ("last_rho",)
@@ -52,7 +52,7 @@ class LinearTD(LinearPassive, TracingAgent):
         return delta
 
 
-class TDC(LinearTD):
+class TDC(Variant):
     """TD with gradient correction: descends the projected Bellman error, even off-policy.
 
     w ← w + α ρ [δ e − γ (1 − λ) (v·e) φ(s')] / E‖φ‖²
@@ -64,27 +64,28 @@ class TDC(LinearTD):
 
     cure_for_divergence = "lower alpha, or raise beta so that v keeps up"
 
-    def setup(self) -> None:
-        super().setup()
-        self.beta, self.v = schedule(self.settings.beta), np.zeros_like(self.w)
+    def __init__(self, agent: LinearTD) -> None:
+        self.beta, self.v = schedule(agent.settings.beta), np.zeros_like(agent.w)
 
     @rule
-    def learn(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:
-        phi, rho = self.phi, self.importance(self.points.x[s], self.legal[s], a)
-        delta = self.error(s, reward, s_next, terminated)
-        self.e.fade(self.gamma * self.lam * self.last_rho)
-        self.e.add(phi, s, 0)
-        alpha = self.step_size(phi, s)
-        beta = self.scaled(self.rate_now(self.beta), phi.square(s))
-        correction = 0.0 if terminated else self.gamma * (1 - self.lam) * self.e.dot(self.v)
-        self.e.move(self.w, alpha * rho * delta)
-        phi.add_to(self.w, -alpha * rho * correction, s_next)
+    def learn(
+        self, agent: LinearTD, s: int, a: int, reward: float, s_next: int, terminated: bool
+    ) -> None:
+        phi, rho = agent.phi, agent.importance(agent.points.x[s], agent.legal[s], a)
+        delta = agent.error(s, reward, s_next, terminated)
+        agent.e.fade(agent.gamma * agent.lam * agent.last_rho)
+        agent.e.add(phi, s, 0)
+        alpha = agent.step_size(phi, s)
+        beta = agent.scaled(agent.rate_now(self.beta), phi.square(s))
+        correction = 0.0 if terminated else agent.gamma * (1 - agent.lam) * agent.e.dot(self.v)
+        agent.e.move(agent.w, alpha * rho * delta)
+        phi.add_to(agent.w, -alpha * rho * correction, s_next)
         phi.add_to(self.v, -beta * rho * phi.dot(s, self.v), s)
-        self.e.move(self.v, beta * rho * delta)
-        self.last_rho = rho
+        agent.e.move(self.v, beta * rho * delta)
+        agent.last_rho = rho
 
 
-class EmphaticTD(LinearTD):
+class EmphaticTD(Variant):
     """Emphatic TD(λ): weighs each update by how often the policy itself would have come there.
 
     F ← γ ρ₋₁ F + 1,   M = λ + (1 − λ) F
@@ -96,22 +97,23 @@ class EmphaticTD(LinearTD):
 
     per_stream = ("follow_on",)
 
-    def setup(self) -> None:
-        super().setup()
+    def __init__(self, agent: LinearTD) -> None:
         self.follow_on = 0.0
 
     @rule
-    def learn(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:
-        rho = self.importance(self.points.x[s], self.legal[s], a)
-        delta = self.error(s, reward, s_next, terminated)
-        self.follow_on = self.gamma * self.last_rho * self.follow_on + 1
-        self.e.fade(self.gamma * self.lam * self.last_rho)
-        emphasis = self.lam + (1 - self.lam) * self.follow_on
-        self.e.add_times(emphasis, self.phi, s, 0)
-        self.e.move(self.w, self.step_size_at(emphasis * self.phi.square(s)) * rho * delta)
-        self.last_rho = rho
+    def learn(
+        self, agent: LinearTD, s: int, a: int, reward: float, s_next: int, terminated: bool
+    ) -> None:
+        rho = agent.importance(agent.points.x[s], agent.legal[s], a)
+        delta = agent.error(s, reward, s_next, terminated)
+        self.follow_on = agent.gamma * agent.last_rho * self.follow_on + 1
+        agent.e.fade(agent.gamma * agent.lam * agent.last_rho)
+        emphasis = agent.lam + (1 - agent.lam) * self.follow_on
+        agent.e.add_times(emphasis, agent.phi, s, 0)
+        agent.e.move(agent.w, agent.step_size_at(emphasis * agent.phi.square(s)) * rho * delta)
+        agent.last_rho = rho
 
     @rule
-    def finish(self, s_last: int, terminated: bool) -> None:
-        self.e.fade(0.0)
+    def finish(self, agent: LinearTD, s_last: int, terminated: bool) -> None:
+        agent.e.fade(0.0)
         self.follow_on = 0.0

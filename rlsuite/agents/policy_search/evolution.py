@@ -66,14 +66,14 @@ class EvolutionStrategy(PolicyAgent):
         super().setup()
         pairs, size = self.settings.pairs, len(self.policy.weights)
         check_room("pairs", pairs, size)
-        self.sigma, self.variant = self.settings.sigma, self.policy.twin()
+        self.sigma, self.perturbed = self.settings.sigma, self.policy.twin()
         self.epsilons, self.returns = Perturbations(pairs, size, self.rng), np.zeros(2 * pairs)
         self.trial, self.discount = 0, 1.0
-        self.variant.weights[:] += self.sigma * self.epsilons.noise[0]
+        self.perturbed.weights[:] += self.sigma * self.epsilons.noise[0]
 
     @rule
     def choose(self, s: int) -> Any:
-        return self.distribution.draw(self.variant.output(self.phi, s), self.legal[s])
+        return self.distribution.draw(self.perturbed.output(self.phi, s), self.legal[s])
 
     @rule
     def learn(self, s: int, a: Any, reward: float, s_next: int, terminated: bool) -> None:
@@ -92,10 +92,10 @@ class EvolutionStrategy(PolicyAgent):
             self.epsilons.redraw(self.rng)
             returns[:] = 0.0
         sigma = -self.sigma if self.trial % 2 else self.sigma
-        self.epsilons.add(self.variant.weights, theta, sigma, self.trial // 2)
+        self.epsilons.add(self.perturbed.weights, theta, sigma, self.trial // 2)
 
     def _probabilities(self, s: int) -> Floats:
-        return self.distribution.probabilities(self.variant.output(self.phi, s), self.legal[s])
+        return self.distribution.probabilities(self.perturbed.output(self.phi, s), self.legal[s])
 
     def _account(self) -> tuple[str, str]:
         (pair, is_mirror), pairs = divmod(self.trial, 2), len(self.returns) // 2

@@ -50,10 +50,12 @@ class TabularAgent(Learner):
         self._origin.settings |= {name: value for name, value in given.items() if value}
 
     def _make_encoder(self) -> Encoder:
-        latest = self._encode_observations()
-        if self._memory is None:
-            return latest
-        return HistoryEncoder(self._memory, latest, self.action_encoder)
+        encoder = self._encode_observations()
+        if self._memory is not None:
+            encoder = HistoryEncoder(self._memory, encoder, self.action_encoder)
+        check_table_size(encoder.n, self.action_encoder.n)
+        self.n_states = encoder.n
+        return encoder
 
     def _encode_observations(self) -> Encoder:
         space, n_actions = self.observation_space, self.action_encoder.n
@@ -63,10 +65,8 @@ class TabularAgent(Learner):
             return IndexEncoder(space)
         return GrowingEncoder(space, n_actions)
 
-    def _set_up_tables(self) -> None:
-        self.n_states = self.encoder.n
-        check_table_size(self.n_states, self.n_actions)
-        self.setup()
+    def _build(self) -> None:
+        super()._build()
         self._outlines = {self.n_states: _outline(self)} if self.encoder.grows else {}
 
     def setup(self) -> None:
@@ -82,7 +82,7 @@ class TabularAgent(Learner):
         """
         blank = copy.copy(self)
         blank._fixed, blank.n_states = frozenset(), n_states
-        blank.setup()
+        blank._set_up_tables()
         outlines = self._outlines
         was = outlines.get(since or self.n_states) or outlines[min(outlines)]
         outlines[n_states] = _outline(blank)

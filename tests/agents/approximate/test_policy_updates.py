@@ -115,7 +115,7 @@ def test_ranks_match_scipy_ties_included():
 def test_evolution_tries_mirrored_pairs_and_steps_up_the_gradient():
     agent, slope, tried = small("es", pairs=300, sigma=0.1), np.array([3, -2, 1, -1, 2, -3]), []
     for _ in range(600):
-        tried.append(agent.variant.weights.copy())
+        tried.append(agent.perturbed.weights.copy())
         feed(agent, (0, 0, np.exp(slope @ tried[-1]), 1))
     assert np.allclose(tried[::2], -np.array(tried[1::2]))
     assert np.std(tried) == pytest.approx(0.1, rel=0.05)
@@ -206,6 +206,6 @@ def test_a_variant_is_the_policy_plus_or_minus_its_pairs_noise():
     agent = small("es", pairs=2, sigma=0.5)
     for trial in range(9):
         noise = (-1) ** trial * agent.epsilons.noise[trial // 2 % 2]
-        assert np.allclose(agent.variant.weights, agent.policy.weights + 0.5 * noise)
+        assert np.allclose(agent.perturbed.weights, agent.policy.weights + 0.5 * noise)
         feed(agent, (0, 0, float(trial), 1))
     assert agent.policy.weights.all()

@@ -1,16 +1,14 @@
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 
 from rlsuite.agents.explaining import Explanation, Replay, sampled_return, whole_return
-from rlsuite.agents.forms import Form
 from rlsuite.agents.parts.choosing import spread_over_best
 from rlsuite.agents.parts.returns import LARGEST_RHO, OffPolicyTrajectory, Trajectory
 from rlsuite.agents.settings import Alpha, EveryVisit, Weighted
 from rlsuite.agents.tabular.control.active_agent import SteppingAgent, SteppingSettings
+from rlsuite.agents.variants import Selects, Variant
 from rlsuite.jit import rule
-
-_OFF_POLICY = "tabular.control.monte_carlo:OffPolicyMonteCarloControl"
 
 
 class MonteCarloControl(SteppingAgent):
@@ -24,7 +22,9 @@ class MonteCarloControl(SteppingAgent):
     class Settings(SteppingSettings):
         alpha: Alpha = "5/(4+n)"
         every_visit: EveryVisit = False
-        off_policy: Annotated[bool, Form(_OFF_POLICY, ("weighted",))] = False
+        off_policy: Annotated[bool, Selects(lambda: OffPolicyMonteCarloControl, ("weighted",))] = (
+            False
+        )
         """learn the greedy policy's values, by importance sampling"""
         weighted: Weighted = True
 
@@ -33,7 +33,7 @@ class MonteCarloControl(SteppingAgent):
 
     def setup(self) -> None:
         super().setup()
-        self.trajectory = Trajectory(self.q.size, self.settings.every_visit)
+        self.trajectory: Any = Trajectory(self.q.size, self.settings.every_visit)
         self.n_returns = np.zeros_like(self.visits)
 
     @rule
@@ -62,7 +62,7 @@ class MonteCarloControl(SteppingAgent):
         return whole_return(replay, "Q(s,a)")
 
 
-class OffPolicyMonteCarloControl(MonteCarloControl):
+class OffPolicyMonteCarloControl(Variant):
     """Off-policy Monte Carlo control: learns the greedy policy π from the returns of its own, b.
 
     weighted:  Q(s,a) ← Q(s,a) + α (n ρ / Σ ρ) [G − Q(s,a)]
@@ -72,46 +72,51 @@ class OffPolicyMonteCarloControl(MonteCarloControl):
     far. A step never passes G. Sutton & Barto §5.7.
     """
 
-    trajectory: OffPolicyTrajectory
-
-    def setup(self) -> None:
-        super().setup()
-        self.trajectory = OffPolicyTrajectory(self.q.size, self.settings.every_visit)
-        self.weighted, self.total_rho = self.settings.weighted, np.zeros_like(self.q)
+    def __init__(self, agent: MonteCarloControl) -> None:
+        agent.trajectory = OffPolicyTrajectory(agent.q.size, agent.settings.every_visit)
+        self.weighted, self.total_rho = agent.settings.weighted, np.zeros_like(agent.q)
 
     @rule
-    def learn(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:
-        b = self.behaviour_probability(s, a)
-        self.trajectory.add_weighted(s * self.n_actions + a, reward, 1 / b if b else 0.0)
+    def learn(
+        self, agent: MonteCarloControl, s: int, a: int, reward: float, s_next: int, terminated: bool
+    ) -> None:
+        b = self.behaviour_probability(agent, s, a)
+        agent.trajectory.add_weighted(s * agent.n_actions + a, reward, 1 / b if b else 0.0)
 
     @rule
-    def finish(self, s_last: int, terminated: bool) -> None:
-        episode, pi, rho = self.trajectory, self.scratch_policy, 1.0
-        future = 0.0 if terminated else self.greedy_value(s_last)
-        for t in range(episode.close(self.gamma, future) - 1, -1, -1):
-            s, a = divmod(episode.entries[t], self.n_actions)
+    def finish(self, agent: MonteCarloControl, s_last: int, terminated: bool) -> None:
+        episode, pi, rho = agent.trajectory, agent.scratch_policy, 1.0
+        future = 0.0 if terminated else agent.greedy_value(s_last)
+        for t in range(episode.close(agent.gamma, future) - 1, -1, -1):
+            s, a = divmod(episode.entries[t], agent.n_actions)
             if episode.counts[t]:
-                self.reweigh(s, a, episode.returns[t], rho)
-            spread_over_best(self.q[s], self.legal[s], 0.0, pi)
+                self.reweigh(agent, s, a, episode.returns[t], rho)
+            spread_over_best(agent.q[s], agent.legal[s], 0.0, pi)
             rho = min(rho * (pi[a] * episode.ratios[t]), LARGEST_RHO)
 
     @rule
-    def reweigh(self, s: int, a: int, g: float, rho: float) -> None:
-        n = self.n_returns[s, a] = self.n_returns[s, a] + 1
-        alpha = self.rate(self.alpha, n)
+    def reweigh(self, agent: MonteCarloControl, s: int, a: int, g: float, rho: float) -> None:
+        n = agent.n_returns[s, a] = agent.n_returns[s, a] + 1
+        alpha = agent.rate(agent.alpha, n)
         if not self.weighted:
-            self.q[s, a] += alpha * (rho * g - self.q[s, a])
+            agent.q[s, a] += alpha * (rho * g - agent.q[s, a])
         elif rho:
             self.total_rho[s, a] += rho
-            self.q[s, a] += min(1.0, alpha * n * rho / self.total_rho[s, a]) * (g - self.q[s, a])
+            agent.q[s, a] += min(1.0, alpha * n * rho / self.total_rho[s, a]) * (g - agent.q[s, a])
 
     @rule
-    def behaviour_probability(self, s: int, a: int) -> float:
+    def behaviour_probability(self, agent: MonteCarloControl, s: int, a: int) -> float:
         """b(a|s) as it was when `a` was chosen, which was before this visit was counted."""
-        self.visits[s, a], self.state_visits[s] = self.visits[s, a] - 1, self.state_visits[s] - 1
-        b = self.policy(s)[a]
-        self.visits[s, a], self.state_visits[s] = self.visits[s, a] + 1, self.state_visits[s] + 1
+        agent.visits[s, a], agent.state_visits[s] = (
+            agent.visits[s, a] - 1,
+            agent.state_visits[s] - 1,
+        )
+        b = agent.policy(s)[a]
+        agent.visits[s, a], agent.state_visits[s] = (
+            agent.visits[s, a] + 1,
+            agent.state_visits[s] + 1,
+        )
         return b
 
-    def _explain(self, replay: Replay) -> Explanation:
+    def explain(self, agent: MonteCarloControl, replay: Replay) -> Explanation:
         return sampled_return(replay, "Q(s,a)")

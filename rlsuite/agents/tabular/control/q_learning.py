@@ -1,7 +1,6 @@
 from typing import Annotated
 
 from rlsuite.agents.explaining import Explanation, Replay, toward_next
-from rlsuite.agents.forms import Form
 from rlsuite.agents.settings import Epsilon, Lambda, StepCount, TraceKind
 from rlsuite.agents.tabular.control.active_agent import (
     SteppingAgent,
@@ -9,6 +8,9 @@ from rlsuite.agents.tabular.control.active_agent import (
     Strategy,
     Tries,
 )
+from rlsuite.agents.tabular.control.eligibility import QLambda
+from rlsuite.agents.tabular.control.n_step import NStepQLearning
+from rlsuite.agents.variants import Selects
 from rlsuite.jit import rule
 
 
@@ -22,8 +24,8 @@ class QLearning(SteppingAgent):
 
     class Settings(SteppingSettings):
         epsilon: Epsilon = 0.2
-        n_steps: Annotated[StepCount, Form("tabular.control.n_step:NStepQLearning")] = 1
-        lam: Annotated[Lambda, Form("tabular.control.eligibility:QLambda", ("traces",))] = 0.0
+        n_steps: Annotated[StepCount, Selects(lambda: NStepQLearning)] = 1
+        lam: Annotated[Lambda, Selects(lambda: QLambda, ("traces",))] = 0.0
         traces: TraceKind = "replacing"
 
     @rule

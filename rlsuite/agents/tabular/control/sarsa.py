@@ -9,10 +9,12 @@ from rlsuite.agents.explaining import (
     one_step,
     toward_next,
 )
-from rlsuite.agents.forms import Form
 from rlsuite.agents.learner import NOWHERE
 from rlsuite.agents.settings import Alpha, Lambda, StepCount, TraceKind
 from rlsuite.agents.tabular.control.active_agent import SteppingAgent, SteppingSettings
+from rlsuite.agents.tabular.control.eligibility import SarsaLambda
+from rlsuite.agents.tabular.control.n_step import NStepSarsa, TreeBackup
+from rlsuite.agents.variants import Selects
 from rlsuite.jit import rule
 
 
@@ -27,8 +29,8 @@ class Sarsa(SteppingAgent):
 
     class Settings(SteppingSettings):
         alpha: Alpha = "30/(29+n)"  # its target moves as ε falls, so it must forget faster
-        n_steps: Annotated[StepCount, Form("tabular.control.n_step:NStepSarsa")] = 1
-        lam: Annotated[Lambda, Form("tabular.control.eligibility:SarsaLambda", ("traces",))] = 0.0
+        n_steps: Annotated[StepCount, Selects(lambda: NStepSarsa)] = 1
+        lam: Annotated[Lambda, Selects(lambda: SarsaLambda, ("traces",))] = 0.0
         traces: TraceKind = "replacing"
 
     per_stream: ClassVar[tuple[str, ...]] = ("last_s", "last_a", "last_reward", "last_alpha")
@@ -77,7 +79,7 @@ class ExpectedSarsa(SteppingAgent):
     """
 
     class Settings(SteppingSettings):
-        n_steps: Annotated[StepCount, Form("tabular.control.n_step:TreeBackup")] = 1
+        n_steps: Annotated[StepCount, Selects(lambda: TreeBackup)] = 1
 
     @rule
     def learn(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:

@@ -1,22 +1,20 @@
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 
 from rlsuite.agents.explaining import Explanation, Replay, sampled_return, whole_return
-from rlsuite.agents.forms import Form
 from rlsuite.agents.learner import NOWHERE
 from rlsuite.agents.parts import fixed_policy
-from rlsuite.agents.parts.choosing import any_action, count, sample
+from rlsuite.agents.parts.choosing import count
 from rlsuite.agents.parts.fixed_policy import Behaviour
 from rlsuite.agents.parts.returns import LARGEST_RHO, OffPolicyTrajectory, Trajectory
 from rlsuite.agents.parts.schedules import schedule
 from rlsuite.agents.settings import Alpha, EveryVisit, Lambda, Weighted
 from rlsuite.agents.tabular.prediction.passive_agent import PassiveAgent, PassiveSettings
+from rlsuite.agents.variants import Selects, Variant
 from rlsuite.arrays import Floats
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import rule
-
-_OFF_POLICY = "tabular.prediction.direct_utility:OffPolicyMonteCarlo"
 
 
 class DirectUtilityEstimation(PassiveAgent):
@@ -31,9 +29,9 @@ class DirectUtilityEstimation(PassiveAgent):
     class Settings(PassiveSettings):
         alpha: Alpha = "1/n"
         every_visit: EveryVisit = False
-        lam: Annotated[Lambda, Form("tabular.prediction.direct_utility:OfflineLambdaReturn")] = 1.0
+        lam: Annotated[Lambda, Selects(lambda: OfflineLambdaReturn)] = 1.0
         """below 1, learn from λ-returns"""
-        behaviour: Annotated[Behaviour, Form(_OFF_POLICY, ("weighted",))] = None
+        behaviour: Annotated[Behaviour, Selects(lambda: OffPolicyMonteCarlo, ("weighted",))] = None
         weighted: Weighted = True
 
     _alpha_counts = "n_returns"
@@ -42,7 +40,7 @@ class DirectUtilityEstimation(PassiveAgent):
     def setup(self) -> None:
         super().setup()
         self.alpha = schedule(self.settings.alpha)
-        self.trajectory = Trajectory(self.n_states, self.settings.every_visit)
+        self.trajectory: Any = Trajectory(self.n_states, self.settings.every_visit)
         self.n_returns = np.zeros(self.n_states, np.int64)
 
     @rule
@@ -69,7 +67,7 @@ class DirectUtilityEstimation(PassiveAgent):
         return whole_return(replay, "U(s)")
 
 
-class OfflineLambdaReturn(DirectUtilityEstimation):
+class OfflineLambdaReturn(Variant):
     """The offline λ-return algorithm: when an episode ends, it learns from a mix of n-step returns.
 
     U(s) ← U(s) + α [G − U(s)],   G = r + γ [λ G' + (1 − λ) U(s')]
@@ -77,23 +75,22 @@ class OfflineLambdaReturn(DirectUtilityEstimation):
     Every G uses U as it stood during the episode. Sutton & Barto §12.1.
     """
 
-    def setup(self) -> None:
-        super().setup()
-        self.lam = self.settings.lam
+    def __init__(self, agent: DirectUtilityEstimation) -> None:
+        self.lam = agent.settings.lam
 
     @rule
-    def finish(self, s_last: int, terminated: bool) -> None:
-        episode, future = self.trajectory, 0.0 if terminated else self.u[s_last]
+    def finish(self, agent: DirectUtilityEstimation, s_last: int, terminated: bool) -> None:
+        episode, future = agent.trajectory, 0.0 if terminated else agent.u[s_last]
         steps = episode.close(0.0, 0.0)  # with no discount, `returns` keeps the rewards
         for t in range(steps - 1, -1, -1):
-            episode.returns[t] += self.gamma * future
-            future = self.lam * episode.returns[t] + (1 - self.lam) * self.u[episode.entries[t]]
+            episode.returns[t] += agent.gamma * future
+            future = self.lam * episode.returns[t] + (1 - self.lam) * agent.u[episode.entries[t]]
         for t in range(steps):
             if episode.counts[t]:
-                self.update(episode.entries[t], episode.returns[t])
+                agent.update(episode.entries[t], episode.returns[t])
 
 
-class OffPolicyMonteCarlo(DirectUtilityEstimation):
+class OffPolicyMonteCarlo(Variant):
     """Off-policy Monte Carlo prediction: values `policy`, π, while it follows `behaviour`, b.
 
     weighted:  U(s) ← U(s) + α (n ρ / Σ ρ) [G − U(s)],  which is Σ ρ G / Σ ρ when α = 1/n
@@ -103,67 +100,70 @@ class OffPolicyMonteCarlo(DirectUtilityEstimation):
     so far. A step never passes G. Sutton & Barto §5.5–5.6.
     """
 
-    trajectory: OffPolicyTrajectory
-
-    def setup(self) -> None:
-        super().setup()
-        behaviour = self.settings.behaviour
-        if self._function or callable(behaviour) or (self.encoder.grows and np.ndim(behaviour)):
+    def __init__(self, agent: DirectUtilityEstimation) -> None:
+        behaviour = agent.settings.behaviour
+        if agent._function or callable(behaviour) or (agent.encoder.grows and np.ndim(behaviour)):
             raise RlsuiteError(
                 "importance sampling needs every action's probability in every state; give policy "
                 "and behaviour as arrays or by name, or use linear-due, which takes functions"
             )
-        self.b = np.zeros((0, 0))  # like `pi`, empty for the random policy
+        agent.b = np.zeros((0, 0))
         if isinstance(behaviour, np.ndarray):
-            self.b = fixed_policy.table_of(behaviour, self.n_states, self._actions)
-        self.trajectory = OffPolicyTrajectory(self.n_states, self.settings.every_visit)
-        self.weighted, self.total_rho = self.settings.weighted, np.zeros(self.n_states)
+            agent.b = fixed_policy.table_of(behaviour, agent.n_states, agent._actions)
+        agent.trajectory = OffPolicyTrajectory(agent.n_states, agent.settings.every_visit)
+        self.weighted, self.total_rho = agent.settings.weighted, np.zeros(agent.n_states)
         self.scratch_uncovered = NOWHERE
 
     @rule
-    def choose(self, s: int) -> int:
-        return sample(self.b[s], self.rng) if len(self.b) else any_action(self.legal[s], self.rng)
+    def probability(self, agent: DirectUtilityEstimation, policy: Floats, s: int, a: int) -> float:
+        return policy[s, a] if len(policy) else agent.legal[s, a] / count(agent.legal[s])
 
     @rule
-    def probability(self, policy: Floats, s: int, a: int) -> float:
-        return policy[s, a] if len(policy) else self.legal[s, a] / count(self.legal[s])
-
-    @rule
-    def learn(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:
-        for other in range(self.n_actions):
-            if self.probability(self.pi, s, other) and not self.probability(self.b, s, other):
+    def learn(
+        self,
+        agent: DirectUtilityEstimation,
+        s: int,
+        a: int,
+        reward: float,
+        s_next: int,
+        terminated: bool,
+    ) -> None:
+        for other in range(agent.n_actions):
+            if self.probability(agent, agent.pi, s, other) and not self.probability(
+                agent, agent.b, s, other
+            ):
                 self.scratch_uncovered = s
-        b = self.probability(self.b, s, a)
-        self.trajectory.add_weighted(s, reward, self.probability(self.pi, s, a) / b if b else 0.0)
+        b = self.probability(agent, agent.b, s, a)
+        agent.trajectory.add_weighted(
+            s, reward, self.probability(agent, agent.pi, s, a) / b if b else 0.0
+        )
 
     @rule
-    def finish(self, s_last: int, terminated: bool) -> None:
-        episode, rho = self.trajectory, 1.0
-        future = 0.0 if terminated else self.u[s_last]
-        for t in range(episode.close(self.gamma, future) - 1, -1, -1):
+    def finish(self, agent: DirectUtilityEstimation, s_last: int, terminated: bool) -> None:
+        episode, rho = agent.trajectory, 1.0
+        future = 0.0 if terminated else agent.u[s_last]
+        for t in range(episode.close(agent.gamma, future) - 1, -1, -1):
             rho = min(rho * episode.ratios[t], LARGEST_RHO)
             if episode.counts[t]:
-                self.reweigh(episode.entries[t], episode.returns[t], rho)
+                self.reweigh(agent, episode.entries[t], episode.returns[t], rho)
 
     @rule
-    def reweigh(self, s: int, g: float, rho: float) -> None:
-        n = self.n_returns[s] = self.n_returns[s] + 1
-        alpha = self.rate(self.alpha, n)
+    def reweigh(self, agent: DirectUtilityEstimation, s: int, g: float, rho: float) -> None:
+        n = agent.n_returns[s] = agent.n_returns[s] + 1
+        alpha = agent.rate(agent.alpha, n)
         if not self.weighted:
-            self.u[s] += alpha * (rho * g - self.u[s])
+            agent.u[s] += alpha * (rho * g - agent.u[s])
         elif rho:
             self.total_rho[s] += rho
-            self.u[s] += min(1.0, alpha * n * rho / self.total_rho[s]) * (g - self.u[s])
+            agent.u[s] += min(1.0, alpha * n * rho / self.total_rho[s]) * (g - agent.u[s])
 
     @rule
-    def is_full(self) -> bool:
-        return self.trajectory.is_full() or self.scratch_uncovered != NOWHERE
+    def has_failed(self) -> bool:
+        return self.scratch_uncovered != NOWHERE
 
-    def grow(self) -> None:
+    def refuse(self, agent: DirectUtilityEstimation) -> None:
         s, self.scratch_uncovered = self.scratch_uncovered, NOWHERE
-        super().grow()
-        if s != NOWHERE:
-            raise fixed_policy.uncovered(self.encoder.element(s))
+        raise fixed_policy.uncovered(agent.encoder.element(s))
 
-    def _explain(self, replay: Replay) -> Explanation:
+    def explain(self, agent: DirectUtilityEstimation, replay: Replay) -> Explanation:
         return sampled_return(replay, "U(s)")

@@ -46,12 +46,11 @@ class PassiveAgent(TabularAgent):
         elif self._function:
             # A function may be random or slow, so it is asked each time and never tabulated.
             self._choose = self._ask_function  # type: ignore[method-assign]
+        self.b = self.pi  # the policy that it follows; both are empty for the random one
 
     @rule
     def choose(self, s: int) -> int:
-        if self.is_random:
-            return any_action(self.legal[s], self.rng)
-        return sample(self.pi[s], self.rng)
+        return sample(self.b[s], self.rng) if len(self.b) else any_action(self.legal[s], self.rng)
 
     def _ask_function(self, s: int) -> int:
         return sample(self._probabilities(s), self.rng)

@@ -8,11 +8,11 @@ from rlsuite.agents.explaining import (
     n_step_return,
     toward_next,
 )
-from rlsuite.agents.forms import Form
 from rlsuite.agents.parts.returns import NStepWindow
 from rlsuite.agents.parts.schedules import schedule
 from rlsuite.agents.settings import Alpha, Lambda, StepCount
 from rlsuite.agents.tabular.prediction.passive_agent import PassiveAgent, PassiveSettings
+from rlsuite.agents.variants import Selects, Variant
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import rule
 
@@ -31,7 +31,7 @@ class TemporalDifference(PassiveAgent):
     class Settings(PassiveSettings):
         alpha: Alpha = "10/(9+n)"
         lam: Lambda = 0.0
-        n_steps: Annotated[StepCount, Form("tabular.prediction.temporal_difference:NStepTD")] = 1
+        n_steps: Annotated[StepCount, Selects(lambda: NStepTD)] = 1
 
     per_stream: ClassVar[tuple[str, ...]] = ("trace", "traced", "n_traced")
 
@@ -80,7 +80,7 @@ class TemporalDifference(PassiveAgent):
         return Explanation(told.numbers, note, earlier, equation=equation)
 
 
-class NStepTD(TemporalDifference):
+class NStepTD(Variant):
     """n-step TD: looks m steps ahead before it bootstraps from U.
 
     U(s) ← U(s) + α [r₁ + γ r₂ + … + γᵐ U(sₘ) − U(s)]
@@ -90,27 +90,39 @@ class NStepTD(TemporalDifference):
 
     per_stream = ("window",)
 
-    def setup(self) -> None:
-        super().setup()
-        if self.lam:
-            raise RlsuiteError("NStepTD: n_steps and lam cannot be combined; set only one")
-        self.window = NStepWindow(self.settings.n_steps)
+    def __init__(self, agent: TemporalDifference) -> None:
+        if agent.lam:
+            name = type(agent).__name__
+            raise RlsuiteError(f"{name}: n_steps and lam cannot be combined; set only one")
+        self.window = NStepWindow(agent.settings.n_steps)
 
     @rule
-    def learn(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:
-        self.window.add(s, a, reward, self.rate(self.alpha, self.state_visits[s]))
+    def learn(
+        self,
+        agent: TemporalDifference,
+        s: int,
+        a: int,
+        reward: float,
+        s_next: int,
+        terminated: bool,
+    ) -> None:
+        self.window.add(s, a, reward, agent.rate(agent.alpha, agent.state_visits[s]))
         if self.window.has_n_steps():
-            self.update(self.window.discounted(self.gamma, 0.0 if terminated else self.u[s_next]))
+            self.update(
+                agent, self.window.discounted(agent.gamma, 0.0 if terminated else agent.u[s_next])
+            )
 
     @rule
-    def finish(self, s_last: int, terminated: bool) -> None:
+    def finish(self, agent: TemporalDifference, s_last: int, terminated: bool) -> None:
         while self.window.length:
-            self.update(self.window.discounted(self.gamma, 0.0 if terminated else self.u[s_last]))
+            self.update(
+                agent, self.window.discounted(agent.gamma, 0.0 if terminated else agent.u[s_last])
+            )
 
     @rule
-    def update(self, g: float) -> None:
+    def update(self, agent: TemporalDifference, g: float) -> None:
         s, _, alpha = self.window.pop()
-        self.u[s] += alpha * (g - self.u[s])
+        agent.u[s] += alpha * (g - agent.u[s])
 
-    def _explain(self, replay: Replay) -> Explanation:
+    def explain(self, agent: TemporalDifference, replay: Replay) -> Explanation:
         return n_step_return(replay)

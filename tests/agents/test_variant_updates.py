@@ -8,8 +8,8 @@ import pytest
 import rlsuite
 from rlsuite import RlsuiteError
 from rlsuite.agents.explaining import Explainer
-from rlsuite.agents.forms import forms_of
 from rlsuite.agents.registry import agent_class
+from rlsuite.agents.variants import variants_of
 from tests.agents.approximate.helpers import feed
 from tests.agents.test_explaining import sides_of
 from tests.helpers import random_mdp, same, small_agent, uncompiled
@@ -231,19 +231,19 @@ def off_policy_td(**settings):
 @ENDINGS
 def test_tdc_corrects_the_step_by_its_second_weights(lam, end):
     agent = off_policy_td(tdc=True, beta=0.25, lam=lam)
-    agent.v[:] = [4, 8]
+    agent.variant.v[:] = [4, 8]
     feed(agent, (0, 1, 3.0, 1), end=end)
     goes_on = end == "truncated"
     delta = 3 + 0.5 * 2.2 * goes_on - 1
     correction = 0.5 * (1 - lam) * 4 * np.array([0.6, 0.8]) * goes_on
     assert agent.weights == pytest.approx([1, 2] + 0.5 * 2 * ([delta, 0] - correction))
-    assert agent.v == pytest.approx([4 + 0.25 * 2 * (delta - 4), 8])
+    assert agent.variant.v == pytest.approx([4 + 0.25 * 2 * (delta - 4), 8])
 
 
 def test_tdc_fades_its_trace_by_the_last_ratio():
     agent = off_policy_td(tdc=True, beta=0.25, lam=0.5)
     feed(agent, (0, 1, 0.0, 2), (2, 1, 3.0, 1))  # δ = 0, then δ = 1 with e = (0.5, 1)
-    assert (agent.weights.tolist(), agent.v.tolist()) == ([1.5, 3], [0.25, 0.5])
+    assert (agent.weights.tolist(), agent.variant.v.tolist()) == ([1.5, 3], [0.25, 0.5])
 
 
 @pytest.mark.parametrize(("lam", "emphasis"), [(0.0, 2), (0.5, 1.5)])
@@ -256,10 +256,6 @@ def test_emphatic_td_weighs_a_step_by_the_follow_on_trace(lam, emphasis):
     assert agent.weights - before == pytest.approx([3 / (2 + emphasis), 0])
 
 
-def form_of(name, setting):
-    return dict(forms_of(agent_class(name)))[setting].cls
-
-
 @pytest.mark.parametrize(
     ("name", "setting", "settings"),
     [
@@ -270,13 +266,13 @@ def form_of(name, setting):
         ("linear-td", "emphatic", {"lam": 1.0, "alpha": 0.1}),
     ],
 )
-def test_at_its_limit_a_form_equals_its_plain_twin(name, setting, settings):
+def test_at_its_limit_a_variant_equals_its_plain_twin(name, setting, settings):
     env = rlsuite.MDPEnv(random_mdp(3, n_states=8, noise=0.5))
     pair = [
         uncompiled(cls(env.observation_space, env.action_space, seed=0, gamma=0.9, **settings))
-        for cls in (form_of(name, setting), agent_class(name))
+        for cls in [agent_class(name)] * 2
     ]
-    assert type(pair[0]) is not type(pair[1])
+    pair[0].variant = variants_of(type(pair[0].settings))[setting].variant()(pair[0])
     runs = [
         rlsuite.train(each, env, steps=300, seed=0, engine="gym", max_episode_steps=7)
         for each in pair

@@ -1,4 +1,4 @@
-"""What holds for every form that a setting chooses, as test_contract.py has it for every agent."""
+"""What holds for every variant, as test_contract.py has it for every agent."""
 
 import functools
 
@@ -7,20 +7,21 @@ import pytest
 
 import rlsuite
 from rlsuite import RlsuiteError
-from rlsuite.agents.forms import forms_of
+from rlsuite.agents import QLearning
 from rlsuite.agents.registry import AGENTS, agent_class
+from rlsuite.agents.variants import variants_of
 from rlsuite.jit import Struct
 from rlsuite.runs import contract
 from tests.agents.test_explaining import explained_steps, sides_of
 from tests.helpers import TABULAR, random_mdp, same, table, trained, uncompiled
 
 CHOOSES = {"n_steps": 3, "lam": 0.5, "behaviour": "random"}
-FORMS = [
+VARIANTS = [
     pytest.param(name, {setting: CHOOSES.get(setting, True)}, id=f"{name}-{setting}")
     for name in AGENTS
-    for setting, _ in forms_of(agent_class(name))
+    for setting in variants_of(agent_class(name).Settings)
 ]
-every_form = pytest.mark.parametrize(("name", "settings"), FORMS)
+every_variant = pytest.mark.parametrize(("name", "settings"), VARIANTS)
 
 
 @pytest.fixture
@@ -28,7 +29,7 @@ def nothing_compiles(monkeypatch):
     monkeypatch.setattr(Struct, "_compiles", False)
 
 
-@every_form
+@every_variant
 @pytest.mark.usefixtures("nothing_compiles")
 def test_it_keeps_the_contract(name, settings, monkeypatch):
     monkeypatch.setattr(contract, "_STEPS", 100)
@@ -36,13 +37,13 @@ def test_it_keeps_the_contract(name, settings, monkeypatch):
     assert [f for f in findings if f.status != "ok" and f.name != "engines agree"] == []
 
 
-@every_form
+@every_variant
 def test_both_engines_agree_and_a_run_resumes(name, settings, tmp_path):
     mdp = random_mdp(1, n_states=20, n_actions=4, noise=0.5)
     env, settings = rlsuite.MDPEnv(mdp), settings | {"alpha": 0.1}
     fused = trained(name, env, steps=400, engine="compiled", **settings)
     plain = uncompiled(rlsuite.make_agent(name, env, seed=0, **settings))
-    assert type(plain) is not agent_class(name)
+    assert type(plain) is agent_class(name)
     assert same(rlsuite.train(plain, env, steps=400, seed=0, engine="gym").returns, fused.returns)
     assert same(plain.state_dict(), fused.agent.state_dict())
 
@@ -54,7 +55,7 @@ def test_both_engines_agree_and_a_run_resumes(name, settings, tmp_path):
     assert same(rlsuite.resume(tmp_path, steps=200).agent.state_dict(), whole.agent.state_dict())
 
 
-@every_form
+@every_variant
 @pytest.mark.usefixtures("nothing_compiles")
 def test_no_reward_leaks_from_one_stream_to_another(name, settings):
     """Each stream has a world of its own states, so it must teach what it would alone."""
@@ -75,7 +76,7 @@ def test_no_reward_leaks_from_one_stream_to_another(name, settings):
     assert getattr(together, learned) == pytest.approx(getattr(apart, learned))
 
 
-@pytest.mark.parametrize(("name", "settings"), [f for f in FORMS if f.values[0] in TABULAR])
+@pytest.mark.parametrize(("name", "settings"), [f for f in VARIANTS if f.values[0] in TABULAR])
 def test_its_explanation_adds_up(name, settings):
     env = rlsuite.make_env("grid4x3", max_episode_steps=12)
     agent = uncompiled(rlsuite.make_agent(name, env, seed=0, gamma=0.9, **settings))
@@ -101,7 +102,7 @@ def test_a_setting_that_would_do_nothing_is_refused(name, settings, message, gri
         rlsuite.make_agent(name, grid, **settings)
 
 
-def test_a_plug_in_is_never_swapped_for_a_form(grid):
+def test_a_plug_in_is_never_given_a_variant(grid):
     class Mine(rlsuite.agents.QLearning):
         pass
 
@@ -114,5 +115,23 @@ def test_a_plug_in_is_never_swapped_for_a_form(grid):
         rlsuite.make_agent(Mine, grid, lam=0.5)
 
 
-def test_the_listing_gives_each_forms_equation(cli):
+def test_a_class_that_is_called_directly_takes_its_variant():
+    agent = uncompiled(QLearning(*[gym.spaces.Discrete(3)] * 2, lam=0.5, alpha=1, gamma=1))
+    agent.observe(0, 0, 0.0, 1, False, False)
+    agent.observe(1, 0, 8.0, 2, True, False)
+    assert (type(agent), agent.q[:, 0].tolist()) == (QLearning, [0.5 * 8, 8, 0])
+
+
+@pytest.mark.parametrize("name", ["encoder", "variant"])
+def test_a_plug_in_that_sets_a_part_of_its_base_is_told_so(name, grid):
+    class Mine(QLearning):
+        def setup(self):
+            super().setup()
+            setattr(self, name, "mine")
+
+    with pytest.raises(RlsuiteError, match="give that attribute another name"):
+        rlsuite.make_agent(Mine, grid)
+
+
+def test_the_listing_gives_each_variants_equation(cli):
     assert "With lam:\nWatkins's Q(λ)" in cli("list q --json").json["agents"][0]["help"]

@@ -1,4 +1,4 @@
-"""The belief update as rules. A sparse belief is a list of states, and a list of their chances."""
+"""The belief update as rules. A sparse belief lists states, and their probabilities."""
 
 import dataclasses
 
@@ -13,29 +13,29 @@ from rlsuite.models.pomdp import POMDP
 
 
 class Dynamics(Struct):
-    """A POMDP's tables. The chance that the episode ends is left out of the transitions."""
+    """A POMDP's tables. The probability that the episode ends is left out of the transitions."""
 
     growing = (
-        *("reward", "first_move", "move_to", "move_chance"),
-        *("first_emission", "emitted", "emission_chance", "reached", "predicted"),
-        *("states", "chances"),
+        *("reward", "first_move", "move_to", "move_prob"),
+        *("first_emission", "emitted", "emission_prob", "reached", "predicted"),
+        *("states", "probs"),
     )
 
     def __init__(self, pomdp: POMDP) -> None:
         moves, emissions = pomdp.transitions, pomdp.emissions
         self.n_states, self.n_actions, self.gamma = pomdp.n_states, pomdp.n_actions, pomdp.gamma
         self.n_observations, self.reward = pomdp.n_observations, pomdp.expected_reward.copy()
-        self.first_move, self.move_chance = moves.indptr.astype(np.int64), moves.data.copy()
+        self.first_move, self.move_prob = moves.indptr.astype(np.int64), moves.data.copy()
         self.move_to = moves.indices.astype(np.uint32)
         self.first_emission = emissions.indptr.astype(np.int64)
-        self.emitted, self.emission_chance = emissions.indices.astype(np.uint32), +emissions.data
-        # What `predict` leaves: the states that may come next, and the chance of every state.
+        self.emitted, self.emission_prob = emissions.indices.astype(np.uint32), +emissions.data
+        # What `predict` leaves: the states that may come next, and the probability of every state.
         self.reached, self.predicted = np.zeros(self.n_states, np.uint32), np.zeros(self.n_states)
         self.n_reached = 0
-        self.states, self.chances = self.reached.copy(), self.predicted.copy()
+        self.states, self.probs = self.reached.copy(), self.predicted.copy()
 
     @rule
-    def predict(self, states: Ints, chances: Floats, a: int) -> None:
+    def predict(self, states: Ints, probs: Floats, a: int) -> None:
         """Σ T(s' | s, a) b(s), for each s'."""
         predicted, reached, n = self.predicted, self.reached, 0
         for s_next in reached[: self.n_reached]:
@@ -43,11 +43,11 @@ class Dynamics(Struct):
         for i in range(len(states)):
             row = states[i] * self.n_actions + a
             for j in range(self.first_move[row], self.first_move[row + 1]):
-                s_next, chance = self.move_to[j], chances[i] * self.move_chance[j]
-                if predicted[s_next] == 0 and chance > 0:
+                s_next, prob = self.move_to[j], probs[i] * self.move_prob[j]
+                if predicted[s_next] == 0 and prob > 0:
                     reached[n] = s_next
                     n += 1
-                predicted[s_next] += chance
+                predicted[s_next] += prob
         self.n_reached = n
 
     @compiled
@@ -56,9 +56,9 @@ class Dynamics(Struct):
         n, total = 0, 0.0
         for s in range(len(belief)):
             if belief[s] > 0:
-                self.states[n], self.chances[n] = s, belief[s]
+                self.states[n], self.probs[n] = s, belief[s]
                 n += 1
-        self.predict(self.states[:n], self.chances[:n], a)
+        self.predict(self.states[:n], self.probs[:n], a)
         for s_next in self.reached[: self.n_reached]:
             self.predicted[s_next] *= self.likelihood(a, s_next, o)
             total += self.predicted[s_next]
@@ -108,47 +108,47 @@ class Dynamics(Struct):
         while first < last:
             middle = (first + last) >> 1
             first, last = (middle + 1, last) if self.emitted[middle] < o else (first, middle)
-        return self.emission_chance[first] if self.emitted[first] == o else 0.0
+        return self.emission_prob[first] if self.emitted[first] == o else 0.0
 
 
 class Successors(Struct):
-    """The beliefs that one action may lead to, one for each observation that has a chance."""
+    """The beliefs that one action may lead to, one for each observation that has a probability."""
 
     def __init__(self, model: Dynamics) -> None:
         self.model, self.count = model, 0
         self.observation = np.zeros(model.n_observations, np.int64)
-        self.chance = np.zeros(model.n_observations)
+        self.prob = np.zeros(model.n_observations)
         # Each observation has room for every state that can emit it.
-        room = np.minimum(np.bincount(model.emitted, minlength=len(self.chance)), model.n_states)
+        room = np.minimum(np.bincount(model.emitted, minlength=len(self.prob)), model.n_states)
         self.first = room.cumsum() - room
         self.end = self.first.copy()
-        self.states, self.chances = np.zeros(room.sum(), np.uint32), np.zeros(room.sum())
+        self.states, self.probs = np.zeros(room.sum(), np.uint32), np.zeros(room.sum())
 
     @rule
-    def compute(self, states: Ints, chances: Floats, a: int) -> None:
+    def compute(self, states: Ints, probs: Floats, a: int) -> None:
         """b'(s') = O(o | a, s') Σ T(s' | s, a) b(s) / P(o | b, a), for each o."""
         model, end, count = self.model, self.end, 0
         for o in self.observation[: self.count]:
-            end[o], self.chance[o] = self.first[o], 0.0
-        model.predict(states, chances, a)
+            end[o], self.prob[o] = self.first[o], 0.0
+        model.predict(states, probs, a)
         for s_next in model.reached[: model.n_reached]:
             for j in model.emissions_of(a, s_next):
-                o, joint = model.emitted[j], model.predicted[s_next] * model.emission_chance[j]
+                o, joint = model.emitted[j], model.predicted[s_next] * model.emission_prob[j]
                 if joint > 0:
-                    if self.chance[o] == 0:
+                    if self.prob[o] == 0:
                         self.observation[count] = o
                         count += 1
-                    self.states[end[o]], self.chances[end[o]] = s_next, joint
-                    self.chance[o] += joint
+                    self.states[end[o]], self.probs[end[o]] = s_next, joint
+                    self.prob[o] += joint
                     end[o] += 1
         self.count = count
         for o in self.observation[:count]:
             for i in range(self.first[o], end[o]):
-                self.chances[i] /= self.chance[o]
+                self.probs[i] /= self.prob[o]
 
     @rule
     def belief(self, o: int) -> tuple[Ints, Floats]:
-        return self.states[self.first[o] : self.end[o]], self.chances[self.first[o] : self.end[o]]
+        return self.states[self.first[o] : self.end[o]], self.probs[self.first[o] : self.end[o]]
 
 
 MAX_HORIZON = 1000

@@ -11,8 +11,8 @@ def mix_rows(transitions: sparse.csr_array, weights: Floats | Bools) -> sparse.c
     """(S, S): each state's rows of the (S·A, S) `transitions`, summed with (S, A) `weights`."""
     rows = np.flatnonzero(weights)
     offsets = np.searchsorted(rows, np.arange(len(weights) + 1) * weights.shape[1])
-    chances = weights.ravel()[rows].astype(np.float64)
-    return sparse.csr_array((chances, rows, offsets), transitions.shape[::-1]) @ transitions
+    probs = weights.ravel()[rows].astype(np.float64)
+    return sparse.csr_array((probs, rows, offsets), transitions.shape[::-1]) @ transitions
 
 
 def steps_to(graph: sparse.csr_array, targets: Bools) -> Floats:

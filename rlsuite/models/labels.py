@@ -5,7 +5,7 @@ import enum
 import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from rlsuite.arrays import Ints
 from rlsuite.errors import RlsuiteError, nearest
 
 _MOST_CELLS_A_STATE, _MOST_OTHERS, _LONG_ARRAY = 20, 5, 256
+Value = TypeVar("Value")
 _SIMPLE = frozenset((bool, int, float, str))
 
 
@@ -22,8 +23,10 @@ def plain(value: Any) -> Any:
         return value
     if isinstance(value, np.generic):
         return value.item()
-    if type(value) is tuple or (isinstance(value, tuple) and hasattr(value, "_make")):
-        return getattr(type(value), "_make", tuple)(map(plain, value))
+    if type(value) is tuple:
+        return tuple(map(plain, value))
+    if isinstance(value, tuple) and _fields_of(value):
+        return tuple.__new__(type(value), map(plain, value))  # as a named tuple's `_make` does
     return frozenset(map(plain, value)) if type(value) is frozenset else value
 
 
@@ -71,7 +74,7 @@ def not_among(kind: str, value: object, values: Sequence[object]) -> RlsuiteErro
     return RlsuiteError(f"there is no {kind} {shown:.80}; {hint}the {kind}s are {listed:.200}")
 
 
-def classes_in(value: Any) -> Any:
+def classes_in(value: object) -> object:
     """Those that `==` overlooks: of named tuples, and of enums that are numbers or text."""
     if isinstance(value, tuple):
         return type(value), *map(classes_in, value)
@@ -92,13 +95,13 @@ def order_of(values: Sequence[Any]) -> list[int]:
     return list(places)
 
 
-def names_of(values: Sequence[Any]) -> list[str]:
+def names_of(values: Sequence[object]) -> list[str]:
     """As they would be written in code, but text without its quotes where that is clear."""
     names = [value if type(value) is str and value.strip() else name_of(value) for value in values]
     return names if len(set(names)) == len(names) else [*map(name_of, values)]
 
 
-def name_of(value: Any) -> str:
+def name_of(value: object) -> str:
     if type(value) in _SIMPLE:
         return repr(value)
     if isinstance(value, enum.Enum):
@@ -113,7 +116,7 @@ def name_of(value: Any) -> str:
     return f"{type(value).__name__}({', '.join(parts)})"
 
 
-def _fields_of(value: Any) -> dict[str, object]:
+def _fields_of(value: object) -> dict[str, object]:
     """Those of a named tuple or a dataclass, and otherwise none."""
     if dataclasses.is_dataclass(value):
         return {f.name: getattr(value, f.name) for f in dataclasses.fields(value) if f.repr}
@@ -138,7 +141,7 @@ def variables_of(states: Sequence[object], parts: Sequence[str]) -> dict[str, Se
     return {"state_" * (name in taken) + name: column for name, column in columns.items()}
 
 
-def coordinates_of(states: Sequence[Any]) -> Ints | None:
+def coordinates_of(states: Sequence[object]) -> Ints | None:
     """(S, d), if each state is a whole number, or a tuple of d of them."""
     rows = [state if isinstance(state, tuple) else (state,) for state in states]
     is_whole = all(isinstance(x, int) and abs(x) < 2**62 for row in rows for x in row)
@@ -151,13 +154,13 @@ class Arrangement(NamedTuple):
     """Tuples by their first part and their second, with a panel for each value of the rest."""
 
     state_at: Ints  # (panels, rows, columns); −1 where there is none
-    panels: list[tuple[Any, ...]]
-    rows: list[Any]
-    columns: list[Any]
+    panels: list[tuple[object, ...]]
+    rows: list[object]
+    columns: list[object]
     others: list[int]  # a few states of another form, such as "won"
 
 
-def arranged(states: Sequence[Any]) -> Arrangement | None:
+def arranged(states: Sequence[object]) -> Arrangement | None:
     """None unless the states are tuples that fill a fair share of it."""
     tuples = {s: state for s, state in enumerate(states) if isinstance(state, tuple) and state[1:]}
     if not tuples or len(states) - len(tuples) > _MOST_OTHERS:
@@ -172,7 +175,7 @@ def arranged(states: Sequence[Any]) -> Arrangement | None:
     return Arrangement(state_at, axes[0], axes[1], axes[2], others)
 
 
-def ranked(values: Sequence[Any]) -> tuple[list[int], list[Any]]:
+def ranked(values: Sequence[Value]) -> tuple[list[int], list[Value]]:
     """Each value's place among the distinct ones, and those."""
     distinct = list(dict.fromkeys(values))
     place = {distinct[i]: k for k, i in enumerate(order_of(distinct))}

@@ -1,6 +1,7 @@
 """Reads a model given as transition and reward matrices."""
 
 import warnings
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,12 @@ from scipy import sparse
 from rlsuite.arrays import Bools, Floats, check_table_size
 from rlsuite.errors import RlsuiteError
 from rlsuite.models import validation
+from rlsuite.models.mdp import MDP
 
 _P_SHAPE = "P must have shape (A, S, S) or (S, A, S), or be a list of A sparse S×S matrices"
 
 
-def model_of_matrices(cls: Any, P: Any, R: Any, gamma: float, start: ArrayLike | None) -> Any:
-    """`cls` is `MDP`, which calls this."""
+def model_of_matrices(P: Any, R: Any, gamma: float, start: ArrayLike | None) -> MDP:
     matrix = _by_state_and_action(P, _P_SHAPE)
     n_states = matrix.shape[1]
     n_actions, counts = matrix.shape[0] // n_states, np.diff(matrix.indptr)
@@ -44,8 +45,8 @@ def model_of_matrices(cls: Any, P: Any, R: Any, gamma: float, start: ArrayLike |
         columns |= {"probability": matrix.data, "reward": reward}
         if illegal.any():
             columns = {name: column[~illegal[row]] for name, column in columns.items()}
-        return cls.from_outcomes(n_states, n_actions, **columns, start=start, gamma=gamma)
-    mdp = cls(
+        return MDP.from_outcomes(n_states, n_actions, **columns, start=start, gamma=gamma)
+    mdp = MDP(
         n_states,
         n_actions,
         offsets=matrix.indptr.astype(np.int64),
@@ -63,7 +64,7 @@ def model_of_matrices(cls: Any, P: Any, R: Any, gamma: float, start: ArrayLike |
     return mdp
 
 
-def _illegal(matrix: sparse.csr_array, rewards: Any, reward: Floats) -> Bools:
+def _illegal(matrix: sparse.csr_array, rewards: Floats | sparse.csr_array, reward: Floats) -> Bools:
     """(S·A,): the actions that pay −inf whatever follows, which is how QuantEcon forbids one."""
     if isinstance(rewards, np.ndarray):
         illegal = rewards.ravel() == -np.inf
@@ -90,7 +91,7 @@ def _doubt_order(matrix: sparse.csr_array) -> None:
         )
 
 
-def _by_state_and_action(given: Any, problem: str) -> sparse.csr_array:
+def _by_state_and_action(given: Iterable[ArrayLike], problem: str) -> sparse.csr_array:
     """A matrices of (S, S), or S of (A, S), as one of (S·A, S) that shares no memory with them."""
     try:
         matrices = [sparse.csr_array(matrix, dtype=np.float64) for matrix in given]

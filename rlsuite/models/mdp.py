@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import inspect
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Protocol, Self, get_args, runtime_checkable
@@ -88,7 +87,7 @@ class MDP:
         gamma: float = 0.99,
         state_names: Sequence[str] | None = None,
         action_names: Sequence[str] | None = None,
-        observation: Callable[[int], Any] | None = None,
+        observation: Callable[[int], object] | None = None,
     ) -> MDP:
         """Build a model from columns with one entry an outcome; a single value fills a column.
 
@@ -117,14 +116,14 @@ class MDP:
         """`P` is (A, S, S) or a list of A sparse matrices; `R` is (S,), (S, A) or (A, S, S)."""
         from rlsuite.models.matrices import model_of_matrices
 
-        return model_of_matrices(cls, P, R, gamma, start)
+        return model_of_matrices(P, R, gamma, start)
 
     @classmethod
     def from_function(
         cls,
-        step: Callable[[Any, Any, Any], tuple[Any, float, bool]],
-        start: Any,
-        actions: Iterable[Any] | Callable[[Any], Iterable[Any]],
+        step: Callable[[Any, Any, Any], tuple[Hashable, float, bool]],
+        start: Hashable,
+        actions: Iterable[Hashable] | Callable[[Any], Iterable[Hashable]],
         gamma: float = 0.99,
         *,
         tail: float = 1e-12,
@@ -136,13 +135,9 @@ class MDP:
         state or a function of `rng`, and `actions` a sequence or a function of the state. An
         unbounded draw loses at most `tail` of its mass.
         """
-        from rlsuite.models.functions.building import model_of_function
+        from rlsuite.models.functions.search import model_of_function
 
-        mdp = model_of_function(cls, step, start, actions, gamma, tail, max_states)
-        if not inspect.isfunction(step):
-            return mdp
-        # A state of one number is called what `step` calls it.
-        return dataclasses.replace(mdp, state_parts=tuple(inspect.signature(step).parameters)[:1])
+        return model_of_function(step, start, actions, gamma, tail, max_states)
 
     @classmethod
     def from_env(cls, env: gym.Env, gamma: float | None = None) -> MDP:

@@ -36,7 +36,7 @@ class Names(NamedTuple):
         return f"state {state}, action {action}"
 
 
-def check_gamma(gamma: Any) -> float:
+def check_gamma(gamma: object) -> float:
     if isinstance(gamma, bool) or not isinstance(gamma, int | float | np.number):
         raise RlsuiteError(f"gamma is {gamma!r}; it must be a number from 0 to 1")
     if not 0 <= float(gamma) <= 1:
@@ -76,10 +76,8 @@ def check_outcomes(names: Names, *given: ArrayLike) -> dict[str, Any]:
     if n_states < 1 or n_actions < 1:
         raise RlsuiteError("a model needs at least one state and one action")
     check_table_size(n_states, n_actions)
-    for kind, labels, size in (
-        ("state", names.states, n_states),
-        ("action", names.actions, n_actions),
-    ):
+    named = ("state", names.states, n_states), ("action", names.actions, n_actions)
+    for kind, labels, size in named:
         if labels is not None and len(labels) != size:
             raise RlsuiteError(f"{len(labels)} {kind} names are given for {size} {kind}s")
     try:
@@ -125,7 +123,7 @@ def check_outcomes(names: Names, *given: ArrayLike) -> dict[str, Any]:
     return {"offsets": table.pop("row").searchsorted(rows)} | table
 
 
-def _select(table: dict[str, Any], which: np.ndarray) -> None:
+def _select(table: dict[str, np.ndarray], which: np.ndarray) -> None:
     for name in table:
         table[name] = table[name][which]
 
@@ -149,7 +147,7 @@ def _normalised(names: Names, row: np.ndarray, probability: Floats) -> Floats:
     return probability
 
 
-def _close_terminal_states(table: dict[str, Any], n_states: int, n_actions: int) -> None:
+def _close_terminal_states(table: dict[str, np.ndarray], n_states: int, n_actions: int) -> None:
     """End the episode on entering a state with no actions, and at no reward from within it."""
     terminal = np.ones(n_states, np.bool_)
     terminal[table["row"] // n_actions] = False

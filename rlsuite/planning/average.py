@@ -182,8 +182,8 @@ def _drift(endless: MDP, policy: Ints, found: LongRun) -> Floats:
         moves, size = endless.transitions.tocoo(), found.average(np.abs(found.reward))
         here, tie = moves.row // endless.n_actions, TIE * (size + abs(gain.min()))
         rise, doubt = gain[moves.col] - gain[here], tie[moves.col] + tie[here]
-        chance = moves.data * (np.abs(rise) > doubt)
-        rise, doubt = (np.bincount(moves.row, chance * x, drift.size) for x in (rise, doubt))
+        prob = moves.data * (np.abs(rise) > doubt)
+        rise, doubt = (np.bincount(moves.row, prob * x, drift.size) for x in (rise, doubt))
         drift += np.where(np.abs(rise) > doubt, rise, 0.0).reshape(drift.shape)
         drift[np.arange(len(policy)), policy] = 0.0
     return drift

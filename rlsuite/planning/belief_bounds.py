@@ -30,7 +30,7 @@ class BeliefSet(Struct):
 
     def __init__(self, n_states: int) -> None:
         self.count, self.first = 0, np.zeros(9, np.int64)
-        self.states, self.chances = np.zeros(2 * n_states, np.uint32), np.zeros(2 * n_states)
+        self.states, self.probs = np.zeros(2 * n_states, np.uint32), np.zeros(2 * n_states)
         self.weight = 1 + np.random.default_rng(0).random(n_states)
         # A hash table, with a chain of beliefs for each slot.
         self.latest = np.full(_SLOTS, -1)
@@ -39,16 +39,16 @@ class BeliefSet(Struct):
     @rule
     def get(self, belief: int) -> tuple[Ints, Floats]:
         first, end = self.first[belief], self.first[belief + 1]
-        return self.states[first:end], self.chances[first:end]
+        return self.states[first:end], self.probs[first:end]
 
     @rule
-    def number(self, states: Ints, chances: Floats) -> int:
+    def number(self, states: Ints, probs: Floats) -> int:
         """A belief that is new is added."""
         total, top = 0.0, 0
         for i in range(len(states)):
-            # By logarithms, since the upper bound depends on the ratios of small chances.
-            total += self.weight[states[i]] * (1 - math.log(chances[i]))
-            top = i if chances[i] > chances[top] else top
+            # By logarithms, since the upper bound depends on the ratios of small probabilities.
+            total += self.weight[states[i]] * (1 - math.log(probs[i]))
+            top = i if probs[i] > probs[top] else top
         key = int(total * 1e10)
         belief = self.latest[key % _SLOTS]
         while belief >= 0:
@@ -58,7 +58,7 @@ class BeliefSet(Struct):
         belief, first = self.count, self.first[self.count]
         for i in range(len(states)):
             j = top if i == 0 else 0 if i == top else i
-            self.states[first + i], self.chances[first + i] = states[j], chances[j]
+            self.states[first + i], self.probs[first + i] = states[j], probs[j]
         self.key[belief], self.before[belief] = key, self.latest[key % _SLOTS]
         self.latest[key % _SLOTS], self.first[belief + 1] = belief, first + len(states)
         self.count += 1
@@ -71,7 +71,7 @@ class BeliefSet(Struct):
 
     def grow(self) -> None:
         is_listed = self.count + 1 == len(self.first)
-        self._double(("first", "key", "before") if is_listed else ("states", "chances"))
+        self._double(("first", "key", "before") if is_listed else ("states", "probs"))
 
 
 class Plans(Struct):
@@ -97,12 +97,12 @@ class Plans(Struct):
             total = 0.0
             for j in model.emissions_of(a, s_next):
                 older = row_of[following[model.emitted[j]]]
-                total += model.emission_chance[j] * vectors[older, s_next]
+                total += model.emission_prob[j] * vectors[older, s_next]
             future[s_next] = total
         for s in range(len(alpha)):
             row, total = s * model.n_actions + a, 0.0
             for j in range(model.first_move[row], model.first_move[row + 1]):
-                total += model.move_chance[j] * future[model.move_to[j]]
+                total += model.move_prob[j] * future[model.move_to[j]]
             alpha[s] = model.reward[s, a] + model.gamma * total
 
     def closure(self, plans: Ints) -> tuple[Floats, Ints]:
@@ -159,7 +159,7 @@ class LowerBound(Struct):
         self.row_of = np.arange(len(plans.action))  # for each plan, or NONE if it was dropped
 
     @rule
-    def best(self, states: Ints, chances: Floats, plan: int, value: float, since: int) -> tuple:
+    def best(self, states: Ints, probs: Floats, plan: int, value: float, since: int) -> tuple:
         """The best plan at a belief and its value, given the best of those older than `since`."""
         if plan == NONE or self.row_of[plan] == NONE:
             value, since = -np.inf, 0
@@ -171,9 +171,9 @@ class LowerBound(Struct):
         for j in range(len(scores)):
             scores[j] = 0.0
         for i in range(len(states)):
-            chance, row = chances[i], self.by_state[states[i]][first : self.count]
+            prob, row = probs[i], self.by_state[states[i]][first : self.count]
             for j in range(min(len(scores), len(row))):
-                scores[j] += chance * row[j]
+                scores[j] += prob * row[j]
         for j in range(len(scores)):
             if scores[j] > value:
                 plan, value = self.plan[first + j], scores[j]
@@ -234,11 +234,11 @@ class UpperBound(Struct):
     where Q is a first upper bound. This is the sawtooth rule, with Q in place of corner values.
     """
 
-    growing = ("belief", "before", "saving", "top_chance", "is_outdated")
+    growing = ("belief", "before", "saving", "top_prob", "is_outdated")
 
     def __init__(self, q: Floats, beliefs: BeliefSet) -> None:
         self.q, self.beliefs, self.count, self.work = q.copy(), beliefs, 0, 0
-        self.belief, self.top_chance = np.zeros(8, np.int64), np.zeros(8)
+        self.belief, self.top_prob = np.zeros(8, np.int64), np.zeros(8)
         self.saving = np.zeros((8, q.shape[1]))  # Q_a · p − V(p)
         self.is_outdated = np.zeros(8, np.bool_)
         # A point matters only where its likeliest state is possible, so each state lists its own.
@@ -246,32 +246,32 @@ class UpperBound(Struct):
         self.dense, self.first_values = np.zeros(len(q)), np.zeros(q.shape[1])
 
     @rule
-    def first_bound(self, states: Ints, chances: Floats) -> int:
+    def first_bound(self, states: Ints, probs: Floats) -> int:
         """Leaves Q_a · b in `first_values`, and returns the best action."""
         values, best = self.first_values, 0
         for a in range(len(values)):
             total = 0.0
             for i in range(len(states)):
-                total += chances[i] * self.q[states[i], a]
+                total += probs[i] * self.q[states[i], a]
             values[a] = total
             best = a if total > values[best] else best
         return best
 
     @rule
-    def at(self, states: Ints, chances: Floats, value: float, since: int) -> float:
+    def at(self, states: Ints, probs: Floats, value: float, since: int) -> float:
         """The bound at a belief, given its `value` by the points older than `since`."""
-        a, work = self.first_bound(states, chances), len(states) * len(self.first_values)
+        a, work = self.first_bound(states, probs), len(states) * len(self.first_values)
         ceiling = self.first_values[a]
         value = min(value, ceiling)
         for i in range(len(states)):
-            self.dense[states[i]] = chances[i]
+            self.dense[states[i]] = probs[i]
         for i in range(len(states)):
             point, newer = self.latest[states[i]], NONE
             while point >= since:
                 if self.is_outdated[point] and newer != NONE:
                     self.before[newer] = self.before[point]
                 else:
-                    share, newer = min(1.0, chances[i] / self.top_chance[point]), point
+                    share, newer = min(1.0, probs[i] / self.top_prob[point]), point
                     if share * self.saving[point, a] > ceiling - value:
                         least = (ceiling - value) / self.saving[point, a]
                         value = self._through(point, share, least, value)
@@ -284,10 +284,10 @@ class UpperBound(Struct):
     @rule
     def _through(self, point: int, share: float, least: float, value: float) -> float:
         """The better of `value` and the bound by one point, whose share must exceed `least`."""
-        states, chances = self.beliefs.get(self.belief[point])
+        states, probs = self.beliefs.get(self.belief[point])
         for i in range(len(states)):
-            if self.dense[states[i]] < share * chances[i]:
-                share = self.dense[states[i]] / chances[i]
+            if self.dense[states[i]] < share * probs[i]:
+                share = self.dense[states[i]] / probs[i]
                 if share <= least:
                     return value
         bound = -np.inf
@@ -297,12 +297,12 @@ class UpperBound(Struct):
 
     @rule
     def add(self, belief: int, value: float, replacing: int) -> int:
-        states, chances = self.beliefs.get(belief)
+        states, probs = self.beliefs.get(belief)
         point = self.count
-        self.first_bound(states, chances)
+        self.first_bound(states, probs)
         for a in range(len(self.first_values)):
             self.saving[point, a] = self.first_values[a] - value
-        self.belief[point], self.top_chance[point] = belief, chances[0]
+        self.belief[point], self.top_prob[point] = belief, probs[0]
         self.before[point], self.latest[states[0]] = self.latest[states[0]], point
         if replacing != NONE:
             self.is_outdated[replacing] = True
@@ -349,8 +349,8 @@ def fast_informed(pomdp: POMDP, q: Floats, seconds: float) -> Floats:
     outcome = joint.row
     pairs = pomdp.row_of_outcome[outcome] * pomdp.n_observations + joint.col
     pairs, rows = np.unique(pairs, return_inverse=True)
-    chance = (pomdp.mdp.probability * ~pomdp.mdp.terminated)[outcome] * joint.data
-    moves = sparse.csr_array((chance, (rows, pomdp.mdp.next_state[outcome])), (len(pairs), len(q)))
+    prob = (pomdp.mdp.probability * ~pomdp.mdp.terminated)[outcome] * joint.data
+    moves = sparse.csr_array((prob, (rows, pomdp.mdp.next_state[outcome])), (len(pairs), len(q)))
     for _ in range(min(_MOST_SWEEPS, _MOST_WORK // work)):
         future = np.bincount(pairs // pomdp.n_observations, row_max(moves @ q), q.size)
         q, before = np.minimum(q, pomdp.expected_reward + pomdp.gamma * future.reshape(q.shape)), q

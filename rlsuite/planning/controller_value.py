@@ -53,14 +53,14 @@ class PolicyGraph:
         self._greedy, self._masks = greedy, None if self.pomdp or masks.all() else masks
         self._show = self.pomdp.shown if self.pomdp else mdp.observation or int
         self._n_observations = self.pomdp.n_observations if self.pomdp else mdp.n_states
-        self._nodes: list[Any] = []
+        self._nodes: list[object] = []
         self._numbers: dict[Hashable, int] = {}
         self._edges: dict[int, int] = {}
-        self.chances = np.zeros((64, mdp.n_actions))  # of each action, at each node
+        self.probs = np.zeros((64, mdp.n_actions))  # of each action, at each node
 
     @cached_property
     def emissions(self) -> tuple[sparse.csr_array, Ints]:
-        """The chances of observations, and each outcome's row of them."""
+        """The probabilities of observations, and each outcome's row of them."""
         if self.pomdp:
             return self.pomdp.emissions, self.pomdp.emission_row
         return sparse.eye_array(self.mdp.n_states, format="csr"), self.mdp.next_state
@@ -90,7 +90,7 @@ class PolicyGraph:
         self._edges[edge] = self._number(node, o)
         return self._edges[edge]
 
-    def _number(self, node: Any, o: int) -> int:
+    def _number(self, node: object, o: int) -> int:
         """Nodes with one key are one only if they act alike, which may depend on `o` too."""
         mask = {} if self._masks is None else {"mask": self._masks[o].astype(np.int8)}
         probabilities = np.zeros(self.mdp.n_actions)
@@ -102,9 +102,9 @@ class PolicyGraph:
         number = self._numbers.setdefault(key, len(self._nodes))
         if number == len(self._nodes):
             self._nodes.append(node)
-            if number == len(self.chances):
-                self.chances = np.pad(self.chances, ((0, number), (0, 0)))
-            self.chances[number] = probabilities
+            if number == len(self.probs):
+                self.probs = np.pad(self.probs, ((0, number), (0, 0)))
+            self.probs[number] = probabilities
         return number
 
 
@@ -138,7 +138,7 @@ def product_chain(graph: PolicyGraph, effort: int) -> ProductChain | None:
     seen, layers, size = set(first.tolist()), [], 0
     while len(fresh):
         nodes, states = np.divmod(fresh, S)
-        pair, a = np.nonzero(graph.chances[nodes])
+        pair, a = np.nonzero(graph.probs[nodes])
         rows = states[pair] * mdp.n_actions + a
         size += _A_LAYER + size_of_row[rows].sum()
         if size + graph.work > effort:
@@ -147,7 +147,7 @@ def product_chain(graph: PolicyGraph, effort: int) -> ProductChain | None:
         which, emitted = _entries(emissions.indptr, emission_row[outcome])
         outcome, pair, a = outcome[which], pair[step[which]], a[step[which]]
         node, o, ends = nodes[pair], emissions.indices[emitted], mdp.terminated[outcome]
-        chance = graph.chances[node, a] * mdp.probability[outcome] * emissions.data[emitted]
+        prob = graph.probs[node, a] * mdp.probability[outcome] * emissions.data[emitted]
         reached = fresh[pair]
         for part in np.array_split(np.flatnonzero(~ends), 1 + len(ends) // 5000):
             reached[part] = (
@@ -155,18 +155,18 @@ def product_chain(graph: PolicyGraph, effort: int) -> ProductChain | None:
             )
             if size + graph.work > effort:
                 return None
-        layers.append((fresh[pair], reached, chance, mdp.reward[outcome], ends, o))
+        layers.append((fresh[pair], reached, prob, mdp.reward[outcome], ends, o))
         fresh = np.array(sorted(set(np.unique(reached).tolist()) - seen), np.int64)
         seen.update(fresh.tolist())
     pairs = np.array(sorted(seen))
-    source, reached, chance, reward, ends, o = map(np.concatenate, zip(*layers, strict=True))
+    source, reached, prob, reward, ends, o = map(np.concatenate, zip(*layers, strict=True))
     chain = MDP.from_outcomes(
         len(pairs),
         1,
         state=pairs.searchsorted(source),
         action=0,
         next_state=pairs.searchsorted(reached),
-        probability=chance,
+        probability=prob,
         reward=reward,
         terminated=ends,
         start=np.bincount(pairs.searchsorted(first), mdp.start[starts], len(pairs)),
@@ -176,16 +176,16 @@ def product_chain(graph: PolicyGraph, effort: int) -> ProductChain | None:
 
 
 _FEWEST_EPISODES, _LONGEST_EPISODE = 200, 10_000
-# Once the discount has fallen to this, an episode is ended with chance 1 − γ instead. That has
+# Once the discount has fallen to this, an episode is ended with probability 1 − γ instead. That has
 # the same mean, and spends no time on steps that hardly count.
 _LEAST_DISCOUNT = 0.05
 
 
 class _Draws:
-    """Draws an entry from each of many rows of chances at once."""
+    """Draws an entry from each of many rows of probabilities at once."""
 
-    def __init__(self, offsets: Ints, chances: Floats) -> None:
-        self._offsets, self._total = offsets, np.append(0, chances.cumsum())
+    def __init__(self, offsets: Ints, probs: Floats) -> None:
+        self._offsets, self._total = offsets, np.append(0, probs.cumsum())
 
     def of(self, rows: Ints, rng: np.random.Generator) -> Ints:
         first, end = self._offsets[rows], self._offsets[rows + 1]
@@ -226,7 +226,7 @@ class Sampler:
         live, nodes, discount = np.arange(episodes), graph.first(states), 1.0
         beliefs = np.tile(mdp.start if self._filter else [], (episodes, 1))
         for _ in range(_LONGEST_EPISODE if mdp.horizon is None else mdp.horizon):
-            limits = graph.chances[nodes].cumsum(axis=1)
+            limits = graph.probs[nodes].cumsum(axis=1)
             a = (limits > rng.random((len(live), 1)) * limits[:, -1:]).argmax(axis=1)
             if self._filter:
                 totals[live] += discount * np.einsum("is,is->i", beliefs, mdp.expected_reward.T[a])
@@ -241,12 +241,8 @@ class Sampler:
                 goes_on &= rng.random(len(live)) < mdp.gamma
             if not goes_on.any():
                 return totals
-            live, outcome, a, beliefs = (
-                live[goes_on],
-                outcome[goes_on],
-                a[goes_on],
-                beliefs[goes_on],
-            )
+            live, beliefs = live[goes_on], beliefs[goes_on]
+            outcome, a = outcome[goes_on], a[goes_on]
             o = emissions.indices[self._emitted.of(emission_row[outcome], rng)].astype(np.int64)
             states, nodes = mdp.next_state[outcome], graph.after(nodes[goes_on], a, o)
             if self._filter:

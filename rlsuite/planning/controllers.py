@@ -32,10 +32,10 @@ class BeliefPolicy(Struct):
         for j in range(len(scores)):
             scores[j] = 0.0
         for s in range(len(belief)):
-            chance, row = belief[s], self.by_state[s]
-            if chance > 0:
+            prob, row = belief[s], self.by_state[s]
+            if prob > 0:
                 for j in range(min(len(scores), len(row))):
-                    scores[j] += chance * row[j]
+                    scores[j] += prob * row[j]
         best, needed = 0, -np.inf
         while not legal[best]:
             best += 1

@@ -33,20 +33,20 @@ class Bounds(Struct):
         self.count += 1
 
     @rule
-    def raise_lower(self, i: int, states: Ints, chances: Floats, bound: LowerBound) -> float:
+    def raise_lower(self, i: int, states: Ints, probs: Floats, bound: LowerBound) -> float:
         plan, value, since = self.plan[i], self.lower[i], self.plans_seen[i]
-        self.plan[i], self.lower[i] = bound.best(states, chances, plan, value, since)
+        self.plan[i], self.lower[i] = bound.best(states, probs, plan, value, since)
         self.plans_seen[i] = bound.plans.count
         return self.lower[i]
 
     @rule
-    def reduce_upper(self, i: int, states: Ints, chances: Floats, bound: UpperBound) -> float:
-        self.upper[i] = bound.at(states, chances, self.upper[i], self.points_seen[i])
+    def reduce_upper(self, i: int, states: Ints, probs: Floats, bound: UpperBound) -> float:
+        self.upper[i] = bound.at(states, probs, self.upper[i], self.points_seen[i])
         self.points_seen[i] = bound.count
         return self.upper[i]
 
 
-class Search(Struct):
+class BeliefSearch(Struct):
     """A trial goes down from a first belief, and backs up both bounds on its way home.
 
     It takes the action with the best upper bound, and the observation that adds most to the gap.
@@ -56,7 +56,7 @@ class Search(Struct):
     growing = ("q_upper", "first_edge", "point")
 
     def __init__(self, plans: Plans, q: Floats, roots: Floats, tol: float) -> None:
-        """Each row of `roots` is a first belief, times its chance."""
+        """Each row of `roots` is a first belief, times its probability."""
         self.model, self.tol = plans.model, tol
         self.successors, self.beliefs = Successors(self.model), BeliefSet(len(q))
         self.lower, self.upper = LowerBound(plans), UpperBound(q, self.beliefs)
@@ -64,17 +64,15 @@ class Search(Struct):
         # from there, and its belief is worked out when needed, since there are so many.
         self.most_edges = q.shape[1] * self.model.n_observations
         self.nodes, self.edges = Bounds(8), Bounds(2 * self.most_edges)
-        self.q_upper, self.first_edge = (
-            np.zeros((8, q.shape[1])),
-            np.zeros((8, q.shape[1]), np.int64),
-        )
+        self.q_upper = np.zeros((8, q.shape[1]))
+        self.first_edge = np.zeros(self.q_upper.shape, np.int64)
         self.point = np.zeros(8, np.int64)  # each node's place in the upper bound
         self.path, self.depth, self.is_descending = np.zeros(_DEEPEST, np.int64), NONE, False
         self.negligible, self.trials, self.improved_in, self.steps_work = 0.0, 0, 0, 0
-        self.root_chance, self.root = roots.sum(axis=1), np.zeros(len(roots), np.int64)
+        self.root_prob, self.root = roots.sum(axis=1), np.zeros(len(roots), np.int64)
         self.root_plan = np.zeros(len(roots), np.int64)
         self.start_lower, self.start_upper = -np.inf, np.inf
-        for i, belief in enumerate(roots / self.root_chance[:, None]):
+        for i, belief in enumerate(roots / self.root_prob[:, None]):
             states = np.flatnonzero(belief).astype(np.uint32)
             self.root[i] = self._visit(states, belief[states])
             self.grow()
@@ -126,14 +124,14 @@ class Search(Struct):
     def _start_trial(self) -> bool:
         lower, upper, widest = 0.0, 0.0, -np.inf
         for i in range(len(self.root)):
-            node, chance = self.root[i], self.root_chance[i]
-            states, chances = self.beliefs.get(node)
-            low = self.nodes.raise_lower(node, states, chances, self.lower)
-            high = self.nodes.reduce_upper(node, states, chances, self.upper)
+            node, prob = self.root[i], self.root_prob[i]
+            states, probs = self.beliefs.get(node)
+            low = self.nodes.raise_lower(node, states, probs, self.lower)
+            high = self.nodes.reduce_upper(node, states, probs, self.upper)
             self.root_plan[i] = self.nodes.plan[node]
-            lower, upper = lower + chance * low, upper + chance * high
-            if chance * (high - low) > widest:
-                widest, self.path[0] = chance * (high - low), node
+            lower, upper = lower + prob * low, upper + prob * high
+            if prob * (high - low) > widest:
+                widest, self.path[0] = prob * (high - low), node
                 self.negligible = max((high - low) / 2, 0.9 * self.tol)
         self.start_lower, self.start_upper = lower, upper
         # A trial that changes nothing would be repeated for ever.
@@ -148,27 +146,27 @@ class Search(Struct):
         successors, going_on = self.successors, 0.0
         self._q_lower(node, a)
         for o in successors.observation[: successors.count]:
-            going_on += self.model.gamma * successors.chance[o]
+            going_on += self.model.gamma * successors.prob[o]
         chosen, most = NONE, 0.0
         for i in range(successors.count):
             edge, o = self.first_edge[node, a] + i, successors.observation[i]
             gap = self.edges.upper[edge] - self.edges.lower[edge]
-            excess = successors.chance[o] * (going_on * gap - self.negligible)
+            excess = successors.prob[o] * (going_on * gap - self.negligible)
             if excess > most:
                 chosen, most = o, excess
         if chosen == NONE:
             return False
-        states, chances = successors.belief(chosen)
+        states, probs = successors.belief(chosen)
         self.depth, self.negligible = self.depth + 1, self.negligible / going_on
-        self.path[self.depth] = self._visit(states, chances)
+        self.path[self.depth] = self._visit(states, probs)
         return True
 
     @rule
-    def _visit(self, states: Ints, chances: Floats) -> int:
-        node = self.beliefs.number(states, chances)
+    def _visit(self, states: Ints, probs: Floats) -> int:
+        node = self.beliefs.number(states, probs)
         if node == self.nodes.count:
             self.nodes.add()
-            self.upper.first_bound(states, chances)
+            self.upper.first_bound(states, probs)
             for a in range(self.model.n_actions):
                 self.q_upper[node, a], self.first_edge[node, a] = self.upper.first_values[a], NONE
             self.point[node] = NONE
@@ -177,15 +175,15 @@ class Search(Struct):
     @rule
     def _expand(self, node: int, a: int) -> float:
         """Fill `successors`, and return the expected reward."""
-        states, chances = self.beliefs.get(node)
-        self.successors.compute(states, chances, a)
+        states, probs = self.beliefs.get(node)
+        self.successors.compute(states, probs, a)
         if self.first_edge[node, a] == NONE:
             self.first_edge[node, a] = self.edges.count
             for _ in range(self.successors.count):
                 self.edges.add()
         reward = 0.0
         for i in range(len(states)):
-            reward += chances[i] * self.model.reward[states[i], a]
+            reward += probs[i] * self.model.reward[states[i], a]
         self.steps_work += 100 + 8 * len(states) * (1 + self.successors.count)
         return reward
 
@@ -195,9 +193,9 @@ class Search(Struct):
         value, successors = self._expand(node, a), self.successors
         for i in range(successors.count):
             o, edge = successors.observation[i], self.first_edge[node, a] + i
-            states, chances = successors.belief(o)
-            after = self.edges.raise_lower(edge, states, chances, self.lower)
-            value += self.model.gamma * successors.chance[o] * after
+            states, probs = successors.belief(o)
+            after = self.edges.raise_lower(edge, states, probs, self.lower)
+            value += self.model.gamma * successors.prob[o] * after
         return value
 
     @rule
@@ -206,9 +204,9 @@ class Search(Struct):
         value, successors = self._expand(node, a), self.successors
         for i in range(successors.count):
             o, edge = successors.observation[i], self.first_edge[node, a] + i
-            states, chances = successors.belief(o)
-            after = self.edges.reduce_upper(edge, states, chances, self.upper)
-            value += self.model.gamma * successors.chance[o] * after
+            states, probs = successors.belief(o)
+            after = self.edges.reduce_upper(edge, states, probs, self.upper)
+            value += self.model.gamma * successors.prob[o] * after
         return value
 
     @rule
@@ -229,8 +227,8 @@ class Search(Struct):
 
     @rule
     def _back_up_lower(self, node: int, first: int) -> None:
-        states, chances = self.beliefs.get(node)
-        best, value = NONE, self.nodes.raise_lower(node, states, chances, self.lower)
+        states, probs = self.beliefs.get(node)
+        best, value = NONE, self.nodes.raise_lower(node, states, probs, self.lower)
         for i in range(self.model.n_actions):
             a = (first + i) % self.model.n_actions
             if self.q_upper[node, a] > value:

@@ -26,8 +26,7 @@ from rlsuite.models.graphs import (
 )
 from rlsuite.models.mdp import MDP
 from rlsuite.planning.bellman import TIE, backup_error, leak
-from rlsuite.planning.chains import Chain
-from rlsuite.planning.policy_evaluation import endless_values
+from rlsuite.planning.policy_evaluation import Chain, endless_values
 
 STOP = -1
 

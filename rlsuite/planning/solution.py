@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from rlsuite.arrays import Floats, Ints
 from rlsuite.errors import RlsuiteError
@@ -88,7 +89,7 @@ class Solution:
         """The first action of each alpha vector's plan."""
         return self._by_belief().actions
 
-    def predict(self, state: Any, step: int = 0) -> Any:
+    def predict(self, state: object, step: int = 0) -> Any:
         """The action to take in a state, or for a POMDP at a belief, `step` steps into an episode.
 
         One of `model.states`, or a belief, gets one of `model.actions`. An observation gets the
@@ -183,7 +184,7 @@ class Solution:
             return self.values[None]
         return np.array([*values_by_step(underlying(self.model), self._policies)][::-1])
 
-    def _plan_values(self, belief: Any, step: int) -> Floats:
+    def _plan_values(self, belief: ArrayLike, step: int) -> Floats:
         vectors = np.hsplit(self.alpha_vectors, self.horizon or 1)[self._checked(step)]
         return vectors @ checked_belief(belief, vectors.shape[1])
 

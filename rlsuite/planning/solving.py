@@ -209,7 +209,9 @@ def point_based(
     started, world = time.perf_counter(), unrolled(pomdp)
     roots = world.start[None] if roots is None else roots
     plans = Plans(Dynamics(world), *blind_policies(world))
-    search = hsvi.Search(plans, fast_informed(world, seeing_bound(world), seconds / 4), roots, tol)
+    search = hsvi.BeliefSearch(
+        plans, fast_informed(world, seeing_bound(world), seconds / 4), roots, tol
+    )
     stopped_by = search.run(started + seconds - time.perf_counter(), work, callback)
     best = AlphaVectors(*search.best_plans())
     lower = float((roots @ best.vectors.T).max(axis=1).sum())

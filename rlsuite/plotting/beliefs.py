@@ -59,12 +59,12 @@ def policy_graph(solution: Solution) -> tuple[Ints, _Edges] | None:
     assert controller
     graph = PolicyGraph(controller, mdp, True, mdp.legal)
     chain = product_chain(graph, _EFFORT)
-    if chain is None or (count := np.count_nonzero(graph.chances.any(axis=1))) > MOST_NODES:
+    if chain is None or (count := np.count_nonzero(graph.probs.any(axis=1))) > MOST_NODES:
         return None
     edges = defaultdict(list)
     for node, o, after in np.unique(chain.edges, axis=0).tolist():
         edges[node, after].append(o)
-    return graph.chances[:count].argmax(axis=1), edges
+    return graph.probs[:count].argmax(axis=1), edges
 
 
 def _draw_vectors(axes: Axes, solution: Solution) -> None:

@@ -7,7 +7,7 @@ import pytest
 
 from rlsuite import MDP, POMDP, RlsuiteError
 from rlsuite.agents.tabular.model_based import latent_model
-from rlsuite.models.baum_welch import ENDS, FIRST, GOES_ON
+from rlsuite.models.learning import ENDS, FIRST, GOES_ON
 from tests.helpers import small_agent
 
 

@@ -7,7 +7,7 @@ import pytest
 
 import rlsuite
 from rlsuite import RlsuiteError
-from rlsuite.models.baum_welch import ENDS, FIRST, GOES_ON, BaumWelch, Tables
+from rlsuite.models.learning import ENDS, FIRST, GOES_ON, BaumWelch, HMMTables
 from rlsuite.planning.controller_value import worth_of
 from tests.helpers import same, trained
 from tests.pomdp.helpers import model_of
@@ -16,7 +16,7 @@ from tests.pomdp.helpers import model_of
 def random_tables(rng, n_actions, n_states, n_observations, n_outcomes):
     rows = (n_actions, n_states)
     shapes = [n_states], (*rows, n_states), (*rows, n_observations), (*rows, n_outcomes)
-    return Tables(*map(rng.random, shapes)).normalised()
+    return HMMTables(*map(rng.random, shapes)).normalised()
 
 
 def random_rows(rng, lengths, n_actions, n_observations, n_outcomes, may_end):
@@ -54,7 +54,7 @@ def test_with_one_action_it_is_hmmlearns_algorithm(seed):
 def test_the_counts_are_sums_over_every_path_of_states(seed):
     rng = np.random.default_rng(seed)
     rows, model = random_rows(rng, [4, 3], 2, 2, 3, True), random_tables(rng, 2, 2, 2, 3)
-    expected, total = Tables(*map(np.zeros_like, model)), 0.0
+    expected, total = HMMTables(*map(np.zeros_like, model)), 0.0
     for path in itertools.product(range(2), repeat=len(rows)):
         used, is_possible = [], True
         for (kind, a, c, o), before, s in zip(rows, np.roll(path, 1), path, strict=True):

@@ -31,7 +31,7 @@ def test_every_form_of_the_update_is_bayes_rule(seed):
     for a in range(2):
         joint = (belief @ moves[a])[:, None] * emissions[a]
         successors.compute(np.arange(4), belief, a)
-        assert successors.chance == pytest.approx(joint.sum(axis=0))
+        assert successors.prob == pytest.approx(joint.sum(axis=0))
         for o in np.flatnonzero(joint.any(axis=0)):
             expected, in_place = joint[:, o] / joint[:, o].sum(), belief.copy()
             dynamics.update(in_place, a, o)

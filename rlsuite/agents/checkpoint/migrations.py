@@ -116,6 +116,9 @@ def _from_2(agent: Any, state: State) -> None:
         state["encoder"] = encoder | {"latest": latest} if agent.encoder.remembers else encoder
     if "ModelLearner" in bases:
         state["learned"] = renamed(state["learned"], {"memory": "window"})
+    if "BeliefAgent" in bases:
+        names = {name: name.replace("chance", "prob") for name in state["plan"]["model"]}
+        state["plan"] = state["plan"] | {"model": renamed(state["plan"]["model"], names)}
     if "PrioritizedSweeping" in bases:
         state["r_plus"] = state.pop("last_hope")
     if bases & {"MonteCarloControl", "DirectUtilityEstimation"} and "sampling" in state:

@@ -18,7 +18,7 @@ from rlsuite.envs.simulated import SimulatedEnv, check
 from rlsuite.envs.world import TableWorld, world_of
 from rlsuite.errors import RlsuiteError, one_line, unknown
 from rlsuite.io.source import Source
-from rlsuite.models.functions.refusals import line_of
+from rlsuite.models.functions.branches import line_of
 from rlsuite.models.mdp import MDP
 from rlsuite.terminal import counted
 

@@ -1,33 +1,75 @@
 """Runs a function once for each way in which its draws can fall."""
 
 import functools
-from collections.abc import Callable
-from typing import Any
-
-from rlsuite.models.functions.distributions import Distribution
-from rlsuite.models.functions.refusals import ESTIMATE, UNREPEATABLE, Refusal
+import traceback
+from collections.abc import Callable, Hashable, Sequence
+from contextvars import ContextVar
+from typing import Any, NamedTuple, TypeVar
 
 MAX_DRAWS = 2_000_000  # over all the branches of one state and action
 MAX_DEPTH = 50_000  # draws on one branch
 # A branch that is this deep and has less than the tail's mass is taken for a loop that may go on.
 _DEEP = 64
 
-Draw = tuple[Any, ...]  # a function of `distributions`, and its arguments
+Draw = tuple[Any, ...]  # a function that gives a `Distribution`, and its arguments
+Result = TypeVar("Result", bound=Hashable)
+
+ESTIMATE = "or estimate a model from samples with MDP.estimate"
+CONTINUOUS = f"a continuous draw has no exact model; draw from a few values instead, {ESTIMATE}"
+UNREPEATABLE = (
+    "it gives different results for the same draws; make it depend on its arguments alone and "
+    "leave them unchanged, and use states that compare by value, such as tuples or frozen "
+    f"dataclasses with no NaN, {ESTIMATE}"
+)
 
 
-class _Cut(BaseException):
-    """Abandons a branch."""
+class Refusal(BaseException):
+    """Why a function has no exact model. It is kept in `latest`, so no `except` can hide it."""
+
+    latest: ContextVar["Refusal | None"] = ContextVar("latest", default=None)
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(cause)
+        self.latest.set(self.latest.get() or self)
+
+
+def line_of(error: BaseException) -> str | None:
+    """The innermost line that was running, in the file of the function that we called."""
+    frames = [
+        (frame.f_code.co_filename, line)
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if not str(frame.f_globals.get("__name__")).startswith("rlsuite.")
+    ]
+    lines = [f"{file}, line {line}" for file, line in frames if file == frames[0][0]]
+    return lines[-1] if lines else None
+
+
+class Distribution(NamedTuple):
+    values: Sequence[object]
+    probs: list[float]
+    cut: float = 0.0  # the mass of the values that were left out
+
+
+def split(tail: float, low: float, middle: float, high: float) -> Distribution:
+    """Whether a uniform draw between `low` and `high` falls below `middle`."""
+    return Distribution(
+        (True, False), [(middle - low) / (high - low), (high - middle) / (high - low)]
+    )
+
+
+class _Abandoned(BaseException):
+    """Stops a branch that is too unlikely to follow."""
 
 
 class _Fork:
     """One draw on the present branch, and which of its values is being followed."""
 
-    __slots__ = ("before", "chance", "chances", "draw", "i", "value", "values")
+    __slots__ = ("before", "draw", "i", "prob", "probs", "value", "values")
 
     def __init__(self, draw: Draw, found: Distribution, before: float) -> None:
-        self.values, self.chances, _ = found
+        self.values, self.probs, _ = found
         self.draw, self.before = draw, before
-        self.i, self.value, self.chance = 0, self.values[0], before * self.chances[0]
+        self.i, self.value, self.prob = 0, self.values[0], before * self.probs[0]
 
 
 class Branches:
@@ -52,10 +94,10 @@ class Branches:
             if fork.draw != draw:
                 raise Refusal(UNREPEATABLE)
             return fork.value
-        before = forks[-1].chance if forks else 1.0
+        before = forks[-1].prob if forks else 1.0
         if depth >= _DEEP and before < self.tail:
             self._cut += before
-            raise _Cut
+            raise _Abandoned
         if depth > MAX_DEPTH:
             raise too_deep()
         found = self._distribution(draw)
@@ -63,22 +105,22 @@ class Branches:
         forks.append(fork := _Fork(draw, found, before))
         return fork.value
 
-    def outcomes(self, function: Callable[..., Any], *given: Any) -> dict[Any, float]:
-        """Each distinct result of `function(*given)`, which draws from here, and its chance."""
-        found: dict[Any, float] = {}
+    def outcomes(self, function: Callable[..., Result], *given: object) -> dict[Result, float]:
+        """The probability of each distinct result of `function(*given)`, which draws here."""
+        found: dict[Result, float] = {}
         forks = self._forks = []
         self._cut, draws, count = 0.0, 0, 0
         while True:
             self._depth = self.uniforms = 0
             try:
                 result = function(*given)
-            except _Cut:
+            except _Abandoned:
                 pass
             else:
                 if self._depth < len(forks):
                     raise Refusal(UNREPEATABLE)
                 try:
-                    found[result] = found.get(result, 0.0) + (forks[-1].chance if forks else 1.0)
+                    found[result] = found.get(result, 0.0) + (forks[-1].prob if forks else 1.0)
                 except TypeError:
                     raise Unhashable(result) from None
             count += 1
@@ -88,7 +130,7 @@ class Branches:
                 fork = forks[-1]
                 if (i := fork.i + 1) < len(fork.values):
                     fork.i, fork.value = i, fork.values[i]
-                    fork.chance = fork.before * fork.chances[i]
+                    fork.prob = fork.before * fork.probs[i]
                     break
                 forks.pop()
             else:
@@ -100,7 +142,7 @@ class Branches:
             self.most_cut, total = max(self.most_cut, self._cut), sum(found.values())
             if not total > 0.5:
                 raise Refusal("it goes on drawing and never returns; end its loop")
-            return {result: chance / total for result, chance in found.items()}
+            return {result: prob / total for result, prob in found.items()}
         return found
 
 

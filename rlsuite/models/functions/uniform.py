@@ -1,20 +1,20 @@
 """What `rng.random()` returns: a number that is only known by how it has compared so far."""
 
+from __future__ import annotations
+
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from numbers import Real
 from typing import Any, NoReturn
 
 import numpy as np
 
-from rlsuite.models.functions import distributions
-from rlsuite.models.functions.branches import Branches
-from rlsuite.models.functions.refusals import CONTINUOUS, Refusal
+from rlsuite.models.functions.branches import CONTINUOUS, Branches, Refusal, split
 
 _ROUNDING = 1e-15
 _COMPARISONS = (np.less, np.less_equal, np.greater, np.greater_equal)
-_UFUNCS: dict[str, Callable[..., Any]] = {
+_UFUNCS: dict[str, Callable[..., object]] = {
     "add": operator.add,
     "subtract": operator.sub,
     "multiply": operator.mul,
@@ -31,7 +31,7 @@ _UFUNCS: dict[str, Callable[..., Any]] = {
 }
 
 
-def _refuse(*_: Any) -> NoReturn:
+def _refuse(*_: object) -> NoReturn:
     raise Refusal(f"rng.random() may only be compared or rounded, since {CONTINUOUS}")
 
 
@@ -88,7 +88,7 @@ class UniformDraw(_KnownToNumPy):
         interval: list[float],
         scale: float = 1.0,
         shift: float = 0.0,
-        kind: Any = float,
+        kind: type = float,
     ) -> None:
         self._branches, self._interval = branches, interval
         self._scale, self._shift, self._kind = scale, shift, kind
@@ -107,7 +107,7 @@ class UniformDraw(_KnownToNumPy):
         if point >= high - high * _ROUNDING:
             is_below = True
         elif point > low + low * _ROUNDING:
-            is_below = self._branches.draw((distributions.split, low, point, high))
+            is_below = self._branches.draw((split, low, point, high))
             interval[is_below] = point
         elif math.isnan(point):
             raise ValueError("a draw is compared with NaN")
@@ -120,26 +120,26 @@ class UniformDraw(_KnownToNumPy):
         is_less = self < other
         return not is_less if type(is_less) is bool else ~is_less
 
-    # Only with itself has a tie any chance.
+    # Only with itself has a tie any probability.
     def __le__(self, other: Any) -> Any:
         return other is self or self < other
 
     def __gt__(self, other: Any) -> Any:
         return other is not self and self >= other
 
-    def _mapped(self, other: Any, scale: float, shift: float) -> Any:
+    def _mapped(self, other: Operand, scale: float, shift: float) -> UniformDraw | float:
         """The result of arithmetic with `other`."""
         kind = type(self._kind(0) + other)
         if not scale:
             return kind(shift)
         return UniformDraw(self._branches, self._interval, scale, shift, kind)
 
-    def __add__(self, other: Any) -> Any:
+    def __add__(self, other: Operand) -> UniformDraw | float:
         if isinstance(other, np.ndarray):
             return NotImplemented  # so that NumPy broadcasts it
         return self._mapped(other, self._scale, self._shift + _number(other))
 
-    def __mul__(self, other: Any) -> Any:
+    def __mul__(self, other: Operand) -> UniformDraw | float:
         if isinstance(other, np.ndarray):
             return NotImplemented
         factor = _number(other)
@@ -147,18 +147,18 @@ class UniformDraw(_KnownToNumPy):
 
     __radd__, __rmul__ = __add__, __mul__
 
-    def __neg__(self) -> Any:
+    def __neg__(self) -> UniformDraw | float:
         return self * -1
 
-    def __sub__(self, other: Any) -> Any:
+    def __sub__(self, other: Operand) -> UniformDraw | float:
         if isinstance(other, np.ndarray):
             return NotImplemented
         return self._mapped(other, self._scale, self._shift - _number(other))
 
-    def __rsub__(self, other: Any) -> Any:
+    def __rsub__(self, other: float) -> UniformDraw | float:
         return -self + other
 
-    def __truediv__(self, other: Any) -> Any:
+    def __truediv__(self, other: Operand) -> UniformDraw | float:
         if isinstance(other, np.ndarray):
             return NotImplemented
         divisor = _number(other)
@@ -185,38 +185,41 @@ class UniformDraw(_KnownToNumPy):
             return math.floor(self + 0.5)
         return self._kind(round(math.floor(self * 10.0**digits + 0.5) / 10.0**digits, digits))
 
-    def __floordiv__(self, other: Any) -> Any:
+    def __floordiv__(self, other: Operand) -> UniformDraw | float:
         if isinstance(other, np.ndarray):
             return NotImplemented
-        return (quotient := self / other)._kind(math.floor(quotient))
+        return type(self._kind(0) + other)(math.floor(self / other))
 
-    def __abs__(self) -> Any:
+    def __abs__(self) -> UniformDraw | float:
         return -self if self < 0.0 else self
 
     __float__ = __hash__ = __pow__ = __rpow__ = __rtruediv__ = __mod__ = _refuse
 
 
-def array_of(values: list[Any], shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+Operand = float | np.number | np.ndarray | UniformDraw
+
+
+def array_of(values: Sequence[object], shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
     """An array of `dtype`, or what stands for one if any value is a `UniformDraw`."""
     if UniformDraw not in map(type, values):
         return np.array(values, dtype).reshape(shape)
     return np.array([_as(dtype.type, x) for x in values], object).reshape(shape).view(UniformDraws)
 
 
-def _as(kind: Any, value: Any) -> Any:
+def _as(kind: type, value: object) -> object:
     if isinstance(value, UniformDraw):
         return UniformDraw(value._branches, value._interval, value._scale, value._shift, kind)
     return kind(value)
 
 
-def _example(value: Any) -> Any:
+def _example(value: object) -> object:
     """Real numbers of the type that `value` stands for."""
     if isinstance(value, np.ndarray) and value.dtype == object:
         return np.array(_example(next(value.flat, 1.0)))
     return value._kind(1) if isinstance(value, UniformDraw) else value
 
 
-def _number(value: Any) -> float:
+def _number(value: object) -> float:
     if isinstance(value, (float, int)):  # which is far quicker to ask than `Real`
         return float(value)
     if isinstance(value, UniformDraw):

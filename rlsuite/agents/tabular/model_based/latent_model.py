@@ -9,7 +9,7 @@ from rlsuite.arrays import Bools, Floats, check_table_size
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import rule
 from rlsuite.models import learning
-from rlsuite.models.baum_welch import ACTION, ENDS, FIRST, GOES_ON, KIND, OBSERVATION, Tables
+from rlsuite.models.learning import ACTION, ENDS, FIRST, GOES_ON, KIND, OBSERVATION, HMMTables
 from rlsuite.models.pomdp import POMDP
 from rlsuite.planning.solving import point_based
 
@@ -125,7 +125,7 @@ class LatentModel(BeliefAgent):
         return self._learned().pomdp(self.gamma)
 
     def _learned(self) -> learning.Learned:
-        counts = Tables(self.starts, self.moves, self.emissions, self.outcomes)
+        counts = HMMTables(self.starts, self.moves, self.emissions, self.outcomes)
         return learning.Learned(counts, self.mean_reward)
 
     def _may_begin(self, o: int) -> bool:

@@ -1,18 +1,26 @@
 """Follows a `step` function from its start outward, and collects its outcomes."""
 
 import dataclasses
+import inspect
 import logging
 import time
 from array import array
-from typing import Any
+from collections.abc import Hashable
 
 import numpy as np
 
 from rlsuite.errors import RlsuiteError
 from rlsuite.models import labels
-from rlsuite.models.functions import audit
-from rlsuite.models.functions.refusals import ESTIMATE, Refusal
-from rlsuite.models.functions.simulator import Simulator
+from rlsuite.models.functions.branches import ESTIMATE, Refusal
+from rlsuite.models.functions.simulator import (
+    Actions,
+    FunctionSimulator,
+    OtherGenerators,
+    Step,
+    StepCall,
+    audit,
+)
+from rlsuite.models.mdp import MDP
 from rlsuite.models.validation import check_gamma
 
 log = logging.getLogger("rlsuite")
@@ -25,9 +33,8 @@ _NOTE_SECONDS = 3.0
 
 
 def model_of_function(
-    cls: Any, step: Any, start: Any, actions: Any, gamma: float, tail: float, max_states: int
-) -> Any:
-    """`cls` is `MDP`."""
+    step: Step, start: Hashable, actions: Actions, gamma: float, tail: float, max_states: int
+) -> MDP:
     check_gamma(gamma)
     if not callable(step):
         raise RlsuiteError("step must be a function step(state, action, rng)")
@@ -35,35 +42,40 @@ def model_of_function(
         raise RlsuiteError(f"tail is {tail!r:.40}; it must be a number from 1e-100 to 0.01")
     if not (isinstance(max_states, int) and max_states > 0):
         raise RlsuiteError(f"max_states is {max_states!r:.40}; it must be a whole number above 0")
-    search = _Search(Simulator(step, start, actions, tail), max_states)
+    search = StateSearch(FunctionSimulator(step, start, actions, tail), max_states)
     try:
         search.run()
-        return search.model(cls, gamma)
+        mdp = search.model(gamma)
     except RecursionError:  # from comparing or naming a state
         raise search.overgrown("it is nested too deeply") from None
+    # A state of one number is called what `step` calls it.
+    parameters = inspect.signature(step).parameters if inspect.isfunction(step) else ()
+    return dataclasses.replace(mdp, state_parts=tuple(parameters)[:1])
 
 
-class _Search:
-    def __init__(self, simulator: Simulator, max_states: int) -> None:
+class StateSearch:
+    """Numbers the states as it meets them, and lists the outcomes of each of their actions."""
+
+    def __init__(self, simulator: FunctionSimulator, max_states: int) -> None:
         self.simulator, self._max_states = simulator, max_states
-        self.states: list[Any] = []
-        self._numbers: dict[Any, int] = {}
+        self.states: list[Hashable] = []
+        self._numbers: dict[Hashable, int] = {}
         self._allowance, self._growth, self._latest = 0, 0, ""
         self.actions = {action: a for a, action in enumerate(simulator.fixed_actions)}
-        self._met: dict[Any, int] = {}  # those in which an episode can go on
+        self._met: dict[Hashable, int] = {}  # those in which an episode can go on
         self._waiting: list[int] = []
         self._pairs = array("i")  # each call's state and action, and where its outcomes end
         self._next_state, self._terminated = array("i"), array("b")
         self._probability, self._reward = array("d"), array("d")
 
     def run(self) -> None:
-        others = None if self.simulator.is_ours else audit.OtherGenerators()
+        others = None if self.simulator.is_ours else OtherGenerators()
         starts = self.simulator.starts()
-        self._starts = {self._meet(state, False): chance for state, chance in starts.items()}
+        self._starts = {self._meet(state, False): prob for state, prob in starts.items()}
         self._explore()
         self._action_list = list(self.actions)
         if others:
-            audit.repeat(self.simulator, others, starts, self._call, len(self._pairs) // 3)
+            audit(self.simulator, others, starts, self._call, len(self._pairs) // 3)
         if excess := self._excess():
             raise self.simulator.blame(Refusal(excess), "step")
         if not self._pairs:
@@ -85,7 +97,7 @@ class _Search:
             f"{labels.name_of(self.states[-1]):.80}; bound or round the state, {cure}{ESTIMATE}"
         )
 
-    def _meet(self, state: Any, is_last: Any) -> int:
+    def _meet(self, state: Hashable, is_last: bool) -> int:
         """The number of a state in which no episode has yet gone on."""
         if (s := self._numbers.setdefault(state, len(self.states))) == len(self.states):
             self.states.append(state)
@@ -95,7 +107,7 @@ class _Search:
             self._waiting.append(s)
         return s
 
-    def _measure(self, state: Any) -> None:
+    def _measure(self, state: Hashable) -> None:
         """States that grow would fill the memory long before there were `max_states` of them."""
         try:
             text = self._latest = repr(state)
@@ -136,16 +148,16 @@ class _Search:
                     due = time.monotonic() + _NOTE_SECONDS
                     log.info("Building the model: %s", self._progress())
 
-    def _call(self, i: int) -> audit.Call:
+    def _call(self, i: int) -> StepCall:
         """The `i`th call of `step`, and what it gave."""
         s, a, end = self._pairs[3 * i : 3 * i + 3]
         rows = range(self._pairs[3 * i - 1] if i else 0, end)
         states, reward, terminated = self.states, self._reward, self._terminated
-        results = [(states[self._next_state[j]], reward[j], terminated[j]) for j in rows]
+        results = [(states[self._next_state[j]], reward[j], terminated[j] == 1) for j in rows]
         outcomes = dict(zip(results, self._probability[rows.start : end], strict=True))
-        return audit.Call(states[s], self._action_list[a], outcomes)
+        return StepCall(states[s], self._action_list[a], outcomes)
 
-    def model(self, cls: Any, gamma: float) -> Any:
+    def model(self, gamma: float) -> MDP:
         states, actions = ([*map(labels.plain, each)] for each in (self.states, self.actions))
         state_order = labels.order_of(states)
         is_fixed = bool(self.simulator.fixed_actions)
@@ -156,7 +168,7 @@ class _Search:
         n = np.diff(ends, prepend=0)
         start = np.zeros(len(states))
         start[new_s[list(self._starts)]] = list(self._starts.values())
-        mdp = cls.from_outcomes(
+        mdp = MDP.from_outcomes(
             len(states),
             len(actions),
             state=np.repeat(new_s[s], n),

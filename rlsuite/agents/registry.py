@@ -52,8 +52,11 @@ AGENTS = {
     "es": "policy_search.evolution:EvolutionStrategy",
     "reflex": "fitted.reflex:Reflex",
 }
-# A checkpoint may also hold one that only `solve` makes.
-SAVED = AGENTS | {"solved-policy": "tabular.model_based.solved:SolvedPolicy"}
+# A checkpoint may also hold those that only `solve` makes.
+SAVED = AGENTS | {
+    "optimal-policy": "tabular.model_based.solved:OptimalPolicy",
+    "solved-policy": "tabular.model_based.solved:SolvedPolicy",
+}
 
 
 def built_in(name: str) -> type:

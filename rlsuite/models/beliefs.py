@@ -75,10 +75,10 @@ class Dynamics(Struct):
         longest = int(place.max(initial=0)) + 1
         check_entries(n * max(longest, self.n_actions * n_observations))
         lists = np.zeros((3, longest, n))
-        lists[:, place, s_next] = s, action, self.move_chance[moves]
+        lists[:, place, s_next] = s, action, self.move_prob[moves]
         likelihood = np.zeros((self.n_actions, n_observations, n))
         after, emitter = np.divmod(rows_of_entries(self.first_emission), n)
-        likelihood[after, self.emitted, emitter] = self.emission_chance
+        likelihood[after, self.emitted, emitter] = self.emission_prob
 
         taken = g("taken", "Unsqueeze", g.as_column("taken", a))
         flow = g("flow", "Mul", g("flow", "Columns", belief, lists[0].astype(np.int64)), lists[2])

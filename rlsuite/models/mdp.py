@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property
@@ -231,7 +232,12 @@ class MDP:
 
     def action_for(self, state: object, a: int) -> Any:
         """Action `a` in the terms of `state`: its own value, or for an observation its number."""
-        return self.actions[a] if labels.key_of(state) in self._own_states else a
+        key, see = labels.key_of(state), self.observation
+        is_own = key in self._own_states
+        if is_own and see and (s := self._by_observation.get(key)) is not None:
+            # Coordinates come as an array, where the state itself is a tuple.
+            is_own = isinstance(see(s), np.ndarray) and not isinstance(state, np.ndarray)
+        return self.actions[a] if is_own else a
 
     @cached_property
     def _own_states(self) -> dict[Hashable, int]:
@@ -245,7 +251,9 @@ class MDP:
     def _by_observation(self) -> dict[Hashable, int]:
         """Of states that look alike, such as Blackjack's two ways to have 21, the first."""
         see = self.observation
-        return labels.numbers_of(map(see, range(self.n_states))) if see else {}
+        with contextlib.suppress(RlsuiteError):  # a hidden state has no observation of its own
+            return labels.numbers_of(map(see, range(self.n_states)) if see else ())
+        return {}
 
     def variables(self) -> dict[str, Sequence[object]]:
         """The states as the columns of a table."""

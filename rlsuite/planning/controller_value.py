@@ -3,7 +3,7 @@
 import math
 from collections.abc import Hashable
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -16,30 +16,6 @@ from rlsuite.planning.bellman import expectation
 from rlsuite.planning.controllers import StepController
 from rlsuite.planning.policy_evaluation import first_values, values_by_criterion
 from rlsuite.protocols import Controller
-
-
-class Reactive:
-    """The controller of an agent with no memory, whose node is its latest observation."""
-
-    cost = 1
-
-    def __init__(self, agent: Any) -> None:
-        self._agent = agent
-
-    def first(self, obs: Any) -> Any:
-        return obs
-
-    def after(self, node: Any, action: Any, obs: Any) -> Any:
-        return obs
-
-    def key(self, node: Any) -> Hashable:
-        return np.asarray(node).tobytes()
-
-    def predict(self, node: Any, **mask: Any) -> Any:
-        return self._agent.predict(node, **mask)
-
-    def action_probabilities(self, node: Any, **mask: Any) -> Any:
-        return self._agent.action_probabilities(node, **mask)
 
 
 class PolicyGraph:

@@ -102,7 +102,7 @@ class Solution:
     def action(self, belief: Any, step: int = 0) -> int:
         """The number of the action at a belief, or for an MDP in a state."""
         if isinstance(self.model, MDP):
-            return int(self._policies[self._checked(step), self.model.index_of_state(belief)])
+            return int(self.policy_by_step[self._checked(step), self.model.index_of_state(belief)])
         values = self._plan_values(belief, step)
         return int(self.actions[(values >= values.max() - 1e-14 * abs(values.max())).argmax()])
 
@@ -126,7 +126,7 @@ class Solution:
             frame.insert(0, "action", actions, allow_duplicates=True)
         else:
             columns = {name: [*column] * steps for name, column in model.variables().items()}
-            columns["action"] = [model.actions[a] for a in self._policies.ravel().tolist()]
+            columns["action"] = [model.actions[a] for a in self.policy_by_step.ravel().tolist()]
             frame = pd.DataFrame(columns).assign(value=self._values.ravel())
             frame = frame if self.gain is None else frame.assign(gain=self.gain)
         if self.horizon is not None:
@@ -141,7 +141,9 @@ class Solution:
             return BeliefController(policy, pomdp.start[None], pomdp.index_of_observation)
         if self.horizon is None:
             return None
-        return StepController(self._policies, self.model.n_actions, self.model.index_of_observation)
+        return StepController(
+            self.policy_by_step, self.model.n_actions, self.model.index_of_observation
+        )
 
     def agent(self) -> Any:
         """An agent that follows this policy, and keeps track of the belief or the step."""
@@ -173,16 +175,16 @@ class Solution:
         raise RlsuiteError("only a POMDP's solution has alpha vectors; use values and policy")
 
     @property
-    def _policies(self) -> Ints:
+    def policy_by_step(self) -> Ints:
         """A row for each step, or one for all."""
         return self.policy[None] if self.policies is None or not self.horizon else self.policies
 
     @cached_property
     def _values(self) -> Floats:
-        """Those of `_policies`. Few callers want more than the first step's, so they come late."""
+        """A row for each of `policy_by_step`. Few callers want more than the first."""
         if not self.horizon:
             return self.values[None]
-        return np.array([*values_by_step(underlying(self.model), self._policies)][::-1])
+        return np.array([*values_by_step(underlying(self.model), self.policy_by_step)][::-1])
 
     def _plan_values(self, belief: ArrayLike, step: int) -> Floats:
         vectors = np.hsplit(self.alpha_vectors, self.horizon or 1)[self._checked(step)]

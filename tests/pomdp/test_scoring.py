@@ -6,7 +6,8 @@ import pytest
 
 import rlsuite
 from rlsuite import MDP, RlsuiteError
-from rlsuite.planning.controller_value import PolicyGraph, Reactive, Sampler, worth_of
+from rlsuite.planning.controller_value import PolicyGraph, Sampler, worth_of
+from rlsuite.policies.forms import policy_of
 from tests.helpers import table, trained
 from tests.pomdp.helpers import model_of, random_pomdp
 
@@ -75,7 +76,7 @@ def test_a_sampled_interval_holds_the_exact_value(world, gamma):
 def test_a_policy_that_may_never_end_has_no_lower_end(monkeypatch):
     monkeypatch.setattr("rlsuite.planning.controller_value._LONGEST_EPISODE", 50)
     env = rlsuite.make_env("short-corridor")
-    stuck = worth_of(Reactive(rlsuite.make_agent("q", env)), MDP.from_env(env), effort=1)
+    stuck = worth_of(policy_of(rlsuite.make_agent("q", env), env), MDP.from_env(env), effort=1)
     assert stuck == (-50, -np.inf, -50, False)
 
 

@@ -9,6 +9,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 
 from rlsuite.arrays import Ints
@@ -89,6 +90,8 @@ class Game:
 
 
 class _Observation:
+    space = gym.spaces.Tuple([gym.spaces.Discrete(n) for n in (32, 11, 2)])
+
     def __init__(self, states: Sequence[State]) -> None:
         self._states = states
 

@@ -1,28 +1,145 @@
 """Agents that follow what `solve` found."""
 
+from typing import Annotated
+
 import gymnasium as gym
 import numpy as np
+from pydantic import Field
 
 from rlsuite.agents.registry import construct
+from rlsuite.agents.settings import AgentSettings, Epsilon
+from rlsuite.agents.tabular.control.active_agent import ActiveAgent, ActiveSettings
 from rlsuite.agents.tabular.control.q_learning import QLearning
 from rlsuite.agents.tabular.model_based.belief_agent import BeliefAgent
 from rlsuite.agents.tabular.tabular_agent import TabularAgent
-from rlsuite.errors import RlsuiteError
+from rlsuite.approx.graph import Graph, check_entries
+from rlsuite.arrays import Bools, Floats
 from rlsuite.jit import rule
 from rlsuite.models.beliefs import unrolled
+from rlsuite.models.mdp import MDP, Criterion
 from rlsuite.models.pomdp import POMDP
 from rlsuite.origin import origin_of
+from rlsuite.planning.controllers import StepController
 from rlsuite.planning.estimate import EstimatedMDP
 from rlsuite.planning.solution import Solution
+from rlsuite.spaces.encoder import Encoder
+from rlsuite.spaces.numbering import is_continuous
+
+Horizon = Annotated[int | None, Field(ge=0, description="the number of steps that it plans for")]
 
 
-class SolvedPolicy(BeliefAgent):
+class OneHotEncoder(Encoder):
+    """A row for each place that the 1 can be in."""
+
+    def __init__(self, size: int) -> None:
+        self.n = size
+
+    def index(self, obs: object) -> int:
+        return int(np.asarray(obs).argmax())
+
+    def element(self, row: int) -> object:
+        return np.eye(1, self.n, row, np.float32)[0]
+
+    def export(self, g: Graph, x: str) -> str:
+        return g("row", "ArgMax", x)
+
+    def why_not_fused(self) -> str | None:
+        return "its observations are one-hot"
+
+
+class SolvedAgent(TabularAgent):
+    """Only `solve` makes one, for a world with a model. So a vector of floats is one-hot."""
+
+    learns_from_datasets = False
+
+    @property
+    def horizon(self) -> int | None:
+        return self.settings.horizon
+
+    def _encode_observations(self) -> Encoder:
+        if is_continuous(space := self.observation_space):
+            return OneHotEncoder(gym.spaces.flatdim(space))
+        return super()._encode_observations()
+
+
+class OptimalPolicy(SolvedAgent, ActiveAgent):
+    """Optimal policy: follows the solution of an MDP, and learns nothing.
+
+    π(s) = argmax_a Q*(s,a), or with a horizon π_t(s) at step t of the episode
+    """
+
+    per_stream = ("here", "step")
+
+    class Settings(ActiveSettings):
+        epsilon: Epsilon = 0.0
+        criterion: Criterion = "discounted"
+        """what the policy maximises"""
+        horizon: Horizon = None
+
+    def setup(self) -> None:
+        super().setup()
+        self.q = np.zeros((self.n_states, self.n_actions))  # with a horizon, at the first step
+        self.plan, self.step = np.zeros((self.n_states, self.horizon or 1), np.int64), 0
+
+    @property
+    def criterion(self) -> Criterion:
+        return self.settings.criterion
+
+    @property
+    def q_values(self) -> Floats:
+        return self.q
+
+    @rule
+    def choose(self, s: int) -> int:
+        return self._best(s, self.legal[s])
+
+    @rule
+    def _best(self, s: int, legal: Bools) -> int:
+        """A mask that rules out the plan's action leaves the best of the others."""
+        best = self.plan[s, self.step]
+        if not legal[best]:
+            for a in range(len(legal)):
+                if legal[a] and (not legal[best] or self.q[s, a] > self.q[s, best]):
+                    best = a
+        return best
+
+    @rule
+    def learn(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:
+        self.step = min(self.step + 1, self.plan.shape[1] - 1)
+
+    @rule
+    def finish(self, s_last: int, terminated: bool) -> None:
+        self.step = 0
+
+    def _probabilities(self, s: int) -> Floats:
+        return np.eye(1, self.n_actions, self._best(s, self.legal[s]))[0]
+
+    def controller(self) -> StepController | None:
+        if self.horizon is None:
+            return None
+        return StepController(self.plan.T, self.n_actions, self.encoder.find)
+
+    def export(self, g: Graph, x: str, mask: str) -> str:
+        """With a horizon, its memory is the step."""
+        if self.horizon is None:
+            return super().export(g, x, mask)
+        check_entries(self.plan.size)
+        steps, row, g.memory_size = self.plan.shape[1], self.encoder.export(g, x), 1
+        g.next_memory = g("later", "Min", g("later", "Add", "memory", 1.0), steps - 1.0)
+        step = g("step", "Whole", g("step", "Total", "memory"))
+        a = g.look_up("plan", self.plan.ravel(), g("at", "Add", g("at", "Mul", row, steps), step))
+        is_planned = g("is_planned", "Equal", g("a", "Unsqueeze", a), np.arange(self.n_actions))
+        return g.best(g("scores", "Where", is_planned, np.inf, g.look_up("q", self.q, row)), mask)
+
+
+class SolvedPolicy(SolvedAgent, BeliefAgent):
     """Solved policy: follows the solution of a POMDP, and learns nothing.
 
     π(b) = the action of argmax_α α · b
     """
 
-    learns_from_datasets = False
+    class Settings(AgentSettings):
+        horizon: Horizon = None
 
     @rule
     def learn(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:
@@ -37,16 +154,25 @@ def agent_for(solution: Solution) -> TabularAgent:
         return _tracking_beliefs(solution, unrolled(solution.model))
     if isinstance(solution.model, EstimatedMDP):
         return _in_the_real_world(solution, solution.model)
-    raise RlsuiteError("this solution needs no agent; call its predict")
+    return _in_its_world(solution, solution.model)
+
+
+def _in_its_world(solution: Solution, mdp: MDP) -> OptimalPolicy:
+    space = getattr(mdp.observation, "space", gym.spaces.Discrete(mdp.n_states))
+    goal = {"gamma": mdp.gamma, "criterion": mdp.criterion, "horizon": mdp.horizon}
+    agent = construct(OptimalPolicy, space, gym.spaces.Discrete(mdp.n_actions), 0, goal)
+    rows = np.arange(mdp.n_states)
+    if see := mdp.observation:
+        rows = np.array([agent.encoder.enter(see(s), agent) for s in range(mdp.n_states)])
+    agent.q[rows], agent.plan[rows] = _ranked(solution, mdp.legal), solution.policy_by_step.T
+    # Pictures and reports show the values of states that have visits.
+    agent.legal[rows], agent.visits[rows], agent.state_visits[rows] = mdp.legal, mdp.legal, 1
+    return agent
 
 
 def _tracking_beliefs(solution: Solution, pomdp: POMDP) -> SolvedPolicy:
     spaces = pomdp.observation_space, gym.spaces.Discrete(pomdp.n_actions)
-    if isinstance(spaces[0], gym.spaces.Box):
-        raise RlsuiteError(
-            "a solved policy reads observations as numbers; drop observation=one-hot"
-        )
-    agent = SolvedPolicy(*spaces, seed=0, gamma=pomdp.gamma)
+    agent = SolvedPolicy(*spaces, seed=0, gamma=pomdp.gamma, horizon=solution.horizon)
     agent.adopt(pomdp, solution.alpha_vectors, solution.actions, pomdp.start[None])
     return agent
 

@@ -14,7 +14,7 @@ import rlsuite
 from rlsuite import MDP, RlsuiteError
 from rlsuite.envs.description import describe
 from rlsuite.envs.recipe import Recipe, recipe_of
-from rlsuite.envs.registry import WORLDS, gym_id, register, world_class
+from rlsuite.envs.registry import WORLDS, gym_id, world_class
 from tests.envs.helpers import LEFT, RIGHT, SAMPLES, UP, assert_same, model, refusal, value
 
 ROOT = Path(__file__).parents[2]
@@ -25,7 +25,8 @@ EXAMPLES = sorted(str(file) for file in (ROOT / "envs").iterdir() if file.stem !
 @pytest.mark.parametrize("observation", ["index", "coordinates", "one-hot"])
 @pytest.mark.parametrize("name", [*WORLDS, *EXAMPLES], ids=lambda name: Path(name).name)
 def test_gymnasium_accepts_it(name, observation):
-    env = rlsuite.make_env(name, observation=observation).unwrapped
+    smaller = {"cars": 3} if name == "car-rental" else {}
+    env = rlsuite.make_env(name, observation=observation, **smaller).unwrapped
     check_env(env, skip_render_check=True)
     see = env.pomdp.shown if env.pomdp else env.mdp.observation
     last = env.pomdp.blank if env.pomdp else env.mdp.n_states - 1
@@ -130,11 +131,11 @@ def test_a_files_time_limit_can_be_replaced_or_lifted():
 def test_register(monkeypatch, request, tmp_path):
     request.addfinalizer(lambda: gym.registry.pop("Mine-v0"))
     monkeypatch.chdir(SAMPLES)
-    register("Mine-v0", "grid.toml", slip=0)
+    rlsuite.register("Mine-v0", "grid.toml", slip=0)
     with pytest.raises(RlsuiteError, match="cannot read"):
-        register("Missing-v0", "missing.toml")
+        rlsuite.register("Missing-v0", "missing.toml")
     with pytest.raises(RlsuiteError, match="not a Gymnasium id"):
-        register(Path("grid.toml"), "Swapped-v0")
+        rlsuite.register(Path("grid.toml"), "Swapped-v0")
     monkeypatch.chdir(tmp_path)
     assert gym.make("Mine-v0").spec.max_episode_steps == 7
     assert value("Mine-v0") == pytest.approx(-1 + 0.5 * 8)

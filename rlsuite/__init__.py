@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from rlsuite.agents.registry import make_agent
     from rlsuite.envs.mdp_env import MDPEnv
     from rlsuite.envs.simulated import SimulatedEnv
-    from rlsuite.evaluation.scoring import score
+    from rlsuite.evaluation.scoring import evaluate_policy, policy_operator, score
     from rlsuite.experiments.api import compare
     from rlsuite.models.mdp import MDP
     from rlsuite.models.pomdp import POMDP
@@ -20,8 +20,7 @@ if TYPE_CHECKING:
     from rlsuite.offline.estimators.estimate import estimate_value
     from rlsuite.offline.fitting import fit
     from rlsuite.offline.recording import collect
-    from rlsuite.planning.bellman import optimality_operator, policy_operator
-    from rlsuite.planning.policy_evaluation import evaluate_policy
+    from rlsuite.planning.bellman import optimality_operator
     from rlsuite.planning.solving import solve
     from rlsuite.plotting.api import plot_policy
     from rlsuite.policies.export import export
@@ -66,14 +65,14 @@ _HOMES = {
     "collect": "offline.recording",
     "compare": "experiments.api",
     "estimate_value": "offline.estimators.estimate",
-    "evaluate_policy": "planning.policy_evaluation",
+    "evaluate_policy": "evaluation.scoring",
     "export": "policies.export",
     "fit": "offline.fitting",
     "load": "agents.checkpoint.saving",
     "make_agent": "agents.registry",
     "optimality_operator": "planning.bellman",
     "plot_policy": "plotting.api",
-    "policy_operator": "planning.bellman",
+    "policy_operator": "evaluation.scoring",
     "predict": "policies.predicting",
     "resume": "runs.api",
     "score": "evaluation.scoring",

@@ -46,7 +46,7 @@ class ExportError(Exception):
     """Says why a policy cannot be written as a graph."""
 
 
-class Operation(NamedTuple):
+class GraphStep(NamedTuple):
     name: str
     kind: str
     inputs: list[str]
@@ -60,7 +60,7 @@ class Graph:
 
     def __init__(self, size: int, n_actions: int) -> None:
         self.size, self.n_actions = size, n_actions
-        self.operations: list[Operation] = []
+        self.operations: list[GraphStep] = []
         self.constants: dict[str, np.ndarray] = {}
         self.action, self.next_memory = "", "memory"  # the names of its results
         self.memory_size, self.remembers_action = 0, False
@@ -69,7 +69,7 @@ class Graph:
     def __call__(self, name: str, kind: str, *inputs: ArrayLike) -> str:
         """Adds a step, and returns the name of its result. An input is such a name, or numbers."""
         given = [each if isinstance(each, str) else self.constant("c", each) for each in inputs]
-        self.operations.append(Operation(self._new(name), kind, given))
+        self.operations.append(GraphStep(self._new(name), kind, given))
         return self.operations[-1].name
 
     def constant(self, name: str, value: ArrayLike) -> str:

@@ -7,11 +7,13 @@ from collections.abc import Callable
 
 import numpy as np
 from gymnasium.spaces import Discrete
+from numpy.typing import ArrayLike
 
 from rlsuite.arrays import Floats
 from rlsuite.errors import RlsuiteError
 from rlsuite.models.mdp import MDP, judged_by
 from rlsuite.models.pomdp import POMDP, observes_in_part, pomdp_of, underlying
+from rlsuite.planning import bellman, policy_evaluation
 from rlsuite.planning.bellman import expectation
 from rlsuite.planning.controller_value import EFFORT, worth_of
 from rlsuite.planning.policy_evaluation import values_by_criterion
@@ -79,6 +81,27 @@ def score_of(policy: Policy, mdp: MDP, effort: int = EFFORT) -> Score:
     # The bound is for every state, and one with a huge value must not hide a real loss.
     is_noise = lower - value <= min(noise, 1e-8 * max(1.0, abs(lower)))
     return Score(value, lower, 0.0 if is_noise else lower - value, upper, low, high, is_exact)
+
+
+def evaluate_policy(mdp: MDP, policy: object) -> Floats:
+    """V^π, for a policy in any form that has no memory.
+
+    At γ = 1, a state from which the policy may loop for ever is worth ±∞ if the loop gains or
+    loses on average, and NaN if its total never settles. A loop that pays nothing is worth 0.
+    """
+    return policy_evaluation.evaluate_policy(underlying(mdp), _table_of(policy, underlying(mdp)))
+
+
+def policy_operator(mdp: MDP, policy: object, values: ArrayLike) -> Floats:
+    """(T^π V)(s) = Σ π(a|s) Q(s,a), or (T^π Q)(s,a) = r(s,a) + γ E[Q(s',a')] with a' from π."""
+    return bellman.policy_operator(underlying(mdp), _table_of(policy, underlying(mdp)), values)
+
+
+def _table_of(given: object, mdp: MDP) -> np.ndarray:
+    policy = policy_of(given, mdp)
+    policy.refuse_memory()
+    _check_spaces(policy, mdp)
+    return policy.table(mdp)
 
 
 def optimal_range(mdp: MDP) -> tuple[float, float]:

@@ -64,8 +64,12 @@ def policy_of(given: Any, world: World = None, *, greedy: bool = True) -> Policy
 
 
 def is_rule(given: object) -> bool:
-    """Whether it is a dict or a function, and not an agent that can also be called."""
-    return isinstance(given, Mapping) or (callable(given) and not offers(given, Predictor))
+    return isinstance(given, Mapping) or is_function(given)
+
+
+def is_function(given: object) -> bool:
+    """An agent may be callable too, as a network is."""
+    return callable(given) and not offers(given, Predictor)
 
 
 def spaces_of(world: World) -> Spaces | None:
@@ -96,7 +100,7 @@ def names_in(world: gym.Env | MDP | POMDP) -> Terms:
     return Terms(seen.named(names) if len(seen.names) == 1 else seen, taken.named(mdp.action_names))
 
 
-class TablePolicy(Policy):
+class ArrayPolicy(Policy):
     """For each row, an action's number or the probabilities of all actions."""
 
     def __init__(
@@ -257,12 +261,12 @@ def _of_solution(solution: Solution, world: World) -> Policy:
     return policy
 
 
-def _in_model(table: np.ndarray, model: MDP | POMDP, world: gym.Env | MDP | POMDP) -> TablePolicy:
+def _in_model(table: np.ndarray, model: MDP | POMDP, world: gym.Env | MDP | POMDP) -> ArrayPolicy:
     """A row for each state of an MDP, or each observation of a POMDP."""
     spaces = _spaces(world)
     if isinstance(world, MDP):
-        return TablePolicy(table, Numbering(spaces[0], "state").index, spaces, world)
-    return TablePolicy(table, _row_finder(model, table), spaces)
+        return ArrayPolicy(table, Numbering(spaces[0], "state").index, spaces, world)
+    return ArrayPolicy(table, _row_finder(model, table), spaces)
 
 
 def _of_array(given: ArrayLike, world: World) -> Policy:
@@ -297,11 +301,11 @@ def as_table(given: ArrayLike) -> Floats:
     return table
 
 
-def table_in(table: np.ndarray, spaces: Spaces) -> TablePolicy:
+def table_in(table: np.ndarray, spaces: Spaces) -> ArrayPolicy:
     """With a row for each element of the observation space, in order."""
     states, actions = Numbering(spaces[0], "observation"), Numbering(spaces[1], "action")
     from_zero = table - actions.start if table.ndim == 1 else table
-    return TablePolicy(_checked(from_zero, states.n, actions.n), states.index, spaces)
+    return ArrayPolicy(_checked(from_zero, states.n, actions.n), states.index, spaces)
 
 
 def _checked(table: np.ndarray, n_rows: int, n_actions: int) -> np.ndarray:
@@ -309,7 +313,7 @@ def _checked(table: np.ndarray, n_rows: int, n_actions: int) -> np.ndarray:
     return probabilities if table.ndim == 2 else table.astype(np.int64)
 
 
-def _tabulated(rule: RulePolicy, mdp: MDP) -> TablePolicy:
+def _tabulated(rule: RulePolicy, mdp: MDP) -> ArrayPolicy:
     """A dict may leave out the states that it never reaches, and those where nothing is left."""
     table, is_listed = np.zeros(mdp.legal.shape), np.ones(mdp.n_states, np.bool_)
     for s in range(mdp.n_states):
@@ -323,4 +327,4 @@ def _tabulated(rule: RulePolicy, mdp: MDP) -> TablePolicy:
             raise RlsuiteError(f"the policy has no action for {mdp.states[s]!r:.60}; add one")
     table = table if table.max(axis=1).min() < 1 else table.argmax(axis=1)
     rows = {s: s for s in np.flatnonzero(is_listed).tolist()}
-    return TablePolicy(table, partial(_listed, rows), _spaces(mdp), mdp)
+    return ArrayPolicy(table, partial(_listed, rows), _spaces(mdp), mdp)

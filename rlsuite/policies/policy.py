@@ -1,7 +1,7 @@
 """The one kind of policy that every tool takes, and the form of it that asks an agent."""
 
 import copy
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from functools import cached_property
 from typing import Any
 
@@ -113,10 +113,31 @@ class Policy(Fittable):
 
     def table(self, mdp: MDP) -> np.ndarray:
         """What it does in each state: (S,) actions, or (S, A) probabilities."""
-        ask = self.action_probabilities if self.is_stochastic else self.predict
         legal, see = self.masks(mdp), mdp.observation or int
-        masks = [None] * mdp.n_states if legal.all() else legal.astype(np.int8)
-        return np.array([ask(see(s), mask) for s, mask in enumerate(masks)])
+        return self._answers([*map(see, range(mdp.n_states))], legal)
+
+    def by_observation(self, mdp: MDP | None) -> np.ndarray:
+        """The same for each element of its observation space. A model may tell it the masks."""
+        states = Numbering(self.known_spaces()[0], "observation")
+        anything = np.ones((states.n, self.actions.n), np.bool_)
+        legal = self.masks(mdp) if mdp and not mdp.observation else anything
+        found = self._answers([*map(states.element, range(states.n))], legal, self.actions.index)
+        return found if self.is_stochastic else found + self.actions.start
+
+    def _answers(
+        self, observations: list[Any], legal: Bools, number: Callable[[Any], int] = lambda a: a
+    ) -> np.ndarray:
+        """Where it has no action, it gets the first legal one."""
+        masks = [None] * len(legal) if legal.all() else legal.astype(np.int8)
+        rows = []
+        for obs, mask, first in zip(observations, masks, legal.argmax(axis=1), strict=True):
+            if not self.covers(obs):
+                rows.append(np.arange(legal.shape[1]) == first if self.is_stochastic else first)
+            elif self.is_stochastic:
+                rows.append(self.action_probabilities(obs, mask))
+            else:
+                rows.append(number(self.predict(obs, mask)))
+        return np.array(rows)
 
     def refuse_memory(self) -> None:
         if self.controller:

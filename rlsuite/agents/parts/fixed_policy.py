@@ -16,7 +16,6 @@ from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.models.mdp import MDP
 from rlsuite.models.pomdp import observes_in_part
 from rlsuite.models.validation import as_probabilities
-from rlsuite.protocols import controller_of
 from rlsuite.spaces.numbering import Numbering, is_listable
 
 
@@ -28,13 +27,13 @@ def _check(given: Any) -> Any:
     try:
         return np.array(given, np.float64)
     except (TypeError, ValueError):
-        raise ValueError("it must be an (S,) or (S, A) array, or a function") from None
+        raise ValueError("give an array or a function, or use make_agent") from None
 
 
 Policy = Annotated[
     Any,
     PlainValidator(_check),
-    Field(description="optimal, random or a saved run; in Python also an array or a function"),
+    Field(description="optimal, random or a saved run; in Python, a policy in any form"),
 ]
 Behaviour = Annotated[
     Policy | None, Field(description="a policy to follow instead, which makes it off-policy")
@@ -69,37 +68,31 @@ def resolved(env: gym.Env, settings: dict[str, Any]) -> dict[str, Any]:
     return given | {key: _resolve(given[key], env, settings.get("gamma")) for key in keys}
 
 
-def _resolve(policy: Any, env: gym.Env, gamma: float | None) -> Any:
-    """Turn "optimal", or a saved run's path, into an array. Anything else is left as it is."""
+def _resolve(given: object, env: gym.Env, gamma: float | None) -> object:
+    """A policy in any form as an array, which a checkpoint can hold, or else as a function."""
     from rlsuite.planning.solving import optimum
+    from rlsuite.policies.forms import is_function, policy_of
 
-    if not isinstance(policy, str | os.PathLike) or policy == "random":
-        return policy
-    if policy == "optimal":
-        mdp = MDP.from_env(env, gamma)
-        return _by_observation(optimum(mdp).policy, mdp, env)
-    if not Path(policy).exists():
-        choices = "choose optimal, random, or the path of a saved run"
-        raise unknown("policy", str(policy), ["optimal", "random"], choices)
-    return _of_saved_agent(Path(policy), env)
-
-
-def _by_observation(actions: np.ndarray, mdp: MDP, env: gym.Env) -> np.ndarray:
-    if mdp.observation is None:
-        return actions
-    numbering = Numbering(env.observation_space, "observation")
-    rows = [numbering.index(mdp.observation(s)) for s in range(mdp.n_states)]
-    table = np.zeros(numbering.n, np.int64)
-    table[rows] = actions
-    if (table[rows] != actions)[(mdp.ending < 1).any(axis=1)].any():
-        raise RlsuiteError(
-            "the optimal policy acts differently in states that look alike, so no agent can "
-            "follow it; pass another policy"
-        )
-    return table
+    if given is None or isinstance(given, np.ndarray | list | tuple) or given == "random":
+        return given
+    if given == "optimal":
+        given = optimum(MDP.from_env(env, gamma))
+    elif isinstance(given, str | os.PathLike):
+        given = _teacher(Path(given), env)
+    policy, spaces = policy_of(given, env), (env.observation_space, env.action_space)
+    if policy.controller:
+        raise RlsuiteError(f"{policy.name} has a memory, so it is no table; pass another policy")
+    if not is_listable(spaces[1]):
+        return policy.predict  # for the passive agent to refuse
+    if is_function(given) or not is_listable(spaces[0], policy.actions.n):
+        return policy.action_probabilities
+    return policy.by_observation(describe(env).own_model or describe(env).model)
 
 
 def _teacher(path: Path, env: gym.Env) -> Any:
+    if not path.exists():
+        choices = "choose optimal, random, or the path of a saved run"
+        raise unknown("policy", str(path), ["optimal", "random"], choices)
     file = saving.locate(path)
     data = archive.read(file)
     if not (data.get("agent") or {}).get("name"):
@@ -109,8 +102,6 @@ def _teacher(path: Path, env: gym.Env) -> Any:
         )
     teacher = saving.rebuild(file, data, None, {})
     saving.check_world(path, teacher, env)
-    if controller_of(teacher):
-        raise RlsuiteError(f"{path} has a memory, so its policy is no table; pass another policy")
     then = data.get("run", {}).get("world", {}).get("moves")
     if path.is_dir() and then and then != fingerprint(env).get("moves", then):
         raise RlsuiteError(
@@ -118,23 +109,3 @@ def _teacher(path: Path, env: gym.Env) -> Any:
             f"to follow its policy here anyway, give {file}"
         )
     return teacher
-
-
-def _of_saved_agent(path: Path, env: gym.Env) -> Any:
-    from rlsuite.policies.forms import policy_of
-
-    teacher = _teacher(path, env)
-    if not is_listable(env.action_space):
-        return teacher.predict  # for the passive agent to refuse
-    actions = Numbering(env.action_space, "action")
-    if not is_listable(env.observation_space, actions.n):
-        return teacher.predict
-    states = Numbering(env.observation_space, "observation")
-    mdp = describe(env).own_model or (None if describe(env).why_no_model else MDP.from_env(env))
-    # The teacher knows the masks only of states that it has been in.
-    has_masks = mdp and mdp.observation is None and not policy_of(teacher).masks(mdp).all()
-    masks = policy_of(teacher).masks(mdp) if mdp and has_masks else [None] * states.n
-    seen = [(states.element(s), mask) for s, mask in enumerate(masks)]
-    if teacher.scored_as_followed:
-        return np.array([teacher.action_probabilities(obs, mask=mask) for obs, mask in seen])
-    return np.array([actions.index(teacher.predict(obs, mask=mask)) for obs, mask in seen])

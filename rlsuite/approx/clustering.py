@@ -27,7 +27,7 @@ class Mixture(NamedTuple):
         return varying + (np.log(self.weights) - 0.5 * constant)
 
     def responsibilities(self, points: Floats) -> Floats:
-        """(n, k): the chance that each Gaussian made each point."""
+        """(n, k): the probability that each Gaussian made each point."""
         logs = self.log_densities(points)
         # The floor keeps products of these clear of subnormal numbers, which are slow.
         odds = np.exp(np.maximum(logs - logs.max(axis=1, keepdims=True), -100))

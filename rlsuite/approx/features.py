@@ -3,9 +3,9 @@
 import itertools
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from rlsuite.approx.graph import ExportError, Graph
 from rlsuite.approx.scaler import Scaler
@@ -144,7 +144,7 @@ class Listed(Features):
 class FromFunction(Features):
     """Features that a Python function computes."""
 
-    def __init__(self, function: Callable[[Floats], Any], example: Floats) -> None:
+    def __init__(self, function: Callable[[Floats], ArrayLike], example: Floats) -> None:
         self._function = function
         super().__init__(check_count(np.size(function(example)), "the features function"))
 

@@ -4,8 +4,6 @@ A call to BLAS would take longer than many of these products do. Only `Network` 
 checks that the arrays are long enough.
 """
 
-from typing import Any
-
 import numpy as np
 
 from rlsuite.approx.vectors import Vectors
@@ -23,13 +21,13 @@ from rlsuite.jit.lanes import (
     where_above,
 )
 
-Matrix = tuple[
-    np.ndarray, int, int
-]  # the array, where the matrix starts, and the step to a next row
+# The array, where the matrix starts, and the step to a next row.
+Matrix = tuple[np.ndarray, int, int]
+Shape = tuple[int, int, int]  # m, k and n
 
 
 @rule
-def multiply(out: Matrix, c: Matrix, a: Matrix, a_step: int, b: Matrix, shape: Any) -> None:
+def multiply(out: Matrix, c: Matrix, a: Matrix, a_step: int, b: Matrix, shape: Shape) -> None:
     """out = c + a b, where a is m × k and b is k × n. `a_step` leads to a's next column.
 
     Four rows are summed at once, so that none has to wait for its last addition.
@@ -62,7 +60,7 @@ def multiply(out: Matrix, c: Matrix, a: Matrix, a_step: int, b: Matrix, shape: A
 
 
 @rule
-def multiply_transposed(out: Matrix, bias: Any, a: Matrix, b: Matrix, shape: Any) -> None:
+def multiply_transposed(out: Matrix, bias: np.ndarray, a: Matrix, b: Matrix, shape: Shape) -> None:
     """out = bias + a bᵀ, where a is m × k and b is n × k. It suits a small n."""
     (outs, out_at, out_row), (xs, a_at, a_row), (ys, b_at, b_row), (m, k, n) = out, a, b, shape
     for r in range(m):
@@ -76,7 +74,7 @@ def multiply_transposed(out: Matrix, bias: Any, a: Matrix, b: Matrix, shape: Any
 
 @rule
 def multiply_sparse(
-    out: Matrix, c: Matrix, phi: Vectors, first: int, b: Matrix, shape: Any
+    out: Matrix, c: Matrix, phi: Vectors, first: int, b: Matrix, shape: Shape
 ) -> None:
     """out = c + a b, where a is m rows of `phi`, from the `first`."""
     (outs, out_at, out_row), (cs, c_at, _), (ys, b_at, b_row), (m, k, n) = out, c, b, shape
@@ -93,7 +91,7 @@ def multiply_sparse(
 
 
 @rule
-def add_sparse(out: Matrix, phi: Vectors, b: Matrix, shape: Any) -> None:
+def add_sparse(out: Matrix, phi: Vectors, b: Matrix, shape: Shape) -> None:
     """out += aᵀ b, where a is the first k rows of `phi`."""
     (outs, out_at, out_row), (ys, b_at, b_row), (m, k, n) = out, b, shape
     for column in range(0, n, LANES):

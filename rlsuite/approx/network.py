@@ -225,17 +225,17 @@ class NetworkRegressor(Struct):
         self.scratch_batch = Vectors(self._BATCH, sizes[0], dense=True)
 
     def fitter(self, points: Floats) -> Callable[[Floats], None]:
-        network, uphill = self.network, self.network.new_gradient()
+        network, gradient = self.network, self.network.new_gradient()
 
         def fit(targets: Floats) -> None:
             for update in range(self._UPDATES):
                 rows = self.rng.integers(len(points), size=self._BATCH)
                 errors = targets[rows] - self.predict(points[rows])
                 self._last_layer(network.scratch_slopes)[:] = errors / self._BATCH
-                network.backward(self.scratch_batch, self._BATCH, uphill)
+                network.backward(self.scratch_batch, self._BATCH, gradient)
                 # A step that falls to nothing leaves no jitter in the fit.
                 alpha = self._ALPHA * (1 - update / self._UPDATES)
-                self.adam.ascend(network.weights, uphill, alpha)
+                self.adam.ascend(network.weights, gradient, alpha)
 
         return fit
 

@@ -1,7 +1,5 @@
 """Feature vectors, kept sparse."""
 
-from typing import Any
-
 import numpy as np
 
 from rlsuite.arrays import Floats, Singles
@@ -9,7 +7,7 @@ from rlsuite.jit import Struct, compiled, rule
 
 
 @rule
-def copy(source: Any, into: Any) -> None:
+def copy(source: np.ndarray, into: np.ndarray) -> None:
     """`into[:] = source`, which takes seconds to compile."""
     # Comparing lengths first lets the compiler drop the bounds checks, and so vectorise.
     if len(source) != len(into):

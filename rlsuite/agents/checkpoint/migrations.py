@@ -119,6 +119,9 @@ def _from_2(agent: Any, state: State) -> None:
     if "BeliefAgent" in bases:
         names = {name: name.replace("chance", "prob") for name in state["plan"]["model"]}
         state["plan"] = state["plan"] | {"model": renamed(state["plan"]["model"], names)}
+    if "GradientAgent" in bases:
+        state["gradient"] = state.pop("uphill")
+        state["critic_gradient"] = state.pop("critic_uphill")
     if "PrioritizedSweeping" in bases:
         state["r_plus"] = state.pop("last_hope")
     if bases & {"MonteCarloControl", "DirectUtilityEstimation"} and "sampling" in state:

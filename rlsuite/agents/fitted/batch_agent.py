@@ -1,6 +1,6 @@
 """Agents that remember their steps, and now and then fit a regressor to them for each action."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import Field
 
@@ -31,14 +31,17 @@ class BatchAgent(GreedyAgent):
     adapts_features = False
 
     @classmethod
-    def settings_for_batch(cls, n: int, seen: Coordinates, given: dict[str, Any]) -> dict[str, Any]:
+    def settings_for_batch(
+        cls, n: int, seen: Coordinates, given: dict[str, object]
+    ) -> dict[str, object]:
         """For a log of `n` steps, which is fitted once."""
         return {"buffer_size": n, "warmup": n + 1} | given
 
     def setup(self) -> None:
         super().setup()
-        check_room("buffer_size", self.settings.buffer_size, self._seen.size)
-        self.buffer = ReplayBuffer(self._seen.size, self.n_actions, self.settings.buffer_size)
+        size, capacity = self.encoder.coordinates.size, self.settings.buffer_size
+        check_room("buffer_size", capacity, size)
+        self.buffer = ReplayBuffer(size, self.n_actions, capacity)
         self.next_fit, self.fits = self.settings.warmup, 0
 
     def learn(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:
@@ -81,7 +84,7 @@ class BatchAgent(GreedyAgent):
         """Whether it fits without writing out each step's features."""
         return False
 
-    def fit_to(self, steps: Any) -> None:
+    def fit_to(self, steps: Batch) -> None:
         raise NotImplementedError
 
     def _account(self) -> tuple[str, str]:

@@ -49,7 +49,7 @@ class DQN(ValueAgent):
     def setup(self) -> None:
         super().setup()
         settings, n, width = self.settings, self.settings.batch_size, self.features.width
-        check_room("buffer_size", settings.buffer_size, self._seen.size)
+        check_room("buffer_size", settings.buffer_size, size := self.encoder.coordinates.size)
         check_room("batch_size", n, max([width, self.n_actions, *settings.hidden]))
         self.alpha, self.warmup = schedule(settings.alpha), settings.warmup
         self.double, self.n_steps = settings.double, settings.n_steps
@@ -57,8 +57,8 @@ class DQN(ValueAgent):
         sizes = [self.features.n, *settings.hidden, self.n_actions]
         self.network = Network(sizes, self.rng, rows=n)
         self.target, self.adam = self.network.twin(), Adam(len(self.network.weights))
-        self.buffer = ReplayBuffer(self._seen.size, self.n_actions, settings.buffer_size)
-        self.scratch_uphill = self.network.new_gradient()
+        self.buffer = ReplayBuffer(size, self.n_actions, settings.buffer_size)
+        self.scratch_gradient = self.network.new_gradient()
         self.scratch_phi = self.features.vectors(n)
         self.scratch_first, self.scratch_last = np.zeros((2, n), np.int64)
         self.scratch_y, self.scratch_discount = np.zeros((2, n))
@@ -74,7 +74,7 @@ class DQN(ValueAgent):
         if self.replays_at(t):
             self.buffer.draw(rows, self.rng)
             self.add_gradient(rows, self.targets(rows))
-            self.adam.ascend(self.network.weights, self.scratch_uphill, self.rate_now(self.alpha))
+            self.adam.ascend(self.network.weights, self.scratch_gradient, self.rate_now(self.alpha))
         if t % self.target_every == 0:
             self.target.imitate(self.network)
 
@@ -115,7 +115,7 @@ class DQN(ValueAgent):
             self.check_size(error)
             for a in range(len(slopes)):
                 slopes[a] = error / len(rows) if a == taken else 0.0
-        network.backward(phi, len(rows), self.scratch_uphill)
+        network.backward(phi, len(rows), self.scratch_gradient)
 
     def _account(self) -> tuple[str, str]:
         if not self.replays_at(self.steps):

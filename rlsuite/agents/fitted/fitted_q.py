@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from typing import Annotated, Any
 
 import numpy as np
@@ -6,6 +7,7 @@ from scipy import sparse
 
 from rlsuite.agents.approximate import Hidden, ValueAgent
 from rlsuite.agents.fitted.batch_agent import BatchAgent, BatchSettings, Ridge
+from rlsuite.agents.parts.replay import Batch
 from rlsuite.agents.settings import Epsilon
 from rlsuite.approx import regression
 from rlsuite.approx.features import MAX_FEATURES, OneHot
@@ -20,7 +22,7 @@ _SETTLED = 1e-6
 _TO_SETTLE = 2000
 
 
-def _check_model(given: Any) -> Any:
+def _check_model(given: object) -> str | Callable:
     if isinstance(given, str):
         if given not in ("linear", "network"):
             regression.build(given)
@@ -44,7 +46,7 @@ class FittedQ(BatchAgent, ValueAgent):
     cure_for_divergence = "lower gamma, raise ridge, or choose features that average, such as rbf"
 
     class Settings(BatchSettings):
-        model: Annotated[Any, PlainValidator(_check_model)] = "linear"
+        model: Annotated[str | Callable, PlainValidator(_check_model)] = "linear"
         """linear, network, or a scikit-learn regressor: ExtraTreesRegressor(n_estimators=20)"""
         iterations: int = Field(100, ge=1, le=10**6)
         """most backups in each fit"""
@@ -53,7 +55,9 @@ class FittedQ(BatchAgent, ValueAgent):
         hidden: Hidden = [64, 64]  # noqa: RUF012
 
     @classmethod
-    def settings_for_batch(cls, n: int, seen: Coordinates, given: dict[str, Any]) -> dict[str, Any]:
+    def settings_for_batch(
+        cls, n: int, seen: Coordinates, given: dict[str, object]
+    ) -> dict[str, object]:
         """A table's backups are cheap, and no later fit will go on with them."""
         is_plain = not given.keys() & {"model", "features"} and seen.count <= MAX_FEATURES
         more = {"iterations": _TO_SETTLE} if is_plain else {}
@@ -90,7 +94,7 @@ class FittedQ(BatchAgent, ValueAgent):
     def _q(self, phi: Floats) -> Floats:
         return np.concatenate([model.predict(phi) for model in self.models], axis=1)
 
-    def fit_to(self, steps: Any) -> None:
+    def fit_to(self, steps: Batch) -> None:
         if self._is_table():
             self._fit_table(steps)
             return
@@ -109,7 +113,7 @@ class FittedQ(BatchAgent, ValueAgent):
         self.check_size(np.abs(after).max())
         return self.has_diverged or np.abs(after - before).max() <= _SETTLED * self.largest_reward
 
-    def backup(self, steps: Any, phi_next: Floats) -> Floats:
+    def backup(self, steps: Batch, phi_next: Floats) -> Floats:
         future = np.where(steps.legal_next, self._q(phi_next), -np.inf).max(axis=1)
         if self.gamma < 1:
             # No return lies outside these, and a regressor that says so would feed on its error.
@@ -117,7 +121,7 @@ class FittedQ(BatchAgent, ValueAgent):
             future = future.clip(low / (1 - self.gamma), high / (1 - self.gamma))
         return steps.reward + self.gamma * np.where(steps.terminated, 0.0, future)
 
-    def _fit_table(self, steps: Any) -> None:
+    def _fit_table(self, steps: Batch) -> None:
         """On one-hot features the fit is each pair's mean target, so like steps are merged."""
         assert isinstance(self.features, OneHot)
         s, s_next = map(self.features.lattice.indices, (steps.x, steps.x_next))

@@ -1,11 +1,10 @@
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from pydantic import Field
 
 from rlsuite.agents.fitted.batch_agent import BatchAgent, BatchSettings, Ridge
-from rlsuite.agents.parts.replay import check_room
+from rlsuite.agents.parts.replay import Batch, check_room
 from rlsuite.agents.settings import Epsilon
 from rlsuite.approx.features import OneHot
 from rlsuite.approx.regression import LeastSquares
@@ -15,7 +14,7 @@ from rlsuite.spaces.numbering import ActionEncoder, Levels, is_continuous
 
 
 class LinearDynamics(Struct):
-    """`weights[a] @ φ` is the reward, the chance of ending, and the change in each coordinate."""
+    """`weights[a] @ φ` is the reward, P(end), and the change in each coordinate."""
 
     def __init__(self, n_actions: int, n_features: int, size: int, plans: np.ndarray) -> None:
         check_table_size(n_features * size, n_actions)
@@ -98,13 +97,13 @@ class Lookahead(BatchAgent):
         settings, n_features = self.settings, self.features.n
         # An average of states' numbers means nothing, so there the model moves a distribution.
         self._on_beliefs = isinstance(self.features, OneHot)
-        size = n_features if self._on_beliefs else self._seen.size
+        size = n_features if self._on_beliefs else self.encoder.coordinates.size
         self._regression = LeastSquares(n_features, 2 + size, settings.ridge)
         check_room("plans", settings.plans, max(n_features, settings.horizon))
         plans = draw_plans(self.n_actions, settings.plans, settings.horizon, self.rng)
         self.dynamics = LinearDynamics(self.n_actions, n_features, size, plans)
 
-    def fit_to(self, steps: Any) -> None:
+    def fit_to(self, steps: Batch) -> None:
         self.features.fit(steps.x)
         phi = self.features.transform(steps.x)
         state, after, ends = steps.x, steps.x_next, steps.terminated

@@ -1,6 +1,6 @@
 import contextlib
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -40,12 +40,12 @@ class Reflex(ApproximateAgent):
         self.coefficients, self.bias = np.zeros((0, self.n_actions)), np.zeros(self.n_actions)
         self.duality_gap, self.zoom = 0.0, 1.0
 
-    def imitate(self, observations: Sequence[Any], actions: Sequence[Any]) -> None:
+    def imitate(self, observations: Sequence[object], actions: Sequence[object]) -> None:
         """Forget what was learned, and learn to take each action on seeing its observation."""
         if not 0 < len(observations) == len(actions) <= MAX_EXAMPLES:
             raise RlsuiteError(f"give from 1 to {MAX_EXAMPLES:,} observations, and an action each")
-        points = np.array([self._seen.of(obs) for obs in observations])
-        labels = [self._actions.index(action) for action in actions]
+        points = np.array([self.encoder.coordinates.of(obs) for obs in observations])
+        labels = [self.action_encoder.index(action) for action in actions]
         self.features.fit(points)
         self.encoder.refresh(self.here)
         examples = np.unique(np.column_stack([self.features.transform(points), labels]), axis=0)
@@ -74,8 +74,9 @@ class Reflex(ApproximateAgent):
                 coefficients[:, a], bias[a], gap = separate(gram, taken == a)
             except RlsuiteError:
                 fix = "fewer --samples" if zoom > 1 else "kernel=gaussian"
+                action = self.action_encoder.element(int(a))
                 raise RlsuiteError(
-                    f"no margin separates action {self._actions.element(int(a))} from the others "
+                    f"no margin separates action {action} from the others "
                     f"with the {self.settings.kernel} kernel; use {fix}, or finer features"
                 ) from None
             gaps.append(gap)

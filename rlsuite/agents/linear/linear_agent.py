@@ -1,7 +1,5 @@
 """What linear agents share: weights w, which step along eligibility traces e."""
 
-from typing import Any
-
 import numpy as np
 
 from rlsuite.agents.approximate import ApproximateAgent
@@ -66,7 +64,7 @@ class TracingAgent(LinearAgent):
     def finish(self, s_last: int, terminated: bool) -> None:
         self.e.fade(0.0)
 
-    def load_state_dict(self, saved: dict[str, Any]) -> None:
+    def load_state_dict(self, saved: dict[str, object]) -> None:
         super().load_state_dict(saved)
         self.e.relist()
 

@@ -1,7 +1,5 @@
 """What passive linear agents share: a policy to value, another to follow, and U(s) = w·φ(s)."""
 
-from typing import Any
-
 import gymnasium as gym
 import numpy as np
 
@@ -37,7 +35,7 @@ class LinearPassive(LinearAgent):
         """one number for all, or one each; 1 for a world's own features"""
 
     @classmethod
-    def settings_for(cls, env: gym.Env, settings: dict[str, Any]) -> dict[str, Any]:
+    def settings_for(cls, env: gym.Env, settings: dict[str, object]) -> dict[str, object]:
         found = super().settings_for(env, settings)
         if found is not settings:
             # Where no reward is paid, zero weights are already right and would show nothing.
@@ -93,7 +91,7 @@ class LinearPassive(LinearAgent):
         if not np.isnan(x).all():
             raise fixed_policy.uncovered(self._seen.element(x))
 
-    def value(self, obs: Any) -> float:
+    def value(self, obs: object) -> float:
         return float(self.phi.dot(self._look_up(obs), self.w))
 
 

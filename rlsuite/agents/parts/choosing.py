@@ -92,11 +92,12 @@ def spread_over_best(values: Floats, legal: Bools, epsilon: float, out: Floats) 
 
 
 @rule
-def softmax(values: Floats, legal: Bools, temperature: float, out: Floats) -> None:
-    """Fill `out` with chances ∝ exp(value / temperature)."""
+def softmax(values: Floats, legal: Bools, temperature: float, out: Floats) -> tuple[float, float]:
+    """Fill `out` with exp((value − best) / temperature) / total. Returns best and total."""
     best, total = best_value(values, legal), 0.0
     for a in range(len(values)):
         out[a] = math.exp((values[a] - best) / temperature) if legal[a] else 0.0
         total += out[a]
     for a in range(len(values)):
         out[a] /= total
+    return best, total

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from rlsuite.agents.parts.choosing import best_value, first_best, sample
+from rlsuite.agents.parts.choosing import first_best, sample, softmax
 from rlsuite.arrays import Bools, Floats, Singles
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import Struct, rule
@@ -26,16 +26,9 @@ class Categorical(Struct):
     @rule
     def weigh(self, outputs: Singles, legal: Bools) -> tuple[float, float]:
         """Fill `logits` and `pi`. Returns the largest logit, and Σ exp(logit − that)."""
-        pi, logits, total = self.pi, self.logits, 0.0
-        for a in range(len(pi)):
-            logits[a] = outputs[a] + self.log_odds[a]
-        top = best_value(logits, legal)
-        for a in range(len(pi)):
-            pi[a] = math.exp(logits[a] - top) if legal[a] else 0.0
-            total += pi[a]
-        for a in range(len(pi)):
-            pi[a] /= total
-        return top, total
+        for a in range(len(self.logits)):
+            self.logits[a] = outputs[a] + self.log_odds[a]
+        return softmax(self.logits, legal, 1.0, self.pi)
 
     @rule
     def draw(self, outputs: Singles, legal: Bools) -> int:
@@ -50,7 +43,7 @@ class Categorical(Struct):
         return self.pi.copy()
 
     @rule
-    def log_chance(self, outputs: Singles, action: int, legal: Bools) -> float:
+    def log_prob(self, outputs: Singles, action: int, legal: Bools) -> float:
         """ln π(action). An action that was taken was legal, whatever its mask said."""
         legal[action] = True
         top, total = self.weigh(outputs, legal)
@@ -61,7 +54,7 @@ class Categorical(Struct):
 
     @rule
     def slope(self, action: int, weight: float, bonus: float, out: Singles) -> None:
-        """After `log_chance`: the gradient in the outputs of weight · ln π + bonus · entropy."""
+        """After `log_prob`: the gradient in the outputs of weight · ln π + bonus · entropy."""
         pi, log_pi, entropy = self.pi, self.logits, 0.0
         for a in range(len(pi)):
             entropy -= pi[a] * log_pi[a]
@@ -83,8 +76,8 @@ def _tail(z: float) -> tuple[float, float]:
     if z > 30:  # where erfc nears the smallest float
         mean = z + 1 / z - 2 / (z * z * z)
         return log_density - math.log(mean), mean
-    log_chance = math.log(0.5 * math.erfc(z / math.sqrt(2.0)))
-    return log_chance, math.exp(log_density - log_chance)
+    log_prob = math.log(0.5 * math.erfc(z / math.sqrt(2.0)))
+    return log_prob, math.exp(log_density - log_prob)
 
 
 class Gaussian(Struct):
@@ -116,7 +109,7 @@ class Gaussian(Struct):
         raise RlsuiteError("continuous actions have no list of probabilities; use act or predict")
 
     @rule
-    def log_chance(self, outputs: Singles, action: Floats, legal: Bools) -> float:
+    def log_prob(self, outputs: Singles, action: Floats, legal: Bools) -> float:
         """ln π(action). One at a bound stands for every draw beyond it (Fujita & Maeda 2018)."""
         total = 0.0
         for i in range(len(action)):
@@ -125,18 +118,18 @@ class Gaussian(Struct):
             z = (action[i] - outputs[i]) / sigma
             side = 1.0 * (action[i] >= self.high[i]) - 1.0 * (action[i] <= self.low[i])
             if side:
-                log_chance, beyond = _tail(side * z)
+                log_prob, beyond = _tail(side * z)
                 self.by_mean[i], self.by_log_sigma[i] = side * beyond / sigma, side * beyond * z
             else:
-                log_chance = -0.5 * z * z - log_sigma - _LOG_ROOT_TAU
+                log_prob = -0.5 * z * z - log_sigma - _LOG_ROOT_TAU
                 self.by_mean[i], self.by_log_sigma[i] = z / sigma, z * z - 1
             self.is_free[i] = _NARROWEST < log_sigma < _WIDEST
-            total += log_chance
+            total += log_prob
         return total
 
     @rule
     def slope(self, action: Floats, weight: float, bonus: float, out: Singles) -> None:
-        """After `log_chance`: the gradient in the outputs of weight · ln π + bonus · entropy."""
+        """After `log_prob`: the gradient in the outputs of weight · ln π + bonus · entropy."""
         for i in range(len(action)):
             out[i] = _unless_negligible(weight * self.by_mean[i])
             by_log_sigma = weight * self.by_log_sigma[i] + bonus

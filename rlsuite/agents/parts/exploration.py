@@ -4,7 +4,9 @@ import functools
 import inspect
 import math
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import ClassVar, Protocol
+
+import numpy as np
 
 from rlsuite.agents.parts.choosing import (
     any_action,
@@ -13,12 +15,25 @@ from rlsuite.agents.parts.choosing import (
     softmax,
     spread_over_best,
 )
-from rlsuite.agents.parts.schedules import schedule
-from rlsuite.arrays import Floats
+from rlsuite.agents.parts.schedules import Schedule, schedule
+from rlsuite.arrays import Bools, Floats
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import Struct, compiled, rule
 
-ActiveAgent = Any  # whose `legal`, `visits`, `state_visits`, `rate` and `rng` a strategy may use
+
+class Explorer(Protocol):
+    """What a strategy may use of its agent."""
+
+    legal: Bools
+    visits: np.ndarray
+    state_visits: np.ndarray
+    scratch_policy: Floats
+    rng: np.random.Generator
+    gamma: float
+    here: int
+
+    def rate(self, schedule: Schedule, n: int) -> float: ...
+    def best_imaginable(self) -> float: ...
 
 
 class Exploration(Struct):
@@ -33,17 +48,17 @@ class Exploration(Struct):
             raise RlsuiteError(f"{cls.__name__}: rename hoped_value to optimistic_value")
 
     @rule
-    def weigh(self, agent: ActiveAgent, s: int, q: Floats, out: Floats) -> None:
+    def weigh(self, agent: Explorer, s: int, q: Floats, out: Floats) -> None:
         """Fill `out` with each action's probability."""
         spread_over_best(q, agent.legal[s], 0.0, out)
 
     @rule
-    def choose(self, agent: ActiveAgent, s: int, q: Floats) -> int:
+    def choose(self, agent: Explorer, s: int, q: Floats) -> int:
         self.weigh(agent, s, q, agent.scratch_policy)
         return sample(agent.scratch_policy, agent.rng)
 
     @rule
-    def optimistic_value(self, agent: ActiveAgent, u: float, n: int) -> float:
+    def optimistic_value(self, agent: Explorer, u: float, n: int) -> float:
         """What a planner should back up for an action estimated at `u` after `n` tries."""
         return u
 
@@ -57,12 +72,12 @@ class EpsilonGreedy(Exploration):
         self.epsilon = schedule(epsilon)
 
     @rule
-    def weigh(self, agent: ActiveAgent, s: int, q: Floats, out: Floats) -> None:
+    def weigh(self, agent: Explorer, s: int, q: Floats, out: Floats) -> None:
         epsilon = agent.rate(self.epsilon, agent.state_visits[s] + 1)
         spread_over_best(q, agent.legal[s], epsilon, out)
 
     @rule
-    def choose(self, agent: ActiveAgent, s: int, q: Floats) -> int:
+    def choose(self, agent: Explorer, s: int, q: Floats) -> int:
         if agent.rng.random() < agent.rate(self.epsilon, agent.state_visits[s] + 1):
             return any_action(agent.legal[s], agent.rng)
         return best_action(q, agent.legal[s], agent.rng)
@@ -81,7 +96,7 @@ class ExploringStarts(Exploration):
     """An episode's first action is any legal one. The policy that follows it is greedy."""
 
     @rule
-    def choose(self, agent: ActiveAgent, s: int, q: Floats) -> int:
+    def choose(self, agent: Explorer, s: int, q: Floats) -> int:
         if agent.here != s:
             return any_action(agent.legal[s], agent.rng)
         return best_action(q, agent.legal[s], agent.rng)
@@ -96,7 +111,7 @@ class Softmax(Exploration):
         self.temperature = schedule(temperature)
 
     @rule
-    def weigh(self, agent: ActiveAgent, s: int, q: Floats, out: Floats) -> None:
+    def weigh(self, agent: Explorer, s: int, q: Floats, out: Floats) -> None:
         temperature = max(agent.rate(self.temperature, agent.state_visits[s] + 1), 1e-200)
         softmax(q, agent.legal[s], temperature, out)
 
@@ -110,7 +125,7 @@ class UpperConfidence(Exploration):
         self.c = ucb_c
 
     @rule
-    def weigh(self, agent: ActiveAgent, s: int, q: Floats, out: Floats) -> None:
+    def weigh(self, agent: Explorer, s: int, q: Floats, out: Floats) -> None:
         log_visits = math.log(agent.state_visits[s] + 1)
         for a in range(len(q)):
             n = agent.visits[s, a]
@@ -122,7 +137,7 @@ class ExplorationFunction(Exploration):
     """The largest f(Q(s,a), N(s,a)), where a subclass's `optimistic_value` is f."""
 
     @rule
-    def weigh(self, agent: ActiveAgent, s: int, q: Floats, out: Floats) -> None:
+    def weigh(self, agent: Explorer, s: int, q: Floats, out: Floats) -> None:
         for a in range(len(q)):
             out[a] = self.optimistic_value(agent, q[a], agent.visits[s, a])
         spread_over_best(out, agent.legal[s], 0.0, out)
@@ -138,7 +153,7 @@ class Optimistic(ExplorationFunction):
         self.n_e = n_e
 
     @rule
-    def optimistic_value(self, agent: ActiveAgent, u: float, n: int) -> float:
+    def optimistic_value(self, agent: Explorer, u: float, n: int) -> float:
         if n >= self.n_e:
             return u
         if not self.follows_rewards:
@@ -164,9 +179,9 @@ def from_function(f: Callable[[float, int], float]) -> Exploration:
 
 
 @functools.lru_cache(maxsize=32)  # agents that share f then share their compiled code
-def _class_for(f: Any) -> type[Exploration]:
+def _class_for(f: Callable[[float, int], float]) -> type[Exploration]:
     class UserFunction(ExplorationFunction):
-        def optimistic_value(self, agent: ActiveAgent, u: float, n: int) -> float:
+        def optimistic_value(self, agent: object, u: float, n: int) -> float:
             value = float(f(u, n))
             if math.isnan(value):
                 raise ValueError("the exploration function returned NaN; it must return a number")

@@ -1,10 +1,11 @@
 """A sparse model of the world, counted from experience."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from rlsuite.arrays import Bools, Floats
 from rlsuite.jit import Struct, rule
@@ -34,21 +35,22 @@ class LearnedModel(Struct):
         self.starts = np.zeros(n_states, np.int64)
         self.known = np.zeros(n_states, np.int64)  # the first `n_known` have been acted in
         self.n_known = 0
-        self.state, self.action, self.next_state, self.sibling, self.other_way_in = np.zeros(
-            (5, 256), np.int64
-        )
-        self.count, self.reward, self.reward_variance = np.zeros((3, 256))
-        self.terminated = np.zeros(256, np.bool_)
+        self._make_entries(256)
         self.size = 1
 
-    def fill(self, *outcomes: Floats) -> None:
-        """Take a known model's columns, sorted by state and action. Chances serve as counts."""
-        names = "state", "action", "next_state", "count", "reward", "terminated"
-        self.size = len(outcomes[0]) + 1
-        for name in self.growing:
-            setattr(self, name, np.zeros(self.size + 1, getattr(self, name).dtype))
-        for name, column in zip(names, outcomes, strict=True):
-            getattr(self, name)[1:-1] = column
+    def _make_entries(self, n: int) -> None:
+        self.state, self.action, self.next_state = np.zeros((3, n), np.int64)
+        self.sibling, self.other_way_in = np.zeros((2, n), np.int64)
+        self.count, self.reward, self.reward_variance = np.zeros((3, n))
+        self.terminated = np.zeros(n, np.bool_)
+
+    def fill(self, outcomes: Floats) -> None:
+        """Take a known model's rows, sorted by state and action. Probabilities serve as counts."""
+        self.size = len(outcomes) + 1
+        self._make_entries(self.size + 1)
+        ours = self.state, self.action, self.next_state, self.count, self.reward, self.terminated
+        for array, column in zip(ours, outcomes.T, strict=True):
+            array[1:-1] = column
         entries = np.arange(1, self.size)
         s, a = self.state[entries], self.action[entries]
         is_first = np.diff(s * self.tried.shape[1] + a, prepend=-1) != 0
@@ -137,7 +139,7 @@ class LearnedModel(Struct):
         return self.with_guesses(gamma, (s, a, s, 1.0, 0.0, True), len(self.tried), among)
 
     def with_guesses(
-        self, gamma: float, guesses: tuple[Any, ...], n_states: int, among: Bools | None = None
+        self, gamma: float, guesses: Sequence[ArrayLike], n_states: int, among: Bools | None = None
     ) -> MDP:
         """The first `n_states`, with further outcomes, given in the order of the columns here."""
         used = np.arange(1, self.size)

@@ -10,6 +10,7 @@ from rlsuite.arrays import MAX_TABLE_ENTRIES, Bools, Floats, Ints
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import Struct, compiled, lanes, rule
 
+Action = int | np.ndarray  # a discrete action's number, or a continuous one's coordinates
 NO_STEP = -1
 _FIRST_SIZE = 64
 
@@ -18,7 +19,7 @@ class Batch(NamedTuple):
     """An array for each part of a step, with observations as coordinates."""
 
     x: Floats
-    action: Any
+    action: np.ndarray
     reward: Floats
     x_next: Floats
     terminated: Bools
@@ -58,7 +59,7 @@ class ReplayBuffer(Struct):
     def add(
         self,
         x: Floats,
-        action: Any,
+        action: Action,
         reward: float,
         x_next: Floats,
         terminated: bool,
@@ -79,7 +80,7 @@ class ReplayBuffer(Struct):
         self.added += 1
 
     @rule
-    def put_action(self, i: int, action: Any) -> None:
+    def put_action(self, i: int, action: Action) -> None:
         self.action[i] = action
 
     @rule

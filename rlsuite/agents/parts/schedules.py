@@ -9,7 +9,6 @@ import functools
 import itertools
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -52,7 +51,7 @@ class _Operation(Schedule):
     apply: Callable[..., float]
 
 
-def _operation(name: str, apply: Callable[[Any, float, float], float]) -> type[_Operation]:
+def _operation(name: str, apply: Callable[[Schedule, float, float], float]) -> type[_Operation]:
     return type(name, (_Operation,), {"apply": rule(apply), "__module__": __name__})
 
 
@@ -107,7 +106,7 @@ def _node(tree: ast.expr) -> Schedule:
     raise SyntaxError
 
 
-def checker(low: float, high: float) -> Callable[[Any], float | str]:
+def checker(low: float, high: float) -> Callable[[object], float | str]:
     """A validator for a setting that takes a number or a schedule, from `low` to `high`."""
     limits = f"it must be from {low:g} to {high:g}" if high < math.inf else f"it must be ≥ {low:g}"
 
@@ -124,7 +123,7 @@ def checker(low: float, high: float) -> Callable[[Any], float | str]:
                 raise ValueError(f"{limits}, but is {value:g} at {where}")
         return formula
 
-    def check(given: Any) -> float | str:
+    def check(given: object) -> float | str:
         if isinstance(given, str):
             return check_formula(given)
         if isinstance(given, bool) or not isinstance(given, int | float | np.number):

@@ -1,6 +1,4 @@
-from typing import Any
-
-from rlsuite.agents.parts.replay import NO_STEP
+from rlsuite.agents.parts.replay import NO_STEP, Action
 from rlsuite.agents.policy_search.gradient import GradientAgent, GradientSettings
 from rlsuite.agents.settings import Lambda
 from rlsuite.arrays import Ints
@@ -52,7 +50,7 @@ class ActorCritic(CriticAgent):
     per_stream = ("recent",)
 
     @rule
-    def learn(self, s: int, a: Any, reward: float, s_next: int, terminated: bool) -> None:
+    def learn(self, s: int, a: Action, reward: float, s_next: int, terminated: bool) -> None:
         self.store(self.recent, s, a, reward, s_next, terminated)
         if self.reviewed + self.recent.size() >= self.update_every:
             self.review(self.estimate_advantages())

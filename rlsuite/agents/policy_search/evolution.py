@@ -1,9 +1,7 @@
-from typing import Any
-
 import numpy as np
 from pydantic import Field
 
-from rlsuite.agents.parts.replay import check_room
+from rlsuite.agents.parts.replay import Action, check_room
 from rlsuite.agents.policy_search.policy_agent import PolicyAgent, PolicyAlpha, PolicySettings
 from rlsuite.arrays import Floats, Singles
 from rlsuite.jit import Struct, compiled, rule
@@ -46,14 +44,14 @@ class EvolutionStrategy(PolicyAgent):
 
     θ ← θ + α Σᵢ [rank(θ + σεᵢ) − rank(θ − σεᵢ)] εᵢ
 
-    `act` follows the variant on trial, and `predict` follows θ.
+    `act` follows the perturbed weights on trial, and `predict` follows θ.
     Salimans et al. 2017.
     """
 
     learns_from_datasets = False
-    per_stream = None  # one variant is on trial at a time
+    per_stream = None  # one perturbation is on trial at a time
     _adds_noise = False  # but discrete actions are drawn, or a small change would seldom show
-    _unsaved = (*PolicyAgent._unsaved, "sigma", "uphill")
+    _unsaved = (*PolicyAgent._unsaved, "sigma", "gradient")
 
     class Settings(PolicySettings):
         alpha: PolicyAlpha = 0.1
@@ -72,11 +70,11 @@ class EvolutionStrategy(PolicyAgent):
         self.perturbed.weights[:] += self.sigma * self.epsilons.noise[0]
 
     @rule
-    def choose(self, s: int) -> Any:
+    def choose(self, s: int) -> Action:
         return self.distribution.draw(self.perturbed.output(self.phi, s), self.legal[s])
 
     @rule
-    def learn(self, s: int, a: Any, reward: float, s_next: int, terminated: bool) -> None:
+    def learn(self, s: int, a: Action, reward: float, s_next: int, terminated: bool) -> None:
         self.returns[self.trial] += self.discount * reward
         self.discount *= self.gamma
 
@@ -87,8 +85,8 @@ class EvolutionStrategy(PolicyAgent):
         if self.trial == 0:
             for i in range(len(returns) // 2):
                 gain = centred_rank(returns, 2 * i) - centred_rank(returns, 2 * i + 1)
-                self.epsilons.add(self.uphill, self.uphill, gain, i)
-            self.optimizer.ascend(theta, self.uphill, self.rate_now(self.alpha))
+                self.epsilons.add(self.gradient, self.gradient, gain, i)
+            self.optimizer.ascend(theta, self.gradient, self.rate_now(self.alpha))
             self.epsilons.redraw(self.rng)
             returns[:] = 0.0
         sigma = -self.sigma if self.trial % 2 else self.sigma

@@ -2,16 +2,17 @@
 
 import math
 import sys
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 from pydantic import Field
 
-from rlsuite.agents.parts.replay import ContinuousReplayBuffer, ReplayBuffer
+from rlsuite.agents.parts.replay import Action, ContinuousReplayBuffer, ReplayBuffer
 from rlsuite.agents.policy_search.policy_agent import ROWS, PolicyAgent, PolicyAlpha, PolicySettings
 from rlsuite.arrays import Floats, Ints
 from rlsuite.jit import rule
 from rlsuite.spaces.features import SPARE
+from rlsuite.spaces.numbering import is_continuous
 
 CriticAlpha = Annotated[float, Field(ge=0, le=1, description="the state values' step size")]
 Entropy = Annotated[
@@ -30,20 +31,20 @@ class GradientSettings(PolicySettings):
 class GradientAgent(PolicyAgent):
     """Each of the `recent` steps has an entry in `estimates`, its V(s), and in `advantages`.
 
-    `uphill` and `critic_uphill` sum the gradients of the `reviewed` steps, until an update.
+    `gradient` and `critic_gradient` sum the gradients of the `reviewed` steps, until an update.
     """
 
     _unsaved = (*PolicyAgent._unsaved, "entropy", "update_every", "is_plain", "scale")
-    _unsaved += ("estimates", "advantages", "log_chances", "order")
+    _unsaved += ("estimates", "advantages", "order")
 
     def setup(self) -> None:
         super().setup()
         self.entropy, self.update_every = self.settings.entropy, self.settings.update_every
         self.critic, self.critic_alpha = self.make_network(1), self.settings.critic_alpha
         self.critic_optimizer = self.make_optimizer(self.critic)
-        self.critic_uphill, self.reviewed = self.critic.new_gradient(), 0
-        cls = ContinuousReplayBuffer if self._continuous else ReplayBuffer
-        self.recent = cls(self._seen.size, self.n_actions, self._most_recent())
+        self.critic_gradient, self.reviewed = self.critic.new_gradient(), 0
+        cls = ContinuousReplayBuffer if is_continuous(self.action_space) else ReplayBuffer
+        self.recent = cls(self.encoder.coordinates.size, self.n_actions, self._most_recent())
         self.is_plain = False  # whether values and advantages are left in the rewards' own unit
         self.scale = 1.0  # what advantages are multiplied by
         self.variance, self.reviews = 0.0, 0  # of the advantages lately
@@ -56,11 +57,11 @@ class GradientAgent(PolicyAgent):
     def grow(self) -> None:
         super().grow()
         if len(self.order) < (n := len(self.recent.reward)):
-            self.estimates, self.advantages, self.log_chances = np.zeros((3, n))
+            self.estimates, self.advantages = np.zeros((2, n))
             self.order = np.arange(n)
 
     @rule
-    def learn(self, s: int, a: Any, reward: float, s_next: int, terminated: bool) -> None:
+    def learn(self, s: int, a: Action, reward: float, s_next: int, terminated: bool) -> None:
         self.store(self.recent, s, a, reward, s_next, terminated)
 
     @rule
@@ -98,30 +99,48 @@ class GradientAgent(PolicyAgent):
         return steps
 
     @rule
-    def policy_weight(self, t: int, log_chance: float, error: float) -> float:
-        """What ∇ ln π(aₜ|sₜ) is multiplied by. `error` is how far V(sₜ) now is from its target."""
-        return self.scale * error
-
-    @rule
     def add_gradients(self, steps: Ints) -> None:
-        """Add Σₜ weightₜ ∇ ln π(aₜ|sₜ), with the entropy's bonus, and Σₜ errorₜ ∇V(sₜ)."""
-        recent, phi, policy, critic = self.recent, self.scratch_phi, self.policy, self.critic
+        """Add Σₜ Aₜ ∇ ln π(aₜ|sₜ), and the critic's gradient."""
         for first in range(0, len(steps), ROWS):
             some = steps[first : first + ROWS]
-            self.encode(some)
-            policy.forward(phi, 0, len(some))
-            critic.forward(phi, 0, len(some))
+            self.forward(some)
             for k in range(len(some)):
-                t, pi = some[k], self.distribution
-                value = self.unit() * float(critic.outputs(k)[0])
-                error = self.advantages[t] + (self.estimates[t] - value)
-                self.check_size(error)
-                critic.slopes(k)[0] = error / self.unit()
-                log_chance = pi.log_chance(policy.outputs(k), recent.action[t], recent.legal[t])
-                weight = self.policy_weight(t, log_chance, error)
-                pi.slope(recent.action[t], weight, self.entropy, policy.slopes(k))
-            policy.backward(phi, len(some), self.uphill)
-            critic.backward(phi, len(some), self.critic_uphill)
+                advantage = self.fit_critic(k, some[k])
+                self.log_prob(k, some[k])
+                self.weigh_log_prob(k, some[k], self.scale * advantage)
+            self.backward(len(some))
+
+    @rule
+    def forward(self, steps: Ints) -> None:
+        """Run both networks on up to `ROWS` steps. Below, step t is the k-th of these."""
+        self.encode(steps)
+        self.policy.forward(self.scratch_phi, 0, len(steps))
+        self.critic.forward(self.scratch_phi, 0, len(steps))
+
+    @rule
+    def log_prob(self, k: int, t: int) -> float:
+        """ln π(aₜ|sₜ)"""
+        recent = self.recent
+        return self.distribution.log_prob(self.policy.outputs(k), recent.action[t], recent.legal[t])
+
+    @rule
+    def weigh_log_prob(self, k: int, t: int, weight: float) -> None:
+        """After `log_prob`: have `backward` add weight · ∇ ln π(aₜ|sₜ), and the entropy's bonus."""
+        self.distribution.slope(self.recent.action[t], weight, self.entropy, self.policy.slopes(k))
+
+    @rule
+    def fit_critic(self, k: int, t: int) -> float:
+        """Have `backward` add error · ∇V(sₜ). Returns the error, which is Aₜ until V moves."""
+        value = self.unit() * float(self.critic.outputs(k)[0])
+        error = self.advantages[t] + (self.estimates[t] - value)
+        self.check_size(error)
+        self.critic.slopes(k)[0] = error / self.unit()
+        return error
+
+    @rule
+    def backward(self, count: int) -> None:
+        self.policy.backward(self.scratch_phi, count, self.gradient)
+        self.critic.backward(self.scratch_phi, count, self.critic_gradient)
 
     @rule
     def review(self, steps: Ints) -> None:
@@ -138,9 +157,9 @@ class GradientAgent(PolicyAgent):
 
     @rule
     def ascend(self) -> None:
-        """θ ← θ + α uphill, and likewise for the critic."""
-        self.optimizer.ascend(self.policy.weights, self.uphill, self.rate_now(self.alpha))
-        self.critic_optimizer.ascend(self.critic.weights, self.critic_uphill, self.critic_alpha)
+        """θ ← θ + α gradient, and likewise for the critic."""
+        self.optimizer.ascend(self.policy.weights, self.gradient, self.rate_now(self.alpha))
+        self.critic_optimizer.ascend(self.critic.weights, self.critic_gradient, self.critic_alpha)
         self.reviewed = 0
 
     def _waiting(self) -> int:

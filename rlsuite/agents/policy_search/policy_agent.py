@@ -1,17 +1,18 @@
 """What policy-search agents share: a tabular, linear or network policy, for any actions."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field
 
 from rlsuite.agents.approximate import ApproximateAgent, ApproximateSettings, Hidden
 from rlsuite.agents.parts.distributions import Categorical, Gaussian
+from rlsuite.agents.parts.replay import Action
 from rlsuite.agents.parts.schedules import schedule
 from rlsuite.agents.settings import Rate
 from rlsuite.approx.features import OneHot
 from rlsuite.approx.graph import Graph
-from rlsuite.approx.network import Adam, Network
+from rlsuite.approx.network import Adam, Network, PlainStep
 from rlsuite.arrays import Bools, Floats
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import rule
@@ -31,7 +32,7 @@ class PolicySettings(ApproximateSettings):
 
 
 class PolicyAgent(ApproximateAgent):
-    """A subclass moves `policy.weights` along `uphill`, and has the setting `alpha`."""
+    """A subclass moves `policy.weights` along `gradient`, and has the setting `alpha`."""
 
     _adds_noise = True  # whether a continuous action is drawn, or is the mean
 
@@ -42,22 +43,21 @@ class PolicyAgent(ApproximateAgent):
 
     def setup(self) -> None:
         super().setup()
-        self._continuous = is_continuous(self.action_space)
         self.distribution = self._make_distribution()
         self.policy = self.make_network(self.distribution.n_outputs)
         self.optimizer = self.make_optimizer(self.policy)
-        self.uphill = self.policy.new_gradient()
+        self.gradient = self.policy.new_gradient()
         self.alpha = schedule(self.settings.alpha)
 
-    def _make_distribution(self) -> Any:
-        odds = self.settings.initial_policy
-        if odds is not None and (self._continuous or len(odds) != self.n_actions):
+    def _make_distribution(self) -> Categorical | Gaussian:
+        odds, actions = self.settings.initial_policy, self.action_encoder
+        if odds is not None and (isinstance(actions, ContinuousActions) or len(odds) != actions.n):
             raise RlsuiteError(
-                f"initial_policy needs one chance for each discrete action of {self.action_space}; "
-                f"it has {len(odds)}"
+                "initial_policy needs one probability for each discrete action of "
+                f"{self.action_space}; it has {len(odds)}"
             )
-        if self._continuous:
-            return Gaussian(self._actions, self.rng, self._adds_noise)
+        if isinstance(actions, ContinuousActions):
+            return Gaussian(actions, self.rng, self._adds_noise)
         return Categorical(odds or [1.0] * self.n_actions, self.rng)
 
     def make_network(self, n_outputs: int) -> Network:
@@ -72,14 +72,14 @@ class PolicyAgent(ApproximateAgent):
         hidden = self.settings.hidden if is_deep else []
         return Network([self.features.n, *hidden, n_outputs], self.rng, tanh=True, rows=ROWS)
 
-    def make_optimizer(self, network: Network) -> Any:
+    def make_optimizer(self, network: Network) -> Adam | PlainStep:
         return Adam(len(network.weights))
 
     @rule
-    def choose(self, s: int) -> Any:
+    def choose(self, s: int) -> Action:
         return self.distribution.draw(self.policy.output(self.phi, s), self.legal[s])
 
-    def _best(self, s: int, legal: Bools) -> Any:
+    def _best(self, s: int, legal: Bools) -> Action:
         mode = self.distribution.mode(self.policy.output(self.phi, s), legal)
         if (support := self.log_support) and support.limits is not None:
             return np.clip(mode, *support.limits[self._cell(s, support)])
@@ -89,13 +89,14 @@ class PolicyAgent(ApproximateAgent):
         return self.distribution.probabilities(self.policy.output(self.phi, s), self.legal[s])
 
     def export(self, g: Graph, x: str, mask: str) -> str:
-        if not self._continuous:
+        if not isinstance(self.action_encoder, ContinuousActions):
             return super().export(g, x, mask)
         outputs = self.policy.export(g, x, self.features)
         mean = g("mean", "Columns", outputs, np.arange(self.n_actions))
         support = self.log_support
-        return self._actions.export(g, support.export_kept(g, x, mean) if support else mean)
+        return self.action_encoder.export(g, support.export_kept(g, x, mean) if support else mean)
 
     def _export_outputs(self, g: Graph, x: str) -> str:
+        assert isinstance(self.distribution, Categorical)
         outputs, odds = self.policy.export(g, x, self.features), self.distribution.log_odds
         return g("logits", "Add", outputs, odds) if odds.any() else outputs

@@ -1,11 +1,11 @@
 import math
-from typing import Any
 
+import numpy as np
 from pydantic import Field
 
 from rlsuite.agents.approximate import Hidden, Scaling
 from rlsuite.agents.parts.choosing import shuffle
-from rlsuite.agents.parts.replay import check_room
+from rlsuite.agents.parts.replay import Action, check_room
 from rlsuite.agents.policy_search.actor_critic import CriticAgent
 from rlsuite.agents.policy_search.gradient import CriticAlpha, Entropy, GradientSettings
 from rlsuite.agents.policy_search.policy_agent import ROWS, PolicyAlpha
@@ -42,19 +42,20 @@ class PPO(CriticAgent):
         batch_size: int = Field(64, ge=1, le=10**6)
         """steps in each update"""
 
-    _unsaved = (*CriticAgent._unsaved, "clip", "epochs", "batch_size", "centre")
+    _unsaved = (*CriticAgent._unsaved, "clip", "epochs", "batch_size", "centre", "old_log_probs")
 
     def setup(self) -> None:
         super().setup()
         self.epochs, self.batch_size = self.settings.epochs, self.settings.batch_size
         self.clip, self.centre = self.settings.clip, 0.0
+        self.old_log_probs = np.zeros(self.update_every)
 
     def _most_recent(self) -> int:
-        check_room("update_every", self.settings.update_every, self._seen.size)
+        check_room("update_every", self.settings.update_every, self.encoder.coordinates.size)
         return self.settings.update_every
 
     @rule
-    def learn(self, s: int, a: Any, reward: float, s_next: int, terminated: bool) -> None:
+    def learn(self, s: int, a: Action, reward: float, s_next: int, terminated: bool) -> None:
         self.store(self.recent, s, a, reward, s_next, terminated)
         if self.recent.added % self.update_every == 0:
             steps = self.estimate_advantages()
@@ -67,12 +68,20 @@ class PPO(CriticAgent):
                     self.ascend()
 
     @rule
-    def policy_weight(self, t: int, log_chance: float, error: float) -> float:
-        """∇ρ = ρ ∇ ln π, and where the clipped term is the smaller, there is no gradient."""
-        advantage = self.scale * (self.advantages[t] - self.centre)
-        rho = math.exp(min(log_chance - self.log_chances[t], _LARGEST_LOG_RATIO))
-        is_clipped = rho > 1 + self.clip if advantage > 0 else rho < 1 - self.clip
-        return 0.0 if is_clipped else rho * advantage
+    def add_gradients(self, steps: Ints) -> None:
+        for first in range(0, len(steps), ROWS):
+            some = steps[first : first + ROWS]
+            self.forward(some)
+            for k in range(len(some)):
+                t = some[k]
+                advantage = self.scale * (self.advantages[t] - self.centre)
+                rho = math.exp(min(self.log_prob(k, t) - self.old_log_probs[t], _LARGEST_LOG_RATIO))
+                clipped = min(max(rho, 1 - self.clip), 1 + self.clip)
+                objective = min(rho * advantage, clipped * advantage)
+                # ∇ρ = ρ ∇ ln π, and a clipped ρ has no gradient.
+                self.weigh_log_prob(k, t, objective if objective == rho * advantage else 0.0)
+                self.fit_critic(k, t)
+            self.backward(len(some))
 
     @rule
     def finish(self, s_last: int, terminated: bool) -> None:
@@ -89,14 +98,12 @@ class PPO(CriticAgent):
 
     @rule
     def note_old_policy(self, steps: Ints) -> None:
-        recent, pi = self.recent, self.distribution
         for first in range(0, len(steps), ROWS):
             some = steps[first : first + ROWS]
             self.encode(some)
             self.policy.forward(self.scratch_phi, 0, len(some))
             for t in some:
-                outputs = self.policy.outputs(t - first)
-                self.log_chances[t] = pi.log_chance(outputs, recent.action[t], recent.legal[t])
+                self.old_log_probs[t] = self.log_prob(t - first, t)
 
     def _waiting(self) -> int:
         return self.recent.added % self.update_every

@@ -1,4 +1,4 @@
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import model_validator
 
@@ -25,7 +25,7 @@ class Reinforce(GradientAgent):
 
         @model_validator(mode="before")
         @classmethod
-        def _as_in_the_book(cls, given: dict[str, Any]) -> dict[str, Any]:
+        def _as_in_the_book(cls, given: dict[str, object]) -> dict[str, object]:
             if given.get("step") != "plain":
                 return given
             if given.get("update_every", 1) != 1:

@@ -146,7 +146,7 @@ def test_a_discretized_agent_is_scored_exactly_on_a_finite_world():
         ("linear-q", "grid4x3", {"features": [[1.0], [2.0]]}, "has 2 rows"),
         ("linear-td", "baird", {"initial_weights": [1, 2]}, "or all 8"),
         ("linear-td", "grid4x3", {"policy": "random", "behaviour": "optimal"}, "never takes"),
-        ("reinforce", "grid4x3", {"initial_policy": [0.5, 0.5]}, "one chance for each"),
+        ("reinforce", "grid4x3", {"initial_policy": [0.5, 0.5]}, "one probability for each"),
         ("es", "CartPole-v1", {"model": "tabular"}, "set model to linear or network"),
         ("fqi", "CartPole-v1", {"features": "tiles"}, "at most 5,000 features"),
         ("fqi", "grid4x3", {"model": "Ridge(alpha=-1)"}, "Ridge failed.*change the model"),

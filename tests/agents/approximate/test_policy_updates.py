@@ -31,7 +31,7 @@ def with_six_steps(name, continuous, **settings):
     return agent
 
 
-def log_chances_and_entropy(agent, weights):
+def log_probs_and_entropy(agent, weights):
     """Of those six steps, by SciPy."""
     out = outputs(agent.policy, agent.features.transform(POINTS), weights)
     if agent.action_space == PLANE:
@@ -50,7 +50,7 @@ def test_the_policys_and_the_critics_gradients_match_finite_differences(model, c
     agent.add_gradients(agent.evaluate())
 
     def objective(weights):
-        logs, total_entropy = log_chances_and_entropy(agent, weights)
+        logs, total_entropy = log_probs_and_entropy(agent, weights)
         return advantages @ logs + 0.3 * total_entropy
 
     def fit(weights):
@@ -58,8 +58,8 @@ def test_the_policys_and_the_critics_gradients_match_finite_differences(model, c
         values = outputs(agent.critic, agent.features.transform(POINTS), weights)[:, 0]
         return advantages @ values / (20 if model == "network" else 2)
 
-    check_gradient(agent.uphill, objective, agent.policy.weights)
-    check_gradient(agent.critic_uphill, fit, agent.critic.weights)
+    check_gradient(agent.gradient, objective, agent.policy.weights)
+    check_gradient(agent.critic_gradient, fit, agent.critic.weights)
 
 
 @pytest.mark.parametrize(
@@ -70,15 +70,15 @@ def test_advantages_are_the_reward_to_go_or_the_fading_sum_of_surprises(name, se
     agent = small(name, gamma=0.5, entropy=0, **settings)
     agent.critic.weights[:] = np.array([3, 4, 8]) / 2  # it counts in largest rewards
     feed(agent, (0, 0, 1.0, 1), (1, 1, 2.0, 2), end="truncated")
-    assert (agent.critic_uphill * 2).tolist() == [*advantages, 0]
+    assert (agent.critic_gradient * 2).tolist() == [*advantages, 0]
     first, second = advantages / np.sqrt(np.mean(np.square(advantages))) / 2
-    assert np.allclose(agent.uphill, [first, -first, -second, second, 0, 0])
+    assert np.allclose(agent.gradient, [first, -first, -second, second, 0, 0])
 
 
 def test_a_surprise_fades_back_through_every_earlier_step():
     agent = small("actor-critic", gamma=0.5, lam=0.5)
     feed(agent, (0, 0, 0.0, 1), (1, 0, 0.0, 2), (2, 0, 1.0, 0))
-    assert agent.critic_uphill.tolist() == [1 / 16, 1 / 4, 1]
+    assert agent.critic_gradient.tolist() == [1 / 16, 1 / 4, 1]
 
 
 @pytest.mark.parametrize(("baseline", "value"), [(True, 3.0), (False, 0.0)])
@@ -190,7 +190,7 @@ def test_advantages_are_divided_by_their_usual_size_over_the_episodes_so_far():
     agent = small("reinforce", baseline=False)
     feed(agent, (0, 0, 1.0, 1))
     feed(agent, (1, 0, 7.0, 2))
-    assert np.allclose(agent.uphill[::2], [0.5, 0.5 * 7 / 5, 0])
+    assert np.allclose(agent.gradient[::2], [0.5, 0.5 * 7 / 5, 0])
 
 
 @pytest.mark.parametrize("name", ["reinforce", "actor-critic"])
@@ -199,10 +199,10 @@ def test_an_episode_longer_than_a_networks_batch_is_learned_from_in_full(name):
     agent = small(name, gym.spaces.Discrete(151), gamma=1, update_every=999, **settings)
     agent.critic.weights[:] = values = np.arange(151) % 7
     feed(agent, *[(s, 0, 1.0, s + 1) for s in range(150)])
-    assert same(agent.critic_uphill, np.r_[np.arange(150, 0, -1) - values[:150], 0])
+    assert same(agent.critic_gradient, np.r_[np.arange(150, 0, -1) - values[:150], 0])
 
 
-def test_a_variant_is_the_policy_plus_or_minus_its_pairs_noise():
+def test_the_policy_on_trial_is_the_policy_plus_or_minus_its_pairs_noise():
     agent = small("es", pairs=2, sigma=0.5)
     for trial in range(9):
         noise = (-1) ** trial * agent.epsilons.noise[trial // 2 % 2]

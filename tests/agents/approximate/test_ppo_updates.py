@@ -7,7 +7,7 @@ from scipy.special import expit
 from scipy.stats import zscore
 
 from tests.agents.approximate.helpers import feed, gradients_followed, small
-from tests.agents.approximate.test_policy_updates import log_chances_and_entropy, with_six_steps
+from tests.agents.approximate.test_policy_updates import log_probs_and_entropy, with_six_steps
 from tests.approx.reference import check_gradient
 
 
@@ -20,18 +20,18 @@ def test_the_gradient_is_that_of_the_clipped_objective(model, continuous, ratio)
     advantages = agent.advantages[:6] = np.array([9.0, 1, 5, 8, 2, 7])
     agent.standardise(steps)
     agent.note_old_policy(steps)
-    now, _ = log_chances_and_entropy(agent, weights)
-    assert np.allclose(agent.log_chances[:6], now, atol=1e-5)
+    now, _ = log_probs_and_entropy(agent, weights)
+    assert np.allclose(agent.old_log_probs[:6], now, atol=1e-5)
 
-    old = agent.log_chances[:6] = now - np.log([ratio] * 5 + [1.1])
+    old = agent.old_log_probs[:6] = now - np.log([ratio] * 5 + [1.1])
     agent.add_gradients(steps)
 
     def objective(weights):
-        logs, total_entropy = log_chances_and_entropy(agent, weights)
+        logs, total_entropy = log_probs_and_entropy(agent, weights)
         rho, a = np.exp(logs - old), zscore(advantages)
         return np.minimum(rho * a, rho.clip(0.7, 1.3) * a).sum() + 0.3 * total_entropy
 
-    check_gradient(agent.uphill, objective, weights)
+    check_gradient(agent.gradient, objective, weights)
 
 
 def test_advantages_stop_at_an_ending_and_look_past_a_time_limit_a_jump_and_the_rollout():
@@ -69,7 +69,7 @@ def test_the_old_policy_is_noted_for_every_step_of_a_long_rollout():
     agent.policy.weights[::2] = logits = np.linspace(-3, 3, 150)
     for s in range(150):
         feed(agent, (s, 0, float(s), s))
-    assert np.allclose(np.exp(agent.log_chances[:150]), expit(logits))
+    assert np.allclose(np.exp(agent.old_log_probs[:150]), expit(logits))
 
 
 @pytest.mark.parametrize("clip", [0.2, 0.6])

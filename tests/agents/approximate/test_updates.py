@@ -157,7 +157,7 @@ def test_dqns_gradient_matches_finite_differences():
         return -np.mean((outputs(network, phi, weights)[range(3), actions] - targets) ** 2) / 2
 
     agent.add_gradient(np.arange(3), targets)
-    check_gradient(agent.scratch_uphill, objective, network.weights)
+    check_gradient(agent.scratch_gradient, objective, network.weights)
 
 
 def test_lookahead_recovers_linear_dynamics_and_plans_through_them():

@@ -2,7 +2,8 @@
 
 import copy
 import math
-from typing import Annotated, Any, ClassVar, Self
+from collections.abc import Callable
+from typing import Annotated, ClassVar, Self
 
 import numpy as np
 from pydantic import Field, PlainValidator, model_validator
@@ -17,14 +18,14 @@ from rlsuite.errors import unknown
 from rlsuite.jit import compiled, rule
 
 
-def _check_strategy(given: Any) -> Any:
+def _check_strategy(given: object) -> object:
     if callable(given) or isinstance(given, Exploration) or str(given) in EXPLORATIONS:
         return given
     raise unknown("exploration", str(given), EXPLORATIONS)
 
 
 Strategy = Annotated[
-    Any,
+    str | Exploration | Callable[[float, int], float],
     PlainValidator(_check_strategy),
     Field(description=f"{', '.join(EXPLORATIONS)}, or in Python a function f(u, n)"),
 ]
@@ -62,7 +63,7 @@ class ActiveSettings(AgentSettings):
 class ActiveAgent(TabularAgent):
     """A subclass writes the rules `learn` and `action_values`, and the property `q_values`."""
 
-    Settings: ClassVar[Any] = ActiveSettings
+    Settings = ActiveSettings
 
     def setup(self) -> None:
         super().setup()
@@ -103,7 +104,7 @@ class ActiveAgent(TabularAgent):
             axis=1, where=self._trusted(slice(None), self.legal), initial=-np.inf
         )
 
-    def _preferences(self, states: Any) -> Floats:
+    def _preferences(self, states: int | slice) -> Floats:
         return self.q_values[states]
 
     def _probabilities(self, s: int) -> Floats:
@@ -134,7 +135,7 @@ class SteppingSettings(ActiveSettings):
 class SteppingAgent(ActiveAgent):
     """Keeps the table `q`. A subclass need only write the rule `learn`."""
 
-    Settings = SteppingSettings
+    Settings: ClassVar[type[SteppingSettings]] = SteppingSettings
     _alpha_counts, _learned_table = "visits", "q"
 
     def setup(self) -> None:

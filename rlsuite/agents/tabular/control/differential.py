@@ -1,6 +1,6 @@
 """Agents that learn the reward per step, and action values that are relative to it."""
 
-from typing import Annotated, Any, ClassVar
+from typing import Annotated
 
 from pydantic import Field
 
@@ -24,7 +24,7 @@ class DifferentialAgent(SteppingAgent):
     The future does not stop at a termination: s' is then the first state of the next episode.
     """
 
-    Settings: ClassVar[Any] = DifferentialSettings
+    Settings = DifferentialSettings
     criterion = "average"
     per_stream = ("last_s", "last_a", "last_reward", "last_alpha")
 

@@ -1,5 +1,3 @@
-from typing import Any
-
 import numpy as np
 
 from rlsuite.agents.explaining import (
@@ -86,7 +84,7 @@ class GradientBandit(TabularAgent):
         """(S,): the mean return from each state."""
         return self.u
 
-    def _preferences(self, states: Any) -> Floats:
+    def _preferences(self, states: int | slice) -> Floats:
         return self.h[states]
 
     def _probabilities(self, s: int) -> Floats:

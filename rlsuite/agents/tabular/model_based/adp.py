@@ -1,10 +1,7 @@
-from typing import Any
-
 import gymnasium as gym
 import numpy as np
 from pydantic import Field
 
-from rlsuite.agents.explaining import Explanation, Replay
 from rlsuite.agents.tabular.control.active_agent import ActiveSettings, Strategy, Tries
 from rlsuite.agents.tabular.model_based.planning_agent import (
     GivenModelAgent,
@@ -66,9 +63,6 @@ class ADP(PlanningAgent):
         self.u[s] = best_value
         return best
 
-    def _explain(self, replay: Replay) -> Explanation:
-        return self._explain_backup(replay, "U(s) ← max_a f(Σ P(s'|s,a) [r + γ U(s')], N(s,a))")
-
 
 class GreedyADP(ADP):
     """ADP that never explores, and so often settles on a poor policy.
@@ -110,7 +104,7 @@ class RTDP(GivenModelAgent, PlanningAgent):
         """what every value starts at; unset, a bound on the exact model's values, or else 0"""
 
     @classmethod
-    def settings_for(cls, env: gym.Env, settings: dict[str, Any]) -> dict[str, Any]:
+    def settings_for(cls, env: gym.Env, settings: dict[str, object]) -> dict[str, object]:
         found = super().settings_for(env, settings)
         return {"exploration": "optimistic"} | found if isinstance(found["model"], str) else found
 
@@ -135,6 +129,3 @@ class RTDP(GivenModelAgent, PlanningAgent):
             if self.legal[s, action]:
                 best = max(best, self.back_up(s, action))
         self.u[s] = best
-
-    def _explain(self, replay: Replay) -> Explanation:
-        return self._explain_backup(replay, "U(s) ← max_a Σ P(s'|s,a) [r + γ U(s')]")

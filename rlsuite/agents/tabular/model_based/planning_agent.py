@@ -1,6 +1,6 @@
 """Agents that keep state values U, and act by looking one step ahead through a learned model."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import gymnasium as gym
 import numpy as np
@@ -58,8 +58,8 @@ class PlanningAgent(ModelLearner, ActiveAgent):
     def q_values(self) -> Floats:
         return self._reported()[0]
 
-    def _preferences(self, states: object) -> Floats:
-        return self._reported()[1][states]  # type: ignore[call-overload]
+    def _preferences(self, states: int | slice) -> Floats:
+        return self._reported()[1][states]
 
     def _reported(self) -> tuple[Floats, Floats]:
         """Q, and what `predict` goes by. If U is optimistic, the model is solved anew."""
@@ -88,7 +88,7 @@ class PlanningAgent(ModelLearner, ActiveAgent):
         others = action_values(tried, solution.values)
         return np.where(mdp.legal, solution.q_values, others), solution.policy
 
-    def _explain_backup(self, replay: Replay, equation: str) -> Explanation:
+    def _explain(self, replay: Replay) -> Explanation:
         """The first `back_up` of the action taken, and where the others were."""
         s, a, backups = replay.s, replay.a, replay.calls("back_up")
         k = [call.args for call in backups].index((s, a))
@@ -100,7 +100,7 @@ class PlanningAgent(ModelLearner, ActiveAgent):
         if self._plans_with_optimism():
             note += " These U are optimistic; the values drawn are not."
         numbers = f"for this a:  {expected(replay, [a], self.planning_gamma, then.u, mean)}"
-        return Explanation(numbers, note, states_of(backups), equation=equation)
+        return Explanation(numbers, note, states_of(backups))
 
     def load_state_dict(self, saved: dict[str, object]) -> None:
         super().load_state_dict(saved)
@@ -110,7 +110,7 @@ class PlanningAgent(ModelLearner, ActiveAgent):
 _COLUMNS = 6  # state, action, next state, probability, reward, terminated
 
 
-def _check(given: Any) -> Any:
+def _check(given: object) -> str | np.ndarray:
     if isinstance(given, np.ndarray) and given.shape[1:] == (_COLUMNS,):
         return given
     if str(given) == "exact":
@@ -121,7 +121,7 @@ def _check(given: Any) -> Any:
 
 
 ModelSource = Annotated[
-    Any,
+    str | np.ndarray,
     PlainValidator(_check),
     Field(description="exact, learned, or auto: the world's exact model if it has one"),
 ]
@@ -131,7 +131,7 @@ class GivenModelAgent(ModelLearner):
     """Its setting `model` is "learned", or an array with a row for each outcome."""
 
     @classmethod
-    def settings_for(cls, env: gym.Env, settings: dict[str, Any]) -> dict[str, Any]:
+    def settings_for(cls, env: gym.Env, settings: dict[str, object]) -> dict[str, object]:
         asked = settings.get("model", "auto")
         if not (isinstance(asked, str) and asked in ("auto", "exact")):
             return settings
@@ -145,12 +145,12 @@ class GivenModelAgent(ModelLearner):
         super().setup()
         self.is_given = isinstance(self.settings.model, np.ndarray)
         if self.is_given:
-            self.learned.fill(*self.settings.model.T)
+            self.learned.fill(self.settings.model)
             self.learned._is_saved = False  # the settings hold it
             self.legal[:] = self.learned.tried
 
 
-def _why_not_given(env: gym.Env, settings: dict[str, Any]) -> str | None:
+def _why_not_given(env: gym.Env, settings: dict[str, object]) -> str | None:
     if reason := describe(env).why_no_model:
         return reason
     if describe(env).changes:

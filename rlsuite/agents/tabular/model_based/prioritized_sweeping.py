@@ -3,7 +3,6 @@ import math
 import numpy as np
 from pydantic import Field
 
-from rlsuite.agents.explaining import Explanation, Replay
 from rlsuite.agents.parts.choosing import best_value
 from rlsuite.agents.tabular.control.active_agent import ActiveSettings, Strategy, Tries
 from rlsuite.agents.tabular.model_based.planning_agent import PlanningAgent
@@ -118,6 +117,3 @@ class PrioritizedSweeping(PlanningAgent):
                 for a in range(self.n_actions):
                     self.enqueue(s, a, abs(r_plus - self.r_plus))
             self.r_plus = r_plus
-
-    def _explain(self, replay: Replay) -> Explanation:
-        return self._explain_backup(replay, "Q(s,a) ← f(Σ P(s'|s,a) [r + γ U(s')], N(s,a))")

@@ -1,5 +1,4 @@
 import math
-from typing import Any
 
 import numpy as np
 from pydantic import Field
@@ -91,7 +90,7 @@ class MonteCarloTreeSearch(GivenModelAgent):
         # `predict` must repeat itself and change nothing, so it draws from a generator of its own.
         self.scratch_rng = np.random.default_rng(0)
         self._first_draws = self.scratch_rng.bit_generator.state
-        self._searched: tuple[int, dict[Any, Floats]] = 0, {}
+        self._searched: tuple[int, dict[tuple[int, bytes], Floats]] = 0, {}
 
     @rule
     def choose(self, s: int) -> int:
@@ -170,7 +169,7 @@ class MonteCarloTreeSearch(GivenModelAgent):
     def _search(self, s: int) -> None:
         self.search(s, self.scratch_rng)
 
-    def _preferences(self, s: Any) -> Floats:
+    def _preferences(self, s: int | slice) -> Floats:
         if isinstance(s, slice):
             return np.array([self._preferences(each) for each in range(self.n_states)])
         if not self.is_given and self._searched[0] != self.steps:
@@ -193,7 +192,7 @@ class MonteCarloTreeSearch(GivenModelAgent):
     def values(self) -> Floats:
         return self.q_values.max(axis=1)
 
-    def load_state_dict(self, saved: dict[str, Any]) -> None:
+    def load_state_dict(self, saved: dict[str, object]) -> None:
         super().load_state_dict(saved)
         self._searched = 0, {}
 

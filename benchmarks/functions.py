@@ -1,6 +1,8 @@
-"""Building a model from a step function, and training on it. Needs no peer library."""
+"""Building a model from a step function, then scoring and training on it. Needs no peer library."""
 
+import dataclasses
 import functools
+import itertools
 import tracemalloc
 
 import numpy as np
@@ -47,6 +49,28 @@ def building(name, step, actions):
     row(name, f"{branches:,}", f"{len(mdp.reward):,}", *paces, f"{megabytes:.1f}")
 
 
+def perishable(stock, order, rng):
+    """Stock keeps for four days, and the oldest sells first: 14,641 states."""
+    demand, left = rng.poisson(4), []
+    for units in stock:
+        left.append(max(units - demand, 0))
+        demand = max(demand - units, 0)
+    return (*left[1:], order), -3.0 * order - 5 * demand - 7 * left[0] - sum(left[1:]), False
+
+
+def scoring(mdp):
+    """A first score must find the optimum too. Each twin of the model has to find its own."""
+    policy = rlsuite.solve(mdp).policy
+    policies = itertools.cycle([policy // 2, policy])  # the latest one is remembered
+    (solving, first, later), _ = race(
+        lambda: rlsuite.solve(dataclasses.replace(mdp)),
+        lambda: rlsuite.score(policy, dataclasses.replace(mdp)),
+        lambda: rlsuite.score(next(policies), mdp),
+    )
+    ratios = [a / b for a, b in zip(first, solving, strict=True)]
+    row(f"Perishable stock, γ = {mdp.gamma}", *map(spread, (solving, first, later, ratios)))
+
+
 def training(env):
     rlsuite.train(rlsuite.make_agent("q", env, seed=0), env, steps=STEPS, max_episode_steps=100)
 
@@ -57,6 +81,11 @@ if __name__ == "__main__":
     building("Forest of 50,000 ages", functools.partial(forest, oldest=49_999), ["wait", "cut"])
     building("Two dice of 4 sides", functools.partial(dice, sides=4), [0])
     building("Two dice of 20 sides", functools.partial(dice, sides=20), [0])
+
+    stock = MDP.from_function(perishable, (0, 0, 0, 0), range(11))
+    header("Model", "`solve`, s", "First `score`, s", "A later one, s", "First `score` / `solve`")
+    scoring(stock.with_gamma(0.95))
+    scoring(stock.with_gamma(0.99))
 
     own = rlsuite.MDPEnv(MDP.from_function(forest, 0, ["wait", "cut"], 0.9))
     built_in = rlsuite.make_env("forest")

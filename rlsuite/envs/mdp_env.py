@@ -57,7 +57,7 @@ class MDPEnv(gym.Env):
         if self.pomdp:
             self.seen = self.pomdp.blank
         self.render_mode = render_mode
-        space = getattr(mdp.observation, "space", gym.spaces.Discrete(mdp.n_states))
+        space = mdp.observation.space if mdp.observation else gym.spaces.Discrete(mdp.n_states)
         self.observation_space: gym.Space = copy.deepcopy(space)
         self.action_space = gym.spaces.Discrete(mdp.n_actions)
         self.s = int(mdp.start.argmax())

@@ -118,7 +118,9 @@ def _rewards(R: Any, S: int, A: int) -> Floats | sparse.csr_array:
         R = R.tolist()  # the MDP toolbox keeps its sparse matrices so
     if not (isinstance(R, list | tuple) and any(map(sparse.issparse, R))):
         try:
-            R = np.asarray(R.toarray() if hasattr(R, "toarray") else R, np.float64)
+            R = np.asarray(
+                R.toarray() if isinstance(R, sparse.sparray | sparse.spmatrix) else R, np.float64
+            )
         except (TypeError, ValueError):
             raise RlsuiteError(f"{problem}, and hold numbers") from None
         if R.shape in ((S,), (S, A)):

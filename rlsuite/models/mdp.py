@@ -33,6 +33,15 @@ class Geometry(Hashable, Protocol):
         """(S, 2): each state's row and column."""
 
 
+class ObservationFunction(Protocol):
+    """What an agent is shown for a number, such as a state's coordinates."""
+
+    @property
+    def space(self) -> gym.Space: ...
+
+    def __call__(self, s: int, /) -> Any: ...
+
+
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class MDP:
     """An immutable, validated model. Build one with any of the `from_` methods.
@@ -53,7 +62,7 @@ class MDP:
     reward_std: Floats | None = None
     state_names: Sequence[str] | None = None
     action_names: Sequence[str] | None = None
-    observation: Callable[[int], Any] | None = None  # what an agent sees; None means the index
+    observation: ObservationFunction | None = None  # None means the state's number
     action_masks: Bools | None = None  # (S, A): what the environment says, though all are legal
     geometry: Geometry | Floats | None = None  # for pictures: a map, or each state's x and y
     own_values: tuple[Sequence[Any], Sequence[Any]] | None = None  # a user's states and actions
@@ -88,7 +97,6 @@ class MDP:
         gamma: float = 0.99,
         state_names: Sequence[str] | None = None,
         action_names: Sequence[str] | None = None,
-        observation: Callable[[int], object] | None = None,
     ) -> MDP:
         """Build a model from columns with one entry an outcome; a single value fills a column.
 
@@ -107,7 +115,6 @@ class MDP:
             gamma=gamma,
             state_names=state_names,
             action_names=action_names,
-            observation=observation,
         )
 
     @classmethod
@@ -181,23 +188,19 @@ class MDP:
         return self._variant(validation.check_gamma(gamma), self.criterion, self.horizon)
 
     def _variant(self, gamma: float, criterion: Criterion, horizon: int | None) -> Self:
-        """The latest is kept, because an optimum is remembered for as long as its model."""
-        key = gamma, criterion, horizon
-        if key == (self.gamma, self.criterion, self.horizon):
-            return self
-        if key not in self._variants:
-            found = dataclasses.replace(self, gamma=gamma, criterion=criterion, horizon=horizon)
-            if criterion == "average" and self.stated_terminated is not None:
-                # An ending restarts the episode, so one that was added would change the gain.
-                found = dataclasses.replace(
-                    found, terminated=self.stated_terminated, stated_terminated=None
-                )
-            self._variants.clear()
-            self._variants[key] = found
-        return self._variants[key]
+        """Each criterion's latest is kept, since an optimum is remembered only with its model."""
+        for known in self, *self._variants.values():
+            if (known.gamma, known.criterion, known.horizon) == (gamma, criterion, horizon):
+                return known
+        found = dataclasses.replace(self, gamma=gamma, criterion=criterion, horizon=horizon)
+        if criterion == "average" and (stated := self.stated_terminated) is not None:
+            # An ending restarts the episode, so one that was added would change the gain.
+            found = dataclasses.replace(found, terminated=stated, stated_terminated=None)
+        self._variants[criterion] = found
+        return found
 
     @cached_property
-    def _variants(self) -> dict[Hashable, Self]:
+    def _variants(self) -> dict[Criterion, Self]:
         return {}
 
     @property
@@ -217,10 +220,6 @@ class MDP:
         if s is None and (s := self._by_observation.get(key)) is None:
             raise labels.not_among("state", state, self.states)
         return s
-
-    def index_of_observation(self, obs: Any) -> int:
-        """The number of the state that its environment shows in this way."""
-        return self.index_of_state(obs) if self.observation else int(obs)
 
     def index_of_action(self, action: object) -> int:
         """The number of an action, from its own value or name, or from that number."""

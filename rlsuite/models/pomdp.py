@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from rlsuite.arrays import Bools, Floats, Ints, rows_of_entries, running_sums
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.models import labels, validation
-from rlsuite.models.mdp import MDP
+from rlsuite.models.mdp import MDP, ObservationFunction
 from rlsuite.models.validation import ROUNDING, SUM_TOLERANCE
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ class ObservationModel:
     # Where rewards depend on what is observed: for each outcome in turn, what each of its
     # possible observations pays. The MDP's `reward` is then their mean.
     rewards: Floats | None = None
-    encoding: Callable[[int], Any] | None = None  # how a number is shown; None means as it is
+    encoding: ObservationFunction | None = None  # None means the observation's number
 
     @property
     def blank(self) -> int:
@@ -39,7 +39,7 @@ class ObservationModel:
 
     @property
     def space(self) -> gym.Space:
-        return getattr(self.encoding, "space", None) or gym.spaces.Discrete(self.blank + 1)
+        return self.encoding.space if self.encoding else gym.spaces.Discrete(self.blank + 1)
 
     def shown(self, o: int) -> Any:
         """Observation number `o` as an agent is given it."""

@@ -38,14 +38,14 @@ def certified(problem: Problem, values: Floats, tol: float) -> tuple[Floats, Flo
 def finish(problem: Problem, policy: Ints, tol: float) -> tuple[Ints, Floats, float]:
     """The best policy, its values, and how far they can be from V* and from its true values."""
     found = best_from(problem, policy)
-    bound, feared = _bound(problem, found, tol)
+    bound, pessimistic = _bound(problem, found, tol)
     for _ in range(_ROUNDS):
         if (bound <= _enough(found.values, tol)).all() or not (
-            better := _better(problem, feared, found)
+            better := _better(problem, pessimistic, found)
         ):
             break
         found = better
-        bound, feared = _bound(problem, found, tol)
+        bound, pessimistic = _bound(problem, found, tol)
     if (lost := found.chain.too_long & (bound > np.maximum(tol, 1e-6 * found.size))).any():
         raise imprecise(problem.mdp, lost)
     return found.policy, found.values, float(bound.max())
@@ -54,15 +54,15 @@ def finish(problem: Problem, policy: Ints, tol: float) -> tuple[Ints, Floats, fl
 def _bound(problem: Problem, found: Evaluation, tol: float) -> tuple[Floats, Problem]:
     """Each state's error bound, and the second problem with every rounding going against it."""
     advantage, error = advantages(problem.mdp, found.values)
-    hoped = _with_rewards(problem, advantage + error, found.values)
-    feared = _with_rewards(problem, advantage - error, found.values)
-    below = -found.chain.total(feared.rewards(found.policy))
+    optimistic = _with_rewards(problem, advantage + error, found.values)
+    pessimistic = _with_rewards(problem, advantage - error, found.values)
+    below = -found.chain.total(pessimistic.rewards(found.policy))
     enough = _enough(found.values, tol)
-    above = _guessed_ceiling(hoped, found, enough)
+    above = _guessed_ceiling(optimistic, found, enough)
     if not (above <= enough).all():
         with contextlib.suppress(PrecisionError):
-            above = np.minimum(above, _ceiling(hoped, found.policy))
-    return np.maximum(above, below) * (1 + 1e-9), feared
+            above = np.minimum(above, _ceiling(optimistic, found.policy))
+    return np.maximum(above, below) * (1 + 1e-9), pessimistic
 
 
 def _enough(values: Floats, tol: float) -> Floats | float:
@@ -75,32 +75,34 @@ def _with_rewards(problem: Problem, reward: Floats, values: Floats) -> Problem:
     return dataclasses.replace(problem, reward=reward, stop_reward=-values)
 
 
-def _guessed_ceiling(hoped: Problem, found: Evaluation, enough: Floats | float) -> Floats:
+def _guessed_ceiling(optimistic: Problem, found: Evaluation, enough: Floats | float) -> Floats:
     """Values that no backup raises lie above the optimum. Infinite, if this guess at some fails.
 
     The guess pays each state its best reward, and a margin a step for actions that tie to use up.
     """
     n, moving = len(found.values), (found.policy != STOP).astype(np.float64)
-    best = np.maximum(row_max(hoped.q_values(np.zeros(n))), 0.0)
+    best = np.maximum(row_max(optimistic.q_values(np.zeros(n))), 0.0)
     steps = found.chain.total(moving)
     margin = min(4 * best.max(), np.min(enough / (4 * steps + 1)))
     ceiling = found.chain.total(best) + margin * steps
-    holds = (row_max(hoped.q_values(ceiling)) <= ceiling * (1 - TIE)).all()
+    holds = (row_max(optimistic.q_values(ceiling)) <= ceiling * (1 - TIE)).all()
     return ceiling if holds else np.full(n, np.inf)
 
 
-def _ceiling(hoped: Problem, policy: Ints) -> Floats:
+def _ceiling(optimistic: Problem, policy: Ints) -> Floats:
     """The optimum, plus a tie for each step if even this problem has actions that tie."""
-    best = best_from(hoped, policy)
+    best = best_from(optimistic, policy)
     tie = 2 * TIE * best.size
-    has_ties = ((hoped.q_values(best.values) > (best.values - tie)[:, None]).sum(axis=1) > 1).any()
+    has_ties = (
+        (optimistic.q_values(best.values) > (best.values - tie)[:, None]).sum(axis=1) > 1
+    ).any()
     return best.values + best.chain.total(tie * has_ties)
 
 
-def _better(problem: Problem, feared: Problem, found: Evaluation) -> Evaluation | None:
+def _better(problem: Problem, pessimistic: Problem, found: Evaluation) -> Evaluation | None:
     """A policy that is sure to gain on the one found."""
     with contextlib.suppress(PrecisionError):
-        best = best_from(feared, found.policy)
+        best = best_from(pessimistic, found.policy)
         if (best.policy != found.policy).any() and (best.values > TIE * found.size).any():
             return problem.evaluate(best.policy)
     return None

@@ -14,6 +14,7 @@ from rlsuite.planning.belief_bounds import NONE, BeliefSet, LowerBound, Plans, U
 MOST_GIGABYTES = 2
 _BURST = 20_000_000  # of the search's operations
 _DEEPEST = 1000
+_LOWER, _UPPER = range(2)
 
 Callback = Callable[[float, float], object]  # is shown the lower and the upper bound
 
@@ -144,7 +145,7 @@ class BeliefSearch(Struct):
     def _descend(self, node: int, a: int) -> bool:
         """Go a step deeper, if any observation leads to a gap that is not negligible."""
         successors, going_on = self.successors, 0.0
-        self._q_lower(node, a)
+        self._q(node, a, _LOWER)
         for o in successors.observation[: successors.count]:
             going_on += self.model.gamma * successors.prob[o]
         chosen, most = NONE, 0.0
@@ -188,24 +189,16 @@ class BeliefSearch(Struct):
         return reward
 
     @rule
-    def _q_lower(self, node: int, a: int) -> float:
-        """r(b,a) + γ Σ P(o|b,a) V(b'), by the lower bound."""
+    def _q(self, node: int, a: int, bound: int) -> float:
+        """r(b,a) + γ Σ P(o|b,a) V(b'), by the lower or the upper bound."""
         value, successors = self._expand(node, a), self.successors
         for i in range(successors.count):
             o, edge = successors.observation[i], self.first_edge[node, a] + i
             states, probs = successors.belief(o)
-            after = self.edges.raise_lower(edge, states, probs, self.lower)
-            value += self.model.gamma * successors.prob[o] * after
-        return value
-
-    @rule
-    def _q_upper(self, node: int, a: int) -> float:
-        """The same, by the upper bound."""
-        value, successors = self._expand(node, a), self.successors
-        for i in range(successors.count):
-            o, edge = successors.observation[i], self.first_edge[node, a] + i
-            states, probs = successors.belief(o)
-            after = self.edges.reduce_upper(edge, states, probs, self.upper)
+            if bound == _LOWER:
+                after = self.edges.raise_lower(edge, states, probs, self.lower)
+            else:
+                after = self.edges.reduce_upper(edge, states, probs, self.upper)
             value += self.model.gamma * successors.prob[o] * after
         return value
 
@@ -219,7 +212,7 @@ class BeliefSearch(Struct):
                 best = a if q[a] > q[best] else best
             if best == renewed:
                 break
-            q[best], renewed = min(q[best], self._q_upper(node, best)), best
+            q[best], renewed = min(q[best], self._q(node, best, _UPPER)), best
         if _is_above(self.nodes.upper[node], q[best]):
             self.nodes.upper[node], self.improved_in = q[best], self.trials
             self.point[node] = self.upper.add(node, q[best], self.point[node])
@@ -232,7 +225,7 @@ class BeliefSearch(Struct):
         for i in range(self.model.n_actions):
             a = (first + i) % self.model.n_actions
             if self.q_upper[node, a] > value:
-                q = self._q_lower(node, a)
+                q = self._q(node, a, _LOWER)
                 if _is_above(q, value):
                     best, value = a, q
         if best == NONE:

@@ -14,7 +14,7 @@ from rlsuite.errors import RlsuiteError
 from rlsuite.models.beliefs import unrolled
 from rlsuite.models.mdp import MDP, Criterion
 from rlsuite.models.pomdp import POMDP, checked_belief, underlying
-from rlsuite.planning.controllers import BeliefController, BeliefPolicy, StepController
+from rlsuite.planning.controllers import BeliefController, BeliefPolicy
 from rlsuite.planning.policy_evaluation import values_by_step
 
 if TYPE_CHECKING:
@@ -133,17 +133,11 @@ class Solution:
             frame.insert(0, "step", frame.index // (len(frame) // steps), allow_duplicates=True)
         return frame
 
-    def controller(self) -> BeliefController | StepController | None:
-        """The policy as a function of what it remembers. None if it needs no memory."""
-        if isinstance(self.model, POMDP):
-            pomdp = unrolled(self.model)
-            policy = BeliefPolicy(pomdp, self.alpha_vectors, self.actions)
-            return BeliefController(policy, pomdp.start[None], pomdp.index_of_observation)
-        if self.horizon is None:
-            return None
-        return StepController(
-            self.policy_by_step, self.model.n_actions, self.model.index_of_observation
-        )
+    def controller(self) -> BeliefController:
+        """A POMDP's policy as a function of the belief, which it updates."""
+        plans, pomdp = self._by_belief(), unrolled(POMDP(underlying(self.model)))
+        policy = BeliefPolicy(pomdp, *plans)
+        return BeliefController(policy, pomdp.start[None], pomdp.index_of_observation)
 
     def agent(self) -> Any:
         """An agent that follows this policy, and keeps track of the belief or the step."""

@@ -21,7 +21,6 @@ from rlsuite.planning import average, hsvi
 from rlsuite.planning.belief_bounds import Plans, blind_policies, fast_informed
 from rlsuite.planning.bellman import expectation
 from rlsuite.planning.controller_value import worth_of
-from rlsuite.planning.controllers import BeliefController, BeliefPolicy
 from rlsuite.planning.error_bounds import certified, finish
 from rlsuite.planning.planners import PLANNERS, TUNED, backward_induction, policy_iteration_from
 from rlsuite.planning.problem import LARGE, PrecisionError, Problem, pose, pose_loops, unbounded
@@ -187,10 +186,9 @@ def qmdp(pomdp: POMDP) -> Solution:
     world = unrolled(pomdp)
     plans = AlphaVectors(seeing_bound(world).T.copy(), np.arange(pomdp.n_actions))
     upper = float((plans.vectors @ world.start).max())
-    policy = BeliefPolicy(world, *plans)
-    controller = BeliefController(policy, world.start[None], world.index_of_observation)
-    lower = min(worth_of(controller, world.mdp).low, upper)
-    return Solution(pomdp, plans, lower, upper, upper - lower, 1, "method")
+    optimistic = Solution(pomdp, plans, upper, upper, 0.0, 1, "method")
+    lower = min(worth_of(optimistic.controller(), world.mdp).low, upper)
+    return dataclasses.replace(optimistic, start_value=lower, error_bound=upper - lower)
 
 
 def point_based(

@@ -56,7 +56,6 @@ def figure_of(solution: Solution) -> Figure | None:
 def policy_graph(solution: Solution) -> tuple[Ints, _Edges] | None:
     """Each node's action, and the edges. A node is a belief, and node 0 the first."""
     mdp, controller = unrolled(_pomdp(solution)).mdp, solution.controller()
-    assert controller
     graph = PolicyGraph(controller, mdp, True, mdp.legal)
     chain = product_chain(graph, _EFFORT)
     if chain is None or (count := np.count_nonzero(graph.probs.any(axis=1))) > MOST_NODES:

@@ -49,7 +49,8 @@ class FunctionSimulator:
         self._step, self._start, self._actions = step, start, actions
         self.branches = Branches(tail)
         self._rng = BranchingGenerator(self.branches)
-        self.is_ours = str(getattr(step, "__module__", "")).startswith("rlsuite.")
+        module = inspect.getmodule(step)
+        self.is_ours = module is not None and module.__name__.startswith("rlsuite.")
         self._firsts: dict[Hashable, Hashable] = {}
         self._varies = callable(actions) and not isinstance(actions, Iterable)  # an Enum is both
         self.fixed_actions: tuple[Hashable, ...] = ()

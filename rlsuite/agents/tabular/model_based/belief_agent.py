@@ -1,6 +1,5 @@
 """What agents that act on a belief share."""
 
-from collections.abc import Hashable
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,7 +11,7 @@ from rlsuite.errors import RlsuiteError
 from rlsuite.jit import rule
 from rlsuite.models.mdp import MDP
 from rlsuite.models.pomdp import POMDP
-from rlsuite.planning.controllers import BeliefPolicy
+from rlsuite.planning.controllers import BeliefController, BeliefNode, BeliefPolicy
 
 
 class BeliefAgent(TabularAgent):
@@ -81,35 +80,25 @@ class BeliefAgent(TabularAgent):
         first = np.resize(self.first_beliefs, (self.n_states, len(self.belief)))
         return self.plan.export(g, o, allowed, first)
 
-    def controller(self) -> "BeliefController":
-        return BeliefController(self)
+    def controller(self) -> BeliefController:
+        return BeliefAgentController(self)
 
 
-class BeliefController:
-    """A node is the latest observation's number, and the belief."""
+class BeliefAgentController(BeliefController):
+    """With the agent's own actions, masks and exploration."""
 
     def __init__(self, agent: BeliefAgent) -> None:
-        self._agent, self._plan = agent, agent.plan
-        self._first, self.cost = agent.first_beliefs, 1 + agent.plan.by_state.size // 100_000
+        super().__init__(agent.plan, agent.first_beliefs, agent.encoder.index)
+        self._agent = agent
 
-    def first(self, obs: Any) -> tuple[int, Floats]:
-        o = self._agent.encoder.index(obs)
-        return o, self._first[o % len(self._first)]
+    def after(self, node: BeliefNode, action: object, obs: object) -> BeliefNode:
+        return super().after(node, self._agent.action_encoder.index(action), obs)
 
-    def after(self, node: tuple[int, Floats], action: Any, obs: Any) -> tuple[int, Floats]:
-        o, belief = self._agent.encoder.index(obs), node[1].copy()
-        self._plan.model.update(belief, self._agent._actions.index(action), o)
-        return o, belief
-
-    def key(self, node: tuple[int, Floats]) -> Hashable:
-        """Beliefs that agree to twelve decimals are one, as they would be but for rounding."""
-        return hash(np.rint(node[1] * 1e12).tobytes())
-
-    def predict(self, node: tuple[int, Floats], mask: Any = None) -> Any:
+    def predict(self, node: BeliefNode, mask: Any = None) -> Any:
         agent, (o, belief) = self._agent, node
-        best = self._plan.best(belief, agent._trusted(o, agent._allowed(o, mask)))
+        best = self.policy.best(belief, agent._trusted(o, agent._allowed(o, mask)))
         return agent._actions.element(best)
 
-    def action_probabilities(self, node: tuple[int, Floats], mask: Any = None) -> Floats:
+    def action_probabilities(self, node: BeliefNode, mask: Any = None) -> Floats:
         legal = self._agent._allowed(node[0], mask)
-        return self._agent._chances(node[0], self._plan.best(node[1], legal), legal)
+        return self._agent._chances(node[0], self.policy.best(node[1], legal), legal)

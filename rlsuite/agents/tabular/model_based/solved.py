@@ -158,7 +158,7 @@ def agent_for(solution: Solution) -> TabularAgent:
 
 
 def _in_its_world(solution: Solution, mdp: MDP) -> OptimalPolicy:
-    space = getattr(mdp.observation, "space", gym.spaces.Discrete(mdp.n_states))
+    space = mdp.observation.space if mdp.observation else gym.spaces.Discrete(mdp.n_states)
     goal = {"gamma": mdp.gamma, "criterion": mdp.criterion, "horizon": mdp.horizon}
     agent = construct(OptimalPolicy, space, gym.spaces.Discrete(mdp.n_actions), 0, goal)
     rows = np.arange(mdp.n_states)

@@ -35,7 +35,7 @@ class ActedOn:
     def keep(self, obs: object) -> None:
         self._given, self._copy, self.reached = obs, snapshot(obs), None
 
-    def as_it_was(self, obs: Any) -> Any:
-        """Any other observation is returned as it is."""
+    def as_it_was(self, obs: object) -> object:
+        """Another observation is returned as it is."""
         given, self._given = self._given, _NOTHING
         return self._copy if obs is given else obs

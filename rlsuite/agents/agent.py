@@ -22,7 +22,7 @@ from rlsuite.terminal import counted
 _AGENT_STREAM = 0xA6E27
 
 
-def check_seed(seed: Any) -> int | None:
+def check_seed(seed: object) -> int | None:
     if seed is None:
         return None
     if isinstance(seed, bool) or not isinstance(seed, int | np.integer) or not 0 <= seed < 2**63:
@@ -44,7 +44,7 @@ class Agent(Struct, Fittable, HoldsOrigin, protocols.Actor, Episodic, Predictor,
         action_space: gym.Space,
         *,
         seed: int | None = None,
-        **settings: Any,
+        **settings: object,
     ) -> None:
         if not isinstance(observation_space, gym.Space) or not isinstance(action_space, gym.Space):
             raise RlsuiteError("an agent takes env.observation_space and env.action_space")

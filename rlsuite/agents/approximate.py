@@ -16,6 +16,7 @@ from rlsuite.arrays import Floats
 from rlsuite.envs.description import describe
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import compiled, rule
+from rlsuite.policies.support import Support
 from rlsuite.spaces.coordinates import Coordinates
 from rlsuite.spaces.features import FeatureEncoder, FeatureSetting
 from rlsuite.spaces.numbering import MAX_ACTIONS
@@ -42,7 +43,7 @@ class ApproximateSettings(AgentSettings):
 class ApproximateAgent(Learner):
     """Its states are rows of `points`, its recent observations, and of `phi`, their features."""
 
-    Settings: ClassVar[Any] = ApproximateSettings
+    Settings: ClassVar[type[AgentSettings]] = ApproximateSettings
     per_stream: ClassVar[tuple[str, ...] | None] = ("points", "phi", "legal")
     # Whether the features adapt at every step. Otherwise the agent fits them to a batch.
     adapts_features: ClassVar[bool] = True
@@ -79,7 +80,7 @@ class ApproximateAgent(Learner):
         self.has_diverged = self.must_pause = False
 
     @rule
-    def _notice(self, s: int, a: Any, s_next: int) -> None:
+    def _notice(self, s: int, a: object, s_next: int) -> None:
         x = self.points.x[s_next]
         if self.adapts:
             self.features.watch(x)
@@ -136,7 +137,7 @@ class ApproximateAgent(Learner):
         """A continuous action is an array."""
         return self.experience(s, a, r, s_next, ends, cut)
 
-    def _cell(self, s: int, support: Any) -> int:
+    def _cell(self, s: int, support: Support) -> int:
         return support.row(self.point(s))
 
     def point(self, s: int) -> Floats:
@@ -170,7 +171,7 @@ class GreedyAgent(ApproximateAgent):
         self.epsilon = schedule(self.settings.epsilon)
 
     @rule
-    def action_values(self, s: int) -> Any:
+    def action_values(self, s: int) -> np.ndarray:
         """Q(s,·), valid until the next call."""
         raise NotImplementedError
 

@@ -12,7 +12,7 @@ from rlsuite.approx.graph import Graph
 from rlsuite.arrays import Bools, Floats
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import Struct, compiled, rule
-from rlsuite.policies.support import most_trusted
+from rlsuite.policies.support import Support, most_trusted
 from rlsuite.protocols import Controller
 from rlsuite.snapshots import ActedOn
 from rlsuite.spaces.encoder import NOWHERE, Encoder
@@ -28,7 +28,7 @@ _OVERWRITTEN = (
 )
 
 
-def check_reward(reward: Any) -> float:
+def check_reward(reward: float) -> float:
     try:
         if math.isfinite(reward):
             return float(reward)
@@ -149,7 +149,7 @@ class Learner(Agent):
     def _abandon(self) -> None:
         self.close_episode(False)
 
-    def act(self, obs: Any, *, mask: Any = None) -> Any:
+    def act(self, obs: object, *, mask: object = None) -> Any:
         if type(obs) is not int:
             self._acted_on.keep(obs)
         s = self.encoder.enter(obs, self)
@@ -162,14 +162,14 @@ class Learner(Agent):
 
     def observe(
         self,
-        obs: Any,
-        action: Any,
+        obs: object,
+        action: object,
         reward: float,
-        next_obs: Any,
+        next_obs: object,
         terminated: bool,
         truncated: bool,
         *,
-        next_mask: Any = None,
+        next_mask: object = None,
     ) -> None:
         a, reward = self.action_encoder.index(action), check_reward(reward)
         if type(obs) is int:
@@ -216,7 +216,7 @@ class Learner(Agent):
         if self.here != NOWHERE:
             self._abandon()
 
-    def predict(self, obs: Any, *, mask: Any = None) -> Any:
+    def predict(self, obs: object, *, mask: object = None) -> Any:
         s = self._look_up(obs)
         if not self._may_begin(s) and s != self.here:
             raise RlsuiteError(_OUT_OF_CONTEXT)
@@ -225,13 +225,13 @@ class Learner(Agent):
     def _may_begin(self, s: int) -> bool:
         return self.encoder.may_begin(s)
 
-    def predict_in(self, s: int, mask: Any) -> Any:
+    def predict_in(self, s: int, mask: object) -> object:
         return self.action_encoder.element(self._best(s, self._trusted(s, self._allowed(s, mask))))
 
-    def action_probabilities(self, obs: Any, *, mask: Any = None) -> Floats:
+    def action_probabilities(self, obs: object, *, mask: object = None) -> Floats:
         return self.probabilities_in(self._look_up(obs), mask)
 
-    def probabilities_in(self, s: int, mask: Any) -> Floats:
+    def probabilities_in(self, s: int, mask: object) -> Floats:
         remembered = self.legal[s].copy()
         self.legal[s] = self._allowed(s, mask)
         try:
@@ -252,7 +252,7 @@ class Learner(Agent):
     def _replaces(self, name: str) -> bool:
         return getattr(getattr(self, name), "__func__", None) is not vars(Learner)[name]
 
-    def _allowed(self, s: int, mask: Any) -> Bools:
+    def _allowed(self, s: int, mask: object) -> Bools:
         if mask is None:
             return self.legal[s]
         with contextlib.suppress(LookupError, TypeError, ValueError):
@@ -264,16 +264,16 @@ class Learner(Agent):
             f"the action; got {' '.join(str(mask).split()):.80}"
         )
 
-    def _trusted(self, s: Any, legal: Bools) -> Bools:
+    def _trusted(self, s: int | slice, legal: Bools) -> Bools:
         """The legal actions that `predict` chooses among. A log vouches only for what it tried."""
         support = self.log_support
         return most_trusted(legal, support.trust[self._cell(s, support)]) if support else legal
 
-    def _cell(self, s: Any, support: Any) -> Any:
+    def _cell(self, s: Any, support: Support) -> int | slice:
         """The support's row for a state."""
         return s
 
-    def _look_up(self, obs: Any) -> int:
+    def _look_up(self, obs: object) -> int:
         """The state of an observation that is only asked about."""
         return self.encoder.find(obs, self.here)
 

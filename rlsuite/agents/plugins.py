@@ -7,7 +7,6 @@ import inspect
 import pkgutil
 import sys
 from pathlib import Path
-from typing import Any
 
 from rlsuite import importing
 from rlsuite.errors import RlsuiteError, line_in, one_line, source_of, unknown
@@ -56,7 +55,8 @@ def _class_in(path: Path, wanted: str) -> type:
     if name not in sys.modules:
         importing.adopt(name, path.parent)
         loader = importlib.machinery.SourceFileLoader(name, str(path))
-        spec: Any = importlib.util.spec_from_file_location(name, path, loader=loader)
+        spec = importlib.util.spec_from_file_location(name, path, loader=loader)
+        assert spec  # it is None only for want of a loader
         sys.modules[name] = importlib.util.module_from_spec(spec)
         try:
             loader.exec_module(sys.modules[name])
@@ -85,7 +85,7 @@ def checked(cls: type) -> type:
     return cls
 
 
-def check_settings(cls: type, settings: dict[str, Any]) -> None:
+def check_settings(cls: type, settings: dict[str, object]) -> None:
     parameters = inspect.signature(cls.__init__).parameters  # type: ignore[misc]
     if all(parameter.kind != parameter.VAR_KEYWORD for parameter in parameters.values()):
         known = [name for name in list(parameters)[3:] if name != "seed"]

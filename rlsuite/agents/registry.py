@@ -3,9 +3,11 @@
 import inspect
 import os
 import pkgutil
+from collections.abc import Collection
 from typing import Any
 
 import gymnasium as gym
+import pydantic
 
 from rlsuite.agents import plugins
 from rlsuite.envs.description import describe
@@ -71,13 +73,13 @@ def agent_class(name: str | os.PathLike[str] | type) -> type:
     return plugins.find(str(name), built_in=list(AGENTS))
 
 
-def name_of(agent: Any) -> str | None:
+def name_of(agent: object) -> str | None:
     """None for a plug-in, a subclass of a built-in agent included."""
     names = {f"rlsuite.agents.{home}": name for name, home in SAVED.items()}
     return names.get(f"{type(agent).__module__}:{type(agent).__qualname__}")
 
 
-def refuse_vector_env(env: Any) -> None:
+def refuse_vector_env(env: object) -> None:
     if isinstance(env, gym.vector.VectorEnv):
         raise RlsuiteError("this follows one stream of steps; pass one env, not a vector env")
     if not isinstance(env, gym.Env):
@@ -104,9 +106,11 @@ def make_agent(
     return construct(cls, env.observation_space, env.action_space, seed, settings)
 
 
-def setting_names(cls: type) -> Any:
-    declared = getattr(getattr(cls, "Settings", None), "model_fields", None)
-    return declared or inspect.signature(cls).parameters
+def setting_names(cls: type) -> Collection[str]:
+    declared = getattr(cls, "Settings", None)
+    if isinstance(declared, type) and issubclass(declared, pydantic.BaseModel):
+        return declared.model_fields
+    return inspect.signature(cls).parameters
 
 
 def _takes(cls: type, key: str) -> bool:
@@ -120,7 +124,7 @@ def renamed_settings(cls: type) -> dict[str, str]:
     return {old: new for old, new in pairs if old not in own and _takes(cls, new)}
 
 
-def _refuse_settings_of_others(cls: type, settings: Any) -> None:
+def _refuse_settings_of_others(cls: type, settings: Collection[str]) -> None:
     """Names the setting that was meant, or the agents that have one which a built-in lacks."""
     for key in settings if is_ours(cls) else ():
         if _takes(cls, key):
@@ -140,7 +144,11 @@ def _refuse_settings_of_others(cls: type, settings: Any) -> None:
 
 
 def construct(
-    cls: type, observations: gym.Space, actions: gym.Space, seed: int | None, settings: Any
+    cls: type,
+    observations: gym.Space,
+    actions: gym.Space,
+    seed: int | None,
+    settings: dict[str, object],
 ) -> Any:
     _refuse_settings_of_others(cls, settings)
     with blaming(cls):

@@ -93,7 +93,7 @@ def abandon_episodes(agent: object) -> None:
 _Slots = Iterator[tuple[str, Slot]]
 
 
-def _slots(owner: Any, path: str, seen: set[int]) -> _Slots:
+def _slots(owner: object, path: str, seen: set[int]) -> _Slots:
     """Each attribute that belongs to a stream, in `owner` or in its parts, by its path."""
     seen.add(id(owner))
     for name in _declared(type(owner)):
@@ -106,7 +106,7 @@ def _slots(owner: Any, path: str, seen: set[int]) -> _Slots:
             yield from _slots(part, path if isinstance(part, Variant) else f"{path}{name}.", seen)
 
 
-def _whole(owner: Any, name: str, path: str) -> _Slots:
+def _whole(owner: object, name: str, path: str) -> _Slots:
     """Compiled code is bound to a part, so the part stays and its fields are swapped."""
     part = getattr(owner, name)
     if not isinstance(part, Struct):

@@ -47,7 +47,7 @@ class Variant(Struct):
 
 @dataclasses.dataclass(frozen=True)
 class Selects:
-    """Annotates a setting. Any value but its default selects a variant."""
+    """Annotates a setting. A value other than its default selects a variant."""
 
     variant: Callable[[], type[Variant]]  # a function, so that the class can come later in the file
     owns: tuple[str, ...] = ()  # the settings that only this variant reads

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from gymnasium import spaces
+from numpy.typing import ArrayLike
 
 from rlsuite.approx.scaler import Scaler
 from rlsuite.arrays import Bools, Floats
@@ -73,8 +74,8 @@ class Coordinates:
 
     def __init__(self, space: spaces.Space, role: str = "observation") -> None:
         self.space, self._role = space, role
-        self._parts: dict[Any, Coordinates] = {}
-        limits: Any
+        self._parts: dict[str | int, Coordinates] = {}
+        limits: tuple[ArrayLike, ArrayLike] | Floats
         match space:
             case spaces.Discrete():
                 limits = space.start, space.start + space.n - 1
@@ -118,7 +119,7 @@ class Coordinates:
     @property
     def flat(self) -> spaces.Box:
         """The space of the coordinates themselves."""
-        dtype: Any = np.int64 if self.whole else np.float64
+        dtype: type[np.int64 | np.float64] = np.int64 if self.whole else np.float64
         return spaces.Box(self.low.astype(dtype), self.high.astype(dtype), dtype=dtype)
 
     def scaler(self, trust_bounds: bool) -> Scaler:

@@ -1,7 +1,8 @@
 """The encoder of an agent on features, and the `features` setting that describes it."""
 
 import re
-from typing import Annotated, Any
+from collections.abc import Callable
+from typing import Annotated
 
 import numpy as np
 from gymnasium import spaces
@@ -27,7 +28,7 @@ _CHOICES = "auto, one-hot, coordinates, polynomial:2, fourier:3, tiles:8x8, rbf:
 _DEFAULT_SIZES = {"polynomial": "2", "fourier": "3", "tiles": "8x8", "rbf": "100"}
 
 
-def _check(given: Any) -> Any:
+def _check(given: object) -> Callable | str | Floats:
     if callable(given):
         return given
     if isinstance(given, str):
@@ -44,19 +45,19 @@ def _check(given: Any) -> Any:
 
 
 FeatureSetting = Annotated[
-    Any,
+    Callable | str | np.ndarray,
     PlainValidator(_check),
     Field(description=f"{_CHOICES}; in Python also an (S, d) table or a function of obs"),
 ]
 
 
 def _make_features(
-    given: Any, fallback: str, seen: Coordinates, trust_bounds: bool, rng: np.random.Generator
+    given: object, fallback: str, seen: Coordinates, trust_bounds: bool, rng: np.random.Generator
 ) -> features.Features:
     """`fallback` is what "auto" means for a space too large for one-hot features."""
-    if callable(given):
+    if callable(function := given):
         example = np.clip(0.0, seen.low, seen.high)
-        return features.FromFunction(lambda x: given(seen.element(x)), example)
+        return features.FromFunction(lambda x: function(seen.element(x)), example)
     if isinstance(given, np.ndarray):
         if seen.count != len(given):
             raise RlsuiteError(

@@ -13,6 +13,8 @@ from rlsuite.arrays import MAX_TABLE_ENTRIES, Bools, Floats
 from rlsuite.errors import RlsuiteError
 from rlsuite.spaces.coordinates import Coordinates, Ids
 
+MAX_ACTIONS = 10_000
+
 
 def is_listable(space: spaces.Space, n_actions: int = 1) -> bool:
     """Whether a table has room for a row for every element."""
@@ -132,7 +134,7 @@ def _parts(space: spaces.Space, role: str) -> list[spaces.Space]:
     raise not_discrete(space, role)
 
 
-def outside(space: spaces.Space, role: str, element: Any) -> RlsuiteError:
+def outside(space: spaces.Space, role: str, element: object) -> RlsuiteError:
     shown = " ".join(repr(element).split())
     return RlsuiteError(f"the {role} {shown:.80} is outside its space, {space}")
 
@@ -148,9 +150,6 @@ def not_discrete(space: spaces.Space, role: str) -> RlsuiteError:
             else "make the whole action one Box, with a wrapper, and it is cut into levels"
         )
     return RlsuiteError(f"the agent needs a finite {role} space, and this one holds {kind}; {fix}")
-
-
-MAX_ACTIONS = 10_000
 
 
 def is_continuous(space: spaces.Space) -> bool:
@@ -186,10 +185,10 @@ class ContinuousActions(ActionEncoder):
         self.low = (box.low - self.middle) / self.half
         self.high = (box.high - self.middle) / self.half
 
-    def index(self, action: Any) -> Floats:
+    def index(self, action: object) -> Floats:
         return (self._coordinates.of(action) - self.middle) / self.half
 
-    def element(self, numbers: Floats) -> Any:
+    def element(self, numbers: Floats) -> np.ndarray:
         box = self._coordinates
         return box.element(
             np.minimum(np.maximum(self.middle + self.half * numbers, box.low), box.high)
@@ -218,8 +217,8 @@ class Levels(ActionEncoder):
             )
         self._grid = np.array(list(np.ndindex(self._shape))) * 2 / (levels - 1) - 1
 
-    def index(self, action: Any) -> int:
+    def index(self, action: object) -> int:
         return int(((self._grid - self._numbers.index(action)) ** 2).sum(axis=1).argmin())
 
-    def element(self, index: int) -> Any:
+    def element(self, index: int) -> np.ndarray:
         return self._numbers.element(self._grid[index])

@@ -4,6 +4,7 @@ import json
 import zipfile
 import zlib
 from collections import deque
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -25,14 +26,14 @@ _SPACES: dict[type, tuple[str, ...]] = {
 }
 
 
-def write(path: Path, data: dict[str, Any]) -> None:
+def write(path: Path, data: Mapping[str, object]) -> None:
     arrays: dict[str, Any] = {}
     index = json.dumps({"format": FORMAT, "data": _encode(data, arrays, "")})
     with replacing(path) as file:
         np.savez(file, index=np.frombuffer(index.encode(), np.uint8), **arrays)
 
 
-def check(data: dict[str, Any]) -> None:
+def check(data: Mapping[str, object]) -> None:
     """Raise if `data` could not be written."""
     _encode(data, {}, "")
 
@@ -77,10 +78,10 @@ def damaged(path: Path, error: Exception) -> RlsuiteError:
     )
 
 
-def _encode(value: Any, arrays: dict[str, Any], key: str) -> Any:
+def _encode(value: object, arrays: dict[str, Any], key: str) -> object:
     """JSON for `value`. Each container becomes {kind: contents}, so that its type survives."""
 
-    def each(items: Any) -> list[Any]:
+    def each(items: Iterable[object]) -> list[object]:
         return [_encode(item, arrays, f"{key}.{i}") for i, item in enumerate(items)]
 
     match value:

@@ -162,7 +162,7 @@ _MIGRATIONS = [_from_1, _from_2]
 FORMAT = len(_MIGRATIONS) + 1
 
 
-def upgraded(agent: Any, saved: State) -> State:
+def upgraded(agent: object, saved: State) -> State:
     state = dict(saved)
     if (found := state.pop(KEY, 1)) > FORMAT:
         raise RlsuiteError(f"this state has format {found}, newer than {FORMAT}; upgrade rlsuite")

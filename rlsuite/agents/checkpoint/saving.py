@@ -41,7 +41,7 @@ def describe(agent: Any, env: gym.Env | None = None) -> dict[str, Any]:
     } | log_entry(agent)
 
 
-def log_entry(agent: object) -> dict[str, Any]:
+def log_entry(agent: object) -> dict[str, object]:
     summary = summary_of(agent)
     return {_LOG_KEY: summary.as_data()} if summary else {}
 
@@ -50,11 +50,11 @@ def log_summary_in(saved: dict[str, Any]) -> LogSummary | None:
     return LogSummary.from_data(saved[_LOG_KEY]) if _LOG_KEY in saved else None
 
 
-def _is_code(value: Any) -> bool:
+def _is_code(value: object) -> bool:
     return callable(value) or isinstance(value, Struct)
 
 
-def save(agent: Any, path: str | os.PathLike[str]) -> None:
+def save(agent: object, path: str | os.PathLike[str]) -> None:
     archive.write(Path(path), {"agent": describe(agent)})
 
 
@@ -74,7 +74,7 @@ def load(path: str | os.PathLike[str], agent: type | str | None = None, **suppli
 
 
 def rebuild(
-    path: Path, data: dict[str, Any], given: type | str | None, supplied: dict[str, Any]
+    path: Path, data: dict[str, Any], given: type | str | None, supplied: dict[str, object]
 ) -> Any:
     try:
         saved = data["agent"]
@@ -117,7 +117,7 @@ def _class(saved: dict[str, Any], given: type | str | None) -> type:
     return built_in(saved["name"])
 
 
-def check_world(source: object, agent: Any, env: gym.Env) -> None:
+def check_world(source: object, agent: object, env: gym.Env) -> None:
     """Refuse an agent whose spaces are not the environment's."""
     spaces = spaces_of(agent, env)
     if spaces != (env.observation_space, env.action_space):

@@ -18,7 +18,7 @@ from rlsuite.jit import Struct, is_ours
 _SEQUENCES = (list, tuple, set, frozenset, collections.deque)
 
 
-def _lasting(struct: Struct) -> dict[str, Any]:
+def _lasting(struct: Struct) -> dict[str, object]:
     """Code is never stored, and scratch space holds nothing between steps."""
     return {
         name: value
@@ -32,13 +32,13 @@ def _lasting(struct: Struct) -> dict[str, Any]:
     }
 
 
-def _is_code(struct: Struct, name: str, value: Any) -> bool:
-    """Any other callable of a plug-in's, such as a network, may hold what it has learned."""
+def _is_code(struct: Struct, name: str, value: object) -> bool:
+    """Another callable of a plug-in's, such as a network, may hold what it has learned."""
     is_function = hasattr(value, "__name__") or isinstance(value, functools.partial)
     return callable(value) and (is_function or name in struct._bound or is_ours(type(struct)))
 
 
-def copy_of(struct: Struct, quietly: bool = False) -> dict[str, Any]:
+def copy_of(struct: Struct, quietly: bool = False) -> dict[str, object]:
     saved = {}
     for name, value in _lasting(struct).items():
         try:
@@ -72,7 +72,7 @@ def _as_data(value: Any) -> Any:
     return type(value)(map(_as_data, value))
 
 
-def restore(struct: Struct, saved: dict[str, Any]) -> None:
+def restore(struct: Struct, saved: dict[str, object]) -> None:
     """Our own classes must find just what they have. A plug-in's may gain and change attributes."""
     cls, present = type(struct), _lasting(struct)
     for name in present if is_ours(cls) else present | saved:
@@ -90,7 +90,7 @@ def restore(struct: Struct, saved: dict[str, Any]) -> None:
             Struct._store(struct, name, _restored(value, saved[name]))
 
 
-def _check(name: str, value: Any, saved: Any, grows: bool) -> None:
+def _check(name: str, value: object, saved: object, grows: bool) -> None:
     if isinstance(value, np.ndarray | int | float):
         new, old = np.asarray(value), np.asarray(saved)
         if old.ndim != new.ndim or (old.shape != new.shape and not grows):

@@ -1,7 +1,5 @@
 """What every agent that learns a model shares."""
 
-from typing import Any
-
 from rlsuite.agents.learner import NOWHERE
 from rlsuite.agents.parts.learned_model import LearnedModel
 from rlsuite.agents.tabular.tabular_agent import TabularAgent
@@ -29,7 +27,7 @@ class ModelLearner(TabularAgent):
     def is_full(self) -> bool:
         return self.learned.is_full()
 
-    def _trusted(self, s: Any, legal: Bools) -> Bools:
+    def _trusted(self, s: int | slice, legal: Bools) -> Bools:
         """Its policy must be legal in its own model."""
         return most_trusted(super()._trusted(s, legal), self.learned.tried[s])
 

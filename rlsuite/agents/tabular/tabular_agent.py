@@ -40,7 +40,7 @@ class TabularAgent(Learner):
         seed: int | None = None,
         discretize: str | None = None,
         memory: int | None = None,
-        **settings: Any,
+        **settings: object,
     ) -> None:
         if memory is not None and "memory" in self.Settings.model_fields:  # a plug-in's own
             settings["memory"], memory = memory, None

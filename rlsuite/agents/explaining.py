@@ -118,7 +118,7 @@ class Explainer:
         agent, before = self._agent, self._before
         equation = equation_of(algorithm_of(agent))
         if before is not None:
-            s, a = before._look_up(obs), agent._actions.index(action)
+            s, a = before._look_up(obs), agent.action_encoder.index(action)
             if agent.state_visits[s] == before.state_visits[s]:
                 return Explanation(note="It learned nothing from this step.", equation=equation)
             _, s_next = agent.encoder.enter_step(obs, a, next_obs, before)  # both are met by now
@@ -131,7 +131,7 @@ class Explainer:
         if self._value is not None and not numbers:
             name, old, new = "the value of s", self._value, _estimates(agent, obs)
             if np.ndim(old):
-                a = agent._actions.index(action)
+                a = agent.action_encoder.index(action)
                 name, old, new = "Q(s,a)", old[a], new[a]
             numbers = f"{name} went from {number(old)} to {number(new)}"
         if not numbers and not note:

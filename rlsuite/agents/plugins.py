@@ -6,6 +6,7 @@ import importlib.util
 import inspect
 import pkgutil
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 
 from rlsuite import importing
@@ -85,7 +86,7 @@ def checked(cls: type) -> type:
     return cls
 
 
-def check_settings(cls: type, settings: dict[str, object]) -> None:
+def check_settings(cls: type, settings: Mapping[str, object]) -> None:
     parameters = inspect.signature(cls.__init__).parameters  # type: ignore[misc]
     if all(parameter.kind != parameter.VAR_KEYWORD for parameter in parameters.values()):
         known = [name for name in list(parameters)[3:] if name != "seed"]

@@ -3,7 +3,7 @@
 import inspect
 import os
 import pkgutil
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import gymnasium as gym
@@ -148,7 +148,7 @@ def construct(
     observations: gym.Space,
     actions: gym.Space,
     seed: int | None,
-    settings: dict[str, object],
+    settings: Mapping[str, object],
 ) -> Any:
     _refuse_settings_of_others(cls, settings)
     with blaming(cls):
@@ -156,5 +156,5 @@ def construct(
         agent = cls(observations, actions, seed=seed, **settings)
     if not isinstance(agent, HoldsOrigin):
         origin = origin_of(agent)
-        origin.spaces, origin.settings = (observations, actions), settings
+        origin.spaces, origin.settings = (observations, actions), dict(settings)
     return agent

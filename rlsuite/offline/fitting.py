@@ -174,7 +174,7 @@ def _numbers_of_actions(agent: Any, data: Dataset, taken: Coordinates) -> np.nda
             return None
         numbering: Any = Numbering(taken.space, "action")
     else:
-        numbering = agent._actions
+        numbering = agent.action_encoder
     firsts, which = distinct(data.parts["action"])
     return np.array([numbering.index(taken.element(a)) for a in data.parts["action"][firsts]])[
         which

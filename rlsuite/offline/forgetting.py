@@ -12,7 +12,7 @@ from rlsuite.agents.parts.returns import NStepWindow, Trajectory
 from rlsuite.agents.tabular.control.differential import DifferentialAgent
 from rlsuite.agents.tabular.control.sarsa import Sarsa
 from rlsuite.agents.tabular.model_based.latent_model import LatentModel
-from rlsuite.agents.tabular.model_learner import ModelLearner
+from rlsuite.agents.tabular.tabular_agent import ModelLearner
 from rlsuite.approx.regression import ScikitRegressor
 from rlsuite.errors import RlsuiteError
 from rlsuite.spaces.features import Observations

@@ -47,7 +47,7 @@ def supported(
         trust = np.zeros((n_cells, actions.shape[1]), np.int8)
         return Support(trust, cells, 0, _limits(actions, before, n_cells)), data, None
     is_own = isinstance(agent, Learner)
-    n_actions = agent._actions.n if is_own else int(Coordinates(spaces_of(agent)[1]).count)
+    n_actions = agent.action_encoder.n if is_own else int(Coordinates(spaces_of(agent)[1]).count)
     counts = coverage.counts_of(before, actions, n_cells, n_actions)
     # A state that was never acted in is worth 0 to an agent, which would be a prize among costs.
     is_lure = (counts.sum(axis=1) == 0)[after] & ~data.terminated & (data.reward <= 0)

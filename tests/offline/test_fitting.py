@@ -8,7 +8,7 @@ import pytest
 
 import rlsuite
 from rlsuite.agents.registry import AGENTS, agent_class
-from rlsuite.agents.tabular.model_learner import ModelLearner
+from rlsuite.agents.tabular.tabular_agent import ModelLearner
 from tests.helpers import small_agent
 
 PLUG_IN = str(Path(__file__).parents[2] / "agents" / "plain_q.py")

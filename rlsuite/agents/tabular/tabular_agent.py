@@ -1,4 +1,4 @@
-"""The base of every tabular agent: each observation is a state, with a row in every table."""
+"""The bases of tabular agents: each observation is a state, with a row in every table."""
 
 import copy
 from typing import Any
@@ -6,11 +6,14 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from rlsuite.agents.learner import Learner
+from rlsuite.agents.learner import NOWHERE, Learner
+from rlsuite.agents.parts.learned_model import LearnedModel
 from rlsuite.approx.graph import Graph, check_entries, ranks_by
 from rlsuite.arrays import Bools, Floats, Ints, check_table_size
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import Struct, rule
+from rlsuite.models.mdp import MDP
+from rlsuite.policies.support import most_trusted
 from rlsuite.spaces.encoder import CellEncoder, Encoder, IndexEncoder
 from rlsuite.spaces.growing import (
     GrowingEncoder,
@@ -170,3 +173,30 @@ def _adopt(part: Struct, blank: Struct, was: dict[str, Any]) -> None:
             setattr(part, name, learned[: len(fresh)] + fresh[len(learned) :])
         elif learned == was[name]:
             setattr(part, name, fresh)
+
+
+class ModelLearner(TabularAgent):
+    """`backups` counts the action values updated so far, by planning or by experience."""
+
+    def setup(self) -> None:
+        super().setup()
+        window = dict(self.settings).get("model_window")
+        self.learned = LearnedModel(self.n_states, self.n_actions, window)
+        self.backups = 0
+
+    @rule
+    def record(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:
+        self.learned.starts[s] += self.here == NOWHERE
+        self.learned.record(s, a, reward, s_next, terminated)
+
+    @rule
+    def is_full(self) -> bool:
+        return self.learned.is_full()
+
+    def _trusted(self, s: int | slice, legal: Bools) -> Bools:
+        """Its policy must be legal in its own model."""
+        return most_trusted(super()._trusted(s, legal), self.learned.tried[s])
+
+    def model(self) -> MDP:
+        """The world as learned. Untried actions are illegal in it, and unseen states terminal."""
+        return self.learned.to_mdp(self.gamma)

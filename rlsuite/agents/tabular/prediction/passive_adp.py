@@ -1,8 +1,8 @@
 from pydantic import Field
 
 from rlsuite.agents.explaining import Explanation, Replay, expected, states_of
-from rlsuite.agents.tabular.model_learner import ModelLearner
 from rlsuite.agents.tabular.prediction.passive_agent import PassiveAgent, PassiveSettings
+from rlsuite.agents.tabular.tabular_agent import ModelLearner
 from rlsuite.jit import rule
 from rlsuite.terminal import counted
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from rlsuite.models.mdp import MDP
     from rlsuite.models.pomdp import POMDP
     from rlsuite.offline.datasets.dataset import Dataset
-    from rlsuite.offline.estimators.estimate import estimate_value
+    from rlsuite.offline.estimating import estimate_value
     from rlsuite.offline.fitting import fit
     from rlsuite.offline.recording import collect
     from rlsuite.planning.bellman import optimality_operator
@@ -64,7 +64,7 @@ _HOMES = {
     "SimulatedEnv": "envs.simulated",
     "collect": "offline.recording",
     "compare": "experiments.api",
-    "estimate_value": "offline.estimators.estimate",
+    "estimate_value": "offline.estimating",
     "evaluate_policy": "evaluation.scoring",
     "export": "policies.export",
     "fit": "offline.fitting",

@@ -55,7 +55,7 @@ class Predictor(Protocol):
 class StochasticPolicy(Protocol):
     @abstractmethod
     def action_probabilities(self, obs: Any, *, mask: Any = None) -> Any:
-        """The chance that `act` would choose each action."""
+        """The probability that `act` would choose each action."""
 
 
 class ValueFunction(Protocol):

@@ -50,6 +50,7 @@ class ApproximateAgent(Learner):
     cure_for_divergence: ClassVar[str] = "lower alpha"
     _usual_features = "coordinates"  # what "auto" means where one-hot features cannot be had
     _most_actions = MAX_ACTIONS
+    _why_no_graph = "no format holds its kind of policy"
     _unsaved = (
         *Learner._unsaved,
         *("features", "points", "phi"),  # which its encoder saves
@@ -160,7 +161,7 @@ class ApproximateAgent(Learner):
 
     def _export_outputs(self, g: Graph, x: str) -> str:
         """Add to a graph what `predict` takes the largest of."""
-        raise ExportError("its policy is not made of weights, and its observations are not finite")
+        raise ExportError(self._why_no_graph)
 
 
 class GreedyAgent(ApproximateAgent):

@@ -20,7 +20,7 @@ from rlsuite.terminal import counted
 
 if TYPE_CHECKING:
     from rlsuite.offline.datasets.dataset import Dataset
-    from rlsuite.offline.estimators.estimate import Estimate
+    from rlsuite.offline.estimating import Estimate
 
 _METHODS = {"fqe": "fitted Q evaluation", "dr": "doubly robust", "is": "importance sampling"}
 

@@ -147,7 +147,7 @@ def distill(
     """Turn a trained agent into a reflex agent, which maps states straight to actions."""
     from rlsuite.cli.reports import ScoreReport, played
     from rlsuite.envs.wrapping import statistics_of
-    from rlsuite.offline import distilling
+    from rlsuite.offline import recording
     from rlsuite.runs.folder import check_run_output, keep
 
     check_run_output(out)
@@ -160,7 +160,7 @@ def distill(
             raise RlsuiteError("the seed is not a setting of the agent; use --seed")
         config = config.updated("distill", agent="reflex", seed=seed)
         student = rlsuite.make_agent("reflex", world, seed=seed, **settings)
-        distilling.distill(teacher, student, world, samples, config)
+        recording.distill(teacher, student, world, samples, config)
         path = keep(student, world, config, out, run.name, statistics=statistics_of(world))
         before, after = (
             played(each, world, config, seed, episodes).mean_return for each in (teacher, student)

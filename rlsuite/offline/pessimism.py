@@ -30,7 +30,7 @@ def no_worse(
     gamma, pair = min(gamma, _HIGHEST_GAMMA), np.ravel_multi_index((s, a), counts.shape)
     tries, is_usual = np.maximum(counts, 1), counts == counts.max(axis=1, keepdims=True)
     firsts, outcome = distinct(np.column_stack([pair, after, ends]))
-    chance = np.bincount(outcome) / counts.flat[pair[firsts]]
+    probability = np.bincount(outcome) / counts.flat[pair[firsts]]
     columns = {"state": s, "action": a, "next_state": after, "terminated": ends}
     outcomes: dict[str, Any] = {name: column[firsts] for name, column in columns.items()}
 
@@ -40,7 +40,7 @@ def no_worse(
     def model(rewards: Floats) -> MDP:
         paid = rewards.flat[pair[firsts]]
         return MDP.from_outcomes(
-            *counts.shape, **outcomes, probability=chance, reward=paid, gamma=gamma
+            *counts.shape, **outcomes, probability=probability, reward=paid, gamma=gamma
         )
 
     plain = model(mean(reward))

@@ -331,10 +331,14 @@ def test_a_trained_run_is_written_in_its_worlds_names(cli):
         ("random", {}, ".py", "learns none"),
     ],
 )
-def test_an_agent_that_a_format_cannot_hold_is_refused_by_name(name, settings, suffix, cause):
+def test_an_agent_that_a_format_cannot_hold_is_refused_by_name(
+    name, settings, suffix, cause, tmp_path
+):
     env = gym.make("CartPole-v1")
-    with pytest.raises(rlsuite.RlsuiteError, match=f"^{name} cannot be exported.*{cause}"):
-        FORMATS[suffix](Exportable(rlsuite.make_agent(name, env, **settings), env))
+    agent = rlsuite.make_agent(name, env, **settings)
+    with pytest.raises(rlsuite.RlsuiteError, match=f"^{type(agent).__name__} cannot be.*{cause}"):
+        rlsuite.export(agent, tmp_path / f"policy{suffix}", env)
+    assert not any(tmp_path.iterdir())
 
 
 def test_a_world_is_exported_with_its_wrappers_limit(cli):

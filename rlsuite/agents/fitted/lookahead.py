@@ -79,6 +79,8 @@ class Lookahead(BatchAgent):
 
     _usual_features = "polynomial:3"
 
+    _why_no_graph = "it plans anew at each step, and its observations are not finite"
+
     class Settings(BatchSettings):
         horizon: int = Field(15, ge=1, le=1000)
         """steps in a plan"""

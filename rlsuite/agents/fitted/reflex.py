@@ -29,6 +29,8 @@ class Reflex(ApproximateAgent):
     adapts_features = False
     learns_from_datasets = False
 
+    _why_no_graph = "its support vectors are observations that it was trained on"
+
     class Settings(ApproximateSettings):
         kernel: Literal["gaussian", "linear", "polynomial"] = "gaussian"
         """the kernel K; gaussian separates any distinct points, and polynomial is cubic"""

@@ -9,8 +9,7 @@ An episode that is over keeps its last weight. Precup, Sutton & Singh 2000; Thom
 import numpy as np
 
 from rlsuite.arrays import Floats
-from rlsuite.offline.estimators.fitted_q import Values
-from rlsuite.offline.estimators.steps import Steps
+from rlsuite.offline.fitted_q_evaluation import Steps, Values
 from rlsuite.offline.holdout import time_steps
 
 _NEGLIGIBLE = 0.05  # a discount past which steps no longer count toward the sample size
@@ -77,7 +76,7 @@ class ImportanceSampling:
         return 0.0 if np.isneginf(total) else float(np.exp(2 * total - squares))
 
     def value(self, counts: Floats) -> tuple[float, float]:
-        """IS, with each piece counted so many times, and the discounted chance of steps unseen."""
+        """IS, with each piece counted so many times, and the discounted share of steps unseen."""
         weights, lost = self._weights(counts)
         unseen = lost + self._gamma * weights[self._cuts].sum()
         return float(weights @ self._steps.reward[self._rows]), float(unseen)

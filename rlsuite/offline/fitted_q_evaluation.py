@@ -11,9 +11,31 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import linalg
 
-from rlsuite.arrays import Bools, Floats, distinct
+from rlsuite.arrays import Bools, Floats, Ints, distinct
 from rlsuite.models.graphs import can_reach
-from rlsuite.offline.estimators.steps import Steps
+
+
+class Steps(NamedTuple):
+    """A pair is a cell and an action. Each distinct observation is a point, in one cell."""
+
+    point: Ints
+    pair: Ints
+    reward: Floats
+    next_point: Ints
+    terminated: Bools
+    piece: Ints  # what is resampled: an episode, or a stretch of one
+    policy: (
+        sparse.csr_array
+    )  # (points, pairs): π, less its probability of a pair that is never logged
+
+    @property
+    def n_pieces(self) -> int:
+        return int(self.piece.max()) + 1
+
+    def probabilities(self) -> Floats:
+        """π(a|s), for each step."""
+        return np.asarray(self.policy[self.point, self.pair])
+
 
 _DENSE_BELOW = 200
 _ROUNDING = 1e-9
@@ -21,7 +43,7 @@ _ROUNDING = 1e-9
 
 class Values(NamedTuple):
     """Each has two columns: the rewards until the policy leaves the log, and the discounted
-    chance that it does.
+    probability that it does.
     """
 
     q: Floats  # for each pair
@@ -57,8 +79,8 @@ class FittedQEvaluation:
         """With each piece of the log counted `weights` times."""
         count, gamma = self._counts @ weights, self._gamma
         share = 1 / np.maximum(count, 1)
-        chances = (self._outcomes @ weights) * share[self._from]
-        arrivals = self._arrivals(chances)
+        probabilities = (self._outcomes @ weights) * share[self._from]
+        arrivals = self._arrivals(probabilities)
         moves = gamma * (arrivals @ self._policy)
         leaves = gamma * (arrivals @ self._unknown) + (count == 0)
         known = np.column_stack([(self._rewards @ weights) * share, leaves])
@@ -73,12 +95,14 @@ class FittedQEvaluation:
         v[:, 1] += self._unknown
         return Values(q, v)
 
-    def _arrivals(self, chances: Floats) -> Any:
+    def _arrivals(self, probabilities: Floats) -> Any:
         """(pairs, points)"""
         if not self._is_dense:
-            return sparse.csr_array((chances, self._to, self._offsets), self._policy.shape[::-1])
+            return sparse.csr_array(
+                (probabilities, self._to, self._offsets), self._policy.shape[::-1]
+            )
         arrivals = np.zeros(self._policy.shape[::-1])
-        arrivals[self._from, self._to] = chances
+        arrivals[self._from, self._to] = probabilities
         return arrivals
 
     def _solve(self, moves: Any, known: Floats) -> Floats:
@@ -104,5 +128,5 @@ def _can_reach(moves: Any, targets: Bools) -> Bools:
     return targets
 
 
-def _rest(chances: Floats) -> Floats:
-    return np.where(chances < 1 - _ROUNDING, 1 - chances, 0.0)
+def _rest(probabilities: Floats) -> Floats:
+    return np.where(probabilities < 1 - _ROUNDING, 1 - probabilities, 0.0)

@@ -7,13 +7,13 @@ import os
 import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 from rlsuite.errors import RlsuiteError, require_extra
 from rlsuite.experiments.design import MEASURES, Design
 from rlsuite.experiments.folder import ExperimentFolder, as_data, default_path, slug
 from rlsuite.experiments.plan import Plan
-from rlsuite.experiments.task import Failure, Task
+from rlsuite.experiments.task import Task
 from rlsuite.experiments.workers import Workers, worker_pool
 from rlsuite.io.files import locked
 from rlsuite.runs.tensorboard import write_curves
@@ -22,6 +22,13 @@ from rlsuite.terminal import printable
 log = logging.getLogger("rlsuite")
 
 Progress = Callable[[float, str], None]  # the share that is done, and a note
+
+
+class Failure(TypedDict):
+    env: str
+    agent: str
+    seed: int | None
+    error: str
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -92,7 +99,7 @@ def _publish(plan: Plan, folder: ExperimentFolder, failures: list[Failure]) -> C
     rankings = [Ranking(plan, folder, e) for e in range(len(plan.envs))]
     if not any(each.series for each in rankings):
         raise RlsuiteError(failure_line(failures))
-    report.write(plan, folder, rankings, failures)
+    report.write(plan, folder, rankings, [[*each.values()] for each in failures])
     summary = [row for each in rankings for row in each.summary]
     pairs = [pair._asdict() for each in rankings for pair in each.pairs]
     text = "\n\n".join(map(report.text, rankings))

@@ -176,9 +176,24 @@ def _check_data(settings: dict[str, object]) -> None:
             )
 
 
-class Design(Settings):
+class Presentation(Settings):
+    """The keys that change how results are shown, but no result."""
+
     format: int = FORMAT
     title: str = ""
+    rank_by: str | None = None
+    average: Literal["iqm", "mean"] = "iqm"
+    scored: Literal["last", "all"] | None = None
+    plots: list[str] | None = None
+    against: str | None = None
+    y_range: list[float] | None = None
+    # For heat maps: the parts of the state on the axes, and the values to show of any part.
+    x: str | int | None = None
+    y: str | int | None = None
+    where: dict[str, Any] | None = None
+
+
+class Design(Presentation):
     seeds: int = Field(10, ge=1, le=10_000)
     seed: Seed = 0
     episodes: Count | None = None
@@ -192,16 +207,6 @@ class Design(Settings):
     discretize: str | None = None
     eval_episodes: int | None = Field(None, ge=1, le=10**6)
     criterion: Criterion | None = None
-    rank_by: str | None = None
-    average: Literal["iqm", "mean"] = "iqm"
-    scored: Literal["last", "all"] | None = None
-    plots: list[str] | None = None
-    against: str | None = None
-    y_range: list[float] | None = None
-    # For heat maps: the parts of the state on the axes, and the values to show of any part.
-    x: str | int | None = None
-    y: str | int | None = None
-    where: dict[str, Any] | None = None
     settings: dict[str, object] = Field(default_factory=dict)
     env_settings: dict[str, object] = Field(default_factory=dict)
     wrappers: Wrappers = None
@@ -229,9 +234,9 @@ class Design(Settings):
         self._check_plots()
         _check_data(self.settings | self.env_settings | (self.where or {}))
         runs = self.seeds
-        for kind, most in _MOST.items():
-            count = sum(math.prod(map(len, entry.grid.values())) for entry in getattr(self, kind))
-            most = _MOST_SWEPT if self.against and kind == "agents" else most
+        for kind, entries in ("agents", self.agents), ("envs", self.envs):
+            count = sum(math.prod(map(len, entry.grid.values())) for entry in entries)
+            most = _MOST_SWEPT if self.against and kind == "agents" else _MOST[kind]
             if count > most:
                 raise ValueError(f"it has {count:,} {kind}, and the limit is {most}; split it up")
             runs *= count
@@ -298,7 +303,6 @@ class Design(Settings):
         return [self.budget * (i + 1) // count for i in range(count)]
 
     def run_config(self, seed: int) -> RunConfig:
-        keys = "engine", "max_episode_steps", "masks", "criterion"
-        shared = {key: getattr(self, key) for key in keys}
-        shared["wrappers"] = self.wrappers
+        keys = "engine", "max_episode_steps", "masks", "criterion", "wrappers"
+        shared = {key: value for key, value in self if key in keys}
         return RunConfig().updated("run", seed=seed, **{f"{self.unit}s": self.budget}, **shared)

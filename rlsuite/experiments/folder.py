@@ -1,6 +1,7 @@
 """An experiment's folder: what was asked for in `experiment.toml`, and a record of each run."""
 
 import hashlib
+import itertools
 import json
 import re
 from pathlib import Path
@@ -8,27 +9,13 @@ from pathlib import Path
 import tomli_w
 
 from rlsuite.errors import RlsuiteError
-from rlsuite.experiments.design import FORMAT, DesignEntry, name_text
+from rlsuite.experiments.design import FORMAT, DesignEntry, Presentation, name_text
 from rlsuite.experiments.plan import Plan
 from rlsuite.experiments.task import Participant, Record
 from rlsuite.io.files import check_format, check_output, read_toml, replacing, writing
 
 DESIGN = "experiment.toml"
 RECORD_FORMAT = 1
-# These change how results are shown, but no result.
-_PRESENTATION = (
-    "format",
-    "title",
-    "rank_by",
-    "average",
-    "scored",
-    "plots",
-    "against",
-    "y_range",
-    "x",
-    "y",
-    "where",
-)
 
 
 def as_data(plan: Plan) -> dict[str, object]:
@@ -63,7 +50,7 @@ def identity(data: dict[str, object]) -> dict[str, str]:
     return {
         key: json.dumps(value, sort_keys=True, default=str)
         for key, value in data.items()
-        if key not in _PRESENTATION
+        if key not in Presentation.model_fields
     }
 
 
@@ -105,10 +92,21 @@ class ExperimentFolder:
             begun = read_toml(path / DESIGN)
             check_format(path / DESIGN, format := begun.get("format", FORMAT), FORMAT)
             refuse_another(path, "experiment", upgraded(identity(begun), format), identity(data))
+            self._keep_measures(plan)
         else:
             check_output(path)
         self.write(DESIGN, tomli_w.dumps(data))
         store_worlds(plan, path)
+
+    def _keep_measures(self, plan: Plan) -> None:
+        """Runs that were begun with `eval_return` go on with it. Blackjack's once had no other."""
+        for e, a in itertools.product(range(len(plan.envs)), range(len(plan.agents))):
+            key = next((task.key for task in plan.tasks(e, a) if self.has(task.key)), None)
+            if key and not plan.agents[a].is_planner:
+                setup, curves = plan.setups[e], self.record(key)["curves"]
+                is_as_planned = setup.rank_by in curves and "eval_return" in setup.measures
+                if "eval_return" in curves and not is_as_planned:
+                    plan.evaluate_in(e)
 
     def write(self, name: str, content: str | bytes) -> None:
         with replacing(self.path / name) as file:
@@ -118,7 +116,7 @@ class ExperimentFolder:
         return (self.path / "runs" / f"{key}.json").exists()
 
     def keep(self, key: str, record: Record) -> None:
-        self.write(f"runs/{key}.json", json.dumps({"format": RECORD_FORMAT} | record))
+        self.write(f"runs/{key}.json", json.dumps({"format": RECORD_FORMAT, **record}))
 
     def record(self, key: str) -> Record:
         path = self.path / "runs" / f"{key}.json"

@@ -18,7 +18,7 @@ from rlsuite.experiments.design import COUNTS, HEADLINE, MEASURES, OPTIONAL
 from rlsuite.experiments.folder import DESIGN, ExperimentFolder, as_data
 from rlsuite.experiments.plan import Plan
 from rlsuite.experiments.ranking import Pair, Ranking
-from rlsuite.experiments.task import Failure, Participant
+from rlsuite.experiments.task import Participant
 from rlsuite.io.files import replacing
 from rlsuite.io.names import written
 from rlsuite.planning.planners import PLANNERS
@@ -37,7 +37,7 @@ _TEMPLATES.globals.update(base64=base64.b64encode, css=palette.css, palette=pale
 
 
 def write(
-    plan: Plan, folder: ExperimentFolder, rankings: list[Ranking], failures: list[Failure]
+    plan: Plan, folder: ExperimentFolder, rankings: list[Ranking], failures: list[list]
 ) -> None:
     measured = {name for each in rankings for series in each.learners for name in series.curves}
     names = [name for name in (*COUNTS, *MEASURES) if name in measured or name not in OPTIONAL]
@@ -137,7 +137,7 @@ def text(ranking: Ranking) -> str:
 
 
 def _page(
-    plan: Plan, rankings: list[Ranking], pictures: list[plots.Plot], failures: list[Failure]
+    plan: Plan, rankings: list[Ranking], pictures: list[plots.Plot], failures: list[list]
 ) -> str:
     design, worlds = plan.design, ", ".join(env.label for env in plan.envs)
     heat_maps = [plot for plot in pictures if plot.name.startswith(("policy-", "progress-"))]
@@ -148,7 +148,7 @@ def _page(
         design=design,
         budget=counted(design.budget, design.unit),
         methods=[["Method", "What it is"], *([a.label, _about(a)] for a in plan.agents)],
-        failures=[list(failure.values()) for failure in failures],
+        failures=failures,
         rankings=rankings,
         average=_AVERAGES[design.average],
         caption=_caption,

@@ -20,8 +20,7 @@ from rlsuite.errors import RlsuiteError, one_line, require_extra
 from rlsuite.experiments import folder
 from rlsuite.experiments.api import Comparison, Progress, run_experiment
 from rlsuite.experiments.design import EXACT, MEASURES, Design
-from rlsuite.experiments.plan import Plan
-from rlsuite.experiments.preflight import unrankable
+from rlsuite.experiments.plan import Plan, unrankable
 from rlsuite.experiments.workers import Workers, worker_pool
 from rlsuite.io.files import check_format, check_output, locked, writing
 
@@ -66,7 +65,6 @@ class Tuner:
         if "gamma" in space and self._measure in EXACT:
             log.info(unrankable(self._measure, setup.discount_free))
             self._measure = setup.discount_free
-        self._sign = MEASURES[self._measure].sign
         self._types = _setting_types(agent_class(self._agent.name))
         # A built-in agent says which settings it uses: ε is idle under softmax, for one.
         used = setup.settings[0] if self._agent.name in AGENTS else self._types
@@ -75,6 +73,10 @@ class Tuner:
         if not self._space:
             raise RlsuiteError("name the settings to search, as in --search gamma=0.9..0.999")
         self._distributions = {key: self._distribution(key) for key in self._space}
+
+    @property
+    def _sign(self) -> int:
+        return MEASURES[self._measure].sign
 
     def _distribution(self, key: str) -> "optuna.distributions.BaseDistribution":
         """The ends of a range are tried out now, and so is every choice."""
@@ -180,6 +182,14 @@ class Tuner:
         searched = json.loads(stored["search"])
         names = renamed_in_file(self._agent.name, searched, about["format"])
         stored |= folder.identity({"search": renamed(searched, names)})
+        # Format 1 searched on Blackjack by this measure, unless another was asked for.
+        if (
+            about["format"] == 1
+            and stored["measure"] == '"eval_return"'
+            and not self._plan.design.rank_by
+        ):
+            self._measure, identity = "eval_return", identity | {"measure": stored["measure"]}
+            self._plan.evaluate_in(0)
         folder.refuse_another(path.parent, "search", stored, identity)
         # Its trials keep the names that they were begun with.
         self._distributions = renamed(self._distributions, {names.get(k, k): k for k in searched})

@@ -2,13 +2,17 @@
 
 import contextlib
 import functools
+import importlib.metadata
 import itertools
 import logging
 import os
+import platform
 import queue
 import socket
+import sys
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError
 from typing import TYPE_CHECKING
@@ -16,8 +20,10 @@ from typing import TYPE_CHECKING
 import joblib
 import psutil
 
+from rlsuite.envs.checking import described
 from rlsuite.errors import RlsuiteError, one_line, require_extra
-from rlsuite.experiments.task import Record, Task, execute
+from rlsuite.experiments.task import Record, Task
+from rlsuite.runs.threads import one_thread
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -30,6 +36,36 @@ log = logging.getLogger("rlsuite")
 _MOST_WORKERS = 512
 _CONNECT_SECONDS, _WORKER_SECONDS = 3, 10
 _KEPT = "finished runs are kept, and the same command continues"
+# Compiling and redirecting output are for one thread at a time, and a Dask worker has several.
+_ONE_AT_A_TIME = threading.Lock()
+
+
+def execute(task: Task) -> Record:
+    with (
+        _ONE_AT_A_TIME,
+        one_thread(only=None),
+        contextlib.redirect_stdout(sys.stderr),
+        warnings.catch_warnings(record=True) as caught,
+    ):
+        try:
+            with task.make_env() as env:
+                record = task.prepare(env).record()
+        except (Exception, SystemExit) as error:
+            return {"error": described(error)}
+    said = sorted({str(warning.message) for warning in caught})
+    return record | {"warnings": said, "versions": _versions()}
+
+
+@functools.cache
+def _versions() -> str:
+    names = {"rlsuite", "gymnasium", "numba", "numpy", "scipy"}
+    found = [
+        f"{name} {package.version}"
+        for name in sorted(names)
+        for package in list(importlib.metadata.distributions(name=name))[:1]
+    ]
+    machine = f"{platform.system()} {platform.machine()}"
+    return ", ".join([*found, f"Python {platform.python_version()} on {machine}"])
 
 
 @contextlib.contextmanager

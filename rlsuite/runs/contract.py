@@ -15,6 +15,7 @@ import numpy as np
 from rlsuite import protocols
 from rlsuite.agents.checkpoint import archive, saving
 from rlsuite.agents.registry import agent_class, make_agent
+from rlsuite.envs.description import describe
 from rlsuite.envs.registry import make_env
 from rlsuite.errors import RlsuiteError, blaming
 from rlsuite.runs.api import train
@@ -159,7 +160,7 @@ def continues_from_a_checkpoint(trial: _Trial) -> None:
 
 
 def engines_agree(trial: _Trial) -> None:
-    if reason := why_not_compiled(trial.agent, trial.env):
+    if reason := why_not_compiled(trial.agent, describe(trial.env)):
         raise _Skip(f"it runs on the gym engine only: {reason}")
     twin = trial.twin()
     first, second = trial.train("compiled"), twin.train("gym")

@@ -37,10 +37,6 @@ class History:
         self._lengths = array.array("q")
         self._evaluations: dict[int, dict[str, float]] = {}
 
-    def _extend(self, returns: Floats, lengths: Ints) -> None:
-        self._returns.frombytes(returns.tobytes())
-        self._lengths.frombytes(lengths.tobytes())
-
     @property
     def episodes(self) -> int:
         return len(self._returns)
@@ -147,14 +143,14 @@ class EpisodeLog:
             raise edited(f"its columns are not {self._header}", 1)
         if len(rows) > episodes and _CUT_SHORT.fullmatch(rows[-1]):
             rows.pop()
-        returns, lengths = [], []
+        returns, lengths = history._returns, history._lengths
         for episode, row in enumerate(rows, 1):
             try:
                 number, total, length, *measured = row.split(",")
                 if int(number) != episode or len(measured) != len(self._measures):
                     raise ValueError
                 returns.append(float(total))
-                lengths.append(np.int64(length))
+                lengths.append(int(length))
                 if any(measured) and episode <= episodes:
                     values = zip(self._measures, map(float, measured), strict=True)
                     history._evaluations[episode] = dict(values)
@@ -162,7 +158,7 @@ class EpisodeLog:
                 raise edited(f"this is not the row of episode {episode}", episode + 1) from None
         if len(rows) < episodes:
             raise edited(f"episode {len(rows) + 1} is missing")
-        history._extend(np.array(returns[:episodes]), np.array(lengths[:episodes], np.int64))
+        del returns[episodes:], lengths[episodes:]
         if size is not None and not math.isclose(size_of(history), size, rel_tol=1e-12):
             raise edited("its returns were rounded or changed")
 

@@ -20,8 +20,7 @@ from rlsuite.models.mdp import MDP
 from rlsuite.models.pomdp import observes_in_part
 from rlsuite.planning.solving import optimum
 from rlsuite.policies.follower import Follower
-from rlsuite.runs.engines.engine import Engine
-from rlsuite.runs.engines.gym import GymEngine
+from rlsuite.runs.engines.engine import Engine, GymEngine
 from rlsuite.runs.engines.vector import VectorEngine
 
 _TRIAL_EPISODES = 10
@@ -36,7 +35,7 @@ def is_tried_out(env: gym.Env, mdp: MDP | None) -> bool:
 
 def trial_returns(agent: Any, env: gym.Env, seed: int, cap: int, masks: bool) -> Iterator[float]:
     """The returns of endless episodes that follow the learned policy, and teach it nothing."""
-    engine = GymEngine(Follower(agent), env, seed=seed, cap=cap, masks=masks, author=agent)
+    engine = GymEngine(Follower(agent), describe(env), seed, cap, masks, agent)
     while True:
         yield float(engine.advance(cap, 1).check().returns[0])
 
@@ -44,8 +43,8 @@ def trial_returns(agent: Any, env: gym.Env, seed: int, cap: int, masks: bool) ->
 def _vector_trials(engine: VectorEngine, seed: int, episodes: int) -> list[float]:
     """The streams have equal shares, since the first episodes to end would be the shortest."""
     with contextlib.closing(engine.spare()) as spare:
-        options = {"seed": seed, "cap": engine.cap, "masks": engine.masks, "author": engine.agent}
-        trial = VectorEngine(Follower(engine.agent), spare, engine.env, **options)
+        agent, cap, masks = engine.agent, engine.cap, engine.masks
+        trial = VectorEngine(Follower(agent), spare, engine.world, seed, cap, masks, agent)
         owed = np.bincount(np.arange(episodes) % spare.num_envs, minlength=spare.num_envs)
         returns: list[float] = []
         while len(returns) < episodes:

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import gymnasium as gym
 from gymnasium.vector import VectorEnv
@@ -16,17 +16,17 @@ from rlsuite.agents.checkpoint import archive, saving
 from rlsuite.agents.registry import refuse_vector_env
 from rlsuite.agents.streams import abandon_episodes
 from rlsuite.envs.checking import is_environments
+from rlsuite.envs.description import describe
 from rlsuite.envs.mdp_env import MDPEnv, suit_criterion
 from rlsuite.envs.recipe import fingerprint
 from rlsuite.errors import RlsuiteError, blaming
 from rlsuite.io.files import FileInUse, locked
 from rlsuite.origin import origin_of
-from rlsuite.protocols import Saveable, offers, own_criterion
+from rlsuite.protocols import Agent, Saveable, offers, own_criterion
 from rlsuite.runs import folder
 from rlsuite.runs.config import DEFAULT_EPISODES, RunConfig
 from rlsuite.runs.engines.compiled import CompiledEngine, why_not_compiled
-from rlsuite.runs.engines.engine import Engine
-from rlsuite.runs.engines.gym import GymEngine
+from rlsuite.runs.engines.engine import Engine, GymEngine
 from rlsuite.runs.engines.vector import VectorEngine, stand_in
 from rlsuite.runs.history import EpisodeLog, History, size_of
 from rlsuite.runs.interrupts import DeferredInterrupt
@@ -57,7 +57,9 @@ def passes_masks(env: gym.Env, asked: bool) -> bool:
 
 
 class Run:
-    def __init__(self, agent: Any, env: gym.Env | VectorEnv, config: RunConfig) -> None:
+    """For a vector environment, `env` and `world` are of the one that stands for them all."""
+
+    def __init__(self, agent: Agent, env: gym.Env | VectorEnv, config: RunConfig) -> None:
         self.vector = env if isinstance(env, VectorEnv) else None
         env = stand_in(env) if isinstance(env, VectorEnv) else env
         refuse_vector_env(env)
@@ -65,7 +67,7 @@ class Run:
             raise RlsuiteError("train takes an agent; make one with rlsuite.make_agent(name, env)")
         plugins.checked(type(agent))
         saving.check_world("the agent", agent, env)
-        self.agent, self.env = agent, env
+        self.agent, self.env, self.world = agent, env, describe(env)
         self.config = config.updated(
             "train",
             max_episode_steps=episode_cap(self.vector or env, config.max_episode_steps),
@@ -81,19 +83,16 @@ class Run:
         self._lock = ExitStack()
 
     def _choose_engine(self) -> Engine:
-        config = self.config
-        masks = passes_masks(self.env, config.masks)
-        reason = "it is a vector environment" if self.vector else None
-        reason = reason or why_not_compiled(self.agent, self.env)
+        agent, world, config = self.agent, self.world, self.config
+        reason = "it is a vector environment" if self.vector else why_not_compiled(agent, world)
         if reason and config.engine == "compiled":
             raise RlsuiteError(f"the compiled engine cannot run this: {reason}; use engine gym")
         cls = GymEngine if reason or config.engine == "gym" else CompiledEngine
         self.engine_note = f"{cls.name} engine" + (f" ({reason})" if reason else "")
-        cap = config.max_episode_steps or DEFAULT_CAP
-        options: dict[str, Any] = {"seed": config.seed, "cap": cap, "masks": masks}
+        cap, masks = config.max_episode_steps or DEFAULT_CAP, passes_masks(self.env, config.masks)
         if self.vector:
-            return VectorEngine(self.agent, self.vector, self.env, **options)
-        return cls(self.agent, self.env, **options)
+            return VectorEngine(agent, self.vector, world, config.seed, cap, masks)
+        return cls(agent, world, config.seed, cap, masks)
 
     def begin(self, out: Path | None) -> None:
         """Start afresh, keeping the run in `out` if it is given."""
@@ -221,7 +220,8 @@ class Run:
         )
         history.seconds += (time.perf_counter() - started) * timed
         history.steps += progress.steps
-        history._extend(progress.returns, progress.lengths)
+        history._returns += progress.returns
+        history._lengths += progress.lengths
         try:
             if self.evaluator and len(progress.returns) and history.episodes % every == 0:
                 history._evaluations[history.episodes] = self.evaluator.measure()

@@ -1,60 +1,92 @@
-"""What the two engines share: the episode in progress, and how a checkpoint returns to it."""
+"""What an engine is, and the plain Gymnasium loop, which takes any environment and any agent."""
 
 import abc
 import dataclasses
+import logging
 import warnings
-from typing import Any, NamedTuple
+from array import array
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, Generic, NamedTuple, NotRequired, Self, TypedDict
 
-import gymnasium as gym
 import numpy as np
+from gymnasium.core import ActType, ObsType
 
+from rlsuite.agents.registry import name_of
 from rlsuite.arrays import Floats, Ints
 from rlsuite.envs import checking
-from rlsuite.envs.description import describe
+from rlsuite.envs.description import WorldDescription
 from rlsuite.envs.wrapping import set_statistics, statistics_of
 from rlsuite.errors import RlsuiteError, source_of
-from rlsuite.protocols import abandon_episode
+from rlsuite.protocols import Agent, abandon_episode
 from rlsuite.snapshots import snapshot
+from rlsuite.spaces.numbering import Numbering
+
+log = logging.getLogger("rlsuite")
 
 
-class Progress(NamedTuple):
-    """What one call of `advance` did."""
+class Progress:
+    """What one call of `advance` did.
 
-    steps: int
-    returns: Floats
-    lengths: Ints
-    failure: BaseException | None = None  # what the environment raised, after those steps
+    As a context, it keeps as its `failure` what the environment raises after those steps.
+    """
 
-    def check(self) -> "Progress":
+    __slots__ = ("_keeps", "failure", "lengths", "returns", "steps")
+
+    def __init__(self, keeps: type[BaseException] = Exception) -> None:
+        self.steps, self.returns, self.lengths = 0, array("d"), array("q")
+        self.failure: BaseException | None = None
+        self._keeps = keeps
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> bool:
+        if error and checking.is_environments(error):
+            if isinstance(error, self._keeps):
+                self.failure = error
+            elif isinstance(error, KeyboardInterrupt):
+                log.warning("Interrupted at %s.", checking.own_frames(error))
+        return self.failure is not None
+
+    def check(self) -> Self:
         if self.failure:
             raise self.failure
         return self
 
 
-class Transition(NamedTuple):
-    """One step, with the true states where the environment has them."""
+class Transition(NamedTuple, Generic[ObsType, ActType]):
+    """One step, with the numbers of the true states where the environment has them."""
 
-    obs: Any
-    action: Any
+    obs: ObsType
+    action: ActType
     reward: float
-    next_obs: Any
+    next_obs: ObsType
     terminated: bool
     truncated: bool
-    state: Any
-    next_state: Any
+    state: int | None
+    next_state: int | None
+
+
+class Carried(TypedDict):
+    """All that an environment carries from one episode to the next."""
+
+    generator: Mapping[str, object]
+    clock: int | None
+    statistics: NotRequired[list[tuple[Floats, Floats, float]]]
 
 
 @dataclasses.dataclass
-class Episode:
+class Episode(Generic[ObsType, ActType]):
     """The episode in progress."""
 
-    obs: Any
-    mask: Any
-    origin: dict[str, Any] | None = None  # what `reset` drew from; None if it was the seed
-    actions: list[Any] = dataclasses.field(default_factory=list)
+    obs: ObsType
+    mask: np.ndarray | None
+    origin: Carried | None = None  # what `reset` drew from; None if it was the seed
+    actions: list[ActType] = dataclasses.field(default_factory=list)
     length: int = 0
     total: float = 0.0
-    pending: Any = None  # an action that was chosen, but on which the environment failed
+    pending: ActType | None = None  # an action that was chosen, but on which the environment failed
 
     @property
     def has_trail(self) -> bool:
@@ -63,26 +95,23 @@ class Episode:
 
 
 class Engine(abc.ABC):
-    name: str
+    """`author` is the agent whose choices the actions are, if `agent` only follows it."""
+
+    name = "gym"
 
     def __init__(
         self,
-        agent: Any,
-        env: gym.Env,
-        *,
+        agent: Agent,
+        world: WorldDescription,
         seed: int | None,
         cap: int,
         masks: bool,
-        author: Any = None,
-    ):
-        self.agent, self.env = agent, env
-        self.author = agent if author is None else author  # whose choices the actions are
-        self.core: Any = env.unwrapped
-        self.world = describe(env)
-        self.state = self.world.state
+        author: Agent | None = None,
+    ) -> None:
+        self.agent, self.author = agent, agent if author is None else author
+        self.world, self.env = world, world.env
         self.seed, self.cap, self.masks = seed, cap, masks
         self.episode: Episode | None = None
-        self.needs_seed = seed is not None
         self.keeps_trail = False  # whether `position` will be asked for
         self.visits: Ints | None = None  # if set, counts each true state and action
         self.last: Transition | None = None  # if the last `advance` was asked for a single step
@@ -91,51 +120,126 @@ class Engine(abc.ABC):
     def advance(self, max_steps: int, max_episodes: int) -> Progress:
         """Take steps until either limit is reached."""
 
+    @abc.abstractmethod
+    def position(self) -> Mapping[str, object]:
+        """Where the environment has got to, as data."""
+
+    @abc.abstractmethod
+    def restore(self, position: dict[str, Any]) -> None:
+        """Bring a new environment to `position`."""
+
+
+class GymEngine(Engine):
+    """What passes between the agent and the environment is copied, since either may reuse it."""
+
+    _was_reset = False
+
+    def advance(self, max_steps: int, max_episodes: int) -> Progress:
+        choose, observe, step, env = self.choose, self.agent.observe, checking.step, self.env
+        masks, cap, visits, keeps_trail = self.masks, self.cap, self.visits, self.keeps_trail
+        self.last = None
+        with Progress() as progress:
+            while progress.steps < max_steps and len(progress.returns) < max_episodes:
+                episode = self.episode = self.episode or self.start_episode()
+                obs = episode.obs
+                if (action := episode.pending) is None:
+                    action = episode.pending = choose(obs, episode.mask)
+                if visits is not None or max_steps == 1:
+                    state = self.world.state()
+
+                given = action if type(action) is int else snapshot(action)
+                next_obs, reward, terminated, truncated, info = step(env, given)
+                if type(next_obs) is not int:
+                    next_obs = snapshot(next_obs)
+                progress.steps += 1
+                episode.length += 1
+                episode.total += reward
+                truncated = truncated or episode.length >= cap
+                episode.obs, episode.pending = next_obs, None
+                episode.mask = mask = snapshot(info.get("action_mask")) if masks else None
+                if visits is not None:
+                    visits[state, action] += 1
+                if keeps_trail:
+                    episode.actions.append(action)
+
+                if mask is None:
+                    observe(obs, action, reward, next_obs, terminated, truncated)
+                else:
+                    observe(obs, action, reward, next_obs, terminated, truncated, next_mask=mask)
+                if max_steps == 1:
+                    outcome = reward, next_obs, terminated, truncated
+                    self.last = Transition(obs, action, *outcome, state, self.world.state())
+                if terminated or truncated:
+                    progress.returns.append(episode.total)
+                    progress.lengths.append(episode.length)
+                    self.episode = None
+        return progress
+
+    def choose(self, obs: object, mask: np.ndarray | None) -> Any:
+        action = self.agent.act(obs) if mask is None else self.agent.act(obs, mask=mask)
+        if self._is_plugin and not self._is_legal(action, mask):
+            raise self.illegal(action)
+        return action if type(action) is int else snapshot(action)
+
+    @cached_property
+    def _is_plugin(self) -> bool:
+        return name_of(self.author) is None
+
+    @cached_property
+    def _actions(self) -> Numbering:
+        return Numbering(self.env.action_space, "action")
+
+    def _is_legal(self, action: object, mask: np.ndarray | None) -> bool:
+        return self.env.action_space.contains(action) and (
+            mask is None or self._actions.flags(mask)[self._actions.index(action)]
+        )
+
+    @property
+    def _needs_seed(self) -> bool:
+        return self.seed is not None and not self._was_reset
+
     def start_episode(self) -> Episode:
-        origin = self._origin() if self.keeps_trail and not self.needs_seed else None
+        origin = self._carried() if self.keeps_trail and not self._needs_seed else None
         try:
-            obs, info = checking.reset(self.env, self.seed if self.needs_seed else None)
+            obs, info = checking.reset(self.env, None if self._was_reset else self.seed)
         except Exception:
             if origin:
                 self._return_to(origin)
             raise
-        self.needs_seed = False
+        self._was_reset = True
         mask = info.get("action_mask") if self.masks else None
         return Episode(snapshot(obs), snapshot(mask), origin)
 
-    def illegal(self, action: Any) -> RlsuiteError:
+    def illegal(self, action: object) -> RlsuiteError:
         cls = type(self.author)
         return RlsuiteError(
             f"{source_of(cls)}: {cls.__name__} chose the illegal action {action!r:.40}; it must be "
             f"in {self.env.action_space}, and allowed by the mask if there is one"
         )
 
-    def _origin(self) -> dict[str, Any]:
-        """All that the environment carries from one episode to the next."""
-        clock = self.core.clock if self.world.changes else None
-        generator = self.core.np_random.bit_generator.state
+    def _carried(self) -> Carried:
+        clock = self.world.core.clock if self.world.changes else None
+        generator = self.world.core.np_random.bit_generator.state
         return {"generator": generator, "clock": clock, "statistics": statistics_of(self.env)}
 
-    def position(self) -> dict[str, Any]:
-        """Where the environment has got to, as data."""
-        episode = None if self.episode is None else vars(self.episode)
-        position = {"needs_seed": self.needs_seed, "now": self._origin(), "episode": episode}
+    def _state_in(self, attributes: dict[str, object]) -> dict[str, object]:
+        return {key: attributes[key] for key in self.world.state_attributes if key in attributes}
+
+    def position(self) -> Mapping[str, object]:
+        episode = self.episode and vars(self.episode)
+        position = {"needs_seed": self._needs_seed, "now": self._carried(), "episode": episode}
         if self.episode and not self.episode.has_trail:
-            kept = self.world.state_attributes
-            position["state"] = {k: v for k, v in vars(self.core).items() if k in kept}
+            return position | {"state": self._state_in(vars(self.world.core))}
         return position
 
     def restore(self, position: dict[str, Any]) -> None:
-        """Bring a new environment to `position`."""
-        self.needs_seed = position["needs_seed"]
-        if self.needs_seed:
+        if position["needs_seed"]:
             return
-        first_obs = checking.reset(self.env, self.seed)[0]
+        first_obs, self._was_reset = checking.reset(self.env, self.seed)[0], True
         saved = position["episode"] and Episode(**position["episode"])
         if saved and not saved.has_trail:
-            state = position.get("state", {"s": saved.obs})  # the first release stored none
-            kept = self.world.state_attributes
-            vars(self.core).update({k: v for k, v in state.items() if k in kept})
+            state = position.get("state", {"s": saved.obs})  # format 1 stores none
+            vars(self.world.core).update(self._state_in(state))
         elif saved and not self._replay(saved, first_obs):
             warnings.warn(
                 "the environment did not repeat the interrupted episode, so a new one begins; "
@@ -149,13 +253,13 @@ class Engine(abc.ABC):
             self._return_to(position["now"])
         self.episode = saved
 
-    def _return_to(self, origin: dict[str, Any]) -> None:
-        self.core.np_random.bit_generator.state = origin["generator"]
+    def _return_to(self, origin: Carried) -> None:
+        self.world.core.np_random.bit_generator.state = origin["generator"]
         set_statistics(self.env, origin.get("statistics", []))
         if origin["clock"] is not None:
-            self.core.clock = origin["clock"]
+            self.world.core.clock = origin["clock"]
 
-    def _replay(self, saved: Episode, obs: Any) -> bool:
+    def _replay(self, saved: Episode, obs: object) -> bool:
         """Repeat an episode's actions, and say whether they led to the same place."""
         if saved.origin:
             self._return_to(saved.origin)

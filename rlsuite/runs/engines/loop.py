@@ -1,13 +1,19 @@
-"""The gym engine's loop again, as a rule: any agent made of rules, on any `Simulator`."""
+"""The gym engine's loop again, as a rule, and the parts that fit any agent to any `Simulator`."""
 
 import math
 from typing import Any
 
 import numpy as np
+from gymnasium import spaces
 
-from rlsuite.agents.learner import NOWHERE
-from rlsuite.jit import Struct, compiled
+from rlsuite.agents.learner import NOWHERE, Learner
+from rlsuite.arrays import Bools, Floats
+from rlsuite.envs.description import EnvSimulator, WorldDescription
+from rlsuite.jit import Struct, compiled, rule
 from rlsuite.protocols import Simulator
+from rlsuite.spaces.coordinates import Coordinates
+from rlsuite.spaces.encoder import Encoder
+from rlsuite.spaces.numbering import ActionEncoder, ContinuousActions, Levels
 
 MOST_EPISODES = 1 << 16  # in one call
 # What can stop it short.
@@ -15,12 +21,19 @@ NOTHING, ILLEGAL_ACTION, BAD_START, BAD_STEP = range(4)
 
 
 class Loop(Struct):
-    """`observer` and `actor` stand between the world and the agent, one each way."""
+    """`sensor` and `actor` stand between the world and the agent, one each way."""
 
     rng: np.random.Generator  # the environment's own
 
-    def __init__(self, agent: Any, world: Simulator, observer: Any, actor: Any, cap: int) -> None:
-        self.agent, self.world, self.observer, self.actor = agent, world, observer, actor
+    def __init__(
+        self,
+        agent: Learner,
+        world: EnvSimulator,
+        sensor: "OwnNumber | ByCoordinates",
+        actor: "Numbered | Continuous",
+        cap: int,
+    ) -> None:
+        self.agent, self.world, self.sensor, self.actor = agent, world, sensor, actor
         self.cap, self.fault = cap, NOTHING
         self.returns, self.lengths = np.empty(MOST_EPISODES), np.empty(MOST_EPISODES, np.int64)
         self.is_open, self.length, self.total = False, 0, 0.0  # of the episode in progress
@@ -29,7 +42,7 @@ class Loop(Struct):
     @compiled
     def _run(self, state: Any, max_steps: int, max_episodes: int) -> tuple[Any, int, int]:
         """Go on from the world's `state`. Returns where it got to, in what steps and episodes."""
-        agent, world, observer, actor = self.agent, self.world, self.observer, self.actor
+        agent, world, sensor, actor = self.agent, self.world, self.sensor, self.actor
         encoder = agent.encoder
         s, steps, episodes, length, total = NOWHERE, 0, 0, self.length, self.total
         # Testing for a sign, not for NOWHERE, tells the compiler that no index counts from the end.
@@ -37,8 +50,8 @@ class Loop(Struct):
             if s < 0:
                 if not self.is_open:
                     state, self.is_open = world.start(self.rng), True
-                if observer.look(world, state):
-                    s = encoder.start(observer.seen(encoder, state), agent.here, agent.legal)
+                if sensor.look(world, state):
+                    s = encoder.start(sensor.seen(encoder, state), agent.here, agent.legal)
                 if s < 0:
                     self.fault = BAD_START
                     break
@@ -52,8 +65,8 @@ class Loop(Struct):
             action, a = actor.translate(choice)
             next_state, reward, terminated = world.transition(state, action, self.rng)
             s_next = NOWHERE
-            if observer.look(world, next_state):
-                seen = observer.seen(encoder, next_state)
+            if sensor.look(world, next_state):
+                seen = sensor.seen(encoder, next_state)
                 s_next = encoder.follow(s, a, seen, agent.here, agent.legal)
             if s_next < 0 or not math.isfinite(reward):
                 actor.remember(choice)
@@ -76,3 +89,164 @@ class Loop(Struct):
                 break
         self.length, self.total = length, total
         return state, steps, episodes
+
+
+class OwnNumber(Struct):
+    """For an agent that is shown the state's number, and learns on that."""
+
+    @rule
+    def look(self, world: Simulator, state: int) -> bool:
+        return True
+
+    @rule
+    def seen(self, encoder: Encoder, state: int) -> int:
+        return state
+
+    def observation(self, state: int) -> int:
+        return state
+
+
+class ByCoordinates(Struct):
+    """Keeps the latest observation's coordinates in `x`."""
+
+    def __init__(self, space: spaces.Space) -> None:
+        self._coordinates = Coordinates(space)
+        self.x, self.is_single = np.zeros(self._coordinates.size), space.dtype == np.float32
+
+    @rule
+    def look(self, world: Simulator, state: object) -> bool:
+        """Returns whether the observation is finite."""
+        seen, x, total = world.observe(state), self.x, 0.0
+        for i in range(len(seen)):
+            x[i] = np.float64(np.float32(seen[i])) if self.is_single else seen[i]
+            total += x[i]
+        return math.isfinite(total)
+
+    @rule
+    def seen(self, encoder: Encoder, state: object) -> Any:
+        return encoder.read(self.x)
+
+    def observation(self, state: object) -> object:
+        return self._coordinates.element(self.x)
+
+
+def sensor_for(encoder: Encoder, world: WorldDescription) -> OwnNumber | ByCoordinates:
+    is_hidden = world.own_model and world.own_model.observation is not None
+    if encoder.reads_numbers() and not is_hidden:
+        return OwnNumber()
+    return ByCoordinates(world.env.observation_space)
+
+
+class _Actor(Struct):
+    """Turns an agent's choice into a world's action, as `act` would. This one shows no masks."""
+
+    @rule
+    def show_mask(self, agent: Learner, s: int, state: Any) -> None:
+        """Tell the agent which choices its state `s` now has."""
+
+    def mask(self, state: Any) -> np.ndarray | None:
+        return None
+
+
+class Numbered(_Actor):
+    """A choice is its action. `latest` holds the last one that Python will ask about."""
+
+    def __init__(self, actions: ActionEncoder) -> None:
+        self._actions, self.latest = actions, 0.0
+
+    @rule
+    def allows(self, agent: Learner, state: Any, choice: int) -> bool:
+        return 0 <= choice < agent.n_actions
+
+    @rule
+    def translate(self, choice: int) -> tuple[int | Floats, int]:
+        """The action as the world takes it, and as the agent learns from it."""
+        return choice, choice
+
+    @rule
+    def remember(self, choice: int) -> None:
+        self.latest = choice
+
+    def action(self) -> object:
+        """The latest, as the environment would be given it."""
+        is_legal = 0 <= self.latest < self._actions.n
+        return self._actions.element(int(self.latest)) if is_legal else int(self.latest)
+
+
+class Masked(Numbered):
+    """For a finite world, where each state has its own legal actions."""
+
+    widest_unrolled = 8
+
+    def __init__(self, actions: ActionEncoder, legal: Bools, is_shown: bool) -> None:
+        super().__init__(actions)
+        # Read-only, since arrays that differ in that would each need their own compile.
+        self.legal, self.forbids = np.broadcast_to(legal, legal.shape), not legal.all()
+        self.is_shown = is_shown and self.forbids
+
+    @rule
+    def show_mask(self, agent: Learner, s: int, state: int) -> None:
+        if self.is_shown:
+            for a in range(self.legal.shape[1]):
+                agent.legal[s, a] = self.legal[state, a]
+
+    @rule
+    def allows(self, agent: Learner, state: int, choice: int) -> bool:
+        is_action = 0 <= choice < self.legal.shape[1]
+        return is_action and (not self.forbids or self.legal[state, choice])
+
+    def mask(self, state: int) -> np.ndarray | None:
+        return self.legal[state].astype(np.int8) if self.is_shown else None
+
+
+class Levelled(Numbered):
+    """For an agent that cuts a continuous action into levels."""
+
+    def __init__(self, levels: Levels) -> None:
+        super().__init__(levels)
+        self.table = np.array([levels.element(a).ravel() for a in range(levels.n)], np.float64)
+        # Levels that round to one action are learned from as one.
+        self.twins = np.arange(levels.n)
+        if len(np.unique(self.table, axis=0)) < levels.n:
+            self.twins[:] = [levels.index(levels.element(a)) for a in range(levels.n)]
+
+    @rule
+    def translate(self, choice: int) -> tuple[Floats, int]:
+        return self.table[choice], self.twins[choice]
+
+
+class Continuous(_Actor):
+    """Clips and rounds as `ContinuousActions.element` does, and goes back as its `index` does."""
+
+    def __init__(self, actions: ContinuousActions) -> None:
+        self._box = box = actions._coordinates
+        self.middle, self.half = actions.middle, actions.half
+        self.low, self.high, self.is_single = box.low, box.high, box.space.dtype == np.float32
+        self.taken, self.numbers = np.zeros(actions.n), np.zeros(actions.n)
+
+    @rule
+    def allows(self, agent: Learner, state: object, choice: Floats) -> bool:
+        return True
+
+    @rule
+    def translate(self, choice: Floats) -> tuple[Floats, Floats]:
+        for i in range(len(self.taken)):
+            a = self.middle[i] + self.half[i] * choice[i]
+            a = self.low[i] if a < self.low[i] else self.high[i] if a > self.high[i] else a
+            self.taken[i] = np.float64(np.float32(a)) if self.is_single else a
+            self.numbers[i] = (self.taken[i] - self.middle[i]) / self.half[i]
+        return self.taken, self.numbers
+
+    @rule
+    def remember(self, choice: Floats) -> None:
+        """It is in `taken` already."""
+
+    def action(self) -> object:
+        return self._box.element(self.taken)
+
+
+def actor_for(actions: ActionEncoder) -> Numbered | Continuous:
+    """For a world with no masks."""
+    if isinstance(actions, ContinuousActions):
+        return Continuous(actions)
+    return Levelled(actions) if isinstance(actions, Levels) else Numbered(actions)

@@ -2,24 +2,171 @@
 
 import collections
 import copy
+import weakref
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv, VectorEnv
+from gymnasium.vector.utils import concatenate, create_empty_array, iterate
 
 from rlsuite.agents.checkpoint import archive
 from rlsuite.agents.streams import Streams, leave_open, left_open
+from rlsuite.arrays import Bools
 from rlsuite.envs import checking
-from rlsuite.envs.description import describe
+from rlsuite.envs.description import WorldDescription, describe
 from rlsuite.envs.recipe import fingerprint, recipe_of
-from rlsuite.envs.vector import single_env, sub_env
+from rlsuite.envs.vector import Spaces, autoreset_mode, single_env, sub_env
 from rlsuite.envs.wrapping import freeze_statistics, set_statistics, statistics_of
 from rlsuite.errors import RlsuiteError
-from rlsuite.runs.engines.autoreset import Splitter
-from rlsuite.runs.engines.engine import Engine, Progress
-from rlsuite.runs.engines.gym import GymEngine
+from rlsuite.protocols import Agent
+from rlsuite.runs.engines.engine import Engine, GymEngine, Progress
 from rlsuite.runs.limits import DEFAULT_CAP, NO_LIMIT, own_limit
+from rlsuite.snapshots import snapshot
+
+NEXT_STEP, SAME_STEP, DISABLED = "NextStep", "SameStep", "Disabled"
+
+# Without shared memory, Gymnasium's workers take a dummy step that was due even after a reset.
+_dummy_steps_due: weakref.WeakKeyDictionary[VectorEnv, Bools] = weakref.WeakKeyDictionary()
+
+
+class Stream(Spaces):
+    """One sub-environment as a plain one. It hands out what the vector has already returned."""
+
+    def __init__(self, env: VectorEnv) -> None:
+        super().__init__(env)
+        self._core: Any = env.unwrapped
+        self.start: tuple | None = None  # of an episode that the vector has begun
+        self.outcome: tuple = ()
+
+    @property
+    def unwrapped(self) -> gym.Env:
+        return self._core
+
+    def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple:
+        start, self.start = self.start or (), None
+        return start
+
+    def step(self, action: object) -> tuple:
+        outcome, self.outcome = self.outcome, ()
+        return outcome
+
+
+class Splitter:
+    """Steps the vector, and leaves each real step and each first observation with its stream."""
+
+    def __init__(self, env: VectorEnv) -> None:
+        self.env, self.mode, core = env, autoreset_mode(env), env.unwrapped
+        if self.mode not in (NEXT_STEP, SAME_STEP, DISABLED):
+            raise self._broken(f"its autoreset mode is {self.mode!r:.40}; give an AutoresetMode")
+        self.streams = [Stream(env) for _ in range(env.num_envs)]
+        # A wrapper's own state need not survive the reset of only some sub-environments.
+        is_bare = isinstance(env, SyncVectorEnv | AsyncVectorEnv) and hasattr(env, "autoreset_mode")
+        self.resets_singly = is_bare or self.mode == DISABLED or env.num_envs == 1
+        self._to_reset = np.zeros(env.num_envs, np.bool_)
+        self._dummy = np.zeros(env.num_envs, np.bool_)
+        self._dummy_survives = isinstance(core, AsyncVectorEnv) and not core.shared_memory
+        if self._dummy_survives:
+            self._dummy = _dummy_steps_due.setdefault(core, self._dummy)
+        space = copy.deepcopy(env.single_action_space)
+        space.seed(0)
+        self._any_action = space.sample()
+
+    def reset_all(self, seed: int | None = None) -> None:
+        self._to_reset[:] = True
+        self.reset_ended(seed)
+
+    def reset_ended(self, seed: int | None = None) -> None:
+        """Reset the sub-environments that will not do so themselves."""
+        chosen = self._to_reset
+        if not chosen.any():
+            return
+        options = None if chosen.all() else {"reset_mask": chosen.copy()}
+        result = self.env.reset(seed=seed, options=options)
+        if not (isinstance(result, tuple | list) and len(result) == 2):
+            raise self._broken("reset must return (observations, infos)")
+        if not self._dummy_survives:
+            self._dummy[chosen] = False
+        for i, obs in enumerate(self._each(result[0])):
+            if chosen[i]:
+                self.streams[i].start = None if self._dummy[i] else (obs, _shown(result[1], i))
+        chosen[:] = False
+
+    def step(self, actions: Mapping[int, object], at_cap: list[int]) -> None:
+        """A stream with no action is between episodes. Those `at_cap` end with this step."""
+        space, n = self.env.single_action_space, len(self.streams)
+        every = [actions.get(i, self._any_action) for i in range(n)]
+        empty: Any = create_empty_array(space, n)
+        result = self.env.step(concatenate(space, every, empty))
+        try:
+            batch, *columns, info = result
+            rewards, terminated, truncated = (np.reshape(column, n).tolist() for column in columns)
+        except (TypeError, ValueError):
+            raise self._broken(
+                f"step must return (observations, rewards, terminations, truncations, infos), "
+                f"for {n} sub-environments"
+            ) from None
+        ended = np.logical_or(terminated, truncated)
+        if cut := [i for i in at_cap if not ended[i]]:
+            self._to_reset[cut if self.resets_singly else slice(None)] = True
+        for i, (stream, obs) in enumerate(zip(self.streams, self._each(batch), strict=True)):
+            seen = obs, _shown(info, i)
+            if i not in actions:
+                if ended[i]:
+                    raise self._wrong_mode("ended an episode in the step that should begin one")
+                stream.start = seen
+                continue
+            if ended[i]:
+                final = _entry(info, "final_obs", i)
+                if (final is not None) != (self.mode == SAME_STEP):
+                    gave = "no" if final is None else "an"
+                    raise self._wrong_mode(f"gave {gave} info['final_obs'] as an episode ended")
+                if final is not None:
+                    stream.start, seen = seen, (snapshot(final), _final_shown(info, i))
+            is_cut = truncated[i] or self._to_reset[i]
+            stream.outcome = seen[0], rewards[i], terminated[i], is_cut, seen[1]
+        if self.mode == NEXT_STEP:
+            self._dummy[:] = ended
+        elif self.mode == DISABLED:
+            self._to_reset |= ended
+
+    def _each(self, batch: object) -> list[object]:
+        """Copied, since the next step may write over them."""
+        try:
+            each = list(iterate(self.env.observation_space, snapshot(batch)))
+        except (TypeError, ValueError, LookupError):
+            each = []
+        if len(each) != len(self.streams):
+            raise self._broken(f"its observations must be in {self.env.observation_space!s:.80}")
+        is_number = isinstance(self.env.single_observation_space, gym.spaces.Discrete)
+        return [obs.item() if is_number and isinstance(obs, np.integer) else obs for obs in each]
+
+    def _wrong_mode(self, what: str) -> RlsuiteError:
+        cure = "give its true mode in metadata['autoreset_mode']"
+        return self._broken(f"it {what}, which autoreset mode {self.mode} does not do; {cure}")
+
+    def _broken(self, mistake: str) -> RlsuiteError:
+        return RlsuiteError(f"the environment {type(self.env.unwrapped).__name__}: {mistake}")
+
+
+def _entry(infos: dict | list[dict], key: str, i: int) -> Any:
+    """Sub-environment i's value for `key`, or None. Gymnasium's `_key` flags those with one."""
+    if isinstance(infos, list):
+        return infos[i].get(key)
+    if not infos or key not in infos or (f"_{key}" in infos and not infos[f"_{key}"][i]):
+        return None
+    if not isinstance(column := infos[key], dict):
+        return column[i]
+    return {name: _entry(column, name, i) for name in column if not str(name).startswith("_")}
+
+
+def _shown(infos: dict | list[dict], i: int) -> dict[str, object]:
+    return {"action_mask": snapshot(_entry(infos, "action_mask", i))}
+
+
+def _final_shown(infos: dict | list[dict], i: int) -> dict[str, object]:
+    return {"action_mask": snapshot((_entry(infos, "final_info", i) or {}).get("action_mask"))}
 
 
 def stand_in(env: VectorEnv) -> gym.Env:
@@ -32,7 +179,7 @@ def stand_in(env: VectorEnv) -> gym.Env:
     return single_env(env, alike=all(other and _identity(other) == known for other in others))
 
 
-def _identity(env: gym.Env) -> Any:
+def _identity(env: gym.Env) -> tuple[object, ...]:
     return recipe_of(env), describe(env).why_no_model, fingerprint(env), own_limit(env)
 
 
@@ -40,48 +187,54 @@ class VectorEngine(Engine):
     """Every stream chooses, the vector steps, and the agent observes each stream in turn.
 
     `advance` may stop between two of those observations, so that budgets and callbacks are exact.
-    Its `env` is the one environment that stands for them all.
+    Its `world` is that of the one environment that stands for them all.
     """
 
-    name = GymEngine.name
-
-    def __init__(self, agent: Any, vector: VectorEnv, env: gym.Env, **options: Any) -> None:
-        super().__init__(agent, env, **options)
+    def __init__(
+        self,
+        agent: Agent,
+        vector: VectorEnv,
+        world: WorldDescription,
+        seed: int | None,
+        cap: int,
+        masks: bool,
+        author: Agent | None = None,
+    ) -> None:
+        super().__init__(agent, world, seed, cap, masks, author)
         self.vector, self._splitter = vector, Splitter(vector)
+        self._core: Any = vector.unwrapped
         self.streams = Streams(agent, vector.num_envs)
-        self._cuts_at = self.cap if self.cap < own_limit(vector) else NO_LIMIT
+        self._cuts_at = cap if cap < own_limit(vector) else NO_LIMIT
         if self._cuts_at not in (NO_LIMIT, DEFAULT_CAP) and not self._splitter.resets_singly:
             raise RlsuiteError(
                 "this vector environment cannot cut one episode short and let the others go on; "
-                f"pass max_episode_steps={self.cap} to gym.make_vec or gym.make, and not to train"
+                f"pass max_episode_steps={cap} to gym.make_vec or gym.make, and not to train"
             )
-        options |= {"seed": None, "cap": self._cuts_at}
-        self._loops = [GymEngine(agent, stream, **options) for stream in self._splitter.streams]
+        self._loops = [
+            GymEngine(agent, describe(stream), None, self._cuts_at, masks, author)
+            for stream in self._splitter.streams
+        ]
         self._unobserved: collections.deque[int] = collections.deque()
-        self._states: Any = None  # the true ones, which the unobserved steps left
-        self._clocks: Any = None  # of worlds that change
+        self._states: Sequence[int] = ()  # the true ones, which the unobserved steps left
+        self._clocks: Sequence[int] | None = None  # of worlds that change
         self._has_begun, self._steps = False, 0
 
     def advance(self, max_steps: int, max_episodes: int) -> Progress:
-        returns: list[float] = []
-        lengths: list[int] = []
-        steps, failure = 0, None
-        try:
-            while steps < max_steps and len(returns) < max_episodes:
+        with Progress(BaseException) as progress:  # Ctrl-C reaches the workers, who raise it here
+            while progress.steps < max_steps and len(progress.returns) < max_episodes:
                 while not self._unobserved:
                     self._step_all()
-                progress = self._observe(self._unobserved.popleft())
-                steps += 1
-                returns += progress.returns.tolist()
-                lengths += progress.lengths.tolist()
-        except BaseException as error:  # Ctrl-C reaches the workers too, who raise it here
-            if not checking.is_environments(error):
-                raise
-            failure = error
-        self._steps += steps
+                self.streams.switch(i := self._unobserved.popleft())
+                step = self._loops[i].advance(1, 1).check()
+                if self.visits is not None and (last := self._loops[i].last):
+                    self.visits[self._states[i], last.action] += 1
+                progress.steps += 1
+                progress.returns += step.returns
+                progress.lengths += step.lengths
+        self._steps += progress.steps
         if self._has_begun:
             self.streams.pause()
-        return Progress(steps, np.array(returns, np.float64), np.array(lengths, np.int64), failure)
+        return progress
 
     def _begin(self) -> None:
         seed = self.seed
@@ -111,19 +264,7 @@ class VectorEngine(Engine):
         self._unobserved.extend(actions)
         if self.world.changes:
             self._clocks = checking.call(self._core.get_attr, "clock")
-            self.core.clock = self._clocks[0]
-
-    def _observe(self, i: int) -> Progress:
-        self.streams.switch(i)
-        loop: Any = self._loops[i]
-        progress = loop.advance(1, 1).check()
-        if self.visits is not None:
-            self.visits[self._states[i], loop.last.action] += 1
-        return progress
-
-    @property
-    def _core(self) -> Any:
-        return self.vector.unwrapped
+            self.world.core.clock = self._clocks[0]
 
     def _normalised(self, vector: VectorEnv) -> list[Any]:
         """Whatever may have wrappers that keep running means."""
@@ -147,7 +288,7 @@ class VectorEngine(Engine):
             freeze_statistics(env)
         return spare
 
-    def position(self) -> dict[str, Any]:
+    def position(self) -> Mapping[str, object]:
         """A vector cannot be brought back to the middle of its episodes, so they are left out."""
         statistics = [statistics_of(env) for env in self._normalised(self.vector)]
         waiting = left_open(self.agent)

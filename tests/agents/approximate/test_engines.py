@@ -7,7 +7,6 @@ import rlsuite
 from rlsuite import RlsuiteError
 from rlsuite.agents.checkpoint import archive
 from rlsuite.agents.learner import NOWHERE
-from rlsuite.runs.engines.compiled import why_not_compiled
 from tests.helpers import same, trained, uncompiled
 
 SHORT_ROLLOUTS = {"update_every": 150, "epochs": 2, "batch_size": 70}
@@ -83,8 +82,9 @@ def test_scikit_learns_ridge_takes_the_gym_engine_to_what_least_squares_finds(gr
         ):
             agent.observe(s, a, reward, s_next, reward == 0, True)
         agent.fit()
-    assert why_not_compiled(theirs, grid) == "a scikit-learn model runs in Python"
-    assert why_not_compiled(ours, grid) == "FittedQ fits its model in Python"
+    for agent, why in (theirs, "a scikit-learn model runs"), (ours, "FittedQ fits its model"):
+        with pytest.raises(rlsuite.RlsuiteError, match=f"cannot run this: {why} in Python;"):
+            rlsuite.train(agent, grid, steps=1, engine="compiled")
     values = [[agent.value(s) for s in range(11)] for agent in (theirs, ours)]
     assert values[0] == pytest.approx(values[1], abs=1e-6)
     assert max(values[0]) > 0.1

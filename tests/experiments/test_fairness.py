@@ -81,3 +81,9 @@ def test_an_unknown_setting_points_to_the_agents_that_have_it(cli):
 )
 def test_a_hint_is_given_only_for_what_is_close(typed, meant):
     assert nearest(typed, ["gamma", "alpha", "epsilon", "levels", "temperature"]) == meant
+
+
+def test_ranking_by_the_return_of_the_policy_measures_it_though_there_is_a_model():
+    given = {"seeds": 1, "episodes": 2, "points": 1, "plots": [], "rank_by": "eval_return"}
+    (row,) = rlsuite.compare("scripted.py", "choice.csv", **given).summary
+    assert (row["measure"], row["score"], row["policy_loss"]) == ("eval_return", 1, 0)

@@ -22,7 +22,7 @@ from rlsuite.envs.recipe import fingerprint
 from rlsuite.errors import RlsuiteError, blaming
 from rlsuite.io.files import FileInUse, locked
 from rlsuite.origin import origin_of
-from rlsuite.protocols import Agent, Saveable, offers, own_criterion
+from rlsuite.protocols import Actor, Saveable, offers, own_criterion
 from rlsuite.runs import folder
 from rlsuite.runs.config import DEFAULT_EPISODES, RunConfig
 from rlsuite.runs.engines.compiled import CompiledEngine, why_not_compiled
@@ -59,7 +59,7 @@ def passes_masks(env: gym.Env, asked: bool) -> bool:
 class Run:
     """For a vector environment, `env` and `world` are of the one that stands for them all."""
 
-    def __init__(self, agent: Agent, env: gym.Env | VectorEnv, config: RunConfig) -> None:
+    def __init__(self, agent: Actor, env: gym.Env | VectorEnv, config: RunConfig) -> None:
         self.vector = env if isinstance(env, VectorEnv) else None
         env = stand_in(env) if isinstance(env, VectorEnv) else env
         refuse_vector_env(env)

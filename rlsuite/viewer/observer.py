@@ -121,7 +121,7 @@ class Observer:
             # Between episodes the agent waits at the start, unless a frame still shows the end.
             shows_end = self.board.own_speed and self._steps > self._first_step
             is_placed = last or run.engine.episode or shows_end
-            state = run.engine.state() if is_placed else None
+            state = run.engine.world.state() if is_placed else None
             scene.state = int(self._mdp.start.argmax() if state is None else state)
             self._stage.add_belief(scene, bool(is_placed))
             if last:

@@ -11,6 +11,7 @@ import numpy as np
 from rlsuite.policies.follower import Follower
 from rlsuite.protocols import Predictor
 from rlsuite.runs.config import RunConfig
+from rlsuite.runs.engines.engine import GymEngine
 from rlsuite.runs.history import History
 from rlsuite.runs.run import Pace, Run, Watcher
 from rlsuite.viewer.controls import Playback
@@ -47,7 +48,7 @@ def play_back(
     """Play a saved agent in a window, or else into a recording."""
     run = Run(Follower(agent), env, config)
     # The runner's own seeded reset would put a changing world back to how it began.
-    if (world := run.engine.world).changes:
+    if (world := run.engine.world).changes and isinstance(run.engine, GymEngine):
         clock = world.core.clock
         run.engine.start_episode()
         world.core.clock = clock

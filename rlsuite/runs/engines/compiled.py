@@ -8,7 +8,7 @@ from rlsuite.envs import checking
 from rlsuite.envs.description import WorldDescription, wrappers_of
 from rlsuite.envs.table_simulator import TableSimulator
 from rlsuite.models.mdp import MDP
-from rlsuite.protocols import Agent
+from rlsuite.protocols import Actor
 from rlsuite.runs.engines.engine import Episode, GymEngine, Progress, Transition
 from rlsuite.runs.engines.loop import (
     BAD_START,
@@ -24,7 +24,7 @@ from rlsuite.runs.engines.loop import (
 from rlsuite.spaces.coordinates import Coordinates
 
 
-def why_not_compiled(agent: Agent, world: WorldDescription) -> str | None:
+def why_not_compiled(agent: Actor, world: WorldDescription) -> str | None:
     """None if the compiled engine would give just what the gym engine gives."""
     if not isinstance(agent, Learner):
         return f"{type(agent).__name__} is not an agent made of rules"

@@ -18,7 +18,7 @@ from rlsuite.envs import checking
 from rlsuite.envs.description import WorldDescription
 from rlsuite.envs.wrapping import set_statistics, statistics_of
 from rlsuite.errors import RlsuiteError, source_of
-from rlsuite.protocols import Agent, abandon_episode
+from rlsuite.protocols import Actor, abandon_episode
 from rlsuite.snapshots import snapshot
 from rlsuite.spaces.numbering import Numbering
 
@@ -64,8 +64,8 @@ class Transition(NamedTuple, Generic[ObsType, ActType]):
     next_obs: ObsType
     terminated: bool
     truncated: bool
-    state: int | None
-    next_state: int | None
+    state: Any  # its number, or None in a world that does not number them
+    next_state: Any
 
 
 class Carried(TypedDict):
@@ -101,12 +101,12 @@ class Engine(abc.ABC):
 
     def __init__(
         self,
-        agent: Agent,
+        agent: Actor,
         world: WorldDescription,
         seed: int | None,
         cap: int,
         masks: bool,
-        author: Agent | None = None,
+        author: Actor | None = None,
     ) -> None:
         self.agent, self.author = agent, agent if author is None else author
         self.world, self.env = world, world.env

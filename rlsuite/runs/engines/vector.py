@@ -20,7 +20,7 @@ from rlsuite.envs.recipe import fingerprint, recipe_of
 from rlsuite.envs.vector import Spaces, autoreset_mode, single_env, sub_env
 from rlsuite.envs.wrapping import freeze_statistics, set_statistics, statistics_of
 from rlsuite.errors import RlsuiteError
-from rlsuite.protocols import Agent
+from rlsuite.protocols import Actor
 from rlsuite.runs.engines.engine import Engine, GymEngine, Progress
 from rlsuite.runs.limits import DEFAULT_CAP, NO_LIMIT, own_limit
 from rlsuite.snapshots import snapshot
@@ -192,13 +192,13 @@ class VectorEngine(Engine):
 
     def __init__(
         self,
-        agent: Agent,
+        agent: Actor,
         vector: VectorEnv,
         world: WorldDescription,
         seed: int | None,
         cap: int,
         masks: bool,
-        author: Agent | None = None,
+        author: Actor | None = None,
     ) -> None:
         super().__init__(agent, world, seed, cap, masks, author)
         self.vector, self._splitter = vector, Splitter(vector)

@@ -86,7 +86,7 @@ class CompiledEngine(GymEngine):
         loop.world.write_to(core, state, action)
         for wrapper in wrappers_of(self.env):
             if isinstance(wrapper, gym.wrappers.TimeLimit):
-                wrapper._elapsed_steps = loop.length
+                wrapper._elapsed_steps = loop.length  # type: ignore[assignment]
         progress.returns.frombytes(loop.returns[:episodes].tobytes())
         progress.lengths.frombytes(loop.lengths[:episodes].tobytes())
         self.episode = None

@@ -27,34 +27,6 @@ if TYPE_CHECKING:
     from rlsuite.policies.predicting import predict
     from rlsuite.runs.api import resume, train
 
-__all__ = [
-    "MDP",
-    "POMDP",
-    "Dataset",
-    "MDPEnv",
-    "RlsuiteError",
-    "SimulatedEnv",
-    "agents",
-    "collect",
-    "compare",
-    "estimate_value",
-    "evaluate_policy",
-    "export",
-    "fit",
-    "load",
-    "make_agent",
-    "make_env",
-    "optimality_operator",
-    "plot_policy",
-    "policy_operator",
-    "predict",
-    "register",
-    "resume",
-    "score",
-    "solve",
-    "train",
-]
-
 # Imported on first use, to keep `import rlsuite` and `rlsuite --help` quick.
 _HOMES = {
     "Dataset": "offline.datasets.dataset",
@@ -79,6 +51,7 @@ _HOMES = {
     "solve": "planning.solving",
     "train": "runs.api",
 }
+__all__ = ["RlsuiteError", "agents", "make_env", "register", *_HOMES]
 
 
 def __getattr__(name: str) -> Any:

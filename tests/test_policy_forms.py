@@ -210,6 +210,7 @@ def test_a_dict_may_leave_out_only_the_states_that_it_never_reaches(tmp_path):
         (lambda stock: 9, "answer to 5.*9"),
         (lambda stock: 1 / 0, "failed on 5: ZeroDivisionError"),
         (lambda stock: None, "answer to 5"),
+        (lambda stock, rng=np.random.default_rng(0): rng.choice(ORDERS), "the probability of each"),  # noqa: B008
         ("policy.csv", "a policy must be"),
         ([0, 1], r"shape \(2,\)"),
         (rlsuite.agents.QLearning, "is a class"),

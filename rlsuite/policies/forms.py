@@ -29,6 +29,7 @@ from rlsuite.spaces.terms import Terms
 World = gym.Env | MDP | POMDP | None
 RowFinder = Callable[[object], int]  # from an observation
 Entry = TypeVar("Entry")
+_REPEATS = 30  # of the question, in each of as many states, to find out a random function
 
 
 class UncoveredError(RlsuiteError):
@@ -132,7 +133,7 @@ class RulePolicy(Policy):
     """
 
     def __init__(self, rule: Any, readings: Sequence[Reading], spaces: Spaces | None) -> None:
-        self._rule, self._readings, self.spaces = rule, readings, spaces
+        self._rule, self._readings, self.spaces, self._covered = rule, readings, spaces, 0
         if isinstance(rule, Mapping):
             self._rule = partial(_listed, {key_of(state): rule[state] for state in rule})
         self.is_stochastic = bool(spaces and is_listable(spaces[1], 100))
@@ -144,7 +145,17 @@ class RulePolicy(Policy):
         return self._answer(node)
 
     def covers(self, obs: Any) -> bool:
-        return _answers(self._answer, obs)
+        """Whoever asks this is making a table, which would hold one draw of a random function."""
+        if not _answers(self._answer, obs):
+            return False
+        self._covered += 1
+        repeats = range(_REPEATS if self._covered <= _REPEATS else 0)
+        if len({key_of(self._answer(obs)) for _ in repeats}) > 1:
+            raise RlsuiteError(
+                "the policy gives different answers for one state; if it is random, "
+                "have it return the probability of each action"
+            )
+        return True
 
     def _answer(self, obs: Any) -> Any:
         failures = []
@@ -316,6 +327,8 @@ def _checked(table: np.ndarray, n_rows: int, n_actions: int) -> np.ndarray:
 def _tabulated(rule: RulePolicy, mdp: MDP) -> ArrayPolicy:
     """A dict may leave out the states that it never reaches, and those where nothing is left."""
     table, is_listed = np.zeros(mdp.legal.shape), np.ones(mdp.n_states, np.bool_)
+    for s in np.linspace(0, mdp.n_states - 1, _REPEATS, dtype=int).tolist():
+        rule.covers(s)
     for s in range(mdp.n_states):
         try:
             table[s] = rule.action_probabilities(s)

@@ -37,8 +37,8 @@ class Policy(Fittable):
     """The probabilities of actions at a node: the latest observation, or with a memory all that
     is remembered. It takes an environment's observations, and gives its actions.
 
-    A subclass writes `predict` and `action_probabilities`, and if it has a memory `first`,
-    `after` and `key`. `policy_of` makes one from anything that a user calls a policy.
+    A subclass writes `predict` and `action_probabilities`, and if it has a memory sets
+    `controller`. `policy_of` makes one from anything that a user calls a policy.
     """
 
     name = "the policy"
@@ -59,14 +59,14 @@ class Policy(Fittable):
 
     def first(self, obs: Any) -> Any:
         """The node in which an episode begins."""
-        return obs
+        return self.controller.first(obs) if self.controller else obs
 
     def after(self, node: Any, action: Any, obs: Any) -> Any:
-        return obs
+        return self.controller.after(node, action, obs) if self.controller else obs
 
     def key(self, node: Any) -> Hashable:
         """Nodes with one key act alike from then on."""
-        return key_of(node)
+        return self.controller.key(node) if self.controller else key_of(node)
 
     def predict(self, node: Any, mask: Any = None) -> Any:
         """The best action, or the likeliest."""
@@ -174,15 +174,6 @@ class AgentPolicy(Policy):
     def takes_masks(self) -> bool:  # type: ignore[override]
         return takes(self.agent.predict, "mask")
 
-    def first(self, obs: Any) -> Any:
-        return self.controller.first(obs) if self.controller else obs
-
-    def after(self, node: Any, action: Any, obs: Any) -> Any:
-        return self.controller.after(node, action, obs) if self.controller else obs
-
-    def key(self, node: Any) -> Hashable:
-        return self.controller.key(node) if self.controller else key_of(node)
-
     def predict(self, node: Any, mask: Any = None) -> Any:
         ask = self._asked.predict
         return ask(node) if mask is None else ask(node, mask=mask)
@@ -190,8 +181,9 @@ class AgentPolicy(Policy):
     def action_probabilities(self, node: Any, mask: Any = None) -> Floats:
         if not self.is_stochastic:
             return 1.0 * (np.arange(self.actions.n) == self.actions.index(self.predict(node, mask)))
-        if not (ask := getattr(self._asked, "action_probabilities", None)):
+        if not offers(self._asked, StochasticPolicy):
             raise RlsuiteError(f"{self.name} cannot be scored; give it action_probabilities")
+        ask = self._asked.action_probabilities
         return ask(node) if mask is None else ask(node, mask=mask)
 
     def sample(self, node: Any, mask: Any, rng: np.random.Generator) -> Any:

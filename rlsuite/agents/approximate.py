@@ -76,7 +76,6 @@ class ApproximateAgent(Learner):
         super().setup()
         encoder, self.adapts = self.encoder, self.adapts_features
         self.features, self.points, self.phi = encoder.features, encoder.points, encoder.phi
-        self._seen = encoder.coordinates
         self.legal = np.ones((encoder.n, self.n_actions), np.bool_)
         self.has_diverged = self.must_pause = False
 

@@ -47,11 +47,10 @@ class Learner(Agent):
     _unsaved = (*Agent._unsaved, "action_encoder")
     _most_actions: ClassVar[float] = math.inf
     legal: Bools  # the last mask shown for each state
-    _actions: Any
 
     def _build(self) -> None:
         self._variant = selected_variant(type(self), self.settings)
-        self.action_encoder = self._actions = self._make_action_encoder()
+        self.action_encoder = self._make_action_encoder()
         self.encoder = self._make_encoder()
         self.n_actions: int = self.action_encoder.n
         self.variant = Variant(self)

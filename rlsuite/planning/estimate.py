@@ -38,10 +38,10 @@ class EstimatedMDP(MDP):
         return self.explorer.row_of(state)
 
     def index_of_action(self, action: object) -> int:
-        return self.explorer._actions.index(action)
+        return self.explorer.action_encoder.index(action)
 
     def action_for(self, state: object, a: int) -> Any:
-        return self.explorer._actions.element(a)
+        return self.explorer.action_encoder.element(a)
 
     def variables(self) -> dict[str, Sequence[object]]:
         """With each state's observation, or the middle of its cell, and the samples behind it."""

@@ -27,7 +27,9 @@ def is_listable(space: spaces.Space, n_actions: int = 1) -> bool:
 class ActionEncoder:
     """Turns an action into the agent's own terms: one of `n` choices, or `n` numbers."""
 
+    space: spaces.Space
     n: int
+    start = 0  # a `Discrete` space's first action
 
     def index(self, action: object, /) -> Any:
         raise NotImplementedError
@@ -178,6 +180,7 @@ class ContinuousActions(ActionEncoder):
     """A continuous action as `n` numbers, which run from −1 to 1 where the space is bounded."""
 
     def __init__(self, space: spaces.Space) -> None:
+        self.space = space
         self._coordinates = box = Coordinates(space, "action")
         self.n, self.bounded = box.size, bounded(box.low, box.high)
         low, high = np.where(self.bounded, box.low, -1), np.where(self.bounded, box.high, 1)
@@ -204,6 +207,7 @@ class Levels(ActionEncoder):
     """A continuous action as one of a grid of evenly spaced choices."""
 
     def __init__(self, space: spaces.Space, levels: int, most: int = MAX_ACTIONS) -> None:
+        self.space = space
         self._numbers = numbers = ContinuousActions(space)
         self.n, self._shape = levels**numbers.n, (levels,) * numbers.n
         if not numbers.bounded.all():

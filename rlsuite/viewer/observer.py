@@ -43,7 +43,7 @@ def _updates(agent: TabularAgent, s: int, action: Any) -> int:
     """The n that α goes by, which a class names in `_alpha_counts`."""
     counts = getattr(agent, agent._alpha_counts)[s]
     is_by_action = action is not None and counts.ndim
-    return counts[agent._actions.index(action)] if is_by_action else counts.max()
+    return counts[agent.action_encoder.index(action)] if is_by_action else counts.max()
 
 
 # Scoring a policy in a larger world would stall the picture for seconds at a time.

@@ -45,12 +45,13 @@ class LinearPassive(LinearAgent):
     def setup(self) -> None:
         super().setup()
         self.is_off_policy = self.settings.behaviour is not None
-        self.target = policy_on_points(self.settings.policy, self._seen, self._actions)
+        box, actions = self.encoder.coordinates, self.action_encoder
+        self.target = policy_on_points(self.settings.policy, box, actions)
         self.followed = self.target
         if self.is_off_policy:
-            self.followed = policy_on_points(self.settings.behaviour, self._seen, self._actions)
+            self.followed = policy_on_points(self.settings.behaviour, box, actions)
         self.scratch_pi, self.scratch_b = np.zeros((2, self.n_actions))
-        self.scratch_uncovered = np.full(self._seen.size, np.nan)
+        self.scratch_uncovered = np.full(box.size, np.nan)
         given, n = self.settings.initial_weights, self.features.n
         if isinstance(given, list) and len(given) != n:
             raise RlsuiteError(f"initial_weights has {len(given)} numbers; give one, or all {n}")
@@ -89,7 +90,7 @@ class LinearPassive(LinearAgent):
         x, self.scratch_uncovered[:] = self.scratch_uncovered.copy(), np.nan
         super().grow()
         if not np.isnan(x).all():
-            raise fixed_policy.uncovered(self._seen.element(x))
+            raise fixed_policy.uncovered(self.encoder.coordinates.element(x))
 
     def value(self, obs: object) -> float:
         return float(self.phi.dot(self._look_up(obs), self.w))
@@ -108,7 +109,7 @@ class LinearDUE(LinearPassive):
 
     def setup(self) -> None:
         super().setup()
-        self.episode = ReplayBuffer(self._seen.size, self.n_actions)
+        self.episode = ReplayBuffer(self.encoder.coordinates.size, self.n_actions)
 
     @rule
     def learn(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:

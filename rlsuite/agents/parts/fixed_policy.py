@@ -16,7 +16,7 @@ from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.models.mdp import MDP
 from rlsuite.models.pomdp import observes_in_part
 from rlsuite.models.validation import as_probabilities
-from rlsuite.spaces.numbering import Numbering, is_listable
+from rlsuite.spaces.numbering import ActionEncoder, is_listable
 
 
 def _check(given: Any) -> Any:
@@ -47,13 +47,13 @@ def uncovered(observation: Any) -> RlsuiteError:
     )
 
 
-def table_of(policy: np.ndarray, n_states: int, actions: Numbering) -> Floats:
+def table_of(policy: np.ndarray, n_states: int, actions: ActionEncoder) -> Floats:
     """(S, A) chances, from those or from an action for each state."""
     first_action = actions.start if policy.ndim == 1 else 0
     return as_probabilities(policy - first_action, n_states, actions.n)
 
 
-def row_of(answer: Any, actions: Numbering) -> Floats:
+def row_of(answer: Any, actions: ActionEncoder) -> Floats:
     """(A,) chances, from what a policy's function returned."""
     is_action = np.ndim(answer) == 0 or actions.space.contains(answer)
     return as_probabilities([actions.index(answer) if is_action else answer], 1, actions.n)[0]

@@ -13,7 +13,7 @@ from rlsuite.arrays import Bools, Floats
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import Struct, rule
 from rlsuite.spaces.coordinates import Coordinates
-from rlsuite.spaces.numbering import Numbering
+from rlsuite.spaces.numbering import ActionEncoder, Numbering
 
 
 class RandomPolicy(Struct):
@@ -37,14 +37,16 @@ class TablePolicy(RandomPolicy):
 
 
 class FunctionPolicy(RandomPolicy):
-    def __init__(self, function: Callable[..., Any], seen: Coordinates, actions: Numbering) -> None:
+    def __init__(
+        self, function: Callable[..., Any], seen: Coordinates, actions: ActionEncoder
+    ) -> None:
         self._function, self._seen, self._actions = function, seen, actions
 
     def weigh(self, x: Floats, legal: Bools, out: Floats) -> None:
         out[:] = fixed_policy.row_of(self._function(self._seen.element(x)), self._actions)
 
 
-def policy_on_points(policy: Any, seen: Coordinates, actions: Numbering) -> RandomPolicy:
+def policy_on_points(policy: Any, seen: Coordinates, actions: ActionEncoder) -> RandomPolicy:
     """From the setting: "random", an array or a function."""
     if isinstance(policy, str):
         return RandomPolicy()

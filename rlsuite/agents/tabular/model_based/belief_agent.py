@@ -97,7 +97,7 @@ class BeliefAgentController(BeliefController):
     def predict(self, node: BeliefNode, mask: Any = None) -> Any:
         agent, (o, belief) = self._agent, node
         best = self.policy.best(belief, agent._trusted(o, agent._allowed(o, mask)))
-        return agent._actions.element(best)
+        return agent.action_encoder.element(best)
 
     def action_probabilities(self, node: BeliefNode, mask: Any = None) -> Floats:
         legal = self._agent._allowed(node[0], mask)

@@ -109,7 +109,7 @@ class OffPolicyMonteCarlo(Variant):
             )
         agent.b = np.zeros((0, 0))
         if isinstance(behaviour, np.ndarray):
-            agent.b = fixed_policy.table_of(behaviour, agent.n_states, agent._actions)
+            agent.b = fixed_policy.table_of(behaviour, agent.n_states, agent.action_encoder)
         agent.trajectory = OffPolicyTrajectory(agent.n_states, agent.settings.every_visit)
         self.weighted, self.total_rho = agent.settings.weighted, np.zeros(agent.n_states)
         self.scratch_uncovered = NOWHERE

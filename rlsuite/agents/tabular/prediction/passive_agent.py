@@ -42,7 +42,7 @@ class PassiveAgent(TabularAgent):
                     "this agent's states are not listed beforehand, so its policy cannot be an "
                     "array; give a function, or random"
                 )
-            self.pi = fixed_policy.table_of(policy, self.n_states, self._actions)
+            self.pi = fixed_policy.table_of(policy, self.n_states, self.action_encoder)
         elif self._function:
             # A function may be random or slow, so it is asked each time and never tabulated.
             self._choose = self._ask_function  # type: ignore[method-assign]
@@ -58,7 +58,7 @@ class PassiveAgent(TabularAgent):
     def _probabilities(self, s: int) -> Floats:
         if self._function is None:
             return self.legal[s] / self.legal[s].sum() if self.is_random else self.pi[s].copy()
-        return fixed_policy.row_of(self._function(self.encoder.element(s)), self._actions)
+        return fixed_policy.row_of(self._function(self.encoder.element(s)), self.action_encoder)
 
     def _preferences(self, states: Any) -> Floats:
         if isinstance(states, slice):

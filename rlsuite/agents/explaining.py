@@ -53,7 +53,7 @@ class Change:
 
 
 def _entry(agent: Struct, name: str, s: int, a: int | None) -> float:
-    table = dict(agent.fields())[name]
+    table = getattr(agent, name)
     return table[(s, a)[: table.ndim]]
 
 
@@ -143,7 +143,7 @@ def _estimates(agent: Any, obs: Any) -> Any:
     """The value of `obs`, or of each action there, if the agent tells it."""
     if offers(agent, ValueFunction):
         return agent.value(obs)
-    is_active = isinstance(agent, Struct) and {"exploration", "visits"} <= agent._layout.keys()
+    is_active = isinstance(agent, Learner) and "exploration" in dict(agent.fields())
     return agent.q_values[agent.encoder.index(obs)].copy() if is_active else None
 
 
@@ -266,11 +266,8 @@ def n_step_return(replay: Replay) -> Explanation:
     """For an agent whose `update(g)` moves the oldest step in its `window` toward g."""
     if not (updates := replay.calls("update")):
         return Explanation(note="The update waits for more steps, or for the episode to end.")
-    change = replay.during("update", 0)
-    states = [
-        *replay.before.variant.window.states[: replay.before.variant.window.length].tolist(),
-        replay.s,
-    ]
+    change, waiting = replay.during("update", 0), replay.before.variant.window
+    states = [*waiting.states[: waiting.length].tolist(), replay.s]
     s, a, alpha = change.before.variant.window.pop()
     numbers = stepped(change.of(s, a), alpha, *updates[0].args)
     note = "This update is for the oldest step that was waiting, and moves it toward its return."

@@ -1,4 +1,4 @@
-"""Products of small float32 matrices, each of which is a stretch of a flat array.
+"""Products and activations of small float32 matrices, each a stretch of a flat array.
 
 A call to BLAS would take longer than many of these products do. Only `Network` calls them, and it
 checks that the arrays are long enough.

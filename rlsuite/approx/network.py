@@ -1,4 +1,4 @@
-"""A small multilayer network, in single precision."""
+"""A small multilayer network in single precision, and the optimisers that train it."""
 
 import itertools
 import math
@@ -21,7 +21,7 @@ _NEGLIGIBLE = 1e-30
 
 
 class PlainStep(Struct):
-    """w ← w + α g"""
+    """w ← w + α g. Like Adam, it leaves the gradient at zero, ready for the next sum."""
 
     def __init__(self) -> None:
         self.updates = 0

@@ -1,4 +1,4 @@
-"""Linear regression by least squares."""
+"""The regressors of fitted agents: least squares, and scikit-learn's, which are saved as data."""
 
 import ast
 import contextlib

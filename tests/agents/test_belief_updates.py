@@ -63,7 +63,7 @@ def test_a_fit_in_the_middle_of_an_episode_keeps_what_was_seen(agent):
 @pytest.mark.parametrize("agent", ["1/n"], indirect=True)
 def test_exploration_counts_the_visit_that_is_being_made(agent):
     show_episodes(agent, 20)  # half of which begin at observation 0
-    assert agent.chance_of_exploring(0) == pytest.approx(1 / 11)
+    assert agent.exploration_rate(0) == pytest.approx(1 / 11)
 
 
 def test_a_plan_starts_from_each_first_belief_and_is_as_precise_as_the_rewards(agent, monkeypatch):

@@ -1,4 +1,4 @@
-"""What linear Q-learning and linear SARSA share: Q(s,a) = wₐ·φ(s)."""
+"""Linear Q-learning and linear SARSA, where Q(s,a) = wₐ·φ(s)."""
 
 import numpy as np
 

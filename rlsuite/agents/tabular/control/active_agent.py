@@ -1,4 +1,4 @@
-"""What active tabular agents share: action values, and a way to explore them."""
+"""The bases of active tabular agents: action values, a way to explore them, and a step size."""
 
 import copy
 import math

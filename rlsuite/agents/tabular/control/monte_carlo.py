@@ -22,9 +22,7 @@ class MonteCarloControl(SteppingAgent):
     class Settings(SteppingSettings):
         alpha: Alpha = "5/(4+n)"
         every_visit: EveryVisit = False
-        off_policy: Annotated[bool, Selects(lambda: OffPolicyMonteCarloControl, ("weighted",))] = (
-            False
-        )
+        off_policy: Annotated[bool, Selects(lambda: OffPolicyControl, ("weighted",))] = False
         """learn the greedy policy's values, by importance sampling"""
         weighted: Weighted = True
 
@@ -62,7 +60,7 @@ class MonteCarloControl(SteppingAgent):
         return whole_return(replay, "Q(s,a)")
 
 
-class OffPolicyMonteCarloControl(Variant):
+class OffPolicyControl(Variant):
     """Off-policy Monte Carlo control: learns the greedy policy π from the returns of its own, b.
 
     weighted:  Q(s,a) ← Q(s,a) + α (n ρ / Σ ρ) [G − Q(s,a)]
@@ -107,15 +105,11 @@ class OffPolicyMonteCarloControl(Variant):
     @rule
     def behaviour_probability(self, agent: MonteCarloControl, s: int, a: int) -> float:
         """b(a|s) as it was when `a` was chosen, which was before this visit was counted."""
-        agent.visits[s, a], agent.state_visits[s] = (
-            agent.visits[s, a] - 1,
-            agent.state_visits[s] - 1,
-        )
+        agent.visits[s, a] -= 1
+        agent.state_visits[s] -= 1
         b = agent.policy(s)[a]
-        agent.visits[s, a], agent.state_visits[s] = (
-            agent.visits[s, a] + 1,
-            agent.state_visits[s] + 1,
-        )
+        agent.visits[s, a] += 1
+        agent.state_visits[s] += 1
         return b
 
     def explain(self, agent: MonteCarloControl, replay: Replay) -> Explanation:

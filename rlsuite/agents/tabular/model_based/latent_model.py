@@ -5,7 +5,7 @@ from rlsuite.agents.parts.choosing import any_action
 from rlsuite.agents.parts.schedules import schedule
 from rlsuite.agents.settings import AgentSettings, Epsilon, LevelCount
 from rlsuite.agents.tabular.model_based.belief_agent import BeliefAgent
-from rlsuite.arrays import Bools, Floats, check_table_size
+from rlsuite.arrays import Bools, Floats, Ints, check_table_size
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import rule
 from rlsuite.models import learning
@@ -21,9 +21,10 @@ _PLANNING_WORK = 30_000_000
 class LatentModel(BeliefAgent):
     """Latent model: learns a model with hidden states by EM, solves it, and acts on its belief.
 
-    T(s'|s,a) ← Σ_t P(s_t = s, s_t+1 = s' | all steps) [a_t = a], normalised; likewise O and r
+    model ← argmax P(steps | model),   α ← solve(model),   a ← the action of argmax_α α·b
 
-    Baum & Welch's algorithm given the actions (Chrisman 1992; Russell & Norvig §21.3).
+    It fits and solves now and then, and explores ε-greedily. The belief b follows each step by
+    Bayes' rule. EM is Baum & Welch's, given the actions. Chrisman 1992; Russell & Norvig §21.3.
     """
 
     per_stream = None
@@ -53,12 +54,12 @@ class LatentModel(BeliefAgent):
 
     @rule
     def choose(self, s: int) -> int:
-        if self.rng.random() < self.chance_of_exploring(s):
+        if self.rng.random() < self.exploration_rate(s):
             return any_action(self.legal[s], self.rng)
         return self.plan.best(self.belief_at(s), self.legal[s])
 
     @rule
-    def chance_of_exploring(self, o: int) -> float:
+    def exploration_rate(self, o: int) -> float:
         return self.rate(self.epsilon, self.state_visits[o] + 1) if len(self.starts) else 1.0
 
     @rule
@@ -87,34 +88,46 @@ class LatentModel(BeliefAgent):
         if not self.n_rows:
             raise RlsuiteError("there are no steps to fit a model to; train the agent first")
         self.next_fit = int(max(_FIRST_FIT, _GROWTH * self.steps))
+        rows, rewards = self._steps_kept()
+        model = self._maximise_likelihood(rows, rewards)
+        self._solve(model)
+        if self.is_tracking:
+            self._track_again(rows)
+
+    def _steps_kept(self) -> tuple[Ints, Floats]:
+        """The oldest first, as if it began an episode."""
         kept = np.arange(max(0, self.n_rows - len(self.rows)), self.n_rows) % len(self.rows)
-        rows, met = self.rows[kept], int(np.count_nonzero(self.state_visits))
+        rows = self.rows[kept]
         rows[0, KIND] = FIRST
+        return rows, self.rewards[kept]
+
+    def _maximise_likelihood(self, rows: Ints, rewards: Floats) -> learning.Learned:
+        """EM from random models, and from the last one if it has as many states."""
+        met, restarts = int(np.count_nonzero(self.state_visits)), self.settings.restarts
         states = self.settings.states or min(2 * met, _MOST_STATES_UNASKED)
         last = self._learned().counts if len(self.starts) == states else None
         shape = self.n_actions, states, self.n_states
-        found = learning.learn(
-            rows, self.rewards[kept], shape, self.settings.restarts, self.rng, last
-        )
-        (self.starts, self.moves, self.emissions, self.outcomes), self.mean_reward = found
+        model = learning.learn(rows, rewards, shape, restarts, self.rng, last)
+        (self.starts, self.moves, self.emissions, self.outcomes), self.mean_reward = model
+        return model
+
+    def _solve(self, model: learning.Learned) -> None:
+        """Point-based value iteration, from each belief that an episode may begin with."""
         # With no discount, a loop that the model wrongly thinks to pay would be worth everything.
-        pomdp, (firsts, chance) = found.pomdp(min(self.gamma, 0.999)), found.first_beliefs()
-        tol = 1e-4 * max(np.ptp(self.mean_reward), 1e-9)
-        roots = (chance[:, None] * firsts)[chance > 0]
+        pomdp, (firsts, probability) = model.pomdp(min(self.gamma, 0.999)), model.first_beliefs()
+        tol = 1e-4 * max(np.ptp(model.reward), 1e-9)
+        roots = (probability[:, None] * firsts)[probability > 0]
         solution = point_based(pomdp, tol, work=_PLANNING_WORK, roots=roots)
         if solution.stopped_by == "interrupt":
             raise KeyboardInterrupt
-        self.adopt(
-            pomdp,
-            solution.alpha_vectors,
-            solution.actions,
-            firsts,
-        )
-        if self.is_tracking:  # the open episode is gone through again, in the new model
-            episode = rows[np.flatnonzero(rows[:, KIND] == FIRST)[-1] :]
-            self.belief = self.first_beliefs[episode[0, OBSERVATION]].copy()
-            for a, o in episode[1:, [ACTION, OBSERVATION]].tolist():
-                self.plan.model.update(self.belief, a, o)
+        self.adopt(pomdp, solution.alpha_vectors, solution.actions, firsts)
+
+    def _track_again(self, rows: Ints) -> None:
+        """b(s') ∝ O(o|s',a) Σ T(s'|s,a) b(s), in the new model, through the open episode."""
+        episode = rows[np.flatnonzero(rows[:, KIND] == FIRST)[-1] :]
+        self.belief = self.first_beliefs[episode[0, OBSERVATION]].copy()
+        for a, o in episode[1:, [ACTION, OBSERVATION]].tolist():
+            self.plan.model.update(self.belief, a, o)
 
     def model(self) -> POMDP:
         """The world as learned. Its states are its own, and in no particular order."""
@@ -132,7 +145,7 @@ class LatentModel(BeliefAgent):
         return not len(self.starts) or bool(self.emissions[-1, :, o].any())
 
     def _chances(self, o: int, best: int, legal: Bools) -> Floats:
-        epsilon = self.chance_of_exploring(o)
+        epsilon = self.exploration_rate(o)
         return (1 - epsilon) * super()._chances(o, best, legal) + epsilon * legal / legal.sum()
 
     def _account(self) -> tuple[str, str]:

@@ -12,7 +12,6 @@ from rlsuite.agents.parts.schedules import schedule
 from rlsuite.agents.settings import Alpha, EveryVisit, Lambda, Weighted
 from rlsuite.agents.tabular.prediction.passive_agent import PassiveAgent, PassiveSettings
 from rlsuite.agents.variants import Selects, Variant
-from rlsuite.arrays import Floats
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import rule
 
@@ -115,8 +114,10 @@ class OffPolicyMonteCarlo(Variant):
         self.scratch_uncovered = NOWHERE
 
     @rule
-    def probability(self, agent: DirectUtilityEstimation, policy: Floats, s: int, a: int) -> float:
-        return policy[s, a] if len(policy) else agent.legal[s, a] / count(agent.legal[s])
+    def probabilities(self, agent: DirectUtilityEstimation, s: int, a: int) -> tuple[float, float]:
+        """π(a|s) and b(a|s). An empty table stands for the random policy."""
+        pi, b, uniform = agent.pi, agent.b, agent.legal[s, a] / count(agent.legal[s])
+        return pi[s, a] if len(pi) else uniform, b[s, a] if len(b) else uniform
 
     @rule
     def learn(
@@ -129,14 +130,11 @@ class OffPolicyMonteCarlo(Variant):
         terminated: bool,
     ) -> None:
         for other in range(agent.n_actions):
-            if self.probability(agent, agent.pi, s, other) and not self.probability(
-                agent, agent.b, s, other
-            ):
+            pi, b = self.probabilities(agent, s, other)
+            if pi and not b:
                 self.scratch_uncovered = s
-        b = self.probability(agent, agent.b, s, a)
-        agent.trajectory.add_weighted(
-            s, reward, self.probability(agent, agent.pi, s, a) / b if b else 0.0
-        )
+        pi, b = self.probabilities(agent, s, a)
+        agent.trajectory.add_weighted(s, reward, pi / b if b else 0.0)
 
     @rule
     def finish(self, agent: DirectUtilityEstimation, s_last: int, terminated: bool) -> None:

@@ -1,7 +1,5 @@
 """What passive tabular agents share: a fixed policy to follow, and state values to learn."""
 
-from typing import Any, ClassVar
-
 import gymnasium as gym
 import numpy as np
 
@@ -13,6 +11,7 @@ from rlsuite.agents.tabular.tabular_agent import TabularAgent
 from rlsuite.arrays import Floats
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import rule
+from rlsuite.spaces.numbering import Numbering
 
 
 class PassiveSettings(AgentSettings):
@@ -22,11 +21,12 @@ class PassiveSettings(AgentSettings):
 class PassiveAgent(TabularAgent):
     """A subclass writes the rule `learn`, and keeps its estimates in `u`."""
 
-    Settings: ClassVar[Any] = PassiveSettings
+    Settings = PassiveSettings
     scored_as_followed = True
+    action_encoder: Numbering
 
     @classmethod
-    def settings_for(cls, env: gym.Env, settings: dict[str, Any]) -> dict[str, Any]:
+    def settings_for(cls, env: gym.Env, settings: dict[str, object]) -> dict[str, object]:
         return fixed_policy.resolved(env, settings)
 
     def setup(self) -> None:
@@ -60,7 +60,7 @@ class PassiveAgent(TabularAgent):
             return self.legal[s] / self.legal[s].sum() if self.is_random else self.pi[s].copy()
         return fixed_policy.row_of(self._function(self.encoder.element(s)), self.action_encoder)
 
-    def _preferences(self, states: Any) -> Floats:
+    def _preferences(self, states: int | slice) -> Floats:
         if isinstance(states, slice):
             return np.array([self._probabilities(s) for s in range(self.n_states)])
         return self._probabilities(states)

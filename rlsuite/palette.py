@@ -17,7 +17,7 @@ RAMPS = {
     "value": "453781 39568c 2d708e 238a8d 20a386 3dbc74 75d054 bade28 fde725",
     "error": "762a83 af8dc3 e7d4e8 ffffff d9f0d3 7fbf7b 1b7837",
     "action": "2166ac 67a9cf d1e5f0 ffffff fddbc7 ef8a62 b2182b",
-    "chance": "ffffff c6dbef 6baed6 2171b5 08306b",
+    "probability": "ffffff c6dbef 6baed6 2171b5 08306b",
     "count": "ffffcc c7e9b4 7fcdbb 41b6c4 2c7fb8 253494",
 }
 

@@ -8,8 +8,9 @@ import pytest
 
 import rlsuite
 from rlsuite import MDP, RlsuiteError, make_agent, make_env, plot_policy, solve
-from rlsuite.plotting.mosaic import Cut, mosaic
-from rlsuite.plotting.parts import points_of_model
+from rlsuite.envs.description import SpaceLabels, describe
+from rlsuite.plotting.mosaic import mosaic
+from rlsuite.plotting.parts import Selection, points_of_model
 from rlsuite.viewer.grid_map import map_of_parts, map_of_rows
 
 
@@ -79,7 +80,7 @@ def test_the_names_in_a_table_are_read_as_parts():
     names = ["Hand(total=2, soft=0)", "Hand(total=10, soft=0)", "Hand(total=10, soft=1)"]
     columns = {"action": 0, "next_state": 0, "probability": 1, "reward": 0}
     mdp = MDP.from_outcomes(3, 1, state=[0, 1, 2], **columns, state_names=names)
-    layout = mosaic(points_of_model(mdp), Cut())
+    layout = mosaic(points_of_model(mdp, SpaceLabels()), Selection())
     assert (layout.y.name, layout.y.values, layout.x.name) == ("total", [10, 2], "soft")
     assert layout.point_at.tolist() == [[1, 2], [0, -1]]
 
@@ -89,6 +90,48 @@ def test_one_part_makes_curves_and_an_array_is_valued_exactly():
     _, values = plot_policy([0] * 5, mdp).axes
     assert values.get_xlabel() == "stock"
     np.testing.assert_allclose(values.lines[0].get_xydata()[:3], [[0, 0], [1, 1], [2, 2.5]])
+
+
+class Down:
+    def predict(self, obs):
+        return 1
+
+
+DOWN = {
+    "actions": [1] * 16,
+    "probabilities": np.tile([0.0, 1, 0, 0], (16, 1)),
+    "dict": dict.fromkeys([0, 4, 8], 1),  # only the states that it reaches
+    "function": lambda state: 1,
+    "plug-in": Down(),
+}
+
+
+@pytest.mark.parametrize("form", DOWN)
+@pytest.mark.parametrize("as_model", [False, True])
+def test_a_policy_is_drawn_in_any_form(form, as_model):
+    env = make_env("FrozenLake-v1", desc=["SFFF", "FFFF", "FFFF", "GFFF"], is_slippery=False)
+    mdp = MDP.from_env(env)
+    policy, *values = maps(plot_policy(DOWN[form], mdp if as_model else env))
+    actions = policy.images[0].get_array()
+    assert actions[:3, 0].tolist() == [1, 1, 1]
+    assert actions.count() == (3 if form == "dict" else 15)
+    if form != "plug-in":  # which has learned no values
+        expected = [mdp.gamma**2, mdp.gamma, 1]
+        assert values[0].images[0].get_array()[:3, 0].tolist() == pytest.approx(expected)
+
+
+def test_a_policy_that_cannot_be_drawn_is_refused(grid):
+    tiger = make_env("tiger")
+    for policy, env, message in [
+        ("north", grid, "a policy must be"),
+        (Down(), None, "does not say what it observes"),
+        (make_agent("q", make_env("cliff"), seed=0), grid, "world it was made for"),
+        (make_agent("q", grid, seed=0, memory=2), grid, "does not follow from the state"),
+        (lambda heard: 0, tiger, "does not follow from the state"),
+        ({0: 0}, grid, "has no action for"),
+    ]:
+        with pytest.raises(RlsuiteError, match=message):
+            plot_policy(policy, env)
 
 
 def test_one_outlier_does_not_flatten_the_colours():
@@ -109,24 +152,26 @@ def test_cells_lie_at_their_real_values_and_are_blank_until_visited():
     policy, values = maps(plot_policy(agent, env))
     assert [axes.images[0].get_array().tolist() for axes in (policy, values)] == [[[2]], [[5]]]
     assert [tick.get_text() for tick in values.get_xticklabels()] == ["0.3"]
-    tiles = map_of_rows(agent, env)
+    tiles = map_of_rows(agent.encoder, env.observation_space, describe(env).labels)
     assert tiles.axes.x.values == pytest.approx([-0.9, -0.3, 0.3])
     assert tiles.state_at[0, 2] == agent.row_of(obs)
 
 
-def test_any_agent_is_asked_across_its_space():
-    class Swinger:
-        def predict(self, obs):
-            return 2 * int(obs[1] > 0.001)
+class Swinger:
+    def predict(self, obs):
+        return 2 * int(obs[1] > 0.001)
 
-    (policy,) = maps(plot_policy(Swinger(), make_env("MountainCar-v0")))
+
+@pytest.mark.parametrize("given", [Swinger(), Swinger().predict])
+def test_any_agent_or_function_is_asked_across_its_space(given):
+    (policy,) = maps(plot_policy(given, make_env("MountainCar-v0")))
     assert (policy.get_xlabel(), policy.get_ylabel()) == ("position", "velocity")
     assert [at(policy, 0, velocity) for velocity in ("0.02", "−0.02")] == [2, 0]
 
 
 def test_the_window_places_every_state_and_the_odd_ones_on_top():
     states = [*itertools.product(range(6), "abcde"), "won"]
-    tiles = map_of_parts(staying(states))
+    tiles = map_of_parts(staying(states), SpaceLabels())
     assert tiles.positions[[0, 29, 30]].tolist() == [[7, 0], [2, 4], [0, 0]]
     assert tiles.axes.ticks("y", 5) == [(2, "5"), (7, "0")]
 

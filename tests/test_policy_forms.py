@@ -104,11 +104,8 @@ def by_passive_agent(policy, folder):
 
 
 def by_plot_policy(policy, folder):
-    def pixels(shown):
-        figure = rlsuite.plot_policy(shown, shop_env())
-        return [*figure.axes[0].collections, *figure.axes[0].images][0].get_array().tolist()
-
-    assert pixels(policy) == pixels(NUMBERS) != pixels([1, 1, 2])
+    curve = rlsuite.plot_policy(policy, shop_env()).axes[0].lines[-1]
+    assert curve.get_xydata().tolist() == [*map(list, RULE.items())]
 
 
 def by_table(policy, folder):

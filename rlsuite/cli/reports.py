@@ -18,12 +18,12 @@ from rlsuite.evaluation.measures import exact_score, known_model, learned_action
 from rlsuite.evaluation.scoring import acts_by_state, score
 from rlsuite.models.mdp import MDP
 from rlsuite.planning.solving import optimum
+from rlsuite.plotting.learned import shown_values
 from rlsuite.protocols import Actor, Predictor, StochasticPolicy, as_followed, controller_of, offers
 from rlsuite.runs.config import RunConfig
 from rlsuite.runs.limits import episode_cap
 from rlsuite.runs.measures import trial_returns
 from rlsuite.runs.run import passes_masks
-from rlsuite.runs.showing import shown_values
 from rlsuite.terminal import counted
 
 _KEYS = ("policy_value", "optimal_value", "policy_loss", "value_error")

@@ -64,7 +64,7 @@ def score(
 
 def score_of(policy: Policy, mdp: MDP, effort: int = EFFORT) -> Score:
     """By the model's own criterion. `effort` limits the work on a policy with a memory."""
-    _check_spaces(policy, mdp)
+    check_spaces(policy, mdp)
     # Seeing the state earns more than any agent can, unless no solver gives another optimum.
     is_seen = not pomdp_of(mdp) or (mdp.criterion == "average" and not observes_in_part(mdp))
     if policy.model or (is_seen and not policy.controller):
@@ -100,7 +100,7 @@ def policy_operator(mdp: MDP, policy: object, values: ArrayLike) -> Floats:
 def _table_of(given: object, mdp: MDP) -> np.ndarray:
     policy = policy_of(given, mdp)
     policy.refuse_memory()
-    _check_spaces(policy, mdp)
+    check_spaces(policy, mdp)
     return policy.table(mdp)
 
 
@@ -136,7 +136,7 @@ def _earnings(mdp: MDP, table: np.ndarray) -> _Earnings:
     return latest[1]
 
 
-def _check_spaces(policy: Policy, mdp: MDP) -> None:
+def check_spaces(policy: Policy, mdp: MDP) -> None:
     pomdp = pomdp_of(mdp)
     shown = pomdp.observation_space if pomdp else not mdp.observation and Discrete(mdp.n_states)
     if policy.model or policy.spaces is None:

@@ -15,8 +15,7 @@ from rlsuite.experiments.design import HEADLINE, MEASURES, TOTALS, Design
 from rlsuite.experiments.folder import slug
 from rlsuite.experiments.ranking import Ranking
 from rlsuite.plotting.heat_maps import Tile, figure_of, tiles_of
-from rlsuite.plotting.mosaic import Cut
-from rlsuite.plotting.parts import Points, number_of
+from rlsuite.plotting.parts import Points, Selection, number_of
 from rlsuite.plotting.policy_map import PolicyMap
 from rlsuite.plotting.style import Figure, add_legend, styled
 
@@ -115,9 +114,9 @@ def _heat_maps(design: Design, rankings: list[Ranking]) -> Iterator[Plot]:
         if not maps:
             continue
         points, world = maps[0][1].points, f"{e}-{slug(each.env.label)}"
-        cut = _cut_for(design, points)
+        selection = _selection_for(design, points)
         if "policy" in asked or (by_default and _is_worth_drawing(points)):
-            figure = figure_of([tile for pair in maps for tile in tiles_of(*pair)], cut)
+            figure = figure_of([tile for pair in maps for tile in tiles_of(*pair)], selection)
             title = f"policies and values in {each.env.label}"
             yield Plot.of(f"policy-{world}", title, _FINAL, figure)
         for series in each.planners if "progress" in asked else ():
@@ -125,7 +124,7 @@ def _heat_maps(design: Design, rankings: list[Ranking]) -> Iterator[Plot]:
                 tiles = _progress({k: PolicyMap.from_data(data) for k, data in stages})
                 title = f"iterations of {series.name} in {each.env.label}"
                 name = f"progress-{world}-{series.index + 1}"
-                yield Plot.of(name, title, "", figure_of(tiles, cut, 3))
+                yield Plot.of(name, title, "", figure_of(tiles, selection, 3))
 
 
 def _finals(ranking: Ranking) -> list[tuple[str, PolicyMap]]:
@@ -164,7 +163,7 @@ def _has(points: Points, part: str | int) -> bool:
     return True
 
 
-def _cut_for(design: Design, points: Points) -> Cut:
+def _selection_for(design: Design, points: Points) -> Selection:
     """A world takes those of the choices that name its own parts."""
     x, y = (None if k is None or not _has(points, k) else k for k in (design.x, design.y))
-    return Cut(x, y, {k: v for k, v in (design.where or {}).items() if _has(points, k)})
+    return Selection(x, y, {k: v for k, v in (design.where or {}).items() if _has(points, k)})

@@ -10,8 +10,9 @@ from rlsuite.envs.checking import described
 from rlsuite.envs.description import describe
 from rlsuite.models.mdp import MDP
 from rlsuite.planning.solving import optimum
-from rlsuite.plotting.mosaic import Cut
+from rlsuite.plotting.parts import Selection
 from rlsuite.plotting.policy_map import PolicyMap
+from rlsuite.policies.forms import policy_of
 
 _MOST_CELLS, _MOST_ROWS, _MOST_MAPPED = 2500, 1000, 5000
 
@@ -26,7 +27,7 @@ def maps_of(agent: Any, env: gym.Env, mdp: MDP | None) -> dict[str, Any]:
     if not can_map(mdp):
         return too_many
     try:
-        found = {"map": PolicyMap.of_agent(agent, mdp, env, Cut()).as_data()}
+        found = {"map": PolicyMap.of_policy(policy_of(agent, env), mdp, env, Selection()).as_data()}
         if mdp:
             found["optimal_map"] = PolicyMap.of_solution(optimum(mdp), mdp, env).as_data()
     except Exception as error:  # it is asked about observations that may never occur

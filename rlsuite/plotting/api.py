@@ -4,24 +4,21 @@ from collections.abc import Mapping
 from typing import Any
 
 import gymnasium as gym
-import numpy as np
 
 from rlsuite.errors import RlsuiteError
 from rlsuite.evaluation.measures import known_model
 from rlsuite.models.mdp import MDP
-from rlsuite.planning.bellman import legal_probabilities
 from rlsuite.planning.estimate import EstimatedMDP
-from rlsuite.planning.policy_evaluation import evaluate_policy
 from rlsuite.planning.solution import Solution
 from rlsuite.plotting.heat_maps import figure_of, tiles_of
-from rlsuite.plotting.mosaic import Cut
+from rlsuite.plotting.parts import Selection
 from rlsuite.plotting.policy_map import PolicyMap
 from rlsuite.plotting.style import Figure
-from rlsuite.protocols import Predictor, offers
+from rlsuite.policies.forms import is_rule, policy_of
 
 
 def plot_policy(
-    policy: Any,
+    policy: object,
     env: gym.Env | MDP | None = None,
     *,
     x: str | int | None = None,
@@ -30,7 +27,7 @@ def plot_policy(
 ) -> Figure:
     """A Matplotlib figure of a policy and its values.
 
-    policy: an agent, what `solve` returned, or an (S,) or (S, A) array.
+    policy: an agent, a solution, an (S,) or (S, A) array, a dict or a function of the state.
     env: the environment or its model, which names the parts of the state.
     x, y: the parts on the axes, by name or number. The others get a panel for each value.
     where: for any part, the one value to show, or a low and a high one.
@@ -39,26 +36,17 @@ def plot_policy(
         raise RlsuiteError(f"env is {env!r:.60}; pass one environment, or its MDP")
     if not isinstance(where, Mapping | None):
         raise RlsuiteError(f"where is {where!r:.60}; write it like {{'player_sum': [12, 21]}}")
-    cut = Cut(x, y, where)
-    mdp, env = (env, None) if isinstance(env, MDP) else (None, env)
-    return figure_of(tiles_of("", _map_of(policy, mdp, env, cut)), cut)
+    selection = Selection(x, y, where)
+    return figure_of(tiles_of("", _map_of(policy, env, selection)), selection)
 
 
-def _map_of(policy: Any, mdp: MDP | None, env: gym.Env | None, cut: Cut) -> PolicyMap:
-    if isinstance(policy, Solution) and isinstance(solved := policy.model, MDP):
-        if isinstance(solved, EstimatedMDP):
-            return PolicyMap.of_agent(solved.agent(policy), None, env, cut)
-        return PolicyMap.of_solution(policy, solved, env)
-    if offers(policy, Predictor) and not isinstance(policy, Solution):
-        if not (mdp or env or hasattr(policy, "observation_space")):
-            raise RlsuiteError("this agent does not say what it observes; pass its environment")
-        return PolicyMap.of_agent(policy, known_model(policy, env) if env else mdp, env, cut)
-    if (mdp is None and env is None) or not isinstance(policy, list | tuple | np.ndarray):
-        raise RlsuiteError(
-            "plot_policy takes an agent, an MDP's solution, or an array and its world"
-        )
-    mdp = MDP.from_env(env) if env else mdp
-    assert mdp is not None
-    chances = legal_probabilities(mdp, policy)
-    actions = np.where(chances.max(axis=1) > 0.5, chances.argmax(axis=1), -1)
-    return PolicyMap.of_model(actions, evaluate_policy(mdp, chances), mdp, env)
+def _map_of(given: object, world: gym.Env | MDP | None, selection: Selection) -> PolicyMap:
+    mdp, env = (world, None) if isinstance(world, MDP) else (None, world)
+    if isinstance(given, Solution) and isinstance(given.model, MDP):
+        if not isinstance(given.model, EstimatedMDP):
+            return PolicyMap.of_solution(given, given.model, env)
+        mdp, world = None, env  # it is drawn over the real observations
+    elif env:
+        mdp = known_model(given, env)
+        world = env if mdp is None or is_rule(given) else mdp
+    return PolicyMap.of_policy(policy_of(given, world), mdp, env, selection)

@@ -11,7 +11,7 @@ from matplotlib.path import Path
 from rlsuite.arrays import Ints
 from rlsuite.models.beliefs import unrolled
 from rlsuite.models.pomdp import POMDP
-from rlsuite.palette import FAINT, TEXT, css
+from rlsuite.palette import FAINT, css
 from rlsuite.planning.controller_value import PolicyGraph, product_chain
 from rlsuite.planning.solution import Solution
 from rlsuite.plotting.style import COLOURS, Figure, literal, styled
@@ -67,14 +67,14 @@ def policy_graph(solution: Solution) -> tuple[Ints, _Edges] | None:
 
 
 def _draw_vectors(axes: Axes, solution: Solution) -> None:
-    pomdp, chance = _pomdp(solution), np.linspace(0, 1, 1001)
-    values = solution.alpha_vectors @ np.stack([1 - chance, chance])
+    pomdp, belief = _pomdp(solution), np.linspace(0, 1, 1001)
+    values = solution.alpha_vectors @ np.stack([1 - belief, belief])
     best, top, named = values.argmax(axis=0), values.max(axis=0), set()
     for i in np.unique(best):
         a = int(solution.actions[i])
         colour, label = COLOURS[a % len(COLOURS)], literal(pomdp.name_of_action(a)[:30])
-        axes.plot(chance, values[i], color=colour, linewidth=0.8, alpha=0.6)
-        (line,) = axes.plot(chance, np.where(best == i, top, np.nan), color=colour, linewidth=3)
+        axes.plot(belief, values[i], color=colour, linewidth=0.8, alpha=0.6)
+        (line,) = axes.plot(belief, np.where(best == i, top, np.nan), color=colour, linewidth=3)
         line.set_label("" if a in named else f" {label}")  # a leading underscore would hide it
         named.add(a)
     room = np.ptp(top) or 1.0
@@ -130,17 +130,8 @@ def _draw_graph(axes: Axes, pomdp: POMDP, actions: Ints, edges: _Edges, places: 
         names = ", ".join(map(pomdp.name_of_observation, seen))
         text = "any" if len(seen) == pomdp.n_observations else literal(names[:24])
         plate = {"facecolor": "white", "edgecolor": "none", "pad": 1}
-        axes.text(
-            middle[0],
-            middle[1],
-            text,
-            ha="center",
-            va="center",
-            size=8,
-            color=css(TEXT),
-            bbox=plate,
-            zorder=5,
-        )
+        look = {"ha": "center", "va": "center", "size": 8, "bbox": plate, "zorder": 5}
+        axes.text(middle[0], middle[1], text).set(**look)
     reach = np.abs(places[:, 1]).max() + 0.85
     axes.set(xlim=(-0.7, places[:, 0].max() + 0.7), ylim=(-reach, reach), aspect="equal")
     axes.set_title("The policy, from the thick box; arrows are observations", size=11)

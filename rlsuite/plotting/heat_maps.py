@@ -12,7 +12,8 @@ from matplotlib.ticker import Locator, MaxNLocator
 
 from rlsuite.arrays import Floats
 from rlsuite.palette import GREY, RAMPS, UNKNOWN, css
-from rlsuite.plotting.mosaic import Cut, Mosaic, mosaic, selected, two_axes
+from rlsuite.plotting.mosaic import Mosaic, mosaic
+from rlsuite.plotting.parts import Selection
 from rlsuite.plotting.policy_map import PolicyMap
 from rlsuite.plotting.style import COLOURS, Figure, add_legend, literal, styled, usual_range
 
@@ -35,16 +36,18 @@ def tiles_of(label: str, found: PolicyMap) -> list[Tile]:
 
 
 @styled()
-def figure_of(tiles: Sequence[Tile], cut: Cut, across: int = 2) -> Figure:
+def figure_of(tiles: Sequence[Tile], selection: Selection, across: int = 2) -> Figure:
     """All tiles of one kind share a colour scale."""
     figure = Figure(layout="constrained")
     if len(tiles[0].found.points.parts) == 1:
-        _curves(figure, tiles, cut)
+        _curves(figure, tiles, selection)
         return figure
     if not any(np.isfinite(tile.numbers).any() for tile in tiles if tile.shows == "values"):
         across = min(len(tiles) // 2, 3)
         tiles = [tile for tile in tiles if tile.shows == "actions"]
-    layouts = [mosaic(tile.found.points, cut, tile.found.is_known, _MOST_PANELS) for tile in tiles]
+    layouts = [
+        mosaic(tile.found.points, selection, tile.found.is_known, _MOST_PANELS) for tile in tiles
+    ]
     shown = [np.append(t.numbers, np.nan)[m.point_at] for t, m in zip(tiles, layouts, strict=True)]
     largest = max(layouts, key=lambda layout: layout.point_at.size)
     rows, columns = largest.point_at.shape
@@ -119,7 +122,7 @@ def _frame(axes: Axes, layout: Mosaic, inches: tuple[float, float]) -> None:
     axes.spines[:].set_visible(False)
 
 
-def _curves(figure: Figure, tiles: Sequence[Tile], cut: Cut) -> None:
+def _curves(figure: Figure, tiles: Sequence[Tile], selection: Selection) -> None:
     figure.set_size_inches(10, 3.8)
     labels = list(dict.fromkeys(tile.label for tile in tiles))
     by_kind = dict(zip(("actions", "values"), figure.subplots(1, 2), strict=True))
@@ -127,8 +130,8 @@ def _curves(figure: Figure, tiles: Sequence[Tile], cut: Cut) -> None:
     for tile in tiles:
         axes, points, k = by_kind[tile.shows], tile.found.points, labels.index(tile.label)
         (part,) = points.parts
-        two_axes(cut, [part.name], [len(part.values)], ())  # refuses a part that there is not
-        kept = np.flatnonzero(selected(points, cut))
+        selection.axes([part.name], [len(part.values)], ())  # refuses a part that there is not
+        kept = np.flatnonzero(selection.keeps(points))
         kept = kept[np.argsort(points.places[kept, 0])]
         x = places = points.places[kept, 0]
         if part.is_numeric:

@@ -6,20 +6,23 @@ from typing import Any, NamedTuple, Self
 import gymnasium as gym
 import numpy as np
 
+from rlsuite.agents.learner import Learner
 from rlsuite.agents.tabular.tabular_agent import TabularAgent
 from rlsuite.arrays import Bools, Floats, Ints
 from rlsuite.envs.description import SpaceLabels, describe
 from rlsuite.errors import RlsuiteError
 from rlsuite.evaluation.measures import learned_actions
-from rlsuite.evaluation.scoring import acts_by_state
+from rlsuite.evaluation.scoring import check_spaces, values_of
+from rlsuite.models.graphs import mix_rows, steps_to
 from rlsuite.models.mdp import MDP
+from rlsuite.models.pomdp import observes_in_part
+from rlsuite.models.validation import as_probabilities
 from rlsuite.planning.solution import Solution
-from rlsuite.plotting.mosaic import Cut
-from rlsuite.plotting.parts import Part, Points, points_of_model
-from rlsuite.plotting.probing import probe
-from rlsuite.protocols import ValueFunction, controller_of, offers
-from rlsuite.runs.showing import shown_values
+from rlsuite.plotting.learned import observed_values, shown_values
+from rlsuite.plotting.parts import Part, Points, Selection, points_of_model, points_of_space
+from rlsuite.policies.policy import AgentPolicy, Policy
 from rlsuite.spaces.coordinates import Coordinates
+from rlsuite.spaces.encoder import Encoder
 
 _MOST_NAMED, _MOST_TIES = 8, 2000
 
@@ -42,64 +45,65 @@ class PolicyMap(NamedTuple):
         is_tied = (q >= best - 1e-9 * np.abs(best) - solution.error_bound) & np.isfinite(q)
         is_tied[np.arange(len(q)), solution.policy] = is_tied[np.isnan(found.actions)] = False
         states, actions = (each[:_MOST_TIES] for each in np.nonzero(is_tied))
-        numbers = (
-            found._replace(actions=actions.astype(np.float64))
-            ._named(_action_names(mdp, env))
-            .actions
-        )
+        numbers, _ = _on_scale(actions, _action_names(mdp, env))
         places = found.points.places[states, 0]
         return found._replace(ties=list(zip(places.tolist(), numbers.tolist(), strict=True)))
 
     @classmethod
     def of_model(cls, policy: Ints, values: Floats | None, mdp: MDP, env: gym.Env | None) -> Self:
-        """`policy` is −1 where the action is a matter of chance."""
+        """`policy` is −1 where it has no one action."""
         layout = describe(env).layout if env else None
         is_over = (mdp.ending == mdp.legal).all(axis=1) & ~mdp.expected_reward.any(axis=1)
-        actions = np.where((policy < 0) | is_over, np.nan, policy)
-        actions[list(layout.marks) if layout else []] = np.nan
+        policy = np.where(is_over, -1, policy)
+        policy[list(layout.marks) if layout else []] = -1
+        actions, names = _on_scale(policy, _action_names(mdp, env))
         values = np.where(is_over, np.nan, np.nan if values is None else values)
-        return cls(points_of_model(mdp, env), actions, values)._named(_action_names(mdp, env))
+        return cls(points_of_model(mdp, _labels(env)), actions, values, names)
 
     @classmethod
-    def of_agent(cls, agent: Any, mdp: MDP | None, env: gym.Env | None, cut: Cut) -> Self:
-        """A table has nothing to show where it has not been."""
-        is_tabular = isinstance(agent, TabularAgent) and hasattr(agent, "values")
-        if controller_of(agent) or (mdp and not acts_by_state(agent, mdp)):
+    def of_policy(
+        cls, policy: Policy, mdp: MDP | None, env: gym.Env | None, selection: Selection
+    ) -> Self:
+        """An agent has the values that it has learned, and any other policy its exact ones."""
+        if policy.controller or (mdp and observes_in_part(mdp) and not policy.model):
             raise RlsuiteError("this agent's action does not follow from the state, so has no map")
-        if mdp:
-            policy, values = learned_actions(agent, mdp), shown_values(agent, mdp)
-            if is_tabular and values is not None:
-                policy = np.where(np.isnan(values), -1, policy)
-            return cls.of_model(policy, values, mdp, env)
-        points, observations = probe(agent, env, cut)
+        agent = policy.agent if isinstance(policy, AgentPolicy) else None
+        if mdp is None:
+            return cls._of_space(policy, agent, env, selection)
+        check_spaces(policy, mdp)
+        if agent is not None:
+            actions, values = learned_actions(agent, mdp), shown_values(agent, mdp)
+            return cls.of_model(np.where(_has_been(agent, values), actions, -1), values, mdp, env)
+        actions = table = policy.table(mdp)
+        if table.ndim == 2:
+            actions = np.where(table.max(axis=1) > 0.5, table.argmax(axis=1), -1)
+        see = int if policy.model else mdp.observation or int
+        is_covered = np.array([policy.covers(see(s)) for s in range(mdp.n_states)])
+        if not is_covered.all():
+            moves = mix_rows(mdp.transitions, as_probabilities(table, *mdp.legal.shape))
+            is_reached = np.isfinite(steps_to(moves.T, mdp.start > 0))
+            for s in np.flatnonzero(is_reached & mdp.is_live & ~is_covered).tolist():
+                policy.predict(see(s))  # which says that it has no action there
+        values = np.where(is_covered, values_of(mdp, table), np.nan)
+        return cls.of_model(np.where(is_covered, actions, -1), values, mdp, env)
+
+    @classmethod
+    def _of_space(
+        cls, policy: Policy, agent: object, env: gym.Env | None, selection: Selection
+    ) -> Self:
+        seen, space = (env.observation_space, env.action_space) if env else policy.known_spaces()
+        encoder = agent.encoder if isinstance(agent, Learner) else Encoder()
+        points, observations = points_of_space(seen, _labels(env), encoder, selection)
         actions, values = np.full((2, len(observations)), np.nan)
-        asked = np.arange(len(observations))
-        if is_tabular:
-            rows = np.array([agent.encoder.index(obs) for obs in observations])
-            asked = asked[agent.state_visits[rows] > 0]
-            values[asked] = agent.values[rows[asked]]
-        elif offers(agent, ValueFunction):
-            values[:] = [agent.value(obs) for obs in observations]
-        space = env.action_space if env else agent.action_space
-        numbers = Coordinates(space, "action")
-        actions[asked] = [numbers.of(agent.predict(observations[k]))[0] for k in asked]
+        learned, numbers = observed_values(agent, observations), Coordinates(space, "action")
+        values[:] = np.nan if learned is None else learned
+        for k in np.flatnonzero(_has_been(agent, learned) & [*map(policy.covers, observations)]):
+            actions[k] = numbers.of(policy.predict(observations[k]))[0]
         if not isinstance(space, gym.spaces.Discrete):
             return cls(points, actions, values)
-        names = (describe(env).labels.actions if env else ()) or space.start + np.arange(space.n)
-        return cls(points, actions - space.start, values)._named([*map(str, names)])
-
-    def _named(self, names: Sequence[str]) -> Self:
-        """Many actions, or any whose names are numbers, go on a scale of numbers."""
-        try:
-            numbers = np.array(names, np.float64)
-        except ValueError:
-            numbers = np.arange(len(names), dtype=np.float64)
-            if len(names) <= _MOST_NAMED:
-                return self._replace(action_names=list(names))
-        if len(names) <= 2:
-            return self._replace(action_names=list(names))
-        places = np.nan_to_num(self.actions, nan=-1).astype(int)
-        return self._replace(actions=np.append(numbers, np.nan)[places])
+        known = _labels(env).actions or [*map(str, space.start + np.arange(space.n))]
+        actions, names = _on_scale(np.nan_to_num(actions - space.start, nan=-1), known)
+        return cls(points, actions, values, names)
 
     @property
     def is_known(self) -> Bools:
@@ -124,7 +128,28 @@ class PolicyMap(NamedTuple):
         return cls(points, actions, values, data["action_names"], data["ties"])
 
 
+def _has_been(agent: object, values: Floats | None) -> Bools:
+    """A table has no action to show where it has no value, since it has not been there."""
+    return ~np.isnan(values if isinstance(agent, TabularAgent) and values is not None else [0.0])
+
+
+def _labels(env: gym.Env | None) -> SpaceLabels:
+    return describe(env).labels if env else SpaceLabels()
+
+
 def _action_names(mdp: MDP, env: gym.Env | None) -> Sequence[str]:
-    known, layout = (describe(env).labels, describe(env).layout) if env else (SpaceLabels(), None)
-    names = mdp.action_names or known.actions or (layout.arrows if layout else ())
+    layout = describe(env).layout if env else None
+    names = mdp.action_names or _labels(env).actions or (layout.arrows if layout else ())
     return names or [*map(str, range(mdp.n_actions))]
+
+
+def _on_scale(actions: np.ndarray, names: Sequence[str]) -> tuple[Floats, Sequence[str]]:
+    """Many actions, or any whose names are numbers, go on a scale of numbers and keep no names."""
+    places = np.arange(len(names))
+    try:
+        numbers, most_named = np.array(names, np.float64), 2
+    except ValueError:
+        numbers, most_named = places.astype(np.float64), _MOST_NAMED
+    is_named = len(names) <= most_named
+    scale = np.append(places if is_named else numbers, np.nan)
+    return scale[actions.astype(int)], list(names) if is_named else ()

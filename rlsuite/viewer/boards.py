@@ -1,15 +1,13 @@
 """Chooses how a world is drawn."""
 
 import dataclasses
-from typing import Any
 
-import gymnasium as gym
 import numpy as np
 import pygame
 
 from rlsuite.agents.tabular.tabular_agent import TabularAgent
 from rlsuite.arrays import Floats
-from rlsuite.envs.description import Layout, WorldDescription, describe
+from rlsuite.envs.description import Layout, SpaceLabels, WorldDescription
 from rlsuite.envs.grid import Grid
 from rlsuite.envs.grid_env import GridEnv
 from rlsuite.envs.mdp_env import MDPEnv
@@ -40,7 +38,7 @@ class Stage:
     ) -> None:
         """`camera` is that of the stage which this one replaces."""
         self._world, self._model = world, world.own_model
-        self.board = board_of(world.env, mdp, agent)
+        self.board = board_of(world, mdp, agent)
         self.board.camera = camera or self.board.camera
         self._pomdp = world.pomdp if mdp else None
         if self._pomdp:
@@ -64,11 +62,12 @@ class Stage:
 class FrameBoard(Board):
     """Another library's environment: its own picture, beside whatever tables the agent keeps."""
 
-    def __init__(self, env: gym.Env, mdp: MDP | None = None, agent: Any = None) -> None:
+    def __init__(self, world: WorldDescription, mdp: MDP | None, agent: object) -> None:
         """Without a model, the tiles are the rows of the `agent`'s tables."""
-        self.mdp, self._agent = mdp, agent
-        self.action_names = (mdp and mdp.action_names) or describe(env).labels.actions or None
-        self._env, self.own_speed = env, min(max(env.metadata.get("render_fps") or 4, 1), 60)
+        self.mdp, self._env, self._labels = mdp, world.env, world.labels
+        self._encoder = agent.encoder if isinstance(agent, TabularAgent) else None
+        self.action_names = (mdp and mdp.action_names) or self._labels.actions or None
+        self.own_speed = min(max(world.env.metadata.get("render_fps") or 4, 1), 60)
         self._picture: pygame.Surface | None = None
         self._message = "Starting…"
         self.tiles: GridBoard | None = None
@@ -94,8 +93,8 @@ class FrameBoard(Board):
         if not has_tiles:
             lack = scene.tables.lacks(view.layer) if view.layer != "values" else None
             return Legend("In the bars" * bool(best), None, best, lack or "")
-        # Tables may grow, and cells are placed only after some steps.
-        now = n_states, not (isinstance(self._agent, TabularAgent) and self._agent.encoder.warmup)
+        # ShownTables may grow, and cells are placed only after some steps.
+        now = n_states, not (self._encoder and self._encoder.warmup)
         if self.tiles is None or self._tiled != now:
             self._tiled = now
             self.tiles = GridBoard(self._heat_map() or map_of_numbers(n_states), self.mdp)
@@ -107,9 +106,9 @@ class FrameBoard(Board):
 
     def _heat_map(self) -> GridMap | None:
         if self.mdp:
-            return map_of_parts(self.mdp, self._env)
-        has_rows = isinstance(self._agent, TabularAgent)
-        return map_of_rows(self._agent, self._env) if has_rows else None
+            return map_of_parts(self.mdp, self._labels)
+        space = self._env.observation_space
+        return map_of_rows(self._encoder, space, self._labels) if self._encoder else None
 
     def _draw_picture(self, surface: pygame.Surface, area: pygame.Rect, zoom: float) -> None:
         if self.is_stale:
@@ -138,16 +137,13 @@ class FrameBoard(Board):
         return pygame.image.frombytes(frame.tobytes(), (frame.shape[1], frame.shape[0]), "RGB")
 
 
-def board_of(env: gym.Env, mdp: MDP | None, agent: Any = None) -> Board:
+def board_of(world: WorldDescription, mdp: MDP | None, agent: object = None) -> Board:
     """Without a model, states may not be what they seem, so the environment draws itself."""
-    core = env.unwrapped
-    if mdp is None:
-        return FrameBoard(env, agent=agent)
-    if isinstance(core, MDPEnv):
-        return board_of_model(mdp, core.grid if isinstance(core, GridEnv) else core.places)
-    if layout := describe(env).layout:
-        return GridBoard(map_of_layout(layout))
-    return FrameBoard(env, mdp) if env.render_mode == "rgb_array" else board_of_model(mdp, None)
+    draws_itself = world.env.render_mode == "rgb_array" and not (world.own_model or world.layout)
+    if mdp is None or draws_itself:
+        return FrameBoard(world, mdp, agent)
+    is_plain = isinstance(world.core, MDPEnv) and not isinstance(world.core, GridEnv)
+    return board_of_model(mdp, world.core.places if is_plain else mdp.geometry)
 
 
 def board_of_model(mdp: MDP, geometry: Geometry | Floats | None) -> Board:
@@ -156,7 +152,7 @@ def board_of_model(mdp: MDP, geometry: Geometry | Floats | None) -> Board:
         return GridBoard(map_of_grid(geometry))
     if isinstance(geometry, Layout):
         return GridBoard(map_of_layout(geometry))
-    if geometry is None and (parts := map_of_parts(mdp)):
+    if geometry is None and (parts := map_of_parts(mdp, SpaceLabels())):
         return GridBoard(parts, mdp)
     if mdp.n_states <= MOST_STATES:
         return GraphBoard(mdp, geometry if isinstance(geometry, np.ndarray) else None)

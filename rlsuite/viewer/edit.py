@@ -19,6 +19,7 @@ from rlsuite.envs.grid_env import ChangingGridEnv, GridEnv
 from rlsuite.errors import RlsuiteError
 from rlsuite.io.files import replacing
 from rlsuite.io.source import Source
+from rlsuite.plotting.learned import ShownTables
 from rlsuite.viewer.controls import LESS, MORE
 from rlsuite.viewer.drawing import Point, number, signed
 from rlsuite.viewer.export import save_as_new
@@ -27,7 +28,6 @@ from rlsuite.viewer.grid_map import map_of_grid
 from rlsuite.viewer.play import PlayMode
 from rlsuite.viewer.scene import Caption, Scene
 from rlsuite.viewer.screen import Button
-from rlsuite.viewer.tables import Tables
 
 _SYMBOLS = "+-ABCDEIJKLMNOPQRTUVWXYZ" + string.digits + "".join(map(chr, range(0xC0, 0x250)))
 _NAME = "the map"
@@ -291,7 +291,7 @@ class EditMode(PlayMode):
             self._built, self._gamma, old = grid, None, self.world.core
             env, self.problem = self._editor.build()
             if env is None:
-                self.board.grid_map, self.tables = map_of_grid(grid), Tables()
+                self.board.grid_map, self.tables = map_of_grid(grid), ShownTables()
                 self.mdp = self.move = None
             else:
                 env.np_random, self.world = old.np_random, describe(env)

@@ -214,7 +214,7 @@ class GraphBoard(Board):
         sources = range(mdp.n_states) if self._is_whole else [source]
         self._draw_arrows(surface, area, {s: best[s] for s in sources}, view.zoom)
 
-        layer, layout = scene.tables.layer(view.layer, states), self._layout
+        layer, layout = scales.layer_of(scene.tables, view.layer, states), self._layout
         is_split = layer.numbers.shape[1] > 1
         codes = layer.scale.codes(layer.numbers)
         if layer.is_plain:

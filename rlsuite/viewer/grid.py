@@ -11,8 +11,8 @@ from rlsuite.viewer import scales
 from rlsuite.viewer.drawing import SMALLEST, Point, draw_agent, label, put, width_of, write
 from rlsuite.viewer.grid_cells import CellDetails, Viewport
 from rlsuite.viewer.grid_map import GridMap
+from rlsuite.viewer.scales import Layer
 from rlsuite.viewer.scene import Board, Camera, Legend, LegendEntry, Scene, View, legend_of
-from rlsuite.viewer.tables import Layer
 
 
 def room_inside(area: pygame.Rect, layout: Mosaic, zoom: float) -> pygame.Rect:
@@ -88,7 +88,7 @@ class GridBoard(Board):
         viewport, tables = self.viewport, scene.tables
 
         is_coarse = view.layer == "q" and not viewport.can_split and not tables.lacks("q")
-        layer = tables.layer("values" if is_coarse else view.layer, viewport.states)
+        layer = scales.layer_of(tables, "values" if is_coarse else view.layer, viewport.states)
         layer.numbers[viewport.idle] = np.nan
         codes = self._fill(surface, viewport, layer)
         if axes:

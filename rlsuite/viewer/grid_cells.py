@@ -10,11 +10,12 @@ import pygame
 
 from rlsuite.arrays import Ints
 from rlsuite.palette import TEXT, WHITE, Colour
+from rlsuite.plotting.learned import ShownTables
 from rlsuite.viewer import scales
 from rlsuite.viewer.drawing import SMALLEST, Place, Point, number, width_of, write
 from rlsuite.viewer.grid_map import CellKind, GridMap
+from rlsuite.viewer.scales import Layer
 from rlsuite.viewer.scene import WHOLE_PIXELS_FROM
-from rlsuite.viewer.tables import Layer, Tables
 
 # The smallest cells, in pixels, that hold each thing.
 LINES_FROM, _DIAGONALS_FROM, _ARROWS_FROM, _ACTIONS_FROM = 12, 28, 9, 12
@@ -129,7 +130,7 @@ class CellDetails:
     def shows(self, code: int) -> bool:
         return bool((self._codes == code).any())
 
-    def draw_arrows(self, tables: Tables) -> bool:
+    def draw_arrows(self, tables: ShownTables) -> bool:
         """Returns whether there was room."""
         viewport, length = self._viewport, self._arrow_length
         if not self.has_arrows:
@@ -152,7 +153,7 @@ class CellDetails:
         self._surface.fblits(zip(chosen, places, strict=True))
         return True
 
-    def draw_actions(self, tables: Tables, name_of: Callable[[int], str]) -> bool:
+    def draw_actions(self, tables: ShownTables, name_of: Callable[[int], str]) -> bool:
         """Where actions are not moves: a number, or a name's first letters. Returns if any was."""
         viewport, size = self._viewport, self._viewport.size
         if viewport.grid_map.directions or size < _ACTIONS_FROM or self._is_split:

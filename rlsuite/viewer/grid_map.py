@@ -3,19 +3,19 @@
 import dataclasses
 import math
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import gymnasium as gym
 import numpy as np
 
 from rlsuite.arrays import Ints
-from rlsuite.envs.description import Layout, describe
+from rlsuite.envs.description import Layout, SpaceLabels
 from rlsuite.envs.grid import ACTIONS, LEGEND, MOVES, Grid
 from rlsuite.errors import RlsuiteError
 from rlsuite.models.mdp import MDP
-from rlsuite.plotting.mosaic import Cut, Mosaic, mosaic
-from rlsuite.plotting.parts import Points, points_of_model
-from rlsuite.plotting.probing import probe
+from rlsuite.plotting.mosaic import Mosaic, mosaic
+from rlsuite.plotting.parts import Points, Selection, points_of_model, points_of_space
+from rlsuite.spaces.encoder import Encoder
 from rlsuite.viewer import scales
 from rlsuite.viewer.drawing import signed
 
@@ -124,13 +124,11 @@ def map_of_numbers(n_states: int) -> GridMap:
     return _map(state_at, None, "A tile for each state, in order.")
 
 
-def map_of_parts(mdp: MDP, env: gym.Env | None = None) -> GridMap | None:
+def map_of_parts(mdp: MDP, known: SpaceLabels) -> GridMap | None:
     """None if the states have no such shape."""
-    has_parts = mdp.state_names or (env and describe(env).labels.decode)
-    if not (has_parts and _FEWEST_STATES <= mdp.n_states <= _MOST_STATES):
+    if not ((mdp.state_names or known.decode) and _FEWEST_STATES <= mdp.n_states <= _MOST_STATES):
         return None
-    points = points_of_model(mdp, env)
-    if not (layout := _whole(points)):
+    if not (layout := _whole(points := points_of_model(mdp, known))):
         return None
     state_at, note = layout.point_at, ""
     others = np.flatnonzero((points.places < 0).any(axis=1))
@@ -144,21 +142,21 @@ def map_of_parts(mdp: MDP, env: gym.Env | None = None) -> GridMap | None:
     return _map(state_at, layout, note)
 
 
-def map_of_rows(agent: Any, env: gym.Env) -> GridMap | None:
+def map_of_rows(encoder: Encoder, space: gym.Space, known: SpaceLabels) -> GridMap | None:
     """For a tabular agent. A cluster covers many cells, and is marked at the one nearest to it."""
-    if agent.encoder.grows:
+    if encoder.grows:
         return None
     try:
-        points, observations = probe(agent, env, Cut())
+        points, observations = points_of_space(space, known, encoder, Selection())
     except RlsuiteError:
         return None
     if not (layout := _whole(points)):
         return None
-    rows = np.array([agent.encoder.index(obs) for obs in observations])
+    rows = np.array([*map(encoder.index, observations)])
     state_at = np.append(rows, -1)[layout.point_at]
-    if len(rows) == agent.n_states == len(np.unique(rows)):
+    if len(rows) == encoder.n == len(np.unique(rows)):
         return _map(state_at, layout)
-    if len(middles := agent.encoder.middles(len(rows))) < agent.n_states:
+    if len(middles := encoder.middles(len(rows))) < encoder.n:
         return None
     places = [
         np.abs(column[:, None] - part.values).argmin(axis=1)
@@ -173,7 +171,7 @@ def _whole(points: Points) -> Mosaic | None:
     """None unless it has two axes, and room for every point that has parts."""
     if len(points.parts) < 2:
         return None
-    layout = mosaic(points, Cut())
+    layout = mosaic(points, Selection())
     return layout if (layout.point_at >= 0).sum() == (points.places[:, 0] >= 0).sum() else None
 
 

@@ -1,32 +1,53 @@
 """A run as a scene."""
 
 import math
-from typing import Any
+import time
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from rlsuite.agents.explaining import Explainer, Explanation, algorithm_of, equation_of
 from rlsuite.agents.parts.schedules import Schedule
+from rlsuite.agents.tabular.control.active_agent import ActiveAgent
 from rlsuite.agents.tabular.tabular_agent import TabularAgent
 from rlsuite.evaluation.measures import exact_score, known_model
-from rlsuite.evaluation.scoring import acts_by_state
 from rlsuite.models.pomdp import pomdp_of
+from rlsuite.plotting.learned import AgentReader
+from rlsuite.protocols import Predictor
 from rlsuite.runs.engines.engine import Transition
 from rlsuite.runs.run import Run
 from rlsuite.viewer.boards import Stage
 from rlsuite.viewer.drawing import number
-from rlsuite.viewer.reader import Reader, Throttled
 from rlsuite.viewer.scene import Camera, Caption, EpisodeCurves, Move, Scene, heading_of
 
+# Scoring a policy in a larger world would stall the picture for seconds at a time.
+MOST_STATES_SCORED = 100_000
+_MOST_STATES_READ_AT_ONCE = 2000
+Result = TypeVar("Result")
 
-def rates_of(agent: Any, obs: Any, action: Any = None) -> dict[str, float]:
+
+class Throttled(Generic[Result]):
+    """A reading that may be slow, so is given only a `share` of the time."""
+
+    def __init__(self, read: Callable[[], Result], share: float) -> None:
+        self._read, self._share = read, share
+        self._step, self._due = -1, -math.inf
+
+    def at(self, step: int, is_urgent: bool) -> Result:
+        started = time.monotonic()
+        if step != self._step and (is_urgent or started >= self._due):
+            self._result, self._step = self._read(), step
+            self._due = started + min((time.monotonic() - started) / self._share, 5 / self._share)
+        return self._result
+
+
+def rates_of(agent: Any, obs: object, action: object = None) -> dict[str, float]:
     """α as last used for `action` (or the most tried one), and ε for the next visit to `obs`."""
-    exploration = getattr(agent, "exploration", None)
-    explorer = exploration if hasattr(exploration, "epsilon") else agent
-    given = {"α": getattr(agent, "alpha", None), "ε": getattr(explorer, "epsilon", None)}
-    rates = {}
-    for name, rate in given.items():
-        if isinstance(rate, int | float):
+    explores = isinstance(agent, ActiveAgent) and hasattr(agent.exploration, "epsilon")
+    explorer, rates = agent.exploration if explores else agent, {}
+    for name, owner, attribute in ("α", agent, "alpha"), ("ε", explorer, "epsilon"):
+        if isinstance(rate := getattr(owner, attribute, None), int | float):
             rates[name] = float(rate)
         elif isinstance(rate, Schedule) and not isinstance(agent, TabularAgent):
             rates[name] = rate.at(agent.steps + 1.0, agent.steps + 1.0, agent.episodes + 1.0)
@@ -34,25 +55,22 @@ def rates_of(agent: Any, obs: Any, action: Any = None) -> dict[str, float]:
             if agent.encoder.remembers and name == "α":
                 continue  # it goes by the visits to a history that is now past
             s = max(agent.here, 0) if agent.encoder.remembers else agent.encoder.index(obs)
-            n = agent.state_visits[s] + 1 if name == "ε" else _updates(agent, s, action)
+            a = None if action is None else agent.action_encoder.index(action)
+            n = agent.state_visits[s] + 1 if name == "ε" else alpha_count(agent, s, a)
             rates[name] = agent.rate(rate, max(n, 1))
     return rates
 
 
-def _updates(agent: TabularAgent, s: int, action: Any) -> int:
-    """The n that α goes by, which a class names in `_alpha_counts`."""
+def alpha_count(agent: TabularAgent, s: int, a: int | None) -> int:
+    """The n that α goes by for `a`, or for the most tried action."""
     counts = getattr(agent, agent._alpha_counts)[s]
-    is_by_action = action is not None and counts.ndim
-    return counts[agent.action_encoder.index(action)] if is_by_action else counts.max()
-
-
-# Scoring a policy in a larger world would stall the picture for seconds at a time.
-MOST_STATES_SCORED = 100_000
-_MOST_STATES_READ_AT_ONCE = 2000
+    return counts[a] if a is not None and counts.ndim else counts.max()
 
 
 class Observer:
-    def __init__(self, run: Run, title: str, played: Any = None) -> None:
+    """Follows a run, and makes its scenes."""
+
+    def __init__(self, run: Run, title: str, played: Predictor | None = None) -> None:
         """If a saved agent is being `played`, the run's own agent only stands in for it."""
         self._run, self.title = run, title
         self.agent, self.learns = played or run.agent, played is None
@@ -69,15 +87,15 @@ class Observer:
         run = self._run
         self._mdp = known_model(self.agent, run.env, run.config.criterion)
         self._stage = Stage(run.engine.world, self._mdp, self.agent, camera)
-        self.board, self._reader = self._stage.board, Reader(self.agent, self._mdp)
-        mdp = self._mdp
-        self._is_by_number = mdp and mdp.observation is None and acts_by_state(self.agent, mdp)
+        self.board, self._reader = self._stage.board, AgentReader(self.agent, self._mdp)
+        self._is_by_number = self._mdp and not self._mdp.observation and self._reader.has_rows
         self._tables = Throttled(lambda: self._reader.tables(self._obs), share=0.25)
         self._loss = Throttled(self._policy_loss, share=0.05)
 
     @property
     def is_small(self) -> bool:
-        return getattr(self._mdp or self.agent, "n_states", 0) <= _MOST_STATES_READ_AT_ONCE
+        sized = self._mdp or (self.agent if isinstance(self.agent, TabularAgent) else None)
+        return not sized or sized.n_states <= _MOST_STATES_READ_AT_ONCE
 
     def prepare(self) -> None:
         """Call before a single step that may have to be explained."""
@@ -113,11 +131,11 @@ class Observer:
         version = self._steps if self.learns or self._mdp is None else 0
         scene = Scene(self.title, self.board, self._tables.at(version, is_urgent), curve=curve)
         scene.figures = self._figures(self._loss.at(version, is_urgent))
-        if self._mdp is None:
-            row = self._reader.row_of(self._obs) if scene.tables.n_states else None
+        if self._mdp is None and self._obs is not None and scene.tables.n_states:
             # The agent's tables may have grown since they were read.
-            scene.state = row if row is not None and row < scene.tables.n_states else None
-        else:
+            row = self._reader.row_of(self._obs)
+            scene.state = row if row < scene.tables.n_states else None
+        elif self._mdp:
             # Between episodes the agent waits at the start, unless a frame still shows the end.
             shows_end = self.board.own_speed and self._steps > self._first_step
             is_placed = last or run.engine.episode or shows_end

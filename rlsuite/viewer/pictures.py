@@ -7,12 +7,14 @@ from collections.abc import Sequence
 import numpy as np
 import pygame
 
+from rlsuite.envs.description import describe
 from rlsuite.envs.grid import Grid
 from rlsuite.envs.grid_env import GridEnv
 from rlsuite.envs.mdp_env import MDPEnv
 from rlsuite.models.mdp import MDP
 from rlsuite.palette import BACKGROUND, GREY, TEXT
 from rlsuite.planning.solution import Solution
+from rlsuite.plotting.learned import tables_of
 from rlsuite.terminal import counted
 from rlsuite.viewer.boards import board_of, board_of_model
 from rlsuite.viewer.drawing import cut, write
@@ -22,7 +24,6 @@ from rlsuite.viewer.grid import GridBoard
 from rlsuite.viewer.grid_cells import LINES_FROM
 from rlsuite.viewer.scene import Board, EpisodeCurves, Scene, View
 from rlsuite.viewer.screen import draw_curve, draw_legend
-from rlsuite.viewer.tables import tables_of
 
 _BOARD, _LEGEND_WIDTH, _MARGIN = (640, 400), 230, 14
 _LONGEST_SIDE, _LARGEST_CELL = 720, 120  # of a frame
@@ -38,7 +39,7 @@ def frame_of(env: MDPEnv) -> np.ndarray:
 
 
 def _grid_frame(env: GridEnv) -> pygame.Surface:
-    board = _grid_boards[env.grid] = _grid_boards.get(env.grid) or board_of(env, env.mdp)
+    board = _grid_boards[env.grid] = _grid_boards.get(env.grid) or board_of(describe(env), env.mdp)
     rows, columns = env.grid.state_at.shape
     cell = int(np.clip(_LONGEST_SIDE // max(rows, columns), 1, _LARGEST_CELL))
     surface, area = _page(columns * cell, rows * cell, margin=0)
@@ -50,7 +51,7 @@ def _grid_frame(env: GridEnv) -> pygame.Surface:
 
 def _graph_frame(env: MDPEnv) -> pygame.Surface:
     """No taller than its states need, with a line of key at its foot."""
-    board, mdp = board_of(env, env.mdp), env.mdp
+    board, mdp = board_of(describe(env), env.mdp), env.mdp
     room = (_LONGEST_SIDE if env.places is None else _GRAPH_WIDTH), _LONGEST_SIDE
     points = fitted(mdp.n_states, env.places, *(side - 2 * _GRAPH_MARGIN for side in room))
     height = 2 * int(max(points.imag.max() + _GRAPH_MARGIN + 1e-6, 180))
@@ -67,7 +68,7 @@ def _graph_frame(env: MDPEnv) -> pygame.Surface:
 
 
 def world_picture(env: MDPEnv) -> bytes:
-    return _picture(Scene("", board_of(env, env.mdp)), View("world"))
+    return _picture(Scene("", board_of(describe(env), env.mdp)), View("world"))
 
 
 def solution_picture(solution: Solution, mdp: MDP) -> bytes:

@@ -12,13 +12,13 @@ from rlsuite.errors import RlsuiteError
 from rlsuite.models.mdp import MDP
 from rlsuite.planning.bellman import expectation
 from rlsuite.planning.solving import optimum
+from rlsuite.plotting.learned import ShownTables, tables_of
 from rlsuite.viewer.boards import Stage
 from rlsuite.viewer.controls import Mode
 from rlsuite.viewer.drawing import number
 from rlsuite.viewer.grid_map import ARROWS
 from rlsuite.viewer.scene import Camera, Caption, Curve, Move, Scene, heading_of
 from rlsuite.viewer.screen import Button
-from rlsuite.viewer.tables import Tables, tables_of
 from rlsuite.viewer.window import Window
 
 _MOVE_SECONDS = 0.15
@@ -55,7 +55,7 @@ class PlayMode(Mode):
     def set_up(self, mdp: MDP | None, camera: Camera | None = None) -> None:
         """Find the board, and the optimum, which is not open to one who cannot see the state."""
         self._stage = Stage(self.world, mdp, None, camera)
-        self.mdp, self.board, self.tables = mdp, self._stage.board, Tables()
+        self.mdp, self.board, self.tables = mdp, self._stage.board, ShownTables()
         try:
             if mdp and (solution := optimum(mdp)) and not self.world.pomdp:
                 self.tables = tables_of(solution, mdp)

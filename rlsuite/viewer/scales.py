@@ -1,4 +1,7 @@
-"""Numbers as colours. A colour is a byte: a level on a scale's ramp, or one of a few fixed ones."""
+"""The layers that colour a board, and their scales.
+
+A colour is a byte: a level on a scale's ramp, or one of a few fixed ones.
+"""
 
 import functools
 import math
@@ -7,9 +10,21 @@ from typing import NamedTuple
 import numpy as np
 
 from rlsuite import palette
-from rlsuite.arrays import Floats
+from rlsuite.arrays import Floats, Ints
+from rlsuite.plotting.learned import ShownTables
 from rlsuite.viewer.drawing import count, number
 
+TITLES = {
+    "values": "Value of each state",
+    "q": "Q-value of each action",
+    "actions": "Best action in each state",
+    "visits": "Visits to each state",
+    "error": "Value minus the exact value",
+    "belief": "Belief: chance of each state",
+    "world": "The world",
+}
+# In a larger world the exact values dwarf what has been learned for most of a run.
+_MOST_STATES_ON_EXACT_SCALE = 2000
 LEVELS = 240
 UNKNOWN, WALL, FLOOR, GOOD, BAD, LINE = range(LEVELS, LEVELS + 6)
 _FIXED = (palette.UNKNOWN, palette.WALL, palette.WHITE, palette.GOOD, palette.BAD, palette.GREY)
@@ -61,7 +76,7 @@ class Scale(NamedTuple):
         """Short enough for a cell, with as many places as its neighbours."""
         if self.ramp in ("count", "action"):
             return count(value) if self.ramp == "count" else ""
-        if self.ramp == "chance":
+        if self.ramp == "probability":
             return f"{value:.0%}" if value >= 0.005 else "<1%" if value else ""
         largest = max(abs(self.low), abs(self.high))
         if not (math.isfinite(value) and 0.05 <= largest < 1e5):
@@ -89,3 +104,46 @@ def rounded_out(low: float, high: float) -> tuple[float, float]:
     power = 10.0 ** math.floor(math.log10((high - low) / 4))
     step = next(power * k for k in (1, 2, 5, 10) if power * k >= (high - low) / 6)
     return math.floor(low / step + 1e-6) * step, math.ceil(high / step - 1e-6) * step
+
+
+class Layer(NamedTuple):
+    numbers: Floats  # a copy: (n, 1), or (n, A) for the Q layer; NaN where nothing is known
+    scale: Scale
+    is_plain: bool = False  # whether it has no numbers, and leaves the world its own colours
+
+
+def layer_of(tables: ShownTables, layer: str, states: Ints) -> Layer:
+    if layer == "world" or tables.lacks(layer):
+        return Layer(np.full((len(states), 1), np.nan), Scale(), is_plain=True)
+    if layer == "belief":
+        assert tables.belief is not None
+        most = next(top for top in (0.02, 0.2, 1.0) if tables.belief.max() <= top + 1e-9)
+        return Layer(tables.belief.take(states)[:, None], Scale("probability", 0, most))
+    if layer == "actions":
+        assert tables.policy is not None
+        table, actions = tables.policy if tables.q is None else tables.q, tables.actions_at(states)
+        last = table.shape[1] - 1 if table.ndim == 2 else int(table.max())
+        numbers = np.where(actions < 0, np.nan, actions)[:, None]
+        return Layer(numbers, Scale("action", 0, max(last, 1)))
+    if layer == "visits":
+        assert tables.visits is not None
+        visits = tables.visits.take(states)[:, None]
+        hundreds = math.ceil(math.log10(visits.max(initial=2)) / 2)
+        return Layer(np.where(visits > 0, visits, np.nan), Scale("count", 1, 100.0**hundreds))
+    values = tables.values_at(states)
+    if layer == "error":
+        assert tables.exact is not None
+        with np.errstate(invalid="ignore"):
+            errors = values - tables.exact.take(states)
+        # The floor keeps rounding from being painted as a large error.
+        floor = 0.01 * max(*map(abs, rounded_out(*extent(values))))
+        limit = rounded_out(0, max(extent(np.abs(errors))[1], floor))[1]
+        return Layer(errors[:, None], Scale("error", -limit, limit))
+    numbers = tables.q_at(states) if layer == "q" else values[:, None]
+    # Q shares the scale of V, or one terrible action would leave all the rest one colour.
+    low, high = extent(numbers if len(states) == 1 else values)
+    if tables.exact is not None and len(tables.exact) <= _MOST_STATES_ON_EXACT_SCALE:
+        low, high = extent(np.append(tables.exact, [low, high]))
+    low, high = rounded_out(low, high)
+    is_clipped = layer == "q" and bool((numbers < low - 1e-6 * (high - low)).any())
+    return Layer(numbers, Scale("value", low, high, is_clipped))

@@ -13,9 +13,9 @@ import pygame
 from rlsuite.arrays import Floats
 from rlsuite.models.mdp import MDP
 from rlsuite.palette import AGENT, HIGHLIGHT, UNKNOWN, Colour
+from rlsuite.plotting.learned import ShownTables
 from rlsuite.viewer.drawing import Point, number
-from rlsuite.viewer.scales import Scale, colours
-from rlsuite.viewer.tables import TITLES, Layer, Tables
+from rlsuite.viewer.scales import TITLES, Layer, Scale, colours
 
 _MOST_POINTS, _MOST_ACTIONS_IN_A_KEY, _LARGEST_CELL = 512, 6, 320
 WHOLE_PIXELS_FROM = 6  # a cell this large can be split among its actions
@@ -129,7 +129,7 @@ class Move(NamedTuple):
 class Scene:
     title: str
     board: Board
-    tables: Tables = dataclasses.field(default_factory=Tables)
+    tables: ShownTables = dataclasses.field(default_factory=ShownTables)
     status: str = ""
     figures: list[tuple[str, str]] = dataclasses.field(default_factory=list)
     curve: Curve | None = None

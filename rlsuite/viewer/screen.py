@@ -227,12 +227,12 @@ def facts_of(scene: Scene, s: int) -> list[tuple[str, str]]:
 
 def has_bars(scene: Scene) -> bool:
     tables = scene.tables
-    has_chances = tables.policy is not None and tables.policy.ndim == 2
-    return scene.state is not None and (tables.q is not None or has_chances)
+    is_mixed = tables.policy is not None and tables.policy.ndim == 2
+    return scene.state is not None and (tables.q is not None or is_mixed)
 
 
 def draw_bars(surface: pygame.Surface, area: pygame.Rect, scene: Scene, view: View) -> None:
-    """Q-values, or lacking those the policy's chances. Of many actions, the best that fit."""
+    """Q-values, or lacking those the policy's probabilities. Of many actions, the best that fit."""
     tables, zoom = scene.tables, view.zoom
     assert scene.state is not None
     here = np.array([scene.state])

@@ -9,16 +9,17 @@ import gymnasium as gym
 import numpy as np
 
 from rlsuite.arrays import Floats
+from rlsuite.envs.description import describe
 from rlsuite.models.pomdp import underlying
 from rlsuite.planning.bellman import action_values, expectation
 from rlsuite.planning.solution import Solution
 from rlsuite.planning.solving import chosen_method
+from rlsuite.plotting.learned import ShownTables, tables_of
 from rlsuite.viewer.boards import board_of
 from rlsuite.viewer.controls import Playback
 from rlsuite.viewer.drawing import number
 from rlsuite.viewer.export import GifWriter
 from rlsuite.viewer.scene import Caption, Curve, Scene
-from rlsuite.viewer.tables import Tables, tables_of
 from rlsuite.viewer.window import Window
 
 _BACKUP = "V(s) ← max_a Σ P(s'|s,a) [r + γ V(s')]"
@@ -72,7 +73,7 @@ class SolveScenes:
     def __init__(self, env: gym.Env, world: str, method: str, solution: Solution) -> None:
         mdp = underlying(solution.model)
         assert mdp
-        self._mdp, self._board, self._exact = mdp, board_of(env, mdp), solution.values
+        self._mdp, self._board, self._exact = mdp, board_of(describe(env), mdp), solution.values
         method = chosen_method(mdp, method) if solution.policies is None else "horizon"
         self._from_zero = method in ("horizon", "vi-textbook")
         name, self._equation, self._note = METHODS[method]
@@ -102,7 +103,7 @@ class SolveScenes:
         scene.figures = [(f"iteration, of {self.total:,}", f"{self.count:,}")]
         if not self.count:
             values = np.full(mdp.n_states, 0.0 if self._from_zero else np.nan)
-            scene.tables = Tables(values=values, exact=exact)
+            scene.tables = ShownTables(values=values, exact=exact)
             return scene
         # With k steps to go, Q looks ahead to the values with k − 1.
         q = action_values(mdp, self._before if self._from_zero else values)

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from rlsuite import MDP, make_agent, make_env, solve
-from rlsuite.runs.showing import shown_values
-from rlsuite.viewer.reader import Reader
+from rlsuite.plotting.learned import AgentReader, shown_values
 
 
 def test_the_bridge_is_not_worth_crossing(cli):
@@ -33,7 +32,7 @@ def test_an_exit_shows_what_was_learned_there_and_not_an_untried_action(observat
     mdp, agent = MDP.from_env(env), make_agent("q", env, seed=0, alpha=0.5)
     chasm = (mdp.observation or int)(0)
     agent.observe(chasm, 2, -100.0, chasm, True, False)
-    tables, first_two = Reader(agent, mdp).tables(None), np.array([0, 1])
+    tables, first_two = AgentReader(agent, mdp).tables(None), np.array([0, 1])
     for shown in shown_values(agent, mdp)[:2], tables.values_at(first_two):
         np.testing.assert_array_equal(shown, [-50, np.nan])
     assert tables.q_at(first_two)[0].tolist() == [-50] * 4

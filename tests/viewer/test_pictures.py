@@ -8,14 +8,15 @@ from PIL import Image
 
 import rlsuite
 from rlsuite import palette
+from rlsuite.plotting.learned import ShownTables
 from rlsuite.runs.config import RunConfig
 from rlsuite.runs.run import Pace, Run
 from rlsuite.viewer import drawing as lettering
 from rlsuite.viewer import graph, scales
 from rlsuite.viewer.observer import Observer
+from rlsuite.viewer.scales import TITLES
 from rlsuite.viewer.scene import Curve
 from rlsuite.viewer.screen import Screen
-from rlsuite.viewer.tables import TITLES, Tables
 from tests.helpers import TAXI, uncompiled
 
 
@@ -67,7 +68,7 @@ def test_no_text_overlaps_or_is_cut_off(name, monkeypatch):
 @pytest.mark.parametrize(("name", "order"), [("dyna-maze", "↑→↓←"), ("FrozenLake-v1", "←↓→↑")])
 def test_each_triangle_has_the_colour_of_the_action_it_points_to(name, order):
     scene, screen = explained_scene(name), Screen((1280, 720))
-    scene.tables = Tables(q=np.tile([0, 1 / 3, 2 / 3, 1.0], (scene.tables.n_states, 1)))
+    scene.tables = ShownTables(q=np.tile([0, 1 / 3, 2 / 3, 1.0], (scene.tables.n_states, 1)))
     scene.tables.exact = np.array([0.0, 1.0])
     scene.state = scene.focus = None
     screen.view.layer = "q"
@@ -83,7 +84,7 @@ def test_each_triangle_has_the_colour_of_the_action_it_points_to(name, order):
 def test_arrows_are_only_for_a_real_preference_among_legal_actions():
     q = np.array([[0.0, 0, 0], [1, 2, 9], [5, 1, 1], [4, 4, 4]])
     legal = np.array([[1, 1, 1], [1, 1, 0], [1, 1, 1], [0, 0, 1]], bool)
-    tables = Tables(q, policy=q, visits=np.array([1, 1, 0, 1]), legal=legal)
+    tables = ShownTables(q, policy=q, visits=np.array([1, 1, 0, 1]), legal=legal)
     assert tables.actions_at(np.arange(4)).tolist() == [-1, 1, -1, 2]
     np.testing.assert_array_equal(tables.values_at(np.arange(4)), [0, 2, np.nan, 4])
 

@@ -86,7 +86,7 @@ class Replay(Change):
         twin, calls, copies = copy.deepcopy(self.before), list[Call](), []
         if not twin.scored_as_followed:
             twin.choose(self.s)  # so that `learn` meets the same random numbers
-        owner = twin.variant if name in twin.variant._rule_names() else twin
+        owner = twin.variant if name in twin.variant._rules_by_name() else twin
         rule = getattr(owner, name)
 
         def noted(*args: object) -> float:
@@ -167,7 +167,7 @@ def explains_itself(agent: object) -> bool:
 
 def _author(agent: Struct) -> type:
     """The last class to have written one of its rules."""
-    rules = agent._rule_names()
+    rules = agent._rules_by_name()
     return next(cls for cls in type(agent).__mro__ if vars(cls).keys() & rules)
 
 

@@ -102,7 +102,7 @@ def _specialise(method: Snapshot, struct: Struct, kinds: list[numba.types.Type])
     except TooNarrow as narrow:
         owner, field, kind = narrow.args
         for part in [part for part in struct._tree() if type_of(part) == owner]:
-            setattr(part, field, kind(getattr(part, field)))
+            setattr(part, field, kind(dict(part.fields())[field]))
         return _specialise(method, struct, kinds)
     except RlsuiteError:
         raise

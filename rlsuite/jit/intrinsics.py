@@ -65,7 +65,7 @@ def _define(function: Callable, result: Type, parameters: list[Type], emit: Call
         made = emit(builder, *(_converted(context, builder, *one) for one in each))
         return context.get_dummy_value() if result is types.none else made
 
-    class Template(AbstractTemplate):
+    class LanesTemplate(AbstractTemplate):
         key = function
 
         def generic(self, given: tuple[Type, ...], keywords: dict) -> Signature | None:
@@ -74,7 +74,7 @@ def _define(function: Callable, result: Type, parameters: list[Type], emit: Call
                 return result(*map(types.unliteral, given))
             return None
 
-    infer_global(function)(Template)
+    infer_global(function)(LanesTemplate)
     if function.__module__ == lanes.__name__:
         extending.lower_builtin(function, types.VarArg(types.Any))(lower)
     else:

@@ -15,6 +15,7 @@ from numba.core import analysis, cgutils, datamodel, errors, ir, lowering
 from numba.core.base import BaseContext
 from numba.core.ir import Var
 from numba.core.typing import Signature
+from numba.np.numpy_support import as_dtype
 from numba.types import Type
 
 from rlsuite.jit.intrinsics import WORD, uniform
@@ -112,7 +113,7 @@ def array_value(context: BaseContext, builder: IRBuilder, kind: Type, **parts: V
     """From its `data`, `shape` and `strides`, and if it is counted, its `meminfo` and `parent`."""
     model = context.data_model_manager[kind]
     parts["nitems"] = reduce(partial(builder.mul, flags=["nsw"]), parts["shape"])
-    parts["itemsize"] = item_size(context, kind)
+    parts["itemsize"] = item_size(kind)
     array = model.get_value_type()(None)
     for name, part in parts.items():
         whole = cgutils.pack_array(builder, part) if isinstance(part, list) else part
@@ -120,8 +121,9 @@ def array_value(context: BaseContext, builder: IRBuilder, kind: Type, **parts: V
     return array
 
 
-def item_size(context: BaseContext, kind: Type) -> Value:
-    return WORD(context.get_abi_sizeof(context.get_data_type(kind.dtype)))
+def item_size(kind: Type) -> Value:
+    """NumPy knows it at once, where LLVM would parse a module to find out."""
+    return WORD(as_dtype(kind.dtype).itemsize)
 
 
 def _is_plain(array: Type, index: Type) -> bool:

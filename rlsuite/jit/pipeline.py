@@ -42,6 +42,7 @@ _NEEDLESS = (
     untyped_passes.LiteralUnroll,
     typed_passes.NopythonRewrites,
 )
+_PLAIN_DATA = (types.Number, types.Boolean, types.Array, types.BaseTuple, types.RangeType)
 
 
 class _Library(codegen.JITCodeLibrary):
@@ -133,15 +134,15 @@ def _making_code_with(cls: type) -> contextlib.AbstractContextManager:
     return _replaced(registry.cpu_target.target_context.codegen(), "__class__", cls)
 
 
-def _remembering_arithmetic() -> contextlib.AbstractContextManager:
-    """Numba tries every meaning of an operator each time that it meets one."""
+def _remembering_signatures() -> contextlib.AbstractContextManager:
+    """Numba tries every meaning of an operator or an index each time that it meets one."""
     usual = functions.BaseFunction.get_call_type
     known = cache(lambda function, context, given: usual(function, context, given, {}))
 
     def get_call_type(
         function: types.Function, context: typing.Context, given: tuple, named: dict
     ) -> typing.Signature:
-        if named or not all(isinstance(each, types.Number | types.Boolean) for each in given):
+        if named or not all(isinstance(each, _PLAIN_DATA) for each in given):
             return usual(function, context, given, named)
         return known(function, context, tuple(given))
 
@@ -172,7 +173,7 @@ class Pipeline(compiler.CompilerBase):
         with contextlib.ExitStack() as changes:
             if not isinstance(registry.cpu_target.target_context.codegen(), _Codegen):
                 changes.enter_context(_making_code_with(_Codegen))
-                changes.enter_context(_remembering_arithmetic())
+                changes.enter_context(_remembering_signatures())
             if gc.isenabled():  # Numba makes so many objects that collecting slows it
                 gc.disable()
                 changes.callback(gc.enable)

@@ -6,6 +6,7 @@ and a rule whose values have changed gets a new twin.
 
 import dis
 import hashlib
+import inspect
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -57,7 +58,7 @@ class Snapshot:
         self._reads: list[tuple[str, Callable[[], object], object, object]] = []
         self._mutable: set[str] = set()
         self._called: list[Snapshot] = []
-        code = self._read(function.__name__, partial(getattr, function, "__code__"))
+        code = self._read(function.__name__, lambda: function.__code__)
         steps = [step for each in _nested(code) for step in dis.get_instructions(each)]
         self._attributes = {name for each in _nested(code) for name in each.co_names}
         loaded = {step.argval for step in steps if step.opname == "LOAD_GLOBAL"}
@@ -103,7 +104,7 @@ class Snapshot:
             module = ModuleType(value.__name__)
             vars(module).update(self._copy(vars(value), self._attributes - {name}))
             return module
-        self.is_ours &= not callable(value) or getattr(value, "__module__", "") == lanes.__name__
+        self.is_ours &= not callable(value) or inspect.getmodule(value) is lanes
         return value.copy() if isinstance(value, np.ndarray) else value
 
 

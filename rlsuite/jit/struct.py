@@ -158,7 +158,7 @@ class Struct(metaclass=_StructClass):
     def fields(self) -> Iterator[tuple[str, Any]]:
         """Each field's name and value."""
         for name, field in self._layout.items():
-            yield name, getattr(self, name) if field.held is None else field.held
+            yield name, field.cell[0] if field.held is None else field.held
 
     def _tree(self) -> Iterator["Struct"]:
         """Itself, and every Struct within it."""
@@ -168,16 +168,18 @@ class Struct(metaclass=_StructClass):
                 yield from field.held._tree()
 
     @classmethod
-    def _rule_names(cls) -> list[str]:
+    def _rules_by_name(cls) -> dict[str, Callable]:
+        """What the class now has under each name that it, or a base, made a rule."""
         members = (member for base in cls.__mro__ for member in vars(base).items())
-        return sorted({name for name, member in members if is_rule(member)})
+        names = sorted({name for name, member in members if is_rule(member)})
+        return {name: getattr(cls, name) for name in names}
 
     def why_not_compiled(self) -> str | None:
         """Names a rule that has been replaced with plain Python, here or in a part."""
         for part in self._tree():
             cls, replaced = type(part), vars(part).keys() - part._bound
-            for name in cls._rule_names():
-                if name in replaced or not (is_rule(getattr(cls, name)) and part._compiles):
+            for name, function in cls._rules_by_name().items():
+                if name in replaced or not (is_rule(function) and part._compiles):
                     return f"{cls.__name__}.{name} is plain Python, not a @rule"
         return None
 
@@ -190,7 +192,7 @@ class Struct(metaclass=_StructClass):
 
     def _double(self, names: tuple[str, ...] = ()) -> None:
         for name in names or self.growing:
-            array = getattr(self, name)
+            array = vars(self)[name]
             setattr(self, name, np.concatenate([array, np.zeros_like(array)]))
 
     def _store(self, name: str, value: object) -> None:

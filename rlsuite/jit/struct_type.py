@@ -42,7 +42,7 @@ def type_of(struct: Struct) -> StructType:
             member = type_of(held) if kind is Struct else SCALARS.get(kind, _GENERATOR)
             members[name] = member, offset, None
     cls = type(struct)
-    rules = {name: snapshot(getattr(cls, name)) for name in cls._rule_names()}
+    rules = {name: snapshot(function) for name, function in cls._rules_by_name().items()}
     name = f"{cls.__name__}_{digest_of(members, {n: each.digest for n, each in rules.items()})}"
     RULES[name] = rules
     return struct._bind("_numba_type_", StructType(name, members))
@@ -59,7 +59,7 @@ class _Method(types.BoundFunction):
     def __init__(self, function: types.Function, struct: StructType) -> None:
         twin = function.typing_key
 
-        class Template(AbstractTemplate):
+        class MethodTemplate(AbstractTemplate):
             key = function
 
             def generic(self, args: tuple[Type, ...], keywords: dict[str, Type]) -> Signature:
@@ -72,7 +72,7 @@ class _Method(types.BoundFunction):
                     ) from None
                 return function.get_call_type(self.context, (struct, *args), keywords).as_method()
 
-        super().__init__(Template, struct)
+        super().__init__(MethodTemplate, struct)
 
     def get_impl_key(self, signature: Signature) -> object:
         return self.typing_key.get_impl_key(signature)
@@ -144,31 +144,21 @@ def _get(
         shape = [word(1 + axis) for axis in range(member.ndim)]
         for length in shape:
             arrayobj.mark_positive(builder, length)
-        strides = [word(1 + member.ndim + i) for i in range(member.ndim * (member.layout == "A"))]
         shape = [shape[0], WORD(width)] if width else shape
-        return _array(context, builder, member, word(), shape, strides)
+        if member.layout == "C":
+            strides = [item_size(member)]
+            for length in reversed(shape[1:]):
+                strides.insert(0, builder.mul(strides[0], length))
+        else:
+            strides = [word(1 + member.ndim + axis) for axis in range(member.ndim)]
+        data = builder.inttoptr(word(), context.get_data_type(member.dtype).as_pointer())
+        # It has no reference count: the Python object keeps its data alive.
+        return array_value(context, builder, member, data=data, shape=shape, strides=strides)
     if member == _GENERATOR:
         return _generator(context, builder, [word(i) for i in range(4)])
     if member == types.float64:
         return builder.bitcast(word(), ir.DoubleType())
     return context.cast(builder, word(), types.int64, member)
-
-
-def _array(
-    context: BaseContext,
-    builder: IRBuilder,
-    member: Type,
-    address: Value,
-    shape: list,
-    strides: list,
-) -> Value:
-    """An array with no reference count: the Python object keeps its data alive."""
-    if member.layout == "C":
-        strides = [item_size(context, member)]
-        for length in reversed(shape[1:]):
-            strides.insert(0, builder.mul(strides[0], length))
-    data = builder.inttoptr(address, context.get_data_type(member.dtype).as_pointer())
-    return array_value(context, builder, member, data=data, shape=shape, strides=strides)
 
 
 def _generator(context: BaseContext, builder: IRBuilder, words: list[Value]) -> Value:

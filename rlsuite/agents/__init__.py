@@ -6,8 +6,8 @@ from typing import Any
 from rlsuite.agents.registry import AGENTS
 
 _PARTS = (
-    "tabular.control.active_agent:ActiveAgent",
-    "tabular.control.active_agent:SteppingAgent",
+    "tabular.active_agent:ActiveAgent",
+    "tabular.active_agent:SteppingAgent",
     "agent:Agent",
     "parts.exploration:Exploration",
 )

@@ -17,7 +17,7 @@ from rlsuite.agents.registry import (
     refuse_vector_env,
     setting_names,
 )
-from rlsuite.agents.tabular.model_based.latent_model import LatentModel
+from rlsuite.agents.tabular.latent_model import LatentModel
 from rlsuite.agents.tabular.tabular_agent import TabularAgent
 from rlsuite.arrays import Bools, Floats, distinct
 from rlsuite.errors import RlsuiteError, blaming

@@ -9,9 +9,9 @@ from rlsuite.agents.learner import NOWHERE, Learner
 from rlsuite.agents.linear.control import LinearSarsa
 from rlsuite.agents.parts.replay import ReplayBuffer
 from rlsuite.agents.parts.returns import NStepWindow, Trajectory
-from rlsuite.agents.tabular.control.differential import DifferentialAgent
-from rlsuite.agents.tabular.control.sarsa import Sarsa
-from rlsuite.agents.tabular.model_based.latent_model import LatentModel
+from rlsuite.agents.tabular.differential import DifferentialAgent
+from rlsuite.agents.tabular.latent_model import LatentModel
+from rlsuite.agents.tabular.sarsa import Sarsa
 from rlsuite.agents.tabular.tabular_agent import ModelLearner
 from rlsuite.approx.regression import ScikitRegressor
 from rlsuite.errors import RlsuiteError

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from rlsuite.agents.learner import Learner
-from rlsuite.agents.tabular.model_based.latent_model import LatentModel
+from rlsuite.agents.tabular.latent_model import LatentModel
 from rlsuite.agents.tabular.tabular_agent import TabularAgent
 from rlsuite.arrays import Bools, Floats, Ints, distinct
 from rlsuite.offline import coverage, pessimism

@@ -141,7 +141,7 @@ class Solution:
 
     def agent(self) -> Any:
         """An agent that follows this policy, and keeps track of the belief or the step."""
-        from rlsuite.agents.tabular.model_based.solved import agent_for
+        from rlsuite.agents.tabular.solved import agent_for
 
         return agent_for(self)
 

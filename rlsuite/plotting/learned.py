@@ -11,8 +11,8 @@ import gymnasium as gym
 import numpy as np
 
 from rlsuite.agents.approximate import ValueAgent
-from rlsuite.agents.tabular.control.active_agent import ActiveAgent
-from rlsuite.agents.tabular.model_based.belief_agent import BeliefAgent
+from rlsuite.agents.tabular.active_agent import ActiveAgent
+from rlsuite.agents.tabular.belief_agent import BeliefAgent
 from rlsuite.agents.tabular.tabular_agent import TabularAgent
 from rlsuite.arrays import Bools, Floats, Ints
 from rlsuite.envs.grid import Grid

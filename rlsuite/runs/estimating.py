@@ -10,7 +10,7 @@ import numpy as np
 
 from rlsuite.agents.parts.exploration import ExplorationFunction
 from rlsuite.agents.registry import make_agent, refuse_vector_env
-from rlsuite.agents.tabular.model_based.adp import ADP
+from rlsuite.agents.tabular.adp import ADP
 from rlsuite.envs.description import describe
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import rule

@@ -9,7 +9,7 @@ import numpy as np
 
 from rlsuite.agents.explaining import Explainer, Explanation, algorithm_of, equation_of
 from rlsuite.agents.parts.schedules import Schedule
-from rlsuite.agents.tabular.control.active_agent import ActiveAgent
+from rlsuite.agents.tabular.active_agent import ActiveAgent
 from rlsuite.agents.tabular.tabular_agent import TabularAgent
 from rlsuite.evaluation.measures import exact_score, known_model
 from rlsuite.models.pomdp import pomdp_of

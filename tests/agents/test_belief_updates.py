@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from rlsuite import MDP, POMDP, RlsuiteError
-from rlsuite.agents.tabular.model_based import latent_model
+from rlsuite.agents.tabular import latent_model
 from rlsuite.models.learning import ENDS, FIRST, GOES_ON
 from tests.helpers import small_agent
 

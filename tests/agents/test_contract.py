@@ -25,9 +25,7 @@ def _compile_less(request, monkeypatch):
             if function := getattr(agent_class(name), way_in, None):
                 monkeypatch.setattr(agent_class(name), way_in, lambda *given, f=function: f(*given))
     if name == "latent-model":
-        monkeypatch.setattr(
-            "rlsuite.agents.tabular.model_based.latent_model._PLANNING_WORK", 300_000
-        )
+        monkeypatch.setattr("rlsuite.agents.tabular.latent_model._PLANNING_WORK", 300_000)
 
 
 @pytest.mark.parametrize("name", AGENTS)

@@ -10,7 +10,7 @@ import pytest
 import rlsuite
 from rlsuite.agents.explaining import Explainer, explains_itself
 from rlsuite.agents.registry import agent_class
-from rlsuite.agents.tabular.control.q_learning import QLearning
+from rlsuite.agents.tabular.q_learning import QLearning
 from rlsuite.viewer.observer import rates_of
 from tests.helpers import TABULAR, same, small_agent, uncompiled
 

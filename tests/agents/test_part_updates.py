@@ -17,7 +17,7 @@ from rlsuite.agents.parts.distributions import Categorical, Gaussian
 from rlsuite.agents.parts.learned_model import LearnedModel
 from rlsuite.agents.parts.replay import NO_STEP, ContinuousReplayBuffer, ReplayBuffer, check_room
 from rlsuite.agents.parts.returns import Traces
-from rlsuite.agents.tabular.model_based.prioritized_sweeping import PriorityQueue
+from rlsuite.agents.tabular.prioritized_sweeping import PriorityQueue
 from rlsuite.approx.vectors import Vectors
 from rlsuite.spaces.numbering import ContinuousActions
 from tests.helpers import small_agent, uncompiled

@@ -4,8 +4,8 @@ import numpy as np
 from pydantic import Field
 
 from rlsuite.agents.parts.choosing import best_value
-from rlsuite.agents.tabular.control.active_agent import ActiveSettings, Strategy, Tries
-from rlsuite.agents.tabular.model_based.planning_agent import PlanningAgent
+from rlsuite.agents.tabular.active_agent import ActiveSettings, Strategy, Tries
+from rlsuite.agents.tabular.planning_agent import PlanningAgent
 from rlsuite.jit import Struct, rule
 
 

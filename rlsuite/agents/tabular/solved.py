@@ -8,9 +8,9 @@ from pydantic import Field
 
 from rlsuite.agents.registry import construct
 from rlsuite.agents.settings import AgentSettings, Epsilon
-from rlsuite.agents.tabular.control.active_agent import ActiveAgent, ActiveSettings
-from rlsuite.agents.tabular.control.q_learning import QLearning
-from rlsuite.agents.tabular.model_based.belief_agent import BeliefAgent
+from rlsuite.agents.tabular.active_agent import ActiveAgent, ActiveSettings
+from rlsuite.agents.tabular.belief_agent import BeliefAgent
+from rlsuite.agents.tabular.q_learning import QLearning
 from rlsuite.agents.tabular.tabular_agent import TabularAgent
 from rlsuite.approx.graph import Graph, check_entries
 from rlsuite.arrays import Bools, Floats

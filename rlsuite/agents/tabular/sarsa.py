@@ -11,9 +11,9 @@ from rlsuite.agents.explaining import (
 )
 from rlsuite.agents.learner import NOWHERE
 from rlsuite.agents.settings import Alpha, Lambda, StepCount, TraceKind
-from rlsuite.agents.tabular.control.active_agent import SteppingAgent, SteppingSettings
-from rlsuite.agents.tabular.control.eligibility import SarsaLambda
-from rlsuite.agents.tabular.control.n_step import NStepSarsa, TreeBackup
+from rlsuite.agents.tabular.active_agent import SteppingAgent, SteppingSettings
+from rlsuite.agents.tabular.eligibility_traces import SarsaLambda
+from rlsuite.agents.tabular.n_step import NStepSarsa, TreeBackup
 from rlsuite.agents.variants import Selects
 from rlsuite.jit import rule
 

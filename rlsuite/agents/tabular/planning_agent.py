@@ -8,7 +8,7 @@ from pydantic import Field, PlainValidator
 
 from rlsuite.agents.explaining import Explanation, Replay, expected, number, states_of
 from rlsuite.agents.parts.exploration import ExplorationFunction
-from rlsuite.agents.tabular.control.active_agent import ActiveAgent
+from rlsuite.agents.tabular.active_agent import ActiveAgent
 from rlsuite.agents.tabular.tabular_agent import ModelLearner
 from rlsuite.arrays import Floats, rows_of_entries
 from rlsuite.envs.description import describe

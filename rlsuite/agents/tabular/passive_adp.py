@@ -1,7 +1,7 @@
 from pydantic import Field
 
 from rlsuite.agents.explaining import Explanation, Replay, expected, states_of
-from rlsuite.agents.tabular.prediction.passive_agent import PassiveAgent, PassiveSettings
+from rlsuite.agents.tabular.passive_agent import PassiveAgent, PassiveSettings
 from rlsuite.agents.tabular.tabular_agent import ModelLearner
 from rlsuite.jit import rule
 from rlsuite.terminal import counted

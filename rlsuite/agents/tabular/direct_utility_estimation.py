@@ -10,7 +10,7 @@ from rlsuite.agents.parts.fixed_policy import Behaviour
 from rlsuite.agents.parts.returns import LARGEST_RHO, OffPolicyTrajectory, Trajectory
 from rlsuite.agents.parts.schedules import schedule
 from rlsuite.agents.settings import Alpha, EveryVisit, Lambda, Weighted
-from rlsuite.agents.tabular.prediction.passive_agent import PassiveAgent, PassiveSettings
+from rlsuite.agents.tabular.passive_agent import PassiveAgent, PassiveSettings
 from rlsuite.agents.variants import Selects, Variant
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import rule

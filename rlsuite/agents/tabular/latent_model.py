@@ -4,7 +4,7 @@ from pydantic import Field
 from rlsuite.agents.parts.choosing import any_action
 from rlsuite.agents.parts.schedules import schedule
 from rlsuite.agents.settings import AgentSettings, Epsilon, LevelCount
-from rlsuite.agents.tabular.model_based.belief_agent import BeliefAgent
+from rlsuite.agents.tabular.belief_agent import BeliefAgent
 from rlsuite.arrays import Bools, Floats, Ints, check_table_size
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import rule

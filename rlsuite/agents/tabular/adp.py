@@ -2,8 +2,8 @@ import gymnasium as gym
 import numpy as np
 from pydantic import Field
 
-from rlsuite.agents.tabular.control.active_agent import ActiveSettings, Strategy, Tries
-from rlsuite.agents.tabular.model_based.planning_agent import (
+from rlsuite.agents.tabular.active_agent import ActiveSettings, Strategy, Tries
+from rlsuite.agents.tabular.planning_agent import (
     GivenModelAgent,
     ModelSource,
     PlanningAgent,

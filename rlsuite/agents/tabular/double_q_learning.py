@@ -1,6 +1,6 @@
 from rlsuite.agents.explaining import Explanation, Replay, ending, one_step
 from rlsuite.agents.parts.choosing import best_action
-from rlsuite.agents.tabular.control.active_agent import SteppingAgent
+from rlsuite.agents.tabular.active_agent import SteppingAgent
 from rlsuite.arrays import Floats
 from rlsuite.jit import rule
 

@@ -14,7 +14,7 @@ from rlsuite.agents.explaining import (
 )
 from rlsuite.agents.learner import NOWHERE
 from rlsuite.agents.parts.returns import Traces
-from rlsuite.agents.tabular.control.active_agent import SteppingAgent
+from rlsuite.agents.tabular.active_agent import SteppingAgent
 from rlsuite.agents.variants import Variant
 from rlsuite.jit import rule
 

@@ -1,8 +1,8 @@
 from rlsuite.agents.explaining import Explanation, Replay, toward_next
 from rlsuite.agents.parts.schedules import schedule
 from rlsuite.agents.settings import Alpha
-from rlsuite.agents.tabular.control.active_agent import ActiveSettings
-from rlsuite.agents.tabular.model_based.planning_agent import PlanningAgent
+from rlsuite.agents.tabular.active_agent import ActiveSettings
+from rlsuite.agents.tabular.planning_agent import PlanningAgent
 from rlsuite.arrays import Floats
 from rlsuite.jit import rule
 

@@ -5,8 +5,8 @@ from pydantic import Field
 
 from rlsuite.agents.explaining import Explanation, Replay, number, term
 from rlsuite.agents.parts.choosing import best_value
-from rlsuite.agents.tabular.control.active_agent import ActiveSettings, Strategy
-from rlsuite.agents.tabular.model_based.planning_agent import PlanningAgent
+from rlsuite.agents.tabular.active_agent import ActiveSettings, Strategy
+from rlsuite.agents.tabular.planning_agent import PlanningAgent
 from rlsuite.arrays import Floats
 from rlsuite.jit import rule
 

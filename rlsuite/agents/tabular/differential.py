@@ -7,7 +7,7 @@ from pydantic import Field
 from rlsuite.agents.explaining import Explanation, Replay, number, stepped, term
 from rlsuite.agents.learner import NOWHERE
 from rlsuite.agents.settings import Epsilon
-from rlsuite.agents.tabular.control.active_agent import SteppingAgent, SteppingSettings
+from rlsuite.agents.tabular.active_agent import SteppingAgent, SteppingSettings
 from rlsuite.jit import rule
 from rlsuite.settings import Gamma
 

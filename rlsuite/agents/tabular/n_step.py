@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from rlsuite.agents.explaining import Explanation, Replay, n_step_return
 from rlsuite.agents.parts.returns import NStepWindow
-from rlsuite.agents.tabular.control.active_agent import SteppingAgent
+from rlsuite.agents.tabular.active_agent import SteppingAgent
 from rlsuite.agents.variants import Variant
 from rlsuite.jit import rule
 

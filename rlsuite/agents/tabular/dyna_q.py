@@ -6,7 +6,7 @@ from pydantic import Field
 from rlsuite.agents.explaining import Explanation, Replay, states_of, toward_next
 from rlsuite.agents.parts.choosing import any_action, best_value
 from rlsuite.agents.settings import Epsilon
-from rlsuite.agents.tabular.control.active_agent import SteppingAgent, SteppingSettings
+from rlsuite.agents.tabular.active_agent import SteppingAgent, SteppingSettings
 from rlsuite.agents.tabular.tabular_agent import ModelLearner
 from rlsuite.arrays import Floats
 from rlsuite.jit import rule

@@ -6,7 +6,7 @@ from rlsuite.agents.explaining import Explanation, Replay, sampled_return, whole
 from rlsuite.agents.parts.choosing import spread_over_best
 from rlsuite.agents.parts.returns import LARGEST_RHO, OffPolicyTrajectory, Trajectory
 from rlsuite.agents.settings import Alpha, EveryVisit, Weighted
-from rlsuite.agents.tabular.control.active_agent import SteppingAgent, SteppingSettings
+from rlsuite.agents.tabular.active_agent import SteppingAgent, SteppingSettings
 from rlsuite.agents.variants import Selects, Variant
 from rlsuite.jit import rule
 

@@ -2,14 +2,9 @@ from typing import Annotated
 
 from rlsuite.agents.explaining import Explanation, Replay, toward_next
 from rlsuite.agents.settings import Epsilon, Lambda, StepCount, TraceKind
-from rlsuite.agents.tabular.control.active_agent import (
-    SteppingAgent,
-    SteppingSettings,
-    Strategy,
-    Tries,
-)
-from rlsuite.agents.tabular.control.eligibility import QLambda
-from rlsuite.agents.tabular.control.n_step import NStepQLearning
+from rlsuite.agents.tabular.active_agent import SteppingAgent, SteppingSettings, Strategy, Tries
+from rlsuite.agents.tabular.eligibility_traces import QLambda
+from rlsuite.agents.tabular.n_step import NStepQLearning
 from rlsuite.agents.variants import Selects
 from rlsuite.jit import rule
 

@@ -11,7 +11,7 @@ from rlsuite.agents.explaining import (
 from rlsuite.agents.parts.returns import NStepWindow
 from rlsuite.agents.parts.schedules import schedule
 from rlsuite.agents.settings import Alpha, Lambda, StepCount
-from rlsuite.agents.tabular.prediction.passive_agent import PassiveAgent, PassiveSettings
+from rlsuite.agents.tabular.passive_agent import PassiveAgent, PassiveSettings
 from rlsuite.agents.variants import Selects, Variant
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import rule

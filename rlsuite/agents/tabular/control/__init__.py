@@ -1,1 +1,0 @@
-"""Model-free control: agents that learn action values straight from experience."""

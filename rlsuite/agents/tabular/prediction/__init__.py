@@ -1,1 +1,0 @@
-"""Passive agents, which follow a fixed policy and learn its values."""

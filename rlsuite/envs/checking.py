@@ -2,13 +2,14 @@
 
 import math
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from inspect import Parameter
 from typing import Any, SupportsFloat, TypeVar
 
 import gymnasium as gym
 import numpy as np
 
-from rlsuite.errors import RlsuiteError, one_line
+from rlsuite.errors import RlsuiteError, one_line, unknown
 
 _RESET = "reset must return (observation, info)"
 _STEP = "step must return (observation, reward, terminated, truncated, info)"
@@ -83,7 +84,7 @@ def own_frames(error: BaseException) -> str:
     frames: list[str] = []
     for frame, line in traceback.walk_tb(error.__traceback__):
         module, code = str(frame.f_globals.get("__name__")), frame.f_code
-        if module in (__name__, "rlsuite.envs.foreign"):
+        if module == __name__:
             frames.clear()
         elif not module.startswith(_PLUMBING):
             frames.append(f"{code.co_filename}, line {line}, in {code.co_name}")
@@ -102,7 +103,21 @@ def described(error: BaseException) -> str:
         return str(error)
     if not is_environments(error):
         return one_line(error)
-    raised = f"the environment raised {one_line(error)}"
-    if frames := own_frames(error):
-        return f"{raised} at {frames}"
-    return f"{raised} in a wrapper; {_RESET}, and {_STEP}"
+    in_wrapper = f" in a wrapper; {_RESET}, and {_STEP}"
+    return f"the environment raised {located(error)}{'' if own_frames(error) else in_wrapper}"
+
+
+def located(error: BaseException) -> str:
+    """A failure in an environment's or a wrapper's own code, and where it was."""
+    return f"{one_line(error)} at {frames}" if (frames := own_frames(error)) else one_line(error)
+
+
+def check_settings(
+    owner: str, given: Iterable[str], parameters: Iterable[Parameter], also: Iterable[str] = ()
+) -> None:
+    """Refuse a setting that a constructor with these parameters does not take."""
+    kinds = {each.name: each.kind for each in parameters if each.kind != each.VAR_POSITIONAL}
+    known = [*kinds, *also]
+    for key in given:
+        if key not in known and Parameter.VAR_KEYWORD not in kinds.values():
+            raise RlsuiteError(f"{owner}: {unknown('setting', key, known)}")

@@ -4,15 +4,11 @@ Each one rounds where Gymnasium rounds, and adds and multiplies in the same orde
 a state soon grows into another episode, so only then do both engines make the same run.
 """
 
-import inspect
 import math
-import sys
 from collections.abc import Iterable, Mapping
 from numbers import Real
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
-import gymnasium as gym
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -348,10 +344,8 @@ class ControlDescription(WorldDescription):
         core, cls = self.core, self._known
         if type(core) is not cls:
             return f"{type(core).__name__} is a subclass, which may change the equations"
-        module = sys.modules[cls.__module__]
-        for name, code in (_attributes(cls, _METHODS) | _attributes(module, _FUNCTIONS)).items():
-            if code is not None and not _is_original(code):
-                return f"its {name} has been replaced"
+        if name := self._replaced(*_METHODS, *_FUNCTIONS):
+            return f"its {name} has been replaced"
         usual = _attributes(cls(), ("observation_space", "action_space"))
         for name, space in _attributes(core, usual).items():
             if space != usual[name] or space.dtype != usual[name].dtype:
@@ -364,8 +358,3 @@ class ControlDescription(WorldDescription):
 
 def _attributes(owner: object, names: Iterable[str]) -> dict[str, Any]:
     return {name: getattr(owner, name, None) for name in names}
-
-
-def _is_original(function: object) -> bool:
-    home = Path(gym.__file__).parent
-    return inspect.isfunction(function) and home in Path(function.__code__.co_filename).parents

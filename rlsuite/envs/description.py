@@ -1,27 +1,23 @@
 """What is known of an environment: its model, its simulator, its names and its limits."""
 
-from __future__ import annotations
-
 import dataclasses
+import inspect
 import pkgutil
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
-from types import MethodType
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, TypeVar
+from typing import Any, ClassVar, NamedTuple, Protocol, TypeVar
 
 import gymnasium as gym
 import numpy as np
 from gymnasium import wrappers
 
-from rlsuite.envs import p_table
+from rlsuite.arrays import Bools, Floats, Ints
 from rlsuite.errors import RlsuiteError
+from rlsuite.models.mdp import MDP
+from rlsuite.models.pomdp import POMDP
 from rlsuite.protocols import Simulator
 from rlsuite.spaces.terms import Terms
-
-if TYPE_CHECKING:
-    from rlsuite.arrays import Bools, Floats, Ints
-    from rlsuite.models.mdp import MDP
-    from rlsuite.models.pomdp import POMDP
 
 # The compiled engine does these wrappers' work itself.
 PLAIN_WRAPPERS = (wrappers.PassiveEnvChecker, wrappers.OrderEnforcing, wrappers.TimeLimit)
@@ -32,23 +28,18 @@ _WATCHING_WRAPPERS = (
     wrappers.RecordVideo,
     wrappers.RenderCollection,
 )
-_TOY, _CONTROL = "gymnasium.envs.toy_text", "gymnasium.envs.classic_control"
-# The classes that are known, and where in this package each one is described.
+# For the module of each class that is known, where in this package it is described.
 _KNOWN = {
-    "rlsuite.envs.mdp_env.MDPEnv": "mdp_env:MDPEnvDescription",
-    "rlsuite.envs.grid_env.ChangingGridEnv": "mdp_env:MDPEnvDescription",
-    "rlsuite.envs.simulated.SimulatedEnv": "simulated:SimulatedDescription",
-    f"{_TOY}.blackjack.BlackjackEnv": "worlds.blackjack:BlackjackDescription",
-    f"{_TOY}.cliffwalking.CliffWalkingEnv": "toy_text:CliffWalking",
-    f"{_TOY}.frozen_lake.FrozenLakeEnv": "toy_text:FrozenLake",
-    f"{_TOY}.taxi.TaxiEnv": "toy_text:Taxi",
-    f"{_CONTROL}.acrobot.AcrobotEnv": "classic_control:ControlDescription",
-    f"{_CONTROL}.cartpole.CartPoleEnv": "classic_control:ControlDescription",
-    f"{_CONTROL}.continuous_mountain_car.Continuous_MountainCarEnv": (
-        "classic_control:ControlDescription"
-    ),
-    f"{_CONTROL}.mountain_car.MountainCarEnv": "classic_control:ControlDescription",
-    f"{_CONTROL}.pendulum.PendulumEnv": "classic_control:ControlDescription",
+    "rlsuite.envs.mdp_env": "mdp_env:MDPEnvDescription",
+    "rlsuite.envs.grid_env": "grid_env:GridDescription",
+    "rlsuite.envs.simulated": "simulated:SimulatedDescription",
+    "gymnasium.envs.toy_text.blackjack": "worlds.blackjack:BlackjackDescription",
+    "gymnasium.envs.toy_text.cliffwalking": "p_table:CliffWalking",
+    "gymnasium.envs.toy_text.frozen_lake": "p_table:FrozenLake",
+    "gymnasium.envs.toy_text.taxi": "p_table:Taxi",
+} | {
+    f"gymnasium.envs.classic_control.{module}": "classic_control:ControlDescription"
+    for module in ("acrobot", "cartpole", "continuous_mountain_car", "mountain_car", "pendulum")
 }
 
 State = TypeVar("State")
@@ -86,7 +77,7 @@ class SpaceLabels(NamedTuple):
     decode: Callable[[int], Sequence[int]] | None = None  # splits a state that is one number
 
 
-def describe(env: gym.Env) -> WorldDescription:
+def describe(env: gym.Env) -> "WorldDescription":
     """Cheap, since each fact is found when it is first asked for.
 
     Keep the result for one run or command and pass it down. Describe the environment again for
@@ -94,46 +85,51 @@ def describe(env: gym.Env) -> WorldDescription:
     """
     if not isinstance(env, gym.Env):
         raise RlsuiteError(f"expected one Gymnasium environment, not a {type(env).__name__}")
-    for cls in type(env.unwrapped).__mro__:
-        if home := _KNOWN.get(f"{cls.__module__}.{cls.__qualname__}"):
-            return pkgutil.resolve_name(f"rlsuite.envs.{home}")(env, cls)
-    return WorldDescription(env, gym.Env)  # any other class, whose only model is its `P`
+    known = next((c for c in type(env.unwrapped).__mro__ if c.__module__ in _KNOWN), gym.Env)
+    unfamiliar = "p_table:PTable" if hasattr(env.unwrapped, "P") else "description:WorldDescription"
+    home = _KNOWN.get(known.__module__, unfamiliar)
+    return pkgutil.resolve_name(f"rlsuite.envs.{home}")(env, known)
 
 
 class WorldDescription:
-    """Of any environment, with its wrappers. A subclass says more about a class that is known."""
+    """Of any environment, with its wrappers.
+
+    Each way to find a model is a subclass that defines `_model`, and `describe` chooses one.
+    """
 
     # The attributes of `core` that hold its state. `s` is the number of a state of the model.
     state_attributes: ClassVar[tuple[str, ...]] = ()
+    _has_model: ClassVar[bool] = False
     # The methods of the known class that follow the model, so long as none is replaced.
     _follow_model: ClassVar[tuple[str, ...]] = ()
+
+    gamma: float | None = None  # the discount that it declares
+    features: Floats | None = None  # (S, d), where it defines its own
+    changes = False  # whether its model is replaced as `core.clock` goes on
 
     def __init__(self, env: gym.Env, known: type[gym.Env]) -> None:
         self.env, self._known = env, known
         self.core: Any = env.unwrapped
-        self.gamma: float | None = None  # the discount that it declares
-        self.features: Floats | None = None  # (S, d), where it defines its own
-        self.changes = False  # whether its model is replaced as `core.clock` goes on
 
     @property
     def model(self) -> MDP | None:
         """Its model as it now stands, if it is known to behave exactly so."""
-        return None if self.why_no_model else self._stated_model()
+        return None if self.why_no_model else self._model
 
     @cached_property
     def why_no_model(self) -> str | None:
-        if self._why_table_misleads or self._follow_model:
-            return self._why_table_misleads
+        if self._why_model_misleads or self._follow_model:
+            return self._why_model_misleads
         return f"{type(self.core).__name__} has its own step, which may not follow its table"
 
     def require_model(self) -> MDP:
         """An unfamiliar class's `P` is trusted here, since the caller has asked for a model."""
-        if reason := self._why_table_misleads:
+        if reason := self._why_model_misleads:
             raise RlsuiteError(
                 f"{self.name} has no exact model: {reason}; train an agent on it, or estimate a "
                 "model with solve --steps or --discretize (in Python, MDP.estimate)"
             )
-        return self._stated_model()
+        return self._model
 
     @property
     def own_model(self) -> MDP | None:
@@ -143,7 +139,7 @@ class WorldDescription:
     @property
     def pomdp(self) -> POMDP | None:
         """Of an rlsuite world that hides its state. `model` is then the underlying MDP."""
-        return None
+        return self.core.pomdp if self.own_model else None
 
     @property
     def masks(self) -> Bools | None:
@@ -214,19 +210,13 @@ class WorldDescription:
         """Whether it is known to have been edited since it was made with these settings."""
         return False
 
-    def _has_table(self) -> bool:
-        return hasattr(self.core, "P")
-
-    def _stated_model(self) -> MDP:
-        return self._table
+    @property
+    def _model(self) -> MDP:
+        raise NotImplementedError
 
     @cached_property
-    def _table(self) -> MDP:
-        return p_table.model_of(self.core, self.name)
-
-    @cached_property
-    def _why_table_misleads(self) -> str | None:
-        if not self._has_table():
+    def _why_model_misleads(self) -> str | None:
+        if not self._has_model:
             return "it has no transition table"
         if wrapper := self._wrapper_outside(PLAIN_WRAPPERS + _WATCHING_WRAPPERS):
             return f"the {wrapper} wrapper may change what its table says"
@@ -239,17 +229,20 @@ class WorldDescription:
         return None
 
     def _why_not_simulated(self) -> str | None:
-        if not self._has_table():
+        if not self._has_model:
             return "it has no transition table, and no simulator made of rules"
         return self.why_no_model
 
     def _labels(self) -> SpaceLabels:
         return SpaceLabels()
 
-    def _replaced(self, *methods: str) -> str | None:
-        """The first of these that is not the known class's own."""
-        for name in methods:
-            if getattr(self.core, name) != MethodType(getattr(self._known, name), self.core):
+    def _replaced(self, *names: str) -> str | None:
+        """The first of these methods, or functions of its module, that someone else has written."""
+        home = self._known.__module__
+        for name in names:
+            code = inspect.getattr_static(self.core, name, vars(sys.modules[home]).get(name))
+            origin = code.__globals__.get("__name__", "") if inspect.isfunction(code) else ""
+            if code is not None and origin.partition(".")[0] != home.partition(".")[0]:
                 return name
         return None
 

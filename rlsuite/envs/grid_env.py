@@ -11,7 +11,7 @@ import pydantic
 from rlsuite.envs.checking import Reset, Step
 from rlsuite.envs.description import Layout
 from rlsuite.envs.grid import Cell, Grid, Sensor, mdp_of_grid
-from rlsuite.envs.mdp_env import MDPEnv, starting_in
+from rlsuite.envs.mdp_env import MDPEnv, MDPEnvDescription, starting_in
 from rlsuite.envs.observations import Kind, observed_as
 from rlsuite.envs.world import World
 from rlsuite.errors import RlsuiteError
@@ -27,17 +27,6 @@ class GridEnv(MDPEnv):
     def start_in(self, where: object) -> None:
         super().start_in(where)
         self.tables = [self.mdp, *(starting_in(table, where) for table in self.tables[1:])]
-
-    def _layout(self) -> Layout:
-        grid, signs = self.grid, {"exit": "·", "pit": "×", "wall": "#"}
-        if grid.reward_on == "state":
-            signs["teleport"] = "*"
-        marks = {
-            s: sign
-            for trait, sign in signs.items()
-            for s in grid.state_at[grid.where(trait) & (grid.state_at >= 0)].tolist()
-        }
-        return Layout(grid.state_at, "↑→↓←↗↘↙↖"[: self.mdp.n_actions], marks)
 
     def _text(self) -> str:
         rows = [list(row) for row in self.grid.rows]
@@ -83,6 +72,22 @@ class ChangingGridEnv(GridEnv):
         result = super().step(action)
         self.clock += 1
         return result
+
+
+class GridDescription(MDPEnvDescription):
+    core: GridEnv
+
+    @property
+    def layout(self) -> Layout:
+        grid, signs = self.core.grid, {"exit": "·", "pit": "×", "wall": "#"}
+        if grid.reward_on == "state":
+            signs["teleport"] = "*"
+        marks = {
+            s: sign
+            for trait, sign in signs.items()
+            for s in grid.state_at[grid.where(trait) & (grid.state_at >= 0)].tolist()
+        }
+        return Layout(grid.state_at, "↑→↓←↗↘↙↖"[: self.core.mdp.n_actions], marks)
 
 
 _SIDES = ("right", "back", "left")
@@ -131,18 +136,9 @@ class GridWorld(World):
     def grid(self) -> Grid:
         right, back, left = (self.slip.get(side, 0.0) for side in _SIDES)
         ahead = 1 - (right + back + left)
-        return Grid(
-            *self.draw(),
-            step_reward=self.step_reward,
-            slips=(ahead if ahead > 1e-12 else 0.0, right, back, left),
-            reward_on=self.reward_on,
-            gamma=self.gamma,
-            bump_reward=self.bump_reward,
-            king_moves=self.king_moves,
-            random_wind=self.random_wind,
-            sensor=self.sensor,
-            sensor_error=self.sensor_error,
-        )
+        rules = self.model_dump(include={field.name for field in dataclasses.fields(Grid)})
+        slips = (ahead if ahead > 1e-12 else 0.0, right, back, left)
+        return Grid(*self.draw(), slips=slips, **rules)
 
     def build(self, render_mode: str | None) -> GridEnv:
         return GridEnv(self.grid(), render_mode, self.observation)

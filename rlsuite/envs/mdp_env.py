@@ -13,15 +13,14 @@ import numpy as np
 
 from rlsuite.arrays import Floats, Ints, rows_of_entries
 from rlsuite.envs.checking import Reset, Step
-from rlsuite.envs.description import Layout, WorldDescription
+from rlsuite.envs.description import WorldDescription
+from rlsuite.envs.observations import sight_of
 from rlsuite.envs.reachability import as_stated, ended
-from rlsuite.envs.table_simulator import (
-    EmittingSimulator,
-    TableSimulator,
-    sight_of,
-)
+from rlsuite.envs.table_simulator import EmittingSimulator, TableSimulator
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.io.source import Source
+from rlsuite.models import labels
+from rlsuite.models.beliefs import Dynamics
 from rlsuite.models.mdp import MDP, Geometry
 from rlsuite.models.pomdp import POMDP, pomdp_of, underlying
 
@@ -46,24 +45,23 @@ class MDPEnv(gym.Env):
     time_limit: int | None = None  # that file's; a TimeLimit wrapper applies it
     belief: Floats | None = None  # after `track_belief`
 
-    _has_noted_change = False
+    _has_noted_change = _has_warned = False
+    _window: Any = None
 
     def __init__(self, mdp: MDP | POMDP, render_mode: str | None = None) -> None:
         if render_mode not in (None, *self.metadata["render_modes"]):
             raise unknown("render mode", str(render_mode), self.metadata["render_modes"])
-        mdp = underlying(mdp)
-        self._hold(mdp if self.changes else ended(mdp))
-        mdp, self._absorbs = self.mdp, self.mdp.stated_terminated is not None
-        if self.pomdp:
-            self.seen = self.pomdp.blank
-        self.render_mode = render_mode
+        mdp = underlying(mdp) if self.changes else ended(underlying(mdp))
+        self._hold(mdp)
+        self._absorbs = mdp.stated_terminated is not None
+        self._masks = None if mdp.legal.all() else mdp.legal.astype(np.int8)
+        self.render_mode, self.aliased = render_mode, bool(self.pomdp)
         space = mdp.observation.space if mdp.observation else gym.spaces.Discrete(mdp.n_states)
         self.observation_space: gym.Space = copy.deepcopy(space)
         self.action_space = gym.spaces.Discrete(mdp.n_actions)
         self.s = int(mdp.start.argmax())
-        self._masks = None if mdp.legal.all() else mdp.legal.astype(np.int8)
-        self._has_warned = False
-        self._window: Any = None
+        if self.pomdp:
+            self.seen = self.pomdp.blank
 
     def _hold(self, model: MDP) -> None:
         self.mdp, self.pomdp = model, pomdp_of(model)
@@ -75,8 +73,6 @@ class MDPEnv(gym.Env):
 
     def track_belief(self) -> None:
         """From now on, keep in `belief` where the actions and observations say that it is."""
-        from rlsuite.models.beliefs import Dynamics
-
         if self.pomdp and self.belief is None:
             self._filter, self.belief = Dynamics(self.pomdp), self.pomdp.start.copy()
             if self.seen != self.pomdp.blank:  # the episode's earlier steps are lost
@@ -168,9 +164,6 @@ class MDPEnv(gym.Env):
         self._window.show(frame, seconds=1 / self.metadata["render_fps"])
         return None
 
-    def _layout(self) -> Layout | None:
-        return None
-
     def _text(self) -> str:
         return f"state {self.mdp.name_of_state(self.s)}\n"
 
@@ -191,7 +184,7 @@ class MDPEnvDescription(WorldDescription):
 
     core: MDPEnv
     state_attributes = ("s", "seen")
-    _follow_model = ("step", "reset")
+    _has_model, _follow_model = True, ("step", "reset")
 
     def __init__(self, env: gym.Env, known: type[gym.Env]) -> None:
         super().__init__(env, known)
@@ -202,23 +195,13 @@ class MDPEnvDescription(WorldDescription):
     def own_model(self) -> MDP:
         return self.core.mdp
 
-    @property
-    def pomdp(self) -> POMDP | None:
-        return self.core.pomdp
-
-    @property
-    def layout(self) -> Layout | None:
-        return self.core._layout()
-
     def simulator(self, visits: Ints | None) -> TableSimulator:
         if self.pomdp:
             return EmittingSimulator(self.pomdp, visits)
-        return TableSimulator(self._stated_model(), visits)
+        return TableSimulator(self._model, visits)
 
-    def _has_table(self) -> bool:
-        return True
-
-    def _stated_model(self) -> MDP:
+    @property
+    def _model(self) -> MDP:
         if self.changes and not self.core._has_noted_change:
             self.core._has_noted_change = True
             logging.getLogger("rlsuite").info(_CHANGES)
@@ -250,19 +233,17 @@ def asked_state(options: Mapping[str, object] | None) -> object:
 
 def number_of(mdp: MDP, state: object) -> int:
     """A whole number is a state's number. Anything else is its name, its value or its cell."""
-    if isinstance(state, int | np.integer) and not isinstance(state, bool):
-        if 0 <= state < mdp.n_states:
-            return int(state)
-        raise RlsuiteError(f"there is no state {state}; they run from 0 to {mdp.n_states - 1:,}")
-    wanted = tuple(np.ravel(state).tolist()) if isinstance(state, np.ndarray) else state
-    wanted = tuple(wanted) if isinstance(wanted, list) else wanted
-    cells = mdp.geometry.positions if isinstance(mdp.geometry, Geometry) else None
-    known: Sequence = mdp.states if cells is None else [*map(tuple, cells.tolist())]
-    spellings = [wanted, str(wanted)] if isinstance(wanted, tuple) else [wanted]
-    for spelling in [] if isinstance(known, range) else spellings:
+    is_number = isinstance(state, int | np.integer) and not isinstance(state, bool)
+    wanted: Any = labels.key_of(state)
+    if is_number and 0 <= wanted < mdp.n_states:
+        return int(wanted)
+    known: Sequence = () if isinstance(mdp.states, range) else mdp.states
+    if isinstance(mdp.geometry, Geometry):
+        known = [*map(tuple, mdp.geometry.positions.tolist())]
+    for spelling in () if is_number else (wanted, str(wanted)):
         if spelling in known:
             return known.index(spelling)
-    example = "" if isinstance(known, range) else f", or a state such as {known[0]!r}"
+    example = f", or a state such as {known[0]!r}" if known else ""
     raise RlsuiteError(
         f"there is no state {state!r:.60}; give a number from 0 to {mdp.n_states - 1:,}{example}"
     )

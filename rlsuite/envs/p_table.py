@@ -1,4 +1,4 @@
-"""The model of an environment with a Gymnasium `P` table, whose start may be only in `reset`."""
+"""Environments with a Gymnasium `P` table: anyone's, and FrozenLake, CliffWalking and Taxi."""
 
 import contextlib
 import copy
@@ -6,119 +6,154 @@ import dataclasses
 import functools
 import random
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
+from gymnasium.spaces import Discrete
 
 from rlsuite.arrays import Floats, Ints
+from rlsuite.envs.description import Layout, SpaceLabels, WorldDescription
+from rlsuite.envs.table_simulator import TableSimulator
 from rlsuite.errors import RlsuiteError, one_line
-from rlsuite.models.mdp import MDP, Geometry
+from rlsuite.models.mdp import MDP
 
 _SAMPLES = 10_000
 _ADVICE = "give it initial_state_distrib, with the probability of starting in each state"
+_COLUMNS = ("state", "action", "probability", "next_state", "reward", "terminated")
 
 
-def model_of(
-    core: Any,
-    name: str,
-    geometry: Geometry | None = None,
-    mask_of: Callable[[int], Ints] | None = None,
-) -> MDP:
-    spaces = (core.observation_space, core.action_space)
-    if not all(isinstance(space, gym.spaces.Discrete) and space.start == 0 for space in spaces):
-        raise RlsuiteError(f"{name}: a P table needs Discrete spaces that start at 0")
-    n_states, n_actions = (int(space.n) for space in spaces)
-    try:
-        rows = tuple(
-            (s, a, *outcome)
-            for s, actions in _items(core.P)
-            for a, outcomes in _items(actions)
-            for outcome in outcomes
+class PTable(WorldDescription):
+    """Of an unfamiliar class, whose start may be only in its `reset`."""
+
+    _has_model = True
+
+    @functools.cached_property
+    def _model(self) -> MDP:
+        spaces = (self.core.observation_space, self.core.action_space)
+        if not all(isinstance(space, Discrete) and space.start == 0 for space in spaces):
+            raise RlsuiteError(f"{self.name}: a P table needs Discrete spaces that start at 0")
+        sizes = tuple(int(space.n) for space in spaces)
+        try:
+            rows = tuple(
+                (s, a, *outcome)
+                for s, actions in _items(self.core.P)
+                for a, outcomes in _items(actions)
+                for outcome in outcomes
+            )
+            return _model_of(sizes, rows, self._start(), self.layout, self._masks())
+        except RlsuiteError:
+            raise
+        except (TypeError, ValueError) as error:
+            form = "P[s][a] must list (probability, next_state, reward, terminated)"
+            raise RlsuiteError(f"{self.name}: {form} ({one_line(error)})") from None
+
+    def _masks(self) -> tuple | None:
+        return None
+
+    def _start(self) -> int | tuple[float, ...]:
+        """As stated, or exact if the draws of `reset` can be enumerated, or else sampled."""
+        if (stated := getattr(self.core, "initial_state_distrib", None)) is not None:
+            return tuple(stated) if np.ndim(stated) else stated
+        try:
+            with _global_generators_kept():
+                with contextlib.suppress(RlsuiteError):
+                    return tuple(_enumerated_start(_twin(self.core)))
+                start = _sampled_start(_twin(self.core))
+        except Exception as error:
+            cause = f"its start cannot be found by resetting a copy of it ({one_line(error)})"
+            raise RlsuiteError(f"{self.name}: {cause}; {_ADVICE}") from error
+        warnings.warn(
+            f"{self.name}: its start distribution is estimated from {_SAMPLES:,} resets, since "
+            f"their draws cannot be followed; for an exact one, {_ADVICE}",
+            stacklevel=6,
         )
-        start: Any = getattr(core, "initial_state_distrib", None)
-        start = _start_of(core, name) if start is None else start
-        start = tuple(start) if np.ndim(start) else start
-        masks = mask_of and tuple(tuple(mask_of(s).tolist()) for s in range(n_states))
-        return _model_of_rows(n_states, n_actions, rows, start, geometry, masks)
-    except RlsuiteError:
-        raise
-    except (TypeError, ValueError) as error:
-        raise RlsuiteError(
-            f"{name}: P[s][a] must list (probability, next_state, reward, terminated) "
-            f"({one_line(error)})"
-        ) from None
+        return tuple(start)
 
 
-# Keyed by content, since a table can be edited. Many seeds then share one model and its optimum.
+class ToyText(PTable):
+    """Gymnasium's own, which only sample their tables."""
+
+    state_attributes = ("s",)
+    _follow_model = ("step", "reset")
+
+    def simulator(self, visits: Ints | None) -> TableSimulator:
+        return TableSimulator(self._model, visits)
+
+    def _layout(self, letters: np.ndarray, arrows: str) -> Layout | None:
+        """None if a subclass has added states or actions to those of the map."""
+        spaces = self.core.observation_space, self.core.action_space
+        if spaces != (Discrete(letters.size), Discrete(len(arrows))):
+            return None
+        return _layout_of(tuple(map("".join, letters)), arrows)
+
+
+class FrozenLake(ToyText):
+    @property
+    def layout(self) -> Layout | None:
+        return self._layout(self.core.desc.astype(str), "←↓→↑")
+
+
+class CliffWalking(ToyText):
+    @property
+    def layout(self) -> Layout | None:
+        letters = np.where(self.core._cliff, "C", ".")
+        letters[-1, -1] = "G"
+        return self._layout(letters, "↑→↓←")
+
+
+class Taxi(ToyText):
+    def _masks(self) -> tuple:
+        states = range(self.core.observation_space.n)
+        return tuple(tuple(self.core.action_mask(s).tolist()) for s in states)
+
+    def _labels(self) -> SpaceLabels:
+        parts = "row", "column", "passenger", "destination"
+        actions = "south", "north", "east", "west", "pick up", "drop off"
+        return SpaceLabels(parts, actions, (0, 1), lambda s: tuple(self.core.decode(s)))
+
+    def _why_rules_differ(self) -> str | None:
+        is_fickle = vars(self.core).get("fickle_passenger")  # Gymnasium 1.0 has none
+        return "its table leaves out the fickle passenger" if is_fickle else None
+
+
+# These two go by content, since a table can be edited. Many seeds then share a model's optimum.
 @functools.lru_cache(maxsize=2)
-def _model_of_rows(
-    n_states: int,
-    n_actions: int,
-    rows: tuple[tuple[float, ...], ...],
-    start: int | tuple[float, ...],
-    geometry: Geometry | None,
-    masks: tuple[tuple[int, ...], ...] | None,
-) -> MDP:
-    state, action, probability, next_state, reward, terminated = zip(*rows, strict=True)
-    mdp = MDP.from_outcomes(
-        n_states,
-        n_actions,
-        state=np.array(state),
-        action=np.array(action),
-        next_state=np.array(next_state),
-        probability=probability,
-        reward=reward,
-        terminated=terminated,
-        start=start,
-    )
-    flags = np.array(masks, np.bool_) if masks else None
-    return dataclasses.replace(mdp, geometry=geometry, action_masks=flags)
+def _model_of(sizes: tuple, rows: tuple, start: Any, layout: Layout | None, masks: Any) -> MDP:
+    columns: dict[str, Any] = dict(zip(_COLUMNS, zip(*rows, strict=True), strict=True))
+    mdp = MDP.from_outcomes(*sizes, **columns, start=start)
+    return dataclasses.replace(mdp, geometry=layout, action_masks=masks and np.bool_(masks))
+
+
+@functools.lru_cache(maxsize=2)
+def _layout_of(rows: tuple[str, ...], arrows: str) -> Layout:
+    letters = "".join(rows)
+    marks = {s: letter for s, letter in enumerate(letters) if letter in "CGH"}
+    return Layout(np.arange(len(letters)).reshape(len(rows), -1), arrows, marks)
 
 
 def _items(table: dict | list) -> Iterable:
     return table.items() if isinstance(table, dict) else enumerate(table)
 
 
-def _start_of(core: Any, name: str) -> Floats:
-    """Exact if its draws can be enumerated, and otherwise sampled."""
-    start = np.zeros(core.observation_space.n)
-    try:
-        with _global_generators_kept():
-            try:
-                states, probabilities = _enumerated(_twin(core), len(start))
-            except RlsuiteError:
-                states, probabilities = _sampled(_twin(core))
-                warnings.warn(
-                    f"{name}: its start distribution is estimated from {_SAMPLES:,} resets, since "
-                    f"their draws cannot be followed; for an exact one, {_ADVICE}",
-                    stacklevel=8,
-                )
-    except Exception as error:
-        cause = f"its start cannot be found by resetting a copy of it ({one_line(error)})"
-        raise RlsuiteError(f"{name}: {cause}; {_ADVICE}") from error
-    start[states] = probabilities
-    return start
-
-
-def _twin(core: Any) -> gym.Env:
+def _twin(core: Any) -> Any:
     """A copy that draws no pictures, and shares the table."""
     twin = copy.deepcopy(core, {id(core.P): core.P})
     twin.render_mode = None
     return twin
 
 
-def _first_state(twin: gym.Env, seed: int | None = None) -> int:
-    result = twin.reset() if seed is None else twin.reset(seed=seed)
+def _first_state(twin: Any, **seed: int) -> int:
+    result = twin.reset(**seed)
     state = result[0] if isinstance(result, tuple) else result
     if not twin.observation_space.contains(state):
         raise ValueError(f"reset gives {state!r:.40}, which is no state")
     return int(state)
 
 
-def _enumerated(twin: gym.Env, n_states: int) -> tuple[Ints, Floats]:
+def _enumerated_start(twin: Any) -> Floats:
     own = [key for key, value in vars(twin).items() if isinstance(value, np.random.Generator)]
+    n_states = int(twin.observation_space.n)
 
     def start(rng: np.random.Generator) -> int:
         vars(twin).update(dict.fromkeys(own, rng))
@@ -128,16 +163,15 @@ def _enumerated(twin: gym.Env, n_states: int) -> tuple[Ints, Floats]:
     # As a `partial` it counts as a user's function, and so is audited for other randomness.
     stop = functools.partial(lambda state, action, rng: (state, 0.0, True))
     mdp = MDP.from_function(stop, start, [0], max_states=n_states)
-    return np.array(mdp.states), mdp.start
+    return np.bincount(mdp.states, mdp.start, n_states).astype(np.float64)
 
 
-def _sampled(twin: gym.Env) -> tuple[Ints, Floats]:
+def _sampled_start(twin: Any) -> Floats:
     random.seed(0)
     np.random.seed(0)  # noqa: NPY002
     twin.observation_space.seed(0)
     firsts = [_first_state(twin, seed=seed) for seed in range(_SAMPLES)]
-    states, counts = np.unique(firsts, return_counts=True)
-    return states, counts / _SAMPLES
+    return np.bincount(firsts, minlength=twin.observation_space.n) / _SAMPLES
 
 
 @contextlib.contextmanager

@@ -9,24 +9,33 @@ from rlsuite.arrays import Bools
 from rlsuite.models.mdp import MDP
 
 
-def absorbed_states(mdp: MDP) -> Bools:
+def reachable(tables: Sequence[MDP]) -> Bools:
+    """(S,): where an episode can be. `tables` are a world's models in the order it has them."""
+    reached = np.zeros(tables[0].n_states, np.bool_)
+    for mdp in tables:
+        reached = _search(mdp, reached | (mdp.start > 0))
+    return reached
+
+
+def _absorbed(mdp: MDP) -> Bools:
     """(S,): the states from which no reward and no ending can be reached."""
     matters = mdp.terminated | (mdp.reward != 0)
     if mdp.reward_std is not None:
         matters |= mdp.reward_std != 0
-    offsets = mdp.offsets[:: mdp.n_actions]
-    is_live = np.logical_or.reduceat(matters, offsets[:-1])
-    if is_live.all():
-        return ~is_live
+    is_live = np.logical_or.reduceat(matters, mdp.offsets[: -1 : mdp.n_actions])
+    return ~(is_live if is_live.all() else _search(mdp, is_live, backwards=True))
 
+
+def _search(mdp: MDP, sources: Bools, backwards: bool = False) -> Bools:
     from scipy import sparse
 
     from rlsuite.models.graphs import can_reach
 
-    edges = np.ones(len(matters), np.bool_), mdp.next_state, offsets.astype(np.int32)
+    offsets = mdp.offsets[:: mdp.n_actions].astype(np.int32)
+    edges = np.ones(len(mdp.next_state), np.bool_), mdp.next_state, offsets
     graph = sparse.csr_array(edges, (mdp.n_states, mdp.n_states), copy=True)
     graph.sum_duplicates()
-    return ~can_reach(graph, is_live)
+    return can_reach(graph if backwards else graph.T, sources)
 
 
 def ended(mdp: MDP) -> MDP:
@@ -35,7 +44,7 @@ def ended(mdp: MDP) -> MDP:
     Arrays and tables have no way to say that an episode ends.
     A world that pays nothing from the start, such as Baird's, is not there for its rewards.
     """
-    absorbed = absorbed_states(mdp)
+    absorbed = _absorbed(mdp)
     if not absorbed.any() or absorbed[mdp.start > 0].all():
         return mdp
     terminated = mdp.terminated | absorbed[mdp.next_state]
@@ -47,20 +56,3 @@ def as_stated(mdp: MDP) -> MDP:
     if mdp.stated_terminated is None:
         return mdp
     return dataclasses.replace(mdp, terminated=mdp.stated_terminated, stated_terminated=None)
-
-
-def reachable(tables: Sequence[MDP]) -> Bools:
-    """`tables` are a world's models in the order it has them."""
-    from scipy import sparse
-    from scipy.sparse import csgraph
-
-    reached = np.zeros(tables[0].n_states + 1, np.bool_)
-    for mdp in tables:
-        # One more node leads to all the states to search from.
-        root = mdp.n_states
-        sources = np.flatnonzero(reached[:-1] | (mdp.start > 0)).astype(np.int32)
-        targets = np.concatenate([mdp.next_state, sources])
-        offsets = np.append(mdp.offsets[:: mdp.n_actions], len(targets)).astype(np.int32)
-        graph = sparse.csr_array((np.ones(len(targets)), targets, offsets), (root + 1, root + 1))
-        reached[csgraph.breadth_first_order(graph, root, return_predecessors=False)] = True
-    return reached[:-1]

@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import importlib
+import inspect
 import os
 import pkgutil
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import gymnasium as gym
-from gymnasium.envs.registration import EnvSpec, parse_env_id
+from gymnasium.envs.registration import EnvSpec, load_env_creator, parse_env_id
 
+from rlsuite import importing
+from rlsuite.envs.checking import check_settings, located
 from rlsuite.envs.files import check_limit, is_program, is_world_file, read_world
-from rlsuite.errors import RlsuiteError
+from rlsuite.errors import RlsuiteError, unknown
 
 if TYPE_CHECKING:
     from rlsuite.envs.mdp_env import MDPEnv
@@ -128,31 +134,71 @@ def make_env(name: str | os.PathLike[str], /, **settings: Any) -> gym.Env:
 
     `settings` are the environment's own, and `gym.make`'s: `render_mode`, `max_episode_steps`.
     """
-    from rlsuite.envs.foreign import make_foreign
+    from rlsuite.envs.mdp_env import MDPEnv
 
     _check_limit(settings)
     name = os.fspath(name)
     if is_program(settings.get("world")):  # which would let a stored setting name code
         raise RlsuiteError(f"{name}: a setting may not name a .py file; give that file as --env")
-    if name in WORLDS:
-        return _displayed(gym.make(gym_id(name), **settings))
-    if not is_world_file(name):
-        return make_foreign(name, settings, other_names=list(WORLDS))
-    env = gym.make(EnvSpec("rlsuite/File-v0", ENTRY_POINT, kwargs={"world": name}), **settings)
+    if name not in WORLDS and not is_world_file(name):
+        return _make_foreign(name, settings)
+    file = EnvSpec("rlsuite/File-v0", ENTRY_POINT, kwargs={"world": name})
+    env: Any = gym.make(gym_id(name) if name in WORLDS else file, **settings)
+    core = env.unwrapped
     # A file's own limit is known only once it has been read.
-    limit = env.get_wrapper_attr("time_limit")
-    if limit and settings.get("max_episode_steps") is None:
-        env = gym.wrappers.TimeLimit(env, limit)
-    return _displayed(env)
-
-
-def _displayed(env: Any) -> gym.Env:
-    """A notebook asks the outermost wrapper for a picture, and wrappers pass nothing on."""
-    from rlsuite.envs.mdp_env import MDPEnv
-
-    if env is not env.unwrapped and isinstance(env.unwrapped, MDPEnv):
-        env._repr_png_ = env.unwrapped._repr_png_
+    if core.time_limit and settings.get("max_episode_steps") is None:
+        env = gym.wrappers.TimeLimit(env, core.time_limit)
+    # A notebook asks the outermost wrapper for a picture, and wrappers pass nothing on.
+    if env is not core and isinstance(core, MDPEnv):
+        env._repr_png_ = core._repr_png_
     return env
+
+
+def _make_foreign(name: str, settings: dict[str, Any]) -> gym.Env:
+    """Another library's environment, whose failure becomes one line."""
+    if ":" not in name and not any(name in (id, id.rpartition("-v")[0]) for id in gym.registry):
+        see = "see `rlsuite list`, or name its package too, as in package:Id-v0"
+        raise unknown("environment", name, [*WORLDS, *gym.registry], see)
+    parameters = _parameters(name)
+    for each in parameters:
+        # Any text would count as true, "no" included.
+        if isinstance(each.default, bool) and isinstance(text := settings.get(each.name), str):
+            raise RlsuiteError(f"{name}: {each.name} is {text!r}; it must be true or false")
+    try:
+        # An id that fails warns first; the error says the same, in one line.
+        with warnings.catch_warnings(record=True) as caught:
+            if ":" in name:
+                _import_own(name)
+            env = gym.make(name, **settings)
+    except RlsuiteError:
+        raise
+    except Exception as error:
+        if parameters and isinstance(error, TypeError):
+            check_settings(name, settings, parameters, ["max_episode_steps", "disable_env_checker"])
+        given = f" with {settings}" if settings else ""
+        raise RlsuiteError(f"cannot make {name}{given}: {located(error)}") from error
+    for warning in caught:
+        warnings.warn(warning.message, stacklevel=3)
+    return env
+
+
+def _parameters(name: str) -> list[inspect.Parameter]:
+    """Empty where they cannot be found out; making the environment then says why."""
+    with contextlib.suppress(Exception):
+        entry: Any = gym.registry[name].entry_point
+        creator = load_env_creator(entry) if isinstance(entry, str) else entry
+        return list(inspect.signature(creator).parameters.values())
+    return []
+
+
+def _import_own(name: str) -> None:
+    """The module of "module:Id-v0" may be in the working folder, as may those it registers."""
+    importing.allow(name)
+    known = dict(gym.registry)
+    importlib.import_module(name.partition(":")[0])
+    for id, spec in gym.registry.items():
+        if spec is not known.get(id) and isinstance(spec.entry_point, str):
+            importing.allow(spec.entry_point)
 
 
 def _check_limit(settings: dict[str, object]) -> None:

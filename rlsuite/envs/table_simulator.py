@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from rlsuite.arrays import Floats, Ints
-from rlsuite.envs.observations import CoordinateObservation, OneHotObservation
+from rlsuite.envs.observations import sight_of
 from rlsuite.jit import Struct, rule
 from rlsuite.models.beliefs import Dynamics
 from rlsuite.models.mdp import MDP
-from rlsuite.models.pomdp import POMDP, ObservationModel
+from rlsuite.models.pomdp import POMDP
 
 Index = int | np.int64
 # Beside an outcome's next state, in its lowest bits.
@@ -28,45 +28,6 @@ def _search(cumulative: Floats, first: Index, last: Index, u: float) -> Index:
         middle = (first + last) >> 1
         first, last = (middle + 1, last) if cumulative[middle] <= u else (first, middle)
     return first
-
-
-class _AsNumber(Struct):
-    """This and the next two give the coordinates of a state's or an observation's number."""
-
-    @rule
-    def of(self, i: int) -> tuple[float]:
-        return (float(i),)
-
-
-class _AsPoint(Struct):
-    def __init__(self, see: CoordinateObservation) -> None:
-        self.points = np.ascontiguousarray(see.table, np.float64)
-
-    @rule
-    def of(self, i: int) -> Floats:
-        return self.points[i]
-
-
-class _AsOneHot(Struct):
-    def __init__(self, see: OneHotObservation) -> None:
-        self.flags = np.zeros(see.space.shape)
-
-    @rule
-    def of(self, i: int) -> Floats:
-        for j in range(len(self.flags)):
-            self.flags[j] = j == i
-        return self.flags
-
-
-def sight_of(mdp: MDP) -> _AsNumber | _AsPoint | _AsOneHot | None:
-    """None if its observations come from a user's function."""
-    see = mdp.observation
-    see = see.encoding if isinstance(see, ObservationModel) else see
-    if type(see) is OneHotObservation:
-        return _AsOneHot(see)
-    if type(see) is CoordinateObservation:
-        return _AsPoint(see)
-    return _AsNumber() if see is None else None
 
 
 class TableSimulator(Struct):
@@ -131,9 +92,7 @@ class TableSimulator(Struct):
         return int(core.s)
 
     def write_to(self, core: Any, s: int, action: int) -> None:
-        core.s = s
-        if hasattr(core, "lastaction"):  # Gymnasium's pictures face that way
-            core.lastaction = action
+        core.s, core.lastaction = s, action  # Gymnasium's pictures face that way
 
 
 class EmittingSimulator(TableSimulator):

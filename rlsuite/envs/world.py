@@ -62,23 +62,20 @@ class TableWorld(World):
     def model(self) -> MDP:
         """The discount and the observations are added to this."""
 
-    def coordinates(self, n_states: int) -> Ints:
-        """For states that are not whole numbers, or tuples of them, already."""
-        return np.arange(n_states)[:, None]
+    def coordinates(self, mdp: MDP) -> Ints:
+        """The states themselves if they are whole numbers, or tuples of them, or their indices."""
+        own = mdp.own_values and coordinates_of(mdp.states)
+        return np.arange(mdp.n_states)[:, None] if own is None else own
 
-    def places(self, n_states: int) -> Floats | None:
+    def places(self, mdp: MDP) -> Floats | None:
         """Each state's x and y in a picture. None makes a ring."""
         return None
 
     def build(self, render_mode: str | None) -> MDPEnv:
         mdp = self.model()
-        own = mdp.own_values and coordinates_of(mdp.states)
-        coordinates = self.coordinates(mdp.n_states) if own is None else own
-        places = self.places(mdp.n_states)
-        mdp = dataclasses.replace(
-            mdp, gamma=self.gamma, geometry=places, state_parts=self.parts or mdp.state_parts
-        )
-        env = MDPEnv(observed_as(self.observation, mdp, coordinates), render_mode)
+        places, parts = self.places(mdp), self.parts or mdp.state_parts
+        mdp = dataclasses.replace(mdp, gamma=self.gamma, geometry=places, state_parts=parts)
+        env = MDPEnv(observed_as(self.observation, mdp, self.coordinates(mdp)), render_mode)
         env.places = places
         return env
 
@@ -99,8 +96,8 @@ def world_of(mdp: MDP, limit: int | None = None) -> type[TableWorld]:
 class ChainWorld(TableWorld):
     """A world whose states lie in a row."""
 
-    def places(self, n_states: int) -> Floats:
-        return np.column_stack([np.arange(n_states), np.zeros(n_states)])
+    def places(self, mdp: MDP) -> Floats:
+        return np.column_stack([np.arange(mdp.n_states), np.zeros(mdp.n_states)])
 
 
 def generator(seed: int) -> np.random.Generator:

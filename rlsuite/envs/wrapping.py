@@ -12,9 +12,9 @@ from pydantic import BeforeValidator
 
 from rlsuite import importing
 from rlsuite.arrays import Floats
-from rlsuite.envs.checking import own_frames
+from rlsuite.envs.checking import check_settings, located
 from rlsuite.envs.description import wrappers_of
-from rlsuite.errors import RlsuiteError, one_line, unknown
+from rlsuite.errors import RlsuiteError, unknown
 
 Wrapper = dict[str, Any]  # its name and its settings
 
@@ -85,8 +85,7 @@ def wrapped(env: gym.Env, wrappers: list[Wrapper] | None) -> gym.Env:
         except RlsuiteError:
             raise
         except Exception as error:
-            place = f" at {frames}" if (frames := own_frames(error)) else ""
-            raise RlsuiteError(f"cannot apply {name}: {one_line(error)}{place}") from error
+            raise RlsuiteError(f"cannot apply {name}: {located(error)}") from error
         if not isinstance(env, gym.Env):
             raise RlsuiteError(f"{name} returned no Gymnasium environment; name a wrapper's class")
     return env
@@ -107,14 +106,11 @@ def _find(name: str) -> Callable[..., gym.Env]:
 
 def _check_names(name: str, wrap: Callable[..., gym.Env], settings: dict[str, object]) -> None:
     _, *parameters = inspect.signature(wrap).parameters.values()
-    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
-        return
-    known = {p.name: p for p in parameters if p.kind is not p.VAR_POSITIONAL}
-    for key in settings.keys() - known.keys():
-        raise RlsuiteError(f"{name}: {unknown('setting', key, known)}")
-    for key, parameter in known.items():
-        if parameter.default is parameter.empty and key not in settings:
-            raise RlsuiteError(f"{name} needs {key}; write it as {name}:{key}=VALUE")
+    check_settings(name, settings, parameters)
+    for each in parameters:
+        is_variadic = each.kind in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
+        if each.default is each.empty and not is_variadic and each.name not in settings:
+            raise RlsuiteError(f"{name} needs {each.name}; write it as {name}:{each.name}=VALUE")
 
 
 def _running(env: gym.Env) -> list[tuple[Any, RunningMeanStd]]:

@@ -28,6 +28,7 @@ def test_gymnasium_accepts_it(name, observation):
     smaller = {"cars": 3} if name == "car-rental" else {}
     env = rlsuite.make_env(name, observation=observation, **smaller).unwrapped
     check_env(env, skip_render_check=True)
+    assert env.aliased == bool(env.pomdp)
     see = env.pomdp.shown if env.pomdp else env.mdp.observation
     last = env.pomdp.blank if env.pomdp else env.mdp.n_states - 1
     assert all(see(i) in env.observation_space for i in (0, last) if see)

@@ -14,7 +14,7 @@ from scipy import stats
 import rlsuite
 from rlsuite import MDP, MDPEnv, RlsuiteError
 from rlsuite.envs.files import export
-from rlsuite.envs.files.export import table_of
+from rlsuite.envs.files.export import file_of
 from rlsuite.envs.grid import mdp_of_grid
 from rlsuite.envs.registry import WORLDS
 from rlsuite.io import names
@@ -107,12 +107,12 @@ def read_back(tmp_path_factory):
     return read_back
 
 
-@given(mdp=mdps, separator=st.sampled_from(",\t"), seed=st.integers(0, 99))
-def test_export_then_import_changes_nothing(read_back, mdp, separator, seed):
+@given(mdp=mdps, suffix=st.sampled_from([".csv", ".tsv"]), seed=st.integers(0, 99))
+def test_export_then_import_changes_nothing(read_back, mdp, suffix, seed):
     rng = np.random.default_rng(seed)
     start, reward = rng.dirichlet(np.ones(mdp.n_states)), mdp.reward * rng.lognormal(0, 20)
     for world in mdp, dataclasses.replace(mdp, start=start, reward=reward):
-        assert_same(MDP.from_env(read_back(table_of(MDPEnv(world), separator=separator))), world)
+        assert_same(MDP.from_env(read_back(file_of(MDPEnv(world), suffix=suffix))), world)
 
 
 @pytest.mark.filterwarnings("ignore:.*not its features")
@@ -120,7 +120,7 @@ def test_export_then_import_changes_nothing(read_back, mdp, separator, seed):
 def test_every_finite_world_reads_back(read_back, name):
     smaller = {"cars": 3} if name == "car-rental" else {}  # the whole is over a table's limit
     env = rlsuite.make_env(name, **smaller)
-    again = read_back(table_of(env))
+    again = read_back(file_of(env))
     assert_same(MDP.from_env(again), model(name, **smaller))
     assert again.spec.max_episode_steps == env.spec.max_episode_steps
 
@@ -139,6 +139,7 @@ AWKWARD = [
     'a"b',
     "a;b",
     "state",
+    "two\nlines",
 ]
 labels = st.sampled_from(AWKWARD) | st.text(min_size=1, max_size=4).map(names.as_read).filter(bool)
 
@@ -147,7 +148,7 @@ labels = st.sampled_from(AWKWARD) | st.text(min_size=1, max_size=4).map(names.as
 @given(chosen=st.lists(labels, min_size=6, max_size=6, unique=True))
 def test_any_name_reads_back_and_none_is_a_formula(read_back, chosen):
     mdp = dataclasses.replace(random_mdp(0), state_names=chosen, action_names=chosen[3:])
-    content = table_of(MDPEnv(mdp))
+    content = file_of(MDPEnv(mdp))
     assert_same(MDP.from_env(read_back(content)), mdp)
     for row in csv.reader(io.StringIO(content.decode())):
         assert not any(
@@ -166,22 +167,22 @@ def test_any_name_reads_back_and_none_is_a_formula(read_back, chosen):
 )
 def test_export_refuses_what_a_table_cannot_hold(name, settings, cause):
     with pytest.raises(RlsuiteError, match=cause):
-        table_of(rlsuite.make_env(name, **settings))
+        file_of(rlsuite.make_env(name, **settings), suffix=".csv")
 
 
 @pytest.mark.parametrize("state_names", [["a", "a"], ["a", " b"], ["a", ""], ["1", "0"]])
 def test_export_refuses_names_that_would_change(state_names):
     with pytest.raises(RlsuiteError, match="name"):
-        table_of(MDPEnv(table([(0, 0, 1, 1, 0)], state_names=state_names)))
+        file_of(MDPEnv(table([(0, 0, 1, 1, 0)], state_names=state_names)))
 
 
 @pytest.mark.parametrize("states", [3000, 10_000])
 def test_export_refuses_a_table_too_large_to_read(monkeypatch, states):
     monkeypatch.setattr(export, "MAX_TABLE_MB", 1)
     with pytest.raises(RlsuiteError, match="too large to read back"):
-        table_of(rlsuite.make_env("garnet", states=states))
+        file_of(rlsuite.make_env("garnet", states=states))
 
 
 def test_export_says_that_features_are_left_out():
     with pytest.warns(UserWarning, match="features"):
-        table_of(rlsuite.make_env("baird"))
+        file_of(rlsuite.make_env("baird"))

@@ -7,7 +7,7 @@ import pytest
 
 import rlsuite
 from rlsuite import POMDP, RlsuiteError
-from rlsuite.envs.files.export import text_of
+from rlsuite.envs.files.export import file_of
 from tests.helpers import same, trained
 from tests.pomdp.helpers import model_of, random_pomdp
 
@@ -46,6 +46,10 @@ def read(tmp_path):
         return model_of(str(tmp_path / name))
 
     return model
+
+
+def text_of(pomdp):
+    return file_of(rlsuite.MDPEnv(pomdp))
 
 
 def tables(pomdp):

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import pkgutil
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -53,6 +55,15 @@ def read_world(path: Path) -> tuple[type[World], Source]:
     source = Source.read(path, megabytes, "make the world smaller")
     found = pkgutil.resolve_name(f"{__name__}.{reader}")(source)
     return found if is_program(path) else (found, source)
+
+
+@contextlib.contextmanager
+def blaming(source: Source, line: int | None = None) -> Iterator[None]:
+    """Name the file in an error from code that knows nothing of it."""
+    try:
+        yield
+    except RlsuiteError as error:
+        raise source.error(error, line) from None
 
 
 def check_limit(limit: object) -> int | None:

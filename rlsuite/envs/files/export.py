@@ -20,40 +20,37 @@ from rlsuite.io import names
 from rlsuite.models.mdp import MDP
 from rlsuite.models.pomdp import POMDP
 
-_SHORTEST_LINE = len("T: 0 : 0 : 0 1.0\n")
 _RESERVED = re.compile(
     r"discount|values|states|actions|observations|[TOR]|uniform|identity|reward|cost"
     r"|start|include|exclude|reset"
 )
-_SHORTEST_ROW = len("0,0,0,1,0,true\n")
 
 
-def file_of(env: gym.Env, gamma: float | None, suffix: str | None) -> bytes:
-    """With no suffix, a table or, if the world hides its state, Cassandra's format."""
-    is_hidden = describe(env).pomdp is not None
-    if suffix == ".pomdp" or (suffix is None and is_hidden):
-        if not is_hidden:
-            raise RlsuiteError("a .pomdp file is for a world that hides its state; write a .csv")
-        return text_of(POMDP.from_env(env, gamma))
-    return table_of(env, gamma, "\t" if suffix == ".tsv" else ",")
-
-
-def table_of(env: gym.Env, gamma: float | None = None, separator: str = ",") -> bytes:
-    """The file's contents, in UTF-8."""
-    _refuse_what_is_lost(describe(env))
-    mdp = as_stated(MDP.from_env(env, gamma))
-    too_large = RlsuiteError(
-        f"a table of this world's {len(mdp.next_state):,} outcomes would be over "
-        f"{MAX_TABLE_MB} MB, too large to read back; export a smaller world"
-    )
-    if len(mdp.next_state) * _SHORTEST_ROW > MAX_TABLE_MB * 10**6:
-        raise too_large
-    text = io.StringIO()
-    limit = env.spec.max_episode_steps if env.spec else None
-    csv.writer(text, delimiter=separator, lineterminator="\n").writerows(_rows(mdp, limit))
-    if len(content := text.getvalue().encode()) > MAX_TABLE_MB * 10**6:
-        raise too_large
+def file_of(env: gym.Env, gamma: float | None = None, suffix: str | None = None) -> bytes:
+    """In UTF-8. With no suffix, a table or, if the world hides its state, Cassandra's format."""
+    world, text = describe(env), io.StringIO()
+    mdp = world.require_model()
+    mdp = mdp if gamma is None else mdp.with_gamma(gamma)
+    _check_size(len(mdp.next_state) * len("0,0,0,1,0,true\n"))
+    if world.pomdp and suffix in (None, ".pomdp"):
+        _check_size(world.pomdp.emissions.nnz * len("O: 0 : 0 : 0 1.0\n"))
+        if mdp.reward_std is not None:
+            warnings.warn("a .pomdp file holds each reward's mean, but not its noise", stacklevel=2)
+        text.writelines(f"{line}\n" for line in _pomdp_lines(POMDP(mdp)))
+    elif suffix == ".pomdp":
+        raise RlsuiteError("a .pomdp file is for a world that hides its state; write a .csv")
+    else:
+        _refuse_what_is_lost(world)
+        writer = csv.writer(text, delimiter="\t" if suffix == ".tsv" else ",", lineterminator="\n")
+        writer.writerows(_table_rows(as_stated(mdp), world.time_limit))
+    _check_size(len(content := text.getvalue().encode()))
     return content
+
+
+def _check_size(n_bytes: int) -> None:
+    if n_bytes > MAX_TABLE_MB * 10**6:
+        cause = f"this world's file would be over {MAX_TABLE_MB} MB, too large to read back"
+        raise RlsuiteError(f"{cause}; export a smaller world")
 
 
 def _refuse_what_is_lost(world: WorldDescription) -> None:
@@ -70,25 +67,25 @@ def _refuse_what_is_lost(world: WorldDescription) -> None:
         warnings.warn("the table holds this world's MDP, but not its features", stacklevel=3)
 
 
-def _rows(mdp: MDP, limit: int | None) -> Iterator[tuple[object, ...]]:
+def _table_rows(mdp: MDP, limit: int | None) -> Iterator[tuple[object, ...]]:
     states = _written("state", mdp.name_of_state, mdp.n_states)
     actions = _written("action", mdp.name_of_action, mdp.n_actions)
     if list(names.numbered(states)) != list(states):
         raise RlsuiteError("states named 0, 1, 2… in another order would read back renumbered")
     starts = np.flatnonzero(mdp.start)
-    settings = {
+    settings: dict[str, list] = {
         "gamma": [mdp.gamma],
         "max_episode_steps": [limit] if limit else [],
-        "actions": actions.tolist(),
-        "start": states[starts].tolist(),
+        # A setting takes one line, and finds a wrapped name by its words.
+        "actions": [name.replace("\n", " ") for name in actions],
+        "start": [name.replace("\n", " ") for name in states[starts]],
     }
     if (mdp.start[starts] != 1 / len(starts)).any():
         settings["start_probability"] = mdp.start[starts].tolist()
     # A list takes a cell for each item, which a spreadsheet keeps whatever its separator.
     yield from ((f"# {key} = {items[0]}", *items[1:]) for key, items in settings.items() if items)
 
-    pair = rows_of_entries(mdp.offsets)
-    state, action = np.divmod(pair, mdp.n_actions)
+    state, action = np.divmod(rows_of_entries(mdp.offsets), mdp.n_actions)
     required = states[state], actions[action], states[mdp.next_state], mdp.probability, mdp.reward
     columns = dict(zip(REQUIRED, required, strict=True))
     columns["terminated"] = np.array(["false", "true"], object)[mdp.terminated.astype(int)]
@@ -111,22 +108,6 @@ def _written(kind: str, name_of: Callable[[int], str], count: int) -> np.ndarray
     return np.array(list(cells.values()), object)
 
 
-def text_of(pomdp: POMDP) -> bytes:
-    """The file's contents, in UTF-8."""
-    too_large = RlsuiteError(
-        f"this world's file would be over {MAX_TABLE_MB} MB, too large to read back; "
-        "export a smaller world"
-    )
-    if (len(pomdp.mdp.next_state) + pomdp.emissions.nnz) * _SHORTEST_LINE > MAX_TABLE_MB * 10**6:
-        raise too_large
-    if pomdp.mdp.reward_std is not None:
-        warnings.warn("a .pomdp file holds each reward's mean, but not its noise", stacklevel=2)
-    content = "".join(f"{line}\n" for line in _lines(pomdp)).encode()
-    if len(content) > MAX_TABLE_MB * 10**6:
-        raise too_large
-    return content
-
-
 def _words(kind: str, names: Sequence[str] | None, count: int) -> list[str]:
     """Names in the letters that other programs' readers accept."""
     if names is None:
@@ -136,7 +117,7 @@ def _words(kind: str, names: Sequence[str] | None, count: int) -> list[str]:
     return words if len(set(words)) == len(words) else [f"{w}_{i}" for i, w in enumerate(words)]
 
 
-def _lines(pomdp: POMDP) -> Iterator[str]:
+def _pomdp_lines(pomdp: POMDP) -> Iterator[str]:
     mdp, S, A = pomdp.mdp, pomdp.n_states, pomdp.n_actions
     s, a = np.divmod(pomdp.row_of_outcome, A)
     # The format ends an episode in a state that nothing leaves, so one is added where needed.

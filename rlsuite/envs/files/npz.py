@@ -10,7 +10,8 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from rlsuite.envs.files import check_limit
+from rlsuite.arrays import rows_of_entries
+from rlsuite.envs.files import blaming, check_limit
 from rlsuite.envs.world import TableWorld, world_of
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.io.source import Source
@@ -37,12 +38,10 @@ _Test = Callable[[np.ndarray], bool]
 def read(source: Source) -> type[TableWorld]:
     arrays = _arrays(source)
     discount = next((name for name in _DISCOUNTS if name in arrays), None)
-    try:
+    with blaming(source):
         if arrays.keys() >= {"about", "next_state"}:
             return world_of(*_kept_model(arrays))
         own_gamma = check_gamma(arrays.pop(discount).squeeze().tolist()) if discount else 0.99
-    except RlsuiteError as error:
-        raise source.error(error) from None
 
     class Arrays(TableWorld):
         defaults: ClassVar = {"gamma": own_gamma}
@@ -57,10 +56,8 @@ def read(source: Source) -> type[TableWorld]:
         """(A, S, S) or (S, A, S), where there are as many actions as states"""
 
         def model(self) -> MDP:
-            try:
+            with blaming(source):
                 return _model(source, arrays, self.model_dump(include={*_WORDS}), self.axes)
-            except RlsuiteError as error:
-                raise source.error(error) from None
 
     return Arrays
 
@@ -163,15 +160,10 @@ def _arrays(source: Source) -> _Named:
 
 def content_of(mdp: MDP, time_limit: int | None) -> bytes:
     """A sparse model as a file, which is how a run keeps the table of a function."""
-    about: dict[str, object] = {
-        "format": FORMAT,
-        "gamma": mdp.gamma,
-        "max_episode_steps": time_limit,
-    }
+    about: dict = {"format": FORMAT, "gamma": mdp.gamma, "max_episode_steps": time_limit}
     about |= {"states": mdp.states, "actions": mdp.actions, "state_names": mdp.state_names}
     about |= {"action_names": mdp.action_names, "cut_mass": mdp.cut_mass}
-    rows = np.repeat(np.arange(mdp.legal.size, dtype=np.int32), np.diff(mdp.offsets))
-    pairs = np.divmod(rows, mdp.n_actions)
+    pairs = np.divmod(rows_of_entries(mdp.offsets).astype(np.int32), mdp.n_actions)
     outcomes = *pairs, mdp.next_state, mdp.probability, mdp.reward, mdp.terminated
     arrays: dict[str, Any] = dict(zip(COLUMNS, outcomes, strict=True))
     arrays["start"] = mdp.start

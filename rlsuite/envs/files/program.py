@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from rlsuite import importing
-from rlsuite.envs.files import check_limit, npz
+from rlsuite.envs.checking import check_settings
+from rlsuite.envs.files import blaming, check_limit, npz
 from rlsuite.envs.simulated import SimulatedEnv, check
 from rlsuite.envs.world import TableWorld, world_of
 from rlsuite.errors import RlsuiteError, one_line, unknown
@@ -31,13 +32,9 @@ class SimulatedWorld(NamedTuple):
     time_limit: int | None
 
     def make(self, name: str, render_mode: str | None, settings: dict[str, object]) -> SimulatedEnv:
-        known = list(inspect.signature(self.cls.__init__).parameters.values())[1:]
-        if self.cls.__init__ is SimulatedEnv.__init__:
-            known = []
-        names = [parameter.name for parameter in known]
-        for key in settings:
-            if key not in names and all(each.kind != each.VAR_KEYWORD for each in known):
-                raise self.source.error(unknown("setting", key, names))
+        _, *parameters = inspect.signature(self.cls.__init__).parameters.values()
+        is_inherited = self.cls.__init__ is SimulatedEnv.__init__  # which would accept anything
+        check_settings(self.source.name, settings, [] if is_inherited else parameters)
         modes = self.cls.metadata.get("render_modes", [])
         if render_mode not in (None, *modes):
             raise self.source.error(unknown("render mode", str(render_mode), modes))
@@ -50,22 +47,15 @@ class SimulatedWorld(NamedTuple):
         return env
 
 
-def _simulated_world(source: Source, names: dict[str, object]) -> SimulatedWorld | None:
+def _simulated_class(source: Source, names: dict[str, object]) -> type[SimulatedEnv] | None:
     """`names` are the file's. One that it only imports, or only derives from, is passed over."""
     classes = {each for each in names.values() if isinstance(each, type)}
-    own = {c for c in classes if issubclass(c, SimulatedEnv) and c.__module__ == names["__name__"]}
+    own = {c for c in classes if issubclass(c, SimulatedEnv) and c.__module__ == _MODULE}
     own -= {base for cls in own for base in cls.__mro__[1:]}
     if len(own) > 1:
         listed = " and ".join(sorted(cls.__name__ for cls in own))
         raise source.error(f"it defines {listed}; keep one SimulatedEnv in a file")
-    if not own:
-        return None
-    if isinstance(names.get("gamma"), int | float):
-        source.warn("gamma is not read from a simulator's file; give it to the agent")
-    try:
-        return SimulatedWorld(source, own.pop(), check_limit(names.get("max_episode_steps")))
-    except RlsuiteError as error:
-        raise source.error(error) from None
+    return next(iter(own), None)
 
 
 _REQUIRED = {
@@ -85,8 +75,17 @@ def read(source: Source) -> tuple[type[TableWorld] | SimulatedWorld, Source]:
     if source in _SIMULATED:
         return _SIMULATED[source], source
     names = _run(source)
-    if "step" not in names and (world := _simulated_world(source, names)):
-        return _SIMULATED.setdefault(source, world), source
+    with blaming(source):
+        limit = check_limit(names.get("max_episode_steps"))
+    if "step" not in names and (cls := _simulated_class(source, names)):
+        if isinstance(names.get("gamma"), int | float):
+            source.warn("gamma is not read from a simulator's file; give it to the agent")
+        return _SIMULATED.setdefault(source, SimulatedWorld(source, cls, limit)), source
+    mdp = _model(source, names)
+    return world_of(mdp, limit), Source(f"{source.name}.npz", npz.content_of(mdp, limit))
+
+
+def _model(source: Source, names: dict[str, Any]) -> MDP:
     for name, form in _REQUIRED.items():
         if name not in names:
             other = ", or a SimulatedEnv; for a Gymnasium class, give --env module:Id-v0"
@@ -94,27 +93,21 @@ def read(source: Source) -> tuple[type[TableWorld] | SimulatedWorld, Source]:
             raise source.error(f"there is no {name} at its top level; add {form}{other}")
     _note_near_misses(source, names)
     given = {name: names[name] for name in (*_REQUIRED, *_OPTIONAL) if name in names}
-    if getattr(given.get("gamma"), "__name__", None) == "gamma":  # from math import *
+    given.pop("max_episode_steps", None)
+    if callable(given.get("gamma")):  # from math import *
         del given["gamma"]
-    limit = given.pop("max_episode_steps", None)
     try:
-        check_limit(limit)
         mdp = MDP.from_function(**given)
     except RlsuiteError as error:
         if re.match(r".*\.py[:,]", str(error), re.IGNORECASE):
             raise
         raise source.error(error) from None
-    cut = f" Truncating unbounded draws drops at most {mdp.cut_mass:.1e} of a step's probability."
-    logging.getLogger("rlsuite").info(
-        "Built the model of %s: %s.%s", source.name, _sizes(mdp), cut * bool(mdp.cut_mass)
-    )
-    table = Source(f"{source.name}.npz", npz.content_of(mdp, limit))
-    return world_of(mdp, limit), table
-
-
-def _sizes(mdp: MDP) -> str:
     sizes = {"state": mdp.n_states, "action": mdp.n_actions, "outcome": len(mdp.reward)}
-    return ", ".join(counted(n, kind) for kind, n in sizes.items())
+    listed = ", ".join(counted(n, kind) for kind, n in sizes.items())
+    cut = f" Truncating unbounded draws drops at most {mdp.cut_mass:.1e} of a step's probability."
+    note = f"Built the model of {source.name}: {listed}.{cut if mdp.cut_mass else ''}"
+    logging.getLogger("rlsuite").info(note)
+    return mdp
 
 
 def _run(source: Source) -> dict[str, Any]:

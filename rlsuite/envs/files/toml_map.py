@@ -1,9 +1,8 @@
 """Reads a .toml file: a map, its legend and its settings."""
 
-import dataclasses
 import re
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import pydantic
 
@@ -27,8 +26,7 @@ class _Contents(Settings):
     max_episode_steps: int | None = pydantic.Field(None, ge=1)
 
 
-@dataclasses.dataclass(frozen=True)
-class _Text:
+class _Text(NamedTuple):
     source: Source
     lines: list[str]
 

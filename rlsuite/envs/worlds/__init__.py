@@ -1,1 +1,1 @@
-"""The built-in worlds, one a file. A map's first line is what `rlsuite list` shows."""
+"""The built-in worlds. A map's first line is what `rlsuite list` shows."""

@@ -4,13 +4,12 @@ import bisect
 import collections
 import dataclasses
 import functools
-import inspect
-import sys
 from collections.abc import Sequence
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from gymnasium.envs.toy_text import blackjack
 
 from rlsuite.arrays import Ints
 from rlsuite.envs.description import SpaceLabels, WorldDescription
@@ -21,16 +20,9 @@ from rlsuite.settings import Gamma
 
 _LABELS = SpaceLabels(("player_sum", "dealer_card", "usable_ace"), ("stick", "hit"), (0, 1))
 _DECK = [*range(1, 11), 10, 10, 10]
-_RULES = (
-    "cmp",
-    "draw_card",
-    "draw_hand",
-    "usable_ace",
-    "sum_hand",
-    "is_bust",
-    "score",
-    "is_natural",
-)
+# The functions in which Gymnasium keeps the rules.
+_DEALING = ("draw_card", "draw_hand")
+_SCORING = ("cmp", "usable_ace", "sum_hand", "is_bust", "score", "is_natural")
 _PLAYER, _DEALER = 0, 1
 _SUITS, _FACES = "CDHS", "JQK"
 _NATURAL = 22  # a dealer's final hand; 0 is bust
@@ -100,7 +92,7 @@ class _Observation:
 
 
 @functools.cache
-def _model(game: Game) -> MDP:
+def _model_of(game: Game) -> MDP:
     mdp = MDP.from_function(game.step, game.start, _LABELS.actions)
     return dataclasses.replace(mdp, observation=_Observation(mdp.states), state_parts=_LABELS.parts)
 
@@ -111,7 +103,7 @@ class Blackjack(TableWorld):
     gamma: Gamma = 1.0
 
     def model(self) -> MDP:
-        return _model(Game(natural=False, sab=False))  # `build` replaces its observations
+        return _model_of(Game(natural=False, sab=False))  # `build` replaces its observations
 
 
 class BlackjackSimulator(Struct):
@@ -158,9 +150,8 @@ class BlackjackSimulator(Struct):
         total, soft = self.count(_PLAYER, mine)
         is_natural = total == 21 and mine == 2
         if len(self.visits):
-            self.visits[
-                self.numbers[total, self.hands[_DEALER, 0], soft, int(is_natural)], hits
-            ] += 1
+            number = self.numbers[total, self.hands[_DEALER, 0], soft, int(is_natural)]
+            self.visits[number, hits] += 1
         if hits:
             mine = self.deal(_PLAYER, mine, rng)
             is_bust = self.count(_PLAYER, mine)[0] > 21
@@ -199,7 +190,7 @@ class BlackjackDescription(WorldDescription):
     """Gymnasium's has no table, and holds cards in place of a state's number."""
 
     state_attributes = ("player", "dealer", "dealer_top_card_suit", "dealer_top_card_value_str")
-    _follow_model = ("step", "reset", "_get_obs")
+    _has_model, _follow_model = True, ("step", "reset", "_get_obs")
 
     def state(self) -> int | None:
         """That of the present hand, or of the last one before a bust."""
@@ -208,30 +199,24 @@ class BlackjackDescription(WorldDescription):
         game, hand, shown = self._game, self.core.player, self.core.dealer[0]
         if (state := game.state(hand, shown))[0] > 21:
             state = game.state(hand[:-1], shown)
-        return bisect.bisect_left(_model(game).states, state)
+        return bisect.bisect_left(self._model.states, state)
 
     def simulator(self, visits: Ints | None) -> BlackjackSimulator:
-        deck = sys.modules[self._known.__module__].deck
-        return BlackjackSimulator(self._stated_model(), deck, visits)
+        return BlackjackSimulator(self._model, blackjack.deck, visits)
 
     @property
     def _game(self) -> Game:
         return Game(bool(self.core.natural), bool(self.core.sab))
 
-    def _has_table(self) -> bool:
-        return True
-
-    def _stated_model(self) -> MDP:
-        return _model(self._game)
+    @property
+    def _model(self) -> MDP:
+        return _model_of(self._game)
 
     def _why_rules_differ(self) -> str | None:
-        module = vars(sys.modules[self._known.__module__])
-        if sorted(module["deck"]) != _DECK:
+        if sorted(blackjack.deck) != _DECK:
             return "its deck has been changed"
-        for name in _RULES:
-            if not inspect.isfunction(module.get(name)) or module[name].__globals__ is not module:
-                return f"its {name} has been replaced"
-        return None
+        replaced = self._replaced(*_DEALING, *_SCORING)
+        return replaced and f"its {replaced} has been replaced"
 
     def _labels(self) -> SpaceLabels:
         return _LABELS

@@ -79,11 +79,11 @@ class DeepSea(TableWorld):
     """which action goes right differs from state to state; otherwise it is action 1"""
     seed: Seed = 0
 
-    def coordinates(self, n_states: int = 0) -> Ints:
+    def coordinates(self, mdp: MDP | None = None) -> Ints:
         """Depth and column. The diver is never further right than deep."""
         return np.column_stack(np.tril_indices(self.size))
 
-    def places(self, n_states: int) -> Floats:
+    def places(self, mdp: MDP) -> Floats:
         return self.coordinates()[:, ::-1].astype(np.float64)
 
     def model(self) -> MDP:

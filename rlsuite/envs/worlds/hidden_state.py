@@ -52,7 +52,6 @@ class ShortCorridor(ChainWorld):
             probability=1,
             reward=-1,
             start=0,
-            gamma=self.gamma,
             state_names=["start", "swapped", "third", "goal"],
             action_names=["left", "right"],
         )
@@ -93,8 +92,8 @@ class TMaze(TableWorld):
         seen = [o for sign in (1, 2) for o in (0, sign, *[3] * self.length, 4)]
         return POMDP.from_mdp(mdp, np.eye(len(_SEEN))[seen], observation_names=_SEEN).mdp
 
-    def places(self, n_states: int) -> Floats:
-        goal, cell = np.divmod(np.arange(n_states), n_states // 2)
+    def places(self, mdp: MDP) -> Floats:
+        goal, cell = np.divmod(np.arange(mdp.n_states), mdp.n_states // 2)
         return np.column_stack([cell, goal])
 
 
@@ -156,9 +155,9 @@ class RockSample(TableWorld):
         emissions = self._emissions(place, rock_places, is_good)
         return POMDP.from_mdp(mdp, emissions, observation_names=["none", "good", "bad"]).mdp
 
-    def places(self, n_states: int) -> Floats:
+    def places(self, mdp: MDP) -> Floats:
         """Each cell is a block, with a state for each way that the rocks can be."""
-        cell, bits = np.divmod(np.arange(n_states), 2**self.rocks)
+        cell, bits = np.divmod(np.arange(mdp.n_states), 2**self.rocks)
         width, height = 2 ** ((self.rocks + 1) // 2), 2 ** (self.rocks // 2)
         (row, column), (y, x) = np.divmod(cell, self.size), np.divmod(bits, width)
         return np.column_stack([column * (width + 1) + x, row * (height + 1) + y])

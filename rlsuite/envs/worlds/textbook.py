@@ -109,7 +109,7 @@ class MaxBias(TableWorld):
             action_names=["left", "right", *map(str, range(2, n))],
         )
 
-    def places(self, n_states: int) -> Floats:
+    def places(self, mdp: MDP) -> Floats:
         return np.array([(2.4, 0), (1.4, 0), (0, 0), (3.4, 0)])
 
 
@@ -210,15 +210,11 @@ class Racetrack(TableWorld):
                 return self.start(rng), -1, False
         return (row - up, column + right, up, right), -1, False
 
-    @functools.cached_property
-    def _model(self) -> MDP:
+    def model(self) -> MDP:
         return MDP.from_function(self.step, self.start, self.actions)
 
-    def model(self) -> MDP:
-        return self._model
-
-    def places(self, n_states: int) -> Floats:
+    def places(self, mdp: MDP) -> Floats:
         """A cluster for each cell of the track, with a state for each pair of speeds."""
-        row, column, up, right = np.transpose(self._model.states)
+        row, column, up, right = np.transpose(mdp.states)
         side = self.max_speed + 2
         return np.column_stack([side * column + right, side * row - up]).astype(np.float64)

@@ -1,20 +1,25 @@
-"""The `rlsuite` command. Each command imports what it needs when it runs, to keep --help quick."""
+"""The `rlsuite` command. A command's module is imported when it runs, to keep --help quick."""
 
 import contextlib
+import inspect
 import logging
 import os
+import pkgutil
 import re
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import typer
 
-from rlsuite.cli import experiments, logs, policies, solving, training, viewing
+from rlsuite.cli import flags
+from rlsuite.cli.options import Repeated
 from rlsuite.envs.checking import described, is_environments
 from rlsuite.errors import RlsuiteError
 from rlsuite.terminal import SafeStream
+
+_INTERRUPTED = 130
 
 app = typer.Typer(
     help="Classical reinforcement learning. Try: rlsuite train --agent q --env grid4x3",
@@ -23,40 +28,57 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command()(training.train)
-app.command()(solving.solve)
-app.command()(experiments.compare)
-app.command()(experiments.run)
-app.command()(experiments.tune)
-app.command("eval")(policies.evaluate)
-app.command()(viewing.watch)
-app.command()(viewing.play)
-app.command()(viewing.plot)
-app.command("list")(training.listing)
-app.command()(training.check)
-app.command()(policies.export)
-app.command()(logs.collect)
-app.command()(logs.fit)
-app.command()(policies.distill)
-
-_INTERRUPTED = 130
 
 
-def _show_version(asked: bool) -> None:
-    if asked:
-        from importlib.metadata import version
+def _add(name: str, declared: type[flags.Flags], function: str) -> None:
+    """Add a command that parses the `declared` flags, and passes them to `function`."""
+    parameters: dict[str, inspect.Parameter] = {}
+    parsers = {}
+    for group in declared.__mro__[: declared.__mro__.index(flags.Flags)]:
+        for key, kind in inspect.get_annotations(group).items():
+            if isinstance(option := vars(group)[key], Repeated):
+                parsers[key], kind = option.parse, list[str]
+                option = typer.Option(None, metavar=option.metavar, help=option.help)
+            parameters[key] = inspect.Parameter(
+                key, inspect.Parameter.KEYWORD_ONLY, default=option, annotation=kind
+            )
 
-        print(f"rlsuite {version('rlsuite')}")
+    def command(**given: Any) -> None:
+        for key, parse in parsers.items():
+            given[key] = parse(f"--{key.replace('_', '-')}", given[key] or [])
+        parsed = declared(command=name, stdout=sys.stdout, **given)
+        # What an environment or a plug-in prints must stay out of the result.
+        with contextlib.redirect_stdout(sys.stderr):
+            pkgutil.resolve_name(f"rlsuite.cli.{function}")(parsed)
+
+    command.__signature__ = inspect.Signature([*parameters.values()])  # type: ignore[attr-defined]
+    app.command(name, help=declared.__doc__)(command)
+
+
+_add("train", flags.TrainFlags, "training:train")
+_add("solve", flags.SolveFlags, "solving:solve")
+_add("compare", flags.CompareFlags, "experiments:compare")
+_add("run", flags.RunFlags, "experiments:run")
+_add("tune", flags.TuneFlags, "experiments:tune")
+_add("eval", flags.EvalFlags, "policies:evaluate")
+_add("watch", flags.WatchFlags, "viewing:watch")
+_add("play", flags.PlayFlags, "viewing:play")
+_add("plot", flags.PlotFlags, "viewing:plot")
+_add("list", flags.ListFlags, "training:listing")
+_add("check", flags.CheckFlags, "training:check")
+_add("export", flags.ExportFlags, "policies:export")
+_add("collect", flags.CollectFlags, "logs:collect")
+_add("fit", flags.FitFlags, "logs:fit")
+_add("distill", flags.DistillFlags, "policies:distill")
+
+
+@app.callback(invoke_without_command=True)
+def _options(version: bool = typer.Option(False, "--version", help="Show the version.")) -> None:
+    if version:
+        from importlib import metadata
+
+        print(f"rlsuite {metadata.version('rlsuite')}")
         raise typer.Exit
-
-
-@app.callback()
-def _options(
-    version: bool = typer.Option(
-        False, "--version", callback=_show_version, help="Show the version."
-    ),
-) -> None:
-    pass
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
@@ -65,8 +87,6 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         with _notes_on_stderr(), contextlib.redirect_stdout(SafeStream(sys.stdout)):
             status = app(arguments or ["--help"], prog_name="rlsuite", standalone_mode=False)
             sys.stdout.flush()
-    except RlsuiteError as error:
-        _fail(_with_notes(str(error), error), 1)
     except typer.TyperException as error:
         _fail(f"{getattr(error, 'format_message', error.__str__)()} (see --help)", 2)
     except MemoryError:
@@ -77,14 +97,10 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     except (KeyboardInterrupt, typer.Abort):
         status = _INTERRUPTED
     except Exception as error:
-        if not is_environments(error):
+        if not (isinstance(error, RlsuiteError) or is_environments(error)):
             raise
-        _fail(_with_notes(described(error), error), 1)
+        _fail(". ".join([described(error), *getattr(error, "__notes__", ())]), 1)
     sys.exit(status or 0)
-
-
-def _with_notes(message: str, error: Exception) -> str:
-    return ". ".join([message, *getattr(error, "__notes__", ())])
 
 
 def _fail(message: str, status: int) -> NoReturn:

@@ -1,14 +1,18 @@
-"""What goes where: results on stdout, as text or strict JSON, and progress on stderr."""
+"""Strict JSON for stdout, and progress for stderr."""
 
 import contextlib
 import json
 import math
-import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
+
+_QUIET_SECONDS = 0.5
+_LINE_SECONDS = 10.0
+
+Update = Callable[[float, str], None]
 
 
 def as_json_text(result: Mapping[str, object]) -> str:
@@ -26,17 +30,6 @@ def _strict(value: object) -> object:
     if isinstance(value, float) and not math.isfinite(value):
         return None
     return str(value) if isinstance(value, Path) else value
-
-
-def stdout_reserved() -> contextlib.AbstractContextManager[object]:
-    """Send what an environment or a plug-in prints to stderr, away from the result."""
-    return contextlib.redirect_stdout(sys.stderr)
-
-
-_QUIET_SECONDS = 0.5
-_LINE_SECONDS = 10.0
-
-Update = Callable[[float, str], None]
 
 
 @contextlib.contextmanager

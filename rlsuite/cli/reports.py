@@ -21,9 +21,7 @@ from rlsuite.planning.solving import optimum
 from rlsuite.plotting.learned import shown_values
 from rlsuite.protocols import Actor, Predictor, StochasticPolicy, as_followed, controller_of, offers
 from rlsuite.runs.config import RunConfig
-from rlsuite.runs.limits import episode_cap
 from rlsuite.runs.measures import trial_returns
-from rlsuite.runs.run import passes_masks
 from rlsuite.terminal import counted
 
 _KEYS = ("policy_value", "optimal_value", "policy_loss", "value_error")
@@ -41,10 +39,10 @@ class Played(NamedTuple):
 
 def played(agent: Actor, env: gym.Env, config: RunConfig, seed: int, episodes: int) -> Played:
     """Follow the agent's policy by the rules in `config`, with a progress bar."""
-    cap, masks = episode_cap(env, config.max_episode_steps), passes_masks(env, config.masks)
+    endless = trial_returns(agent, env, seed, config.max_episode_steps, config.masks)
     returns: list[float] = []
     with progress_bar(episodes) as update:
-        for each in itertools.islice(trial_returns(agent, env, seed, cap, masks), episodes):
+        for each in itertools.islice(endless, episodes):
             returns.append(each)
             update(len(returns), "trying the policy")
     return Played(episodes, statistics.fmean(returns), statistics.pstdev(returns))

@@ -2,11 +2,11 @@
 
 import dataclasses
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_UP, Context, Decimal
-from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
 
+from rlsuite.cli.flags import SolveFlags
 from rlsuite.cli.policy_text import policy_text, q_text
 from rlsuite.cli.reports import Played
 from rlsuite.envs.description import describe
@@ -29,10 +29,8 @@ _ENDINGS = {
 class SolutionReport:
     solution: Solution
     env: gym.Env
-    method: str
+    flags: SolveFlags
     seconds: float
-    run_dir: Path | None
-    with_q_values: bool
     trials: Played | None  # of an estimate's policy, in the real environment
 
     def data(self) -> dict[str, object]:
@@ -47,7 +45,7 @@ class SolutionReport:
             "action_names": mdp.action_names,
             "seconds": self.seconds,
             "estimate": isinstance(model, EstimatedMDP),
-            "run_dir": self.run_dir,
+            "run_dir": self.flags.out,
         }
         if isinstance(model, POMDP):  # whose values belong to beliefs
             found |= {"upper_bound": solution.upper_bound, "stopped_by": solution.stopped_by}
@@ -63,7 +61,7 @@ class SolutionReport:
             # No bound on the solving says how far an estimate is from the real optimum.
             found |= {"error_bound": None, "coverage": model.coverage._asdict()}
             found |= self.trials._asdict()
-        return found | ({"q_values": solution.q_values} if self.with_q_values else {})
+        return found | ({"q_values": solution.q_values} if self.flags.q_values else {})
 
     def __str__(self) -> str:
         model = self.solution.model
@@ -73,8 +71,8 @@ class SolutionReport:
             lines = self._estimate(model, self.trials)
         else:
             lines = self._optimum(model)
-        if self.run_dir:
-            lines.append(f"Saved in {self.run_dir}")
+        if self.flags.out:
+            lines.append(f"Saved in {self.flags.out}")
         elif isinstance(model, POMDP | EstimatedMDP):  # little or none of the policy was printed
             lines.append("To keep the policy as an agent, add --out DIR.")
         return "\n".join(lines)
@@ -92,7 +90,7 @@ class SolutionReport:
         bound = float(Context(1, ROUND_UP).create_decimal(repr(float(solution.error_bound))))
         policy = solution.policy * 0 - 1 if mdp.horizon == 0 else solution.policy  # nothing to do
         lines = [policy_text(self.env, mdp, policy, solution.values), ""]
-        if self.with_q_values:
+        if self.flags.q_values:
             lines += [q_text(self.env, mdp, solution.q_values), ""]
         if gain is None:
             lines += [f"Start value {solution.start_value:.6f} ({self._terms()})."]
@@ -109,7 +107,7 @@ class SolutionReport:
             f"Every {'value' if gain is None else 'gain'} is within {bound:.1g} of the optimum. "
             f"Iterations: {solution.iterations:,}, in {self.seconds:.2g} s."
         ]
-        note = tuning_note(chosen_method(mdp, self.method), mdp.criterion)
+        note = tuning_note(chosen_method(mdp, self.flags.method), mdp.criterion)
         return [*lines, note] if note and mdp.horizon is None else lines
 
     def _bounds(self, pomdp: POMDP) -> list[str]:
@@ -124,7 +122,7 @@ class SolutionReport:
             f"{counted(solution.iterations, 'trial')} in {self.seconds:.2g} s."
             + _ENDINGS.get(solution.stopped_by, "")
         )
-        if self.method == "qmdp":
+        if self.flags.method == "qmdp":
             work = (
                 "QMDP gives no value to finding something out. Where its value had to be sampled, "
                 "the start value is the low end of a 95% interval."

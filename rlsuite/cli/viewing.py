@@ -4,127 +4,71 @@ import contextlib
 import os
 import re
 from pathlib import Path
-from typing import Annotated
 
 import gymnasium as gym
-from typer import Argument, Option
 
 import rlsuite
-from rlsuite.cli import options
-from rlsuite.cli.output import stdout_reserved
+from rlsuite.cli.flags import PlayFlags, PlotFlags, WatchFlags
+from rlsuite.envs.grid_env import GridEnv
 from rlsuite.errors import RlsuiteError, blaming
 from rlsuite.io.files import check_output, replacing
+from rlsuite.models.pomdp import observes_in_part
+from rlsuite.models.validation import check_gamma
+from rlsuite.runs.folder import SavedRun
 
 
-def watch(
-    run: Annotated[Path, Argument(help="A run's folder.")],
-    episodes: Annotated[int, Option(min=1, max=10**7, help="Episodes to play.")] = 5,
-    seed: Annotated[int, Option(min=0, help="Seeds the environment.")] = 0,
-    agent: options.RunAgent = None,
-    env: options.RunEnv = None,
-    wrapper: options.RunWrapper = None,
-    record: Annotated[
-        Path | None, Option(metavar="FILE.gif", help="Record it, in place of opening a window.")
-    ] = None,
-) -> None:
-    """Watch a saved agent follow its policy."""
+def watch(flags: WatchFlags) -> None:
     from rlsuite.viewer.run import play_back
 
-    with stdout_reserved():
-        check_output(record, [".gif"], flag="--record")
-        player = options.player(run, agent, env, wrapper, draws=True)
-        check(record is None, record)
-        config = player.config.updated("watch", episodes=episodes, seed=seed)
-        with contextlib.closing(player.env), blaming(type(player.agent)):
-            heading = title(player.agent, config.env, run)
-            history = play_back(player.agent, player.env, config, heading, record)
+    check_output(flags.record, [".gif"], flag="--record")
+    saved = SavedRun(flags.run)
+    agent, env, config, _ = saved.player(flags.agent, flags.env, flags.wrapper, draws=True)
+    check(flags.record is None, flags.record)
+    config = config.updated("watch", episodes=flags.episodes, seed=flags.seed)
+    with contextlib.closing(env), blaming(type(agent)):
+        history = play_back(agent, env, config, title(agent, config.env, flags.run), flags.record)
     if history.episodes:
-        print(f"Episodes finished: {history.episodes:,}; mean return {history.returns.mean():.4g}.")
+        done = f"Episodes finished: {history.episodes:,}; mean return {history.returns.mean():.4g}."
+        print(done, file=flags.stdout)
 
 
-def play(
-    env: Annotated[str, Option(help=options.ENV_HELP)] = "grid4x3",
-    gamma: options.Gamma = None,
-    env_set: options.EnvSet = None,
-    seed: Annotated[int, Option(min=0, help="Seeds the environment.")] = 0,
-    out: Annotated[
-        Path | None,
-        Option(metavar="FILE.toml", help="Where an edited grid goes.  [default: NAME-edited.toml]"),
-    ] = None,
-) -> None:
-    """Drive the agent with the keys, and edit a grid with the mouse."""
-    from rlsuite.envs.grid_env import GridEnv
-    from rlsuite.models.validation import check_gamma
+def play(flags: PlayFlags) -> None:
     from rlsuite.viewer.edit import EditMode
     from rlsuite.viewer.play import PlayMode
 
-    if gamma is not None:
-        check_gamma(gamma)
-    check_output(out, [".toml"])
-    world, name = options.environment(env, env_set, draws=True), Path(env).name
-    if not isinstance(world.action_space, gym.spaces.Discrete):
-        raise RlsuiteError(f"{env} has no list of actions to put on keys; choose another world")
-    is_grid = isinstance(world.unwrapped, GridEnv)
-    if out and not is_grid:
-        raise RlsuiteError(f"{env} is not one of rlsuite's grids, so is not edited; drop --out")
+    gamma, path = None if flags.gamma is None else check_gamma(flags.gamma), Path(flags.env)
+    check_output(flags.out, [".toml"])
+    env = flags.run_config().environment(draws=True)
+    if not isinstance(env.action_space, gym.spaces.Discrete):
+        raise RlsuiteError(
+            f"{flags.env} has no list of actions to put on keys; choose another world"
+        )
+    if not (is_grid := isinstance(env.unwrapped, GridEnv)):
+        flags.refuse("out", because="is for rlsuite's grids, since no other world is edited")
     check(True, None, "see the policy with: rlsuite solve --record FILE.gif")
-    with contextlib.closing(world):
+    with contextlib.closing(env):
         if is_grid:
-            EditMode(world, gamma, name, seed, out or Path(f"{Path(env).stem}-edited.toml")).show()
+            out = flags.out or Path(f"{path.stem}-edited.toml")
+            EditMode(env, gamma, path.name, flags.seed, out).show()
         else:
-            PlayMode(world, gamma, name, seed).show()
+            PlayMode(env, gamma, path.name, flags.seed).show()
 
 
-def plot(
-    run: Annotated[
-        Path | None, Argument(help="A run's folder. Without one, the optimum of --env is drawn.")
-    ] = None,
-    out: Annotated[Path, Option(metavar="FILE", help="A .png or .svg file.")] = Path("policy.png"),
-    x: Annotated[
-        str | None, Option(metavar="PART", help="The state variable on the x axis.")
-    ] = None,
-    y: Annotated[
-        str | None, Option(metavar="PART", help="The state variable on the y axis.")
-    ] = None,
-    where: Annotated[
-        list[str] | None,
-        Option(
-            metavar="PART=VALUE", help="Show one value of a variable, or a range such as [12,21]."
-        ),
-    ] = None,
-    env: Annotated[
-        str | None,
-        Option(help="A world to solve, or a run's environment if it comes from a module."),
-    ] = None,
-    gamma: options.Gamma = None,
-    env_set: options.EnvSet = None,
-    agent: options.RunAgent = None,
-    wrapper: options.RunWrapper = None,
-    force: options.Force = False,
-) -> None:
-    """Draw a policy and its values as heat maps."""
-    from rlsuite.models.pomdp import observes_in_part
-
-    check_output(out, [".png", ".svg"], force=force)
-    limits = options.assignments("--where", where)
-    with stdout_reserved():
-        if run is not None:
-            if gamma is not None or env_set:
-                raise RlsuiteError("a run has its own settings; drop --gamma and --env-set")
-            player = options.player(run, agent, env, wrapper)
-            policy, world = player.agent, player.env
-        elif env is None or agent or wrapper:
-            raise RlsuiteError("give a run's folder, or only a world, as in --env car-rental")
-        else:
-            world = options.environment(env, env_set)
-            if observes_in_part(mdp := rlsuite.MDP.from_env(world, gamma)):
-                raise RlsuiteError(f"{env} hides its state; draw its policy with: solve --plot")
-            policy = rlsuite.solve(mdp)
-        with blaming(type(policy)):
-            figure = rlsuite.plot_policy(policy, world, x=x, y=y, where=limits)
-    with replacing(out) as file:
-        file.write(figure.as_bytes(out.suffix.lower()[1:]))
-    print(f"Wrote {out}")
+def plot(flags: PlotFlags) -> None:
+    check_output(flags.out, [".png", ".svg"], force=flags.force)
+    flags.check_source()
+    if flags.run:
+        policy, env, _, _ = SavedRun(flags.run).player(flags.agent, flags.env, flags.wrapper)
+    else:
+        env = flags.environment()
+        if observes_in_part(mdp := rlsuite.MDP.from_env(env, flags.gamma)):
+            raise RlsuiteError(f"{flags.env} hides its state; draw its policy with: solve --plot")
+        policy = rlsuite.solve(mdp)
+    with blaming(type(policy)):
+        figure = rlsuite.plot_policy(policy, env, x=flags.x, y=flags.y, where=flags.where)
+    with replacing(flags.out) as file:
+        file.write(figure.as_bytes(flags.out.suffix.lower()[1:]))
+    print(f"Wrote {flags.out}", file=flags.stdout)
 
 
 def check(render: bool, record: Path | None, otherwise: str = "use --record FILE.gif") -> None:

@@ -30,7 +30,7 @@ from rlsuite.models.pomdp import observes_in_part
 from rlsuite.planning.planners import PLANNERS
 from rlsuite.planning.solving import optimum
 from rlsuite.protocols import as_followed, own_criterion
-from rlsuite.runs.limits import episode_cap
+from rlsuite.runs.engines.engine import episode_cap
 from rlsuite.terminal import counted
 
 _MOST_VALUES, _MOST_NAMES = 4, 3

@@ -40,9 +40,8 @@ from rlsuite.plotting.policy_map import PolicyMap
 from rlsuite.protocols import Predictor, offers
 from rlsuite.runs.config import Count, RunConfig
 from rlsuite.runs.estimating import estimate
-from rlsuite.runs.limits import episode_cap
 from rlsuite.runs.measures import TRIAL_SEED, Evaluator, trial_returns
-from rlsuite.runs.run import Pace, Run, passes_masks
+from rlsuite.runs.run import Pace, Run
 from rlsuite.settings import Gamma, Settings
 from rlsuite.spaces.coordinates import is_continuous
 
@@ -287,7 +286,7 @@ class Planning:
         solution, _, record = self._solve(judged_by(sampled, config.criterion))
         agent, episodes = sampled.agent(solution), self._task.eval_episodes or EVAL_EPISODES
         freeze_statistics(env)
-        cap, masks = episode_cap(env, config.max_episode_steps), passes_masks(env, config.masks)
+        cap, masks = config.max_episode_steps, config.masks
         returns = trial_returns(agent, env, TRIAL_SEED + (config.seed or 0), cap, masks)
         record["curves"]["step"] = [sampled.coverage.steps] * len(record["curves"]["iteration"])
         _end_with(record, "eval_return", np.fromiter(returns, float, episodes).mean())

@@ -1,4 +1,4 @@
-"""Starts and resumes runs: from objects for `train` and `resume`, and from names for a command."""
+"""`train` and `resume`."""
 
 import os
 from collections.abc import Callable
@@ -8,13 +8,8 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 from gymnasium.vector import VectorEnv
 
-from rlsuite.agents.registry import AGENTS, agent_class, make_agent
-from rlsuite.envs.wrapping import vouched, wrapped
-from rlsuite.errors import RlsuiteError
-from rlsuite.evaluation.measures import known_model
-from rlsuite.planning.solving import optimum
 from rlsuite.runs.config import RunConfig
-from rlsuite.runs.folder import CONFIG, SavedRun, check_run_output, fresh
+from rlsuite.runs.folder import SavedRun
 from rlsuite.runs.history import History
 from rlsuite.runs.run import Pace, Run, Watcher
 
@@ -30,9 +25,6 @@ class EpisodeReport(NamedTuple):
 
 
 Callback = Callable[[EpisodeReport], object]
-
-_DEFAULTS = {"agent": "q", "env": "grid4x3", "seed": 0}
-_MAY_CHANGE_ON_RESUME = ("episodes", "steps", "engine")
 
 
 def train(
@@ -99,67 +91,6 @@ def resume(
     run = Run(saved.agent(agent, **supplied), env or saved.env_to_resume(), config)
     run.continue_from(saved, vouched_for=env is not None)
     return run.go(_watchers(run, callback))
-
-
-def start_with_flags(
-    flags: dict[str, Any], file: Path | None, out: Path | None, draws: bool
-) -> Run:
-    """A new run from a config `file`, and the `flags` that override its keys."""
-    check_run_output(out)
-    config = _merged(flags, file)
-    config.check_recordable()
-    if file and not flags["agent"] and config.agent not in AGENTS:
-        raise RlsuiteError(
-            f"{file}: {config.agent!r} is not a built-in agent, and a file never imports code; "
-            "if it is a plug-in that you trust, pass it with --agent"
-        )
-    cls = agent_class(str(config.agent))
-    beside = file.parent if file and not flags["env"] else None
-    env = wrapped(config.make_env(beside, draws), config.wrappers)
-    if "seed" in config.settings:
-        raise RlsuiteError("the seed is not a setting of the agent; use --seed")
-    run = Run(make_agent(cls, env, seed=config.seed, **config.settings), env, config)
-    if mdp := known_model(run.agent, env, config.criterion):
-        optimum(mdp)  # so that unbounded values are refused before the training, not after
-    run.begin(out or fresh(str(config.agent), str(config.env)))
-    return run
-
-
-def _merged(flags: dict[str, Any], file: Path | None) -> RunConfig:
-    given = RunConfig.read(file, flags["agent"] or "q") if file else RunConfig()
-    is_of_a_run = file and file.name == CONFIG and "format" in given.model_fields_set
-    if is_of_a_run and not (given.env or flags["env"]):
-        raise RlsuiteError(
-            f"{file} records no environment, as when its run was fitted to a log; name one with "
-            "--env, or give the fit command again"
-        )
-    tables = {
-        "settings": given.settings | flags["settings"],
-        "env_settings": given.env_settings | flags["env_settings"],
-        "wrappers": vouched(file, given.wrappers, flags["wrappers"]),
-    }
-    unset = {key: _DEFAULTS[key] for key, value in given if key in _DEFAULTS and not value}
-    return given.updated("train", **unset).updated("train", **flags | tables)
-
-
-def resume_with_flags(path: Path, flags: dict[str, Any], draws: bool) -> Run:
-    """`flags` may repeat what the run was set up with, which is how a user vouches for its code."""
-    saved = SavedRun(path)
-    recorded = saved.config.updated("train", criterion=saved.config.criterion or "discounted")
-    for key, value in flags.items():
-        if value in (None, {}) or key in (*_MAY_CHANGE_ON_RESUME, "agent", "env", "wrappers"):
-            continue
-        then = dict(recorded).get(key)
-        if then != (then | value if isinstance(then, dict) else value):
-            raise RlsuiteError(
-                f"--resume continues a run as it was set up, so its {key.replace('_', ' ')} cannot "
-                "change; give only a new --episodes or --steps, or start a new run"
-            )
-    config = saved.config.updated("train", **{key: flags[key] for key in _MAY_CHANGE_ON_RESUME})
-    env = saved.wrap(saved.env(flags["env"], draws), flags["wrappers"])
-    run = Run(saved.agent(flags["agent"]), env, config)
-    run.continue_from(saved, vouched_for=flags["env"] is not None)
-    return run
 
 
 def _watchers(run: Run, callback: Callback | None) -> list[Watcher]:

@@ -12,7 +12,7 @@ from rlsuite.agents.checkpoint.migrations import UNSTATED, renamed, renamed_in_f
 from rlsuite.agents.registry import AGENTS
 from rlsuite.envs.recipe import Recipe
 from rlsuite.envs.registry import needs_naming
-from rlsuite.envs.wrapping import Wrappers, needing_trust
+from rlsuite.envs.wrapping import Wrappers, needing_trust, wrapped
 from rlsuite.errors import RlsuiteError
 from rlsuite.io.files import check_format, read_toml, replacing
 from rlsuite.models.mdp import Criterion
@@ -20,6 +20,7 @@ from rlsuite.settings import Settings
 
 FORMAT = 2
 DEFAULT_EPISODES = 10_000
+BUDGETS = {"episodes", "steps"}
 
 Count = Annotated[int, Field(ge=1, lt=2**63)]
 Seed = Annotated[int, Field(ge=0, lt=2**63)]
@@ -42,9 +43,11 @@ class RunConfig(Settings):
     wrappers: Wrappers = None
 
     @model_validator(mode="after")
-    def _one_budget(self) -> Self:
+    def _is_consistent(self) -> Self:
         if self.episodes and self.steps:
             raise ValueError("both episodes and steps are given; choose one")
+        if "seed" in self.settings:
+            raise ValueError("the seed is not a setting of the agent; use --seed")
         return self
 
     def updated(self, owner: str, **changes: Any) -> Self:
@@ -76,13 +79,17 @@ class RunConfig(Settings):
                 return recipe.make(folder or Path(), **limit, render_mode="rgb_array")
         return recipe.make(folder or Path(), **limit)
 
+    def environment(self, folder: Path | None = None, draws: bool = False) -> gym.Env:
+        """`make_env`, in its wrappers. Those from a file must have been vouched for."""
+        return wrapped(self.make_env(folder, draws), self.wrappers)
+
     def trusting_flags(self, agent: str, env: str) -> list[str]:
         """A file never imports code, so a command names that again, as `agent` and `env`."""
         words = ["--agent", agent] * (agent not in AGENTS)
         words += ["--env", env] * needs_naming(str(self.env))
-        return words + [
-            word for name in needing_trust(self.wrappers) for word in ("--wrapper", name)
-        ]
+        for name in needing_trust(self.wrappers):
+            words += ["--wrapper", name]
+        return words
 
     def check_recordable(self) -> None:
         for key, value in self.env_settings.items():
@@ -101,9 +108,6 @@ class RunConfig(Settings):
     def write(self, path: Path) -> None:
         with replacing(path) as file:
             tomli_w.dump(self.as_data(), file)
-
-
-BUDGETS = {"episodes", "steps"}
 
 
 def upgraded(config: dict[str, Any]) -> dict[str, Any]:

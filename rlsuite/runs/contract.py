@@ -4,7 +4,7 @@ import copy
 import itertools
 import random
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,15 +16,24 @@ from rlsuite import protocols
 from rlsuite.agents.checkpoint import archive, saving
 from rlsuite.agents.registry import agent_class, make_agent
 from rlsuite.envs.description import describe
+from rlsuite.envs.mdp_env import MDPEnv
 from rlsuite.envs.registry import make_env
 from rlsuite.errors import RlsuiteError, blaming
+from rlsuite.evaluation.measures import known_model, learned_values
+from rlsuite.evaluation.scoring import values_of
+from rlsuite.models.mdp import MDP
+from rlsuite.planning.solving import optimum
+from rlsuite.policies.forms import policy_of
 from rlsuite.runs.api import train
 from rlsuite.runs.engines.compiled import why_not_compiled
-from rlsuite.runs.learning_check import COSTLY_LAST_STATE, DELAYED_COST, TinyWorld
-from rlsuite.runs.run import passes_masks
+from rlsuite.runs.engines.engine import Episode, GymEngine
+from rlsuite.runs.history import History
 
 _STEPS = 1500
 _CAP = 50
+_LEARNING_STEPS = 3000
+_RIGHT = 2  # in a tiny world; not the first action, which an agent that learns nothing would take
+_SLACK = 1.0  # in a learned value
 
 
 class Finding(NamedTuple):
@@ -37,44 +46,33 @@ class _Skip(RlsuiteError):
     pass
 
 
-class _Warning(RlsuiteError):
-    """A slow learner may be no mistake."""
-
-
 def _require(condition: Any, mistake: str) -> None:
     if not condition:
         raise RlsuiteError(mistake)
 
 
 class _Trial:
-    """An agent, in the loop that a user would write."""
+    """An agent in an environment, which a check takes through it a step at a time."""
 
     def __init__(self, cls: type, env: str, settings: dict[str, Any]) -> None:
         self.cls, self.settings = cls, settings
         self.twin = partial(_Trial, cls, env, settings)  # makes another, as this one began
         self.env = make_env(env)
-        self.agent = make_agent(cls, self.env, seed=1, **settings)
-        self.obs, self.info = self.env.reset(seed=1)
-        self.length = 0
+        self.agent = agent = make_agent(cls, self.env, seed=1, **settings)
+        self.engine = GymEngine(agent, describe(self.env), History(agent), 1, _CAP, masks=False)
 
-    def mask(self, key: str = "mask") -> dict[str, Any]:
-        passed = passes_masks(self.env, False) and "action_mask" in self.info
-        return {key: self.info["action_mask"]} if passed else {}
+    @property
+    def episode(self) -> Episode:
+        self.engine.episode = self.engine.episode or self.engine.start_episode()
+        return self.engine.episode
 
-    def step(self, action: Any = None) -> Any:
-        action = self.agent.act(self.obs, **self.mask()) if action is None else action
-        obs = self.obs
-        self.obs, reward, terminated, truncated, self.info = self.env.step(action)
-        self.length += 1
-        truncated = truncated or self.length == _CAP
-        outcome = reward, self.obs, terminated, truncated
-        self.agent.observe(obs, action, *outcome, **self.mask("next_mask"))
-        if terminated or truncated:
-            self.restart()
-        return np.asarray(action).tolist()
+    def ask(self, method: Callable[..., Any]) -> Any:
+        obs, mask = self.episode.obs, self.episode.mask
+        return method(obs) if mask is None else method(obs, mask=mask)
 
-    def restart(self) -> None:
-        (self.obs, self.info), self.length = self.env.reset(), 0
+    def step(self) -> object:
+        self.engine.advance(1, 1)
+        return self.engine.last and np.asarray(self.engine.last.action).tolist()
 
     def actions(self, steps: int = _STEPS) -> list[Any]:
         return [self.step() for _ in range(steps)]
@@ -109,7 +107,8 @@ def learns_from_actions_it_did_not_choose(trial: _Trial) -> None:
     space = copy.deepcopy(trial.env.action_space)
     space.seed(1)
     for _ in range(_STEPS // 10):
-        trial.step(space.sample(**trial.mask()))
+        trial.episode.pending = space.sample(trial.episode.mask)
+        trial.step()
     trial.actions(10)
 
 
@@ -117,7 +116,7 @@ def predict_changes_nothing(trial: _Trial) -> None:
     trial.needs(protocols.Predictor)
     taken = []
     for _ in range(_STEPS // 5):
-        first, second = (trial.agent.predict(trial.obs, **trial.mask()) for _ in range(2))
+        first, second = (trial.ask(trial.agent.predict) for _ in range(2))
         _require(trial.env.action_space.contains(first), f"predict gave the illegal {first!r}")
         _require(np.array_equal(first, second), "predict varies; break ties the same way each time")
         taken.append(trial.step())
@@ -130,7 +129,7 @@ def probabilities_sum_to_one(trial: _Trial) -> None:
     if not isinstance(space := trial.env.action_space, gym.spaces.Discrete):
         raise _Skip("the actions are not discrete")
     for _ in range(_STEPS // 10):
-        p = np.asarray(trial.agent.action_probabilities(trial.obs, **trial.mask()))
+        p = np.asarray(trial.ask(trial.agent.action_probabilities))
         is_valid = p.shape == (space.n,) and (p >= 0).all() and np.isclose(p.sum(), 1)
         _require(is_valid, f"action_probabilities gave {p}; give one an action, summing to 1")
         trial.step()
@@ -141,7 +140,7 @@ def survives_an_abandoned_episode(trial: _Trial) -> None:
     for steps in (0, 1, 2, 3, 20):
         trial.actions(steps)
         trial.agent.end_episode()
-        trial.restart()
+        trial.engine.episode = None
 
 
 def continues_from_a_checkpoint(trial: _Trial) -> None:
@@ -149,12 +148,12 @@ def continues_from_a_checkpoint(trial: _Trial) -> None:
     twin = trial.twin()
     for each in trial, twin:
         each.actions(_STEPS // 2)
-        each.actions(1 if each.length == 0 else 0)
+        each.actions(0 if each.engine.episode else 1)
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "agent.npz")
         archive.write(file, {"agent": saving.describe(twin.agent, twin.env)})
         code = {key: value for key, value in trial.settings.items() if callable(value)}
-        twin.agent = saving.load(file, trial.cls, **code)
+        twin.engine.agent = saving.load(file, trial.cls, **code)
     mistake = "a loaded agent acted differently; state_dict must hold everything, the generator too"
     _require(trial.actions() == twin.actions(), mistake)
 
@@ -174,49 +173,84 @@ def _leaves(state: Any) -> Iterator[Any]:
         yield from _leaves(value) if isinstance(value, dict | list) else [value]
 
 
-def _learns(trial: _Trial, world: TinyWorld) -> None:
+def learns_a_delayed_cost(trial: _Trial) -> None:
+    _learns(
+        trial,
+        "a free step leads to a larger cost",
+        right=[(2, -2.0, True), (2, -5.0, True)],
+        wrong=[(1, 0.0, False), (2, -8.0, True)],
+        advice="check the update's signs, and that it adds the next state's value",
+    )
+
+
+def looks_no_further_than_the_end(trial: _Trial) -> None:
+    _learns(
+        trial,
+        "an episode can terminate in a costly state",
+        right=[(1, -1.0, True), (2, -5.0, True)],
+        wrong=[(2, -3.0, True), (2, -8.0, True)],
+        advice="when terminated is true, the next state must count for 0",
+    )
+
+
+def _learns(trial: _Trial, about: str, right: list[tuple], wrong: list[tuple], advice: str) -> None:
+    """Train in a world where episodes start in state 0 or 1, and state 2 is a dead end.
+
+    `right` has the next state, reward and termination of the right action in each, and `wrong`
+    those of the three others. Rewards are costs, so that even a greedy agent tries every action.
+    """
     trial.needs(protocols.Predictor)
+    right, wrong = ([*outcomes, (2, 0.0, True)] for outcomes in (right, wrong))
+    rows = [(s, a, *(right if a == _RIGHT else wrong)[s], 1.0) for s, a in np.ndindex(3, 4)]
+    names = "state", "action", "next_state", "reward", "terminated", "probability"
+    columns: Any = dict(zip(names, zip(*rows, strict=True), strict=True))
+    env = MDPEnv(MDP.from_outcomes(3, 4, **columns, start=[0.5, 0.5, 0], gamma=0.9))
     try:
-        agent = make_agent(trial.cls, world.env(), seed=1, **trial.settings)
+        agent = make_agent(trial.cls, env, seed=1, **trial.settings)
     except RlsuiteError as error:
         raise _Skip(f"it cannot be made for a world of 3 states and 4 actions: {error}") from None
     try:
         with blaming(trial.cls), np.errstate(all="ignore"):
-            mistake = world.mistake(agent)
+            train(agent, env, steps=_LEARNING_STEPS, seed=1)
+            mistake = next(_mistakes(agent, known_model(agent, env) or env.mdp), None)
     except RlsuiteError as error:
-        mistake = f"it failed in a world where {world.about}: {error}"
-    if mistake:
-        raise _Warning(mistake)
+        raise RlsuiteError(f"it failed in a world where {about}: {error}") from None
+    where = f"after {_LEARNING_STEPS:,} steps in a world where {about}"
+    _require(not mistake, f"{where}, it {mistake}; {advice}")
 
 
-def learns_a_delayed_cost(trial: _Trial) -> None:
-    _learns(trial, DELAYED_COST)
+def _mistakes(agent: object, mdp: MDP) -> Iterator[str]:
+    if not protocols.as_followed(agent):
+        q = optimum(mdp).q_values
+        for s, a in enumerate(policy_of(agent).table(mdp)[:2]):
+            if q[s, a] < (best := q[s].max()):
+                worths = f"{q[s, a]:.3g} in state {s}, where one is worth {best:.3g}"
+                yield f"takes an action worth {worths}"
+    elif learned := learned_values(agent, mdp):
+        truth = values_of(mdp, policy_of(agent, greedy=False).table(mdp))
+        for s, value in enumerate(learned[0][:2]):
+            if not abs(value - truth[s]) <= _SLACK:
+                yield f"values state {s} at {value:.3g}, not {truth[s]:.3g}"
 
 
-def looks_no_further_than_the_end(trial: _Trial) -> None:
-    _learns(trial, COSTLY_LAST_STATE)
-
-
-_CHECKS = (
-    acts_legally,
-    repeats_with_the_same_seed,
+# If one of these fails, every later check would, for the same cause.
+_FOUNDATIONS = (acts_legally, repeats_with_the_same_seed)
+_INTERFACE = (
     learns_from_actions_it_did_not_choose,
     predict_changes_nothing,
     probabilities_sum_to_one,
     survives_an_abandoned_episode,
     continues_from_a_checkpoint,
     engines_agree,
-    learns_a_delayed_cost,
-    looks_no_further_than_the_end,
 )
-# Every later check would fail for the same cause.
-_FOUNDATIONS = (acts_legally, repeats_with_the_same_seed)
+# These only warn, since a slow learner may be no mistake.
+_LEARNING = (learns_a_delayed_cost, looks_no_further_than_the_end)
 
 
 def check_agent(agent: str | type, env: str, settings: dict[str, Any]) -> list[Finding]:
     cls = agent_class(agent)
     findings, broken = [], False
-    for check in _CHECKS:
+    for check in (*_FOUNDATIONS, *_INTERFACE, *_LEARNING):
         name, trial = check.__name__.replace("_", " "), _Trial(cls, env, settings)
         try:
             if broken:
@@ -226,9 +260,9 @@ def check_agent(agent: str | type, env: str, settings: dict[str, Any]) -> list[F
             findings.append(Finding(name, "ok"))
         except _Skip as reason:
             findings.append(Finding(name, "skipped", str(reason)))
-        except _Warning as mistake:
-            findings.append(Finding(name, "warning", str(mistake)))
         except RlsuiteError as mistake:
-            findings.append(Finding(name, "failed", str(mistake)))
+            findings.append(
+                Finding(name, "warning" if check in _LEARNING else "failed", str(mistake))
+            )
             broken = check in _FOUNDATIONS
     return findings

@@ -4,27 +4,23 @@ import contextlib
 import itertools
 import re
 import time
+import tomllib
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import gymnasium as gym
+import tomli_w
+from gymnasium.vector import SyncVectorEnv, VectorEnv
 
 from rlsuite.agents.checkpoint import archive, saving
 from rlsuite.agents.registry import name_of
+from rlsuite.envs import wrapping
 from rlsuite.envs.description import describe
 from rlsuite.envs.files import is_program, is_world_file
 from rlsuite.envs.recipe import fingerprint, recipe_of
 from rlsuite.envs.registry import names_code, needs_naming
-from rlsuite.envs.wrapping import (
-    Wrapper,
-    freeze_statistics,
-    set_statistics,
-    statistics_of,
-    vouched,
-    wrapped,
-)
 from rlsuite.errors import RlsuiteError
 from rlsuite.io.files import check_output, locked, writing
 from rlsuite.origin import origin_of
@@ -35,12 +31,13 @@ from rlsuite.runs.config import BUDGETS, RunConfig, upgraded
 from rlsuite.terminal import command_line
 
 CONFIG, EPISODES = "config.toml", "episodes.csv"
+_RUNS = Path("runs")
 _UNFINISHED = ".unfinished"  # is there until the first checkpoint is
 
 
 def check_run_output(out: Path | None) -> None:
     """`check_output` for a new run's folder. None stands for a fresh one under runs/."""
-    path = out or _fresh_path()
+    path = out or _RUNS / time.strftime("%Y%m%d-%H%M%S")
     with writing(path):
         if (path / saving.FILE_NAME).exists() and (path / CONFIG).exists():
             advice = "choose a new folder"
@@ -74,21 +71,17 @@ def claimed(path: Path) -> Iterator[contextlib.ExitStack]:
             (path / _UNFINISHED).unlink()
 
 
-def _fresh_path(*names: str) -> Path:
-    words = [re.sub(r"[^\w-]+", "_", Path(name).stem)[:40] for name in names]
-    return Path("runs", "-".join([time.strftime("%Y%m%d-%H%M%S"), *words]))
-
-
 def fresh(*names: str) -> Path:
     """A new, empty folder under runs/."""
-    first = _fresh_path(*names)
-    with writing(first.parent):
-        first.parent.mkdir(exist_ok=True)
-        for attempt in itertools.count(1):
-            path = first if attempt == 1 else Path(f"{first}-{attempt}")
+    words = [re.sub(r"[^\w-]+", "_", Path(name).stem)[:40] for name in names]
+    path = first = _RUNS / "-".join([time.strftime("%Y%m%d-%H%M%S"), *words])
+    with writing(_RUNS):
+        _RUNS.mkdir(exist_ok=True)
+        for attempt in itertools.count(2):
             with contextlib.suppress(FileExistsError):
                 path.mkdir()
                 break
+            path = Path(f"{first}-{attempt}")
     return path
 
 
@@ -174,35 +167,28 @@ class SavedRun:
             raise RlsuiteError(f"{self.path} was trained on {own}, not {name}; drop --env")
         return self.config.updated("--env", env=name).make_env(draws=draws)
 
-    def wrap(self, env: gym.Env, named: list[Wrapper] | None = None) -> gym.Env:
+    def wrap(self, env: gym.Env, named: wrapping.Wrappers = None) -> gym.Env:
         """In the run's wrappers. Where it records no environment, in those that are `named`."""
-        wrappers = vouched(self.path, self.config.wrappers, named)
+        wrappers = wrapping.vouched(self.path, self.config.wrappers, named)
         if self.config.env is not None and wrappers != self.config.wrappers:
             raise RlsuiteError(
                 f"{self.path} was trained with other wrappers or settings; give --wrapper only "
                 f"the names in its {CONFIG}"
             )
-        return wrapped(env, wrappers)
+        return wrapping.wrapped(env, wrappers)
 
     @property
     def streams(self) -> int | None:
         """The size of the vector environment that it was trained on, if it was."""
         return self.data.get("run", {}).get("position", {}).get("streams")
 
-    def env_to_resume(self) -> gym.Env | gym.vector.VectorEnv:
+    def env_to_resume(self) -> gym.Env | VectorEnv:
         if not self.streams:
             return self.wrap(self.env())
-        return gym.vector.SyncVectorEnv([lambda: self.wrap(self.env())] * self.streams)
-
-    def check_streams(self, now: int | None) -> None:
-        if now != self.streams:
-            then = f"a vector of {self.streams} environments" if self.streams else "one environment"
-            raise RlsuiteError(
-                f"{self.path} was trained on {then}; pass the same as env= to rlsuite.resume"
-            )
+        return SyncVectorEnv([lambda: self.wrap(self.env())] * self.streams)
 
     def player(
-        self, agent: str | None, env: str | None, named: list[Wrapper] | None, draws: bool = False
+        self, agent: str | None, env: str | None, named: wrapping.Wrappers, draws: bool = False
     ) -> Player:
         """`agent`, `env` and the `named` wrappers are the code that the user has named again."""
         policy, config = self.agent(agent), self.config
@@ -226,7 +212,7 @@ class SavedRun:
         return Player(policy, world, rules, bare)
 
     def policy(
-        self, agent: str | None, env: str | None, named: list[Wrapper] | None
+        self, agent: str | None, env: str | None, named: wrapping.Wrappers
     ) -> tuple[Any, gym.Env | None, gym.Env | None]:
         """The `agent`, `env` and `bare` of `player`, for a use that needs no environment."""
         if self.config.env or env:
@@ -241,42 +227,39 @@ class SavedRun:
         if describe(env).changes and "clock" in now:
             env.set_wrapper_attr("clock", now["clock"])
         if "statistics" in now:
-            set_statistics(env, now["statistics"])
-            freeze_statistics(env)
-        elif statistics_of(env):
+            wrapping.set_statistics(env, now["statistics"])
+            wrapping.freeze_statistics(env)
+        elif wrapping.statistics_of(env):
             cause = "holds none of its normalising wrappers' statistics, so they start afresh"
             warnings.warn(f"{self.file} {cause}, and the returns may mislead", stacklevel=2)
 
-    def check_table(self, env: gym.Env) -> None:
-        then = self.data["run"].get("world")
-        if then and then != (fingerprint(env) or then):
-            raise RlsuiteError(
-                f"{self.path} was trained on a table that differs from {self.config.env}'s; pass "
-                "its environment as env= in Python, or name this one with --env to go on anyway"
-            )
-
-    def progress(self, asked: RunConfig) -> dict[str, Any]:
-        """The runner's part of the checkpoint, if the config still describes it."""
-        if "run" not in self.data:
+    def check_resumable(
+        self, asked: RunConfig, vector: VectorEnv | None, remade: gym.Env | None
+    ) -> None:
+        """Refuse to go on with a run that has changed. `remade` is an environment made by name."""
+        if not (run := self.data.get("run")):
             raise RlsuiteError(f"{self.file} holds an agent but no run to continue; train again")
-        then, now = upgraded(self.data["run"]["config"]), self.config.as_data()
+        then = tomllib.loads(tomli_w.dumps(upgraded(run["config"])))  # TOML has no tuples
+        now = self.config.as_data()
         for key in sorted((then.keys() | now.keys()) - BUDGETS - {"engine", "format"}):
-            if _plain(then.get(key)) != now.get(key):
+            if then.get(key) != now.get(key):
                 raise RlsuiteError(
                     f"{self.path / CONFIG}: {key} was changed during the run; "
                     f"set it back to {then.get(key)!r:.80}, or start a new run with --config"
                 )
-        for unit in BUDGETS:
-            if (total := getattr(asked, unit)) and total < (done := self.data["run"][unit]):
+        for unit, total in ("episodes", asked.episodes), ("steps", asked.steps):
+            if total and total < run[unit]:
                 raise RlsuiteError(
-                    f"{self.path} has already taken {done:,} {unit}; give the new total, "
-                    f"such as {done + total}, and not the number to add"
+                    f"{self.path} has already taken {run[unit]:,} {unit}; give the new total, "
+                    f"such as {run[unit] + total}, and not the number to add"
                 )
-        return self.data["run"]
-
-
-def _plain(value: Any) -> Any:
-    """A value as it comes back from TOML, which has no tuples."""
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    return [_plain(item) for item in value] if isinstance(value, list | tuple) else value
+        if self.streams != (vector.num_envs if vector else None):
+            was = f"a vector of {self.streams} environments" if self.streams else "one environment"
+            raise RlsuiteError(
+                f"{self.path} was trained on {was}; pass the same as env= to rlsuite.resume"
+            )
+        if remade and run.get("world") and fingerprint(remade) not in ({}, run["world"]):
+            raise RlsuiteError(
+                f"{self.path} was trained on a table that differs from {self.config.env}'s; pass "
+                "its environment as env= in Python, or name this one with --env to go on anyway"
+            )

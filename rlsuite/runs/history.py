@@ -8,7 +8,7 @@ import logging
 import math
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +27,7 @@ class History:
     """`returns` and `lengths` have one entry for each finished episode."""
 
     agent: Any
-    engine: str
+    engine: str = "gym"
     steps: int = 0
     seconds: float = 0.0
     run_dir: Path | None = None
@@ -83,7 +83,7 @@ class EpisodeLog:
     While another program holds the file open, the whole log is kept in a spare one.
     """
 
-    def __init__(self, path: Path, measures: tuple[str, ...]) -> None:
+    def __init__(self, path: Path, measures: Sequence[str] = ()) -> None:
         self._home, self._spare = path, path.with_suffix(".pending.csv")
         self._path = self._spare if self._spare.exists() else path
         self._measures, self._header = measures, ",".join(["episode,return,length", *measures])
@@ -127,6 +127,9 @@ class EpisodeLog:
             tail = "".join(f",{value!r}" for value in measured.values()) if measured else blank
             yield f"{episode},{total!r},{length}{tail}\n".encode()
 
+    def stored_columns(self) -> list[str]:
+        return _lines(Source.read(self._path))[0].split(",")
+
     def read_into(self, history: History, episodes: int, size: float | None) -> None:
         """`size` is what `size_of` was at the checkpoint, if that recorded it."""
         source = Source.read(self._path)
@@ -138,7 +141,7 @@ class EpisodeLog:
                 line,
             )
 
-        header, *rows = source.content.decode("utf-8-sig", "replace").splitlines() or [""]
+        header, *rows = _lines(source)
         if header != self._header:
             raise edited(f"its columns are not {self._header}", 1)
         if len(rows) > episodes and _CUT_SHORT.fullmatch(rows[-1]):
@@ -161,6 +164,10 @@ class EpisodeLog:
         del returns[episodes:], lengths[episodes:]
         if size is not None and not math.isclose(size_of(history), size, rel_tol=1e-12):
             raise edited("its returns were rounded or changed")
+
+
+def _lines(source: Source) -> list[str]:
+    return source.content.decode("utf-8-sig", "replace").splitlines() or [""]
 
 
 def size_of(history: History) -> float:

@@ -2,11 +2,12 @@
 
 import contextlib
 import copy
+import dataclasses
+import itertools
 import math
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
 
 import gymnasium as gym
 import numpy as np
@@ -16,43 +17,42 @@ from rlsuite.envs.recipe import recipe_of
 from rlsuite.envs.wrapping import freeze_statistics
 from rlsuite.errors import RlsuiteError
 from rlsuite.evaluation.measures import exact_score, known_model, value_errors
-from rlsuite.models.mdp import MDP
 from rlsuite.models.pomdp import observes_in_part
 from rlsuite.planning.solving import optimum
 from rlsuite.policies.follower import Follower
-from rlsuite.runs.engines.engine import Engine, GymEngine
+from rlsuite.runs.engines.engine import Engine, GymEngine, episode_cap
 from rlsuite.runs.engines.vector import VectorEngine
+from rlsuite.runs.history import History
 
 _TRIAL_EPISODES = 10
 _TIED = 1e-7  # action values this close differ only by rounding
 TRIAL_SEED = 1 << 40  # far from any seed a person would train with
 
 
-def is_tried_out(env: gym.Env, mdp: MDP | None) -> bool:
-    """Whether `eval_return` is measured. Programs and stored results on Blackjack rely on it."""
-    return mdp is None or "s" not in describe(env).state_attributes
-
-
-def trial_returns(agent: Any, env: gym.Env, seed: int, cap: int, masks: bool) -> Iterator[float]:
+def trial_returns(
+    agent: object, env: gym.Env, seed: int, cap: int | None = None, masks: bool = False
+) -> Iterator[float]:
     """The returns of endless episodes that follow the learned policy, and teach it nothing."""
-    engine = GymEngine(Follower(agent), describe(env), seed, cap, masks, agent)
+    history, cap = History(agent), episode_cap(env, cap)
+    engine = GymEngine(Follower(agent), describe(env), history, seed, cap, masks)
     while True:
-        yield float(engine.advance(cap, 1).check().returns[0])
+        engine.advance(cap, 1)
+        yield history._returns[-1]
 
 
-def _vector_trials(engine: VectorEngine, seed: int, episodes: int) -> list[float]:
+def _vector_trials(engine: VectorEngine, seed: int, episodes: int) -> Iterator[float]:
     """The streams have equal shares, since the first episodes to end would be the shortest."""
+    history, follower = History(engine.agent), Follower(engine.agent)
     with contextlib.closing(engine.spare()) as spare:
-        agent, cap, masks = engine.agent, engine.cap, engine.masks
-        trial = VectorEngine(Follower(agent), spare, engine.world, seed, cap, masks, agent)
+        trial = dataclasses.replace(
+            engine, agent=follower, history=history, seed=seed, vector=spare
+        )
         owed = np.bincount(np.arange(episodes) % spare.num_envs, minlength=spare.num_envs)
-        returns: list[float] = []
-        while len(returns) < episodes:
-            total = trial.advance(sys.maxsize, 1).check().returns[0]
-            owed[trial.streams.current] -= 1
-            if owed[trial.streams.current] >= 0:
-                returns.append(total)
-        return returns
+        while owed.any():
+            trial.advance(sys.maxsize, 1)
+            if owed[trial.streams.current]:
+                owed[trial.streams.current] -= 1
+                yield history._returns[-1]
 
 
 class Evaluator:
@@ -60,27 +60,22 @@ class Evaluator:
 
     def __init__(self, engine: Engine, criterion: str | None, always_tries: bool = False) -> None:
         """With `always_tries`, the policy is played even where it can be scored exactly."""
-        self._engine, self._criterion = engine, criterion
-        self._mdp = known_model(engine.agent, engine.env, criterion)
-        self.regret = 0.0
-        self._tries = always_tries or is_tried_out(engine.env, self._mdp)
-        if self._tries and isinstance(engine, VectorEngine):
-            self._mdp = None  # Blackjack's has no state's number to count visits by
-            with _copying():
-                engine.spare().close()
-        elif self._tries:
-            self._spare = _spare_env(engine)
-        if self._mdp:
-            optimum(self._mdp)  # an unbounded model is refused before any training
+        self._engine, self._criterion, self.regret = engine, criterion, 0.0
+        self._mdp = mdp = known_model(engine.agent, engine.env, criterion)
+        self._tries = always_tries or mdp is None
+        self.columns = ["eval_return"] if self._tries else []
+        if self._tries:
+            self._make_spare()
+        if mdp:
+            optimum(mdp)  # an unbounded model is refused before any training
+            self.columns.append("policy_loss")
         # Regret holds each action against the best for its state, which must then be known.
-        if self._mdp and not observes_in_part(self._mdp):
-            engine.visits = np.zeros(self._mdp.legal.shape, np.int64)
-
-    @property
-    def columns(self) -> tuple[str, ...]:
-        exact = ("policy_loss", "value_error", "regret") * (self._engine.visits is not None)
-        is_hidden = self._mdp and observes_in_part(self._mdp)
-        return ("eval_return",) * self._tries + (("policy_loss",) if is_hidden else exact)
+        is_unnumbered = (
+            isinstance(engine, VectorEngine) and "s" not in engine.world.state_attributes
+        )
+        if mdp and not observes_in_part(mdp) and not is_unnumbered:
+            engine.visits = np.zeros(mdp.legal.shape, np.int64)
+            self.columns += ["value_error", "regret"]
 
     def measure(self) -> dict[str, float]:
         found = self.measure_all(_TRIAL_EPISODES)
@@ -92,8 +87,7 @@ class Evaluator:
         if engine.world.changes:
             self._mdp = known_model(agent, engine.env, self._criterion)
         if self._tries:
-            returns = self._trials(trial_episodes)
-            found["eval_return"] = float(np.fromiter(returns, float, trial_episodes).mean())
+            found["eval_return"] = float(np.mean([*self._trials(trial_episodes)]))
         if self._mdp is None:
             return found
         is_hurried = trial_episodes == _TRIAL_EPISODES
@@ -117,37 +111,30 @@ class Evaluator:
         engine, seed = self._engine, TRIAL_SEED + (self._engine.seed or 0)
         if isinstance(engine, VectorEngine):
             return _vector_trials(engine, seed, episodes)
-        spare = self._refreshed(self._spare)
-        return trial_returns(engine.agent, spare, seed, engine.cap, engine.masks)
-
-    def _refreshed(self, old: gym.Env) -> gym.Env:
-        """Wrappers may have learned since, so they are copied anew around the spare core."""
-        env = self._engine.env
-        if recipe_of(env):
-            return old
-        spare = copy.deepcopy(env, {id(env.unwrapped): old.unwrapped})
+        # Wrappers may have learned since, so they are copied anew around the spare core.
+        spare = copy.deepcopy(engine.env, {id(engine.world.core): self._spare.unwrapped})
         freeze_statistics(spare)
-        return spare
+        returns = trial_returns(engine.agent, spare, seed, engine.cap, engine.masks)
+        return itertools.islice(returns, episodes)
+
+    def _make_spare(self) -> None:
+        try:
+            if isinstance(self._engine, VectorEngine):
+                self._engine.spare().close()
+            else:
+                self._spare = _spare_env(self._engine.env)
+        except TypeError as error:
+            raise RlsuiteError(
+                f"eval_every needs a copy of the environment, which failed ({error}); "
+                "evaluate in a callback instead"
+            ) from error
 
 
-def _spare_env(engine: Engine) -> gym.Env:
+def _spare_env(env: gym.Env) -> gym.Env:
     """A copy keeps any change made by hand, but would share a window."""
-    recipe = recipe_of(engine.env)
-    if not recipe:
-        with _copying():
-            return copy.deepcopy(engine.env)
-    if not engine.env.render_mode:
+    if not (recipe := recipe_of(env)):
+        return copy.deepcopy(env)
+    if not env.render_mode:
         with contextlib.suppress(TypeError):
-            return copy.deepcopy(engine.env)
-    return recipe.make(Path(), max_episode_steps=engine.cap)
-
-
-@contextlib.contextmanager
-def _copying() -> Iterator[None]:
-    try:
-        yield
-    except TypeError as error:
-        raise RlsuiteError(
-            f"eval_every needs a copy of the environment, which failed ({error}); "
-            "evaluate in a callback instead"
-        ) from error
+            return copy.deepcopy(env)
+    return recipe.make(Path())

@@ -1,12 +1,11 @@
 """The one runner: drives an engine in short bursts, and between them logs, measures and saves."""
 
-import logging
 import sys
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 from gymnasium.vector import VectorEnv
@@ -17,7 +16,7 @@ from rlsuite.agents.registry import refuse_vector_env
 from rlsuite.agents.streams import abandon_episodes
 from rlsuite.envs.checking import is_environments
 from rlsuite.envs.description import describe
-from rlsuite.envs.mdp_env import MDPEnv, suit_criterion
+from rlsuite.envs.mdp_env import suit_criterion
 from rlsuite.envs.recipe import fingerprint
 from rlsuite.errors import RlsuiteError, blaming
 from rlsuite.io.files import FileInUse, locked
@@ -26,16 +25,12 @@ from rlsuite.protocols import Actor, Saveable, offers, own_criterion
 from rlsuite.runs import folder
 from rlsuite.runs.config import DEFAULT_EPISODES, RunConfig
 from rlsuite.runs.engines.compiled import CompiledEngine, why_not_compiled
-from rlsuite.runs.engines.engine import Engine, GymEngine
+from rlsuite.runs.engines.engine import Engine, GymEngine, episode_cap
 from rlsuite.runs.engines.vector import VectorEngine, stand_in
 from rlsuite.runs.history import EpisodeLog, History, size_of
 from rlsuite.runs.interrupts import DeferredInterrupt
-from rlsuite.runs.limits import DEFAULT_CAP, episode_cap
 from rlsuite.runs.measures import Evaluator
 from rlsuite.runs.threads import one_thread
-from rlsuite.terminal import command_line
-
-log = logging.getLogger("rlsuite")
 
 _BURST_SECONDS = 0.05
 _CHECKPOINT_SECONDS = 5.0
@@ -52,10 +47,6 @@ class Pace(NamedTuple):
 Watcher = Callable[["Run"], Pace | None]
 
 
-def passes_masks(env: gym.Env, asked: bool) -> bool:
-    return asked or isinstance(env.unwrapped, MDPEnv)
-
-
 class Run:
     """For a vector environment, `env` and `world` are of the one that stands for them all."""
 
@@ -68,31 +59,30 @@ class Run:
         plugins.checked(type(agent))
         saving.check_world("the agent", agent, env)
         self.agent, self.env, self.world = agent, env, describe(env)
+        cap = episode_cap(self.vector or env, config.max_episode_steps)
         self.config = config.updated(
             "train",
-            max_episode_steps=episode_cap(self.vector or env, config.max_episode_steps),
+            max_episode_steps=cap,
             episodes=None if config.steps else config.episodes or DEFAULT_EPISODES,
             criterion=config.criterion or own_criterion(agent),
         )
         suit_criterion(env, self.vector, "average" in (config.criterion, own_criterion(agent)))
         origin_of(agent).sees_masks = config.masks
-        self.engine = self._choose_engine()
+        self.engine = self._choose_engine(cap)
+        self.history = self.engine.history
         self.evaluator = Evaluator(self.engine, config.criterion) if config.eval_every else None
-        self.history = History(agent, self.engine.name)
         self._log: EpisodeLog | None = None
         self._lock = ExitStack()
 
-    def _choose_engine(self) -> Engine:
+    def _choose_engine(self, cap: int) -> Engine:
         agent, world, config = self.agent, self.world, self.config
         reason = "it is a vector environment" if self.vector else why_not_compiled(agent, world)
         if reason and config.engine == "compiled":
             raise RlsuiteError(f"the compiled engine cannot run this: {reason}; use engine gym")
         cls = GymEngine if reason or config.engine == "gym" else CompiledEngine
         self.engine_note = f"{cls.name} engine" + (f" ({reason})" if reason else "")
-        cap, masks = config.max_episode_steps or DEFAULT_CAP, passes_masks(self.env, config.masks)
-        if self.vector:
-            return VectorEngine(agent, self.vector, world, config.seed, cap, masks)
-        return cls(agent, world, config.seed, cap, masks)
+        given = agent, world, History(agent, cls.name), config.seed, cap, config.masks
+        return VectorEngine(*given, self.vector) if self.vector else cls(*given)
 
     def begin(self, out: Path | None) -> None:
         """Start afresh, keeping the run in `out` if it is given."""
@@ -110,43 +100,38 @@ class Run:
         """`vouched_for` says that the user supplied the environment, whatever it has become."""
         with ExitStack() as lock:
             lock.enter_context(locked(saved.path))
-            self._restore(saved, vouched_for)
+            try:
+                saved.check_resumable(self.config, self.vector, None if vouched_for else self.env)
+                self._restore(saved.data["run"], saved.path / folder.EPISODES)
+            except RlsuiteError:
+                raise
+            except archive.MALFORMED as error:
+                raise archive.damaged(saved.file, error) from error
             self._keep_in(saved.path)
             self._lock = lock.pop_all()
 
-    def resume_command(self) -> str:
-        named = self.config.trusting_flags(str(self.config.agent), str(self.config.env))
-        return command_line("rlsuite", "train", "--resume", self.history.run_dir, *named)
+    def _restore(self, progress: dict[str, Any], file: Path) -> None:
+        engine, history = self.engine, self.history
+        if self.evaluator:  # its columns stay, even if the world has since gained a model
+            had = EpisodeLog(file).stored_columns()
+            self.evaluator = now = Evaluator(engine, self.config.criterion, "eval_return" in had)
+            now.columns = [name for name in now.columns if name in had] or now.columns
+            if engine.visits is not None and progress["visits"] is not None:
+                now.regret, engine.visits[:] = progress["regret"], progress["visits"]
+        log = EpisodeLog(file, self._columns)
+        log.read_into(history, progress["episodes"], progress.get("size_of_returns"))
+        history.steps, history.seconds = progress["steps"], progress["seconds"]
+        engine.restore(progress["position"])
 
-    def _restore(self, saved: folder.SavedRun, vouched_for: bool) -> None:
-        self.engine.keeps_trail = True
-        try:
-            progress = saved.progress(self.config)
-            saved.check_streams(self.vector.num_envs if self.vector else None)
-            if not vouched_for:
-                saved.check_table(self.env)
-            if progress["visits"] is None:
-                self.engine.visits = None  # it was begun with no model, and its log has no regret
-            episodes, size = progress["episodes"], progress.get("size_of_returns")
-            self._episode_log(saved.path).read_into(self.history, episodes, size)
-            self.history.steps, self.history.seconds = progress["steps"], progress["seconds"]
-            self.engine.restore(progress["position"])
-            if self.evaluator and self.engine.visits is not None:
-                self.evaluator.regret = progress["regret"]
-                self.engine.visits[:] = progress["visits"]
-        except RlsuiteError:
-            raise
-        except archive.MALFORMED as error:
-            raise archive.damaged(saved.file, error) from error
-
-    def _episode_log(self, path: Path) -> EpisodeLog:
-        return EpisodeLog(path / folder.EPISODES, self.evaluator.columns if self.evaluator else ())
+    @property
+    def _columns(self) -> list[str]:
+        return self.evaluator.columns if self.evaluator else []
 
     def _keep_in(self, path: Path) -> None:
         self.history.run_dir, self._fingerprint = path, fingerprint(self.env)
         self.engine.keeps_trail = True
         self.config.write(path / folder.CONFIG)
-        self._log = self._episode_log(path)
+        self._log = EpisodeLog(path / folder.EPISODES, self._columns)
         self._log.rewrite(self.history)
         self.save()
 
@@ -179,12 +164,7 @@ class Run:
     def go(self, watchers: Sequence[Watcher] = ()) -> History:
         """Train to the end of the budget. Ctrl-C saves the run, then raises KeyboardInterrupt."""
         burst, save_at = 1, time.monotonic() + _CHECKPOINT_SECONDS
-        with (
-            DeferredInterrupt() as interrupt,
-            blaming(type(self.agent)),
-            one_thread(),
-            self._lock,
-        ):
+        with DeferredInterrupt() as interrupt, blaming(type(self.agent)), one_thread(), self._lock:
             while not interrupt.requested and not (pace := self._ask(watchers)).stop:
                 started, before = time.monotonic(), self.history.steps
                 self._advance(min(burst, pace.steps), pace.episodes, timed=burst > 1)
@@ -197,9 +177,8 @@ class Run:
                     with suppress(FileInUse):  # the next checkpoint will do
                         self.save()
                     # A huge table is saved less often, to keep saving a small share of the time.
-                    save_at = time.monotonic() + max(
-                        _CHECKPOINT_SECONDS, 20 * (time.monotonic() - now)
-                    )
+                    took = time.monotonic() - now
+                    save_at = now + took + max(_CHECKPOINT_SECONDS, 20 * took)
             self.save()
         return self.history
 
@@ -214,18 +193,12 @@ class Run:
 
     def _advance(self, max_steps: int, max_episodes: int, timed: bool) -> None:
         history, every = self.history, self.config.eval_every or sys.maxsize
-        started = time.perf_counter()
-        progress = self.engine.advance(
-            max_steps, min(max_episodes, every - history.episodes % every)
-        )
-        history.seconds += (time.perf_counter() - started) * timed
-        history.steps += progress.steps
-        history._returns += progress.returns
-        history._lengths += progress.lengths
+        started, before = time.perf_counter(), history.episodes
         try:
-            if self.evaluator and len(progress.returns) and history.episodes % every == 0:
+            self.engine.advance(max_steps, min(max_episodes, every - before % every))
+            history.seconds += (time.perf_counter() - started) * timed
+            if self.evaluator and history.episodes > before and history.episodes % every == 0:
                 history._evaluations[history.episodes] = self.evaluator.measure()
-            progress.check()
         except BaseException as error:
             if is_environments(error) and history.run_dir:
                 self.save()  # the agent is between steps

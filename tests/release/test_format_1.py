@@ -111,7 +111,9 @@ def test_a_blackjack_run_from_before_it_had_a_model_keeps_its_columns():
     today = rlsuite.train(
         rlsuite.make_agent("q", env, seed=0), env, episodes=40, seed=0, eval_every=10
     )
-    assert same(today.evaluations["eval_return"], resumed.evaluations["eval_return"])
+    assert same(today.returns, resumed.returns)
+    assert len(resumed.evaluations["eval_return"]) == 4
+    assert list(today.evaluations) == ["episode", "policy_loss", "value_error", "regret"]
     assert (today.evaluations["regret"] > 0).all()
 
 

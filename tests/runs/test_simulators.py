@@ -113,7 +113,7 @@ def test_a_single_step_is_reported_alike(world, plain):
         env = rlsuite.make_env(world, max_episode_steps=5)
         agent = agent_for(env, **GRID if world == "Pendulum-v1" else {})
         stepper = Run(agent, env, RunConfig(seed=0, engine=engine)).engine
-        steps = [stepper.advance(1, 1) and stepper.last for _ in range(12)]
+        steps = [stepper.advance(1, 1) or stepper.last for _ in range(12)]
         reports.append([[0 if part is None else part for part in step] for step in steps])
     assert same(*reports)
 

@@ -14,8 +14,6 @@ import rlsuite
 from rlsuite import RlsuiteError
 from rlsuite.agents import Exploration, QLearning
 from rlsuite.agents.registry import AGENTS
-from rlsuite.runs import limits
-from rlsuite.runs.engines import vector as engine
 from tests.helpers import random_mdp, same, uncompiled
 
 needs_modes = pytest.mark.skipif(
@@ -304,8 +302,8 @@ def test_where_one_stream_cannot_be_cut_the_default_cap_cuts_all(monkeypatch):
     env = gym.vector.VectorWrapper(vector([TWO[0], lambda: Corridor(3, 6, 10.0)]))
     with pytest.raises(RlsuiteError, match=r"pass max_episode_steps=4 to gym\.make_vec"):
         recorded(env, max_episode_steps=4)
-    for module in (limits, engine):
-        monkeypatch.setattr(module, "DEFAULT_CAP", 4)
+    for module in ("engine", "vector"):
+        monkeypatch.setattr(f"rlsuite.runs.engines.{module}.DEFAULT_CAP", 4)
     assert recorded(env, episodes=6).returns.tolist() == [2, 1, 40] * 2
 
 

@@ -3,56 +3,49 @@
 import abc
 import dataclasses
 import logging
+import sys
 import warnings
-from array import array
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any, Generic, NamedTuple, NotRequired, Self, TypedDict
+from typing import Any, ClassVar, Generic, NamedTuple, NotRequired, TypedDict
 
+import gymnasium as gym
 import numpy as np
 from gymnasium.core import ActType, ObsType
+from gymnasium.vector import VectorEnv
 
 from rlsuite.agents.registry import name_of
 from rlsuite.arrays import Floats, Ints
 from rlsuite.envs import checking
-from rlsuite.envs.description import WorldDescription
+from rlsuite.envs.description import WorldDescription, describe
+from rlsuite.envs.mdp_env import MDPEnv
+from rlsuite.envs.vector import sub_env
 from rlsuite.envs.wrapping import set_statistics, statistics_of
 from rlsuite.errors import RlsuiteError, source_of
 from rlsuite.protocols import Actor, abandon_episode
+from rlsuite.runs.history import History
 from rlsuite.snapshots import snapshot
 from rlsuite.spaces.numbering import Numbering
 
-log = logging.getLogger("rlsuite")
+DEFAULT_CAP = 10_000
+NO_LIMIT = sys.maxsize
 
 
-class Progress:
-    """What one call of `advance` did.
+def own_limit(env: gym.Env | VectorEnv) -> int:
+    """The most steps that the environment allows an episode. For a vector, in any stream."""
+    if not isinstance(env, VectorEnv):
+        return describe(env).time_limit or NO_LIMIT
+    if isinstance(core := env.unwrapped, gym.vector.SyncVectorEnv):
+        return max(map(own_limit, core.envs))
+    if first := sub_env(env, 0):
+        return own_limit(first)
+    return getattr(core, "max_episode_steps", None) or NO_LIMIT
 
-    As a context, it keeps as its `failure` what the environment raises after those steps.
-    """
 
-    __slots__ = ("_keeps", "failure", "lengths", "returns", "steps")
-
-    def __init__(self, keeps: type[BaseException] = Exception) -> None:
-        self.steps, self.returns, self.lengths = 0, array("d"), array("q")
-        self.failure: BaseException | None = None
-        self._keeps = keeps
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> bool:
-        if error and checking.is_environments(error):
-            if isinstance(error, self._keeps):
-                self.failure = error
-            elif isinstance(error, KeyboardInterrupt):
-                log.warning("Interrupted at %s.", checking.own_frames(error))
-        return self.failure is not None
-
-    def check(self) -> Self:
-        if self.failure:
-            raise self.failure
-        return self
+def episode_cap(env: gym.Env | VectorEnv, asked: int | None) -> int:
+    """The environment's own limit still holds when a larger one is asked for."""
+    cap = min(own_limit(env), asked or NO_LIMIT)
+    return DEFAULT_CAP if cap == NO_LIMIT and not asked else cap
 
 
 class Transition(NamedTuple, Generic[ObsType, ActType]):
@@ -94,30 +87,32 @@ class Episode(Generic[ObsType, ActType]):
         return len(self.actions) == self.length
 
 
+@dataclasses.dataclass(eq=False)
 class Engine(abc.ABC):
-    """`author` is the agent whose choices the actions are, if `agent` only follows it."""
+    """Steps `agent` through `world`, and adds each step and episode to `history`.
 
-    name = "gym"
+    The history's agent is blamed for the actions, since `agent` may only be following it.
+    """
 
-    def __init__(
-        self,
-        agent: Actor,
-        world: WorldDescription,
-        seed: int | None,
-        cap: int,
-        masks: bool,
-        author: Actor | None = None,
-    ) -> None:
-        self.agent, self.author = agent, agent if author is None else author
-        self.world, self.env = world, world.env
-        self.seed, self.cap, self.masks = seed, cap, masks
+    name: ClassVar[str] = "gym"
+
+    agent: Actor
+    world: WorldDescription
+    history: History
+    seed: int | None
+    cap: int
+    masks: bool  # whether the agent is shown them, as it always is in our own worlds
+
+    def __post_init__(self) -> None:
+        self.env = self.world.env
+        self.masks = self.masks or isinstance(self.world.core, MDPEnv)
         self.episode: Episode | None = None
         self.keeps_trail = False  # whether `position` will be asked for
         self.visits: Ints | None = None  # if set, counts each true state and action
         self.last: Transition | None = None  # if the last `advance` was asked for a single step
 
     @abc.abstractmethod
-    def advance(self, max_steps: int, max_episodes: int) -> Progress:
+    def advance(self, max_steps: int, max_episodes: int) -> None:
         """Take steps until either limit is reached."""
 
     @abc.abstractmethod
@@ -134,12 +129,13 @@ class GymEngine(Engine):
 
     _was_reset = False
 
-    def advance(self, max_steps: int, max_episodes: int) -> Progress:
+    def advance(self, max_steps: int, max_episodes: int) -> None:
         choose, observe, step, env = self.choose, self.agent.observe, checking.step, self.env
         masks, cap, visits, keeps_trail = self.masks, self.cap, self.visits, self.keeps_trail
-        self.last = None
-        with Progress() as progress:
-            while progress.steps < max_steps and len(progress.returns) < max_episodes:
+        history, returns, self.last = self.history, self.history._returns, None
+        last_step, last_episode = history.steps + max_steps, len(returns) + max_episodes
+        try:
+            while history.steps < last_step and len(returns) < last_episode:
                 episode = self.episode = self.episode or self.start_episode()
                 obs = episode.obs
                 if (action := episode.pending) is None:
@@ -151,7 +147,7 @@ class GymEngine(Engine):
                 next_obs, reward, terminated, truncated, info = step(env, given)
                 if type(next_obs) is not int:
                     next_obs = snapshot(next_obs)
-                progress.steps += 1
+                history.steps += 1
                 episode.length += 1
                 episode.total += reward
                 truncated = truncated or episode.length >= cap
@@ -170,10 +166,15 @@ class GymEngine(Engine):
                     outcome = reward, next_obs, terminated, truncated
                     self.last = Transition(obs, action, *outcome, state, self.world.state())
                 if terminated or truncated:
-                    progress.returns.append(episode.total)
-                    progress.lengths.append(episode.length)
+                    returns.append(episode.total)
+                    history._lengths.append(episode.length)
                     self.episode = None
-        return progress
+        except KeyboardInterrupt as stop:
+            if checking.is_environments(stop):
+                logging.getLogger("rlsuite").warning(
+                    "Interrupted at %s.", checking.own_frames(stop)
+                )
+            raise
 
     def choose(self, obs: object, mask: np.ndarray | None) -> Any:
         action = self.agent.act(obs) if mask is None else self.agent.act(obs, mask=mask)
@@ -183,7 +184,7 @@ class GymEngine(Engine):
 
     @cached_property
     def _is_plugin(self) -> bool:
-        return name_of(self.author) is None
+        return name_of(self.history.agent) is None
 
     @cached_property
     def _actions(self) -> Numbering:
@@ -202,7 +203,7 @@ class GymEngine(Engine):
         origin = self._carried() if self.keeps_trail and not self._needs_seed else None
         try:
             obs, info = checking.reset(self.env, None if self._was_reset else self.seed)
-        except Exception:
+        except BaseException:
             if origin:
                 self._return_to(origin)
             raise
@@ -211,7 +212,7 @@ class GymEngine(Engine):
         return Episode(snapshot(obs), snapshot(mask), origin)
 
     def illegal(self, action: object) -> RlsuiteError:
-        cls = type(self.author)
+        cls = type(self.history.agent)
         return RlsuiteError(
             f"{source_of(cls)}: {cls.__name__} chose the illegal action {action!r:.40}; it must be "
             f"in {self.env.action_space}, and allowed by the mask if there is one"

@@ -2,6 +2,7 @@
 
 import collections
 import copy
+import dataclasses
 import weakref
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -15,14 +16,12 @@ from rlsuite.agents.checkpoint import archive
 from rlsuite.agents.streams import Streams, leave_open, left_open
 from rlsuite.arrays import Bools
 from rlsuite.envs import checking
-from rlsuite.envs.description import WorldDescription, describe
+from rlsuite.envs.description import describe
 from rlsuite.envs.recipe import fingerprint, recipe_of
 from rlsuite.envs.vector import Spaces, autoreset_mode, single_env, sub_env
 from rlsuite.envs.wrapping import freeze_statistics, set_statistics, statistics_of
 from rlsuite.errors import RlsuiteError
-from rlsuite.protocols import Actor
-from rlsuite.runs.engines.engine import Engine, GymEngine, Progress
-from rlsuite.runs.limits import DEFAULT_CAP, NO_LIMIT, own_limit
+from rlsuite.runs.engines.engine import DEFAULT_CAP, NO_LIMIT, Engine, GymEngine, own_limit
 from rlsuite.snapshots import snapshot
 
 NEXT_STEP, SAME_STEP, DISABLED = "NextStep", "SameStep", "Disabled"
@@ -123,7 +122,8 @@ class Splitter:
                     gave = "no" if final is None else "an"
                     raise self._wrong_mode(f"gave {gave} info['final_obs'] as an episode ended")
                 if final is not None:
-                    stream.start, seen = seen, (snapshot(final), _final_shown(info, i))
+                    last_info = _entry(info, "final_info", i) or {}
+                    stream.start, seen = seen, (snapshot(final), _shown([last_info], 0))
             is_cut = truncated[i] or self._to_reset[i]
             stream.outcome = seen[0], rewards[i], terminated[i], is_cut, seen[1]
         if self.mode == NEXT_STEP:
@@ -165,10 +165,6 @@ def _shown(infos: dict | list[dict], i: int) -> dict[str, object]:
     return {"action_mask": snapshot(_entry(infos, "action_mask", i))}
 
 
-def _final_shown(infos: dict | list[dict], i: int) -> dict[str, object]:
-    return {"action_mask": snapshot((_entry(infos, "final_info", i) or {}).get("action_mask"))}
-
-
 def stand_in(env: VectorEnv) -> gym.Env:
     """`single_env`, which has a model and a recipe only if every sub-environment shares them."""
     first = single_env(env)
@@ -183,6 +179,7 @@ def _identity(env: gym.Env) -> tuple[object, ...]:
     return recipe_of(env), describe(env).why_no_model, fingerprint(env), own_limit(env)
 
 
+@dataclasses.dataclass(eq=False)
 class VectorEngine(Engine):
     """Every stream chooses, the vector steps, and the agent observes each stream in turn.
 
@@ -190,18 +187,12 @@ class VectorEngine(Engine):
     Its `world` is that of the one environment that stands for them all.
     """
 
-    def __init__(
-        self,
-        agent: Actor,
-        vector: VectorEnv,
-        world: WorldDescription,
-        seed: int | None,
-        cap: int,
-        masks: bool,
-        author: Actor | None = None,
-    ) -> None:
-        super().__init__(agent, world, seed, cap, masks, author)
-        self.vector, self._splitter = vector, Splitter(vector)
+    vector: VectorEnv
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        agent, vector, cap = self.agent, self.vector, self.cap
+        self._splitter = Splitter(vector)
         self._core: Any = vector.unwrapped
         self.streams = Streams(agent, vector.num_envs)
         self._cuts_at = cap if cap < own_limit(vector) else NO_LIMIT
@@ -211,35 +202,32 @@ class VectorEngine(Engine):
                 f"pass max_episode_steps={cap} to gym.make_vec or gym.make, and not to train"
             )
         self._loops = [
-            GymEngine(agent, describe(stream), None, self._cuts_at, masks, author)
+            GymEngine(agent, describe(stream), self.history, None, self._cuts_at, self.masks)
             for stream in self._splitter.streams
         ]
         self._unobserved: collections.deque[int] = collections.deque()
         self._states: Sequence[int] = ()  # the true ones, which the unobserved steps left
         self._clocks: Sequence[int] | None = None  # of worlds that change
-        self._has_begun, self._steps = False, 0
+        self._has_begun = False
 
-    def advance(self, max_steps: int, max_episodes: int) -> Progress:
-        with Progress(BaseException) as progress:  # Ctrl-C reaches the workers, who raise it here
-            while progress.steps < max_steps and len(progress.returns) < max_episodes:
+    def advance(self, max_steps: int, max_episodes: int) -> None:
+        history = self.history
+        last_step, last_episode = history.steps + max_steps, history.episodes + max_episodes
+        try:
+            while history.steps < last_step and history.episodes < last_episode:
                 while not self._unobserved:
                     self._step_all()
                 self.streams.switch(i := self._unobserved.popleft())
-                step = self._loops[i].advance(1, 1).check()
+                self._loops[i].advance(1, 1)
                 if self.visits is not None and (last := self._loops[i].last):
                     self.visits[self._states[i], last.action] += 1
-                progress.steps += 1
-                progress.returns += step.returns
-                progress.lengths += step.lengths
-        self._steps += progress.steps
-        if self._has_begun:
+        finally:
             self.streams.pause()
-        return progress
 
     def _begin(self) -> None:
-        seed = self.seed
-        if seed is not None and self._steps:  # a resumed run must not repeat its first episodes
-            seed = int(np.random.SeedSequence([seed, self._steps]).generate_state(1)[0])
+        seed, steps = self.seed, self.history.steps
+        if seed is not None and steps:  # a resumed run must not repeat its first episodes
+            seed = int(np.random.SeedSequence([seed, steps]).generate_state(1)[0])
         checking.call(self._splitter.reset_all, seed)
         if self._clocks:
             checking.call(self._core.set_attr, "clock", self._clocks)
@@ -301,7 +289,6 @@ class VectorEngine(Engine):
         now = {"clock": self._clocks[0] if self._clocks else 0, "statistics": first}
         return {
             "streams": self.vector.num_envs,
-            "steps": self._steps,
             "clocks": self._clocks,
             "statistics": statistics,
             "waiting": waiting,
@@ -309,7 +296,7 @@ class VectorEngine(Engine):
         }
 
     def restore(self, position: dict[str, Any]) -> None:
-        self._steps, self._clocks = position["steps"], position["clocks"]
+        self._clocks = position["clocks"]
         envs = self._normalised(self.vector)
         for env, saved in zip(envs[::-1], position["statistics"][::-1], strict=False):
             set_statistics(env, saved)

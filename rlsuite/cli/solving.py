@@ -31,7 +31,8 @@ _ONE_STATE = MDP.from_arrays([[[1]]], [0])  # on which options are checked, and 
 def solve(flags: SolveFlags) -> None:
     is_estimate = flags.discretize is not None or flags.steps is not None
     _check(flags, is_estimate)
-    config = flags.run_config().updated("solve", max_episode_steps=flags.horizon or None)
+    cap = max(flags.horizon or 0, 0) or None  # the planner refuses a negative horizon
+    config = flags.run_config().updated("solve", max_episode_steps=cap)
     if flags.out:
         check_run_output(flags.out)
         config.check_recordable()

@@ -6,6 +6,7 @@ import math
 import os
 import re
 import unicodedata
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
@@ -16,13 +17,12 @@ from rlsuite.envs.wrapping import Wrappers
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.io.files import check_format, read_toml
 from rlsuite.models.mdp import Criterion
+from rlsuite.planning.planners import PLANNERS
 from rlsuite.runs.config import BUDGETS, DEFAULT_EPISODES, Count, RunConfig, Seed, fits_toml
-from rlsuite.settings import Settings
+from rlsuite.settings import Gamma, Settings
 
 FORMAT = 2
-_MOST = {"agents": 64, "envs": 16}
-_MOST_SWEPT, _MOST_RUNS = 256, 100_000
-_MOVE_UP = "move it above the first [table]"
+_MOST_AGENTS, _MOST_SWEPT, _MOST_ENVS, _MOST_RUNS = 64, 256, 16, 100_000
 
 
 class Measure(NamedTuple):
@@ -85,12 +85,21 @@ TOTALS = {
     "iterations": "iterations",
     "seconds": "seconds",
 }
-OF_POLICIES = ("policy", "progress")
+_OTHER_PLOTS = ("policy", "progress", "convergence", "deltas")
 OPTIONAL = ("optimal_action", "full_value_error", "start_error")  # columns only where measured
 COUNTS = ("episode", "step", "iteration")
 EXACT = ("policy_loss", "value_error", "regret", *OPTIONAL)
 # What is shown unless others are asked for.
 HEADLINE = ("return", "eval_return", "policy_loss", "value_error", "regret")
+
+
+class PlannerSettings(Settings):
+    gamma: Gamma | None = None
+    tol: float = Field(1e-6, gt=0)
+    # With either of these two, it plans on a model that is estimated from samples.
+    discretize: str | None = None
+    samples: Count | None = None
+    first_policy: str | int | None = None  # for pi: the action that it starts with everywhere
 
 
 class DesignEntry(Settings):
@@ -106,14 +115,12 @@ class DesignEntry(Settings):
     def of(cls, owner: str, given: object) -> Self:
         """From a table, or a bare name."""
         data = dict(given) if isinstance(given, dict | DesignEntry) else {"name": given}
-        for key, value in data.items():
-            if key in Design.model_fields and key not in cls.model_fields:
-                raise RlsuiteError(f"{owner}: {key} is for the whole experiment; {_MOVE_UP}")
-            if key not in cls.model_fields:
-                raise RlsuiteError(
-                    f"{owner}: {unknown('key', key, ['name', 'label', 'settings', 'grid'])}; "
-                    f"a setting is written settings = {{ {key} = {value!r:.40} }}"
-                )
+        for key in [key for key in data if key not in cls.model_fields]:
+            problem = unknown("key", key, ["name", "label", "settings", "grid"])
+            cure = f"a setting is written settings = {{ {key} = {data[key]!r:.40} }}"
+            if key in Design.model_fields:
+                cure = "this one is for the whole experiment, so move it above the first [table]"
+            raise RlsuiteError(f"{owner}: {problem}; {cure}")
         return cls.parse(owner, data)
 
     @field_validator("name")
@@ -131,26 +138,16 @@ class DesignEntry(Settings):
         _check_data(self.settings | self.grid)
         return self
 
-    @property
-    def text(self) -> str:
-        """The name as a file holds it."""
-        return name_text(self.name)
-
-    def expanded(self, shared: dict[str, object]) -> list["DesignEntry"]:
+    def expanded(self, shared: dict[str, object]) -> Iterator[Self]:
         """One labelled entry for each point of the grid."""
         name = self.name.__name__ if isinstance(self.name, type) else self.name
-        entries = []
         for values in itertools.product(*self.grid.values()):
             point = dict(zip(self.grid, values, strict=True))
             told = point if self.label else self.settings | point
-            words = ", ".join(f"{key}={_as_typed(value)}" for key, value in told.items())
+            words = ", ".join(as_typed(key, value) for key, value in told.items())
             label = re.sub(r"[\s\x00-\x1f]+", " ", f"{self.label or name} {words}")[:200].strip()
-            label = unicodedata.normalize("NFC", label)
-            settings = shared | self.settings | point
-            entries.append(
-                DesignEntry(name=self.name, label=label, settings=settings, digest=self.digest)
-            )
-        return entries
+            label, settings = unicodedata.normalize("NFC", label), shared | self.settings | point
+            yield self.model_copy(update={"label": label, "settings": settings, "grid": {}})
 
     def upgraded(self, format: int) -> Self:
         """An expanded agent from a file of that format, with today's names for its settings."""
@@ -159,12 +156,14 @@ class DesignEntry(Settings):
         return self.model_copy(update={"label": label, "settings": renamed(self.settings, names)})
 
 
-def _as_typed(value: object) -> str:
-    return str(value).lower() if isinstance(value, bool) else str(value)
+def as_typed(key: str, value: object) -> str:
+    """A setting as a label shows it."""
+    return f"{key}={str(value).lower() if isinstance(value, bool) else value}"
 
 
-def name_text(name: str | type) -> str:
-    return name if isinstance(name, str) else f"{name.__module__}:{name.__qualname__}"
+def slug(label: str) -> str:
+    """A label as part of a file's name."""
+    return re.sub(r"[^\w.=-]+", "_", label, flags=re.ASCII).strip("_.-=")[:60] or "_"
 
 
 def _check_data(settings: dict[str, object]) -> None:
@@ -174,6 +173,18 @@ def _check_data(settings: dict[str, object]) -> None:
                 f"{key} is {value!r:.40}, which an experiment cannot record; "
                 "give a number, text or a list, or leave it out"
             )
+
+
+def _expanded(entries: list[DesignEntry], shared: dict[str, object]) -> list[DesignEntry]:
+    for_planners = {key: shared[key] for key in shared if key in PlannerSettings.model_fields}
+    if all(entry.name in PLANNERS for entry in entries):
+        for_planners = shared  # so that a misspelt one is refused
+    labelled: dict[str, DesignEntry] = {}
+    for entry in entries:
+        for each in entry.expanded(for_planners if entry.name in PLANNERS else shared):
+            if labelled.setdefault(each.label, each) is not each:
+                raise RlsuiteError(f"{each.label!r} is listed twice; drop one, or give it a label")
+    return list(labelled.values())
 
 
 class Presentation(Settings):
@@ -213,59 +224,54 @@ class Design(Presentation):
     agents: list[DesignEntry]
     envs: list[DesignEntry]
 
-    @field_validator("agents", "envs", mode="before")
-    @classmethod
-    def _entries(cls, given: object) -> list[DesignEntry]:
-        items = given if isinstance(given, list | tuple) else [given]
-        if not items:
-            raise ValueError("name at least one")
-        return [DesignEntry.of(f"entry {number}", item) for number, item in enumerate(items, 1)]
-
     @model_validator(mode="after")
-    def _consistent(self) -> Self:
+    def _is_consistent(self) -> Self:
         if self.episodes and self.steps:
             raise ValueError("both episodes and steps are given; choose one")
         if self.rank_by and self.rank_by not in MEASURES:
             raise unknown("measure", self.rank_by, MEASURES)
-        if self.fresh_worlds and any(
-            "seed" in e.settings | e.grid | self.env_settings for e in self.envs
-        ):
+        of_envs = [key for env in self.envs for key in env.settings | env.grid]
+        if self.fresh_worlds and "seed" in [*of_envs, *self.env_settings]:
             raise ValueError("fresh_worlds gives each world its run's seed; remove the world's own")
-        self._check_plots()
-        _check_data(self.settings | self.env_settings | (self.where or {}))
-        runs = self.seeds
-        for kind, entries in ("agents", self.agents), ("envs", self.envs):
-            count = sum(math.prod(map(len, entry.grid.values())) for entry in entries)
-            most = _MOST_SWEPT if self.against and kind == "agents" else _MOST[kind]
-            if count > most:
-                raise ValueError(f"it has {count:,} {kind}, and the limit is {most}; split it up")
-            runs *= count
-        if runs > _MOST_RUNS:
-            raise ValueError(f"it has {runs:,} runs, and the limit is {_MOST_RUNS:,}; split it up")
-        return self
-
-    def _check_plots(self) -> None:
-        for name in self.plots or []:
-            if name not in (known := [*MEASURES, *TOTALS, *OF_POLICIES]):
-                raise unknown("plot", name, known)
-            if name in TOTALS and not self.against:
-                raise ValueError(f'{name} is plotted against a setting; add one: against = "gamma"')
-        given = [key for each in self.agents + self.envs for key in each.settings | each.grid]
+        given = [key for agent in self.agents for key in agent.settings | agent.grid] + of_envs
         if self.against is not None and self.against not in given:
             cure = "give its values in a grid, as in grid = { alpha = [0.1, 0.5] }"
             raise unknown("setting to plot against", self.against, given, cure)
+        for name in self.plots or []:
+            if name not in (known := [*MEASURES, *TOTALS, *_OTHER_PLOTS]):
+                raise unknown("plot", name, known)
+            if name in TOTALS and not self.against:
+                raise ValueError(f'{name} is plotted against a setting; add one: against = "gamma"')
         if (ends := self.y_range) is not None and (len(ends) != 2 or ends[0] >= ends[1]):
             raise ValueError(f"y_range is {ends}; give its low end and its high end, as in [0, 1]")
+        _check_data(self.settings | self.env_settings | (self.where or {}))
+        return self
+
+    @model_validator(mode="after")
+    def _is_within_limits(self) -> Self:
+        agents, envs = (
+            sum(math.prod(map(len, entry.grid.values())) for entry in entries)
+            for entries in (self.agents, self.envs)
+        )
+        for kind, count, most in (
+            ("agents", agents, _MOST_SWEPT if self.against else _MOST_AGENTS),
+            ("envs", envs, _MOST_ENVS),
+            ("runs", agents * envs * self.seeds, _MOST_RUNS),
+        ):
+            if count > most:
+                raise ValueError(f"it has {count:,} {kind}, and the limit is {most:,}; split it up")
+        return self
 
     @classmethod
     def of(cls, owner: str, given: dict[str, Any]) -> Self:
-        """Leaves out what is None, and reports a fault in an entry without quoting them all."""
+        """Leaves out what is None. `agents` and `envs` may each be one entry or a list."""
         data = {key: value for key, value in given.items() if value is not None}
-        for kind in _MOST.keys() & data.keys():
-            try:
-                data[kind] = cls._entries(data[kind])
-            except ValueError as error:
-                raise RlsuiteError(f"{owner}: {kind}: {error}") from None
+        for kind in [kind for kind in ("agents", "envs") if kind in data]:
+            items = data[kind] if isinstance(data[kind], list | tuple) else [data[kind]]
+            if not items:
+                raise RlsuiteError(f"{owner}: {kind}: name at least one")
+            place = f"{owner}: {kind}: entry"
+            data[kind] = [DesignEntry.of(f"{place} {n}", item) for n, item in enumerate(items, 1)]
         return cls.parse(owner, data)
 
     @classmethod
@@ -285,6 +291,19 @@ class Design(Presentation):
             data |= dict.fromkeys(BUDGETS)
         return cls.of(str(path), {"format": UNSTATED} | data | changes)
 
+    def expanded(self) -> Self:
+        """The same experiment in today's format, with its grids and its budget written out."""
+        agents, against = _expanded(self.agents, self.settings), self.against
+        for agent in agents:
+            names = renamed_in_file(agent.name, agent.settings, self.format)
+            against = names.get(str(self.against), against)
+        entries = {
+            "agents": [agent.upgraded(self.format) for agent in agents],
+            "envs": _expanded(self.envs, self.env_settings),
+        }
+        keys = {"format": FORMAT, "against": against, f"{self.unit}s": self.budget}
+        return self.model_copy(update=entries | keys | {"settings": {}, "env_settings": {}})
+
     @property
     def unit(self) -> str:
         return "step" if self.steps else "episode"
@@ -303,6 +322,5 @@ class Design(Presentation):
         return [self.budget * (i + 1) // count for i in range(count)]
 
     def run_config(self, seed: int) -> RunConfig:
-        keys = "engine", "max_episode_steps", "masks", "criterion", "wrappers"
-        shared = {key: value for key, value in self if key in keys}
-        return RunConfig().updated("run", seed=seed, **{f"{self.unit}s": self.budget}, **shared)
+        shared = {key: value for key, value in self if key in RunConfig.model_fields}
+        return RunConfig.parse("run", shared | {"seed": seed})

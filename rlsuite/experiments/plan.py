@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import inspect
-import itertools
 import pkgutil
 from collections.abc import Collection, Iterator
 from pathlib import Path
@@ -11,10 +10,8 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.envs.registration import EnvSpec
 
 from rlsuite.agents import plugins
-from rlsuite.agents.checkpoint.migrations import renamed_in_file
 from rlsuite.agents.registry import AGENTS, agent_class, setting_names
 from rlsuite.envs.description import describe
 from rlsuite.envs.files import is_program, is_world_file, read_world
@@ -22,9 +19,9 @@ from rlsuite.envs.registry import names_code
 from rlsuite.envs.wrapping import needing_trust
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.evaluation.scoring import optimal_range
-from rlsuite.experiments.design import EXACT, FORMAT, MEASURES, Design, DesignEntry
-from rlsuite.experiments.task import EVAL_EPISODES, Participant, PlannerSettings, Task, Training
-from rlsuite.models.graphs import mix_rows
+from rlsuite.experiments.design import EXACT, MEASURES, Design, DesignEntry, PlannerSettings
+from rlsuite.experiments.task import EVAL_EPISODES, Participant, Task, Training
+from rlsuite.io.files import replacing
 from rlsuite.models.mdp import MDP
 from rlsuite.models.pomdp import observes_in_part
 from rlsuite.planning.planners import PLANNERS
@@ -36,172 +33,184 @@ from rlsuite.terminal import counted
 _MOST_VALUES, _MOST_NAMES = 4, 3
 
 
-@dataclasses.dataclass
-class Setup:
-    """What is known of the runs in one environment before any of them starts."""
-
-    settings: list[dict[str, object]]  # each agent's, with the defaults
-    measures: list[str]  # those that all the learners have
-    rank_by: str = ""
-    about: str = ""
-    optimal: dict[str, float] = dataclasses.field(default_factory=dict)  # by measure
-    notes: list[str] = dataclasses.field(default_factory=list)
-
-    @property
-    def discount_free(self) -> str:
-        """What to rank by where discounts differ."""
-        return "eval_return" if "eval_return" in self.measures else "return"
-
-
 class Plan:
+    """A design with its files read, and a contest for each environment."""
+
     def __init__(
         self,
         design: Design,
         file: Path | None = None,
         trusted: Collection[str] = (),
-        read: list[Participant] | None = None,
+        envs: list[Participant] | None = None,
     ) -> None:
-        """A design from a `file` may name only the code in `trusted`.
-
-        `read` is its environments, where their files were read earlier and may have changed since.
-        """
+        """A `file` may name only `trusted` code. `envs` are given if they were read earlier."""
         with _errors_in(file):
-            agents = _expanded(design.agents, design.settings)
-            against = design.against
-            for entry in agents:
-                names = renamed_in_file(entry.name, entry.settings, design.format)
-                against = names.get(str(design.against), against)
-            agents = [entry.upgraded(design.format) for entry in agents]
-            self.design = design = design.model_copy(update={"format": FORMAT, "against": against})
-            envs = _expanded(design.envs, design.env_settings)
-            self.code = _code_in(agents, envs) + needing_trust(design.wrappers)
-            for name in self.code if file else ():
-                if name not in trusted:
-                    raise RlsuiteError(
-                        f"{name!r} names code, and a file never imports code; "
-                        "if you trust it, pass that name with --trust"
-                    )
-            self.agents = [_agent(entry) for entry in agents]
-            for entry, part in zip(agents, self.agents, strict=True):
-                if entry.digest not in ("", part.digest):
-                    raise RlsuiteError(
-                        f"{entry.name} has changed since this file was written; restore it, or "
-                        "delete its digest from the file to run the new code"
-                    )
-            self.envs = read or [_env(entry, file, trusted) for entry in envs]
+            self.design = design = design.expanded()
+            self.code = _code_in(design)
+            if file and (untrusted := [name for name in self.code if name not in trusted]):
+                raise RlsuiteError(
+                    f"{untrusted[0]!r} names code, and a file never imports code; "
+                    "if you trust it, pass that name with --trust"
+                )
+            self.agents = [_agent(entry) for entry in design.agents]
+            self.envs = envs or [_env(entry, file, trusted) for entry in design.envs]
             # A ranking needs one criterion, so one agent that learns the average sets it for all.
             learners = (agent_class(part.name) for part in self.agents if not part.is_planner)
             if design.criterion is None and any(map(own_criterion, learners)):
                 self.design = design.model_copy(update={"criterion": "average"})
-            self._evaluated = set(range(len(envs)) if design.rank_by == "eval_return" else ())
-            self.setups = [self._set_up(e) for e in range(len(envs))]
-            used = (each for found in self.setups for each in found.settings)
-            if design.discretize and not any(each.get("discretize") for each in used):
+            self.contests = [Contest(self, e) for e in range(len(self.envs))]
+            used = (settings for contest in self.contests for settings in contest.settings)
+            if design.discretize and not any(settings.get("discretize") for settings in used):
                 raise RlsuiteError(
                     "discretize is for tabular agents and planners on continuous observations, "
                     "and there are none here; drop it"
                 )
 
-    def tasks(self, e: int, a: int) -> Iterator[Task]:
-        """Those of one environment and one agent. A planner has nothing random, so it runs once."""
-        design, env, agent = self.design, self.envs[e], self.agents[a]
-        stops, episodes = design.stops, design.eval_episodes
-        episodes = episodes or (EVAL_EPISODES if e in self._evaluated else None)
-        for seed in range(design.seed, design.seed + (1 if agent.is_planner else design.seeds)):
-            key, config = f"env{e + 1}-agent{a + 1}-seed{seed}", design.run_config(seed)
-            if design.fresh_worlds:
-                env = env._replace(settings=env.settings | {"seed": seed})
-            yield Task(key, env, agent, config, stops, design.discretize, episodes)
+    def as_data(self) -> dict[str, object]:
+        """A design that repeats the experiment from a folder, given `store_worlds`."""
+        data = dict(self.design) | {"settings": None, "env_settings": None}
+        data["agents"] = [
+            _entry(part, _as_text(part.name)) | ({"digest": part.digest} if part.digest else {})
+            for part in self.agents
+        ]
+        data["envs"] = [_entry(env, stored_name(env)) for env in self.envs]
+        return {key: value for key, value in data.items() if value is not None}
 
-    def all_tasks(self) -> Iterator[Task]:
-        for e, a in itertools.product(range(len(self.envs)), range(len(self.agents))):
-            yield from self.tasks(e, a)
+    def store_worlds(self, folder: Path) -> None:
+        for env in self.envs:
+            if env.file:
+                with replacing(folder / stored_name(env)) as file:
+                    file.write(env.content)
 
-    def evaluate_in(self, e: int) -> None:
-        """Measure `eval_return` there though it has a model, and rank by that by default."""
-        self._evaluated.add(e)
-        self.setups[e] = self._set_up(e)
 
-    def _set_up(self, e: int) -> Setup:
-        """Builds every agent in one environment, and chooses the measure to rank them by."""
-        design, tasks = self.design, [next(self.tasks(e, a)) for a in range(len(self.agents))]
-        setup, is_passive = Setup([], [*MEASURES]), True
-        models: dict[float, MDP] = {}
-        discounts: set[float] = set()  # of those that are ranked
-        with tasks[0].make_env() as env:
-            for task in tasks:
-                with _errors_in(f"{task.agent.label} on {task.env.label}"):
-                    run = task.prepare(env)
-                    setup.settings.append(run.settings)
-                    if isinstance(run, Training):
-                        measures = run.measures()
-                        if design.rank_by and design.rank_by not in measures:
-                            cure = f"choose from: {', '.join(measures)}"
-                            raise RlsuiteError(f"there is no {design.rank_by} to rank by; {cure}")
-                        setup.measures = [each for each in setup.measures if each in measures]
-                        discounts |= {run.model.gamma} if run.model else set()
-                        is_passive &= as_followed(run.agent) and not hasattr(run.agent, "q_values")
-                    if run.model:
-                        optimum(models.setdefault(run.model.gamma, run.model))
-            if (pomdp := describe(env).pomdp) and any(each.is_planner for each in self.agents):
-                setup.notes.append("The planners see the hidden state, which the agents cannot.")
-            _describe_models(setup, [*models.values()], env, design.criterion)
-        if design.fresh_worlds:
-            setup.about = "each seed has a world of its own. A planner solves only the first."
-            setup.optimal = {}
-        setup.optimal |= dict.fromkeys(EXACT, 0.0) | {"optimal_action": 100}
-        # A blind agent may need to act at random, which its greedy policy's loss would not show.
-        is_blind = pomdp and pomdp.n_observations == 1
+class Contest:
+    """The runs in one environment, and what is known of them before any starts.
+
+    `tasks` and `settings` have an item for each agent, and `measures` are those that all the
+    learners have. With `evaluates`, `eval_return` is measured and preferred, even given a model.
+    """
+
+    def __init__(self, plan: Plan, e: int, evaluates: bool = False) -> None:
+        design, self.env = plan.design, plan.envs[e]
+        evaluates |= design.rank_by == "eval_return"
+        episodes = design.eval_episodes or (EVAL_EPISODES if evaluates else None)
+        # It is sent with each task, which needs no entry but its own.
+        self.design = design.model_copy(
+            update={"agents": [], "envs": [], "eval_episodes": episodes}
+        )
+        self.tasks = [self._tasks(e, a, agent) for a, agent in enumerate(plan.agents)]
+        self.settings: list[dict[str, object]] = []
+        self.measures, self.about, self.notes = [*MEASURES], "", list[str]()
+        self.optimal = dict.fromkeys(EXACT, 0.0) | {"optimal_action": 100}
+        with self.tasks[0][0].make_env() as env:
+            models, discounts, is_passive = self._try_out(env)
+            if (pomdp := describe(env).pomdp) and any(each.is_planner for each in plan.agents):
+                self.notes.append("The planners see the hidden state, which the agents cannot.")
+            self._describe(models, env)
         preferred = {
-            "eval_return": not models or e in self._evaluated,
+            "eval_return": evaluates or not models,
             "value_error": is_passive,
-            "policy_loss": not is_blind,
+            # A blind agent may need to act at random, which its greedy policy's loss would hide.
+            "policy_loss": not (pomdp and pomdp.n_observations == 1),
             "total_return": True,
         }
-        usable = (name for name in preferred if preferred[name] and name in setup.measures)
-        setup.rank_by = design.rank_by or next(usable)
-        if len(discounts) > 1 and setup.rank_by in EXACT:
-            setup.notes.append(unrankable(setup.rank_by, setup.discount_free))
-            setup.rank_by = setup.discount_free
-        if differing := _differences(self.agents, setup.settings):
-            setup.notes.append(differing)
-        return setup
+        usable = (name for name in preferred if preferred[name] and name in self.measures)
+        self.rank_by = design.rank_by or next(usable)
+        if len(discounts) > 1:
+            self.notes += self.rank_across_discounts()
+        if differing := _differences(plan.agents, self.settings):
+            self.notes.append(f"Settings differ, as well as methods: {'; '.join(differing)}.")
+
+    def _tasks(self, e: int, a: int, agent: Participant) -> list[Task]:
+        """A planner has nothing random, so it runs once."""
+        design, name = self.design, f"env{e + 1}-agent{a + 1}"
+        seeds = range(design.seed, design.seed + (1 if agent.is_planner else design.seeds))
+        return [Task(f"{name}-seed{seed}", design, self.env, agent, seed) for seed in seeds]
+
+    def _try_out(self, env: gym.Env) -> tuple[list[MDP], set[float], bool]:
+        """Returns a model for each discount, the learners' discounts, and if all are passive."""
+        models: dict[float, MDP] = {}
+        discounts, is_passive, wanted = set(), True, self.design.rank_by
+        for task, *_ in self.tasks:
+            with _errors_in(f"{task.agent.label} on {task.env.label}"):
+                run = task.prepare(env)
+                self.settings.append(run.settings)
+                if isinstance(run, Training):
+                    own = run.rankable()
+                    if wanted and wanted not in own:
+                        cure = f"choose from: {', '.join(own)}"
+                        raise RlsuiteError(f"there is no {wanted} to rank by; {cure}")
+                    self.measures = [each for each in self.measures if each in own]
+                    discounts |= {run.model.gamma} if run.model else set()
+                    is_passive &= as_followed(run.agent) and not hasattr(run.agent, "q_values")
+                if run.model:
+                    optimum(models.setdefault(run.model.gamma, run.model))
+        return [*models.values()], discounts, is_passive
+
+    def _describe(self, models: list[MDP], env: gym.Env) -> None:
+        is_average = self.design.criterion == "average"
+        if len(models) > 1:
+            self.notes.append("The discounts differ, so each exact measure is at its agent's own.")
+        elif models and not describe(env).changes:
+            (mdp,) = models
+            self.about = _about(mdp)
+            if not (observes_in_part(mdp) or self.design.fresh_worlds):
+                self.optimal |= _optimal_episode(mdp, env)
+        elif is_average:
+            changing = "The exact measures are of the average reward per step."
+            no_model = "With no model there is no exact gain, so these are returns per episode."
+            self.notes.append(changing if models else no_model)
+        if self.design.fresh_worlds:
+            self.about = "each seed has a world of its own. A planner solves only the first."
+
+    def rank_across_discounts(self) -> list[str]:
+        """Replaces a measure that depends on the discount with a return. Returns any note on it."""
+        if self.rank_by not in EXACT:
+            return []
+        title, tries = MEASURES[self.rank_by].title, "eval_return" in self.measures
+        self.rank_by = "eval_return" if tries else "return"
+        cure = "" if tries else "; for that of the learned policies, give --eval-episodes"
+        return [
+            f"The {title} at one discount cannot be ranked against that at another, "
+            f"so the ranking is by undiscounted return{cure}."
+        ]
 
 
 def swept(agents: list[dict[str, Any]], grid: dict[str, list]) -> list[dict[str, Any]]:
     """Gives each agent the part of `grid` that it has settings for, and any that none has."""
     known = [_setting_names(each["name"]) for each in agents]
-    stray = [key for key in grid if not any(names and key in names for names in known)]
+    stray = [key for key in grid if not any(key in names for names in known)]
     return [
         each | {"grid": {k: v for k, v in grid.items() if not names or k in [*names, *stray]}}
         for each, names in zip(agents, known, strict=True)
     ]
 
 
-def _setting_names(name: str) -> Collection[str] | None:
-    """None for what is not built in."""
+def _setting_names(name: str) -> Collection[str]:
+    """There are none for what is not built in."""
     if name in PLANNERS:
         return PlannerSettings.model_fields
-    return setting_names(agent_class(name)) if name in AGENTS else None
+    return setting_names(agent_class(name)) if name in AGENTS else ()
 
 
-def _expanded(entries: list[DesignEntry], shared: dict[str, object]) -> list[DesignEntry]:
-    for_planners = {key: shared[key] for key in shared.keys() & PlannerSettings.model_fields.keys()}
-    if all(entry.name in PLANNERS for entry in entries):
-        for_planners = shared  # so that a misspelt one is refused
-    labelled: dict[str, DesignEntry] = {}
-    for entry in entries:
-        for each in entry.expanded(for_planners if entry.name in PLANNERS else shared):
-            if labelled.setdefault(each.label, each) is not each:
-                raise RlsuiteError(f"{each.label!r} is listed twice; drop one, or give it a label")
-    return list(labelled.values())
+def stored_name(env: Participant) -> str:
+    return f"worlds/{env.digest}{Path(env.file).suffix.lower()}" if env.file else env.name
 
 
-def _code_in(agents: list[DesignEntry], envs: list[DesignEntry]) -> list[str]:
+def _entry(part: Participant, name: str) -> dict[str, object]:
+    return {"name": name, "label": part.label, "settings": part.settings}
+
+
+def _as_text(name: str | type) -> str:
+    return name if isinstance(name, str) else f"{name.__module__}:{name.__qualname__}"
+
+
+def _code_in(design: Design) -> list[str]:
     """The names that import something."""
-    code = [e.text for e in agents if e.name not in AGENTS and plugins.is_plugin(e.text)]
-    code += [e.text for e in envs if names_code(e.text)]
-    return list(dict.fromkeys(code))
+    agents = [_as_text(entry.name) for entry in design.agents if entry.name not in AGENTS]
+    envs = [_as_text(entry.name) for entry in design.envs]
+    code = [*filter(plugins.is_plugin, agents), *filter(names_code, envs)]
+    return list(dict.fromkeys(code)) + needing_trust(design.wrappers)
 
 
 def _agent(entry: DesignEntry) -> Participant:
@@ -211,15 +220,20 @@ def _agent(entry: DesignEntry) -> Participant:
     if name in AGENTS or name in PLANNERS:
         return part
     if isinstance(name, str) and not plugins.is_plugin(name):
-        raise unknown(
-            "agent", name, [*AGENTS, *PLANNERS, *plugins.installed()], "see `rlsuite list`"
-        )
+        known = [*AGENTS, *PLANNERS, *plugins.installed()]
+        raise unknown("agent", name, known, "see `rlsuite list`")
     cls = agent_class(name)
     if isinstance(name, str) and cls.__module__.startswith("_rlsuite_plugin_"):
         file = name if name.lower().endswith(".py") else name.rpartition(":")[0]
-        return part._replace(file=file, content=Path(file).read_bytes())
-    with contextlib.suppress(OSError, TypeError):  # a class typed at a prompt has no source
-        part = part._replace(content=inspect.getsource(cls).encode())
+        part = part._replace(file=file, content=Path(file).read_bytes())
+    else:
+        with contextlib.suppress(OSError, TypeError):  # a class typed at a prompt has no source
+            part = part._replace(content=inspect.getsource(cls).encode())
+    if entry.digest not in ("", part.digest):
+        raise RlsuiteError(
+            f"{name} has changed since this file was written; restore it, or "
+            "delete its digest from the file to run the new code"
+        )
     return part
 
 
@@ -228,14 +242,19 @@ def _env(entry: DesignEntry, file: Path | None, trusted: Collection[str]) -> Par
     if not isinstance(name, str):
         raise RlsuiteError(f"{entry.label} is a class; register it with Gymnasium, and give its id")
     if not is_world_file(name):
-        return Participant(name, entry.label, entry.settings, specs=_specs_of(name))
+        # Another process knows nothing of an id registered in this one, nor of its `__main__`.
+        specs = tuple(
+            dataclasses.replace(spec, entry_point=pkgutil.resolve_name(str(spec.entry_point)))
+            if str(spec.entry_point).startswith("__main__:")
+            else spec
+            for id, spec in gym.registry.items()
+            if name in (id, id.rpartition("-v")[0])
+        )
+        return Participant(name, entry.label, entry.settings, specs=specs)
     if file and (file.parent / name).is_file():
         name = str(file.parent / name)
-    if (
-        file
-        and is_program(name)
-        and Path(name).resolve() not in {Path(t).resolve() for t in trusted}
-    ):
+    is_trusted = Path(name).resolve() in {Path(each).resolve() for each in trusted}
+    if file and is_program(name) and not is_trusted:
         raise RlsuiteError(
             f"{name} is code, and a file never runs code; "
             "if you trust it, pass that path with --trust"
@@ -243,17 +262,6 @@ def _env(entry: DesignEntry, file: Path | None, trusted: Collection[str]) -> Par
     source = read_world(Path(name))[1]
     name = source.name if is_program(name) else name  # the workers get its table, not its code
     return Participant(name, entry.label, entry.settings, name, source.content)
-
-
-def _specs_of(name: str) -> tuple[EnvSpec, ...]:
-    """Another process knows nothing of an id registered in this one, nor of its `__main__`."""
-    specs = [spec for id, spec in gym.registry.items() if name in (id, id.rpartition("-v")[0])]
-    return tuple(
-        dataclasses.replace(spec, entry_point=pkgutil.resolve_name(str(spec.entry_point)))
-        if str(spec.entry_point).startswith("__main__:")
-        else spec
-        for spec in specs
-    )
 
 
 @contextlib.contextmanager
@@ -264,31 +272,18 @@ def _errors_in(place: object) -> Iterator[None]:
         raise RlsuiteError(f"{place}: {error}" if place else str(error)) from error.__cause__
 
 
-def _describe_models(setup: Setup, models: list[MDP], env: gym.Env, criterion: str | None) -> None:
-    """`models` has one for each discount."""
-    if len(models) > 1:
-        setup.notes.append("The discounts differ, so each exact measure is at its agent's own.")
-    elif models and not describe(env).changes:
-        (mdp,) = models
-        setup.optimal |= {} if observes_in_part(mdp) else _optimal_episode(mdp, env)
-        aim = f"discount {mdp.gamma:g}, optimal start value"
-        aim = "average reward per step, optimal gain" if criterion == "average" else aim
-        low, high = (f"{bound:z.6g}" for bound in optimal_range(mdp))
-        best = high if low == high else f"at most {high}" if low == "nan" else f"{low} to {high}"
-        sizes = f"{counted(mdp.n_states, 'state')}, {counted(mdp.n_actions, 'action')}"
-        setup.about = f"{sizes}, {aim} {best}."
-    elif criterion == "average":
-        changing = "The exact measures are of the average reward per step."
-        no_model = "With no model there is no exact gain, so these are returns per episode."
-        setup.notes.append(changing if models else no_model)
+def _about(mdp: MDP) -> str:
+    aim = f"discount {mdp.gamma:g}, optimal start value"
+    aim = "average reward per step, optimal gain" if mdp.criterion == "average" else aim
+    low, high = (f"{bound:z.6g}" for bound in optimal_range(mdp))
+    best = high if low == high else f"at most {high}" if low == "nan" else f"{low} to {high}"
+    return f"{counted(mdp.n_states, 'state')}, {counted(mdp.n_actions, 'action')}, {aim} {best}."
 
 
 def _optimal_episode(mdp: MDP, env: gym.Env) -> dict[str, float]:
     """The optimal policy's expected return and length as they are logged: undiscounted, capped."""
-    chosen = np.zeros(mdp.legal.shape)
-    states, policy = np.arange(mdp.n_states), optimum(mdp).policy
-    chosen[states, policy] = 1
-    onward, reward = mix_rows(mdp.transitions, chosen).T, mdp.expected_reward[states, policy]
+    rows = np.arange(mdp.n_states) * mdp.n_actions + optimum(mdp).policy
+    onward, reward = mdp.transitions[rows].T, mdp.expected_reward.ravel()[rows]
     alive, total, length = mdp.start, 0.0, 0.0
     for _ in range(episode_cap(env, None)):
         total += float(alive @ reward)
@@ -299,37 +294,23 @@ def _optimal_episode(mdp: MDP, env: gym.Env) -> dict[str, float]:
     return {"return": total, "length": length}
 
 
-def unrankable(measure: str, instead: str) -> str:
-    cure = "; for that of the learned policies, give --eval-episodes" * (instead == "return")
-    return (
-        f"The {MEASURES[measure].title} at one discount cannot be ranked against that at another, "
-        f"so the ranking is by undiscounted return{cure}."
-    )
-
-
-def _differences(agents: list[Participant], settings: list[dict[str, object]]) -> str:
-    """A sentence on the settings whose values differ, unless the labels already show them."""
+def _differences(agents: list[Participant], settings: list[dict[str, object]]) -> list[str]:
+    """A clause on each setting whose values differ, unless the labels already show them."""
     holders: dict[str, dict[str, list[str]]] = {}  # by setting, and then by value
-    unlabelled = set()
     for agent, used in zip(agents, settings, strict=True):
         for key, value in used.items():
             text = f"{value:.12g}" if isinstance(value, float) else " ".join(str(value).split())
             holders.setdefault(key, {}).setdefault(text, []).append(agent.label)
-            if f"{key}=" not in agent.label:
-                unlabelled.add(key)
-    clauses = [
-        f"{key} is {_listed([f'{text:.40} for {_names(of)}' for text, of in values.items()])}"
-        for key, values in holders.items()
-        if len(values) > 1 and key in unlabelled
-    ]
-    return f"Settings differ, as well as methods: {'; '.join(clauses)}." if clauses else ""
+    clauses = []
+    for key, values in holders.items():
+        if len(values) > 1 and any(f"{key}=" not in one for of in values.values() for one in of):
+            told = [f"{text:.40} for {_names(of)}" for text, of in values.items()]
+            more = ", and so on" * (len(told) > _MOST_VALUES)
+            clauses.append(f"{key} is {', '.join(told[:_MOST_VALUES])}{more}")
+    return clauses
 
 
 def _names(labels: list[str]) -> str:
     if len(labels) > _MOST_NAMES:
         labels = [*labels[: _MOST_NAMES - 1], f"{len(labels) - _MOST_NAMES + 1} others"]
     return " and ".join(labels)
-
-
-def _listed(values: list[str]) -> str:
-    return ", ".join(values[:_MOST_VALUES] + ["and so on"] * (len(values) > _MOST_VALUES))

@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections import defaultdict
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -12,44 +13,45 @@ from rlsuite.arrays import Floats
 from rlsuite.errors import RlsuiteError
 from rlsuite.experiments import statistics
 from rlsuite.experiments.design import COUNTS, MEASURES, TOTALS
-from rlsuite.experiments.folder import ExperimentFolder
-from rlsuite.experiments.plan import Plan
+from rlsuite.experiments.plan import Contest
 from rlsuite.experiments.statistics import Interval
-from rlsuite.experiments.task import Record
+from rlsuite.experiments.task import Record, Task
 from rlsuite.planning.solving import tuning_note
 
+Reader = Callable[[Task], Record | None]
 _FEW_SEEDS = 8
 
 
 class Series:
-    """The runs of one agent or planner in one environment."""
+    """The runs of one agent or planner in one environment.
 
-    def __init__(self, plan: Plan, folder: ExperimentFolder, e: int, a: int) -> None:
-        self.env, self.agent, self.index = plan.envs[e], plan.agents[a], a
-        self._folder, self._design, self._rank_by = folder, plan.design, plan.setups[e].rank_by
-        self.note = tuning_note(self.agent.name, plan.design.criterion)
+    Each of `curves` is (points, finished runs), and a total is a curve of one point.
+    """
+
+    def __init__(self, contest: Contest, index: int, read: Reader) -> None:
+        tasks, self.index, self._read = contest.tasks[index], index, read
+        self.env, self.agent, self.begun = contest.env, tasks[0].agent, len(tasks)
+        self._design, self._rank_by = contest.design, contest.rank_by
+        self.note = tuning_note(self.agent.name, contest.design.criterion)
         self.name = self.agent.label + " (tuned)" * bool(self.note)  # files have the label alone
-        begun = [(task.seed, task.key) for task in plan.tasks(e, a)]
-        self.begun = len(begun)  # with those that failed
-        self.runs = [(seed, key) for seed, key in begun if folder.has(key)]
+        self.finished: list[Task] = []
         self.versions: set[str] = set()
-        self.totals: dict[str, list[float]] = {name: [] for name in TOTALS}
         columns = defaultdict(list)
-        for record in (folder.record(key) for _, key in self.runs):
-            for name, column in record["curves"].items():
-                columns[name].append(np.array(column, np.float64))
-            self.totals["policy_value"].append(record.get("policy_value", math.nan))
-            self.totals["iterations"].append(record["curves"].get("iteration", [math.nan])[-1])
-            self.totals["seconds"].append(record["seconds"])
-            self.versions.add(record["versions"])
-        # (points, runs). A later release may measure more, in the runs that were still to do.
-        self.curves = {
-            k: np.column_stack(v) for k, v in columns.items() if len(v) == len(self.runs)
-        }
+        for task in tasks:
+            if record := read(task):
+                self.finished.append(task)
+                self.versions.add(record["versions"])
+                totals = {name: [record.get(name, math.nan)] for name in TOTALS}
+                totals["iterations"] = record["curves"].get("iteration", [math.nan])[-1:]
+                for name, column in (record["curves"] | totals).items():
+                    columns[name].append(np.array(column, np.float64))
+        # A later release may measure more, in the runs that were still to do.
+        whole = (name for name, runs in columns.items() if len(runs) == len(self.finished))
+        self.curves = {name: np.column_stack(columns[name]) for name in whole}
 
     def has(self, name: str) -> bool:
-        """Whether some run has a value of that curve or total."""
-        return not np.isnan((self.totals | self.curves).get(name, math.nan)).all()
+        """Whether some run has a value of that curve."""
+        return not np.isnan(self.curves.get(name, math.nan)).all()
 
     def shows(self, name: str) -> bool:
         """Whether a plot of that measure or total has a line for it."""
@@ -61,14 +63,14 @@ class Series:
 
     def scores(self, measure: str) -> Floats:
         """(points, begun). A run with no value, or that failed, counts as the worst."""
-        failed = self.begun - len(self.runs)
+        failed = self.begun - len(self.finished)
         values = np.pad(self.curves[measure], [(0, 0), (0, failed)], constant_values=np.nan)
         return np.where(np.isnan(values), -MEASURES[measure].sign * np.inf, values)
 
     def results(self, name: str) -> Floats:
         """Each run's, of a measure or a total."""
         if name in TOTALS:
-            return np.array(self.totals[name], np.float64)
+            return self.curves[name][0]
         first = 0 if self._design.scored == "all" and not self.agent.is_planner else -1
         with np.errstate(invalid="ignore", over="ignore"):
             return self.scores(name)[first:].mean(axis=0)
@@ -97,9 +99,9 @@ class Series:
 
     def median_run(self) -> tuple[int | None, Record]:
         """Its seed, and what it recorded."""
-        signed = [0.0] if self.agent.is_planner else self.signed[: len(self.runs)]
-        seed, key = self.runs[np.argsort(signed, kind="stable")[(len(signed) - 1) // 2]]
-        return seed, self._folder.record(key)
+        signed = [0.0] if self.agent.is_planner else self.signed[: len(self.finished)]
+        task = self.finished[np.argsort(signed, kind="stable")[(len(signed) - 1) // 2]]
+        return task.reported_seed, self._read(task) or {}
 
 
 class Pair(NamedTuple):
@@ -134,17 +136,17 @@ class Pair(NamedTuple):
 class Ranking:
     """One environment's results. `summary` has a row for each of `ranked + planners`."""
 
-    def __init__(self, plan: Plan, folder: ExperimentFolder, e: int) -> None:
-        self.env, self.design, self.setup = plan.envs[e], plan.design, plan.setups[e]
-        self.measure = self.setup.rank_by
-        every = (Series(plan, folder, e, a) for a in range(len(plan.agents)))
-        self.series = [each for each in every if each.runs]
+    def __init__(self, contest: Contest, read: Reader) -> None:
+        self.contest, self.measure = contest, contest.rank_by
+        self.env, self.design = contest.env, contest.design
+        every = (Series(contest, a, read) for a in range(len(contest.tasks)))
+        self.series = [each for each in every if each.finished]
         self.planners = [each for each in self.series if each.agent.is_planner]
         self.learners = [each for each in self.series if not each.agent.is_planner]
         if any(self.measure not in each.curves for each in self.learners):
             raise RlsuiteError(
-                f"{folder.path}: its runs did not record {self.measure}; rank by another measure, "
-                "or use a new folder"
+                f"the stored runs on {self.env.label} did not record {self.measure}; "
+                "rank by another measure, or use a new folder"
             )
         self.ranked = sorted(self.learners, key=lambda each: each.sort_key, reverse=True)
         self.summary = [*map(self._row, self.ranked + self.planners)]
@@ -165,7 +167,7 @@ class Ranking:
             "high": high,
             **{name: series.final(name) for name in (*MEASURES, "policy_value")},
             **{f"{name}s": series.count(name) for name in COUNTS},
-            "seconds": float(np.median(series.totals["seconds"])),
+            "seconds": float(np.median(series.curves["seconds"])),
         }
 
     def _pairs(self) -> list[Pair]:
@@ -192,4 +194,4 @@ class Ranking:
                 f"Some runs have no finite {MEASURES[self.measure].title}, as when a run fails or "
                 "a policy may never end an episode. They count as the worst."
             )
-        return lines + self.setup.notes
+        return lines + self.contest.notes

@@ -1,9 +1,9 @@
 """An experiment's results as CSV files, as text, and as a page that needs no other file."""
 
 import base64
+import codecs
 import csv
 import inspect
-import io
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -15,8 +15,8 @@ from rlsuite import palette
 from rlsuite.agents.registry import agent_class
 from rlsuite.experiments import plots
 from rlsuite.experiments.design import COUNTS, HEADLINE, MEASURES, OPTIONAL
-from rlsuite.experiments.folder import DESIGN, ExperimentFolder, as_data
 from rlsuite.experiments.plan import Plan
+from rlsuite.experiments.plots import Plot
 from rlsuite.experiments.ranking import Pair, Ranking
 from rlsuite.experiments.task import Participant
 from rlsuite.io.files import replacing
@@ -36,39 +36,36 @@ _TEMPLATES = jinja2.Environment(
 _TEMPLATES.globals.update(base64=base64.b64encode, css=palette.css, palette=palette)
 
 
-def write(
-    plan: Plan, folder: ExperimentFolder, rankings: list[Ranking], failures: list[list]
-) -> None:
+def write(folder: Path, plan: Plan, rankings: list[Ranking], failures: list[dict]) -> None:
     measured = {name for each in rankings for series in each.learners for name in series.curves}
     names = [name for name in (*COUNTS, *MEASURES) if name in measured or name not in OPTIONAL]
     summary = [row for each in rankings for row in each.summary]
-    _csv(folder.path / "results.csv", ["env", "agent", "seed", *names], _results(rankings, names))
-    _csv(folder.path / "summary.csv", list(summary[0]), (row.values() for row in summary))
-    _csv(folder.path / "pairs.csv", Pair._fields, (pair for r in rankings for pair in r.pairs))
+    _csv(folder / "results.csv", ["env", "agent", "seed", *names], _results(rankings, names))
+    _csv(folder / "summary.csv", list(summary[0]), (row.values() for row in summary))
+    _csv(folder / "pairs.csv", Pair._fields, (pair for each in rankings for pair in each.pairs))
     pictures = list(plots.draw_all(plan.design, rankings))
-    for picture in pictures:
-        folder.write(f"plots/{picture.name}.png", picture.png)
-        folder.write(f"plots/{picture.name}.svg", picture.svg)
-    folder.write("report.html", _page(plan, rankings, pictures, failures))
+    files = {f"plots/{p.name}.{kind}": data for p in pictures for kind, data in p.files.items()}
+    files["report.html"] = _page(plan, rankings, pictures, failures).encode()
+    for name, content in files.items():
+        with replacing(folder / name) as file:
+            file.write(content)
 
 
 def _results(rankings: list[Ranking], names: list[str]) -> Iterator[list[object]]:
     for series in (series for ranking in rankings for series in ranking.series):
         kept = {k: v.astype(int) if k in COUNTS else v for k, v in series.curves.items()}
-        blank = [None] * len(next(iter(kept.values())))
-        for i, (seed, _) in enumerate(series.runs):
+        blank = [None] * max(map(len, kept.values()))
+        for i, task in enumerate(series.finished):
             curves = [kept[name][:, i].tolist() if name in kept else blank for name in names]
             for point in zip(*curves, strict=True):
-                yield [series.env.label, series.agent.label, seed, *point]
+                yield [task.env.label, task.agent.label, task.reported_seed, *point]
 
 
 def _csv(path: Path, header: Sequence[str], rows: Iterable[Iterable]) -> None:
     with replacing(path) as file:
-        text = io.TextIOWrapper(file, encoding="utf-8", newline="")
-        writer = csv.writer(text, lineterminator="\n")
+        writer = csv.writer(codecs.getwriter("utf-8")(file), lineterminator="\n")
         writer.writerow(header)
         writer.writerows(map(_cell, row) for row in rows)
-        text.detach()
 
 
 def _cell(value: object) -> object:
@@ -124,11 +121,11 @@ def _effort_notes(ranking: Ranking) -> list[str]:
             "A planner with steps solved a model estimated from them, with the first seed. "
             "Its seconds leave out the sampling, and its return is from real episodes."
         )
-    return notes if ranking.learners else notes + ranking.setup.notes
+    return notes if ranking.learners else notes + ranking.contest.notes
 
 
 def text(ranking: Ranking) -> str:
-    parts = [": ".join(filter(None, [ranking.env.label, ranking.setup.about]))]
+    parts = [": ".join(filter(None, [ranking.env.label, ranking.contest.about]))]
     if ranking.learners:
         parts += [_caption(ranking), columns(_ranks(ranking)), *ranking.verdicts()]
     if ranking.planners:
@@ -136,19 +133,16 @@ def text(ranking: Ranking) -> str:
     return "\n".join(parts)
 
 
-def _page(
-    plan: Plan, rankings: list[Ranking], pictures: list[plots.Plot], failures: list[list]
-) -> str:
+def _page(plan: Plan, rankings: list[Ranking], pictures: list[Plot], failures: list[dict]) -> str:
     design, worlds = plan.design, ", ".join(env.label for env in plan.envs)
     heat_maps = [plot for plot in pictures if plot.name.startswith(("policy-", "progress-"))]
-    versions = {line for each in rankings for series in each.series for line in series.versions}
     trust = [word for name in plan.code for word in ("--trust", name)]
     return _TEMPLATES.get_template("report.html.jinja").render(
         title=design.title or f"A comparison on {worlds:.120}",
         design=design,
         budget=counted(design.budget, design.unit),
         methods=[["Method", "What it is"], *([a.label, _about(a)] for a in plan.agents)],
-        failures=failures,
+        failures=[[*failure.values()] for failure in failures],
         rankings=rankings,
         average=_AVERAGES[design.average],
         caption=_caption,
@@ -157,12 +151,15 @@ def _page(
         effort_notes=_effort_notes,
         curves=[plot for plot in pictures if plot not in heat_maps],
         heat_maps=heat_maps,
-        policies=[(each.env.label, _policies(each), _unmapped(each)) for each in rankings],
-        settings=_settings(plan, rankings),
-        versions=sorted(versions),
-        command=command_line("rlsuite", "run", DESIGN, *trust),
-        design_file=DESIGN,
-        design_text=tomli_w.dumps(as_data(plan)),
+        policies=[(each.env.label, *_policies(each)) for each in rankings],
+        settings=[
+            [each.env.label, agent.label, ", ".join(f"{k}={v!s:.80}" for k, v in settings.items())]
+            for each in rankings
+            for agent, settings in zip(plan.agents, each.contest.settings, strict=True)
+        ],
+        versions=sorted({line for each in rankings for s in each.series for line in s.versions}),
+        command=command_line("rlsuite", "run", "experiment.toml", *trust),
+        design_text=tomli_w.dumps(plan.as_data()),
     )
 
 
@@ -172,33 +169,17 @@ def _about(agent: Participant) -> str:
     return (home.__doc__ or "").strip().partition("\n")[0]
 
 
-def _policies(ranking: Ranking) -> list[dict]:
-    """The optimum, if all the runs had the same world, and each method's from its median run."""
-    shown = []
+def _policies(ranking: Ranking) -> tuple[list[dict], dict[str, str]]:
+    """Each method's table from its median run, and by label, why some have no heat map."""
+    shown, unmapped = [], {}
     for series in ranking.ranked + ranking.planners:
         seed, record = series.median_run()
         if policy := record.get("policy"):
             note = "" if seed is None else f"seed {seed}"
-            shown.append(dict(policy) | {"label": series.agent.label, "note": note})
-    if shown and not ranking.design.fresh_worlds:
-        optimal: dict = {
-            "label": "Optimal",
-            "note": "",
-            "learned": shown[0]["optimal"],
-            "worse": [],
-        }
-        shown.insert(0, shown[0] | optimal)
-    return shown
-
-
-def _unmapped(ranking: Ranking) -> dict[str, str]:
-    records = {each.agent.label: each.median_run()[1] for each in ranking.series}
-    return {label: record["no_map"] for label, record in records.items() if "no_map" in record}
-
-
-def _settings(plan: Plan, rankings: list[Ranking]) -> Table:
-    return [
-        [each.env.label, agent.label, ", ".join(f"{k}={v!s:.80}" for k, v in settings.items())]
-        for each in rankings
-        for agent, settings in zip(plan.agents, each.setup.settings, strict=True)
-    ]
+            shown.append(policy | {"label": series.agent.label, "note": note})
+        if "no_map" in record:
+            unmapped[series.agent.label] = record["no_map"]
+    if shown and not ranking.design.fresh_worlds:  # or each run has its own optimum
+        best = shown[0]["optimal"]
+        shown.insert(0, shown[0] | {"label": "Optimal", "note": "", "learned": best, "worse": []})
+    return shown, unmapped

@@ -6,29 +6,23 @@ import tempfile
 import time
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, NamedTuple, TypedDict, cast
+from typing import Any, NamedTuple, TypedDict
 
 import gymnasium as gym
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
-from pydantic import Field
 
 from rlsuite.agents.registry import agent_class, make_agent
 from rlsuite.agents.tabular.tabular_agent import TabularAgent
 from rlsuite.arrays import Floats, Ints
+from rlsuite.envs.checking import described
 from rlsuite.envs.description import describe
 from rlsuite.envs.registry import make_env
 from rlsuite.envs.wrapping import freeze_statistics, wrapped
 from rlsuite.errors import RlsuiteError, unknown
-from rlsuite.evaluation.measures import (
-    exact_score,
-    known_model,
-    learned_actions,
-    learned_values,
-    rms_error,
-)
+from rlsuite.evaluation import measures
 from rlsuite.evaluation.scoring import acts_by_state, has_optimum, score
-from rlsuite.experiments.policies import can_map, maps_of, policy_entry
+from rlsuite.experiments.design import Design, PlannerSettings
 from rlsuite.models.mdp import MDP, SAMPLED_STEPS, judged_by
 from rlsuite.models.pomdp import observes_in_part
 from rlsuite.origin import origin_of
@@ -36,18 +30,19 @@ from rlsuite.planning.bellman import action_values
 from rlsuite.planning.planners import PLANNERS
 from rlsuite.planning.solution import Solution
 from rlsuite.planning.solving import chosen_method, optimum, solve
+from rlsuite.plotting.parts import Selection
 from rlsuite.plotting.policy_map import PolicyMap
+from rlsuite.policies.forms import policy_of
 from rlsuite.protocols import Predictor, offers
-from rlsuite.runs.config import Count, RunConfig
 from rlsuite.runs.estimating import estimate
 from rlsuite.runs.measures import TRIAL_SEED, Evaluator, trial_returns
 from rlsuite.runs.run import Pace, Run
-from rlsuite.settings import Gamma, Settings
 from rlsuite.spaces.coordinates import is_continuous
 
 EVAL_EPISODES = 100  # at a run's last point, unless the experiment gives a number
 _MOST_POINTS, _TIMINGS = 1000, 9
 _STAGES = (1, 2, 3, 4, 32)  # the iterations that are drawn, besides the last
+_MOST_CELLS, _MOST_ROWS, _MOST_MAPPED = 2500, 1000, 5000
 
 
 class Record(TypedDict, total=False):
@@ -102,32 +97,30 @@ def _scratch() -> tempfile.TemporaryDirectory[str]:
 
 class Task(NamedTuple):
     key: str
+    design: Design
     env: Participant
     agent: Participant
-    config: RunConfig
-    stops: list[int]
-    discretize: str | None = None
-    eval_episodes: int | None = None
+    seed: int
 
     @property
-    def seed(self) -> int | None:
-        return None if self.agent.is_planner else self.config.seed
+    def reported_seed(self) -> int | None:
+        return None if self.agent.is_planner else self.seed
 
     def make_env(self) -> gym.Env:
-        cap = self.config.max_episode_steps
-        limit = {"max_episode_steps": cap} if cap else {}
+        design, settings = self.design, dict(self.env.settings)
+        if design.fresh_worlds:
+            settings["seed"] = self.seed
+        if design.max_episode_steps:
+            settings["max_episode_steps"] = design.max_episode_steps
         gym.registry.update({spec.id: spec for spec in self.env.specs})
-        env = make_env(self.env.local_name(), **self.env.settings | limit)
-        return wrapped(env, self.config.wrappers)
+        return wrapped(make_env(self.env.local_name(), **settings), design.wrappers)
 
     def prepare(self, env: gym.Env) -> "Training | Planning":
         """Refuses what cannot work. The experiment's cells go to whatever needs a table."""
-        agent, settings = self.agent, self.agent.settings
-        needs_cells = self.discretize and is_continuous(env.observation_space)
-        if needs_cells and (
-            agent.is_planner or issubclass(agent_class(agent.local_name()), TabularAgent)
-        ):
-            settings = {"discretize": self.discretize} | settings
+        agent, settings, cells = self.agent, self.agent.settings, self.design.discretize
+        is_tabular = agent.is_planner or issubclass(agent_class(agent.local_name()), TabularAgent)
+        if cells and is_tabular and is_continuous(env.observation_space):
+            settings = {"discretize": cells} | settings
         return (Planning if agent.is_planner else Training)(self, env, settings)
 
 
@@ -135,64 +128,55 @@ class Training:
     """An agent's run. `model` is the one that scores it, and `settings` include the defaults."""
 
     def __init__(self, task: Task, env: gym.Env, settings: dict[str, object]) -> None:
-        self._task, self._env, self._stops = task, env, task.stops[::-1]
+        design = task.design
+        self._design, self._env = design, env
         self.agent = agent = make_agent(task.agent.local_name(), env, seed=task.seed, **settings)
         self.settings = origin_of(agent).settings | task.agent.settings
-        self._run, self._has_policy = Run(agent, env, task.config), offers(agent, Predictor)
-        self.model = known_model(agent, env, task.config.criterion)
-        if self._has_policy or self.model:
-            always = self._has_policy and bool(task.eval_episodes)
-            self._run.evaluator = Evaluator(self._run.engine, task.config.criterion, always)
+        self._run = run = Run(agent, env, design.run_config(task.seed))
+        self.model = measures.known_model(agent, env, design.criterion)
+        self._has_policy = offers(agent, Predictor)
+        self._tries = self._has_policy and bool(design.eval_episodes or not self.model)
+        if self._tries or self.model:
+            run.evaluator = Evaluator(run.engine, design.criterion, self._tries)
+        self._stops = design.stops[::-1]
         self._curves: dict[str, list[float]] = {}
-        self._point = {
-            "episode": 0,
-            "step": 0,
-            "return": math.nan,
-            "length": math.nan,
-            "total_return": 0.0,
-        }
+        self._point = {"episode": 0, "return": math.nan, "length": math.nan, "total_return": 0.0}
 
-    def measures(self) -> list[str]:
-        """Those that it can be ranked by."""
-        agent, mdp, found = self.agent, self.model, ["return", "length", "total_return"]
-        if self._has_policy and (self._task.eval_episodes or not mdp):
-            found.append("eval_return")
+    def rankable(self) -> list[str]:
+        """The measures that it can be ranked by."""
+        agent, mdp = self.agent, self.model
+        found = ["return", "length", "total_return"] + ["eval_return"] * self._tries
         if mdp and self._has_policy and has_optimum(agent, mdp):
             found.append("policy_loss")
-        if mdp and learned_values(agent, mdp):
+        if mdp and measures.learned_values(agent, mdp):
             found += ["value_error", "full_value_error", "start_error"]
         if mdp and not observes_in_part(mdp):
             found += ["regret", "optimal_action"]
         return found
 
     def record(self) -> Record:
-        seconds, agent, env = self._run.go([self._watch]).seconds, self.agent, self._env
-        record = Record(curves=self._curves, seconds=seconds)
+        record = Record(curves=self._curves, seconds=self._run.go([self._watch]).seconds)
         if not self._has_policy:
             return record
-        if mdp := known_model(
-            agent, env, self._task.config.criterion
-        ):  # the world may have changed
-            record["policy_value"] = exact_score(agent, mdp).policy_value
+        agent, env = self.agent, self._env
+        # The world may have changed since the start.
+        if mdp := measures.known_model(agent, env, self._design.criterion):
+            record["policy_value"] = measures.exact_score(agent, mdp).policy_value
             if acts_by_state(agent, mdp):
-                record["policy"] = policy_entry(learned_actions(agent, mdp), env, mdp)
-        return record | cast(Record, maps_of(agent, env, mdp))
+                record["policy"] = _policy_table(measures.learned_actions(agent, mdp), env, mdp)
+        return record | _maps(agent, env, mdp)
 
     def _watch(self, run: Run) -> Pace:
         """Halts the run at each stop, and measures it there."""
-        by_steps = bool(run.config.steps)
-        done = run.history.steps if by_steps else run.history.episodes
+        done = run.history.steps if self._design.steps else run.history.episodes
         if done == self._stops[-1]:
             self._stops.pop()
             for name, value in self._measure(run).items():
                 self._curves.setdefault(name, []).append(value)
         if not self._stops:
             return Pace(stop=True)
-        return (
-            Pace(steps=self._stops[-1] - done)
-            if by_steps
-            else Pace(episodes=self._stops[-1] - done)
-        )
+        left = self._stops[-1] - done
+        return Pace(steps=left) if self._design.steps else Pace(episodes=left)
 
     def _measure(self, run: Run) -> dict[str, float]:
         history, point = run.history, self._point
@@ -206,25 +190,17 @@ class Training:
         if run.evaluator is None:
             return point
         # The last point decides the ranking, so it has the most episodes.
-        episodes = self._task.eval_episodes or EVAL_EPISODES
+        episodes = self._design.eval_episodes or EVAL_EPISODES
         return point | run.evaluator.measure_all(min(10, episodes) if self._stops else episodes)
-
-
-class PlannerSettings(Settings):
-    gamma: Gamma | None = None
-    tol: float = Field(1e-6, gt=0)
-    # With either of these two, it plans on a model that is estimated from samples.
-    discretize: str | None = None
-    samples: Count | None = None
-    first_policy: str | int | None = None  # for pi: the action that it starts with everywhere
 
 
 class Planning:
     """A planner's run: how its values converge, and how fast. `model` is the exact one."""
 
     def __init__(self, task: Task, env: gym.Env, settings: dict[str, object]) -> None:
-        self._task, self._env, self._method = task, env, task.agent.name
+        self._design, self._env, self._method = task.design, env, task.agent.name
         self._given = given = PlannerSettings.parse(self._method, settings)
+        self._stages: dict[int, Floats] = {}  # the values after each of `_STAGES`
         self.model: MDP | None = None
         if given.discretize or given.samples:
             sampler = make_agent("adp", env, gamma=given.gamma, discretize=given.discretize)
@@ -232,23 +208,19 @@ class Planning:
         elif is_continuous(env.observation_space) and describe(env).why_no_model:
             raise RlsuiteError("a planner needs a model; to estimate one, add --discretize grid:6")
         else:
-            self.model = judged_by(MDP.from_env(env, given.gamma), task.config.criterion)
+            self.model = judged_by(MDP.from_env(env, given.gamma), task.design.criterion)
             self.settings = {"gamma": self.model.gamma}
-        self.settings |= given.model_dump(exclude_none=True)
-        any_model = self.model or judged_by(MDP.from_arrays([[[1]]], [0]), task.config.criterion)
-        chosen_method(any_model, self._method)
-        if self.model:
             self._first_policy(self.model)
+        self.settings |= given.model_dump(exclude_none=True)
+        any_model = self.model or judged_by(MDP.from_arrays([[[1]]], [0]), task.design.criterion)
+        chosen_method(any_model, self._method)
 
     def _first_policy(self, mdp: MDP) -> Ints | None:
         """Where the action is not allowed, the first that is."""
         if self._given.first_policy is None:
             return None
-        names, name = (
-            [*map(mdp.name_of_action, range(mdp.n_actions))],
-            str(self._given.first_policy),
-        )
-        if name not in names:
+        names = [mdp.name_of_action(a) for a in range(mdp.n_actions)]
+        if (name := str(self._given.first_policy)) not in names:
             raise unknown("action for first_policy", name, names)
         a = names.index(name)
         return np.where(mdp.legal[:, a], a, mdp.legal.argmax(axis=1))
@@ -257,53 +229,47 @@ class Planning:
         return self._on_exact(self.model) if self.model else self._on_estimate()
 
     def _on_exact(self, mdp: MDP) -> Record:
-        solution, stages, record = self._solve(mdp)
+        solution, record = self._solve(mdp)
         exact, env = score(solution.policy, mdp), self._env
         _end_with(record, "policy_loss", exact.policy_loss)
         record["policy_value"] = exact.policy_value
-        record["policy"] = policy_entry(solution.policy, env, mdp)
-        if can_map(mdp):
-            record["map"], record["stages"] = (
-                PolicyMap.of_solution(solution, mdp, env).as_data(),
-                [],
-            )
-            for k, values in stages.items():
-                if k < solution.iterations and solution.gain is None:
-                    q = action_values(mdp, values)
-                    # Policy iteration's values are those of a policy, and the others' lead to one.
-                    q = -np.abs(q - values[:, None]) if self._method == "pi" else q
-                    early = PolicyMap.of_model(q.argmax(axis=1), values, mdp, env)
-                    record["stages"].append((k, early.as_data()))
-            record["stages"].append((solution.iterations, record["map"]))
-        return record
+        record["policy"] = _policy_table(solution.policy, env, mdp)
+        if mdp.n_states > _MOST_MAPPED:
+            return record
+        stages, final = [], PolicyMap.of_solution(solution, mdp, env).as_data()
+        for k, values in self._stages.items():
+            if k < solution.iterations and solution.gain is None:
+                q = action_values(mdp, values)
+                # Policy iteration's values are those of a policy, and the others' lead to one.
+                q = -np.abs(q - values[:, None]) if self._method == "pi" else q
+                stages.append((k, PolicyMap.of_model(q.argmax(axis=1), values, mdp, env).as_data()))
+        return record | Record(map=final, stages=[*stages, (solution.iterations, final)])
 
     def _on_estimate(self) -> Record:
         """Its values are those of the estimate, so only real episodes can judge it."""
-        env, config, given = self._env, self._task.config, self._given
-        cells = {"discretize": given.discretize, "levels": 3}
-        sampling = config.updated("estimate", steps=given.samples or SAMPLED_STEPS, settings=cells)
+        env, design, given = self._env, self._design, self._given
+        cells, steps = {"discretize": given.discretize, "levels": 3}, given.samples or SAMPLED_STEPS
+        sampling = design.run_config(design.seed).updated("estimate", steps=steps, settings=cells)
         sampled = estimate(env, sampling, given.gamma)
-        solution, _, record = self._solve(judged_by(sampled, config.criterion))
-        agent, episodes = sampled.agent(solution), self._task.eval_episodes or EVAL_EPISODES
+        solution, record = self._solve(judged_by(sampled, design.criterion))
+        agent, episodes = sampled.agent(solution), design.eval_episodes or EVAL_EPISODES
         freeze_statistics(env)
-        cap, masks = config.max_episode_steps, config.masks
-        returns = trial_returns(agent, env, TRIAL_SEED + (config.seed or 0), cap, masks)
+        cap, masks = design.max_episode_steps, design.masks
+        returns = trial_returns(agent, env, TRIAL_SEED + design.seed, cap, masks)
         record["curves"]["step"] = [sampled.coverage.steps] * len(record["curves"]["iteration"])
         _end_with(record, "eval_return", np.fromiter(returns, float, episodes).mean())
-        return record | cast(Record, maps_of(agent, env, known_model(agent, env, config.criterion)))
+        return record | _maps(agent, env, measures.known_model(agent, env, design.criterion))
 
-    def _solve(self, mdp: MDP) -> tuple[Solution, dict[int, Floats], Record]:
-        """With its values after each of `_STAGES`."""
+    def _solve(self, mdp: MDP) -> tuple[Solution, Record]:
         first = self._first_policy(mdp)
         plan = partial(solve, mdp, self._method, tol=self._given.tol, first_policy=first)
         truth = optimum(mdp).values
         finite, errors = np.isfinite(truth), []
-        stages: dict[int, Floats] = {}
 
         def note(values: Floats) -> None:
-            errors.append(rms_error(mdp, values[finite], truth[finite]))
-            if len(errors) in _STAGES and can_map(mdp):
-                stages[len(errors)] = values.copy()
+            errors.append(measures.rms_error(mdp, values[finite], truth[finite]))
+            if len(errors) in _STAGES and mdp.n_states <= _MOST_MAPPED:
+                self._stages[len(errors)] = values.copy()
 
         plan(callback=note)
         # Timed apart, with nothing left to compile and nobody watching.
@@ -313,17 +279,55 @@ class Planning:
             solution = plan()
             times.append(time.perf_counter() - started)
 
-        kept = (
-            np.linspace(1, len(errors), min(len(errors), _MOST_POINTS)).round().astype(int).tolist()
-        )
-        curves: dict[str, list[float]] = {
-            "iteration": kept,
-            "value_error": [errors[i - 1] for i in kept],
-            "delta": [float(solution.deltas[i - 1]) for i in kept],
+        kept = np.linspace(1, len(errors), min(len(errors), _MOST_POINTS)).round().astype(int)
+        curves = {
+            "iteration": kept.tolist(),
+            "value_error": np.take(errors, kept - 1).tolist(),
+            "delta": solution.deltas[kept - 1].tolist(),
         }
-        return solution, stages, Record(curves=curves, seconds=float(np.median(times)))
+        return solution, Record(curves=curves, seconds=float(np.median(times)))
 
 
 def _end_with(record: Record, measure: str, value: float) -> None:
     """A planner's policy is measured only at its last iteration."""
     record["curves"][measure] = [np.nan] * (len(record["curves"]["iteration"]) - 1) + [value]
+
+
+def _maps(agent: object, env: gym.Env, mdp: MDP | None) -> Record:
+    """The agent's heat map and the optimal one, or else why there is none."""
+    too_many = Record(no_map=f"it has over {_MOST_MAPPED:,} states")
+    if mdp and mdp.n_states > _MOST_MAPPED:
+        return too_many
+    try:
+        learned = PolicyMap.of_policy(policy_of(agent, env), mdp, env, Selection())
+        found = Record(map=learned.as_data())
+        if mdp:
+            found["optimal_map"] = PolicyMap.of_solution(optimum(mdp), mdp, env).as_data()
+    except Exception as error:  # it is asked about observations that may never occur
+        return Record(no_map=described(error))
+    return found if len(found["map"]["actions"]) <= _MOST_MAPPED else too_many
+
+
+def _policy_table(policy: Ints, env: gym.Env, mdp: MDP) -> dict[str, list] | None:
+    """Each state's action as text, if there is room. `policy` is −1 where it is random."""
+    layout = describe(env).layout
+    if layout.state_at.size > _MOST_CELLS if layout else mdp.n_states > _MOST_ROWS:
+        return None
+    best, states = optimum(mdp), range(mdp.n_states)
+    if layout:
+        marks, names = layout.marks, list(layout.arrows)
+    else:
+        is_over = (mdp.ending == mdp.legal).all(axis=1) & ~mdp.expected_reward.any(axis=1)
+        marks = dict.fromkeys(np.flatnonzero(is_over).tolist(), "·")
+        names = [mdp.name_of_action(a) for a in range(mdp.n_actions)]
+
+    def text(actions: Ints) -> list[str]:
+        return [marks.get(s) or ("?" if actions[s] < 0 else names[actions[s]]) for s in states]
+
+    worse = (policy >= 0) & (best.q_values[states, policy] < best.q_values.max(axis=1) - 1e-7)
+    where = {"map": layout.state_at.tolist()} if layout else {}
+    return (where or {"states": [mdp.name_of_state(s) for s in states]}) | {
+        "learned": text(policy),
+        "optimal": text(best.policy),
+        "worse": [s for s in np.flatnonzero(worse).tolist() if s not in marks],
+    }

@@ -1,26 +1,23 @@
 """Searches an agent's settings with Optuna, then tries the best on seeds the search never saw."""
 
 import contextlib
-import inspect
 import json
 import logging
 import math
 import sqlite3
-import typing
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
-from pydantic import BaseModel
+from pydantic.fields import FieldInfo
 
 from rlsuite.agents.checkpoint.migrations import renamed, renamed_in_file
-from rlsuite.agents.registry import AGENTS, agent_class
+from rlsuite.agents.registry import AGENTS, agent_class, setting_names
 from rlsuite.errors import RlsuiteError, one_line, require_extra
-from rlsuite.experiments import folder
-from rlsuite.experiments.api import Comparison, Progress, run_experiment
-from rlsuite.experiments.design import EXACT, MEASURES, Design
-from rlsuite.experiments.plan import Plan, unrankable
+from rlsuite.experiments import api
+from rlsuite.experiments.design import MEASURES, Design
+from rlsuite.experiments.plan import Contest, Plan, stored_name
 from rlsuite.experiments.workers import Workers, worker_pool
 from rlsuite.io.files import check_format, check_output, locked, writing
 
@@ -49,7 +46,7 @@ class Tuned(NamedTuple):
     measure: str
     search_score: float
     trials: int
-    confirmation: Comparison
+    confirmation: api.Comparison
 
 
 class Tuner:
@@ -58,16 +55,14 @@ class Tuner:
     def __init__(self, design: Design, space: Space) -> None:
         self._optuna = require_extra("optuna", "tune")
         self._plan = Plan(design)
-        self._agent, setup = self._plan.agents[0], self._plan.setups[0]
+        self._agent, self._contest = self._plan.agents[0], self._plan.contests[0]
         if self._agent.is_planner:
             raise RlsuiteError(f"{self._agent.name} is a planner; tune an agent that learns")
-        self._measure = setup.rank_by
-        if "gamma" in space and self._measure in EXACT:
-            log.info(unrankable(self._measure, setup.discount_free))
-            self._measure = setup.discount_free
-        self._types = _setting_types(agent_class(self._agent.name))
+        for note in self._contest.rank_across_discounts() if "gamma" in space else ():
+            log.info(note)
+        self._declared = cast(Mapping, setting_names(agent_class(self._agent.name)))
         # A built-in agent says which settings it uses: ε is idle under softmax, for one.
-        used = setup.settings[0] if self._agent.name in AGENTS else self._types
+        used = self._contest.settings[0] if self._agent.name in AGENTS else self._declared
         free = used.keys() - self._agent.settings.keys()
         self._space = space or {key: usual for key, usual in _USUAL.items() if key in free}
         if not self._space:
@@ -76,7 +71,14 @@ class Tuner:
 
     @property
     def _sign(self) -> int:
-        return MEASURES[self._measure].sign
+        return MEASURES[self._contest.rank_by].sign
+
+    def _is_whole(self, key: str) -> bool:
+        """As a setting is declared, or for a plain plug-in, as its default is."""
+        declared = self._declared.get(key)
+        if isinstance(declared, FieldInfo):
+            return declared.annotation in (int, int | None)
+        return type(declared.default) is int if declared else key == "memory"
 
     def _distribution(self, key: str) -> "optuna.distributions.BaseDistribution":
         """The ends of a range are tried out now, and so is every choice."""
@@ -88,7 +90,7 @@ class Tuner:
             return kinds.CategoricalDistribution(range(len(given)))
         if not -math.inf < given.low < given.high < math.inf or (given.log and given.low <= 0):
             raise RlsuiteError(f"{key}: a range runs from low to high, and above 0 if it is log")
-        whole = self._types.get(key) is int
+        whole = self._is_whole(key)
         ends = [int(end) if whole and end == int(end) else end for end in given[:2]]
         for end in ends:
             self._plan_for({key: end})
@@ -101,7 +103,7 @@ class Tuner:
             for label, each in zip(("tuned", "untuned"), settings, strict=False)
         ]
         design = Design.of("tune", dict(self._plan.design) | {"agents": agents} | changes)
-        return Plan(design, read=self._plan.envs)
+        return Plan(design, envs=self._plan.envs)
 
     def _settings(self, params: dict[str, Any]) -> dict[str, object]:
         return {
@@ -116,33 +118,31 @@ class Tuner:
         confirm_seeds: int,
         workers: int,
         scheduler: str | None,
-        progress: Progress,
+        progress: api.Progress,
     ) -> Tuned:
         self._plan_for({}, {}, seeds=confirm_seeds)
-        asked = folder.as_data(self._plan) | {
-            "search": {key: repr(value) for key, value in self._space.items()},
-            "measure": self._measure,
-        }
-        out = out or folder.default_path("tune", asked)
+        search = {key: repr(value) for key, value in self._space.items()}
+        asked = self._plan.as_data() | {"search": search, "measure": self._contest.rank_by}
+        out = out or Path("runs", api.folder_name("tune", asked))
         with worker_pool(workers, scheduler) as pool, locked(out), self._study(out, asked) as study:
             complete = [self._optuna.trial.TrialState.COMPLETE]
             while (done := len(finished := study.get_trials(False, complete))) < trials:
                 progress(done / trials, f"trial {done + 1:,} of {trials:,}")
                 self._try_one(study, pool, done)
         best = max(finished, key=lambda trial: self._sign * trial.values[0])
+        design, measure = self._plan.design, self._contest.rank_by
         if not math.isfinite(best.values[0]):
             raise RlsuiteError(
-                f"no trial had a finite {self._measure} on every seed; "
+                f"no trial had a finite {measure} on every seed; "
                 "train for longer, search other ranges, or give another --rank-by"
             )
         settings = self._settings(best.params)
         self._write_best(out, settings)
-        design = self._plan.design
         unseen = {"seed": design.seed + design.seeds, "seeds": confirm_seeds, "points": 50}
         plan = self._plan_for(settings, {}, title="Tuned and untuned, on new seeds", **unseen)
-        place = out / f"confirmation-{folder.digest(folder.as_data(plan))}"
-        confirmation = run_experiment(plan, place, workers, scheduler, progress=progress)
-        return Tuned(out, settings, self._measure, best.values[0], done, confirmation)
+        place = out / api.folder_name("confirmation", plan.as_data())
+        confirmation = api.run_experiment(plan, place, workers, scheduler, progress=progress)
+        return Tuned(out, settings, measure, best.values[0], done, confirmation)
 
     @contextlib.contextmanager
     def _study(self, out: Path, asked: dict[str, object]) -> Iterator["optuna.Study"]:
@@ -164,7 +164,7 @@ class Tuner:
             study = optuna.create_study(
                 storage=storage, study_name="rlsuite", direction=direction, load_if_exists=True
             )
-            self._claim(study, path, folder.identity(asked))
+            self._claim(study, path, api.identity(asked))
             for stopped in study.get_trials(states=[optuna.trial.TrialState.RUNNING]):
                 study.tell(stopped.number, state=optuna.trial.TrialState.FAIL)
             yield study
@@ -178,19 +178,16 @@ class Tuner:
             study.set_user_attr("rlsuite", {"format": FORMAT, "search": identity})
         about = study.user_attrs["rlsuite"]
         check_format(path, about["format"], FORMAT)
-        stored = folder.upgraded(about["search"], about["format"])
+        stored = api.upgraded(about["search"], about["format"])
         searched = json.loads(stored["search"])
         names = renamed_in_file(self._agent.name, searched, about["format"])
-        stored |= folder.identity({"search": renamed(searched, names)})
-        # Format 1 searched on Blackjack by this measure, unless another was asked for.
-        if (
-            about["format"] == 1
-            and stored["measure"] == '"eval_return"'
-            and not self._plan.design.rank_by
-        ):
-            self._measure, identity = "eval_return", identity | {"measure": stored["measure"]}
-            self._plan.evaluate_in(0)
-        folder.refuse_another(path.parent, "search", stored, identity)
+        stored |= api.identity({"search": renamed(searched, names)})
+        # Format 1 went by this measure in some worlds that have a model, unless told otherwise.
+        was_tried = about["format"] == 1 and stored["measure"] == '"eval_return"'
+        if was_tried and not self._plan.design.rank_by:
+            self._contest = Contest(self._plan, 0, evaluates=True)
+            identity = identity | {"measure": stored["measure"]}
+        api.refuse_another(path.parent, "search", stored, identity)
         # Its trials keep the names that they were begun with.
         self._distributions = renamed(self._distributions, {names.get(k, k): k for k in searched})
 
@@ -200,36 +197,23 @@ class Tuner:
         study.sampler = self._optuna.samplers.TPESampler(seed=int(seed))
         trial = study.ask(self._distributions)
         agent = self._agent._replace(settings=self._agent.settings | self._settings(trial.params))
-        records = dict(pool(task._replace(agent=agent) for task in self._plan.tasks(0, 0)))
-        scores = []
-        for _, record in sorted(records.items()):
-            if "error" in record:
-                log.info("Trial %d counts as the worst: %s", number + 1, record["error"])
-                scores = [math.nan]
-                break
-            scores.append(record["curves"][self._measure][-1])
+        results = pool(task._replace(agent=agent) for task in self._contest.tasks[0])
+        records = [record for _, record in sorted(results)]
+        if errors := [record["error"] for record in records if "error" in record]:
+            log.info("Trial %d counts as the worst: %s", number + 1, errors[0])
+        measure = self._contest.rank_by
+        scores = [math.nan] if errors else [record["curves"][measure][-1] for record in records]
         # The mean, so that settings which fail on one seed in five do not look good.
         score = sum(scores) / len(scores)
         study.tell(trial, -self._sign * math.inf if math.isnan(score) else score)
 
     def _write_best(self, out: Path, settings: dict[str, object]) -> None:
         env, design = self._plan.envs[0], self._plan.design
-        folder.store_worlds(self._plan, out)
+        self._plan.store_worlds(out)
         design.run_config(design.seed).updated(
             "tune",
             agent=self._agent.name,
-            env=folder.stored_name(env),
+            env=stored_name(env),
             settings=self._agent.settings | settings,
             env_settings=env.settings,
         ).write(out / BEST)
-
-
-def _setting_types(cls: type) -> dict[str, object]:
-    """As declared, less any None; for a plain plug-in, the types of the defaults."""
-    declared = getattr(cls, "Settings", None)
-    if isinstance(declared, type) and issubclass(declared, BaseModel):
-        return {"memory": int} | {
-            key: int if set(typing.get_args(f.annotation)) == {int, type(None)} else f.annotation
-            for key, f in declared.model_fields.items()
-        }
-    return {key: type(each.default) for key, each in inspect.signature(cls).parameters.items()}

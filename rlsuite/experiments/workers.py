@@ -58,14 +58,22 @@ def execute(task: Task) -> Record:
 
 @functools.cache
 def _versions() -> str:
-    names = {"rlsuite", "gymnasium", "numba", "numpy", "scipy"}
     found = [
         f"{name} {package.version}"
-        for name in sorted(names)
+        for name in ("gymnasium", "numba", "numpy", "rlsuite", "scipy")
         for package in list(importlib.metadata.distributions(name=name))[:1]
     ]
     machine = f"{platform.system()} {platform.machine()}"
     return ", ".join([*found, f"Python {platform.python_version()} on {machine}"])
+
+
+@contextlib.contextmanager
+def filtering(logger: logging.Logger, keeps: Callable[[logging.LogRecord], bool]) -> Iterator[None]:
+    logger.addFilter(keeps)
+    try:
+        yield
+    finally:
+        logger.removeFilter(keeps)
 
 
 @contextlib.contextmanager
@@ -79,16 +87,8 @@ def worker_pool(workers: int, scheduler: str | None) -> Iterator[Workers]:
         raise RlsuiteError("a cluster has its own workers; give workers or a scheduler, not both")
     # Dask logs a traceback when it loses its scheduler, which we report in one line.
     dask_log = logging.getLogger("distributed.client")
-    dask_log.addFilter(_has_no_traceback)
-    try:
-        with _connected(scheduler) as client:
-            yield functools.partial(_on_cluster, client)
-    finally:
-        dask_log.removeFilter(_has_no_traceback)
-
-
-def _has_no_traceback(note: logging.LogRecord) -> bool:
-    return not note.exc_info
+    with filtering(dask_log, lambda note: not note.exc_info), _connected(scheduler) as client:
+        yield functools.partial(_on_cluster, client)
 
 
 def _keyed(task: Task, boss: int) -> tuple[str, Record]:
@@ -132,7 +132,10 @@ def _connected(address: str) -> "Client":
     try:
         protocol, place = distributed.comm.parse_address(address)
         if protocol == "tcp":
-            _await_greeting(distributed.comm.parse_host_port(place))
+            # A scheduler speaks first. Dask would wait for ever on a port that stays silent.
+            host_and_port = distributed.comm.parse_host_port(place)
+            with socket.create_connection(host_and_port, timeout=_CONNECT_SECONDS) as line:
+                line.recv(1)
         client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except Exception as error:  # another kind of server can make Dask raise anything
         raise RlsuiteError(
@@ -149,41 +152,31 @@ def _connected(address: str) -> "Client":
     return client
 
 
-def _await_greeting(place: tuple[str, int]) -> None:
-    """A scheduler speaks first. Dask itself would wait for ever on a port that stays silent."""
-    with socket.create_connection(place, timeout=_CONNECT_SECONDS) as line:
-        line.recv(1)
-
-
 def _on_cluster(client: "Client", tasks: Iterable[Task]) -> Iterator[tuple[str, Record]]:
     import distributed
 
     waiting = iter(tasks)
     keys: dict[distributed.Future, str] = {}
     finished: queue.SimpleQueue[distributed.Future] = queue.SimpleQueue()
-
-    def top_up() -> None:
-        """Keep the workers busy, and no more, so that memory does not grow with the seeds."""
-        room = 4 * max(1, sum(client.nthreads().values())) - len(keys)
-        for task in itertools.islice(waiting, max(0, room)):
-            future = client.submit(execute, task, pure=False)
-            keys[future] = task.key
-            future.add_done_callback(finished.put)
-
     try:
-        top_up()
-        while keys:
+        while True:
+            # Keep the workers busy, and no more, so that memory does not grow with the seeds.
+            room = 4 * max(1, sum(client.nthreads().values())) - len(keys)
+            for task in itertools.islice(waiting, max(0, room)):
+                keys[future := client.submit(execute, task, pure=False)] = task.key
+                future.add_done_callback(finished.put)
+            if not keys:
+                return
             try:
                 future = finished.get(timeout=_WORKER_SECONDS)
                 record = future.result()
             except queue.Empty:
                 if not client.nthreads():
                     log.info("The cluster has lost all its workers; waiting for more.")
+                continue
             except distributed.KilledWorker:
-                yield keys.pop(future), {"error": "it crashed every worker that tried it"}
-            else:
-                yield keys.pop(future), record
-            top_up()
+                record = {"error": "it crashed every worker that tried it"}
+            yield keys.pop(future), record
     except (CancelledError, OSError, RuntimeError, ImportError) as error:
         raise RlsuiteError(
             f"the cluster failed ({one_line(error):.120}); check that it is up, with this "

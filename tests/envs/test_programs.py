@@ -148,7 +148,7 @@ def test_trust_is_for_a_file_and_not_for_its_name(cli, world):
 def test_a_search_keeps_the_world_that_it_began_with(world):
     tuner = Tuner(Design.of("tune", {"agents": "q", "envs": "two.py"}), {"epsilon": [0.1, 0.2]})
     world.unlink()
-    assert tuner._plan_for({}).setups[0].about.endswith("optimal start value 4.")
+    assert tuner._plan_for({}).contests[0].about.endswith("optimal start value 4.")
 
 
 def test_another_gamma_in_the_file_is_no_discount(world):

@@ -143,7 +143,7 @@ class MDP:
         state or a function of `rng`, and `actions` a sequence or a function of the state. An
         unbounded draw loses at most `tail` of its mass.
         """
-        from rlsuite.models.functions.search import model_of_function
+        from rlsuite.models.functions import model_of_function
 
         return model_of_function(step, start, actions, gamma, tail, max_states)
 

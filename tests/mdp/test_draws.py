@@ -19,7 +19,7 @@ from rlsuite import MDP, RlsuiteError
 def _skip_the_audit():
     """The audit has its own tests, and here would take longer than the draws."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("rlsuite.models.functions.search.OtherGenerators", lambda: None)
+        patch.setattr("rlsuite.models.functions.OtherGenerators", lambda: None)
         yield
 
 

@@ -16,6 +16,7 @@ Result = TypeVar("Result", bound=Hashable)
 
 ESTIMATE = "or estimate a model from samples with MDP.estimate"
 CONTINUOUS = f"a continuous draw has no exact model; draw from a few values instead, {ESTIMATE}"
+ONLY_COMPARED = f"rng.random() may only be compared or rounded, since {CONTINUOUS}"
 UNREPEATABLE = (
     "it gives different results for the same draws; make it depend on its arguments alone and "
     "leave them unchanged, and use states that compare by value, such as tuples or frozen "
@@ -48,13 +49,6 @@ class Distribution(NamedTuple):
     values: Sequence[object]
     probs: list[float]
     cut: float = 0.0  # the mass of the values that were left out
-
-
-def split(tail: float, low: float, middle: float, high: float) -> Distribution:
-    """Whether a uniform draw between `low` and `high` falls below `middle`."""
-    return Distribution(
-        (True, False), [(middle - low) / (high - low), (high - middle) / (high - low)]
-    )
 
 
 class _Abandoned(BaseException):
@@ -122,7 +116,7 @@ class Branches:
                 try:
                     found[result] = found.get(result, 0.0) + (forks[-1].prob if forks else 1.0)
                 except TypeError:
-                    raise Unhashable(result) from None
+                    raise _unhashable(result) from None
             count += 1
             if (draws := draws + self._depth) > MAX_DRAWS:
                 raise _too_many()
@@ -146,8 +140,11 @@ class Branches:
         return found
 
 
-class Unhashable(Exception):
-    """Holds a result that cannot be counted."""
+def _unhashable(result: object) -> Refusal:
+    if "UniformDraw" in repr(result):  # within an array
+        return Refusal(f"it returns a number made from rng.random(), and {CONTINUOUS}")
+    shown = " ".join(repr(result).split())
+    return Refusal(f"it gives {shown:.80}, which is not hashable; use a tuple for a list")
 
 
 def too_deep() -> Refusal:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 import operator
 from collections.abc import Callable, Sequence
@@ -10,7 +11,13 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from rlsuite.models.functions.branches import CONTINUOUS, Branches, Refusal, split
+from rlsuite.models.functions.branches import (
+    CONTINUOUS,
+    ONLY_COMPARED,
+    Branches,
+    Distribution,
+    Refusal,
+)
 
 _ROUNDING = 1e-15
 _COMPARISONS = (np.less, np.less_equal, np.greater, np.greater_equal)
@@ -32,7 +39,13 @@ _UFUNCS: dict[str, Callable[..., object]] = {
 
 
 def _refuse(*_: object) -> NoReturn:
-    raise Refusal(f"rng.random() may only be compared or rounded, since {CONTINUOUS}")
+    raise Refusal(ONLY_COMPARED)
+
+
+def _split(tail: float, low: float, middle: float, high: float) -> Distribution:
+    """Whether a uniform draw between `low` and `high` falls below `middle`."""
+    width = high - low
+    return Distribution((True, False), [(middle - low) / width, (high - middle) / width])
 
 
 class _KnownToNumPy:
@@ -73,6 +86,7 @@ class UniformDraws(_KnownToNumPy, np.ndarray):  # type: ignore[misc]
         return np.frompyfunc(lambda x: _as(float, x), 1, 1)(np.asarray(self)[None]).tolist()[0]
 
 
+@dataclasses.dataclass(slots=True, eq=False, repr=False)
 class UniformDraw(_KnownToNumPy):
     """scale × u + shift, where each comparison narrows the `interval` that u is uniform on.
 
@@ -80,40 +94,33 @@ class UniformDraw(_KnownToNumPy):
     kind, which matters, because `~` and `+` are logical on NumPy's flags and not on Python's.
     """
 
-    __slots__ = ("_branches", "_interval", "_kind", "_scale", "_shift")
-
-    def __init__(
-        self,
-        branches: Branches,
-        interval: list[float],
-        scale: float = 1.0,
-        shift: float = 0.0,
-        kind: type = float,
-    ) -> None:
-        self._branches, self._interval = branches, interval
-        self._scale, self._shift, self._kind = scale, shift, kind
+    branches: Branches
+    interval: list[float]
+    scale: float = 1.0
+    shift: float = 0.0
+    kind: type = float
 
     def __lt__(self, other: Any) -> Any:
-        is_plain = self._kind is float
+        is_plain = self.kind is float
         if type(other) is not float:
             if other is self:  # as np.searchsorted asks
                 return False
             if isinstance(other, np.ndarray):
                 return other > self
-            other, is_plain = _number(other), type(self._kind(1) < other) is bool
-        interval = low, high = self._interval
-        point = (other - self._shift) / self._scale
+            other, is_plain = _number(other), type(self.kind(1) < other) is bool
+        interval = low, high = self.interval
+        point = (other - self.shift) / self.scale
         # Chances that were meant to sum to 1 must not leave a sliver of rounding uncovered.
         if point >= high - high * _ROUNDING:
             is_below = True
         elif point > low + low * _ROUNDING:
-            is_below = self._branches.draw((split, low, point, high))
+            is_below = self.branches.draw((_split, low, point, high))
             interval[is_below] = point
         elif math.isnan(point):
             raise ValueError("a draw is compared with NaN")
         else:
             is_below = False
-        is_less = is_below is (self._scale > 0)
+        is_less = is_below is (self.scale > 0)
         return is_less if is_plain else np.True_ if is_less else np.False_
 
     def __ge__(self, other: Any) -> Any:
@@ -127,45 +134,39 @@ class UniformDraw(_KnownToNumPy):
     def __gt__(self, other: Any) -> Any:
         return other is not self and self >= other
 
-    def _mapped(self, other: Operand, scale: float, shift: float) -> UniformDraw | float:
-        """The result of arithmetic with `other`."""
-        kind = type(self._kind(0) + other)
-        if not scale:
-            return kind(shift)
-        return UniformDraw(self._branches, self._interval, scale, shift, kind)
-
-    def __add__(self, other: Operand) -> UniformDraw | float:
+    def _combined(self, operation: Callable, other: Operand, scales: bool) -> UniformDraw | float:
+        """The result of arithmetic with a number, which moves the shift and perhaps the scale."""
         if isinstance(other, np.ndarray):
             return NotImplemented  # so that NumPy broadcasts it
-        return self._mapped(other, self._scale, self._shift + _number(other))
+        number, kind = _number(other), type(self.kind(0) + other)
+        scale = operation(self.scale, number) if scales else self.scale
+        shift = operation(self.shift, number)
+        if not scale:
+            return kind(shift)
+        return UniformDraw(self.branches, self.interval, scale, shift, kind)
+
+    def __add__(self, other: Operand) -> UniformDraw | float:
+        return self._combined(operator.add, other, scales=False)
+
+    def __sub__(self, other: Operand) -> UniformDraw | float:
+        return self._combined(operator.sub, other, scales=False)
 
     def __mul__(self, other: Operand) -> UniformDraw | float:
-        if isinstance(other, np.ndarray):
-            return NotImplemented
-        factor = _number(other)
-        return self._mapped(other, self._scale * factor, self._shift * factor)
+        return self._combined(operator.mul, other, scales=True)
+
+    def __truediv__(self, other: Operand) -> UniformDraw | float:
+        return self._combined(operator.truediv, other, scales=True)
 
     __radd__, __rmul__ = __add__, __mul__
 
     def __neg__(self) -> UniformDraw | float:
         return self * -1
 
-    def __sub__(self, other: Operand) -> UniformDraw | float:
-        if isinstance(other, np.ndarray):
-            return NotImplemented
-        return self._mapped(other, self._scale, self._shift - _number(other))
-
     def __rsub__(self, other: float) -> UniformDraw | float:
         return -self + other
 
-    def __truediv__(self, other: Operand) -> UniformDraw | float:
-        if isinstance(other, np.ndarray):
-            return NotImplemented
-        divisor = _number(other)
-        return self._mapped(other, self._scale / divisor, self._shift / divisor)
-
     def __floor__(self) -> int:
-        low, high = sorted(math.floor(self._scale * u + self._shift) for u in self._interval)
+        low, high = sorted(math.floor(self.scale * u + self.shift) for u in self.interval)
         while low < high:
             middle = (low + high + 1) // 2
             low, high = (low, middle - 1) if self < middle else (middle, high)
@@ -183,12 +184,12 @@ class UniformDraw(_KnownToNumPy):
     def __round__(self, digits: int | None = None) -> float:
         if digits is None:
             return math.floor(self + 0.5)
-        return self._kind(round(math.floor(self * 10.0**digits + 0.5) / 10.0**digits, digits))
+        return self.kind(round(math.floor(self * 10.0**digits + 0.5) / 10.0**digits, digits))
 
     def __floordiv__(self, other: Operand) -> UniformDraw | float:
         if isinstance(other, np.ndarray):
             return NotImplemented
-        return type(self._kind(0) + other)(math.floor(self / other))
+        return type(self.kind(0) + other)(math.floor(self / other))
 
     def __abs__(self) -> UniformDraw | float:
         return -self if self < 0.0 else self
@@ -208,7 +209,7 @@ def array_of(values: Sequence[object], shape: tuple[int, ...], dtype: np.dtype) 
 
 def _as(kind: type, value: object) -> object:
     if isinstance(value, UniformDraw):
-        return UniformDraw(value._branches, value._interval, value._scale, value._shift, kind)
+        return UniformDraw(value.branches, value.interval, value.scale, value.shift, kind)
     return kind(value)
 
 
@@ -216,7 +217,7 @@ def _example(value: object) -> object:
     """Real numbers of the type that `value` stands for."""
     if isinstance(value, np.ndarray) and value.dtype == object:
         return np.array(_example(next(value.flat, 1.0)))
-    return value._kind(1) if isinstance(value, UniformDraw) else value
+    return value.kind(1) if isinstance(value, UniformDraw) else value
 
 
 def _number(value: object) -> float:

@@ -3,7 +3,6 @@
 import base64
 import codecs
 import csv
-import inspect
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -165,7 +164,7 @@ def _page(plan: Plan, rankings: list[Ranking], pictures: list[Plot], failures: l
 
 def _about(agent: Participant) -> str:
     """The first line of its documentation."""
-    home = inspect.getmodule(PLANNERS[agent.name]) if agent.is_planner else agent_class(agent.name)
+    home = PLANNERS[agent.name] if agent.is_planner else agent_class(agent.name)
     return (home.__doc__ or "").strip().partition("\n")[0]
 
 

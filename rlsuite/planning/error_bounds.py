@@ -12,8 +12,8 @@ import numpy as np
 
 from rlsuite.arrays import Floats, Ints, row_max
 from rlsuite.planning.bellman import TIE, action_values, advantages
-from rlsuite.planning.planners import best_from
-from rlsuite.planning.problem import STOP, Evaluation, PrecisionError, Problem, bracket, imprecise
+from rlsuite.planning.planners import policy_iteration
+from rlsuite.planning.problem import STOP, Evaluation, PrecisionError, Problem, imprecise
 
 _ROUNDS, _SMALL = 4, 1000
 
@@ -25,10 +25,10 @@ def certified(problem: Problem, values: Floats, tol: float) -> tuple[Floats, Flo
     """
     if problem.mdp.gamma < 1:
         q = problem.q_values(values)
-        found = bracket(problem, values, backed_up := row_max(q))
-        proved, q = backed_up + found.shift, q + found.shift
-        if found.is_final(tol) and found.bound <= np.min(_enough(proved, tol)) < np.inf:
-            return proved, q, q.argmax(axis=1), found.bound
+        shift, bound = problem.bracket(values, backed_up := row_max(q), tol)
+        proved, q = backed_up + shift, q + shift
+        if bound <= np.min(_enough(proved, tol)) < np.inf:
+            return proved, q, q.argmax(axis=1), bound
     policy, values, bound = finish(problem, problem.first_policy(values), tol)
     values = np.where(problem.doomed, -np.inf, values)
     policy = np.where(policy == STOP, problem.idle_action, policy)
@@ -37,7 +37,7 @@ def certified(problem: Problem, values: Floats, tol: float) -> tuple[Floats, Flo
 
 def finish(problem: Problem, policy: Ints, tol: float) -> tuple[Ints, Floats, float]:
     """The best policy, its values, and how far they can be from V* and from its true values."""
-    found = best_from(problem, policy)
+    found = policy_iteration(problem, policy)
     bound, pessimistic = _bound(problem, found, tol)
     for _ in range(_ROUNDS):
         if (bound <= _enough(found.values, tol)).all() or not (
@@ -91,7 +91,7 @@ def _guessed_ceiling(optimistic: Problem, found: Evaluation, enough: Floats | fl
 
 def _ceiling(optimistic: Problem, policy: Ints) -> Floats:
     """The optimum, plus a tie for each step if even this problem has actions that tie."""
-    best = best_from(optimistic, policy)
+    best = policy_iteration(optimistic, policy)
     tie = 2 * TIE * best.size
     has_ties = (
         (optimistic.q_values(best.values) > (best.values - tie)[:, None]).sum(axis=1) > 1
@@ -102,7 +102,7 @@ def _ceiling(optimistic: Problem, policy: Ints) -> Floats:
 def _better(problem: Problem, pessimistic: Problem, found: Evaluation) -> Evaluation | None:
     """A policy that is sure to gain on the one found."""
     with contextlib.suppress(PrecisionError):
-        best = best_from(pessimistic, found.policy)
+        best = policy_iteration(pessimistic, found.policy)
         if (best.policy != found.policy).any() and (best.values > TIE * found.size).any():
             return problem.evaluate(best.policy)
     return None

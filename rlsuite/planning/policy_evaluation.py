@@ -11,14 +11,12 @@ from scipy.linalg import lapack
 from scipy.sparse import linalg
 
 from rlsuite.arrays import Bools, Floats, Ints
-from rlsuite.models.graphs import can_reach, closed_classes, mix_rows
+from rlsuite.models.graphs import can_reach, closed_classes, mix_rows, spreads_fast
 from rlsuite.models.mdp import MDP
 from rlsuite.planning.bellman import TIE, expectation, leak, legal_probabilities, policy_operator
 
 _DENSE_BELOW, _LARGE = 100, 1000
-_MOST_MOVES = (
-    1e13  # in a longer episode, the probability of ending is lost in the rounding of 1 − P
-)
+_MOST_MOVES = 1e13  # in a longer episode, the probability of ending is lost in rounding 1 − P
 _MOST_REFINEMENTS = 10
 _DIAGONAL = 1 + 1e-15  # keeps a pivot from rounding to 0; refinement takes the excess out again
 
@@ -101,15 +99,16 @@ class Chain:
             return reward
         if self._factors is None and len(reward) >= _LARGE:
             # A well-connected chain fills its factors in but converges fast; a grid is the reverse.
-            system, values = self._system.T if transposed else self._system, None
-            for _ in range(2):  # a long episode leaves it just short, and a fresh start mends that
+            system, values, last = self._system.T if transposed else self._system, None, np.inf
+            while True:
                 values, _ = linalg.bicgstab(system, reward / scale, values, rtol=1e-15, maxiter=100)
-                residual = np.abs(system @ values - reward / scale).max()
-                size = np.abs(values).max()
-                if residual <= 1e-13 * size < np.inf:
+                error = np.abs(system @ values - reward / scale).max() / np.abs(values).max()
+                if error <= 1e-13:
                     return values * scale
-                if not residual <= 1e-9 * size:
+                # A fresh start mends a near miss, and is far cheaper than factors that fill in.
+                if not (error < last / 2 and (error <= 1e-9 or spreads_fast(self._jumps))):
                     break
+                last = error
         self._factors = self._factors or self._factor()
         return self._factors(reward, transposed)
 

@@ -15,15 +15,7 @@ from scipy import sparse
 
 from rlsuite.arrays import Bools, Floats, Ints, row_max
 from rlsuite.errors import RlsuiteError
-from rlsuite.models.graphs import (
-    can_reach,
-    closed_classes,
-    mix_rows,
-    risks,
-    staying_within,
-    steps_to,
-    sustainable,
-)
+from rlsuite.models import graphs
 from rlsuite.models.mdp import MDP
 from rlsuite.planning.bellman import TIE, backup_error, leak
 from rlsuite.planning.policy_evaluation import Chain, endless_values
@@ -50,10 +42,6 @@ class Problem:
     idle_action: Ints  # the real action that stands for STOP
     doomed: Bools  # worth −∞; planners see these states as stopping
     stop_reward: Floats | float = 0.0
-
-    @cached_property
-    def best_reward(self) -> Floats:
-        return row_max(self.reward)
 
     @cached_property
     def leak(self) -> Floats:
@@ -119,7 +107,7 @@ class Problem:
     def _loops(self, policy: Ints) -> Bools:
         """The states that a policy visits for ever. If it gains by that, there is no optimum."""
         chain = self.transitions(policy)
-        label, endless = closed_classes(chain, ends=_taken(self.leak, policy, 1.0) > 0)
+        label, endless = graphs.closed_classes(chain, ends=_taken(self.leak, policy, 1.0) > 0)
         if endless.any():
             reward = _taken(self.mdp.expected_reward, policy, 0.0)[endless]
             gains = endless_values(chain[endless][:, endless], reward, label[endless]) > 0
@@ -127,6 +115,23 @@ class Problem:
                 state = int(np.flatnonzero(endless)[gains.argmax()])
                 raise unbounded(self.mdp, state, "collect rewards for ever")
         return endless
+
+    def bracket(self, values: Floats, backed_up: Floats, tol: float) -> tuple[float, float]:
+        """A shift and a bound: V* and the greedy policy's values are that near to T*V + shift.
+
+        With d = T*V − V, they are T*V + γ/(1−γ) times min d to max d (MacQueen), for γ < 1.
+        The bound is infinite if it would be above `tol`, and more sweeps can lower it.
+        """
+        gamma, change = self.mdp.gamma, backed_up - values
+        low, high, reach = float(change.min()), float(change.max()), gamma / (1 - gamma)
+        fixed, relative = self.backup_error
+        largest = float(np.abs(backed_up).max()) + max(-low, high) / (1 - gamma)
+        rounding = (fixed + relative * largest) / (1 - gamma)
+        shift, bound = reach * (low + high) / 2, reach * (high - low) / 2 + rounding
+        if self.mdp.terminated.any():
+            # The ended episode is a state whose value never changes, so the bracket must hold 0.
+            shift, bound = 0.0, reach * max(-low, high) + rounding
+        return shift, bound if bound <= max(tol, 1.25 * rounding) else np.inf
 
     def first_policy(self, values: Floats | None = None) -> Ints:
         """A policy to improve on. At γ = 1 it ends, by actions greedy for `values` if it can."""
@@ -166,7 +171,7 @@ def pose(mdp: MDP) -> Problem:
         reward, nowhere = np.where(mdp.legal, mdp.expected_reward, -np.inf), np.zeros(mdp.n_states)
         return Problem(mdp, reward, nowhere > 0, nowhere.astype(np.int64), nowhere > 0)
     free = mdp.legal & (mdp.expected_reward == 0)
-    idling = sustainable(mdp.transitions, free, havens=np.zeros(mdp.n_states, np.bool_))
+    idling = graphs.sustainable(mdp.transitions, free, havens=np.zeros(mdp.n_states, np.bool_))
     allowed, doomed = _safe_actions(mdp, idling.any(axis=1))
     return Problem(
         mdp,
@@ -183,13 +188,13 @@ def pose_loops(problem: Problem) -> Problem | None:
     looping = mdp.legal & (mdp.ending == 0)
     if mdp.gamma < 1 or not (mdp.expected_reward[looping] > 0).any():
         return None
-    label, _ = closed_classes(mix_rows(mdp.transitions, looping), problem.doomed)
-    looping &= staying_within(mdp.transitions, label)
+    label, _ = graphs.closed_classes(graphs.mix_rows(mdp.transitions, looping), problem.doomed)
+    looping &= graphs.staying_within(mdp.transitions, label)
     pays = (looping & (mdp.expected_reward > 0)).any(axis=1)
     if not pays.any():
         return None
     # If every state could stop, news of a reward would spread by one state an iteration.
-    may_stop = pays | ~can_reach(mix_rows(mdp.transitions, looping), pays)
+    may_stop = pays | ~graphs.can_reach(graphs.mix_rows(mdp.transitions, looping), pays)
     reward = np.where(looping, mdp.expected_reward, -np.inf)
     return dataclasses.replace(problem, reward=reward, may_stop=may_stop)
 
@@ -205,67 +210,22 @@ def _safe_actions(mdp: MDP, may_stop: Bools) -> tuple[Bools, Bools]:
     allowed = mdp.legal
     while True:
         ends = may_stop | (allowed & (mdp.ending > 0)).any(axis=1)
-        doomed = ~can_reach(mix_rows(mdp.transitions, allowed), ends)
-        if not (allowed & risks(mdp.transitions, doomed)).any():
+        doomed = ~graphs.can_reach(graphs.mix_rows(mdp.transitions, allowed), ends)
+        if not (allowed & graphs.risks(mdp.transitions, doomed)).any():
             return allowed, doomed
         # Staying put saves no state, and leaving it out lets one pass follow a whole chain.
-        waits = staying_within(mdp.transitions, np.arange(mdp.n_states)) & (mdp.ending == 0)
-        allowed = sustainable(mdp.transitions, allowed & ~waits & ~doomed[:, None], may_stop)
+        waits = graphs.staying_within(mdp.transitions, np.arange(mdp.n_states)) & (mdp.ending == 0)
+        allowed = graphs.sustainable(mdp.transitions, allowed & ~waits & ~doomed[:, None], may_stop)
 
 
 def toward_the_end(mdp: MDP, allowed: Bools, stops: Bools) -> tuple[Ints, Bools]:
     """For each state that can end by `allowed` actions, the one likeliest to bring it nearer."""
     ending = np.where(allowed, mdp.ending, 0.0)
-    distance = steps_to(mix_rows(mdp.transitions, allowed), stops | ending.any(axis=1))
+    distance = graphs.steps_to(
+        graphs.mix_rows(mdp.transitions, allowed), stops | ending.any(axis=1)
+    )
     moves = mdp.transitions.tocoo()
     nearer = distance[moves.col] < distance[moves.row // mdp.n_actions]
     progress = np.bincount(moves.row, moves.data * nearer, allowed.size).reshape(allowed.shape)
     actions = np.where(allowed, progress + ending, 0.0).argmax(axis=1)
     return np.where(stops, STOP, actions), np.isfinite(distance)
-
-
-# A planner that is still creeping after this many sweeps hands over to policy iteration.
-MAX_SWEEPS = 5000
-# Up to this many states, speed hardly matters, and planners keep to the book's sweeps.
-LARGE = 10_000
-
-
-def lower_bound(problem: Problem) -> Floats:
-    """Values that no backup lowers, so that iteration climbs steadily to the optimum."""
-    mdp = problem.mdp
-    if mdp.gamma == 1:
-        return problem.evaluate(problem.first_policy()).values
-    worst = min(problem.best_reward.min(), 0.0)
-    return np.full(mdp.n_states, worst / (1 - mdp.gamma))
-
-
-class Bracket(NamedTuple):
-    """Both V* and the greedy policy's values are within `bound` of T*V + `shift`."""
-
-    shift: float
-    bound: float
-    rounding: float  # the part of the bound that no more sweeps can remove
-
-    def is_final(self, tol: float) -> bool:
-        return self.bound <= max(tol, 1.25 * self.rounding)
-
-
-def bracket(problem: Problem, values: Floats, backed_up: Floats) -> Bracket:
-    """For γ < 1. With d = T*V − V, they are T*V + γ/(1−γ) times min d to max d (MacQueen)."""
-    mdp = problem.mdp
-    change = backed_up - values
-    reach = mdp.gamma / (1 - mdp.gamma)
-    low, high = float(change.min()), float(change.max())
-    fixed, relative = problem.backup_error
-    largest = float(np.abs(backed_up).max()) + max(-low, high) / (1 - mdp.gamma)
-    rounding = (fixed + relative * largest) / (1 - mdp.gamma)
-    if mdp.terminated.any():
-        # The ended episode is a state whose value never changes, so the bracket must hold 0.
-        return Bracket(0.0, reach * max(-low, high) + rounding, rounding)
-    return Bracket(reach * (low + high) / 2, reach * (high - low) / 2 + rounding, rounding)
-
-
-def small_change(problem: Problem, tol: float) -> float:
-    """A change in a sweep small enough that the values are within `tol`, or worth certifying."""
-    gamma = problem.mdp.gamma
-    return tol * (1 - gamma) / 2 if gamma < 1 else tol / 1000

@@ -17,13 +17,13 @@ from rlsuite.models.beliefs import Dynamics, unrolled
 from rlsuite.models.graphs import spreads_fast
 from rlsuite.models.mdp import MDP, judged_by
 from rlsuite.models.pomdp import POMDP, underlying
-from rlsuite.planning import average, hsvi
+from rlsuite.planning import average, hsvi, planners
 from rlsuite.planning.belief_bounds import Plans, blind_policies, fast_informed
 from rlsuite.planning.bellman import expectation
 from rlsuite.planning.controller_value import worth_of
 from rlsuite.planning.error_bounds import certified, finish
-from rlsuite.planning.planners import PLANNERS, TUNED, backward_induction, policy_iteration_from
-from rlsuite.planning.problem import LARGE, PrecisionError, Problem, pose, pose_loops, unbounded
+from rlsuite.planning.planners import PLANNERS
+from rlsuite.planning.problem import PrecisionError, Problem, pose, pose_loops, unbounded
 from rlsuite.planning.solution import AlphaVectors, Solution, StateTables
 
 BELIEF_METHODS = ("hsvi", "qmdp")
@@ -93,18 +93,21 @@ def chosen_method(mdp: MDP, method: str) -> str:
     if method == "auto" and is_average:
         return "pi"
     if method == "auto":
-        is_large = mdp.n_states > LARGE and mdp.gamma < 1
+        is_large = mdp.n_states > planners.LARGE and mdp.gamma < 1
         return "mpi" if is_large and spreads_fast(mdp.transitions) else "vi"
     if method not in PLANNERS:
         raise unknown("method", method, ["auto", *PLANNERS])
-    if is_average and method not in average.METHODS:
+    if is_average and method not in ("pi", "vi"):
         raise RlsuiteError(f"{method} does not plan for the average reward; use pi or vi")
     return method
 
 
 def tuning_note(method: str, criterion: str | None) -> str:
     """What to say beside a planner's iterations, if they are not the books'."""
-    return "" if criterion == "average" else TUNED.get(method, "")
+    note = "vi is tuned for speed, so its iterations are not the textbook's."
+    return (
+        f"{note} For those, use vi-textbook." if method == "vi" and criterion != "average" else ""
+    )
 
 
 @np.errstate(over="ignore", invalid="ignore")  # an overflow gets a message of its own
@@ -112,7 +115,7 @@ def _solve_mdp(
     mdp: MDP,
     method: str,
     tol: float,
-    callback: Callable[[Floats], object] | None,
+    callback: planners.Show | None,
     first_policy: ArrayLike | None,
 ) -> Solution:
     is_plain = mdp.horizon is None and mdp.criterion == "discounted"
@@ -131,16 +134,15 @@ def _solve_mdp(
     if mdp.criterion == "average":
         gain, values, q, policy, bound = average.plan(mdp, method, tol, show)
     elif mdp.horizon is not None:
-        q, policies, bound = backward_induction(mdp, mdp.horizon, show)
+        q, policies, bound = planners.backward_induction(mdp, mdp.horizon, show)
         values, policy = q.max(axis=1), q.argmax(axis=1)
     else:
         _refuse_unbounded(problem := pose(mdp))
         if first_policy is None:
-            proposals = PLANNERS[method](problem, tol)
+            PLANNERS[method](problem, tol, show)
         else:
-            proposals = policy_iteration_from(problem, first_policy)
-        for proposal in proposals:
-            show(proposal)
+            policy = planners.checked_first_policy(problem, first_policy)
+            planners.policy_iteration(problem, policy, show)
         values, q, policy, bound = certified(problem, latest, tol)
     earned = values if gain is None else gain
     start = float(expectation(mdp.start, earned) if is_plain else mdp.start @ earned)

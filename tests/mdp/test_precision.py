@@ -25,8 +25,8 @@ every_gamma = pytest.mark.parametrize(("gamma", "models"), [(1, 40), (0.999999, 
 @pytest.fixture(autouse=True)
 def _hand_over_early(monkeypatch):
     """Values here creep for billions of steps, so the planners' many sweeps only cost time."""
-    for limit in "value_iteration.MAX", "planners.MAX", "planners.MAX_TEXTBOOK":
-        monkeypatch.setattr(f"rlsuite.planning.{limit}_SWEEPS", 30)
+    for limit in "MAX_SWEEPS", "MAX_TEXTBOOK_SWEEPS":
+        monkeypatch.setattr(f"rlsuite.planning.planners.{limit}", 30)
 
 
 def can_last_ages(mdp):

@@ -42,11 +42,7 @@ TESTS = (
     "approximate/test_engines.py::test_scikit_learns_ridge_takes_the_gym_engine_to_what_least_squares_finds",
     "approximate/test_accounts.py::test_a_differential_agent_shows_the_gain_in_its_target_and_says_when_it_waits",
 )
-PARTS = (
-    *("choosing", "distributions", "exploration", "learned_model", "observations"),
-    *("perturbations", "point_policies", "priority_queue", "replay", "rollouts", "traces"),
-    *("importance", "search_tree", "trajectory", "window"),
-)
+PARTS = "choosing", "distributions", "exploration", "learned_model", "replay", "returns"
 NUMERICS = "activations", "matrices", "network", "optimizers", "vectors"
 # As plain Python the first would take many minutes, and the others repeat their plain twins.
 LEFT_OUT = "fits_a_curve and network or test_kernels and compiled"

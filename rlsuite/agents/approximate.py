@@ -18,7 +18,7 @@ from rlsuite.errors import RlsuiteError
 from rlsuite.jit import compiled, rule
 from rlsuite.policies.support import Support
 from rlsuite.spaces.coordinates import Coordinates
-from rlsuite.spaces.features import FeatureEncoder, FeatureSetting
+from rlsuite.spaces.features import FeatureEncoder, FeatureSetting, make_features
 from rlsuite.spaces.numbering import MAX_ACTIONS
 
 # No true value is this many times the largest reward.
@@ -68,9 +68,10 @@ class ApproximateAgent(Learner):
         return settings
 
     def _make_encoder(self) -> FeatureEncoder:
-        given, trust_bounds = self.settings.features, self.settings.scaling == "bounds"
-        usual = self._usual_features
-        return FeatureEncoder(given, usual, self.observation_space, trust_bounds, self.rng)
+        box, given = Coordinates(self.observation_space), self.settings.features
+        scaler = box.scaler(trust_bounds=self.settings.scaling == "bounds")
+        features = make_features(given, self._usual_features, box, scaler, self.rng)
+        return FeatureEncoder(box, features)
 
     def setup(self) -> None:
         super().setup()
@@ -148,10 +149,6 @@ class ApproximateAgent(Learner):
         dense = np.zeros(self.features.n)
         self.phi.add_to(dense, 1.0, s)
         return dense
-
-    def _account(self) -> tuple[str, str]:
-        """For the viewer: the numbers of the last step, if it has any, and a note."""
-        return "", ""
 
     def export(self, g: Graph, x: str, mask: str) -> str:
         outputs = self._export_outputs(g, x)

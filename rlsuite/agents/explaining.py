@@ -1,8 +1,7 @@
 """An update as its equation, and as the same equation with the agent's numbers in it.
 
-A tabular agent offers `_explain(replay)`. Its numbers are entries of the tables before and after
-the step, and the arguments and results of the agent's own rules. An agent on features offers
-`_account()`: the numbers of its last step, if it has any, and a note.
+A tabular agent's numbers are entries of its tables before and after the step, and the arguments
+and results of its own rules.
 """
 
 import copy
@@ -21,6 +20,7 @@ from rlsuite.arrays import Floats
 from rlsuite.jit import Struct, is_ours
 from rlsuite.protocols import ValueFunction, controller_of, offers
 
+Moved = tuple[float, float]  # a value as it was, and as it is
 _MOST_TERMS = 4
 WAITS_FOR_END = "Nothing is learned until the episode ends, and shows G."
 WAITS_FOR_ACTION = "The update waits for the next step, which shows a'."
@@ -41,8 +41,8 @@ class Change:
     def __init__(self, before: Any, after: Any) -> None:
         self.before, self.after = before, after
 
-    def of(self, s: int, a: int | None = None) -> tuple[float, float]:
-        """The value that the agent keeps for `s`, or for `a` there: as it was, and as it is."""
+    def of(self, s: int, a: int | None = None) -> Moved:
+        """The value that the agent keeps for `s`, or for `a` there."""
         table = self.after._learned_table
         return _entry(self.before, table, s, a), _entry(self.after, table, s, a)
 
@@ -87,12 +87,12 @@ class Replay(Change):
         if not twin.scored_as_followed:
             twin.choose(self.s)  # so that `learn` meets the same random numbers
         owner = twin.variant if name in twin.variant._rules_by_name() else twin
-        rule = getattr(owner, name)
+        rule = owner._rules_by_name()[name]
 
         def noted(*args: object) -> float:
             if is_wanted := len(calls) == k:
                 copies.append(copy.deepcopy(twin))
-            calls.append(Call(args if owner is twin else args[1:], rule(*args), twin))
+            calls.append(Call(args if owner is twin else args[1:], rule(owner, *args), twin))
             if is_wanted:
                 copies.append(copy.deepcopy(twin))
             return calls[-1].result
@@ -162,7 +162,7 @@ def equation_of(cls: type) -> str:
 
 def explains_itself(agent: object) -> bool:
     """Not if a subclass has changed a rule, since its parent's account would then be false."""
-    return isinstance(agent, Struct) and hasattr(agent, "_explain") and is_ours(_author(agent))
+    return isinstance(agent, Learner) and agent._replaces("_explain") and is_ours(_author(agent))
 
 
 def _author(agent: Struct) -> type:
@@ -188,11 +188,7 @@ def equal(written: str, worked: float, got: float) -> str:
 
 
 def stepped(
-    change: tuple[float, float],
-    alpha: float,
-    target: float,
-    written: str = "",
-    trace: float | None = None,
+    change: Moved, alpha: float, target: float, written: str = "", trace: float | None = None
 ) -> str:
     """old + α [target − old], with the target `written` out, and perhaps times a `trace`."""
     old, new = change
@@ -204,16 +200,11 @@ def stepped(
 
 
 def one_step(
-    change: tuple[float, float],
-    alpha: float,
-    reward: float,
-    gamma: float,
-    future: float,
-    trace: float | None = None,
+    change: Moved, alpha: float, r: float, gamma: float, future: float, trace: float | None = None
 ) -> str:
     """old + α [r + γ future − old]"""
-    written = f"{number(reward)} + {number(gamma)} × {term(future)}"
-    return stepped(change, alpha, reward + gamma * future, written, trace)
+    written = f"{number(r)} + {number(gamma)} × {term(future)}"
+    return stepped(change, alpha, r + gamma * future, written, trace)
 
 
 def td_error(gamma: float, delta: float, reward: float, future: float, value: float) -> str:

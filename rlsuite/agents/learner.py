@@ -1,8 +1,9 @@
 """The life cycle that every built-in agent shares: episodes, masks and counts."""
 
 import contextlib
+import inspect
 import math
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Protocol
 
 from rlsuite.agents.agent import Agent
 from rlsuite.agents.parts.choosing import any_action, first_best
@@ -11,9 +12,9 @@ from rlsuite.agents.variants import Variant, selected_variant
 from rlsuite.approx.graph import Graph
 from rlsuite.arrays import Bools, Floats
 from rlsuite.errors import RlsuiteError
-from rlsuite.jit import Struct, compiled, rule
+from rlsuite.jit import compiled, rule
 from rlsuite.policies.support import Support, most_trusted
-from rlsuite.protocols import Controller
+from rlsuite.protocols import Controller, offers
 from rlsuite.snapshots import ActedOn
 from rlsuite.spaces.encoder import NOWHERE, Encoder
 from rlsuite.spaces.numbering import ActionEncoder, choices
@@ -35,6 +36,12 @@ def check_reward(reward: float) -> float:
     except TypeError:
         pass
     raise RlsuiteError(f"the reward is {reward!s:.40}; the environment must pay one finite number")
+
+
+class _Buffer(Protocol):
+    """A part of an agent whose `growing` arrays are doubled when they are full."""
+
+    def is_full(self) -> bool: ...
 
 
 class Learner(Agent):
@@ -106,7 +113,7 @@ class Learner(Agent):
 
     def grow(self) -> None:
         for _, part in self.fields():
-            if isinstance(part, Struct) and hasattr(part, "is_full") and part.is_full():
+            if offers(part, _Buffer) and part.is_full():
                 part._double()
 
     @rule
@@ -242,6 +249,14 @@ class Learner(Agent):
         """Add `predict` to a graph. The result is an action's number, or a continuous action."""
         raise NotImplementedError
 
+    def _explain(self, replay: Any) -> Any:
+        """For the viewer, a tabular update's `Explanation`, from a `Replay` of its step."""
+        raise NotImplementedError
+
+    def _account(self) -> tuple[str, str]:
+        """Or else the numbers of the last step, if it has any, and a note."""
+        return "", ""
+
     def why_not_fused(self) -> str | None:
         """None if the compiled engine may run the rules in place of `act` and `observe`."""
         if self._replaces("act") or self._replaces("observe"):
@@ -249,7 +264,7 @@ class Learner(Agent):
         return self.encoder.why_not_fused() or self.why_not_compiled()
 
     def _replaces(self, name: str) -> bool:
-        return getattr(getattr(self, name), "__func__", None) is not vars(Learner)[name]
+        return inspect.getattr_static(self, name) is not vars(Learner)[name]
 
     def _allowed(self, s: int, mask: object) -> Bools:
         if mask is None:

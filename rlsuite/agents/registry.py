@@ -1,20 +1,27 @@
-"""The built-in agents' names, and `make_agent`."""
+"""Finds an agent's class, built in or a user's, and makes an agent of it."""
 
+import hashlib
+import importlib.metadata
 import inspect
 import os
 import pkgutil
+import sys
+import types
 from collections.abc import Collection, Mapping
-from typing import Any
+from importlib.machinery import SourceFileLoader
+from pathlib import Path
+from typing import Any, Protocol
 
 import gymnasium as gym
 import pydantic
 
-from rlsuite.agents import plugins
+from rlsuite import importing
 from rlsuite.envs.description import describe
 from rlsuite.envs.vector import single_env
-from rlsuite.errors import RlsuiteError, blaming
+from rlsuite.errors import RlsuiteError, blaming, line_in, one_line, source_of, unknown
 from rlsuite.jit import is_ours
 from rlsuite.origin import HoldsOrigin, origin_of
+from rlsuite.protocols import Actor, missing, offers
 
 # Each is "module:Class" in rlsuite.agents, imported only when used.
 AGENTS = {
@@ -65,12 +72,78 @@ def built_in(name: str) -> type:
     return pkgutil.resolve_name(f"rlsuite.agents.{SAVED[name]}")
 
 
+def installed() -> dict[str, importlib.metadata.EntryPoint]:
+    return {point.name: point for point in importlib.metadata.entry_points(group="rlsuite.agents")}
+
+
+def is_plugin(name: str) -> bool:
+    return ":" in name or name.lower().endswith(".py") or name in installed()
+
+
 def agent_class(name: str | os.PathLike[str] | type) -> type:
-    if isinstance(name, type):
-        return plugins.checked(name)
+    """For a built-in's or an entry point's name, "FILE.py", "FILE.py:Class" or "module:Class"."""
     if name in AGENTS:
         return built_in(str(name))
-    return plugins.find(str(name), built_in=list(AGENTS))
+    cls = name if isinstance(name, type) else _import(str(name))
+    if not isinstance(cls, type):
+        raise RlsuiteError(f"{name} is not a class; name the agent's class")
+    for method in (*missing(cls, Actor), *sorted(vars(cls).get("__abstractmethods__", ()))):
+        raise RlsuiteError(f"{source_of(cls)}: {cls.__name__} has no {method} method; add one")
+    return cls
+
+
+def _import(name: str) -> object:
+    if not is_plugin(name):
+        raise unknown("agent", name, [*AGENTS, *installed()], "see `rlsuite list`")
+    file, _, wanted = name.rpartition(":") if ".py:" in name.lower() else (name, "", "")
+    try:
+        if file.lower().endswith(".py"):
+            return _class_in(file, wanted)
+        if ":" not in name:
+            return installed()[name].load()
+        importing.allow(name)
+        return pkgutil.resolve_name(name)
+    except RlsuiteError:
+        raise
+    except (Exception, SystemExit) as error:
+        place = line_in(error, str(Path(file).resolve())) or name
+        raise RlsuiteError(f"{place}: cannot import the plug-in: {one_line(error)}") from error
+
+
+def _module_in(path: Path) -> types.ModuleType:
+    """A file is run once, and again if it has been edited."""
+    name = f"_rlsuite_plugin_{hashlib.sha256(bytes(path) + path.read_bytes()).hexdigest()[:12]}"
+    if name not in sys.modules:
+        importing.adopt(name, path.parent)
+        module = sys.modules[name] = types.ModuleType(name)
+        module.__file__ = str(path)
+        try:
+            SourceFileLoader(name, str(path)).exec_module(module)
+        except BaseException:
+            del sys.modules[name]
+            raise
+    return sys.modules[name]
+
+
+def _class_in(file: str, wanted: str) -> type:
+    """The class of that name or, with none, the file's one agent that no other there extends."""
+    if not (path := Path(file).resolve()).is_file():
+        raise RlsuiteError(f"there is no plug-in file {file}; check the path")
+    module = _module_in(path)
+    members = inspect.getmembers(module, inspect.isclass)
+    own = {key: cls for key, cls in members if cls.__module__ == module.__name__}
+    if wanted:
+        if wanted not in own:
+            raise RlsuiteError(f"{path}: {unknown('class', wanted, own)}")
+        return own[wanted]
+    agents = [cls for cls in own.values() if len(missing(cls, Actor)) < 2]
+    leaves = {cls for cls in agents if not any(cls in other.__mro__[1:] for other in agents)}
+    if not leaves:
+        raise RlsuiteError(f"{path} defines no agent; it needs a class with act and observe")
+    if len(leaves) > 1:
+        names = " and ".join(sorted(cls.__name__ for cls in leaves))
+        raise RlsuiteError(f"{path} defines {names}; pick one, as in {path.name}:ClassName")
+    return leaves.pop()
 
 
 def name_of(agent: object) -> str | None:
@@ -86,6 +159,12 @@ def refuse_vector_env(env: object) -> None:
         raise RlsuiteError(f"{env!r:.60} is not a Gymnasium environment; see rlsuite.make_env")
 
 
+class _FitsWorld(Protocol):
+    @classmethod
+    def settings_for(cls, env: gym.Env, settings: dict[str, Any]) -> dict[str, Any]:
+        """The settings given, and the defaults that depend on the world."""
+
+
 def make_agent(
     name: str | os.PathLike[str] | type, env: Any, *, seed: int | None = None, **settings: Any
 ) -> Any:
@@ -96,12 +175,12 @@ def make_agent(
     """
     env = single_env(env)
     refuse_vector_env(env)
-    cls = agent_class(name)
+    cls: Any = agent_class(name)
     if settings.get("gamma") is None:
         settings.pop("gamma", None)
-        if describe(env).gamma is not None and "gamma" in setting_names(cls):
-            settings["gamma"] = describe(env).gamma
-    if hasattr(cls, "settings_for"):
+        if "gamma" in setting_names(cls) and (gamma := describe(env).gamma) is not None:
+            settings["gamma"] = gamma
+    if offers(cls, _FitsWorld):
         settings = cls.settings_for(env, settings)
     return construct(cls, env.observation_space, env.action_space, seed, settings)
 
@@ -114,7 +193,12 @@ def setting_names(cls: type) -> Collection[str]:
 
 
 def _takes(cls: type, key: str) -> bool:
-    return key in setting_names(cls) or key in inspect.signature(cls.__init__).parameters  # type: ignore[misc]
+    """A constructor may keep some keywords for itself, such as `discretize`."""
+    return key in setting_names(cls) or key in _parameters(cls)
+
+
+def _parameters(cls: Any) -> Mapping[str, inspect.Parameter]:
+    return inspect.signature(cls.__init__).parameters
 
 
 def renamed_settings(cls: type) -> dict[str, str]:
@@ -124,23 +208,26 @@ def renamed_settings(cls: type) -> dict[str, str]:
     return {old: new for old, new in pairs if old not in own and _takes(cls, new)}
 
 
-def _refuse_settings_of_others(cls: type, settings: Collection[str]) -> None:
-    """Names the setting that was meant, or the agents that have one which a built-in lacks."""
-    for key in settings if is_ours(cls) else ():
-        if _takes(cls, key):
-            continue
-        if meant := renamed_settings(cls).get(key):
-            raise RlsuiteError(
-                f"{cls.__name__}: unknown setting {key!r}; write {meant} (memory is the number of "
-                "recent observations that make a tabular agent's state)"
-            )
-        if owners := [name for name in AGENTS if _takes(agent_class(name), key)]:
-            more = f" and {len(owners) - 6} more" * (len(owners) > 7)
-            listed = ", ".join(owners[:6] if more else owners) + more
-            raise RlsuiteError(
-                f"{cls.__name__}: unknown setting {key!r}; it belongs to {listed}; "
-                f"use such an agent, or choose from: {', '.join(setting_names(cls))}"
-            )
+def _check_setting(cls: type, key: str) -> None:
+    """Says more than `Settings` can of one that is unknown, and speaks for a class with none."""
+    parameters = _parameters(cls)
+    known = [name for name in list(parameters)[3:] if name != "seed"]
+    if key not in known and all(each.kind != each.VAR_KEYWORD for each in parameters.values()):
+        raise RlsuiteError(f"{source_of(cls)}: {unknown('setting', key, known)}")
+    if not is_ours(cls) or _takes(cls, key):
+        return
+    if meant := renamed_settings(cls).get(key):
+        raise RlsuiteError(
+            f"{cls.__name__}: unknown setting {key!r}; write {meant} (memory is the number of "
+            "recent observations that make a tabular agent's state)"
+        )
+    if owners := [name for name in AGENTS if _takes(built_in(name), key)]:
+        more = f" and {len(owners) - 6} more" * (len(owners) > 7)
+        listed = ", ".join(owners[:6] if more else owners) + more
+        raise RlsuiteError(
+            f"{cls.__name__}: unknown setting {key!r}; it belongs to {listed}; "
+            f"use such an agent, or choose from: {', '.join(setting_names(cls))}"
+        )
 
 
 def construct(
@@ -150,9 +237,9 @@ def construct(
     seed: int | None,
     settings: Mapping[str, object],
 ) -> Any:
-    _refuse_settings_of_others(cls, settings)
+    for key in settings:
+        _check_setting(cls, key)
     with blaming(cls):
-        plugins.check_settings(cls, settings)
         agent = cls(observations, actions, seed=seed, **settings)
     if not isinstance(agent, HoldsOrigin):
         origin = origin_of(agent)

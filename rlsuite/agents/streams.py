@@ -90,31 +90,27 @@ def abandon_episodes(agent: object) -> None:
                 abandon_episode(agent)
 
 
-_Slots = Iterator[tuple[str, Slot]]
-
-
-def _slots(owner: object, path: str, seen: set[int]) -> _Slots:
+def _slots(owner: object, path: str, seen: set[int]) -> Iterator[tuple[str, Slot]]:
     """Each attribute that belongs to a stream, in `owner` or in its parts, by its path."""
     seen.add(id(owner))
     for name in _declared(type(owner)):
-        if not hasattr(owner, name):
+        if (value := getattr(owner, name, ...)) is ...:
             raise _refusal(type(owner), f"names {name!r}, which it lacks when it is made; set it")
-        yield from _whole(owner, name, path)
+        yield from _whole(owner, name, value, path)
     for name, part in list(getattr(owner, "__dict__", {}).items()):
         if id(part) not in seen and (isinstance(part, Struct) or hasattr(type(part), "per_stream")):
             # A variant's attributes count as its agent's.
             yield from _slots(part, path if isinstance(part, Variant) else f"{path}{name}.", seen)
 
 
-def _whole(owner: object, name: str, path: str) -> _Slots:
+def _whole(owner: object, name: str, part: object, path: str) -> Iterator[tuple[str, Slot]]:
     """Compiled code is bound to a part, so the part stays and its fields are swapped."""
-    part = getattr(owner, name)
     if not isinstance(part, Struct):
         yield path + name, Slot(owner, name)
         return
     for field, value in part.fields():
         if not isinstance(value, np.random.Generator):
-            yield from _whole(part, field, f"{path}{name}.")
+            yield from _whole(part, field, value, f"{path}{name}.")
 
 
 def _declared(cls: type) -> list[str]:

@@ -9,8 +9,7 @@ from typing import Any
 
 from typer import Exit
 
-from rlsuite.agents import plugins
-from rlsuite.agents.registry import AGENTS, agent_class, make_agent
+from rlsuite.agents.registry import AGENTS, agent_class, installed, make_agent
 from rlsuite.agents.variants import variants_of
 from rlsuite.cli import viewing
 from rlsuite.cli.flags import CheckFlags, ListFlags, TrainFlags
@@ -166,7 +165,7 @@ def listing(flags: ListFlags) -> None:
     agents = [_entry(key, agent_class(key)) for key in AGENTS if name in (None, key)]
     agents += [
         {"name": key, "summary": f"A plug-in: {point.value}", "help": point.value, "settings": []}
-        for key, point in plugins.installed().items()
+        for key, point in installed().items()
         if name in (None, key) and key not in AGENTS
     ]
     envs = [_entry(key, world_class(key)) for key in WORLDS if name in (None, key)]

@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from rlsuite.agents.checkpoint.migrations import UNSTATED, renamed, renamed_in_file
+from rlsuite.agents.checkpoint.migrations import UNSTATED, renamed_in_file, settings_in_file
 from rlsuite.envs.wrapping import Wrappers
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.io.files import check_format, read_toml
@@ -153,7 +153,10 @@ class DesignEntry(Settings):
         """An expanded agent from a file of that format, with today's names for its settings."""
         names = renamed_in_file(self.name, self.settings, format)
         label = re.sub(r"\w+(?==)", lambda word: names.get(word[0], word[0]), self.label)
-        return self.model_copy(update={"label": label, "settings": renamed(self.settings, names)})
+        settings = settings_in_file(self.name, self.settings, format)
+        for old, new in zip(self.settings.values(), settings.values(), strict=False):
+            label = label.replace(f"={old}", f"={new}")
+        return self.model_copy(update={"label": label, "settings": settings})
 
 
 def as_typed(key: str, value: object) -> str:

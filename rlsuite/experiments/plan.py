@@ -11,8 +11,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from rlsuite.agents import plugins
-from rlsuite.agents.registry import AGENTS, agent_class, setting_names
+from rlsuite.agents.registry import AGENTS, agent_class, installed, is_plugin, setting_names
 from rlsuite.envs.description import describe
 from rlsuite.envs.files import is_program, is_world_file, read_world
 from rlsuite.envs.registry import names_code
@@ -209,7 +208,7 @@ def _code_in(design: Design) -> list[str]:
     """The names that import something."""
     agents = [_as_text(entry.name) for entry in design.agents if entry.name not in AGENTS]
     envs = [_as_text(entry.name) for entry in design.envs]
-    code = [*filter(plugins.is_plugin, agents), *filter(names_code, envs)]
+    code = [*filter(is_plugin, agents), *filter(names_code, envs)]
     return list(dict.fromkeys(code)) + needing_trust(design.wrappers)
 
 
@@ -219,8 +218,8 @@ def _agent(entry: DesignEntry) -> Participant:
         raise RlsuiteError(f"{entry.label}: the seed is not a setting of the agent; remove it")
     if name in AGENTS or name in PLANNERS:
         return part
-    if isinstance(name, str) and not plugins.is_plugin(name):
-        known = [*AGENTS, *PLANNERS, *plugins.installed()]
+    if isinstance(name, str) and not is_plugin(name):
+        known = [*AGENTS, *PLANNERS, *installed()]
         raise unknown("agent", name, known, "see `rlsuite list`")
     cls = agent_class(name)
     if isinstance(name, str) and cls.__module__.startswith("_rlsuite_plugin_"):

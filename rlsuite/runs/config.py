@@ -8,7 +8,7 @@ import gymnasium as gym
 import tomli_w
 from pydantic import Field, model_validator
 
-from rlsuite.agents.checkpoint.migrations import UNSTATED, renamed, renamed_in_file
+from rlsuite.agents.checkpoint.migrations import UNSTATED, settings_in_file
 from rlsuite.agents.registry import AGENTS
 from rlsuite.envs.recipe import Recipe
 from rlsuite.envs.registry import needs_naming
@@ -113,8 +113,8 @@ class RunConfig(Settings):
 def upgraded(config: dict[str, Any]) -> dict[str, Any]:
     """A config as data, with today's names for its agent's settings."""
     settings, format = config.get("settings", {}), config.get("format", UNSTATED)
-    names = renamed_in_file(config.get("agent"), settings, format)
-    return config | {"settings": renamed(settings, names)} | ({"format": FORMAT} if format else {})
+    settings = settings_in_file(config.get("agent"), settings, format)
+    return config | {"settings": settings} | ({"format": FORMAT} if format else {})
 
 
 def fits_toml(value: object) -> bool:

@@ -10,9 +10,8 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 from gymnasium.vector import VectorEnv
 
-from rlsuite.agents import plugins
 from rlsuite.agents.checkpoint import archive, saving
-from rlsuite.agents.registry import refuse_vector_env
+from rlsuite.agents.registry import agent_class, refuse_vector_env
 from rlsuite.agents.streams import abandon_episodes
 from rlsuite.envs.checking import is_environments
 from rlsuite.envs.description import describe
@@ -56,7 +55,7 @@ class Run:
         refuse_vector_env(env)
         if isinstance(agent, str | type):
             raise RlsuiteError("train takes an agent; make one with rlsuite.make_agent(name, env)")
-        plugins.checked(type(agent))
+        agent_class(type(agent))
         saving.check_world("the agent", agent, env)
         self.agent, self.env, self.world = agent, env, describe(env)
         cap = episode_cap(self.vector or env, config.max_episode_steps)

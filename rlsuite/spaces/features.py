@@ -5,12 +5,12 @@ from collections.abc import Callable
 from typing import Annotated
 
 import numpy as np
-from gymnasium import spaces
 from pydantic import Field, PlainValidator
 
 from rlsuite.approx import features
 from rlsuite.approx.clustering import METHODS
 from rlsuite.approx.radial import RadialBasis
+from rlsuite.approx.scaler import Scaler
 from rlsuite.approx.vectors import copy
 from rlsuite.arrays import Bools, Floats
 from rlsuite.errors import RlsuiteError
@@ -51,30 +51,29 @@ FeatureSetting = Annotated[
 ]
 
 
-def _make_features(
-    given: object, fallback: str, seen: Coordinates, trust_bounds: bool, rng: np.random.Generator
+def make_features(
+    given: object, fallback: str, box: Coordinates, scaler: Scaler, rng: np.random.Generator
 ) -> features.Features:
     """`fallback` is what "auto" means for a space too large for one-hot features."""
     if callable(function := given):
-        example = np.clip(0.0, seen.low, seen.high)
-        return features.FromFunction(lambda x: function(seen.element(x)), example)
+        example = np.clip(0.0, box.low, box.high)
+        return features.FromFunction(lambda x: function(box.element(x)), example)
     if isinstance(given, np.ndarray):
-        if seen.count != len(given):
+        if box.count != len(given):
             raise RlsuiteError(
                 f"the features table has {len(given)} rows, but needs one for each element of "
-                f"{seen.space}; pass a function instead"
+                f"{box.space}; pass a function instead"
             )
-        return features.Listed(seen.low, seen.high, given)
+        return features.Listed(box.low, box.high, given)
     if given == "auto":
-        given = "one-hot" if seen.count <= features.MAX_FEATURES else fallback
+        given = "one-hot" if box.count <= features.MAX_FEATURES else fallback
     name, *details = str(given).split(":")
     size = details[0] if details else _DEFAULT_SIZES.get(name, "1")
-    scaler = seen.scaler(trust_bounds)
     match name:
-        case "one-hot" if seen.whole:
-            return features.OneHot(seen.low, seen.high)
+        case "one-hot" if box.whole:
+            return features.OneHot(box.low, box.high)
         case "one-hot":
-            raise RlsuiteError(f"one-hot features need a finite space, not {seen.space}; try tiles")
+            raise RlsuiteError(f"one-hot features need a finite space, not {box.space}; try tiles")
         case "fourier":
             return features.Fourier(scaler, int(size))
         case "tiles":
@@ -115,16 +114,8 @@ class FeatureEncoder(Encoder):
     n = SPARE + 1
     _unsaved = ("phi", "coordinates")
 
-    def __init__(
-        self,
-        given: object,
-        usual: str,
-        space: spaces.Space,
-        trust_bounds: bool,
-        rng: np.random.Generator,
-    ) -> None:
-        self.coordinates = box = Coordinates(space)
-        self.features = _make_features(given, usual, box, trust_bounds, rng)
+    def __init__(self, box: Coordinates, encoding: features.Features) -> None:
+        self.coordinates, self.features = box, encoding
         self.points, self.phi = Observations(SPARE, box.size), self.features.vectors(self.n)
         self._asked = np.zeros(box.size)
 

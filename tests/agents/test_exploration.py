@@ -70,7 +70,7 @@ def test_the_default_r_plus_is_optimistic_at_any_scale(name, scale):
         ("60/(59+n)", 60 / 63),
         ("n^-0.5", 0.5),
         ("n**−1", 0.25),
-        ("max(0.05, 1 - t/1e3)", 0.9),
+        ("max(0.05, 1 - step/1e3)", 0.9),
         ("min(1, 2*sqrt(1/(episode+15)))", 0.4),
         ("exp(-log(n))", 0.25),
     ],
@@ -80,7 +80,7 @@ def test_formulas(formula, value):
 
 
 def test_schedules_count_steps_and_episodes_from_one():
-    agent = small_agent("q", 1, 2, epsilon="1/(t*episode)")
+    agent = small_agent("q", 1, 2, epsilon="1/(step*episode)")
     agent.q[0, 0] = 1
     assert agent.action_probabilities(0)[1] == 1 / 2
     for terminated in False, True:
@@ -94,7 +94,7 @@ def test_schedules_count_steps_and_episodes_from_one():
         ({"alpha": 1.5}, "alpha is 1.5; it must be from 0 to 1"),
         ({"alpha": math.nan}, "alpha is nan"),
         ({"alpha": True}, "must be a number"),
-        ({"epsilon": "1 - t/1000"}, "but is -99 at"),
+        ({"epsilon": "1 - step/1000"}, "but is -99 at"),
         ({"epsilon": "1/(n-1)"}, "but is nan at n=1"),
         ({"epsilon": "__import__('os').getpid()"}, "a schedule is a formula"),
         ({"epsilon": "1/k"}, "a schedule is a formula"),

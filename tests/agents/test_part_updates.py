@@ -145,7 +145,7 @@ def test_an_action_at_a_bound_has_the_chance_of_the_whole_tail_however_far_out(z
     policy = Gaussian(ContinuousActions(gym.spaces.Box(-1, 1, (1,))), None, noisy=True)
     found, action = np.zeros(2), np.ones(1)
     assert policy.log_prob(np.array([1 - z, 0]), action, None) == pytest.approx(norm.logsf(z))
-    policy.slope(action, 1.0, 0.0, found)
+    policy.gradient(action, 1.0, 0.0, found)
     hazard = math.exp(norm.logpdf(z) - norm.logsf(z))
     assert found == pytest.approx([hazard, hazard * z])
 
@@ -153,7 +153,7 @@ def test_an_action_at_a_bound_has_the_chance_of_the_whole_tail_however_far_out(z
 def test_a_deviation_at_its_limit_has_no_slope():
     policy = Gaussian(ContinuousActions(gym.spaces.Box(-1, 1, (2,))), None, noisy=True)
     policy.log_prob(np.array([0, 0, -99.0, 99]), np.zeros(2), None)
-    policy.slope(np.zeros(2), 1.0, 0.5, found := np.ones(4))
+    policy.gradient(np.zeros(2), 1.0, 0.5, found := np.ones(4))
     assert not found.any()
 
 

@@ -109,6 +109,7 @@ class TestMemoryAsItWas:
         [
             ('agent = "dqn"', "memory = 9", {"buffer_size": 9}),
             ('agent = "q"', "history = 2", {"memory": 2}),
+            ('agent = "q"', 'alpha = "1/sqrt(t)"', {"alpha": "1/sqrt(step)"}),
             ('agent = "q"', "memory = 2", {"memory": 2}),
             ('agent = "dyna-q"\nformat = 1', "memory = 2", {"model_window": 2}),
             ('agent = "dyna-q"\nformat = 2', "memory = 2", {"memory": 2}),

@@ -108,7 +108,7 @@ def _encode(value: object, arrays: dict[str, Any], key: str) -> object:
         case spaces.Tuple() | spaces.Dict():
             return {type(value).__name__: _encode(value.spaces, arrays, key)}
         case spaces.Space() if type(value) in _SPACES:
-            fields = {name: getattr(value, name) for name in _SPACES[type(value)]}
+            fields = {name: vars(value)[name] for name in _SPACES[type(value)]}
             if not isinstance(value, spaces.MultiBinary):
                 fields["dtype"] = str(value.dtype)
             return {type(value).__name__: _encode(fields, arrays, key)}

@@ -4,17 +4,19 @@ To add, rename or reshape an attribute of a built-in agent, append a migration t
 and store a sample of the new format in tests/release.
 """
 
+import re
 from typing import Any
 
 import numpy as np
 
 from rlsuite.agents.registry import AGENTS, built_in, renamed_settings
 from rlsuite.errors import RlsuiteError
-from rlsuite.jit import is_ours
+from rlsuite.jit import Struct, is_ours
 
 State = dict[str, Any]
 KEY = "_format"  # format 1 has none
 UNSTATED = 0  # the format of a settings file that was written by hand
+_SCHEDULES = {"alpha", "beta", "critic_alpha", "epsilon", "temperature"}
 
 
 def _from_1(agent: Any, state: State) -> None:
@@ -156,6 +158,25 @@ def renamed_in_file(agent: object, settings: State, format: int) -> dict[str, st
             f"write {names['memory']}; for a history of observations, put format = 2 at the top"
         )
     return names
+
+
+def settings_in_file(agent: object, settings: State, format: int) -> State:
+    """Those settings, as they are written today."""
+    if format > 1 or agent not in AGENTS:
+        return settings
+    return renamed(_with_step(settings), renamed_in_file(agent, settings, format))
+
+
+def settings_in_checkpoint(cls: type, settings: State, format: int) -> State:
+    if format > 2 or not issubclass(cls, Struct):
+        return settings
+    return renamed(_with_step(settings), renamed_settings(cls))
+
+
+def _with_step(settings: State) -> State:
+    """A schedule's `step` was also spelled `t`."""
+    formulas = [key for key in settings.keys() & _SCHEDULES if isinstance(settings[key], str)]
+    return settings | {key: re.sub(r"\bt\b", "step", settings[key]) for key in formulas}
 
 
 _MIGRATIONS = [_from_1, _from_2]

@@ -16,14 +16,7 @@ import gymnasium as gym
 import numpy as np
 
 from rlsuite.agents.checkpoint import archive, migrations
-from rlsuite.agents.registry import (
-    SAVED,
-    agent_class,
-    built_in,
-    construct,
-    name_of,
-    renamed_settings,
-)
+from rlsuite.agents.registry import SAVED, agent_class, built_in, construct, name_of
 from rlsuite.envs.description import describe as describe_world
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.jit import Struct, is_ours
@@ -90,13 +83,10 @@ def rebuild(
         saved = data["agent"]
         if saved is None:
             raise RlsuiteError("its agent had no state_dict and load_state_dict, so was not saved")
-        if missing := set(saved["supplied"]) - supplied.keys():
-            name = missing.pop()
+        for name in set(saved["supplied"]) - supplied.keys():
             raise RlsuiteError(f"its {name} was code, which is never stored; pass {name}= again")
-        spaces = saved["observation_space"], saved["action_space"]
-        cls, settings = _class(saved, given), saved["settings"]
-        if data[migrations.KEY] < 3 and issubclass(cls, Struct):
-            settings = migrations.renamed(settings, renamed_settings(cls))
+        cls, spaces = _class(saved, given), (saved["observation_space"], saved["action_space"])
+        settings = migrations.settings_in_checkpoint(cls, saved["settings"], data[migrations.KEY])
         agent = construct(cls, *spaces, 0, settings | supplied)
         agent.load_state_dict(saved["state"])
         if summary := log_summary_in(saved):

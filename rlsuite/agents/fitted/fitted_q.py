@@ -50,7 +50,7 @@ class FittedQ(BatchAgent, ValueAgent):
         """linear, network, or a scikit-learn regressor: ExtraTreesRegressor(n_estimators=20)"""
         iterations: int = Field(100, ge=1, le=10**6)
         """most backups in each fit"""
-        epsilon: Epsilon = "max(0.1,1-t/10000)"
+        epsilon: Epsilon = "max(0.1,1-step/10000)"
         ridge: Ridge = 1e-3
         hidden: Hidden = [64, 64]  # noqa: RUF012
 

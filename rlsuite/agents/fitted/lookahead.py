@@ -86,7 +86,7 @@ class Lookahead(BatchAgent):
         """steps in a plan"""
         plans: int = Field(64, ge=1, le=100_000)
         """plans tried at each step, and at least one for each action"""
-        epsilon: Epsilon = "max(0.1,1-t/3000)"
+        epsilon: Epsilon = "max(0.1,1-step/3000)"
         ridge: Ridge = 1e-3
 
     def _make_action_encoder(self) -> ActionEncoder:

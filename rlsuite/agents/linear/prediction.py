@@ -7,8 +7,7 @@ from rlsuite.agents.approximate import ApproximateSettings
 from rlsuite.agents.linear.linear_agent import LinearAgent
 from rlsuite.agents.parts import fixed_policy
 from rlsuite.agents.parts.choosing import sample
-from rlsuite.agents.parts.fixed_policy import Behaviour, Policy
-from rlsuite.agents.parts.point_policies import FunctionPolicy, policy_on_points
+from rlsuite.agents.parts.fixed_policy import Behaviour, FunctionPolicy, Policy, policy_on_points
 from rlsuite.agents.parts.replay import ReplayBuffer
 from rlsuite.agents.settings import Alpha
 from rlsuite.approx.vectors import copy

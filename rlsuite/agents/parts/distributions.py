@@ -53,20 +53,20 @@ class Categorical(Struct):
         return self.logits[action]
 
     @rule
-    def slope(self, action: int, weight: float, bonus: float, out: Singles) -> None:
+    def gradient(self, action: int, weight: float, bonus: float, out: Singles) -> None:
         """After `log_prob`: the gradient in the outputs of weight · ln π + bonus · entropy."""
         pi, log_pi, entropy = self.pi, self.logits, 0.0
         for a in range(len(pi)):
             entropy -= pi[a] * log_pi[a]
         for a in range(len(pi)):
-            slope = weight * ((a == action) - pi[a]) - bonus * pi[a] * (log_pi[a] + entropy)
-            out[a] = _unless_negligible(slope)
+            derivative = weight * ((a == action) - pi[a]) - bonus * pi[a] * (log_pi[a] + entropy)
+            out[a] = _unless_negligible(derivative)
 
 
 @rule
-def _unless_negligible(slope: float) -> float:
+def _unless_negligible(derivative: float) -> float:
     """Products of one so small would be subnormal, where arithmetic is many times slower."""
-    return 0.0 if abs(slope) < 1e-12 else slope
+    return 0.0 if abs(derivative) < 1e-12 else derivative
 
 
 @rule
@@ -128,7 +128,7 @@ class Gaussian(Struct):
         return total
 
     @rule
-    def slope(self, action: Floats, weight: float, bonus: float, out: Singles) -> None:
+    def gradient(self, action: Floats, weight: float, bonus: float, out: Singles) -> None:
         """After `log_prob`: the gradient in the outputs of weight · ln π + bonus · entropy."""
         for i in range(len(action)):
             out[i] = _unless_negligible(weight * self.by_mean[i])

@@ -1,6 +1,7 @@
-"""The `policy` setting of passive agents."""
+"""The policy that a passive agent follows: its setting, and the forms that rules can read."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,14 +10,19 @@ import numpy as np
 from pydantic import Field, PlainValidator
 
 from rlsuite.agents.checkpoint import archive, saving
-from rlsuite.arrays import Floats
-from rlsuite.envs.description import describe
+from rlsuite.agents.parts.choosing import count
+from rlsuite.approx.features import Lattice
+from rlsuite.approx.vectors import copy
+from rlsuite.arrays import Bools, Floats
+from rlsuite.envs.description import WorldDescription, describe
 from rlsuite.envs.recipe import fingerprint
 from rlsuite.errors import RlsuiteError, unknown
+from rlsuite.jit import Struct, rule
 from rlsuite.models.mdp import MDP
 from rlsuite.models.pomdp import observes_in_part
 from rlsuite.models.validation import as_probabilities
-from rlsuite.spaces.numbering import ActionEncoder, is_listable
+from rlsuite.spaces.coordinates import Coordinates
+from rlsuite.spaces.numbering import ActionEncoder, Numbering, is_listable
 
 
 def _check(given: Any) -> Any:
@@ -43,38 +49,40 @@ Behaviour = Annotated[
 def uncovered(observation: Any) -> RlsuiteError:
     return RlsuiteError(
         f"at the observation {observation} the behaviour never takes an action that the policy "
-        "takes, or that was observed; give it some chance of each"
+        "takes, or that was observed; give it some probability of each"
     )
 
 
 def table_of(policy: np.ndarray, n_states: int, actions: ActionEncoder) -> Floats:
-    """(S, A) chances, from those or from an action for each state."""
+    """(S, A) probabilities, from those or from an action for each state."""
     first_action = actions.start if policy.ndim == 1 else 0
     return as_probabilities(policy - first_action, n_states, actions.n)
 
 
 def row_of(answer: Any, actions: ActionEncoder) -> Floats:
-    """(A,) chances, from what a policy's function returned."""
+    """(A,) probabilities, from what a policy's function returned."""
     is_action = np.ndim(answer) == 0 or actions.space.contains(answer)
     return as_probabilities([actions.index(answer) if is_action else answer], 1, actions.n)[0]
 
 
 def resolved(env: gym.Env, settings: dict[str, Any]) -> dict[str, Any]:
     """With no policy given, follow the optimal one where it is known, as the books do."""
-    mdp, remembers = describe(env).own_model, settings.get("memory")
-    is_unknown = describe(env).why_no_model or remembers or (mdp and observes_in_part(mdp))
+    world = describe(env)
+    is_hidden = world.own_model and observes_in_part(world.own_model)
+    is_unknown = world.why_no_model or is_hidden or settings.get("memory")
     given = {"policy": "random" if is_unknown else "optimal"} | settings
     keys = given.keys() & {"policy", "behaviour"}
-    return given | {key: _resolve(given[key], env, settings.get("gamma")) for key in keys}
+    return given | {key: _resolve(given[key], world, settings.get("gamma")) for key in keys}
 
 
-def _resolve(given: object, env: gym.Env, gamma: float | None) -> object:
+def _resolve(given: object, world: WorldDescription, gamma: float | None) -> object:
     """A policy in any form as an array, which a checkpoint can hold, or else as a function."""
     from rlsuite.planning.solving import optimum
     from rlsuite.policies.forms import is_function, policy_of
 
     if given is None or isinstance(given, np.ndarray | list | tuple) or given == "random":
         return given
+    env = world.env
     if given == "optimal":
         given = optimum(MDP.from_env(env, gamma))
     elif isinstance(given, str | os.PathLike):
@@ -86,7 +94,7 @@ def _resolve(given: object, env: gym.Env, gamma: float | None) -> object:
         return policy.predict  # for the passive agent to refuse
     if is_function(given) or not is_listable(spaces[0], policy.actions.n):
         return policy.action_probabilities
-    return policy.by_observation(describe(env).own_model or describe(env).model)
+    return policy.by_observation(world.own_model or world.model)
 
 
 def _teacher(path: Path, env: gym.Env) -> Any:
@@ -109,3 +117,45 @@ def _teacher(path: Path, env: gym.Env) -> Any:
             f"to follow its policy here anyway, give {file}"
         )
     return teacher
+
+
+class RandomPolicy(Struct):
+    """For an agent that holds its observations as coordinates, `x`."""
+
+    _is_saved = False  # it is rebuilt from the settings
+
+    @rule
+    def weigh(self, x: Floats, legal: Bools, out: Floats) -> None:
+        """Fill `out` with each action's probability."""
+        n_legal = count(legal)
+        for a in range(len(out)):
+            out[a] = legal[a] / n_legal
+
+
+class TablePolicy(RandomPolicy):
+    def __init__(self, table: Floats, box: Coordinates) -> None:
+        self.table, self.lattice = np.array(table, order="C"), Lattice(box.low, box.high)
+
+    @rule
+    def weigh(self, x: Floats, legal: Bools, out: Floats) -> None:
+        copy(self.table[self.lattice.index(x)], out)
+
+
+class FunctionPolicy(RandomPolicy):
+    def __init__(self, function: Callable, box: Coordinates, actions: ActionEncoder) -> None:
+        self._function, self._box, self._actions = function, box, actions
+
+    def weigh(self, x: Floats, legal: Bools, out: Floats) -> None:
+        out[:] = row_of(self._function(self._box.element(x)), self._actions)
+
+
+def policy_on_points(policy: Any, box: Coordinates, actions: ActionEncoder) -> RandomPolicy:
+    """From the setting: "random", an array or a function."""
+    if isinstance(policy, str):
+        return RandomPolicy()
+    if callable(policy):
+        return FunctionPolicy(policy, box, actions)
+    if not box.whole:
+        raise RlsuiteError("a policy for continuous observations must be a function or a run")
+    n_states = Numbering(box.space, "observation").n
+    return TablePolicy(table_of(policy, n_states, actions), box)

@@ -124,14 +124,16 @@ class ReplayBuffer(Struct):
 
     def fill(self, steps: Batch, beginnings: Bools) -> None:
         """Hold just these steps, whose episodes are all over."""
+        own = dict(self.fields())
         for name, values in steps._asdict().items():
-            setattr(self, name, np.array(values, getattr(self, name).dtype, order="C"))
+            setattr(self, name, np.array(values, own[name].dtype, order="C"))
         self.added, self.previous = len(beginnings), NO_STEP
         is_last = np.append(beginnings[1:], True)
         self.following = np.where(is_last, NO_STEP, np.arange(self.added) + 1)
 
     def take(self) -> Batch:
-        return Batch(*(getattr(self, name)[: self.size()].copy() for name in Batch._fields))
+        own = dict(self.fields())
+        return Batch(*(own[name][: self.size()].copy() for name in Batch._fields))
 
 
 class ContinuousReplayBuffer(ReplayBuffer):

@@ -74,7 +74,7 @@ _FUNCTIONS = {
     ("exp", 1): _Exp,
     ("log", 1): _Log,
 }
-_VARIABLES = {"n": 0, "step": 1, "t": 1, "episode": 2}  # stored runs spell the step t
+_VARIABLES = {"n": 0, "step": 1, "episode": 2}
 
 
 def schedule(formula: float | str) -> Schedule:

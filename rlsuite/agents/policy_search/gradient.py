@@ -126,7 +126,9 @@ class GradientAgent(PolicyAgent):
     @rule
     def weigh_log_prob(self, k: int, t: int, weight: float) -> None:
         """After `log_prob`: have `backward` add weight · ∇ ln π(aₜ|sₜ), and the entropy's bonus."""
-        self.distribution.slope(self.recent.action[t], weight, self.entropy, self.policy.slopes(k))
+        self.distribution.gradient(
+            self.recent.action[t], weight, self.entropy, self.policy.slopes(k)
+        )
 
     @rule
     def fit_critic(self, k: int, t: int) -> float:

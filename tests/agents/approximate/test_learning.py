@@ -24,8 +24,8 @@ def mean_return(agent, env, episodes=5):
         ("linear-sarsa", 10_000, {"lam": 0.5}),
         ("fqi", 3000, {}),
         ("dqn", 6000, {"hidden": [16]}),
-        ("reinforce", 10_000, {"alpha": "0.05/(1+t/50000)"}),
-        ("actor-critic", 10_000, {"alpha": "0.05/(1+t/50000)"}),
+        ("reinforce", 10_000, {"alpha": "0.05/(1+step/50000)"}),
+        ("actor-critic", 10_000, {"alpha": "0.05/(1+step/50000)"}),
         ("ppo", 20_000, PPO),
         ("es", 40_000, {"alpha": 0.2, "sigma": 1, "pairs": 25}),
     ],
@@ -50,7 +50,7 @@ def test_fitted_q_iteration_finds_the_optimal_values_with_each_kind_of_model(mod
 def test_off_policy_agents_learn_the_values_of_the_policy_and_not_of_the_behaviour(name):
     mdp = random_mdp(2, gamma=0.6, n_actions=2, masks=False)
     policy, behaviour = np.tile([0.9, 0.1], (6, 1)), np.tile([0.5, 0.5], (6, 1))
-    settings = {"policy": policy, "behaviour": behaviour, "alpha": "50/(500+t)"}
+    settings = {"policy": policy, "behaviour": behaviour, "alpha": "50/(500+step)"}
     agent = trained(name, rlsuite.MDPEnv(mdp), steps=8000, **settings).agent
     errors = [
         np.abs(agent.weights - rlsuite.evaluate_policy(mdp, p)).max() for p in (policy, behaviour)
@@ -84,7 +84,7 @@ def test_td_converges_on_baird_when_on_policy_or_tabular(change):
 def test_reinforce_finds_the_short_corridors_mixed_policy():
     env = rlsuite.make_env("short-corridor")
     best = minimize_scalar(lambda p: (4 - 2 * p) / (p * (1 - p)), bounds=(0.01, 0.99))
-    agent = trained("reinforce", env, steps=30_000, alpha="0.01/(1+t/10000)").agent
+    agent = trained("reinforce", env, steps=30_000, alpha="0.01/(1+step/10000)").agent
     assert agent.action_probabilities(0)[1] == pytest.approx(best.x, abs=0.04)
     score = rlsuite.score(agent, rlsuite.MDP.from_env(env), greedy=False)
     assert score.policy_value == pytest.approx(-best.fun, abs=0.08)
@@ -162,6 +162,6 @@ def test_on_policy_td_reaches_its_fixed_point_though_features_differ_in_size(lam
     phi, p = np.array([1.0, 2.0]), np.array([[0.0, 1.0], [1.0, 0.0]])
     traces = phi @ np.linalg.inv(np.eye(2) - 0.9 * lam * p)
     fixed_point = traces @ [1, 0] / (traces @ (phi - 0.9 * p @ phi))
-    settings = {"features": phi[:, None], "lam": lam, "alpha": "10/(100+t)"}
+    settings = {"features": phi[:, None], "lam": lam, "alpha": "10/(100+step)"}
     agent = trained("linear-td", env, steps=10_000, **settings).agent
     assert agent.weights[0] == pytest.approx(fixed_point, rel=0.02)

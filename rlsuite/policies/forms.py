@@ -57,7 +57,10 @@ def policy_of(given: Any, world: World = None, *, greedy: bool = True) -> Policy
     if isinstance(given, Solution):
         return _of_solution(given, world)
     if offers(given, Predictor) or offers(given, Actor):
-        return AgentPolicy(given, spaces_of(world), greedy)
+        spaces = spaces_of(world)
+        if spaces and isinstance(world, MDP) and world.observation:
+            spaces = world.observation.space, spaces[1]
+        return AgentPolicy(given, spaces, greedy)
     if not is_rule(given):
         return _of_array(given, world)
     rule = RulePolicy(given, readings_in(world), spaces_of(world))

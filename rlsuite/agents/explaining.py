@@ -237,22 +237,6 @@ def whole_return(replay: Replay, value: str) -> Explanation:
     return Explanation(numbers, note, states_of(updates), _step_at(*entry), equation)
 
 
-def sampled_return(replay: Replay, value: str) -> Explanation:
-    """Likewise for `reweigh`, which is also given ρ, and goes from the last step to the first."""
-    form = "(n ρ / Σ ρ) [G" if replay.after.variant.weighted else "[ρ G"
-    equation = f"{value} ← {value} + α {form} − {value}]"
-    if not (updates := replay.calls("reweigh")):
-        return Explanation(note=WAITS_FOR_END, equation=equation)
-    (*entry, g, rho), change = updates[-1].args, replay.during("reweigh", len(updates) - 1)
-    alpha, target = change.alpha(*entry), rho * g
-    if replay.after.variant.weighted:
-        n, total = change.after.n_returns[*entry], change.after.variant.total_rho[*entry]
-        alpha, target = min(1.0, alpha * n * rho / total) if rho else 0.0, g
-    numbers = stepped(change.of(*entry), alpha, target)
-    note = f"This is the episode's first step, with G = {number(g)}, ρ = {number(rho)}."
-    return Explanation(numbers, note, states_of(updates), _step_at(*entry), equation)
-
-
 def n_step_return(replay: Replay) -> Explanation:
     """For an agent whose `update(g)` moves the oldest step in its `window` toward g."""
     if not (updates := replay.calls("update")):

@@ -19,16 +19,12 @@ class Mixture(NamedTuple):
     variances: Floats
     weights: Floats
 
-    def log_densities(self, points: Floats) -> Floats:
-        """(n, k): ln wₖ N(x; μₖ, σₖ²)"""
+    def responsibilities(self, points: Floats) -> Floats:
+        """(n, k): the probability that each Gaussian made each point, ∝ wₖ N(x; μₖ, σₖ²)."""
         precision = 1 / self.variances
         constant = (self.centres**2 * precision + np.log(2 * np.pi * self.variances)).sum(axis=1)
         varying = points @ (self.centres * precision).T - 0.5 * points**2 @ precision.T
-        return varying + (np.log(self.weights) - 0.5 * constant)
-
-    def responsibilities(self, points: Floats) -> Floats:
-        """(n, k): the probability that each Gaussian made each point."""
-        logs = self.log_densities(points)
+        logs = varying + (np.log(self.weights) - 0.5 * constant)
         # The floor keeps products of these clear of subnormal numbers, which are slow.
         odds = np.exp(np.maximum(logs - logs.max(axis=1, keepdims=True), -100))
         return odds / odds.sum(axis=1, keepdims=True)

@@ -7,12 +7,22 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
+from rlsuite.approx.clustering import METHODS, hiding_points
 from rlsuite.approx.graph import ExportError, Graph
 from rlsuite.approx.scaler import Scaler
 from rlsuite.approx.vectors import Vectors, copy
 from rlsuite.arrays import Floats, Ints
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import Struct, compiled, rule
+
+MAX_FEATURES = 100_000
+MAX_TILES = 8192
+MAX_CENTRES = 2000
+_POINTS_PER_CENTRE = 20
+_MIN_POINTS = 1000
+# Bumps only as wide as their clusters would barely overlap, and so barely generalise.
+WIDENING = 4.0
+FAINTEST = -30  # the exponent below which a bump counts as 0
 
 
 class Lattice(Struct):
@@ -33,10 +43,6 @@ class Lattice(Struct):
     def indices(self, points: Floats) -> Ints:
         strides = np.append(np.cumprod(self.sizes[:0:-1])[::-1], 1.0)
         return ((points - self.low) @ strides).astype(np.int64)
-
-
-MAX_FEATURES = 100_000
-MAX_TILES = 8192
 
 
 def check_count(n: int, what: str) -> int:
@@ -188,14 +194,11 @@ class Sampling(Scaled):
     """Is fitted to the first `needed` points of a stream, and then stays as it is."""
 
     growing = ("sample",)
+    _hides_points = False  # whether no feature may be centred on one point's own place
 
     def __init__(self, scaler: Scaler, needed: int, n: int, width: int | None = None) -> None:
         super().__init__(scaler, n, width)
         self.sample, self.sampled = np.zeros((needed, len(scaler.centre))), 0
-
-    @property
-    def placed(self) -> bool:
-        return not len(self.sample)
 
     @rule
     def watch(self, x: Floats) -> None:
@@ -233,7 +236,7 @@ class Polynomial(Scaled):
             for power in range(degree + 1)
             for term in itertools.combinations_with_replacement(range(size), power)
         ]
-        place = {term: i for i, term in enumerate(terms)}
+        self._terms, place = terms, {term: i for i, term in enumerate(terms)}
         # Each term is an earlier one times one coordinate.
         self.factors = np.array([(place[term[:-1]], place[term[-1:]]) for term in terms])
 
@@ -249,10 +252,7 @@ class Polynomial(Scaled):
         size, z = len(self.scaler.centre), self.scaler.export_standard(g, x)
         padded = g("padded", "MatMul", z, np.eye(size, size + 1, 1))
         first = g("terms", "Add", padded, np.eye(1, size + 1)[0])
-        terms = [[i] for i in range(size + 1)]
-        for earlier, last in self.factors[size + 1 :]:
-            terms.append([*terms[earlier], last])
-        factors = itertools.zip_longest(*terms, fillvalue=0)
+        factors = 1 + np.array([*itertools.zip_longest(*self._terms, fillvalue=-1)])
         phi, *others = (g("factor", "Columns", first, each) for each in factors)
         for factor in others:
             phi = g("terms", "Mul", phi, factor)
@@ -319,3 +319,73 @@ class Tiles(Scaled):
             index = g("tile", "Mod", index, 2**31 - 1)
         tiles = g("tile", "Mod", index, MAX_TILES)
         return g("outputs", "Total", g("active", "Gather", g.constant("weights", weights), tiles))
+
+
+class RadialBasis(Sampling):
+    """Gaussian bumps that sum to 1. On a stream they are all equal until they are placed."""
+
+    def __init__(self, scaler: Scaler, k: int, method: str, rng: np.random.Generator) -> None:
+        if k > MAX_CENTRES:
+            raise RlsuiteError(f"{k:,} clusters is over the limit of {MAX_CENTRES:,}; use fewer")
+        self._needed = max(_MIN_POINTS, _POINTS_PER_CENTRE * k)
+        super().__init__(scaler, self._needed, k)
+        self.rng, self._method = rng, method
+        size = len(scaler.centre)
+        self.centres, self.precisions = np.zeros((k, size)), np.zeros((k, size))
+        self.log_heights = np.zeros(k)
+        self.scratch_point, self.scratch_logs = np.zeros(size), np.zeros(k)
+
+    def fit(self, points: Floats) -> None:
+        super().fit(points)
+        if len(points) > self._needed:
+            points = self.rng.choice(points, self._needed, replace=False)
+        points = self.scaler.transform(points)
+        mixture = METHODS[self._method](points, self.n, self.rng)
+        self.centres, self.precisions = mixture.centres, 1 / mixture.variances
+        if self._hides_points:
+            self.centres = hiding_points(self.centres, points)
+        self.log_heights = np.log(mixture.weights) - 0.5 * np.log(mixture.variances).sum(axis=1)
+
+    def middle(self, cell: int) -> Floats:
+        return self.scaler.original(self.centres[cell])
+
+    @compiled
+    def cell_of(self, x: Floats) -> int:
+        """The cluster that `x` belongs to. Leaves each one's log density in `scratch_logs`."""
+        z, logs, best = self.scratch_point, self.scratch_logs, 0
+        for i in range(len(z)):
+            z[i] = self.scaler.standard(x, i)
+        for k in range(len(logs)):
+            distance = 0.0
+            for i in range(len(z)):
+                distance += self.precisions[k, i] * (z[i] - self.centres[k, i]) ** 2
+            logs[k] = self.log_heights[k] - 0.5 * distance
+            best = k if logs[k] > logs[best] else best
+        return best
+
+    @rule
+    def fill(self, x: Floats, indices: Ints, out: Floats) -> None:
+        top, total = self.scratch_logs[self.cell_of(x)], 0.0
+        for k in range(len(out)):
+            exponent = (self.scratch_logs[k] - top) / WIDENING
+            out[k] = math.exp(exponent) if exponent > FAINTEST else 0.0
+            total += out[k]
+        for k in range(len(out)):
+            out[k] /= total
+
+    def export(self, g: Graph, x: str) -> str:
+        logs = self._export_log_densities(g, x)
+        power = g("power", "Div", g("power", "Sub", logs, g("top", "ReduceMax", logs)), WIDENING)
+        is_near = g("is_near", "Greater", power, float(FAINTEST))
+        bumps = g("bumps", "Where", is_near, g("bumps", "Exp", power), 0.0)
+        return g("bumps", "Div", bumps, g("total", "ReduceSum", bumps))
+
+    def export_cell(self, g: Graph, x: str) -> str:
+        return g("cell", "ArgMax", self._export_log_densities(g, x))
+
+    def _export_log_densities(self, g: Graph, x: str) -> str:
+        z, precision = self.scaler.export_standard(g, x), self.precisions
+        heights = self.log_heights - 0.5 * (precision * self.centres**2).sum(axis=1)
+        pull = g("pull", "MatMul", z, g.constant("centres", (precision * self.centres).T))
+        cost = g("cost", "MatMul", g("squares", "Mul", z, z), g.constant("widths", precision.T / 2))
+        return g("density", "Add", g("density", "Sub", pull, cost), g.constant("heights", heights))

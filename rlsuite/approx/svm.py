@@ -8,20 +8,19 @@ import numpy as np
 from rlsuite.arrays import Bools, Floats, Ints
 from rlsuite.errors import RlsuiteError
 
-Kernel = Callable[[Floats, Floats], Floats]
-
 
 def _gaussian(x: Floats, y: Floats) -> Floats:
     distance = (x * x).sum(axis=1)[:, None] + (y * y).sum(axis=1) - 2 * x @ y.T
     return np.exp(-distance / x.shape[1])
 
 
-KERNELS: dict[str, Kernel] = {
+KERNELS: dict[str, Callable[[Floats, Floats], Floats]] = {
     "gaussian": _gaussian,
     "linear": lambda x, y: x @ y.T,
     "polynomial": lambda x, y: (1 + x @ y.T / x.shape[1]) ** 3,
 }
 
+_INSEPARABLE = "no margin separates the classes"
 _TOLERANCE = 1e-7
 # A margin below this share of the points' own size is lost in rounding.
 _THINNEST = 1e-6
@@ -48,7 +47,7 @@ def separate(gram: Floats, positive: Bools) -> Separator:
         height = (share * y[support]) @ gram[support]  # of each point, along the hulls' gap
         distance = float((share * y[support]) @ height[support])  # squared
         if distance <= _THINNEST**2 * gram.diagonal().max():
-            raise _inseparable()
+            raise RlsuiteError(_INSEPARABLE)
         floor, ceiling = height[positive].min(), height[~positive].max()
         if floor - ceiling >= distance * (1 - _TOLERANCE) or distance >= closest:
             break
@@ -60,7 +59,7 @@ def separate(gram: Floats, positive: Bools) -> Separator:
             break
         support, share = _nearest(gram, y, np.append(support, intruder), np.append(share, 0.0))
     if floor <= ceiling:
-        raise _inseparable()
+        raise RlsuiteError(_INSEPARABLE)
     coefficients = np.zeros(len(y))
     coefficients[support] = share * y[support] * 2 / (floor - ceiling)
     primal, dual = 2 * distance / (floor - ceiling) ** 2, 2 / distance
@@ -77,14 +76,10 @@ def _nearest(gram: Floats, y: Floats, support: Ints, share: Floats) -> tuple[Int
         try:
             best = np.linalg.solve(system, np.append(np.zeros(len(support)), [1, 1]))[:-2]
         except np.linalg.LinAlgError:
-            raise _inseparable() from None
+            raise RlsuiteError(_INSEPARABLE) from None
         if (best >= 0).all():
             return support, best
         falling = np.flatnonzero(best < 0)
         room = share[falling] / (share[falling] - best[falling])
         share, spent = share + room.min() * (best - share), falling[room.argmin()]
         support, share = np.delete(support, spent), np.delete(share, spent)
-
-
-def _inseparable() -> RlsuiteError:
-    return RlsuiteError("no margin separates the classes")

@@ -6,12 +6,11 @@ import numpy as np
 
 from rlsuite.agents.fitted.fitted_q import FittedQ
 from rlsuite.agents.learner import NOWHERE, Learner
-from rlsuite.agents.linear.control import LinearSarsa
+from rlsuite.agents.linear.sarsa import LinearSarsa
 from rlsuite.agents.parts.replay import ReplayBuffer
 from rlsuite.agents.parts.returns import NStepWindow, Trajectory
-from rlsuite.agents.tabular.differential import DifferentialAgent
+from rlsuite.agents.tabular.active_agent import DelayedAgent
 from rlsuite.agents.tabular.latent_model import LatentModel
-from rlsuite.agents.tabular.sarsa import Sarsa
 from rlsuite.agents.tabular.tabular_agent import ModelLearner
 from rlsuite.approx.regression import ScikitRegressor
 from rlsuite.errors import RlsuiteError
@@ -45,7 +44,7 @@ def forget_rows(agent: Any) -> None:
                 for _, value in part.fields():
                     if isinstance(value, np.ndarray):
                         value[:] = 0
-            case Sarsa() | DifferentialAgent():
+            case DelayedAgent():
                 part.last_s, part.last_a, part.last_reward = NOWHERE, 0, 0.0
             case LinearSarsa():
                 part.last_phi, part.last_reward = part.features.vectors(1), 0.0

@@ -13,9 +13,8 @@ import numpy as np
 from gymnasium import spaces
 
 from rlsuite.approx.clustering import METHODS
-from rlsuite.approx.features import Sampling
+from rlsuite.approx.features import RadialBasis, Sampling
 from rlsuite.approx.graph import MAX_ENTRIES, ExportError, Graph
-from rlsuite.approx.radial import RadialBasis
 from rlsuite.approx.scaler import Scaler
 from rlsuite.arrays import Bools, Floats, Ints, check_table_size
 from rlsuite.errors import RlsuiteError

@@ -9,7 +9,7 @@ from pydantic import Field, PlainValidator
 
 from rlsuite.approx import features
 from rlsuite.approx.clustering import METHODS
-from rlsuite.approx.radial import RadialBasis
+from rlsuite.approx.features import RadialBasis
 from rlsuite.approx.scaler import Scaler
 from rlsuite.approx.vectors import copy
 from rlsuite.arrays import Bools, Floats

@@ -16,7 +16,6 @@ from rlsuite.agents.parts.exploration import from_function
 from rlsuite.spaces.coordinates import Coordinates
 from tests.agents.approximate.helpers import PLANE, feed, small
 from tests.agents.test_updates import CUT, ENDS, GO_ON
-from tests.approx.reference import vectors
 from tests.helpers import small_agent, uncompiled
 
 SPACES = gym.spaces.Discrete(3), gym.spaces.Discrete(2)
@@ -155,7 +154,7 @@ def test_a_value_has_diverged_past_a_billion_and_a_billion_largest_rewards(rewar
 
 def test_a_step_is_divided_by_the_mean_square_of_the_features_unless_it_would_overshoot():
     agent = small_agent("linear-td", alpha=0.5)
-    sizes = [agent.step_size(vectors([[x]]), 0) for x in (3.0, 1.0, 10.0)]
+    sizes = [agent.step_size(x * x) for x in (3.0, 1.0, 10.0)]
     assert sizes == [0.5 / 9, 0.5 / ((9 + 1) / 2), 1 / 100]
 
 

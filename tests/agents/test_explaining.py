@@ -43,7 +43,8 @@ def sides_of(numbers):
 @pytest.mark.parametrize("name", TABULAR)
 def test_the_numbers_add_up_and_explaining_changes_nothing(name):
     env = rlsuite.make_env("grid4x3", max_episode_steps=12)
-    agent, twin = (uncompiled(rlsuite.make_agent(name, env, seed=0, gamma=0.9)) for _ in range(2))
+    settings = {"gamma": 0.9} | ({"simulations": 5} if name == "mcts" else {})
+    agent, twin = (uncompiled(rlsuite.make_agent(name, env, seed=0, **settings)) for _ in range(2))
     checked = 0
     for step, told in explained_steps(agent, env, 30):
         twin.act(step[0])

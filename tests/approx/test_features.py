@@ -7,8 +7,15 @@ from scipy.stats import multivariate_normal
 from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures, StandardScaler
 
 from rlsuite import RlsuiteError
-from rlsuite.approx.features import MAX_TILES, Fourier, FromFunction, OneHot, Polynomial, Tiles
-from rlsuite.approx.radial import RadialBasis
+from rlsuite.approx.features import (
+    MAX_TILES,
+    Fourier,
+    FromFunction,
+    OneHot,
+    Polynomial,
+    RadialBasis,
+    Tiles,
+)
 from rlsuite.approx.scaler import Scaler
 
 POINTS = np.random.default_rng(0).random((200, 3))
@@ -93,7 +100,7 @@ def test_radial_features_are_normalised_gaussians_twice_as_wide_as_the_clusters(
 def test_radial_features_are_placed_once_from_a_stream():
     basis = RadialBasis(endless(1), 2, "kmeans", np.random.default_rng(0))
     for x in [[-3.0], [7.0]] * 500:
-        assert not (basis.placed or basis.is_full())
+        assert len(basis.sample) and not basis.is_full()
         basis.watch(np.array(x))
     assert basis.is_full()
     basis.place()

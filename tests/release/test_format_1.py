@@ -8,7 +8,7 @@ import pytest
 
 import rlsuite
 from rlsuite.agents.parts.replay import ReplayBuffer
-from rlsuite.agents.policy_search.evolution import Perturbations
+from rlsuite.agents.policy_search.evolution_strategies import Perturbations
 from rlsuite.agents.registry import AGENTS
 from rlsuite.runs.config import RunConfig
 from tests.helpers import TABULAR, same

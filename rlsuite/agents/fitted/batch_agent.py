@@ -54,11 +54,8 @@ class BatchAgent(GreedyAgent):
         self.buffer.end_episode()
 
     def can_take(self, n: int) -> bool:
-        return (
-            is_ours(type(self))
-            and not self.steps
-            and self.settings.buffer_size >= n < self.next_fit
-        )
+        is_new = is_ours(type(self)) and not self.steps
+        return is_new and self.settings.buffer_size >= n < self.next_fit
 
     def take(self, steps: Batch, beginnings: Bools) -> None:
         """What observing each step in turn would do, all at once."""

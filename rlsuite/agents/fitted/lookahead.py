@@ -12,6 +12,8 @@ from rlsuite.arrays import Floats, check_table_size
 from rlsuite.jit import Struct, compiled
 from rlsuite.spaces.numbering import ActionEncoder, Levels, is_continuous
 
+_MOST_LEVELS = 243
+
 
 class LinearDynamics(Struct):
     """`weights[a] @ φ` is the reward, P(end), and the change in each coordinate."""
@@ -65,9 +67,6 @@ def draw_plans(n_actions: int, n_plans: int, horizon: int, rng: np.random.Genera
     return plans
 
 
-_MOST_LEVELS = 243
-
-
 class Lookahead(BatchAgent):
     """Model-predictive control: regresses what each action does, and tries plans on that model.
 
@@ -78,7 +77,6 @@ class Lookahead(BatchAgent):
     """
 
     _usual_features = "polynomial:3"
-
     _why_no_graph = "it plans anew at each step, and its observations are not finite"
 
     class Settings(BatchSettings):

@@ -28,7 +28,6 @@ class Reflex(ApproximateAgent):
     growing = ("support", "coefficients")
     adapts_features = False
     learns_from_datasets = False
-
     _why_no_graph = "its support vectors are observations that it was trained on"
 
     class Settings(ApproximateSettings):

@@ -2,8 +2,7 @@ from typing import Annotated
 
 import numpy as np
 
-from rlsuite.agents.linear.linear_agent import TracingAgent
-from rlsuite.agents.linear.prediction import LinearPassive
+from rlsuite.agents.linear.linear_agent import LinearPassive, TracingAgent
 from rlsuite.agents.parts.returns import Traces
 from rlsuite.agents.parts.schedules import schedule
 from rlsuite.agents.settings import Lambda, Rate
@@ -41,15 +40,13 @@ class LinearTD(LinearPassive, TracingAgent):
         delta = self.error(s, reward, s_next, terminated)
         self.e.fade(self.gamma * self.lam * self.last_rho)
         self.e.add(phi, s, 0)
-        self.e.move(self.w, self.step_size(phi, s) * rho * delta)
+        self.e.move(self.w, self.step_size(phi.square(s)) * rho * delta)
         self.last_rho = rho
 
     @rule
     def error(self, s: int, reward: float, s_next: int, terminated: bool) -> float:
-        value, future = self.phi.dot(s, self.w), 0.0 if terminated else self.phi.dot(s_next, self.w)
-        delta = reward + self.gamma * future - value
-        self.check_error(delta, reward, future, value)
-        return delta
+        future = 0.0 if terminated else self.phi.dot(s_next, self.w)
+        return self.td_error(reward, future, self.phi.dot(s, self.w))
 
 
 class TDC(Variant):
@@ -75,7 +72,7 @@ class TDC(Variant):
         delta = agent.error(s, reward, s_next, terminated)
         agent.e.fade(agent.gamma * agent.lam * agent.last_rho)
         agent.e.add(phi, s, 0)
-        alpha = agent.step_size(phi, s)
+        alpha = agent.step_size(phi.square(s))
         beta = agent.scaled(agent.rate_now(self.beta), phi.square(s))
         correction = 0.0 if terminated else agent.gamma * (1 - agent.lam) * agent.e.dot(self.v)
         agent.e.move(agent.w, alpha * rho * delta)
@@ -110,7 +107,7 @@ class EmphaticTD(Variant):
         agent.e.fade(agent.gamma * agent.lam * agent.last_rho)
         emphasis = agent.lam + (1 - agent.lam) * self.follow_on
         agent.e.add_times(emphasis, agent.phi, s, 0)
-        agent.e.move(agent.w, agent.step_size_at(emphasis * agent.phi.square(s)) * rho * delta)
+        agent.e.move(agent.w, agent.step_size(emphasis * agent.phi.square(s)) * rho * delta)
         agent.last_rho = rho
 
     @rule

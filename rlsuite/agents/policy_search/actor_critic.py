@@ -1,8 +1,9 @@
 from rlsuite.agents.parts.replay import NO_STEP, Action
-from rlsuite.agents.policy_search.gradient import GradientAgent, GradientSettings
+from rlsuite.agents.policy_search.policy_agent import GradientAgent, GradientSettings
 from rlsuite.agents.settings import Lambda
 from rlsuite.arrays import Ints
 from rlsuite.jit import rule
+from rlsuite.spaces.features import SPARE
 
 
 class CriticAgent(GradientAgent):
@@ -25,7 +26,8 @@ class CriticAgent(GradientAgent):
             elif recent.terminated[t]:
                 future, rest = 0.0, 0.0
             else:
-                future, rest = self.value_at(recent.x_next[t]), 0.0
+                self.features.encode(recent.x_next[t], self.phi, SPARE)
+                future, rest = self.state_value(SPARE), 0.0
             delta = recent.reward[t] + self.gamma * future - values[t]
             advantages[t] = delta + self.gamma * self.lam * rest
         return steps

@@ -7,8 +7,13 @@ from rlsuite.agents.approximate import Hidden, Scaling
 from rlsuite.agents.parts.choosing import shuffle
 from rlsuite.agents.parts.replay import Action, check_room
 from rlsuite.agents.policy_search.actor_critic import CriticAgent
-from rlsuite.agents.policy_search.gradient import CriticAlpha, Entropy, GradientSettings
-from rlsuite.agents.policy_search.policy_agent import ROWS, PolicyAlpha
+from rlsuite.agents.policy_search.policy_agent import (
+    ROWS,
+    CriticAlpha,
+    Entropy,
+    GradientSettings,
+    PolicyAlpha,
+)
 from rlsuite.agents.settings import Lambda
 from rlsuite.arrays import Ints
 from rlsuite.jit import rule
@@ -48,11 +53,8 @@ class PPO(CriticAgent):
         super().setup()
         self.epochs, self.batch_size = self.settings.epochs, self.settings.batch_size
         self.clip, self.centre = self.settings.clip, 0.0
-        self.old_log_probs = np.zeros(self.update_every)
-
-    def _most_recent(self) -> int:
-        check_room("update_every", self.settings.update_every, self.encoder.coordinates.size)
-        return self.settings.update_every
+        check_room("update_every", self.update_every, self.encoder.coordinates.size)
+        self.recent.capacity, self.old_log_probs = self.update_every, np.zeros(self.update_every)
 
     @rule
     def learn(self, s: int, a: Action, reward: float, s_next: int, terminated: bool) -> None:
@@ -68,20 +70,12 @@ class PPO(CriticAgent):
                     self.ascend()
 
     @rule
-    def add_gradients(self, steps: Ints) -> None:
-        for first in range(0, len(steps), ROWS):
-            some = steps[first : first + ROWS]
-            self.forward(some)
-            for k in range(len(some)):
-                t = some[k]
-                advantage = self.scale * (self.advantages[t] - self.centre)
-                rho = math.exp(min(self.log_prob(k, t) - self.old_log_probs[t], _LARGEST_LOG_RATIO))
-                clipped = min(max(rho, 1 - self.clip), 1 + self.clip)
-                objective = min(rho * advantage, clipped * advantage)
-                # ∇ρ = ρ ∇ ln π, and a clipped ρ has no gradient.
-                self.weigh_log_prob(k, t, objective if objective == rho * advantage else 0.0)
-                self.fit_critic(k, t)
-            self.backward(len(some))
+    def weight(self, t: int, error: float, log_prob: float) -> float:
+        advantage = self.scale * (self.advantages[t] - self.centre)
+        rho = math.exp(min(log_prob - self.old_log_probs[t], _LARGEST_LOG_RATIO))
+        objective = min(rho * advantage, min(max(rho, 1 - self.clip), 1 + self.clip) * advantage)
+        # ∇ρ = ρ ∇ ln π, and a clipped ρ has no gradient.
+        return objective if objective == rho * advantage else 0.0
 
     @rule
     def finish(self, s_last: int, terminated: bool) -> None:
@@ -100,10 +94,9 @@ class PPO(CriticAgent):
     def note_old_policy(self, steps: Ints) -> None:
         for first in range(0, len(steps), ROWS):
             some = steps[first : first + ROWS]
-            self.encode(some)
-            self.policy.forward(self.scratch_phi, 0, len(some))
-            for t in some:
-                self.old_log_probs[t] = self.log_prob(t - first, t)
+            self.run(self.policy, some)
+            for k, t in enumerate(some):
+                self.old_log_probs[t] = self.log_prob(k, t)
 
     def _waiting(self) -> int:
         return self.recent.added % self.update_every

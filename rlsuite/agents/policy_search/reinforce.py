@@ -2,8 +2,8 @@ from typing import Literal
 
 from pydantic import model_validator
 
-from rlsuite.agents.policy_search.gradient import GradientAgent, GradientSettings
-from rlsuite.approx.network import Adam, Network, PlainStep
+from rlsuite.agents.policy_search.policy_agent import GradientAgent, GradientSettings
+from rlsuite.approx.network import PlainStep
 from rlsuite.arrays import Ints
 from rlsuite.jit import rule
 
@@ -39,11 +39,10 @@ class Reinforce(GradientAgent):
     def setup(self) -> None:
         super().setup()
         self.is_plain = self.settings.step == "plain"
+        if self.is_plain:
+            self.optimizer, self.critic_optimizer = PlainStep(), PlainStep()
         if not self.settings.baseline:
             self.critic_alpha = 0.0
-
-    def make_optimizer(self, network: Network) -> Adam | PlainStep:
-        return Adam(len(network.weights)) if self.settings.step == "adam" else PlainStep()
 
     @rule
     def finish(self, s_last: int, terminated: bool) -> None:

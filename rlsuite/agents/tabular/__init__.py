@@ -1,1 +1,1 @@
-"""Agents that keep tables, with a row for each state."""
+"""Agents that keep tables, with a row for each state. Their bases are in `*_agent.py`."""

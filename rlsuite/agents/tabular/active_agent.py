@@ -8,6 +8,7 @@ from typing import Annotated, ClassVar, Self
 import numpy as np
 from pydantic import Field, PlainValidator, model_validator
 
+from rlsuite.agents.learner import NOWHERE
 from rlsuite.agents.parts.choosing import best_value
 from rlsuite.agents.parts.exploration import EXPLORATIONS, Exploration, from_function
 from rlsuite.agents.parts.schedules import checker, schedule
@@ -100,9 +101,8 @@ class ActiveAgent(TabularAgent):
     @property
     def values(self) -> Floats:
         """(S,): each state's best legal action value."""
-        return self.q_values.max(
-            axis=1, where=self._trusted(slice(None), self.legal), initial=-np.inf
-        )
+        trusted = self._trusted(slice(None), self.legal)
+        return self.q_values.max(axis=1, where=trusted, initial=-np.inf)
 
     def _preferences(self, states: int | slice) -> Floats:
         return self.q_values[states]
@@ -167,3 +167,18 @@ class SteppingAgent(ActiveAgent):
     @property
     def q_values(self) -> Floats:
         return self.q
+
+
+class DelayedAgent(SteppingAgent):
+    """Can keep its last step, whose update needs something that only the next step shows."""
+
+    per_stream: ClassVar[tuple[str, ...]] = ("last_s", "last_a", "last_reward", "last_alpha")
+
+    def setup(self) -> None:
+        super().setup()
+        self.last_s, self.last_a, self.last_reward, self.last_alpha = NOWHERE, 0, 0.0, 0.0
+
+    @rule
+    def postpone(self, s: int, a: int, reward: float) -> None:
+        self.last_s, self.last_a, self.last_reward = s, a, reward
+        self.last_alpha = self.step_size(s, a)

@@ -1,16 +1,68 @@
-import gymnasium as gym
+"""Adaptive dynamic programming: of a fixed policy, or with one of three ways to explore."""
+
 import numpy as np
 from pydantic import Field
 
+from rlsuite.agents.explaining import Explanation, Replay, expected, states_of
 from rlsuite.agents.tabular.active_agent import ActiveSettings, Strategy, Tries
-from rlsuite.agents.tabular.planning_agent import (
-    GivenModelAgent,
-    ModelSource,
-    PlanningAgent,
-)
+from rlsuite.agents.tabular.passive_agent import PassiveAgent, PassiveSettings
+from rlsuite.agents.tabular.planning_agent import PlanningAgent
+from rlsuite.agents.tabular.tabular_agent import ModelLearner
 from rlsuite.jit import rule
+from rlsuite.terminal import counted
 
 _SWEEPS_PER_IMPROVEMENT = 3
+_MOST_SWEEPS = 3
+
+
+class PassiveADP(ModelLearner, PassiveAgent):
+    """Passive ADP: learns a model of the policy's steps, and solves it.
+
+    U(s) ← Σ P(s'|s) [r + γ U(s')]
+
+    After each step it carries on sweeping from where it left off.
+    Russell & Norvig §21.2.2 (3rd edition).
+    """
+
+    class Settings(PassiveSettings):
+        planning_steps: int = Field(100, ge=1, le=10**6)
+        """most states backed up after each step"""
+
+    def setup(self) -> None:
+        super().setup()
+        self.planning_steps = self.settings.planning_steps
+        self.cursor = 0
+
+    @rule
+    def learn(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:
+        self.record(s, a, reward, s_next, terminated)
+        known = self.learned.n_known
+        self.back_up(s)
+        for _ in range(min(self.planning_steps, known * _MOST_SWEEPS)):
+            self.cursor = (self.cursor or known) - 1
+            self.back_up(self.learned.known[self.cursor])
+
+    @rule
+    def back_up(self, s: int) -> None:
+        """P(s'|s) = Σ π(a|s) P(s'|s,a), with both counted from experience."""
+        model, total = self.learned, 0.0
+        for a in range(self.n_actions):
+            if self.visits[s, a]:
+                q = 0.0
+                for i in model.outcomes(s, a):
+                    q += model.count[i] * (model.reward[i] + self.gamma * model.future(i, self.u))
+                total += self.visits[s, a] * (q / model.total[s, a])
+                self.backups += 1
+        self.u[s] = total / self.state_visits[s]
+
+    def _explain(self, replay: Replay) -> Explanation:
+        got = replay.during("back_up", 0).after.u[replay.s]
+        states = states_of(replay.calls("back_up"))
+        return Explanation(
+            expected(replay, range(self.n_actions), self.gamma, replay.before.u, got),
+            f"P is counted from experience. Planning made {counted(len(states), 'backup')}.",
+            states,
+        )
 
 
 class ADP(PlanningAgent):
@@ -52,17 +104,6 @@ class ADP(PlanningAgent):
             else:
                 self.u[state] = self.back_up(state, self.plan[state])
 
-    @rule
-    def improve(self, s: int) -> int:
-        """U⁺(s) ← max_a back_up(s, a). Returns that action."""
-        best, best_value = 0, -np.inf
-        for a in range(self.n_actions):
-            value = self.back_up(s, a) if self.legal[s, a] else -np.inf
-            if value > best_value:
-                best, best_value = a, value
-        self.u[s] = best_value
-        return best
-
 
 class GreedyADP(ADP):
     """ADP that never explores, and so often settles on a poor policy.
@@ -86,46 +127,3 @@ class GlieADP(ADP):
 
     class Settings(ADP.Settings):
         exploration: Strategy = "glie"
-
-
-class RTDP(GivenModelAgent, PlanningAgent):
-    """Real-time dynamic programming: value iteration on only the states that it comes to.
-
-    U(s) ← max_a Σ P(s'|s,a) [r + γ U(s')]
-
-    It is given the exact model, starts U too high, and acts greedily. With a learned model it is
-    adaptive RTDP, and explores as `adp` does. Barto, Bradtke & Singh 1995; Sutton & Barto §8.7.
-    """
-
-    class Settings(ActiveSettings):
-        exploration: Strategy = "greedy"
-        model: ModelSource = "auto"
-        initial_value: float | None = None
-        """what every value starts at; unset, a bound on the exact model's values, or else 0"""
-
-    @classmethod
-    def settings_for(cls, env: gym.Env, settings: dict[str, object]) -> dict[str, object]:
-        found = super().settings_for(env, settings)
-        return {"exploration": "optimistic"} | found if isinstance(found["model"], str) else found
-
-    def setup(self) -> None:
-        super().setup()
-        given = self.settings.initial_value
-        self.u[:] = self._upper_bound() if given is None else given
-
-    def _upper_bound(self) -> float:
-        """The best reward on every step, and then the best on ending."""
-        model = self.learned
-        on_the_way = model.reward.max(where=~model.terminated, initial=0)
-        horizon = 1 / (1 - self.gamma) if self.gamma < 1 else self.n_states
-        return on_the_way * horizon + model.reward.max(where=model.terminated, initial=0)
-
-    @rule
-    def learn(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:
-        if not self.is_given:
-            self.record(s, a, reward, s_next, terminated)
-        best = -np.inf
-        for action in range(self.n_actions):
-            if self.legal[s, action]:
-                best = max(best, self.back_up(s, action))
-        self.u[s] = best

@@ -6,6 +6,7 @@ import numpy as np
 
 from rlsuite.agents.tabular.tabular_agent import TabularAgent
 from rlsuite.approx.graph import Graph
+from rlsuite.approx.vectors import copy
 from rlsuite.arrays import Bools, Floats, Ints
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import rule
@@ -34,8 +35,7 @@ class BeliefAgent(TabularAgent):
 
     def adopt(self, pomdp: POMDP, vectors: Floats, actions: Ints, first_beliefs: Floats) -> None:
         """`first_beliefs` has a row for each observation, or one row for all."""
-        policy = BeliefPolicy(pomdp, vectors, actions)
-        self.plan, self.first_beliefs = policy, first_beliefs.copy()
+        self.plan, self.first_beliefs = BeliefPolicy(pomdp, vectors, actions), first_beliefs.copy()
         self.belief = pomdp.start.copy()
 
     @rule
@@ -51,9 +51,7 @@ class BeliefAgent(TabularAgent):
 
     @rule
     def track(self, o: int, a: int, o_next: int) -> None:
-        before = self.belief_at(o)
-        for s in range(len(before)):
-            self.belief[s] = before[s]
+        copy(self.belief_at(o), self.belief)
         self.plan.model.update(self.belief, a, o_next)
         self.is_tracking = True
 
@@ -68,11 +66,17 @@ class BeliefAgent(TabularAgent):
         allowed = self._trusted(slice(None), self.legal if legal.all() else legal)
         return np.array([self._best(o, mask) for o, mask in enumerate(allowed)])
 
-    def _probabilities(self, s: int) -> Floats:
-        return self._chances(s, self.plan.best(self.belief_at(s), self.legal[s]), self.legal[s])
+    @rule
+    def exploration_rate(self, o: int) -> float:
+        return 0.0
 
-    def _chances(self, o: int, best: int, legal: Bools) -> Floats:
-        return (np.arange(self.n_actions) == best).astype(np.float64)
+    def _probabilities(self, s: int) -> Floats:
+        return self.probabilities_at(s, self.belief_at(s), self.legal[s])
+
+    def probabilities_at(self, o: int, belief: Floats, legal: Bools) -> Floats:
+        is_best = np.arange(self.n_actions) == self.plan.best(belief, legal)
+        epsilon = self.exploration_rate(o)
+        return (1 - epsilon) * is_best + epsilon * legal / legal.sum()
 
     def export(self, g: Graph, x: str, mask: str) -> str:
         o, trusted = self.encoder.export(g, x), self._trusted(slice(None), self.legal)
@@ -100,5 +104,4 @@ class BeliefAgentController(BeliefController):
         return agent.action_encoder.element(best)
 
     def action_probabilities(self, node: BeliefNode, mask: Any = None) -> Floats:
-        legal = self._agent._allowed(node[0], mask)
-        return self._agent._chances(node[0], self.policy.best(node[1], legal), legal)
+        return self._agent.probabilities_at(*node, self._agent._allowed(node[0], mask))

@@ -1,13 +1,13 @@
 """Agents that learn the reward per step, and action values that are relative to it."""
 
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from pydantic import Field
 
 from rlsuite.agents.explaining import Explanation, Replay, number, stepped, term
 from rlsuite.agents.learner import NOWHERE
 from rlsuite.agents.settings import Epsilon
-from rlsuite.agents.tabular.active_agent import SteppingAgent, SteppingSettings
+from rlsuite.agents.tabular.active_agent import DelayedAgent, SteppingSettings
 from rlsuite.jit import rule
 from rlsuite.settings import Gamma
 
@@ -18,28 +18,21 @@ class DifferentialSettings(SteppingSettings):
     """step size η of the gain, as a multiple of α"""
 
 
-class DifferentialAgent(SteppingAgent):
+class DifferentialAgent(DelayedAgent):
     """Keeps `gain`, its estimate g of the reward per step, and a step whose update must wait.
 
     The future does not stop at a termination: s' is then the first state of the next episode.
     """
 
-    Settings = DifferentialSettings
+    Settings: ClassVar[type[SteppingSettings]] = DifferentialSettings
     criterion = "average"
-    per_stream = ("last_s", "last_a", "last_reward", "last_alpha")
 
     def setup(self) -> None:
         super().setup()
         self.eta, self.gain = self.settings.eta, 0.0
-        self.last_s, self.last_a, self.last_reward, self.last_alpha = NOWHERE, 0, 0.0, 0.0
 
     def begin_stream(self) -> None:
         self.last_s = NOWHERE  # a step that waits across episodes stays with the first stream
-
-    @rule
-    def postpone(self, s: int, a: int, reward: float) -> None:
-        self.last_s, self.last_a, self.last_reward = s, a, reward
-        self.last_alpha = self.step_size(s, a)
 
     @rule
     def update(self, s: int, a: int, reward: float, future: float, alpha: float) -> None:

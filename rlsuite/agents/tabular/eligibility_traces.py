@@ -1,20 +1,12 @@
 """SARSA(λ) and Q(λ), which keep an eligibility trace e for each action value."""
 
-from typing import Any
-
 import numpy as np
 
-from rlsuite.agents.explaining import (
-    FOR_STEP_BEFORE,
-    WAITS_FOR_ACTION,
-    Explanation,
-    Replay,
-    ending,
-    one_step,
-)
+from rlsuite.agents import explaining
+from rlsuite.agents.explaining import Explanation, Replay, ending, one_step
 from rlsuite.agents.learner import NOWHERE
 from rlsuite.agents.parts.returns import Traces
-from rlsuite.agents.tabular.active_agent import SteppingAgent
+from rlsuite.agents.tabular.active_agent import DelayedAgent, SteppingAgent
 from rlsuite.agents.variants import Variant
 from rlsuite.jit import rule
 
@@ -41,7 +33,7 @@ class TracedVariant(Variant):
 
     def explain(self, agent: SteppingAgent, replay: Replay) -> Explanation:
         if not (updates := replay.calls("update")):
-            return Explanation(note=WAITS_FOR_ACTION)
+            return Explanation(note=explaining.WAITS_FOR_ACTION)
         (s, a, reward, future, alpha), change = updates[0].args, replay.during("update", 0)
         e = change.before.variant.e.values.reshape(agent.q.shape)
         trace = 1 + e[s, a] * self.accumulates
@@ -49,7 +41,8 @@ class TracedVariant(Variant):
         earlier = np.flatnonzero(e.any(axis=1)).tolist()
         note = " Earlier actions move too, each by its own trace e." * bool(earlier)
         if isinstance(self, SarsaLambda) and replay.before.last_s != NOWHERE:
-            return Explanation(numbers, FOR_STEP_BEFORE + note, earlier, (s, a, replay.s))
+            note = explaining.FOR_STEP_BEFORE + note
+            return Explanation(numbers, note, earlier, (s, a, replay.s))
         return Explanation(numbers, ending(replay) + note, earlier)
 
 
@@ -63,24 +56,22 @@ class SarsaLambda(TracedVariant):
 
     @rule
     def learn(
-        self, agent: Any, s: int, a: int, reward: float, s_next: int, terminated: bool
+        self, agent: DelayedAgent, s: int, a: int, reward: float, s_next: int, terminated: bool
     ) -> None:
         self.complete_update(agent, agent.q[s, a])
-        agent.last_s, agent.last_a, agent.last_reward = s, a, reward
-        agent.last_alpha = agent.step_size(s, a)
+        agent.postpone(s, a, reward)
 
     @rule
-    def finish(self, agent: Any, s_last: int, terminated: bool) -> None:
+    def finish(self, agent: DelayedAgent, s_last: int, terminated: bool) -> None:
         self.complete_update(agent, 0.0 if terminated else agent.expected_value(s_last))
         agent.last_s = NOWHERE
 
     @rule
-    def complete_update(self, agent: Any, future: float) -> None:
-        if agent.last_s != NOWHERE:
-            self.update(
-                agent, agent.last_s, agent.last_a, agent.last_reward, future, agent.last_alpha
-            )
-        self.e.fade(0.0 if agent.last_s == NOWHERE else agent.gamma * self.lam)
+    def complete_update(self, agent: DelayedAgent, future: float) -> None:
+        s, a, reward, alpha = agent.last_s, agent.last_a, agent.last_reward, agent.last_alpha
+        if s != NOWHERE:
+            self.update(agent, s, a, reward, future, alpha)
+        self.e.fade(0.0 if s == NOWHERE else agent.gamma * self.lam)
 
 
 class QLambda(TracedVariant):

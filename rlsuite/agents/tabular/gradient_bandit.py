@@ -1,24 +1,17 @@
 import numpy as np
 
-from rlsuite.agents.explaining import (
-    WAITS_FOR_END,
-    Explanation,
-    Replay,
-    equal,
-    number,
-    states_of,
-    term,
-)
+from rlsuite.agents import explaining
+from rlsuite.agents.explaining import Explanation, Replay, equal, number, states_of, term
 from rlsuite.agents.parts.choosing import sample, softmax
 from rlsuite.agents.parts.returns import Trajectory
 from rlsuite.agents.parts.schedules import schedule
 from rlsuite.agents.settings import AgentSettings, Alpha, LevelCount
-from rlsuite.agents.tabular.tabular_agent import TabularAgent
+from rlsuite.agents.tabular.tabular_agent import MonteCarloAgent
 from rlsuite.arrays import Floats
 from rlsuite.jit import rule
 
 
-class GradientBandit(TabularAgent):
+class GradientBandit(MonteCarloAgent):
     """The gradient bandit: learns a preference H for each action, and takes it with π ∝ exp H.
 
     H(s,b) ← H(s,b) + α [G − U(s)] [1(b = a) − π(b|s)],   for every action b
@@ -33,8 +26,7 @@ class GradientBandit(TabularAgent):
         """subtract the mean of the earlier returns"""
         levels: LevelCount = 3
 
-    _alpha_counts, _learned_table = "n_returns", "h"
-    per_stream = ("trajectory",)
+    _learned_table = "h"
 
     def setup(self) -> None:
         super().setup()
@@ -55,10 +47,6 @@ class GradientBandit(TabularAgent):
         return sample(self.policy(s), self.rng)
 
     @rule
-    def learn(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:
-        self.trajectory.add(s * self.n_actions + a, reward)
-
-    @rule
     def finish(self, s_last: int, terminated: bool) -> None:
         episode = self.trajectory
         for t in range(episode.close(self.gamma, 0.0 if terminated else self.u[s_last])):
@@ -75,10 +63,6 @@ class GradientBandit(TabularAgent):
             self.h[s, b] += alpha * (g - baseline) * ((b == a) - pi[b])
         self.u[s] += (g - self.u[s]) / n
 
-    @rule
-    def is_full(self) -> bool:
-        return self.trajectory.is_full()
-
     @property
     def values(self) -> Floats:
         """(S,): the mean return from each state."""
@@ -92,7 +76,7 @@ class GradientBandit(TabularAgent):
 
     def _explain(self, replay: Replay) -> Explanation:
         if not (updates := replay.calls("update")):
-            return Explanation(note=WAITS_FOR_END)
+            return Explanation(note=explaining.WAITS_FOR_END)
         (s, a, g, baseline), change = updates[0].args, replay.during("update", 0)
         (old, new), alpha, pi = change.of(s, a), change.alpha(s), change.before.policy(s)[a]
         error = f"[{number(g)} − {term(baseline)}] × [1 − {number(pi)}]"

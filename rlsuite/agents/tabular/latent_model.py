@@ -5,7 +5,7 @@ from rlsuite.agents.parts.choosing import any_action
 from rlsuite.agents.parts.schedules import schedule
 from rlsuite.agents.settings import AgentSettings, Epsilon, LevelCount
 from rlsuite.agents.tabular.belief_agent import BeliefAgent
-from rlsuite.arrays import Bools, Floats, Ints, check_table_size
+from rlsuite.arrays import Floats, Ints, check_table_size
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import rule
 from rlsuite.models import learning
@@ -132,9 +132,7 @@ class LatentModel(BeliefAgent):
     def model(self) -> POMDP:
         """The world as learned. Its states are its own, and in no particular order."""
         if not len(self.starts):
-            raise RlsuiteError(
-                f"the first model is fitted after {_FIRST_FIT} steps; train for longer"
-            )
+            raise RlsuiteError(f"the first fit is after {_FIRST_FIT} steps; train for longer")
         return self._learned().pomdp(self.gamma)
 
     def _learned(self) -> learning.Learned:
@@ -143,10 +141,6 @@ class LatentModel(BeliefAgent):
 
     def _may_begin(self, o: int) -> bool:
         return not len(self.starts) or bool(self.emissions[-1, :, o].any())
-
-    def _chances(self, o: int, best: int, legal: Bools) -> Floats:
-        epsilon = self.exploration_rate(o)
-        return (1 - epsilon) * super()._chances(o, best, legal) + epsilon * legal / legal.sum()
 
     def _account(self) -> tuple[str, str]:
         waiting = self.next_fit - self.steps

@@ -53,10 +53,6 @@ class SearchTree(Struct):
         for a in range(self.q.shape[1]):
             self.q[x, a], self.n[x, a] = 0.0, 0
 
-    @rule
-    def spread(self) -> float:
-        return self.high - self.low if self.high > self.low else 1.0
-
 
 class MonteCarloTreeSearch(GivenModelAgent):
     """Monte Carlo tree search (UCT): before each step, it simulates episodes from where it is.
@@ -144,7 +140,8 @@ class MonteCarloTreeSearch(GivenModelAgent):
     @rule
     def select(self, x: int, s: int, rng: np.random.Generator) -> int:
         tree, bounds = self.scratch_tree, self.scratch_values
-        c, log_n = self.ucb_c * tree.spread(), math.log(max(tree.n[x].sum(), 1))
+        spread = tree.high - tree.low if tree.high > tree.low else 1.0
+        c, log_n = self.ucb_c * spread, math.log(max(tree.n[x].sum(), 1))
         for a in range(self.n_actions):
             n = tree.n[x, a]
             bounds[a] = tree.q[x, a] + c * math.sqrt(log_n / n) if n else math.inf

@@ -1,11 +1,12 @@
-"""The n-step variants of SARSA, expected SARSA and Q-learning."""
+"""The n-step variants of TD, SARSA, expected SARSA and Q-learning."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from rlsuite.agents.explaining import Explanation, Replay, n_step_return
 from rlsuite.agents.parts.returns import NStepWindow
 from rlsuite.agents.tabular.active_agent import SteppingAgent
 from rlsuite.agents.variants import Variant
+from rlsuite.errors import RlsuiteError
 from rlsuite.jit import rule
 
 
@@ -14,16 +15,51 @@ class NStepVariant(Variant):
 
     per_stream: ClassVar[tuple[str, ...]] = ("window",)
 
-    def __init__(self, agent: SteppingAgent) -> None:
+    def __init__(self, agent: Any) -> None:
         self.window = NStepWindow(agent.settings.n_steps)
 
     @rule
-    def update(self, agent: SteppingAgent, g: float) -> None:
+    def update(self, agent: Any, g: float) -> None:
         s, a, alpha = self.window.pop()
         agent.q[s, a] += alpha * (g - agent.q[s, a])
 
-    def explain(self, agent: SteppingAgent, replay: Replay) -> Explanation:
+    def explain(self, agent: object, replay: Replay) -> Explanation:
         return n_step_return(replay)
+
+
+class NStepTD(NStepVariant):
+    """n-step TD: looks m steps ahead before it bootstraps from U.
+
+    U(s) ← U(s) + α [r₁ + γ r₂ + … + γᵐ U(sₘ) − U(s)]
+
+    Sutton & Barto §7.1.
+    """
+
+    def __init__(self, agent: Any) -> None:
+        super().__init__(agent)
+        if agent.lam:
+            name = type(agent).__name__
+            raise RlsuiteError(f"{name}: n_steps and lam cannot be combined; set only one")
+
+    @rule
+    def learn(
+        self, agent: Any, s: int, a: int, reward: float, s_next: int, terminated: bool
+    ) -> None:
+        self.window.add(s, a, reward, agent.rate(agent.alpha, agent.state_visits[s]))
+        if self.window.has_n_steps():
+            future = 0.0 if terminated else agent.u[s_next]
+            self.update(agent, self.window.discounted(agent.gamma, future))
+
+    @rule
+    def finish(self, agent: Any, s_last: int, terminated: bool) -> None:
+        while self.window.length:
+            future = 0.0 if terminated else agent.u[s_last]
+            self.update(agent, self.window.discounted(agent.gamma, future))
+
+    @rule
+    def update(self, agent: Any, g: float) -> None:
+        s, _, alpha = self.window.pop()
+        agent.u[s] += alpha * (g - agent.u[s])
 
 
 class NStepSarsa(NStepVariant):
@@ -49,18 +85,14 @@ class NStepSarsa(NStepVariant):
             self.update(agent, self.window.discounted(agent.gamma, future))
 
 
-class TreeVariant(NStepVariant):
-    """Backs up a tree of n steps. A subclass says what a state is worth under its target policy."""
+class TreeBackup(NStepVariant):
+    """n-step tree backup: each action not taken adds its Q, and the one taken adds its return.
 
-    @rule
-    def leaf(self, agent: SteppingAgent, s: int) -> float:
-        """The value of the state where the tree ends."""
-        raise NotImplementedError
+    Q(s,a) ← Q(s,a) + α [G − Q(s,a)],   G = r + γ π(a'|s') G' + γ Σ π(b|s') Q(s',b), over b ≠ a'
 
-    @rule
-    def branch(self, agent: SteppingAgent, s: int, taken: int, g: float) -> float:
-        """The value of a state on the way, where the action `taken` went on to return `g`."""
-        raise NotImplementedError
+    π is the agent's own policy, and after m steps G' is Q(s',a').
+    Precup, Sutton & Singh 2000; Sutton & Barto §7.5.
+    """
 
     @rule
     def learn(
@@ -83,29 +115,21 @@ class TreeVariant(NStepVariant):
             future = self.branch(agent, steps.states[k], steps.actions[k], g)
         return steps.rewards[0] + agent.gamma * future
 
-
-class TreeBackup(TreeVariant):
-    """n-step tree backup: each action not taken adds its Q, and the one taken adds its return.
-
-    Q(s,a) ← Q(s,a) + α [G − Q(s,a)],   G = r + γ π(a'|s') G' + γ Σ π(b|s') Q(s',b), over b ≠ a'
-
-    π is the agent's own policy, and after m steps G' is Q(s',a').
-    Precup, Sutton & Singh 2000; Sutton & Barto §7.5.
-    """
-
     @rule
     def leaf(self, agent: SteppingAgent, s: int) -> float:
+        """The value of the state where the tree ends."""
         return agent.expected_value(s)
 
     @rule
     def branch(self, agent: SteppingAgent, s: int, taken: int, g: float) -> float:
+        """The value of a state on the way, where the action `taken` went on to return `g`."""
         pi, total = agent.policy(s), 0.0
         for a in range(agent.n_actions):
             total += pi[a] * (g if a == taken else agent.q[s, a])
         return total
 
 
-class NStepQLearning(TreeVariant):
+class NStepQLearning(TreeBackup):
     """n-step Q-learning: tree backup for the greedy policy, so a return stops where it explores.
 
     Q(s,a) ← Q(s,a) + α [G − Q(s,a)],   G = r + γ G' if a' is greedy, else r + γ max Q(s',·)

@@ -34,7 +34,6 @@ class PassiveAgent(TabularAgent):
         self.u = np.zeros(self.n_states)
         policy = self.settings.policy
         self._function = policy if callable(policy) else None
-        self.is_random = isinstance(policy, str)
         self.pi = np.zeros((0, 0))
         if isinstance(policy, np.ndarray):
             if self.encoder.grows:
@@ -57,7 +56,7 @@ class PassiveAgent(TabularAgent):
 
     def _probabilities(self, s: int) -> Floats:
         if self._function is None:
-            return self.legal[s] / self.legal[s].sum() if self.is_random else self.pi[s].copy()
+            return self.pi[s].copy() if len(self.pi) else self.legal[s] / self.legal[s].sum()
         return fixed_policy.row_of(self._function(self.encoder.element(s)), self.action_encoder)
 
     def _preferences(self, states: int | slice) -> Floats:

@@ -49,6 +49,17 @@ class PlanningAgent(ModelLearner, ActiveAgent):
         return self.exploration.optimistic_value(self, self.lookahead(s, a), self.visits[s, a])
 
     @rule
+    def improve(self, s: int) -> int:
+        """U(s) ← max_a back_up(s, a). Returns that action."""
+        best, best_value = 0, -np.inf
+        for a in range(self.n_actions):
+            value = self.back_up(s, a) if self.legal[s, a] else -np.inf
+            if value > best_value:
+                best, best_value = a, value
+        self.u[s] = best_value
+        return best
+
+    @rule
     def action_values(self, s: int) -> Floats:
         for a in range(self.n_actions):
             self.scratch_values[a] = self.lookahead(s, a)

@@ -1,24 +1,17 @@
-from typing import Annotated, ClassVar
+from typing import Annotated
 
-from rlsuite.agents.explaining import (
-    FOR_STEP_BEFORE,
-    WAITS_FOR_ACTION,
-    Explanation,
-    Replay,
-    ending,
-    one_step,
-    toward_next,
-)
+from rlsuite.agents import explaining
+from rlsuite.agents.explaining import Explanation, Replay, ending, one_step, toward_next
 from rlsuite.agents.learner import NOWHERE
 from rlsuite.agents.settings import Alpha, Lambda, StepCount, TraceKind
-from rlsuite.agents.tabular.active_agent import SteppingAgent, SteppingSettings
+from rlsuite.agents.tabular.active_agent import DelayedAgent, SteppingAgent, SteppingSettings
 from rlsuite.agents.tabular.eligibility_traces import SarsaLambda
 from rlsuite.agents.tabular.n_step import NStepSarsa, TreeBackup
 from rlsuite.agents.variants import Selects
 from rlsuite.jit import rule
 
 
-class Sarsa(SteppingAgent):
+class Sarsa(DelayedAgent):
     """SARSA: learns the value of the policy it follows, exploration included.
 
     Q(s,a) ← Q(s,a) + α [r + γ Q(s',a') − Q(s,a)]
@@ -33,17 +26,10 @@ class Sarsa(SteppingAgent):
         lam: Annotated[Lambda, Selects(lambda: SarsaLambda, ("traces",))] = 0.0
         traces: TraceKind = "replacing"
 
-    per_stream: ClassVar[tuple[str, ...]] = ("last_s", "last_a", "last_reward", "last_alpha")
-
-    def setup(self) -> None:
-        super().setup()
-        self.last_s, self.last_a, self.last_reward, self.last_alpha = NOWHERE, 0, 0.0, 0.0
-
     @rule
     def learn(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:
         self.complete_update(self.q[s, a])
-        self.last_s, self.last_a, self.last_reward = s, a, reward
-        self.last_alpha = self.step_size(s, a)
+        self.postpone(s, a, reward)
 
     @rule
     def finish(self, s_last: int, terminated: bool) -> None:
@@ -62,12 +48,12 @@ class Sarsa(SteppingAgent):
         change, (future,) = replay.during("complete_update", len(calls) - 1), calls[-1].args
         last = change.before
         if last.last_s == NOWHERE:
-            return Explanation(note=WAITS_FOR_ACTION)
+            return Explanation(note=explaining.WAITS_FOR_ACTION)
         s, a = last.last_s, last.last_a
         numbers = one_step(change.of(s, a), last.last_alpha, last.last_reward, self.gamma, future)
         if self.last_s == NOWHERE:
             return Explanation(numbers, ending(replay))
-        return Explanation(numbers, FOR_STEP_BEFORE, step=(s, a, replay.s))
+        return Explanation(numbers, explaining.FOR_STEP_BEFORE, step=(s, a, replay.s))
 
 
 class ExpectedSarsa(SteppingAgent):

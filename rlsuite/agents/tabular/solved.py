@@ -6,6 +6,7 @@ import gymnasium as gym
 import numpy as np
 from pydantic import Field
 
+from rlsuite.agents.parts.choosing import first_best
 from rlsuite.agents.registry import construct
 from rlsuite.agents.settings import AgentSettings, Epsilon
 from rlsuite.agents.tabular.active_agent import ActiveAgent, ActiveSettings
@@ -96,12 +97,8 @@ class OptimalPolicy(SolvedAgent, ActiveAgent):
     @rule
     def _best(self, s: int, legal: Bools) -> int:
         """A mask that rules out the plan's action leaves the best of the others."""
-        best = self.plan[s, self.step]
-        if not legal[best]:
-            for a in range(len(legal)):
-                if legal[a] and (not legal[best] or self.q[s, a] > self.q[s, best]):
-                    best = a
-        return best
+        planned = self.plan[s, self.step]
+        return planned if legal[planned] else first_best(self.q[s], legal)
 
     @rule
     def learn(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:

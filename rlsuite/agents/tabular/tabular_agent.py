@@ -15,10 +15,7 @@ from rlsuite.jit import Struct, rule
 from rlsuite.models.mdp import MDP
 from rlsuite.policies.support import most_trusted
 from rlsuite.spaces.encoder import CellEncoder, Encoder, IndexEncoder
-from rlsuite.spaces.growing import (
-    GrowingEncoder,
-    HistoryEncoder,
-)
+from rlsuite.spaces.growing import GrowingEncoder, HistoryEncoder
 from rlsuite.spaces.numbering import is_listable
 
 
@@ -173,6 +170,23 @@ def _adopt(part: Struct, blank: Struct, was: dict[str, Any]) -> None:
             setattr(part, name, learned[: len(fresh)] + fresh[len(learned) :])
         elif learned == was[name]:
             setattr(part, name, fresh)
+
+
+class MonteCarloAgent(TabularAgent):
+    """Keeps an episode's steps in `trajectory`, and counts in `n_returns` what it learns from."""
+
+    per_stream = ("trajectory",)
+    _alpha_counts = "n_returns"
+    trajectory: Any
+    n_returns: Ints
+
+    @rule
+    def learn(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:
+        self.trajectory.add(s * self.n_actions + a, reward)
+
+    @rule
+    def is_full(self) -> bool:
+        return self.trajectory.is_full()
 
 
 class ModelLearner(TabularAgent):

@@ -2,18 +2,15 @@ from typing import Annotated, ClassVar
 
 import numpy as np
 
-from rlsuite.agents.explaining import (
-    Explanation,
-    Replay,
-    n_step_return,
-    toward_next,
-)
-from rlsuite.agents.parts.returns import NStepWindow
+from rlsuite.agents.explaining import Explanation, Replay, toward_next
 from rlsuite.agents.parts.schedules import schedule
 from rlsuite.agents.settings import Alpha, Lambda, StepCount
+from rlsuite.agents.tabular.active_agent import ActiveSettings
+from rlsuite.agents.tabular.n_step import NStepTD
 from rlsuite.agents.tabular.passive_agent import PassiveAgent, PassiveSettings
-from rlsuite.agents.variants import Selects, Variant
-from rlsuite.errors import RlsuiteError
+from rlsuite.agents.tabular.planning_agent import PlanningAgent
+from rlsuite.agents.variants import Selects
+from rlsuite.arrays import Floats
 from rlsuite.jit import rule
 
 _FADED = 1e-12
@@ -80,49 +77,36 @@ class TemporalDifference(PassiveAgent):
         return Explanation(told.numbers, note, earlier, equation=equation)
 
 
-class NStepTD(Variant):
-    """n-step TD: looks m steps ahead before it bootstraps from U.
+class ActiveTD(PlanningAgent):
+    """Learns state values by temporal differences, and a model only to choose actions with.
 
-    U(s) ← U(s) + α [r₁ + γ r₂ + … + γᵐ U(sₘ) − U(s)]
+    U(s) ← U(s) + α [r + γ U(s') − U(s)]
+    a ← argmax_a Σ P(s'|s,a) [r + γ U(s')], exploring
 
-    Sutton & Barto §7.1.
+    Russell & Norvig §21.3.2 (3rd edition).
     """
 
-    per_stream = ("window",)
+    class Settings(ActiveSettings):
+        alpha: Alpha = "20/(19+n)"
 
-    def __init__(self, agent: TemporalDifference) -> None:
-        if agent.lam:
-            name = type(agent).__name__
-            raise RlsuiteError(f"{name}: n_steps and lam cannot be combined; set only one")
-        self.window = NStepWindow(agent.settings.n_steps)
-
-    @rule
-    def learn(
-        self,
-        agent: TemporalDifference,
-        s: int,
-        a: int,
-        reward: float,
-        s_next: int,
-        terminated: bool,
-    ) -> None:
-        self.window.add(s, a, reward, agent.rate(agent.alpha, agent.state_visits[s]))
-        if self.window.has_n_steps():
-            self.update(
-                agent, self.window.discounted(agent.gamma, 0.0 if terminated else agent.u[s_next])
-            )
+    def setup(self) -> None:
+        super().setup()
+        self.alpha = schedule(self.settings.alpha)
 
     @rule
-    def finish(self, agent: TemporalDifference, s_last: int, terminated: bool) -> None:
-        while self.window.length:
-            self.update(
-                agent, self.window.discounted(agent.gamma, 0.0 if terminated else agent.u[s_last])
-            )
+    def learn(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:
+        self.record(s, a, reward, s_next, terminated)
+        future = 0.0 if terminated else self.u[s_next]
+        alpha = self.rate(self.alpha, self.state_visits[s])
+        self.u[s] += alpha * (reward + self.gamma * future - self.u[s])
+        self.backups += 1
 
-    @rule
-    def update(self, agent: TemporalDifference, g: float) -> None:
-        s, _, alpha = self.window.pop()
-        agent.u[s] += alpha * (g - agent.u[s])
+    def _plans_with_optimism(self) -> bool:
+        return False
 
-    def explain(self, agent: TemporalDifference, replay: Replay) -> Explanation:
-        return n_step_return(replay)
+    @property
+    def values(self) -> Floats:
+        return self.u
+
+    def _explain(self, replay: Replay) -> Explanation:
+        return toward_next(replay, replay.before.u[replay.s_next])

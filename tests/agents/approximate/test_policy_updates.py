@@ -7,7 +7,7 @@ from scipy.special import expit, log_softmax
 from scipy.stats import entropy, norm, rankdata
 
 from rlsuite import RlsuiteError
-from rlsuite.agents.policy_search.evolution import centred_rank
+from rlsuite.agents.policy_search.evolution_strategies import centred_rank
 from tests.agents.approximate.helpers import PLANE, feed, gradients_followed, small
 from tests.approx.reference import check_gradient, outputs, randomise
 from tests.helpers import same

@@ -29,7 +29,7 @@ def measure(side):
     agent.state_visits[:] = 1
     run = Run(agent, env, RunConfig(seed=0, steps=10**12))
     observer, window, times = Observer(run, "benchmark"), Window(), []
-    mode, camera = RunMode(window, run, observer), observer.board.camera
+    mode, camera = RunMode(window, observer), observer.board.camera
     mode.view.layer, mode.speed = "q", math.inf
 
     def frame(run):

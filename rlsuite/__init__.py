@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from rlsuite.offline.recording import collect
     from rlsuite.planning.bellman import optimality_operator
     from rlsuite.planning.solving import solve
-    from rlsuite.plotting.api import plot_policy
+    from rlsuite.plotting.heat_maps import plot_policy
     from rlsuite.policies.export import export
     from rlsuite.policies.predicting import predict
     from rlsuite.runs.api import resume, train
@@ -43,7 +43,7 @@ _HOMES = {
     "load": "agents.checkpoint.saving",
     "make_agent": "agents.registry",
     "optimality_operator": "planning.bellman",
-    "plot_policy": "plotting.api",
+    "plot_policy": "plotting.heat_maps",
     "policy_operator": "evaluation.scoring",
     "predict": "policies.predicting",
     "resume": "runs.api",

@@ -11,7 +11,7 @@ from rlsuite import MDP, RlsuiteError, make_agent, make_env, plot_policy, solve
 from rlsuite.envs.description import SpaceLabels, describe
 from rlsuite.plotting.mosaic import mosaic
 from rlsuite.plotting.parts import Selection, points_of_model
-from rlsuite.viewer.grid_map import map_of_parts, map_of_rows
+from rlsuite.viewer import grid_map
 
 
 def maps(figure):
@@ -152,7 +152,7 @@ def test_cells_lie_at_their_real_values_and_are_blank_until_visited():
     policy, values = maps(plot_policy(agent, env))
     assert [axes.images[0].get_array().tolist() for axes in (policy, values)] == [[[2]], [[5]]]
     assert [tick.get_text() for tick in values.get_xticklabels()] == ["0.3"]
-    tiles = map_of_rows(agent.encoder, env.observation_space, describe(env).labels)
+    tiles = grid_map.of_rows(agent.encoder, env.observation_space, describe(env).labels)
     assert tiles.axes.x.values == pytest.approx([-0.9, -0.3, 0.3])
     assert tiles.state_at[0, 2] == agent.row_of(obs)
 
@@ -171,7 +171,7 @@ def test_any_agent_or_function_is_asked_across_its_space(given):
 
 def test_the_window_places_every_state_and_the_odd_ones_on_top():
     states = [*itertools.product(range(6), "abcde"), "won"]
-    tiles = map_of_parts(staying(states), SpaceLabels())
+    tiles = grid_map.of_parts(staying(states), SpaceLabels())
     assert tiles.positions[[0, 29, 30]].tolist() == [[7, 0], [2, 4], [0, 0]]
     assert tiles.axes.ticks("y", 5) == [(2, "5"), (7, "0")]
 

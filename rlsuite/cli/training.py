@@ -117,10 +117,10 @@ def _go(flags: TrainFlags, run: Run) -> None:
             watchers.append(stack.enter_context(live_curves(folder / "tensorboard", history)))
         try:
             if flags.render or flags.record:
-                from rlsuite.viewer.run import show_training
+                from rlsuite.viewer.run import show_run
 
                 title = viewing.title(run.agent, config.env, folder)
-                show_training(run, title, watchers, flags.record, flags.render)
+                show_run(run, title, watchers, flags.record, flags.render)
             else:
                 run.go(watchers)
         except KeyboardInterrupt:

@@ -155,12 +155,12 @@ class MDPEnv(gym.Env):
         if self.render_mode == "ansi":
             seen = self.pomdp and f"observed {self.pomdp.name_of_observation(self.seen)}\n"
             return self._text() + (seen or "")
-        from rlsuite.viewer import pictures
+        from rlsuite.viewer import pictures, window
 
         frame = pictures.frame_of(self)
         if self.render_mode == "rgb_array":
             return frame
-        self._window = self._window or pictures.RenderWindow()
+        self._window = self._window or window.RenderWindow()
         self._window.show(frame, seconds=1 / self.metadata["render_fps"])
         return None
 

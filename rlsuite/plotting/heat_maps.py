@@ -1,9 +1,10 @@
 """Figures of policies and their values: heat maps or, for a state of one part, curves."""
 
 import math
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
+import gymnasium as gym
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import Colormap, LinearSegmentedColormap, ListedColormap
@@ -11,6 +12,8 @@ from matplotlib.patches import Rectangle
 from matplotlib.ticker import Locator, MaxNLocator
 
 from rlsuite.arrays import Floats
+from rlsuite.errors import RlsuiteError
+from rlsuite.models.mdp import MDP
 from rlsuite.palette import GREY, RAMPS, UNKNOWN, css
 from rlsuite.plotting.mosaic import Mosaic, mosaic
 from rlsuite.plotting.parts import Selection
@@ -19,6 +22,29 @@ from rlsuite.plotting.style import COLOURS, Figure, add_legend, literal, styled,
 
 _MOST_PANELS, _MOST_LEVELS, _OUTLIERS = 36, 21, 0.05
 _TIED = "other optimal actions"
+
+
+def plot_policy(
+    policy: object,
+    env: gym.Env | MDP | None = None,
+    *,
+    x: str | int | None = None,
+    y: str | int | None = None,
+    where: Mapping[Any, Any] | None = None,
+) -> Figure:
+    """A Matplotlib figure of a policy and its values.
+
+    policy: an agent, a solution, an (S,) or (S, A) array, a dict or a function of the state.
+    env: the environment or its model, which names the parts of the state.
+    x, y: the parts on the axes, by name or number. The others get a panel for each value.
+    where: for any part, the one value to show, or a low and a high one.
+    """
+    if not isinstance(env, gym.Env | MDP | None):
+        raise RlsuiteError(f"env is {env!r:.60}; pass one environment, or its MDP")
+    if not isinstance(where, Mapping | None):
+        raise RlsuiteError(f"where is {where!r:.60}; write it like {{'player_sum': [12, 21]}}")
+    selection = Selection(x, y, where)
+    return figure_of(tiles_of("", PolicyMap.of(policy, env, selection)), selection)
 
 
 class Tile(NamedTuple):

@@ -66,45 +66,38 @@ class ShownTables:
         return None
 
     def q_at(self, states: Ints) -> Floats:
-        assert self.q is not None
-        return self._as_shown(states, self._where_legal(states, self.q))
+        return self._rows(self.q, states)
 
     def values_at(self, states: Ints) -> Floats:
-        if self.values is not None:
-            return self._as_shown(states, self.values.take(states))
-        assert self.q is not None
-        best = functools.reduce(np.fmax, self._where_legal(states, self.q).T)
-        return self._as_shown(states, best)
+        if self.values is None:
+            return functools.reduce(np.fmax, self.q_at(states).T)
+        return self._rows(self.values, states)
 
     def actions_at(self, states: Ints) -> Ints:
-        """The best action, or −1 where there is no preference yet."""
+        """The best action, or −1 where there is no preference."""
         if self.policy is None:
             return np.full(len(states), -1)
         if self.policy.ndim == 1:
             return self.policy.take(states)
-        liking = self._where_visited(states, self._where_legal(states, self.policy))
+        liking = self._rows(self.policy, states)
         best, worst = (functools.reduce(pick, liking.T) for pick in (np.fmax, np.fmin))
         is_decided = (best > worst) | ((liking == liking).sum(axis=1) == 1)
         return np.where(is_decided, (liking == best[:, None]).argmax(axis=1), -1)
 
-    def _as_shown(self, states: Ints, rows: Floats) -> Floats:
+    def _rows(self, table: np.ndarray | None, states: Ints) -> Floats:
+        """A copy, with NaN for an action that is not legal or a state that was not visited."""
+        assert table is not None
+        rows = np.asarray(table.take(states, axis=0), np.float64)
         if self.exits and len(self.exits[0]):
             exits, worth = self.exits
             places = np.minimum(np.searchsorted(exits, states), len(exits) - 1)
             is_exit = exits[places] == states
-            rows = rows.copy()
             rows.T[..., is_exit] = worth[places[is_exit]]
-        return self._where_visited(states, rows)
-
-    def _where_legal(self, states: Ints, table: Floats) -> Floats:
-        rows = table.take(states, axis=0)
-        return rows if self.legal is None else np.where(self.legal[states], rows, np.nan)
-
-    def _where_visited(self, states: Ints, rows: Floats) -> Floats:
-        if self.visits is None:
-            return rows
-        visited = self.visits.take(states) > 0
-        return np.where(visited if rows.ndim == 1 else visited[:, None], rows, np.nan)
+        if self.legal is not None and rows.ndim == 2:
+            rows = np.where(self.legal[states], rows, np.nan)
+        if self.visits is not None:
+            np.copyto(rows.T, np.nan, where=self.visits.take(states) == 0)
+        return rows
 
 
 def tables_of(solution: Solution, mdp: MDP) -> ShownTables:

@@ -11,15 +11,17 @@ from rlsuite.agents.tabular.tabular_agent import TabularAgent
 from rlsuite.arrays import Bools, Floats, Ints
 from rlsuite.envs.description import SpaceLabels, describe
 from rlsuite.errors import RlsuiteError
-from rlsuite.evaluation.measures import learned_actions
+from rlsuite.evaluation.measures import known_model, learned_actions
 from rlsuite.evaluation.scoring import check_spaces, values_of
 from rlsuite.models.graphs import mix_rows, steps_to
 from rlsuite.models.mdp import MDP
 from rlsuite.models.pomdp import observes_in_part
 from rlsuite.models.validation import as_probabilities
+from rlsuite.planning.estimate import EstimatedMDP
 from rlsuite.planning.solution import Solution
 from rlsuite.plotting.learned import observed_values, shown_values
 from rlsuite.plotting.parts import Part, Points, Selection, points_of_model, points_of_space
+from rlsuite.policies.forms import is_rule, policy_of
 from rlsuite.policies.policy import AgentPolicy, Policy
 from rlsuite.spaces.coordinates import Coordinates
 from rlsuite.spaces.encoder import Encoder
@@ -37,28 +39,48 @@ class PolicyMap(NamedTuple):
     ties: Sequence[tuple[int, float]] = ()  # on one part: a place, and another optimal action there
 
     @classmethod
-    def of_solution(cls, solution: Solution, mdp: MDP, env: gym.Env | None) -> Self:
-        found, q = cls.of_model(solution.policy, solution.values, mdp, env), solution.q_values
-        if found.points.parts[1:]:
-            return found
-        best = q.max(axis=1, keepdims=True)
-        is_tied = (q >= best - 1e-9 * np.abs(best) - solution.error_bound) & np.isfinite(q)
-        is_tied[np.arange(len(q)), solution.policy] = is_tied[np.isnan(found.actions)] = False
-        states, actions = (each[:_MOST_TIES] for each in np.nonzero(is_tied))
-        numbers, _ = _on_scale(actions, _action_names(mdp, env))
-        places = found.points.places[states, 0]
-        return found._replace(ties=list(zip(places.tolist(), numbers.tolist(), strict=True)))
+    def of(cls, given: object, world: gym.Env | MDP | None, selection: Selection) -> Self:
+        """A policy in any form."""
+        mdp, env = (world, None) if isinstance(world, MDP) else (None, world)
+        if isinstance(given, Solution) and isinstance(given.model, MDP):
+            if not isinstance(given.model, EstimatedMDP):
+                return cls.of_solution(given, given.model, env)
+            mdp, world = None, env  # it is drawn over the real observations
+        elif env:
+            mdp = known_model(given, env)
+            world = env if mdp is None or is_rule(given) else mdp
+        return cls.of_policy(policy_of(given, world), mdp, env, selection)
 
     @classmethod
-    def of_model(cls, policy: Ints, values: Floats | None, mdp: MDP, env: gym.Env | None) -> Self:
+    def of_solution(cls, solution: Solution, mdp: MDP, env: gym.Env | None) -> Self:
+        q, best = solution.q_values, solution.q_values.max(axis=1, keepdims=True)
+        is_optimal = (q >= best - 1e-9 * np.abs(best) - solution.error_bound) & np.isfinite(q)
+        return cls.of_model(solution.policy, solution.values, mdp, env, is_optimal)
+
+    @classmethod
+    def of_model(
+        cls,
+        policy: Ints,
+        values: Floats | None,
+        mdp: MDP,
+        env: gym.Env | None,
+        is_optimal: Bools | None = None,
+    ) -> Self:
         """`policy` is −1 where it has no one action."""
-        layout = describe(env).layout if env else None
+        world = env and describe(env)
+        layout, labels = (world.layout, world.labels) if world else (None, SpaceLabels())
         is_over = (mdp.ending == mdp.legal).all(axis=1) & ~mdp.expected_reward.any(axis=1)
-        policy = np.where(is_over, -1, policy)
+        policy = np.where(is_over, -1, policy).astype(int)
         policy[list(layout.marks) if layout else []] = -1
-        actions, names = _on_scale(policy, _action_names(mdp, env))
+        named = mdp.action_names or labels.actions or (layout and layout.arrows)
+        scale, names = _scale_of(named or [*map(str, range(mdp.n_actions))])
+        points, ties = points_of_model(mdp, labels), []
+        if is_optimal is not None and len(points.parts) == 1:
+            is_other = (np.arange(mdp.n_actions) != policy[:, None]) & (policy[:, None] >= 0)
+            tied = np.argwhere(is_optimal & is_other)[:_MOST_TIES]
+            ties = [(int(points.places[s, 0]), float(scale[a])) for s, a in tied]
         values = np.where(is_over, np.nan, np.nan if values is None else values)
-        return cls(points_of_model(mdp, _labels(env)), actions, values, names)
+        return cls(points, scale[policy], values, names, ties)
 
     @classmethod
     def of_policy(
@@ -93,7 +115,8 @@ class PolicyMap(NamedTuple):
     ) -> Self:
         seen, space = (env.observation_space, env.action_space) if env else policy.known_spaces()
         encoder = agent.encoder if isinstance(agent, Learner) else Encoder()
-        points, observations = points_of_space(seen, _labels(env), encoder, selection)
+        labels = describe(env).labels if env else SpaceLabels()
+        points, observations = points_of_space(seen, labels, encoder, selection)
         actions, values = np.full((2, len(observations)), np.nan)
         learned, numbers = observed_values(agent, observations), Coordinates(space, "action")
         values[:] = np.nan if learned is None else learned
@@ -101,9 +124,9 @@ class PolicyMap(NamedTuple):
             actions[k] = numbers.of(policy.predict(observations[k]))[0]
         if not isinstance(space, gym.spaces.Discrete):
             return cls(points, actions, values)
-        known = _labels(env).actions or [*map(str, space.start + np.arange(space.n))]
-        actions, names = _on_scale(np.nan_to_num(actions - space.start, nan=-1), known)
-        return cls(points, actions, values, names)
+        scale, names = _scale_of(labels.actions or [*map(str, space.start + np.arange(space.n))])
+        places = np.nan_to_num(actions - space.start, nan=-1).astype(int)
+        return cls(points, scale[places], values, names)
 
     @property
     def is_known(self) -> Bools:
@@ -133,23 +156,15 @@ def _has_been(agent: object, values: Floats | None) -> Bools:
     return ~np.isnan(values if isinstance(agent, TabularAgent) and values is not None else [0.0])
 
 
-def _labels(env: gym.Env | None) -> SpaceLabels:
-    return describe(env).labels if env else SpaceLabels()
+def _scale_of(names: Sequence[str]) -> tuple[Floats, Sequence[str]]:
+    """Each action's place on the picture's scale, then NaN for −1; and the names to show.
 
-
-def _action_names(mdp: MDP, env: gym.Env | None) -> Sequence[str]:
-    layout = describe(env).layout if env else None
-    names = mdp.action_names or _labels(env).actions or (layout.arrows if layout else ())
-    return names or [*map(str, range(mdp.n_actions))]
-
-
-def _on_scale(actions: np.ndarray, names: Sequence[str]) -> tuple[Floats, Sequence[str]]:
-    """Many actions, or any whose names are numbers, go on a scale of numbers and keep no names."""
+    Many actions, or any whose names are numbers, go on a scale of numbers and keep no names.
+    """
     places = np.arange(len(names))
     try:
         numbers, most_named = np.array(names, np.float64), 2
     except ValueError:
         numbers, most_named = places.astype(np.float64), _MOST_NAMED
     is_named = len(names) <= most_named
-    scale = np.append(places if is_named else numbers, np.nan)
-    return scale[actions.astype(int)], list(names) if is_named else ()
+    return np.append(places if is_named else numbers, np.nan), list(names) if is_named else ()

@@ -6,25 +6,15 @@ import numpy as np
 import pygame
 
 from rlsuite.agents.tabular.tabular_agent import TabularAgent
-from rlsuite.arrays import Floats
 from rlsuite.envs.description import Layout, SpaceLabels, WorldDescription
 from rlsuite.envs.grid import Grid
-from rlsuite.envs.grid_env import GridEnv
-from rlsuite.envs.mdp_env import MDPEnv
 from rlsuite.errors import one_line
-from rlsuite.models.mdp import MDP, Geometry
+from rlsuite.models.mdp import MDP
 from rlsuite.palette import FAINT, RULE, TEXT
+from rlsuite.viewer import grid_map
 from rlsuite.viewer.drawing import Point, cut, wrapped, write, write_title
 from rlsuite.viewer.graph import MOST_STATES, GraphBoard
 from rlsuite.viewer.grid import GridBoard
-from rlsuite.viewer.grid_map import (
-    GridMap,
-    map_of_grid,
-    map_of_layout,
-    map_of_numbers,
-    map_of_parts,
-    map_of_rows,
-)
 from rlsuite.viewer.scene import Board, Camera, Legend, LegendEntry, Scene, View
 from rlsuite.viewer.screen import draw_bars, has_bars
 from rlsuite.viewer.window import on_main_thread
@@ -38,7 +28,7 @@ class Stage:
     ) -> None:
         """`camera` is that of the stage which this one replaces."""
         self._world, self._model = world, world.own_model
-        self.board = board_of(world, mdp, agent)
+        self.board = board_in(world, mdp, agent)
         self.board.camera = camera or self.board.camera
         self._pomdp = world.pomdp if mdp else None
         if self._pomdp:
@@ -93,22 +83,22 @@ class FrameBoard(Board):
         if not has_tiles:
             lack = scene.tables.lacks(view.layer) if view.layer != "values" else None
             return Legend("In the bars" * bool(best), None, best, lack or "")
-        # ShownTables may grow, and cells are placed only after some steps.
+        # Tables may grow, and cells are placed only after some steps.
         now = n_states, not (self._encoder and self._encoder.warmup)
         if self.tiles is None or self._tiled != now:
             self._tiled = now
-            self.tiles = GridBoard(self._heat_map() or map_of_numbers(n_states), self.mdp)
+            self.tiles = GridBoard(self._heat_map() or grid_map.of_numbers(n_states), self.mdp)
         if not self.tiles.grid_map.axes:
             write_title(surface, side, f"All {n_states:,} states", 15 * zoom, gap=6 * zoom)
         self.camera = self.tiles.camera
         legend = self.tiles.draw(surface, side, scene, view)
         return legend._replace(keys=legend.keys + best)
 
-    def _heat_map(self) -> GridMap | None:
+    def _heat_map(self) -> grid_map.GridMap | None:
         if self.mdp:
-            return map_of_parts(self.mdp, self._labels)
+            return grid_map.of_parts(self.mdp, self._labels)
         space = self._env.observation_space
-        return map_of_rows(self._encoder, space, self._labels) if self._encoder else None
+        return grid_map.of_rows(self._encoder, space, self._labels) if self._encoder else None
 
     def _draw_picture(self, surface: pygame.Surface, area: pygame.Rect, zoom: float) -> None:
         if self.is_stale:
@@ -137,23 +127,20 @@ class FrameBoard(Board):
         return pygame.image.frombytes(frame.tobytes(), (frame.shape[1], frame.shape[0]), "RGB")
 
 
-def board_of(world: WorldDescription, mdp: MDP | None, agent: object = None) -> Board:
+def board_in(world: WorldDescription, mdp: MDP | None, agent: object = None) -> Board:
     """Without a model, states may not be what they seem, so the environment draws itself."""
     draws_itself = world.env.render_mode == "rgb_array" and not (world.own_model or world.layout)
-    if mdp is None or draws_itself:
-        return FrameBoard(world, mdp, agent)
-    is_plain = isinstance(world.core, MDPEnv) and not isinstance(world.core, GridEnv)
-    return board_of_model(mdp, world.core.places if is_plain else mdp.geometry)
+    return FrameBoard(world, mdp, agent) if mdp is None or draws_itself else board_of(mdp)
 
 
-def board_of_model(mdp: MDP, geometry: Geometry | Floats | None) -> Board:
-    """`geometry` is a map, or each state's x and y."""
+def board_of(mdp: MDP) -> Board:
+    geometry = mdp.geometry
     if isinstance(geometry, Grid):
-        return GridBoard(map_of_grid(geometry))
+        return GridBoard(grid_map.of_grid(geometry))
     if isinstance(geometry, Layout):
-        return GridBoard(map_of_layout(geometry))
-    if geometry is None and (parts := map_of_parts(mdp, SpaceLabels())):
+        return GridBoard(grid_map.of_layout(geometry))
+    if geometry is None and (parts := grid_map.of_parts(mdp, SpaceLabels())):
         return GridBoard(parts, mdp)
     if mdp.n_states <= MOST_STATES:
         return GraphBoard(mdp, geometry if isinstance(geometry, np.ndarray) else None)
-    return GridBoard(map_of_numbers(mdp.n_states), mdp)
+    return GridBoard(grid_map.of_numbers(mdp.n_states), mdp)

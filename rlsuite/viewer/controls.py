@@ -10,7 +10,7 @@ import pygame
 
 from rlsuite.errors import RlsuiteError
 from rlsuite.viewer.drawing import Point
-from rlsuite.viewer.export import png_of, save_as_new
+from rlsuite.viewer.pictures import png_of, save_as_new
 from rlsuite.viewer.scene import Scene
 from rlsuite.viewer.screen import Button, Screen
 from rlsuite.viewer.window import Window

@@ -5,13 +5,13 @@ import importlib.util
 import math
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import pygame
 
 from rlsuite.palette import AGENT, FONT, TEXT, WHITE, Colour
 
 Point = tuple[int, int]
-Place = tuple[float, float]
 SMALLEST = 9  # the size of lettering
 
 
@@ -78,10 +78,12 @@ def write(
     *,
     bold: bool = False,
     widest: float = 10_000,
-    **anchor: Place,
+    angle: float = 0,
+    **anchor: Any,
 ) -> pygame.Rect:
     """`anchor` is an attribute of a Rect, such as `center=(x, y)`."""
     picture = label(text, round(size), colour, bold, int(widest))
+    picture = pygame.transform.rotate(picture, angle) if angle else picture
     return put(surface, picture, picture.get_rect(**anchor))
 
 

@@ -8,27 +8,17 @@ from typing import NamedTuple
 import numpy as np
 import pygame
 
+from rlsuite import palette
 from rlsuite.arrays import Floats, rows_of_entries
 from rlsuite.models.mdp import MDP
-from rlsuite.palette import (
-    AGENT,
-    BACKGROUND,
-    HIGHLIGHT,
-    RULE,
-    SERIES,
-    TEXT,
-    WALL,
-    WHITE,
-    Colour,
-    parse,
-)
+from rlsuite.palette import AGENT, BACKGROUND, HIGHLIGHT, RULE, TEXT, WALL, WHITE, Colour
 from rlsuite.viewer import scales
 from rlsuite.viewer.drawing import Point, cut, draw_agent, label, write
-from rlsuite.viewer.scene import Board, Legend, LegendEntry, Scene, View, legend_of
+from rlsuite.viewer.scene import Board, Legend, LegendEntry, Scene, View
 from rlsuite.viewer.screen import draw_bars, has_bars
 
 # Darker than in a plot, since these lines are thin and their labels small.
-COLOURS = [(r * 6 // 7, g * 6 // 7, b * 6 // 7) for r, g, b in parse(SERIES)]
+COLOURS = [(r * 6 // 7, g * 6 // 7, b * 6 // 7) for r, g, b in palette.parse(palette.SERIES)]
 MOST_STATES, _MOST_IN_A_LINE = 1000, 24
 # Past these the picture shows less: no labels, and only the agent's arrows.
 _MOST_LABELS, _MOST_ARROWS = 32, 120
@@ -239,7 +229,7 @@ class GraphBoard(Board):
             note += "Thick arrows are the best action's. "
         if not self._is_whole:
             note += f"Arrows from state {self.name_of_state(source)} only."
-        return legend_of(scene, view, layer, keys, note)
+        return scene.legend(view, layer, keys, note)
 
     def _cut_for_bars(self, area: pygame.Rect) -> pygame.Rect:
         """A row of states needs the width, and anything else the height."""

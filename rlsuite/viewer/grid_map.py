@@ -17,7 +17,7 @@ from rlsuite.plotting.mosaic import Mosaic, mosaic
 from rlsuite.plotting.parts import Points, Selection, points_of_model, points_of_space
 from rlsuite.spaces.encoder import Encoder
 from rlsuite.viewer import scales
-from rlsuite.viewer.drawing import signed
+from rlsuite.viewer.drawing import Point, signed
 
 ARROWS = "↑→↓←↗↘↙↖"
 _MOST_LANDMARKS = 12
@@ -31,6 +31,14 @@ class CellKind(NamedTuple):
     ignores_action: bool = False  # whether the action does not matter here
     wind: str = ""
     is_idle: bool = False  # whether no step ever starts here, which leaves its value meaningless
+
+    @property
+    def words(self) -> str:
+        return f"{self.name} {self.reward}".strip()
+
+    @property
+    def letter(self) -> str:
+        return self.name[:1].upper()
 
 
 _GYMNASIUM_KINDS = {
@@ -72,13 +80,16 @@ class GridMap:
                     found += [(row, column, kind) for row, column in cells.tolist()]
         return found
 
-    def direction(self, a: int) -> tuple[int, int]:
-        """As x and y."""
-        down, right = MOVES[self.directions[a]].tolist()
-        return right, down
+    @cached_property
+    def ways(self) -> list[Point]:
+        """Each action's direction, as x and y."""
+        return [(right, down) for down, right in MOVES[self.directions].tolist()]
+
+    def kind(self, row: int, column: int) -> CellKind:
+        return self.kinds[self.kind_at[row, column]]
 
 
-def map_of_grid(grid: Grid) -> GridMap:
+def of_grid(grid: Grid) -> GridMap:
     symbols = list(grid.legend)
     kinds = [_kind(grid, symbol) for symbol in symbols]
     directions = list(range(8 if grid.king_moves else 4))
@@ -105,7 +116,7 @@ def _kind(grid: Grid, symbol: str) -> CellKind:
     return CellKind(background, name, reward, ignores_action, wind, is_idle)
 
 
-def map_of_layout(layout: Layout) -> GridMap:
+def of_layout(layout: Layout) -> GridMap:
     """For Gymnasium's own grids."""
     kind_of_state = np.zeros(layout.state_at.size, np.int64)
     for s, mark in layout.marks.items():
@@ -115,7 +126,7 @@ def map_of_layout(layout: Layout) -> GridMap:
     return GridMap(layout.state_at, kind_of_state[layout.state_at], kinds, directions)
 
 
-def map_of_numbers(n_states: int) -> GridMap:
+def of_numbers(n_states: int) -> GridMap:
     """States that have no places, in rows like the words of a page."""
     columns = math.ceil(math.sqrt(n_states))
     columns = columns if columns < 10 else 10 * round(columns / 10)
@@ -124,7 +135,7 @@ def map_of_numbers(n_states: int) -> GridMap:
     return _map(state_at, None, "A tile for each state, in order.")
 
 
-def map_of_parts(mdp: MDP, known: SpaceLabels) -> GridMap | None:
+def of_parts(mdp: MDP, known: SpaceLabels) -> GridMap | None:
     """None if the states have no such shape."""
     if not ((mdp.state_names or known.decode) and _FEWEST_STATES <= mdp.n_states <= _MOST_STATES):
         return None
@@ -142,7 +153,7 @@ def map_of_parts(mdp: MDP, known: SpaceLabels) -> GridMap | None:
     return _map(state_at, layout, note)
 
 
-def map_of_rows(encoder: Encoder, space: gym.Space, known: SpaceLabels) -> GridMap | None:
+def of_rows(encoder: Encoder, space: gym.Space, known: SpaceLabels) -> GridMap | None:
     """For a tabular agent. A cluster covers many cells, and is marked at the one nearest to it."""
     if encoder.grows:
         return None

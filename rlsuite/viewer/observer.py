@@ -19,7 +19,7 @@ from rlsuite.runs.engines.engine import Transition
 from rlsuite.runs.run import Run
 from rlsuite.viewer.boards import Stage
 from rlsuite.viewer.drawing import number
-from rlsuite.viewer.scene import Camera, Caption, EpisodeCurves, Move, Scene, heading_of
+from rlsuite.viewer.scene import Camera, Caption, EpisodeCurves, Move, Scene
 
 # Scoring a policy in a larger world would stall the picture for seconds at a time.
 MOST_STATES_SCORED = 100_000
@@ -72,7 +72,7 @@ class Observer:
 
     def __init__(self, run: Run, title: str, played: Predictor | None = None) -> None:
         """If a saved agent is being `played`, the run's own agent only stands in for it."""
-        self._run, self.title = run, title
+        self.run, self.title = run, title
         self.agent, self.learns = played or run.agent, played is None
         self._curves = EpisodeCurves()
         self._steps = self._first_step = run.history.steps
@@ -84,7 +84,7 @@ class Observer:
         self._set_up()
 
     def _set_up(self, camera: Camera | None = None) -> None:
-        run = self._run
+        run = self.run
         self._mdp = known_model(self.agent, run.env, run.config.criterion)
         self._stage = Stage(run.engine.world, self._mdp, self.agent, camera)
         self.board, self._reader = self._stage.board, AgentReader(self.agent, self._mdp)
@@ -100,7 +100,7 @@ class Observer:
     def prepare(self) -> None:
         """Call before a single step that may have to be explained."""
         if self.learns:
-            episode = self._run.engine.episode
+            episode = self.run.engine.episode
             self._prepared = Explainer(self.agent, episode and episode.obs)
 
     @property
@@ -109,7 +109,7 @@ class Observer:
 
     def catch_up(self) -> int:
         """Take note of the steps since the last call, and return how many there were."""
-        history, engine = self._run.history, self._run.engine
+        history, engine = self.run.history, self.run.engine
         steps, self._steps = history.steps - self._steps, history.steps
         if not steps:
             return 0
@@ -126,7 +126,7 @@ class Observer:
 
     def scene(self, *, explains: bool, is_urgent: bool, hint: str = "") -> Scene:
         """Readings that are slow to take may be a little out of date, unless `is_urgent`."""
-        run, last = self._run, self.last
+        run, last = self.run, self.last
         curve = self._curves.of(run.history._returns, run.history._lengths)
         version = self._steps if self.learns or self._mdp is None else 0
         scene = Scene(self.title, self.board, self._tables.at(version, is_urgent), curve=curve)
@@ -160,7 +160,7 @@ class Observer:
             scene.highlighted = told.backed_up if scene.tables.n_states > 1 else ()
             scene.focus = Move(*told.step) if told.step else scene.move
         if told.step:
-            heading = heading_of(self.board, Move(*told.step)) if self._is_by_number else ""
+            heading = self.board.heading(Move(*told.step)) if self._is_by_number else ""
             scene.caption = scene.caption._replace(heading=heading)
 
     def _heading(self) -> str:
@@ -170,13 +170,13 @@ class Observer:
         ending = ", the end" if last.terminated else ", out of time" * last.truncated
         if self._mdp is not None:
             move = Move(last.state, int(last.action), last.next_state)
-            return heading_of(self.board, move, last.reward) + ending
+            return self.board.heading(move, last.reward) + ending
         s, a, r, s_next = map(brief, last[:4])
         return f"s = {s}     a = {a}     r = {r}     s' = {s_next}{ending}"
 
     def _figures(self, loss: float) -> list[tuple[str, str]]:
-        history, config = self._run.history, self._run.config
-        is_open = self._run.engine.episode is not None or not history.episodes
+        history, config = self.run.history, self.run.config
+        is_open = self.run.engine.episode is not None or not history.episodes
         figures = [
             (_of("episode", config.episodes), f"{history.episodes + is_open:,}"),
             (_of("step", config.steps), f"{history.steps:,}"),

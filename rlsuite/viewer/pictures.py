@@ -1,33 +1,39 @@
-"""Still pictures: an environment's `render()` frame, and the PNGs that a notebook displays."""
+"""Scenes with no window: a `render()` frame, a notebook's PNG, a screenshot or a GIF."""
 
-import time
+import contextlib
+import io
+import itertools
+import logging
 import weakref
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 import pygame
+from PIL import Image
 
-from rlsuite.envs.description import describe
 from rlsuite.envs.grid import Grid
 from rlsuite.envs.grid_env import GridEnv
 from rlsuite.envs.mdp_env import MDPEnv
+from rlsuite.io.files import writing
 from rlsuite.models.mdp import MDP
-from rlsuite.palette import BACKGROUND, GREY, TEXT
+from rlsuite.palette import ACCENT, AGENT, BACKGROUND, FAINT, GREY, HIGHLIGHT, PALE, TEXT
 from rlsuite.planning.solution import Solution
 from rlsuite.plotting.learned import tables_of
 from rlsuite.terminal import counted
-from rlsuite.viewer.boards import board_of, board_of_model
+from rlsuite.viewer import scales
+from rlsuite.viewer.boards import board_of
 from rlsuite.viewer.drawing import cut, write
-from rlsuite.viewer.export import png_of
 from rlsuite.viewer.graph import fitted
-from rlsuite.viewer.grid import GridBoard
-from rlsuite.viewer.grid_cells import LINES_FROM
+from rlsuite.viewer.grid import LINES_FROM, GridBoard
 from rlsuite.viewer.scene import Board, EpisodeCurves, Scene, View
-from rlsuite.viewer.screen import draw_curve, draw_legend
+from rlsuite.viewer.screen import Screen, draw_curve, draw_legend
 
 _BOARD, _LEGEND_WIDTH, _MARGIN = (640, 400), 230, 14
 _LONGEST_SIDE, _LARGEST_CELL = 720, 120  # of a frame
 _GRAPH_WIDTH, _GRAPH_MARGIN = 880, 100
+_GIF_SIZE, MOST_BYTES, _LAST_FRAME_SECONDS = (880, 520), 5_000_000, 3.0
+_OWN_COLOURS = BACKGROUND, PALE, TEXT, FAINT, ACCENT, AGENT, HIGHLIGHT
 # A grid never changes, and most of the cost of its frame is in setting up its board.
 _grid_boards: weakref.WeakKeyDictionary[Grid, Board] = weakref.WeakKeyDictionary()
 
@@ -39,7 +45,7 @@ def frame_of(env: MDPEnv) -> np.ndarray:
 
 
 def _grid_frame(env: GridEnv) -> pygame.Surface:
-    board = _grid_boards[env.grid] = _grid_boards.get(env.grid) or board_of(describe(env), env.mdp)
+    board = _grid_boards[env.grid] = _grid_boards.get(env.grid) or board_of(env.mdp)
     rows, columns = env.grid.state_at.shape
     cell = int(np.clip(_LONGEST_SIDE // max(rows, columns), 1, _LARGEST_CELL))
     surface, area = _page(columns * cell, rows * cell, margin=0)
@@ -51,9 +57,10 @@ def _grid_frame(env: GridEnv) -> pygame.Surface:
 
 def _graph_frame(env: MDPEnv) -> pygame.Surface:
     """No taller than its states need, with a line of key at its foot."""
-    board, mdp = board_of(describe(env), env.mdp), env.mdp
-    room = (_LONGEST_SIDE if env.places is None else _GRAPH_WIDTH), _LONGEST_SIDE
-    points = fitted(mdp.n_states, env.places, *(side - 2 * _GRAPH_MARGIN for side in room))
+    board, mdp = board_of(env.mdp), env.mdp
+    places = mdp.geometry if isinstance(mdp.geometry, np.ndarray) else None
+    room = (_LONGEST_SIDE if places is None else _GRAPH_WIDTH), _LONGEST_SIDE
+    points = fitted(mdp.n_states, places, *(side - 2 * _GRAPH_MARGIN for side in room))
     height = 2 * int(max(points.imag.max() + _GRAPH_MARGIN + 1e-6, 180))
     surface, area = _page(_GRAPH_WIDTH, height, margin=0)
     foot = cut(area, bottom=28).move(_MARGIN, 0)
@@ -68,13 +75,13 @@ def _graph_frame(env: MDPEnv) -> pygame.Surface:
 
 
 def world_picture(env: MDPEnv) -> bytes:
-    return _picture(Scene("", board_of(describe(env), env.mdp)), View("world"))
+    return _picture(Scene("", board_of(env.mdp)), View("world"))
 
 
 def solution_picture(solution: Solution, mdp: MDP) -> bytes:
-    board = board_of_model(mdp, mdp.geometry)
+    board = board_of(mdp)
     if isinstance(board, GridBoard) and board.grid_map.axes:
-        from rlsuite.plotting.api import plot_policy  # Matplotlib is slow to load
+        from rlsuite.plotting.heat_maps import plot_policy  # Matplotlib is slow to load
 
         return plot_policy(solution).as_bytes("png")
     return _picture(Scene("", board, tables_of(solution, mdp)), View())
@@ -106,31 +113,67 @@ def _picture(scene: Scene, view: View) -> bytes:
     return png_of(surface)
 
 
-class RenderWindow:
-    """That of `render_mode="human"`, which keeps answering while a frame is shown."""
+def png_of(surface: pygame.Surface) -> bytes:
+    file = io.BytesIO()
+    pygame.image.save(surface, file, "picture.png")
+    return file.getvalue()
 
-    is_open = True
 
-    def show(self, frame: np.ndarray, seconds: float) -> None:
-        """Show an (height, width, 3) frame for a while. Does nothing once the window is closed."""
-        if not self.is_open:
-            return
-        picture = pygame.surfarray.make_surface(frame.swapaxes(0, 1))
-        pygame.display.init()
-        screen = pygame.display.get_surface()
-        if not screen or screen.size != picture.size:
-            screen = pygame.display.set_mode(picture.size)
-        screen.blit(picture, (0, 0))
-        pygame.display.set_caption("rlsuite")
-        pygame.display.flip()
-        until = time.monotonic() + seconds
-        while not any(event.type == pygame.QUIT for event in pygame.event.get()):
-            if time.monotonic() >= until:
-                return
-            time.sleep(0.01)
-        self.close()
+def save_as_new(path: Path, content: bytes) -> Path:
+    """Write to `path`, or if that is taken to NAME-2, NAME-3 and so on. Returns which."""
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        for attempt in itertools.count(1):
+            chosen = path if attempt == 1 else path.with_stem(f"{path.stem}-{attempt}")
+            with contextlib.suppress(FileExistsError), chosen.open("xb") as file:
+                file.write(content)
+                break
+    return chosen
+
+
+class GifWriter:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._screen = Screen(_GIF_SIZE, natural=(1000, 590))
+        self._frames: list[Image.Image] = []
+        self._seconds: list[float] = []
+
+    def __len__(self) -> int:
+        return len(self._frames)
+
+    def add(self, scene: Scene, seconds: float) -> None:
+        pixels = pygame.image.tobytes(self._screen.draw(scene), "RGB")
+        picture = Image.frombytes("RGB", _GIF_SIZE, pixels)
+        # With one palette, a pixel that has not changed costs next to nothing.
+        palette = self._frames[0] if self._frames else _palette(picture)
+        self._frames.append(picture.quantize(palette=palette, dither=Image.Dither.NONE))
+        self._seconds.append(seconds)
 
     def close(self) -> None:
-        if self.is_open:
-            self.is_open = False
-            pygame.display.quit()
+        """Write the file. Busy pictures are thinned out until they fit."""
+        frames, seconds = self._frames, [*self._seconds[:-1], _LAST_FRAME_SECONDS]
+        if not frames:
+            return
+        while len(content := _encoded(frames, seconds)) > MOST_BYTES and len(frames) > 2:
+            count = max(2, int(0.9 * len(frames) * MOST_BYTES / len(content)))
+            kept = np.linspace(0, len(frames) - 1, count).astype(int)
+            frames, seconds = [frames[k] for k in kept], np.add.reduceat(seconds, kept).tolist()
+        logging.getLogger("rlsuite").info("Recorded %s", save_as_new(self._path, content))
+
+
+def _palette(first: Image.Image) -> Image.Image:
+    """The heat map's colours and our own, and the commonest of the first frame's."""
+    colours = scales.colours()
+    colours = [*colours[: scales.LEVELS : 3], *colours[scales.LEVELS - 1 :], *_OWN_COLOURS]
+    others = first.quantize(254 - len(colours), Image.Quantize.FASTOCTREE).getpalette() or []
+    palette = Image.new("P", (1, 1))
+    palette.putpalette([*np.ravel(colours).tolist(), *others][: 3 * 254])
+    return palette
+
+
+def _encoded(frames: list[Image.Image], seconds: list[float]) -> bytes:
+    """After the first frame, Pillow leaves clear each pixel that is as it was."""
+    file, duration = io.BytesIO(), [max(round(100 * each), 2) * 10 for each in seconds]
+    options = {"duration": duration, "loop": 0, "disposal": 1, "optimize": True}
+    frames[0].save(file, "GIF", save_all=True, append_images=frames[1:], **options)
+    return file.getvalue()

@@ -17,7 +17,7 @@ from rlsuite.viewer.boards import Stage
 from rlsuite.viewer.controls import Mode
 from rlsuite.viewer.drawing import number
 from rlsuite.viewer.grid_map import ARROWS
-from rlsuite.viewer.scene import Camera, Caption, Curve, Move, Scene, heading_of
+from rlsuite.viewer.scene import Camera, Caption, Curve, Move, Scene
 from rlsuite.viewer.screen import Button
 from rlsuite.viewer.window import Window
 
@@ -80,7 +80,7 @@ class PlayMode(Mode):
         self._heading = f"a = {a}     r = {number(float(reward), 4)}"
         if self.mdp:
             self.move = Move(s, a, world.state())
-            self._heading = heading_of(self.board, self.move, float(reward))
+            self._heading = self.board.heading(self.move, float(reward))
         if self.is_over:
             self.curve.extend([self.total])
         if self._stage.is_outdated:

@@ -2,7 +2,7 @@
 
 import contextlib
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import gymnasium as gym
@@ -15,8 +15,8 @@ from rlsuite.runs.engines.engine import GymEngine
 from rlsuite.runs.history import History
 from rlsuite.runs.run import Pace, Run, Watcher
 from rlsuite.viewer.controls import Playback
-from rlsuite.viewer.export import GifWriter
 from rlsuite.viewer.observer import Observer
+from rlsuite.viewer.pictures import GifWriter
 from rlsuite.viewer.scene import Scene
 from rlsuite.viewer.window import Window
 
@@ -28,16 +28,22 @@ _STEPS_BEFORE_READING, _READING_SECONDS = 6, 2.0
 _STEP_SECONDS, _FRAMES_A_STEP = 0.18, 3
 
 
-def show_training(
-    run: Run, title: str, watchers: Sequence[Watcher], record: Path | None, render: bool
+def show_run(
+    run: Run,
+    title: str,
+    watchers: Sequence[Watcher],
+    record: Path | None,
+    render: bool,
+    played: Predictor | None = None,
 ) -> None:
-    """Train into a recording, in a window, or both."""
+    """Into a recording, in a window, or both. Closing the window ends only a playback."""
     with contextlib.ExitStack() as stack:
         if record:
-            recorder = TrainingRecorder(run, Observer(run, title), record)
-            watchers = [*watchers, stack.enter_context(contextlib.closing(recorder))]
+            gif = stack.enter_context(contextlib.closing(GifWriter(record)))
+            watchers = [*watchers, Recorder(Observer(run, title, played), gif)]
         if render:
-            _in_window(run, title, watchers)
+            window = Window()
+            window.run(lambda: RunMode(window, Observer(run, title, played)).follow(watchers))
         else:
             run.go(watchers)
 
@@ -52,38 +58,24 @@ def play_back(
         clock = world.core.clock
         run.engine.start_episode()
         world.core.clock = clock
-    if record:
-        with contextlib.closing(PlaybackRecorder(Observer(run, title, agent), record)) as recorder:
-            run.go([recorder])
-    else:
-        _in_window(run, title, [], agent)
+    show_run(run, title, [], record, not record, agent)
     return run.history
-
-
-def _in_window(
-    run: Run, title: str, watchers: Sequence[Watcher], played: Predictor | None = None
-) -> None:
-    """Closing the window lets training go on at full speed, and ends a playback."""
-    window = Window()
-
-    def work() -> None:
-        mode = RunMode(window, run, Observer(run, title, played))
-        run.go([*watchers, mode])
-        mode.show_end()
-
-    window.run(work)
 
 
 class RunMode(Playback):
     unit, skips = "step", ("to the end of the episode", "a tenth of the run")
 
-    def __init__(self, window: Window, run: Run, observer: Observer) -> None:
+    def __init__(self, window: Window, observer: Observer) -> None:
         super().__init__(window, observer.board.own_speed or _FIRST_SPEED, observer.learns)
-        self._run, self._observer = run, observer
+        self._run, self._observer = observer.run, observer
         self._is_unwatched = False
         self._target = Pace()  # of a skip, in steps or episodes since the run began
 
-    def __call__(self, run: Run) -> Pace:
+    def follow(self, watchers: Sequence[Watcher]) -> None:
+        self._run.go([*watchers, self._watch])
+        self.show_end()
+
+    def _watch(self, run: Run) -> Pace:
         observer = self._observer
         if not self.window.is_open:
             if observer.learns and not self._is_unwatched and not run.remaining().stop:
@@ -142,81 +134,69 @@ class RunMode(Playback):
         return self._target.steps - history.steps, self._target.episodes - history.episodes
 
 
-class _GifRecorder:
-    def __init__(self, observer: Observer, path: Path) -> None:
-        self._observer, self._gif, speed = observer, GifWriter(path), observer.board.own_speed
-        self._glides, self._step_seconds = not speed, 1 / speed if speed else _STEP_SECONDS
+class Recorder:
+    """Films a run by a script: a generator that adds frames, and yields how far to go on."""
 
-    def _add(self, status: str, seconds: float, progress: float = 1.0, told: bool = False) -> None:
-        observer = self._observer
-        scene = observer.scene(explains=told, is_urgent=observer.is_small or status == "finished")
-        scene.status, scene.progress = status, progress
-        self._gif.add(scene, seconds)
+    def __init__(self, observer: Observer, gif: GifWriter) -> None:
+        self._run, self._observer, self._gif = observer.run, observer, gif
+        self._speed = observer.board.own_speed
+        self._frames_a_step = 1 if self._speed else _FRAMES_A_STEP
+        self._script = self._time_lapse() if observer.learns else self._every_step()
 
-    def _add_step(self, status: str, told: bool = False) -> None:
-        count = _FRAMES_A_STEP if self._glides else 1
-        for k in range(count):
-            self._add(status, self._step_seconds / count, (k + 1) / count, told)
+    def __call__(self, run: Run) -> Pace:
+        self._observer.catch_up()
+        pace = next(self._script, Pace(stop=not self._observer.learns))
+        if self._observer.learns and run.remaining().stop:
+            self._add("finished", 0)
+        return pace
 
-    def close(self) -> None:
-        self._gif.save()
+    def _every_step(self) -> Iterator[Pace]:
+        while len(self._gif) < _PLAYBACK_FRAMES:
+            yield from self._one_step("", explains=False)
 
+    def _time_lapse(self) -> Iterator[Pace]:
+        """It starts slowly, and follows the first, a middle and the last episode step by step."""
+        history, config = self._run.history, self._run.config
 
-class TrainingRecorder(_GifRecorder):
-    """A time lapse that starts slowly, and follows the first, a middle and the last episode."""
+        def done() -> int:
+            return history.steps if config.steps else history.episodes
 
-    def __init__(self, run: Run, observer: Observer, path: Path) -> None:
-        super().__init__(observer, path)
-        self._by_steps = bool(run.config.steps)
-        done, total = self._done(run), run.config.steps or run.config.episodes or 0
-        left = max(total - done, 1)
+        first, total = done(), config.steps or config.episodes or 0
+        left = max(total - first, 1)
         # In Python's integers, since a budget may be too large for a float to hold.
         shares = np.linspace(0, 1, _LAPSE_FRAMES).tolist()
-        self._lapses = sorted({done + min(round(left**share), left) for share in shares})
-        last = total - (_SLOW_FRAMES // _FRAMES_A_STEP if self._by_steps else 1)
-        middle = done + int(left**0.6)
-        self._slow_starts = sorted({done, min(middle, max(last, done)), max(last, done)})
-        self._reads_in = 0  # steps
-        self._slow_ends = 0  # the count of frames at which the present one does
+        last = max(total - (_SLOW_FRAMES // _FRAMES_A_STEP if config.steps else 1), first)
+        slow = {first, min(first + int(left**0.6), last), last}
+        for stop in sorted(slow | {first + min(round(left**share), left) for share in shares}):
+            while (ahead := stop - done()) > 0:
+                yield Pace(steps=ahead) if config.steps else Pace(episodes=ahead)
+                if done() >= stop and not self._run.remaining().stop:
+                    self._add("fast forward", _LAPSE_SECONDS)
+            if stop in slow and ahead == 0:
+                yield from self._slow_episode(is_first=stop == first)
 
-    def _done(self, run: Run) -> int:
-        return run.history.steps if self._by_steps else run.history.episodes
+    def _slow_episode(self, is_first: bool) -> Iterator[Pace]:
+        """In the first there is little to see, and no update worth stopping to read."""
+        explains = not self._speed and self._observer.is_small
+        for step in range(1, 1 + _SLOW_FRAMES // self._frames_a_step // (2 if is_first else 1)):
+            self._observer.prepare()
+            yield from self._one_step("step by step", explains)
+            has_ended = self._run.engine.episode is None
+            is_read = step == _STEPS_BEFORE_READING or (has_ended and step < _STEPS_BEFORE_READING)
+            if is_read and not is_first:
+                self._add("one update", _READING_SECONDS, explains=True)
+            if has_ended:
+                return
 
-    def __call__(self, run: Run) -> Pace:
-        observer, gif, done = self._observer, self._gif, self._done(run)
-        has_moved, is_over = observer.catch_up(), run.remaining().stop
-        if has_moved and self._slow_ends:
-            self._follow(run)
-        elif self._lapses and done >= self._lapses[0] and not is_over:
-            self._add("fast forward", _LAPSE_SECONDS)
-        if is_over:
-            self._add("finished", 0)
-            return Pace()
-        if self._slow_starts and done >= self._slow_starts[0] and not self._slow_ends:
-            is_first = not len(gif)  # when there is little to see, and nothing yet to explain
-            self._slow_ends = len(gif) + _SLOW_FRAMES // (2 if is_first else 1)
-            self._reads_in = 0 if is_first else _STEPS_BEFORE_READING
-        self._lapses = [at for at in self._lapses if at > done]
-        self._slow_starts = [at for at in self._slow_starts if at > done]
-        if self._slow_ends:
-            observer.prepare()
-            return Pace(steps=1)
-        left = min(self._lapses + self._slow_starts) - done
-        return Pace(steps=left) if self._by_steps else Pace(episodes=left)
+    def _one_step(self, status: str, explains: bool) -> Iterator[Pace]:
+        yield Pace(steps=1)
+        count, seconds = self._frames_a_step, 1 / self._speed if self._speed else _STEP_SECONDS
+        for k in range(count):
+            self._add(status, seconds / count, (k + 1) / count, explains)
 
-    def _follow(self, run: Run) -> None:
-        self._add_step("step by step", told=self._glides and self._observer.is_small)
-        self._reads_in -= 1
-        if len(self._gif) >= self._slow_ends or run.engine.episode is None:
-            self._slow_ends, self._reads_in = 0, min(self._reads_in, 0)
-        if self._reads_in == 0:
-            self._add("one update", _READING_SECONDS, told=True)
-
-
-class PlaybackRecorder(_GifRecorder):
-    """Every step, until the gif is full."""
-
-    def __call__(self, run: Run) -> Pace:
-        if self._observer.catch_up():
-            self._add_step("")
-        return Pace(steps=1, stop=len(self._gif) >= _PLAYBACK_FRAMES)
+    def _add(self, status: str, seconds: float, way: float = 1, explains: bool = False) -> None:
+        """The agent is drawn that share of the `way` through its move."""
+        is_urgent = self._observer.is_small or status == "finished"
+        scene = self._observer.scene(explains=explains, is_urgent=is_urgent)
+        scene.status, scene.progress = status, way
+        self._gif.add(scene, seconds)

@@ -37,9 +37,7 @@ class Curve:
         while self.count > self.width * _MOST_POINTS:
             halved = self._sums.reshape(-1, 2).sum(axis=1)
             self._sums, self.width = np.append(halved, np.zeros_like(halved)), 2 * self.width
-        if len(values):
-            points = np.arange(first, self.count) // self.width
-            self._sums += np.bincount(points, values, _MOST_POINTS)
+        self._sums += np.bincount(np.arange(first, self.count) // self.width, values, _MOST_POINTS)
 
     def points(self) -> tuple[Floats, Floats, Floats]:
         """Where each point ends, its mean, and a running mean."""
@@ -48,10 +46,6 @@ class Curve:
         window = np.ones(1 + len(ends) // 12 if self.smooths else 1)
         total, weight = (np.convolve(each, window)[: len(ends)] for each in (sums, sizes))
         return ends, sums / sizes, total / weight
-
-    @property
-    def is_flat(self) -> bool:
-        return self.count > 0 and bool(np.ptp(self.points()[1]) < 1e-9)
 
 
 class EpisodeCurves:
@@ -63,7 +57,8 @@ class EpisodeCurves:
         """Where every episode returns the same, as in many mazes, their lengths say more."""
         for curve, values in (self._returns, returns), (self._lengths, lengths):
             curve.extend(np.array(values[curve.count :], np.float64))
-        return self._lengths if self._returns.is_flat and self._returns.count > 1 else self._returns
+        is_flat = len(returns) > 1 and np.ptp(self._returns.points()[1]) < 1e-9
+        return self._lengths if is_flat else self._returns
 
 
 class Camera:
@@ -146,6 +141,27 @@ class Scene:
         """The share of its move that the agent has still to go. It starts and stops gently."""
         return 1 - self.progress**2 * (3 - 2 * self.progress)
 
+    def legend(self, view: View, layer: Layer, own: list[LegendEntry], note: str) -> Legend:
+        """A board's `own` keys, among those that all boards share."""
+        keys = [LegendEntry("disc", AGENT, "agent")] * (self.state is not None)
+        if not layer.is_plain and self.tables.visits is not None:
+            keys.append(LegendEntry("square", UNKNOWN, "not visited"))
+        keys += own
+        if len(self.highlighted):
+            keys.append(LegendEntry("outline", HIGHLIGHT, self.highlight_means))
+        if layer.is_plain:
+            return Legend(TITLES["world"], None, keys, self.tables.lacks(view.layer) or note)
+        if view.layer != "actions":
+            return Legend(TITLES[view.layer], layer.scale, keys, note)
+        last, name = int(layer.scale.high), self.board.name_of_action
+        last = min(last, len(self.board.action_names or range(last + 1)) - 1)
+        if last >= _MOST_ACTIONS_IN_A_KEY:
+            scale = layer.scale._replace(names=(name(0), name(last // 2), name(last)))
+            return Legend(TITLES["actions"], scale, keys, note)
+        codes = enumerate(layer.scale.codes(np.arange(last + 1.0)))
+        named = [LegendEntry("square", colours("action")[code], name(a)) for a, code in codes]
+        return Legend(TITLES["actions"], None, named + keys, note)
+
 
 @dataclasses.dataclass
 class View:
@@ -195,35 +211,11 @@ class Board(abc.ABC):
     def name_of_action(self, a: int) -> str:
         return self.action_names[a] if self.action_names else f"action {a}"
 
-
-def heading_of(board: Board, move: Move, reward: float | None = None) -> str:
-    parts = {
-        "s": board.name_of_state(move.s),
-        "a": None if move.a is None else board.name_of_action(move.a).removeprefix("action "),
-        "r": None if reward is None else number(reward, 4),
-        "s'": None if move.s_next is None else board.name_of_state(move.s_next),
-    }
-    return "     ".join(f"{name} = {text:.30}" for name, text in parts.items() if text is not None)
-
-
-def legend_of(
-    scene: Scene, view: View, layer: Layer, keys: list[LegendEntry], note: str = ""
-) -> Legend:
-    """A board's own `keys`, after those that all boards share."""
-    shared = [LegendEntry("disc", AGENT, "agent")] * (scene.state is not None)
-    if not layer.is_plain and scene.tables.visits is not None:
-        shared.append(LegendEntry("square", UNKNOWN, "not visited"))
-    if len(scene.highlighted):
-        keys = [*keys, LegendEntry("outline", HIGHLIGHT, scene.highlight_means)]
-    if layer.is_plain:
-        return Legend(TITLES["world"], None, shared + keys, scene.tables.lacks(view.layer) or note)
-    if view.layer == "actions":
-        last, name = int(layer.scale.high), scene.board.name_of_action
-        last = min(last, len(scene.board.action_names or range(last + 1)) - 1)
-        if last >= _MOST_ACTIONS_IN_A_KEY:
-            scale = layer.scale._replace(names=(name(0), name(last // 2), name(last)))
-            return Legend(TITLES["actions"], scale, shared + keys, note)
-        codes = enumerate(layer.scale.codes(np.arange(last + 1.0)))
-        named = [LegendEntry("square", colours("action")[code], name(a)) for a, code in codes]
-        return Legend(TITLES["actions"], None, named + shared + keys, note)
-    return Legend(TITLES[view.layer], layer.scale, shared + keys, note)
+    def heading(self, move: Move, reward: float | None = None) -> str:
+        parts = {
+            "s": self.name_of_state(move.s),
+            "a": None if move.a is None else self.name_of_action(move.a).removeprefix("action "),
+            "r": None if reward is None else number(reward, 4),
+            "s'": None if move.s_next is None else self.name_of_state(move.s_next),
+        }
+        return "     ".join(f"{k} = {text:.30}" for k, text in parts.items() if text is not None)

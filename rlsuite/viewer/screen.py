@@ -4,7 +4,7 @@ Every measure is a multiple of `zoom`, so that any size looks alike.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pygame
@@ -142,8 +142,8 @@ def draw_legend(surface: pygame.Surface, area: pygame.Rect, legend: Legend, zoom
         pygame.draw.rect(surface, RULE, bar, width=1)
         places = {"topleft": bar.left, "midtop": bar.centerx, "topright": bar.right}
         for text, (anchor, x) in zip(scale.ticks(), places.items(), strict=True):
-            at = {anchor: (x, bar.bottom + 3 * zoom)}
-            write(surface, text, 13 * zoom, TEXT, bold=False, widest=area.w * 0.4, **at)
+            at: dict[str, Any] = {anchor: (x, bar.bottom + 3 * zoom)}
+            write(surface, text, 13 * zoom, widest=area.w * 0.4, **at)
         y += 44 * zoom
     for k, key in enumerate(legend.keys):
         left, middle = area.x + k % 2 * area.w / 2, y + (k // 2 * 21 + 9) * zoom

@@ -15,10 +15,10 @@ from rlsuite.planning.bellman import action_values, expectation
 from rlsuite.planning.solution import Solution
 from rlsuite.planning.solving import chosen_method
 from rlsuite.plotting.learned import ShownTables, tables_of
-from rlsuite.viewer.boards import board_of
+from rlsuite.viewer.boards import board_in
 from rlsuite.viewer.controls import Playback
 from rlsuite.viewer.drawing import number
-from rlsuite.viewer.export import GifWriter
+from rlsuite.viewer.pictures import GifWriter
 from rlsuite.viewer.scene import Caption, Curve, Scene
 from rlsuite.viewer.window import Window
 
@@ -73,7 +73,7 @@ class SolveScenes:
     def __init__(self, env: gym.Env, world: str, method: str, solution: Solution) -> None:
         mdp = underlying(solution.model)
         assert mdp
-        self._mdp, self._board, self._exact = mdp, board_of(describe(env), mdp), solution.values
+        self._mdp, self._board, self._exact = mdp, board_in(describe(env), mdp), solution.values
         method = chosen_method(mdp, method) if solution.policies is None else "horizon"
         self._from_zero = method in ("horizon", "vi-textbook")
         name, self._equation, self._note = METHODS[method]
@@ -140,7 +140,7 @@ def _record(iterations: SolveScenes, plan: Callable[..., object], path: Path) ->
     gif.add(iterations.scene(), 0.8)
     plan(callback=step)
     gif.add(iterations.scene("finished", is_over=True), 0)
-    gif.save()
+    gif.close()
 
 
 class SolveMode(Playback):

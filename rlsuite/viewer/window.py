@@ -9,6 +9,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import TypeVar
 
+import numpy as np
 import pygame
 
 from rlsuite.errors import RlsuiteError
@@ -144,3 +145,33 @@ class Window:
         if not self.is_open:
             pygame.display.quit()
         return pygame.display.get_surface() if self.is_open else None
+
+
+class RenderWindow:
+    """That of `render_mode="human"`, which keeps answering while a frame is shown."""
+
+    is_open = True
+
+    def show(self, frame: np.ndarray, seconds: float) -> None:
+        """Show an (height, width, 3) frame for a while. Does nothing once the window is closed."""
+        if not self.is_open:
+            return
+        picture = pygame.surfarray.make_surface(frame.swapaxes(0, 1))
+        pygame.display.init()
+        screen = pygame.display.get_surface()
+        if not screen or screen.size != picture.size:
+            screen = pygame.display.set_mode(picture.size)
+        screen.blit(picture, (0, 0))
+        pygame.display.set_caption("rlsuite")
+        pygame.display.flip()
+        until = time.monotonic() + seconds
+        while not any(event.type == pygame.QUIT for event in pygame.event.get()):
+            if time.monotonic() >= until:
+                return
+            time.sleep(0.01)
+        self.close()
+
+    def close(self) -> None:
+        if self.is_open:
+            self.is_open = False
+            pygame.display.quit()

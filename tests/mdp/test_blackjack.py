@@ -10,7 +10,7 @@ from gymnasium.envs.toy_text import blackjack
 import rlsuite
 from rlsuite import MDP, RlsuiteError
 from rlsuite.envs.description import describe
-from rlsuite.viewer.boards import board_of_model
+from rlsuite.viewer.boards import board_of
 from tests.envs.helpers import outcomes
 
 STICK, HIT = range(2)
@@ -70,7 +70,7 @@ def test_the_policy_is_printed_as_sutton_and_bartos_figure_5_2(cli):
 
 def test_its_heat_map_has_a_panel_for_each_kind_of_hand():
     mdp = MDP.from_env(gym.make("Blackjack-v1", sab=False))
-    places = board_of_model(mdp, None).grid_map.positions
+    places = board_of(mdp).grid_map.positions
     hands = (4, 1, 0), (21, 10, 0), (12, 1, 1)
     found = [places[mdp.states.index(hand)].tolist() for hand in hands]
     assert found == [[18, 0], [1, 9], [10, 11]]  # sums run up, under a row for the panels' titles

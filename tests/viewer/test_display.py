@@ -17,7 +17,8 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="other systems h
 
 SCREENS = ("DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER", "SDL_AUDIODRIVER")
 HEADLESS = {key: value for key, value in os.environ.items() if key not in SCREENS}
-HEADLESS["PYTHONPATH"] = str(Path(rlsuite.__file__).parents[1])
+PATHS = [str(Path(rlsuite.__file__).parents[1]), os.environ.get("PYTHONPATH")]
+HEADLESS["PYTHONPATH"] = os.pathsep.join(filter(None, PATHS))
 RLSUITE = [sys.executable, "-m", "rlsuite"]
 
 
@@ -30,7 +31,7 @@ def test_with_no_display_the_message_points_to_record_which_works(tmp_path):
     assert (refused.returncode, refused.stderr.count("\n")) == (1, 1)
     assert "--record" in refused.stderr
     assert not any(tmp_path.iterdir())
-    done = run("--record", "a.gif", "--steps", "5", "--json")
+    done = run("--record", "a.gif", "--steps", "5", "--engine", "gym", "--json")
     assert json.loads(done.stdout)["steps"] == 5
     assert done.stderr.endswith("Recorded a.gif\n")
     with Image.open(tmp_path / "a.gif") as recording:

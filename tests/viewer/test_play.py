@@ -137,7 +137,7 @@ def test_every_grid_is_the_same_world_once_saved(tmp_path):
         ("--env Pendulum-v1", "no list of actions"),
         ("--out mine.toml", "exists"),
         ("--out a.csv", ".toml"),
-        ("--env bandit --out a.toml", "not edited"),
+        ("--env bandit --out a.toml", "no other world is edited"),
         ("--gamma 2", "gamma"),
     ],
 )

@@ -81,7 +81,7 @@ def test_a_world_from_a_file_is_titled_by_its_run(cli, as_user):
         yield from user.until(lambda: user.scene)
         assert user.scene.title.endswith("· shop")
 
-    robot = Path(__file__).parents[2] / "envs" / "recycling_robot.csv"
-    assert cli("train --episodes 1 --out shop --env", robot).status == 0
+    lake = Path(__file__).parents[2] / "envs" / "lake.txt"
+    assert cli("train --episodes 1 --out shop --env", lake).status == 0
     as_user(script)
     assert cli("watch shop").status == 0

@@ -40,7 +40,6 @@ class MDPEnv(gym.Env):
     pomdp: POMDP | None  # if it hides its state; `mdp` is then the underlying model
     changes = False  # whether `mdp` is replaced as its `clock` goes on
     features: Floats | None = None  # (S, d), where the world defines its own
-    places: Floats | None = None  # (S, 2): each state's x and y in a picture; a ring by default
     source: Source | None = None  # the user's file that this was read from
     time_limit: int | None = None  # that file's; a TimeLimit wrapper applies it
     belief: Floats | None = None  # after `track_belief`

@@ -75,9 +75,7 @@ class TableWorld(World):
         mdp = self.model()
         places, parts = self.places(mdp), self.parts or mdp.state_parts
         mdp = dataclasses.replace(mdp, gamma=self.gamma, geometry=places, state_parts=parts)
-        env = MDPEnv(observed_as(self.observation, mdp, self.coordinates(mdp)), render_mode)
-        env.places = places
-        return env
+        return MDPEnv(observed_as(self.observation, mdp, self.coordinates(mdp)), render_mode)
 
 
 def world_of(mdp: MDP, limit: int | None = None) -> type[TableWorld]:

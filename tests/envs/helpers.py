@@ -12,6 +12,7 @@ from rlsuite.envs.grid import LEGEND, Cell, Grid
 
 SAMPLES = Path(__file__).with_name("samples")
 UP, RIGHT, DOWN, LEFT = range(4)
+SMALLER = {"car-rental": {"cars": 3}}
 
 
 def model(name, **settings):

@@ -15,7 +15,7 @@ from rlsuite import MDP, RlsuiteError
 from rlsuite.envs.description import describe
 from rlsuite.envs.recipe import Recipe, recipe_of
 from rlsuite.envs.registry import WORLDS, gym_id, world_class
-from tests.envs.helpers import LEFT, RIGHT, SAMPLES, UP, assert_same, model, refusal, value
+from tests.envs.helpers import LEFT, RIGHT, SAMPLES, SMALLER, UP, assert_same, model, refusal, value
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = sorted(str(file) for file in (ROOT / "envs").iterdir() if file.stem != "puddle_world")
@@ -25,8 +25,7 @@ EXAMPLES = sorted(str(file) for file in (ROOT / "envs").iterdir() if file.stem !
 @pytest.mark.parametrize("observation", ["index", "coordinates", "one-hot"])
 @pytest.mark.parametrize("name", [*WORLDS, *EXAMPLES], ids=lambda name: Path(name).name)
 def test_gymnasium_accepts_it(name, observation):
-    smaller = {"cars": 3} if name == "car-rental" else {}
-    env = rlsuite.make_env(name, observation=observation, **smaller).unwrapped
+    env = rlsuite.make_env(name, observation=observation, **SMALLER.get(name, {})).unwrapped
     check_env(env, skip_render_check=True)
     assert env.aliased == bool(env.pomdp)
     see = env.pomdp.shown if env.pomdp else env.mdp.observation
@@ -36,7 +35,7 @@ def test_gymnasium_accepts_it(name, observation):
 
 @pytest.mark.parametrize("name", [*WORLDS, *EXAMPLES], ids=lambda name: Path(name).name)
 def test_it_is_solved_copied_and_drawn(name):
-    env = rlsuite.make_env(name, render_mode="rgb_array")
+    env = rlsuite.make_env(name, render_mode="rgb_array", **SMALLER.get(name, {}))
     assert describe(env).why_no_model is None
     solution = rlsuite.solve(MDP.from_env(env))
     assert solution.error_bound <= 1e-6

@@ -161,6 +161,12 @@ def test_a_wrong_toml_gets_its_name_line_and_cause(toml, rows, settings, legend,
     assert "my.toml" in message and cause in message
 
 
+def test_a_map_may_set_its_sensors_error(toml):
+    env = rlsuite.make_env(toml("S.G", 'sensor_error = 0\nsensor = "wall-count"'))
+    assert set(rlsuite.POMDP.from_env(env).emissions.data) == {1}
+    assert "line 1: sensor_error has no effect" in refusal(toml("S.G", "sensor_error = 0"))
+
+
 def test_too_many_outcomes_are_refused_before_they_are_made(toml):
     rows = "/".join(["SO" * 100] * 100)
     assert "the limit is" in refusal(toml(rows, legend="O = { pit = true }"))

@@ -18,7 +18,7 @@ from rlsuite.envs.files.export import file_of
 from rlsuite.envs.grid import mdp_of_grid
 from rlsuite.envs.registry import WORLDS
 from rlsuite.io import names
-from tests.envs.helpers import assert_same, grids, model, outcomes
+from tests.envs.helpers import SMALLER, assert_same, grids, model, outcomes
 from tests.helpers import (
     TAXI,
     random_mdp,
@@ -92,8 +92,10 @@ TABLED = [name for name in WORLDS if name not in UNTABLED]
 
 
 @pytest.mark.parametrize("name", TABLED)
-def test_the_engines_agree_on_built_in_worlds(name):
-    assert_engines_agree(lambda: rlsuite.make_env(name))
+def test_the_engines_agree_on_built_in_worlds(name, monkeypatch):
+    # Each number of actions would compile anew, and the random worlds test the compiled code.
+    monkeypatch.setattr("numba.config.DISABLE_JIT", True)
+    assert_engines_agree(lambda: rlsuite.make_env(name, **SMALLER.get(name, {})))
 
 
 @pytest.fixture(scope="module")
@@ -118,7 +120,7 @@ def test_export_then_import_changes_nothing(read_back, mdp, suffix, seed):
 @pytest.mark.filterwarnings("ignore:.*not its features")
 @pytest.mark.parametrize("name", [*TABLED, "FrozenLake-v1", TAXI])
 def test_every_finite_world_reads_back(read_back, name):
-    smaller = {"cars": 3} if name == "car-rental" else {}  # the whole is over a table's limit
+    smaller = SMALLER.get(name, {})  # the whole car rental is over a table's limit
     env = rlsuite.make_env(name, **smaller)
     again = read_back(file_of(env))
     assert_same(MDP.from_env(again), model(name, **smaller))

@@ -70,9 +70,10 @@ def read(source: Source) -> type[GridWorld]:
         defaults: ClassVar = {}
         drawing, symbols, time_limit = drawn, legend, contents.max_episode_steps
 
-    for key, value in keys.items():
-        TomlMap.parse(text.at(key), {key: value})
-    TomlMap.defaults = keys
+    # One at a time, for its line, and in their order, since one may depend on an earlier.
+    for key in sorted(keys, key=known.index):
+        TomlMap.parse(text.at(key), {key: keys[key]})
+        TomlMap.defaults[key] = keys[key]
     TomlMap.__doc__ = text.lines[0].lstrip("# ").strip() if text.lines[0][0] == "#" else None
     return TomlMap
 

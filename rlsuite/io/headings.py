@@ -1,7 +1,7 @@
 """What the columns of tables and datasets may be called."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 # Other spellings, as `plain_name` leaves them.
 _USUAL = {
@@ -48,19 +48,6 @@ def plain_name(heading: str) -> str:
     """ "Next State (name)" is "nextstate"."""
     heading = re.sub(r"(?s)[(\[].*", "", heading[:100].casefold())
     return re.sub(r"[^\w']|_", "", re.sub("[’′]", "'", heading))
-
-
-def places_of(wanted: str, headings: Sequence[str]) -> list[int]:
-    """Where a heading is as written or, failing that, with other case, spaces and punctuation."""
-    letters = _letters(wanted)
-    exact = [place for place, heading in enumerate(headings) if heading == wanted]
-    return exact or [
-        place for place, each in enumerate(headings) if _letters(each) == letters != ""
-    ]
-
-
-def _letters(heading: str) -> str:
-    return re.sub(r"[\W_]", "", heading.casefold())
 
 
 def columns_among(names: Collection[str], in_log: bool = False) -> dict[str, str]:

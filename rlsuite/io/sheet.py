@@ -40,13 +40,7 @@ _TOPIC = re.compile(r"(?i)start|initial|terminal|absorbing|horizon|discount|gamm
 _MENTIONS_GAMMA = re.compile(r"(?i)(?<![-\w])(?:gamma|γ|discount\w*)\b\D{0,20}\d")
 
 _Value = TypeVar("_Value")
-
-
-class Comment(NamedTuple):
-    """A title or a comment."""
-
-    line: int
-    cells: list[str]
+_Missing = Callable[[list[str]], int]  # how many of the headings that are needed a line lacks
 
 
 @dataclasses.dataclass
@@ -54,11 +48,11 @@ class Sheet:
     """`rows` or `load` reads it, once. A column is given by its place in `headings`."""
 
     source: Source
-    text: Iterable[str]
-    header_line: int
-    separator: str
     headings: list[str]
-    comments: list[Comment] = dataclasses.field(default_factory=list)
+    header_line: int = -1
+    separator: str = ","
+    text: Iterable[str] = ()
+    comments: dict[int, list[str]] = dataclasses.field(default_factory=dict)  # and titles, by line
     columns: list[list[str]] = dataclasses.field(default_factory=list)
     lines: list[int] = dataclasses.field(default_factory=list)  # each row's line in the file
 
@@ -71,7 +65,7 @@ class Sheet:
                 # A line in the middle of a quoted cell is no comment, whatever it starts with.
                 starts_row = at == number != self.header_line
                 if at < self.header_line or (starts_row and "#" in line and _COMMENT.match(line)):
-                    self.comments.append(Comment(at, _cells_of([line], self.separator)))
+                    self.comments[at] = _cells_of([line], self.separator)
                     line = "\n"
                 yield line
 
@@ -154,58 +148,43 @@ def bad_cell(name: str, text: str, fix: object) -> str:
     return f"{name} is {f'{text.strip()!r:.60}' if text.strip() else 'empty'}; {fix}"
 
 
-def find_sheet(source: Source, missing: Callable[[list[str]], int], example: str) -> Sheet:
+def find_sheet(source: Source, missing: _Missing, example: str) -> Sheet:
     """The header is the first line, under any separator, with the fewest headings `missing`.
 
     If no line has two that are known, it is the longest that holds only words.
     """
-    if source.name.lower().endswith(".xlsx"):
-        pages: dict[str, Iterable[str]] = dict(sheets_of(source))
-    else:
-        pages = {"": source.stream()}
-    found = []
+    is_workbook = source.name.lower().endswith(".xlsx")
+    pages = sheets_of(source) if is_workbook else {"": source.stream()}
+    found = {}
     for title, text in pages.items():
         page = source._replace(name=f"{source.name}, sheet {title!r}") if title else source
-        rest = iter(text)
-        head = list(itertools.islice(rest, _MOST_TITLE_LINES))
-        if header := _best_header(head, missing):
-            lacks, line, separator, headings = header
-            sheet = Sheet(page, itertools.chain(head, rest), line, separator, headings)
-            found.append((lacks, title, sheet))
+        if sheet := _with_best_header(page, iter(text), missing):
+            found[title] = sheet
     if not found:
         raise source.error(f"there is no header; begin with a line such as {example}", 1)
-    _, title, sheet = min(found, key=lambda candidate: candidate[0])
+    title = min(found, key=lambda title: missing(found[title].headings))
     if others := ", ".join(repr(other) for other in pages if other != title):
         source.warn(f"only the sheet {title!r} is read, and not {others}; keep all on one sheet")
-    return sheet
+    return found[title]
 
 
-class _Header(NamedTuple):
-    lacks: int
-    line: int
-    separator: str
-    headings: list[str]
-
-
-def _best_header(lines: list[str], missing: Callable[[list[str]], int]) -> _Header | None:
-    known, unknown = [], []
-    for number, line in enumerate(lines, 1):
-        for separator in ",;\t":
-            cells = _cells_of(lines[number - 1 : number + _MOST_LINES_OF_HEADER], separator)
-            words = [cell for cell in cells if not looks_like_number(cell)]
-            if sum(map(bool, words)) < 2:
-                continue
-            header = _Header(missing(cells), number, separator, cells)
-            # A header behind a "#", as NumPy writes one, counts if there is no other.
-            if not header.lacks and not _COMMENT.match(line):
-                return header
-            if header.lacks < missing([]) - 1:
-                known.append(header)
-            elif words == cells and not _COMMENT.match(line):
-                unknown.append(header)
-    if known:
-        return min(known, key=lambda header: header.lacks)
-    return max(unknown, key=lambda header: len(header.headings), default=None)
+def _with_best_header(source: Source, text: Iterator[str], missing: _Missing) -> Sheet | None:
+    head, known, unknown = list(itertools.islice(text, _MOST_TITLE_LINES)), [], []
+    for (number, line), separator in itertools.product(enumerate(head, 1), ",;\t"):
+        cells = _cells_of(head[number - 1 : number + _MOST_LINES_OF_HEADER], separator)
+        words = [cell for cell in cells if not looks_like_number(cell)]
+        if sum(map(bool, words)) < 2:
+            continue
+        sheet = Sheet(source, cells, number, separator, itertools.chain(head, text))
+        # A header behind a "#", as NumPy writes one, counts if there is no other.
+        if not (lacks := missing(cells)) and not _COMMENT.match(line):
+            return sheet
+        if lacks < missing([]) - 1:
+            known.append(sheet)
+        elif words == cells and not _COMMENT.match(line):
+            unknown.append(sheet)
+    longest = max(unknown, key=lambda sheet: len(sheet.headings), default=None)
+    return min(known, key=lambda sheet: missing(sheet.headings), default=longest)
 
 
 def _cells_of(lines: list[str], separator: str) -> list[str]:
@@ -230,10 +209,10 @@ class SheetSettings:
     def __init__(self, sheet: Sheet) -> None:
         self._sheet, self._source = sheet, sheet.source
         self.settings: dict[str, list[Setting]] = {}
-        doubts = {comment.line: self._take(comment) for comment in sheet.comments}
+        doubts = {line: self._take(line, cells) for line, cells in sheet.comments.items()}
         unread = [
             (line, text)
-            for line, cells in sheet.comments
+            for line, cells in sheet.comments.items()
             if (text := sheet.separator.join(filter(None, cells)))
             and (doubts[line] or ("gamma" not in self.settings and _MENTIONS_GAMMA.search(text)))
         ]
@@ -260,9 +239,9 @@ class SheetSettings:
                 self._source.warn(f"this is read as a comment: {cause}", setting.line)
         return taken[0][1] if taken else default
 
-    def _take(self, comment: Comment) -> bool:
+    def _take(self, line: int, cells: list[str]) -> bool:
         """Keep the line's setting. True if it has none, but looks as if it should count."""
-        first, *rest = [cell for cell in comment.cells if cell] or [""]
+        first, *rest = [cell for cell in cells if cell] or [""]
         figures = not first.startswith("#") and bool(rest) and any(map(looks_like_number, rest))
         if not (match := _LABELLED.fullmatch(first)):
             return figures
@@ -279,12 +258,12 @@ class SheetSettings:
         if key and stated and (values or certain):
             others = self.settings.setdefault(key, [])
             if certain and (not values or any(other.certain for other in others)):
-                raise self._source.error(f"{key} must be set once, and to something", comment.line)
-            others.append(Setting(values, comment.line, certain))
+                raise self._source.error(f"{key} must be set once, and to something", line)
+            others.append(Setting(values, line, certain))
             return False
         if hash_mark and sign == "=" and re.fullmatch(r"\w+", label):
             advice = f"choose from {', '.join(_SPELLINGS)}, or reword a comment to have no '='"
-            raise self._source.error(unknown("key", label, _SPELLINGS, advice), comment.line)
+            raise self._source.error(unknown("key", label, _SPELLINGS, advice), line)
         words = label.split()
         if not values:  # "# start state b"
             return any(_KEY_OF.get(plain_name("".join(words[:-n]))) == "start" for n in (1, 2))

@@ -36,7 +36,8 @@ logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())
 
 class Source(NamedTuple):
     name: str
-    content: bytes
+    content: bytes = b""
+    unit: str = "line"  # or "row", counted from 0, where the data are not text
 
     @classmethod
     def read(cls, path: Path, megabytes: int | None = None, advice: str = "") -> Self:
@@ -71,20 +72,27 @@ class Source(NamedTuple):
         return list(self.stream())
 
     @contextlib.contextmanager
-    def unpacking(self, megabytes: int, if_large: str, if_damaged: str) -> Iterator[ZipFile]:
-        """The file as a zip archive. Whatever goes wrong in reading it becomes one line."""
+    def decoding(self, advice: str) -> Iterator[None]:
+        """Whatever goes wrong as a library reads the file becomes one line."""
         try:
-            with ZipFile(io.BytesIO(self.content)) as archive:
-                if sum(member.file_size for member in archive.infolist()) > megabytes * 10**6:
-                    raise self.error(f"its contents unpack to over {megabytes} MB; {if_large}")
-                yield archive
+            yield
         except RlsuiteError:
             raise
-        except Exception as error:  # a damaged archive fails in many ways
-            raise self.error(f"it cannot be read ({one_line(error):.200}); {if_damaged}") from None
+        except Exception as error:  # a damaged file fails in many ways
+            raise self.error(f"it cannot be read ({one_line(error):.200}); {advice}") from None
+
+    @contextlib.contextmanager
+    def unpacking(self, megabytes: int, if_large: str, if_damaged: str) -> Iterator[ZipFile]:
+        with self.decoding(if_damaged), ZipFile(io.BytesIO(self.content)) as archive:
+            self.check_size(sum(each.file_size for each in archive.infolist()), megabytes, if_large)
+            yield archive
+
+    def check_size(self, unpacked: int, megabytes: int, advice: str) -> None:
+        if unpacked > megabytes * 10**6:
+            raise self.error(f"its contents unpack to over {megabytes} MB; {advice}")
 
     def at(self, line: int | None = None) -> str:
-        return self.name if line is None else f"{self.name}, line {line}"
+        return self.name if line is None or line < 0 else f"{self.name}, {self.unit} {line}"
 
     def error(self, cause: object, line: int | None = None) -> RlsuiteError:
         return RlsuiteError(f"{self.at(line)}: {cause}")

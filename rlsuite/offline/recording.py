@@ -10,7 +10,7 @@ from rlsuite.agents.checkpoint import saving
 from rlsuite.agents.registry import refuse_vector_env
 from rlsuite.envs.description import describe
 from rlsuite.errors import RlsuiteError
-from rlsuite.offline.datasets.arrays import Rows
+from rlsuite.io.source import Source
 from rlsuite.offline.datasets.dataset import Dataset, LoggedStep
 from rlsuite.origin import origin_of
 from rlsuite.policies.follower import Follower
@@ -129,7 +129,7 @@ def dataset_of(steps: list[LoggedStep], env: gym.Env) -> Dataset:
             anything = np.ones(actions.n, np.bool_)
             flags = [anything if m is None else actions.flags(m) for m in given["next_mask"]]
             parts["nextmask"] = np.array(flags)
-    source, rows = Rows("the collected log", b""), np.arange(len(steps))
+    source, rows = Source("the collected log", unit="row"), np.arange(len(steps))
     return Dataset(source, rows, parts, describe(env).names, assumptions=[], is_numbered=True)
 
 

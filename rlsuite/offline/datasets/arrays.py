@@ -7,12 +7,12 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
-from rlsuite.errors import RlsuiteError, one_line, require_extra
+from rlsuite.errors import RlsuiteError, require_extra
 from rlsuite.io.sheet import Sheet
 from rlsuite.io.source import Source
 from rlsuite.offline.datasets import MAX_UNPACKED_MEGABYTES
@@ -24,61 +24,53 @@ _ASIDE = re.compile(r"(?:infos?|metadata)(?:/.*)?")
 _MINARI = {"reward": "rewards", "terminated": "terminations", "truncated": "truncations"}
 
 
-class Rows(Source):
-    """Has rows, counted from 0, where a text file has lines."""
-
-    def at(self, line: int | None = None) -> str:
-        return self.name if line is None or line < 0 else f"{self.name}, row {line}"
+def holds_arrays(path: Path) -> bool:
+    return path.is_dir() or path.suffix.lower() in (".npz", ".parquet", ".pq", ".hdf5", ".h5")
 
 
-def sheet_of_file(path: Path) -> Sheet | None:
-    """None for a file of text, or a workbook."""
-    source, suffix = Rows(str(path), b""), path.suffix.lower()
+def sheet_of_file(path: Path) -> Sheet:
+    source, suffix = Source(str(path), unit="row"), path.suffix.lower()
     if path.is_dir():
-        found = [*path.glob("main_data.hdf5"), *path.glob("data/main_data.hdf5")]
-        if not found:
-            raise source.error(
-                "this folder has no data/main_data.hdf5, as a Minari dataset has; name a file, or "
-                "in Python pass what minari.load_dataset returns"
-            )
-        return sheet_of_file(found[0])
+        for found in [*path.glob("main_data.hdf5"), *path.glob("data/main_data.hdf5")]:
+            return sheet_of_file(found)
+        raise source.error(
+            "this folder has no data/main_data.hdf5, as a Minari dataset has; name a file, or in "
+            "Python pass what minari.load_dataset returns"
+        )
     if suffix == ".npz":
         content = Source.read(path, MAX_UNPACKED_MEGABYTES, _TOO_LARGE)
         with content.unpacking(MAX_UNPACKED_MEGABYTES, _TOO_LARGE, "save plain arrays of numbers"):
-            arrays = dict(np.load(io.BytesIO(content.content), allow_pickle=False))
-        return _sheet(source, arrays)
-    if suffix in (".parquet", ".pq"):
-        parquet = require_extra("pyarrow.parquet", "data")
-        with _opened(source, path) as file:
-            stored = parquet.ParquetFile(file)
-            _check_size(source, 8 * stored.metadata.num_rows * stored.metadata.num_columns)
+            return _sheet(source, dict(np.load(io.BytesIO(content.content), allow_pickle=False)))
+    with source.decoding("check the path, or save it again"), path.expanduser().open("rb") as file:
+        if suffix in (".parquet", ".pq"):
+            stored = require_extra("pyarrow.parquet", "data").ParquetFile(file)
+            size = 8 * stored.metadata.num_rows * stored.metadata.num_columns
+            source.check_size(size, MAX_UNPACKED_MEGABYTES, _TOO_LARGE)
             table = stored.read()
-            columns = {name: _from_arrow(table[name]) for name in table.column_names}
-        return _sheet(source, columns)
-    if suffix in (".hdf5", ".h5"):
+            return _sheet(source, {name: _from_arrow(table[name]) for name in table.column_names})
         h5py = require_extra("h5py", "data")
-        with _opened(source, path) as file, h5py.File(file, "r") as stored:
+        with h5py.File(file, "r") as stored:
             items: list = []
             stored.visititems(lambda _, item: items.append(item))
-            _check_size(source, sum(each.nbytes for each in items if type(each) is h5py.Dataset))
+            size = sum(each.nbytes for each in items if type(each) is h5py.Dataset)
+            source.check_size(size, MAX_UNPACKED_MEGABYTES, _TOO_LARGE)
             return _sheet(source, _from_hdf5(stored, path.with_name("metadata.json")))
-    return None
 
 
 def sheet_of_object(given: Any) -> Sheet:
-    source = Rows(f"the {type(given).__name__}", b"")
+    source = Source(f"the {type(given).__name__}", unit="row")
     if hasattr(given, "iterate_episodes"):
         episodes = map(vars, given.iterate_episodes())
-        return _sheet(source, _joined(episodes, given.observation_space, given.action_space))
-    if not hasattr(given, "items"):
+        given = _joined(episodes, given.observation_space, given.action_space)
+    elif hasattr(given, "reset_index"):  # a frame's index may hold the episode or the time
+        levels = [i for i, name in enumerate(given.index.names) if name not in given.columns]
+        if levels and (given.index.names != [None] or given.index.dtype.kind == "M"):
+            given = given.reset_index(levels, allow_duplicates=True)
+    elif not isinstance(given, Mapping):
         raise RlsuiteError(
             f"a log cannot be read from {source.name}; give a path, a pandas frame, a dict of "
             "columns or a Minari dataset"
         )
-    if hasattr(given, "reset_index"):  # a frame's index may hold the episode or the time
-        levels = [i for i, name in enumerate(given.index.names) if name not in given.columns]
-        if given.index.names != [None] or given.index.dtype.kind == "M":
-            given = given.reset_index(levels, allow_duplicates=True) if levels else given
     return _sheet(source, given)
 
 
@@ -88,23 +80,6 @@ def _from_arrow(column: Any) -> np.ndarray | dict:
         fields = zip(column.type, column.flatten(), strict=True)
         return {field.name: _from_arrow(part) for field, part in fields}
     return column.to_numpy()
-
-
-@contextlib.contextmanager
-def _opened(source: Source, path: Path) -> Iterator[BinaryIO]:
-    try:
-        with path.expanduser().open("rb") as file:
-            yield file
-    except RlsuiteError:
-        raise
-    except Exception as error:  # a damaged file fails in many ways
-        cause = f"it cannot be read ({one_line(error):.200}); check the path, or save it again"
-        raise source.error(cause) from None
-
-
-def _check_size(source: Source, n_bytes: int) -> None:
-    if n_bytes > MAX_UNPACKED_MEGABYTES * 10**6:
-        raise source.error(f"it unpacks to over {MAX_UNPACKED_MEGABYTES} MB; {_TOO_LARGE}")
 
 
 def _from_hdf5(stored: Any, metadata: Path) -> Mapping:
@@ -125,16 +100,14 @@ def _naturally(key: str) -> tuple[int, str]:
     return (len(key), key) if key[-1].isdigit() else (0, key)
 
 
-def _joined(
-    episodes: Iterable[Mapping], observation_space: _Space, action_space: _Space
-) -> Mapping:
+def _joined(episodes: Iterable[Mapping], observations: _Space, actions: _Space) -> Mapping:
     """Minari's episodes, each of which has one more observation than it has steps."""
     columns = defaultdict(list)
     for i, episode in enumerate(episodes):
-        for name, seen in _fields("obs", episode["observations"], observation_space):
+        for name, seen in _fields("obs", episode["observations"], observations):
             columns[name].append(seen[:-1])
             columns[f"next_{name}"].append(seen[1:])
-        for name, taken in _fields("action", episode["actions"], action_space):
+        for name, taken in _fields("action", episode["actions"], actions):
             columns[name].append(taken)
         for name, key in _MINARI.items():
             columns[name].append(np.asarray(episode[key]))
@@ -158,7 +131,7 @@ def _flattened(table: Mapping, prefix: str = "") -> Iterator[tuple[str, Iterable
     """A struct, or a column of dicts, has a column for each field, headed as in "state/x"."""
     for key, given in table.items():
         heading = prefix + str(key).strip()
-        if np.isscalar(given) or getattr(given, "ndim", 1) == 0 or _ASIDE.fullmatch(heading):
+        if np.isscalar(given) or not np.iterable(given) or _ASIDE.fullmatch(heading):
             continue
         if not isinstance(given, Mapping) and isinstance(first := next(iter(given), 0), Mapping):
             rows = [row if isinstance(row, Mapping) else {} for row in given]
@@ -170,19 +143,16 @@ def _flattened(table: Mapping, prefix: str = "") -> Iterator[tuple[str, Iterable
 
 
 def _sheet(source: Source, table: Mapping) -> Sheet:
-    sheet = Sheet(source, [], -1, ",", [])
-    for heading, given in _flattened(table):
-        sheet.headings.append(heading)
-        sheet.columns.append(_column(given))
-    lengths = dict(zip(sheet.headings, map(len, sheet.columns), strict=True))
-    if len(set(lengths.values())) > 1:
-        short, long = min(lengths, key=lengths.__getitem__), max(lengths, key=lengths.__getitem__)
-        both = f"{short} has {lengths[short]:,} rows and {long} has {lengths[long]:,}"
-        raise source.error(f"{both}; give each a row for every step")
-    if not any(lengths.values()):
+    columns = [(heading, _column(given)) for heading, given in _flattened(table)]
+    sizes = sorted((len(cells), heading) for heading, cells in columns)
+    if not sizes or not sizes[-1][0]:
         raise source.error("there are no rows; add one for each step")
-    sheet.lines = list(range(len(sheet.columns[0])))
-    return sheet
+    (fewest, short), (most, long) = sizes[0], sizes[-1]
+    if fewest < most:
+        both = f"{short} has {fewest:,} rows and {long} has {most:,}"
+        raise source.error(f"{both}; give each a row for every step")
+    headings, cells = map(list, zip(*columns, strict=True))
+    return Sheet(source, headings, columns=cells, lines=list(range(most)))
 
 
 def _column(given: Iterable) -> Any:

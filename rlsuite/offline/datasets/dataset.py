@@ -22,8 +22,7 @@ from rlsuite.io.files import replacing
 from rlsuite.io.names import tidy, written
 from rlsuite.io.source import Source
 from rlsuite.offline.datasets import FORMAT, MAX_MEGABYTES, episodes, reading
-from rlsuite.offline.datasets.episodes import Parts
-from rlsuite.offline.datasets.reading import is_discrete
+from rlsuite.offline.datasets.log import Parts
 from rlsuite.spaces.coordinates import Coordinates, Ids
 from rlsuite.spaces.terms import Naming, Terms, number_text
 
@@ -79,10 +78,10 @@ class Dataset:
             if columns or dates or ends or autoreset:
                 raise RlsuiteError("this log has been read already; give its file or frame instead")
             return source
-        log, parts, terms = reading.read_log(source, columns, dates, ends, autoreset)
+        log, terms = reading.read_log(source, columns, dates, ends, autoreset)
         origin = log.sheet.source._replace(content=b"")  # only its name, as the bytes may be many
-        is_numbered, is_ordered = "format" in log.roles, "obs" in log.roles.stated
-        return cls(origin, parts.pop("line"), parts, terms, log.assumed, is_numbered, is_ordered)
+        kind = bool(log["format"]), "state" in log.stated
+        return cls(origin, np.array(log.sheet.lines), log.parts, terms, log.assumed, *kind)
 
     def write(self, path: str | os.PathLike[str]) -> None:
         """As a .csv or .tsv file, which replaces `path` once it is complete."""
@@ -108,10 +107,14 @@ class Dataset:
     def terminated(self) -> Bools:
         return self.parts["terminated"][:, 0]
 
+    @property
+    def truncated(self) -> Bools:
+        return self.parts.get("truncated", np.zeros((len(self), 1), np.bool_))[:, 0]
+
     @cached_property
     def beginnings(self) -> Bools:
-        """Whether each row is the first of an episode."""
-        return episodes.beginnings(self.parts)
+        """Whether each row follows an episode's end, or starts elsewhere than the last one led."""
+        return np.append(True, episodes.jumps(self.parts) | (self.terminated | self.truncated)[:-1])
 
     @property
     def episodes(self) -> int:
@@ -137,7 +140,7 @@ class Dataset:
 
     def only(self, rows: Bools) -> Self:
         is_cut = np.append(self.beginnings[1:] | ~rows[1:], True) & ~self.terminated
-        parts = episodes.taken(self.parts | {"truncated": is_cut[:, None]}, rows)
+        parts = {role: x[rows] for role, x in (self.parts | {"truncated": is_cut[:, None]}).items()}
         return dataclasses.replace(self, lines=self.lines[rows], parts=parts)
 
     def likely_spaces(self) -> tuple[spaces.Space, spaces.Space]:
@@ -152,7 +155,7 @@ class Dataset:
     def _finite(self, values: Floats, naming: Naming) -> spaces.Space | None:
         columns = range(values.shape[1])
         ids = [None if self.is_numbered else naming.ids(column) for column in columns]
-        if not (any(ids) or is_discrete(values, all(naming.names))):
+        if not (any(ids) or reading.is_discrete(values, all(naming.names))):
             return None
         low, sizes = values.min(axis=0).astype(int), np.ptp(values, axis=0).astype(int) + 1
         if sizes[1:].size and not any(ids):
@@ -164,10 +167,11 @@ class Dataset:
     def in_spaces(self, observations: spaces.Space, actions: spaces.Space) -> Iterator[LoggedStep]:
         seen, taken, parts = Coordinates(observations), Coordinates(actions, "action"), self.parts
         obs, after = (map(seen.element, parts[role]) for role in ("obs", "next_obs"))
-        truncated = parts.get("truncated", np.zeros((len(self), 1), bool))[:, 0]
         masks = parts.get("nextmask", [None] * len(self))
         action = map(taken.element, parts["action"])
-        return map(LoggedStep, obs, action, self.reward, after, self.terminated, truncated, masks)
+        return map(
+            LoggedStep, obs, action, self.reward, after, self.terminated, self.truncated, masks
+        )
 
     def __repr__(self) -> str:
         sizes = f"Dataset({len(self):,} steps in {self.episodes:,} episodes)"

@@ -3,40 +3,30 @@
 Where the data settle a step it goes on, and where they do not it names the flag that does.
 """
 
-import functools
 import os
 import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from rlsuite.approx.features import MAX_FEATURES
 from rlsuite.approx.regression import MAX_INPUTS
-from rlsuite.arrays import Bools, Floats, distinct
+from rlsuite.arrays import Floats, distinct
 from rlsuite.errors import unknown
 from rlsuite.io import names
 from rlsuite.io.files import check_format
 from rlsuite.io.numbers import decimal_mark
-from rlsuite.io.sheet import SheetSettings, find_sheet
+from rlsuite.io.sheet import Sheet, SheetSettings, find_sheet
 from rlsuite.io.source import Source
-from rlsuite.offline.datasets import FORMAT, MAX_MEGABYTES, arrays, episodes, inference
-from rlsuite.offline.datasets.episodes import Parts
-from rlsuite.offline.datasets.log import Column, Log, exact, numbers_or_names, text_of
-from rlsuite.offline.datasets.ordering import put_in_order
-from rlsuite.offline.datasets.roles import (
-    EXAMPLE,
-    Stated,
-    find_roles,
-    flag,
-    missing,
-    question,
-    stated_columns,
-)
-from rlsuite.offline.datasets.times import DATE_ORDERS
+from rlsuite.offline.datasets import FORMAT, MAX_MEGABYTES, arrays, episodes, ordering, roles, times
+from rlsuite.offline.datasets.log import BLANK, Column, Log, as_table, exact, flag, is_numeric
 from rlsuite.spaces.terms import Naming, Terms
 
-_CHOICES = {"dates": DATE_ORDERS, "ends": episodes.ENDS, "autoreset": episodes.AUTORESETS}
-_NUMBERS = ("obs", "next_obs", "action", "reward", "cost", "propensity")
+_CHOICES = {"dates": times.DATE_ORDERS, "ends": episodes.ENDS, "autoreset": episodes.AUTORESETS}
+_NUMBERS = ("state", "next_state", "action", "reward", "cost", "propensity")
 _STRUCT = re.compile(r"(?i)^(?:s|states?|obs|observations?)/(?=\D)")  # a field keeps its own name
 _MOST_NAMES = 10**7
 _OFTEN = 20  # appearances on average, as observation or next observation
@@ -48,52 +38,48 @@ _TOO_LARGE = f"that is over {_LARGEST:g} in size, too large to learn from; use a
 
 def read_log(
     given: object, columns: object, dates: str | None, ends: str | None, autoreset: str | None
-) -> tuple[Log, Parts, Terms]:
-    """The part "line" says where in the file each step is."""
+) -> tuple[Log, Terms]:
     for name, answer in {"dates": dates, "ends": ends, "autoreset": autoreset}.items():
         if answer is not None and answer not in _CHOICES[name]:
             raise unknown(f"value for {name}", str(answer), _CHOICES[name])
 
-    log = _load(given, stated_columns(columns))
+    log = _load(given, roles.stated_columns(columns))
     _read_flags(log)
-    inference.check_headings(log)
+    roles.check_headings(log)
     if ends:
-        log.roles.stated.add("terminated")
-    put_in_order(log, dates)
-    inference.settle_state(log)
-    inference.check_repeats(log)
+        log.stated.add("terminated")
+    ordering.put_in_order(log, dates)
+    roles.settle_state(log)
     # What `collect` wrote has only steps. A dummy step under its episode's id goes as padding.
-    if "format" in log.roles or episodes.drop_padding(log):
+    if log["format"] or episodes.drop_padding(log):
         autoreset = "disabled"
-    inference.settle_unassigned(log)
+    roles.settle_unassigned(log)
     closes = episodes.closing_rows(log)
-    parts, terms = _read_values(log)
-    parts = episodes.cut(log, parts | {"closes": closes}, terms.observation, ends, autoreset)
-
-    if not len(parts["line"]):
+    terms = _read_values(log)
+    episodes.cut(log, closes, terms.observation, ends, autoreset)
+    if not len(log):
         raise log.sheet.source.error("no row has a next observation, or a row after it; add those")
-    if jumps := (episodes.beginnings(parts)[1:] & ~episodes.ended(parts)[:-1]).sum():
-        cause = "A row that starts elsewhere than the last one led is taken to begin an episode"
-        log.assumed.append(f"{cause}; there are {jumps:,}.")
-    return log, parts, terms
+    return log, terms
 
 
-def _load(given: object, stated: Stated) -> Log:
+def _load(given: object, stated: roles.Stated) -> Log:
     if not isinstance(given, str | os.PathLike):
-        return Log(table := arrays.sheet_of_object(given), find_roles(table, stated))
-    if sheet := arrays.sheet_of_file(Path(given)):
-        return Log(sheet, find_roles(sheet, stated))
-    source = Source.read(Path(given), MAX_MEGABYTES, "keep fewer rows, or save it as Parquet")
-    sheet = find_sheet(source, functools.partial(missing, stated=stated), EXAMPLE)
-    roles = find_roles(sheet, stated)
-    sheet.load("step")
+        sheet = arrays.sheet_of_object(given)
+    elif arrays.holds_arrays(Path(given)):
+        sheet = arrays.sheet_of_file(Path(given))
+    else:
+        source = Source.read(Path(given), MAX_MEGABYTES, "keep fewer rows, or save it as Parquet")
+        example = "state,action,reward,next_state,terminated"
+        sheet = find_sheet(source, lambda h: roles.missing(Log(Sheet(source, h)), stated), example)
+    roles.from_headings(log := Log(sheet), stated)
+    log.load()
     for key, settings in SheetSettings(sheet).settings.items():
         for setting in settings:
             cause = f"a dataset cannot set {key}; delete this line"
             if setting.certain:
                 raise sheet.source.error(cause, setting.line)
             sheet.source.warn(cause, setting.line)
-    return Log(sheet, roles)
+    return log
 
 
 def _read_flags(log: Log) -> None:
@@ -105,9 +91,8 @@ def _read_flags(log: Log) -> None:
     )
     for column in log["terminated"]:
         if column.blanks.all():
-            del log.roles.places["terminated"]  # it says nothing, and not that no episode ends
-            continue
-        if column.name == "notdone":
+            log.roles["terminated"] = []  # it says nothing, and not that no episode ends
+        elif column.name == "notdone":
             log.terminated = ~log.terminated
         # Gym's `done` is set by a time limit too.
         if "termin" not in column.name and (log.terminated & log.truncated).any():
@@ -115,88 +100,127 @@ def _read_flags(log: Log) -> None:
             log.assumed.append("A step that is both done and truncated was cut short.")
 
 
-def _read_values(log: Log) -> tuple[Parts, Terms]:
+def _read_values(log: Log) -> Terms:
     texts = {text for role in _NUMBERS for column in log[role] for text in column.texts}
     point = decimal_mark(texts, log.sheet.separator)
-    has_next = _fill_final_observations(log)
-    seen, observation = _elements(log, ["obs", "next_obs"], point)
-    taken, action = _elements(log, ["action"], point)
-    parts = seen | taken | _rewards_and_propensities(log, point) | {"has_next": has_next}
-    if "nextmask" in log.roles:
-        parts["nextmask"] = np.hstack([column.flags() for column in log["nextmask"]])
-    return parts, Terms(observation, action)
-
-
-def _fill_final_observations(log: Log) -> Bools:
-    """Whether each row shows where it led. An episode's last may leave that empty."""
-    if "next_obs" not in log.roles:
-        return np.zeros(len(log), np.bool_)
-    pairs = list(zip(log.roles["obs"], log.roles["next_obs"], strict=True))
-    empty = [log.columns[after].gaps(log.columns[before]) for before, after in pairs]
-    is_unknown = np.all(empty, axis=0)
-    if "terminated" in log.roles:
-        is_unknown &= log.lasts
-    elif "terminated" not in log.roles.stated:
-        log.terminated = is_unknown & ~log.truncated
-    for (before, after), is_empty in zip(pairs, empty, strict=True):
-        rows = np.flatnonzero(is_empty & (log.terminated | is_unknown))
-        log.fill(log.columns[after], rows, log.columns[before], rows)
-    return ~is_unknown
-
-
-def _elements(log: Log, roles: list[str], point: str) -> tuple[Parts, Naming]:
-    """The observations before and after, or the actions."""
-    roles = [role for role in roles if role in log.roles]
-    naming, pieces, origins = Naming([], []), [], []
-    for twins in zip(*(log[role] for role in roles), strict=True):
-        values, known = numbers_or_names(list(twins), point)
-        width = values[0].shape[1]
-        if not known and width == 1 and all(each.place in log.roles.labels for each in twins):
-            known = _labels([log.columns[log.roles.labels[each.place]] for each in twins], values)
-        heading = _STRUCT.sub("", names.as_read(twins[0].heading))
-        naming.headings.extend(Naming.plain(heading, width).headings)
-        naming.names.extend([known] * width)
-        pieces.append(np.concatenate(values))
-        origins += [twins] * width
-    table = np.hstack(pieces)
-    if "format" not in log.roles:
-        _name_ids(table, naming, origins, roles == ["action"])
-    for i in np.flatnonzero(abs(table).max(axis=0) > _LARGEST):
-        for column, part in zip(origins[i], np.split(table[:, [i]], len(roles)), strict=True):
-            column.refuse(abs(part) > _LARGEST, _TOO_LARGE)
-    return dict(zip(roles, np.split(table, len(roles)), strict=True)), naming
-
-
-def _labels(columns: list[Column], values: list[Floats]) -> list[str]:
-    name_of: dict[int, str] = {}
-    for column, numbers in zip(columns, values, strict=True):
-        is_odd = (numbers < 0) | (numbers > _MOST_NAMES) | (numbers % 1 != 0)
-        column.refuse(is_odd, "the number beside it must be whole, from 0 up")
-        for number, row in zip(*np.unique(numbers, return_index=True), strict=True):
-            name_of.setdefault(int(number), names.as_read(text_of(column.cells[row])))
-    return [name_of.get(number, "") for number in range(max(name_of) + 1)]
-
-
-def _rewards_and_propensities(log: Log, point: str) -> Parts:
-    sheet, roles = log.sheet, log.roles
-    stated = {"reward", "cost"} & roles.stated
-    if "reward" in roles and "cost" in roles and not stated:
-        reward, cost = (flag(sheet, role, roles[role]) for role in ("reward", "cost"))
-        fix = f"add {reward} to read only the reward, and {cost} as well to subtract the cost"
-        raise question(sheet, "there are both a reward and a cost", fix)
-    found = {"reward": np.zeros((len(log), 1))}
-    for role, sign in ("reward", 1), ("cost", -1):
-        for column in log[role] * (role in stated or not any(roles[each] for each in stated)):
-            values = column.numbers(point, 1)
-            column.refuse(abs(values) > _LARGEST, _TOO_LARGE)
-            found["reward"] += sign * values
-    if "reward" not in roles:
-        log.assumed.append(f"The reward is minus the column {log['cost'][0].heading!r}.")
+    states = {"obs": log["state"]}
+    if log["next_state"]:
+        _fill_final_observations(log)
+        states["next_obs"] = log["next_state"]
+    terms = Terms(_elements(log, states, point), _elements(log, {"action": log["action"]}, point))
+    log.parts["reward"] = _rewards(log, point)
     for column in log["propensity"]:
-        values = found["propensity"] = column.numbers(point, 1)
+        values = log.parts["propensity"] = column.numbers(point, 1)
         fix = "write the probability of the action taken, above 0 and at most 1"
         column.refuse((values <= 0) | (values > 1 + 1e-6), fix)
-    return found
+    if log["next_mask"]:
+        log.parts["nextmask"] = np.hstack([column.flags() for column in log["next_mask"]])
+    log.columns = []
+    return terms
+
+
+def _fill_final_observations(log: Log) -> None:
+    """An episode's last row may leave empty where it led."""
+    empty = [*map(Column.gaps, log["next_state"], log["state"])]
+    is_unknown = np.all(empty, axis=0)
+    if log["terminated"]:
+        is_unknown &= log.lasts
+    elif "terminated" not in log.stated:
+        log.terminated = is_unknown & ~log.truncated
+    for before, after, is_empty in zip(log["state"], log["next_state"], empty, strict=True):
+        rows = np.flatnonzero(is_empty & (log.terminated | is_unknown))
+        after.fill(rows, before, rows)
+    log.has_next = ~is_unknown
+
+
+def _rewards(log: Log, point: str) -> Floats:
+    stated = [role for role in ("reward", "cost") if role in log.stated]
+    if log["reward"] and log["cost"] and not stated:
+        reward, cost = flag("reward", log["reward"]), flag("cost", log["cost"])
+        fix = f"add {reward} to read only the reward, and {cost} as well to subtract the cost"
+        raise log.question("there are both a reward and a cost", fix)
+    total = np.zeros((len(log), 1))
+    for column in [each for role in stated for each in log[role]] or log.payoff:
+        values = column.numbers(point, 1)
+        column.refuse(abs(values) > _LARGEST, _TOO_LARGE)
+        total += -values if column in log["cost"] else values
+    if not log["reward"]:
+        log.assumed.append(f"The reward is minus the column {log['cost'][0]}.")
+    return total
+
+
+def _elements(log: Log, parts: dict[str, list[Column]], point: str) -> Naming:
+    """Reads the observations before and after, which share their names, or the actions."""
+    naming, pieces, origins = Naming([], []), [], []
+    for twins in zip(*parts.values(), strict=True):
+        values, known = _names(twins, point) if _are_names(twins, point) else _numbers(twins, point)
+        if not known and values.shape[1] == 1 and all(each in log.labels for each in twins):
+            known = _labels([log.labels[each] for each in twins], values)
+        heading = _STRUCT.sub("", names.as_read(twins[0].heading))
+        naming.headings.extend(Naming.plain(heading, values.shape[1]).headings)
+        naming.names.extend([known] * values.shape[1])
+        pieces.append(values)
+        origins += [twins] * values.shape[1]
+    table = np.hstack(pieces)
+    if not log["format"]:
+        _name_ids(table, naming, origins, "action" in parts)
+    for i in np.flatnonzero(abs(table).max(axis=0) > _LARGEST):
+        for column, part in zip(origins[i], np.split(table[:, i], len(parts)), strict=True):
+            column.refuse(abs(part) > _LARGEST, _TOO_LARGE)
+    log.parts |= zip(parts, np.split(table, len(parts)), strict=True)
+    return naming
+
+
+def _are_names(columns: Sequence[Column], point: str) -> bool:
+    """A lone word among numbers is a slip. One that recurs is a name, and then they all are."""
+    are_plain = point == "." and all(column.plain is not None for column in columns)
+    if are_plain or not all(column.is_text for column in columns):
+        return False
+    counts = sum((Counter(column.cells) for column in columns), Counter())
+    words = {text: n for text, n in counts.items() if not is_numeric(text)}
+    if any(map(BLANK.fullmatch, words)):
+        return 2 * len(words) > len(counts)  # an error either way; this chooses its wording
+    has_units = 2 * sum(bool(re.fullmatch(r"\W*\d+[.,]\d+\s*\D*", w)) for w in words) > len(counts)
+    return bool(words) and not has_units and (len(words) == len(counts) or min(words.values()) > 1)
+
+
+def _numbers(columns: Sequence[Column], point: str) -> tuple[Floats, None]:
+    first = columns[0].numbers(point)
+    return np.vstack([first, *(twin.numbers(point, first.shape[1]) for twin in columns[1:])]), None
+
+
+def _names(columns: Sequence[Column], point: str) -> tuple[Floats, list[str] | None]:
+    """The number of each cell, one column after the other, and the name of each number."""
+    cells = [column.parse(_name) for column in columns]
+    same = names.unified(cells, point)
+    in_order = (name for each in cells for name in dict.fromkeys(each))
+    number_of = names.numbered(same.get(name, name) for name in in_order)
+    for name, other in names.lookalikes(number_of, _folded)[:1]:
+        cause = f"{name!r} and {other!r} are read as two names; spell them alike if not"
+        columns[0].sheet.source.warn(cause)
+    number_of_any = number_of | {name: number_of[usual] for name, usual in same.items()}
+    return np.vstack([as_table([*map(number_of_any.get, each)]) for each in cells]), [*number_of]
+
+
+def _name(cell: str) -> str:
+    if cell.strip() and BLANK.fullmatch(cell):
+        raise ValueError("that marks a missing value; fill it in, or delete the row")
+    return names.parse(cell)
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+
+
+def _labels(columns: list[Column], values: Floats) -> list[str]:
+    name_of: dict[int, str] = {}
+    for column, numbers in zip(columns, np.split(values, len(columns)), strict=True):
+        is_odd = (numbers < 0) | (numbers > _MOST_NAMES) | (numbers % 1 != 0)
+        column.refuse(is_odd, "the number beside it must be whole, from 0 up")
+        texts = column.as_text()
+        for number, row in zip(*np.unique(numbers, return_index=True), strict=True):
+            name_of.setdefault(int(number), names.as_read(texts[row]))
+    return [name_of.get(number, "") for number in range(max(name_of) + 1)]
 
 
 def is_discrete(values: Floats, are_named: bool = False) -> bool:

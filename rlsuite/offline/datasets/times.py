@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import math
 import re
 from datetime import UTC, datetime
 from typing import NamedTuple
@@ -14,9 +13,9 @@ from rlsuite.arrays import Floats, distinct
 from rlsuite.errors import RlsuiteError
 from rlsuite.io.numbers import decimal_mark, looks_like_number
 from rlsuite.offline.datasets.log import Column, exact
-from rlsuite.offline.datasets.roles import flag, question
 
 DATE_ORDERS = ("day-first", "month-first", "year-first")
+COUNTER = re.compile(r"t|(?:time)?step(?:id|index|idx|no|num|number)?")
 _IN_DIGITS = re.compile(
     r"(?P<date>\d\d?[-/.]\d\d?(?:[-/.](?:\d{4}|\d\d))?)\.?(?:[\s,T]+(?P<clock>.*))?"
 )
@@ -37,12 +36,7 @@ _UNIT_OF_TIME = re.compile(
 class Times(NamedTuple):
     values: np.ndarray
     is_counter: bool  # if so, it may start again with each episode
-    period: float = math.inf  # after which it comes round, as a time with no date does
-
-    def may_wrap(self) -> bool:
-        """Whether the log may run through midnight or New Year, so that sorting would be wrong."""
-        values = np.unique(self.values)
-        return bool(self.period - np.ptp(values) <= 2 * np.diff(values).max(initial=0))
+    may_wrap: bool = False  # through midnight or New Year, so that sorting would be wrong
 
 
 def holds_dates(column: Column) -> bool:
@@ -54,7 +48,7 @@ def may_be_time(column: Column) -> bool:
     return holds_dates(column) or bool(_UNIT_OF_TIME.fullmatch(column.name))
 
 
-def read_times(columns: list[Column], order: str | None) -> Times:
+def read_times(columns: list[Column], order: str | None = None) -> Times:
     """Several columns go from the largest unit to the smallest, as a date and a time do."""
     each = [_times(column, order) for column in columns]
     if len(each) == 1:
@@ -78,8 +72,11 @@ def _times(column: Column, order: str | None) -> Times:
         return Times(distinct(numbers)[1], numbers.shape[1] == 1)
     seconds = _dates(column, order, [t for t in texts if _IN_DIGITS.fullmatch(t.strip())])
     since = seconds.max() - _NO_DATE.timestamp()
-    periods = (days * _DAY for days in (1, 7, 366) if 0 <= since < days * _DAY)
-    return Times(seconds, False, next(periods, math.inf))
+    # Times with no date come round after a day, and dates with no year after a week or a year.
+    for period in (days * _DAY for days in (1, 7, 366) if 0 <= since < days * _DAY):
+        longest_gap = np.diff(np.unique(seconds)).max(initial=0)
+        return Times(seconds, False, period - np.ptp(seconds) <= 2 * longest_gap)
+    return Times(seconds, False)
 
 
 def _dates(column: Column, order: str | None, in_digits: list[str]) -> Floats:
@@ -91,13 +88,14 @@ def _dates(column: Column, order: str | None, in_digits: list[str]) -> Floats:
         except RlsuiteError as error:
             errors.append(error)
     if not readings:
-        fix = f"if the rows are already in order, add {flag(column.sheet, 'step')}"
+        fix = "if the rows are already in order, add --column step="
         raise RlsuiteError(f"{errors[0]}, or {fix} (in Python, Dataset.read's columns=)")
     first, *others = (np.unique(each, return_inverse=True)[1] for each in readings.values())
     if any((ranks != first).any() for ranks in others):
         cause = f"dates such as {in_digits[0]!r} may be {' or '.join(readings)}"
         flags = " or ".join(f"--dates {each}" for each in readings)
-        raise question(column.sheet, cause, f"add {flags}", "dates")
+        fix = f"add {flags} (in Python, Dataset.read's dates=)"
+        raise column.sheet.source.error(f"{cause}; {fix}", column.sheet.header_line)
     return next(iter(readings.values()))
 
 

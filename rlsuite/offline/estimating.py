@@ -9,22 +9,25 @@ import numpy as np
 from scipy import sparse, special
 
 from rlsuite.agents.agent import check_seed
-from rlsuite.arrays import Bools, Floats, Ints, distinct
+from rlsuite.agents.registry import refuse_vector_env
+from rlsuite.arrays import Bools, Floats, Ints, check_table_size, distinct
 from rlsuite.envs.description import describe
-from rlsuite.errors import unknown
+from rlsuite.errors import blaming, unknown
 from rlsuite.models.validation import check_gamma
 from rlsuite.offline import coverage, holdout
-from rlsuite.offline.asking import Asked, ask, policy_and_log
+from rlsuite.offline.datasets import matching
 from rlsuite.offline.datasets.dataset import Dataset
 from rlsuite.offline.fitted_q_evaluation import FittedQEvaluation, Steps
-from rlsuite.offline.holdout import time_steps
 from rlsuite.offline.importance_sampling import ImportanceSampling
+from rlsuite.policies.policy import Policy
+from rlsuite.policies.predicting import actions_at
 from rlsuite.runs.threads import one_thread
 
 _RESAMPLES, _TAIL = 400, 0.025
 METHODS = ("auto", "fqe", "dr", "is")
 _MOST_PIECES = 1000  # more episodes than this are resampled in groups
 _MOST_UNSUPPORTED = 0.25
+_MOST_CONTINUOUS_ACTIONS = 1000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -65,15 +68,18 @@ def estimate_value(
     if method not in METHODS:
         raise unknown("method", str(method), METHODS)
     data, rng = Dataset.read(data), np.random.default_rng(check_seed(seed))
-    target, own = policy_and_log(policy, data, env)
-    asked = ask(target, data, own)
-    usual = target.gamma, env and describe(env).gamma, 0.99
+    if env is not None:
+        refuse_vector_env(env)
+    target, own = matching.policy_and_log(policy, data, env)
+    target.refuse_memory()
+    world = None if env is None else describe(env)
+    usual = target.gamma, world and world.gamma, 0.99
     gamma = check_gamma(next(each for each in (gamma, *usual) if each is not None))
-    is_finite = coverage.is_finite(asked.seen)
-    is_hidden = env is not None and describe(env).pomdp
+    is_finite = coverage.is_finite(matching.coordinates(target.known_spaces())[0])
+    is_hidden = world and world.pomdp
     method = method if method != "auto" else "fqe" if is_finite and not is_hidden else "dr"
-    held = holdout.held_back(target, data)
-    rows, notes = np.ones(len(data), np.bool_), []
+
+    held, rows, notes = holdout.held_back(target, data), np.ones(len(data), np.bool_), []
     if held is not None and held.any():
         rows = held
         notes.append(f"Only the {held.sum():,} steps that were held back from the agent are used.")
@@ -81,107 +87,132 @@ def estimate_value(
         notes.append(
             "Most rows do not follow the one before, so each counts as an episode's start."
         )
-    used = data if rows.all() else data.only(rows)
-    steps, cell, pair_cell = _steps(asked, data, rows, is_finite, rng)
-    starts = asked.point[: len(data)][data.beginnings]
+    steps = _steps(target, data, own, rows, gamma, rng)
+    if "propensity" in data.parts:
+        propensities = data.parts["propensity"][rows, 0]
+    else:
+        cell = steps.cell[steps.point]
+        propensities = np.bincount(steps.pair)[steps.pair] / np.bincount(cell)[cell]
+        notes.append("There is no propensity column, so each is estimated from the log's counts.")
     # A stretch from the middle of an episode can show a step, but not where episodes lead.
-    are_whole = (used.beginnings == data.beginnings[rows]).all()
+    are_whole = (steps.beginnings == data.beginnings[rows]).all()
 
-    logged = _logged_value(steps, cell, pair_cell, used.beginnings, starts, gamma, are_whole)
-    ratios = steps.probabilities() / _propensities(steps, used, pair_cell, notes)
-    weighting = ImportanceSampling(steps, used.beginnings, ratios, gamma)
-    estimator = Estimator(method, steps, weighting, data, starts, gamma, logged)
-    value, unsupported = estimator.value(), estimator.unsupported
-    size = weighting.effective_sample_size()
-    is_flat = not data.reward.any()
-    doubt = _doubt(method, unsupported, size, steps.n_pieces, are_whole, is_flat)
+    logged, episodes = _logged_value(steps, are_whole), int(steps.beginnings.sum())
+    weighting = ImportanceSampling(steps, steps.probabilities() / propensities)
+    estimator = Estimator(method, steps, weighting, data, logged)
+    unsupported, size, doubt = estimator.unsupported, weighting.effective_sample_size(), None
     if held is not None and not held.any():
         doubt = "the agent learned from these very steps, which flatter it; give another log"
-    if not doubt and method == "fqe" and not is_finite:
+    elif unsupported > _MOST_UNSUPPORTED:
+        doubt = (
+            f"with probability {unsupported:.0%}, the policy comes to an action that the log "
+            "never takes there, or to a loop that it never leaves"
+        )
+    elif steps.n_pieces < holdout.FEWEST:
+        doubt = f"an interval needs at least {holdout.FEWEST} episodes, or a longer log"
+    elif method != "fqe" and not are_whole:
+        doubt = f"{method} needs whole episodes, and only stretches were held back; use fqe"
+    elif method != "fqe" and size < holdout.FEWEST:
+        doubt = f"the episodes are so unlike the policy's that their effective number is {size:.1f}"
+    elif not data.reward.any():
+        doubt = "every reward in it is 0"
+    elif method == "fqe" and not is_finite:
         doubt = "fqe takes nearby observations as one, and no interval shows that error; use dr"
     # The model also stands in for the rest of an episode that was cut short.
-    if not doubt and is_hidden and (method == "fqe" or used.terminated.sum() < used.episodes - 1):
+    elif is_hidden and (method == "fqe" or steps.terminated.sum() < episodes - 1):
         doubt = "this world hides its state, so only dr or is on finished episodes can value it"
-    if doubt:
-        low, high = -math.inf, math.inf
-        notes.append(f"The log cannot tell: {doubt}.")
-    else:
-        low, high = estimator.interval(rng)
-    if unsupported > _MOST_UNSUPPORTED or (method == "is" and not size):
-        value = math.nan
-    found = logged, size, unsupported, used.episodes, gamma
-    return Estimate(value, low, high, method, *found, tuple(notes))
+
+    notes += [f"The log cannot tell: {doubt}."] if doubt else []
+    is_unknown = unsupported > _MOST_UNSUPPORTED or (method == "is" and not size)
+    value = math.nan if is_unknown else estimator.value
+    low, high = (-math.inf, math.inf) if doubt else estimator.interval(rng)
+    return Estimate(value, low, high, method, logged, size, unsupported, episodes, gamma, (*notes,))
 
 
 def _steps(
-    asked: Asked, data: Dataset, rows: Bools, is_finite: bool, rng: np.random.Generator
-) -> tuple[Steps, Ints, Ints]:
-    """With the cell of each point, and of each pair."""
-    point, next_point = (each[rows] for each in np.split(asked.point, 2))
-    cell: Ints = np.arange(len(asked.points))
-    if not is_finite:
-        cell = coverage.cells_for(asked.points[point], asked.seen, rng).of(asked.points)
-    n_actions = asked.pi.shape[1]
-    pairs, pair = np.unique(cell[point] * n_actions + asked.action[rows], return_inverse=True)
-    at, action = np.nonzero(asked.pi)
-    wanted = cell[at] * n_actions + action
-    is_logged = np.isin(wanted, pairs)
+    policy: Policy, data: Dataset, own: Dataset, rows: Bools, gamma: float, rng: np.random.Generator
+) -> Steps:
+    """Some `rows` of a log, and what the policy does there. `own` is the log in its numbers."""
+    seen, taken = matching.coordinates(spaces := policy.known_spaces())
+    # A name that the policy does not know has no number, so the log's own tell them apart.
+    (firsts, which), (tried, action) = distinct(data.observations), distinct(data.parts["action"])
+    points, actions = own.observations[firsts], own.parts["action"][tried]
+    if len(tried) > _MOST_CONTINUOUS_ACTIONS and not taken.whole:
+        raise data.source.error(
+            f"its {len(tried):,} different actions are continuous, and the estimates need a few "
+            "that recur; play the policy in an environment instead"
+        )
+    check_table_size(len(points), len(actions))
+    if matching.outside(points, seen).all() or matching.outside(actions, taken).all():
+        matching.check_within(data, own, spaces)
+    (point, next_point), masks = np.split(which, 2), None
+    if (shown := data.parts.get("nextmask")) is not None and shown.shape[1] == taken.count:
+        masks = np.ones((len(points), shown.shape[1]), np.bool_)
+        is_told = ~data.terminated & shown.any(axis=1)
+        masks[next_point[is_told]] = shown[is_told]
+    with blaming(policy.author):
+        pi = _probabilities(policy, points, actions, masks)
+
+    cell: Ints = np.arange(len(points))
+    if not coverage.is_finite(seen):
+        points = np.nan_to_num(points, nan=-1.0)
+        cell = coverage.cells_for(points[point[rows]], seen, rng).of(points)
+    pairs, pair = np.unique((cell[point] * len(tried) + action)[rows], return_inverse=True)
+    at, chosen = np.nonzero(pi)
+    is_logged = np.isin(wanted := cell[at] * len(tried) + chosen, pairs)
     places = at[is_logged], np.searchsorted(pairs, wanted[is_logged])
-    policy = sparse.csr_array((asked.pi[at, action][is_logged], places), (len(cell), len(pairs)))
-    piece = distinct(holdout.pieces_of(data, is_finite)[rows, None])[1] % _MOST_PIECES
-    steps = Steps(point, pair, data.reward[rows], next_point, data.terminated[rows], piece, policy)
-    return steps, cell, pairs // n_actions
+    return Steps(
+        point[rows],
+        pair,
+        data.reward[rows],
+        next_point[rows],
+        data.terminated[rows],
+        (data if rows.all() else data.only(rows)).beginnings,
+        distinct(holdout.pieces_of(data, coverage.is_finite(seen))[rows, None])[1] % _MOST_PIECES,
+        sparse.csr_array((pi[at, chosen][is_logged], places), (len(cell), len(pairs))),
+        cell,
+        point[data.beginnings],
+        gamma,
+    )
 
 
-def _propensities(steps: Steps, data: Dataset, pair_cell: Ints, notes: list[str]) -> Floats:
-    if "propensity" in data.parts:
-        return data.parts["propensity"][:, 0]
-    notes.append("There is no propensity column, so each is estimated from the log's counts.")
-    cell = pair_cell[steps.pair]
-    return np.bincount(steps.pair)[steps.pair] / np.bincount(cell)[cell]
+def _probabilities(policy: Policy, points: Floats, actions: Floats, masks: Bools | None) -> Floats:
+    """π, as (points, actions). It is 0 where the policy has no action."""
+    seen, taken = matching.coordinates(policy.known_spaces())
+    is_known, pi = ~matching.outside(points, seen), np.zeros((len(points), len(actions)))
+    is_known[is_known] = [policy.covers(seen.element(x)) for x in points[is_known]]
+    x, masks = points[is_known], None if masks is None else masks[is_known]
+    if policy.is_stochastic:
+        given = [None] * len(x) if masks is None else masks
+        rows = [*map(policy.action_probabilities, map(seen.element, x), given)]
+        is_taken = ~matching.outside(actions, taken)
+        columns = [policy.actions.index(taken.element(a)) for a in actions[is_taken]]
+        pi[np.ix_(is_known, is_taken)] = np.reshape(rows, (len(x), policy.actions.n))[:, columns]
+    else:
+        chosen = actions_at(policy, x, seen, taken, masks)
+        near = 0 if taken.whole else 1e-5 * np.abs(actions).max()
+        for a, logged in enumerate(actions):
+            pi[is_known, a] = (np.abs(chosen - logged) <= near).all(axis=1)
+    return pi
 
 
-def _logged_value(
-    steps: Steps,
-    cell: Ints,
-    pair_cell: Ints,
-    beginnings: Bools,
-    starts: Ints,
-    gamma: float,
-    are_whole: bool,
-) -> float:
+def _logged_value(steps: Steps, are_whole: bool) -> float:
     """The episodes' mean return, with a model of the log's own policy for what was cut off."""
-    cells, pair = np.unique(pair_cell[steps.pair], return_inverse=True)
+    cell, beginnings, gamma = steps.cell, steps.beginnings, steps.gamma
+    cells, pair = np.unique(cell[steps.point], return_inverse=True)
     at = np.flatnonzero(np.isin(cell, cells))
     places = at, np.searchsorted(cells, cell[at])
     as_logged = sparse.csr_array((np.ones(len(at)), places), (len(cell), len(cells)))
-    model = FittedQEvaluation(steps._replace(pair=pair, policy=as_logged), gamma)
+    model = FittedQEvaluation(steps._replace(pair=pair, policy=as_logged))
     known, unsure = model.values(np.ones(steps.n_pieces)).v.T
     # Where the log stops, what follows is taken to be like the rest.
     typical = known[steps.point].mean() / max(1 - unsure[steps.point].mean(), 1e-9)
     v = known + unsure * typical
     if not are_whole or beginnings.sum() < holdout.FEWEST:
-        return float(v[starts].mean())
+        return float(v[steps.starts].mean())
     is_cut = np.append(beginnings[1:], True) & ~steps.terminated
     paid = steps.reward + gamma * is_cut * v[steps.next_point]
     return float(gamma ** holdout.time_steps(beginnings) @ paid / beginnings.sum())
-
-
-def _doubt(
-    method: str, unsupported: float, size: float, n_pieces: int, are_whole: bool, is_flat: bool
-) -> str | None:
-    if unsupported > _MOST_UNSUPPORTED:
-        return (
-            f"with probability {unsupported:.0%}, the policy comes to an action that the log "
-            "never takes there, or to a loop that it never leaves"
-        )
-    if n_pieces < holdout.FEWEST:
-        return f"an interval needs at least {holdout.FEWEST} episodes, or a longer log"
-    if method != "fqe" and not are_whole:
-        return f"{method} needs whole episodes, and only stretches were held back; use fqe"
-    if method != "fqe" and size < holdout.FEWEST:
-        return f"the episodes are so unlike the policy's that their effective number is {size:.1f}"
-    return "every reward in it is 0" if is_flat else None
 
 
 class Estimator:
@@ -191,43 +222,32 @@ class Estimator:
 
     No resample shows an outcome so rare that the log missed it. So each is mixed with one more
     step, which goes badly for the low end and well for the high. Its weight is drawn as in the
-    Bayesian bootstrap, so that after n episodes an event that was never seen is allowed about 3.7 /
-    n.
+    Bayesian bootstrap, so that after n episodes an event never seen is allowed about 3.7/n.
     """
 
     def __init__(
-        self,
-        method: str,
-        steps: Steps,
-        weighting: ImportanceSampling,
-        data: Dataset,
-        starts: Ints,
-        gamma: float,
-        logged_value: float,
+        self, method: str, steps: Steps, weighting: ImportanceSampling, data: Dataset, logged: float
     ) -> None:
-        """`starts` are the first points of all of `data`, of which `steps` may be a part."""
         self._method, self._steps, self._weighting = method, steps, weighting
-        self._model, self._whole = FittedQEvaluation(steps, gamma), np.ones(steps.n_pieces)
-        self._start = np.bincount(starts, minlength=steps.policy.shape[0])
+        self._model, self._whole = FittedQEvaluation(steps), np.ones(steps.n_pieces)
+        self._start = np.bincount(steps.starts, minlength=steps.policy.shape[0])
         v = self._model.values(self._whole).v
-        self.unsupported = float(np.clip(v[starts, 1].mean(), 0, 1))
+        self.unsupported = float(np.clip(v[steps.starts, 1].mean(), 0, 1))
 
-        self._possible = np.array(_bounds(data, gamma))
-        self._fill = float(np.clip(logged_value, *self._possible))  # for what the log leaves out
+        self._possible = np.array(_bounds(data, steps.gamma))
+        self._fill = float(np.clip(logged, *self._possible))  # for what the log leaves out
         future = np.where(steps.terminated, 0.0, (v @ (1, self._fill))[steps.next_point])
-        targets = steps.reward + gamma * future
+        targets = steps.reward + steps.gamma * future
         self._seen = np.array([targets.min(), targets.max()])
         # The missed step may also end the episode, and pay or cost as much as any step has.
         size = np.abs(data.reward).max()
         self._missed = np.array([min(targets.min(), -size), max(targets.max(), size)])
-        clock = FittedQEvaluation(steps._replace(reward=np.ones(len(targets))), gamma)
-        horizon = clock.values(self._whole).v[starts, 0].mean()
+        clock = FittedQEvaluation(steps._replace(reward=np.ones(len(targets))))
+        horizon = clock.values(self._whole).v[steps.starts, 0].mean()
         self._share_of_a_step = horizon / max(np.count_nonzero(steps.probabilities()), horizon, 1)
         if method != "fqe":
             self._share_of_a_step = max(self._share_of_a_step, weighting.typical_weight())
-
-    def value(self) -> float:
-        return float(self._figures(self._whole, self._start)[0])
+        self.value = float(self._figures(self._whole, self._start)[0])
 
     def _figures(self, counts: np.ndarray, start: np.ndarray) -> Floats:
         """The estimate, and the least and the most that it could be, given what is unknown."""
@@ -247,7 +267,7 @@ class Estimator:
 
     def interval(self, rng: np.random.Generator) -> tuple[float, float]:
         """Percentiles, taken further out in a small sample (Hesterberg 2015)."""
-        n, start, value = self._steps.n_pieces, self._start, self.value()
+        n, start, value = self._steps.n_pieces, self._start, self.value
         places, drawn, found = np.flatnonzero(start), np.zeros(len(start)), []
         for _ in range(_RESAMPLES):
             drawn[places] = rng.multinomial(start.sum(), start[places] / start.sum())
@@ -265,7 +285,7 @@ class Estimator:
 
 def _bounds(data: Dataset, gamma: float) -> tuple[float, float]:
     """The least and the most that a state could be worth, if no reward is unlike those logged."""
-    ends, lengths = data.terminated, time_steps(data.beginnings) + 1
+    ends, lengths = data.terminated, holdout.time_steps(data.beginnings) + 1
     horizon = 1 / (1 - gamma) if gamma < 1 else lengths.max()
     if not ends.any():
         return horizon * data.reward.min(), horizon * data.reward.max()

@@ -14,6 +14,9 @@ from scipy.sparse import linalg
 from rlsuite.arrays import Bools, Floats, Ints, distinct
 from rlsuite.models.graphs import can_reach
 
+_DENSE_BELOW = 200
+_ROUNDING = 1e-9
+
 
 class Steps(NamedTuple):
     """A pair is a cell and an action. Each distinct observation is a point, in one cell."""
@@ -23,10 +26,12 @@ class Steps(NamedTuple):
     reward: Floats
     next_point: Ints
     terminated: Bools
+    beginnings: Bools
     piece: Ints  # what is resampled: an episode, or a stretch of one
-    policy: (
-        sparse.csr_array
-    )  # (points, pairs): π, less its probability of a pair that is never logged
+    policy: sparse.csr_array  # (points, pairs): π, without the pairs that are never logged
+    cell: Ints  # of each point
+    starts: Ints  # the first points of all the log's episodes, even those not among these steps
+    gamma: float
 
     @property
     def n_pieces(self) -> int:
@@ -35,10 +40,6 @@ class Steps(NamedTuple):
     def probabilities(self) -> Floats:
         """π(a|s), for each step."""
         return np.asarray(self.policy[self.point, self.pair])
-
-
-_DENSE_BELOW = 200
-_ROUNDING = 1e-9
 
 
 class Values(NamedTuple):
@@ -51,8 +52,8 @@ class Values(NamedTuple):
 
 
 class FittedQEvaluation:
-    def __init__(self, steps: Steps, gamma: float) -> None:
-        self._gamma, self._n_pairs = gamma, steps.policy.shape[1]
+    def __init__(self, steps: Steps) -> None:
+        self._gamma, self._n_pairs = steps.gamma, steps.policy.shape[1]
         self._used = np.unique(steps.policy.indices)  # no other pair's value matters
         self._policy = steps.policy[:, self._used]
         self._unknown = _rest(self._policy.sum(axis=1))
@@ -97,11 +98,10 @@ class FittedQEvaluation:
 
     def _arrivals(self, probabilities: Floats) -> Any:
         """(pairs, points)"""
+        shape = self._policy.shape[::-1]
         if not self._is_dense:
-            return sparse.csr_array(
-                (probabilities, self._to, self._offsets), self._policy.shape[::-1]
-            )
-        arrivals = np.zeros(self._policy.shape[::-1])
+            return sparse.csr_array((probabilities, self._to, self._offsets), shape)
+        arrivals = np.zeros(shape)
         arrivals[self._from, self._to] = probabilities
         return arrivals
 

@@ -6,7 +6,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from rlsuite.agents.agent import check_seed
+from rlsuite.agents.agent import Agent, check_seed
 from rlsuite.agents.fitted.batch_agent import BatchAgent
 from rlsuite.agents.learner import Learner
 from rlsuite.agents.parts.replay import Batch
@@ -19,15 +19,14 @@ from rlsuite.agents.registry import (
 )
 from rlsuite.agents.tabular.latent_model import LatentModel
 from rlsuite.agents.tabular.tabular_agent import TabularAgent
-from rlsuite.arrays import Bools, Floats, distinct
+from rlsuite.arrays import Bools, distinct
 from rlsuite.errors import RlsuiteError, blaming
 from rlsuite.offline import coverage, forgetting, holdout, pessimism
 from rlsuite.offline.datasets.dataset import Dataset
-from rlsuite.offline.datasets.matching import check_within, matched
-from rlsuite.offline.supporting import never_succeeds, rows_in_tables, supported
+from rlsuite.offline.datasets.matching import check_within, coordinates, matched
 from rlsuite.origin import origin_of
 from rlsuite.policies import support
-from rlsuite.protocols import Saveable, abandon_episode, as_followed, controller_of, offers
+from rlsuite.protocols import Actor, Saveable, abandon_episode, as_followed, controller_of, offers
 from rlsuite.runs.threads import one_thread
 from rlsuite.spaces.coordinates import Coordinates
 from rlsuite.spaces.numbering import Numbering, is_continuous
@@ -75,22 +74,25 @@ def fit_agent(
         data, spaces = matched(data, env), (env.observation_space, env.action_space)
     else:
         spaces = data.likely_spaces()
-    seen, taken = Coordinates(spaces[0]), Coordinates(spaces[1], "action")
-    check_within(data, data, seen, taken)
+        check_within(data, data, spaces)
+    seen, taken = coordinates(spaces)
     held = holdout.hold_back(data, share, coverage.is_finite(seen), rng)
     shown = data.only(~held) if held.any() else data
     agent = _new_agent(cls, shown, env, spaces, seed, settings)
     if not keep_log:
         forgetting.refuse_if_it_needs_rows(agent)
     # No estimate can be made of an agent with a memory, and none is worth a log's only rewards.
-    if controller_of(agent) or never_succeeds(shown):
+    if controller_of(agent) or coverage.never_succeeds(shown):
         held, shown = np.zeros_like(held), data
 
-    _place_cells(agent, shown)
+    if isinstance(
+        agent, Learner
+    ):  # or its first steps would place its cells, and be kept till then
+        agent.encoder.fit_to_log(None if isinstance(agent, BatchAgent) else shown.observations)
     found, masks = None, shown.parts.get("nextmask")
     actions = _numbers_of_actions(agent, shown, taken)
     if caution is not None and not as_followed(agent) and actions is not None:
-        found, shown, masks = supported(agent, shown, seen, actions, caution, rng)
+        found, shown, masks = coverage.supported(agent, shown, actions, caution, rng)
     with blaming(cls):
         if isinstance(agent, BatchAgent) and agent.can_take(len(shown)):
             _show_at_once(agent, shown, actions, masks)
@@ -98,16 +100,17 @@ def fit_agent(
             _show_in_turn(agent, shown, spaces, masks)
         if isinstance(agent, BatchAgent | LatentModel):
             agent.fit()
-    _remember_only_real_masks(agent, shown, seen, actions)
+    _remember_only_real_masks(agent, shown, actions)
     if not keep_log:
         forgetting.forget_rows(agent)
-    found = found and found._replace(steps=getattr(agent, "steps", 0))
+    if found and isinstance(agent, Agent):
+        found = found._replace(steps=agent.steps)
     summary = support.LogSummary(data.terms, data.fingerprint, np.packbits(held), found)
     return support.kept_to_log(agent, summary), data
 
 
 def _checked(name: Any, share: Any, caution: Any, settings: dict[str, Any]) -> type:
-    if hasattr(name, "observe") and not isinstance(name, type):
+    if offers(name, Actor) and not isinstance(name, type):
         raise RlsuiteError("fit makes its own agent; give its name or its class, and any settings")
     cls = agent_class(name)
     if "seed" in settings:
@@ -135,7 +138,7 @@ def _new_agent(
     settings = {k: value for k, value in settings.items() if k != "gamma" or value is not None}
     if issubclass(cls, BatchAgent):
         settings = cls.settings_for_batch(len(data), Coordinates(spaces[0]), settings)
-    fields = getattr(getattr(cls, "Settings", None), "model_fields", {})
+    fields = cls.Settings.model_fields if issubclass(cls, Agent) else {}
     for key in fields.keys() & {"warmup", "update_every"}:
         # Or the log would be over before the first update.
         if isinstance(usual := fields[key].default, int) and usual > len(data):
@@ -147,38 +150,26 @@ def _new_agent(
     return construct(cls, spaces[0], spaces[1], seed, settings)
 
 
-def _place_cells(agent: Any, data: Dataset) -> None:
-    """From the whole log, or its first steps would go on placing them, and be kept until then."""
-    if isinstance(agent, Learner):
-        agent.encoder.fit_to_log(None if isinstance(agent, BatchAgent) else data.observations)
-
-
 def _levels_in(data: Dataset, space: Any) -> int | None:
     """The fewest even levels that hold every logged action, as for a few prices or doses."""
     values = np.unique(data.parts["action"])
     if space.low.size > 1 or not (space.is_bounded() and 1 < len(values) <= _MOST_LEVELS):
         return None
     places = (values - space.low.item()) / (space.high.item() - space.low.item())
-    fits = (n for n in range(2, _MOST_LEVELS + 1) if _are_whole(places * (n - 1)))
-    return next(fits, None)
-
-
-def _are_whole(values: Floats) -> bool:
-    return bool(np.allclose(values, values.round(), rtol=0, atol=1e-5))
+    for n in range(2, _MOST_LEVELS + 1):
+        if np.allclose(levels := places * (n - 1), levels.round(), rtol=0, atol=1e-5):
+            return n
+    return None
 
 
 def _numbers_of_actions(agent: Any, data: Dataset, taken: Coordinates) -> np.ndarray | None:
     """As the agent counts them: (rows,), or (rows, n) if it takes continuous ones as they are."""
-    if support.has_own_predict(agent) or not isinstance(agent, Learner):
-        if not taken.whole:
-            return None
-        numbering: Any = Numbering(taken.space, "action")
-    else:
-        numbering = agent.action_encoder
-    firsts, which = distinct(data.parts["action"])
-    return np.array([numbering.index(taken.element(a)) for a in data.parts["action"][firsts]])[
-        which
-    ]
+    is_ours = isinstance(agent, Learner) and not support.has_own_predict(agent)
+    if not (is_ours or taken.whole):
+        return None
+    numbering = agent.action_encoder if is_ours else Numbering(taken.space, "action")
+    firsts, which = distinct(actions := data.parts["action"])
+    return np.array([numbering.index(taken.element(a)) for a in actions[firsts]])[which]
 
 
 def _show_at_once(agent: BatchAgent, data: Dataset, actions: Any, masks: Bools | None) -> None:
@@ -202,12 +193,12 @@ def _show_in_turn(agent: Any, data: Dataset, spaces: Any, masks: Bools | None) -
     abandon_episode(agent)
 
 
-def _remember_only_real_masks(agent: Any, data: Dataset, seen: Coordinates, actions: Any) -> None:
+def _remember_only_real_masks(agent: Any, data: Dataset, actions: Any) -> None:
     """An action that the log has not tried is still legal, if the agent goes on to explore."""
     origin_of(agent).sees_masks = "nextmask" in data.parts
     if isinstance(agent, Learner):
         agent.legal[:] = True
     goes_on = ~data.terminated
     if isinstance(agent, TabularAgent) and "nextmask" in data.parts and goes_on.any():
-        rows = np.split(rows_in_tables(agent, data, seen, actions), 2)[1]
+        rows = np.split(coverage.rows_in_tables(agent, data, actions), 2)[1]
         agent.legal[rows[goes_on]] = data.parts["nextmask"][goes_on]

@@ -17,21 +17,21 @@ _NOTHING = 1e-300
 
 
 class ImportanceSampling:
-    def __init__(self, steps: Steps, beginnings: np.ndarray, ratios: Floats, gamma: float) -> None:
+    def __init__(self, steps: Steps, ratios: Floats) -> None:
         """`ratios` is π/μ for each step."""
-        t, rows = time_steps(beginnings), np.arange(len(ratios))
+        t, rows = time_steps(steps.beginnings), np.arange(len(ratios))
         logs = np.log(np.where(ratios > 0, ratios, 1.0))
         # Sums since the episode began. A step after one that π never takes has no weight.
         log_weight, refusals = (
             np.cumsum(x) - (np.cumsum(x) - x)[rows - t] for x in (logs, ratios == 0)
         )
         kept = refusals == 0
-        self._steps, self._rows, self._gamma = steps, rows[kept], gamma
+        self._steps, self._rows, self._gamma = steps, rows[kept], steps.gamma
         self._t, self._log_weight, self._piece = t[kept], log_weight[kept], steps.piece[kept]
-        self._lasts = np.flatnonzero(np.append(beginnings[1:], True)[kept])
+        self._lasts = np.flatnonzero(np.append(steps.beginnings[1:], True)[kept])
         self._cuts = self._lasts[~steps.terminated[kept][self._lasts]]
-        self._horizon, self._firsts = int(t.max()) + 1, np.flatnonzero(beginnings)
-        self._discount = gamma ** np.arange(self._horizon)
+        self._horizon, self._firsts = int(t.max()) + 1, np.flatnonzero(steps.beginnings)
+        self._discount = steps.gamma ** np.arange(self._horizon)
         # Logarithms keep the products in range. A resample then only rescales these shares.
         self._log_total = np.nan_to_num(self._log_sums(self._log_weight), neginf=0.0)
         self._share = np.exp(self._log_weight - self._log_total[self._t])

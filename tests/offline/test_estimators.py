@@ -82,7 +82,7 @@ def test_the_interval_widens_as_the_policy_leaves_the_log_until_the_log_cannot_t
     for method in "fqe", "dr", "is":
         found = estimate_value([0, 1, 1], forked(40), gamma=1, method=method)
         assert math.isnan(found.value) and (found.low, found.high) == (-math.inf, math.inf)
-        assert found.notes[-1].startswith("The log cannot tell: with a chance of 40%")
+        assert found.notes[-1].startswith("The log cannot tell: with probability 40%")
 
 
 @pytest.mark.parametrize("method", ["fqe", "dr", "is"])

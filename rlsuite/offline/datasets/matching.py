@@ -1,29 +1,118 @@
-"""Restates a dataset in the numbers of an environment or an agent, and doubts a poor match."""
+"""Restates a log in the numbers of an environment or a policy, and doubts a poor match."""
 
 import dataclasses
 import itertools
 import re
 from collections.abc import Iterator
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
-from rlsuite.arrays import Bools, Floats, rows_of_entries
+from rlsuite.arrays import Bools, Floats, check_table_size, rows_of_entries
 from rlsuite.envs.description import describe
+from rlsuite.errors import RlsuiteError
 from rlsuite.io.headings import plain_name
 from rlsuite.models.mdp import MDP
 from rlsuite.offline.datasets.dataset import Dataset
+from rlsuite.origin import Spaces
+from rlsuite.policies import forms
+from rlsuite.policies.policy import Policy
+from rlsuite.policies.predicting import numbers_of, own_values
+from rlsuite.policies.support import summary_of
 from rlsuite.spaces.coordinates import Coordinates
 from rlsuite.spaces.terms import Naming, Terms
 
 _PREFIX = re.compile(r"(?i)^(?:s|states?|obs|observations?|actions?)(?:[\W_]+|(?=\d)|$)")
 
 
-def restated(
-    data: Dataset, terms: Terms, seen: Coordinates, taken: Coordinates, mdp: MDP | None = None
-) -> Dataset:
+def coordinates(spaces: Spaces) -> tuple[Coordinates, Coordinates]:
+    return Coordinates(spaces[0]), Coordinates(spaces[1], "action")
+
+
+def matched(data: Dataset, env: gym.Env) -> Dataset:
+    """In the environment's numbers. A row that it has none for is refused."""
+    world, spaces = describe(env), (env.observation_space, env.action_space)
+    mdp = None if world.why_no_model or world.changes or world.pomdp else MDP.from_env(env)
+    mdp = None if mdp and mdp.observation else mdp
+    # Where nothing says which is meant, a number is the agent's own.
+    terms = Terms(*(each._replace(is_preferred=False) for each in world.names))
+    found = _restated(data, terms, spaces, mdp)
+    check_within(data, found, spaces)
+    masks = data.parts.get("nextmask")
+    if masks is not None and masks.shape[1] != coordinates(spaces)[1].count:
+        cause = f"there are {masks.shape[1]} next_mask columns, and the actions are {spaces[1]}"
+        raise data.source.error(f"{cause}; check --env")
+    if mdp and (is_odd := _impossible(found, mdp)).any():
+        cause = f"{is_odd.sum():,} of the {len(data):,} steps, such as this, cannot happen"
+        fix = "check --env, and that the log numbers the states and actions as it does"
+        data.source.warn(f"{cause} in the environment; {fix}", data.lines[is_odd.argmax()])
+    return found
+
+
+def policy_and_log(given: Any, data: Dataset, env: gym.Env | None) -> tuple[Policy, Dataset]:
+    """The policy, and the log in its numbers. A dict or a function uses the log's own names."""
+    if env is not None and not summary_of(given):
+        own = matched(data, env)
+        if not forms.is_rule(given):
+            return forms.policy_of(given, env), own
+        spaces = env.observation_space, env.action_space
+        first, *others = forms.readings_in(env)
+        return forms.RulePolicy(given, [_as_logged(own, spaces), *others, first], spaces), own
+    logged = data.likely_spaces()
+    if forms.is_rule(given):
+        return forms.RulePolicy(given, [_as_logged(data, logged)], logged), data
+    if isinstance(given, np.ndarray | list | tuple):
+        return forms.table_in(table := forms.as_table(given), _spaces_of_array(table, logged)), data
+    if (policy := forms.policy_of(given)).spaces is None:
+        policy.spaces = logged
+        return policy, data
+    if not (policy.terms or data.is_numbered) and any(any(each.names) for each in data.terms):
+        raise data.source.error(
+            "it has names, and the agent knows only numbers; give the agent's environment "
+            "(in Python, env=)"
+        )
+    return policy, _restated(data, policy.terms or Terms.plain(*policy.spaces), policy.spaces)
+
+
+def _as_logged(data: Dataset, spaces: Spaces) -> forms.Reading:
+    seen, taken = coordinates(spaces)
+    return forms.Reading(
+        lambda obs: own_values(seen.of(obs)[None], seen, data.terms.observation)[0],
+        lambda action: taken.element(numbers_of([action], taken, data.terms.action, "action")[0]),
+    )
+
+
+def _spaces_of_array(table: Floats, logged: Any) -> Spaces:
+    """Its rows and columns count from 0, or else from the log's lowest number, such as 1."""
+    if not all(isinstance(space, gym.spaces.Discrete) for space in logged):
+        raise RlsuiteError(
+            "an array suits a log whose states and actions are one whole number or name each; "
+            "give the policy as an agent or a function"
+        )
+
+    def counted(space: Any, n: int, kind: str) -> gym.Space:
+        if space.start >= 0 and space.start + space.n <= n:
+            return gym.spaces.Discrete(n)
+        if space.n != n:
+            raise RlsuiteError(
+                f"the policy has {n:,} {kind}, and the log's run from {space.start} to "
+                f"{space.start + space.n - 1}; give an entry for each"
+            )
+        return space
+
+    states = counted(logged[0], len(table), "states")
+    if table.ndim == 2:
+        return states, counted(logged[1], table.shape[1], "actions")
+    low = int(min(table.min(), logged[1].start))
+    high = int(max(table.max(), logged[1].start + logged[1].n - 1))
+    check_table_size(len(table), high - low + 1)
+    return states, gym.spaces.Discrete(high - low + 1, start=low)
+
+
+def _restated(data: Dataset, terms: Terms, spaces: Spaces, mdp: MDP | None = None) -> Dataset:
     """What `terms` have no number for is NaN. `mdp` settles whether a 3 is a name or a number."""
-    both, options = data.observations, []
+    (seen, taken), both, options = coordinates(spaces), data.observations, []
     for (states, observation), (actions, action) in itertools.product(
         _readings(data, "obs", both, data.terms.observation, terms.observation, seen),
         _readings(data, "action", data.parts["action"], data.terms.action, terms.action, taken),
@@ -108,42 +197,17 @@ def outside(values: Floats, kind: Coordinates) -> Bools:
     return ((values < kind.low) | (values > kind.high) | (values != values.round())).any(axis=1)
 
 
-def matched(data: Dataset, env: gym.Env) -> Dataset:
-    """In the environment's numbers. A row that it has none for is refused."""
-    seen, taken = Coordinates(env.observation_space), Coordinates(env.action_space, "action")
-    mdp = _table_of(env)
-    # Where nothing says which is meant, a number is the agent's own.
-    terms = Terms(*(each._replace(is_preferred=False) for each in describe(env).names))
-    found = restated(data, terms, seen, taken, mdp)
-    check_within(data, found, seen, taken)
-    masks = data.parts.get("nextmask")
-    if masks is not None and masks.shape[1] != taken.count:
-        cause = f"there are {masks.shape[1]} next_mask columns, and the actions are {taken.space}"
-        raise data.source.error(f"{cause}; check --env")
-    if mdp:
-        _doubt_steps(found, mdp)
-    return found
-
-
-def check_within(given: Dataset, found: Dataset, seen: Coordinates, taken: Coordinates) -> None:
+def check_within(given: Dataset, found: Dataset, spaces: Spaces) -> None:
+    seen, taken = coordinates(spaces)
     for role, kind, i in ("obs", seen, 0), ("action", taken, 1), ("next_obs", seen, 0):
         if (is_bad := outside(found.parts[role], kind)).any():
             row, names = is_bad.argmax(), found.terms[i].names[0]
             shown = given.terms[i].text(given.parts[role][row])
-            cause = f"which is outside {kind.space}; fix it, or check --env"
+            where = f"outside {kind.space}"
             if names:
-                cause = f"which is none of {', '.join(names[:9]):.100}{', …' * (len(names) > 9)}"
-                cause += "; fix it, or check --env"
-            raise given.source.error(f"{role} is {shown:.60}, {cause}", given.lines[row])
-
-
-def _table_of(env: gym.Env) -> MDP | None:
-    """Its model, if the observations are that model's states."""
-    traits = describe(env)
-    if describe(env).why_no_model or traits.changes or traits.pomdp:
-        return None
-    mdp = MDP.from_env(env)
-    return None if mdp.observation else mdp
+                where = f"none of {', '.join(names[:9]):.100}{', …' * (len(names) > 9)}"
+            cause = f"{role} is {shown:.60}, which is {where}; fix it, or check --env"
+            raise given.source.error(cause, given.lines[row])
 
 
 def _impossible(data: Dataset, mdp: MDP) -> Bools:
@@ -152,10 +216,3 @@ def _impossible(data: Dataset, mdp: MDP) -> Bools:
     possible = (pair * mdp.n_states + mdp.next_state)[mdp.probability > 0]
     steps = ((s * mdp.n_actions + a) * mdp.n_states + after).astype(np.int64)
     return ~np.isin(steps, possible) & ~data.terminated
-
-
-def _doubt_steps(data: Dataset, mdp: MDP) -> None:
-    if (is_odd := _impossible(data, mdp)).any():
-        cause = f"{is_odd.sum():,} of the {len(data):,} steps, such as this, cannot happen"
-        fix = "check --env, and that the log numbers the states and actions as it does"
-        data.source.warn(f"{cause} in the environment; {fix}", data.lines[is_odd.argmax()])

@@ -53,7 +53,8 @@ def stated_columns(columns: object) -> Stated:
 
 def missing(log: Log, stated: Stated) -> int:
     """How many of a state, an action and a reward a line lacks, to be a log's header."""
-    _read_headings(log, stated)
+    found = (role for role in stated if any(_headed(log, text) for text in stated[role]))
+    _read_headings(log, {role: stated[role] for role in found})
     has_state = log["state"] or log["episode"] or log.unassigned[1:]
     lacks = sum(not each for each in (has_state, log["action"], log.payoff))
     # A header that lacks a column is still a header, if it has another that logs have.
@@ -362,13 +363,13 @@ def _may_be_step(log: Log, column: Column, is_chained: bool = False) -> bool:
         return False
     falls = (np.diff(values) < 0)[log.same_id()]
     if (values % 1).any():
-        return falls.size > 1 and falls.all() and not is_chained
+        return bool(falls.size > 1 and falls.all() and not is_chained)
     if (n_keys := len(distinct(np.column_stack([log.episode, values]))[0])) < _MOSTLY * len(log):
         return False
     rows = log.table([column, *(each for columns in log.roles.values() for each in columns)])
     if (n_rows := len(distinct(rows)[0])) < len(log):
         return n_rows > _MOSTLY * len(log)
-    return n_keys == len(log) and falls.any() and not is_chained
+    return bool(n_keys == len(log) and falls.any() and not is_chained)
 
 
 def _leads_to(log: Log, before: list[Column], after: list[Column]) -> bool:

@@ -9,7 +9,7 @@ import gymnasium as gym
 import numpy as np
 import tomli_w
 
-from rlsuite.envs.description import PLAIN_WRAPPERS, describe, wrappers_of
+from rlsuite.envs.description import PLAIN_WRAPPERS, WorldDescription, describe, wrappers_of
 from rlsuite.envs.files import is_world_file
 from rlsuite.envs.mdp_env import MDPEnv
 from rlsuite.envs.reachability import as_stated
@@ -66,9 +66,8 @@ def recipe_of(env: gym.Env) -> Recipe | None:
     return Recipe(name, settings, is_given=True, source=source)
 
 
-def fingerprint(env: gym.Env) -> dict[str, int]:
+def fingerprint(world: WorldDescription) -> dict[str, int]:
     """Checksums of its `moves` and its `rewards`, or nothing if it has no one model."""
-    world = describe(env)
     if world.why_no_model or world.changes:
         return {}
     mdp = as_stated(world.require_model())

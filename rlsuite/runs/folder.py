@@ -258,7 +258,7 @@ class SavedRun:
             raise RlsuiteError(
                 f"{self.path} was trained on {was}; pass the same as env= to rlsuite.resume"
             )
-        if remade and run.get("world") and fingerprint(remade) not in ({}, run["world"]):
+        if remade and run.get("world") and fingerprint(describe(remade)) not in ({}, run["world"]):
             raise RlsuiteError(
                 f"{self.path} was trained on a table that differs from {self.config.env}'s; pass "
                 "its environment as env= in Python, or name this one with --env to go on anyway"

@@ -127,7 +127,7 @@ class Run:
         return self.evaluator.columns if self.evaluator else []
 
     def _keep_in(self, path: Path) -> None:
-        self.history.run_dir, self._fingerprint = path, fingerprint(self.env)
+        self.history.run_dir, self._fingerprint = path, fingerprint(self.world)
         self.engine.keeps_trail = True
         self.config.write(path / folder.CONFIG)
         self._log = EpisodeLog(path / folder.EPISODES, self._columns)

@@ -6,6 +6,7 @@ import pytest
 
 import rlsuite
 from rlsuite import MDP, POMDP
+from rlsuite.envs.description import describe
 from rlsuite.envs.mdp_env import suit_criterion
 from rlsuite.envs.recipe import fingerprint
 from tests.envs.helpers import model
@@ -55,10 +56,10 @@ def test_breaking_ends_the_episode_and_keeps_both_optima(machine):
 
 
 def test_the_average_criterion_stays_absorbed_in_the_same_world(machine):
-    before = fingerprint(machine)
+    before = fingerprint(describe(machine))
     suit_criterion(machine, None, True)
     assert not any(hard_use(machine))
-    assert fingerprint(machine) == before
+    assert fingerprint(describe(machine)) == before
     suit_criterion(machine, None, False)
     assert hard_use(machine)[-1]
 

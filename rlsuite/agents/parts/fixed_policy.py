@@ -86,7 +86,7 @@ def _resolve(given: object, world: WorldDescription, gamma: float | None) -> obj
     if given == "optimal":
         given = optimum(MDP.from_env(env, gamma))
     elif isinstance(given, str | os.PathLike):
-        given = _teacher(Path(given), env)
+        given = _teacher(Path(given), world)
     policy, spaces = policy_of(given, env), (env.observation_space, env.action_space)
     if policy.controller:
         raise RlsuiteError(f"{policy.name} has a memory, so it is no table; pass another policy")
@@ -97,7 +97,7 @@ def _resolve(given: object, world: WorldDescription, gamma: float | None) -> obj
     return policy.by_observation(world.own_model or world.model)
 
 
-def _teacher(path: Path, env: gym.Env) -> Any:
+def _teacher(path: Path, world: WorldDescription) -> Any:
     if not path.exists():
         choices = "choose optimal, random, or the path of a saved run"
         raise unknown("policy", str(path), ["optimal", "random"], choices)
@@ -109,9 +109,9 @@ def _teacher(path: Path, env: gym.Env) -> Any:
             "policy=agent.predict"
         )
     teacher = saving.rebuild(file, data, None, {})
-    saving.check_world(path, teacher, env)
+    saving.check_world(path, teacher, world.env)
     then = data.get("run", {}).get("world", {}).get("moves")
-    if path.is_dir() and then and then != fingerprint(env).get("moves", then):
+    if path.is_dir() and then and then != fingerprint(world).get("moves", then):
         raise RlsuiteError(
             f"{path} was trained in a world whose moves differ from this one's; "
             f"to follow its policy here anyway, give {file}"

@@ -176,7 +176,8 @@ def stand_in(env: VectorEnv) -> gym.Env:
 
 
 def _identity(env: gym.Env) -> tuple[object, ...]:
-    return recipe_of(env), describe(env).why_no_model, fingerprint(env), own_limit(env)
+    world = describe(env)
+    return recipe_of(env), world.why_no_model, fingerprint(world), own_limit(env)
 
 
 @dataclasses.dataclass(eq=False)

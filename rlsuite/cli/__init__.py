@@ -88,7 +88,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
             status = app(arguments or ["--help"], prog_name="rlsuite", standalone_mode=False)
             sys.stdout.flush()
     except typer.TyperException as error:
-        _fail(f"{getattr(error, 'format_message', error.__str__)()} (see --help)", 2)
+        _fail(f"{error.format_message()} (see --help)", 2)
     except MemoryError:
         _fail("out of memory; use a smaller world or smaller settings", 1)
     except BrokenPipeError:  # as in `rlsuite list | head`

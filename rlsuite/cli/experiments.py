@@ -69,7 +69,7 @@ def _space(text: str) -> tuple[str, Range | list]:
 
 
 def _design(flags: RankingFlags, **more: object) -> Design:
-    return Design.of(flags.command, flags.keys(Design.model_fields, "gamma") | more)
+    return Design.of(flags.command, flags.config_keys(Design.model_fields, "gamma") | more)
 
 
 def _carry_out(

@@ -42,14 +42,13 @@ class Flags(SimpleNamespace):
 
     def refuse(self, *names: str, because: str, otherwise: str = "") -> None:
         """Raise if any of these flags was given."""
+        cure = f", or {otherwise}" if otherwise else ""
         for name in names:
-            flag, value = f"--{name.replace('_', '-')}", vars(self).get(name)
-            if value is not False and value not in (None, {}):
-                raise RlsuiteError(
-                    f"{flag} {because}; drop {flag}{otherwise and ', or '}{otherwise}"
-                )
+            if (value := vars(self).get(name)) is not False and value not in (None, {}):
+                flag = f"--{name.replace('_', '-')}"
+                raise RlsuiteError(f"{flag} {because}; drop {flag}{cure}")
 
-    def keys(self, wanted: Collection[str], *settings: str) -> dict[str, Any]:
+    def config_keys(self, wanted: Collection[str], *settings: str) -> dict[str, Any]:
         """A flag gives the key of its own name. One that is among `settings` wins over --set."""
         given = {name: value for name, value in vars(self).items() if value is not None}
         named = {key: given[key] for key in settings if key in given}
@@ -62,7 +61,8 @@ class Flags(SimpleNamespace):
     def run_config(self, *settings: str) -> "RunConfig":
         from rlsuite.runs.config import RunConfig
 
-        return RunConfig().updated(self.command, **self.keys(RunConfig.model_fields, *settings))
+        keys = self.config_keys(RunConfig.model_fields, *settings)
+        return RunConfig().updated(self.command, **keys)
 
 
 class JsonFlag(Flags):

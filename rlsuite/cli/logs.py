@@ -8,7 +8,7 @@ import numpy as np
 
 from rlsuite.cli.flags import CollectFlags, FitFlags
 from rlsuite.cli.output import progress_bar
-from rlsuite.cli.reports import ScoreReport
+from rlsuite.cli.reports import UNSCORED, ScoreReport
 from rlsuite.errors import RlsuiteError
 from rlsuite.io.files import check_output
 from rlsuite.offline.coverage import coverage_of, is_finite
@@ -58,11 +58,14 @@ def fit(flags: FitFlags) -> None:
         flags.agent, data, env, flags.seed, flags.holdout, caution, config.settings, flags.keep_log
     )
     path = keep(agent, env, config, flags.out, flags.dataset.name)
-    scored, (about, text) = ScoreReport(agent, env), _coverage(agent, own)
+    about, text = _coverage(agent, own)
     estimate, verdict = _own_estimate(agent, data, flags.seed, env)
-    more = {"assumptions": data.assumptions, "estimate": estimate, "run_dir": path}
-    lines = [*([scored] if env else []), *data.assumptions, text, verdict, f"Saved in {path}"]
-    flags.report(about | more | scored.figures, *lines)
+    about |= {"assumptions": data.assumptions, "estimate": estimate, "run_dir": path}
+    lines = *data.assumptions, text, verdict, f"Saved in {path}"
+    if env is None:
+        return flags.report(about | UNSCORED, *lines)
+    scored = ScoreReport(agent, env)
+    flags.report(about | scored.figures, scored, *lines)
 
 
 def _coverage(agent: Actor, data: Dataset) -> tuple[dict[str, object], str]:

@@ -2,12 +2,9 @@
 
 import contextlib
 import json
-import math
 import time
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-
-import numpy as np
 
 _QUIET_SECONDS = 0.5
 _LINE_SECONDS = 10.0
@@ -16,20 +13,11 @@ Update = Callable[[float, str], None]
 
 
 def as_json_text(result: Mapping[str, object]) -> str:
-    return json.dumps(_strict(result), allow_nan=False)
-
-
-def _strict(value: object) -> object:
     """JSON has no infinity and no NaN, so they become null."""
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if isinstance(value, dict):
-        return {key: _strict(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_strict(item) for item in value]
-    if isinstance(value, float) and not math.isfinite(value):
-        return None
-    return str(value) if isinstance(value, Path) else value
+    lax = json.dumps(
+        result, default=lambda part: str(part) if isinstance(part, Path) else part.tolist()
+    )
+    return json.dumps(json.loads(lax, parse_constant=lambda _: None))
 
 
 @contextlib.contextmanager

@@ -1,6 +1,5 @@
 """How good an agent is, as commands report it: against the optimum, and in played episodes."""
 
-import dataclasses
 import itertools
 import math
 import statistics
@@ -15,7 +14,7 @@ from rlsuite.cli.policy_text import policy_text
 from rlsuite.envs.description import describe
 from rlsuite.errors import RlsuiteError, source_of
 from rlsuite.evaluation.measures import exact_score, known_model, learned_actions, value_error
-from rlsuite.evaluation.scoring import acts_by_state, score
+from rlsuite.evaluation.scoring import Score, acts_by_state, score
 from rlsuite.models.mdp import MDP
 from rlsuite.planning.solving import optimum
 from rlsuite.plotting.learned import shown_values
@@ -24,7 +23,8 @@ from rlsuite.runs.config import RunConfig
 from rlsuite.runs.measures import trial_returns
 from rlsuite.terminal import counted
 
-_KEYS = ("policy_value", "optimal_value", "policy_loss", "value_error")
+_FIGURES = ("policy_value", "optimal_value", "policy_loss", "value_error", "criterion")
+UNSCORED: dict[str, Any] = dict.fromkeys(_FIGURES)
 
 
 class Played(NamedTuple):
@@ -49,66 +49,64 @@ def played(agent: Actor, env: gym.Env, config: RunConfig, seed: int, episodes: i
 
 
 class ScoreReport:
-    """An agent against the optimum: `figures`, which are NaN where unknown, and `str`."""
+    """An agent against the optimum: `figures`, which are None or NaN where unknown, and `str`."""
 
-    def __init__(self, agent: Actor, env: gym.Env | None, criterion: str | None = None) -> None:
-        self._agent, self._env = agent, env
-        self.mdp = known_model(agent, env, criterion) if env else None
-        self.figures = _figures(agent, self.mdp)
+    def __init__(self, agent: Actor, env: gym.Env, criterion: str | None = None) -> None:
+        self._agent, self._env, self.figures = agent, env, UNSCORED
+        self.mdp = mdp = known_model(agent, env, criterion)
+        if mdp is None:
+            return
+        optimum(mdp)  # a fault in the world is not the agent's
+        try:
+            self._score = exact_score(agent, mdp)
+        except RlsuiteError as error:
+            if name_of(agent) or (file := source_of(type(agent))) in str(error):
+                raise
+            raise RlsuiteError(f"{file}: {error}") from error
+        more = {"value_error": value_error(agent, mdp), "criterion": mdp.criterion}
+        self.figures = vars(self._score) | more
 
     def __str__(self) -> str:
-        return _text(self._agent, self._env, self.mdp, self.figures) if self._env else ""
+        agent, env, mdp, lines = self._agent, self._env, self.mdp, []
+        if mdp is None:
+            return f"No exact score for this environment: {describe(env).why_no_model}."
+        if not offers(agent, Predictor):
+            return f"No exact score: {type(agent).__name__} has no predict method."
+        if acts_by_state(agent, mdp):
+            actions, values = learned_actions(agent, mdp), shown_values(agent, mdp)
+            lines += [policy_text(env, mdp, actions, values), ""]
+        lines.append(_against_optimum(self._score, mdp))
+        is_average = mdp.criterion == "average"
+        if describe(env).pomdp and offers(agent, StochasticPolicy) and not controller_of(agent):
+            mixed = score(agent, mdp, greedy=False, criterion=mdp.criterion).policy_value
+            lines.append(
+                f"States look alike here; with its random choices it is worth {mixed:.6g}."
+            )
+            if isinstance(agent, TabularAgent) and not as_followed(agent):
+                lines.append("To let it remember what it has seen, train with --memory K.")
+        elif not math.isfinite(self._score.policy_value) and not is_average:
+            lines.append("This policy may never end an episode; train for longer.")
+        if not math.isnan(error := self.figures["value_error"]):
+            over = "over visited states" + " and up to a constant" * is_average
+            lines.append(f"RMS error of the values, {over}: {error:.4g}.")
+        return "\n".join(lines)
 
 
-def _figures(agent: Actor, mdp: MDP | None) -> dict[str, Any]:
-    if mdp is None:
-        return dict.fromkeys(_KEYS, math.nan) | {"criterion": None}
-    optimum(mdp)  # a fault in the world is not the agent's
-    try:
-        found = exact_score(agent, mdp)
-    except RlsuiteError as error:
-        if name_of(agent) or (file := source_of(type(agent))) in str(error):
-            raise
-        raise RlsuiteError(f"{file}: {error}") from error
-    more = {"value_error": value_error(agent, mdp), "criterion": mdp.criterion}
-    return dataclasses.asdict(found) | more
+def terms_of(mdp: MDP) -> str:
+    return "average reward per step" if mdp.criterion == "average" else f"gamma = {mdp.gamma:g}"
 
 
-def _text(agent: Actor, env: gym.Env, mdp: MDP | None, found: dict[str, Any]) -> str:
-    if mdp is None:
-        return f"No exact score for this environment: {describe(env).why_no_model}."
-    if not offers(agent, Predictor):
-        return f"No exact score: {type(agent).__name__} has no predict method."
-    is_average, lines = found["criterion"] == "average", []
-    if acts_by_state(agent, mdp):
-        lines += [policy_text(env, mdp, learned_actions(agent, mdp), shown_values(agent, mdp)), ""]
-    lines += _standing(found, "average reward per step" if is_average else f"gamma = {mdp.gamma:g}")
-    if describe(env).pomdp and offers(agent, StochasticPolicy) and not controller_of(agent):
-        mixed = score(agent, mdp, greedy=False, criterion=found["criterion"]).policy_value
-        lines.append(f"States look alike here; with its random choices it is worth {mixed:.6g}.")
-        if isinstance(agent, TabularAgent) and not as_followed(agent):
-            lines.append("To let it remember what it has seen, train with --memory K.")
-    elif not math.isfinite(found["policy_value"]) and not is_average:
-        lines.append("This policy may never end an episode; train for longer.")
-    if not math.isnan(found["value_error"]):
-        over = "over visited states" + " and up to a constant" * is_average
-        lines.append(f"RMS error of the values, {over}: {found['value_error']:.4g}.")
-    return "\n".join(lines)
-
-
-def _standing(found: dict[str, Any], terms: str) -> list[str]:
-    worth = "gain" if found["criterion"] == "average" else "value"
-    value, best, loss = (found[key] for key in ("policy_value", "optimal_value", "policy_loss"))
-    is_exact, upper = found.get("is_exact", True), found.get("upper_bound", best)
-    if math.isnan(value) and not is_exact:
-        return ["No exact gain: this policy can remember too many different things."]
-    how = "exact" if is_exact else "sampled"
-    against = f", optimal {best:.6g}, loss {loss:.4g}"
+def _against_optimum(found: Score, mdp: MDP) -> str:
+    value, best, upper = found.policy_value, found.optimal_value, found.upper_bound
+    if math.isnan(value) and not found.is_exact:
+        return "No exact gain: this policy can remember too many different things."
+    against = f"optimal {best:.6g}, loss {found.policy_loss:.4g}"
     if math.isnan(best):
-        against = f", where seeing the state would earn {upper:.6g}"
+        against = f"where seeing the state would earn {upper:.6g}"
     elif upper - best > 1e-5 * abs(best) + 1e-7:
-        against = f", optimal from {best:.6g} to {upper:.6g}, loss at least {loss:.4g}"
-    lines = [f"Policy {worth} {value:.6g}{against} ({how}, from the start, {terms})."]
-    if not is_exact:
-        lines.append(f"The value's 95% interval is {found['low']:.6g} to {found['high']:.6g}.")
-    return lines
+        against = f"optimal from {best:.6g} to {upper:.6g}, loss at least {found.policy_loss:.4g}"
+    line = f"Policy {'gain' if mdp.criterion == 'average' else 'value'} {value:.6g}, {against}"
+    if found.is_exact:
+        return f"{line} (exact, from the start, {terms_of(mdp)})."
+    interval = f"The value's 95% interval is {found.low:.6g} to {found.high:.6g}."
+    return f"{line} (sampled, from the start, {terms_of(mdp)}).\n{interval}"

@@ -3,7 +3,6 @@
 import contextlib
 import inspect
 import logging
-import math
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +26,7 @@ from rlsuite.runs.folder import CONFIG, SavedRun, check_run_output, fresh
 from rlsuite.runs.measures import TRIAL_SEED
 from rlsuite.runs.run import Run, Watcher
 from rlsuite.runs.tensorboard import live_curves
+from rlsuite.settings import Settings
 from rlsuite.terminal import columns, command_line, counted
 
 log = logging.getLogger("rlsuite")
@@ -48,7 +48,7 @@ def train(flags: TrainFlags) -> None:
 
 
 def _overridden(config: RunConfig, flags: TrainFlags, source: Path | None) -> RunConfig:
-    keys = flags.keys(RunConfig.model_fields, "gamma", "policy", "discretize", "memory")
+    keys = flags.config_keys(RunConfig.model_fields, "gamma", "policy", "discretize", "memory")
     keys["settings"] = config.settings | keys["settings"]
     keys["env_settings"] = config.env_settings | flags.env_set
     keys["wrappers"] = vouched(source, config.wrappers, flags.wrapper)
@@ -132,9 +132,13 @@ def _go(flags: TrainFlags, run: Run) -> None:
 
 def _report(flags: TrainFlags, run: Run) -> None:
     history, scored = run.history, ScoreReport(run.agent, run.env, run.config.criterion)
-    keys = "episodes", "steps", "seconds", "engine", "mean_return", "run_dir"
-    data = {key: getattr(history, key) for key in keys}
-    data |= scored.figures | {"eval_return": math.nan}
+    data: dict[str, object] = {"episodes": history.episodes, "steps": history.steps}
+    data |= {
+        "seconds": history.seconds,
+        "engine": history.engine,
+        "mean_return": history.mean_return,
+    }
+    data |= {"run_dir": history.run_dir, "eval_return": None} | scored.figures
     lines = ["", scored]
     if scored.mdp is None and flags.eval_episodes and offers(run.agent, Predictor):
         freeze_statistics(run.env)  # the run is saved by now, so its environment is free to use
@@ -172,8 +176,11 @@ def listing(flags: ListFlags) -> None:
     if not (entries := agents + envs):
         raise unknown("agent or world", str(name), [*AGENTS, *WORLDS], "see `rlsuite list`")
     if name:
-        rows = [(s["name"], _shown(s["default"]), s["help"]) for s in entries[0]["settings"]]
-        lines = [entries[0]["help"], "", columns([("Setting", "Default", ""), *rows], indent="")]
+        rows = [("Setting", "Default", "")]
+        for each in entries[0]["settings"]:
+            default = "unset" if each["default"] is None else str(each["default"])
+            rows.append((each["name"], default, each["help"]))
+        lines = [entries[0]["help"], "", columns(rows, indent="")]
     else:
         lines = []
         for title, found in ("Agents (--agent)", agents), ("Worlds (--env)", envs):
@@ -185,12 +192,8 @@ def listing(flags: ListFlags) -> None:
 
 def _entry(name: str, cls: Any) -> dict[str, Any]:
     text = inspect.getdoc(cls) or ""
-    declared = getattr(cls, "Settings", cls)
+    declared = cls if issubclass(cls, Settings) else cls.Settings  # a world is its own settings
     for setting, mark in variants_of(declared).items():
         text += f"\n\nWith {setting}:\n{inspect.getdoc(mark.variant())}"
     settings = declared.describe()
     return {"name": name, "summary": text.partition("\n")[0], "help": text, "settings": settings}
-
-
-def _shown(default: object) -> str:
-    return "unset" if default is None else str(default)

@@ -36,9 +36,9 @@ def play(flags: PlayFlags) -> None:
     from rlsuite.viewer.edit import EditMode
     from rlsuite.viewer.play import PlayMode
 
-    gamma, path = None if flags.gamma is None else check_gamma(flags.gamma), Path(flags.env)
+    gamma = None if flags.gamma is None else check_gamma(flags.gamma)
     check_output(flags.out, [".toml"])
-    env = flags.run_config().environment(draws=True)
+    env, path = flags.run_config().environment(draws=True), Path(flags.env)
     if not isinstance(env.action_space, gym.spaces.Discrete):
         raise RlsuiteError(
             f"{flags.env} has no list of actions to put on keys; choose another world"

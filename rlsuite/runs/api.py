@@ -54,18 +54,9 @@ def train(
     masks: pass `info["action_mask"]` to the agent, as is always done for rlsuite's worlds.
     criterion: what the run is scored by, "discounted" or "average"; by default the agent's own.
     """
-    config = RunConfig().updated(
-        "train",
-        episodes=episodes,
-        steps=steps,
-        seed=seed,
-        engine=engine,
-        eval_every=eval_every,
-        max_episode_steps=max_episode_steps,
-        masks=masks,
-        criterion=criterion,
-    )
-    run = Run(agent, env, config)
+    budget = {"episodes": episodes, "steps": steps, "eval_every": eval_every}
+    rules = {"max_episode_steps": max_episode_steps, "masks": masks, "criterion": criterion}
+    run = Run(agent, env, RunConfig().updated("train", seed=seed, engine=engine, **budget, **rules))
     run.begin(None if out is None else Path(out))
     return run.go(_watchers(run, callback))
 

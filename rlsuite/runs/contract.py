@@ -1,7 +1,6 @@
 """The contract that every agent keeps, as checks that name what an agent does wrong."""
 
 import copy
-import itertools
 import random
 import tempfile
 from collections.abc import Callable, Iterator
@@ -26,7 +25,7 @@ from rlsuite.planning.solving import optimum
 from rlsuite.policies.forms import policy_of
 from rlsuite.runs.api import train
 from rlsuite.runs.engines.compiled import why_not_compiled
-from rlsuite.runs.engines.engine import Episode, GymEngine
+from rlsuite.runs.engines.engine import Episode, GymEngine, alike
 from rlsuite.runs.history import History
 
 _STEPS = 1500
@@ -163,14 +162,8 @@ def engines_agree(trial: _Trial) -> None:
         raise _Skip(f"it runs on the gym engine only: {reason}")
     twin = trial.twin()
     first, second = trial.train("compiled"), twin.train("gym")
-    tables = zip(_leaves(trial.agent.state_dict()), _leaves(twin.agent.state_dict()), strict=True)
-    same = all(itertools.starmap(np.array_equal, [(first.returns, second.returns), *tables]))
-    _require(same, "the compiled and gym engines gave different results")
-
-
-def _leaves(state: Any) -> Iterator[Any]:
-    for value in state.values() if isinstance(state, dict) else state:
-        yield from _leaves(value) if isinstance(value, dict | list) else [value]
+    same = alike(trial.agent.state_dict(), twin.agent.state_dict())
+    _require(same and alike(first.returns, second.returns), "the engines gave different results")
 
 
 def learns_a_delayed_cost(trial: _Trial) -> None:

@@ -31,13 +31,13 @@ from rlsuite.runs.config import BUDGETS, RunConfig, upgraded
 from rlsuite.terminal import command_line
 
 CONFIG, EPISODES = "config.toml", "episodes.csv"
-_RUNS = Path("runs")
+_RUNS, _STAMP = Path("runs"), "%Y%m%d-%H%M%S"
 _UNFINISHED = ".unfinished"  # is there until the first checkpoint is
 
 
 def check_run_output(out: Path | None) -> None:
     """`check_output` for a new run's folder. None stands for a fresh one under runs/."""
-    path = out or _RUNS / time.strftime("%Y%m%d-%H%M%S")
+    path = out or _RUNS / time.strftime(_STAMP)
     with writing(path):
         if (path / saving.FILE_NAME).exists() and (path / CONFIG).exists():
             advice = "choose a new folder"
@@ -74,7 +74,7 @@ def claimed(path: Path) -> Iterator[contextlib.ExitStack]:
 def fresh(*names: str) -> Path:
     """A new, empty folder under runs/."""
     words = [re.sub(r"[^\w-]+", "_", Path(name).stem)[:40] for name in names]
-    path = first = _RUNS / "-".join([time.strftime("%Y%m%d-%H%M%S"), *words])
+    path = first = _RUNS / "-".join([time.strftime(_STAMP), *words])
     with writing(_RUNS):
         _RUNS.mkdir(exist_ok=True)
         for attempt in itertools.count(2):

@@ -271,13 +271,13 @@ class GymEngine(Engine):
             total += reward
             if terminated or truncated:
                 return False
-        return total == saved.total and _alike(obs, saved.obs)
+        return total == saved.total and alike(obs, saved.obs)
 
 
-def _alike(now: Any, then: Any) -> bool:
+def alike(now: Any, then: Any) -> bool:
     """Gymnasium's `flatten` would do, but it does not know other libraries' spaces."""
     if isinstance(now, dict):
-        return now.keys() == then.keys() and all(_alike(now[key], then[key]) for key in now)
+        return now.keys() == then.keys() and all(alike(now[key], then[key]) for key in now)
     if isinstance(now, tuple | list):
-        return len(now) == len(then) and all(map(_alike, now, then))
+        return len(now) == len(then) and all(map(alike, now, then))
     return np.array_equal(now, then)

@@ -27,7 +27,9 @@ _SEED = Option(0, min=0, help="Seeds all that is random.")
 _SET = repeated("KEY=VALUE", assignments, "A setting of the agent")
 _ENV_SET = repeated("KEY=VALUE", assignments, "A setting of the environment")
 _MASKS = Option(None, "--masks", help="Obey the action masks of another library's environment.")
-_DISCRETIZE = Option(None, metavar="CELLS", help="Cut a Box into: grid:10, kmeans:200, gmm:50.")
+_DISCRETIZE = Option(
+    None, metavar="CELLS", help="Make states of a Box: grid:10, kmeans:200, gmm:50."
+)
 _NEW_RUN = Option(None, metavar="DIR", help="The run's folder.  [default: new, under runs/]")
 _RECORD = Option(None, metavar="FILE.gif", help="Record it; needs no display.")
 _RENDER = Option(False, "--render", help="Watch it, in a window.")
@@ -82,12 +84,12 @@ class WorldFlags(Flags):
         return self.run_config().environment()
 
 
-class BudgetFlags(JsonFlag):
+class BudgetFlags(Flags):
     episodes: int | None = Option(None, help="Episodes in a run.  [default: 10000, or the file's]")
     steps: int | None = Option(None, help="Steps in a run, in place of episodes.")
 
 
-class SetupFlags(BudgetFlags, WorldFlags):
+class SetupFlags(BudgetFlags, WorldFlags, JsonFlag):
     seed: int | None = Option(None, help="The seed, or the first of several.  [default: 0]")
     gamma: float | None = _GAMMA
     criterion: str | None = Option(
@@ -151,7 +153,7 @@ class LogFlags(JsonFlag):
         return rlsuite.Dataset.read(path, self.column, **how)
 
 
-class ExperimentFlags(BudgetFlags):
+class ExperimentFlags(BudgetFlags, JsonFlag):
     out: Path | None = Option(
         None, metavar="DIR", help="The folder; the same command continues it.  [default: in runs/]"
     )
@@ -215,7 +217,9 @@ class SolveFlags(WorldFlags, JsonFlag):
     q_values: bool = Option(False, "--q-values", help="Print every Q-value too.")
     discretize: str | None = _DISCRETIZE
     steps: int | None = Option(
-        None, min=1, help="Estimate a model from this many steps.  [default: 300000 for cells]"
+        None,
+        min=1,
+        help="Estimate a model from this many steps.  [default: 300000 with --discretize]",
     )
     levels: int | None = Option(
         None, min=2, help="Estimate: values in each dimension of a continuous action.  [default: 3]"
@@ -353,7 +357,7 @@ class CollectFlags(RunOrWorldFlags, JsonFlag):
     seed: int = _SEED
 
 
-class FitFlags(LogFlags, WorldFlags):
+class FitFlags(WorldFlags, LogFlags):
     """Learn from a log of steps, without acting, and estimate what the policy is worth."""
 
     dataset: Path = Argument(help=_LOG)

@@ -22,6 +22,7 @@ def printed(monkeypatch, encoding, *arguments):
     stream = io.TextIOWrapper(io.BytesIO(), encoding)
     with monkeypatch.context() as patch, pytest.raises(SystemExit) as stop:
         patch.setattr(sys, "stdout", stream)
+        patch.setattr(sys, "__stdout__", stream)
         main(arguments)
     assert stop.value.code == 0
     return stream.buffer.getvalue().decode(encoding)

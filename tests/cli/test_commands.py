@@ -81,6 +81,7 @@ def test_resume_and_eval(cli):
         cli("train --agent q --env grid4x3 --seed 0 --resume run --json").json["episodes"] == 5000
     )
     assert "seed cannot change" in cli("train --resume run --seed 1").error
+    assert "drop --out" in cli("train --resume run --out other").error
     played = cli("eval run --episodes 2000 --json").json
     assert played["policy_value"] == resumed["policy_value"]
     assert played["mean_return"] == pytest.approx(played["policy_value"], abs=0.03)
@@ -136,6 +137,7 @@ def test_list(cli):
         ("train --set alpha=2", "from 0 to 1"),
         ("train --set alpha=0,5", "must be a number"),
         ("train --set seed=1", "use --seed"),
+        ("check q --set seed=1", "the seed is not a setting"),
         ("train --gamma 1.5", "gamma is 1.5"),
         ("train --episodes -3", "episodes is -3"),
         ("train --episodes many", "valid integer"),
@@ -190,6 +192,7 @@ def test_a_policy_from_a_world_with_other_moves_must_be_asked_for_by_file(cli):
     assert cli("train --agent td --policy sure/agent.npz --steps 10").status == 0
 
 
-def test_an_aliased_world_also_reports_the_policy_as_followed(cli):
+def test_an_aliased_world_also_reports_the_policy_as_followed(cli, monkeypatch):
+    monkeypatch.setattr("numba.config.DISABLE_JIT", True)
     out = cli("train --env short-corridor --steps 10 --set epsilon=1").out
     assert "with its random choices it is worth -12." in out

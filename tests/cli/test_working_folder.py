@@ -51,7 +51,8 @@ def test_named_code_finds_what_it_imports_in_every_worker_and_exposes_nothing_el
     assert "failed" not in launch("-P", "-c", script, *command.split())
 
 
-def test_an_id_registered_in_a_script_is_known_to_its_workers(cli):
+def test_an_id_registered_in_a_script_is_known_to_its_workers(cli, monkeypatch):
+    monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")
     Path("lake.txt").write_text("SG\n")
     Path("script.py").write_text(
         "import gymnasium as gym, rlsuite\n"

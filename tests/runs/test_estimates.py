@@ -132,6 +132,13 @@ def test_solve_tries_the_policy_and_saves_it(cli):
     assert not any(word in text for word in ("exact", "within", "optim"))
 
 
+def test_a_solved_policy_keeps_the_means_that_its_wrappers_learned(cli):
+    cells = "--wrapper NormalizeObservation --discretize kmeans:8 --steps 1200 --levels 2"
+    found = cli(f"solve --env Slider-v0 {cells} --out run --json").json
+    played = cli("eval run --json")
+    assert (played.json["mean_return"], played.err) == (found["mean_return"], "")
+
+
 @pytest.mark.parametrize(
     ("flags", "message"),
     [

@@ -12,6 +12,8 @@ import rlsuite
 from rlsuite import RlsuiteError
 from tests.helpers import same, trained
 
+pytestmark = pytest.mark.usefixtures("plain")
+
 WORLD = """
 import os
 import gymnasium as gym, numpy as np
@@ -135,7 +137,6 @@ PAIR = gym.spaces.Discrete(2), gym.spaces.Discrete(3)
         (gym.spaces.MultiBinary(2), np.array([2, 0], np.int8), [[0, 0], [1, 0]]),
     ],
 )
-@pytest.mark.usefixtures("plain_python")
 def test_gymnasiums_masks_for_actions_of_several_parts_are_obeyed(name, space, mask, allowed):
     env = Masked(space, mask, allowed)
     agent = rlsuite.make_agent(name, env, seed=0)

@@ -36,6 +36,7 @@ def test_either_engine_resumes_the_others_run(first, second, cut, tmp_path):
     assert_same_run(tmp_path / "whole", tmp_path / "parts")
 
 
+@pytest.mark.usefixtures("plain")
 def test_an_environment_with_hidden_state_is_resumed_by_replaying_its_episode(tmp_path):
     env = gym.make("Blackjack-v1")
     keep(env, tmp_path / "whole", steps=40, eval_every=10)

@@ -60,6 +60,7 @@ def test_an_unseeded_second_run_continues_the_stream_alike_on_both_engines(grid)
 
 @pytest.mark.parametrize("engine", ["compiled", "gym"])
 @pytest.mark.parametrize(("ends", "value"), [(False, 1 / (1 - 0.5)), (True, 1)])
+@pytest.mark.usefixtures("plain")
 def test_a_time_limit_keeps_the_bootstrap_and_termination_drops_it(engine, ends, value):
     env = gym.wrappers.TimeLimit(MDPEnv(table([(0, 0, 0, 1, 1, ends)], gamma=0.5)), 1)
     history = trained("q", env, episodes=300, engine=engine)
@@ -68,6 +69,7 @@ def test_a_time_limit_keeps_the_bootstrap_and_termination_drops_it(engine, ends,
 
 @pytest.mark.parametrize("engine", ["compiled", "gym"])
 @pytest.mark.parametrize(("asked", "length"), [(None, 10_000), (30, 30)])
+@pytest.mark.usefixtures("plain")
 def test_an_endless_episode_is_capped_and_its_return_undiscounted(engine, asked, length):
     env = MDPEnv(table([(0, 0, 0, 1, 1)], gamma=0.5))
     agent = rlsuite.make_agent("q", env, seed=0)
@@ -99,6 +101,7 @@ def test_a_wrapper_that_only_watches_is_run_and_still_scored():
 
 
 @pytest.mark.parametrize(("masks", "worst"), [(False, -10), (True, -1)])
+@pytest.mark.usefixtures("plain")
 def test_taxis_advisory_mask_is_obeyed_only_on_request(masks, worst):
     env = gym.make(TAXI)
     agent = rlsuite.make_agent("q", env, seed=0)
@@ -118,6 +121,7 @@ def test_evaluating_changes_nothing(name, engine, grid):
 
 
 @pytest.mark.parametrize("engine", ["compiled", "gym"])
+@pytest.mark.usefixtures("plain")
 def test_regret_and_value_error_by_hand(engine):
     env = MDPEnv(table([(0, 0, 0, 1, 1, True), (0, 1, 0, 1, 4, True), (1, 0, 1, 1, 9, True)]))
     agent = rlsuite.make_agent("q", env, seed=0)
@@ -127,6 +131,7 @@ def test_regret_and_value_error_by_hand(engine):
     assert found["value_error"].tolist() == (4 - np.maximum.accumulate(history.returns)).tolist()
 
 
+@pytest.mark.usefixtures("plain")
 def test_without_a_model_evaluation_plays_episodes_on_a_spare_environment():
     env = gym.wrappers.TransformReward(
         MDPEnv(table([(0, 0, 0, 1, 1, True), (0, 1, 0, 1, 4, True)])), lambda r: -r
@@ -156,6 +161,7 @@ def test_an_agent_for_another_world_is_refused(grid):
         rlsuite.train(rlsuite.make_agent("q", grid), gym.make(TAXI))
 
 
+@pytest.mark.usefixtures("plain")
 def test_evaluation_keeps_a_change_made_to_the_environment_by_hand():
     env = gym.make("CartPole-v1")
     env.unwrapped.theta_threshold_radians = 1e-9
@@ -186,6 +192,7 @@ def test_ctrl_c_in_an_environment_names_its_line(grid, caplog):
     assert re.search(r"Interrupted at .*test_runner.py, line \d+, in step", caplog.text)
 
 
+@pytest.mark.usefixtures("plain")
 def test_a_run_on_an_edited_control_problem_is_not_resumed_on_the_usual_one(tmp_path):
     env = gym.make("CartPole-v1")
     for out in "usual", "used", "edited":

@@ -22,12 +22,6 @@ ENGINES = ("compiled", "gym")
 GRID = {"discretize": "grid:4"}
 
 
-@pytest.fixture
-def plain(monkeypatch):
-    """All rules run as Python, which is quicker than a compile for each world."""
-    monkeypatch.setattr("numba.config.DISABLE_JIT", True)
-
-
 class Drift(SimulatedEnv):
     """Its state holds a whole number too, which an agent does not see."""
 

@@ -29,6 +29,7 @@ def test_an_agent_that_learned_under_masks_is_scored_under_them(name, cli):
         assert found["policy_value"] == pytest.approx(true.policy_value)
 
 
+@pytest.mark.usefixtures("plain")
 def test_an_agent_that_saw_no_masks_is_scored_without_them():
     env = gym.make(TAXI)
     agent, mdp = rlsuite.make_agent("random", env), rlsuite.MDP.from_env(env)
@@ -40,6 +41,7 @@ def test_an_agent_that_saw_no_masks_is_scored_without_them():
         assert rlsuite.score(fresh, mdp, greedy=False).policy_value == true.policy_value
 
 
+@pytest.mark.usefixtures("plain")
 def test_the_value_of_an_illegal_action_is_no_part_of_the_value_error():
     env = rlsuite.MDPEnv(table([(0, 1, 0, 1.0, -5.0, True)]))
     agent = rlsuite.make_agent("linear-q", env, alpha=1.0)

@@ -350,6 +350,16 @@ def test_a_run_learns_is_measured_exactly_and_resumes(cli, tmp_path, grid):
     assert cli("eval run --json").json["policy_loss"] < 0.1
 
 
+@pytest.mark.usefixtures("plain")
+def test_a_model_whose_states_the_vector_does_not_number_is_still_scored(tmp_path):
+    env = gym.make_vec("Blackjack-v1", 2)
+    rlsuite.train(agent_for("q", env), env, episodes=4, seed=0, eval_every=4, out=tmp_path)
+    history = rlsuite.resume(tmp_path, episodes=8)
+    assert list(history.evaluations) == ["episode", "policy_loss"]
+    exact = rlsuite.score(history.agent, rlsuite.MDP.from_env(env.envs[0]))
+    assert history.evaluations["policy_loss"][-1] == exact.policy_loss
+
+
 def test_unlike_worlds_are_tried_out_in_equal_shares():
     env = vector([lambda: Corridor(0, 1, 1.0), lambda: Corridor(0, 9, 1.0)])
     history = rlsuite.train(agent_for("q", env), env, episodes=1, eval_every=1)

@@ -66,12 +66,12 @@ class ShownTables:
         return None
 
     def q_at(self, states: Ints) -> Floats:
-        return self._rows(self.q, states)
+        return self._as_shown(self._legal_rows(self.q, states), states)
 
     def values_at(self, states: Ints) -> Floats:
-        if self.values is None:
-            return functools.reduce(np.fmax, self.q_at(states).T)
-        return self._rows(self.values, states)
+        if self.values is not None:
+            return self._as_shown(self.values.take(states), states)
+        return self._as_shown(functools.reduce(np.fmax, self._legal_rows(self.q, states).T), states)
 
     def actions_at(self, states: Ints) -> Ints:
         """The best action, or −1 where there is no preference."""
@@ -79,25 +79,26 @@ class ShownTables:
             return np.full(len(states), -1)
         if self.policy.ndim == 1:
             return self.policy.take(states)
-        liking = self._rows(self.policy, states)
+        liking = self._as_shown(self._legal_rows(self.policy, states), states)
         best, worst = (functools.reduce(pick, liking.T) for pick in (np.fmax, np.fmin))
         is_decided = (best > worst) | ((liking == liking).sum(axis=1) == 1)
         return np.where(is_decided, (liking == best[:, None]).argmax(axis=1), -1)
 
-    def _rows(self, table: np.ndarray | None, states: Ints) -> Floats:
-        """A copy, with NaN for an action that is not legal or a state that was not visited."""
+    def _legal_rows(self, table: np.ndarray | None, states: Ints) -> Floats:
         assert table is not None
-        rows = np.asarray(table.take(states, axis=0), np.float64)
+        rows = table.take(states, axis=0)
+        return rows if self.legal is None else np.where(self.legal[states], rows, np.nan)
+
+    def _as_shown(self, rows: Floats, states: Ints) -> Floats:
+        """An exit has its one value, and a state that was not visited has NaN. Changes `rows`."""
         if self.exits and len(self.exits[0]):
             exits, worth = self.exits
             places = np.minimum(np.searchsorted(exits, states), len(exits) - 1)
             is_exit = exits[places] == states
             rows.T[..., is_exit] = worth[places[is_exit]]
-        if self.legal is not None and rows.ndim == 2:
-            rows = np.where(self.legal[states], rows, np.nan)
-        if self.visits is not None:
-            np.copyto(rows.T, np.nan, where=self.visits.take(states) == 0)
-        return rows
+        if self.visits is None:
+            return rows
+        return np.where(self.visits.take(states) > 0, rows.T, np.nan).T
 
 
 def tables_of(solution: Solution, mdp: MDP) -> ShownTables:

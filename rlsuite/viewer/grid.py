@@ -55,12 +55,7 @@ class GridBoard(Board):
         framing = self.grid_map, area.copy(), *self.camera.frame(area)
         if self.viewport is None or framing != self.viewport.framing:
             self.viewport = Viewport(*framing)
-        legend = CellPainter(surface, self.viewport, scene, view).paint(area, agent)
-        if axes:
-            _draw_axes(surface, self.viewport, axes, view.zoom)
-        else:
-            pygame.draw.rect(surface, FAINT, self.viewport.box.inflate(2, 2), width=1)
-        return legend
+        return CellPainter(surface, self.viewport, scene, view).paint(area, agent)
 
     def _agent_place(self, scene: Scene) -> np.ndarray | None:
         """Its row and column, part of the way through a move."""
@@ -177,6 +172,10 @@ class CellPainter:
             notes.append("Zoom in for more.")
 
         self._fill()
+        if self._map.axes:
+            _draw_axes(self._surface, self._cells, self._map.axes, view.zoom)
+        else:
+            pygame.draw.rect(self._surface, FAINT, self._cells.box.inflate(2, 2), width=1)
         self._surface.set_clip(self._cells.box)
         if view.arrows and self._scene.tables.policy is not None:
             if is_map and size >= _ARROWS_FROM:

@@ -15,7 +15,7 @@ from rlsuite.models.mdp import MDP, judged_by
 from rlsuite.models.pomdp import POMDP, observes_in_part, pomdp_of, underlying
 from rlsuite.planning import bellman, policy_evaluation
 from rlsuite.planning.bellman import expectation
-from rlsuite.planning.controller_value import EFFORT, worth_of
+from rlsuite.planning.controller_value import EFFORT, evaluate_controller
 from rlsuite.planning.policy_evaluation import values_by_criterion
 from rlsuite.planning.solving import optimum
 from rlsuite.policies.forms import policy_of
@@ -75,7 +75,7 @@ def score_of(policy: Policy, mdp: MDP, effort: int = EFFORT) -> Score:
     else:
         (lower, upper), noise = optimal_range(mdp), math.inf
         played = policy.controller or policy, mdp, not policy.is_stochastic, policy.masks(mdp)
-        value, low, high, is_exact = worth_of(*played, effort)
+        value, low, high, is_exact = evaluate_controller(*played, effort)
         if is_exact and value > lower:
             lower, upper = value, max(upper, value)
     # The bound is for every state, and one with a huge value must not hide a real loss.

@@ -33,11 +33,7 @@ def plain(value: Any) -> Any:
 def key_of(value: object) -> Hashable:
     """What a value is looked up by. A list or an array stands for the tuple of its items."""
     if isinstance(value, np.ndarray) and value.size > _LONG_ARRAY:  # a one-hot one, most likely
-        return (
-            value.size,
-            key_of(np.flatnonzero(value).tolist()),
-            key_of(value[value != 0].tolist()),
-        )
+        return value.size, key_of([np.flatnonzero(value).tolist(), value[value != 0].tolist()])
     if isinstance(value, np.ndarray):
         return key_of(value.tolist())
     if isinstance(value, list | tuple):

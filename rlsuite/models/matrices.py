@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from rlsuite.arrays import Bools, Floats, check_table_size
+from rlsuite.arrays import Bools, Floats, check_table_size, rows_of_entries
 from rlsuite.errors import RlsuiteError
 from rlsuite.models import validation
 from rlsuite.models.mdp import MDP
@@ -25,7 +25,7 @@ def model_of_matrices(P: Any, R: Any, gamma: float, start: ArrayLike | None) -> 
     if isinstance(rewards, np.ndarray):
         reward = np.repeat(rewards.ravel(), counts)
     else:
-        reward = rewards[np.repeat(np.arange(len(counts)), counts), matrix.indices]
+        reward = rewards[rows_of_entries(matrix.indptr), matrix.indices]
     illegal = _illegal(matrix, rewards, reward)
     if (empty := (counts == 0) & ~illegal).any():
         s, a = divmod(empty.argmax(), n_actions)
@@ -39,7 +39,7 @@ def model_of_matrices(P: Any, R: Any, gamma: float, start: ArrayLike | None) -> 
     excess = np.abs(matrix @ np.ones(n_states) - 1).max()
     if not (excess <= validation.ROUNDING and matrix.data.min() > 0 and np.isfinite(reward).all()):
         # The general builder is slower, but it mends rounding and names a fault.
-        row = np.repeat(np.arange(len(counts)), counts)
+        row = rows_of_entries(matrix.indptr)
         state, action = np.divmod(row, n_actions)
         columns = {"state": state, "action": action, "next_state": matrix.indices}
         columns |= {"probability": matrix.data, "reward": reward}
@@ -71,8 +71,7 @@ def _illegal(matrix: sparse.csr_array, rewards: Floats | sparse.csr_array, rewar
     else:
         illegal = (rewards == -np.inf).sum(axis=1) > 0
         if illegal.any():
-            row = np.repeat(np.arange(len(illegal)), np.diff(matrix.indptr))
-            illegal[row[reward > -np.inf]] = False
+            illegal[rows_of_entries(matrix.indptr)[reward > -np.inf]] = False
     if (stuck := illegal.reshape(matrix.shape[1], -1).all(axis=1)).any():
         raise RlsuiteError(
             f"every action of state {stuck.argmax()} has a reward of -inf, and so is illegal; "

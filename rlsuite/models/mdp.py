@@ -103,10 +103,8 @@ class MDP:
         An action that a state does not list is illegal there, and a state that lists none is
         terminal. `start` is a state or a distribution, and uniform by default.
         """
-        names = validation.Names(n_states, n_actions, state_names, action_names)
-        columns = validation.check_outcomes(
-            names, state, action, next_state, probability, reward, terminated, reward_std
-        )
+        given = state, action, next_state, probability, reward, terminated, reward_std
+        columns = validation.check_outcomes(n_states, n_actions, state_names, action_names, *given)
         return cls(
             n_states,
             n_actions,
@@ -248,7 +246,7 @@ class MDP:
 
     @cached_property
     def _by_observation(self) -> dict[Hashable, int]:
-        """Of states that look alike, such as Blackjack's two ways to have 21, the first."""
+        """Of states that look alike, the first."""
         see = self.observation
         with contextlib.suppress(RlsuiteError):  # a hidden state has no observation of its own
             return labels.numbers_of(map(see, range(self.n_states)) if see else ())

@@ -15,7 +15,6 @@ from rlsuite.arrays import Bools, Floats, Ints, rows_of_entries, running_sums
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.models import labels, validation
 from rlsuite.models.mdp import MDP, ObservationFunction
-from rlsuite.models.validation import ROUNDING, SUM_TOLERANCE
 
 if TYPE_CHECKING:
     from scipy import sparse
@@ -207,23 +206,22 @@ def observes_in_part(mdp: MDP) -> bool:
 
 def checked_belief(belief: ArrayLike, n_states: int) -> Floats:
     b = np.asarray(belief)
-    is_vector = b.shape == (n_states,) and b.dtype.kind in "biuf"
-    if is_vector and (b >= 0).all() and abs(b.sum() - 1) <= SUM_TOLERANCE:
-        return b.astype(np.float64)
-    raise RlsuiteError(f"a belief is {n_states} probabilities, which sum to 1")
+    if b.shape != (n_states,) or b.dtype.kind not in "biuf":
+        raise RlsuiteError(f"a belief is {n_states} probabilities, which sum to 1")
+    validation.check_totals(b[None], lambda _: "the belief's probabilities")
+    return b.astype(np.float64)
 
 
-def _number(kind: str, given: object, count: int, names: Sequence[str] | None) -> int:
+def _number(kind: str, given: Any, count: int, names: Sequence[str] | None) -> int:
     if isinstance(given, str):
         if given not in (names or ()):
             raise unknown(kind, given, names or ())
         return list(names or ()).index(given)
-    is_whole = isinstance(given, int | np.integer)
-    if not (isinstance(given, int | np.integer) and 0 <= given < count):
-        is_blank = kind == "observation" and is_whole and given == count
-        hint = "; reset's observation tells nothing, so the belief there is pomdp.start" * is_blank
-        raise RlsuiteError(f"the {kind} is {given!r:.40}; it must be from 0 to {count - 1}{hint}")
-    return int(given)
+    if isinstance(given, int | np.integer) and 0 <= given < count:
+        return int(given)
+    is_blank = kind == "observation" and np.array_equal(given, count)
+    hint = "; reset's observation tells nothing, so the belief there is pomdp.start" * is_blank
+    raise RlsuiteError(f"the {kind} is {given!r:.40}; it must be from 0 to {count - 1}{hint}")
 
 
 def _checked_emissions(
@@ -248,14 +246,12 @@ def _checked_emissions(
     matrix = matrix[np.arange(A * S) % matrix.shape[0]]
     matrix.sum_duplicates()
     matrix.eliminate_zeros()
-    totals = matrix.sum(axis=1)
-    if (wrong := ~(abs(totals - 1) <= SUM_TOLERANCE) | ((matrix < 0).sum(axis=1) > 0)).any():
-        a, s = divmod(int(wrong.argmax()), S)
-        raise RlsuiteError(
-            f"the emissions of action {mdp.name_of_action(a)} into state {mdp.name_of_state(s)} "
-            f"sum to {totals[wrong][0]:g}; they must be non-negative and sum to 1"
-        )
-    matrix.data /= np.repeat(
-        np.where(abs(totals - 1) > ROUNDING, totals, 1), np.diff(matrix.indptr)
-    )
+
+    def name_of_row(row: int) -> str:
+        action, state = mdp.name_of_action(row // S), mdp.name_of_state(row % S)
+        return f"the emissions of action {action} into state {state}"
+
+    totals = validation.check_totals(matrix, name_of_row)
+    divisors = np.where(abs(totals - 1) > validation.ROUNDING, totals, 1)
+    matrix.data /= np.repeat(divisors, np.diff(matrix.indptr))
     return matrix

@@ -1,7 +1,7 @@
-"""Checks a model's outcomes, and puts them in the order that `MDP` stores."""
+"""Checks of a model's parts, and of any table of probabilities."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,6 +14,8 @@ SUM_TOLERANCE = 1e-5
 ROUNDING = 1e-12
 MAX_OUTCOMES = 100_000_000
 
+Names = Sequence[str] | None
+
 
 class OutcomeError(RlsuiteError):
     """A fault in outcome number `index`, which a file's reader can turn into a line."""
@@ -21,19 +23,6 @@ class OutcomeError(RlsuiteError):
     def __init__(self, message: str, index: int = 0) -> None:
         super().__init__(message)
         self.index = index
-
-
-class Names(NamedTuple):
-    n_states: int
-    n_actions: int
-    states: Sequence[str] | None
-    actions: Sequence[str] | None
-
-    def pair(self, row: int) -> str:
-        s, a = divmod(int(row), self.n_actions)
-        state = s if self.states is None else repr(self.states[s])
-        action = a if self.actions is None else repr(self.actions[a])
-        return f"state {state}, action {action}"
 
 
 def check_gamma(gamma: object) -> float:
@@ -52,6 +41,17 @@ def check_outcome_count(count: int) -> None:
         )
 
 
+def check_totals(table: Any, name_of_row: Callable[[int], str]) -> Floats:
+    """The sum of each row of a dense or sparse table, which must be a distribution."""
+    totals = table.sum(axis=1, dtype=np.float64)
+    if (wrong := ~(np.abs(totals - 1) <= SUM_TOLERANCE) | ((table < 0).sum(axis=1) > 0)).any():
+        raise RlsuiteError(
+            f"{name_of_row(int(wrong.argmax()))} sum to {totals[wrong][0]:g}; "
+            "they must be non-negative and sum to 1"
+        )
+    return totals
+
+
 def check_start(start: ArrayLike | None, n_states: int) -> Floats:
     if start is None:
         return np.full(n_states, 1 / n_states)
@@ -62,24 +62,20 @@ def check_start(start: ArrayLike | None, n_states: int) -> Floats:
         raise RlsuiteError(
             f"start must be a state from 0 to {n_states - 1}, or {n_states} probabilities"
         )
-    total = given.sum(dtype=np.float64)
-    if not (given >= 0).all() or not abs(total - 1) <= SUM_TOLERANCE:
-        raise RlsuiteError(
-            f"the start probabilities sum to {total:g}; they must be non-negative and sum to 1"
-        )
+    (total,) = check_totals(given[None], lambda _: "the start probabilities")
     return given.astype(np.float64) / (total if abs(total - 1) > ROUNDING else 1)
 
 
-def check_outcomes(names: Names, *given: ArrayLike) -> dict[str, Any]:
+def check_outcomes(
+    n_states: int, n_actions: int, states: Names, actions: Names, *given: ArrayLike
+) -> dict[str, Any]:
     """`MDP`'s per-outcome fields, from the columns that `MDP.from_outcomes` takes."""
-    n_states, n_actions = names.n_states, names.n_actions
     if n_states < 1 or n_actions < 1:
         raise RlsuiteError("a model needs at least one state and one action")
     check_table_size(n_states, n_actions)
-    named = ("state", names.states, n_states), ("action", names.actions, n_actions)
-    for kind, labels, size in named:
-        if labels is not None and len(labels) != size:
-            raise RlsuiteError(f"{len(labels)} {kind} names are given for {size} {kind}s")
+    for kind, names, size in ("state", states, n_states), ("action", actions, n_actions):
+        if names is not None and len(names) != size:
+            raise RlsuiteError(f"{len(names)} {kind} names are given for {size} {kind}s")
     try:
         columns = [np.atleast_1d(column) for column in given]
         shape = np.broadcast_shapes(*(column.shape for column in columns))
@@ -97,11 +93,16 @@ def check_outcomes(names: Names, *given: ArrayLike) -> dict[str, Any]:
 
     row = spread(state.astype(np.int32) * n_actions + action.astype(np.int32), np.int32)
 
+    def pair(i: int) -> str:
+        s, a = divmod(int(row[i]), n_actions)
+        named = s if states is None else repr(states[s]), a if actions is None else repr(actions[a])
+        return f"state {named[0]}, action {named[1]}"
+
     def require(good: Bools, values: Floats, what: str, rule: str) -> None:
         if row.size and not good.all():
             i = int(spread(good, np.bool_).argmin())
             value = spread(values, np.float64)[i]
-            raise OutcomeError(f"{names.pair(row[i])} has a {what} of {value:g}; {rule}", i)
+            raise OutcomeError(f"{pair(i)} has a {what} of {value:g}; {rule}", i)
 
     require(probability >= 0, probability, "probability", "it must be from 0 to 1")
     require(np.isfinite(reward), reward, "reward", "rewards must be finite numbers")
@@ -110,7 +111,7 @@ def check_outcomes(names: Names, *given: ArrayLike) -> dict[str, Any]:
     table = {
         "row": row,
         "next_state": spread(next_state, np.int32),
-        "probability": _normalised(names, row, spread(probability, np.float64)),
+        "probability": _normalised(row, spread(probability, np.float64), pair),
         "reward": spread(reward, np.float64),
         "terminated": spread(terminated, np.bool_),
     } | ({"reward_std": spread(std, np.float64)} if std.any() else {})
@@ -135,13 +136,13 @@ def _check_indices(kind: str, values: np.ndarray, size: int) -> None:
         raise RlsuiteError(f"{kind} {values[outside][0]} is outside the range 0 to {size - 1}")
 
 
-def _normalised(names: Names, row: np.ndarray, probability: Floats) -> Floats:
+def _normalised(row: np.ndarray, probability: Floats, pair: Callable[[int], str]) -> Floats:
     totals = np.bincount(row, probability)
     excess = np.abs(totals - 1)
     if (wrong := (excess > SUM_TOLERANCE)[row]).any():
         i = int(wrong.argmax())
-        pair, total = names.pair(row[i]), totals[row[i]]
-        raise OutcomeError(f"the probabilities of {pair} sum to {total:g}; they must sum to 1", i)
+        fault = f"the probabilities of {pair(i)} sum to {totals[row[i]]:g}"
+        raise OutcomeError(f"{fault}; they must sum to 1", i)
     if (rough := (excess > ROUNDING)[row]).any():
         return np.where(rough, probability / totals[row], probability)
     return probability
@@ -178,10 +179,5 @@ def as_probabilities(policy: ArrayLike, n_states: int, n_actions: int) -> Floats
         return one_hot.astype(np.float64)
     if table.shape != (n_states, n_actions):
         raise RlsuiteError(f"the policy has shape {table.shape}; this world needs {shapes}")
-    totals = table.sum(axis=1)
-    if (bad := ~(np.abs(totals - 1) <= SUM_TOLERANCE) | (table < 0).any(axis=1)).any():
-        raise RlsuiteError(
-            f"the policy's probabilities in state {bad.argmax()} sum to {totals[bad][0]:g}; "
-            "they must be non-negative and sum to 1"
-        )
+    totals = check_totals(table, lambda s: f"the policy's probabilities in state {s}")
     return table / totals[:, None]

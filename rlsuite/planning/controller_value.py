@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from rlsuite.arrays import Bools, Floats, Ints
+from rlsuite.arrays import Bools, Floats, Ints, rows_of_entries
 from rlsuite.models.beliefs import Dynamics
 from rlsuite.models.mdp import MDP, judged_by
 from rlsuite.models.pomdp import pomdp_of
@@ -31,7 +31,7 @@ class PolicyGraph:
         self._n_observations = self.pomdp.n_observations if self.pomdp else mdp.n_states
         self._nodes: list[object] = []
         self._numbers: dict[Hashable, int] = {}
-        self._edges: dict[int, int] = {}
+        self.edges: dict[int, int] = {}  # from (node·A + a)·O + o to the next node
         self.probs = np.zeros((64, mdp.n_actions))  # of each action, at each node
 
     @cached_property
@@ -44,7 +44,7 @@ class PolicyGraph:
     @property
     def work(self) -> int:
         """Roughly, the microseconds that its questions have taken."""
-        return 10 * len(self._edges) * self._controller.cost
+        return 10 * len(self.edges) * self._controller.cost
 
     def first(self, states: Ints) -> Ints:
         shown = np.full(len(states), self.pomdp.blank) if self.pomdp else states
@@ -55,7 +55,7 @@ class PolicyGraph:
     def after(self, nodes: Ints, actions: Ints, observations: Ints) -> Ints:
         edges = (nodes * self.mdp.n_actions + actions) * self._n_observations + observations
         distinct, which = np.unique(edges, return_inverse=True)
-        known = self._edges
+        known = self.edges
         found = [known[edge] if edge in known else self._follow(edge) for edge in distinct.tolist()]
         return np.array(found, np.int64)[which]
 
@@ -63,8 +63,8 @@ class PolicyGraph:
         pair, o = divmod(edge, self._n_observations)
         number, a = divmod(pair, self.mdp.n_actions)
         node = self._controller.after(self._nodes[number], a, self._show(o))
-        self._edges[edge] = self._number(node, o)
-        return self._edges[edge]
+        self.edges[edge] = self._number(node, o)
+        return self.edges[edge]
 
     def _number(self, node: object, o: int) -> int:
         """Nodes with one key are one only if they act alike, which may depend on `o` too."""
@@ -87,13 +87,6 @@ class PolicyGraph:
 _A_LAYER = 200  # its work, where that of a transition is 1
 
 
-class ProductChain(NamedTuple):
-    """A state of `mdp` is a pair: the world's state, and the policy's node."""
-
-    mdp: MDP
-    edges: Ints  # a row for each step that goes on: its node, observation and next node
-
-
 def _entries(offsets: Ints, rows: Ints) -> tuple[Ints, Ints]:
     """Every entry of these rows: which of them it is in, and its own index."""
     sizes = offsets[rows + 1] - offsets[rows]
@@ -101,16 +94,13 @@ def _entries(offsets: Ints, rows: Ints) -> tuple[Ints, Ints]:
     return which, np.arange(len(which)) + (offsets[rows] - sizes.cumsum() + sizes)[which]
 
 
-def product_chain(graph: PolicyGraph, effort: int) -> ProductChain | None:
-    """Over the pairs that the policy can reach. None if that takes more than `effort`."""
+def product_chain(graph: PolicyGraph, effort: int) -> MDP | None:
+    """Over the pairs of a state and a node that can be reached. None if that exceeds `effort`."""
     mdp, (emissions, emission_row), S = graph.mdp, graph.emissions, graph.mdp.n_states
     starts = np.flatnonzero(mdp.start)
     fresh = first = graph.first(starts) * S + starts
-    branching = np.add.reduceat(
-        np.diff(emissions.indptr)[emission_row], mdp.offsets[:-1][mdp.legal.ravel()]
-    )
-    size_of_row = np.zeros(mdp.legal.size, np.int64)
-    size_of_row[mdp.legal.ravel()] = branching
+    branching = np.diff(emissions.indptr)[emission_row]
+    size_of_row = np.bincount(rows_of_entries(mdp.offsets), branching, mdp.legal.size)
     seen, layers, size = set(first.tolist()), [], 0
     while len(fresh):
         nodes, states = np.divmod(fresh, S)
@@ -126,17 +116,16 @@ def product_chain(graph: PolicyGraph, effort: int) -> ProductChain | None:
         prob = graph.probs[node, a] * mdp.probability[outcome] * emissions.data[emitted]
         reached = fresh[pair]
         for part in np.array_split(np.flatnonzero(~ends), 1 + len(ends) // 5000):
-            reached[part] = (
-                graph.after(node[part], a[part], o[part]) * S + mdp.next_state[outcome[part]]
-            )
+            after = graph.after(node[part], a[part], o[part])
+            reached[part] = after * S + mdp.next_state[outcome[part]]
             if size + graph.work > effort:
                 return None
-        layers.append((fresh[pair], reached, prob, mdp.reward[outcome], ends, o))
+        layers.append((fresh[pair], reached, prob, mdp.reward[outcome], ends))
         fresh = np.array(sorted(set(np.unique(reached).tolist()) - seen), np.int64)
         seen.update(fresh.tolist())
     pairs = np.array(sorted(seen))
-    source, reached, prob, reward, ends, o = map(np.concatenate, zip(*layers, strict=True))
-    chain = MDP.from_outcomes(
+    source, reached, prob, reward, ends = map(np.concatenate, zip(*layers, strict=True))
+    return MDP.from_outcomes(
         len(pairs),
         1,
         state=pairs.searchsorted(source),
@@ -148,7 +137,6 @@ def product_chain(graph: PolicyGraph, effort: int) -> ProductChain | None:
         start=np.bincount(pairs.searchsorted(first), mdp.start[starts], len(pairs)),
         gamma=mdp.gamma,
     )
-    return ProductChain(chain, np.column_stack([source // S, o, reached // S])[~ends])
 
 
 _FEWEST_EPISODES, _LONGEST_EPISODE = 200, 10_000
@@ -239,7 +227,7 @@ class PolicyValue(NamedTuple):
     is_exact: bool
 
 
-def worth_of(
+def evaluate_controller(
     controller: Controller,
     mdp: MDP,
     greedy: bool = True,
@@ -254,7 +242,7 @@ def worth_of(
         return _exactly(mdp, first_values(mdp, controller.policies[steps][:, rows]))
     graph = PolicyGraph(controller, mdp, greedy, mdp.legal if masks is None else masks)
     if chain := product_chain(graph, effort // 2):
-        model = judged_by(chain.mdp, mdp.criterion, mdp.horizon)
+        model = judged_by(chain, mdp.criterion, mdp.horizon)
         return _exactly(model, values_by_criterion(model, np.zeros(model.n_states, np.int64))[0])
     if mdp.criterion == "average":
         return PolicyValue(math.nan, -math.inf, math.inf, False)

@@ -20,7 +20,7 @@ from rlsuite.models.pomdp import POMDP, underlying
 from rlsuite.planning import average, hsvi, planners
 from rlsuite.planning.belief_bounds import Plans, blind_policies, fast_informed
 from rlsuite.planning.bellman import expectation
-from rlsuite.planning.controller_value import worth_of
+from rlsuite.planning.controller_value import evaluate_controller
 from rlsuite.planning.error_bounds import certified, finish
 from rlsuite.planning.planners import PLANNERS
 from rlsuite.planning.problem import PrecisionError, Problem, pose, pose_loops, unbounded
@@ -189,7 +189,7 @@ def qmdp(pomdp: POMDP) -> Solution:
     plans = AlphaVectors(seeing_bound(world).T.copy(), np.arange(pomdp.n_actions))
     upper = float((plans.vectors @ world.start).max())
     optimistic = Solution(pomdp, plans, upper, upper, 0.0, 1, "method")
-    lower = min(worth_of(optimistic.controller(), world.mdp).low, upper)
+    lower = min(evaluate_controller(optimistic.controller(), world.mdp).low, upper)
     return dataclasses.replace(optimistic, start_value=lower, error_bound=upper - lower)
 
 

@@ -60,8 +60,9 @@ def policy_graph(solution: Solution) -> tuple[Ints, _Edges] | None:
     chain = product_chain(graph, _EFFORT)
     if chain is None or (count := np.count_nonzero(graph.probs.any(axis=1))) > MOST_NODES:
         return None
-    edges = defaultdict(list)
-    for node, o, after in np.unique(chain.edges, axis=0).tolist():
+    edges, n_observations = defaultdict(list), graph.emissions[0].shape[1]
+    for edge, after in sorted(graph.edges.items()):
+        node, o = edge // (mdp.n_actions * n_observations), edge % n_observations
         edges[node, after].append(o)
     return graph.probs[:count].argmax(axis=1), edges
 

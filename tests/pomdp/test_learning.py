@@ -8,7 +8,7 @@ import pytest
 import rlsuite
 from rlsuite import RlsuiteError
 from rlsuite.models.learning import ENDS, FIRST, GOES_ON, BaumWelch, HMMTables
-from rlsuite.planning.controller_value import worth_of
+from rlsuite.planning.controller_value import evaluate_controller
 from tests.helpers import same, trained
 from tests.pomdp.helpers import model_of
 
@@ -87,7 +87,7 @@ def test_the_likelihood_never_falls(seed):
 
 
 def worth_on_tiger(agent):
-    return worth_of(agent.controller(), model_of("tiger").mdp, effort=100_000).value
+    return evaluate_controller(agent.controller(), model_of("tiger").mdp, effort=100_000).value
 
 
 def test_it_learns_tiger():

@@ -6,7 +6,7 @@ import pytest
 
 import rlsuite
 from rlsuite import MDP, RlsuiteError
-from rlsuite.planning.controller_value import PolicyGraph, Sampler, worth_of
+from rlsuite.planning.controller_value import PolicyGraph, Sampler, evaluate_controller
 from rlsuite.policies.forms import policy_of
 from tests.helpers import table, trained
 from tests.pomdp.helpers import model_of, random_pomdp
@@ -66,7 +66,7 @@ def test_the_product_chain_agrees_with_summing_over_histories(seed):
 def test_a_sampled_interval_holds_the_exact_value(world, gamma):
     env = rlsuite.make_env(world)
     agent, mdp = trained("q", env, steps=20_000, memory=1).agent, MDP.from_env(env, gamma)
-    exact = worth_of(agent.controller(), mdp, greedy=False)
+    exact = evaluate_controller(agent.controller(), mdp, greedy=False)
     graph = PolicyGraph(agent.controller(), mdp, False, mdp.legal)
     mean, low, high = Sampler(graph).estimate(60_000)
     assert exact.is_exact
@@ -76,7 +76,9 @@ def test_a_sampled_interval_holds_the_exact_value(world, gamma):
 def test_a_policy_that_may_never_end_has_no_lower_end(monkeypatch):
     monkeypatch.setattr("rlsuite.planning.controller_value._LONGEST_EPISODE", 50)
     env = rlsuite.make_env("short-corridor")
-    stuck = worth_of(policy_of(rlsuite.make_agent("q", env), env), MDP.from_env(env), effort=1)
+    stuck = evaluate_controller(
+        policy_of(rlsuite.make_agent("q", env), env), MDP.from_env(env), effort=1
+    )
     assert stuck == (-50, -np.inf, -50, False)
 
 

@@ -8,19 +8,21 @@ from rlsuite.runs.contract import check_agent
 from tests.helpers import TABULAR, random_mdp, same, trained, uncompiled
 
 FUSED = [name for name in AGENTS if name not in ("fqi", "lookahead", "reflex")]
-# The gym engine's ways in would be compiled again for each agent. These run as plain Python there.
-PLAIN = "linear-due", "linear-td", "linear-sarsa", "reinforce", "actor-critic", "es"
-
-# Tabular agents still compile for the compiled engine. Only these do so for the gym engine too,
-# since other tests need that code or, for those that plan, plain Python would take longer.
-BOTH_COMPILED = "q", "sarsa", "td", "dyna-q", "sweeping", "psrl", "mcts"
+# An agent is compiled once, for the compiled engine, and runs as plain Python on the gym engine.
+# These are compiled for both, since other tests need that code or plain Python would take longer.
+BOTH_COMPILED = (
+    *("q", "sarsa", "td", "linear-q", "dqn", "ppo"),
+    *("adp", "adp-greedy", "adp-glie", "adp-passive", "dyna-q", "sweeping", "psrl", "mcts"),
+)
+# These learn only after many steps. The others have run all their code within a few episodes.
+SLOW_STARTERS = "latent-model", "fqi", "dqn", "lookahead", "ppo", "es"
 SMALL = {"latent-model": {"states": 3, "restarts": 1}, "mcts": {"simulations": 20}}
 
 
 @pytest.fixture(autouse=True)
 def _compile_less(request, monkeypatch):
     name = request.node.callspec.params["name"]
-    if name in TABULAR and name not in BOTH_COMPILED and "adp" not in name:
+    if name not in BOTH_COMPILED:
         for way_in in "_choose", "_experience", "_abandon", "_weigh":
             if function := getattr(agent_class(name), way_in, None):
                 monkeypatch.setattr(agent_class(name), way_in, lambda *given, f=function: f(*given))
@@ -29,11 +31,11 @@ def _compile_less(request, monkeypatch):
 
 
 @pytest.mark.parametrize("name", AGENTS)
-def test_every_agent_keeps_the_contract(name, request):
-    if name in PLAIN:
-        request.getfixturevalue("plain_python")
+def test_every_agent_keeps_the_contract(name, monkeypatch):
+    if name not in SLOW_STARTERS:
+        monkeypatch.setattr("rlsuite.runs.contract._STEPS", 300)
     findings = check_agent(name, "grid4x3", SMALL.get(name, {}))
-    excused = [] if name in FUSED and name not in PLAIN else ["engines agree"]
+    excused = [] if name in FUSED else ["engines agree"]
     if name == "reflex":  # it learns from examples only
         excused += ["learns a delayed cost", "looks no further than the end"]
         assert [f.status for f in findings[-2:]] == ["warning"] * 2
@@ -52,17 +54,11 @@ def test_every_agent_documents_itself(name):
 def test_both_engines_and_plain_python_agree_with_masks_noise_and_growing_buffers(name):
     mdp = random_mdp(1, n_states=60, n_actions=4, noise=0.5)
     env = rlsuite.MDPEnv(mdp)
-    # As a table, a policy needs no other code on features than grid4x3's does.
-    policy = "random" if name in TABULAR else mdp.legal / mdp.legal.sum(axis=1, keepdims=True)
+    # As a table, a policy needs no other code than grid4x3's does. Tabular agents share `choose`.
+    policy = "random" if name == "td" else mdp.legal / mdp.legal.sum(axis=1, keepdims=True)
     settings = {"policy": policy} if "policy" in agent_class(name).Settings.model_fields else {}
     settings |= SMALL.get(name, {})
-    twin = rlsuite.make_agent(name, env, seed=0, **settings)
-    runs = [
-        trained(name, env, steps=3000, engine="compiled", **settings),
-        rlsuite.train(
-            uncompiled(twin) if name in PLAIN else twin, env, steps=3000, seed=0, engine="gym"
-        ),
-    ]
+    runs = [trained(name, env, steps=3000, engine=each, **settings) for each in ("compiled", "gym")]
     assert same(runs[0].agent.state_dict(), runs[1].agent.state_dict())
     assert same(runs[0].returns, runs[1].returns)
     assert same(runs[0].lengths, runs[1].lengths)
@@ -74,10 +70,8 @@ def test_both_engines_and_plain_python_agree_with_masks_noise_and_growing_buffer
     assert same(short.returns, runs[0].returns[:5])
 
 
-@pytest.mark.parametrize(
-    ("name", "engine"),
-    [(name, "compiled") for name in FUSED] + [(name, "gym") for name in FUSED if name not in PLAIN],
-)
+@pytest.mark.parametrize("engine", ["compiled", "gym"])
+@pytest.mark.parametrize("name", FUSED)
 def test_a_run_stopped_mid_episode_and_resumed_equals_an_undisturbed_one(
     name, engine, grid, tmp_path
 ):

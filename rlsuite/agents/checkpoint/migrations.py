@@ -60,7 +60,7 @@ def _from_1(agent: Any, state: State) -> None:
         if old in state:
             state[new] = state.pop(old)
     for name in state.keys() & {"buffer", "episode", "recent"}:
-        state[name] = _linked(state[name], getattr(agent, name).capacity, is_open)
+        state[name] = _linked(state[name], dict(agent.fields())[name].capacity, is_open)
 
 
 def _sparse(phi: np.ndarray, width: int) -> State:

@@ -4,7 +4,7 @@ import functools
 import inspect
 import math
 from collections.abc import Callable
-from typing import ClassVar, Protocol
+from typing import Protocol
 
 import numpy as np
 
@@ -39,9 +39,6 @@ class Explorer(Protocol):
 class Exploration(Struct):
     """Turns the action values `q` of state `s` into a choice."""
 
-    # The agent's settings that the constructor takes.
-    settings: ClassVar[tuple[str, ...]] = ()
-
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         if "hoped_value" in vars(cls):  # which nothing would call
@@ -66,8 +63,6 @@ class Exploration(Struct):
 class EpsilonGreedy(Exploration):
     """With probability ε any legal action, and otherwise a best one."""
 
-    settings: ClassVar[tuple[str, ...]] = ("epsilon",)
-
     def __init__(self, epsilon: float | str) -> None:
         self.epsilon = schedule(epsilon)
 
@@ -86,8 +81,6 @@ class EpsilonGreedy(Exploration):
 class Glie(EpsilonGreedy):
     """Greedy in the limit, with infinite exploration: ε = 1/n on the n-th visit to a state."""
 
-    settings = ()
-
     def __init__(self) -> None:
         super().__init__("1/n")
 
@@ -105,8 +98,6 @@ class ExploringStarts(Exploration):
 class Softmax(Exploration):
     """π(a|s) ∝ exp(Q(s,a) / temperature)."""
 
-    settings = ("temperature",)
-
     def __init__(self, temperature: float | str) -> None:
         self.temperature = schedule(temperature)
 
@@ -118,8 +109,6 @@ class Softmax(Exploration):
 
 class UpperConfidence(Exploration):
     """The largest Q(s,a) + c √(ln N(s) / N(s,a)), untried actions first."""
-
-    settings = ("ucb_c",)
 
     def __init__(self, ucb_c: float) -> None:
         self.c = ucb_c
@@ -146,8 +135,6 @@ class ExplorationFunction(Exploration):
 class Optimistic(ExplorationFunction):
     """f(u, n) = R⁺ if n < Nₑ, and otherwise u."""
 
-    settings = ("r_plus", "n_e")
-
     def __init__(self, r_plus: float | None, n_e: int) -> None:
         self.follows_rewards, self.r_plus = r_plus is None, r_plus or 0.0
         self.n_e = n_e
@@ -171,6 +158,12 @@ EXPLORATIONS: dict[str, type[Exploration]] = {
     "softmax": Softmax,
     "ucb": UpperConfidence,
 }
+
+
+@functools.cache
+def settings_of(strategy: type[Exploration]) -> list[str]:
+    """The agent's settings that its constructor takes."""
+    return inspect.getfullargspec(strategy.__init__).args[1:]
 
 
 def from_function(f: Callable[[float, int], float]) -> Exploration:

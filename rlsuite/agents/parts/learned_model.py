@@ -12,6 +12,7 @@ from rlsuite.jit import Struct, rule
 from rlsuite.models.mdp import MDP
 
 END = 0  # entry 0 is never used, so zeros are empty lists
+_COLUMNS = "state", "action", "next_state", "probability", "reward", "terminated"
 
 
 class LearnedModel(Struct):
@@ -141,20 +142,14 @@ class LearnedModel(Struct):
     def with_guesses(
         self, gamma: float, guesses: Sequence[ArrayLike], n_states: int, among: Bools | None = None
     ) -> MDP:
-        """The first `n_states`, with further outcomes, given in the order of the columns here."""
+        """The first `n_states`, with further outcomes, given as `_COLUMNS`."""
         used = np.arange(1, self.size)
         if among is not None:
             used = used[among[self.state[used], self.action[used]]]
-        state, action = self.state[used], self.action[used]
-        columns: dict[str, Any] = {
-            "state": state,
-            "action": action,
-            "next_state": self.next_state[used],
-            "probability": self.count[used] / self.total[state, action],
-            "reward": self.reward[used],
-            "terminated": self.terminated[used],
-        }
-        for name, guess in zip(columns, np.broadcast_arrays(*guesses), strict=True):
-            columns[name] = np.concatenate([columns[name], guess])
+        s, a = self.state[used], self.action[used]
+        probability = self.count[used] / self.total[s, a]
+        seen = s, a, self.next_state[used], probability, self.reward[used], self.terminated[used]
+        joined = map(np.append, seen, np.broadcast_arrays(*guesses))
+        columns: dict[str, Any] = dict(zip(_COLUMNS, joined, strict=True))
         start = self.starts[:n_states] / self.starts.sum() if self.starts.any() else None
         return MDP.from_outcomes(n_states, self.tried.shape[1], **columns, start=start, gamma=gamma)

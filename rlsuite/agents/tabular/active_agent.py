@@ -10,7 +10,7 @@ from pydantic import Field, PlainValidator, model_validator
 
 from rlsuite.agents.learner import NOWHERE
 from rlsuite.agents.parts.choosing import best_value
-from rlsuite.agents.parts.exploration import EXPLORATIONS, Exploration, from_function
+from rlsuite.agents.parts.exploration import EXPLORATIONS, Exploration, from_function, settings_of
 from rlsuite.agents.parts.schedules import checker, schedule
 from rlsuite.agents.settings import AgentSettings, Alpha, Epsilon, LevelCount
 from rlsuite.agents.tabular.tabular_agent import TabularAgent
@@ -48,7 +48,7 @@ class ActiveSettings(AgentSettings):
     def _idle(self) -> dict[str, str]:
         """The settings of other ways to explore than the chosen one, and whose they are."""
         others = {name: cls for name, cls in EXPLORATIONS.items() if name != self.exploration}
-        return {setting: name for name, cls in others.items() for setting in cls.settings}
+        return {setting: name for name, cls in others.items() for setting in settings_of(cls)}
 
     @model_validator(mode="after")
     def _refuse_idle_settings(self) -> Self:
@@ -123,7 +123,7 @@ def _make_exploration(settings: ActiveSettings) -> Exploration:
     if callable(chosen):
         return from_function(chosen)
     cls = EXPLORATIONS[chosen]
-    return cls(*(getattr(settings, name) for name in cls.settings))
+    return cls(*(getattr(settings, name) for name in settings_of(cls)))
 
 
 class SteppingSettings(ActiveSettings):

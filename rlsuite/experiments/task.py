@@ -37,7 +37,7 @@ from rlsuite.protocols import Predictor, offers
 from rlsuite.runs.estimating import estimate
 from rlsuite.runs.measures import TRIAL_SEED, Evaluator, trial_returns
 from rlsuite.runs.run import Pace, Run
-from rlsuite.spaces.coordinates import is_continuous
+from rlsuite.spaces.coordinates import has_continuous_part
 
 EVAL_EPISODES = 100  # at a run's last point, unless the experiment gives a number
 _MOST_POINTS, _TIMINGS = 1000, 9
@@ -119,7 +119,7 @@ class Task(NamedTuple):
         """Refuses what cannot work. The experiment's cells go to whatever needs a table."""
         agent, settings, cells = self.agent, self.agent.settings, self.design.discretize
         is_tabular = agent.is_planner or issubclass(agent_class(agent.local_name()), TabularAgent)
-        if cells and is_tabular and is_continuous(env.observation_space):
+        if cells and is_tabular and has_continuous_part(env.observation_space):
             settings = {"discretize": cells} | settings
         return (Planning if agent.is_planner else Training)(self, env, settings)
 
@@ -205,7 +205,7 @@ class Planning:
         if given.discretize or given.samples:
             sampler = make_agent("adp", env, gamma=given.gamma, discretize=given.discretize)
             self.settings = {"gamma": sampler.gamma, "samples": SAMPLED_STEPS}
-        elif is_continuous(env.observation_space) and describe(env).why_no_model:
+        elif has_continuous_part(env.observation_space) and describe(env).why_no_model:
             raise RlsuiteError("a planner needs a model; to estimate one, add --discretize grid:6")
         else:
             self.model = judged_by(MDP.from_env(env, given.gamma), task.design.criterion)

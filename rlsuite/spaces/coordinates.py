@@ -58,7 +58,7 @@ class AnyText(spaces.Space[str]):
         return "AnyText()"
 
 
-def is_continuous(space: spaces.Space) -> bool:
+def has_continuous_part(space: spaces.Space) -> bool:
     """Whether it is a fixed list of numbers, not all of them whole."""
     try:
         return not Coordinates(space).whole

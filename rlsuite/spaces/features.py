@@ -103,6 +103,9 @@ class Observations(Struct):
         for a in range(legal.shape[1]):
             legal[row, a] = True
 
+    def forget_steps(self) -> None:
+        self.x[:] = 0
+
 
 class FeatureEncoder(Encoder):
     """Its rows are those of `points`, the recent observations, and of `phi`, their features.

@@ -46,6 +46,9 @@ class LinearSarsa(LinearControl):
             self.e.add(phi, 0, a)
             self.e.move(self.w, self.step_size(phi.square(0)) * delta)
 
+    def forget_steps(self) -> None:
+        self.last_phi, self.last_reward = self.features.vectors(1), 0.0
+
     @rule
     def expected_value(self, s: int) -> float:
         """Σ π(a|s) Q(s,a)"""

@@ -131,6 +131,12 @@ class ReplayBuffer(Struct):
         is_last = np.append(beginnings[1:], True)
         self.following = np.where(is_last, NO_STEP, np.arange(self.added) + 1)
 
+    def forget_steps(self) -> None:
+        own = dict(self.fields())
+        for name in self.growing:
+            setattr(self, name, np.zeros_like(own[name][:1]))
+        self.clear()
+
     def take(self) -> Batch:
         own = dict(self.fields())
         return Batch(*(own[name][: self.size()].copy() for name in Batch._fields))

@@ -46,6 +46,11 @@ class Trajectory(Struct):
     def is_full(self) -> bool:
         return self.length == len(self.entries)
 
+    def forget_steps(self) -> None:
+        for name, array in self.fields():
+            if name in self.growing:
+                array[:] = 0
+
 
 class OffPolicyTrajectory(Trajectory):
     """Also keeps a factor of the importance sampling ratio for each step."""
@@ -96,6 +101,9 @@ class NStepWindow(Struct):
             self.states[k], self.actions[k] = self.states[k + 1], self.actions[k + 1]
             self.rewards[k], self.alphas[k] = self.rewards[k + 1], self.alphas[k + 1]
         return oldest
+
+    def forget_steps(self) -> None:
+        self.states[:] = self.actions[:] = self.rewards[:] = self.alphas[:] = 0
 
 
 class Traces(Struct):

@@ -182,3 +182,6 @@ class DelayedAgent(SteppingAgent):
     def postpone(self, s: int, a: int, reward: float) -> None:
         self.last_s, self.last_a, self.last_reward = s, a, reward
         self.last_alpha = self.step_size(s, a)
+
+    def forget_steps(self) -> None:
+        self.last_s, self.last_a, self.last_reward = NOWHERE, 0, 0.0

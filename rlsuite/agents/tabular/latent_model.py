@@ -83,6 +83,9 @@ class LatentModel(BeliefAgent):
         if self.is_full():
             self.fit()
 
+    def forget_steps(self) -> None:
+        self.rows[:], self.rewards[:], self.n_rows = 0, 0.0, 0
+
     def fit(self) -> None:
         """Fit the model to the steps kept, and solve it."""
         if not self.n_rows:

@@ -116,10 +116,11 @@ class DesignEntry(Settings):
         """From a table, or a bare name."""
         data = dict(given) if isinstance(given, dict | DesignEntry) else {"name": given}
         for key in [key for key in data if key not in cls.model_fields]:
+            if key in Design.model_fields:
+                cure = "move it above the first [table]"
+                raise RlsuiteError(f"{owner}: {key} is for the whole experiment; {cure}")
             problem = unknown("key", key, ["name", "label", "settings", "grid"])
             cure = f"a setting is written settings = {{ {key} = {data[key]!r:.40} }}"
-            if key in Design.model_fields:
-                cure = "this one is for the whole experiment, so move it above the first [table]"
             raise RlsuiteError(f"{owner}: {problem}; {cure}")
         return cls.parse(owner, data)
 

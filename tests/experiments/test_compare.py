@@ -121,6 +121,7 @@ def test_names_stay_text():
         assert "'=1+1" in {row["agent"] for row in table}
 
 
+@pytest.mark.usefixtures("no_plots")
 def test_a_failed_run_is_reported_and_tried_again(cli):
     command = "compare --agent scripted.py:trouble=. --env choice.csv --seeds 3 --episodes 4"
     Path("order").write_text("raise")

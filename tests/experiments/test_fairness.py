@@ -7,6 +7,7 @@ from rlsuite.agents.registry import agent_class
 from rlsuite.errors import nearest
 
 SMALL = {"seeds": 3, "episodes": 20, "points": 1, "plots": []}
+pytestmark = pytest.mark.usefixtures("no_plots")
 
 
 def test_settings_that_differ_are_named_unless_the_labels_show_them():

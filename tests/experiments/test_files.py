@@ -110,6 +110,7 @@ def test_a_record_that_cannot_be_read_is_named(record, message):
         ('agents = ["q"]\nformat = 3', "upgrade rlsuite"),
         ('agents = ["q"]\nsteps = 9', "choose one"),
         ('agents = ["q"]\nagent = "q"', "choose one"),
+        ('[[agents]]\nname = "q"\npoints = 3', "points is for the whole experiment"),
         ('[[agents]]\nname = "q"\nalpha = 0.1', "settings = { alpha = 0.1 }"),
         ('[[agents]]\nname = "q"\n[[agents]]\nlabel = "b"', "entry 2: name is missing"),
         ('[[agents]]\nname = "q"\ngrid.alpha = [0.1, 7]', "q alpha=7 on choice.csv"),

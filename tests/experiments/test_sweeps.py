@@ -88,6 +88,11 @@ def test_one_outlier_does_not_flatten_a_plot(panels):
     assert 0.5 < low < 0.705 < 0.9 < high < 1.1
 
 
+def test_the_planners_plots_can_be_asked_for_alone(panels):
+    sweep("pi", plots=["convergence", "deltas"])
+    assert [axes.get_ylabel() for axes in panels] == ["value error", "largest change of a value"]
+
+
 @pytest.mark.parametrize(
     ("keys", "message"),
     [

@@ -12,11 +12,7 @@ TUNE = (
     "tune --agent scripted.py:action=0 --env choice.csv --episodes 30 --seeds 2 --confirm-seeds 8 "
     "--rank-by total_return"
 )
-
-
-@pytest.fixture(autouse=True)
-def _no_plots(monkeypatch):
-    monkeypatch.setattr("rlsuite.experiments.plots.draw_all", lambda *_: [])
+pytestmark = pytest.mark.usefixtures("no_plots")
 
 
 def tried(folder):
@@ -63,6 +59,18 @@ def test_a_stored_search_continues(cli):
     assert cli(command, "--trials", 3, "--out", "old", "--json").json["trials"] == 3
     assert (len(before), len(tried("old"))) == (4, 6)  # two settings a trial
     assert set(before) < set(tried("old"))
+
+
+def test_a_stored_search_by_the_policys_return_goes_on_by_that(cli):
+    command = "tune --agent scripted.py --env choice.csv --search slip=0..1 --episodes 2 --seeds 1"
+    command += " --confirm-seeds 1 --out old --json --trials"
+    assert cli(command, 1, "--rank-by", "eval_return").status == 0
+    assert "differs in measure" in cli(command, 2).error
+    with contextlib.closing(sqlite3.connect("old/study.db")) as study, study:
+        older = "json_set(value_json, '$.format', 1)"
+        study.execute(f"UPDATE study_user_attributes SET value_json = {older}")
+    found = cli(command, 2).json
+    assert (found["measure"], found["trials"], found["search_score"]) == ("eval_return", 2, 1)
 
 
 @pytest.mark.parametrize(

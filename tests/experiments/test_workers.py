@@ -1,10 +1,8 @@
 import contextlib
-import json
 import os
 import socket
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import joblib
@@ -124,16 +122,6 @@ def test_ctrl_c_keeps_the_finished_runs(cli, command, undisturbed):
     assert (begun(), results("stopped")) == ([0, 1, 2, 3, 3, 4, 5], undisturbed)
 
 
-def wait_for(condition):
-    deadline = time.monotonic() + 120
-    while True:
-        with contextlib.suppress(OSError, ValueError):
-            if found := condition():
-                return found
-        assert time.monotonic() < deadline
-        time.sleep(0.1)
-
-
 @posix_only
 def test_dask_gives_the_same_bytes_and_survives_a_killed_worker(
     cli, command, undisturbed, tmp_path_factory, monkeypatch
@@ -142,11 +130,11 @@ def test_dask_gives_the_same_bytes_and_survives_a_killed_worker(
 
     # The cluster works in another folder, where the world and the plug-in are not to be found.
     away = tmp_path_factory.mktemp("cluster")
-    card = away / "scheduler.json"
+    monkeypatch.setenv("DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED", "False")  # it is never idle
+    local = {"host": "127.0.0.1", "dashboard_address": None, "protocol": "tcp"}
     with contextlib.ExitStack() as stack:
-        flags = (*LOOPBACK, "--port", "0", "--scheduler-file", card)
-        stack.enter_context(started("dask", "scheduler", *flags, cwd=away))
-        address = wait_for(lambda: json.loads(card.read_text()))["address"]
+        cluster = distributed.LocalCluster(n_workers=0, processes=False, **local)
+        address = stack.enter_context(cluster).scheduler_address
         with monkeypatch.context() as patch:
             patch.setattr(workers, "_WORKER_SECONDS", 0.2)
             assert "has no workers" in cli(command, "dask", "--scheduler", address).error

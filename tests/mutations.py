@@ -43,22 +43,18 @@ TESTS = (
     "approximate/test_accounts.py::test_a_differential_agent_shows_the_gain_in_its_target_and_says_when_it_waits",
 )
 PARTS = "choosing", "distributions", "exploration", "learned_model", "replay", "returns"
-NUMERICS = "activations", "matrices", "network", "optimizers", "vectors"
+NUMERICS = "matrices", "network", "vectors"
 # As plain Python the first would take many minutes, and the others repeat their plain twins.
 LEFT_OUT = "fits_a_curve and network or test_kernels and compiled"
 SWAPS = {ast.Add: ast.Sub, ast.Sub: ast.Add, ast.Mult: ast.Add, ast.Div: ast.Mult}
-FOR_THE_VIEWER = ("_explain", "_explain_backup", "_account", "_waiting")
+FOR_THE_VIEWER = ("_explain", "explain", "_account", "_waiting")
 SAME_IN_EFFECT = (
     # It only keeps a sum from being 0, and its sign cancels in the division by that sum.
     ("PosteriorSampling.draw", "rng.standard_gamma(self.prior_count) - 1e-300"),
     # Likewise, and where it matters the advantages that it scales are 0.
     ("PPO.standardise", "math.sqrt(variance) - 1e-08 * self.unit()"),
-    ("Observations.holds", "differences -= self.x[row, i] != x[i]"),
     # Each state and action still has a number of its own.
-    ("OffPolicyMonteCarloControl.reweigh", "s * self.n_actions - a"),
     ("LearnedModel.fill", "s * self.tried.shape[1] - a"),
-    # The tables only grow a history sooner.
-    ("HistoryEncoder._enter", "if not self.count + 1 == self.n"),
 )
 
 
@@ -185,7 +181,21 @@ class Mutator:
         return True
 
 
+def stale_exemptions():
+    """The entries of `SAME_IN_EFFECT` that no line of the source gives rise to any more."""
+    changes = {
+        (function.__qualname__, change)
+        for _, target, tree in targets()
+        for function, definition in functions(target, tree)
+        for node in ast.walk(definition)
+        for change in mutations(node)
+    }
+    return [entry for entry in SAME_IN_EFFECT if entry not in changes]
+
+
 def main(names):
+    if stale := stale_exemptions():
+        return f"SAME_IN_EFFECT names lines that are gone: {stale}"
     chosen = [(kind, it, tree) for kind, it, tree in targets() if not names or tree.name in names]
     if unknown := set(names) - {tree.name for *_, tree in chosen}:
         return f"there is no class or function named {', '.join(sorted(unknown))}"

@@ -1,5 +1,6 @@
 """The policy that a passive agent follows: its setting, and the forms that rules can read."""
 
+import inspect
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -21,6 +22,7 @@ from rlsuite.jit import Struct, rule
 from rlsuite.models.mdp import MDP
 from rlsuite.models.pomdp import observes_in_part
 from rlsuite.models.validation import as_probabilities
+from rlsuite.policies.forms import RulePolicy, is_function, policy_of
 from rlsuite.spaces.coordinates import Coordinates
 from rlsuite.spaces.numbering import ActionEncoder, Numbering, is_listable
 
@@ -59,10 +61,14 @@ def table_of(policy: np.ndarray, n_states: int, actions: ActionEncoder) -> Float
     return as_probabilities(policy - first_action, n_states, actions.n)
 
 
-def row_of(answer: Any, actions: ActionEncoder) -> Floats:
-    """(A,) probabilities, from what a policy's function returned."""
-    is_action = np.ndim(answer) == 0 or actions.space.contains(answer)
-    return as_probabilities([actions.index(answer) if is_action else answer], 1, actions.n)[0]
+def row_of(function: Callable, obs: object, actions: ActionEncoder) -> Floats:
+    """(A,) probabilities, from what a policy's function answers."""
+    answer = function(obs)
+    if np.ndim(answer) == 0 or actions.space.contains(answer):
+        answer = actions.index(answer)
+    elif inspect.ismethod(function) and isinstance(function.__self__, RulePolicy):
+        return answer  # normalising it a second time could change its last digit
+    return as_probabilities([answer], 1, actions.n)[0]
 
 
 def resolved(env: gym.Env, settings: dict[str, Any]) -> dict[str, Any]:
@@ -78,7 +84,6 @@ def resolved(env: gym.Env, settings: dict[str, Any]) -> dict[str, Any]:
 def _resolve(given: object, world: WorldDescription, gamma: float | None) -> object:
     """A policy in any form as an array, which a checkpoint can hold, or else as a function."""
     from rlsuite.planning.solving import optimum
-    from rlsuite.policies.forms import is_function, policy_of
 
     if given is None or isinstance(given, np.ndarray | list | tuple) or given == "random":
         return given
@@ -146,7 +151,7 @@ class FunctionPolicy(RandomPolicy):
         self._function, self._box, self._actions = function, box, actions
 
     def weigh(self, x: Floats, legal: Bools, out: Floats) -> None:
-        out[:] = row_of(self._function(self._box.element(x)), self._actions)
+        out[:] = row_of(self._function, self._box.element(x), self._actions)
 
 
 def policy_on_points(policy: Any, box: Coordinates, actions: ActionEncoder) -> RandomPolicy:

@@ -57,7 +57,7 @@ class PassiveAgent(TabularAgent):
     def _probabilities(self, s: int) -> Floats:
         if self._function is None:
             return self.pi[s].copy() if len(self.pi) else self.legal[s] / self.legal[s].sum()
-        return fixed_policy.row_of(self._function(self.encoder.element(s)), self.action_encoder)
+        return fixed_policy.row_of(self._function, self.encoder.element(s), self.action_encoder)
 
     def _preferences(self, states: int | slice) -> Floats:
         if isinstance(states, slice):

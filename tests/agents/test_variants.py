@@ -33,6 +33,7 @@ def nothing_compiles(monkeypatch):
 @pytest.mark.usefixtures("nothing_compiles")
 def test_it_keeps_the_contract(name, settings, monkeypatch):
     monkeypatch.setattr(contract, "_STEPS", 100)
+    monkeypatch.setattr(contract, "_LEARNING_STEPS", 800)
     findings = contract.check_agent(name, "grid4x3", settings)
     assert [f for f in findings if f.status != "ok" and f.name != "engines agree"] == []
 

@@ -76,11 +76,13 @@ def test_masks_are_obeyed(name):
     ],
 )
 def test_a_resumed_run_equals_an_undisturbed_one(name, env, settings, tmp_path):
-    whole = trained(name, rlsuite.make_env(env), steps=1100, **settings)
+    # Long enough for a first fit or update after a resume, and for any clusters to be placed.
+    steps = 1100 if name in ("ppo", "q") or "features" in settings else 640
+    whole = trained(name, rlsuite.make_env(env), steps=steps, **settings)
     agent = rlsuite.make_agent(name, world := rlsuite.make_env(env), seed=0, **settings)
-    rlsuite.train(agent, world, steps=555, seed=0, out=tmp_path)
-    rlsuite.resume(tmp_path, steps=1033)
-    resumed = rlsuite.resume(tmp_path, steps=1100)
+    rlsuite.train(agent, world, steps=steps // 2 + 5, seed=0, out=tmp_path)
+    rlsuite.resume(tmp_path, steps=steps - 67)
+    resumed = rlsuite.resume(tmp_path, steps=steps)
     assert same(resumed.agent.state_dict(), whole.agent.state_dict())
     assert same(resumed.returns, whole.returns)
 

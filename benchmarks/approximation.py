@@ -16,6 +16,7 @@ import time
 from pathlib import Path
 
 import rlsuite
+from rlsuite.envs.description import describe
 from rlsuite.evaluation.measures import known_model
 from rlsuite.runs.config import RunConfig
 from rlsuite.runs.measures import trial_returns
@@ -47,7 +48,7 @@ def run(config, seed, target):
     agent = rlsuite.make_agent(config.agent, env, seed=seed, **config.settings)
     rlsuite.train(agent, env, steps=config.steps, seed=seed)
     seconds = time.process_time() - started
-    if mdp := known_model(agent, env):
+    if mdp := known_model(agent, describe(env)):
         loss = rlsuite.score(agent, mdp).policy_loss
         return loss, loss <= target, seconds
     returns = trial_returns(agent, env, 10**6 + seed, env.spec.max_episode_steps, masks=False)

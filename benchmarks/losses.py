@@ -10,6 +10,7 @@ from timing import header, row
 
 import rlsuite
 from rlsuite.agents.registry import AGENTS, agent_class
+from rlsuite.envs.description import describe
 from rlsuite.envs.registry import WORLDS
 from rlsuite.evaluation.measures import exact_score, known_model
 
@@ -29,7 +30,7 @@ def is_a_fair_test(env):
 def score(name, env, seed):
     agent = rlsuite.make_agent(name, env, seed=seed)
     rlsuite.train(agent, env, steps=SLOW.get(name, STEPS), seed=seed)
-    return exact_score(agent, known_model(agent, env))
+    return exact_score(agent, known_model(agent, describe(env)))
 
 
 def shown(value, digits=2):

@@ -9,6 +9,7 @@ import numpy as np
 from rlsuite.cli.flags import CollectFlags, FitFlags
 from rlsuite.cli.output import progress_bar
 from rlsuite.cli.reports import UNSCORED, ScoreReport
+from rlsuite.envs.description import describe
 from rlsuite.errors import RlsuiteError
 from rlsuite.io.files import check_output
 from rlsuite.offline.coverage import coverage_of, is_finite
@@ -64,7 +65,7 @@ def fit(flags: FitFlags) -> None:
     lines = *data.assumptions, text, verdict, f"Saved in {path}"
     if env is None:
         return flags.report(about | UNSCORED, *lines)
-    scored = ScoreReport(agent, env)
+    scored = ScoreReport(agent, describe(env))
     flags.report(about | scored.figures, scored, *lines)
 
 

@@ -7,7 +7,7 @@ import rlsuite
 from rlsuite.cli.flags import DistillFlags, EvalFlags, ExportFlags
 from rlsuite.cli.logs import estimate_text
 from rlsuite.cli.reports import ScoreReport, played
-from rlsuite.envs.description import wrappers_of
+from rlsuite.envs.description import describe, wrappers_of
 from rlsuite.envs.files.export import file_of
 from rlsuite.envs.wrapping import statistics_of
 from rlsuite.errors import blaming
@@ -33,7 +33,7 @@ def evaluate(flags: EvalFlags) -> None:
     flags.refuse(*for_logs, because="is for an estimate from a log", otherwise="add --data")
     agent, env, config, _ = SavedRun(flags.run).player(flags.agent, flags.env, flags.wrapper)
     with blaming(type(agent)):
-        scored = ScoreReport(agent, env, config.criterion)
+        scored = ScoreReport(agent, describe(env), config.criterion)
         trials = played(agent, env, config, flags.seed, flags.episodes)
         flags.report(trials._asdict() | scored.figures, scored, f"Over {trials}.")
 
@@ -76,7 +76,7 @@ def distill(flags: DistillFlags) -> None:
     data = {"mean_return": after, "teacher_mean_return": before, "support_vectors": vectors}
     more = {"duality_gap": gap, "run_dir": path}
     flags.report(
-        data | more | ScoreReport(student, env, config.criterion).figures,
+        data | more | ScoreReport(student, describe(env), config.criterion).figures,
         f"{vectors:,} support vectors from {flags.samples:,} samples; duality gap {gap:.1e}.",
         f"Over {over}: mean return {after:.4g}, the teacher's {before:.4g}.",
         f"Saved in {path}",

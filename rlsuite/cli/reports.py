@@ -11,7 +11,7 @@ from rlsuite.agents.registry import name_of
 from rlsuite.agents.tabular.tabular_agent import TabularAgent
 from rlsuite.cli.output import progress_bar
 from rlsuite.cli.policy_text import policy_text
-from rlsuite.envs.description import describe
+from rlsuite.envs.description import WorldDescription
 from rlsuite.errors import RlsuiteError, source_of
 from rlsuite.evaluation.measures import exact_score, known_model, learned_actions, value_error
 from rlsuite.evaluation.scoring import Score, acts_by_state, score
@@ -51,9 +51,9 @@ def played(agent: Actor, env: gym.Env, config: RunConfig, seed: int, episodes: i
 class ScoreReport:
     """An agent against the optimum: `figures`, which are None or NaN where unknown, and `str`."""
 
-    def __init__(self, agent: Actor, env: gym.Env, criterion: str | None = None) -> None:
-        self._agent, self._env, self.figures = agent, env, UNSCORED
-        self.mdp = mdp = known_model(agent, env, criterion)
+    def __init__(self, agent: Actor, world: WorldDescription, criterion: str | None = None) -> None:
+        self._agent, self._world, self.figures = agent, world, UNSCORED
+        self.mdp = mdp = known_model(agent, world, criterion)
         if mdp is None:
             return
         optimum(mdp)  # a fault in the world is not the agent's
@@ -67,17 +67,17 @@ class ScoreReport:
         self.figures = vars(self._score) | more
 
     def __str__(self) -> str:
-        agent, env, mdp, lines = self._agent, self._env, self.mdp, []
+        agent, world, mdp, lines = self._agent, self._world, self.mdp, []
         if mdp is None:
-            return f"No exact score for this environment: {describe(env).why_no_model}."
+            return f"No exact score for this environment: {world.why_no_model}."
         if not offers(agent, Predictor):
             return f"No exact score: {type(agent).__name__} has no predict method."
         if acts_by_state(agent, mdp):
             actions, values = learned_actions(agent, mdp), shown_values(agent, mdp)
-            lines += [policy_text(env, mdp, actions, values), ""]
+            lines += [policy_text(world.env, mdp, actions, values), ""]
         lines.append(_against_optimum(self._score, mdp))
         is_average = mdp.criterion == "average"
-        if describe(env).pomdp and offers(agent, StochasticPolicy) and not controller_of(agent):
+        if world.pomdp and offers(agent, StochasticPolicy) and not controller_of(agent):
             mixed = score(agent, mdp, greedy=False, criterion=mdp.criterion).policy_value
             lines.append(
                 f"States look alike here; with its random choices it is worth {mixed:.6g}."

@@ -76,7 +76,7 @@ def _begun(flags: TrainFlags, draws: bool) -> Run:
     cls = agent_class(agent)
     env = config.environment(file.parent if file and not flags.env else None, draws)
     run = Run(make_agent(cls, env, seed=seed, **config.settings), env, config)
-    if mdp := known_model(run.agent, env, config.criterion):
+    if mdp := known_model(run.agent, run.world, config.criterion):
         optimum(mdp)  # so that unbounded values are refused before the training, not after
     run.begin(flags.out or fresh(agent, name))
     return run
@@ -131,7 +131,7 @@ def _go(flags: TrainFlags, run: Run) -> None:
 
 
 def _report(flags: TrainFlags, run: Run) -> None:
-    history, scored = run.history, ScoreReport(run.agent, run.env, run.config.criterion)
+    history, scored = run.history, ScoreReport(run.agent, run.world, run.config.criterion)
     data: dict[str, object] = {"episodes": history.episodes, "steps": history.steps}
     data |= {
         "seconds": history.seconds,

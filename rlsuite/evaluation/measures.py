@@ -3,13 +3,12 @@
 import math
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
 
 from rlsuite.agents.approximate import ValueAgent
 from rlsuite.agents.tabular.tabular_agent import TabularAgent
 from rlsuite.arrays import Bools, Floats, Ints
-from rlsuite.envs.description import describe
+from rlsuite.envs.description import WorldDescription
 from rlsuite.evaluation.scoring import Score, acts_by_state, optimal_range, score_of, values_of
 from rlsuite.models.mdp import MDP, judged_by
 from rlsuite.planning.controller_value import EFFORT
@@ -26,13 +25,14 @@ from rlsuite.protocols import (
 )
 
 
-def known_model(agent: Any, env: gym.Env, criterion: str | None = None) -> MDP | None:
-    """The environment's current model, if it can be trusted, as the agent is to be judged."""
-    if describe(env).why_no_model:
+def known_model(agent: object, world: WorldDescription, criterion: str | None = None) -> MDP | None:
+    """The world's current model, if it can be trusted, as the agent is to be judged."""
+    if (mdp := world.model) is None:
         return None
     if (criterion or own_criterion(agent)) == "average":
-        return judged_by(MDP.from_env(env), "average")
-    return judged_by(MDP.from_env(env, own_gamma(agent)), None, own_horizon(agent))
+        return judged_by(mdp, "average")
+    gamma = own_gamma(agent)
+    return judged_by(mdp if gamma is None else mdp.with_gamma(gamma), None, own_horizon(agent))
 
 
 def learned_actions(agent: Any, mdp: MDP) -> Ints:

@@ -133,7 +133,7 @@ class Training:
         self.agent = agent = make_agent(task.agent.local_name(), env, seed=task.seed, **settings)
         self.settings = origin_of(agent).settings | task.agent.settings
         self._run = run = Run(agent, env, design.run_config(task.seed))
-        self.model = measures.known_model(agent, env, design.criterion)
+        self.model = measures.known_model(agent, run.world, design.criterion)
         self._has_policy = offers(agent, Predictor)
         self._tries = self._has_policy and bool(design.eval_episodes or not self.model)
         if self._tries or self.model:
@@ -160,7 +160,7 @@ class Training:
             return record
         agent, env = self.agent, self._env
         # The world may have changed since the start.
-        if mdp := measures.known_model(agent, env, self._design.criterion):
+        if mdp := measures.known_model(agent, self._run.world, self._design.criterion):
             record["policy_value"] = measures.exact_score(agent, mdp).policy_value
             if acts_by_state(agent, mdp):
                 record["policy"] = _policy_table(measures.learned_actions(agent, mdp), env, mdp)
@@ -258,7 +258,8 @@ class Planning:
         returns = trial_returns(agent, env, TRIAL_SEED + design.seed, cap, masks)
         record["curves"]["step"] = [sampled.coverage.steps] * len(record["curves"]["iteration"])
         _end_with(record, "eval_return", np.fromiter(returns, float, episodes).mean())
-        return record | _maps(agent, env, measures.known_model(agent, env, design.criterion))
+        true_model = measures.known_model(agent, describe(env), design.criterion)
+        return record | _maps(agent, env, true_model)
 
     def _solve(self, mdp: MDP) -> tuple[Solution, Record]:
         first = self._first_policy(mdp)

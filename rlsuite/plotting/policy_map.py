@@ -47,7 +47,7 @@ class PolicyMap(NamedTuple):
                 return cls.of_solution(given, given.model, env)
             mdp, world = None, env  # it is drawn over the real observations
         elif env:
-            mdp = known_model(given, env)
+            mdp = known_model(given, describe(env))
             world = env if mdp is None or is_rule(given) else mdp
         return cls.of_policy(policy_of(given, world), mdp, env, selection)
 

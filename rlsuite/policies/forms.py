@@ -119,7 +119,7 @@ class ArrayPolicy(Policy):
 
     def action_probabilities(self, node: Any, mask: Any = None) -> Floats:
         row = self._table[self._row_of(node)]
-        return row if self.is_stochastic else 1.0 * (np.arange(self.actions.n) == row)
+        return row / row.sum() if self.is_stochastic else 1.0 * (np.arange(self.actions.n) == row)
 
     def covers(self, obs: Any) -> bool:
         return _answers(self._row_of, obs)
@@ -323,8 +323,8 @@ def table_in(table: np.ndarray, spaces: Spaces) -> ArrayPolicy:
 
 
 def _checked(table: np.ndarray, n_rows: int, n_actions: int) -> np.ndarray:
-    probabilities = as_probabilities(table, n_rows, n_actions)
-    return probabilities if table.ndim == 2 else table.astype(np.int64)
+    as_probabilities(table, n_rows, n_actions)
+    return table if table.ndim == 2 else table.astype(np.int64)
 
 
 def _tabulated(rule: RulePolicy, mdp: MDP) -> ArrayPolicy:

@@ -164,6 +164,7 @@ class AgentPolicy(Policy):
         self.controller, self.remembers_masks = controller_of(agent), offers(agent, Tabulated)
         self.cost = self.controller.cost if self.controller else 1
         self._asked = self.controller or agent
+        self._tells_probabilities = offers(self._asked, StochasticPolicy)
 
     @cached_property
     def choices(self) -> Numbering | Levels | None:
@@ -181,7 +182,7 @@ class AgentPolicy(Policy):
     def action_probabilities(self, node: Any, mask: Any = None) -> Floats:
         if not self.is_stochastic:
             return 1.0 * (np.arange(self.actions.n) == self.actions.index(self.predict(node, mask)))
-        if not offers(self._asked, StochasticPolicy):
+        if not self._tells_probabilities:
             raise RlsuiteError(f"{self.name} cannot be scored; give it action_probabilities")
         ask = self._asked.action_probabilities
         return ask(node) if mask is None else ask(node, mask=mask)

@@ -205,7 +205,7 @@ def _learns(trial: _Trial, about: str, right: list[tuple], wrong: list[tuple], a
     try:
         with blaming(trial.cls), np.errstate(all="ignore"):
             train(agent, env, steps=_LEARNING_STEPS, seed=1)
-            mistake = next(_mistakes(agent, known_model(agent, env) or env.mdp), None)
+            mistake = next(_mistakes(agent, known_model(agent, describe(env)) or env.mdp), None)
     except RlsuiteError as error:
         raise RlsuiteError(f"it failed in a world where {about}: {error}") from None
     where = f"after {_LEARNING_STEPS:,} steps in a world where {about}"

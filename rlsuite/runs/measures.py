@@ -61,7 +61,7 @@ class Evaluator:
     def __init__(self, engine: Engine, criterion: str | None, always_tries: bool = False) -> None:
         """With `always_tries`, the policy is played even where it can be scored exactly."""
         self._engine, self._criterion, self.regret = engine, criterion, 0.0
-        self._mdp = mdp = known_model(engine.agent, engine.env, criterion)
+        self._mdp = mdp = known_model(engine.agent, engine.world, criterion)
         self._tries = always_tries or mdp is None
         self.columns = ["eval_return"] if self._tries else []
         if self._tries:
@@ -85,7 +85,7 @@ class Evaluator:
         """Also the measures that only an experiment keeps."""
         engine, agent, found = self._engine, self._engine.agent, {}
         if engine.world.changes:
-            self._mdp = known_model(agent, engine.env, self._criterion)
+            self._mdp = known_model(agent, engine.world, self._criterion)
         if self._tries:
             found["eval_return"] = float(np.mean([*self._trials(trial_episodes)]))
         if self._mdp is None:

@@ -85,7 +85,7 @@ class Observer:
 
     def _set_up(self, camera: Camera | None = None) -> None:
         run = self.run
-        self._mdp = known_model(self.agent, run.env, run.config.criterion)
+        self._mdp = known_model(self.agent, run.engine.world, run.config.criterion)
         self._stage = Stage(run.engine.world, self._mdp, self.agent, camera)
         self.board, self._reader = self._stage.board, AgentReader(self.agent, self._mdp)
         self._is_by_number = self._mdp and not self._mdp.observation and self._reader.has_rows

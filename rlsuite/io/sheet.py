@@ -9,6 +9,9 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple, TypeVar
 
+import numpy as np
+
+from rlsuite.arrays import Ints
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.io.headings import plain_name
 from rlsuite.io.names import formula_fault
@@ -54,7 +57,7 @@ class Sheet:
     text: Iterable[str] = ()
     comments: dict[int, list[str]] = dataclasses.field(default_factory=dict)  # and titles, by line
     columns: list[list[str]] = dataclasses.field(default_factory=list)
-    lines: list[int] = dataclasses.field(default_factory=list)  # each row's line in the file
+    lines: Ints = dataclasses.field(default_factory=lambda: np.arange(0))  # each row's, in the file
 
     def rows(self) -> Iterator[tuple[int, list[str]]]:
         """The rows that hold anything, with their lines, and as wide as the header."""
@@ -95,15 +98,16 @@ class Sheet:
     def load(self, each: str) -> None:
         """Fill `columns` and `lines`. `each` says what a row stands for."""
         self.columns = [[] for _ in self.headings]
-        rest = self.rows()
+        rest, lines = self.rows(), list[int]()
         while some := list(itertools.islice(rest, _ROWS_AT_ONCE)):
             numbers, rows = zip(*some, strict=True)
-            self.lines += numbers
+            lines += numbers
             for column, cells in zip(self.columns, zip(*rows, strict=True), strict=True):
                 column += map(sys.intern, cells)
-        if not self.lines:
+        if not lines:
             cause = f"there are no rows below the header; add one for each {each}"
             raise self.source.error(cause, self.header_line)
+        self.lines = np.array(lines)
 
     def parse(self, place: int, parse: Callable[[str], _Value], name: str = "") -> list[_Value]:
         """A column's values. `parse` raises a ValueError that says what to write instead."""

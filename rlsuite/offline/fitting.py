@@ -1,13 +1,14 @@
 """`fit`: teaches an agent a log, and keeps it to the actions that the log supports."""
 
 from numbers import Real
-from typing import Any
+from typing import Any, Protocol
 
 import gymnasium as gym
 import numpy as np
 
 from rlsuite.agents.agent import Agent, check_seed
 from rlsuite.agents.fitted.batch_agent import BatchAgent
+from rlsuite.agents.fitted.fitted_q import FittedQ
 from rlsuite.agents.learner import Learner
 from rlsuite.agents.parts.replay import Batch
 from rlsuite.agents.registry import (
@@ -18,13 +19,14 @@ from rlsuite.agents.registry import (
     setting_names,
 )
 from rlsuite.agents.tabular.latent_model import LatentModel
-from rlsuite.agents.tabular.tabular_agent import TabularAgent
+from rlsuite.agents.tabular.tabular_agent import ModelLearner, TabularAgent
+from rlsuite.approx.regression import ScikitRegressor
 from rlsuite.arrays import Bools, distinct
 from rlsuite.errors import RlsuiteError, blaming
-from rlsuite.offline import coverage, forgetting, holdout, pessimism
+from rlsuite.offline import coverage, holdout, pessimism
 from rlsuite.offline.datasets.dataset import Dataset
 from rlsuite.offline.datasets.matching import check_within, coordinates, matched
-from rlsuite.origin import origin_of
+from rlsuite.origin import Spaces, origin_of
 from rlsuite.policies import support
 from rlsuite.protocols import Actor, Saveable, abandon_episode, as_followed, controller_of, offers
 from rlsuite.runs.threads import one_thread
@@ -32,6 +34,12 @@ from rlsuite.spaces.coordinates import Coordinates
 from rlsuite.spaces.numbering import Numbering, is_continuous
 
 _MOST_LEVELS = 101
+
+
+class _KeepsSteps(Protocol):
+    """An agent or a part of one, from which a step that it was shown could be read."""
+
+    def forget_steps(self) -> None: ...
 
 
 def fit(
@@ -80,14 +88,13 @@ def fit_agent(
     shown = data.only(~held) if held.any() else data
     agent = _new_agent(cls, shown, env, spaces, seed, settings)
     if not keep_log:
-        forgetting.refuse_if_it_needs_rows(agent)
+        _refuse_if_it_needs_rows(agent)
     # No estimate can be made of an agent with a memory, and none is worth a log's only rewards.
     if controller_of(agent) or coverage.never_succeeds(shown):
         held, shown = np.zeros_like(held), data
 
-    if isinstance(
-        agent, Learner
-    ):  # or its first steps would place its cells, and be kept till then
+    # Otherwise its first steps would go on placing its cells, and be kept until then.
+    if isinstance(agent, Learner):
         agent.encoder.fit_to_log(None if isinstance(agent, BatchAgent) else shown.observations)
     found, masks = None, shown.parts.get("nextmask")
     actions = _numbers_of_actions(agent, shown, taken)
@@ -102,7 +109,7 @@ def fit_agent(
             agent.fit()
     _remember_only_real_masks(agent, shown, actions)
     if not keep_log:
-        forgetting.forget_rows(agent)
+        _erase_rows(agent)
     if found and isinstance(agent, Agent):
         found = found._replace(steps=agent.steps)
     summary = support.LogSummary(data.terms, data.fingerprint, np.packbits(held), found)
@@ -132,7 +139,12 @@ def _checked(name: Any, share: Any, caution: Any, settings: dict[str, Any]) -> t
 
 
 def _new_agent(
-    cls: Any, data: Dataset, env: gym.Env | None, spaces: Any, seed: Any, settings: dict[str, Any]
+    cls: Any,
+    data: Dataset,
+    env: gym.Env | None,
+    spaces: Spaces,
+    seed: Any,
+    settings: dict[str, Any],
 ) -> Any:
     """A default that suits a stream gives way to one that suits the log."""
     settings = {k: value for k, value in settings.items() if k != "gamma" or value is not None}
@@ -183,7 +195,7 @@ def _show_at_once(agent: BatchAgent, data: Dataset, actions: Any, masks: Bools |
     agent.take(Batch(parts["obs"], actions, *outcomes, legal, masks), data.beginnings)
 
 
-def _show_in_turn(agent: Any, data: Dataset, spaces: Any, masks: Bools | None) -> None:
+def _show_in_turn(agent: Any, data: Dataset, spaces: Spaces, masks: Bools | None) -> None:
     for row, step in enumerate(data.in_spaces(*spaces)):
         mask = {} if masks is None else {"next_mask": masks[row]}
         try:
@@ -202,3 +214,25 @@ def _remember_only_real_masks(agent: Any, data: Dataset, actions: Any) -> None:
     if isinstance(agent, TabularAgent) and "nextmask" in data.parts and goes_on.any():
         rows = np.split(coverage.rows_in_tables(agent, data, actions), 2)[1]
         agent.legal[rows[goes_on]] = data.parts["nextmask"][goes_on]
+
+
+def _refuse_if_it_needs_rows(agent: Any) -> None:
+    allow = "allow that with --keep-log (in Python, keep_log=True)"
+    if isinstance(agent, FittedQ) and isinstance(agent.models[0], ScikitRegressor):
+        raise RlsuiteError(
+            f"a scikit-learn model is saved as the rows that it was fitted to; {allow}, or set "
+            "model to linear or network"
+        )
+    if isinstance(agent, ModelLearner) and agent.learned._is_saved:
+        raise RlsuiteError(
+            f"{type(agent).__name__}'s model would list every distinct row of the log; {allow}, "
+            "or use --agent fqi"
+        )
+
+
+def _erase_rows(agent: Any) -> None:
+    """Leaves it only what it learned. Its episodes are over, so it needs none of this."""
+    of_variant = dict(agent.variant.fields()) if isinstance(agent, Learner) else {}
+    for part in agent, *getattr(agent, "__dict__", {}).values(), *of_variant.values():
+        if offers(part, _KeepsSteps):
+            part.forget_steps()

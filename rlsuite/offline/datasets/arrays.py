@@ -152,7 +152,7 @@ def _sheet(source: Source, table: Mapping) -> Sheet:
         both = f"{short} has {fewest:,} rows and {long} has {most:,}"
         raise source.error(f"{both}; give each a row for every step")
     headings, cells = map(list, zip(*columns, strict=True))
-    return Sheet(source, headings, columns=cells, lines=list(range(most)))
+    return Sheet(source, headings, columns=cells, lines=np.arange(most))
 
 
 def _column(given: Iterable) -> Any:

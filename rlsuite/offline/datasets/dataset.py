@@ -81,7 +81,7 @@ class Dataset:
         log, terms = reading.read_log(source, columns, dates, ends, autoreset)
         origin = log.sheet.source._replace(content=b"")  # only its name, as the bytes may be many
         kind = bool(log["format"]), "state" in log.stated
-        return cls(origin, np.array(log.sheet.lines), log.parts, terms, log.assumed, *kind)
+        return cls(origin, log.sheet.lines, log.parts, terms, log.assumed, *kind)
 
     def write(self, path: str | os.PathLike[str]) -> None:
         """As a .csv or .tsv file, which replaces `path` once it is complete."""

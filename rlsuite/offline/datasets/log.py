@@ -38,6 +38,7 @@ class Column:
         self.name, self.parse = plain_name(self.heading), partial(sheet.parse, place)
 
     def __repr__(self) -> str:
+        """As a message names it."""
         return repr(self.heading)
 
     def put(self, cells: Any) -> None:
@@ -163,7 +164,7 @@ class Log:
         self.assumed: list[str] = []
 
     def load(self) -> None:
-        if not self.sheet.lines:
+        if not len(self):
             self.sheet.load("step")
         for column in self.columns:
             column.put(self.sheet.columns[column.place])
@@ -197,12 +198,11 @@ class Log:
             return
         self.terminated, self.truncated = self.terminated[rows], self.truncated[rows]
         self.episode, self.time = self.episode[rows], self.time[rows]
-        self.has_next = self.has_next[rows]
+        self.has_next, self.sheet.lines = self.has_next[rows], self.sheet.lines[rows]
         self.parts = {role: values[rows] for role, values in self.parts.items()}
-        places = rows.tolist()
-        self.sheet.lines = [*map(self.sheet.lines.__getitem__, places)]
         for column in self.columns:
-            column.put([column.cells[i] for i in places] if column.is_text else column.cells[rows])
+            cells = column.cells
+            column.put([cells[i] for i in rows.tolist()] if column.is_text else cells[rows])
 
     @property
     def ended(self) -> Bools:

@@ -3,6 +3,7 @@
 Where the data settle a step it goes on, and where they do not it names the flag that does.
 """
 
+import itertools
 import os
 import re
 import unicodedata
@@ -101,8 +102,8 @@ def _read_flags(log: Log) -> None:
 
 
 def _read_values(log: Log) -> Terms:
-    texts = {text for role in _NUMBERS for column in log[role] for text in column.texts}
-    point = decimal_mark(texts, log.sheet.separator)
+    texts = (column.cells for role in _NUMBERS for column in log[role] if column.is_text)
+    point = decimal_mark([*itertools.chain(*texts)], log.sheet.separator)
     states = {"obs": log["state"]}
     if log["next_state"]:
         _fill_final_observations(log)
@@ -115,7 +116,7 @@ def _read_values(log: Log) -> Terms:
         column.refuse((values <= 0) | (values > 1 + 1e-6), fix)
     if log["next_mask"]:
         log.parts["nextmask"] = np.hstack([column.flags() for column in log["next_mask"]])
-    log.columns = []
+    log.columns = []  # so that leaving out rows no longer copies their cells
     return terms
 
 

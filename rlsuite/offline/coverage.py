@@ -18,7 +18,7 @@ from rlsuite.origin import spaces_of
 from rlsuite.planning.estimate import Coverage
 from rlsuite.policies import support
 from rlsuite.policies.support import SUPPORTED, TRIED, Partition, Support, most_trusted
-from rlsuite.protocols import takes
+from rlsuite.protocols import own_gamma, takes
 from rlsuite.spaces.coordinates import Coordinates
 
 _BY_CHANCE = 3.0  # standard deviations
@@ -83,7 +83,8 @@ def supported(
     is_supported = _often_tried(counts, enough if caution else 1)
     if caution and not is_rough:
         steps = before, actions, data.reward, after, data.terminated
-        is_supported &= pessimism.no_worse(counts, *steps, getattr(agent, "gamma", 0.99), caution)
+        gamma = 0.99 if (own := own_gamma(agent)) is None else own
+        is_supported &= pessimism.no_worse(counts, *steps, gamma, caution)
     is_line = not histories and seen.size == 1 and 0 <= n_cells - seen.count <= 1
     trust = _trust_in(counts, is_supported, is_line and not data.states)
     legal = data.parts.get("nextmask")

@@ -166,7 +166,7 @@ def _lower_bound(problem: Problem) -> Floats:
     mdp = problem.mdp
     if mdp.gamma == 1:
         return problem.evaluate(problem.first_policy()).values
-    worst = min(row_max(problem.reward).min(), 0.0)
+    worst = min(problem.best_reward.min(), 0.0)
     return np.full(mdp.n_states, worst / (1 - mdp.gamma))
 
 
@@ -185,30 +185,44 @@ class _Sweeper(Struct):
 
     def __init__(self, problem: Problem) -> None:
         matrix, n = problem.mdp.transitions, problem.mdp.n_states
-        successors, rows = sparse.safely_cast_index_arrays(matrix, np.int32)
+        successors, rows = (x.view(np.uint32) for x in sparse.safely_cast_index_arrays(matrix))
         self.order, self.number = np.empty((2, n), np.uint32)
         self.layers, self.reward = np.zeros(n + 2, np.int64), np.empty_like(problem.reward)
         self.next_state, self.weight = np.empty(matrix.nnz, np.uint32), np.empty(matrix.nnz)
         self.offsets, self.gamma = np.zeros(len(rows), np.uint32), problem.mdp.gamma
         self.may_stop, self.values = np.empty(n, np.bool_), np.empty(n)
         self.changes, self.backups = np.zeros(n + 2), 0
-        self._arrange(problem, successors, rows[:: problem.mdp.n_actions])
-        self._copy(rows.view(np.uint32), successors.view(np.uint32), matrix.data, problem.reward)
+        self._arrange(problem, successors, rows)
+        self._copy(rows, successors, matrix.data, problem.reward)
         self.may_stop, self.values = problem.may_stop[self.order], _lower_bound(problem)[self.order]
 
-    def _arrange(self, problem: Problem, successors: Ints, first: Ints) -> None:
+    def _arrange(self, problem: Problem, successors: Ints, rows: Ints) -> None:
         """Outward from the states that pay better than most, or else where an episode can end."""
-        best, n = row_max(problem.reward), len(self.order)
+        best, n = problem.best_reward, len(self.order)
         pays = best > np.median(best)
         seen = pays if pays.any() else problem.mdp.ending.any(axis=1)
-        into = sparse.csr_array((np.ones_like(successors, bool), successors, first), (n, n)).tocsc()
+        first, predecessors = np.zeros(n + 1, np.uint32), np.empty_like(successors)
+        self._reverse(rows, successors, first, predecessors)
         self.order[: seen.sum()] = np.flatnonzero(seen)
-        n_layers = self._search(seen, seen.sum(), into.indptr, into.indices.view(np.uint32))
+        n_layers = self._search(seen, seen.sum(), first, predecessors)
         # The states that lead to no goal, such as pits, depend on no others, so they go first.
         pits = np.flatnonzero(~seen)[::-1]
         self.order[:] = np.append(pits, self.order[: n - len(pits)])
         self.layers = np.append(0, len(pits) + self.layers[: n_layers + 1])
         self.number[self.order] = np.arange(n)
+
+    @compiled
+    def _reverse(self, offsets: Ints, next_state: Ints, first: Ints, predecessors: Ints) -> None:
+        """List the states that lead to each. SciPy's transpose would add a tenth to a solve."""
+        n_states, n_actions = self.reward.shape
+        for s_next in next_state:
+            first[s_next] += 1
+        for s in range(n_states):
+            first[s + 1] += first[s]
+        for s in range(n_states):
+            for i in range(offsets[s * n_actions], offsets[(s + 1) * n_actions]):
+                first[next_state[i]] -= 1
+                predecessors[first[next_state[i]]] = s
 
     @compiled
     def _search(self, seen: Bools, found: int, first: Ints, predecessors: Ints) -> int:
@@ -217,7 +231,7 @@ class _Sweeper(Struct):
         while layers[n_layers] < found:
             layers[n_layers + 1] = found
             for s in order[layers[n_layers] : found]:
-                for before in predecessors[first[s] : first[s + 1]][::-1]:
+                for before in predecessors[first[s] : first[s + 1]]:
                     if not seen[before]:
                         seen[before], order[found] = True, before
                         found += 1

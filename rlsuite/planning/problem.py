@@ -44,6 +44,10 @@ class Problem:
     stop_reward: Floats | float = 0.0
 
     @cached_property
+    def best_reward(self) -> Floats:
+        return row_max(self.reward)
+
+    @cached_property
     def leak(self) -> Floats:
         return leak(self.mdp)
 

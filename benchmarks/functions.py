@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-import itertools
+import time
 import tracemalloc
 
 import numpy as np
@@ -58,17 +58,19 @@ def perishable(stock, order, rng):
     return (*left[1:], order), -3.0 * order - 5 * demand - 7 * left[0] - sum(left[1:]), False
 
 
-def scoring(mdp):
-    """A first score must find the optimum too. Each twin of the model has to find its own."""
-    policy = rlsuite.solve(mdp).policy
-    policies = itertools.cycle([policy // 2, policy])  # the latest one is remembered
-    (solving, first, later), _ = race(
+def scoring(name, policy, mdp):
+    """In CPU seconds. Each twin of the model has to find its own optimum."""
+    (solving, first, evaluating, later, _), _ = race(
         lambda: rlsuite.solve(dataclasses.replace(mdp)),
         lambda: rlsuite.score(policy, dataclasses.replace(mdp)),
-        lambda: rlsuite.score(next(policies), mdp),
+        lambda: rlsuite.evaluate_policy(mdp, policy),
+        lambda: rlsuite.score(policy, mdp),
+        lambda: rlsuite.score(np.zeros(mdp.n_states), mdp),  # since the latest is remembered
+        repeats=5,
+        clock=time.process_time,
     )
-    ratios = [a / b for a, b in zip(first, solving, strict=True)]
-    row(f"Perishable stock, γ = {mdp.gamma}", *map(spread, (solving, first, later, ratios)))
+    ratios = [a / b for a, b in zip(later, evaluating, strict=True)]
+    row(name, *(spread(each, 2) for each in (solving, first, evaluating, later, ratios)))
 
 
 def training(env):
@@ -83,9 +85,11 @@ if __name__ == "__main__":
     building("Two dice of 20 sides", functools.partial(dice, sides=20), [0])
 
     stock = MDP.from_function(perishable, (0, 0, 0, 0), range(11))
-    header("Model", "`solve`, s", "First `score`, s", "A later one, s", "First `score` / `solve`")
-    scoring(stock.with_gamma(0.95))
-    scoring(stock.with_gamma(0.99))
+    header("Policy", "`solve`", "First `score`", "`evaluate_policy`", "Later `score`", "Ratio")
+    scoring("Optimal", rlsuite.solve(stock), stock)
+    scoring("Random", np.full(stock.legal.shape, 1 / stock.n_actions), stock)
+    scoring("Order up to 9", lambda units: max(9 - sum(units), 0), stock)
+    scoring("Order as many as are about to expire", lambda units: units[0], stock)  # mixes slowly
 
     own = rlsuite.MDPEnv(MDP.from_function(forest, 0, ["wait", "cut"], 0.9))
     built_in = rlsuite.make_env("forest")

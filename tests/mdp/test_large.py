@@ -50,6 +50,19 @@ def test_a_well_connected_model_takes_a_few_iterations_where_value_iteration_tak
     assert fast.iterations < 15
 
 
+def test_a_well_connected_chain_that_mixes_slowly_is_evaluated_without_factoring_it(monkeypatch):
+    """It goes round a ring of layers, and only the first layer pays."""
+    monkeypatch.setattr("scipy.sparse.linalg.splu", lambda *_, **__: pytest.fail("it fills in"))
+    layers, width, gamma = 60, 450, 0.99
+    state = np.arange(layers * width).repeat(4)
+    place = np.random.default_rng(0).integers(width, size=len(state))
+    moves = state, (state // width + 1) % layers * width + place
+    P = sparse.csr_array((np.full(len(state), 1 / 4), moves))
+    mdp = MDP.from_arrays([P], np.arange(layers * width) < width, gamma, start=0)
+    values = evaluate_policy(mdp, np.zeros(mdp.n_states))
+    assert values[0] == pytest.approx(1 / (1 - gamma**layers), rel=1e-10)
+
+
 def pays_at_the_end(n, reward):
     rows = [(s, 0, s + 1, 1, 0) for s in range(n - 2)]
     return table([*rows, (n - 2, 0, n - 1, 1, reward), (n - 1, 0, n - 1, 1, 0, True)])

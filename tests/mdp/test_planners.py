@@ -145,6 +145,10 @@ def test_scores_by_hand():
         "policy_value": 4,
         "optimal_value": 4,
         "policy_loss": 0,
+        "upper_bound": 4,
+        "low": 4,
+        "high": 4,
+        "is_exact": True,
     }
     assert rlsuite.score([0], mdp).policy_loss == np.inf
 

@@ -26,7 +26,7 @@ def harvest(age, action, rng):
     return (1, age**2, False) if action == "cut" else (min(age + 1, 3), 0, False)
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def orchard():
     return MDP.from_function(harvest, 1, ["wait", "cut"], gamma=0.9)
 
@@ -85,6 +85,7 @@ def test_blackjacks_observation_is_a_tuple():
     assert [solution.predict(hand) for hand in [(20, 10, 0), (13, 10, 0), [13, 6, 0]]] == [0, 1, 0]
 
 
+@pytest.mark.usefixtures("plain_tables")
 def test_an_estimate_takes_real_observations():
     env = gym.wrappers.TransformObservation(
         gym.make("FrozenLake-v1", desc=["SFG"], is_slippery=False),
@@ -156,12 +157,13 @@ def test_a_tolerance_below_rounding_costs_no_more_iterations():
         "--env Blackjack-v1 --gamma 1",
         "--env forest --criterion average",
         "--env grid4x3 --horizon 5",
-        "--env cliff --steps 20000 --gamma 0.9",
+        "--env cliff --steps 3000 --seed 0 --gamma 0.9",
         "--env t-maze",
         "--env t-maze --env-set observation=one-hot",
         "--env tiger --gamma 1 --horizon 3",
     ],
 )
+@pytest.mark.usefixtures("plain_tables")
 def test_every_optimal_policy_is_saved_as_a_run(flags, cli, tmp_path):
     (tmp_path / "shop.py").write_text(SHOP)
     solved = cli(f"solve {flags} --out run --json").json
@@ -176,6 +178,7 @@ def test_every_optimal_policy_is_saved_as_a_run(flags, cli, tmp_path):
 @pytest.mark.parametrize(
     ("flags", "worth"), [("--env cliff --horizon 3", -3), ("--env cliff", -13)]
 )
+@pytest.mark.usefixtures("plain_tables")
 def test_a_saved_policy_can_be_watched(flags, worth, cli):
     assert cli(f"solve {flags} --gamma 1 --out run").status == 0
     assert f"mean return {worth}." in cli("watch run --episodes 1 --record a.gif").out

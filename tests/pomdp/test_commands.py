@@ -11,9 +11,11 @@ from rlsuite.runs.config import RunConfig
 from rlsuite.runs.run import Pace, Run
 from rlsuite.viewer.observer import Observer
 from rlsuite.viewer.screen import Screen
+from tests.helpers import uncompiled
 from tests.pomdp.helpers import model_of
 
 
+@pytest.mark.usefixtures("plain_tables")
 def test_a_world_is_exported_solved_saved_and_played(cli):
     assert cli("export --env tiger --out tiger.pomdp").status == 0
     found = cli("solve --env tiger.pomdp --seconds 20 --out policy --plot p.png --json").json
@@ -23,7 +25,7 @@ def test_a_world_is_exported_solved_saved_and_played(cli):
     assert (scored["policy_value"], scored["is_exact"]) == (pytest.approx(19.3714, abs=1e-4), True)
     with Image.open("p.png") as picture:
         assert picture.width > 500
-    assert "has a memory" in cli("export policy --out policy.py").error
+    assert cli("export policy --out policy.py").status == 0
     assert "has a memory" in cli("distill policy").error
 
 
@@ -59,6 +61,7 @@ def test_a_plan_by_state_says_that_it_sees_the_state(cli):
     assert "sees the hidden state" in result.err
 
 
+@pytest.mark.usefixtures("plain_tables")
 def test_an_estimate_is_over_observations_and_borrows_no_states_names(cli):
     out = cli("solve --env tiger --steps 300").out
     assert "3 of 3 states visited" in out
@@ -98,19 +101,22 @@ def test_train_scores_a_memory_against_the_pomdps_optimum(cli):
     assert "nan" not in unfinished
 
 
+@pytest.mark.usefixtures("plain_tables")
 def test_a_sampled_score_says_so(cli, monkeypatch):
-    monkeypatch.setattr("rlsuite.runs.measures.EFFORT", 300)
+    monkeypatch.setattr("rlsuite.evaluation.measures.EFFORT", 300)
     out = cli("train --env t-maze --memory 4 --episodes 100").out
     assert "(sampled, " in out
     assert "95% interval" in out
 
 
+@pytest.mark.usefixtures("plain_tables")
 def test_the_flag_gives_dyna_q_a_history(cli):
     cli("train --agent dyna-q --env t-maze --memory 2 --episodes 1 --engine gym --out run")
     agent = rlsuite.load("run")
     assert (agent.settings.model_window, len(agent.observation_of(1))) == (None, 2)
 
 
+@pytest.mark.usefixtures("plain_tables")
 def test_compare_ranks_by_loss(cli):
     found = cli("compare --agents q,random --env t-maze --episodes 200 --seeds 2").out
     assert "policy loss" in found
@@ -121,6 +127,7 @@ def test_the_viewer_shows_the_belief_after_a_burst(engine):
     def scenes(burst):
         env = rlsuite.make_env("grid4x3-sensor")
         agent = rlsuite.make_agent("q", env, seed=0, memory=4)
+        agent = uncompiled(agent) if engine == "gym" else agent
         run = Run(agent, env, RunConfig().updated("test", steps=28, seed=0, engine=engine))
         observer, steps = Observer(run, ""), []
 
@@ -147,11 +154,13 @@ def test_the_viewer_shows_the_belief_after_a_burst(engine):
     assert screen.view.layer == "belief"
 
 
+@pytest.mark.usefixtures("plain_tables")
 def test_an_unknown_optimum_is_not_ranked_as_an_infinite_loss(cli):
     out = cli("compare --agents q --env tiger --criterion average --steps 400 --seeds 2").out
     assert "Ranked by final total return" in out
 
 
+@pytest.mark.usefixtures("plain_tables")
 def test_a_range_of_memories_is_searched_in_whole_numbers(cli):
     command = "tune --agent q --env t-maze --search memory=3..5 --trials 2 --episodes 20 --seeds 2"
     assert re.search(r"memory ?= ?[345]\b(?!\.\d)", cli(command, "--confirm-seeds", 2).out)

@@ -105,6 +105,7 @@ def test_it_learns_tiger():
     assert (model.observation_space, model.gamma) == (env.observation_space, 0.95)
 
 
+@pytest.mark.usefixtures("plain_tables")
 def test_it_learns_from_a_dataset():
     data = rlsuite.collect(rlsuite.make_env("tiger"), steps=12_000)
     agent = rlsuite.fit(data, "latent-model", states=2, restarts=2, gamma=0.95)
@@ -112,6 +113,7 @@ def test_it_learns_from_a_dataset():
     assert worth_on_tiger(agent) > 18
 
 
+@pytest.mark.usefixtures("plain_tables")
 def test_it_learns_where_episodes_end():
     agent = trained(
         "latent-model", rlsuite.make_env("t-maze", length=0), steps=3000, states=6

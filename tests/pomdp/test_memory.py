@@ -131,6 +131,7 @@ def test_a_wrong_length_is_refused(memory):
         rlsuite.make_agent("q", rlsuite.make_env("t-maze"), memory=memory)
 
 
+@pytest.mark.usefixtures("plain_tables")
 def test_too_many_histories_are_refused(monkeypatch):
     monkeypatch.setattr("rlsuite.spaces.growing.MAX_OBSERVATIONS", 100)
     with pytest.raises(RlsuiteError, match="shorter memory"):

@@ -37,6 +37,7 @@ def test_an_agent_for_another_world_is_refused(grid):
 
 
 @pytest.mark.parametrize("seed", range(5))
+@pytest.mark.usefixtures("plain_tables")
 def test_the_product_chain_agrees_with_summing_over_histories(seed):
     pomdp, moves, emissions, reward = random_pomdp(seed, gamma=0.3)
     agent = trained("q", rlsuite.MDPEnv(pomdp), steps=2000, memory=2).agent
@@ -94,6 +95,7 @@ def test_a_memory_is_scored_in_a_world_that_shows_its_state():
     assert always_cuts.policy_loss > 1
 
 
+@pytest.mark.usefixtures("plain_tables")
 def test_equal_beliefs_stay_apart_where_a_log_supports_different_actions():
     # Two states alternate, and each pays for its own action. One hidden state means one belief.
     mdp = table([(s, a, 1 - s, 1, a == s) for s in (0, 1) for a in (0, 1)], gamma=0.5)

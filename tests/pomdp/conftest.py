@@ -1,0 +1,3 @@
+from tests.mdp.conftest import plain_tables
+
+__all__ = ["plain_tables"]

@@ -253,6 +253,21 @@ def test_a_vector_environments_log_has_only_its_true_steps(name, has_dummies):
     assert data.parts["obs"] == pytest.approx(np.reshape([row[1] for row in true], (len(true), -1)))
 
 
+def test_one_step_that_pays_nothing_is_not_dropped_unasked(read):
+    text = "s,a,r,sp,done\n0,0,1,1,0\n1,0,1,0,1\n0,0,0,1,0\n1,0,1,0,1"
+    with pytest.raises(RlsuiteError, match="--autoreset"):
+        read(text)
+    assert len(read(text, autoreset="disabled")) == 4
+
+
+@pytest.mark.parametrize("autoreset", [None, "next-step"])
+def test_a_stray_row_does_not_hide_the_dummy_steps(autoreset, read):
+    rows = "#,2,0,0,0,0", "#,0,0,1,1,0", "#,1,0,1,2,1"
+    header, _, *lines = repeated("episode,s,a,r,sp,done", *rows).splitlines()
+    data = read("\n".join([header, *lines, "11,,,,,"]), autoreset=autoreset)
+    assert steps(data) == [("0", 1, "1"), ("1", 1)] * 12
+
+
 def test_the_index_and_the_structs_of_a_frame_or_parquet_file_are_columns(tmp_path):
     pd = pytest.importorskip("pandas")
     states = [{"y": 5, "x": x} for x in (1, 0, 2)]

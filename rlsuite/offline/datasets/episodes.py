@@ -28,7 +28,7 @@ def _numbered_states(log: Log) -> list[Ints]:
 
 
 def drop_padding(log: Log) -> bool:
-    """True if there was any."""
+    """True if it follows half of the ends or more, as a dummy step with its episode's id would."""
     block = log.episode if log.has_ids else _even_blocks(log)
     is_first = np.diff(block, prepend=-1) != 0
     ends_before = np.cumsum(log.ended) - log.ended
@@ -38,10 +38,11 @@ def drop_padding(log: Log) -> bool:
         is_blank = np.all([column.blanks for column in log["state"] + log["action"]], axis=0)
         rows = np.arange(len(log))
         is_padding |= rows > np.maximum.reduceat(rows * ~is_blank, rows[is_first])[block]
+    is_padded = np.append(is_padding[1:], False)[log.ended & ~is_padding]
     if is_padding.any():
         log.assumed.append(f"Left out {counted(is_padding.sum(), 'row')} of padding.")
         log.keep(~is_padding)
-    return bool(is_padding.any())
+    return bool(2 * is_padded.sum() >= len(is_padded))
 
 
 def _even_blocks(log: Log) -> Ints:
@@ -234,8 +235,8 @@ def _are_dummies(log: Log, suspects: Bools) -> bool:
 
     origin, target = distance_to_start("obs"), distance_to_start("next_obs")
     if log["next_state"]:
-        is_sure = others_pay or (2 * target < origin and is_foreign.mean() > 0.5)
-        is_possible = 2 * origin > target and (are_enough or is_foreign.all())
+        is_sure = (others_pay and are_enough) or (2 * target < origin and is_foreign.mean() > 0.5)
+        is_possible = others_pay or (2 * origin > target and (are_enough or is_foreign.all()))
     else:
         is_sure = others_pay and are_enough
         finals = before[suspects & np.roll(log.terminated, 1)]

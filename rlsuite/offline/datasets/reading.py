@@ -51,7 +51,7 @@ def read_log(
         log.stated.add("terminated")
     ordering.put_in_order(log, dates)
     roles.settle_state(log)
-    # What `collect` wrote has only steps. A dummy step under its episode's id goes as padding.
+    # What `collect` wrote has only steps.
     if log["format"] or episodes.drop_padding(log):
         autoreset = "disabled"
     roles.settle_unassigned(log)

@@ -155,8 +155,8 @@ class DesignEntry(Settings):
         names = renamed_in_file(self.name, self.settings, format)
         label = re.sub(r"\w+(?==)", lambda word: names.get(word[0], word[0]), self.label)
         settings = settings_in_file(self.name, self.settings, format)
-        for old, new in zip(self.settings.values(), settings.values(), strict=False):
-            label = label.replace(f"={old}", f"={new}")
+        for old, (key, new) in zip(self.settings.values(), settings.items(), strict=False):
+            label = label.replace(f"{key}={old}", f"{key}={new}")
         return self.model_copy(update={"label": label, "settings": settings})
 
 

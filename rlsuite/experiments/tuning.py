@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, cast
 import numpy as np
 from pydantic.fields import FieldInfo
 
-from rlsuite.agents.checkpoint.migrations import renamed, renamed_in_file
+from rlsuite.agents.checkpoint.migrations import renamed, renamed_in_file, settings_in_file
 from rlsuite.agents.registry import AGENTS, agent_class, setting_names
 from rlsuite.errors import RlsuiteError, one_line, require_extra
 from rlsuite.experiments import api
@@ -181,7 +181,8 @@ class Tuner:
         stored = api.upgraded(about["search"], about["format"])
         searched = json.loads(stored["search"])
         names = renamed_in_file(self._agent.name, searched, about["format"])
-        stored |= api.identity({"search": renamed(searched, names)})
+        today = settings_in_file(self._agent.name, searched, about["format"])
+        stored |= api.identity({"search": today})
         # Format 1 went by this measure in some worlds that have a model, unless told otherwise.
         was_tried = about["format"] == 1 and stored["measure"] == '"eval_return"'
         if was_tried and not self._plan.design.rank_by:

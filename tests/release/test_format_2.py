@@ -59,6 +59,12 @@ def test_a_stored_tree_search_keeps_its_model_and_goes_on(grid):
     assert agent.steps == 62
 
 
+def test_a_stored_agent_that_was_given_its_model_is_as_if_trained_today(grid):
+    agent = rlsuite.make_agent("rtdp", grid, seed=0)
+    rlsuite.train(agent, grid, steps=57, seed=0)
+    assert same(rlsuite.load(STORED / "rtdp.npz").state_dict(), agent.state_dict())
+
+
 @pytest.mark.parametrize("name", ["memory", "latent-model", "solved-policy"])
 def test_a_stored_agent_with_a_memory_still_reads_the_sign(name):
     agent = rlsuite.load(STORED / "hidden-state" / f"{name}.npz")
@@ -125,6 +131,31 @@ class TestMemoryAsItWas:
         refusal = cli(command)
         assert refusal.status
         assert re.search("mine.toml: .*write model_window; .*format = 2", refusal.err)
+
+
+class TestStepAsItWas:
+    """A schedule's `step` was also spelled `t`."""
+
+    @pytest.fixture(autouse=True)
+    def copies(self, cli, tmp_path):
+        shutil.copytree(STORED / "t", tmp_path, dirs_exist_ok=True)
+
+    def test_an_experiment_is_finished_as_it_would_have_been(self, cli):
+        before = Path("experiment/results.csv").read_text()
+        command = "compare --agent q:alpha=1/step,epsilon=1/step/step --env grid4x3 --seeds 2"
+        assert (
+            "holds 1 of the 2 runs" in cli(f"{command} --steps 20 --points 2 --out experiment").err
+        )
+        assert Path("experiment/results.csv").read_text() == before.replace("/t", "/step")
+
+    def test_a_study_keeps_its_trials_and_takes_more(self, cli):
+        command = "tune --agent q:alpha=1/step --env grid4x3 --steps 20 --seeds 1 --confirm-seeds 1"
+        command += " --search epsilon=1/step,2/(1+step) --rank-by value_error --out study --json"
+        assert cli(command, "--trials", 2).json["settings"] == {"epsilon": "1/step"}
+        assert cli(command, "--trials", 3).json["trials"] == 3
+
+    def test_a_command_is_told_the_new_spelling(self, cli):
+        assert "write step for t" in cli("train --set alpha=1/t").err
 
 
 def as_text(env):

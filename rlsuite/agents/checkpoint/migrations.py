@@ -116,7 +116,7 @@ def _from_2(agent: Any, state: State) -> None:
         latest = {"cells": state.pop("cells")} if agent.discretize else {}
         encoder = state.pop("met") if agent.encoder.grows else latest
         state["encoder"] = encoder | {"latest": latest} if agent.encoder.remembers else encoder
-    if "ModelLearner" in bases:
+    if "ModelLearner" in bases and "learned" in state:  # a given model is in the settings
         state["learned"] = renamed(state["learned"], {"memory": "window"})
     if "BeliefAgent" in bases:
         names = {name: name.replace("chance", "prob") for name in state["plan"]["model"]}

@@ -99,6 +99,8 @@ def _node(tree: ast.expr) -> Schedule:
             return _Sub(Schedule(0.0), _node(operand))
         case ast.Name(name) if name in _VARIABLES:
             return _Variable(_VARIABLES[name])
+        case ast.Name("t"):
+            raise ValueError("write step for t, the count of steps over all episodes")
         case ast.BinOp(left, operator, right) if type(operator) in _OPERATORS:
             return _OPERATORS[type(operator)](_node(left), _node(right))
         case ast.Call(ast.Name(name), args, []) if (name, len(args)) in _FUNCTIONS:

@@ -76,7 +76,7 @@ def test_a_formula_counts_as_the_value_saved_with_it_unless_that_is_a_placeholde
 
 def test_an_empty_or_vast_workbook_is_refused(saved, monkeypatch):
     assert "there is no header" in refusal(saved())
-    monkeypatch.setattr("rlsuite.io.source.MAX_UNPACKED_MB", 1)
+    monkeypatch.setattr("rlsuite.io.workbook.MAX_UNPACKED_MB", 1)
     assert "unpack to over 1 MB" in refusal(saved(World=[[f"{i:30000}"] for i in range(40)]))
 
 

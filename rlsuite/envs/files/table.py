@@ -15,7 +15,8 @@ from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.io import names
 from rlsuite.io.headings import COLUMN_OF, COLUMNS, columns_among, is_for_people, plain_name
 from rlsuite.io.numbers import decimal_mark, is_truth, parse_number, parse_truth
-from rlsuite.io.sheet import Sheet, SheetSettings, find_sheet
+from rlsuite.io.sheet import Sheet, find_sheet
+from rlsuite.io.sheet_settings import SheetSettings
 from rlsuite.io.source import Source
 from rlsuite.models.mdp import MDP
 from rlsuite.models.validation import SUM_TOLERANCE, OutcomeError, check_gamma, check_start

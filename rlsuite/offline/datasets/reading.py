@@ -20,7 +20,8 @@ from rlsuite.errors import unknown
 from rlsuite.io import names
 from rlsuite.io.files import check_format
 from rlsuite.io.numbers import decimal_mark
-from rlsuite.io.sheet import Sheet, SheetSettings, find_sheet
+from rlsuite.io.sheet import Sheet, find_sheet
+from rlsuite.io.sheet_settings import SheetSettings
 from rlsuite.io.source import Source
 from rlsuite.offline.datasets import FORMAT, MAX_MEGABYTES, arrays, episodes, ordering, roles, times
 from rlsuite.offline.datasets.log import BLANK, Column, Log, as_table, exact, flag, is_numeric

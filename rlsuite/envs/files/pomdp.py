@@ -1,18 +1,18 @@
 """Reads Cassandra's .pomdp format: its preamble, and then its T, O and R statements."""
 
+import contextlib
 import dataclasses
 import math
-import re
-from array import array
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from rlsuite.arrays import Floats, Ints
+from rlsuite.arrays import Floats
 from rlsuite.envs.files import blaming
+from rlsuite.envs.files.wildcard_table import ANY, WildcardTable
 from rlsuite.envs.world import TableWorld, world_of
 from rlsuite.errors import unknown
 from rlsuite.io.numbers import looks_like_number, parse_number
@@ -28,8 +28,6 @@ _TABLES = ("T", "O", "R")
 _STARTS = ("start", "start include", "start exclude")
 _KEYWORDS = ("discount", "values", "states", "actions", "observations", *_STARTS)
 _SIGNS = ("+", "-", "−")
-_WORD = re.compile(r"[^\s:]+|:")
-ANY = None  # a wildcard
 
 
 class Statement(NamedTuple):
@@ -70,17 +68,19 @@ def read(source: Source) -> type[TableWorld]:
 def _statements(source: Source) -> Iterator[Statement]:
     keyword, first_line, words, lines = "", 1, list[str](), list[int]()
     for line, text in enumerate(source.stream(), 1):
-        for word in _WORD.findall(text.partition("#")[0]):
+        for after_colon, part in enumerate(text.partition("#")[0].split(":")):
             # A word before a colon is a keyword, unless it is a field, as an action named R is.
-            if word != ":" or not words or (len(keyword) == 1 and _ends_in_field(words)):
-                words.append(word)
-                lines.append(line)
-                continue
-            is_two_words = len(words) > 1 and words[-2].lower() == "start" and lines[-2] == line
-            end = len(words) - 1 - is_two_words
-            if keyword or end:
-                yield _checked(source, Statement(keyword, first_line, words[:end], lines[:end]))
-            keyword, first_line, words, lines = " ".join(words[end:]), line, [], []
+            found = part.split()
+            if after_colon and (not words or (len(keyword) == 1 and _ends_in_field(words))):
+                found.insert(0, ":")
+            elif after_colon:
+                is_two_words = len(words) > 1 and words[-2].lower() == "start" and lines[-2] == line
+                end = len(words) - 1 - is_two_words
+                if keyword or end:
+                    yield _checked(source, Statement(keyword, first_line, words[:end], lines[:end]))
+                keyword, first_line, words, lines = " ".join(words[end:]), line, [], []
+            words += found
+            lines += [line] * len(found)
     if keyword or words:
         yield _checked(source, Statement(keyword, first_line, words, lines))
 
@@ -98,24 +98,19 @@ def _checked(source: Source, statement: Statement) -> Statement:
 
 def _numbers(source: Source, given: Statement) -> tuple[list[float], list[int]]:
     """Its words as numbers, and the line of each. A sign may stand apart from its number."""
+    with contextlib.suppress(ValueError):  # most are plain, and far quicker to read so
+        if all(map(math.isfinite, values := [*map(float, given.words)])):
+            return values, given.lines
     values, lines, words = [], [], zip(given.words, given.lines, strict=True)
     for word, line in words:
         word += next(words, ("",))[0] if word in _SIGNS else ""
         try:
-            values.append(_number(word))
+            values.append(parse_number(word))
         except ValueError as error:
             fix = error if looks_like_number(word) else "write one, or start a comment with #"
             raise source.error(f"{word!r:.40} stands where a number should; {fix}", line) from None
         lines.append(line)
     return values, lines
-
-
-def _number(word: str) -> float:
-    try:
-        value = float(word)  # which is far quicker
-    except ValueError:
-        value = math.nan
-    return value if math.isfinite(value) else parse_number(word)
 
 
 def _discount(source: Source, given: list[Statement]) -> float:
@@ -323,68 +318,3 @@ class _PomdpTables:
         ends = ~(np.bincount(s, (mdp.next_state != s) | pays) > 0)[mdp.next_state]
         hidden = dataclasses.replace(pomdp.observation_model, rewards=paid)
         return dataclasses.replace(mdp, reward=reward, terminated=ends, observation=hidden)
-
-
-class WildcardTable:
-    """A table given by entries that may hold wildcards, where a later one overrides an earlier.
-
-    Wildcards are never spread out, except to list the cells that are not zero. An entry's
-    pattern says which axes it gives, and its key is its flat index with each wildcard as 0.
-    """
-
-    def __init__(self, *shape: int) -> None:
-        self.shape = shape
-        self.size = 0  # the cells that its entries have given, counting repeats but not `* 0`
-        self._strides = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
-        # Entry 0 stands for the cells that none gives.
-        self._keys, self._values, self._lines = array("q", [0]), array("d", [0]), array("i", [0])
-        self._by_pattern: dict[tuple[bool, ...], array] = defaultdict(lambda: array("i"))
-
-    def add(
-        self, first: list[int | None], values: list[float], lines: list[int], step: int = 1
-    ) -> None:
-        """An entry for each value, in the cell `first` and those that follow it."""
-        pattern, count, n = tuple(i is not ANY for i in first), len(self._keys), len(values)
-        key = sum((i or 0) * stride for i, stride in zip(first, self._strides, strict=True))
-        self._by_pattern[pattern].extend(range(count, count + n))
-        self._keys.extend(range(key, key + n * step, step))
-        self._values.extend(values)
-        self._lines.extend(lines)
-        spread = math.prod(size for size, i in zip(self.shape, first, strict=True) if i is ANY)
-        self.size += n + (n - values.count(0)) * (spread - 1)
-
-    def gives(self, axis: int) -> bool:
-        """Whether any entry has more than a wildcard there."""
-        return any(pattern[axis] for pattern in self._by_pattern)
-
-    def at(self, *cells: Ints | int) -> Floats:
-        return np.asarray(self._values)[self._latest(cells)]
-
-    def last_line(self, *cells: Ints | int) -> int:
-        return self._lines[self._latest(cells).max()]
-
-    def _latest(self, cells: Sequence[Ints | int]) -> Ints:
-        """The last entry that gives each cell."""
-        latest = np.zeros(np.broadcast(*cells).shape, np.int32)
-        for pattern, entries in self._by_pattern.items():
-            backwards = np.asarray(entries)[::-1]
-            keys, last = np.unique(np.asarray(self._keys)[backwards], return_index=True)
-            given = [part * is_given for part, is_given in zip(cells, pattern, strict=True)]
-            wanted = np.ravel_multi_index(given, self.shape)
-            i = keys.searchsorted(wanted).clip(max=len(keys) - 1)
-            latest = np.maximum(latest, np.where(keys[i] == wanted, backwards[last][i], 0))
-        return latest
-
-    def matrix(self) -> sparse.csr_array:
-        """The cells that are not zero, with a column for each place on the last axis."""
-        candidates = [np.zeros(0, np.int64)]
-        for pattern, entries in self._by_pattern.items():
-            keys = np.asarray(self._keys)[entries][np.asarray(self._values)[entries] != 0]
-            for n, stride, is_given in zip(self.shape, self._strides, pattern, strict=True):
-                keys = keys if is_given else np.add.outer(keys, np.arange(n) * stride).ravel()
-            candidates.append(keys)
-        keys = np.sort(np.concatenate(candidates), kind="stable")  # which merges sorted runs
-        keys = keys[np.diff(keys, prepend=-1) > 0]
-        values, width = self.at(*np.unravel_index(keys, self.shape)), self.shape[-1]
-        cells = np.array(np.divmod(keys[values != 0], width), np.int32)
-        return sparse.csr_array((values[values != 0], cells), (math.prod(self.shape[:-1]), width))

@@ -25,7 +25,7 @@ Step = tuple[Any, float, bool, bool, dict[str, Any]]
 def reset(env: gym.Env, seed: int | None = None) -> Reset:
     result = env.reset() if seed is None else env.reset(seed=seed)
     if not (isinstance(result, tuple | list) and len(result) == 2 and _is_info(result[1])):
-        raise _broken(env, f"{_RESET}, where info is a dict")
+        raise broken(env, f"{_RESET}, where info is a dict")
     _check_observation(env, result[0])
     return result[0], result[1] or {}
 
@@ -36,7 +36,7 @@ def step(env: gym.Env, action: object) -> Step:
         obs, reward, terminated, truncated, info = result
         terminated, truncated = bool(terminated), bool(truncated)
     except (TypeError, ValueError):
-        raise _broken(env, f"{_STEP}, with two single flags") from None
+        raise broken(env, f"{_STEP}, with two single flags") from None
     outcome(env, obs, reward)
     return obs, float(reward), terminated, truncated, info or {}
 
@@ -47,7 +47,7 @@ def outcome(env: gym.Env, obs: object, reward: SupportsFloat) -> None:
     except (TypeError, OverflowError):
         is_finite = False
     if not is_finite:
-        raise _broken(env, f"the reward is {reward!s:.40}; step must pay one finite number")
+        raise broken(env, f"the reward is {reward!s:.40}; step must pay one finite number")
     if type(obs) is not int:
         _check_observation(env, obs)
 
@@ -63,7 +63,7 @@ def _is_info(info: object) -> bool:
 
 def _check_observation(env: gym.Env, obs: object) -> None:
     if _holds_nan(obs):
-        raise _broken(env, f"the observation {' '.join(repr(obs).split()):.80} holds a NaN; fix it")
+        raise broken(env, f"the observation {' '.join(repr(obs).split()):.80} holds a NaN; fix it")
 
 
 def _holds_nan(obs: object) -> bool:
@@ -75,7 +75,7 @@ def _holds_nan(obs: object) -> bool:
     return isinstance(obs, float | np.floating) and math.isnan(obs)
 
 
-def _broken(env: gym.Env, mistake: str) -> RlsuiteError:
+def broken(env: gym.Env, mistake: str) -> RlsuiteError:
     return RlsuiteError(f"the environment {type(env.unwrapped).__name__}: {mistake}")
 
 

@@ -15,7 +15,7 @@ from rlsuite.arrays import Floats, Ints, rows_of_entries
 from rlsuite.envs.checking import Reset, Step
 from rlsuite.envs.description import WorldDescription
 from rlsuite.envs.observations import sight_of
-from rlsuite.envs.reachability import as_stated, ended
+from rlsuite.envs.reachability import ended
 from rlsuite.envs.table_simulator import EmittingSimulator, TableSimulator
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.io.source import Source
@@ -68,7 +68,7 @@ class MDPEnv(gym.Env):
     def end_when_absorbed(self, ends: bool) -> None:
         """Whether entering a state where nothing more can happen ends the episode, as at first."""
         if self._absorbs and ends != (self.mdp.stated_terminated is not None):
-            self._hold((ended if ends else as_stated)(self.mdp))
+            self._hold(ended(self.mdp) if ends else self.mdp.as_stated())
 
     def track_belief(self) -> None:
         """From now on, keep in `belief` where the actions and observations say that it is."""
@@ -96,7 +96,11 @@ class MDPEnv(gym.Env):
 
     def step(self, action: int) -> Step:
         mdp = self.mdp
-        if not 0 <= action < mdp.n_actions or action != int(action):
+        try:
+            is_action = 0 <= action < mdp.n_actions and action == int(action)
+        except (TypeError, ValueError):  # such as its name
+            is_action = False
+        if not is_action:
             raise RlsuiteError(f"action {action!r} is outside {self.action_space}")
         row = self.s * mdp.n_actions + int(action)
         i, last = mdp.offsets.item(row), mdp.offsets.item(row + 1) - 1

@@ -12,7 +12,6 @@ import tomli_w
 from rlsuite.envs.description import PLAIN_WRAPPERS, WorldDescription, describe, wrappers_of
 from rlsuite.envs.files import is_world_file
 from rlsuite.envs.mdp_env import MDPEnv
-from rlsuite.envs.reachability import as_stated
 from rlsuite.envs.registry import ENTRY_POINT, make_env, needs_naming
 from rlsuite.errors import RlsuiteError
 from rlsuite.io.files import replacing
@@ -70,7 +69,7 @@ def fingerprint(world: WorldDescription) -> dict[str, int]:
     """Checksums of its `moves` and its `rewards`, or nothing if it has no one model."""
     if world.why_no_model or world.changes:
         return {}
-    mdp = as_stated(world.require_model())
+    mdp = world.require_model().as_stated()
     moves = mdp.offsets, mdp.next_state, mdp.probability, mdp.terminated
     return {"moves": _checksum(*moves), "rewards": _checksum(mdp.reward)}
 

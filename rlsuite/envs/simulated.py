@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rlsuite.arrays import Ints
-from rlsuite.envs.checking import Reset, Step
+from rlsuite.envs.checking import Reset, Step, broken
 from rlsuite.envs.description import WorldDescription
 from rlsuite.envs.mdp_env import asked_state
 from rlsuite.errors import RlsuiteError
@@ -139,21 +139,21 @@ class SimulatedDescription(WorldDescription):
 
 def check(env: SimulatedEnv) -> None:
     if type(env).start is SimulatedEnv.start:
-        raise _broken(env, "it has no start; add the @rule start(self, rng)")
+        raise broken(env, "it has no start; add the @rule start(self, rng)")
     if type(env).transition is SimulatedEnv.transition:
-        raise _broken(env, "it has no transition; add the @rule transition(self, s, a, rng)")
+        raise broken(env, "it has no transition; add the @rule transition(self, s, a, rng)")
     seen, actions = (getattr(env, name, None) for name in ("observation_space", "action_space"))
     if not _is_real(seen):
-        raise _broken(env, f"observation_space is {seen}; make it a Box of float32 or float64")
+        raise broken(env, f"observation_space is {seen}; make it a Box of float32 or float64")
     if not (_is_real(actions) or (isinstance(actions, gym.spaces.Discrete) and not actions.start)):
         fix = "make it a Discrete that starts at 0, or a Box of float32 or float64"
-        raise _broken(env, f"action_space is {actions}; {fix}")
+        raise broken(env, f"action_space is {actions}; {fix}")
     # Any other failure is reported, with its line, when the rules are compiled and run.
     mistake = None
     with contextlib.suppress(Exception), np.errstate(all="ignore"):
         mistake = _mistake_in_a_step(env)
     if mistake:
-        raise _broken(env, mistake)
+        raise broken(env, mistake)
 
 
 def _mistake_in_a_step(env: Any) -> str | None:
@@ -182,7 +182,3 @@ def _is_numbers(given: object) -> bool:
 
 def _is_real(space: object) -> bool:
     return isinstance(space, gym.spaces.Box) and space.dtype in (np.float32, np.float64)
-
-
-def _broken(env: SimulatedEnv, mistake: str) -> RlsuiteError:
-    return RlsuiteError(f"the environment {type(env).__name__}: {mistake}")

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from rlsuite.arrays import Bools, Floats
+from rlsuite.arrays import Bools, Floats, Ints
 
 
 def mix_rows(transitions: sparse.csr_array, weights: Floats | Bools) -> sparse.csr_array:
@@ -23,8 +23,22 @@ def steps_to(graph: sparse.csr_array, targets: Bools) -> Floats:
     return csgraph.dijkstra(graph.T, indices=indices, unweighted=True, min_only=True)
 
 
+def reached_from(offsets: Ints, successors: Ints, sources: Bools) -> Bools:
+    """Where paths from `sources` lead. State s leads to `successors[offsets[s]:offsets[s + 1]]`."""
+    # One more state leads to all the sources, so that one search serves.
+    root, reached = len(sources), np.zeros(len(sources) + 1, np.bool_)
+    successors = np.concatenate([successors, np.flatnonzero(sources)], dtype=np.int32)
+    edges = np.ones(len(successors)), successors, np.append(offsets, len(successors)).astype("i4")
+    graph = sparse.csr_array(edges, (root + 1, root + 1))
+    reached[csgraph.breadth_first_order(graph, root, return_predecessors=False)] = True
+    return reached[:root]
+
+
 def can_reach(graph: sparse.csr_array, targets: Bools) -> Bools:
-    return np.isfinite(steps_to(graph, targets))
+    if not targets.any():
+        return np.zeros(len(targets), np.bool_)
+    into = graph.tocsc()
+    return reached_from(into.indptr, into.indices, targets)
 
 
 def risks(transitions: sparse.csr_array, states: Bools) -> Bools:

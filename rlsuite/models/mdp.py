@@ -191,11 +191,14 @@ class MDP:
             if (known.gamma, known.criterion, known.horizon) == (gamma, criterion, horizon):
                 return known
         found = dataclasses.replace(self, gamma=gamma, criterion=criterion, horizon=horizon)
-        if criterion == "average" and (stated := self.stated_terminated) is not None:
-            # An ending restarts the episode, so one that was added would change the gain.
-            found = dataclasses.replace(found, terminated=stated, stated_terminated=None)
-        self._variants[criterion] = found
-        return found
+        self._variants[criterion] = found.as_stated() if criterion == "average" else found
+        return self._variants[criterion]
+
+    def as_stated(self) -> Self:
+        """Without the endings added at absorbing states. A restart there would change the gain."""
+        if self.stated_terminated is None:
+            return self
+        return dataclasses.replace(self, terminated=self.stated_terminated, stated_terminated=None)
 
     @cached_property
     def _variants(self) -> dict[Criterion, Self]:

@@ -19,6 +19,9 @@ from rlsuite.models.mdp import MDP, ObservationFunction
 if TYPE_CHECKING:
     from scipy import sparse
 
+MAX_HORIZON = 1000
+MAX_ENTRIES = 2_000_000  # in the transitions and emissions of an unrolled model
+
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class ObservationModel:
@@ -191,6 +194,11 @@ class POMDP:
 
 
 def underlying(model: MDP | POMDP) -> MDP:
+    if not isinstance(model, MDP | POMDP):
+        raise RlsuiteError(
+            f"this takes a model, and was given {type(model).__name__}; get one with "
+            "rlsuite.MDP.from_env(env) or MDP.from_arrays(P, R)"
+        )
     return model.mdp if isinstance(model, POMDP) else model
 
 
@@ -202,6 +210,41 @@ def pomdp_of(mdp: MDP) -> POMDP | None:
 def observes_in_part(mdp: MDP) -> bool:
     """Whether it underlies a POMDP whose observations differ, and so may follow from its past."""
     return isinstance(mdp.observation, ObservationModel) and mdp.observation.blank > 0
+
+
+def unrolled(pomdp: POMDP) -> POMDP:
+    """With no horizon: state t·S + s is state s at step t, and the last step ends the episode."""
+    S, A, horizon = pomdp.n_states, pomdp.n_actions, pomdp.mdp.horizon
+    if horizon is None:
+        return pomdp
+    longest = int(
+        np.clip(MAX_ENTRIES // (len(pomdp.mdp.reward) + pomdp.emissions.nnz), 1, MAX_HORIZON)
+    )
+    if not 0 <= horizon <= longest:
+        raise RlsuiteError(
+            f"horizon is {horizon}; for a POMDP of this size it must be a whole number from 0 to "
+            f"{longest:,}, so shorten it, or drop it and use a gamma below 1"
+        )
+    steps = max(int(horizon), 1)  # no steps are worth what one is that pays nothing
+    t, (s, a) = np.arange(steps)[:, None], np.divmod(pomdp.row_of_outcome, A)
+    mdp = MDP.from_outcomes(
+        steps * S,
+        A,
+        state=t * S + s,
+        action=a,
+        next_state=np.minimum(t + 1, steps - 1) * S + pomdp.mdp.next_state,
+        probability=pomdp.mdp.probability,
+        reward=pomdp.mdp.reward if horizon else 0.0,
+        terminated=pomdp.mdp.terminated | (t == steps - 1),
+        start=np.pad(pomdp.start, (0, (steps - 1) * S)),
+        gamma=pomdp.gamma,
+        action_names=pomdp.mdp.action_names,
+    )
+    rows = np.tile(np.arange(A * S).reshape(A, S), steps).ravel()
+    hidden = dataclasses.replace(
+        pomdp.observation_model, emissions=pomdp.emissions[rows], rewards=None
+    )
+    return POMDP(dataclasses.replace(mdp, observation=hidden))
 
 
 def checked_belief(belief: ArrayLike, n_states: int) -> Floats:

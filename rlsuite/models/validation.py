@@ -83,6 +83,8 @@ def check_outcomes(
         probability, reward, std = (np.asarray(x, np.float64) for x in (probability, reward, std))
     except (TypeError, ValueError):
         raise RlsuiteError("the outcome columns must be numbers, all of one length") from None
+    if terminated.dtype.kind in "SU":  # any text would count as true
+        raise RlsuiteError("terminated holds text; give True or False for each outcome")
     _check_indices("state", state, n_states)
     _check_indices("action", action, n_actions)
     _check_indices("next state", next_state, n_states)

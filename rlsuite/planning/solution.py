@@ -11,9 +11,8 @@ from numpy.typing import ArrayLike
 
 from rlsuite.arrays import Floats, Ints
 from rlsuite.errors import RlsuiteError
-from rlsuite.models.beliefs import unrolled
 from rlsuite.models.mdp import MDP, Criterion
-from rlsuite.models.pomdp import POMDP, checked_belief, underlying
+from rlsuite.models.pomdp import POMDP, checked_belief, underlying, unrolled
 from rlsuite.planning.controllers import BeliefController, BeliefPolicy
 from rlsuite.planning.policy_evaluation import values_by_step
 

@@ -13,10 +13,10 @@ from numpy.typing import ArrayLike
 
 from rlsuite.arrays import Floats
 from rlsuite.errors import RlsuiteError, unknown
-from rlsuite.models.beliefs import Dynamics, unrolled
+from rlsuite.models.beliefs import Dynamics
 from rlsuite.models.graphs import spreads_fast
 from rlsuite.models.mdp import MDP, judged_by
-from rlsuite.models.pomdp import POMDP, underlying
+from rlsuite.models.pomdp import POMDP, underlying, unrolled
 from rlsuite.planning import average, hsvi, planners
 from rlsuite.planning.belief_bounds import Plans, blind_policies, fast_informed
 from rlsuite.planning.bellman import expectation
@@ -56,8 +56,6 @@ def solve(
     A POMDP is solved by "hsvi", until its bounds are within `tol` or for 30 `seconds`, or by the
     baseline "qmdp", with or without a `horizon`. `callback` is then shown the two bounds.
     """
-    if not isinstance(mdp, MDP | POMDP):
-        raise RlsuiteError("solve takes a model; get one with rlsuite.MDP.from_env(env)")
     if not 0 < tol < math.inf:
         raise RlsuiteError(f"tol is {tol}; it must be a positive number")
     judged = judged_by(underlying(mdp), criterion, horizon)

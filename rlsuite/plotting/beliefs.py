@@ -9,8 +9,7 @@ from matplotlib.patches import FancyArrowPatch
 from matplotlib.path import Path
 
 from rlsuite.arrays import Ints
-from rlsuite.models.beliefs import unrolled
-from rlsuite.models.pomdp import POMDP
+from rlsuite.models.pomdp import POMDP, unrolled
 from rlsuite.palette import FAINT, css
 from rlsuite.planning.controller_value import PolicyGraph, product_chain
 from rlsuite.planning.solution import Solution

@@ -88,8 +88,9 @@ def test_legal_actions_are_reported_and_an_illegal_one_is_replaced():
     with pytest.warns(UserWarning, match="action 5 is illegal in state 2") as caught:
         assert [env.step(5)[0], env.step(5)[0]] == [3, 4]
     assert len(caught) == 1
-    with pytest.raises(RlsuiteError, match="outside"):
-        env.step(6)
+    for action in 6, "up", None, [1]:
+        with pytest.raises(RlsuiteError, match="outside"):
+            env.step(action)
 
 
 def test_a_changing_world_says_so_once(caplog):

@@ -168,6 +168,7 @@ def test_what_has_no_exact_model_is_refused_with_its_place(reward, cause, monkey
         ({"step": lambda s, a, rng: (s, rng.integers(200), False)}, "over 100 distinct outcomes"),
         ({"step": lambda s, a, rng: ([s], 0, False)}, "use a tuple for a list"),
         ({"step": lambda s, a, rng: (s, 0)}, r"must return \(next state, reward, terminated\)"),
+        ({"step": lambda s, a, rng: (s, 0, False, False, {})}, r"just \(next state, reward, term"),
         ({"step": lambda s, a, rng: (s, False, -1.5)}, "True or False"),
         ({"step": lambda s, a: 0}, "takes 2 positional arguments"),
         ({"step": lambda s, a, rng: (Level.LOW, 0, False)}, "0 and Level.LOW are equal"),

@@ -53,6 +53,19 @@ def test_bad_arrays_are_named(change, message):
         MDP.from_arrays(**{"P": P, "R": [0, 1], "gamma": 0.9} | change)
 
 
+def test_text_is_not_taken_for_a_flag():
+    with pytest.raises(RlsuiteError, match="terminated holds text"):
+        table([(0, 0, 0, 1, 0, "false")])
+
+
+@pytest.mark.parametrize(
+    "use", [rlsuite.solve, rlsuite.MDPEnv, lambda given: rlsuite.POMDP.from_mdp(given, np.eye(2))]
+)
+def test_an_array_is_not_taken_for_a_model(use):
+    with pytest.raises(RlsuiteError, match="takes a model"):
+        use(P)
+
+
 def test_the_model_does_not_share_the_callers_arrays():
     given, start = P.copy(), np.array([1.0, 0.0])
     mdp = MDP.from_arrays(given, [0, 1], start=start)

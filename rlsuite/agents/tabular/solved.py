@@ -16,9 +16,8 @@ from rlsuite.agents.tabular.tabular_agent import TabularAgent
 from rlsuite.approx.graph import Graph, check_entries
 from rlsuite.arrays import Bools, Floats
 from rlsuite.jit import rule
-from rlsuite.models.beliefs import unrolled
 from rlsuite.models.mdp import MDP, Criterion
-from rlsuite.models.pomdp import POMDP
+from rlsuite.models.pomdp import POMDP, unrolled
 from rlsuite.origin import origin_of
 from rlsuite.planning.controllers import StepController
 from rlsuite.planning.estimate import EstimatedMDP

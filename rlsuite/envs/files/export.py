@@ -14,7 +14,6 @@ from rlsuite.arrays import rows_of_entries
 from rlsuite.envs.description import WorldDescription, describe
 from rlsuite.envs.files import MAX_TABLE_MB
 from rlsuite.envs.files.table import REQUIRED
-from rlsuite.envs.reachability import as_stated
 from rlsuite.errors import RlsuiteError
 from rlsuite.io import names
 from rlsuite.models.mdp import MDP
@@ -29,6 +28,8 @@ _RESERVED = re.compile(
 def file_of(env: gym.Env, gamma: float | None = None, suffix: str | None = None) -> bytes:
     """In UTF-8. With no suffix, a table or, if the world hides its state, Cassandra's format."""
     world, text = describe(env), io.StringIO()
+    if world.changes:
+        raise RlsuiteError("a table cannot hold a world that changes over time; export another")
     mdp = world.require_model()
     mdp = mdp if gamma is None else mdp.with_gamma(gamma)
     _check_size(len(mdp.next_state) * len("0,0,0,1,0,true\n"))
@@ -42,7 +43,7 @@ def file_of(env: gym.Env, gamma: float | None = None, suffix: str | None = None)
     else:
         _refuse_what_is_lost(world)
         writer = csv.writer(text, delimiter="\t" if suffix == ".tsv" else ",", lineterminator="\n")
-        writer.writerows(_table_rows(as_stated(mdp), world.time_limit))
+        writer.writerows(_table_rows(mdp.as_stated(), world.time_limit))
     _check_size(len(content := text.getvalue().encode()))
     return content
 
@@ -54,8 +55,6 @@ def _check_size(n_bytes: int) -> None:
 
 
 def _refuse_what_is_lost(world: WorldDescription) -> None:
-    if world.changes:
-        raise RlsuiteError("a table cannot hold a world that changes over time; export another")
     if world.pomdp:
         raise RlsuiteError("a table cannot hold states that look alike; write a .pomdp file")
     if world.own_model and world.own_model.observation is not None:

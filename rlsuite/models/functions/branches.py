@@ -144,7 +144,10 @@ def _unhashable(result: object) -> Refusal:
     if "UniformDraw" in repr(result):  # within an array
         return Refusal(f"it returns a number made from rng.random(), and {CONTINUOUS}")
     shown = " ".join(repr(result).split())
-    return Refusal(f"it gives {shown:.80}, which is not hashable; use a tuple for a list")
+    return Refusal(
+        f"it gives {shown:.80}, which is not hashable; use a tuple for a list or an array, and "
+        "have step return just (next state, reward, terminated), with one number for the reward"
+    )
 
 
 def too_deep() -> Refusal:

@@ -283,7 +283,7 @@ class MDP:
     @cached_property
     def is_live(self) -> Bools:
         """(S,): the states that are not terminal."""
-        return (self.ending < 1).any(axis=1) | self.expected_reward.any(axis=1)
+        return (self.legal & (self.ending < 1)).any(axis=1) | self.expected_reward.any(axis=1)
 
     @cached_property
     def transitions(self) -> sparse.csr_array:

@@ -111,6 +111,13 @@ def test_the_three_value_errors():
     )
 
 
+def test_a_terminal_state_that_forbids_an_action_is_no_part_of_the_full_error():
+    mdp = table([(0, 0, 1, 1, 3), (0, 1, 1, 1, 0), (1, 0, 1, 1, 0, True)])  # worth 3, and over
+    agent = small_agent("q", 2, 2, gamma=1)
+    agent.state_visits[0] = 1
+    assert value_errors(agent, mdp)["full_value_error"] == 3
+
+
 @pytest.mark.parametrize(
     ("episodes", "points", "stops"),
     [(1000, 4, [1, 10, 100, 1000]), (3, 50, [1, 2, 3]), (9, 1, [9])],

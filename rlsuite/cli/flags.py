@@ -18,6 +18,7 @@ from rlsuite.errors import RlsuiteError
 
 if TYPE_CHECKING:
     from rlsuite.runs.config import RunConfig
+    from rlsuite.runs.folder import SavedRun
 
 _ENV = "A built-in world, a world file, or any Gymnasium id."
 _AGENT = "A built-in agent, FILE.py, module:Class, or an installed plug-in."
@@ -65,6 +66,11 @@ class Flags(SimpleNamespace):
 
         keys = self.config_keys(RunConfig.model_fields, *settings)
         return RunConfig().updated(self.command, **keys)
+
+    def saved_run(self, path: Path) -> "SavedRun":
+        from rlsuite.runs.folder import SavedRun
+
+        return SavedRun(path, self.agent, self.env, self.wrapper)
 
 
 class JsonFlag(Flags):

@@ -20,7 +20,7 @@ from rlsuite.offline.holdout import held_back
 from rlsuite.offline.recording import dataset_of, record
 from rlsuite.origin import spaces_of
 from rlsuite.protocols import Actor, Predictor, controller_of, offers
-from rlsuite.runs.folder import SavedRun, check_run_output, keep
+from rlsuite.runs.folder import check_run_output, save_as_run
 from rlsuite.spaces.coordinates import Coordinates
 from rlsuite.terminal import counted
 
@@ -31,7 +31,7 @@ def collect(flags: CollectFlags) -> None:
     check_output(flags.out, SEPARATORS, force=flags.force)
     flags.check_source()
     if flags.run:
-        policy, env, config, _ = SavedRun(flags.run).player(flags.agent, flags.env, flags.wrapper)
+        policy, env, config, _ = flags.saved_run(flags.run).player()
     else:
         policy, env, config = None, flags.environment(), flags.run_config()
     check_size(env, flags.steps)
@@ -58,7 +58,7 @@ def fit(flags: FitFlags) -> None:
     agent, own = fit_agent(
         flags.agent, data, env, flags.seed, flags.holdout, caution, config.settings, flags.keep_log
     )
-    path = keep(agent, env, config, flags.out, flags.dataset.name)
+    path = save_as_run(agent, env, config, flags.out, flags.dataset.name)
     about, text = _coverage(agent, own)
     estimate, verdict = _own_estimate(agent, data, flags.seed, env)
     about |= {"assumptions": data.assumptions, "estimate": estimate, "run_dir": path}

@@ -16,13 +16,13 @@ from rlsuite.offline import recording
 from rlsuite.policies.export import FORMATS
 from rlsuite.policies.export.exportable import Exportable
 from rlsuite.protocols import own_gamma
-from rlsuite.runs.folder import SavedRun, check_run_output, keep
+from rlsuite.runs.folder import check_run_output, save_as_run
 from rlsuite.terminal import counted
 
 
 def evaluate(flags: EvalFlags) -> None:
     if flags.data:
-        policy, world, _ = SavedRun(flags.run).policy(flags.agent, flags.env, flags.wrapper)
+        policy, world, _ = flags.saved_run(flags.run).policy()
         log, method = flags.read_log(flags.data), flags.method or "auto"
         estimate = rlsuite.estimate_value(
             policy, log, env=world, gamma=flags.gamma, method=method, seed=flags.seed
@@ -31,7 +31,7 @@ def evaluate(flags: EvalFlags) -> None:
         return flags.report(data, *log.assumptions, estimate_text(estimate))
     for_logs = "method", "gamma", "column", "dates", "ends", "autoreset"
     flags.refuse(*for_logs, because="is for an estimate from a log", otherwise="add --data")
-    agent, env, config, _ = SavedRun(flags.run).player(flags.agent, flags.env, flags.wrapper)
+    agent, env, config, _ = flags.saved_run(flags.run).player()
     with blaming(type(agent)):
         scored = ScoreReport(agent, describe(env), config.criterion)
         trials = played(agent, env, config, flags.seed, flags.episodes)
@@ -43,7 +43,7 @@ def export(flags: ExportFlags) -> None:
     flags.check_source()
     check_output(out, FORMATS if flags.run else [".csv", ".tsv", ".pomdp"], force=flags.force)
     if flags.run:
-        policy, env, bare = SavedRun(flags.run).policy(flags.agent, flags.env, flags.wrapper)
+        policy, env, bare = flags.saved_run(flags.run).policy()
         # The wrappers that come with the environment are there for the file's user too.
         content = FORMATS[suffix or ".csv"](Exportable(policy, env, len([*wrappers_of(bare)])))
     else:
@@ -58,21 +58,19 @@ def export(flags: ExportFlags) -> None:
 
 def distill(flags: DistillFlags) -> None:
     check_run_output(flags.out)
-    teacher, env, config, _ = SavedRun(flags.run).player(flags.agent, flags.env, flags.wrapper)
+    teacher, env, config, _ = flags.saved_run(flags.run).player()
     config = config.updated("distill", agent="reflex", seed=flags.seed, settings=flags.set)
     settings = {"gamma": own_gamma(teacher)} | flags.set
     student = rlsuite.make_agent("reflex", env, seed=flags.seed, **settings)
     recording.distill(teacher, student, env, flags.samples, config)
-    path = keep(student, env, config, flags.out, flags.run.name, statistics=statistics_of(env))
+    means = statistics_of(env)
+    path = save_as_run(student, env, config, flags.out, flags.run.name, statistics=means)
     before, after = (
         played(each, env, config, flags.seed, flags.episodes).mean_return
         for each in (teacher, student)
     )
-    vectors, gap, over = (
-        len(student.support),
-        student.duality_gap,
-        counted(flags.episodes, "episode"),
-    )
+    vectors, gap = len(student.support), student.duality_gap
+    over = counted(flags.episodes, "episode")
     data = {"mean_return": after, "teacher_mean_return": before, "support_vectors": vectors}
     more = {"duality_gap": gap, "run_dir": path}
     flags.report(

@@ -9,6 +9,7 @@ from rlsuite.arrays import Floats, Ints
 from rlsuite.envs.description import Layout, describe
 from rlsuite.models import labels
 from rlsuite.models.mdp import MDP
+from rlsuite.plotting.learned import action_texts
 from rlsuite.terminal import columns, legible_map
 
 _PAGE_WIDTH = 100
@@ -25,11 +26,8 @@ def policy_text(env: gym.Env, mdp: MDP, policy: Ints, values: Floats | None) -> 
     height, width = layout.state_at.shape
     if height > _MOST_MAP_ROWS or 2 * width > _PAGE_WIDTH:
         return f"The {height}×{width} map is too large to print."
-
-    def arrow(s: int) -> str:
-        return layout.marks.get(s) or ("?" if policy[s] < 0 else layout.arrows[policy[s]])
-
-    arrows = ["Policy", *_map(layout, arrow)]
+    actions = action_texts(policy, range(mdp.n_states), mdp, layout)
+    arrows = ["Policy", *_map(layout, actions.__getitem__)]
     if values is None:
         return "\n".join(arrows)
     numbers = ["Values", *_map(layout, _formatter(values))]
@@ -68,30 +66,26 @@ def _map(layout: Layout, show: Callable[[int], str]) -> list[str]:
 def _table(mdp: MDP, policy: Ints, values: Floats | None) -> str:
     shown = mdp.n_states if mdp.n_states <= _MOST_TABLE_ROWS else _SAMPLE_ROWS
     number = (lambda s: "") if values is None else _formatter(values)
-    is_over = (mdp.ending == mdp.legal).all(axis=1) & ~mdp.expected_reward.any(axis=1)
-
-    def action(s: int) -> str:
-        return "·" if is_over[s] else "?" if policy[s] < 0 else mdp.name_of_action(policy[s])
-
-    if shown < mdp.n_states and (panels := _panels(mdp, action)):
+    if shown < mdp.n_states and (panels := _panels(mdp, policy)):
         return panels
     rows = [("State", "Action", "" if values is None else "Value")]
-    rows += [(mdp.name_of_state(s), action(s), number(s)) for s in range(shown)]
+    actions = enumerate(action_texts(policy, range(shown), mdp, None))
+    rows += [(mdp.name_of_state(s), action, number(s)) for s, action in actions]
     rest = f"\n... and {mdp.n_states - shown:,} more states" if shown < mdp.n_states else ""
     return columns(rows, indent="") + rest
 
 
-def _panels(mdp: MDP, action: Callable[[int], str]) -> str | None:
+def _panels(mdp: MDP, policy: Ints) -> str | None:
     """For states that are tuples, if it fits: the action by their first part and their second."""
     found = labels.arranged(mdp.states)
     if not found or (found.state_at >= 0).any(axis=2).sum() > _MOST_MAP_ROWS:
         return None
-    lines = []
+    actions, lines = action_texts(policy, range(mdp.n_states), mdp, None), []
     for rest, panel in zip(found.panels, found.state_at.tolist(), strict=True):
         rows = [["", *labels.names_of(found.columns)]]
         for name, row in zip(labels.names_of(found.rows), panel, strict=True):
-            rows += [[name, *("" if s < 0 else action(s) for s in row)]] * (max(row) >= 0)
+            rows += [[name, *("" if s < 0 else actions[s] for s in row)]] * (max(row) >= 0)
         parts = ", ".join(["row", "column", *map(labels.name_of, rest)])
         lines += ["", f"Action in state ({parts})", *columns(rows, indent="").splitlines()]
-    lines += [f"Action in state {mdp.name_of_state(s)}: {action(s)}" for s in found.others]
+    lines += [f"Action in state {mdp.name_of_state(s)}: {actions[s]}" for s in found.others]
     return "\n".join(lines[1:]) if max(map(len, lines)) <= _PAGE_WIDTH else None

@@ -93,7 +93,10 @@ class ScoreReport:
 
 
 def terms_of(mdp: MDP) -> str:
-    return "average reward per step" if mdp.criterion == "average" else f"gamma = {mdp.gamma:g}"
+    if mdp.criterion == "average":
+        return "average reward per step"
+    to_go = "" if mdp.horizon is None else f", {counted(mdp.horizon, 'step')} to go"
+    return f"gamma = {mdp.gamma:g}{to_go}"
 
 
 def _against_optimum(found: Score, mdp: MDP) -> str:

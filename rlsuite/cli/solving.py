@@ -19,7 +19,7 @@ from rlsuite.cli.reports import Played, played, terms_of
 from rlsuite.envs.description import describe
 from rlsuite.envs.wrapping import freeze_statistics, statistics_of
 from rlsuite.errors import RlsuiteError
-from rlsuite.io.files import check_output, replacing
+from rlsuite.io.files import check_output
 from rlsuite.models.mdp import MDP, SAMPLED_STEPS, judged_by
 from rlsuite.models.pomdp import POMDP, pomdp_of, underlying
 from rlsuite.planning import solving
@@ -27,7 +27,7 @@ from rlsuite.planning.estimate import EstimatedMDP
 from rlsuite.planning.hsvi import MOST_GIGABYTES
 from rlsuite.planning.solution import Solution
 from rlsuite.runs.config import RunConfig
-from rlsuite.runs.folder import check_run_output, keep
+from rlsuite.runs.folder import check_run_output, save_as_run
 from rlsuite.runs.interrupts import killed_by_ctrl_c
 from rlsuite.runs.run import Watcher
 from rlsuite.terminal import counted
@@ -62,7 +62,7 @@ def solve(flags: SolveFlags) -> None:
         doubt = "in the estimate, which more --steps may mend, " * is_estimate
         raise RlsuiteError(f"{doubt}{error}") from None
     if flags.out:
-        keep(solution.agent(), env, config, flags.out, statistics=statistics_of(env))
+        save_as_run(solution.agent(), env, config, flags.out, statistics=statistics_of(env))
     trials = None
     if is_estimate:
         freeze_statistics(env)
@@ -159,8 +159,7 @@ def _plot(solution: Solution, path: Path) -> None:
             f"a plot needs two states, or a policy that meets at most {MOST_NODES} beliefs; "
             "drop --plot, and watch this policy with --render or --record"
         )
-    with replacing(path) as file:
-        file.write(figure.as_bytes(path.suffix.lower()[1:]))
+    figure.write(path)
 
 
 def _show(
@@ -233,10 +232,6 @@ class SolutionReport:
             lines.append("To keep the policy as an agent, add --out DIR.")
         return "\n".join(lines)
 
-    def _terms(self) -> str:
-        horizon, terms = self.solution.horizon, terms_of(underlying(self.solution.model))
-        return terms if horizon is None else f"{terms}, {counted(horizon, 'step')} to go"
-
     def _optimum(self, mdp: MDP) -> list[str]:
         solution, gain = self.solution, self.solution.gain
         # Rounded to the nearest, a bound could be false.
@@ -246,9 +241,9 @@ class SolutionReport:
         if self.flags.q_values:
             lines += [q_text(self.env, mdp, solution.q_values), ""]
         if gain is None:
-            lines += [f"Start value {solution.start_value:.6f} ({self._terms()})."]
+            lines += [f"Start value {solution.start_value:.6f} ({terms_of(mdp)})."]
         else:
-            lines += [f"Gain {solution.start_value:z.6f} ({self._terms()}, from the start)."]
+            lines += [f"Gain {solution.start_value:z.6f} ({terms_of(mdp)}, from the start)."]
             if gain.max() - gain.min() > 2 * bound:
                 lines += [f"It depends on the state, from {gain.min():z.6f} to {gain.max():z.6f}."]
             if mdp.terminated.any():
@@ -282,7 +277,7 @@ class SolutionReport:
             )
         return [
             f"The state is hidden: {', '.join(map(counted, sizes, kinds))}.",
-            f"Start value {lower} ({self._terms()}). "
+            f"Start value {lower} ({terms_of(pomdp.mdp)}). "
             f"The policy earns at least that; its first action is {start}.",
             f"Upper bound {upper}, a gap of {solution.error_bound:.2g}. No policy earns more.",
             work,
@@ -296,7 +291,7 @@ class SolutionReport:
             f"Coverage: {seen.states_visited:,} of {seen.states:,} states visited. Of their "
             f"{seen.pairs:,} actions, {seen.pairs_tried:,} were tried, and "
             f"{seen.pairs_tried_10_times:,} at least 10 times.",
-            f"Estimated {what} {self.solution.start_value:.4g} ({self._terms()}).",
+            f"Estimated {what} {self.solution.start_value:.4g} ({terms_of(mdp)}).",
             f"Its policy in the real environment, over {trials}.",
         ]
 

@@ -22,7 +22,7 @@ from rlsuite.planning.solving import optimum
 from rlsuite.protocols import Predictor, offers
 from rlsuite.runs.config import BUDGETS, RunConfig
 from rlsuite.runs.contract import check_agent
-from rlsuite.runs.folder import CONFIG, SavedRun, check_run_output, fresh
+from rlsuite.runs.folder import CONFIG, check_run_output, new_folder
 from rlsuite.runs.measures import TRIAL_SEED
 from rlsuite.runs.run import Run, Watcher
 from rlsuite.runs.tensorboard import live_curves
@@ -78,14 +78,14 @@ def _begun(flags: TrainFlags, draws: bool) -> Run:
     run = Run(make_agent(cls, env, seed=seed, **config.settings), env, config)
     if mdp := known_model(run.agent, run.world, config.criterion):
         optimum(mdp)  # so that unbounded values are refused before the training, not after
-    run.begin(flags.out or fresh(agent, name))
+    run.begin(flags.out or new_folder(agent, name))
     return run
 
 
 def _resumed(flags: TrainFlags, path: Path, draws: bool) -> Run:
     """Flags may repeat what the run was set up with, which is how a user vouches for its code."""
     flags.refuse("config", "out", because="cannot change with --resume")
-    saved = SavedRun(path)
+    saved = flags.saved_run(path)
     was = saved.config.updated("train", criterion=saved.config.criterion or "discounted")
     for key, value in _overridden(was, flags, saved.path):
         if value != dict(was)[key] and key not in (*BUDGETS, "engine", "agent", "env", "wrappers"):
@@ -94,10 +94,10 @@ def _resumed(flags: TrainFlags, path: Path, draws: bool) -> Run:
                 "change; give only a new --episodes or --steps, or start a new run"
             )
     changes = {"episodes": flags.episodes, "steps": flags.steps, "engine": flags.engine}
-    env = saved.wrap(saved.env(flags.env, draws), flags.wrapper)
-    run = Run(saved.agent(flags.agent), env, saved.config.updated("train", **changes))
+    env = saved.env(draws)
+    run = Run(saved.agent(), env, saved.config.updated("train", **changes))
     run.continue_from(saved, vouched_for=flags.env is not None)
-    if run.remaining().stop:
+    if run.is_finished:
         log.info("This run has used its budget; give a larger --episodes or --steps to go on.")
     return run
 
@@ -105,12 +105,11 @@ def _resumed(flags: TrainFlags, path: Path, draws: bool) -> Run:
 def _go(flags: TrainFlags, run: Run) -> None:
     history, config, folder = run.history, run.config, run.history.run_dir
     log.info("Training on the %s.", run.engine_note)
-    with progress_bar(config.steps or config.episodes) as update, contextlib.ExitStack() as stack:
+    with progress_bar(config.budget) as update, contextlib.ExitStack() as stack:
 
         def show_progress(run: Run) -> None:
-            done = history.steps if config.steps else history.episodes
             mean = f", mean return {history.mean_return:.4g}" * bool(history.episodes)
-            update(done, f"episode {history.episodes:,}{mean}")
+            update(run.done, f"episode {history.episodes:,}{mean}")
 
         watchers: list[Watcher] = [show_progress]
         if flags.tensorboard and folder:
@@ -132,13 +131,8 @@ def _go(flags: TrainFlags, run: Run) -> None:
 
 def _report(flags: TrainFlags, run: Run) -> None:
     history, scored = run.history, ScoreReport(run.agent, run.world, run.config.criterion)
-    data: dict[str, object] = {"episodes": history.episodes, "steps": history.steps}
-    data |= {
-        "seconds": history.seconds,
-        "engine": history.engine,
-        "mean_return": history.mean_return,
-    }
-    data |= {"run_dir": history.run_dir, "eval_return": None} | scored.figures
+    shown = "episodes", "steps", "seconds", "engine", "mean_return", "run_dir"
+    data = {key: getattr(history, key) for key in shown} | {"eval_return": None} | scored.figures
     lines = ["", scored]
     if scored.mdp is None and flags.eval_episodes and offers(run.agent, Predictor):
         freeze_statistics(run.env)  # the run is saved by now, so its environment is free to use

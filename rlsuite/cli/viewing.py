@@ -11,18 +11,16 @@ import rlsuite
 from rlsuite.cli.flags import PlayFlags, PlotFlags, WatchFlags
 from rlsuite.envs.grid_env import GridEnv
 from rlsuite.errors import RlsuiteError, blaming
-from rlsuite.io.files import check_output, replacing
+from rlsuite.io.files import check_output
 from rlsuite.models.pomdp import observes_in_part
 from rlsuite.models.validation import check_gamma
-from rlsuite.runs.folder import SavedRun
 
 
 def watch(flags: WatchFlags) -> None:
     from rlsuite.viewer.run import play_back
 
     check_output(flags.record, [".gif"], flag="--record")
-    saved = SavedRun(flags.run)
-    agent, env, config, _ = saved.player(flags.agent, flags.env, flags.wrapper, draws=True)
+    agent, env, config, _ = flags.saved_run(flags.run).player(draws=True)
     check(flags.record is None, flags.record)
     config = config.updated("watch", episodes=flags.episodes, seed=flags.seed)
     with contextlib.closing(env), blaming(type(agent)):
@@ -58,7 +56,7 @@ def plot(flags: PlotFlags) -> None:
     check_output(flags.out, [".png", ".svg"], force=flags.force)
     flags.check_source()
     if flags.run:
-        policy, env, _, _ = SavedRun(flags.run).player(flags.agent, flags.env, flags.wrapper)
+        policy, env, _, _ = flags.saved_run(flags.run).player()
     else:
         env = flags.environment()
         if observes_in_part(mdp := rlsuite.MDP.from_env(env, flags.gamma)):
@@ -66,8 +64,7 @@ def plot(flags: PlotFlags) -> None:
         policy = rlsuite.solve(mdp)
     with blaming(type(policy)):
         figure = rlsuite.plot_policy(policy, env, x=flags.x, y=flags.y, where=flags.where)
-    with replacing(flags.out) as file:
-        file.write(figure.as_bytes(flags.out.suffix.lower()[1:]))
+    figure.write(flags.out)
     print(f"Wrote {flags.out}", file=flags.stdout)
 
 

@@ -13,12 +13,10 @@ from typing import Any, Literal, NamedTuple, Self
 from pydantic import Field, field_validator, model_validator
 
 from rlsuite.agents.checkpoint.migrations import UNSTATED, renamed_in_file, settings_in_file
-from rlsuite.envs.wrapping import Wrappers
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.io.files import check_format, read_toml
-from rlsuite.models.mdp import Criterion
 from rlsuite.planning.planners import PLANNERS
-from rlsuite.runs.config import BUDGETS, DEFAULT_EPISODES, Count, RunConfig, Seed, fits_toml
+from rlsuite.runs.config import Count, RunConfig, RunOptions, Seed, fits_toml, overridden
 from rlsuite.settings import Gamma, Settings
 
 FORMAT = 2
@@ -208,30 +206,19 @@ class Presentation(Settings):
     where: dict[str, Any] | None = None
 
 
-class Design(Presentation):
+class Design(RunOptions, Presentation):
     seeds: int = Field(10, ge=1, le=10_000)
     seed: Seed = 0
-    episodes: Count | None = None
-    steps: Count | None = None
     points: int = Field(50, ge=1, le=1000)
     spacing: Literal["even", "log"] | None = None
     fresh_worlds: bool | None = None
-    engine: Literal["auto", "compiled", "gym"] = "auto"
-    max_episode_steps: Count | None = None
-    masks: bool = False
     discretize: str | None = None
     eval_episodes: int | None = Field(None, ge=1, le=10**6)
-    criterion: Criterion | None = None
-    settings: dict[str, object] = Field(default_factory=dict)
-    env_settings: dict[str, object] = Field(default_factory=dict)
-    wrappers: Wrappers = None
     agents: list[DesignEntry]
     envs: list[DesignEntry]
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
-        if self.episodes and self.steps:
-            raise ValueError("both episodes and steps are given; choose one")
         if self.rank_by and self.rank_by not in MEASURES:
             raise unknown("measure", self.rank_by, MEASURES)
         of_envs = [key for env in self.envs for key in env.settings | env.grid]
@@ -290,10 +277,7 @@ class Design(Presentation):
                 raise RlsuiteError(f"{path}: both {one} and {many} are given; choose one")
             if one in data:
                 data[many] = data.pop(one)
-        changes = {key: value for key, value in changes.items() if value is not None}
-        if changes.keys() & BUDGETS:
-            data |= dict.fromkeys(BUDGETS)
-        return cls.of(str(path), {"format": UNSTATED} | data | changes)
+        return cls.of(str(path), overridden({"format": UNSTATED} | data, changes))
 
     def expanded(self) -> Self:
         """The same experiment in today's format, with its grids and its budget written out."""
@@ -307,14 +291,6 @@ class Design(Presentation):
         }
         keys = {"format": FORMAT, "against": against, f"{self.unit}s": self.budget}
         return self.model_copy(update=entries | keys | {"settings": {}, "env_settings": {}})
-
-    @property
-    def unit(self) -> str:
-        return "step" if self.steps else "episode"
-
-    @property
-    def budget(self) -> int:
-        return self.steps or self.episodes or DEFAULT_EPISODES
 
     @property
     def stops(self) -> list[int]:

@@ -1,67 +1,22 @@
-"""An experiment's pictures: curves of each measure, and heat maps of the policies."""
+"""An experiment's pictures: its curves, and heat maps of the policies."""
 
-import json
-import math
-import re
-import textwrap
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator
 from itertools import chain
-from numbers import Real
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple
 
-import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator
-from numpy.typing import ArrayLike
-
-from rlsuite.arrays import Floats
 from rlsuite.errors import RlsuiteError
-from rlsuite.experiments import statistics
-from rlsuite.experiments.design import HEADLINE, MEASURES, TOTALS, Design, as_typed, slug
-from rlsuite.experiments.ranking import Ranking, Series
-from rlsuite.experiments.task import Participant
-from rlsuite.palette import FAINT, css
+from rlsuite.experiments.curves import Figures, curves_of
+from rlsuite.experiments.design import Design, slug
+from rlsuite.experiments.ranking import Ranking
 from rlsuite.plotting.heat_maps import Tile, figure_of, tiles_of
 from rlsuite.plotting.parts import Points, Selection, number_of
 from rlsuite.plotting.policy_map import PolicyMap
-from rlsuite.plotting.style import COLOURS, Figure, add_legend, literal, styled, usual_range
-from rlsuite.terminal import counted
 
-_Panel = TypeVar("_Panel")
-_Figures = Iterator[tuple[str, str, str, Figure]]  # each with its name, title and meaning
-# A sweep's lines, by label. Each point has the setting's value, or None where it was not given.
-Lines = dict[str, list[tuple[object, Series]]]
-
-_OPTIMUM = "optimal "  # no agent's label ends in a space
-_DASHES = ("-", "-.", ":", (0, (6, 1)))
-_DWARFED, _MOST_ON_EVEN_SCALE = 1000, 100
-# The first points of these run off the plot, if they span so many times the range of the rest.
-_STARTING_FAR_OFF = {"return": 5, "length": 5, "policy_loss": 20}
 _MOST_METHODS, _FEWEST_IN_A_ROW = 8, 10
 _FINAL = (
     "An agent's is from its median run, with the values that it learned. Grey is a state that was "
     "not visited or does not exist."
 )
-# Each plot of the planners: the curve that it shows, its title, its y axis and its meaning.
-_OF_PLANNERS = {
-    "convergence": (
-        "value_error",
-        "convergence of the planners",
-        "value error",
-        "The root-mean-square error of the values after each iteration, down to 10⁻⁹. An iteration "
-        "of value iteration is a sweep of the states, and one of policy iteration solves a linear "
-        "system.",
-    ),
-    "deltas": (
-        "delta",
-        "change in each iteration",
-        "largest change of a value",
-        "The largest change of any state's value in each iteration, down to 10⁻⁹. The first is "
-        "measured from zero.",
-    ),
-}
 
 
 class Plot(NamedTuple):
@@ -72,226 +27,12 @@ class Plot(NamedTuple):
 
 
 def draw_all(design: Design, rankings: list[Ranking]) -> Iterator[Plot]:
-    figures = chain(_curves(design, rankings), _heat_maps(design, rankings))
+    figures = chain(curves_of(design, rankings), _heat_maps(design, rankings))
     for name, title, meaning, figure in figures:
         yield Plot(name, title, meaning, {kind: figure.as_bytes(kind) for kind in ("png", "svg")})
 
 
-def _curves(design: Design, rankings: list[Ranking]) -> _Figures:
-    usual = [*HEADLINE, *(each.measure for each in rankings)]
-    usual += [*TOTALS] if design.against and any(each.planners for each in rankings) else []
-    for name in dict.fromkeys(usual if design.plots is None else design.plots):
-        if not (shown := [each for each in rankings if any(s.shows(name) for s in each.series)]):
-            continue
-        title, _, meaning = MEASURES.get(name) or (TOTALS[name], 0, "")
-        if key := design.against:
-            figure = _figure(_sweep_panels(key, shown), partial(_sweep, design, name))
-            yield name, f"{title} against {key}", meaning, figure
-        else:
-            worlds = {each.env.label: each for each in shown}
-            yield name, title, meaning, _figure(worlds, partial(_learning, name))
-    if design.plots != [] and not design.against:
-        for name, (curve, title, axis, meaning) in _OF_PLANNERS.items():
-            worlds = {r.env.label: r for r in rankings if any(s.has(curve) for s in r.planners)}
-            if worlds:
-                yield name, title, meaning, _figure(worlds, partial(_convergence, curve, axis))
-
-
-def _figure(panels: dict[str, _Panel], draw: Callable[[Axes, _Panel], None]) -> Figure:
-    across = min(len(panels), 2)
-    down = math.ceil(len(panels) / across)
-    with styled():
-        figure = Figure(layout="constrained")
-        lines: dict[str, Line2D] = {}
-        for place, (title, panel) in enumerate(panels.items(), 1):
-            axes = figure.add_subplot(down, across, place)
-            draw(axes, panel)
-            axes.set_title(textwrap.fill(title, 50), fontsize=11, parse_math=False)
-            lines |= {str(line.get_label()): line for line in axes.lines}
-        add_legend(figure, lines, width=2 + 4.2 * across, height=3.5 * down)
-    return figure
-
-
-def _look(index: int, label: str) -> dict[str, Any]:
-    lap, colour = divmod(index, len(COLOURS))
-    return {"color": COLOURS[colour], "linestyle": _DASHES[lap % len(_DASHES)], "label": label}
-
-
-def _line(axes: Axes, x: ArrayLike, found: ArrayLike, look: dict) -> Floats:
-    """Draws a line in its band, and returns the rows of `found`: the line, and the band's edges."""
-    value, low, high = drawn = np.where(np.isfinite(found), found, np.nan)
-    # A point between two gaps has no line to be seen by.
-    gaps = np.isnan(np.r_[np.nan, value, np.nan])
-    alone = gaps[:-2] & gaps[2:] & ~gaps[1:-1]
-    marks: dict = {"marker": "." if alone.any() else "", "markevery": list(alone)}
-    axes.plot(x, value, **marks | look)
-    axes.fill_between(x, low, high, color=look["color"], alpha=0.18, linewidth=0)
-    return drawn
-
-
-def _learning(measure: str, axes: Axes, ranking: Ranking) -> None:
-    design, x, drawn = ranking.design, ranking.design.stops, []
-    for series in ranking.learners:
-        if series.has(measure):
-            found = statistics.estimate(series.scores(measure), design.average, resamples=500)
-            drawn.append(_line(axes, x, found, _look(series.index, series.agent.label)))
-    if np.isfinite(best := ranking.contest.optimal.get(measure, np.nan)):
-        axes.axhline(best, color=css(FAINT), linestyle="--", linewidth=1, label=_OPTIMUM)
-    if not _frame(axes, design, drawn, best, 0.05) and measure in _STARTING_FAR_OFF:
-        _frame_the_rest(axes, np.vstack(drawn), best, _STARTING_FAR_OFF[measure])
-    axes.set(xlabel=f"{design.unit}s", ylabel=MEASURES[measure].title)
-    if design.spacing == "log":
-        axes.set_xscale("log")
-        axes.xaxis.set_major_formatter("{x:,g}")
-    else:
-        axes.set_xlim(0, 1.01 * x[-1])
-        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 2.5, 5, 10]))
-
-
-def _sweep(design: Design, measure: str, axes: Axes, lines: Lines) -> None:
-    given = {repr(value): value for line in lines.values() for value, _ in line}
-    values: list = [value for value in given.values() if value is not None]
-    values = sorted(set(values)) if _are_numbers(values) else values
-    x, drawn = _lay_out(axes, values), []
-    for index, (label, points) in enumerate(lines.items()):
-        found = {
-            -1 if value is None else values.index(value): series.estimate(measure)
-            for value, series in points
-            if series.shows(measure)
-        }
-        is_tuned = any(series.note for _, series in points)
-        look = _look(index, label + " (tuned)" * is_tuned)
-        if -1 in found and len(x):  # it lacks the setting, so it is the same all the way across
-            drawn.append(_line(axes, x[[0, -1]], np.transpose([found[-1]] * 2), look))
-        elif at := sorted(found):
-            look |= {"marker": "o", "markersize": 3.5, "markevery": None}
-            drawn.append(_line(axes, x[at], np.transpose([found[i] for i in at]), look))
-    _frame(axes, design, drawn, np.nan, 0.25)
-    title = TOTALS.get(measure) or MEASURES[measure].title
-    if design.scored == "all" and measure in MEASURES:
-        title += f",\nmean over {counted(design.budget, design.unit)}"
-    axes.set(xlabel=literal(str(design.against)), ylabel=title)
-
-
-def _lay_out(axes: Axes, values: list) -> Floats:
-    """Where each of a setting's values goes: on the scale that spreads them most evenly."""
-    if _are_numbers(values):
-        x = np.array(values, np.float64)
-        if len(x) > 2 and 0 < 10 * x[0] <= x[-1] and _widest_gap(np.log(x)) < _widest_gap(x):
-            axes.set_xscale("log")
-        elif 2 < len(x) <= 8 and np.diff(x).min() < np.ptp(x) / 40:  # as are 0.5, 0.99 and 0.999
-            return _lay_out(axes, [f"{value:g}" for value in x])
-        if len(x) <= 6 or (len(x) <= 10 and axes.get_xscale() == "log"):
-            axes.set_xticks(x, [f"{value:g}" for value in x])
-            axes.minorticks_off()
-        return x
-    names = [literal(f"{value!s:.24}") for value in values]
-    slant: dict = {"rotation": 25, "ha": "right"} if len("".join(names)) > 45 else {}
-    axes.set_xticks(range(len(values)), names, **slant)
-    return np.arange(len(values), dtype=np.float64)
-
-
-def _widest_gap(x: Floats) -> float:
-    return float(np.diff(x).max() / np.ptp(x))
-
-
-def _frame(axes: Axes, design: Design, drawn: list[Floats], best: float, share: float) -> bool:
-    """Let outliers run off the plot, or use logarithms if one line dwarfs another.
-
-    Returns whether it has set the range.
-    """
-    if design.y_range:
-        axes.set_ylim(design.y_range[0], design.y_range[1])
-        return True
-    lines = [each[0][np.isfinite(each[0])] for each in drawn]
-    if not any(map(len, lines)):
-        return False
-    points = np.concatenate(lines)
-    low, high = usual_range(points, share)
-    sizes = [size for line in lines if (size := np.abs(line).max(initial=0)) > 1e-6]
-    if sizes and max(-low, high) > _DWARFED * min(sizes):
-        axes.set_yscale("symlog", linthresh=10 ** np.ceil(np.log10(min(sizes))))
-        axes.set_ylim(bottom=0 if low >= 0 else None)
-        return True
-    everything = np.hstack(drawn)
-    edges = usual_range(everything, share)  # one wild run widens a band more than its line
-    if (low, high, *edges) == (*usual_range(points, 0), *usual_range(everything, 0)):
-        return False
-    reach = high - low
-    low, high = max(min(low, edges[0]), low - reach), min(max(high, edges[1]), high + reach)
-    low, high = np.fmin(low, best), np.fmax(high, best)
-    if high <= low:
-        return False
-    axes.set_ylim(low - 0.1 * (high - low), high + 0.1 * (high - low))
-    return True
-
-
-def _frame_the_rest(axes: Axes, curves: np.ndarray, best: float, times: float) -> None:
-    """Let the first few points run off the plot, if they span many `times` the others' range."""
-    rest = np.append(curves[:, curves.shape[1] // 10 :], best)
-    rest = rest[np.isfinite(rest)]
-    if len(rest) and (span := np.ptp(rest)) > 1e-9:
-        low, high = axes.get_ylim()
-        if high - low > times * span:
-            above = high - rest.max() > rest.min() - low
-            below_by, above_by = (0.1, 1) if above else (1, 0.1)
-            axes.set_ylim(rest.min() - below_by * span, rest.max() + above_by * span)
-
-
-def _convergence(curve: str, title: str, axes: Axes, ranking: Ranking) -> None:
-    for series in ranking.planners:
-        if curve in series.curves:
-            size = np.maximum(series.curves[curve], 1e-9)  # the optimum is known no better
-            look = _look(series.index, series.name)
-            axes.semilogy(series.curves["iteration"], size, marker="o", markevery=[-1], **look)
-    counts = [series.count("iteration") or 1 for series in ranking.planners]
-    if max(counts) > _MOST_ON_EVEN_SCALE * min(counts):
-        axes.set_xscale("log")
-    else:
-        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
-    axes.set(xlabel="iterations", ylabel=title, ylim=(3e-10, max(axes.get_ylim()[1], 1)))
-
-
-def _sweep_panels(key: str, rankings: list[Ranking]) -> dict[str, Lines]:
-    """By title. Environments that differ only in `key` share one; such agents share a line."""
-    every = [series for ranking in rankings for series in ranking.series]
-    agents = {series.index: series.agent for series in every}
-    line_of = _group_labels(key, [agents[index] for index in sorted(agents)])
-    panel_of = _group_labels(key, [ranking.env for ranking in rankings])
-    panels: dict[str, Lines] = {
-        title: {label: [] for label in line_of.values()} for title in panel_of.values()
-    }
-    for series in every:
-        value = series.agent.settings.get(key, series.env.settings.get(key))
-        panels[panel_of[series.env.label]][line_of[series.agent.label]].append((value, series))
-    return panels
-
-
-def _group_labels(key: str, parts: list[Participant]) -> dict[str, str]:
-    """For each part's label, that of its group."""
-    groups: dict[str, list[Participant]] = {}
-    for part in parts:
-        others = {name: value for name, value in part.settings.items() if name != key}
-        kind = [part.name, key in part.settings, others]
-        groups.setdefault(json.dumps(kind, sort_keys=True, default=str), []).append(part)
-    labels: dict[str, str] = {}
-    for group in groups.values():
-        label = ", ".join(dict.fromkeys(_without(key, part) for part in group))
-        label = group[0].label if label in labels.values() else label
-        labels |= {part.label: label for part in group}
-    return labels
-
-
-def _without(key: str, part: Participant) -> str:
-    told = re.escape(as_typed(key, part.settings.get(key)))
-    return re.sub(rf"(?<= ){told}, |,? {told}$", "", part.label, flags=re.IGNORECASE)
-
-
-def _are_numbers(values: list) -> bool:
-    return all(isinstance(value, Real) and not isinstance(value, bool) for value in values)
-
-
-def _heat_maps(design: Design, rankings: list[Ranking]) -> _Figures:
+def _heat_maps(design: Design, rankings: list[Ranking]) -> Figures:
     """Unless they are asked for, only where the report's table would say little."""
     asked = design.plots or ()
     by_default = design.plots is None and not design.against

@@ -30,6 +30,7 @@ from rlsuite.planning.bellman import action_values
 from rlsuite.planning.planners import PLANNERS
 from rlsuite.planning.solution import Solution
 from rlsuite.planning.solving import chosen_method, optimum, solve
+from rlsuite.plotting.learned import action_texts
 from rlsuite.plotting.parts import Selection
 from rlsuite.plotting.policy_map import PolicyMap
 from rlsuite.policies.forms import policy_of
@@ -168,15 +169,11 @@ class Training:
 
     def _watch(self, run: Run) -> Pace:
         """Halts the run at each stop, and measures it there."""
-        done = run.history.steps if self._design.steps else run.history.episodes
-        if done == self._stops[-1]:
+        if run.done == self._stops[-1]:
             self._stops.pop()
             for name, value in self._measure(run).items():
                 self._curves.setdefault(name, []).append(value)
-        if not self._stops:
-            return Pace(stop=True)
-        left = self._stops[-1] - done
-        return Pace(steps=left) if self._design.steps else Pace(episodes=left)
+        return run.until(self._stops[-1]) if self._stops else Pace(stop=True)
 
     def _measure(self, run: Run) -> dict[str, float]:
         history, point = run.history, self._point
@@ -315,20 +312,11 @@ def _policy_table(policy: Ints, env: gym.Env, mdp: MDP) -> dict[str, list] | Non
     if layout.state_at.size > _MOST_CELLS if layout else mdp.n_states > _MOST_ROWS:
         return None
     best, states = optimum(mdp), range(mdp.n_states)
-    if layout:
-        marks, names = layout.marks, list(layout.arrows)
-    else:
-        is_over = (mdp.ending == mdp.legal).all(axis=1) & ~mdp.expected_reward.any(axis=1)
-        marks = dict.fromkeys(np.flatnonzero(is_over).tolist(), "·")
-        names = [mdp.name_of_action(a) for a in range(mdp.n_actions)]
-
-    def text(actions: Ints) -> list[str]:
-        return [marks.get(s) or ("?" if actions[s] < 0 else names[actions[s]]) for s in states]
-
+    learned, optimal = (action_texts(each, states, mdp, layout) for each in (policy, best.policy))
     worse = (policy >= 0) & (best.q_values[states, policy] < best.q_values.max(axis=1) - 1e-7)
     where = {"map": layout.state_at.tolist()} if layout else {}
     return (where or {"states": [mdp.name_of_state(s) for s in states]}) | {
-        "learned": text(policy),
-        "optimal": text(best.policy),
-        "worse": [s for s in np.flatnonzero(worse).tolist() if s not in marks],
+        "learned": learned,
+        "optimal": optimal,
+        "worse": [s for s in np.flatnonzero(worse).tolist() if learned[s] != optimal[s]],
     }

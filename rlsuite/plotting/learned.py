@@ -5,6 +5,7 @@ Reading never changes the agent.
 
 import dataclasses
 import functools
+from collections.abc import Iterable
 from typing import Any
 
 import gymnasium as gym
@@ -15,6 +16,7 @@ from rlsuite.agents.tabular.active_agent import ActiveAgent
 from rlsuite.agents.tabular.belief_agent import BeliefAgent
 from rlsuite.agents.tabular.tabular_agent import TabularAgent
 from rlsuite.arrays import Bools, Floats, Ints
+from rlsuite.envs.description import Layout
 from rlsuite.envs.grid import Grid
 from rlsuite.evaluation.measures import learned_values, offset, rows_by_state
 from rlsuite.evaluation.scoring import acts_by_state, values_of
@@ -104,6 +106,13 @@ class ShownTables:
 def tables_of(solution: Solution, mdp: MDP) -> ShownTables:
     legal = None if mdp.legal.all() else mdp.legal
     return ShownTables(solution.q_values, solution.values, solution.policy, legal=legal)
+
+
+def action_texts(policy: Ints, states: Iterable[int], mdp: MDP, layout: Layout | None) -> list[str]:
+    """Arrows on a map, and otherwise names. `policy` is −1 where it is a matter of chance."""
+    marks = layout.marks if layout else dict.fromkeys(np.flatnonzero(~mdp.is_live).tolist(), "·")
+    name = layout.arrows.__getitem__ if layout else mdp.name_of_action
+    return [marks.get(s) or ("?" if policy[s] < 0 else name(policy[s])) for s in states]
 
 
 def shown_values(agent: object, mdp: MDP) -> Floats | None:

@@ -69,8 +69,7 @@ class PolicyMap(NamedTuple):
         """`policy` is −1 where it has no one action."""
         world = env and describe(env)
         layout, labels = (world.layout, world.labels) if world else (None, SpaceLabels())
-        is_over = (mdp.ending == mdp.legal).all(axis=1) & ~mdp.expected_reward.any(axis=1)
-        policy = np.where(is_over, -1, policy).astype(int)
+        policy = np.where(mdp.is_live, policy, -1).astype(int)
         policy[list(layout.marks) if layout else []] = -1
         named = mdp.action_names or labels.actions or (layout and layout.arrows)
         scale, names = _scale_of(named or [*map(str, range(mdp.n_actions))])
@@ -79,7 +78,7 @@ class PolicyMap(NamedTuple):
             is_other = (np.arange(mdp.n_actions) != policy[:, None]) & (policy[:, None] >= 0)
             tied = np.argwhere(is_optimal & is_other)[:_MOST_TIES]
             ties = [(int(points.places[s, 0]), float(scale[a])) for s, a in tied]
-        values = np.where(is_over, np.nan, np.nan if values is None else values)
+        values = np.where(mdp.is_live, np.nan if values is None else values, np.nan)
         return cls(points, scale[policy], values, names, ties)
 
     @classmethod

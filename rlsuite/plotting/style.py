@@ -6,6 +6,7 @@ import math
 import textwrap
 import warnings
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 import matplotlib.figure
@@ -14,6 +15,7 @@ import numpy as np
 from matplotlib.artist import Artist
 from numpy.typing import ArrayLike
 
+from rlsuite.io.files import replacing
 from rlsuite.palette import FONT, SERIES, TEXT, UNKNOWN, css, parse
 
 COLOURS = [css(colour) for colour in parse(SERIES)]
@@ -54,6 +56,10 @@ class Figure(matplotlib.figure.Figure):
             self.savefig(file, format=kind, dpi=130, metadata={"Date": None})
             self.set_layout_engine("none")  # laid out once is enough
         return file.getvalue()
+
+    def write(self, path: Path) -> None:
+        with replacing(path) as file:
+            file.write(self.as_bytes(path.suffix.lower()[1:]))
 
     def _repr_png_(self) -> bytes:
         return self.as_bytes("png")

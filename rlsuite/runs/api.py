@@ -77,9 +77,9 @@ def resume(
     The result covers the whole run, and its `agent` is the trained agent. Code is never stored, so
     pass again a wrapped or edited `env`, a plug-in `agent`, and any setting that was a function.
     """
-    saved = SavedRun(Path(folder))
+    saved = SavedRun(Path(folder), agent)
     config = saved.config.updated("resume", episodes=episodes, steps=steps, engine=engine)
-    run = Run(saved.agent(agent, **supplied), env or saved.env_to_resume(), config)
+    run = Run(saved.agent(**supplied), env or saved.env_to_resume(), config)
     run.continue_from(saved, vouched_for=env is not None)
     return run.go(_watchers(run, callback))
 

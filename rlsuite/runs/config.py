@@ -19,22 +19,19 @@ from rlsuite.models.mdp import Criterion
 from rlsuite.settings import Settings
 
 FORMAT = 2
-DEFAULT_EPISODES = 10_000
+_DEFAULT_EPISODES = 10_000
 BUDGETS = {"episodes", "steps"}
 
 Count = Annotated[int, Field(ge=1, lt=2**63)]
 Seed = Annotated[int, Field(ge=0, lt=2**63)]
 
 
-class RunConfig(Settings):
-    format: int = FORMAT
-    agent: str | None = None
-    env: str | None = None
-    seed: Seed | None = None
+class RunOptions(Settings):
+    """The keys that a run's file and an experiment's share."""
+
     episodes: Count | None = None
     steps: Count | None = None
     engine: Literal["auto", "compiled", "gym"] = "auto"
-    eval_every: Count | None = None
     max_episode_steps: Count | None = None
     masks: bool = False
     criterion: Criterion | None = None
@@ -43,18 +40,41 @@ class RunConfig(Settings):
     wrappers: Wrappers = None
 
     @model_validator(mode="after")
-    def _is_consistent(self) -> Self:
+    def _has_one_budget(self) -> Self:
         if self.episodes and self.steps:
             raise ValueError("both episodes and steps are given; choose one")
+        return self
+
+    @property
+    def unit(self) -> str:
+        return "step" if self.steps else "episode"
+
+    @property
+    def budget(self) -> int:
+        return self.steps or self.episodes or _DEFAULT_EPISODES
+
+
+def overridden(keys: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    """With the changes that are not None. A new budget replaces the old."""
+    changes = {key: value for key, value in changes.items() if value is not None}
+    return keys | (dict.fromkeys(BUDGETS) if changes.keys() & BUDGETS else {}) | changes
+
+
+class RunConfig(RunOptions):
+    format: int = FORMAT
+    agent: str | None = None
+    env: str | None = None
+    seed: Seed | None = None
+    eval_every: Count | None = None
+
+    @model_validator(mode="after")
+    def _has_one_seed(self) -> Self:
         if "seed" in self.settings:
             raise ValueError("the seed is not a setting of the agent; use --seed")
         return self
 
     def updated(self, owner: str, **changes: Any) -> Self:
-        """A copy with the changes that are not None. A new budget replaces the old."""
-        changes = {key: value for key, value in changes.items() if value is not None}
-        no_budget = {"episodes": None, "steps": None} if changes.keys() & BUDGETS else {}
-        return self.parse(owner, dict(self) | no_budget | changes)
+        return self.parse(owner, overridden(dict(self), changes))
 
     @classmethod
     def read(cls, path: Path, agent: str | None = None) -> Self:
@@ -101,7 +121,8 @@ class RunConfig(Settings):
 
     def as_data(self) -> dict[str, Any]:
         """Without what TOML cannot hold, such as a policy's array: the checkpoint has that."""
-        data = {key: value for key, value in self if value is not None}
+        ordered = dict.fromkeys(["format", "agent", "env", "seed"]) | dict(self)
+        data = {key: value for key, value in ordered.items() if value is not None}
         data["settings"] = {key: value for key, value in self.settings.items() if fits_toml(value)}
         return data
 

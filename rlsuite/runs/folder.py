@@ -71,7 +71,7 @@ def claimed(path: Path) -> Iterator[contextlib.ExitStack]:
             (path / _UNFINISHED).unlink()
 
 
-def fresh(*names: str) -> Path:
+def new_folder(*names: str) -> Path:
     """A new, empty folder under runs/."""
     words = [re.sub(r"[^\w-]+", "_", Path(name).stem)[:40] for name in names]
     path = first = _RUNS / "-".join([time.strftime(_STAMP), *words])
@@ -98,7 +98,7 @@ def recorded(config: RunConfig, agent: Actor, env: gym.Env | None, path: Path) -
     return config.updated("save", env=name, env_settings=settings)
 
 
-def keep(
+def save_as_run(
     agent: Actor,
     env: gym.Env | None,
     config: RunConfig,
@@ -107,7 +107,7 @@ def keep(
     **more: object,
 ) -> Path:
     """Save an agent that no run trained, and `more` data, in `out` or a fresh folder `about` it."""
-    path = out or fresh(str(config.agent), about)
+    path = out or new_folder(str(config.agent), about)
     with claimed(path):
         recorded(config, agent, env, path).write(path / CONFIG)
         archive.write(path / saving.FILE_NAME, {"agent": saving.describe(agent)} | more)
@@ -124,9 +124,16 @@ class Player(NamedTuple):
 
 
 class SavedRun:
-    """A run's folder, read back."""
+    """A run's folder, read back. A file never imports code, so the user may have named it again."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(
+        self,
+        path: Path,
+        agent: type | str | None = None,
+        env: str | None = None,
+        wrappers: wrapping.Wrappers = None,
+    ) -> None:
+        self._agent, self._env, self._wrappers = agent, env, wrappers
         self.path = path.parent if path.is_file() else path
         if not (self.path / CONFIG).is_file():
             raise RlsuiteError(
@@ -146,15 +153,18 @@ class SavedRun:
         self.config = RunConfig.read(self.path / CONFIG)
         self.data = archive.read(self.file)
 
-    def agent(self, given: type | str | None = None, **supplied: Any) -> Any:
-        agent = saving.rebuild(self.file, self.data, given, supplied)
+    def agent(self, **supplied: Any) -> Any:
+        agent = saving.rebuild(self.file, self.data, self._agent, supplied)
         if self.config.masks:
             origin_of(agent).sees_masks = True
         return agent
 
-    def env(self, name: str | None = None, draws: bool = False) -> gym.Env:
-        """Before it is wrapped. A `name` that the user gives must be what it was trained on."""
-        own = self.config.env
+    def env(self, draws: bool = False) -> gym.Env:
+        return self._wrapped(self._bare_env(draws))
+
+    def _bare_env(self, draws: bool) -> gym.Env:
+        """One that the user names must be what it was trained on."""
+        own, name = self.config.env, self._env
         if name is None and own is None:
             raise RlsuiteError(
                 f"{self.path}: it records no environment, as when one was wrapped or built by "
@@ -167,9 +177,9 @@ class SavedRun:
             raise RlsuiteError(f"{self.path} was trained on {own}, not {name}; drop --env")
         return self.config.updated("--env", env=name).make_env(draws=draws)
 
-    def wrap(self, env: gym.Env, named: wrapping.Wrappers = None) -> gym.Env:
-        """In the run's wrappers. Where it records no environment, in those that are `named`."""
-        wrappers = wrapping.vouched(self.path, self.config.wrappers, named)
+    def _wrapped(self, env: gym.Env) -> gym.Env:
+        """In the run's wrappers. Where it records no environment, in those that are named."""
+        wrappers = wrapping.vouched(self.path, self.config.wrappers, self._wrappers)
         if self.config.env is not None and wrappers != self.config.wrappers:
             raise RlsuiteError(
                 f"{self.path} was trained with other wrappers or settings; give --wrapper only "
@@ -183,21 +193,16 @@ class SavedRun:
         return self.data.get("run", {}).get("position", {}).get("streams")
 
     def env_to_resume(self) -> gym.Env | VectorEnv:
-        if not self.streams:
-            return self.wrap(self.env())
-        return SyncVectorEnv([lambda: self.wrap(self.env())] * self.streams)
+        return SyncVectorEnv([self.env] * self.streams) if self.streams else self.env()
 
-    def player(
-        self, agent: str | None, env: str | None, named: wrapping.Wrappers, draws: bool = False
-    ) -> Player:
-        """`agent`, `env` and the `named` wrappers are the code that the user has named again."""
-        policy, config = self.agent(agent), self.config
-        if summary_of(policy) and not (config.env or env):
+    def player(self, draws: bool = False) -> Player:
+        policy, config = self.agent(), self.config
+        if summary_of(policy) and not (config.env or self._env):
             raise RlsuiteError(
                 f"{self.path} was fitted to a log, and has no environment to play in; estimate its "
                 "value with eval --data LOG, or fit it again with --env"
             )
-        world = self.wrap(bare := self.env(env, draws), named)
+        world = self._wrapped(bare := self._bare_env(draws))
         saving.check_world(self.file, policy, world)
         policy_of(policy)
         self._bring_up_to_date(world)
@@ -206,19 +211,17 @@ class SavedRun:
             env=config.env,
             masks=config.masks,
             max_episode_steps=config.max_episode_steps,
-            wrappers=config.wrappers or named,
+            wrappers=config.wrappers or self._wrappers,
             criterion=config.criterion or own_criterion(policy),
         )
         return Player(policy, world, rules, bare)
 
-    def policy(
-        self, agent: str | None, env: str | None, named: wrapping.Wrappers
-    ) -> tuple[Any, gym.Env | None, gym.Env | None]:
+    def policy(self) -> tuple[Any, gym.Env | None, gym.Env | None]:
         """The `agent`, `env` and `bare` of `player`, for a use that needs no environment."""
-        if self.config.env or env:
-            player = self.player(agent, env, named)
+        if self.config.env or self._env:
+            player = self.player()
             return player.agent, player.env, player.bare
-        policy_of(policy := self.agent(agent))
+        policy_of(policy := self.agent())
         return policy, None, None
 
     def _bring_up_to_date(self, env: gym.Env) -> None:

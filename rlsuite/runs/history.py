@@ -130,8 +130,8 @@ class EpisodeLog:
     def stored_columns(self) -> list[str]:
         return _lines(Source.read(self._path))[0].split(",")
 
-    def read_into(self, history: History, episodes: int, size: float | None) -> None:
-        """`size` is what `size_of` was at the checkpoint, if that recorded it."""
+    def read_into(self, history: History, episodes: int, recorded: float | None) -> None:
+        """`recorded` is the `checksum` in the checkpoint, if that has one."""
         source = Source.read(self._path)
 
         def edited(cause: str, line: int | None = None) -> Exception:
@@ -162,7 +162,7 @@ class EpisodeLog:
         if len(rows) < episodes:
             raise edited(f"episode {len(rows) + 1} is missing")
         del returns[episodes:], lengths[episodes:]
-        if size is not None and not math.isclose(size_of(history), size, rel_tol=1e-12):
+        if recorded is not None and not math.isclose(checksum(history), recorded, rel_tol=1e-12):
             raise edited("its returns were rounded or changed")
 
 
@@ -170,6 +170,6 @@ def _lines(source: Source) -> list[str]:
     return source.content.decode("utf-8-sig", "replace").splitlines() or [""]
 
 
-def size_of(history: History) -> float:
+def checksum(history: History) -> float:
     """One number for a checkpoint to keep, which shows whether the returns have changed."""
     return float(np.abs(history.returns).sum())

@@ -22,11 +22,11 @@ from rlsuite.io.files import FileInUse, locked
 from rlsuite.origin import origin_of
 from rlsuite.protocols import Actor, Saveable, offers, own_criterion
 from rlsuite.runs import folder
-from rlsuite.runs.config import DEFAULT_EPISODES, RunConfig
+from rlsuite.runs.config import RunConfig
 from rlsuite.runs.engines.compiled import CompiledEngine, why_not_compiled
 from rlsuite.runs.engines.engine import Engine, GymEngine, episode_cap
 from rlsuite.runs.engines.vector import VectorEngine, stand_in
-from rlsuite.runs.history import EpisodeLog, History, size_of
+from rlsuite.runs.history import EpisodeLog, History, checksum
 from rlsuite.runs.interrupts import DeferredInterrupt
 from rlsuite.runs.measures import Evaluator
 from rlsuite.runs.threads import one_thread
@@ -62,7 +62,7 @@ class Run:
         self.config = config.updated(
             "train",
             max_episode_steps=cap,
-            episodes=None if config.steps else config.episodes or DEFAULT_EPISODES,
+            episodes=None if config.steps else config.budget,
             criterion=config.criterion or own_criterion(agent),
         )
         suit_criterion(env, self.vector, "average" in (config.criterion, own_criterion(agent)))
@@ -143,7 +143,7 @@ class Run:
         run = {
             "config": self.config.as_data(),
             "episodes": history.episodes,
-            "size_of_returns": size_of(history),
+            "size_of_returns": checksum(history),
             "steps": history.steps,
             "seconds": history.seconds,
             "world": self._fingerprint,
@@ -154,11 +154,19 @@ class Run:
         agent = saving.describe(self.agent, self.env) if offers(self.agent, Saveable) else None
         archive.write(history.run_dir / saving.FILE_NAME, {"agent": agent, "run": run})
 
-    def remaining(self) -> Pace:
-        """What is left of the budget."""
-        steps = (self.config.steps or sys.maxsize) - self.history.steps
-        episodes = (self.config.episodes or sys.maxsize) - self.history.episodes
-        return Pace(steps, episodes, stop=steps <= 0 or episodes <= 0)
+    @property
+    def done(self) -> int:
+        """The steps or the episodes so far, whichever the budget counts."""
+        return self.history.steps if self.config.steps else self.history.episodes
+
+    @property
+    def is_finished(self) -> bool:
+        return self.done >= self.config.budget
+
+    def until(self, done: int) -> Pace:
+        """The pace that halts it once so much of the budget is `done`."""
+        left = done - self.done
+        return Pace(steps=left) if self.config.steps else Pace(episodes=left)
 
     def go(self, watchers: Sequence[Watcher] = ()) -> History:
         """Train to the end of the budget. Ctrl-C saves the run, then raises KeyboardInterrupt."""
@@ -183,12 +191,12 @@ class Run:
 
     def _ask(self, watchers: Sequence[Watcher]) -> Pace:
         try:
-            paces = [self.remaining(), *(watch(self) or Pace() for watch in watchers)]
+            paces = [watch(self) or Pace() for watch in watchers]
         except BaseException:
             self.save()  # between bursts nothing is half done
             raise
-        steps, episodes, stops = zip(*paces, strict=True)
-        return Pace(min(steps), min(episodes), any(stops))
+        steps, episodes, stops = zip(self.until(self.config.budget), *paces, strict=True)
+        return Pace(min(steps), min(episodes), self.is_finished or any(stops))
 
     def _advance(self, max_steps: int, max_episodes: int, timed: bool) -> None:
         history, every = self.history, self.config.eval_every or sys.maxsize

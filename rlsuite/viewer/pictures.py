@@ -1,39 +1,34 @@
-"""Scenes with no window: a `render()` frame, a notebook's PNG, a screenshot or a GIF."""
+"""Scenes with no window: a `render()` frame, a notebook's PNG or a screenshot."""
 
 import contextlib
 import io
 import itertools
-import logging
 import weakref
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import pygame
-from PIL import Image
 
 from rlsuite.envs.grid import Grid
 from rlsuite.envs.grid_env import GridEnv
 from rlsuite.envs.mdp_env import MDPEnv
 from rlsuite.io.files import writing
 from rlsuite.models.mdp import MDP
-from rlsuite.palette import ACCENT, AGENT, BACKGROUND, FAINT, GREY, HIGHLIGHT, PALE, TEXT
+from rlsuite.palette import BACKGROUND, GREY, TEXT
 from rlsuite.planning.solution import Solution
 from rlsuite.plotting.learned import tables_of
 from rlsuite.terminal import counted
-from rlsuite.viewer import scales
 from rlsuite.viewer.boards import board_of
 from rlsuite.viewer.drawing import cut, write
 from rlsuite.viewer.graph import fitted
 from rlsuite.viewer.grid import LINES_FROM, GridBoard
 from rlsuite.viewer.scene import Board, EpisodeCurves, Scene, View
-from rlsuite.viewer.screen import Screen, draw_curve, draw_legend
+from rlsuite.viewer.screen import draw_curve, draw_legend
 
 _BOARD, _LEGEND_WIDTH, _MARGIN = (640, 400), 230, 14
 _LONGEST_SIDE, _LARGEST_CELL = 720, 120  # of a frame
 _GRAPH_WIDTH, _GRAPH_MARGIN = 880, 100
-_GIF_SIZE, MOST_BYTES, _LAST_FRAME_SECONDS = (880, 520), 5_000_000, 3.0
-_OWN_COLOURS = BACKGROUND, PALE, TEXT, FAINT, ACCENT, AGENT, HIGHLIGHT
 # A grid never changes, and most of the cost of its frame is in setting up its board.
 _grid_boards: weakref.WeakKeyDictionary[Grid, Board] = weakref.WeakKeyDictionary()
 
@@ -129,51 +124,3 @@ def save_as_new(path: Path, content: bytes) -> Path:
                 file.write(content)
                 break
     return chosen
-
-
-class GifWriter:
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._screen = Screen(_GIF_SIZE, natural=(1000, 590))
-        self._frames: list[Image.Image] = []
-        self._seconds: list[float] = []
-
-    def __len__(self) -> int:
-        return len(self._frames)
-
-    def add(self, scene: Scene, seconds: float) -> None:
-        pixels = pygame.image.tobytes(self._screen.draw(scene), "RGB")
-        picture = Image.frombytes("RGB", _GIF_SIZE, pixels)
-        # With one palette, a pixel that has not changed costs next to nothing.
-        palette = self._frames[0] if self._frames else _palette(picture)
-        self._frames.append(picture.quantize(palette=palette, dither=Image.Dither.NONE))
-        self._seconds.append(seconds)
-
-    def close(self) -> None:
-        """Write the file. Busy pictures are thinned out until they fit."""
-        frames, seconds = self._frames, [*self._seconds[:-1], _LAST_FRAME_SECONDS]
-        if not frames:
-            return
-        while len(content := _encoded(frames, seconds)) > MOST_BYTES and len(frames) > 2:
-            count = max(2, int(0.9 * len(frames) * MOST_BYTES / len(content)))
-            kept = np.linspace(0, len(frames) - 1, count).astype(int)
-            frames, seconds = [frames[k] for k in kept], np.add.reduceat(seconds, kept).tolist()
-        logging.getLogger("rlsuite").info("Recorded %s", save_as_new(self._path, content))
-
-
-def _palette(first: Image.Image) -> Image.Image:
-    """The heat map's colours and our own, and the commonest of the first frame's."""
-    colours = scales.colours()
-    colours = [*colours[: scales.LEVELS : 3], *colours[scales.LEVELS - 1 :], *_OWN_COLOURS]
-    others = first.quantize(254 - len(colours), Image.Quantize.FASTOCTREE).getpalette() or []
-    palette = Image.new("P", (1, 1))
-    palette.putpalette([*np.ravel(colours).tolist(), *others][: 3 * 254])
-    return palette
-
-
-def _encoded(frames: list[Image.Image], seconds: list[float]) -> bytes:
-    """After the first frame, Pillow leaves clear each pixel that is as it was."""
-    file, duration = io.BytesIO(), [max(round(100 * each), 2) * 10 for each in seconds]
-    options = {"duration": duration, "loop": 0, "disposal": 1, "optimize": True}
-    frames[0].save(file, "GIF", save_all=True, append_images=frames[1:], **options)
-    return file.getvalue()

@@ -15,8 +15,8 @@ from rlsuite.runs.engines.engine import GymEngine
 from rlsuite.runs.history import History
 from rlsuite.runs.run import Pace, Run, Watcher
 from rlsuite.viewer.controls import Playback
+from rlsuite.viewer.gif import GifWriter
 from rlsuite.viewer.observer import Observer
-from rlsuite.viewer.pictures import GifWriter
 from rlsuite.viewer.scene import Scene
 from rlsuite.viewer.window import Window
 
@@ -78,13 +78,13 @@ class RunMode(Playback):
     def _watch(self, run: Run) -> Pace:
         observer = self._observer
         if not self.window.is_open:
-            if observer.learns and not self._is_unwatched and not run.remaining().stop:
+            if observer.learns and not self._is_unwatched and not run.is_finished:
                 logging.getLogger("rlsuite").info("Training goes on unseen; Ctrl-C stops it.")
             self._is_unwatched = True
             self.window.show(None)  # which passes Ctrl-C on
             return Pace(stop=not observer.learns)
         self.spend(observer.catch_up())
-        if run.remaining().stop:
+        if run.is_finished:
             return Pace()
         if self.is_skipping and min(self._left()) <= 0:
             self.is_skipping = False
@@ -146,7 +146,7 @@ class Recorder:
     def __call__(self, run: Run) -> Pace:
         self._observer.catch_up()
         pace = next(self._script, Pace(stop=not self._observer.learns))
-        if self._observer.learns and run.remaining().stop:
+        if self._observer.learns and run.is_finished:
             self._add("finished", 0)
         return pace
 
@@ -156,21 +156,17 @@ class Recorder:
 
     def _time_lapse(self) -> Iterator[Pace]:
         """It starts slowly, and follows the first, a middle and the last episode step by step."""
-        history, config = self._run.history, self._run.config
-
-        def done() -> int:
-            return history.steps if config.steps else history.episodes
-
-        first, total = done(), config.steps or config.episodes or 0
+        run = self._run
+        first, total = run.done, run.config.budget
         left = max(total - first, 1)
         # In Python's integers, since a budget may be too large for a float to hold.
         shares = np.linspace(0, 1, _LAPSE_FRAMES).tolist()
-        last = max(total - (_SLOW_FRAMES // _FRAMES_A_STEP if config.steps else 1), first)
+        last = max(total - (_SLOW_FRAMES // _FRAMES_A_STEP if run.config.steps else 1), first)
         slow = {first, min(first + int(left**0.6), last), last}
         for stop in sorted(slow | {first + min(round(left**share), left) for share in shares}):
-            while (ahead := stop - done()) > 0:
-                yield Pace(steps=ahead) if config.steps else Pace(episodes=ahead)
-                if done() >= stop and not self._run.remaining().stop:
+            while (ahead := stop - run.done) > 0:
+                yield run.until(stop)
+                if run.done >= stop and not run.is_finished:
                     self._add("fast forward", _LAPSE_SECONDS)
             if stop in slow and ahead == 0:
                 yield from self._slow_episode(is_first=stop == first)

@@ -26,7 +26,7 @@ from rlsuite.viewer.scales import extent, rounded_out
 from rlsuite.viewer.scene import Caption, Curve, Legend, LegendEntry, Scene, View
 
 _MOST_ACTIONS_LISTED = 10
-SMALLEST = 480, 300
+_SMALLEST_SIZE = 480, 300
 
 
 class Button(NamedTuple):
@@ -45,7 +45,7 @@ class Screen:
         self.resize(size)
 
     def resize(self, size: Point) -> None:
-        width, height = max(size[0], SMALLEST[0]), max(size[1], SMALLEST[1])
+        width, height = max(size[0], _SMALLEST_SIZE[0]), max(size[1], _SMALLEST_SIZE[1])
         self.surface = pygame.Surface((width, height), depth=32)
         self.view.zoom = min(width / self._natural[0], height / self._natural[1])
 

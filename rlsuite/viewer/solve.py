@@ -18,7 +18,7 @@ from rlsuite.plotting.learned import ShownTables, tables_of
 from rlsuite.viewer.boards import board_in
 from rlsuite.viewer.controls import Playback
 from rlsuite.viewer.drawing import number
-from rlsuite.viewer.pictures import GifWriter
+from rlsuite.viewer.gif import GifWriter
 from rlsuite.viewer.scene import Caption, Curve, Scene
 from rlsuite.viewer.window import Window
 

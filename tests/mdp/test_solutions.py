@@ -184,6 +184,13 @@ def test_a_saved_policy_can_be_watched(flags, worth, cli):
     assert f"mean return {worth}." in cli("watch run --episodes 1 --record a.gif").out
 
 
+@pytest.mark.usefixtures("plain_tables")
+def test_the_score_of_a_saved_plan_names_its_horizon(cli):
+    assert cli("solve --env cliff --horizon 3 --gamma 1 --out run").status == 0
+    terms = "(exact, from the start, gamma = 1, 3 steps to go)"
+    assert f"Policy value -3, optimal -3, loss 0 {terms}" in cli("eval run --episodes 1").out
+
+
 def test_a_saved_plan_counts_the_steps_of_each_episode(orchard, tmp_path):
     solve(orchard.with_gamma(1), horizon=3).agent().save(tmp_path / "plan.npz")
     agent = rlsuite.load(tmp_path / "plan.npz")

@@ -14,7 +14,7 @@ from PIL import Image
 import rlsuite
 from rlsuite import palette
 from rlsuite.runs.engines.compiled import CompiledEngine
-from rlsuite.viewer import pictures, scales, window
+from rlsuite.viewer import gif, scales, window
 from tests.helpers import TAXI, same
 
 
@@ -60,7 +60,7 @@ def test_a_recording_changes_nothing_and_does_not_grow_with_the_run(cli, tmp_pat
 
 
 def test_a_busy_recording_is_thinned_to_fit(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr(pictures, "MOST_BYTES", 50_000)
+    monkeypatch.setattr(gif, "MOST_BYTES", 50_000)
     assert cli("train --env cliff --steps 6 --record a.gif").status == 0
     assert (tmp_path / "a.gif").stat().st_size <= 50_000
 

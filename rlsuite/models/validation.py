@@ -141,6 +141,8 @@ def _check_indices(kind: str, values: np.ndarray, size: int) -> None:
 def _normalised(row: np.ndarray, probability: Floats, pair: Callable[[int], str]) -> Floats:
     totals = np.bincount(row, probability)
     excess = np.abs(totals - 1)
+    if not (excess > ROUNDING).any():  # which spares a large grid two passes over its outcomes
+        return probability
     if (wrong := (excess > SUM_TOLERANCE)[row]).any():
         i = int(wrong.argmax())
         fault = f"the probabilities of {pair(i)} sum to {totals[row[i]]:g}"

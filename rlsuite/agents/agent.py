@@ -8,7 +8,7 @@ import gymnasium as gym
 import numpy as np
 
 from rlsuite import protocols
-from rlsuite.agents.checkpoint import migrations, saving
+from rlsuite.agents.checkpoint import migrations, saving, state
 from rlsuite.agents.parts.schedules import Schedule
 from rlsuite.agents.settings import AgentSettings
 from rlsuite.errors import RlsuiteError
@@ -72,11 +72,11 @@ class Agent(Struct, Fittable, HoldsOrigin, protocols.Actor, Episodic, Predictor,
 
     def state_dict(self) -> dict[str, Any]:
         is_handled = type(self).state_dict is not Agent.state_dict
-        saved = saving.copy_of(self, quietly=is_handled) | {migrations.KEY: migrations.FORMAT}
+        saved = state.copy_of(self, quietly=is_handled) | {migrations.KEY: migrations.FORMAT}
         return saved | saving.log_entry(self)
 
     def load_state_dict(self, saved: dict[str, Any]) -> None:
-        saving.restore(self, migrations.upgraded(self, saved))
+        state.restore(self, migrations.upgraded(self, saved))
         self.log_summary = saving.log_summary_in(saved)
 
     @property

@@ -234,29 +234,12 @@ def whole_return(replay: Replay, value: str) -> Explanation:
     (*entry, g), change = updates[0].args, replay.during("update", 0)
     numbers = stepped(change.of(*entry), change.alpha(*entry), g)
     note = "This is the episode's first step; each of the others moved toward its own return G."
-    return Explanation(numbers, note, states_of(updates), _step_at(*entry), equation)
-
-
-def n_step_return(replay: Replay) -> Explanation:
-    """For an agent whose `update(g)` moves the oldest step in its `window` toward g."""
-    if not (updates := replay.calls("update")):
-        return Explanation(note="The update waits for more steps, or for the episode to end.")
-    change, waiting = replay.during("update", 0), replay.before.variant.window
-    states = [*waiting.states[: waiting.length].tolist(), replay.s]
-    s, a, alpha = change.before.variant.window.pop()
-    numbers = stepped(change.of(s, a), alpha, *updates[0].args)
-    note = "This update is for the oldest step that was waiting, and moves it toward its return."
-    note += " The episode is over, so the others follow." * (len(updates) > 1)
-    step = s, None if replay.after._learned_table == "u" else a, None
-    return Explanation(numbers, note, states[: len(updates)], step)
+    step = entry[0], entry[1] if len(entry) > 1 else None, None
+    return Explanation(numbers, note, states_of(updates), step, equation)
 
 
 def states_of(calls: list[Call]) -> list[int]:
     return [call.args[0] for call in calls]
-
-
-def _step_at(s: int, a: int | None = None) -> tuple[int, int | None, None]:
-    return s, a, None
 
 
 def expected(replay: Replay, actions: Iterable[int], gamma: float, u: Floats, got: float) -> str:

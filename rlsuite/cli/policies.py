@@ -12,7 +12,7 @@ from rlsuite.envs.files.export import file_of
 from rlsuite.envs.wrapping import statistics_of
 from rlsuite.errors import blaming
 from rlsuite.io.files import check_output, replacing
-from rlsuite.offline import recording
+from rlsuite.offline import distilling
 from rlsuite.policies.export import FORMATS
 from rlsuite.policies.export.exportable import Exportable
 from rlsuite.protocols import own_gamma
@@ -62,7 +62,7 @@ def distill(flags: DistillFlags) -> None:
     config = config.updated("distill", agent="reflex", seed=flags.seed, settings=flags.set)
     settings = {"gamma": own_gamma(teacher)} | flags.set
     student = rlsuite.make_agent("reflex", env, seed=flags.seed, **settings)
-    recording.distill(teacher, student, env, flags.samples, config)
+    distilling.distill(teacher, student, env, flags.samples, config)
     means = statistics_of(env)
     path = save_as_run(student, env, config, flags.out, flags.run.name, statistics=means)
     before, after = (

@@ -1,7 +1,7 @@
-"""Records the steps that a fixed policy takes, as a log or as examples for a reflex agent."""
+"""`collect`: records the steps that a fixed policy takes, as a log."""
 
 import copy
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
@@ -12,27 +12,17 @@ from rlsuite.envs.description import describe
 from rlsuite.errors import RlsuiteError
 from rlsuite.io.source import Source
 from rlsuite.offline.datasets.dataset import Dataset, LoggedStep
-from rlsuite.origin import origin_of
 from rlsuite.policies.follower import Follower
 from rlsuite.policies.forms import policy_of
 from rlsuite.policies.policy import AgentPolicy
 from rlsuite.runs.config import RunConfig
 from rlsuite.runs.run import Run, Watcher
-from rlsuite.runs.threads import one_thread
 from rlsuite.spaces.coordinates import Coordinates
 from rlsuite.spaces.numbering import Numbering, is_listable
 from rlsuite.spaces.terms import Terms
 
-if TYPE_CHECKING:
-    from rlsuite.agents.fitted.reflex import Reflex
 
-_ROUNDS = 4  # of distilling
-# Neighbouring steps are nearly alike, so only some of those taken become examples.
-_STEPS_PER_EXAMPLE = 5
-_EPSILON = 0.2
-
-
-class _Logger:
+class _Recorder:
     """An agent that keeps what it observes, so that the one runner can drive it."""
 
     def __init__(self, env: gym.Env, policy: object, epsilon: float, seed: int | None) -> None:
@@ -79,7 +69,7 @@ def record(
     env: gym.Env, policy: object, epsilon: float, config: RunConfig, *watchers: Watcher
 ) -> list[LoggedStep]:
     """Follow `policy`, but act at random with probability `epsilon`, or always if it is None."""
-    recorder = _Logger(env, policy, epsilon, config.seed)
+    recorder = _Recorder(env, policy, epsilon, config.seed)
     Run(recorder, env, config).go(watchers)
     return recorder.transitions
 
@@ -131,27 +121,3 @@ def dataset_of(steps: list[LoggedStep], env: gym.Env) -> Dataset:
             parts["nextmask"] = np.array(flags)
     source, rows = Source("the collected log", unit="row"), np.arange(len(steps))
     return Dataset(source, rows, parts, describe(env).names, assumptions=[], is_numbered=True)
-
-
-@one_thread()
-def distill(
-    teacher: object, student: "Reflex", env: gym.Env, samples: int, config: RunConfig
-) -> None:
-    """The teacher labels the states that it reaches, and then those that the student reaches.
-
-    Ross, Gordon & Bagnell 2011. `config` gives the seed, the masks and the limit on an episode.
-    """
-    expert = policy_of(teacher, env)
-    expert.refuse_memory()
-    origin_of(student).sees_masks = config.masks
-    rng = np.random.default_rng(config.seed)
-    observations: list[Any] = []
-    actions: list[Any] = []
-    for share in np.array_split(range(samples), min(_ROUNDS, samples)):
-        driver = student if actions else expert
-        steps, seed = len(share) * _STEPS_PER_EXAMPLE, int(rng.integers(2**62))
-        seen = record(env, driver, _EPSILON, config.updated("distill", steps=steps, seed=seed))
-        for step in (seen[i] for i in rng.choice(steps, len(share), replace=False)):
-            observations.append(step.obs)
-            actions.append(expert.predict(step.obs, step.mask))
-        student.imitate(observations, actions)

@@ -56,14 +56,14 @@ def policy_of(given: Any, world: World = None, *, greedy: bool = True) -> Policy
         raise RlsuiteError(f"{given.__name__} is a class; make an agent of it with make_agent")
     if isinstance(given, Solution):
         return _of_solution(given, world)
+    spaces = None if world is None else spaces_in(world)
     if offers(given, Predictor) or offers(given, Actor):
-        spaces = spaces_of(world)
         if spaces and isinstance(world, MDP) and world.observation:
             spaces = world.observation.space, spaces[1]
         return AgentPolicy(given, spaces, greedy)
     if not is_rule(given):
         return _of_array(given, world)
-    rule = RulePolicy(given, readings_in(world), spaces_of(world))
+    rule = RulePolicy(given, readings_in(world), spaces)
     return _tabulated(rule, world) if isinstance(world, MDP) else rule
 
 
@@ -76,11 +76,7 @@ def is_function(given: object) -> bool:
     return callable(given) and not offers(given, Predictor)
 
 
-def spaces_of(world: World) -> Spaces | None:
-    return None if world is None else _spaces(world)
-
-
-def _spaces(world: gym.Env | MDP | POMDP) -> Spaces:
+def spaces_in(world: gym.Env | MDP | POMDP) -> Spaces:
     if isinstance(world, gym.Env):
         return world.observation_space, world.action_space
     seen = Discrete(world.n_states) if isinstance(world, MDP) else world.observation_space
@@ -98,7 +94,7 @@ def model_of(world: World) -> MDP | POMDP | None:
 def names_in(world: gym.Env | MDP | POMDP) -> Terms:
     if isinstance(world, gym.Env):
         return describe(world).names
-    seen, taken = Terms.plain(*_spaces(world))
+    seen, taken = Terms.plain(*spaces_in(world))
     mdp = world if isinstance(world, MDP) else world.mdp
     names = mdp.state_names if isinstance(world, MDP) else world.observation_names
     return Terms(seen.named(names) if len(seen.names) == 1 else seen, taken.named(mdp.action_names))
@@ -277,7 +273,7 @@ def _of_solution(solution: Solution, world: World) -> Policy:
 
 def _in_model(table: np.ndarray, model: MDP | POMDP, world: gym.Env | MDP | POMDP) -> ArrayPolicy:
     """A row for each state of an MDP, or each observation of a POMDP."""
-    spaces = _spaces(world)
+    spaces = spaces_in(world)
     if isinstance(world, MDP):
         return ArrayPolicy(table, Numbering(spaces[0], "state").index, spaces, world)
     return ArrayPolicy(table, _row_finder(model, table), spaces)
@@ -288,7 +284,7 @@ def _of_array(given: ArrayLike, world: World) -> Policy:
     if world is None:
         n_actions = table.shape[1] if table.ndim == 2 else max(int(table.max()), 0) + 1
         return table_in(table, (Discrete(len(table)), Discrete(n_actions)))
-    spaces = _spaces(world)
+    spaces = spaces_in(world)
     # An environment's own order of observations comes first, where its model has another.
     fits = is_listable(spaces[0]) and Coordinates(spaces[0]).count == len(table)
     if model is None or (fits and isinstance(world, gym.Env)):
@@ -343,4 +339,4 @@ def _tabulated(rule: RulePolicy, mdp: MDP) -> ArrayPolicy:
             raise RlsuiteError(f"the policy has no action for {mdp.states[s]!r:.60}; add one")
     table = table if table.max(axis=1).min() < 1 else table.argmax(axis=1)
     rows = {s: s for s in np.flatnonzero(is_listed).tolist()}
-    return ArrayPolicy(table, partial(_listed, rows), _spaces(mdp), mdp)
+    return ArrayPolicy(table, partial(_listed, rows), spaces_in(mdp), mdp)

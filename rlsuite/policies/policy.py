@@ -162,7 +162,6 @@ class AgentPolicy(Policy):
         self.gamma, self.criterion = own_gamma(agent), own_criterion(agent)
         self.horizon, self.sees_masks = own_horizon(agent), origin_of(agent).sees_masks
         self.controller, self.remembers_masks = controller_of(agent), offers(agent, Tabulated)
-        self.cost = self.controller.cost if self.controller else 1
         self._asked = self.controller or agent
         self._tells_probabilities = offers(self._asked, StochasticPolicy)
 

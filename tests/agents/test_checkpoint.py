@@ -85,6 +85,14 @@ def test_a_table_of_the_wrong_shape_is_refused(saved):
         rlsuite.load(saved)
 
 
+def test_the_state_of_another_worlds_agent_is_refused_and_changes_nothing(grid):
+    agent, other = (rlsuite.make_agent("q", env) for env in (grid, rlsuite.make_env("forest")))
+    before = agent.state_dict()
+    with pytest.raises(ValueError, match="has shape"):
+        agent.load_state_dict(other.state_dict())
+    assert same(agent.state_dict(), before)
+
+
 def test_a_table_of_the_wrong_kind_is_refused(saved):
     halves = {"agent.state.visits": np.full((11, 4), 0.5)}
     rewrite(saved, lambda index, arrays: arrays.update(halves) or index)

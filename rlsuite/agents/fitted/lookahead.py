@@ -25,10 +25,6 @@ class LinearDynamics(Struct):
         self.plans = plans
         self.scratch_outcome = np.zeros(2 + size)
 
-    def keep_within(self, states: Floats) -> None:
-        """The model knows nothing of what lies beyond the states that it was fitted to."""
-        self.low, self.high = states.min(axis=0), states.max(axis=0)
-
     def best_returns(self, state: Floats, phi: Callable[[Floats], Floats], gamma: float) -> Floats:
         """For each action, the return of the best plan that starts with it."""
         horizon, n_plans = self.plans.shape
@@ -115,7 +111,9 @@ class Lookahead(BatchAgent):
         for a in np.unique(steps.action):
             self._regression.fitter(phi[steps.action == a])(outcomes[steps.action == a])
             self.dynamics.weights[a] = self._regression.weights.T
-        self.dynamics.keep_within(np.concatenate([state, after]))
+        # The model knows nothing of what lies beyond the states that it was fitted to.
+        seen = np.concatenate([state, after])
+        self.dynamics.low, self.dynamics.high = seen.min(axis=0), seen.max(axis=0)
 
     def action_values(self, s: int) -> Floats:
         if not self.fits:

@@ -7,7 +7,12 @@ from rlsuite.agents.approximate import ApproximateAgent, ApproximateSettings, Va
 from rlsuite.agents.explaining import td_error
 from rlsuite.agents.parts import fixed_policy
 from rlsuite.agents.parts.choosing import sample
-from rlsuite.agents.parts.fixed_policy import Behaviour, FunctionPolicy, Policy, policy_on_points
+from rlsuite.agents.parts.fixed_policy import (
+    Behaviour,
+    FunctionPolicy,
+    PolicySetting,
+    policy_on_points,
+)
 from rlsuite.agents.parts.returns import Traces
 from rlsuite.agents.parts.schedules import schedule
 from rlsuite.agents.settings import Alpha, Epsilon, Lambda, LevelCount
@@ -113,7 +118,7 @@ class LinearPassive(LinearAgent):
     cure_for_divergence = "lower alpha, or if there is a behaviour, bring it closer to the policy"
 
     class Settings(ApproximateSettings):
-        policy: Policy = "random"
+        policy: PolicySetting = "random"
         behaviour: Behaviour = None
         alpha: Alpha = "0.1*1000/(1000+step)"
         initial_weights: float | list[float] = 0.0

@@ -1,3 +1,4 @@
+from rlsuite.agents.explaining import WAITS_FOR_END
 from rlsuite.agents.linear.linear_agent import LinearPassive
 from rlsuite.agents.parts.replay import ReplayBuffer
 from rlsuite.jit import rule
@@ -43,5 +44,5 @@ class LinearDUE(LinearPassive):
 
     def _account(self) -> tuple[str, str]:
         if self.episode.size():
-            return "", "Nothing is learned until the episode ends, and shows G."
+            return "", WAITS_FOR_END
         return "", "Each of the episode's steps moved U toward its own return G."

@@ -1,5 +1,6 @@
 import numpy as np
 
+from rlsuite.agents.explaining import WAITS_FOR_ACTION
 from rlsuite.agents.learner import NOWHERE
 from rlsuite.agents.linear.linear_agent import LinearControl
 from rlsuite.agents.parts.choosing import spread_over_best
@@ -60,6 +61,6 @@ class LinearSarsa(LinearControl):
 
     def _account(self) -> tuple[str, str]:
         if not (numbers := super()._account()[0]):
-            return "", "The update waits for the next step, which shows a'."
+            return "", WAITS_FOR_ACTION
         is_late = self.last_a != NOWHERE
         return numbers, "This is for the step before, which waited for a'." * is_late

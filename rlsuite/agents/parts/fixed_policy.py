@@ -38,13 +38,13 @@ def _check(given: Any) -> Any:
         raise ValueError("give an array or a function, or use make_agent") from None
 
 
-Policy = Annotated[
+PolicySetting = Annotated[
     Any,
     PlainValidator(_check),
     Field(description="optimal, random or a saved run; in Python, a policy in any form"),
 ]
 Behaviour = Annotated[
-    Policy | None, Field(description="a policy to follow instead, which makes it off-policy")
+    PolicySetting | None, Field(description="a policy to follow instead, which makes it off-policy")
 ]
 
 

@@ -7,7 +7,7 @@ from rlsuite.agents.explaining import Explanation, Replay
 from rlsuite.agents.parts.choosing import any_action, best_action, first_best
 from rlsuite.agents.parts.returns import NStepWindow
 from rlsuite.agents.settings import AgentSettings, LevelCount
-from rlsuite.agents.tabular.planning_agent import GivenModelAgent, ModelSource
+from rlsuite.agents.tabular.given_model_agent import GivenModelAgent, ModelSource
 from rlsuite.arrays import Floats, check_table_size
 from rlsuite.jit import Struct, compiled, rule
 from rlsuite.terminal import counted

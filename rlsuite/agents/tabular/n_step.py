@@ -2,7 +2,7 @@
 
 from typing import Any, ClassVar
 
-from rlsuite.agents.explaining import Explanation, Replay, n_step_return
+from rlsuite.agents.explaining import Explanation, Replay, stepped
 from rlsuite.agents.parts.returns import NStepWindow
 from rlsuite.agents.tabular.active_agent import SteppingAgent
 from rlsuite.agents.variants import Variant
@@ -24,7 +24,16 @@ class NStepVariant(Variant):
         agent.q[s, a] += alpha * (g - agent.q[s, a])
 
     def explain(self, agent: object, replay: Replay) -> Explanation:
-        return n_step_return(replay)
+        if not (updates := replay.calls("update")):
+            return Explanation(note="The update waits for more steps, or for the episode to end.")
+        change, waiting = replay.during("update", 0), replay.before.variant.window
+        states = [*waiting.states[: waiting.length].tolist(), replay.s]
+        s, a, alpha = change.before.variant.window.pop()
+        numbers = stepped(change.of(s, a), alpha, *updates[0].args)
+        note = "This update moves the oldest step that was waiting toward its return."
+        note += " The episode is over, so the others follow." * (len(updates) > 1)
+        step = s, None if isinstance(self, NStepTD) else a, None
+        return Explanation(numbers, note, states[: len(updates)], step)
 
 
 class NStepTD(NStepVariant):

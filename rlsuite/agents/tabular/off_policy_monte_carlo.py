@@ -16,7 +16,7 @@ from rlsuite.errors import RlsuiteError
 from rlsuite.jit import rule
 
 
-class ImportanceSampling(Variant):
+class OffPolicyVariant(Variant):
     """The update of both methods. The value V is U(s) for prediction, and Q(s,a) for control.
 
     weighted:  V ← V + α (n ρ / Σ ρ) [G − V]
@@ -53,7 +53,7 @@ class ImportanceSampling(Variant):
         return Explanation(numbers, note, states, (at[0], a, None), equation)
 
 
-class OffPolicyPrediction(ImportanceSampling):
+class OffPolicyPrediction(OffPolicyVariant):
     """Off-policy Monte Carlo prediction: values `policy`, π, while it follows `behaviour`, b.
 
     weighted:  U(s) ← U(s) + α (n ρ / Σ ρ) [G − U(s)],  which is Σ ρ G / Σ ρ when α = 1/n
@@ -111,7 +111,7 @@ class OffPolicyPrediction(ImportanceSampling):
         raise fixed_policy.uncovered(agent.encoder.element(s))
 
 
-class OffPolicyControl(ImportanceSampling):
+class OffPolicyControl(OffPolicyVariant):
     """Off-policy Monte Carlo control: learns the greedy policy π from the returns of its own, b.
 
     weighted:  Q(s,a) ← Q(s,a) + α (n ρ / Σ ρ) [G − Q(s,a)]

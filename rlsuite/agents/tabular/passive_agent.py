@@ -5,7 +5,7 @@ import numpy as np
 
 from rlsuite.agents.parts import fixed_policy
 from rlsuite.agents.parts.choosing import any_action, sample
-from rlsuite.agents.parts.fixed_policy import Policy
+from rlsuite.agents.parts.fixed_policy import PolicySetting
 from rlsuite.agents.settings import AgentSettings
 from rlsuite.agents.tabular.tabular_agent import TabularAgent
 from rlsuite.arrays import Floats
@@ -15,7 +15,7 @@ from rlsuite.spaces.numbering import Numbering
 
 
 class PassiveSettings(AgentSettings):
-    policy: Policy = "random"
+    policy: PolicySetting = "random"
 
 
 class PassiveAgent(TabularAgent):

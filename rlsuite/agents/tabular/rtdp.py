@@ -1,7 +1,8 @@
 import gymnasium as gym
 
 from rlsuite.agents.tabular.active_agent import ActiveSettings, Strategy
-from rlsuite.agents.tabular.planning_agent import GivenModelAgent, ModelSource, PlanningAgent
+from rlsuite.agents.tabular.given_model_agent import GivenModelAgent, ModelSource
+from rlsuite.agents.tabular.planning_agent import PlanningAgent
 from rlsuite.jit import rule
 
 

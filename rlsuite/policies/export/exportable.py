@@ -17,7 +17,7 @@ from rlsuite.errors import RlsuiteError, blaming
 from rlsuite.models.mdp import MDP
 from rlsuite.models.pomdp import POMDP
 from rlsuite.policies.export import wrappers
-from rlsuite.policies.forms import World, model_of, names_in, policy_of, spaces_of
+from rlsuite.policies.forms import World, model_of, names_in, policy_of, spaces_in
 from rlsuite.spaces.coordinates import Coordinates
 from rlsuite.spaces.terms import Terms
 
@@ -43,7 +43,7 @@ class Exportable:
         except RlsuiteError:
             raise self.refusal("its observations are not a fixed list of numbers") from None
         bare = added[-1].env if added else world
-        has_names = bare and spaces_of(bare) == (observations, actions)
+        has_names = bare and spaces_in(bare) == (observations, actions)
         self.terms = names_in(bare) if bare and has_names else Terms.plain(observations, actions)
         self.is_by_name = bool(has_names) and not isinstance(world, gym.Env)
         if policy.terms:  # a log is of the wrapped environment

@@ -147,7 +147,7 @@ class POMDP:
         The episode is taken to have gone on, unless only its ending explains the observation.
         """
         mdp, b = self.mdp, checked_belief(belief, self.n_states)
-        a = _number("action", action, self.n_actions, mdp.action_names)
+        a = self._action_number(action)
         o = _number("observation", observation, self.n_observations, self.observation_names)
         rows = slice(a * self.n_states, (a + 1) * self.n_states)
         likelihood = self.emissions[rows, [o]].toarray()[:, 0]
@@ -162,6 +162,18 @@ class POMDP:
                 f"{self.name_of_action(a)} from this belief; begin each episode at pomdp.start"
             )
         return posterior / posterior.sum()
+
+    def _action_number(self, action: Hashable) -> int:
+        """From its number, its name or its own value, as `solution.predict` gives it."""
+        own = labels.numbers_of(self.actions).get(labels.key_of(action))
+        if own is None:
+            return _number("action", action, self.n_actions, self.mdp.action_names)
+        if isinstance(action, int | np.integer) and action != own and 0 <= action < self.n_actions:
+            raise RlsuiteError(
+                f"action {action} is one action's value and another's number; give its name as "
+                "text, such as pomdp.name_of_action(solution.action(belief))"
+            )
+        return own
 
     @cached_property
     def row_of_outcome(self) -> Ints:

@@ -22,6 +22,15 @@ def test_the_tiger_is_heard():
     assert tiger.update(once, "open-left", 0) == pytest.approx([0.5, 0.5])
 
 
+def test_an_actions_own_value_is_never_taken_for_anothers_number():
+    mdp = MDP.from_function(lambda s, a, rng: ((s + a) % 4, 0.0, False), 0, [1, 2, 3])
+    pomdp = POMDP.from_mdp(mdp, np.ones((4, 1)))
+    for action, arrival in (3, 3), ("1", 1), (0, 1):
+        assert pomdp.update(pomdp.start, action, 0).tolist() == np.eye(4)[arrival].tolist()
+    with pytest.raises(RlsuiteError, match="give its name"):
+        pomdp.update(pomdp.start, 1, 0)
+
+
 @pytest.mark.parametrize("seed", range(10))
 def test_every_form_of_the_update_is_bayes_rule(seed):
     pomdp, moves, emissions, _ = random_pomdp(seed, n_states=4, n_observations=3)

@@ -137,6 +137,8 @@ def make_env(name: str | os.PathLike[str], /, **settings: Any) -> gym.Env:
     from rlsuite.envs.mdp_env import MDPEnv
 
     _check_limit(settings)
+    if not isinstance(name, str | os.PathLike):
+        raise RlsuiteError(f"make_env takes a name or a path, and was given {name!r:.60}")
     name = os.fspath(name)
     if is_program(settings.get("world")):  # which would let a stored setting name code
         raise RlsuiteError(f"{name}: a setting may not name a .py file; give that file as --env")

@@ -7,6 +7,7 @@ import math
 import time
 import weakref
 from collections.abc import Callable
+from numbers import Real
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -56,7 +57,7 @@ def solve(
     A POMDP is solved by "hsvi", until its bounds are within `tol` or for 30 `seconds`, or by the
     baseline "qmdp", with or without a `horizon`. `callback` is then shown the two bounds.
     """
-    if not 0 < tol < math.inf:
+    if not (isinstance(tol, Real) and 0 < tol < math.inf):
         raise RlsuiteError(f"tol is {tol}; it must be a positive number")
     judged = judged_by(underlying(mdp), criterion, horizon)
     if isinstance(mdp, POMDP):

@@ -1,6 +1,5 @@
-"""What users' programs rely on. Lines join public_surface.txt on purpose, and never leave it."""
+"""What users' programs rely on. A line leaves public_surface.txt only with a changelog entry."""
 
-import dataclasses
 import inspect
 import re
 from pathlib import Path
@@ -11,24 +10,38 @@ import rlsuite
 from rlsuite.agents.registry import AGENTS, agent_class
 from rlsuite.cli import app
 from rlsuite.envs.registry import WORLDS, gym_id, world_class
-from rlsuite.runs.api import EpisodeReport
 from rlsuite.runs.config import RunConfig
 
 PROMISED = Path(__file__).with_name("public_surface.txt")
-# Of a class's attributes, those that the manual names are public.
-MANUAL = "".join(
-    (PROMISED.parents[1] / "docs" / f"{page}.md").read_text("utf-8")
-    for page in ("reference", "own-problem", "experiments", "logs", "hidden-state")
-)
-AGENT_METHODS = "act observe end_episode predict action_probabilities save state_dict"
-AGENT_METHODS += " load_state_dict values q_values model row_of observation_of"
+MANUAL = "".join(page.read_text("utf-8") for page in PROMISED.parents[1].glob("docs/*.md"))
+_MODEL = "n_states n_actions gamma start legal expected_reward ending transitions states actions"
+_MODEL += " name_of_state name_of_action with_gamma cut_mass from_env"
+# Those that the manual shows.
+MEMBERS = {
+    "ADP": "act observe end_episode predict action_probabilities save state_dict load_state_dict"
+    " values q_values model row_of observation_of",
+    "Comparison": "failures out pairs summary",
+    "Dataset": "actions assumptions read states terminated write episodes",
+    "EpisodeReport": "agent episode episode_return length steps",
+    "Estimate": "value low high logged_value unsupported effective_sample_size episodes method"
+    " gamma notes",
+    "EstimatedMDP": "agent coverage visits",
+    "History": "agent engine episodes evaluations lengths mean_return returns run_dir seconds"
+    " steps",
+    "MDP": f"{_MODEL} estimate from_arrays from_function from_outcomes",
+    "POMDP": f"{_MODEL} from_mdp mdp emissions n_observations observation_names update",
+    "Score": "policy_value optimal_value policy_loss upper_bound low high is_exact",
+    "Solution": "values q_values policy policies start_value upper_bound error_bound iterations"
+    " deltas stopped_by gain bias horizon alpha_vectors actions action value predict to_frame"
+    " agent",
+}
 # What a plug-in may override, call or read, by the first base class that has it.
 HOOKS = {
     "Agent": "Settings setup settings gamma rng steps episodes observation_space action_space"
     " scored_as_followed",
     "ActiveAgent": "choose learn finish action_values policy rate q_values n_states n_actions legal"
     " visits state_visits exploration",
-    "SteppingAgent": "step_size expected_value q alpha",
+    "SteppingAgent": "step_size expected_value greedy_value q alpha",
     "Exploration": "choose weigh optimistic_value",
 }
 JSON_COMMANDS = [
@@ -61,11 +74,12 @@ def arguments(name, function):
             yield f"{name}({p.name}){place}{required}"
 
 
-def members(cls):
-    fields = [f.name for f in dataclasses.fields(cls)] if dataclasses.is_dataclass(cls) else []
-    for name in {*fields, *vars(cls)}:
-        if not name.startswith("_") and re.search(rf"[`.]{name}\b", MANUAL):
-            yield from arguments(f"{cls.__name__}.{name}", getattr(cls, name, None))
+def members(example):
+    cls = type(example)
+    for name in MEMBERS[cls.__name__].split():
+        assert name in dir(example)
+        assert re.search(rf"[`.]{name}\b", MANUAL), name
+        yield from arguments(f"{cls.__name__}.{name}", getattr(cls, name, None))
 
 
 def python_names():
@@ -73,19 +87,16 @@ def python_names():
         for name in module.__all__:
             yield from arguments(f"{module.__name__}.{name}", getattr(module, name))
     env = rlsuite.make_env("grid4x3")
-    mdp, agent = rlsuite.MDP.from_env(env), rlsuite.make_agent("q", env)
-    results = rlsuite.solve(mdp), rlsuite.score(agent, mdp), rlsuite.train(agent, env, episodes=1)
-    results += (rlsuite.compare(["q"], ["grid4x3"], seeds=2, episodes=20, workers=1),)
-    own, inherited = members(type(rlsuite.MDP.estimate(env, steps=10))), {*members(rlsuite.MDP)}
-    yield from (name for name in own if name.removeprefix("Estimated") not in inherited)
+    mdp, agent = rlsuite.MDP.from_env(env), rlsuite.make_agent("adp", env)
     log = rlsuite.collect(env, steps=10)
-    results += (log, rlsuite.estimate_value(agent, log))
-    tiger = rlsuite.POMDP.from_env(rlsuite.make_env("tiger"))
-    results += (tiger, rlsuite.solve(tiger), rlsuite.score([0, 0, 0], tiger))
-    for cls in rlsuite.MDP, EpisodeReport, *map(type, results):
-        yield from members(cls)
-    for name in AGENT_METHODS.split():
-        yield from arguments(f"Agent.{name}", getattr(rlsuite.agents.ADP, name))
+    examples = [mdp, agent, log, rlsuite.solve(mdp), rlsuite.score(agent, mdp)]
+    examples.append(rlsuite.train(agent, env, episodes=1, callback=examples.append))
+    examples.append(rlsuite.compare(["q"], ["grid4x3"], seeds=2, episodes=20, workers=1))
+    examples += [rlsuite.MDP.estimate(env, steps=10), rlsuite.estimate_value(agent, log)]
+    examples.append(rlsuite.POMDP.from_env(rlsuite.make_env("tiger")))
+    assert {type(example).__name__ for example in examples} == MEMBERS.keys()
+    for example in examples:
+        yield from members(example)
 
 
 def hooks():

@@ -18,6 +18,7 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each child process would p
 # This compiles a little sooner. Numba's cache does not record the level.
 _LEVEL = os.environ.setdefault("NUMBA_OPT", "1")
 os.environ.setdefault("NUMBA_CACHE_DIR", str(Path(__file__).parents[1] / ".numba_cache" / _LEVEL))
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # for the workers, which already fill the cores
 
 gc.set_threshold(100_000, 50, 100)  # Numba keeps so many objects that each collection is slow
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits it ignored
@@ -26,6 +27,13 @@ hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, database=None
 )
 hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _old_objects_set_aside():
+    """Or each `from_function` would look for generators among the millions that Numba keeps."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture

@@ -102,7 +102,7 @@ def test_other_models_have_their_names_or_numbers_as_states():
     assert (list(forest.states), list(forest.actions)) == ([0, 1, 2], ["wait", "cut"])
 
 
-OTHER, COUNTER = np.random.default_rng(0), itertools.count()
+OTHER, COUNTER = None, itertools.count()
 
 
 def swallowing(rng):
@@ -156,6 +156,7 @@ def never_false(rng):
 )
 def test_what_has_no_exact_model_is_refused_with_its_place(reward, cause, monkeypatch):
     monkeypatch.setattr(branches, "MAX_DRAWS", 5000)
+    monkeypatch.setitem(globals(), "OTHER", np.random.default_rng(0))
     with pytest.raises(RlsuiteError, match=cause) as caught:
         MDP.from_function(lambda s, a, rng: (s, reward(rng), False), "here", [7])
     assert str(caught.value).startswith(__file__) and "\n" not in str(caught.value)

@@ -148,7 +148,9 @@ class OtherGenerators:
     """Every generator in the process. A draw from one shows, however rarely it matters."""
 
     def __init__(self) -> None:
-        found = (each for each in gc.get_objects() if issubclass(type(each), _KINDS))
+        found = [each for each in gc.get_objects() if issubclass(type(each), _KINDS)]
+        # The two global ones are watched even if `gc.freeze` has hidden them.
+        found += random.random.__self__, np.random.get_bit_generator()  # type: ignore[attr-defined]
         self._all = [each for each in found if each is not REAL.bit_generator]
         self._states = [*map(_state_of, self._all)]
 

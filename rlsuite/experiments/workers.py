@@ -23,7 +23,7 @@ import psutil
 from rlsuite.envs.checking import described
 from rlsuite.errors import RlsuiteError, one_line, require_extra
 from rlsuite.experiments.task import Record, Task
-from rlsuite.runs.threads import one_thread
+from rlsuite.threads import one_thread
 
 if TYPE_CHECKING:
     from distributed import Client

@@ -10,7 +10,7 @@ from rlsuite.offline.recording import record
 from rlsuite.origin import origin_of
 from rlsuite.policies.forms import policy_of
 from rlsuite.runs.config import RunConfig
-from rlsuite.runs.threads import one_thread
+from rlsuite.threads import one_thread
 
 _ROUNDS = 4
 # Neighbouring steps are nearly alike, so only some of those taken become examples.

@@ -21,7 +21,7 @@ from rlsuite.offline.fitted_q_evaluation import FittedQEvaluation, Steps
 from rlsuite.offline.importance_sampling import ImportanceSampling
 from rlsuite.policies.policy import Policy
 from rlsuite.policies.predicting import actions_at
-from rlsuite.runs.threads import one_thread
+from rlsuite.threads import one_thread
 
 _RESAMPLES, _TAIL = 400, 0.025
 METHODS = ("auto", "fqe", "dr", "is")

@@ -29,9 +29,9 @@ from rlsuite.offline.datasets.matching import check_within, coordinates, matched
 from rlsuite.origin import Spaces, origin_of
 from rlsuite.policies import support
 from rlsuite.protocols import Actor, Saveable, abandon_episode, as_followed, controller_of, offers
-from rlsuite.runs.threads import one_thread
 from rlsuite.spaces.coordinates import Coordinates
 from rlsuite.spaces.numbering import Numbering, is_continuous
+from rlsuite.threads import one_thread
 
 _MOST_LEVELS = 101
 

@@ -14,6 +14,7 @@ from rlsuite.arrays import Bools, Floats, Ints
 from rlsuite.models.graphs import can_reach, closed_classes, mix_rows, spreads_fast
 from rlsuite.models.mdp import MDP
 from rlsuite.planning.bellman import TIE, expectation, leak, legal_probabilities, policy_operator
+from rlsuite.threads import one_thread
 
 _DENSE_BELOW, _LARGE = 100, 1000
 _MOST_MOVES = 1e13  # in a longer episode, the probability of ending is lost in rounding 1 − P
@@ -99,18 +100,25 @@ class Chain:
             return reward
         if self._factors is None and len(reward) >= _LARGE:
             # A well-connected chain fills its factors in but converges fast; a grid is the reverse.
-            system, values, last = self._system.T if transposed else self._system, None, np.inf
-            while True:
-                values, _ = linalg.bicgstab(system, reward / scale, values, rtol=1e-15, maxiter=100)
-                error = np.abs(system @ values - reward / scale).max() / np.abs(values).max()
-                if error <= 1e-13:
-                    return values * scale
-                # A fresh start mends a near miss, and is far cheaper than factors that fill in.
-                if not (error < last / 2 and (error <= 1e-9 or spreads_fast(self._jumps))):
-                    break
-                last = error
+            system = self._system.T if transposed else self._system
+            if (values := self._iterated(system, reward / scale)) is not None:
+                return values * scale
         self._factors = self._factors or self._factor()
         return self._factors(reward, transposed)
+
+    @one_thread()
+    def _iterated(self, system: sparse.sparray, reward: Floats) -> Floats | None:
+        """None unless it converges soon."""
+        values, last = None, np.inf
+        while True:
+            values, _ = linalg.bicgstab(system, reward, values, rtol=1e-15, maxiter=100)
+            error = np.abs(system @ values - reward).max() / np.abs(values).max()
+            if error <= 1e-13:
+                return values
+            # A fresh start mends a near miss, and is far cheaper than factors that fill in.
+            if not (error < last / 2 and (error <= 1e-9 or spreads_fast(self._jumps))):
+                return None
+            last = error
 
     @cached_property
     def _system(self) -> sparse.csr_array:

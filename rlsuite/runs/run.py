@@ -29,7 +29,7 @@ from rlsuite.runs.engines.vector import VectorEngine, stand_in
 from rlsuite.runs.history import EpisodeLog, History, checksum
 from rlsuite.runs.interrupts import DeferredInterrupt
 from rlsuite.runs.measures import Evaluator
-from rlsuite.runs.threads import one_thread
+from rlsuite.threads import one_thread
 
 _BURST_SECONDS = 0.05
 _CHECKPOINT_SECONDS = 5.0

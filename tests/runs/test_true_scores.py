@@ -3,6 +3,7 @@
 import gymnasium as gym
 import numpy as np
 import pytest
+import scipy.sparse.linalg
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import rlsuite
@@ -117,3 +118,18 @@ def test_training_has_one_blas_thread_and_gives_the_others_back(grid):
         rlsuite.train(agent, grid, episodes=1, callback=lambda _: seen.append(threads()))
         assert threads() == before
     assert seen == [before and {1}]
+
+
+def test_a_large_policy_evaluation_has_one_blas_thread(monkeypatch):
+    """On a busy machine, two threads wait for each other at every inner product."""
+    seen, solver = set(), scipy.sparse.linalg.bicgstab
+
+    def watched(*given, **options):
+        seen.update(p["num_threads"] for p in threadpool_info() if p["user_api"] == "blas")
+        return solver(*given, **options)
+
+    monkeypatch.setattr("scipy.sparse.linalg.bicgstab", watched)
+    mdp = rlsuite.MDP.from_env(rlsuite.make_env("garnet", states=5000))
+    with threadpool_limits(2, "blas"):
+        rlsuite.evaluate_policy(mdp, [0] * 5000)
+    assert seen == {1}

@@ -1,5 +1,6 @@
 """Every tool takes a policy in every form, and finds the same policy in each."""
 
+import collections
 import csv
 import runpy
 
@@ -181,12 +182,76 @@ def test_a_rule_may_use_names_or_numbers():
         assert [*map(rlsuite.agents.Follower(rule, env).act, range(2))] == numbered
 
 
+def prices():
+    """Each price pays itself once. The states and the prices overlap their own indices."""
+    mdp = rlsuite.MDP.from_function(lambda s, p, rng: (s % 3 + 1, p, False), 1, [1, 2, 3], GAMMA)
+    return mdp, gym.wrappers.TimeLimit(rlsuite.MDPEnv(mdp), 6)
+
+
+def test_a_rule_that_makes_sense_in_two_numberings_is_read_in_neither():
+    mdp, env = prices()
+    for rule, paid in (lambda s: 2, [2, 2, 2]), (lambda s: 1 + (s <= 1), [2, 1, 1]):
+        with pytest.raises(rlsuite.RlsuiteError, match="both numberings"):
+            rlsuite.collect(env, rule, steps=3)
+        own = rlsuite.agents.Follower(rule, mdp)
+        assert rlsuite.collect(env, own, steps=3, epsilon=0).reward.tolist() == paid
+    # These make sense in only one, though not from their first answer.
+    for rule in {1: 1, 2: 2, 3: 3}, [0, 1, 2].__getitem__:
+        assert rlsuite.collect(env, rule, steps=3, epsilon=0).reward.tolist() == [1, 2, 3]
+    with pytest.raises(rlsuite.RlsuiteError, match="no action 0"):
+        rlsuite.score(lambda s: 0, mdp)
+
+
+def test_a_saved_solutions_file_takes_the_users_own_numbers(cli, tmp_path):
+    world = "start, actions = 1, [1, 2, 3]\nstep = lambda s, p, rng: (s % 3 + 1, s == p, False)"
+    (tmp_path / "prices.py").write_text(world)
+    assert cli("solve --env prices.py --out best").status == 0
+    assert cli("export best --out rule.py").status == 0
+    assert runpy.run_path("rule.py")["predict_batch"]([3, 1, 2]) == [3, 1, 2]
+
+
+Machine = collections.namedtuple("Machine", "wear spare")
+
+
+def test_named_tuples_are_found_by_heading_in_a_file_and_in_a_log(tmp_path):
+    def step(state, action, rng):
+        return Machine(*state[::-1]), float((action == "buy") == (state.spare == 0)), False
+
+    mdp = rlsuite.MDP.from_function(step, Machine(0, 2), ["run", "buy"], GAMMA)
+    solution, frame = rlsuite.solve(mdp), pytest.importorskip("pandas").DataFrame
+    swapped = frame({"spare": [0, 2], "wear": [2, 0]})
+    assert rlsuite.predict(solution, swapped).tolist() == ["buy", "run"]
+    assert exported(solution, tmp_path)["predict_batch"]([Machine(2, 0), (0, 2)]) == ["buy", "run"]
+    data = rlsuite.collect(gym.wrappers.TimeLimit(rlsuite.MDPEnv(mdp), 10), steps=200)
+    best = {Machine(2, 0): "buy", Machine(0, 2): "run"}
+    assert rlsuite.estimate_value(best, data, gamma=GAMMA).value == pytest.approx(2)
+
+
+def test_a_rule_must_be_legal_where_there_is_a_choice_and_need_be_nothing_at_the_end(tmp_path):
+    legal = {"fit": ["train", "rest"], "hurt": ["rest"], "retired": []}
+    after = {"fit": "hurt", "hurt": "retired"}
+    mdp = rlsuite.MDP.from_function(lambda s, a, rng: (after[s], 1, False), "fit", legal.get, 1)
+    for rule in lambda s: legal[s][0], lambda s: "rest":
+        assert rlsuite.score(rule, mdp).policy_value == 2
+        assert len(table(rule, tmp_path, rlsuite.MDPEnv(mdp))) >= 2
+    for tool in table, lambda rule, _, env: rlsuite.collect(env, rule, steps=9, epsilon=0):
+        with pytest.raises(rlsuite.RlsuiteError, match="action train in state hurt"):
+            tool(lambda s: "train", tmp_path, rlsuite.MDPEnv(mdp))
+
+
+def test_a_rule_for_a_pomdp_has_a_row_for_the_reset(tmp_path):
+    tiger = rlsuite.POMDP.from_env(rlsuite.make_env("tiger"))
+    rows = table(lambda heard: "listen", tmp_path, tiger)
+    assert [row["obs"] for row in rows] == ["hear-left", "hear-right", "nothing yet"]
+
+
 def test_a_rule_on_a_gymnasium_environment_takes_its_observations(tmp_path):
     env = gym.make("Blackjack-v1")
     mdp = rlsuite.MDP.from_env(env, 1.0)
     solution = rlsuite.solve(mdp)
     assert rlsuite.score(solution.predict, mdp).policy_value == pytest.approx(-0.043113, abs=1e-6)
-    assert rlsuite.score(lambda obs: int(obs[0] < 20), mdp).policy_loss > 0.2
+    for rule in lambda obs: int(obs[0] < 20), lambda obs: (lambda n, _, ace: int(n < 20))(*obs):
+        assert rlsuite.score(rule, mdp).policy_loss > 0.2
     predict = exported(solution, tmp_path, env)["predict"]
     assert [predict((20, 10, 0)), predict((16, 10, 0)), predict((16, 6, 0))] == [0, 1, 0]
 
@@ -221,6 +286,8 @@ def test_a_faulty_policy_gets_one_line(policy, cause):
 def test_a_solution_is_refused_in_another_world(grid):
     with pytest.raises(rlsuite.RlsuiteError, match="solve this one"):
         rlsuite.collect(grid, rlsuite.solve(shop()))
+    with pytest.raises(rlsuite.RlsuiteError, match="solve this one"):
+        rlsuite.score(rlsuite.solve(shop()), prices()[0])  # of the same size
 
 
 def test_a_random_policy_stays_random_in_its_files(tmp_path):

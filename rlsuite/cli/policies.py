@@ -3,7 +3,10 @@
 import dataclasses
 import sys
 
+import gymnasium as gym
+
 import rlsuite
+from rlsuite.agents.tabular.solved import SolvedAgent
 from rlsuite.cli.flags import DistillFlags, EvalFlags, ExportFlags
 from rlsuite.cli.logs import estimate_text
 from rlsuite.cli.reports import ScoreReport, played
@@ -12,9 +15,11 @@ from rlsuite.envs.files.export import file_of
 from rlsuite.envs.wrapping import statistics_of
 from rlsuite.errors import blaming
 from rlsuite.io.files import check_output, replacing
+from rlsuite.models.pomdp import POMDP
 from rlsuite.offline import distilling
 from rlsuite.policies.export import FORMATS
 from rlsuite.policies.export.exportable import Exportable
+from rlsuite.policies.forms import World, model_of
 from rlsuite.protocols import own_gamma
 from rlsuite.runs.folder import check_run_output, save_as_run
 from rlsuite.terminal import counted
@@ -45,7 +50,8 @@ def export(flags: ExportFlags) -> None:
     if flags.run:
         policy, env, bare = flags.saved_run(flags.run).policy()
         # The wrappers that come with the environment are there for the file's user too.
-        content = FORMATS[suffix or ".csv"](Exportable(policy, env, len([*wrappers_of(bare)])))
+        exportable = Exportable(policy, _own_terms(policy, env), len([*wrappers_of(bare)]))
+        content = FORMATS[suffix or ".csv"](exportable)
     else:
         content = file_of(flags.environment(), flags.gamma, suffix)
     if out is None:
@@ -54,6 +60,14 @@ def export(flags: ExportFlags) -> None:
     with replacing(out) as file:
         file.write(content)
     print(f"Wrote {out}", file=sys.stderr)
+
+
+def _own_terms(policy: object, env: gym.Env | None) -> World:
+    """A solution's file takes the user's own states and names, as it does from Python."""
+    model = model_of(env) if isinstance(policy, SolvedAgent) else None
+    if isinstance(model, POMDP):
+        return model if model.observation_names else env
+    return model if model and model.own_values and not model.observation else env
 
 
 def distill(flags: DistillFlags) -> None:

@@ -38,12 +38,15 @@ def legal_probabilities(mdp: MDP, policy: ArrayLike) -> Floats:
     """π(a|s) as (S, A), from an (S,) or (S, A) policy that takes only legal actions."""
     table = as_probabilities(policy, mdp.n_states, mdp.n_actions)
     if (illegal := (table > 0) & ~mdp.legal).any():
-        s, a = np.argwhere(illegal)[0]
-        raise RlsuiteError(
-            f"the policy takes action {mdp.name_of_action(a)} in state {mdp.name_of_state(s)}, "
-            "where it is illegal; choose among mdp.legal"
-        )
+        raise illegal_in(mdp, *np.argwhere(illegal)[0])
     return table
+
+
+def illegal_in(mdp: MDP, s: int, a: int) -> RlsuiteError:
+    return RlsuiteError(
+        f"the policy takes action {mdp.name_of_action(a)} in state {mdp.name_of_state(s)}, "
+        "where it is illegal; choose among mdp.legal"
+    )
 
 
 def expectation(weights: Floats, values: Floats) -> Floats:

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 
 from rlsuite.policies.forms import World, policy_of
+from rlsuite.policies.policy import HoldsPolicy
 from rlsuite.snapshots import ActedOn
 
 
-class Follower:
+class Follower(HoldsPolicy):
     """An agent that follows a policy in any form, and teaches it nothing.
 
     If the policy has a memory, the follower keeps it, from the steps that it observes. `env` is

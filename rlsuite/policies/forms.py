@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from numbers import Real
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
@@ -11,16 +12,26 @@ from numpy.typing import ArrayLike
 
 from rlsuite.arrays import Floats
 from rlsuite.envs.description import describe
-from rlsuite.errors import RlsuiteError, one_line
+from rlsuite.errors import RlsuiteError
 from rlsuite.models.graphs import mix_rows, steps_to
 from rlsuite.models.labels import key_of
 from rlsuite.models.mdp import MDP
-from rlsuite.models.pomdp import POMDP
+from rlsuite.models.pomdp import POMDP, underlying
 from rlsuite.models.validation import as_probabilities
 from rlsuite.origin import Spaces
 from rlsuite.planning.estimate import EstimatedMDP
 from rlsuite.planning.solution import Solution
-from rlsuite.policies.policy import AgentPolicy, Policy
+from rlsuite.policies.policy import AgentPolicy, HoldsPolicy, Policy
+from rlsuite.policies.rules import (
+    AS_IT_IS,
+    REPEATS,
+    Reading,
+    RulePolicy,
+    UncoveredError,
+    has_answer,
+    listed,
+    spread,
+)
 from rlsuite.protocols import Actor, Predictor, offers
 from rlsuite.spaces.coordinates import Coordinates
 from rlsuite.spaces.numbering import Numbering, is_listable
@@ -28,19 +39,6 @@ from rlsuite.spaces.terms import Terms
 
 World = gym.Env | MDP | POMDP | None
 RowFinder = Callable[[object], int]  # from an observation
-Entry = TypeVar("Entry")
-_REPEATS = 30  # of the question, in each of as many states, to find out a random function
-
-
-class UncoveredError(RlsuiteError):
-    """The policy has no action here, which matters only if it gets here."""
-
-
-class Reading(NamedTuple):
-    """One way to read a dict or a function: the state that it is given, and what it answers."""
-
-    state: Callable[[Any], Any]  # from an observation
-    action: Callable[[Any], Any]  # from its answer
 
 
 def policy_of(given: Any, world: World = None, *, greedy: bool = True) -> Policy:
@@ -48,7 +46,10 @@ def policy_of(given: Any, world: World = None, *, greedy: bool = True) -> Policy
 
     In an `MDP`, any policy but an agent takes the numbers of states as its observations.
     """
+    given = given.policy if isinstance(given, HoldsPolicy) else given
     if isinstance(given, Policy):
+        if (mdp := given.model) and isinstance(world, gym.Env):
+            return _in_model(given.table(mdp), mdp, world)
         return given
     if not isinstance(world, World):
         raise RlsuiteError(f"env is {world!r:.60}; pass one Gymnasium environment, or its model")
@@ -63,7 +64,7 @@ def policy_of(given: Any, world: World = None, *, greedy: bool = True) -> Policy
         return AgentPolicy(given, spaces, greedy)
     if not is_rule(given):
         return _of_array(given, world)
-    rule = RulePolicy(given, readings_in(world), spaces)
+    rule = _of_rule(given, world)
     return _tabulated(rule, world) if isinstance(world, MDP) else rule
 
 
@@ -96,7 +97,9 @@ def names_in(world: gym.Env | MDP | POMDP) -> Terms:
         return describe(world).names
     seen, taken = Terms.plain(*spaces_in(world))
     mdp = world if isinstance(world, MDP) else world.mdp
-    names = mdp.state_names if isinstance(world, MDP) else world.observation_names
+    names = mdp.state_names
+    if isinstance(world, POMDP):
+        names = world.observation_names and _rows_of(world)[1]
     return Terms(seen.named(names) if len(seen.names) == 1 else seen, taken.named(mdp.action_names))
 
 
@@ -118,112 +121,57 @@ class ArrayPolicy(Policy):
         return row / row.sum() if self.is_stochastic else 1.0 * (np.arange(self.actions.n) == row)
 
     def covers(self, obs: Any) -> bool:
-        return _answers(self._row_of, obs)
+        return has_answer(self._row_of, obs)
 
     def table(self, mdp: MDP) -> np.ndarray:
         return self._table if self.model else super().table(mdp)
 
 
-class RulePolicy(Policy):
-    """A dict or a function, which may answer with an action or with each one's probability.
-
-    It is read in the first of `readings` in which its first answer makes sense. A function may be
-    random or slow, so it is asked only when an answer is needed.
+def _of_rule(given: object, world: World) -> RulePolicy:
+    """A model gives a rule its own states, and an environment its observations. Either tries the
+    other reading too, so that one rule serves both.
     """
-
-    def __init__(self, rule: Any, readings: Sequence[Reading], spaces: Spaces | None) -> None:
-        self._rule, self._readings, self.spaces, self._covered = rule, readings, spaces, 0
-        if isinstance(rule, Mapping):
-            self._rule = partial(_listed, {key_of(state): rule[state] for state in rule})
-        self.is_stochastic = bool(spaces and is_listable(spaces[1], 100))
-
-    def predict(self, node: Any, mask: Any = None) -> Any:
-        return super().predict(node) if self.is_stochastic else self._answer(node)
-
-    def action_probabilities(self, node: Any, mask: Any = None) -> Floats:
-        return self._answer(node)
-
-    def covers(self, obs: Any) -> bool:
-        """Whoever asks this is making a table, which would hold one draw of a random function."""
-        if not _answers(self._answer, obs):
-            return False
-        self._covered += 1
-        repeats = range(_REPEATS if self._covered <= _REPEATS else 0)
-        if len({key_of(self._answer(obs)) for _ in repeats}) > 1:
-            raise RlsuiteError(
-                "the policy gives different answers for one state; if it is random, "
-                "have it return the probability of each action"
-            )
-        return True
-
-    def _answer(self, obs: Any) -> Any:
-        failures = []
-        for reading in self._readings:
-            try:
-                found = self._read(reading, obs)
-            except RlsuiteError as error:
-                failures.append(error)
-            else:
-                self._readings = [reading]
-                return found
-        # One that found an entry, and then a fault in it, says more than one that found none.
-        raise min(failures, key=lambda error: isinstance(error, UncoveredError))
-
-    def _read(self, reading: Reading, obs: Any) -> Any:
-        state = reading.state(obs)
-        try:
-            answer = self._rule(state)
-        except RlsuiteError:
-            raise
-        except Exception as error:
-            raise RlsuiteError(f"the policy failed on {state!r:.60}: {one_line(error)}") from error
-        try:
-            action = reading.action(answer)
-            if not self.is_stochastic:
-                return action
-            return 1.0 * (np.arange(self.actions.n) == self.actions.index(action))
-        except RlsuiteError as error:
-            is_row = isinstance(answer, list | tuple | np.ndarray) and self.is_stochastic
-            if not (is_row and np.shape(answer) == (self.actions.n,)):
-                raise RlsuiteError(f"the policy's answer to {state!r:.60}: {error}") from None
-        return as_probabilities([answer], 1, self.actions.n)[0]
-
-
-def _listed(actions: Mapping[Any, Entry], state: object) -> Entry:
-    if key_of(state) not in actions:
-        raise UncoveredError(f"the policy has no action for {state!r:.60}; add one")
-    return actions[key_of(state)]
-
-
-def _answers(ask: Callable[[Any], object], obs: object) -> bool:
-    try:
-        ask(obs)
-    except UncoveredError:
-        return False
-    return True
+    if world is None or (model := model_of(world)) is None:
+        return RulePolicy(given, AS_IT_IS, None if world is None else spaces_in(world))
+    (shown, states), readings = _rows_of(model), readings_in(world)
+    is_live = model.is_live if isinstance(model, MDP) else np.ones(len(states), np.bool_)
+    row_of = _row_finder_in(world, model)
+    rule = RulePolicy(given, readings[0], spaces_in(world), lambda obs: is_live[row_of(obs)])
+    rows = spread(np.flatnonzero(is_live)).tolist()
+    observations = rows if isinstance(world, MDP) else [*map(shown, rows)]
+    rivals = rule.choose_reading(readings, observations, isinstance(states[0], Real))
+    is_misread = _has_other_numbers(states) or _has_other_numbers(model.actions)
+    if is_misread and rule.reading is AS_IT_IS and readings[1] in rivals:
+        raise RlsuiteError(
+            "this environment numbers your states or actions from 0, and the policy makes sense in "
+            "both numberings; for yours, pass rlsuite.agents.Follower(policy, mdp) in its place, "
+            "with mdp = rlsuite.MDP.from_env(env); for the environment's, pass an array"
+        )
+    return rule
 
 
 def readings_in(world: World) -> list[Reading]:
-    """A model gives a rule its own states, and an environment its observations. Each falls back
-    on the other, so that one rule serves both.
-    """
-    as_it_is = Reading(lambda obs: obs, lambda action: action)
-    if (model := model_of(world)) is None:
-        return [as_it_is]
-    mdp = model if isinstance(model, MDP) else model.mdp
-    shown, states = _rows_of(model)
-    by_number_first = partial(_number_or_name, mdp)
-    if isinstance(world, MDP):
-        return [Reading(states.__getitem__, mdp.index_of_action), Reading(shown, by_number_first)]
-    row_of = _row_finder(model)
+    """The likeliest comes first."""
+    is_foreign = isinstance(world, gym.Env) and not describe(world).own_model
+    if is_foreign or (model := model_of(world)) is None:
+        return [AS_IT_IS]
+    mdp, (shown, states) = underlying(model), _rows_of(model)
+    row_of = _row_finder_in(world, model)
     own = Reading(lambda obs: states[row_of(obs)], mdp.index_of_action)
-    observed = as_it_is._replace(action=by_number_first)
-    return [own, observed] if isinstance(world, POMDP) else [as_it_is, own, observed]
+    observed = Reading(lambda obs: shown(obs) if isinstance(world, MDP) else obs, own.action)
+    # An index would pass for a state that is a number.
+    readings = [own] if shown is int and isinstance(states[0], Real) else [own, observed]
+    if not isinstance(world, gym.Env):
+        return readings
+    if readings[1:] or _has_other_numbers(states) or _has_other_numbers(mdp.actions):
+        return [AS_IT_IS, *readings]
+    return [AS_IT_IS._replace(action=lambda a: a if isinstance(a, Real) else own.action(a))]
 
 
-def _number_or_name(mdp: MDP, action: object) -> int:
-    is_number = isinstance(action, int | np.integer) and 0 <= action < mdp.n_actions
-    return int(action) if is_number else mdp.index_of_action(action)  # type: ignore[call-overload]
+def _has_other_numbers(values: Sequence[object]) -> bool:
+    """Whether some are numbers, and not their own indices."""
+    own = () if isinstance(values, range) else values
+    return any(isinstance(value, Real) and value != i for i, value in enumerate(own))
 
 
 def _rows_of(model: MDP | POMDP) -> tuple[Callable[[int], Any], Sequence[Any]]:
@@ -232,6 +180,10 @@ def _rows_of(model: MDP | POMDP) -> tuple[Callable[[int], Any], Sequence[Any]]:
         return model.observation or int, model.states
     rows = range(model.blank + 1)
     return model.shown, [*map(model.name_of_observation, rows)] if model.observation_names else rows
+
+
+def _row_finder_in(world: World, model: MDP | POMDP) -> Callable[[Any], int]:
+    return int if isinstance(world, MDP) else _row_finder(model)
 
 
 def _row_finder(model: MDP | POMDP, table: np.ndarray | None = None) -> RowFinder:
@@ -248,7 +200,7 @@ def _row_finder(model: MDP | POMDP, table: np.ndarray | None = None) -> RowFinde
                 "the policy acts differently in states that look alike, so no agent can follow "
                 "it; pass another policy"
             )
-    return partial(_listed, rows)
+    return partial(listed, rows)
 
 
 def _of_solution(solution: Solution, world: World) -> Policy:
@@ -260,8 +212,8 @@ def _of_solution(solution: Solution, world: World) -> Policy:
         return AgentPolicy(solution.agent())  # which sorts real observations into its states
     elif there is None and model.observation:
         policy = AgentPolicy(solution.agent())
-    elif there and there.legal.shape != model.legal.shape:
-        raise RlsuiteError(f"the solution is of {model}, and this is {there}; solve this one")
+    elif there and not _is_alike(model, there):
+        raise RlsuiteError(f"the solution has other states or actions than {there}; solve this one")
     else:
         policy = _in_model(solution.policy, there or model, world or model)
         policy.gamma, policy.criterion = model.gamma, model.criterion
@@ -269,6 +221,13 @@ def _of_solution(solution: Solution, world: World) -> Policy:
         policy.terms = names_in(model)
     policy.name = "the solution"
     return policy
+
+
+def _is_alike(one: MDP, other: MDP) -> bool:
+    """Their probabilities and rewards may differ, as when a policy meets another demand."""
+    names = (one.state_names, other.state_names), (one.action_names, other.action_names)
+    is_renamed = any(ours and theirs and [*ours] != [*theirs] for ours, theirs in names)
+    return one.legal.shape == other.legal.shape and not is_renamed
 
 
 def _in_model(table: np.ndarray, model: MDP | POMDP, world: gym.Env | MDP | POMDP) -> ArrayPolicy:
@@ -326,17 +285,19 @@ def _checked(table: np.ndarray, n_rows: int, n_actions: int) -> np.ndarray:
 def _tabulated(rule: RulePolicy, mdp: MDP) -> ArrayPolicy:
     """A dict may leave out the states that it never reaches, and those where nothing is left."""
     table, is_listed = np.zeros(mdp.legal.shape), np.ones(mdp.n_states, np.bool_)
-    for s in np.linspace(0, mdp.n_states - 1, _REPEATS, dtype=int).tolist():
+    for s in spread(np.arange(mdp.n_states), REPEATS).tolist():
         rule.covers(s)
     for s in range(mdp.n_states):
         try:
             table[s] = rule.action_probabilities(s)
         except UncoveredError:
-            is_listed[s], table[s, mdp.legal[s].argmax()] = False, 1.0
+            is_listed[s] = False
+    is_idle = ~is_listed | (~mdp.is_live & (table * ~mdp.legal).any(axis=1))
+    table[is_idle] = np.arange(mdp.n_actions) == mdp.legal[is_idle].argmax(axis=1)[:, None]
     if not is_listed.all():
         is_reached = np.isfinite(steps_to(mix_rows(mdp.transitions, table).T, mdp.start > 0))
         for s in np.flatnonzero(is_reached & mdp.is_live & ~is_listed)[:1].tolist():
             raise RlsuiteError(f"the policy has no action for {mdp.states[s]!r:.60}; add one")
     table = table if table.max(axis=1).min() < 1 else table.argmax(axis=1)
     rows = {s: s for s in np.flatnonzero(is_listed).tolist()}
-    return ArrayPolicy(table, partial(_listed, rows), spaces_in(mdp), mdp)
+    return ArrayPolicy(table, partial(listed, rows), spaces_in(mdp), mdp)

@@ -147,6 +147,12 @@ class Policy(Fittable):
             )
 
 
+class HoldsPolicy:
+    """An agent that only plays a policy, and stands for it."""
+
+    policy: Policy
+
+
 class AgentPolicy(Policy):
     """An agent's greedy policy, or the one that it explores with. A passive agent has only one."""
 

@@ -36,6 +36,8 @@ def predict(
         raise RlsuiteError("predict takes a batch; put a single observation in a list")
     is_frame = hasattr(observations, "columns")
     if (mdp := policy.model) or (env is None and is_rule(agent)):
+        if mdp and is_frame and (parts := [*mdp.variables()])[1:]:
+            observations = observations.iloc[:, _places(Naming(parts, []), observations.columns)]
         rows = observations.itertuples(index=False) if is_frame else observations
         states = [row[0] if is_frame and len(row) == 1 else row for row in rows]
         if mdp:

@@ -22,7 +22,8 @@ from rlsuite.jit import Struct, rule
 from rlsuite.models.mdp import MDP
 from rlsuite.models.pomdp import observes_in_part
 from rlsuite.models.validation import as_probabilities
-from rlsuite.policies.forms import RulePolicy, is_function, policy_of
+from rlsuite.policies.forms import is_function, policy_of
+from rlsuite.policies.rules import RulePolicy
 from rlsuite.spaces.coordinates import Coordinates
 from rlsuite.spaces.numbering import ActionEncoder, Numbering, is_listable
 

@@ -19,6 +19,7 @@ from rlsuite.origin import Spaces
 from rlsuite.policies import forms
 from rlsuite.policies.policy import Policy
 from rlsuite.policies.predicting import numbers_of, own_values
+from rlsuite.policies.rules import Reading, RulePolicy, spread
 from rlsuite.policies.support import summary_of
 from rlsuite.spaces.coordinates import Coordinates
 from rlsuite.spaces.terms import Naming, Terms
@@ -57,11 +58,15 @@ def policy_and_log(given: Any, data: Dataset, env: gym.Env | None) -> tuple[Poli
         if not forms.is_rule(given):
             return forms.policy_of(given, env), own
         spaces = env.observation_space, env.action_space
-        first, *others = forms.readings_in(env)
-        return forms.RulePolicy(given, [_as_logged(own, spaces), *others, first], spaces), own
+        rule = RulePolicy(given, _as_logged(own, spaces), spaces)
+        observations = [*map(coordinates(spaces)[0].element, spread(own.parts["obs"]))]
+        names = own.terms.observation
+        are_numbers = all(names.ids(i) or not each for i, each in enumerate(names.names))
+        rule.choose_reading([rule.reading, *forms.readings_in(env)], observations, are_numbers)
+        return rule, own
     logged = data.likely_spaces()
     if forms.is_rule(given):
-        return forms.RulePolicy(given, [_as_logged(data, logged)], logged), data
+        return RulePolicy(given, _as_logged(data, logged), logged), data
     if isinstance(given, np.ndarray | list | tuple):
         return forms.table_in(table := forms.as_table(given), _spaces_of_array(table, logged)), data
     if (policy := forms.policy_of(given)).spaces is None:
@@ -75,9 +80,9 @@ def policy_and_log(given: Any, data: Dataset, env: gym.Env | None) -> tuple[Poli
     return policy, _restated(data, policy.terms or Terms.plain(*policy.spaces), policy.spaces)
 
 
-def _as_logged(data: Dataset, spaces: Spaces) -> forms.Reading:
+def _as_logged(data: Dataset, spaces: Spaces) -> Reading:
     seen, taken = coordinates(spaces)
-    return forms.Reading(
+    return Reading(
         lambda obs: own_values(seen.of(obs)[None], seen, data.terms.observation)[0],
         lambda action: taken.element(numbers_of([action], taken, data.terms.action, "action")[0]),
     )

@@ -16,8 +16,11 @@ from rlsuite.envs.wrapping import freeze_statistics
 from rlsuite.errors import RlsuiteError, blaming
 from rlsuite.models.mdp import MDP
 from rlsuite.models.pomdp import POMDP
+from rlsuite.models.validation import as_probabilities
+from rlsuite.planning.bellman import legal_probabilities
 from rlsuite.policies.export import wrappers
 from rlsuite.policies.forms import World, model_of, names_in, policy_of, spaces_in
+from rlsuite.policies.policy import AgentPolicy, Policy
 from rlsuite.spaces.coordinates import Coordinates
 from rlsuite.spaces.terms import Terms
 
@@ -53,6 +56,8 @@ class Exportable:
             )
         self.n_actions = policy.choices.n if policy.choices else 0
         self.is_finite = self._is_small(self.seen)
+        if not isinstance(policy, AgentPolicy) and isinstance(mdp := model_of(world), MDP):
+            _check_legal(policy, mdp)
         if self._acting and self.needs_masks():
             raise self.refusal("it needs masks of actions that a wrapper changes")
 
@@ -87,6 +92,10 @@ class Exportable:
             with contextlib.suppress(ValueError, SyntaxError):  # an object has no literal
                 return [ast.literal_eval(ascii([*self._world.actions]))]
         return [*self.names(self.taken)]
+
+    def own_states(self) -> Sequence[object]:
+        """A model's, for a file that takes them."""
+        return self._world.states if self.is_by_name and isinstance(self._world, MDP) else ()
 
     def needs_masks(self) -> bool:
         """Whether the policy was shown masks that a table of its choices does not already obey."""
@@ -184,6 +193,13 @@ class Exportable:
             g.next_memory = g.joined("next_memory", g.next_memory, taken)
         elements = map(self.policy.choices.element, range(self.n_actions))
         return g.look_up("actions", self.as_taken(elements), best)
+
+
+def _check_legal(policy: Policy, mdp: MDP) -> None:
+    if not mdp.legal.all():
+        table = as_probabilities(policy.table(mdp), *mdp.legal.shape)
+        anything = mdp.legal / mdp.legal.sum(axis=1, keepdims=True)
+        legal_probabilities(mdp, np.where(mdp.is_live[:, None], table, anything))
 
 
 def elements_of(space: Coordinates) -> Floats:

@@ -40,6 +40,7 @@ _NUMBERS = [
     {{" ".join(str(name).split()): i for i, name in enumerate(ids or names or ())}}
     for ids, names in zip(OBSERVATION_IDS, OBSERVATION_NAMES)
 ]
+_NUMBERS[0].update({tuples})  # states that are tuples, by their items
 
 
 def reset():
@@ -139,10 +140,26 @@ def as_python(policy: Exportable) -> bytes:
         "dtype": str(space.dtype or ("int64" if policy.taken.whole else "float64")),
         "n_actions": policy.n_actions,
         "keys": _keys(policy.seen.space),
+        "tuples": _tuples(policy),
     }
     literals = {key: ascii(value) for key, value in fields.items()}
     code = {"steps": _steps(graph), "constants": _constants(graph)}
     return _FILE.format(**literals, **code, places_of=inspect.getsource(places_of)).encode()
+
+
+def _tuples(policy: Exportable) -> dict[str, int]:
+    """Each as the file spells it, where that is not its name."""
+
+    def items(part: object) -> list[str]:
+        return [x for each in part for x in items(each)] if isinstance(part, tuple) else [str(part)]
+
+    names, found = policy.names(policy.seen)[0], {}
+    for s, state in enumerate(policy.own_states() if names else ()):
+        first, *more = items(state) or [""]
+        text = " ".join((f"({', '.join([first, *more])})" if more else first).split())
+        if isinstance(state, tuple) and names and text != names[s]:
+            found[text] = s
+    return found
 
 
 def _keys(space: spaces.Space) -> dict[str, object] | list[object] | None:

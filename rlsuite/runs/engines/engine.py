@@ -22,6 +22,8 @@ from rlsuite.envs.mdp_env import MDPEnv
 from rlsuite.envs.vector import sub_env
 from rlsuite.envs.wrapping import set_statistics, statistics_of
 from rlsuite.errors import RlsuiteError, source_of
+from rlsuite.jit import is_ours
+from rlsuite.planning.bellman import illegal_in
 from rlsuite.protocols import Actor, abandon_episode
 from rlsuite.runs.history import History
 from rlsuite.snapshots import snapshot
@@ -212,7 +214,9 @@ class GymEngine(Engine):
         return Episode(snapshot(obs), snapshot(mask), origin)
 
     def illegal(self, action: object) -> RlsuiteError:
-        cls = type(self.history.agent)
+        cls, mdp, s = type(self.history.agent), self.world.own_model, self.world.state()
+        if mdp and s is not None and is_ours(cls) and self.env.action_space.contains(action):
+            return illegal_in(mdp, s, self._actions.index(action))
         return RlsuiteError(
             f"{source_of(cls)}: {cls.__name__} chose the illegal action {action!r:.40}; it must be "
             f"in {self.env.action_space}, and allowed by the mask if there is one"

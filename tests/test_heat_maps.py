@@ -126,8 +126,8 @@ def test_a_policy_that_cannot_be_drawn_is_refused(grid):
         ("north", grid, "a policy must be"),
         (Down(), None, "does not say what it observes"),
         (make_agent("q", make_env("cliff"), seed=0), grid, "world it was made for"),
-        (make_agent("q", grid, seed=0, memory=2), grid, "does not follow from the state"),
-        (lambda heard: 0, tiger, "does not follow from the state"),
+        (make_agent("q", grid, seed=0, memory=2), grid, "does not follow from the state.*watch"),
+        (lambda heard: 0, tiger, "does not follow from the state.*solve --plot"),
         ({0: 0}, grid, "has no action for"),
     ]:
         with pytest.raises(RlsuiteError, match=message):
@@ -193,3 +193,10 @@ def test_a_report_has_the_policies_and_may_turn_them(tmp_path):
     assert "Policies and values in access-control" in (tmp_path / "report.html").read_text("utf-8")
     with pytest.raises(RlsuiteError, match="did you mean 'priority'"):
         rlsuite.compare("q", "access-control", seeds=1, episodes=1, **design | {"x": "priorty"})
+
+
+def test_a_plan_for_a_horizon_is_drawn_at_its_first_step(grid):
+    solution = solve(MDP.from_env(grid), horizon=3)
+    figures = plot_policy(solution, grid), plot_policy(solution.agent(), grid)
+    solved, saved = ([axes.images[0].get_array().filled(9) for axes in maps(f)] for f in figures)
+    np.testing.assert_allclose(saved, solved)

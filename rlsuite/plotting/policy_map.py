@@ -7,14 +7,15 @@ import gymnasium as gym
 import numpy as np
 
 from rlsuite.agents.learner import Learner
+from rlsuite.agents.tabular.solved import OptimalPolicy
 from rlsuite.agents.tabular.tabular_agent import TabularAgent
 from rlsuite.arrays import Bools, Floats, Ints
 from rlsuite.envs.description import SpaceLabels, describe
 from rlsuite.errors import RlsuiteError
-from rlsuite.evaluation.measures import known_model, learned_actions
+from rlsuite.evaluation.measures import known_model, learned_actions, rows_by_state
 from rlsuite.evaluation.scoring import check_spaces, values_of
 from rlsuite.models.graphs import mix_rows, steps_to
-from rlsuite.models.mdp import MDP
+from rlsuite.models.mdp import MDP, judged_by
 from rlsuite.models.pomdp import observes_in_part
 from rlsuite.models.validation import as_probabilities
 from rlsuite.planning.estimate import EstimatedMDP
@@ -86,9 +87,16 @@ class PolicyMap(NamedTuple):
         cls, policy: Policy, mdp: MDP | None, env: gym.Env | None, selection: Selection
     ) -> Self:
         """An agent has the values that it has learned, and any other policy its exact ones."""
-        if policy.controller or (mdp and observes_in_part(mdp) and not policy.model):
-            raise RlsuiteError("this agent's action does not follow from the state, so has no map")
         agent = policy.agent if isinstance(policy, AgentPolicy) else None
+        if mdp and isinstance(agent, OptimalPolicy) and agent.horizon:
+            check_spaces(policy, mdp)
+            rows, mdp = rows_by_state(agent, mdp), judged_by(mdp, None, agent.horizon)
+            return cls.of_model(agent.plan[rows, 0], agent.values[rows], mdp, env)
+        if policy.controller or (mdp and observes_in_part(mdp) and not policy.model):
+            raise RlsuiteError(
+                "this agent's action does not follow from the state, so has no map; see it act "
+                "with `rlsuite watch RUN`, or draw a POMDP's solution with `rlsuite solve --plot`"
+            )
         if mdp is None:
             return cls._of_space(policy, agent, env, selection)
         check_spaces(policy, mdp)

@@ -200,3 +200,4 @@ def test_a_plan_for_a_horizon_is_drawn_at_its_first_step(grid):
     figures = plot_policy(solution, grid), plot_policy(solution.agent(), grid)
     solved, saved = ([axes.images[0].get_array().filled(9) for axes in maps(f)] for f in figures)
     np.testing.assert_allclose(saved, solved)
+    assert [figure.get_suptitle() for figure in figures] == ["At the first step of 3"] * 2

@@ -65,6 +65,8 @@ def tiles_of(label: str, found: PolicyMap) -> list[Tile]:
 def figure_of(tiles: Sequence[Tile], selection: Selection, across: int = 2) -> Figure:
     """All tiles of one kind share a colour scale."""
     figure = Figure(layout="constrained")
+    if horizon := tiles[0].found.horizon:
+        figure.suptitle(f"At the first step of {horizon:,}")
     if len(tiles[0].found.points.parts) == 1:
         _curves(figure, tiles, selection)
         return figure

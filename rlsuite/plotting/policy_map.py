@@ -38,6 +38,7 @@ class PolicyMap(NamedTuple):
     values: Floats
     action_names: Sequence[str] = ()
     ties: Sequence[tuple[int, float]] = ()  # on one part: a place, and another optimal action there
+    horizon: int | None = None  # if there is one, this is its first step
 
     @classmethod
     def of(cls, given: object, world: gym.Env | MDP | None, selection: Selection) -> Self:
@@ -80,7 +81,7 @@ class PolicyMap(NamedTuple):
             tied = np.argwhere(is_optimal & is_other)[:_MOST_TIES]
             ties = [(int(points.places[s, 0]), float(scale[a])) for s, a in tied]
         values = np.where(mdp.is_live, np.nan if values is None else values, np.nan)
-        return cls(points, scale[policy], values, names, ties)
+        return cls(points, scale[policy], values, names, ties, mdp.horizon)
 
     @classmethod
     def of_policy(

@@ -201,3 +201,10 @@ def test_a_plan_for_a_horizon_is_drawn_at_its_first_step(grid):
     solved, saved = ([axes.images[0].get_array().filled(9) for axes in maps(f)] for f in figures)
     np.testing.assert_allclose(saved, solved)
     assert [figure.get_suptitle() for figure in figures] == ["At the first step of 3"] * 2
+
+
+def test_a_map_keeps_the_column_that_holds_only_its_exit():
+    env = make_env("FrozenLake-v1", desc=["SFG", "FFH"])
+    for axes in maps(plot_policy([2] * 6, env)):
+        assert axes.images[0].get_array().shape == (2, 3)
+        assert {t.get_text(): t.get_position() for t in axes.texts}["G"] == (2, 0)

@@ -58,7 +58,7 @@ def _ticks(part: Part, every: float) -> list[tuple[float, str]]:
 def mosaic(
     points: Points, selection: Selection, shown: Bools | bool = True, most: int = 400
 ) -> Mosaic:
-    """Only rows, columns and panels with a point that is `shown`. Of too many, the fullest."""
+    """Cropped to the points `shown`, but a map stays whole. Of too many panels, the fullest."""
     kept = selection.keeps(points)
     wanted = kept & shown if (kept & shown).any() else kept
     used = [np.unique(column) for column in points.places[wanted].T]
@@ -67,7 +67,8 @@ def mosaic(
     limited = selection.ranges(names)
     sizes = [len(used[k] if k in limited else part.values) for k, part in enumerate(points.parts)]
     y, x = selection.axes(names, sizes, points.axes)
-    rows, columns = (np.arange(used[k][0], used[k][-1] + 1) for k in (y, x))
+    framed = points.places[kept if points.is_map else wanted]
+    rows, columns = (np.arange(framed[:, k].min(), framed[:, k].max() + 1) for k in (y, x))
     rest = [k for k in range(len(names)) if k not in (x, y)]
     facets, counts = np.unique(points.places[wanted][:, rest], axis=0, return_counts=True)
     n_facets, facets = len(facets), facets[np.sort(np.argsort(-counts, kind="stable")[:most])]

@@ -39,6 +39,7 @@ class PolicyMap(NamedTuple):
     action_names: Sequence[str] = ()
     ties: Sequence[tuple[int, float]] = ()  # on one part: a place, and another optimal action there
     horizon: int | None = None  # if there is one, this is its first step
+    marks: Sequence[tuple[int, str]] = ()  # a map's exits and the like: a point, and its sign
 
     @classmethod
     def of(cls, given: object, world: gym.Env | MDP | None, selection: Selection) -> Self:
@@ -72,7 +73,8 @@ class PolicyMap(NamedTuple):
         world = env and describe(env)
         layout, labels = (world.layout, world.labels) if world else (None, SpaceLabels())
         policy = np.where(mdp.is_live, policy, -1).astype(int)
-        policy[list(layout.marks) if layout else []] = -1
+        marks = layout.marks if layout else {}
+        policy[list(marks)] = -1
         named = mdp.action_names or labels.actions or (layout and layout.arrows)
         scale, names = _scale_of(named or [*map(str, range(mdp.n_actions))])
         points, ties = points_of_model(mdp, labels), []
@@ -81,7 +83,7 @@ class PolicyMap(NamedTuple):
             tied = np.argwhere(is_optimal & is_other)[:_MOST_TIES]
             ties = [(int(points.places[s, 0]), float(scale[a])) for s, a in tied]
         values = np.where(mdp.is_live, np.nan if values is None else values, np.nan)
-        return cls(points, scale[policy], values, names, ties, mdp.horizon)
+        return cls(points, scale[policy], values, names, ties, mdp.horizon, [*marks.items()])
 
     @classmethod
     def of_policy(

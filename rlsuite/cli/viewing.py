@@ -17,14 +17,18 @@ from rlsuite.models.validation import check_gamma
 
 
 def watch(flags: WatchFlags) -> None:
+    from rlsuite.agents.tabular.q_learning import QLearning
     from rlsuite.viewer.run import play_back
 
     check_output(flags.record, [".gif"], flag="--record")
     agent, env, config, _ = flags.saved_run(flags.run).player(draws=True)
     check(flags.record is None, flags.record)
     config = config.updated("watch", episodes=flags.episodes, seed=flags.seed)
+    # `solve` saves an estimate's policy as a `q` agent, which has visits but took no step.
+    is_solved = type(agent) is QLearning and not agent.steps and agent.visits.any()
+    heading = title(agent, config.env, flags.run, "Policy of an estimate" if is_solved else "")
     with contextlib.closing(env), blaming(type(agent)):
-        history = play_back(agent, env, config, title(agent, config.env, flags.run), flags.record)
+        history = play_back(agent, env, config, heading, flags.record)
     if history.episodes:
         done = f"Episodes finished: {history.episodes:,}; mean return {history.returns.mean():.4g}."
         print(done, file=flags.stdout)
@@ -83,10 +87,10 @@ def check(render: bool, record: Path | None, otherwise: str = "use --record FILE
         os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
 
 
-def title(agent: object, env: str | None, run_dir: Path | None) -> str:
+def title(agent: object, env: str | None, run_dir: Path | None, name: str = "") -> str:
     """A docstring such as "SARSA: learns…" names its agent better than the class does."""
     named = re.match(r"([^:.,\n]{1,40}):", type(agent).__doc__ or "")
     world = Path(env or "its world")
     if run_dir and world.stem == "world" and world.suffix:  # a run's copy has lost its own name
         world = run_dir.resolve()
-    return f"{named[1] if named else type(agent).__name__} · {world.name}"
+    return f"{name or (named[1] if named else type(agent).__name__)} · {world.name}"

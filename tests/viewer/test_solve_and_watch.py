@@ -79,9 +79,19 @@ def test_watch_shows_a_changing_world_as_the_run_left_it_and_stops_when_closed(c
 def test_a_world_from_a_file_is_titled_by_its_run(cli, as_user):
     def script(user):
         yield from user.until(lambda: user.scene)
-        assert user.scene.title.endswith("· shop")
+        assert user.scene.title == "Q-learning · shop"
 
     lake = Path(__file__).parents[2] / "envs" / "lake.txt"
     assert cli("train --episodes 1 --out shop --env", lake).status == 0
     as_user(script)
     assert cli("watch shop").status == 0
+
+
+def test_an_estimate_is_not_titled_as_the_learner_that_holds_its_policy(cli, as_user):
+    def script(user):
+        yield from user.until(lambda: user.scene)
+        assert user.scene.title == "Policy of an estimate · grid4x3"
+
+    assert cli("solve --env grid4x3 --steps 500 --out run").status == 0
+    as_user(script)
+    assert cli("watch run").status == 0

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 from collections import defaultdict
 from typing import NamedTuple
 
@@ -93,6 +94,11 @@ class Arrow(NamedTuple):
     loops_at: complex | None  # its state, if it leads back there
     is_spoke: bool  # whether it stays in its state and ends the episode
     words: str
+
+
+def short_name(name: str) -> str:
+    """A node has room for only the values of a state such as "S(wear=2, spare=1)"."""
+    return re.sub(r"^\w+|\w+=", "", name) if re.match(r"\w+\(\w+=", name) else name
 
 
 def terminal_states(mdp: MDP) -> list[bool]:
@@ -257,7 +263,7 @@ class GraphBoard(Board):
         self, surface: pygame.Surface, s: int, scale: scales.Scale, row: Floats, codes: np.ndarray
     ) -> None:
         colours, on_top = scales.colours(scale.ramp), scales.text_colours(scale.ramp)
-        at, r, name = self._at[s], self._layout.radius, self.name_of_state(s)
+        at, r, name = self._at[s], self._layout.radius, short_name(self.name_of_state(s))
         if self._is_terminal[s]:
             box = square(at, r * 0.85)
             pygame.draw.rect(surface, WHITE, box)

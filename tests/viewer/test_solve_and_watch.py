@@ -4,6 +4,7 @@ import pytest
 from PIL import Image
 
 from rlsuite.planning.planners import PLANNERS
+from rlsuite.viewer.graph import short_name
 from rlsuite.viewer.solve import METHODS
 
 
@@ -95,3 +96,8 @@ def test_an_estimate_is_not_titled_as_the_learner_that_holds_its_policy(cli, as_
     assert cli("solve --env grid4x3 --steps 500 --out run").status == 0
     as_user(script)
     assert cli("watch run").status == 0
+
+
+def test_a_node_shows_the_values_of_a_named_tuple():
+    names = "S(wear=2, spare=1)", "stock=3", "at(home)"
+    assert [*map(short_name, names)] == ["(2, 1)", "stock=3", "at(home)"]

@@ -6,6 +6,7 @@ import math
 import numpy as np
 import pytest
 
+from rlsuite import RlsuiteError, make_agent
 from tests.agents.test_updates import CUT, ENDS, GO_ON, HALF
 from tests.helpers import small_agent
 
@@ -187,3 +188,10 @@ def test_psrl_draws_again_during_a_long_episode():
         agent.observe(0, 0, 1.0, 0, *GO_ON)
         backups.append(agent.backups)
     assert backups == [0] * 4 + [6] * 4 + [12]
+
+
+@pytest.mark.parametrize("name", ["dyna-q", "dqn", "fqi", "lookahead"])
+def test_a_long_memory_is_refused_with_the_setting_that_was_meant(name, grid):
+    meant = "model_window" if name == "dyna-q" else "buffer_size"
+    with pytest.raises(RlsuiteError, match=f"write {meant}"):
+        make_agent(name, grid, memory=5000)

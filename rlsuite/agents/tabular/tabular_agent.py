@@ -52,7 +52,12 @@ class TabularAgent(Learner):
     def _make_encoder(self) -> Encoder:
         encoder = self._encode_observations()
         if self._memory is not None:
-            encoder = HistoryEncoder(self._memory, encoder, self.action_encoder)
+            try:
+                encoder = HistoryEncoder(self._memory, encoder, self.action_encoder)
+            except RlsuiteError as error:
+                hint = "; for the outcomes that its model remembers, write model_window"
+                has_window = "model_window" in self.Settings.model_fields
+                raise RlsuiteError(f"{error}{hint * has_window}") from None
         check_table_size(encoder.n, self.action_encoder.n)
         self.n_states = encoder.n
         return encoder

@@ -14,7 +14,7 @@ from rlsuite.arrays import Floats, rows_of_entries
 from rlsuite.models.mdp import MDP
 from rlsuite.palette import AGENT, BACKGROUND, HIGHLIGHT, RULE, TEXT, WALL, WHITE, Colour
 from rlsuite.viewer import scales
-from rlsuite.viewer.drawing import Point, cut, draw_agent, label, write
+from rlsuite.viewer.drawing import Point, cut, draw_agent, label, width_of, write
 from rlsuite.viewer.scene import Board, Legend, LegendEntry, Scene, View
 from rlsuite.viewer.screen import draw_bars, has_bars
 
@@ -284,6 +284,8 @@ class GraphBoard(Board):
         if r >= 11:
             colour, y = on_top[codes[len(codes) // 2]], at.imag - r * 0.42 * has_numbers
             size, widest = max(r * 0.38, 10), r * (1.5 if has_numbers else 1.9)
+            if name.startswith("(") and width_of(name, size) > widest:
+                name = name.removeprefix("(").removesuffix(")")
             write(surface, name, size, colour, bold=r > 20, widest=widest, center=(at.real, y))
         for a, value in enumerate(row.tolist() if has_numbers else ()):
             if not math.isnan(value):

@@ -20,7 +20,7 @@ from rlsuite.plotting.parts import Selection
 from rlsuite.plotting.policy_map import PolicyMap
 from rlsuite.plotting.style import COLOURS, Figure, add_legend, literal, styled, usual_range
 
-_MOST_PANELS, _MOST_LEVELS, _MOST_MARKED, _OUTLIERS = 36, 21, 20, 0.05
+_MOST_PANELS, _MOST_LEVELS, _MOST_MARKED, _OUTLIERS = 36, 21, 16, 0.05
 _TIED = "other optimal actions"
 
 
@@ -90,7 +90,7 @@ def figure_of(tiles: Sequence[Tile], selection: Selection, across: int = 2) -> F
         _frame(axes, layout, size)
         for s, mark in tile.found.marks if max(rows, columns) <= _MOST_MARKED else ():
             for row, column in np.argwhere((layout.point_at == s) & np.isnan(shown[place])):
-                axes.text(column, row, literal(mark), ha="center", va="center")
+                axes.text(column, row, mark.replace("·", "exit"), ha="center", va="center", size=8)
     return figure
 
 

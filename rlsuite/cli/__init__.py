@@ -1,6 +1,7 @@
 """The `rlsuite` command. A command's module is imported when it runs, to keep --help quick."""
 
 import contextlib
+import functools
 import inspect
 import logging
 import os
@@ -8,7 +9,7 @@ import pkgutil
 import re
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NoReturn
 
 import typer
@@ -81,11 +82,17 @@ def _options(version: bool = typer.Option(False, "--version", help="Show the ver
         raise typer.Exit
 
 
+@functools.cache
+def _parser() -> Callable[..., int | None]:
+    """Calling `app` would build this anew each time."""
+    return typer.main.get_command(app)
+
+
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     try:
         with _notes_on_stderr(), contextlib.redirect_stdout(SafeStream(sys.stdout)):
-            status = app(arguments or ["--help"], prog_name="rlsuite", standalone_mode=False)
+            status = _parser()(arguments or ["--help"], prog_name="rlsuite", standalone_mode=False)
             sys.stdout.flush()
     except typer.TyperException as error:
         _fail(f"{error.format_message()} (see --help)", 2)

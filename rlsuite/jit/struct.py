@@ -17,6 +17,7 @@ NUMBERS = (bool, int, float)  # each can hold those before it
 _FORMATS: dict[type, Any] = {bool: "?", int: "q", float: "d"}
 _WORDS = 256
 _BOUND: weakref.WeakValueDictionary[int, "Struct"] = weakref.WeakValueDictionary()
+_RULE_NAMES: weakref.WeakKeyDictionary[type, list[str]] = weakref.WeakKeyDictionary()
 
 
 def rule(function: Function) -> Function:
@@ -119,10 +120,12 @@ class _StructClass(type(Protocol)):  # type: ignore[misc]
 
     def __setattr__(cls, name: str, value: object) -> None:
         super().__setattr__(name, value)
+        _RULE_NAMES.clear()
         unbind_all()
 
     def __delattr__(cls, name: str) -> None:
         super().__delattr__(name)
+        _RULE_NAMES.clear()
         unbind_all()
 
 
@@ -170,8 +173,9 @@ class Struct(metaclass=_StructClass):
     @classmethod
     def _rules_by_name(cls) -> dict[str, Callable]:
         """What the class now has under each name that it, or a base, made a rule."""
-        members = (member for base in cls.__mro__ for member in vars(base).items())
-        names = sorted({name for name, member in members if is_rule(member)})
+        if (names := _RULE_NAMES.get(cls)) is None:
+            members = (member for base in cls.__mro__ for member in vars(base).items())
+            names = _RULE_NAMES[cls] = sorted({name for name, each in members if is_rule(each)})
         return {name: getattr(cls, name) for name in names}
 
     def why_not_compiled(self) -> str | None:

@@ -10,7 +10,10 @@ import pytest
 
 import rlsuite
 from rlsuite.agents.approximate import ApproximateAgent
+from rlsuite.agents.tabular.tabular_agent import TabularAgent
 from rlsuite.cli import main
+from rlsuite.jit import Struct
+from rlsuite.runs.engines.compiled import Masked
 
 os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
 os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
@@ -36,6 +39,14 @@ def _old_objects_set_aside():
     gc.freeze()
 
 
+@pytest.fixture(autouse=True, scope="session")
+def _no_waiting_for_the_disk():
+    """No test outlives a power cut, which is all that `fsync` is for."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(os, "fsync", os.fstat)  # which also refuses a closed file
+        yield
+
+
 @pytest.fixture
 def grid():
     return rlsuite.make_env("grid4x3")
@@ -45,6 +56,25 @@ def grid():
 def plain_python(monkeypatch):
     """Every agent on features is `uncompiled`, even one that is loaded or made by a command."""
     monkeypatch.setattr(ApproximateAgent, "_compiles", False, raising=False)
+
+
+@pytest.fixture
+def nothing_compiles(monkeypatch):
+    """For a short run whose agent and world no other test would compile."""
+    monkeypatch.setattr(Struct, "_compiles", False)
+
+
+@pytest.fixture
+def any_width(monkeypatch):
+    """Worlds share their compiled code, whatever their number of actions."""
+    for cls in TabularAgent, Masked:
+        monkeypatch.setattr(cls, "widest_unrolled", 0)
+
+
+@pytest.fixture
+def unrendered(monkeypatch):
+    """Figures are made, but their files are empty."""
+    monkeypatch.setattr("rlsuite.plotting.style.Figure.as_bytes", lambda figure, kind: b"")
 
 
 class Result(NamedTuple):

@@ -121,6 +121,7 @@ def test_a_log_that_is_held_open_stops_nothing_and_loses_nothing(held, closed_at
     assert len(list(tmp_path.iterdir())) == 3
 
 
+@pytest.mark.usefixtures("unrendered")
 def test_results_that_are_held_open_are_named_and_the_runs_are_kept(held, cli):
     command = "compare --agents q --env grid4x3 --seeds 2 --episodes 5 --out both"
     assert cli(command).status == 0

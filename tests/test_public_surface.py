@@ -4,6 +4,7 @@ import inspect
 import re
 from pathlib import Path
 
+import pytest
 import typer
 
 import rlsuite
@@ -134,6 +135,7 @@ def keys(prefix, value):
             yield from keys(f"{prefix}.{key}", inner)
 
 
+@pytest.mark.usefixtures("unrendered")
 def test_nothing_public_disappears_or_appears_by_accident(cli, tmp_path):
     now = {*python_names(), *hooks(), *settings(), *flags()}
     for command in JSON_COMMANDS:

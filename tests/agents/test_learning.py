@@ -42,7 +42,9 @@ def test_psrl_finds_the_treasure_of_a_deep_sea():
     ("name", "world"),
     [("psrl", "cliff"), ("psrl", "maze"), ("adp", "river-swim"), ("sweeping", "river-swim")],
 )
-def test_the_defaults_explore_neither_too_much_nor_too_little(name, world):
+def test_the_defaults_explore_neither_too_much_nor_too_little(name, world, request):
+    if world == "river-swim":  # the others have grid4x3's width
+        request.getfixturevalue("any_width")
     assert losses(name, rlsuite.make_env(world), SEEDS[:3], steps=100_000).max() == 0
 
 
@@ -74,6 +76,7 @@ def test_q_learning_comes_within_2_percent_on_gymnasiums_worlds(env_id):
 
 
 @pytest.mark.parametrize("name", ["adp", "sweeping"])
+@pytest.mark.usefixtures("any_width")
 def test_the_default_optimism_is_enough_for_taxi(name):
     assert losses(name, gym.make(TAXI), [2000], steps=300_000)[0] <= 0.05 * 6.327464
 

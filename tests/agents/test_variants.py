@@ -3,6 +3,7 @@
 import functools
 
 import gymnasium as gym
+import numpy as np
 import pytest
 
 import rlsuite
@@ -10,7 +11,6 @@ from rlsuite import RlsuiteError
 from rlsuite.agents import QLearning
 from rlsuite.agents.registry import AGENTS, agent_class
 from rlsuite.agents.variants import variants_of
-from rlsuite.jit import Struct
 from rlsuite.runs import contract
 from tests.agents.test_explaining import explained_steps, sides_of
 from tests.helpers import TABULAR, random_mdp, same, table, trained, uncompiled
@@ -22,11 +22,6 @@ VARIANTS = [
     for setting in variants_of(agent_class(name).Settings)
 ]
 every_variant = pytest.mark.parametrize(("name", "settings"), VARIANTS)
-
-
-@pytest.fixture
-def nothing_compiles(monkeypatch):
-    monkeypatch.setattr(Struct, "_compiles", False)
 
 
 @every_variant
@@ -49,7 +44,8 @@ def test_both_engines_agree_and_a_run_resumes(name, settings, tmp_path):
     assert same(plain.state_dict(), fused.agent.state_dict())
 
     grid = rlsuite.make_env("grid4x3")
-    settings |= {"policy": "random"} if "policy" in type(plain.settings).model_fields else {}
+    if "policy" in type(plain.settings).model_fields:
+        settings["policy"] = np.full((11, 4), 0.25)  # as a table, it runs the code compiled above
     whole = trained(name, grid, steps=200, **settings)
     agent = rlsuite.make_agent(name, grid, seed=0, **settings)
     rlsuite.train(agent, grid, steps=int(whole.lengths[0]) + 2, seed=0, out=tmp_path)

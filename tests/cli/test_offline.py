@@ -200,6 +200,7 @@ def test_examples_that_contradict_each_other_are_refused():
         reflex.imitate(np.ones((2, 4)), [0, 1])
 
 
+@pytest.mark.usefixtures("nothing_compiles")
 def test_a_student_sees_observations_normalised_as_its_teacher_did(cli):
     normalised = "--wrapper", "NormalizeObservation"
     cli("train --agent reinforce --env CartPole-v1 --steps 500 --out a", *normalised)

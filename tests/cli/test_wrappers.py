@@ -83,6 +83,7 @@ def test_gymnasiums_wrappers_need_no_naming_and_a_world_file_is_kept(cli):
     assert cli("eval run --episodes 1 --json").json["policy_loss"] is None
 
 
+@pytest.mark.usefixtures("unrendered")
 def test_other_commands_wrap_too(cli):
     compared = cli(
         f"compare {FIVE_STEPS} --agents q --seeds 2 --episodes 2 --points 1 --rank-by return --json"

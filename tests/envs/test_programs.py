@@ -60,6 +60,7 @@ def test_a_run_keeps_the_table_and_needs_no_code(cli, world):
     assert not has_run()
 
 
+@pytest.mark.usefixtures("unrendered")
 def test_an_experiment_keeps_the_table_too(cli, world):
     assert cli("compare --agents q,vi --env two.py --seeds 1 --episodes 9 --out a").status == 0
     assert has_run() and "déplacer" in Path("a/report.html").read_text(encoding="utf-8")
@@ -136,6 +137,7 @@ def test_the_tutorial_shows_the_example_as_it_is():
     assert code in (root / "docs/tutorial.md").read_text(encoding="utf-8")
 
 
+@pytest.mark.usefixtures("unrendered")
 def test_trust_is_for_a_file_and_not_for_its_name(cli, world):
     Path("sent").mkdir()
     Path("sent/two.py").write_text(WORLD, encoding="utf-8")

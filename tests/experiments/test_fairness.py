@@ -10,6 +10,7 @@ SMALL = {"seeds": 3, "episodes": 20, "points": 1, "plots": []}
 pytestmark = pytest.mark.usefixtures("no_plots")
 
 
+@pytest.mark.usefixtures("nothing_compiles")
 def test_settings_that_differ_are_named_unless_the_labels_show_them():
     text = str(rlsuite.compare(["q", "sarsa"], "grid4x3", **SMALL))
     q, sarsa = (agent_class(name).Settings() for name in ("q", "sarsa"))

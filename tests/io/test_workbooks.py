@@ -29,6 +29,7 @@ def saved(tmp_path):
     return saved
 
 
+@pytest.mark.usefixtures("nothing_compiles")
 def test_a_workbook_is_a_world_that_a_run_keeps(saved, tmp_path):
     rows = [["My world"], ["Discount factor", 0.5], [], HEADER, *ROWS, ["# The end, at last"]]
     path = saved(World=[[None, *row] for row in rows])

@@ -135,6 +135,7 @@ def test_a_fitted_agents_support_and_masks_go_with_it_and_its_steps_do_not():
     assert not np.isin(x, stored).any()
 
 
+@pytest.mark.usefixtures("plain_python")
 def test_a_normalising_wrapper_is_part_of_the_file(cli):
     cli(
         "train --agent linear-q --env CartPole-v1 --steps 300 --out r --wrapper",
@@ -310,6 +311,7 @@ def test_names_stay_text_and_the_file_runs_without_rlsuite(cli):
     assert json.loads(about["action_names"]) == [AWKWARD]
 
 
+@pytest.mark.usefixtures("nothing_compiles")
 def test_a_trained_run_is_written_in_its_worlds_names(cli):
     cli("train --agent q --env forest --steps 3000 --out run")
     assert cli("export run").out == "obs,action\n0,wait\n1,wait\n2,wait\n"

@@ -117,6 +117,7 @@ def test_the_flag_gives_dyna_q_a_history(cli):
 
 
 @pytest.mark.usefixtures("plain_tables")
+@pytest.mark.usefixtures("unrendered")
 def test_compare_ranks_by_loss(cli):
     found = cli("compare --agents q,random --env t-maze --episodes 200 --seeds 2").out
     assert "policy loss" in found
@@ -155,12 +156,14 @@ def test_the_viewer_shows_the_belief_after_a_burst(engine):
 
 
 @pytest.mark.usefixtures("plain_tables")
+@pytest.mark.usefixtures("unrendered")
 def test_an_unknown_optimum_is_not_ranked_as_an_infinite_loss(cli):
     out = cli("compare --agents q --env tiger --criterion average --steps 400 --seeds 2").out
     assert "Ranked by final total return" in out
 
 
 @pytest.mark.usefixtures("plain_tables")
+@pytest.mark.usefixtures("unrendered")
 def test_a_range_of_memories_is_searched_in_whole_numbers(cli):
     command = "tune --agent q --env t-maze --search memory=3..5 --trials 2 --episodes 20 --seeds 2"
     assert re.search(r"memory ?= ?[345]\b(?!\.\d)", cli(command, "--confirm-seeds", 2).out)

@@ -86,6 +86,7 @@ def test_a_distilled_agent_still_copies_its_teacher():
     assert [student.predict(s) for s in seen] == [teacher.predict(s) for s in seen]
 
 
+@pytest.mark.usefixtures("unrendered")
 def test_a_stored_experiment_gives_its_results_without_running_again(cli):
     results = Path("experiment/results.csv")
     before = results.read_text().splitlines()
@@ -94,6 +95,7 @@ def test_a_stored_experiment_gives_its_results_without_running_again(cli):
     assert results.read_text().splitlines() == before
 
 
+@pytest.mark.usefixtures("unrendered")
 def test_a_stored_study_keeps_its_trials(cli):
     best = RunConfig.read(Path("study/best.toml")).settings["alpha"]
     command = "tune --agent linear-q --env grid4x3 --search alpha=0.1..0.5 --trials 2 --seeds 1"
@@ -117,6 +119,7 @@ def test_a_blackjack_run_from_before_it_had_a_model_keeps_its_columns():
     assert (today.evaluations["regret"] > 0).all()
 
 
+@pytest.mark.usefixtures("unrendered")
 def test_a_blackjack_experiment_from_then_is_finished_and_ranked_as_it_was(cli):
     command = "run blackjack/experiment/experiment.toml --out blackjack/experiment"
     results = Path("blackjack/experiment/results.csv")

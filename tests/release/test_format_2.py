@@ -91,6 +91,7 @@ class TestMemoryAsItWas:
         assert same(resumed.state_dict(), agent.state_dict())
 
     @pytest.mark.parametrize("file", ["design.toml", "experiment/experiment.toml"])
+    @pytest.mark.usefixtures("unrendered")
     def test_an_experiment_keeps_its_runs(self, cli, file):
         before = Path("experiment/results.csv").read_text()
         assert "holds 4 of the 4 runs" in cli(f"run {file} --out experiment").err
@@ -103,6 +104,7 @@ class TestMemoryAsItWas:
             "model_window": 1,
         }
 
+    @pytest.mark.usefixtures("unrendered")
     def test_a_study_keeps_its_trials_and_takes_more(self, cli):
         command = "tune --agent dyna-q --env t-maze --set memory=2 --set planning_steps=1 --seeds 1"
         command += " --search model_window=1..5 --confirm-seeds 1 --steps 20 --out study --json"
@@ -140,6 +142,7 @@ class TestStepAsItWas:
     def copies(self, cli, tmp_path):
         shutil.copytree(STORED / "t", tmp_path, dirs_exist_ok=True)
 
+    @pytest.mark.usefixtures("unrendered")
     def test_an_experiment_is_finished_as_it_would_have_been(self, cli):
         before = Path("experiment/results.csv").read_text()
         command = "compare --agent q:alpha=1/step,epsilon=1/step/step --env grid4x3 --seeds 2"
@@ -148,6 +151,7 @@ class TestStepAsItWas:
         )
         assert Path("experiment/results.csv").read_text() == before.replace("/t", "/step")
 
+    @pytest.mark.usefixtures("unrendered")
     def test_a_study_keeps_its_trials_and_takes_more(self, cli):
         command = "tune --agent q:alpha=1/step --env grid4x3 --steps 20 --seeds 1 --confirm-seeds 1"
         command += " --search epsilon=1/step,2/(1+step) --rank-by value_error --out study --json"

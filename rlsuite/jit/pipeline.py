@@ -17,6 +17,7 @@ from numba.core import (
     codegen,
     compiler,
     compiler_machinery,
+    config,
     environment,
     ir,
     registry,
@@ -57,7 +58,8 @@ class _Library(codegen.JITCodeLibrary):
         for function in self._final_module.functions:
             if function.name in inner:
                 function.linkage = "internal"
-        super()._optimize_functions(self._final_module)
+        if config.OPT > 1:  # below that, NUMBA_OPT asks for a quick compile
+            super()._optimize_functions(self._final_module)
         super()._optimize_final_module()
 
     def finalize(self) -> None:

@@ -2,6 +2,7 @@ import gc
 import json
 import os
 import signal
+from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,6 +31,24 @@ hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, database=None
 )
 hypothesis.settings.load_profile("seeded")
+
+
+# These start first. While one worker compiles every agent, the other has few but long tests.
+_FIRST = (
+    *("test_contract.py", "test_cache.py", "test_disguised_logs.py", "test_display.py"),
+    *("test_working_folder.py", "test_workers.py", "test_course.py"),
+)
+
+
+def pytest_configure(config):
+    config.option.loadscopereorder = False  # xdist would leave a few long tests until last
+
+
+def pytest_collection_modifyitems(items):
+    """Then files with many tests, so that those at the end are short and no worker idles."""
+    sizes = Counter(item.path for item in items)
+    first = {name: place for place, name in enumerate(_FIRST)}
+    items.sort(key=lambda item: (first.get(item.path.name, len(first)), -sizes[item.path]))
 
 
 @pytest.fixture(autouse=True, scope="module")

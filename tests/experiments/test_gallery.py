@@ -34,9 +34,8 @@ def as_plain_python(monkeypatch):
     monkeypatch.setattr(TabularAgent, "_compiles", False)
 
 
-@pytest.mark.usefixtures("as_plain_python")
 def test_passive_agents_converge_and_adp_is_quicker_than_td():
-    error = means("passive-agents", "value_error", seeds=5, episodes=200, points=10, engine="gym")
+    error = means("passive-agents", "value_error", seeds=5, episodes=200, points=10)
     assert all(curve[-1] < 0.7 * curve[0] for curve in error.values())
     assert (error["ADP"] < error["TD alpha=60/(59+n)"]).all()
     assert max(error["ADP"][-1], error["direct utility estimation"][-1]) < 0.07

@@ -15,6 +15,12 @@ from tests.helpers import uncompiled
 from tests.pomdp.helpers import model_of
 
 
+@pytest.fixture
+def rough_optimum(monkeypatch):
+    """Where the optimum is found along the way, and nothing looks at it."""
+    monkeypatch.setattr("rlsuite.planning.solving._OPTIMUM_WORK", 5_000_000)
+
+
 @pytest.mark.usefixtures("plain_tables")
 def test_a_world_is_exported_solved_saved_and_played(cli):
     assert cli("export --env tiger --out tiger.pomdp").status == 0
@@ -124,6 +130,7 @@ def test_compare_ranks_by_loss(cli):
 
 
 @pytest.mark.parametrize("engine", ["gym", "compiled"])
+@pytest.mark.usefixtures("rough_optimum")
 def test_the_viewer_shows_the_belief_after_a_burst(engine):
     def scenes(burst):
         env = rlsuite.make_env("grid4x3-sensor")
@@ -169,6 +176,7 @@ def test_a_range_of_memories_is_searched_in_whole_numbers(cli):
     assert re.search(r"memory ?= ?[345]\b(?!\.\d)", cli(command, "--confirm-seeds", 2).out)
 
 
+@pytest.mark.usefixtures("rough_optimum")
 def test_a_model_of_observations_gives_no_interval():
     env = rlsuite.make_env("grid4x3-sensor")
     data, at_random = rlsuite.collect(env, episodes=300), np.full((3, 4), 0.25)

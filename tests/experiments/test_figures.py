@@ -81,6 +81,7 @@ def test_on_bairds_counterexample_td_diverges_and_tdc_ends_its_projected_error()
     assert np.sqrt(np.mean((0.99 * u[6] - u) ** 2)) < 0.1  # from 8.2
 
 
+@pytest.mark.usefixtures("nothing_compiles")
 def test_each_seed_can_have_a_world_of_its_own():
     given = {"seeds": 3, "episodes": 50, "points": 1, "plots": [], "workers": 1}
     agents, bandit = ["random"], {"name": "bandit", "settings": {"arms": 1, "reward_std": 0}}
@@ -94,6 +95,7 @@ def test_each_seed_can_have_a_world_of_its_own():
         rlsuite.compare(agents, ["cliff"], fresh_worlds=True)
 
 
+@pytest.mark.usefixtures("nothing_compiles")
 def test_actions_that_tie_are_all_optimal():
     agent = {"name": "q", "settings": {"exploration": "optimistic"}}
     bandit = {"name": "bandit", "settings": {"means": [0.3, 0.1 + 0.2, 0, -1]}}

@@ -135,6 +135,7 @@ class TestMemoryAsItWas:
         assert re.search("mine.toml: .*write model_window; .*format = 2", refusal.err)
 
 
+@pytest.mark.usefixtures("nothing_compiles")
 class TestStepAsItWas:
     """A schedule's `step` was also spelled `t`."""
 

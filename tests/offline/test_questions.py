@@ -273,12 +273,15 @@ def test_the_index_and_the_structs_of_a_frame_or_parquet_file_are_columns(tmp_pa
     states = [{"y": 5, "x": x} for x in (1, 0, 2)]
     frame = pd.DataFrame({"s": states[:2], "a": 0, "r": [10, 0], "done": [1, None]})
     frame = frame.assign(sp=states[::-2], info=[{"lives": 3}, {"lives": 2}])
+    pa = pytest.importorskip("pyarrow")
+    in_order = pd.ArrowDtype(pa.struct({"y": pa.int64(), "x": pa.int64()}))  # an old one would sort
+    typed = frame.astype({"s": in_order, "sp": in_order})
     named = pd.MultiIndex.from_tuples([(0, 1), (0, 0)], names=["episode", "step"])
     for index in named, pd.to_datetime(["2024-03-02", "2024-03-01"]):
-        frame.set_index(index).to_parquet(path := tmp_path / "log.parquet")
+        typed.set_index(index).to_parquet(path := tmp_path / "log.parquet")
         for source in frame.set_index(index), path:
             assert steps(Dataset.read(source)) == [("(5, 0)", 0, "(5, 1)"), ("(5, 1)", 10)]
-    frame.iloc[[1, 0, 0]].set_index(pd.Index([3, 8, 9])).to_parquet(path)
+    typed.iloc[[1, 0, 0]].set_index(pd.Index([3, 8, 9])).to_parquet(path)
     assert Dataset.read(path).terms.observation.headings == ["y", "x"]
 
 

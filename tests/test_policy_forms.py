@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 import rlsuite
-from rlsuite.jit import Struct
+
+pytestmark = pytest.mark.usefixtures("nothing_compiles")
 
 # Order up to 7 at a stock of 5. The states and actions are not numbered from 0, on purpose.
 STOCKS, ORDERS, GAMMA = [5, 6, 7], [-1, 0, 2], 0.5
@@ -130,11 +131,6 @@ def session(path):
 
 
 TOOLS = {name[3:]: tool for name, tool in list(globals().items()) if name.startswith("by_")}
-
-
-@pytest.fixture(autouse=True)
-def nothing_compiles(monkeypatch):
-    monkeypatch.setattr(Struct, "_compiles", False)
 
 
 @pytest.fixture(scope="module")

@@ -14,15 +14,13 @@ from rlsuite.envs.description import SpaceLabels, describe
 from rlsuite.errors import RlsuiteError
 from rlsuite.evaluation.measures import known_model, learned_actions, rows_by_state
 from rlsuite.evaluation.scoring import check_spaces, values_of
-from rlsuite.models.graphs import mix_rows, steps_to
 from rlsuite.models.mdp import MDP, judged_by
 from rlsuite.models.pomdp import observes_in_part
-from rlsuite.models.validation import as_probabilities
 from rlsuite.planning.estimate import EstimatedMDP
 from rlsuite.planning.solution import Solution
 from rlsuite.plotting.learned import observed_values, shown_values
 from rlsuite.plotting.parts import Part, Points, Selection, points_of_model, points_of_space
-from rlsuite.policies.forms import is_rule, policy_of
+from rlsuite.policies.forms import is_rule, policy_of, reached_without_action
 from rlsuite.policies.policy import AgentPolicy, Policy
 from rlsuite.spaces.coordinates import Coordinates
 from rlsuite.spaces.encoder import Encoder
@@ -111,11 +109,8 @@ class PolicyMap(NamedTuple):
             actions = np.where(table.max(axis=1) > 0.5, table.argmax(axis=1), -1)
         see = int if policy.model else mdp.observation or int
         is_covered = np.array([policy.covers(see(s)) for s in range(mdp.n_states)])
-        if not is_covered.all():
-            moves = mix_rows(mdp.transitions, as_probabilities(table, *mdp.legal.shape))
-            is_reached = np.isfinite(steps_to(moves.T, mdp.start > 0))
-            for s in np.flatnonzero(is_reached & mdp.is_live & ~is_covered).tolist():
-                policy.predict(see(s))  # which says that it has no action there
+        for s in reached_without_action(mdp, table, is_covered):
+            policy.predict(see(s))  # which says that it has no action there
         values = np.where(is_covered, values_of(mdp, table), np.nan)
         return cls.of_model(np.where(is_covered, actions, -1), values, mdp, env)
 

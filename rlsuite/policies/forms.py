@@ -10,7 +10,7 @@ import numpy as np
 from gymnasium.spaces import Discrete
 from numpy.typing import ArrayLike
 
-from rlsuite.arrays import Floats
+from rlsuite.arrays import Bools, Floats
 from rlsuite.envs.description import describe
 from rlsuite.errors import RlsuiteError
 from rlsuite.models.graphs import mix_rows, steps_to
@@ -133,9 +133,8 @@ def _of_rule(given: object, world: World) -> RulePolicy:
     """
     if world is None or (model := model_of(world)) is None:
         return RulePolicy(given, AS_IT_IS, None if world is None else spaces_in(world))
-    (shown, states), readings = _rows_of(model), readings_in(world)
-    is_live = model.is_live if isinstance(model, MDP) else np.ones(len(states), np.bool_)
-    row_of = _row_finder_in(world, model)
+    (shown, states), row_of, is_live = _rows_of(model), _row_finder_in(world, model), _live(model)
+    readings = _readings(world, model, row_of)
     rule = RulePolicy(given, readings[0], spaces_in(world), lambda obs: is_live[row_of(obs)])
     rows = spread(np.flatnonzero(is_live)).tolist()
     observations = rows if isinstance(world, MDP) else [*map(shown, rows)]
@@ -152,11 +151,14 @@ def _of_rule(given: object, world: World) -> RulePolicy:
 
 def readings_in(world: World) -> list[Reading]:
     """The likeliest comes first."""
-    is_foreign = isinstance(world, gym.Env) and not describe(world).own_model
-    if is_foreign or (model := model_of(world)) is None:
+    model = model_of(world)
+    return _readings(world, model, _row_finder_in(world, model)) if model else [AS_IT_IS]
+
+
+def _readings(world: World, model: MDP | POMDP, row_of: RowFinder) -> list[Reading]:
+    if isinstance(world, gym.Env) and not describe(world).own_model:
         return [AS_IT_IS]
     mdp, (shown, states) = underlying(model), _rows_of(model)
-    row_of = _row_finder_in(world, model)
     own = Reading(lambda obs: states[row_of(obs)], mdp.index_of_action)
     observed = Reading(lambda obs: shown(obs) if isinstance(world, MDP) else obs, own.action)
     # An index would pass for a state that is a number.
@@ -182,6 +184,11 @@ def _rows_of(model: MDP | POMDP) -> tuple[Callable[[int], Any], Sequence[Any]]:
     return model.shown, [*map(model.name_of_observation, rows)] if model.observation_names else rows
 
 
+def _live(model: MDP | POMDP) -> Bools:
+    """The rows in which there is something left to choose."""
+    return model.is_live if isinstance(model, MDP) else np.ones(model.blank + 1, np.bool_)
+
+
 def _row_finder_in(world: World, model: MDP | POMDP) -> Callable[[Any], int]:
     return int if isinstance(world, MDP) else _row_finder(model)
 
@@ -191,7 +198,7 @@ def _row_finder(model: MDP | POMDP, table: np.ndarray | None = None) -> RowFinde
     shown, states = _rows_of(model)
     if shown is int:
         return Numbering(Discrete(len(states)), "observation").index
-    is_live = model.is_live if isinstance(model, MDP) else np.ones(len(states), np.bool_)
+    is_live = _live(model)
     rows: dict[Hashable, int] = {}
     for row in np.argsort(~is_live, kind="stable").tolist():
         first = rows.setdefault(key_of(shown(row)), row)
@@ -294,10 +301,17 @@ def _tabulated(rule: RulePolicy, mdp: MDP) -> ArrayPolicy:
             is_listed[s] = False
     is_idle = ~is_listed | (~mdp.is_live & (table * ~mdp.legal).any(axis=1))
     table[is_idle] = np.arange(mdp.n_actions) == mdp.legal[is_idle].argmax(axis=1)[:, None]
-    if not is_listed.all():
-        is_reached = np.isfinite(steps_to(mix_rows(mdp.transitions, table).T, mdp.start > 0))
-        for s in np.flatnonzero(is_reached & mdp.is_live & ~is_listed)[:1].tolist():
-            raise RlsuiteError(f"the policy has no action for {mdp.states[s]!r:.60}; add one")
+    for s in reached_without_action(mdp, table, is_listed)[:1]:
+        raise RlsuiteError(f"the policy has no action for {mdp.states[s]!r:.60}; add one")
     table = table if table.max(axis=1).min() < 1 else table.argmax(axis=1)
     rows = {s: s for s in np.flatnonzero(is_listed).tolist()}
     return ArrayPolicy(table, partial(listed, rows), spaces_in(mdp), mdp)
+
+
+def reached_without_action(mdp: MDP, table: np.ndarray, is_covered: Bools) -> list[int]:
+    """The states that a policy's table leads to from the start, and that it does not cover."""
+    if is_covered.all():
+        return []
+    moves = mix_rows(mdp.transitions, as_probabilities(table, *mdp.legal.shape))
+    is_reached = np.isfinite(steps_to(moves.T, mdp.start > 0))
+    return np.flatnonzero(is_reached & mdp.is_live & ~is_covered).tolist()

@@ -284,6 +284,11 @@ def test_a_solution_is_refused_in_another_world(grid):
         rlsuite.collect(grid, rlsuite.solve(shop()))
     with pytest.raises(rlsuite.RlsuiteError, match="solve this one"):
         rlsuite.score(rlsuite.solve(shop()), prices()[0])  # of the same size
+    for policy in rlsuite.solve(shop(), horizon=3), rlsuite.agents.Follower(RULE, shop()):
+        with pytest.raises(rlsuite.RlsuiteError, match="solve this one"):
+            rlsuite.score(policy, prices()[0])
+        with pytest.raises(rlsuite.RlsuiteError, match="solve this one"):
+            rlsuite.collect(prices()[1], policy, steps=3)
 
 
 def test_a_random_policy_stays_random_in_its_files(tmp_path):

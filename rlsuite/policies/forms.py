@@ -48,7 +48,9 @@ def policy_of(given: Any, world: World = None, *, greedy: bool = True) -> Policy
     """
     given = given.policy if isinstance(given, HoldsPolicy) else given
     if isinstance(given, Policy):
-        if (mdp := given.model) and isinstance(world, gym.Env):
+        if mdp := given.model:
+            _check_alike(mdp, model_of(world))
+        if mdp and isinstance(world, gym.Env):
             return _in_model(given.table(mdp), mdp, world)
         return given
     if not isinstance(world, World):
@@ -213,14 +215,15 @@ def _row_finder(model: MDP | POMDP, table: np.ndarray | None = None) -> RowFinde
 def _of_solution(solution: Solution, world: World) -> Policy:
     model, there = solution.model, model_of(world)
     there = there.mdp if isinstance(there, POMDP) else there
+    is_estimate = isinstance(model, EstimatedMDP) and not isinstance(world, EstimatedMDP)
+    if isinstance(model, MDP) and not is_estimate:  # the others need only the same observations
+        _check_alike(model, there)
     if isinstance(model, POMDP) or solution.horizon is not None:
         policy: Policy = AgentPolicy(solution.agent())
-    elif isinstance(model, EstimatedMDP) and not isinstance(world, EstimatedMDP):
+    elif is_estimate:
         return AgentPolicy(solution.agent())  # which sorts real observations into its states
     elif there is None and model.observation:
         policy = AgentPolicy(solution.agent())
-    elif there and not _is_alike(model, there):
-        raise RlsuiteError(f"the solution has other states or actions than {there}; solve this one")
     else:
         policy = _in_model(solution.policy, there or model, world or model)
         policy.gamma, policy.criterion = model.gamma, model.criterion
@@ -230,11 +233,15 @@ def _of_solution(solution: Solution, world: World) -> Policy:
     return policy
 
 
-def _is_alike(one: MDP, other: MDP) -> bool:
+def _check_alike(own: MDP, there: MDP | POMDP | None) -> None:
     """Their probabilities and rewards may differ, as when a policy meets another demand."""
-    names = (one.state_names, other.state_names), (one.action_names, other.action_names)
+    other = own if there is None else underlying(there)
+    if other is own:
+        return
+    names = (own.state_names, other.state_names), (own.action_names, other.action_names)
     is_renamed = any(ours and theirs and [*ours] != [*theirs] for ours, theirs in names)
-    return one.legal.shape == other.legal.shape and not is_renamed
+    if is_renamed or own.legal.shape != other.legal.shape:
+        raise RlsuiteError(f"the policy has other states or actions than {other}; solve this one")
 
 
 def _in_model(table: np.ndarray, model: MDP | POMDP, world: gym.Env | MDP | POMDP) -> ArrayPolicy:

@@ -261,3 +261,73 @@ def test_a_random_program_agrees_with_its_own_samples(lines):
     assert counts.keys() <= exact.keys()
     for value, p in exact.items():
         assert abs(counts[value] - n * p) <= 4.5 * math.sqrt(abs(n * p * (1 - p))) + 1
+
+
+def free_cell(rng):
+    while True:
+        cell = rng.integers(4), rng.integers(4)
+        if cell[0] != cell[1]:
+            return cell
+
+
+def three_cells(rng):
+    cells = set()
+    while len(cells) < 3:
+        cells.add(int(rng.integers(5)))
+    return tuple(sorted(cells))
+
+
+def two_placed_in_turn(rng):
+    taken = [0]
+    for _ in range(2):
+        cell = int(rng.random() * 5)
+        while cell in taken:
+            cell = int(rng.random() * 5)
+        taken.append(cell)
+    return tuple(taken[1:])
+
+
+def tried(times):
+    def draw(rng):
+        for _ in range(times):
+            if (cell := rng.choice(4, p=[0.2, 0.3, 0.1, 0.4])) > 1:
+                return cell
+        return -1
+
+    return draw
+
+
+def by_recursion(rng):
+    return int(die) if (die := rng.integers(6)) > 2 else by_recursion(rng)
+
+
+@pytest.mark.parametrize(
+    "draw, expected",
+    [
+        (free_cell, dict.fromkeys(itertools.permutations(range(4), 2), 1 / 12)),
+        (three_cells, dict.fromkeys(itertools.combinations(range(5), 3), 1 / 10)),
+        (two_placed_in_turn, dict.fromkeys(itertools.permutations(range(1, 5), 2), 1 / 12)),
+        (by_recursion, dict.fromkeys((3, 4, 5), 1 / 3)),
+        (tried(100), {2: 0.2, 3: 0.8}),
+        (tried(3), {2: 0.2 * 7 / 8, 3: 0.8 * 7 / 8, -1: 1 / 8}),
+    ],
+)
+def test_a_loop_that_draws_again_is_a_conditional_draw(draw, expected):
+    assert chances(draw) == pytest.approx(expected, abs=1e-14)
+
+
+def test_a_loop_whose_rounds_only_count_late_is_not_taken_for_one():
+    found = chances(lambda rng: flips_until_heads(rng) > 20)
+    assert found[True] == pytest.approx(0.6**20)
+
+
+def test_a_loop_that_adds_up_is_not_taken_for_one_beside_one_that_is():
+    def draw(rng):
+        first, total = by_recursion(rng), 0
+        while total < 3:
+            total += rng.integers(1, 3)
+        return first, total
+
+    # 3 is hit unless the sum goes 2, 4 or 1, 2, 4.
+    expected = {(die, 3 + over): (5 - 2 * over) / 24 for die in (3, 4, 5) for over in (0, 1)}
+    assert chances(draw) == pytest.approx(expected, abs=1e-14)

@@ -12,7 +12,7 @@ import numpy as np
 
 from rlsuite.errors import RlsuiteError
 from rlsuite.models import labels
-from rlsuite.models.functions.branches import ESTIMATE, UNREPEATABLE, Refusal
+from rlsuite.models.functions.branches import ESTIMATE, UNREPEATABLE, Refusal, is_same
 from rlsuite.models.functions.simulator import (
     FunctionSimulator,
     OtherGenerators,
@@ -158,7 +158,7 @@ class StateSearch:
                 found = function(*given)
             if is_suspect:
                 others.refuse_if_used()
-            if found != expected:
+            if not is_same(found, expected):
                 raise Refusal(UNREPEATABLE)
 
         for turn in range(_MOST_TURNS):

@@ -20,8 +20,9 @@ import numpy as np
 
 from rlsuite.errors import RlsuiteError, one_line
 from rlsuite.models import labels
-from rlsuite.models.functions.branches import ESTIMATE, ONLY_COMPARED, Branches, Refusal, line_of
+from rlsuite.models.functions.branches import ESTIMATE, ONLY_COMPARED, Refusal, line_of
 from rlsuite.models.functions.generator import REAL, BranchingGenerator
+from rlsuite.models.functions.redraws import LoopingBranches
 
 MAX_ACTIONS = 100_000
 _KINDS = (random.Random, np.random.BitGenerator)
@@ -35,7 +36,7 @@ class FunctionSimulator:
 
     def __init__(self, step: Step, start: Hashable, actions: Any, tail: float) -> None:
         self._step, self._start, self._actions = step, start, actions
-        self.branches = Branches(tail)
+        self.branches = LoopingBranches(tail)
         self._rng = BranchingGenerator(self.branches)
         self._firsts: dict[Hashable, Hashable] = {}
         self.calling: tuple[Any, ...] = ("actions",)

@@ -13,6 +13,7 @@ import numpy as np
 from gymnasium import wrappers
 
 from rlsuite.arrays import Bools, Floats, Ints
+from rlsuite.envs.adapter import Adapter
 from rlsuite.errors import RlsuiteError
 from rlsuite.models.mdp import MDP
 from rlsuite.models.pomdp import POMDP
@@ -20,7 +21,7 @@ from rlsuite.protocols import Simulator
 from rlsuite.spaces.terms import Terms
 
 # The compiled engine does these wrappers' work itself.
-PLAIN_WRAPPERS = (wrappers.PassiveEnvChecker, wrappers.OrderEnforcing, wrappers.TimeLimit)
+PLAIN_WRAPPERS = (wrappers.PassiveEnvChecker, wrappers.OrderEnforcing, wrappers.TimeLimit, Adapter)
 # These change nothing that an agent sees, but must be shown every step.
 _WATCHING_WRAPPERS = (
     wrappers.HumanRendering,

@@ -4,15 +4,15 @@ import contextlib
 import copy
 import dataclasses
 import functools
-import random
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from gymnasium.spaces import Discrete
 
 from rlsuite.arrays import Floats, Ints
+from rlsuite.envs.adapter import global_generators_kept, seed_globals
 from rlsuite.envs.description import Layout, SpaceLabels, WorldDescription
 from rlsuite.envs.table_simulator import TableSimulator
 from rlsuite.errors import RlsuiteError, one_line
@@ -56,7 +56,7 @@ class PTable(WorldDescription):
         if (stated := getattr(self.core, "initial_state_distrib", None)) is not None:
             return tuple(stated) if np.ndim(stated) else stated
         try:
-            with _global_generators_kept():
+            with global_generators_kept():
                 with contextlib.suppress(RlsuiteError):
                     return tuple(_enumerated_start(_twin(self.core)))
                 start = _sampled_start(_twin(self.core))
@@ -167,18 +167,7 @@ def _enumerated_start(twin: Any) -> Floats:
 
 
 def _sampled_start(twin: Any) -> Floats:
-    random.seed(0)
-    np.random.seed(0)  # noqa: NPY002
+    seed_globals(0)
     twin.observation_space.seed(0)
     firsts = [_first_state(twin, seed=seed) for seed in range(_SAMPLES)]
     return np.bincount(firsts, minlength=twin.observation_space.n) / _SAMPLES
-
-
-@contextlib.contextmanager
-def _global_generators_kept() -> Iterator[None]:
-    pythons, numpys = random.getstate(), np.random.get_state()  # noqa: NPY002
-    try:
-        yield
-    finally:
-        random.setstate(pythons)
-        np.random.set_state(numpys)  # noqa: NPY002

@@ -8,6 +8,7 @@ import importlib
 import inspect
 import os
 import pkgutil
+import sys
 import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -21,7 +22,6 @@ from rlsuite.envs.files import check_limit, is_program, is_world_file, read_worl
 from rlsuite.errors import RlsuiteError, unknown
 
 if TYPE_CHECKING:
-    from rlsuite.envs.mdp_env import MDPEnv
     from rlsuite.envs.world import World
 
 
@@ -77,13 +77,16 @@ def world_class(name: str) -> type[World]:
     return pkgutil.resolve_name(f"rlsuite.envs.worlds.{home}")
 
 
-def build(world: str, render_mode: str | None = None, **settings: object) -> MDPEnv:
-    """`world` is a built-in name or a file."""
+def build(world: str, render_mode: str | None = None, **settings: object) -> gym.Env:
+    """`world` is a built-in name, a file, or "module:Class"."""
+    from rlsuite.envs.files.classes import ClassWorld
+
+    if names_code(world):
+        return ClassWorld(pkgutil.resolve_name(world)).make(world, render_mode, settings)
     kind, source = (world_class(world), None) if world in WORLDS else read_world(Path(world))
     env = kind.make(world, render_mode, settings)
-    env.time_limit = kind.time_limit
-    if not (source and is_program(source.name)):  # a run keeps no copy of code
-        env.source = source
+    if not isinstance(kind, ClassWorld):  # a run keeps no copy of code
+        env.time_limit, env.source = kind.time_limit, source
     return env
 
 
@@ -111,12 +114,15 @@ def register(id: str, path: str | os.PathLike[str], /, **settings: Any) -> None:
     _check_limit(settings)
     limit = settings.pop("max_episode_steps", None)
     world = str(Path(path).expanduser().absolute())
-    own_limit = build(world, **settings).time_limit
+    own_limit = build(world, **settings).get_wrapper_attr("time_limit")
     _register(id, world, None if limit == -1 else limit or own_limit, settings)
 
 
 def _register(id: str, world: str, limit: int | None, settings: dict[str, object]) -> None:
-    gym.register(id, ENTRY_POINT, max_episode_steps=limit, kwargs=settings | {"world": world})
+    given, is_code = settings | {"world": world}, is_program(world)
+    gym.register(
+        id, ENTRY_POINT, max_episode_steps=limit, kwargs=given, disable_env_checker=is_code
+    )
 
 
 def names_code(name: str) -> bool:
@@ -130,7 +136,7 @@ def needs_naming(stored: str) -> bool:
 
 
 def make_env(name: str | os.PathLike[str], /, **settings: Any) -> gym.Env:
-    """Make a built-in world, the world in a file, or any Gymnasium environment.
+    """Make a built-in world, the world or the class in a file, "module:Class", or a Gymnasium id.
 
     `settings` are the environment's own, and `gym.make`'s: `render_mode`, `max_episode_steps`.
     """
@@ -140,20 +146,34 @@ def make_env(name: str | os.PathLike[str], /, **settings: Any) -> gym.Env:
     if not isinstance(name, str | os.PathLike):
         raise RlsuiteError(f"make_env takes a name or a path, and was given {name!r:.60}")
     name = os.fspath(name)
-    if is_program(settings.get("world")):  # which would let a stored setting name code
+    if needs_naming(str(settings.get("world"))):  # which would let a stored setting name code
         raise RlsuiteError(f"{name}: a setting may not name a .py file; give that file as --env")
-    if name not in WORLDS and not is_world_file(name):
+    if name not in WORLDS and not is_world_file(name) and not _names_class(name):
         return _make_foreign(name, settings)
+    # Gymnasium's checker warns of much that does no harm. `rlsuite check` says what does.
     file = EnvSpec("rlsuite/File-v0", ENTRY_POINT, kwargs={"world": name})
+    file.disable_env_checker = needs_naming(name)
     env: Any = gym.make(gym_id(name) if name in WORLDS else file, **settings)
     core = env.unwrapped
     # A file's own limit is known only once it has been read.
-    if core.time_limit and settings.get("max_episode_steps") is None:
-        env = gym.wrappers.TimeLimit(env, core.time_limit)
+    if (limit := env.get_wrapper_attr("time_limit")) and settings.get("max_episode_steps") is None:
+        env = gym.wrappers.TimeLimit(env, limit)
     # A notebook asks the outermost wrapper for a picture, and wrappers pass nothing on.
     if env is not core and isinstance(core, MDPEnv):
         env._repr_png_ = core._repr_png_
     return env
+
+
+def _names_class(name: str) -> bool:
+    """Whether it is "module:Class", and not "module:Id-v0"."""
+    module, colon, cls = name.partition(":")
+    if not (colon and cls.isidentifier()):
+        return False
+    try:
+        _import_own(name)
+    except Exception as error:
+        raise RlsuiteError(f"cannot make {name}: {located(error)}") from error
+    return callable(vars(sys.modules[module]).get(cls))
 
 
 def _make_foreign(name: str, settings: dict[str, Any]) -> gym.Env:
@@ -197,7 +217,9 @@ def _import_own(name: str) -> None:
     """The module of "module:Id-v0" may be in the working folder, as may those it registers."""
     importing.allow(name)
     known = dict(gym.registry)
-    importlib.import_module(name.partition(":")[0])
+    # A library that supports both Gym and Gymnasium must not be told that it has both.
+    with contextlib.nullcontext() if importing.is_installed(name) else importing.gym_as_gymnasium():
+        importlib.import_module(name.partition(":")[0])
     for id, spec in gym.registry.items():
         if spec is not known.get(id) and isinstance(spec.entry_point, str):
             importing.allow(spec.entry_point)

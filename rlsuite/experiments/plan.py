@@ -13,7 +13,7 @@ import numpy as np
 
 from rlsuite.agents.registry import AGENTS, agent_class, installed, is_plugin, setting_names
 from rlsuite.envs.description import describe
-from rlsuite.envs.files import is_program, is_world_file, read_world
+from rlsuite.envs.files import file_and_class, is_program, is_world_file, read_world
 from rlsuite.envs.registry import names_code
 from rlsuite.envs.wrapping import needing_trust
 from rlsuite.errors import RlsuiteError, unknown
@@ -78,7 +78,7 @@ class Plan:
     def store_worlds(self, folder: Path) -> None:
         for env in self.envs:
             if env.file:
-                with replacing(folder / stored_name(env)) as file:
+                with replacing(folder / file_and_class(stored_name(env))[0]) as file:
                     file.write(env.content)
 
 
@@ -193,7 +193,8 @@ def _setting_names(name: str) -> Collection[str]:
 
 
 def stored_name(env: Participant) -> str:
-    return f"worlds/{env.digest}{Path(env.file).suffix.lower()}" if env.file else env.name
+    copy = f"worlds/{env.digest}{Path(env.file).suffix.lower()}"
+    return copy + env.name.removeprefix(env.file) if env.file else env.name
 
 
 def _entry(part: Participant, name: str) -> dict[str, object]:
@@ -250,17 +251,19 @@ def _env(entry: DesignEntry, file: Path | None, trusted: Collection[str]) -> Par
             if name in (id, id.rpartition("-v")[0])
         )
         return Participant(name, entry.label, entry.settings, specs=specs)
-    if file and (file.parent / name).is_file():
+    if file and (file.parent / file_and_class(name)[0]).is_file():
         name = str(file.parent / name)
-    is_trusted = Path(name).resolve() in {Path(each).resolve() for each in trusted}
+    paths = [Path(file_and_class(each)[0]).resolve() for each in (name, *trusted)]
+    is_trusted = paths[0] in paths[1:]
     if file and is_program(name) and not is_trusted:
         raise RlsuiteError(
             f"{name} is code, and a file never runs code; "
             "if you trust it, pass that path with --trust"
         )
     source = read_world(Path(name))[1]
-    name = source.name if is_program(name) else name  # the workers get its table, not its code
-    return Participant(name, entry.label, entry.settings, name, source.content)
+    if is_program(name) and not is_program(source.name):
+        name = source.name  # the workers get a function's table, not its code
+    return Participant(name, entry.label, entry.settings, file_and_class(name)[0], source.content)
 
 
 @contextlib.contextmanager

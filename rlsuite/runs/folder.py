@@ -18,7 +18,7 @@ from rlsuite.agents.checkpoint import archive, saving
 from rlsuite.agents.registry import name_of
 from rlsuite.envs import wrapping
 from rlsuite.envs.description import describe
-from rlsuite.envs.files import is_program, is_world_file
+from rlsuite.envs.files import file_and_class, is_program, is_world_file
 from rlsuite.envs.recipe import fingerprint, recipe_of
 from rlsuite.envs.registry import names_code, needs_naming
 from rlsuite.errors import RlsuiteError
@@ -172,7 +172,10 @@ class SavedRun:
             )
         if name is None or (name == own and not needs_naming(name)):
             return self.config.make_env(self.path, draws)
-        is_moved = is_program(own) and Path(str(own)).name == Path(name).name
+        (was, cls), (now, named) = file_and_class(own), file_and_class(name)
+        is_moved = is_program(own) and Path(was).name == Path(now).name
+        if is_moved and cls != named:
+            is_moved, name = not (cls and named), f"{now}:{named or cls}"
         if own not in (None, name) and not is_moved:
             raise RlsuiteError(f"{self.path} was trained on {own}, not {name}; drop --env")
         return self.config.updated("--env", env=name).make_env(draws=draws)

@@ -12,6 +12,7 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 
+from rlsuite.envs.adapter import global_generators_kept
 from rlsuite.envs.description import describe
 from rlsuite.envs.recipe import recipe_of
 from rlsuite.envs.wrapping import freeze_statistics
@@ -87,7 +88,8 @@ class Evaluator:
         if engine.world.changes:
             self._mdp = known_model(agent, engine.world, self._criterion)
         if self._tries:
-            found["eval_return"] = float(np.mean([*self._trials(trial_episodes)]))
+            with global_generators_kept():  # which a class may be drawing from as it trains
+                found["eval_return"] = float(np.mean([*self._trials(trial_episodes)]))
         if self._mdp is None:
             return found
         is_hurried = trial_episodes == _TRIAL_EPISODES

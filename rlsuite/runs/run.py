@@ -13,6 +13,7 @@ from gymnasium.vector import VectorEnv
 from rlsuite.agents.checkpoint import archive, saving
 from rlsuite.agents.registry import agent_class, refuse_vector_env
 from rlsuite.agents.streams import abandon_episodes
+from rlsuite.envs.adapter import adapted
 from rlsuite.envs.checking import is_environments
 from rlsuite.envs.description import describe
 from rlsuite.envs.mdp_env import suit_criterion
@@ -51,7 +52,7 @@ class Run:
 
     def __init__(self, agent: Actor, env: gym.Env | VectorEnv, config: RunConfig) -> None:
         self.vector = env if isinstance(env, VectorEnv) else None
-        env = stand_in(env) if isinstance(env, VectorEnv) else env
+        env = stand_in(env) if isinstance(env, VectorEnv) else adapted(env)
         refuse_vector_env(env)
         if isinstance(agent, str | type):
             raise RlsuiteError("train takes an agent; make one with rlsuite.make_agent(name, env)")

@@ -33,7 +33,7 @@ _READERS = {
 
 def is_world_file(name: str) -> bool:
     """Whether `name` is meant as a file, even one that is missing or of a kind we cannot read."""
-    suffix = Path(name).suffix.lower()
+    suffix = Path(file_and_class(name)[0]).suffix.lower()
     try:
         return suffix in _READERS or (bool(suffix) and Path(name).is_file())
     except OSError:
@@ -41,20 +41,27 @@ def is_world_file(name: str) -> bool:
 
 
 def is_program(name: object) -> bool:
-    return Path(str(name)).suffix.lower() == ".py"
+    return Path(file_and_class(name)[0]).suffix.lower() == ".py"
+
+
+def file_and_class(name: object) -> tuple[str, str]:
+    """The two parts of FILE.py:Class. Any other name is all file."""
+    file, _, cls = str(name).rpartition(":")
+    return (file, cls) if file.lower().endswith(".py") else (str(name), "")
 
 
 def read_world(path: Path) -> tuple[type[World], Source]:
     """The world, and the file to keep for making it again. For a program that is its table."""
-    if path.suffix.lower() not in _READERS:
+    file, cls = file_and_class(path)
+    if (path := Path(file)).suffix.lower() not in _READERS:
         raise RlsuiteError(
             f"{path}: a world's file must end in one of {', '.join(_READERS)}; "
             "from a spreadsheet, save it as .xlsx or CSV"
         )
     reader, megabytes = _READERS[path.suffix.lower()]
     source = Source.read(path, megabytes, "make the world smaller")
-    found = pkgutil.resolve_name(f"{__name__}.{reader}")(source)
-    return found if is_program(path) else (found, source)
+    read = pkgutil.resolve_name(f"{__name__}.{reader}")
+    return read(source, cls) if is_program(path) else (read(source), source)
 
 
 @contextlib.contextmanager

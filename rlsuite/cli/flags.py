@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from rlsuite.runs.config import RunConfig
     from rlsuite.runs.folder import SavedRun
 
-_ENV = "A built-in world, a world file, or any Gymnasium id."
+_ENV = "A built-in world, a world file, FILE.py:Class, module:Class, or any Gymnasium id."
 _AGENT = "A built-in agent, FILE.py, module:Class, or an installed plug-in."
 _LOG = "A log: .csv, .tsv, .xlsx, .parquet, .npz, .hdf5 or a Minari folder."
 _GAMMA = Option(None, help="The discount.  [default: the world's own, or 0.99]")
@@ -86,6 +86,10 @@ class WorldFlags(Flags):
         "NAME:KEY=VALUE,...", wrappers, "One of gymnasium.wrappers or module:Class, with settings"
     )
 
+    ignore: list[str] | None = Option(
+        None, metavar="NAME", help="An attribute of a class to leave out of its state; repeat."
+    )
+
     def environment(self) -> gym.Env:
         return self.run_config().environment()
 
@@ -113,7 +117,7 @@ class SavedFlags(Flags):
 
     run: Path = Argument(help="A run's folder.")
     agent: str | None = Option(None, help="The run's plug-in agent, if it has one.")
-    env: str | None = Option(None, help="The run's environment, if it comes from a module.")
+    env: str | None = Option(None, help="The run's environment, if it is code.")
     wrapper: list[dict[str, Any]] | None = repeated("NAME", wrappers, "A wrapper from a module")
 
 

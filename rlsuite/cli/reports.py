@@ -16,6 +16,7 @@ from rlsuite.errors import RlsuiteError, source_of
 from rlsuite.evaluation.measures import exact_score, known_model, learned_actions, value_error
 from rlsuite.evaluation.scoring import Score, acts_by_state, score
 from rlsuite.models.mdp import MDP
+from rlsuite.models.observed import hidden_in, upper_bound_note
 from rlsuite.planning.solving import optimum
 from rlsuite.plotting.learned import shown_values
 from rlsuite.protocols import Actor, Predictor, StochasticPolicy, as_followed, controller_of, offers
@@ -64,7 +65,7 @@ class ScoreReport:
                 raise
             raise RlsuiteError(f"{file}: {error}") from error
         more = {"value_error": value_error(agent, mdp), "criterion": mdp.criterion}
-        self.figures = vars(self._score) | more
+        self.figures = vars(self._score) | more | ({"hidden": h} if (h := hidden_in(mdp)) else {})
 
     def __str__(self) -> str:
         agent, world, mdp, lines = self._agent, self._world, self.mdp, []
@@ -76,6 +77,8 @@ class ScoreReport:
             actions, values = learned_actions(agent, mdp), shown_values(agent, mdp)
             lines += [policy_text(world.env, mdp, actions, values), ""]
         lines.append(_against_optimum(self._score, mdp))
+        if hidden_in(mdp):
+            lines.append(f"Here {upper_bound_note(mdp)}.")
         is_average = mdp.criterion == "average"
         if world.pomdp and offers(agent, StochasticPolicy) and not controller_of(agent):
             mixed = score(agent, mdp, greedy=False, criterion=mdp.criterion).policy_value
@@ -106,6 +109,8 @@ def _against_optimum(found: Score, mdp: MDP) -> str:
     against = f"optimal {best:.6g}, loss {found.policy_loss:.4g}"
     if math.isnan(best):
         against = f"where seeing the state would earn {upper:.6g}"
+    elif hidden_in(mdp):
+        against = f"optimal at most {best:.6g}, loss at most {found.policy_loss:.4g}"
     elif upper - best > 1e-5 * abs(best) + 1e-7:
         against = f"optimal from {best:.6g} to {upper:.6g}, loss at least {found.policy_loss:.4g}"
     line = f"Policy {'gain' if mdp.criterion == 'average' else 'value'} {value:.6g}, {against}"

@@ -19,8 +19,10 @@ from rlsuite.cli.reports import Played, played, terms_of
 from rlsuite.envs.description import describe
 from rlsuite.envs.wrapping import freeze_statistics, statistics_of
 from rlsuite.errors import RlsuiteError
+from rlsuite.evaluation.scoring import score
 from rlsuite.io.files import check_output
 from rlsuite.models.mdp import MDP, SAMPLED_STEPS, judged_by
+from rlsuite.models.observed import hidden_in, upper_bound_note
 from rlsuite.models.pomdp import POMDP, pomdp_of, underlying
 from rlsuite.planning import solving
 from rlsuite.planning.estimate import EstimatedMDP
@@ -54,7 +56,7 @@ def solve(flags: SolveFlags) -> None:
         config = config.updated("solve", steps=flags.steps or SAMPLED_STEPS, seed=flags.seed or 0)
         mdp, sampling = _estimate(flags, env, config)
     else:
-        mdp, sampling = MDP.from_env(env, flags.gamma), 0.0
+        mdp, sampling = describe(env).require_model(flags.gamma), 0.0
     model = _as_seen(flags, mdp)
     try:
         solution, took = _timed(flags, model)
@@ -209,6 +211,9 @@ class SolutionReport:
         by_state = {"values": solution.values, "policy": solution.policy, "gain": solution.gain}
         by_state |= {"bias": solution.bias}
         found |= by_state | {"deltas": solution.deltas}
+        if hidden := hidden_in(mdp):
+            found |= {"hidden": hidden, "upper_bound": solution.start_value}
+            found |= {"policy_value": score(solution, mdp).policy_value}
         if isinstance(model, EstimatedMDP) and self.trials:
             is_visited, unknown = model.visits.any(axis=1), np.array(None)
             for key, column in by_state.items():
@@ -236,7 +241,7 @@ class SolutionReport:
         solution, gain = self.solution, self.solution.gain
         # Rounded to the nearest, a bound could be false.
         bound = float(Context(1, ROUND_UP).create_decimal(repr(float(solution.error_bound))))
-        policy = solution.policy * 0 - 1 if mdp.horizon == 0 else solution.policy  # nothing to do
+        policy = np.full(mdp.n_states, -1) if mdp.horizon == 0 else solution.followed[0]
         lines = [policy_text(self.env, mdp, policy, solution.values), ""]
         if self.flags.q_values:
             lines += [q_text(self.env, mdp, solution.q_values), ""]
@@ -251,6 +256,10 @@ class SolutionReport:
             lines += [
                 "A state's value is its bias: the total reward from there in excess of the gain."
             ]
+        if hidden_in(mdp):
+            value = score(solution, mdp).policy_value
+            lines += [f"Here {upper_bound_note(mdp)}."]
+            lines += [f"The policy above goes by the observation alone, and earns {value:z.6f}."]
         lines += [
             f"Every {'value' if gain is None else 'gain'} is within {bound:.1g} of the optimum. "
             f"Iterations: {solution.iterations:,}, in {self.seconds:.2g} s."

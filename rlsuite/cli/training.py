@@ -30,6 +30,7 @@ from rlsuite.settings import Settings
 from rlsuite.terminal import columns, command_line, counted
 
 log = logging.getLogger("rlsuite")
+_DRAWN = "only the environment itself can draw its steps"
 
 
 def train(flags: TrainFlags) -> None:
@@ -75,7 +76,8 @@ def _begun(flags: TrainFlags, draws: bool) -> Run:
         )
     cls = agent_class(agent)
     env = config.environment(file.parent if file and not flags.env else None, draws)
-    run = Run(make_agent(cls, env, seed=seed, **config.settings), env, config)
+    why_real = _DRAWN if draws else None
+    run = Run(make_agent(cls, env, seed=seed, **config.settings), env, config, why_real)
     if mdp := known_model(run.agent, run.world, config.criterion):
         optimum(mdp)  # so that unbounded values are refused before the training, not after
     run.begin(flags.out or new_folder(agent, name))
@@ -94,8 +96,8 @@ def _resumed(flags: TrainFlags, path: Path, draws: bool) -> Run:
                 "change; give only a new --episodes or --steps, or start a new run"
             )
     changes = {"episodes": flags.episodes, "steps": flags.steps, "engine": flags.engine}
-    env = saved.env(draws)
-    run = Run(saved.agent(), env, saved.config.updated("train", **changes))
+    env, why_real = saved.env(draws), _DRAWN if draws else saved.why_real
+    run = Run(saved.agent(), env, saved.config.updated("train", **changes), why_real)
     run.continue_from(saved, vouched_for=flags.env is not None)
     if run.is_finished:
         log.info("This run has used its budget; give a larger --episodes or --steps to go on.")

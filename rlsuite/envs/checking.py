@@ -22,12 +22,13 @@ Reset = tuple[Any, dict[str, Any]]  # the observation and info
 Step = tuple[Any, float, bool, bool, dict[str, Any]]
 
 
-def reset(env: gym.Env, seed: int | None = None) -> Reset:
-    result = env.reset() if seed is None else env.reset(seed=seed)
+def reset(env: gym.Env, seed: int | None = None, passes_seed: bool = False) -> Reset:
+    """A wrapper `passes_seed` on even if it is None, whatever the environment's default is."""
+    result = env.reset(seed=seed) if passes_seed or seed is not None else env.reset()
     if not (isinstance(result, tuple | list) and len(result) == 2 and _is_info(result[1])):
         raise broken(env, f"{_RESET}, where info is a dict")
     _check_observation(env, result[0])
-    return result[0], result[1] or {}
+    return result[0], {} if result[1] is None else result[1]
 
 
 def step(env: gym.Env, action: object) -> Step:
@@ -39,6 +40,14 @@ def step(env: gym.Env, action: object) -> Step:
         raise broken(env, f"{_STEP}, with two single flags") from None
     outcome(env, obs, reward)
     return obs, float(reward), terminated, truncated, info or {}
+
+
+def unpacked(env: gym.Env, result: Any) -> tuple[Any, float, bool, Any, Any]:
+    """The result of a step, without a look at `truncated` or `info`."""
+    if type(result) not in (tuple, list) or len(result) != 5:
+        raise broken(env, _STEP)
+    outcome(env, 0, result[1])
+    return result[0], float(result[1]), bool(result[2]), result[3], result[4]
 
 
 def outcome(env: gym.Env, obs: object, reward: SupportsFloat) -> None:

@@ -4,7 +4,8 @@ import dataclasses
 import inspect
 import pkgutil
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Protocol, TypeVar
 
@@ -16,6 +17,7 @@ from rlsuite.arrays import Bools, Floats, Ints
 from rlsuite.envs.adapter import Adapter
 from rlsuite.errors import RlsuiteError
 from rlsuite.models.mdp import MDP
+from rlsuite.models.observed import hidden_in, upper_bound_note
 from rlsuite.models.pomdp import POMDP
 from rlsuite.protocols import Simulator
 from rlsuite.spaces.terms import Terms
@@ -23,12 +25,18 @@ from rlsuite.spaces.terms import Terms
 # The compiled engine does these wrappers' work itself.
 PLAIN_WRAPPERS = (wrappers.PassiveEnvChecker, wrappers.OrderEnforcing, wrappers.TimeLimit, Adapter)
 # These change nothing that an agent sees, but must be shown every step.
-_WATCHING_WRAPPERS = (
+WATCHING_WRAPPERS = (
     wrappers.HumanRendering,
     wrappers.RecordEpisodeStatistics,
     wrappers.RecordVideo,
     wrappers.RenderCollection,
 )
+# These can be left out without changing anything that a wrapper around them is given.
+BYSTANDERS = (
+    *(wrappers.PassiveEnvChecker, wrappers.OrderEnforcing),
+    *(wrappers.HumanRendering, wrappers.RecordVideo, wrappers.RenderCollection),
+)
+IGNORED = "_rlsuite_ignored"  # where an environment holds the attributes that its user leaves out
 # For the module of each class that is known, where in this package it is described.
 _KNOWN = {
     "rlsuite.envs.mdp_env": "mdp_env:MDPEnvDescription",
@@ -89,7 +97,24 @@ def describe(env: gym.Env) -> "WorldDescription":
     known = next((c for c in type(env.unwrapped).__mro__ if c.__module__ in _KNOWN), gym.Env)
     unfamiliar = "p_table:PTable" if hasattr(env.unwrapped, "P") else "description:WorldDescription"
     home = _KNOWN.get(known.__module__, unfamiliar)
-    return pkgutil.resolve_name(f"rlsuite.envs.{home}")(env, known)
+    stated = pkgutil.resolve_name(f"rlsuite.envs.{home}")(env, known)
+    if stated.is_continuous or not stated.why_no_model:
+        return stated
+    return pkgutil.resolve_name("rlsuite.envs.derived:DerivedDescription")(stated)
+
+
+def model_of_env(env: gym.Env, gamma: float | None, ignore: Iterable[str] | None) -> MDP:
+    mdp = describe(ignoring(env, ignore)).require_model(gamma)
+    if hidden_in(mdp):
+        warnings.warn(upper_bound_note(mdp), stacklevel=3)
+    return mdp
+
+
+def ignoring(env: gym.Env, names: Iterable[str] | None) -> gym.Env:
+    """From now on, leave these attributes out of its state. Every tool then gets the same model."""
+    if names is not None and isinstance(env, gym.Env):
+        vars(env.unwrapped)[IGNORED] = frozenset([names] if isinstance(names, str) else names)
+    return env
 
 
 class WorldDescription:
@@ -104,6 +129,9 @@ class WorldDescription:
     # The methods of the known class that follow the model, so long as none is replaced.
     _follow_model: ClassVar[tuple[str, ...]] = ()
 
+    is_continuous: ClassVar[bool] = False  # whether it is known to have no finite model
+
+    is_derived = False  # whether its model was found by running its `step`
     gamma: float | None = None  # the discount that it declares
     features: Floats | None = None  # (S, d), where it defines its own
     changes = False  # whether its model is replaced as `core.clock` goes on
@@ -123,14 +151,20 @@ class WorldDescription:
             return self._why_model_misleads
         return f"{type(self.core).__name__} has its own step, which may not follow its table"
 
-    def require_model(self) -> MDP:
+    def insist(self) -> None:
+        """From now on, spend what it takes to find the model."""
+
+    def require_model(self, gamma: float | None = None) -> MDP:
         """An unfamiliar class's `P` is trusted here, since the caller has asked for a model."""
         if reason := self._why_model_misleads:
-            raise RlsuiteError(
-                f"{self.name} has no exact model: {reason}; train an agent on it, or estimate a "
-                "model with solve --steps or --discretize (in Python, MDP.estimate)"
-            )
-        return self._model
+            raise self._refusal(reason)
+        return self._model if gamma is None else self._model.with_gamma(gamma)
+
+    def _refusal(self, reason: str) -> RlsuiteError:
+        return RlsuiteError(
+            f"{self.name} has no exact model: {reason}; train an agent on it, or estimate a "
+            "model with solve --steps or --discretize (in Python, MDP.estimate)"
+        )
 
     @property
     def own_model(self) -> MDP | None:
@@ -149,8 +183,8 @@ class WorldDescription:
             return None
         return mdp.legal if mdp.action_masks is None else mdp.legal & mdp.action_masks
 
-    def state(self) -> int | None:
-        """The number of its true state now, or None where there is none."""
+    def state(self, obs: object = None) -> int | None:
+        """The number of its true state now that it shows `obs`, or None where there is none."""
         return getattr(self.core, "s", None)
 
     @property
@@ -190,6 +224,10 @@ class WorldDescription:
         timed = [each for each in wrappers_of(self.env) if isinstance(each, wrappers.TimeLimit)]
         return min((wrapper._max_episode_steps for wrapper in timed), default=None)
 
+    def simulated(self, masks: bool) -> "WorldDescription":
+        """The world that the compiled engine runs in. With `masks`, the agent is shown them."""
+        return self
+
     def simulator(self, visits: Ints | None) -> EnvSimulator:
         """Unless `why_no_simulator`. A finite one counts each state and action in `visits`."""
         raise NotImplementedError
@@ -219,7 +257,7 @@ class WorldDescription:
     def _why_model_misleads(self) -> str | None:
         if not self._has_model:
             return "it has no transition table"
-        if wrapper := self._wrapper_outside(PLAIN_WRAPPERS + _WATCHING_WRAPPERS):
+        if wrapper := self._wrapper_outside(PLAIN_WRAPPERS + WATCHING_WRAPPERS):
             return f"the {wrapper} wrapper may change what its table says"
         if method := self._replaced(*self._follow_model):
             return f"{type(self.core).__name__} replaces {method}, so its table may be wrong"

@@ -44,13 +44,14 @@ class MDPEnv(gym.Env):
     time_limit: int | None = None  # that file's; a TimeLimit wrapper applies it
     belief: Floats | None = None  # after `track_belief`
 
+    _adds_endings = True
     _has_noted_change = _has_warned = False
     _window: Any = None
 
     def __init__(self, mdp: MDP | POMDP, render_mode: str | None = None) -> None:
         if render_mode not in (None, *self.metadata["render_modes"]):
             raise unknown("render mode", str(render_mode), self.metadata["render_modes"])
-        mdp = underlying(mdp) if self.changes else ended(underlying(mdp))
+        mdp = underlying(mdp) if self.changes or not self._adds_endings else ended(underlying(mdp))
         self._hold(mdp)
         self._absorbs = mdp.stated_terminated is not None
         self._masks = None if mdp.legal.all() else mdp.legal.astype(np.int8)

@@ -1,5 +1,6 @@
 """What an agent sees of a state. Calling one gives the observation, and `of` its coordinates."""
 
+import contextlib
 import dataclasses
 from typing import Literal
 
@@ -10,7 +11,9 @@ from rlsuite.arrays import Floats, Ints
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import Struct, rule
 from rlsuite.models.mdp import MDP
+from rlsuite.models.observed import Observed, observed_in
 from rlsuite.models.pomdp import ObservationModel
+from rlsuite.spaces.coordinates import Coordinates
 
 Kind = Literal["index", "coordinates", "one-hot"]
 MAX_ONE_HOT = 65_536
@@ -61,6 +64,19 @@ class OneHotObservation(Struct):
         return self.flags
 
 
+class ListedObservation(Struct):
+    """Those of a derived model. One that holds text has no coordinates."""
+
+    def __init__(self, seen: Observed) -> None:
+        self.points, self.shown = np.zeros((0, 0)), seen.shown
+        with contextlib.suppress(RlsuiteError):
+            self.points = np.array([*map(Coordinates(seen.space).of, seen.observations)])
+
+    @rule
+    def of(self, s: int) -> Floats:
+        return self.points[self.shown[s]]
+
+
 def observed_as(kind: Kind, mdp: MDP, coordinates: Ints) -> MDP:
     """Where the state is hidden, `kind` applies to the number of the observation instead."""
 
@@ -77,6 +93,8 @@ def observed_as(kind: Kind, mdp: MDP, coordinates: Ints) -> MDP:
 
 def sight_of(mdp: MDP) -> Struct | None:
     """What compiled code sees by, or None if the observations come from a user's function."""
+    if seen := observed_in(mdp):
+        return ListedObservation(seen)
     see = mdp.observation
     see = see.encoding if isinstance(see, ObservationModel) else see
     if isinstance(see, CoordinateObservation | OneHotObservation):

@@ -9,6 +9,7 @@ from rlsuite.envs.observations import sight_of
 from rlsuite.jit import Struct, rule
 from rlsuite.models.beliefs import Dynamics
 from rlsuite.models.mdp import MDP
+from rlsuite.models.observed import observed_in
 from rlsuite.models.pomdp import POMDP
 
 Index = int | np.int64
@@ -43,6 +44,8 @@ class TableSimulator(Struct):
         self.cumulative[mdp.offsets[1:] - 1] = 2.0
         self.reward, self.reward_std = _read_only(mdp.reward), _read_only(np.zeros(0))
         self.arrivals = mdp.next_state.astype(np.uint32) << _FLAG_BITS | mdp.terminated
+        if seen := observed_in(mdp):
+            self.arrivals ^= seen.truncates[mdp.next_state]
         if mdp.reward_std is not None:
             self.reward_std = _read_only(mdp.reward_std)
             self.arrivals[mdp.reward_std != 0] |= _IS_NOISY

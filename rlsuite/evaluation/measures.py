@@ -11,6 +11,7 @@ from rlsuite.arrays import Bools, Floats, Ints
 from rlsuite.envs.description import WorldDescription
 from rlsuite.evaluation.scoring import Score, acts_by_state, optimal_range, score_of, values_of
 from rlsuite.models.mdp import MDP, judged_by
+from rlsuite.models.observed import hidden_in
 from rlsuite.planning.controller_value import EFFORT
 from rlsuite.planning.solving import optimum
 from rlsuite.policies.forms import policy_of
@@ -87,7 +88,7 @@ def value_errors(agent: Any, mdp: MDP) -> dict[str, float]:
     """`value_error`, the same over all states, and the squared error of the start."""
     names = "value_error", "full_value_error", "start_error"
     learned = learned_values(agent, mdp)
-    if learned is None or not learned[1].any():
+    if learned is None or not learned[1].any() or hidden_in(mdp):
         return dict.fromkeys(names, math.nan)
     values, visited = learned
     if as_followed(agent):

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from rlsuite.arrays import Floats
 from rlsuite.errors import RlsuiteError
 from rlsuite.models.mdp import MDP, judged_by
+from rlsuite.models.observed import action_space_of, observed_in
 from rlsuite.models.pomdp import POMDP, observes_in_part, pomdp_of, underlying
 from rlsuite.planning import bellman, policy_evaluation
 from rlsuite.planning.bellman import expectation
@@ -33,7 +34,7 @@ class Score:
 
     Where the state is hidden, the optimum lies from `optimal_value` to `upper_bound`, and the loss
     is from the first. Unless the policy's value `is_exact`, it was sampled, and `low` to `high` is
-    its 95% interval.
+    its 95% interval. For a class with a hidden state, both are the optimum over full states.
     """
 
     policy_value: float
@@ -141,7 +142,7 @@ def check_spaces(policy: Policy, mdp: MDP) -> None:
     shown = pomdp.observation_space if pomdp else not mdp.observation and Discrete(mdp.n_states)
     if policy.model or policy.spaces is None:
         return
-    wanted = shown, Discrete(mdp.n_actions)
+    wanted = seen.space if (seen := observed_in(mdp)) else shown, action_space_of(mdp)
     for role, its, worlds in zip(("observation", "action"), policy.spaces, wanted, strict=True):
         if isinstance(worlds, Discrete) and its != worlds:
             raise RlsuiteError(

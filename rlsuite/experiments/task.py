@@ -16,7 +16,7 @@ from rlsuite.agents.registry import agent_class, make_agent
 from rlsuite.agents.tabular.tabular_agent import TabularAgent
 from rlsuite.arrays import Floats, Ints
 from rlsuite.envs.checking import described
-from rlsuite.envs.description import describe
+from rlsuite.envs.description import describe, ignoring
 from rlsuite.envs.registry import make_env
 from rlsuite.envs.wrapping import freeze_statistics, wrapped
 from rlsuite.errors import RlsuiteError, unknown
@@ -24,6 +24,7 @@ from rlsuite.evaluation import measures
 from rlsuite.evaluation.scoring import acts_by_state, has_optimum, score
 from rlsuite.experiments.design import Design, PlannerSettings
 from rlsuite.models.mdp import MDP, SAMPLED_STEPS, judged_by
+from rlsuite.models.observed import hidden_in
 from rlsuite.models.pomdp import observes_in_part
 from rlsuite.origin import origin_of
 from rlsuite.planning.bellman import action_values
@@ -114,7 +115,8 @@ class Task(NamedTuple):
         if design.max_episode_steps:
             settings["max_episode_steps"] = design.max_episode_steps
         gym.registry.update({spec.id: spec for spec in self.env.specs})
-        return wrapped(make_env(self.env.local_name(), **settings), design.wrappers)
+        env = ignoring(make_env(self.env.local_name(), **settings), design.ignore)
+        return wrapped(env, design.wrappers)
 
     def prepare(self, env: gym.Env) -> "Training | Planning":
         """Refuses what cannot work. The experiment's cells go to whatever needs a table."""
@@ -149,9 +151,9 @@ class Training:
         found = ["return", "length", "total_return"] + ["eval_return"] * self._tries
         if mdp and self._has_policy and has_optimum(agent, mdp):
             found.append("policy_loss")
-        if mdp and measures.learned_values(agent, mdp):
+        if mdp and measures.learned_values(agent, mdp) and not hidden_in(mdp):
             found += ["value_error", "full_value_error", "start_error"]
-        if mdp and not observes_in_part(mdp):
+        if mdp and not observes_in_part(mdp) and not hidden_in(mdp):
             found += ["regret", "optimal_action"]
         return found
 

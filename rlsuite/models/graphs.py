@@ -4,7 +4,8 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from rlsuite.arrays import Bools, Floats, Ints
+from rlsuite.arrays import Bools, Floats, Ints, rows_of_entries
+from rlsuite.models.mdp import MDP
 
 
 def mix_rows(transitions: sparse.csr_array, weights: Floats | Bools) -> sparse.csr_array:
@@ -21,6 +22,21 @@ def steps_to(graph: sparse.csr_array, targets: Bools) -> Floats:
         return np.full(len(targets), np.inf)
     indices = np.flatnonzero(targets)
     return csgraph.dijkstra(graph.T, indices=indices, unweighted=True, min_only=True)
+
+
+def shortest_actions(mdp: MDP, targets: Bools) -> tuple[list[int], int]:
+    """The fewest actions that may lead from a start to one of `targets`, and which one that is."""
+    rows = rows_of_entries(mdp.offsets)
+    state, following = rows // mdp.n_actions, mdp.next_state
+    is_open = ~mdp.terminated | targets[following]
+    edges = np.ones(is_open.sum()), (state[is_open], following[is_open])
+    distance = steps_to(sparse.csr_array(edges, (mdp.n_states, mdp.n_states)), targets)
+    s, actions = int(np.where(mdp.start > 0, distance, np.inf).argmin()), list[int]()
+    while 0 < distance[s] < np.inf:
+        own = np.arange(*mdp.offsets[[s * mdp.n_actions, (s + 1) * mdp.n_actions]])
+        i = own[np.where(is_open[own], distance[following[own]], np.inf).argmin()]
+        s, actions = int(following[i]), [*actions, int(rows[i] % mdp.n_actions)]
+    return actions, s
 
 
 def reached_from(offsets: Ints, successors: Ints, sources: Bools) -> Bools:

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from rlsuite.arrays import Bools, Floats, Ints, running_sums
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.models import labels, validation
+from rlsuite.snapshots import snapshot
 from rlsuite.terminal import counted
 
 if TYPE_CHECKING:
@@ -65,6 +66,7 @@ class MDP:
     observation: ObservationFunction | None = None  # None means the state's number
     action_masks: Bools | None = None  # (S, A): what the environment says, though all are legal
     geometry: Geometry | Floats | None = None  # for pictures: a map, or each state's x and y
+    is_observed: bool = False  # whether users know its states by an environment's observations
     own_values: tuple[Sequence[Any], Sequence[Any]] | None = None  # a user's states and actions
     cut_mass: float = 0.0  # the most probability that any step has lost to the tails of its draws
     state_parts: Sequence[str] = ()  # what each part of a state is
@@ -146,16 +148,17 @@ class MDP:
         return model_of_function(step, start, actions, gamma, tail, max_states)
 
     @classmethod
-    def from_env(cls, env: gym.Env, gamma: float | None = None) -> MDP:
-        """The model of an rlsuite world, or of an environment with a Gymnasium `P` table.
+    def from_env(
+        cls, env: gym.Env, gamma: float | None = None, *, ignore: Iterable[str] | None = None
+    ) -> MDP:
+        """The exact model of a finite environment: its table, or one derived from its `step`.
 
-        `gamma` defaults to the world's own discount where it has one, and otherwise to 0.99. The
-        start is the environment's `initial_state_distrib`, or else is found from its `reset`.
+        `gamma` defaults to the world's own discount where it has one, and otherwise to 0.99.
+        `ignore` names attributes that affect nothing, where that is not found out unaided.
         """
-        from rlsuite.envs.description import describe
+        from rlsuite.envs.description import model_of_env
 
-        mdp = describe(env).require_model()
-        return mdp if gamma is None else mdp.with_gamma(gamma)
+        return model_of_env(env, gamma, ignore)
 
     @staticmethod
     def estimate(
@@ -217,6 +220,8 @@ class MDP:
     def index_of_state(self, state: object) -> int:
         """The number of a state, from its own value or name, or from what its environment shows."""
         key = labels.key_of(state)
+        if self.is_observed and (s := self._by_observation.get(key)) is not None:
+            return s
         s = self._own_states.get(key, labels.as_index(key, self.states))
         if s is None and (s := self._by_observation.get(key)) is None:
             raise labels.not_among("state", state, self.states)
@@ -233,6 +238,8 @@ class MDP:
     def action_for(self, state: object, a: int) -> Any:
         """Action `a` in the terms of `state`: its own value, or for an observation its number."""
         key, see = labels.key_of(state), self.observation
+        if self.is_observed:
+            return snapshot(self.actions[a])
         is_own = key in self._own_states
         if is_own and see and (s := self._by_observation.get(key)) is not None:
             # Coordinates come as an array, where the state itself is a tuple.

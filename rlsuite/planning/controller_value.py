@@ -11,11 +11,13 @@ from scipy import sparse
 from rlsuite.arrays import Bools, Floats, Ints, rows_of_entries
 from rlsuite.models.beliefs import Dynamics
 from rlsuite.models.mdp import MDP, judged_by
+from rlsuite.models.observed import action_space_of
 from rlsuite.models.pomdp import pomdp_of
 from rlsuite.planning.bellman import expectation
 from rlsuite.planning.controllers import StepController
 from rlsuite.planning.policy_evaluation import first_values, values_by_criterion
 from rlsuite.protocols import Controller
+from rlsuite.spaces.numbering import Numbering
 
 
 class PolicyGraph:
@@ -28,6 +30,7 @@ class PolicyGraph:
         self.mdp, self.pomdp, self._controller = mdp, pomdp_of(mdp), controller
         self._greedy, self._masks = greedy, None if self.pomdp or masks.all() else masks
         self._show = self.pomdp.shown if self.pomdp else mdp.observation or int
+        self._actions = Numbering(action_space_of(mdp), "action")
         self._n_observations = self.pomdp.n_observations if self.pomdp else mdp.n_states
         self._nodes: list[object] = []
         self._numbers: dict[Hashable, int] = {}
@@ -62,7 +65,7 @@ class PolicyGraph:
     def _follow(self, edge: int) -> int:
         pair, o = divmod(edge, self._n_observations)
         number, a = divmod(pair, self.mdp.n_actions)
-        node = self._controller.after(self._nodes[number], a, self._show(o))
+        node = self._controller.after(self._nodes[number], self._actions.element(a), self._show(o))
         self.edges[edge] = self._number(node, o)
         return self.edges[edge]
 
@@ -71,7 +74,7 @@ class PolicyGraph:
         mask = {} if self._masks is None else {"mask": self._masks[o].astype(np.int8)}
         probabilities = np.zeros(self.mdp.n_actions)
         if self._greedy:
-            probabilities[self._controller.predict(node, **mask)] = 1
+            probabilities[self._actions.index(self._controller.predict(node, **mask))] = 1
         else:
             probabilities[:] = self._controller.action_probabilities(node, **mask)
         key = self._controller.key(node), probabilities.tobytes()

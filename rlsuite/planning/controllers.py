@@ -10,6 +10,7 @@ from rlsuite.arrays import Bools, Floats, Ints
 from rlsuite.jit import Struct, compiled
 from rlsuite.models.beliefs import Dynamics
 from rlsuite.models.pomdp import POMDP
+from rlsuite.spaces.numbering import ActionEncoder
 
 Index = Callable[[object], int]
 BeliefNode = tuple[int, Floats]
@@ -98,8 +99,8 @@ class StepController:
 
     cost = 1
 
-    def __init__(self, policies: Ints, n_actions: int, index: Index) -> None:
-        self.policies, self.n_actions, self.index = policies, n_actions, index
+    def __init__(self, policies: Ints, actions: ActionEncoder, index: Index) -> None:
+        self.policies, self._actions, self.index = policies, actions, index
 
     def first(self, obs: object) -> StepNode:
         return 0, self.index(obs)
@@ -110,8 +111,8 @@ class StepController:
     def key(self, node: StepNode) -> Hashable:
         return node[0]
 
-    def predict(self, node: StepNode, *, mask: ArrayLike | None = None) -> int:
-        return int(self.policies[node])
+    def predict(self, node: StepNode, *, mask: ArrayLike | None = None) -> object:
+        return self._actions.element(int(self.policies[node]))
 
     def action_probabilities(self, node: StepNode, *, mask: ArrayLike | None = None) -> Floats:
-        return np.eye(1, self.n_actions, self.predict(node))[0]
+        return np.eye(1, self._actions.n, self.policies[node])[0]

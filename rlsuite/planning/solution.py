@@ -12,8 +12,10 @@ from numpy.typing import ArrayLike
 from rlsuite.arrays import Floats, Ints
 from rlsuite.errors import RlsuiteError
 from rlsuite.models.mdp import MDP, Criterion
+from rlsuite.models.observed import observed_in
 from rlsuite.models.pomdp import POMDP, checked_belief, underlying, unrolled
 from rlsuite.planning.controllers import BeliefController, BeliefPolicy
+from rlsuite.planning.observing import by_observation
 from rlsuite.planning.policy_evaluation import values_by_step
 
 if TYPE_CHECKING:
@@ -101,7 +103,7 @@ class Solution:
     def action(self, belief: Any, step: int = 0) -> int:
         """The number of the action at a belief, or for an MDP in a state."""
         if isinstance(self.model, MDP):
-            return int(self.policy_by_step[self._checked(step), self.model.index_of_state(belief)])
+            return int(self.followed[self._checked(step), self.model.index_of_state(belief)])
         values = self._plan_values(belief, step)
         return int(self.actions[(values >= values.max() - 1e-14 * abs(values.max())).argmax()])
 
@@ -171,6 +173,23 @@ class Solution:
     def policy_by_step(self) -> Ints:
         """A row for each step, or one for all."""
         return self.policy[None] if self.policies is None or not self.horizon else self.policies
+
+    @property
+    def followed(self) -> Ints:
+        """`policy_by_step` as an agent can follow it, which is alike in states that look alike."""
+        return self._by_observation[0]
+
+    @property
+    def typical_states(self) -> Ints:
+        """For each observation, the state in which the policy most often meets it."""
+        return self._by_observation[1]
+
+    @cached_property
+    def _by_observation(self) -> tuple[Ints, Ints]:
+        mdp = underlying(self.model)
+        if (seen := observed_in(mdp)) and len(seen.observations) < mdp.n_states:
+            return by_observation(mdp, seen.shown, self.policy_by_step, self.q_values)
+        return self.policy_by_step, np.arange(mdp.n_states)
 
     @cached_property
     def _values(self) -> Floats:

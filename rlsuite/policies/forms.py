@@ -16,6 +16,7 @@ from rlsuite.errors import RlsuiteError
 from rlsuite.models.graphs import mix_rows, steps_to
 from rlsuite.models.labels import key_of
 from rlsuite.models.mdp import MDP
+from rlsuite.models.observed import action_space_of, observed_in
 from rlsuite.models.pomdp import POMDP, underlying
 from rlsuite.models.validation import as_probabilities
 from rlsuite.origin import Spaces
@@ -62,7 +63,7 @@ def policy_of(given: Any, world: World = None, *, greedy: bool = True) -> Policy
     spaces = None if world is None else spaces_in(world)
     if offers(given, Predictor) or offers(given, Actor):
         if spaces and isinstance(world, MDP) and world.observation:
-            spaces = world.observation.space, spaces[1]
+            spaces = world.observation.space, action_space_of(world)
         return AgentPolicy(given, spaces, greedy)
     if not is_rule(given):
         return _of_array(given, world)
@@ -142,7 +143,7 @@ def _of_rule(given: object, world: World) -> RulePolicy:
     observations = rows if isinstance(world, MDP) else [*map(shown, rows)]
     rivals = rule.choose_reading(readings, observations, isinstance(states[0], Real))
     is_misread = _has_other_numbers(states) or _has_other_numbers(model.actions)
-    if is_misread and rule.reading is AS_IT_IS and readings[1] in rivals:
+    if is_misread and rule.reading is AS_IT_IS and any(each in rivals for each in readings[1:2]):
         raise RlsuiteError(
             "this environment numbers your states or actions from 0, and the policy makes sense in "
             "both numberings; for yours, pass rlsuite.agents.Follower(policy, mdp) in its place, "
@@ -158,9 +159,11 @@ def readings_in(world: World) -> list[Reading]:
 
 
 def _readings(world: World, model: MDP | POMDP, row_of: RowFinder) -> list[Reading]:
-    if isinstance(world, gym.Env) and not describe(world).own_model:
-        return [AS_IT_IS]
     mdp, (shown, states) = underlying(model), _rows_of(model)
+    if isinstance(world, gym.Env) and (mdp.is_observed or not describe(world).own_model):
+        return [AS_IT_IS]
+    if mdp.is_observed:
+        return [Reading(shown, mdp.index_of_action)]
     own = Reading(lambda obs: states[row_of(obs)], mdp.index_of_action)
     observed = Reading(lambda obs: shown(obs) if isinstance(world, MDP) else obs, own.action)
     # An index would pass for a state that is a number.
@@ -225,7 +228,7 @@ def _of_solution(solution: Solution, world: World) -> Policy:
     elif there is None and model.observation:
         policy = AgentPolicy(solution.agent())
     else:
-        policy = _in_model(solution.policy, there or model, world or model)
+        policy = _in_model(solution.followed[0], there or model, world or model)
         policy.gamma, policy.criterion = model.gamma, model.criterion
     if world is None and (isinstance(model, POMDP) or not model.observation):
         policy.terms = names_in(model)
@@ -260,6 +263,8 @@ def _of_array(given: ArrayLike, world: World) -> Policy:
     spaces = spaces_in(world)
     # An environment's own order of observations comes first, where its model has another.
     fits = is_listable(spaces[0]) and Coordinates(spaces[0]).count == len(table)
+    if isinstance(world, MDP) and (seen := observed_in(world)) and len(table) != world.n_states:
+        return table_in(table, (seen.space, seen.action_space))
     if model is None or (fits and isinstance(world, gym.Env)):
         return table_in(table, spaces)
     n_rows = len(_rows_of(model)[1])

@@ -114,7 +114,8 @@ class Policy(Fittable):
     def table(self, mdp: MDP) -> np.ndarray:
         """What it does in each state: (S,) actions, or (S, A) probabilities."""
         legal, see = self.masks(mdp), mdp.observation or int
-        return self._answers([*map(see, range(mdp.n_states))], legal)
+        observations = [*map(see, range(mdp.n_states))]
+        return self._answers(observations, legal, self.actions.index if mdp.is_observed else None)
 
     def by_observation(self, mdp: MDP | None) -> np.ndarray:
         """The same for each element of its observation space. A model may tell it the masks."""
@@ -125,7 +126,7 @@ class Policy(Fittable):
         return found if self.is_stochastic else found + self.actions.start
 
     def _answers(
-        self, observations: list[Any], legal: Bools, number: Callable[[Any], int] = lambda a: a
+        self, observations: list[Any], legal: Bools, number: Callable[[Any], int] | None
     ) -> np.ndarray:
         """Where it has no action, it gets the first legal one."""
         masks = [None] * len(legal) if legal.all() else legal.astype(np.int8)
@@ -136,7 +137,8 @@ class Policy(Fittable):
             elif self.is_stochastic:
                 rows.append(self.action_probabilities(obs, mask))
             else:
-                rows.append(number(self.predict(obs, mask)))
+                action = self.predict(obs, mask)
+                rows.append(number(action) if number else action)
         return np.array(rows)
 
     def refuse_memory(self) -> None:

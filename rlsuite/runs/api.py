@@ -13,6 +13,8 @@ from rlsuite.runs.folder import SavedRun
 from rlsuite.runs.history import History
 from rlsuite.runs.run import Pace, Run, Watcher
 
+_WATCHED = "a callback may read or change the environment"
+
 
 class EpisodeReport(NamedTuple):
     """What a callback is shown after each episode."""
@@ -46,7 +48,8 @@ def train(
 
     env: an environment, or a vector of them, whose steps and episodes are counted together.
     seed: seeds the environment's first reset; the agent has a seed of its own.
-    engine: "compiled", "gym", or "auto" to compile wherever the result is the same.
+    engine: "compiled", "gym", or "auto" to compile wherever the result is the same, or for a
+        class whose model can be derived, the same in distribution.
     out: a new folder to keep the run in, for `resume` and `load`.
     callback: called after each episode; returning False stops the run.
     eval_every: measure the agent after every so many episodes, into `History.evaluations`.
@@ -56,7 +59,8 @@ def train(
     """
     budget = {"episodes": episodes, "steps": steps, "eval_every": eval_every}
     rules = {"max_episode_steps": max_episode_steps, "masks": masks, "criterion": criterion}
-    run = Run(agent, env, RunConfig().updated("train", seed=seed, engine=engine, **budget, **rules))
+    config = RunConfig().updated("train", seed=seed, engine=engine, **budget, **rules)
+    run = Run(agent, env, config, _WATCHED if callback else None)
     run.begin(None if out is None else Path(out))
     return run.go(_watchers(run, callback))
 
@@ -79,7 +83,8 @@ def resume(
     """
     saved = SavedRun(Path(folder), agent)
     config = saved.config.updated("resume", episodes=episodes, steps=steps, engine=engine)
-    run = Run(saved.agent(**supplied), env or saved.env_to_resume(), config)
+    why_real = _WATCHED if callback else saved.why_real
+    run = Run(saved.agent(**supplied), env or saved.env_to_resume(), config, why_real)
     run.continue_from(saved, vouched_for=env is not None)
     return run.go(_watchers(run, callback))
 

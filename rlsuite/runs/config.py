@@ -10,6 +10,7 @@ from pydantic import Field, model_validator
 
 from rlsuite.agents.checkpoint.migrations import UNSTATED, settings_in_file
 from rlsuite.agents.registry import AGENTS
+from rlsuite.envs.description import ignoring
 from rlsuite.envs.recipe import Recipe
 from rlsuite.envs.registry import needs_naming
 from rlsuite.envs.wrapping import Wrappers, needing_trust, wrapped
@@ -38,6 +39,7 @@ class RunOptions(Settings):
     settings: dict[str, Any] = Field(default_factory=dict)
     env_settings: dict[str, Any] = Field(default_factory=dict)
     wrappers: Wrappers = None
+    ignore: list[str] | None = None
 
     @model_validator(mode="after")
     def _has_one_budget(self) -> Self:
@@ -92,6 +94,9 @@ class RunConfig(RunOptions):
 
         A name that was read from a file in `folder`, and not typed, never runs code.
         """
+        return ignoring(self._made(folder, draws), self.ignore)
+
+    def _made(self, folder: Path | None, draws: bool) -> gym.Env:
         recipe = Recipe(str(self.env), self.env_settings, is_given=not folder)
         limit = {"max_episode_steps": self.max_episode_steps} if self.max_episode_steps else {}
         if draws:

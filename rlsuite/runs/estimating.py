@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,10 +12,11 @@ import numpy as np
 from rlsuite.agents.parts.exploration import ExplorationFunction
 from rlsuite.agents.registry import make_agent, refuse_vector_env
 from rlsuite.agents.tabular.adp import ADP
-from rlsuite.envs.description import describe
+from rlsuite.envs.description import WorldDescription, describe
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import rule
 from rlsuite.models.mdp import MDP
+from rlsuite.models.observed import hidden_in
 from rlsuite.models.validation import check_gamma
 from rlsuite.planning.estimate import Coverage, EstimatedMDP
 from rlsuite.runs.config import RunConfig
@@ -63,7 +65,9 @@ def estimate(
     explorer = make_agent(
         ADP, env, seed=config.seed, exploration=bonus, **_EXPLORER, **config.settings
     )
-    Run(explorer, env, config).go(watchers)
+    run = Run(explorer, env, config, "its own steps are to be counted")
+    _note_hidden_state(run.world)
+    run.go(watchers)
     if not explorer.visits.any():
         raise RlsuiteError(f"all {explorer.steps:,} steps went on placing the cells; take more")
     model = _model(explorer, gamma)
@@ -75,6 +79,17 @@ def estimate(
         visits=visits.copy(),
         explorer=explorer,
     )
+
+
+def _note_hidden_state(world: WorldDescription) -> None:
+    mdp = world.model
+    if world.pomdp or (mdp and hidden_in(mdp)):
+        warnings.warn(
+            f"{world.name}: the observation does not determine the state, so a model estimated "
+            "from observations may be far off; for the exact one, drop --steps (in Python, use "
+            "MDP.from_env)",
+            stacklevel=4,
+        )
 
 
 def _model(explorer: Any, gamma: float) -> MDP:

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import logging
 import re
 import time
 import tomllib
@@ -27,11 +28,14 @@ from rlsuite.origin import origin_of
 from rlsuite.policies.forms import policy_of
 from rlsuite.policies.support import summary_of
 from rlsuite.protocols import Actor, own_criterion
+from rlsuite.runs import model_file
 from rlsuite.runs.config import BUDGETS, RunConfig, upgraded
+from rlsuite.runs.model_file import MODEL
 from rlsuite.terminal import command_line
 
 CONFIG, EPISODES = "config.toml", "episodes.csv"
 _RUNS, _STAMP = Path("runs"), "%Y%m%d-%H%M%S"
+_SAMPLING = "Using the table that the run derived from %s. To run that code, add --env %s."
 _UNFINISHED = ".unfinished"  # is there until the first checkpoint is
 
 
@@ -50,7 +54,9 @@ def check_run_output(out: Path | None) -> None:
 def _left_over(path: Path) -> list[Path]:
     """What a command left when it was killed before its first checkpoint."""
     files = path.iterdir() if (path / _UNFINISHED).exists() else ()
-    return [file for file in files if file.name in (CONFIG, EPISODES) or file.stem == "world"]
+    return [
+        file for file in files if file.name in (CONFIG, EPISODES, MODEL) or file.stem == "world"
+    ]
 
 
 @contextlib.contextmanager
@@ -110,6 +116,8 @@ def save_as_run(
     path = out or new_folder(str(config.agent), about)
     with claimed(path):
         recorded(config, agent, env, path).write(path / CONFIG)
+        if env:
+            model_file.write(describe(env), path)
         archive.write(path / saving.FILE_NAME, {"agent": saving.describe(agent)} | more)
     return path
 
@@ -160,9 +168,15 @@ class SavedRun:
         return agent
 
     def env(self, draws: bool = False) -> gym.Env:
-        return self._wrapped(self._bare_env(draws))
+        """To go on training in."""
+        return self._wrapped(self._bare_env(draws, may_sample=not self.why_real))
 
-    def _bare_env(self, draws: bool) -> gym.Env:
+    @property
+    def why_real(self) -> str | None:
+        """A run goes on as it began: in a derived table, or in the environment itself."""
+        return None if self.data.get("run", {}).get("is_in_table") else "the run began in it"
+
+    def _bare_env(self, draws: bool, may_sample: bool = True) -> gym.Env:
         """One that the user names must be what it was trained on."""
         own, name = self.config.env, self._env
         if name is None and own is None:
@@ -170,6 +184,10 @@ class SavedRun:
                 f"{self.path}: it records no environment, as when one was wrapped or built by "
                 "hand; pass one with --env (in Python, env=)"
             )
+        is_code = name is None and needs_naming(str(own)) and not self.config.wrappers
+        if is_code and may_sample and (self.path / MODEL).is_file():
+            logging.getLogger("rlsuite").info(_SAMPLING, own, own)
+            return model_file.read(self.path, self.config.masks)
         if name is None or (name == own and not needs_naming(name)):
             return self.config.make_env(self.path, draws)
         (was, cls), (now, named) = file_and_class(own), file_and_class(name)

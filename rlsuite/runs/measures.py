@@ -18,6 +18,7 @@ from rlsuite.envs.recipe import recipe_of
 from rlsuite.envs.wrapping import freeze_statistics
 from rlsuite.errors import RlsuiteError
 from rlsuite.evaluation.measures import exact_score, known_model, value_errors
+from rlsuite.models.observed import hidden_in
 from rlsuite.models.pomdp import observes_in_part
 from rlsuite.planning.solving import optimum
 from rlsuite.policies.follower import Follower
@@ -74,7 +75,7 @@ class Evaluator:
         is_unnumbered = (
             isinstance(engine, VectorEngine) and "s" not in engine.world.state_attributes
         )
-        if mdp and not observes_in_part(mdp) and not is_unnumbered:
+        if mdp and not (observes_in_part(mdp) or hidden_in(mdp) or is_unnumbered):
             engine.visits = np.zeros(mdp.legal.shape, np.int64)
             self.columns += ["value_error", "regret"]
 

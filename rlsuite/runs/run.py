@@ -15,6 +15,7 @@ from rlsuite.agents.registry import agent_class, refuse_vector_env
 from rlsuite.agents.streams import abandon_episodes
 from rlsuite.envs.adapter import adapted
 from rlsuite.envs.checking import is_environments
+from rlsuite.envs.derived import DerivedDescription, DerivedEnv
 from rlsuite.envs.description import describe
 from rlsuite.envs.mdp_env import suit_criterion
 from rlsuite.envs.recipe import fingerprint
@@ -22,7 +23,7 @@ from rlsuite.errors import RlsuiteError, blaming
 from rlsuite.io.files import FileInUse, locked
 from rlsuite.origin import origin_of
 from rlsuite.protocols import Actor, Saveable, offers, own_criterion
-from rlsuite.runs import folder
+from rlsuite.runs import folder, model_file
 from rlsuite.runs.config import RunConfig
 from rlsuite.runs.engines.compiled import CompiledEngine, why_not_compiled
 from rlsuite.runs.engines.engine import Engine, GymEngine, episode_cap
@@ -34,6 +35,10 @@ from rlsuite.threads import one_thread
 
 _BURST_SECONDS = 0.05
 _CHECKPOINT_SECONDS = 5.0
+_IN_DISTRIBUTION = (
+    "in the table derived from the environment, whose steps have the same probabilities but "
+    "other random numbers"
+)
 
 
 class Pace(NamedTuple):
@@ -48,9 +53,14 @@ Watcher = Callable[["Run"], Pace | None]
 
 
 class Run:
-    """For a vector environment, `env` and `world` are of the one that stands for them all."""
+    """For a vector environment, `env` and `world` are of the one that stands for them all.
 
-    def __init__(self, agent: Actor, env: gym.Env | VectorEnv, config: RunConfig) -> None:
+    `why_real` is a reason to step the environment itself, and not a table derived from it.
+    """
+
+    def __init__(
+        self, agent: Actor, env: gym.Env | VectorEnv, config: RunConfig, why_real: str | None = None
+    ) -> None:
         self.vector = env if isinstance(env, VectorEnv) else None
         env = stand_in(env) if isinstance(env, VectorEnv) else adapted(env)
         refuse_vector_env(env)
@@ -68,19 +78,31 @@ class Run:
         )
         suit_criterion(env, self.vector, "average" in (config.criterion, own_criterion(agent)))
         origin_of(agent).sees_masks = config.masks
-        self.engine = self._choose_engine(cap)
+        self.engine = self._choose_engine(cap, why_real)
         self.history = self.engine.history
         self.evaluator = Evaluator(self.engine, config.criterion) if config.eval_every else None
         self._log: EpisodeLog | None = None
         self._lock = ExitStack()
 
-    def _choose_engine(self, cap: int) -> Engine:
-        agent, world, config = self.agent, self.world, self.config
-        reason = "it is a vector environment" if self.vector else why_not_compiled(agent, world)
+    def _choose_engine(self, cap: int, why_real: str | None) -> Engine:
+        agent, world, config, reason = self.agent, self.world, self.config, None
+        if self.vector:
+            reason = "it is a vector environment"
+        elif config.engine == "compiled":
+            world.insist()
+        elif isinstance(world, DerivedDescription):
+            reason = why_real
+        if not reason and config.engine != "gym":
+            reason = why_not_compiled(agent, world)
         if reason and config.engine == "compiled":
             raise RlsuiteError(f"the compiled engine cannot run this: {reason}; use engine gym")
         cls = GymEngine if reason or config.engine == "gym" else CompiledEngine
         self.engine_note = f"{cls.name} engine" + (f" ({reason})" if reason else "")
+        if cls is CompiledEngine:
+            world = world.simulated(config.masks)
+            cap = min(cap, world.time_limit or cap)
+        if isinstance(world.core, DerivedEnv):
+            self.engine_note += f", {_IN_DISTRIBUTION}"
         given = agent, world, History(agent, cls.name), config.seed, cap, config.masks
         return VectorEngine(*given, self.vector) if self.vector else cls(*given)
 
@@ -93,6 +115,7 @@ class Run:
             archive.check(saving.describe(self.agent, self.env))
         with folder.claimed(out) as lock:
             self.config = folder.recorded(self.config, self.agent, self.env, out)
+            model_file.write(self.world, out)
             self._keep_in(out)
             self._lock = lock.pop_all()
 
@@ -121,7 +144,15 @@ class Run:
         log = EpisodeLog(file, self._columns)
         log.read_into(history, progress["episodes"], progress.get("size_of_returns"))
         history.steps, history.seconds = progress["steps"], progress["seconds"]
-        engine.restore(progress["position"])
+        if progress.get("is_in_table", False) == self._is_in_table:
+            engine.restore(progress["position"])
+        else:  # neither can go on with the other's episode
+            abandon_episodes(self.agent)
+            engine.seed = (engine.seed or 0) + history.steps
+
+    @property
+    def _is_in_table(self) -> bool:
+        return isinstance(self.engine.world.core, DerivedEnv)
 
     @property
     def _columns(self) -> list[str]:
@@ -148,6 +179,7 @@ class Run:
             "steps": history.steps,
             "seconds": history.seconds,
             "world": self._fingerprint,
+            "is_in_table": self._is_in_table,
             "position": self.engine.position(),
             "visits": self.engine.visits,
             "regret": self.evaluator.regret if self.evaluator else None,

@@ -18,6 +18,8 @@ from rlsuite.spaces.numbering import ActionEncoder, not_discrete, outside
 
 MAX_OBSERVATIONS = 1_000_000
 MAX_MEGABYTES = 250
+GROWS = "its tables grow as it meets observations"
+EXACT = "exact"  # the value of `discretize` that gives each distinct vector of floats a row
 _FIRST_ROWS = 64
 _SPARE_ROWS = 2  # both ends of the next step may be new
 _FREE = -1
@@ -30,8 +32,8 @@ class GrowingEncoder(Encoder):
 
     grows, growing = True, ("packed", "offsets")
 
-    def __init__(self, space: spaces.Space, n_actions: int) -> None:
-        self._packing = Packing(space)
+    def __init__(self, space: spaces.Space, n_actions: int, floats: bool = False) -> None:
+        self._packing = Packing(space, floats)
         self._most = min(MAX_OBSERVATIONS, MAX_TABLE_ENTRIES // n_actions - _SPARE_ROWS)
         self.n, self.count = _FIRST_ROWS, 0
         # Observation i is packed[offsets[i]:offsets[i + 1]].
@@ -79,7 +81,7 @@ class GrowingEncoder(Encoder):
         return self.count
 
     def why_not_fused(self) -> str:
-        return "its tables grow as it meets observations"
+        return GROWS
 
     def refresh(self, here: int) -> None:
         packed, spans = self.packed.tobytes(), itertools.pairwise(self.offsets[: self.count + 1])
@@ -98,14 +100,14 @@ class Packing:
     The parts of a `Tuple` or a `Dict` lie end to end, and text follows its length.
     """
 
-    def __init__(self, space: spaces.Space) -> None:
+    def __init__(self, space: spaces.Space, floats: bool = False) -> None:
         self.space = space
         self._parts: dict[str | int, Packing] = {}
         self._dtype: np.dtype | None = None  # if it holds numbers
         if isinstance(space, spaces.Tuple | spaces.Dict) and space.spaces:
             keyed = space.items() if isinstance(space, spaces.Dict) else enumerate(space)
-            self._parts = {key: Packing(part) for key, part in keyed}
-        elif isinstance(space, _NUMBERS) and np.dtype(space.dtype).kind in "biu":
+            self._parts = {key: Packing(part, floats) for key, part in keyed}
+        elif isinstance(space, _NUMBERS) and np.dtype(space.dtype).kind in "biu" + "f" * floats:
             self._dtype = np.dtype(space.dtype).newbyteorder("<")
         elif not is_text(space):
             raise not_discrete(space, "observation")
@@ -127,6 +129,8 @@ class Packing:
         given = np.asarray(obs)
         with np.errstate(invalid="ignore"):
             numbers = given.astype(self._dtype, copy=False)
+        if self._dtype.kind == "f":  # which may stray past its bounds; −0 + 0 is 0
+            return (numbers + 0).reshape(self.space.shape or ()).tobytes()
         is_exact = numbers is given or (numbers == given).all()
         if not (is_exact and self.space.contains(numbers)):
             raise ValueError

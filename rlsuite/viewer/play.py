@@ -50,7 +50,7 @@ class PlayMode(Mode):
         self.window.run(work)
 
     def _model(self) -> MDP | None:
-        return None if self.world.why_no_model else MDP.from_env(self.world.env, self._gamma)
+        return None if self.world.why_no_model else self.world.require_model(self._gamma)
 
     def set_up(self, mdp: MDP | None, camera: Camera | None = None) -> None:
         """Find the board, and the optimum, which is not open to one who cannot see the state."""

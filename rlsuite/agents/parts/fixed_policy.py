@@ -19,7 +19,6 @@ from rlsuite.envs.description import WorldDescription, describe
 from rlsuite.envs.recipe import fingerprint
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.jit import Struct, rule
-from rlsuite.models.mdp import MDP
 from rlsuite.models.pomdp import observes_in_part
 from rlsuite.models.validation import as_probabilities
 from rlsuite.policies.forms import is_function, policy_of
@@ -90,7 +89,7 @@ def _resolve(given: object, world: WorldDescription, gamma: float | None) -> obj
         return given
     env = world.env
     if given == "optimal":
-        given = optimum(MDP.from_env(env, gamma))
+        given = optimum(world.require_model(gamma))
     elif isinstance(given, str | os.PathLike):
         given = _teacher(Path(given), world)
     policy, spaces = policy_of(given, env), (env.observation_space, env.action_space)

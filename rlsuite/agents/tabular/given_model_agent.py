@@ -62,7 +62,7 @@ def _why_not_given(env: gym.Env, settings: dict[str, object]) -> str | None:
     if world.changes:
         return "the world changes"
     is_encoded = any(map(settings.get, ("discretize", "memory")))
-    if is_encoded or MDP.from_env(env).observation is not None:
+    if is_encoded or world.require_model().observation is not None:
         return "the agent does not see the numbers of the states"
     return None
 

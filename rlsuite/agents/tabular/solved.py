@@ -17,12 +17,15 @@ from rlsuite.approx.graph import Graph, check_entries
 from rlsuite.arrays import Bools, Floats
 from rlsuite.jit import rule
 from rlsuite.models.mdp import MDP, Criterion
+from rlsuite.models.observed import action_space_of
 from rlsuite.models.pomdp import POMDP, unrolled
 from rlsuite.origin import origin_of
 from rlsuite.planning.controllers import StepController
 from rlsuite.planning.estimate import EstimatedMDP
 from rlsuite.planning.solution import Solution
+from rlsuite.spaces.coordinates import has_continuous_part
 from rlsuite.spaces.encoder import Encoder
+from rlsuite.spaces.growing import EXACT
 from rlsuite.spaces.numbering import is_continuous
 
 Horizon = Annotated[int | None, Field(ge=0, description="the number of steps that it plans for")]
@@ -48,7 +51,7 @@ class OneHotEncoder(Encoder):
 
 
 class SolvedAgent(TabularAgent):
-    """Only `solve` makes one, for a world with a model. So a vector of floats is one-hot."""
+    """Only `solve` makes one, for a world with a model. Its own floats are one-hot."""
 
     learns_from_datasets = False
 
@@ -57,7 +60,7 @@ class SolvedAgent(TabularAgent):
         return self.settings.horizon
 
     def _encode_observations(self) -> Encoder:
-        if is_continuous(space := self.observation_space):
+        if is_continuous(space := self.observation_space) and not self.discretize:
             return OneHotEncoder(gym.spaces.flatdim(space))
         return super()._encode_observations()
 
@@ -113,7 +116,7 @@ class OptimalPolicy(SolvedAgent, ActiveAgent):
     def controller(self) -> StepController | None:
         if self.horizon is None:
             return None
-        return StepController(self.plan.T, self.n_actions, self.encoder.find)
+        return StepController(self.plan.T, self.action_encoder, self.encoder.find)
 
     def export(self, g: Graph, x: str, mask: str) -> str:
         """With a horizon, its memory is the step."""
@@ -156,13 +159,15 @@ def agent_for(solution: Solution) -> TabularAgent:
 def _in_its_world(solution: Solution, mdp: MDP) -> OptimalPolicy:
     space = mdp.observation.space if mdp.observation else gym.spaces.Discrete(mdp.n_states)
     goal = {"gamma": mdp.gamma, "criterion": mdp.criterion, "horizon": mdp.horizon}
-    agent = construct(OptimalPolicy, space, gym.spaces.Discrete(mdp.n_actions), 0, goal)
-    rows = np.arange(mdp.n_states)
+    cells = {"discretize": EXACT} if mdp.is_observed and has_continuous_part(space) else {}
+    agent = construct(OptimalPolicy, space, action_space_of(mdp), 0, goal | cells)
+    rows = states = solution.typical_states
     if see := mdp.observation:
-        rows = np.array([agent.encoder.enter(see(s), agent) for s in range(mdp.n_states)])
-    agent.q[rows], agent.plan[rows] = _ranked(solution, mdp.legal), solution.policy_by_step.T
+        rows = np.array([agent.encoder.enter(see(s), agent) for s in states.tolist()])
+    agent.q[rows], legal = _ranked(solution, mdp.legal)[states], mdp.legal[states]
+    agent.plan[rows] = solution.followed.T[states]
     # Pictures and reports show the values of states that have visits.
-    agent.legal[rows], agent.visits[rows], agent.state_visits[rows] = mdp.legal, mdp.legal, 1
+    agent.legal[rows], agent.visits[rows], agent.state_visits[rows] = legal, legal, 1
     return agent
 
 
@@ -192,6 +197,7 @@ def _ranked(solution: Solution, tried: np.ndarray) -> np.ndarray:
     worst = solution.q_values.min(axis=1, where=known, initial=0.0, keepdims=True)
     q = np.where(known, solution.q_values, worst - 1e-6 * (1 + np.abs(worst)))
     # At γ = 1 some of the actions that tie would never end the episode.
-    rows = np.flatnonzero(tried.any(axis=1) & (q.argmax(axis=1) != solution.policy))
-    q[rows, solution.policy[rows]] = np.nextafter(q[rows].max(axis=1), np.inf)
+    policy = solution.followed[0]
+    rows = np.flatnonzero(tried.any(axis=1) & (q.argmax(axis=1) != policy))
+    q[rows, policy[rows]] = np.nextafter(q[rows].max(axis=1), np.inf)
     return q

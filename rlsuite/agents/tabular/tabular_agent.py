@@ -15,12 +15,13 @@ from rlsuite.jit import Struct, rule
 from rlsuite.models.mdp import MDP
 from rlsuite.policies.support import most_trusted
 from rlsuite.spaces.encoder import CellEncoder, Encoder, IndexEncoder
-from rlsuite.spaces.growing import GrowingEncoder, HistoryEncoder
+from rlsuite.spaces.growing import EXACT, GrowingEncoder, HistoryEncoder
 from rlsuite.spaces.numbering import is_listable
 
 
 class TabularAgent(Learner):
     """With `discretize`, such as "kmeans:200", its states are cells of the observation space.
+    With "exact", they are the distinct observations.
 
     With `memory=k`, they are its last k observations and actions.
 
@@ -64,6 +65,8 @@ class TabularAgent(Learner):
 
     def _encode_observations(self) -> Encoder:
         space, n_actions = self.observation_space, self.action_encoder.n
+        if self.discretize == EXACT:
+            return GrowingEncoder(space, n_actions, floats=True)
         if self.discretize is not None:
             return CellEncoder(self.discretize, space, self.rng)
         if is_listable(space, n_actions):

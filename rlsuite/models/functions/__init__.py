@@ -1,5 +1,6 @@
 """The exact model of a `step` function, found by running it along every branch of its draws."""
 
+import collections
 import contextlib
 import dataclasses
 import inspect
@@ -7,6 +8,7 @@ import logging
 import time
 from array import array
 from collections.abc import Callable, Hashable
+from typing import Any
 
 import numpy as np
 
@@ -27,8 +29,7 @@ MAX_OUTCOMES = 10_000_000
 MAX_GROWTH = 20_000_000  # characters by which all the states together may exceed their allowance
 _ALLOWANCE = 1000  # for each state, beyond the size of the first
 _NOTE_SECONDS = 3.0
-_AUDITED_BRANCHES, _MOST_TURNS = 10_000, 20
-_WATCHED_BRANCHES = 1000  # watching makes them several times slower
+_MOST_TURNS = 20
 
 
 def model_of_function(
@@ -58,14 +59,17 @@ def model_of_function(
 class StateSearch:
     """Numbers the states as it meets them, and lists the outcomes of each of their actions."""
 
-    def __init__(self, simulator: FunctionSimulator, max_states: int) -> None:
+    is_breadth_first = False  # the newest state comes first, so that endless ones soon show
+    audited_branches, watched_branches = 10_000, 1000  # watching makes them several times slower
+
+    def __init__(self, simulator: Any, max_states: int) -> None:
         self.simulator, self._max_states = simulator, max_states
         self.states: list[Hashable] = []
         self._numbers: dict[Hashable, int] = {}
         self._allowance, self._growth, self._latest = 0, 0, ""
         self.actions = {action: a for a, action in enumerate(simulator.fixed_actions or ())}
         self._met: dict[Hashable, int] = {}  # those in which an episode can go on
-        self._waiting: list[int] = []
+        self._waiting: collections.deque[int] = collections.deque()
         self._pairs = array("i")  # each call's state and action, and where its outcomes end
         self._next_state, self._terminated = array("i"), array("b")
         self._probability, self._reward = array("d"), array("d")
@@ -78,6 +82,13 @@ class StateSearch:
         self._explore()
         if others:  # first, since stray randomness is a likely cause of too many states
             self._audit(others)
+        self._check_size()
+
+    @property
+    def has_outcomes(self) -> bool:
+        return bool(self._reward)
+
+    def _check_size(self) -> None:
         if len(self.states) > self._max_states:
             raise self._too_large(f"{self._max_states:,} states", f"raise max_states, {ESTIMATE}")
         if len(self._reward) > MAX_OUTCOMES:
@@ -126,12 +137,12 @@ class StateSearch:
         )
 
     def _explore(self) -> None:
-        """The newest state comes first, so that a space with no end soon shows itself."""
         simulator, states, actions, met = self.simulator, self.states, self.actions, self._met
         next_state, reward, terminated = self._next_state, self._reward, self._terminated
         due = time.monotonic() + _NOTE_SECONDS
+        take = self._waiting.popleft if self.is_breadth_first else self._waiting.pop
         while self._waiting:
-            state = states[s := self._waiting.pop()]
+            state = states[s := take()]
             for action in simulator.actions(state):
                 outcomes = simulator.outcomes(state, action)
                 for after, paid, ends in outcomes:
@@ -153,7 +164,8 @@ class StateSearch:
         is_suspect, first = others.keep_used(), branches.count
 
         def again(function: Callable[..., object], expected: object, *given: object) -> None:
-            is_watched = is_suspect or branches.count < first + _WATCHED_BRANCHES
+            is_early = branches.count < first + self.watched_branches
+            is_watched = self.watched_branches and (is_suspect or is_early)
             with refusing_entropy() if is_watched else contextlib.nullcontext():
                 found = function(*given)
             if is_suspect:
@@ -164,7 +176,7 @@ class StateSearch:
         for turn in range(_MOST_TURNS):
             again(simulator.starts, self._starts)
             for i in map(int, np.random.default_rng(turn).permutation(len(self._pairs) // 3)):
-                if branches.count > first + _AUDITED_BRANCHES and (turn or not is_suspect):
+                if branches.count > first + self.audited_branches and (turn or not is_suspect):
                     return
                 s, a, end = self._pairs[3 * i : 3 * i + 3]
                 state, outcomes = self.states[s], {}
@@ -173,10 +185,10 @@ class StateSearch:
                     outcomes[after, self._reward[j], ends] = self._probability[j]
                 if not simulator.fixed_actions:
                     again(simulator.actions, simulator.actions(state), state)
-                again(simulator.outcomes, outcomes, state, actions[a], simulator.step_with_care)
+                again(simulator.careful_outcomes, outcomes, state, actions[a])
 
     def model(self, gamma: float) -> MDP:
-        if not self._pairs:
+        if not self._reward:
             raise RlsuiteError("actions gives no action for the start; give it at least one")
         states, actions = ([*map(labels.plain, each)] for each in (self.states, self.actions))
         state_order = labels.order_of(states)

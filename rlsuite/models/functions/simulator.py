@@ -63,7 +63,12 @@ class FunctionSimulator:
         _check(found)
         return found
 
-    def step_with_care(self, state: Hashable, action: Hashable, rng: BranchingGenerator) -> Outcome:
+    def careful_outcomes(self, state: Hashable, action: Hashable) -> dict[Outcome, float]:
+        return self.outcomes(state, action, self._step_with_care)
+
+    def _step_with_care(
+        self, state: Hashable, action: Hashable, rng: BranchingGenerator
+    ) -> Outcome:
         """Python counts Up(0) and Down(0) as equal tuples, though `step` may tell them apart."""
         result = self._step(state, action, rng)
         for each in (state, result[0]) if type(result) is tuple and result else ():
@@ -151,7 +156,7 @@ class OtherGenerators:
     def __init__(self) -> None:
         found = [each for each in gc.get_objects() if issubclass(type(each), _KINDS)]
         # The two global ones are watched even if `gc.freeze` has hidden them.
-        found += random.random.__self__, np.random.get_bit_generator()  # type: ignore[attr-defined]
+        found += random._inst, np.random.get_bit_generator()  # type: ignore[attr-defined]
         self._all = [each for each in found if each is not REAL.bit_generator]
         self._states = [*map(_state_of, self._all)]
 

@@ -34,7 +34,7 @@ def coordinates(spaces: Spaces) -> tuple[Coordinates, Coordinates]:
 def matched(data: Dataset, env: gym.Env) -> Dataset:
     """In the environment's numbers. A row that it has none for is refused."""
     world, spaces = describe(env), (env.observation_space, env.action_space)
-    mdp = None if world.why_no_model or world.changes or world.pomdp else MDP.from_env(env)
+    mdp = None if world.changes or world.pomdp else world.model
     mdp = None if mdp and mdp.observation else mdp
     # Where nothing says which is meant, a number is the agent's own.
     terms = Terms(*(each._replace(is_preferred=False) for each in world.names))

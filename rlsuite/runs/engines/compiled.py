@@ -13,10 +13,12 @@ from rlsuite.envs.description import EnvSimulator, WorldDescription, wrappers_of
 from rlsuite.envs.table_simulator import TableSimulator
 from rlsuite.jit import Struct, compiled, rule
 from rlsuite.models.mdp import MDP
+from rlsuite.models.observed import Observed, observed_in
 from rlsuite.protocols import Actor, Simulator
 from rlsuite.runs.engines.engine import Episode, GymEngine, Transition
 from rlsuite.spaces.coordinates import Coordinates
 from rlsuite.spaces.encoder import Encoder
+from rlsuite.spaces.growing import GROWS, GrowingEncoder
 from rlsuite.spaces.numbering import ActionEncoder, ContinuousActions, Levels
 
 MOST_EPISODES = 1 << 16  # in one call
@@ -28,7 +30,10 @@ def why_not_compiled(agent: Actor, world: WorldDescription) -> str | None:
     """None if the compiled engine would give just what the gym engine gives."""
     if not isinstance(agent, Learner):
         return f"{type(agent).__name__} is not an agent made of rules"
-    return agent.why_not_fused() or world.why_no_simulator
+    reason = agent.why_not_fused()
+    if reason == GROWS and observed_in(world.model):  # which lists every observation
+        reason = agent.why_not_compiled()
+    return reason or world.why_no_simulator
 
 
 class CompiledEngine(GymEngine):
@@ -47,6 +52,11 @@ class CompiledEngine(GymEngine):
             shown = world.masks if self.masks else None
             legal = world.require_model().legal if shown is None else shown
             actor = Masked(actions, legal, self.masks)
+            if seen := observed_in(world.own_model):
+                if seen.truncates.any():
+                    actor = Truncating(actor, seen.truncates)
+                if isinstance(agent.encoder, GrowingEncoder):
+                    return Loop(agent, simulator, ByRow(seen, agent), actor, self.cap)
         elif isinstance(actions, ContinuousActions):
             actor = Continuous(actions)
         else:
@@ -110,7 +120,8 @@ class CompiledEngine(GymEngine):
             checking.outcome(self.env, obs, loop.reward if loop.fault == BAD_STEP else 0.0)
             coordinates.of(obs)  # an infinity is the agent's to refuse
         elif max_steps == 1 and was:
-            outcome = loop.reward, obs, loop.terminated, was.length + 1 >= self.cap
+            truncated = was.length + 1 >= self.cap or not (loop.is_open or loop.terminated)
+            outcome = loop.reward, obs, loop.terminated, truncated
             self.last = Transition(was.obs, action, *outcome, number, self.world.state())
 
 
@@ -170,7 +181,7 @@ class Loop(Struct):
                 actor.show_mask(agent, s_next, next_state)
 
             steps, length, total = steps + 1, length + 1, total + reward
-            truncated = length >= self.cap
+            truncated = length >= self.cap or actor.truncates(next_state)
             is_full = agent.experience(s, a, float(reward), s_next, bool(terminated), truncated)
             s, state = s_next, next_state
             if terminated or truncated:
@@ -198,6 +209,21 @@ class OwnNumber(Struct):
 
     def observation(self, state: int) -> int:
         return state
+
+
+class ByRow(OwnNumber):
+    """For tables that grow. They get a row for each of the world's observations at once."""
+
+    def __init__(self, seen: Observed, agent: Learner) -> None:
+        rows = [agent.encoder.enter(obs, agent) for obs in seen.observations]
+        self._seen, self.rows = seen, np.array(rows)[seen.shown]
+
+    @rule
+    def seen(self, encoder: Encoder, state: int) -> int:
+        return self.rows[state]
+
+    def observation(self, state: int) -> Any:
+        return self._seen(state)
 
 
 class ByCoordinates(Struct):
@@ -233,6 +259,10 @@ class _Actor(Struct):
 
     def mask(self, state: Any) -> np.ndarray | None:
         return None
+
+    @rule
+    def truncates(self, state: Any) -> bool:
+        return False
 
 
 class Numbered(_Actor):
@@ -284,6 +314,18 @@ class Masked(Numbered):
 
     def mask(self, state: int) -> np.ndarray | None:
         return self.legal[state].astype(np.int8) if self.is_shown else None
+
+
+class Truncating(Masked):
+    """For one that truncates an episode in some states."""
+
+    def __init__(self, masked: Masked, is_last: Bools) -> None:
+        super().__init__(masked._actions, masked.legal, masked.is_shown)
+        self.is_last = np.array(is_last)
+
+    @rule
+    def truncates(self, state: int) -> bool:
+        return self.is_last[state]
 
 
 class Levelled(Numbered):

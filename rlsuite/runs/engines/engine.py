@@ -143,7 +143,7 @@ class GymEngine(Engine):
                 if (action := episode.pending) is None:
                     action = episode.pending = choose(obs, episode.mask)
                 if visits is not None or max_steps == 1:
-                    state = self.world.state()
+                    state = self.world.state(obs)
 
                 given = action if type(action) is int else snapshot(action)
                 next_obs, reward, terminated, truncated, info = step(env, given)
@@ -156,7 +156,7 @@ class GymEngine(Engine):
                 episode.obs, episode.pending = next_obs, None
                 episode.mask = mask = snapshot(info.get("action_mask")) if masks else None
                 if visits is not None:
-                    visits[state, action] += 1
+                    visits[state, self._actions.index(action)] += 1
                 if keeps_trail:
                     episode.actions.append(action)
 
@@ -166,7 +166,7 @@ class GymEngine(Engine):
                     observe(obs, action, reward, next_obs, terminated, truncated, next_mask=mask)
                 if max_steps == 1:
                     outcome = reward, next_obs, terminated, truncated
-                    self.last = Transition(obs, action, *outcome, state, self.world.state())
+                    self.last = Transition(obs, action, *outcome, state, self.world.state(next_obs))
                 if terminated or truncated:
                     returns.append(episode.total)
                     history._lengths.append(episode.length)

@@ -1,0 +1,182 @@
+"""An environment whose model must be derived, and the environment that samples that model."""
+
+import dataclasses
+import warnings
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from rlsuite.envs.adapter import adapted
+from rlsuite.envs.checking import Step
+from rlsuite.envs.deriving import Derivation, derive
+from rlsuite.envs.description import (
+    IGNORED,
+    WATCHING_WRAPPERS,
+    Layout,
+    SpaceLabels,
+    WorldDescription,
+    describe,
+    wrappers_of,
+)
+from rlsuite.envs.mdp_env import MDPEnv
+from rlsuite.envs.vector import Spaces, Vector
+from rlsuite.errors import RlsuiteError
+from rlsuite.models.mdp import MDP
+from rlsuite.models.observed import observed_in
+from rlsuite.models.pomdp import POMDP
+
+
+class DerivedDescription(WorldDescription):
+    """Of one whose table is missing or may not be the whole truth. `stated` knows the rest."""
+
+    def __init__(self, stated: WorldDescription) -> None:
+        super().__init__(stated.env, stated._known)
+        self._stated, self._is_asked = stated, False
+        self.gamma, self.features, self.changes = stated.gamma, stated.features, stated.changes
+
+    @cached_property
+    def derivation(self) -> Derivation:
+        is_stand_in = any(type(each) in (Spaces, Vector) for each in (self.env, self.core))
+        if is_stand_in or self.changes or type(self.core).step is gym.Env.step:
+            return Derivation(why_not=self._stated.why_no_model)
+        ignored = vars(self.core).get(IGNORED, frozenset())
+        return derive(adapted(self.env), ignored, self._is_asked)
+
+    def insist(self) -> None:
+        self._is_asked = True
+        if "derivation" in vars(self) and self.derivation.is_over_budget:
+            del self.derivation
+
+    @property
+    def why_no_model(self) -> str | None:
+        found = self.derivation
+        if found.is_over_budget:
+            return f"{found.why_not}; to explore further, use solve or --engine compiled"
+        return found.why_not or found.why_outside
+
+    def require_model(self, gamma: float | None = None) -> MDP:
+        """An unfamiliar class's `P` covers states that are never reached, so it is preferred."""
+        self.insist()
+        found, table = self.derivation, not self._stated._why_model_misleads
+        if found.why_not and table:
+            return self._stated.require_model(gamma)
+        if found.why_not:
+            raise self._refusal(found.why_not)
+        if found.why_outside:
+            warnings.warn(f"{self.name}: {found.why_outside}", stacklevel=3)
+        mdp = (table and self._table_if_true()) or self._model
+        return mdp if gamma is None else mdp.with_gamma(gamma)
+
+    def _table_if_true(self) -> MDP | None:
+        try:
+            table, mdp = self._stated.require_model(), self._model
+        except RlsuiteError:
+            return None
+        if mdp.observation or table.legal.shape != mdp.legal.shape:
+            return None
+        rows = np.flatnonzero(np.repeat(mdp.is_live, mdp.n_actions))
+        gaps = (
+            table.start - mdp.start,
+            (table.expected_reward - mdp.expected_reward).ravel()[rows],
+            (table.transitions - mdp.transitions)[rows].data,
+        )
+        return table if all(np.allclose(gap, 0, 0, 1e-9) for gap in gaps) else None
+
+    @cached_property
+    def _model(self) -> MDP:
+        mdp, own = self.derivation.model, self.own_model
+        if own and self._keeps_numbers:
+            known = "state_names", "action_names", "own_values", "state_parts", "geometry"
+            mdp = dataclasses.replace(mdp, **{key: vars(own)[key] for key in known})
+        return mdp if self.gamma is None else mdp.with_gamma(self.gamma)
+
+    @cached_property
+    def _keeps_numbers(self) -> bool:
+        """Whether the states and actions of the model are those that the known class numbers."""
+        env, core, changing = self.env, self.core, (gym.ObservationWrapper, gym.ActionWrapper)
+        if any(isinstance(wrapper, changing) for wrapper in wrappers_of(env)):
+            return False
+        spaces = [(each.observation_space, each.action_space) for each in (env, core)]
+        is_plain = not (self.own_model and self.own_model.observation)
+        return is_plain and spaces[0] == spaces[1] and not self.derivation.model.observation
+
+    @property
+    def is_derived(self) -> bool:  # type: ignore[override]
+        return not self.why_no_model
+
+    @property
+    def own_model(self) -> MDP | None:
+        return self._stated.own_model
+
+    @property
+    def pomdp(self) -> POMDP | None:
+        return self._stated.pomdp if self._stated.pomdp and self.why_no_model else None
+
+    @property
+    def labels(self) -> SpaceLabels:
+        return self._stated.labels
+
+    @property
+    def layout(self) -> Layout | None:
+        layout = self._stated.layout
+        return layout if layout and (self.why_no_model or self._keeps_numbers) else None
+
+    def differs_from_new(self, settings: Mapping[str, object]) -> bool:
+        return self._stated.differs_from_new(settings)
+
+    def state(self, obs: object = None) -> int | None:
+        """Where several states look alike, the first. To ask does not derive the model."""
+        if obs is None or "derivation" not in vars(self) or self.why_no_model:
+            return None
+        mdp = self._model
+        return mdp.index_of_state(obs) if mdp.observation else int(obs)  # type: ignore[call-overload]
+
+    @cached_property
+    def why_no_simulator(self) -> str | None:
+        watching = [w for w in wrappers_of(self.env) if isinstance(w, WATCHING_WRAPPERS)]
+        if watching:
+            return f"the {type(watching[0]).__name__} wrapper must see every step"
+        if self.env.render_mode:
+            return "only the environment itself can draw its steps"
+        if self.why_no_model:
+            return f"it has no exact model: {self.why_no_model}"
+        return self.derivation.uses and f"its steps use {self.derivation.uses}"
+
+    def simulated(self, masks: bool) -> WorldDescription:
+        """One that is the same in distribution, and runs none of the user's code."""
+        limits = filter(None, [self.derivation.time_limit, self.time_limit])
+        shows_masks = masks or isinstance(self.core, MDPEnv)
+        return describe(sampling(self._model, min(limits, default=None), shows_masks))
+
+
+def sampling(mdp: MDP, time_limit: int | None, masks: bool) -> gym.Env:
+    env = DerivedEnv(mdp if masks or mdp.action_masks is None else _unmasked(mdp))
+    return gym.wrappers.TimeLimit(env, time_limit) if time_limit else env
+
+
+def _unmasked(mdp: MDP) -> MDP:
+    return dataclasses.replace(mdp, action_masks=None)
+
+
+class DerivedEnv(MDPEnv):
+    """It takes the real environment's actions, and ends episodes just where and how that does."""
+
+    _adds_endings = False
+
+    def __init__(self, mdp: MDP) -> None:
+        super().__init__(mdp)
+        self._observed = seen = observed_in(mdp)
+        if seen:
+            self.action_space = seen.action_space
+        if mdp.action_masks is not None:
+            self._masks = (mdp.legal & mdp.action_masks).astype(np.int8)
+
+    def step(self, action: Any) -> Step:
+        if not (seen := self._observed):
+            return super().step(action)
+        obs, reward, ends, _, info = super().step(seen.actions.index(action))
+        is_cut = seen.truncates.item(self.s)
+        return obs, reward, ends and not is_cut, is_cut, info

@@ -1,0 +1,55 @@
+"""Whether some counters only say when to truncate, and do so after the same number of steps."""
+
+from typing import Any, NamedTuple
+
+from rlsuite.envs.deriving.opaque import Relevance, Term
+from rlsuite.envs.deriving.states import Clocks
+
+_LONGEST = 100_000  # steps; a later limit counts as none
+
+
+class Tick(NamedTuple):
+    """What a step that does not terminate did with the counters."""
+
+    tests: tuple[tuple[Term, bool], ...]  # and the answers that it was given
+    truncated: Term | bool
+    clocks: Clocks
+
+
+def time_limit(starts: set[Clocks], ticks: set[Tick], relevance: Relevance) -> int | None:
+    """Counters that depend on what happens are needed in the state."""
+    if not relevance.clocks:
+        return None
+    known = dict(first := next(iter(starts)))
+    is_regular = len(starts) == 1 and len(known) == len(first)
+    if not is_regular or any(type(value) is Term for value in known.values()):
+        _need(relevance)
+    for t in range(1, _LONGEST):
+        found = {_after(tick, known) for tick in ticks if _can_happen(tick, known)}
+        if len(found) > 1 or None in found:
+            _need(relevance)
+        if not found or (after := found.pop()) is True:
+            return t if after is True else None
+        known = dict(after)  # type: ignore[arg-type]
+    return None
+
+
+def _need(relevance: Relevance) -> None:
+    clocks, relevance.clocks = relevance.clocks, set()
+    relevance.need(clocks)
+
+
+def _can_happen(tick: Tick, known: dict[str, Any]) -> bool:
+    values = ((term.value(known), answer) for term, answer in tick.tests)
+    return all(value is None or bool(value) == answer for value, answer in values)
+
+
+def _after(tick: Tick, known: dict[str, Any]) -> Clocks | bool | None:
+    """The counters, True if it truncates, or None if that does not follow from them."""
+    truncated, *values = (
+        each.value(known) if type(each) is Term else each
+        for each in (tick.truncated, *(value for _, value in tick.clocks))
+    )
+    if truncated or truncated is None or None in values:
+        return True if truncated else None
+    return tuple(zip(dict(tick.clocks), values, strict=False))

@@ -1,0 +1,229 @@
+"""All that an environment's code can reach, and a watch on the part that is taken to be constant.
+
+That is its attributes and its wrappers', and the globals, class attributes and closures that their
+methods name.
+"""
+
+import collections
+import functools
+import itertools
+import operator
+import types
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import gymnasium as gym
+
+from rlsuite.envs.deriving import forms
+from rlsuite.envs.deriving.forms import ABSENT, PLAIN, Attributes, Form, Forms, Saved
+from rlsuite.envs.description import BYSTANDERS, IGNORED
+from rlsuite.models.functions.branches import Refusal
+
+MAX_VALUES = 5_000_000  # where 64 bytes of an array count as one
+_ALWAYS_WATCHED = 200
+# Notes that no step reads.
+_BOOKKEEPING = (
+    *("spec", "_cached_spec", "_saved_kwargs", "_np_random_seed", "metadata", "_abc_impl"),
+    IGNORED,
+)
+
+
+class Slot(NamedTuple):
+    """A place that holds a value."""
+
+    holder: Any
+    name: Any
+    field: str
+
+
+class Watch:
+    """Tells whether some values have changed, with a few calls however many they are."""
+
+    def __init__(self, parts: Iterable["Watch"] = ()) -> None:
+        parts = list(parts)
+        self.getters: list[Callable[[], object]] = [x for part in parts for x in part.getters]
+        self.views: list[Collection] = [x for part in parts for x in part.views]
+        self.dumps: list[Callable[[], object]] = [x for part in parts for x in part.dumps]
+        self.size, self.is_inert = 0, True
+
+    def read(self) -> tuple[list[object], list[object]]:
+        """What must stay the very same, and what must stay equal."""
+        same = [*map(operator.call, self.getters), *itertools.chain(*self.views)]
+        return same, [*map(len, self.views), *map(operator.call, self.dumps)]
+
+    def start(self) -> "Watch":
+        self._same, self._equal = self.read()
+        return self
+
+    def has_changed(self) -> bool:
+        same, equal = self.read()
+        return equal != self._equal or not all(map(operator.is_, same, self._same))
+
+
+class Inventory:
+    """It does not look into the attributes that are `varying`, which are its `slots`."""
+
+    def __init__(self, env: gym.Env, kinds: Forms, varying: Collection[str] = ()) -> None:
+        self._forms, self._varying = kinds, varying
+        self.slots: list[Slot] = []
+        self.numbers: dict[int, int] = {}  # of the constant containers and objects, by their ids
+        self.record: list[Saved] = []
+        self.replaceable: list[tuple[Slot, object]] = []  # generators, code and foreign objects
+        self.seeded: list[dict[str, object]] = []  # attributes among which `_np_random` belongs
+        self.namespaces: dict[int, tuple[dict[str, object], set[str]]] = {}  # and the names used
+        self.watches: dict[str, Watch] = collections.defaultdict(Watch)
+        self._known: list[tuple[dict, str, frozenset[str]]] = []  # to notice new attributes by
+        self._code: set[object] = set()
+        self._waiting: collections.deque[tuple[Slot, object]] = collections.deque()
+        self.size = 0
+        self._visit(Slot(None, None, "env"), env)
+        while self._waiting:
+            self._visit(*self._waiting.popleft())
+            if self.size > MAX_VALUES:
+                raise Refusal(f"it holds over {MAX_VALUES:,} values, which is the limit")
+
+    def start_watching(self) -> None:
+        """Small values near the top are looked at after every step, and the rest now and then."""
+        watches = [each.start() for each in self.watches.values()]
+        small = [each for each in watches if each.size < _ALWAYS_WATCHED and not each.is_inert]
+        totals = itertools.accumulate(each.size for each in small)
+        self.nearest = Watch(small[: sum(total < _ALWAYS_WATCHED for total in totals)]).start()
+
+    def changed(self) -> list[str]:
+        found = [field for field, watch in self.watches.items() if watch.has_changed()]
+        for holder, label, known in self._known:
+            found += [f"{label}.{name}" for name in holder.keys() - known]
+        return found
+
+    def _visit(self, slot: Slot, value: Any) -> None:
+        form, field = self._forms[type(value)], slot.field
+        if form in (Form.GENERATOR, Form.FOREIGN, Form.CODE) and slot.holder is not None:
+            self.replaceable.append((slot, value))
+        if form is Form.CODE:
+            self._read_code(value, field)
+        elif form is Form.TUPLE:
+            self._queue(None, value, field)
+        elif form is Form.FOREIGN:
+            self._watch(field, len(forms.pickled(value) or "") // 8).dumps.append(
+                functools.partial(forms.pickled, value)
+            )
+        elif form.value >= Form.LIST.value and id(value) not in self.numbers:
+            self.numbers[id(value)] = len(self.numbers)
+            self._open(value, form, field)
+
+    def _open(self, value: Any, form: Form, field: str) -> None:
+        if form is Form.OBJECT:
+            self._read_code(type(value), field)
+            if isinstance(value, gym.Space) or getattr(value, "unwrapped", None) is value:
+                self.seeded.append(vars(value))
+            if type(value) in BYSTANDERS:
+                return self._hold(vars(value), ["env"], "Wrapper")
+            for holder, names in forms.holders_of(value):
+                self._hold_all(holder, names, type(value).__name__, isinstance(value, gym.Space))
+        elif form is Form.DICT and forms.is_record(value):
+            self._hold_all(value, [*value], field)
+        elif form is Form.ARRAY:
+            self._watch(field, value.nbytes // 64).dumps.append(value.tobytes)
+            if self.size <= MAX_VALUES:
+                self.record.append(Saved(forms.overwrite, value, None, value.copy()))
+            self._queue(None, value.flat if value.dtype.hasobject else (), field)
+        else:
+            names = [*value] if form is Form.DICT else None
+            items = value if names is None else value.values()
+            self._watch(field, len(value)).views += [items] if names is None else [value, items]
+            self.record.append(Saved(forms.refill, value, names, [*items]))
+            self._queue(None if form is Form.SET else value, items, field, names)
+            self._queue(None, names or (), field)
+
+    def _queue(self, holder: Any, items: Iterable, field: str, names: Any = None) -> None:
+        for name, item in zip(names or itertools.count(), items, strict=False):
+            if not PLAIN.issuperset(map(type, item) if type(item) is tuple else [type(item)]):
+                self._waiting.append((Slot(holder, name, field), item))
+
+    def _watch(self, field: str, size: int, is_inert: bool = False) -> Watch:
+        watch = self.watches[field]
+        watch.size, self.size = watch.size + size + 1, self.size + size + 1
+        watch.is_inert &= is_inert
+        return watch
+
+    def _hold_all(
+        self, holder: Any, names: Sequence[str], label: str, is_inert: bool = False
+    ) -> None:
+        """With those that it does not have yet, but is known to get."""
+        later = (field.rpartition(".") for field in self._varying)
+        every = sorted({*names, *(name for owner, _, name in later if owner == label)})
+        if isinstance(holder, dict):
+            self.record.append(Saved(forms.refill, holder, [*holder], [*holder.values()]))
+            self._known.append((holder, label, frozenset([*every, *_BOOKKEEPING])))
+        self._hold(holder, every, label, is_inert)
+
+    def _hold(self, holder: Any, names: Sequence[str], label: str, is_inert: bool = False) -> None:
+        names = [name for name in names if name not in _BOOKKEEPING]
+        values = [holder.get(name, ABSENT) for name in names]
+        self.record.append(Saved(forms.assign, holder, names, values))
+        for name, value in zip(names, values, strict=True):
+            slot = Slot(holder, name, label if name == "cell_contents" else f"{label}.{name}")
+            if slot.field in self._varying:
+                self.slots.append(slot)
+                continue
+            is_code = value is ABSENT or issubclass(type(value), _NOT_DATA)
+            watch = self._watch(slot.field, 0, is_inert or is_code)
+            watch.getters.append(functools.partial(holder.get, name, ABSENT))
+            self._waiting.append((slot, value))
+
+    def _read_code(self, code: Any, field: str) -> None:
+        """Follows a class or a function to the values that it can reach by itself."""
+        if isinstance(code, types.MethodType):
+            self._queue(None, (code.__func__, code.__self__), field)
+        elif isinstance(code, functools.partial):
+            self._queue(None, (code.func, code.args, *code.keywords.values()), field)
+        elif isinstance(code, property):
+            self._queue(None, (code.fget, code.fset), field)
+        elif isinstance(code, type):
+            for cls in code.__mro__:
+                if self._is_new(cls, cls.__module__):
+                    self._read_class(cls)
+        elif isinstance(code, types.FunctionType):
+            if self._is_new(code, code.__globals__.get("__name__")):
+                self._read_function(code)
+            self._queue(None, [vars(code).get("__wrapped__")], field)
+        else:  # such as a static or a cached method
+            self._queue(None, [getattr(code, "__wrapped__", None)], field)
+
+    def _is_new(self, code: object, module: str | None) -> bool:
+        is_new = code not in self._code and self._forms.is_own(module)
+        self._code.add(code)
+        return is_new
+
+    def _read_class(self, cls: type) -> None:
+        names = [name for name in vars(cls) if name[:2] != "__" or callable(vars(cls)[name])]
+        is_enum = self._forms[cls] is Form.SINGLETON
+        self._hold(Attributes(cls), [] if is_enum else names, f"{cls.__name__} class")
+
+    def _read_function(self, function: types.FunctionType) -> None:
+        code, names = function.__code__, sorted({*_names_in(function.__code__)})
+        self._read_module(function.__globals__, names)
+        for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
+            if self._is_new(id(cell), function.__module__):
+                self._hold(Attributes(cell), ["cell_contents"], f"{code.co_name}.{name}")
+        defaults = [function.__defaults__, *(function.__kwdefaults__ or {}).values()]
+        self._queue(None, defaults, f"{code.co_name}'s defaults")
+
+    def _read_module(self, namespace: dict[str, Any], names: list[str], depth: int = 0) -> None:
+        _, read = self.namespaces.setdefault(id(namespace), (namespace, set()))
+        new = [name for name in names if name not in read and name[:2] != "__"]
+        read.update(new)
+        self._hold(namespace, new, "global")
+        for value in map(namespace.get, names if depth < 3 else ()):
+            if type(value) is types.ModuleType and self._forms.is_own(value.__name__):
+                self._read_module(vars(value), names, depth + 1)
+
+
+_NOT_DATA = (types.FunctionType, types.ModuleType, type, property, staticmethod, classmethod)
+
+
+def _names_in(code: types.CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for inner in code.co_consts:
+        if isinstance(inner, types.CodeType):
+            yield from _names_in(inner)

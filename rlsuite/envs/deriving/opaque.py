@@ -1,0 +1,224 @@
+"""Finds out which attributes matter, by hiding their values until one is needed.
+
+An attribute that changes holds an `Opaque`, which absorbs arithmetic and appending. A test of one
+is answered both ways. Any other use needs its value, so it joins the state and the search begins
+again. What is still opaque when the search ends has affected nothing.
+"""
+
+import builtins
+import collections
+import dataclasses
+import operator
+import re
+from collections.abc import Callable, Iterable
+from typing import Any, ClassVar, NoReturn
+
+import numpy as np
+
+from rlsuite.models.functions.branches import Refusal
+
+Fields = frozenset[str]  # each like "Courier.steps"
+_MOST_TESTS = 4  # in one step; each doubles the work
+_NUMBERS = frozenset((bool, int, float, np.int32, np.int64, np.float32, np.float64))
+_DATA = (int, float, str, list, set, collections.Counter, collections.deque, np.ndarray)
+_METHODS = frozenset(name for kind in _DATA for name in dir(kind))
+_WRITING = frozenset(("copyto", "put", "place", "putmask", "fill_diagonal", "put_along_axis"))
+
+
+class Restart(BaseException):
+    """More has been learned of what the state is."""
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Term:
+    """What an opaque value was made from: with `steps`, one attribute and plain numbers."""
+
+    fields: Fields
+    steps: tuple[tuple[Callable[..., Any], tuple[object, ...]], ...] | None
+
+    def value(self, known: dict[str, Any]) -> Any:
+        """None, unless it follows from the `known` attributes."""
+        if self.steps is None or not self.fields <= known.keys():
+            return None
+        x = known[min(self.fields)]
+        for operation, others in self.steps:
+            x = operation(x, *others)
+        return x
+
+
+class Relevance:
+    """What has been learned of an environment's attributes. It outlives each restart."""
+
+    def __init__(self, ignored: Iterable[str]) -> None:
+        self.ignored = frozenset(name.rpartition(".")[2] for name in ignored)
+        self.varying: set[str] = set()
+        self.needed: set[str] = set()
+        self.clocks: set[str] = set()  # which only decide when an episode is truncated
+        self.uncopyable: dict[str, type] = {}
+        self.used: set[str] = set()  # of those
+        self.is_stale = False  # whether the search must begin again, whatever was caught
+        self.assumed: tuple[bool, ...] = ()  # the answers to a step's tests, and then False
+        self.tested: list[tuple[Term, bool]] = []
+        self._opaques: dict[tuple[Fields, bool], Opaque] = {}
+
+    def copy(self) -> "Relevance":
+        twin = Relevance(self.ignored)
+        twin.varying, twin.needed, twin.clocks = {*self.varying}, {*self.needed}, {*self.clocks}
+        return twin
+
+    def learn(self, known: set[str], fields: Iterable[str]) -> None:
+        if not known.issuperset(fields := set(fields)):
+            known |= fields
+            self.is_stale = True
+            raise Restart
+
+    def need(self, fields: Iterable[str]) -> NoReturn:
+        for field in sorted(self.uncopyable.keys() & (fields := set(fields))):
+            kind = self.uncopyable[field].__name__
+            raise Refusal(f"it depends on {field}, a {kind}, which cannot be copied")
+        self.learn(self.needed, fields)
+        raise Refusal(f"it keeps {min(fields)} somewhere that cannot be put back")
+
+    def need_any_in(self, text: str) -> None:
+        """An opaque value is written as its class's name, as in Python's own errors."""
+        for number in re.findall(r"Opaque(\d+)", text):
+            self.need([*self._opaques][int(number)][0])
+
+    def opaque(self, fields: Fields, is_whole: bool = True) -> "Opaque":
+        """An attribute itself if it `is_whole`, and otherwise anything made from some."""
+        if (found := self._opaques.get((fields, is_whole))) is None:
+            name, members = f"Opaque{len(self._opaques)}", {"__slots__": (), "_relevance": self}
+            found = type(name, (Opaque,), members)(Term(fields, () if is_whole else None))
+            self._opaques[fields, is_whole] = found
+        return found
+
+    def answer(self, term: Term) -> bool:
+        for earlier, answer in self.tested if term.steps is not None else ():
+            if earlier is term:
+                return answer
+        if (place := len(self.tested)) == _MOST_TESTS:
+            self.need(term.fields)
+        self.tested.append((term, answer := place < len(self.assumed) and self.assumed[place]))
+        return answer
+
+
+def is_opaque(value: object) -> bool:
+    """`isinstance` would count as a use."""
+    return issubclass(type(value), Opaque)
+
+
+class Opaque:
+    __slots__ = ("_made", "_term")
+    _relevance: ClassVar[Relevance]
+    _term: Term
+    _made: dict[object, "Opaque"]
+
+    def __init__(self, term: Term) -> None:
+        object.__setattr__(self, "_term", term)
+        object.__setattr__(self, "_made", {})
+
+    def _need(self, *given: object, **named: object) -> NoReturn:
+        self._relevance.need(self._term.fields)
+
+    def _absorb(self, *given: object, **named: object) -> "Opaque":
+        others = [term_of(each).fields for each in given if is_opaque(each)]
+        return self._relevance.opaque(self._term.fields.union(*others), is_whole=False)
+
+    def _apply(self, operation: Callable[..., Any], *others: object) -> "Opaque":
+        fields, steps = self._term.fields, self._term.steps
+        if steps is None or not _NUMBERS.issuperset(map(type, others)):
+            return self._absorb(*others)
+        if (made := self._made.get(step := (operation, others))) is None:
+            made = self._made[step] = type(self)(Term(fields, (*steps, step)))
+        return made
+
+    def __bool__(self) -> bool:
+        return self._relevance.answer(self._term)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        if things := self._term.fields & self._relevance.uncopyable.keys():
+            self._relevance.used |= things
+        elif name not in _METHODS:  # it may be a helper's, which could change anything
+            self._need()
+        elif name == "get":  # whose None could only be told by `is`
+            return lambda key, default=None: self._need() if default is None else self._absorb(key)
+        return self._absorb()
+
+    def __setattr__(self, name: str, value: object) -> None:
+        self.__getattr__(name)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *given: object, **named: Any) -> Any:
+        if method == "at" or not all(map(is_opaque, named.get("out", ()))):
+            self._need()
+        return self._absorb(*given)
+
+    def __array_function__(self, function: Any, types: object, given: tuple, named: dict) -> Any:
+        if "out" in named or function.__name__ in _WRITING:
+            self._need()
+        return self._absorb(*given)
+
+    def __repr__(self, *form: object) -> str:
+        return type(self).__name__
+
+    __format__ = __repr__
+    __call__ = __getitem__ = __setitem__ = __delitem__ = __contains__ = __enter__ = _absorb
+    __copy__ = __deepcopy__ = _absorb
+    __int__ = __float__ = __index__ = __len__ = __iter__ = __next__ = __hash__ = __array__ = _need
+    __class__ = property(_need)
+
+    def __exit__(self, *error: object) -> None:
+        pass
+
+
+def term_of(opaque: Any) -> Term:
+    return opaque._term
+
+
+def _add_operators() -> None:
+    def method(operation: Callable[..., Any]) -> Callable[..., Opaque]:
+        return lambda self, *others: self._apply(operation, *others)
+
+    def reflected(operation: Callable[..., Any]) -> Callable[..., Any]:
+        return lambda one, other: operation(other, one)
+
+    for name in "add sub mul truediv floordiv mod pow and or xor".split():  # noqa: SIM905
+        setattr(Opaque, f"__{name}__", method(operation := vars(operator)[f"__{name}__"]))
+        setattr(Opaque, f"__r{name}__", method(reflected(operation)))
+    for name in "lt le gt ge eq ne neg pos abs invert".split():  # noqa: SIM905
+        setattr(Opaque, f"__{name}__", method(vars(operator)[name]))
+    Opaque.__round__ = method(round)  # type: ignore[attr-defined]
+
+
+_add_operators()
+
+
+def shadow(real: Any, call: Callable[..., Any]) -> Any:
+    """Passes for the function or class `real`, but calling it calls `call`."""
+    if not isinstance(real, type):
+        return call
+
+    class Shadow(type):
+        def __call__(cls, *given: object, **named: object) -> object:
+            return call(*given, **named) if cls is made else super().__call__(*given, **named)
+
+        def __instancecheck__(cls, value: object) -> bool:
+            return isinstance(value, real) if cls is made else super().__instancecheck__(value)
+
+    made = Shadow(real.__name__, (real,), {"dtype": np.dtype(real), "__module__": __name__})
+    return made
+
+
+def _passing(real: Callable[..., Any]) -> Callable[..., Any]:
+    def call(*given: Any, **named: object) -> object:
+        if not (given and is_opaque(given[0])):
+            return real(*given, **named)
+        return given[0]._apply(real) if real in (int, float) else given[0]._absorb(*given)
+
+    return shadow(real, call)
+
+
+# Python makes these give real values, so the environment's own code gets others in their place.
+_CONVERSIONS = ("int", "float", "len", "sum", "list", "tuple", "set", "dict", "sorted")
+SHADOWS = {name: _passing(vars(builtins)[name]) for name in _CONVERSIONS}

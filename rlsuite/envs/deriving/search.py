@@ -1,0 +1,96 @@
+"""One attempt to find every state of an environment, with what is known so far of what matters."""
+
+import collections
+
+import numpy as np
+
+from rlsuite.envs.deriving.states import differ_in_flags
+from rlsuite.envs.deriving.stepping import EnvSimulator, TooLarge
+from rlsuite.models.functions import StateSearch
+from rlsuite.models.functions.branches import Refusal
+
+MAX_STATES = 200_000
+_REHEARSED_STEPS, _REHEARSED_LENGTH = 60, 30
+_MOST_RESETS, _MOST_OTHER_STARTS = 1000, 20
+
+
+class EnvSearch(StateSearch):
+    """Breadth first, so that a failure is met by a shortest way."""
+
+    simulator: EnvSimulator
+    is_breadth_first, audited_branches, watched_branches = True, 200, 0
+
+    def __init__(self, simulator: EnvSimulator) -> None:
+        super().__init__(simulator, MAX_STATES)
+        # Where resets from other states lead, which must turn out to be no different.
+        self.other_starts: list[dict[int, float]] = []
+
+    def rehearse(self) -> None:
+        """A few single branches show most of what matters, while a restart still costs little."""
+        simulator, s = self.simulator, None
+        for t in range(_REHEARSED_STEPS):
+            simulator.seed = t
+            if s is None or t % _REHEARSED_LENGTH == 0:
+                s = next(iter(simulator.starts()), None)
+            if s is not None:
+                found = simulator.outcomes(s, (t * 7919 + t // 3) % len(simulator.fixed_actions))
+                s = next((after for after, _, ends in found if not ends), None)
+        simulator.check_constants()
+        self._check_resets(_REHEARSED_STEPS, explores=False)
+        simulator.failure = None
+
+    def run(self, is_trusted: bool = False) -> None:
+        super().run(is_trusted)
+        while self._check_resets(min(50 + self.simulator.branches.count // 20, _MOST_RESETS)):
+            self._explore()
+            self._check_size()
+        self.simulator.check_constants()
+
+    def _check_resets(self, most: int, explores: bool = True) -> bool:
+        """An episode must not depend on the one before. Returns whether more is to explore."""
+        simulator, firsts = self.simulator, dict[int, dict[int, float]]()
+        try:
+            for records in [*simulator.ends.values()], [*simulator.records.values()]:
+                for i in np.linspace(0, len(records) - 1, min(len(records), most), dtype=int):
+                    simulator.seed = seed = int(i) % 4
+                    first = firsts[seed] = firsts.get(seed) or simulator.starts()
+                    if (other := simulator.starts(records[i])) == first:
+                        continue
+                    self._refuse_carried(first, other)
+                    simulator.seed = None
+                    if explores and not any(other.keys() <= s.keys() for s in self.other_starts):
+                        self._start_too(simulator.starts(records[i]))
+                        return True
+        finally:
+            simulator.seed = None
+        return False
+
+    def _start_too(self, starts: dict[int, float]) -> None:
+        self.other_starts.append(starts)
+        if len(self.other_starts) > _MOST_OTHER_STARTS:
+            raise carried_over("everything")
+        for s in starts.keys() - self._met.keys():
+            self._meet(s, False)
+
+    def _refuse_carried(self, first: dict, other: dict) -> None:
+        simulator = self.simulator
+        for one, another in zip(first, other, strict=False):
+            keys = simulator.states[one].key, simulator.states[another].key
+            for slot, *parts in zip(simulator.reader.slots, *keys, strict=True):
+                if not differ_in_flags(*parts):
+                    raise carried_over(slot.field)
+
+    def _too_large(self, limit: str, cure: str) -> Refusal:
+        return TooLarge(f"it has over {limit}, which is the limit")
+
+    def widest_field(self) -> str:
+        """The attribute that has taken the most values, and how many."""
+        keys = [state.key for state in self.simulator.states if not state.end]
+        counts = collections.Counter[str]()
+        for slot, values in zip(self.simulator.reader.slots, zip(*keys, strict=True), strict=False):
+            counts[slot.field] = len(set(values))
+        return "".join(f"{field} has taken {n:,} values" for field, n in counts.most_common(1))
+
+
+def carried_over(field: str) -> Refusal:
+    return Refusal(f"reset does not restore {field}, so an episode depends on the one before")

@@ -1,0 +1,112 @@
+"""Checks a derived model against real episodes, going only by what an agent would see."""
+
+import collections
+import math
+from collections.abc import Hashable
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from rlsuite.envs import checking
+from rlsuite.models.functions.branches import Refusal
+from rlsuite.models.labels import key_of, numbers_of
+from rlsuite.models.mdp import MDP
+from rlsuite.models.observed import Observed
+from rlsuite.spaces.numbering import Numbering
+
+_LENGTH = 200  # of an episode, unless the time limit is within reach
+# Bernstein's inequality then gives a false alarm a probability of about 10⁻¹⁰ in each count.
+_SURPRISE = 24.0
+
+Belief = dict[int, float]
+Event = tuple[int, float, bool, bool]  # an observation's number, the reward, and the two flags
+
+
+class Verifier:
+    """Tracks a belief over the model's states, and counts how often the likeliest thing happens."""
+
+    def __init__(self, mdp: MDP, seen: Observed, limit: int | None) -> None:
+        self._mdp, self._seen, self._limit = mdp, seen, limit
+        self._numbers = numbers_of(seen.observations)
+        self._actions = Numbering(seen.action_space, "action")
+        self._turns: dict[int, int] = collections.Counter()
+        self._counts: dict[Hashable, list[float]] = collections.defaultdict(lambda: [0.0, 0.0])
+        self._firsts: dict[Event, Belief] = collections.defaultdict(dict)
+        for s in mdp.start.nonzero()[0].tolist():
+            self._firsts[seen.shown.item(s), 0.0, False, False][s] = mdp.start.item(s)
+        self._first_totals = _totals(self._firsts)
+
+    def run(self, env: gym.Env, arguments: dict[str, Any], steps: int) -> None:
+        length = max(_LENGTH, min(self._limit or 0, steps // 2))
+        while steps > 0:
+            steps -= self._episode(env, arguments, min(length, steps))
+        for excess, variance in self._counts.values():
+            if abs(excess) > math.sqrt(2 * variance * _SURPRISE) + _SURPRISE * 2 / 3:
+                raise _disagreement("its outcomes come with other probabilities")
+
+    def _episode(self, env: gym.Env, arguments: dict[str, Any], length: int) -> int:
+        obs, info = checking.reset(env, **arguments)
+        event = self._numbers.get(key_of(obs), -1), 0.0, False, False
+        belief = self._update(self._firsts, self._first_totals, event, "reset", "reset")
+        for t in range(1, length + 1):
+            s = max(belief, key=belief.__getitem__)
+            self._check_mask(info.get("action_mask"), belief)
+            # Each state takes its actions in turn, which gets about sooner than chance does.
+            legal = self._mdp.legal[s].nonzero()[0]
+            self._turns[s] += 1
+            a = legal.item((self._turns[s] + s) % len(legal))
+            obs, reward, terminated, truncated, info = checking.step(env, self._actions.element(a))
+            event = self._numbers.get(key_of(obs), -1), reward, terminated, truncated > terminated
+            after, step = self._predicted(belief, a, t == self._limit), f"step {t} of an episode"
+            belief = self._update(after, _totals(after), event, (s, a), step)
+            if terminated or truncated:
+                break
+        return t
+
+    def _predicted(self, belief: Belief, a: int, is_last: bool) -> dict[Event, Belief]:
+        mdp, found = self._mdp, collections.defaultdict[Event, Belief](collections.Counter)  # type: ignore[arg-type]
+        for s, weight in belief.items():
+            for i in range(*mdp.offsets[s * mdp.n_actions + a :][:2]):
+                after = mdp.next_state.item(i)
+                is_cut = self._seen.truncates.item(after)
+                ends = mdp.terminated.item(i) and not is_cut
+                event = (
+                    self._seen.shown.item(after),
+                    mdp.reward.item(i),
+                    ends,
+                    is_cut | is_last > ends,
+                )
+                found[event][after] += weight * mdp.probability.item(i)
+        return found
+
+    def _update(
+        self,
+        predicted: dict[Event, Belief],
+        totals: dict[Event, float],
+        event: Event,
+        case: Hashable,
+        when: str,
+    ) -> Belief:
+        if event not in predicted:
+            raise _disagreement(f"{when} gave an outcome that the search had not met")
+        likeliest = max(totals, key=totals.__getitem__)
+        p = min(totals[likeliest], 1.0)
+        for count in self._counts[case], self._counts[None], self._counts[round(p, 3)]:
+            count[0] += (event == likeliest) - p
+            count[1] += p * (1 - p)
+        return {s: weight / totals[event] for s, weight in predicted[event].items()}
+
+    def _check_mask(self, mask: object, belief: Belief) -> None:
+        allowed = np.True_ if mask is None else self._actions.flags(mask)
+        masks = self._mdp.action_masks
+        if not any((allowed == (True if masks is None else masks[s])).all() for s in belief):
+            raise _disagreement("its action_mask is another")
+
+
+def _totals(predicted: dict[Event, Belief]) -> dict[Event, float]:
+    return {event: sum(belief.values()) for event, belief in predicted.items()}
+
+
+def _disagreement(how: str) -> Refusal:
+    return Refusal(f"real episodes disagree with the model that was derived: {how}")

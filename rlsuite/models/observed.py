@@ -1,0 +1,156 @@
+"""What an environment shows of each state of the model that was derived from it."""
+
+import dataclasses
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from rlsuite.arrays import Bools, Ints
+from rlsuite.errors import RlsuiteError
+from rlsuite.models import labels
+from rlsuite.models.bisimulation import renumbered
+from rlsuite.models.mdp import MDP
+from rlsuite.snapshots import snapshot
+from rlsuite.spaces.coordinates import Coordinates
+from rlsuite.spaces.numbering import Numbering
+
+_MOST_PARTS, _LONGEST_NAME = 256, 80
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Observed:
+    """The `observation` of such a model, with the rest of the environment's interface."""
+
+    space: gym.Space
+    action_space: gym.Space
+    observations: Sequence[Any]  # the distinct ones
+    shown: Ints  # (S,): which of them each state shows
+    truncates: Bools  # (S,): where the episode has ended by truncation, and not by termination
+    # Where the observation does not determine the state: what else does, with each state's value.
+    hidden: Mapping[str, Sequence[object]]
+
+    def __call__(self, s: int) -> Any:
+        return snapshot(self.observations[self.shown[s]])
+
+    def outside(self) -> Bools:
+        """(S,): whether a state shows what an agent would refuse."""
+        try:
+            read: Callable[[Any], object] = Coordinates(self.space).of
+        except RlsuiteError:
+            return ~np.array([*map(self.space.contains, self.observations)])[self.shown]
+
+        def is_outside(obs: object) -> bool:
+            try:
+                read(obs)
+            except RlsuiteError:
+                return True
+            return False
+
+        return np.array([*map(is_outside, self.observations)])[self.shown]
+
+    @cached_property
+    def actions(self) -> Numbering:
+        return Numbering(self.action_space, "action")
+
+
+def observed_in(mdp: MDP | None) -> Observed | None:
+    return mdp.observation if mdp and isinstance(mdp.observation, Observed) else None
+
+
+def hidden_in(mdp: MDP) -> list[str]:
+    """The attributes that matter, and that the observation does not determine."""
+    return [*seen.hidden] if (seen := observed_in(mdp)) else []
+
+
+def upper_bound_note(mdp: MDP) -> str:
+    hidden = ", ".join(hidden_in(mdp))
+    return (
+        f"the observation does not determine the state, which also holds {hidden}, "
+        "so the optimum over full states is an upper bound on what an agent can earn"
+    )
+
+
+def action_space_of(mdp: MDP) -> gym.Space:
+    return seen.action_space if (seen := observed_in(mdp)) else gym.spaces.Discrete(mdp.n_actions)
+
+
+def ordered(observations: Sequence[Any]) -> tuple[list[Any], list[int]]:
+    """The distinct ones, sorted by their parts, and each one's place among them."""
+    keys = [*map(labels.key_of, observations)]
+    distinct = [*dict(zip(keys[::-1], observations[::-1], strict=True)).items()][::-1]
+    order = labels.order_of([tuple(_parts(obs).values()) for _, obs in distinct])
+    place = {distinct[i][0]: k for k, i in enumerate(order)}
+    return [distinct[i][1] for i in order], [place[key] for key in keys]
+
+
+def _parts(obs: Any, stem: str = "obs") -> dict[str, Any]:
+    """Its numbers, each with a name. Those of a picture are too many."""
+    if isinstance(obs, np.ndarray):
+        obs = obs.ravel().tolist() if obs.size <= _MOST_PARTS else []
+    if isinstance(obs, Mapping):
+        named = {str(key) if stem == "obs" else f"{stem}_{key}": obs[key] for key in obs}
+    elif isinstance(obs, list | tuple):
+        named = {f"{stem}_{i}" if len(obs) > 1 else stem: part for i, part in enumerate(obs)}
+    else:
+        return {stem: labels.plain(obs)}
+    return {key: x for name, part in named.items() for key, x in _parts(part, name).items()}
+
+
+def _name(obs: Any) -> str:
+    if isinstance(obs, Mapping):
+        return ", ".join(f"{key}={_name(part)}" for key, part in obs.items())
+    if isinstance(obs, np.ndarray):
+        obs = obs.item() if obs.size == 1 else [*obs] if obs.size <= _MOST_PARTS else ["..."]
+    if isinstance(obs, list | tuple):
+        return f"({', '.join(map(_name, obs))})"
+    return f"{obs:g}" if isinstance(obs, float | np.floating) else str(labels.plain(obs))
+
+
+def labelled(mdp: MDP, seen: Observed) -> MDP:
+    """A state is a tuple of the parts of its observation, and of anything that is hidden."""
+    rows = [*map(_parts, seen.observations)]
+    if not rows[0] or any(row.keys() != rows[0].keys() for row in rows):
+        rows = [{"obs": o} for o in range(len(rows))]
+    own = [*map(_name, seen.observations)]
+    if max(map(len, own)) > _LONGEST_NAME or len(set(own)) < len(own):
+        own = [f"#{o} {name:.{_LONGEST_NAME}}" for o, name in enumerate(own)]
+    states: list[Hashable] = []
+    names = []
+    for s, o in enumerate(seen.shown.tolist()):
+        hidden = {key: values[s] for key, values in seen.hidden.items()}
+        parts = (*map(rows[o].get, rows[0]), *hidden.values())
+        states.append(parts if parts[1:] else parts[0])
+        more = [f"{key}={value}" for key, value in hidden.items() if value is not None]
+        names.append(", ".join([own[o], *more, *["truncated"] * int(seen.truncates[s])]))
+    actions = tuple(map(seen.actions.element, range(mdp.n_actions)))
+    return dataclasses.replace(
+        mdp,
+        observation=seen,
+        is_observed=True,
+        own_values=(tuple(states), actions),
+        state_names=names,
+        action_names=[*map(_name, actions)],
+        state_parts=(*rows[0], *seen.hidden),
+    )
+
+
+def simplest(mdp: MDP) -> MDP:
+    """Numbered by the observations themselves, as a table `P` is, where those serve as states."""
+    if not (seen := observed_in(mdp)) or seen.hidden or seen.truncates.any():
+        return mdp
+    space, spaces = seen.space, (seen.space, seen.action_space)
+    if not all(isinstance(each, gym.spaces.Discrete) and not each.start for each in spaces):
+        return mdp
+    n_states = int(space.n)  # type: ignore[attr-defined]
+    if n_states > 1000 + 10 * mdp.n_states or not all(map(space.contains, seen.observations)):
+        return mdp
+    number = np.array([*map(int, seen.observations)])[seen.shown]
+    found = renumbered(mdp, number, np.arange(mdp.n_states), n_states)
+    if mdp.action_masks is None:
+        return found
+    masks = np.ones(found.legal.shape, np.bool_)
+    masks[number] = mdp.action_masks
+    return dataclasses.replace(found, action_masks=masks)

@@ -9,6 +9,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+_NESTED = frozenset((list, tuple, dict))
 _ARRAYS = (gym.spaces.Box, gym.spaces.MultiDiscrete, gym.spaces.MultiBinary)
 
 
@@ -40,11 +41,11 @@ class Adapter(gym.Wrapper):
         result: Any = self.env.step(action)
         if type(result) not in (tuple, list) or len(result) not in (4, 5):
             return result  # for whoever called to refuse
-        obs, reward, *flags, info = result
-        if len(flags) == 1:
-            is_cut = type(info) is dict and info.get("TimeLimit.truncated")
-            flags = [False, flags[0]] if is_cut else [flags[0], False]
-        return self._conformed(obs), reward, *flags, info
+        if len(result) == 5:
+            return self._conformed(result[0]), *result[1:]
+        obs, reward, done, info = result
+        is_cut = type(info) is dict and info.get("TimeLimit.truncated")
+        return self._conformed(obs), reward, *((False, done) if is_cut else (done, False)), info
 
     def render(self) -> Any:
         env: Any = self.env
@@ -57,7 +58,9 @@ class Adapter(gym.Wrapper):
             self.env.close()
 
     def _conformed(self, obs: Any) -> Any:
-        return obs if type(obs) is int else _conformed(self.observation_space, obs)
+        parts = obs.values() if type(obs) is dict else [obs]
+        is_plain = _NESTED.isdisjoint(map(type, parts))
+        return obs if is_plain else _conformed(self.observation_space, obs)
 
 
 def _is_like(value: object, kind: type) -> bool:

@@ -46,8 +46,10 @@ def unpacked(env: gym.Env, result: Any) -> tuple[Any, float, bool, Any, Any]:
     """The result of a step, without a look at `truncated` or `info`."""
     if type(result) not in (tuple, list) or len(result) != 5:
         raise broken(env, _STEP)
-    outcome(env, 0, result[1])
-    return result[0], float(result[1]), bool(result[2]), result[3], result[4]
+    obs, reward, terminated, truncated, info = result
+    if type(reward) is not float or reward - reward:  # an infinity or a NaN
+        outcome(env, 0, reward)
+    return obs, float(reward), bool(terminated), truncated, info
 
 
 def outcome(env: gym.Env, obs: object, reward: SupportsFloat) -> None:

@@ -5,9 +5,10 @@ import dataclasses
 import numpy as np
 
 from rlsuite.arrays import Ints, rows_of_entries
+from rlsuite.models.graphs import mix_rows, steps_to
 from rlsuite.models.mdp import MDP
 
-_MOST_WORK = 300_000_000  # outcomes, over all the rounds
+_MOST_WORK = 100_000_000  # outcomes, over all the rounds
 _ROUNDING = 1e-11
 
 
@@ -19,7 +20,13 @@ def bisimilar(mdp: MDP, label: Ints) -> Ints:
     """
     state, action = np.divmod(rows_of_entries(mdp.offsets), mdp.n_actions)
     kind = np.unique(mdp.reward, return_inverse=True)[1] * mdp.n_actions + action
-    block, rng = np.unique(label, return_inverse=True)[1], np.random.default_rng(0)
+    if len(np.unique(label)) == mdp.n_states:
+        return np.arange(mdp.n_states)
+    # A countdown would otherwise take a round for each of its steps.
+    moves = mix_rows(mdp.transitions, mdp.legal)
+    countdown = steps_to(moves, np.diff(moves.indptr) == 0)
+    block = np.unique(np.c_[label, countdown], axis=0, return_inverse=True)[1].ravel()
+    rng = np.random.default_rng(0)
     for _ in range(_MOST_WORK // (len(state) + 10_000)):
         if block.max() + 1 == mdp.n_states:
             break

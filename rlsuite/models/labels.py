@@ -32,14 +32,16 @@ def plain(value: Any) -> Any:
 
 def key_of(value: object) -> Hashable:
     """What a value is looked up by. A list or an array stands for the tuple of its items."""
+    if type(value) in _SIMPLE:
+        return value
     if isinstance(value, np.ndarray) and value.size > _LONG_ARRAY:  # a one-hot one, most likely
         return value.size, key_of([np.flatnonzero(value).tolist(), value[value != 0].tolist()])
     if isinstance(value, np.ndarray):
         return key_of(value.tolist())
     if isinstance(value, list | tuple):
-        return tuple(map(key_of, value))
-    if isinstance(value, Mapping):
-        return frozenset((name, key_of(item)) for name, item in value.items())
+        return tuple(value if _SIMPLE.issuperset(map(type, value)) else map(key_of, value))
+    if isinstance(value, dict | Mapping):
+        return frozenset(zip(value, map(key_of, value.values()), strict=True))
     if isinstance(value, set):
         return frozenset(value)
     return value if isinstance(value, Hashable) else repr(value)

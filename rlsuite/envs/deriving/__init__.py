@@ -8,6 +8,7 @@ import collections
 import contextlib
 import dataclasses
 import itertools
+import logging
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
@@ -35,7 +36,8 @@ from rlsuite.spaces.coordinates import Coordinates
 from rlsuite.spaces.numbering import MAX_ACTIONS, is_listable
 
 _TAIL = 1e-12
-_FEWEST_CHECKED, _MOST_CHECKED, _CHECKED_LINES = 200, 3000, 1_000_000
+_MOST_IN_PART = 20_000  # states of a search that was cut short, to be worth checking
+_FEWEST_CHECKED, _MOST_CHECKED, _CHECKED_LINES = 200, 2000, 500_000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -61,7 +63,6 @@ class Derivation:
         seen = observed_in(self.mdp)
         if not (self.mdp and seen and (is_outside := seen.outside()).any()):
             return None
-        is_outside[list(self.failures)] = False
         actions, s = shortest_actions(self.mdp, is_outside)
         shown = " ".join(repr(seen(s)).split())
         return f"{way(self.mdp, actions)} it shows {shown:.80}, outside its space, {seen.space}"
@@ -101,6 +102,10 @@ def derive(env: gym.Env, ignored: frozenset[str], is_asked: bool) -> Derivation:
     return found
 
 
+class _Misnamed(RlsuiteError):
+    pass
+
+
 def _is_removable(wrapper: gym.Wrapper) -> bool:
     is_plain = type(wrapper) in (*BYSTANDERS, gym.wrappers.TimeLimit)
     return is_plain and not {"step", "reset"} & vars(wrapper).keys()
@@ -124,7 +129,7 @@ class _Deriver:
                 for field, watch in simulator.inventory.watches.items():
                     same, equal = watch.read()
                     found.append(
-                        (field, equal, [simulator.reader.print_of(x, field) for x in same])
+                        (field, equal, [simulator.reader.fingerprint(x, field) for x in same])
                     )
                 simulator.seed = 0
                 return found, [simulator.states[s].key for s in simulator.starts()]
@@ -141,13 +146,17 @@ class _Deriver:
                 pass
             except Refusal as error:
                 return Derivation(why_not=_cause(error), is_over_budget=budget.stopped(error))
-            except RlsuiteError:
+            except KeyboardInterrupt as error:
+                place = checking.own_frames(error) or "the search for its model"
+                logging.getLogger("rlsuite").warning("Interrupted at %s.", place)
+                raise
+            except _Misnamed:
                 raise
             except Exception as error:  # any code at all may be in an environment
                 return Derivation(why_not=f"its state cannot be followed ({one_line(error)})")
 
     def _attempt(self, relevance: Relevance, budget: Budget) -> Derivation:
-        stop, limit = None, None
+        stop, limit, why, is_over = None, None, None, False
         with self._simulator(relevance, budget) as simulator:
             search = EnvSearch(simulator)
             try:
@@ -159,14 +168,15 @@ class _Deriver:
                 simulator.check_constants()  # a change that went unseen may be the cause
             if relevance.is_stale:
                 raise Restart
-        known = {field.rpartition(".")[2] for field in simulator.reader.fields}
+        known = {field.rpartition(".")[2] for field in simulator.recorder.fields}
         for name in sorted(relevance.ignored - known) if not stop else ():
-            raise unknown("attribute to ignore", name, sorted(known))
+            raise _Misnamed(unknown("attribute to ignore", name, sorted(known)))
         if stop:
             why, is_over = _cause(stop), budget.stopped(stop)
             if isinstance(stop, OverBudget | TooLarge):
                 why += f", and {widest}" if (widest := search.widest_field()) else ""
-            if not (search.has_outcomes and (simulator.failure or not budget.is_limited)):
+            is_wanted = not budget.is_limited and len(search.states) <= _MOST_IN_PART
+            if not (search.has_outcomes and (simulator.has_failed or is_wanted)):
                 return Derivation(why_not=why, is_over_budget=is_over)
             search.other_starts.clear()
         mdp, failures = building.model_of(search, self._env)
@@ -174,7 +184,7 @@ class _Deriver:
             actions, s = shortest_actions(mdp, np.isin(np.arange(mdp.n_states), [*failures]))
             why = f"{way(mdp, actions)} step {failures[s]}"
         if stop or failures:
-            return Derivation(mdp, why, limit, failures, is_complete=not stop)
+            return Derivation(mdp, why, limit, failures, not stop, is_over)
         self._verify(mdp, limit, relevance, budget)
         used = (f for f in sorted(relevance.used) if _matters(relevance.uncopyable[f]))
         return Derivation(mdp, None, limit, is_complete=True, uses=next(used, None))
@@ -182,7 +192,7 @@ class _Deriver:
     def _verify(self, mdp: MDP, limit: int | None, relevance: Relevance, budget: Budget) -> None:
         assert isinstance(mdp.observation, Observed)
         affordable = _CHECKED_LINES * budget.calls // max(budget.lines, 1)
-        steps = max(_FEWEST_CHECKED, min(20 * len(mdp.reward), affordable, _MOST_CHECKED))
+        steps = max(_FEWEST_CHECKED, min(10 * len(mdp.reward), affordable, _MOST_CHECKED))
         verifier = Verifier(mdp, mdp.observation, limit)
         with Sandbox(self._env, relevance.copy(), None):
             try:
@@ -199,5 +209,6 @@ def _cause(error: Refusal) -> str:
     """Without the advice, which is for a function."""
     is_about_a_line = not isinstance(error, OverBudget | TooLarge) and not error.__cause__
     place = line_of(error) if is_about_a_line else None
-    cause = str(error) if error.__cause__ else str(error).partition("; ")[0]
+    is_quoting = str(error).startswith(("reset ", "a real episode"))
+    cause = str(error) if is_quoting else str(error).partition("; ")[0]
     return f"at {place}, {cause}" if place else cause

@@ -42,6 +42,11 @@ class Budget:
         self.spend(lines)
         return result
 
+    @property
+    def has_been_thorough(self) -> bool:
+        """Whether to stop at a step that fails. `rlsuite check` wants to see more of them."""
+        return self.is_limited or self.lines > UNASKED_LINES
+
     def stopped(self, refusal: Refusal) -> bool:
         """Whether a larger budget would go further."""
         return self.is_limited and isinstance(refusal, OverBudget)

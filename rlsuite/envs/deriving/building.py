@@ -8,7 +8,7 @@ import numpy as np
 
 from rlsuite.arrays import Ints
 from rlsuite.envs.deriving.search import EnvSearch, carried_over
-from rlsuite.envs.deriving.stepping import End, State
+from rlsuite.envs.deriving.stepping import TERMINATED, TRUNCATED, State
 from rlsuite.models import labels
 from rlsuite.models.bisimulation import bisimilar, renumbered
 from rlsuite.models.mdp import MDP
@@ -37,7 +37,7 @@ def model_of(search: EnvSearch, env: gym.Env) -> tuple[MDP, dict[int, str]]:
     # A state of its own is needed for an ending only where no other looks like it.
     live = {shown[s]: block[s] for s in range(len(states))[::-1] if not states[s].end}
     for s, state in enumerate(states):
-        if state.end is End.TERMINATED:
+        if state.end is TERMINATED:
             block[s] = live.get(shown[s], block[s])
     is_end = np.array([bool(state.end) for state in states])
     order = np.argsort(is_end, kind="stable")
@@ -50,7 +50,7 @@ def model_of(search: EnvSearch, env: gym.Env) -> tuple[MDP, dict[int, str]]:
     states = [states[s] for s in kept]
     fields = [slot.field.rpartition(".")[2] for slot in simulator.reader.slots]
     hidden = _hidden(states, shown[kept], fields)
-    truncates = np.array([state.end is End.TRUNCATED for state in states])
+    truncates = np.array([state.end is TRUNCATED for state in states])
     spaces = env.observation_space, env.action_space
     seen = Observed(*spaces, observations, shown[kept], truncates, hidden)
     mdp = dataclasses.replace(mdp, action_masks=allowed[kept] if masks else None)

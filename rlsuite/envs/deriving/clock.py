@@ -1,19 +1,14 @@
 """Whether some counters only say when to truncate, and do so after the same number of steps."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 from rlsuite.envs.deriving.opaque import Relevance, Term
 from rlsuite.envs.deriving.states import Clocks
 
 _LONGEST = 100_000  # steps; a later limit counts as none
-
-
-class Tick(NamedTuple):
-    """What a step that does not terminate did with the counters."""
-
-    tests: tuple[tuple[Term, bool], ...]  # and the answers that it was given
-    truncated: Term | bool
-    clocks: Clocks
+# What a step that does not terminate did with the counters: its tests with their answers, whether
+# it truncated, and their new values.
+Tick = tuple[tuple[tuple[Term, bool], ...], Term | bool, Clocks]
 
 
 def time_limit(starts: set[Clocks], ticks: set[Tick], relevance: Relevance) -> int | None:
@@ -40,16 +35,17 @@ def _need(relevance: Relevance) -> None:
 
 
 def _can_happen(tick: Tick, known: dict[str, Any]) -> bool:
-    values = ((term.value(known), answer) for term, answer in tick.tests)
+    values = ((term.value(known), answer) for term, answer in tick[0])
     return all(value is None or bool(value) == answer for value, answer in values)
 
 
 def _after(tick: Tick, known: dict[str, Any]) -> Clocks | bool | None:
     """The counters, True if it truncates, or None if that does not follow from them."""
+    _, flag, clocks = tick
     truncated, *values = (
         each.value(known) if type(each) is Term else each
-        for each in (tick.truncated, *(value for _, value in tick.clocks))
+        for each in (flag, *(value for _, value in clocks))
     )
     if truncated or truncated is None or None in values:
         return True if truncated else None
-    return tuple(zip(dict(tick.clocks), values, strict=False))
+    return tuple(zip(dict(clocks), values, strict=False))

@@ -1,13 +1,13 @@
 """The forms of value that an environment may hold, and how each is put back as it was."""
 
 import collections
-import copyreg
 import datetime
 import decimal
 import enum
 import fractions
 import functools
 import io
+import itertools
 import logging
 import pathlib
 import pickle
@@ -16,8 +16,8 @@ import re
 import sys
 import threading
 import types
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
@@ -28,15 +28,31 @@ from rlsuite.models.functions.uniform import UniformDraw
 from rlsuite.models.mdp import MDP
 from rlsuite.models.pomdp import POMDP
 
-ABSENT: Any = enum.Enum("Absent", "ABSENT").ABSENT  # type: ignore[attr-defined]
-Form = enum.Enum(
-    "Form", "DATUM SINGLETON CODE STAND_IN GENERATOR TUPLE LIST SET DICT ARRAY OBJECT FOREIGN"
-)
+
+class Mark:
+    """A value that stands only for itself. An enum's would be several times slower to use."""
+
+
+class Form:
+    DATUM, SINGLETON, CODE, STAND_IN, GENERATOR, FOREIGN, TUPLE = range(1, 8)
+    LIST, SET, DICT, ARRAY, OBJECT = range(8, 13)  # these can be changed in place
+
+
+ABSENT: Any = Mark()
 PLAIN = frozenset((type(None), bool, int, float, str, np.int64, np.int32, np.float64, np.float32))
-_KINDS: dict[Form, tuple[type, ...]] = {
+_KINDS: dict[int, tuple[type, ...]] = {
     # These can be told apart by `is`, or do not change and are not worth comparing.
     Form.SINGLETON: (
-        *(type(None), bool, enum.Enum, np.dtype, np.ufunc, types.ModuleType, types.GenericAlias),
+        *(
+            type(None),
+            bool,
+            Mark,
+            enum.Enum,
+            np.dtype,
+            np.ufunc,
+            types.ModuleType,
+            types.GenericAlias,
+        ),
         *(logging.Logger, type(threading.Lock()), type(threading.RLock()), MDP, POMDP),
     ),
     Form.DATUM: (
@@ -57,13 +73,13 @@ DRAWING = ("pygame", "matplotlib", "tkinter", "pyglet")
 _MOST_ENTRIES = 20
 
 
-class Forms(dict[type, Form]):
+class Forms(dict[type, int]):
     """For each type. An object is looked into if its class is the user's, or in `packages`."""
 
     def __init__(self, packages: Iterable[str]) -> None:
         self._packages = {*packages} - {"gymnasium", "rlsuite", "builtins", "typing", "abc"}
 
-    def __missing__(self, kind: type) -> Form:
+    def __missing__(self, kind: type) -> int:
         form = next((form for form, kinds in _KINDS.items() if issubclass(kind, kinds)), None)
         if not form and (self.is_own(kind.__module__) or package_of(kind) == "gymnasium"):
             form = Form.OBJECT
@@ -125,48 +141,51 @@ class Attributes:
             delattr(self._owner, name)
 
 
-def holders_of(value: object) -> list[tuple[Any, Sequence[str]]]:
+def holders_of(value: object) -> list[tuple[Any, tuple[str, ...]]]:
     """Where an object's attributes are, and their names."""
-    found: list[tuple[Any, Sequence[str]]] = []
-    if type(value).__dictoffset__:
-        found.append((vars(value), [*vars(value)]))
-    if slots := copyreg._slotnames(type(value)):  # type: ignore[attr-defined]
+    found: list[tuple[Any, tuple[str, ...]]] = []
+    kind: Any = type(value)
+    if kind.__dictoffset__:
+        found.append((attributes := value.__dict__, tuple(attributes)))
+    if slots := _slots_of(kind):
         found.append((Attributes(value), slots))
     return found
 
 
-class Saved(NamedTuple):
-    """What a container held. It is put back in place, so whatever refers to it still does."""
-
-    restore: Callable[[Any, Any, Any], None]
-    container: Any
-    names: Sequence[object] | None
-    values: Any
+@functools.lru_cache(256)
+def _slots_of(kind: type) -> tuple[str, ...]:
+    declared = (vars(cls).items() for cls in kind.__mro__ if "__slots__" in vars(cls))
+    members = itertools.chain(*declared)
+    return tuple(name for name, each in members if type(each) is types.MemberDescriptorType)
 
 
-def restore(record: Iterable[Saved]) -> None:
-    for put_back, container, names, values in record:
-        put_back(container, names, values)
+# Calls that put containers back as they were. Done in place, so whatever refers to one still does.
+Record = list[tuple[Callable[[Any], object], Any]]
 
 
-def assign(holder: Any, names: Sequence[str], values: Sequence[object]) -> None:
-    for name, value in zip(names, values, strict=False):
-        if value is ABSENT:
-            holder.pop(name, None)
-        else:
-            holder[name] = value
+def restore(record: Record) -> None:
+    for call, argument in record:
+        call(argument)
 
 
-def refill(container: Any, names: Sequence[object] | None, values: Sequence[object]) -> None:
-    container.clear()
-    if names is not None:
-        container.update(dict(zip(names, values, strict=False)))
-    elif isinstance(container, set):
-        container.update(values)
-    else:
-        container.extend(values)
+def assigning(holder: Any, values: dict[str, object]) -> Record:
+    if type(holder) is dict and not any(value is ABSENT for value in values.values()):
+        return [(holder.update, values)]
+
+    def assign(values: dict[str, object]) -> None:
+        for name, value in values.items():
+            if value is ABSENT:
+                holder.pop(name, None)
+            else:
+                holder[name] = value
+
+    return [(assign, values)]
 
 
-def overwrite(array: np.ndarray, names: None, values: np.ndarray) -> None:
-    if array.flags.writeable:
-        array[...] = values
+def refilling(container: Any, contents: dict | list) -> Record:
+    fill = container.update if isinstance(container, dict | set) else container.extend
+    return [(type(container).clear, container), (fill, contents)]
+
+
+def overwriting(array: np.ndarray) -> Record:
+    return [(functools.partial(array.__setitem__, ...), array.copy())] * array.flags.writeable

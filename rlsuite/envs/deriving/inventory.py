@@ -14,8 +14,9 @@ from typing import Any, NamedTuple
 
 import gymnasium as gym
 
+from rlsuite.envs.adapter import Adapter
 from rlsuite.envs.deriving import forms
-from rlsuite.envs.deriving.forms import ABSENT, PLAIN, Attributes, Form, Forms, Saved
+from rlsuite.envs.deriving.forms import ABSENT, PLAIN, Attributes, Form, Forms, Record
 from rlsuite.envs.description import BYSTANDERS, IGNORED
 from rlsuite.models.functions.branches import Refusal
 
@@ -56,8 +57,10 @@ class Watch:
         return self
 
     def has_changed(self) -> bool:
-        same, equal = self.read()
-        return equal != self._equal or not all(map(operator.is_, same, self._same))
+        same = itertools.chain(map(operator.call, self.getters), *self.views)
+        if not all(map(operator.is_, same, self._same)):
+            return True
+        return [*map(len, self.views), *map(operator.call, self.dumps)] != self._equal
 
 
 class Inventory:
@@ -67,7 +70,7 @@ class Inventory:
         self._forms, self._varying = kinds, varying
         self.slots: list[Slot] = []
         self.numbers: dict[int, int] = {}  # of the constant containers and objects, by their ids
-        self.record: list[Saved] = []
+        self.record: Record = []
         self.replaceable: list[tuple[Slot, object]] = []  # generators, code and foreign objects
         self.seeded: list[dict[str, object]] = []  # attributes among which `_np_random` belongs
         self.namespaces: dict[int, tuple[dict[str, object], set[str]]] = {}  # and the names used
@@ -99,41 +102,44 @@ class Inventory:
         form, field = self._forms[type(value)], slot.field
         if form in (Form.GENERATOR, Form.FOREIGN, Form.CODE) and slot.holder is not None:
             self.replaceable.append((slot, value))
-        if form is Form.CODE:
+        if form == Form.CODE:
             self._read_code(value, field)
-        elif form is Form.TUPLE:
+        elif form == Form.TUPLE:
             self._queue(None, value, field)
-        elif form is Form.FOREIGN:
+        elif form == Form.FOREIGN:
             self._watch(field, len(forms.pickled(value) or "") // 8).dumps.append(
                 functools.partial(forms.pickled, value)
             )
-        elif form.value >= Form.LIST.value and id(value) not in self.numbers:
+        elif form >= Form.LIST and id(value) not in self.numbers:
             self.numbers[id(value)] = len(self.numbers)
             self._open(value, form, field)
 
-    def _open(self, value: Any, form: Form, field: str) -> None:
-        if form is Form.OBJECT:
+    def _open(self, value: Any, form: int, field: str) -> None:
+        is_inert = self.watches[field].is_inert and bool(self.watches[field].getters)
+        if form == Form.OBJECT:
             self._read_code(type(value), field)
             if isinstance(value, gym.Space) or getattr(value, "unwrapped", None) is value:
                 self.seeded.append(vars(value))
             if type(value) in BYSTANDERS:
                 return self._hold(vars(value), ["env"], "Wrapper")
             for holder, names in forms.holders_of(value):
-                self._hold_all(holder, names, type(value).__name__, isinstance(value, gym.Space))
-        elif form is Form.DICT and forms.is_record(value):
-            self._hold_all(value, [*value], field)
-        elif form is Form.ARRAY:
-            self._watch(field, value.nbytes // 64).dumps.append(value.tobytes)
+                self._hold_all(holder, names, type(value).__name__, isinstance(value, _INERT))
+        elif form == Form.DICT and forms.is_record(value):
+            self._hold_all(value, [*value], field, is_inert)
+        elif form == Form.ARRAY:
+            self._watch(field, value.nbytes // 64, is_inert).dumps.append(value.tobytes)
             if self.size <= MAX_VALUES:
-                self.record.append(Saved(forms.overwrite, value, None, value.copy()))
+                self.record += forms.overwriting(value)
             self._queue(None, value.flat if value.dtype.hasobject else (), field)
         else:
-            names = [*value] if form is Form.DICT else None
-            items = value if names is None else value.values()
-            self._watch(field, len(value)).views += [items] if names is None else [value, items]
-            self.record.append(Saved(forms.refill, value, names, [*items]))
-            self._queue(None if form is Form.SET else value, items, field, names)
-            self._queue(None, names or (), field)
+            keys = [*value] if form == Form.DICT else None
+            items = value if keys is None else value.values()
+            self._watch(field, len(value), is_inert).views += (
+                [items] if keys is None else [value, items]
+            )
+            self.record += forms.refilling(value, [*value] if keys is None else dict(value))
+            self._queue(None if form == Form.SET else value, items, field, keys)
+            self._queue(None, keys or (), field)
 
     def _queue(self, holder: Any, items: Iterable, field: str, names: Any = None) -> None:
         for name, item in zip(names or itertools.count(), items, strict=False):
@@ -153,15 +159,15 @@ class Inventory:
         later = (field.rpartition(".") for field in self._varying)
         every = sorted({*names, *(name for owner, _, name in later if owner == label)})
         if isinstance(holder, dict):
-            self.record.append(Saved(forms.refill, holder, [*holder], [*holder.values()]))
+            self.record += forms.refilling(holder, dict(holder))
             self._known.append((holder, label, frozenset([*every, *_BOOKKEEPING])))
         self._hold(holder, every, label, is_inert)
 
     def _hold(self, holder: Any, names: Sequence[str], label: str, is_inert: bool = False) -> None:
         names = [name for name in names if name not in _BOOKKEEPING]
-        values = [holder.get(name, ABSENT) for name in names]
-        self.record.append(Saved(forms.assign, holder, names, values))
-        for name, value in zip(names, values, strict=True):
+        values = {name: holder.get(name, ABSENT) for name in names}
+        self.record += forms.assigning(holder, values)
+        for name, value in values.items():
             slot = Slot(holder, name, label if name == "cell_contents" else f"{label}.{name}")
             if slot.field in self._varying:
                 self.slots.append(slot)
@@ -197,7 +203,7 @@ class Inventory:
 
     def _read_class(self, cls: type) -> None:
         names = [name for name in vars(cls) if name[:2] != "__" or callable(vars(cls)[name])]
-        is_enum = self._forms[cls] is Form.SINGLETON
+        is_enum = self._forms[cls] == Form.SINGLETON
         self._hold(Attributes(cls), [] if is_enum else names, f"{cls.__name__} class")
 
     def _read_function(self, function: types.FunctionType) -> None:
@@ -219,7 +225,8 @@ class Inventory:
                 self._read_module(vars(value), names, depth + 1)
 
 
-_NOT_DATA = (types.FunctionType, types.ModuleType, type, property, staticmethod, classmethod)
+_INERT = (gym.Space, Adapter)  # which hardly ever change
+_NOT_DATA = (types.FunctionType, types.ModuleType, type, property, staticmethod, gym.Env, *_INERT)
 
 
 def _names_in(code: types.CodeType) -> Iterator[str]:

@@ -8,6 +8,7 @@ again. What is still opaque when the search ends has affected nothing.
 import builtins
 import collections
 import dataclasses
+import itertools
 import operator
 import re
 from collections.abc import Callable, Iterable
@@ -23,6 +24,14 @@ _NUMBERS = frozenset((bool, int, float, np.int32, np.int64, np.float32, np.float
 _DATA = (int, float, str, list, set, collections.Counter, collections.deque, np.ndarray)
 _METHODS = frozenset(name for kind in _DATA for name in dir(kind))
 _WRITING = frozenset(("copyto", "put", "place", "putmask", "fill_diagonal", "put_along_axis"))
+# Python makes these methods give real values. So the environment's own code is given a shadow in
+# place of each function that calls them.
+_CONVERSIONS = {
+    "__int__": ["int"],
+    "__float__": ["float"],
+    "__len__": ["len", "list", "tuple", "sorted"],
+    "__iter__": ["sum", "list", "tuple", "set", "dict", "sorted"],
+}
 
 
 class Restart(BaseException):
@@ -54,6 +63,7 @@ class Relevance:
         self.varying: set[str] = set()
         self.needed: set[str] = set()
         self.clocks: set[str] = set()  # which only decide when an episode is truncated
+        self.converted: set[tuple[str, str]] = set()  # a built-in function, and a field given it
         self.uncopyable: dict[str, type] = {}
         self.used: set[str] = set()  # of those
         self.is_stale = False  # whether the search must begin again, whatever was caught
@@ -64,9 +74,10 @@ class Relevance:
     def copy(self) -> "Relevance":
         twin = Relevance(self.ignored)
         twin.varying, twin.needed, twin.clocks = {*self.varying}, {*self.needed}, {*self.clocks}
+        twin.converted = {*self.converted}
         return twin
 
-    def learn(self, known: set[str], fields: Iterable[str]) -> None:
+    def learn(self, known: set[Any], fields: Iterable[object]) -> None:
         if not known.issuperset(fields := set(fields)):
             known |= fields
             self.is_stale = True
@@ -120,26 +131,23 @@ class Opaque:
     def _need(self, *given: object, **named: object) -> NoReturn:
         self._relevance.need(self._term.fields)
 
-    def _absorb(self, *given: object, **named: object) -> "Opaque":
-        others = [term_of(each).fields for each in given if is_opaque(each)]
-        return self._relevance.opaque(self._term.fields.union(*others), is_whole=False)
-
-    def _apply(self, operation: Callable[..., Any], *others: object) -> "Opaque":
-        fields, steps = self._term.fields, self._term.steps
-        if steps is None or not _NUMBERS.issuperset(map(type, others)):
-            return self._absorb(*others)
-        if (made := self._made.get(step := (operation, others))) is None:
-            made = self._made[step] = type(self)(Term(fields, (*steps, step)))
-        return made
+    def _absorb(self, *given: Any, **named: object) -> "Opaque":
+        found = self._made.get(None)
+        if found is None:
+            found = self._made[None] = self._relevance.opaque(self._term.fields, is_whole=False)
+        for each in given:
+            if issubclass(type(each), Opaque):
+                found = self._relevance.opaque(found._term.fields | each._term.fields, False)
+        return found
 
     def __bool__(self) -> bool:
         return self._relevance.answer(self._term)
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("__"):
+        if name[:2] == "__":
             raise AttributeError(name)
-        if things := self._term.fields & self._relevance.uncopyable.keys():
-            self._relevance.used |= things
+        if not (things := self._relevance.uncopyable).keys().isdisjoint(self._term.fields):
+            self._relevance.used |= self._term.fields.intersection(things)
         elif name not in _METHODS:  # it may be a helper's, which could change anything
             self._need()
         elif name == "get":  # whose None could only be told by `is`
@@ -164,31 +172,48 @@ class Opaque:
 
     __format__ = __repr__
     __call__ = __getitem__ = __setitem__ = __delitem__ = __contains__ = __enter__ = _absorb
-    __copy__ = __deepcopy__ = _absorb
-    __int__ = __float__ = __index__ = __len__ = __iter__ = __next__ = __hash__ = __array__ = _need
+    __copy__ = __deepcopy__ = append = _absorb
+    __index__ = __next__ = __hash__ = __array__ = _need
     __class__ = property(_need)
 
     def __exit__(self, *error: object) -> None:
         pass
 
 
-def term_of(opaque: Any) -> Term:
-    return opaque._term
+def _method(operation: Callable[..., Any]) -> Callable[..., Opaque]:
+    """An operation with numbers is remembered, in case the result is a clock's."""
+
+    def apply(self: Opaque, *others: object) -> Opaque:
+        if (others and type(others[0]) not in _NUMBERS) or self._term.steps is None:
+            return self._absorb(*others)
+        if (made := self._made.get(step := (operation, others))) is None:
+            made = self._made[step] = type(self)(Term(self._term.fields, (*self._term.steps, step)))
+        return made
+
+    return apply
 
 
 def _add_operators() -> None:
-    def method(operation: Callable[..., Any]) -> Callable[..., Opaque]:
-        return lambda self, *others: self._apply(operation, *others)
+    def converting(*names: str) -> Callable[[Opaque], NoReturn]:
+        def convert(self: Opaque) -> NoReturn:
+            self._relevance.learn(
+                self._relevance.converted, itertools.product(names, self._term.fields)
+            )
+            self._need()
+
+        return convert
 
     def reflected(operation: Callable[..., Any]) -> Callable[..., Any]:
         return lambda one, other: operation(other, one)
 
     for name in "add sub mul truediv floordiv mod pow and or xor".split():  # noqa: SIM905
-        setattr(Opaque, f"__{name}__", method(operation := vars(operator)[f"__{name}__"]))
-        setattr(Opaque, f"__r{name}__", method(reflected(operation)))
+        setattr(Opaque, f"__{name}__", _method(operation := vars(operator)[f"__{name}__"]))
+        setattr(Opaque, f"__r{name}__", _method(reflected(operation)))
     for name in "lt le gt ge eq ne neg pos abs invert".split():  # noqa: SIM905
-        setattr(Opaque, f"__{name}__", method(vars(operator)[name]))
-    Opaque.__round__ = method(round)  # type: ignore[attr-defined]
+        setattr(Opaque, f"__{name}__", _method(vars(operator)[name]))
+    Opaque.__round__ = _method(round)  # type: ignore[attr-defined]
+    for name, functions in _CONVERSIONS.items():
+        setattr(Opaque, name, converting(*functions))
 
 
 _add_operators()
@@ -211,14 +236,14 @@ def shadow(real: Any, call: Callable[..., Any]) -> Any:
 
 
 def _passing(real: Callable[..., Any]) -> Callable[..., Any]:
+    convert = _method(real)
+
     def call(*given: Any, **named: object) -> object:
-        if not (given and is_opaque(given[0])):
+        if not (given and issubclass(type(given[0]), Opaque)):
             return real(*given, **named)
-        return given[0]._apply(real) if real in (int, float) else given[0]._absorb(*given)
+        return convert(given[0]) if real in (int, float) else given[0]._absorb(*given)
 
     return shadow(real, call)
 
 
-# Python makes these give real values, so the environment's own code gets others in their place.
-_CONVERSIONS = ("int", "float", "len", "sum", "list", "tuple", "set", "dict", "sorted")
-SHADOWS = {name: _passing(vars(builtins)[name]) for name in _CONVERSIONS}
+SHADOWS = {name: _passing(vars(builtins)[name]) for each in _CONVERSIONS.values() for name in each}

@@ -3,6 +3,7 @@
 import builtins
 import contextlib
 import copy
+import gc
 import io
 import itertools
 import logging
@@ -70,9 +71,13 @@ class Sandbox(contextlib.ExitStack):
         self._isolate()
         if self._branches:
             self._patch_generators(self._branches)
+            relevance = self._relevance
+            shadowed = {
+                name for name, field in relevance.converted if field not in relevance.needed
+            }
             for namespace, used in found.namespaces.values():
                 # `type(x) is int` would be false of a shadow.
-                for name in () if "type" in used else (SHADOWS.keys() & used) - namespace.keys():
+                for name in () if "type" in used else (shadowed & used) - namespace.keys():
                     self._put(namespace, name, SHADOWS[name])
         else:
             seed_globals(0)
@@ -84,12 +89,12 @@ class Sandbox(contextlib.ExitStack):
                 attributes["_np_random"] = self._generator(np.random.default_rng)
         for wrapper in wrappers_of(self._env):
             for name in ("step", "reset") if type(wrapper) in BYSTANDERS else ():
-                self._put(vars(wrapper), name, getattr(wrapper.env, name))
+                self._put(vars(wrapper), name, vars(wrapper).get(name, getattr(wrapper.env, name)))
         if vars(core := self._env.unwrapped).get("render_mode"):
             core.render_mode = None
 
     def _put(self, holder: Any, name: str, value: object) -> None:
-        self.callback(forms.assign, holder, [name], [holder.get(name, ABSENT)])
+        self.callback(forms.restore, forms.assigning(holder, {name: holder.get(name, ABSENT)}))
         holder[name] = value
 
     def _patch(self, owner: Any, name: str, stand_in: Callable[..., object]) -> None:
@@ -106,6 +111,9 @@ class Sandbox(contextlib.ExitStack):
 
     def _isolate(self) -> None:
         self.enter_context(warnings.catch_warnings(action="ignore"))
+        if gc.isenabled():  # records are many, and none is garbage
+            self.callback(gc.enable)
+            gc.disable()
         self._put(vars(sys), "dont_write_bytecode", True)
         self._patch(builtins, "print", _print)
         self._patch(time, "sleep", lambda real, seconds: None)
@@ -118,7 +126,7 @@ class Sandbox(contextlib.ExitStack):
 
     def _patch_generators(self, branches: Branches) -> None:
         def make(real: Any, seed: object = None) -> object:
-            if seed is None or self.forms[type(seed)] is Form.STAND_IN:
+            if seed is None or self.forms[type(seed)] == Form.STAND_IN:
                 return self._generator(real)
             with self.paused():
                 return real(seed)
@@ -169,11 +177,11 @@ class Sandbox(contextlib.ExitStack):
         if id(value) in self._stand_ins:
             return self._stand_ins[id(value)]
         form = self.forms[type(value)]
-        if form is Form.CODE:
+        if form == Form.CODE:
             owner = getattr(value, "__self__", None)
-            is_draw = self.forms[type(owner)] is Form.GENERATOR
+            is_draw = self.forms[type(owner)] == Form.GENERATOR
             return getattr(self._stand_in(slot, owner), value.__name__) if is_draw else value
-        if form is Form.GENERATOR:
+        if form == Form.GENERATOR:
             kinds = [kind for kind in _RESEEDABLE if isinstance(value, kind)]
             found = self._generator(kinds[0] if kinds else np.random.default_rng)
         elif forms.pickled(value) is not None:

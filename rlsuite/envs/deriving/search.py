@@ -1,6 +1,7 @@
 """One attempt to find every state of an environment, with what is known so far of what matters."""
 
 import collections
+from collections.abc import Hashable
 
 import numpy as np
 
@@ -27,7 +28,8 @@ class EnvSearch(StateSearch):
 
     def rehearse(self) -> None:
         """A few single branches show most of what matters, while a restart still costs little."""
-        simulator, s = self.simulator, None
+        simulator = self.simulator
+        s: Hashable = None
         for t in range(_REHEARSED_STEPS):
             simulator.seed = t
             if s is None or t % _REHEARSED_LENGTH == 0:
@@ -37,7 +39,7 @@ class EnvSearch(StateSearch):
                 s = next((after for after, _, ends in found if not ends), None)
         simulator.check_constants()
         self._check_resets(_REHEARSED_STEPS, explores=False)
-        simulator.failure = None
+        simulator.has_failed = False
 
     def run(self, is_trusted: bool = False) -> None:
         super().run(is_trusted)

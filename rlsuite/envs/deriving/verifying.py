@@ -53,9 +53,9 @@ class Verifier:
             s = max(belief, key=belief.__getitem__)
             self._check_mask(info.get("action_mask"), belief)
             # Each state takes its actions in turn, which gets about sooner than chance does.
-            legal = self._mdp.legal[s].nonzero()[0]
+            legal = [a for a, is_legal in enumerate(self._mdp.legal[s].tolist()) if is_legal]
             self._turns[s] += 1
-            a = legal.item((self._turns[s] + s) % len(legal))
+            a = legal[(self._turns[s] + s) % len(legal)]
             obs, reward, terminated, truncated, info = checking.step(env, self._actions.element(a))
             event = self._numbers.get(key_of(obs), -1), reward, terminated, truncated > terminated
             after, step = self._predicted(belief, a, t == self._limit), f"step {t} of an episode"
@@ -65,9 +65,10 @@ class Verifier:
         return t
 
     def _predicted(self, belief: Belief, a: int, is_last: bool) -> dict[Event, Belief]:
-        mdp, found = self._mdp, collections.defaultdict[Event, Belief](collections.Counter)  # type: ignore[arg-type]
+        mdp, found = self._mdp, dict[Event, Belief]()
         for s, weight in belief.items():
-            for i in range(*mdp.offsets[s * mdp.n_actions + a :][:2]):
+            row = s * mdp.n_actions + a
+            for i in range(mdp.offsets.item(row), mdp.offsets.item(row + 1)):
                 after = mdp.next_state.item(i)
                 is_cut = self._seen.truncates.item(after)
                 ends = mdp.terminated.item(i) and not is_cut
@@ -77,7 +78,8 @@ class Verifier:
                     ends,
                     is_cut | is_last > ends,
                 )
-                found[event][after] += weight * mdp.probability.item(i)
+                belief_then = found.setdefault(event, {})
+                belief_then[after] = belief_then.get(after, 0) + weight * mdp.probability.item(i)
         return found
 
     def _update(
@@ -98,8 +100,9 @@ class Verifier:
         return {s: weight / totals[event] for s, weight in predicted[event].items()}
 
     def _check_mask(self, mask: object, belief: Belief) -> None:
+        if (masks := self._mdp.action_masks) is None and mask is None:
+            return
         allowed = np.True_ if mask is None else self._actions.flags(mask)
-        masks = self._mdp.action_masks
         if not any((allowed == (True if masks is None else masks[s])).all() for s in belief):
             raise _disagreement("its action_mask is another")
 

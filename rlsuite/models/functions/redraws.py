@@ -31,7 +31,7 @@ class LoopingBranches(Branches):
             return found
         self._cut, search = 0.0, _LoopSearch(self, function, given)
         if (found := search.outcomes()) and (search.has_loops or self._has_loops):
-            self._has_loops = True
+            self._has_loops = search.has_loops
             return found
         self._patience, self._cut, self._draws = self._draws, 0.0, 0
         return super()._enumerate(function, given)

@@ -341,11 +341,11 @@ class ListFlags(JsonFlag):
     name: str | None = Argument(None, help="An agent or a world, to see its settings.")
 
 
-class CheckFlags(JsonFlag):
-    """Test an agent's interface, and check what it learns in two tiny worlds."""
+class CheckFlags(WorldFlags, JsonFlag):
+    """Test an agent's interface and learning or, with only --env, look for faults in a world."""
 
-    agent: str = Argument(help=_AGENT)
-    env: str = Option("grid4x3", help="The environment to try it on.")
+    agent: str | None = Argument(None, help=_AGENT)
+    env: str | None = Option(None, help=f"{_ENV}  [default for an agent: grid4x3]")
     set: dict[str, Any] = _SET
 
 

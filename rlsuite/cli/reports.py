@@ -70,7 +70,8 @@ class ScoreReport:
     def __str__(self) -> str:
         agent, world, mdp, lines = self._agent, self._world, self.mdp, []
         if mdp is None:
-            return f"No exact score for this environment: {world.why_no_model}."
+            why = world.why_no_model or "at gamma = 1 its optimal values are not finite"
+            return f"No exact score for this environment: {why}."
         if not offers(agent, Predictor):
             return f"No exact score: {type(agent).__name__} has no predict method."
         if acts_by_state(agent, mdp):

@@ -1,4 +1,4 @@
-"""The commands about agents: `train`, `check` and `list`."""
+"""The commands `train`, `check` and `list`."""
 
 import contextlib
 import inspect
@@ -22,6 +22,7 @@ from rlsuite.planning.solving import optimum
 from rlsuite.protocols import Predictor, offers
 from rlsuite.runs.config import BUDGETS, RunConfig
 from rlsuite.runs.contract import check_agent
+from rlsuite.runs.env_check import check_env
 from rlsuite.runs.folder import CONFIG, check_run_output, new_folder
 from rlsuite.runs.measures import TRIAL_SEED
 from rlsuite.runs.run import Run, Watcher
@@ -150,13 +151,22 @@ def _report(flags: TrainFlags, run: Run) -> None:
 
 
 def check(flags: CheckFlags) -> None:
-    findings = check_agent(flags.agent, flags.env, flags.run_config().settings)
+    if not (flags.agent or flags.env):
+        raise RlsuiteError("name an agent to check, or give only --env to check an environment")
+    config = flags.run_config().updated("check", env=flags.env or "grid4x3")
+    if flags.agent:
+        findings = check_agent(flags.agent, config.environment, config.settings)
+        passes, doubt = "keeps the contract", ", but does not learn as it should"
+    else:
+        flags.refuse("set", because="is for an agent", otherwise="use --env-set")
+        findings = check_env(config.environment())
+        passes, doubt = "fails no check", ", but see the warnings"
     failed = sum(finding.status == "failed" for finding in findings)
-    doubt = ", but does not learn as it should" * any(f.status == "warning" for f in findings)
-    verdict = f"fails {failed} of the checks" if failed else f"keeps the contract{doubt}"
+    doubt *= any(finding.status == "warning" for finding in findings)
+    verdict = f"fails {failed} of the checks" if failed else passes + doubt
     rows = [(f.status, f.name + (f": {f.detail}" if f.detail else "")) for f in findings]
     data = {"ok": not failed, "checks": [each._asdict() for each in findings]}
-    flags.report(data, columns(rows, indent=""), f"\n{flags.agent} {verdict}.")
+    flags.report(data, columns(rows, indent=""), f"\n{flags.agent or flags.env} {verdict}.")
     raise Exit(1 if failed else 0)
 
 

@@ -1,7 +1,9 @@
 """What an environment shows of each state of the model that was derived from it."""
 
+import contextlib
 import dataclasses
-from collections.abc import Callable, Hashable, Mapping, Sequence
+import warnings
+from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -35,21 +37,19 @@ class Observed:
     def __call__(self, s: int) -> Any:
         return snapshot(self.observations[self.shown[s]])
 
-    def outside(self) -> Bools:
-        """(S,): whether a state shows what an agent would refuse."""
-        try:
-            read: Callable[[Any], object] = Coordinates(self.space).of
-        except RlsuiteError:
-            return ~np.array([*map(self.space.contains, self.observations)])[self.shown]
+    def outside(self, strictly: bool = False) -> Bools:
+        """(S,): whether a state shows what an agent refuses or, `strictly`, what its space does."""
+        coordinates = None
+        with contextlib.suppress(RlsuiteError):  # text has none
+            coordinates = None if strictly else Coordinates(self.space)
 
-        def is_outside(obs: object) -> bool:
-            try:
-                read(obs)
-            except RlsuiteError:
-                return True
+        def is_inside(obs: object) -> bool:
+            with contextlib.suppress(ValueError, TypeError, OverflowError):
+                return coordinates.of(obs) is not None if coordinates else obs in self.space
             return False
 
-        return np.array([*map(is_outside, self.observations)])[self.shown]
+        with warnings.catch_warnings(action="ignore"):
+            return ~np.array([*map(is_inside, self.observations)])[self.shown]
 
     @cached_property
     def actions(self) -> Numbering:

@@ -16,7 +16,6 @@ from rlsuite.agents.checkpoint import archive, saving
 from rlsuite.agents.registry import agent_class, make_agent
 from rlsuite.envs.description import describe
 from rlsuite.envs.mdp_env import MDPEnv
-from rlsuite.envs.registry import make_env
 from rlsuite.errors import RlsuiteError, blaming
 from rlsuite.evaluation.measures import known_model, learned_values
 from rlsuite.evaluation.scoring import values_of
@@ -33,6 +32,7 @@ _CAP = 50
 _LEARNING_STEPS = 3000
 _RIGHT = 2  # in a tiny world; not the first action, which an agent that learns nothing would take
 _SLACK = 1.0  # in a learned value
+Maker = Callable[[], gym.Env]
 
 
 class Finding(NamedTuple):
@@ -53,10 +53,12 @@ def _require(condition: Any, mistake: str) -> None:
 class _Trial:
     """An agent in an environment, which a check takes through it a step at a time."""
 
-    def __init__(self, cls: type, env: str, settings: dict[str, Any]) -> None:
+    def __init__(self, cls: type, env: Maker, settings: dict[str, Any]) -> None:
         self.cls, self.settings = cls, settings
         self.twin = partial(_Trial, cls, env, settings)  # makes another, as this one began
-        self.env = make_env(env)
+        # In a derived table both engines draw alike, and only the agent can use a global generator.
+        world = describe(env())
+        self.env = world.simulated(False).env if world.explores and world.model else world.env
         self.agent = agent = make_agent(cls, self.env, seed=1, **settings)
         self.engine = GymEngine(agent, describe(self.env), History(agent), 1, _CAP, masks=False)
 
@@ -240,7 +242,7 @@ _INTERFACE = (
 _LEARNING = (learns_a_delayed_cost, looks_no_further_than_the_end)
 
 
-def check_agent(agent: str | type, env: str, settings: dict[str, Any]) -> list[Finding]:
+def check_agent(agent: str | type, env: Maker, settings: dict[str, Any]) -> list[Finding]:
     cls = agent_class(agent)
     findings, broken = [], False
     for check in (*_FOUNDATIONS, *_INTERFACE, *_LEARNING):

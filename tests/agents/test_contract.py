@@ -34,7 +34,7 @@ def _compile_less(request, monkeypatch):
 def test_every_agent_keeps_the_contract(name, monkeypatch):
     if name not in SLOW_STARTERS:
         monkeypatch.setattr("rlsuite.runs.contract._STEPS", 300)
-    findings = check_agent(name, "grid4x3", SMALL.get(name, {}))
+    findings = check_agent(name, lambda: rlsuite.make_env("grid4x3"), SMALL.get(name, {}))
     excused = [] if name in FUSED else ["engines agree"]
     if name == "reflex":  # it learns from examples only
         excused += ["learns a delayed cost", "looks no further than the end"]

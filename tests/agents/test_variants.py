@@ -29,7 +29,7 @@ every_variant = pytest.mark.parametrize(("name", "settings"), VARIANTS)
 def test_it_keeps_the_contract(name, settings, monkeypatch):
     monkeypatch.setattr(contract, "_STEPS", 100)
     monkeypatch.setattr(contract, "_LEARNING_STEPS", 800)
-    findings = contract.check_agent(name, "grid4x3", settings)
+    findings = contract.check_agent(name, lambda: rlsuite.make_env("grid4x3"), settings)
     assert [f for f in findings if f.status != "ok" and f.name != "engines agree"] == []
 
 

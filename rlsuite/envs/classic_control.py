@@ -311,7 +311,7 @@ _FUNCTIONS = ("angle_normalize", "bound", "rk4", "wrap")
 
 
 class ControlDescription(WorldDescription):
-    state_attributes, is_continuous = ("state",), True
+    state_attributes, is_explorable = ("state",), False
 
     def simulator(self, visits: Ints | None) -> Any:
         return _SIMULATORS[self._known.__name__]()

@@ -32,6 +32,8 @@ from rlsuite.models.pomdp import POMDP
 class DerivedDescription(WorldDescription):
     """Of one whose table is missing or may not be the whole truth. `stated` knows the rest."""
 
+    explores = True
+
     def __init__(self, stated: WorldDescription) -> None:
         super().__init__(stated.env, stated._known)
         self._stated, self._is_asked = stated, False
@@ -53,7 +55,7 @@ class DerivedDescription(WorldDescription):
     @property
     def why_no_model(self) -> str | None:
         found = self.derivation
-        if found.is_over_budget:
+        if found.is_over_budget and not found.failures:
             return f"{found.why_not}; to explore further, use solve or --engine compiled"
         return found.why_not or found.why_outside
 
@@ -104,10 +106,6 @@ class DerivedDescription(WorldDescription):
         return is_plain and spaces[0] == spaces[1] and not self.derivation.model.observation
 
     @property
-    def is_derived(self) -> bool:  # type: ignore[override]
-        return not self.why_no_model
-
-    @property
     def own_model(self) -> MDP | None:
         return self._stated.own_model
 
@@ -145,11 +143,14 @@ class DerivedDescription(WorldDescription):
             return f"it has no exact model: {self.why_no_model}"
         return self.derivation.uses and f"its steps use {self.derivation.uses}"
 
+    @property
+    def episode_limit(self) -> int | None:
+        return min(filter(None, [self.derivation.time_limit, self.time_limit]), default=None)
+
     def simulated(self, masks: bool) -> WorldDescription:
         """One that is the same in distribution, and runs none of the user's code."""
-        limits = filter(None, [self.derivation.time_limit, self.time_limit])
         shows_masks = masks or isinstance(self.core, MDPEnv)
-        return describe(sampling(self._model, min(limits, default=None), shows_masks))
+        return describe(sampling(self._model, self.episode_limit, shows_masks))
 
 
 def sampling(mdp: MDP, time_limit: int | None, masks: bool) -> gym.Env:

@@ -98,7 +98,7 @@ def describe(env: gym.Env) -> "WorldDescription":
     unfamiliar = "p_table:PTable" if hasattr(env.unwrapped, "P") else "description:WorldDescription"
     home = _KNOWN.get(known.__module__, unfamiliar)
     stated = pkgutil.resolve_name(f"rlsuite.envs.{home}")(env, known)
-    if stated.is_continuous or not stated.why_no_model:
+    if not (stated.is_explorable and stated.why_no_model):
         return stated
     return pkgutil.resolve_name("rlsuite.envs.derived:DerivedDescription")(stated)
 
@@ -129,9 +129,10 @@ class WorldDescription:
     # The methods of the known class that follow the model, so long as none is replaced.
     _follow_model: ClassVar[tuple[str, ...]] = ()
 
-    is_continuous: ClassVar[bool] = False  # whether it is known to have no finite model
+    is_explorable: ClassVar[bool] = True  # unless it is known to have far too many states
+    explores: ClassVar[bool] = False  # whether it runs `step` to look for a model
 
-    is_derived = False  # whether its model was found by running its `step`
+    derivation: Any = None  # what that has found
     gamma: float | None = None  # the discount that it declares
     features: Floats | None = None  # (S, d), where it defines its own
     changes = False  # whether its model is replaced as `core.clock` goes on
@@ -223,6 +224,11 @@ class WorldDescription:
         """The most steps that it allows an episode."""
         timed = [each for each in wrappers_of(self.env) if isinstance(each, wrappers.TimeLimit)]
         return min((wrapper._max_episode_steps for wrapper in timed), default=None)
+
+    @property
+    def episode_limit(self) -> int | None:
+        """The same, counting one that its own `step` keeps, which may take exploring to find."""
+        return self.time_limit
 
     def simulated(self, masks: bool) -> "WorldDescription":
         """The world that the compiled engine runs in. With `masks`, the agent is shown them."""

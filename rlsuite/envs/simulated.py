@@ -126,7 +126,7 @@ class OwnSimulator(Struct):
 
 
 class SimulatedDescription(WorldDescription):
-    state_attributes, is_continuous = ("state",), True
+    state_attributes, is_explorable = ("state",), False
 
     def simulator(self, visits: Ints | None) -> OwnSimulator:
         return self.core._simulator

@@ -1,5 +1,6 @@
 """How near an agent's policy and values are to the truth, in a world whose model is known."""
 
+import contextlib
 import math
 from typing import Any
 
@@ -9,6 +10,7 @@ from rlsuite.agents.approximate import ValueAgent
 from rlsuite.agents.tabular.tabular_agent import TabularAgent
 from rlsuite.arrays import Bools, Floats, Ints
 from rlsuite.envs.description import WorldDescription
+from rlsuite.errors import RlsuiteError
 from rlsuite.evaluation.scoring import Score, acts_by_state, optimal_range, score_of, values_of
 from rlsuite.models.mdp import MDP, judged_by
 from rlsuite.models.observed import hidden_in
@@ -25,6 +27,8 @@ from rlsuite.protocols import (
     own_horizon,
 )
 
+_LONGEST_HORIZON = 1000
+
 
 def known_model(agent: object, world: WorldDescription, criterion: str | None = None) -> MDP | None:
     """The world's current model, if it can be trusted, as the agent is to be judged."""
@@ -33,7 +37,14 @@ def known_model(agent: object, world: WorldDescription, criterion: str | None = 
     if (criterion or own_criterion(agent)) == "average":
         return judged_by(mdp, "average")
     gamma = own_gamma(agent)
-    return judged_by(mdp if gamma is None else mdp.with_gamma(gamma), None, own_horizon(agent))
+    mdp = judged_by(mdp if gamma is None else mdp.with_gamma(gamma), None, own_horizon(agent))
+    if not (world.explores and mdp.gamma == 1):
+        return mdp
+    # Many a class has a finite return only because it truncates.
+    with contextlib.suppress(RlsuiteError):
+        return mdp if optimum(mdp) else None
+    limit = world.episode_limit
+    return judged_by(mdp, None, limit) if limit and limit <= _LONGEST_HORIZON else None
 
 
 def learned_actions(agent: Any, mdp: MDP) -> Ints:

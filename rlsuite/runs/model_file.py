@@ -22,7 +22,7 @@ _COLUMNS = ("next_state", "probability", "reward", "terminated")
 
 def write(world: WorldDescription, folder: Path) -> None:
     """If the world has such a table, and its spaces can be stored."""
-    if not world.is_derived:
+    if not (world.explores and world.model):
         return
     table = world.simulated(masks=True)
     mdp = table.require_model()

@@ -15,7 +15,7 @@ from rlsuite.agents.registry import agent_class, refuse_vector_env
 from rlsuite.agents.streams import abandon_episodes
 from rlsuite.envs.adapter import adapted
 from rlsuite.envs.checking import is_environments
-from rlsuite.envs.derived import DerivedDescription, DerivedEnv
+from rlsuite.envs.derived import DerivedEnv
 from rlsuite.envs.description import describe
 from rlsuite.envs.mdp_env import suit_criterion
 from rlsuite.envs.recipe import fingerprint
@@ -90,7 +90,7 @@ class Run:
             reason = "it is a vector environment"
         elif config.engine == "compiled":
             world.insist()
-        elif isinstance(world, DerivedDescription):
+        elif world.explores:
             reason = why_real
         if not reason and config.engine != "gym":
             reason = why_not_compiled(agent, world)

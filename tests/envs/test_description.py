@@ -19,9 +19,9 @@ def test_an_edit_to_a_table_shows_in_the_next_description():
 
 def test_wrappers_around_one_core_are_described_apart():
     env = rlsuite.make_env("forest")
-    scaled = describe(gym.wrappers.TransformReward(env, abs))
+    scaled = describe(gym.wrappers.TransformReward(env, lambda reward: 2 * reward))
     short = describe(gym.wrappers.TimeLimit(env, 5))
-    assert scaled.model is None and "TransformReward" in scaled.why_no_model
+    assert (scaled.model.expected_reward == 2 * short.model.expected_reward).all()
     assert short.model is scaled.own_model and short.why_no_simulator is None
     assert (scaled.time_limit, short.time_limit, scaled.gamma) == (100, 5, 0.9)
 

@@ -1,5 +1,7 @@
 """What `compare` and `train` say, so that nobody draws the wrong conclusion."""
 
+from pathlib import Path
+
 import pytest
 
 import rlsuite
@@ -62,9 +64,23 @@ def test_cells_go_to_tabular_agents_on_continuous_observations_only(cli):
     assert "add --discretize" in cli("compare --agents pi --env CartPole-v1").error
 
 
+COUNTING = """
+import gymnasium
+
+class Counting(gymnasium.RewardWrapper):
+    steps = 0
+
+    def reward(self, reward):
+        self.steps += 1
+        return max(reward, -50) * (self.steps < 10**9)
+"""
+
+
 def test_train_tries_the_greedy_policy_where_there_is_no_model(cli):
-    # The wrapper hides the model. Exploring costs falls, and the greedy policy takes 13 steps.
-    command = "train --env cliff --wrapper ClipReward:min_reward=-50 --episodes 300 --json"
+    # The wrapper carries a count from one episode to the next, which hides the model.
+    # Exploring costs falls, and the greedy policy takes 13 steps.
+    Path("counting.py").write_text(COUNTING)
+    command = "train --env cliff --wrapper counting:Counting --episodes 300 --json"
     found = cli(command).json
     assert (found["policy_loss"], found["eval_return"]) == (None, -13)
     assert found["mean_return"] < -20

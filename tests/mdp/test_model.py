@@ -6,7 +6,7 @@ from scipy import sparse
 
 import rlsuite
 from rlsuite import MDP, RlsuiteError
-from tests.helpers import TAXI, recent, table
+from tests.helpers import table
 
 P = np.array([[[0.5, 0.5], [0, 1]], [[1, 0], [0.25, 0.75]]])
 
@@ -91,17 +91,14 @@ class Windy(FrozenLakeEnv):
         return super().step(0)
 
 
-@pytest.mark.parametrize(
-    ("make", "cause"),
-    [
-        (lambda: gym.wrappers.TransformReward(gym.make("FrozenLake-v1"), abs), "TransformReward"),
-        (Windy, "replaces step"),
-        recent(lambda: gym.make(TAXI, fickle_passenger=True), "fickle"),
-        (lambda: gym.wrappers.TransformReward(gym.make("Blackjack-v1"), abs), "TransformReward"),
-    ],
-)
-def test_a_table_that_is_not_the_whole_truth_is_neither_scored_nor_compiled(make, cause):
-    env = make()
+def test_a_table_that_is_not_the_whole_truth_gives_way_to_what_step_does():
+    tripled = gym.wrappers.TransformReward(gym.make("FrozenLake-v1"), lambda reward: 3 * reward)
+    assert rlsuite.solve(MDP.from_env(tripled)).start_value == pytest.approx(3 * 0.542026, abs=1e-5)
+    assert rlsuite.solve(MDP.from_env(Windy())).start_value == 0  # it never gets off the left edge
+
+
+def test_a_wrapped_game_of_cards_is_neither_scored_nor_compiled():
+    env, cause = gym.wrappers.TransformReward(gym.make("Blackjack-v1"), abs), "TransformReward"
     with pytest.raises(RlsuiteError, match=cause):
         MDP.from_env(env)
     agent = rlsuite.make_agent("q", env, seed=0)

@@ -346,7 +346,8 @@ def test_an_agent_that_a_format_cannot_hold_is_refused_by_name(
 def test_a_world_is_exported_with_its_wrappers_limit(cli):
     table = cli("export --env cliff --wrapper TimeLimit:max_episode_steps=7").out
     assert "# max_episode_steps = 7\n" in table
-    assert "ClipReward" in cli("export --env cliff --wrapper ClipReward:min_reward=-1").error
+    assert "-100" in table
+    assert "-100" not in cli("export --env cliff --wrapper ClipReward:min_reward=-1").out
 
 
 def test_a_name_is_known_with_the_spaces_that_the_log_gave_it(cli):

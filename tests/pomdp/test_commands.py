@@ -68,8 +68,10 @@ def test_a_plan_by_state_says_that_it_sees_the_state(cli):
 
 
 @pytest.mark.usefixtures("plain_tables")
+@pytest.mark.filterwarnings("default:.*does not determine the state")
 def test_an_estimate_is_over_observations_and_borrows_no_states_names(cli):
-    out = cli("solve --env tiger --steps 300").out
+    _, out, err = cli("solve --env tiger --steps 300")
+    assert "may be far off" in err
     assert "3 of 3 states visited" in out
     assert "tiger-left" not in out
 

@@ -72,10 +72,10 @@ def row_of(function: Callable, obs: object, actions: ActionEncoder) -> Floats:
 
 
 def resolved(env: gym.Env, settings: dict[str, Any]) -> dict[str, Any]:
-    """With no policy given, follow the optimal one where it is known, as the books do."""
+    """With no policy given, follow the optimal one where there is a table, as the books do."""
     world = describe(env)
     is_hidden = world.own_model and observes_in_part(world.own_model)
-    is_unknown = world.why_no_model or is_hidden or settings.get("memory")
+    is_unknown = world.explores or world.why_no_model or is_hidden or settings.get("memory")
     given = {"policy": "random" if is_unknown else "optimal"} | settings
     keys = given.keys() & {"policy", "behaviour"}
     return given | {key: _resolve(given[key], world, settings.get("gamma")) for key in keys}

@@ -191,6 +191,7 @@ class BlackjackDescription(WorldDescription):
 
     state_attributes = ("player", "dealer", "dealer_top_card_suit", "dealer_top_card_value_str")
     _has_model, _follow_model = True, ("step", "reset", "_get_obs")
+    is_explorable = False  # since each order of cards would be a state
 
     def state(self, obs: object = None) -> int | None:
         """That of the present hand, or of the last one before a bust."""

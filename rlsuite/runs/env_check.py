@@ -126,7 +126,7 @@ def _endless_reward(mdp: MDP) -> Iterator[str]:
     back, _ = graphs.shortest_actions(onward, np.arange(mdp.n_states) == s)
     loop = way(mdp, [solution.policy[s], *back]).removeprefix("after ")
     yield (
-        f"{steps}, {loop} may lead back to {mdp.name_of_state(s)}, and a policy that goes on so earns "
+        f"{steps}, {loop} may lead back to {mdp.name_of_state(s)}, and going on so earns "
         f"{solution.gain[s]:.4g} a step"
     )
 

@@ -173,8 +173,10 @@ class _Deriver:
             raise _Misnamed(unknown("attribute to ignore", name, sorted(known)))
         if stop:
             why, is_over = _cause(stop), budget.stopped(stop)
-            if isinstance(stop, OverBudget | TooLarge):
-                why += f", and {widest}" if (widest := search.widest_field()) else ""
+            if isinstance(stop, OverBudget | TooLarge) and (widest := search.widest_field()):
+                why += f", and {widest}" + " (if that affects nothing, see --ignore)" * (
+                    not is_over
+                )
             is_wanted = not budget.is_limited and len(search.states) <= _MOST_IN_PART
             if not (search.has_outcomes and (simulator.has_failed or is_wanted)):
                 return Derivation(why_not=why, is_over_budget=is_over)

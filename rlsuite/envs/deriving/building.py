@@ -7,7 +7,7 @@ import gymnasium as gym
 import numpy as np
 
 from rlsuite.arrays import Ints
-from rlsuite.envs.deriving.search import EnvSearch, carried_over
+from rlsuite.envs.deriving.search import EnvSearch
 from rlsuite.envs.deriving.stepping import TERMINATED, TRUNCATED, State
 from rlsuite.models import labels
 from rlsuite.models.bisimulation import bisimilar, renumbered
@@ -68,7 +68,7 @@ def _check_starts(search: EnvSearch, raw: MDP, block: Ints) -> None:
     for starts in search.other_starts:
         blocks = block[[place[s] for s in starts]]
         if not np.allclose(np.bincount(blocks, [*starts.values()], len(first)), first, 0, 1e-10):
-            raise carried_over("everything")
+            raise search.carried_over()
 
 
 def _hidden(states: list[State], shown: Ints, fields: list[str]) -> dict[str, list[object]]:

@@ -5,6 +5,7 @@ methods name.
 """
 
 import collections
+import dis
 import functools
 import itertools
 import operator
@@ -74,6 +75,7 @@ class Inventory:
         self.replaceable: list[tuple[Slot, object]] = []  # generators, code and foreign objects
         self.seeded: list[dict[str, object]] = []  # attributes among which `_np_random` belongs
         self.namespaces: dict[int, tuple[dict[str, object], set[str]]] = {}  # and the names used
+        self.compared: set[str] = set()  # globals that may be in `type(x) is int`, not being called
         self.watches: dict[str, Watch] = collections.defaultdict(Watch)
         self._known: list[tuple[dict, str, frozenset[str]]] = []  # to notice new attributes by
         self._code: set[object] = set()
@@ -207,7 +209,11 @@ class Inventory:
         self._hold(Attributes(cls), [] if is_enum else names, f"{cls.__name__} class")
 
     def _read_function(self, function: types.FunctionType) -> None:
-        code, names = function.__code__, sorted({*_names_in(function.__code__)})
+        code, every = function.__code__, [*_codes_in(function.__code__)]
+        names = sorted({name for each in every for name in each.co_names})
+        for each in (each for each in every if "type" in each.co_names):
+            loads = (i for i in dis.get_instructions(each) if i.opname == "LOAD_GLOBAL")
+            self.compared |= {load.argval for load in loads if "NULL" not in load.argrepr}
         self._read_module(function.__globals__, names)
         for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
             if self._is_new(id(cell), function.__module__):
@@ -229,8 +235,8 @@ _INERT = (gym.Space, Adapter)  # which hardly ever change
 _NOT_DATA = (types.FunctionType, types.ModuleType, type, property, staticmethod, gym.Env, *_INERT)
 
 
-def _names_in(code: types.CodeType) -> Iterator[str]:
-    yield from code.co_names
+def _codes_in(code: types.CodeType) -> Iterator[types.CodeType]:
+    yield code
     for inner in code.co_consts:
         if isinstance(inner, types.CodeType):
-            yield from _names_in(inner)
+            yield from _codes_in(inner)

@@ -26,6 +26,7 @@ class Recorder:
     def record(self) -> Record:
         self._record: Record = []
         self._seen: set[int] = set()
+        self._bases: set[int] = set()  # of the arrays that are views
         self._hidden: list[tuple[str, Any]] = []
         for holder, plan in self._reader.holders:
             self._attributes(forms.assigning, holder, plan)
@@ -37,7 +38,8 @@ class Recorder:
     def _is_shared(self, value: object) -> bool:
         """Whether a change to it would show elsewhere."""
         owners = id(value), id(value.base if type(value) is np.ndarray else value)
-        return any(each in self._seen or each in self._reader.constants for each in owners)
+        known = self._seen, self._bases, self._reader.constants
+        return any(each in places for each in owners for places in known)
 
     def _attributes(self, saving: Callable[..., Record], holder: Any, plan: Plan) -> None:
         values = {}
@@ -68,7 +70,7 @@ class Recorder:
             return self._attributes(forms.refilling, value, self._reader.plan(field, tuple(value)))
         items = [*value, *value.values()] if form == Form.DICT else value
         if form == Form.ARRAY:
-            self._seen.add(id(value if value.base is None else value.base))
+            self._bases.add(id(value if value.base is None else value.base))
             self._record += forms.overwriting(value)
             self.size += value.nbytes // 8
             items = value.flat if value.dtype.hasobject else ()

@@ -76,8 +76,7 @@ class Sandbox(contextlib.ExitStack):
                 name for name, field in relevance.converted if field not in relevance.needed
             }
             for namespace, used in found.namespaces.values():
-                # `type(x) is int` would be false of a shadow.
-                for name in () if "type" in used else (shadowed & used) - namespace.keys():
+                for name in (shadowed & used) - namespace.keys() - found.compared:
                     self._put(namespace, name, SHADOWS[name])
         else:
             seed_globals(0)

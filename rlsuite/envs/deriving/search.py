@@ -1,18 +1,17 @@
 """One attempt to find every state of an environment, with what is known so far of what matters."""
 
 import collections
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 
 import numpy as np
 
-from rlsuite.envs.deriving.states import differ_in_flags
 from rlsuite.envs.deriving.stepping import EnvSimulator, TooLarge
 from rlsuite.models.functions import StateSearch
 from rlsuite.models.functions.branches import Refusal
 
 MAX_STATES = 200_000
 _REHEARSED_STEPS, _REHEARSED_LENGTH = 60, 30
-_MOST_RESETS, _MOST_OTHER_STARTS = 1000, 20
+_MOST_RESETS, _MOST_OTHER_STARTS = 1000, 64
 
 
 class EnvSearch(StateSearch):
@@ -25,6 +24,7 @@ class EnvSearch(StateSearch):
         super().__init__(simulator, MAX_STATES)
         # Where resets from other states lead, which must turn out to be no different.
         self.other_starts: list[dict[int, float]] = []
+        self._carried: dict[str, None] = {}  # the attributes in which they differ
 
     def rehearse(self) -> None:
         """A few single branches show most of what matters, while a restart still costs little."""
@@ -70,17 +70,27 @@ class EnvSearch(StateSearch):
     def _start_too(self, starts: dict[int, float]) -> None:
         self.other_starts.append(starts)
         if len(self.other_starts) > _MOST_OTHER_STARTS:
-            raise carried_over("everything")
+            raise self.carried_over()
         for s in starts.keys() - self._met.keys():
             self._meet(s, False)
 
     def _refuse_carried(self, first: dict, other: dict) -> None:
+        """Anything else that is left over, such as a flag for a picture, may turn out harmless."""
         simulator = self.simulator
         for one, another in zip(first, other, strict=False):
             keys = simulator.states[one].key, simulator.states[another].key
             for slot, *parts in zip(simulator.reader.slots, *keys, strict=True):
-                if not differ_in_flags(*parts):
-                    raise carried_over(slot.field)
+                if parts[0] != parts[1]:
+                    self._carried[slot.field] = None
+                    if slot.field in simulator.reader.relevance.needed:
+                        raise self.carried_over([slot.field])
+
+    def carried_over(self, fields: Iterable[str] = ()) -> Refusal:
+        listed = " or ".join(fields or self._carried) or "everything"
+        return Refusal(f"reset does not restore {listed}, so an episode depends on the one before")
+
+    def _progress(self) -> str:
+        return f"{super()._progress()} {self.widest_field()}."
 
     def _too_large(self, limit: str, cure: str) -> Refusal:
         return TooLarge(f"it has over {limit}, which is the limit")
@@ -92,7 +102,3 @@ class EnvSearch(StateSearch):
         for slot, values in zip(self.simulator.reader.slots, zip(*keys, strict=True), strict=False):
             counts[slot.field] = len(set(values))
         return "".join(f"{field} has taken {n:,} values" for field, n in counts.most_common(1))
-
-
-def carried_over(field: str) -> Refusal:
-    return Refusal(f"reset does not restore {field}, so an episode depends on the one before")

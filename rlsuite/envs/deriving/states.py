@@ -1,7 +1,6 @@
 """The state of an environment as a key, which is equal only for states that behave alike."""
 
 import collections
-import enum
 import functools
 import itertools
 import types
@@ -126,8 +125,10 @@ class StateReader:
             return self._items(tuple, (value.__func__, value.__self__), field)
         if type(value) is functools.partial:
             return self._items(tuple, (value.func, value.args, *value.keywords.items()), field)
-        if type(value) is not types.FunctionType or id(value) in self._seen:
+        if type(value) is not types.FunctionType:
             return value
+        if id(value) in self._seen:
+            return _AGAIN, self._seen[id(value)]
         self._seen[id(value)] = len(self._seen)
         cells = [forms.Attributes(c).get("cell_contents", ABSENT) for c in value.__closure__ or ()]
         return value.__code__, self._items(tuple, [*cells, value.__defaults__], field)
@@ -159,11 +160,3 @@ def frozen(obs: Any) -> Hashable:
     if kind.__hash__ in (None, object.__hash__):
         raise Refusal(f"its observation holds a {kind.__name__}, which belongs to no space")
     return obs
-
-
-def differ_in_flags(one: Any, other: Any) -> bool:
-    """Whether two keys differ only in values that are kept whether or not they are needed."""
-    if type(one) is type(other) is tuple and len(one) == len(other):
-        return all(map(differ_in_flags, one, other))
-    are_flags = all(x is None or isinstance(x, bool | enum.Enum | Mark) for x in (one, other))
-    return are_flags or one == other

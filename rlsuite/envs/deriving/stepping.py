@@ -205,7 +205,11 @@ class EnvSimulator:
         self._until_check -= 1
         if self._until_check < 0 or self.inventory.nearest.has_changed():
             self.check_constants()
-        mask = info.get("action_mask") if end is None and issubclass(type(info), dict) else None
+        mask = (
+            info.get("action_mask")
+            if end is not TERMINATED and issubclass(type(info), dict)
+            else None
+        )
         seen = frozen(obs), None if mask is None else frozen(mask)
         key = self.reader.key()
         found = seen, end, () if end else key

@@ -86,6 +86,11 @@ class Tabulated(Protocol):
         """`predict` for every state at once."""
 
 
+class Growing(Protocol):
+    def observations_met(self) -> list[Any]:
+        """Those that its tables have grown to hold."""
+
+
 class Computable(Protocol):
     def export(self, g: "Graph", x: str, mask: str) -> str:
         """Add `predict` to a graph. The result is an action's number, or a continuous action."""

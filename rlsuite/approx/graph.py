@@ -115,6 +115,13 @@ class Graph:
         pull = self("pull", "MatMul", x, self.constant("points", points.T))
         return self(name, "ArgMax", self("nearness", "Sub", pull, (points**2).sum(axis=1) / 2))
 
+    def row_among(self, digits: str, met: Floats, otherwise: int) -> str:
+        """Which row of `met` equals each of `digits`. Both hold small whole numbers."""
+        row = self.nearest("row", digits, met)
+        gap = self("gap", "Abs", self("gap", "Sub", digits, self.look_up("met", met, row)))
+        is_met = self("is_met", "Equal", self("gap", "Total", gap), 0.0)
+        return self("row", "Where", is_met, row, otherwise)
+
     def best(self, scores: str, allowed: str) -> str:
         """The first of the allowed columns with the highest score."""
         return self("best", "ArgMax", self("scores", "Where", allowed, scores, -np.inf))

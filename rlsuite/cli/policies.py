@@ -22,6 +22,7 @@ from rlsuite.policies.export.exportable import Exportable
 from rlsuite.policies.forms import World, model_of
 from rlsuite.protocols import own_gamma
 from rlsuite.runs.folder import check_run_output, save_as_run
+from rlsuite.runs.model_file import MODEL
 from rlsuite.terminal import counted
 
 
@@ -48,9 +49,11 @@ def export(flags: ExportFlags) -> None:
     flags.check_source()
     check_output(out, FORMATS if flags.run else [".csv", ".tsv", ".pomdp"], force=flags.force)
     if flags.run:
-        policy, env, bare = flags.saved_run(flags.run).policy()
+        policy, env, bare = (run := flags.saved_run(flags.run)).policy()
         # The wrappers that come with the environment are there for the file's user too.
-        exportable = Exportable(policy, _own_terms(policy, env), len([*wrappers_of(bare)]))
+        own = len([*wrappers_of(bare)])
+        # A run that derived no model keeps the file that it always had.
+        exportable = Exportable(policy, _own_terms(policy, env), own, (run.path / MODEL).exists())
         content = FORMATS[suffix or ".csv"](exportable)
     else:
         content = file_of(flags.environment(), flags.gamma, suffix)

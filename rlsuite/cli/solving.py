@@ -242,7 +242,8 @@ class SolutionReport:
         # Rounded to the nearest, a bound could be false.
         bound = float(Context(1, ROUND_UP).create_decimal(repr(float(solution.error_bound))))
         policy = np.full(mdp.n_states, -1) if mdp.horizon == 0 else solution.followed[0]
-        lines = [policy_text(self.env, mdp, policy, solution.values), ""]
+        values = None if hidden_in(mdp) else solution.values
+        lines = [policy_text(self.env, mdp, policy, values), ""]
         if self.flags.q_values:
             lines += [q_text(self.env, mdp, solution.q_values), ""]
         if gain is None:

@@ -9,6 +9,8 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from rlsuite.envs.capturing import CAPTURED, Capture
+
 _NESTED = frozenset((list, tuple, dict))
 _ARRAYS = (gym.spaces.Box, gym.spaces.MultiDiscrete, gym.spaces.MultiBinary)
 
@@ -16,8 +18,11 @@ _ARRAYS = (gym.spaces.Box, gym.spaces.MultiDiscrete, gym.spaces.MultiBinary)
 class Adapter(gym.Wrapper):
     """A seed also seeds the global generators, since many classes draw from those."""
 
-    def __init__(self, env: gym.Env, time_limit: int | None = None) -> None:
+    def __init__(
+        self, env: gym.Env, time_limit: int | None = None, capture: Capture | None = None
+    ) -> None:
         super().__init__(env)
+        self._capture = capture
         self.time_limit = time_limit  # its file's; a TimeLimit wrapper applies it
         self._takes = frozenset(inspect.signature(env.reset).parameters)
 
@@ -47,10 +52,24 @@ class Adapter(gym.Wrapper):
         is_cut = type(info) is dict and info.get("TimeLimit.truncated")
         return self._conformed(obs), reward, *((False, done) if is_cut else (done, False)), info
 
+    @property
+    def render_mode(self) -> str | None:  # type: ignore[override]
+        return CAPTURED if self._capture else self.env.render_mode
+
     def render(self) -> Any:
+        if not self._capture:
+            return self._render()
+        # Only for now, or the class would also draw in each `step`.
+        self.unwrapped.render_mode = self._capture.mode
+        try:
+            return self._capture.of(self._render)
+        finally:
+            self.unwrapped.render_mode = None
+
+    def _render(self) -> Any:
         env: Any = self.env
-        if "mode" in inspect.signature(env.render).parameters and self.render_mode:
-            return env.render(mode=self.render_mode)
+        if "mode" in inspect.signature(env.render).parameters and env.render_mode:
+            return env.render(mode=env.render_mode)
         return env.render()
 
     def close(self) -> None:

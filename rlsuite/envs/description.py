@@ -17,7 +17,7 @@ from rlsuite.arrays import Bools, Floats, Ints
 from rlsuite.envs.adapter import Adapter
 from rlsuite.errors import RlsuiteError
 from rlsuite.models.mdp import MDP
-from rlsuite.models.observed import hidden_in, upper_bound_note
+from rlsuite.models.observed import hidden_in, observed_in, upper_bound_note
 from rlsuite.models.pomdp import POMDP
 from rlsuite.protocols import Simulator
 from rlsuite.spaces.terms import Terms
@@ -200,7 +200,7 @@ class WorldDescription:
         seen, taken = Terms.plain(env.observation_space, env.action_space)
         if mdp and not mdp.observation and env.observation_space is core.observation_space:
             seen = seen.named(mdp.state_names)
-        if mdp and env.action_space is core.action_space:
+        if mdp and env.action_space is core.action_space and not observed_in(mdp):
             taken = taken.named(mdp.action_names)
         return Terms(seen, taken)
 

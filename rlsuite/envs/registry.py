@@ -91,7 +91,7 @@ def build(world: str, render_mode: str | None = None, **settings: object) -> gym
 
 
 # gym.make looks here before it offers modes such as "rgb_array_list".
-build.metadata = {"render_modes": ["ansi", "rgb_array", "human"]}  # type: ignore[attr-defined]
+build.metadata = {"render_modes": ["ansi", "rgb_array", "human", "captured"]}  # type: ignore[attr-defined]
 
 
 def register_worlds() -> None:

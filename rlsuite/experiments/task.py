@@ -24,14 +24,14 @@ from rlsuite.evaluation import measures
 from rlsuite.evaluation.scoring import acts_by_state, has_optimum, score
 from rlsuite.experiments.design import Design, PlannerSettings
 from rlsuite.models.mdp import MDP, SAMPLED_STEPS, judged_by
-from rlsuite.models.observed import hidden_in
+from rlsuite.models.observed import as_shown, hidden_in
 from rlsuite.models.pomdp import observes_in_part
 from rlsuite.origin import origin_of
 from rlsuite.planning.bellman import action_values
 from rlsuite.planning.planners import PLANNERS
 from rlsuite.planning.solution import Solution
 from rlsuite.planning.solving import chosen_method, optimum, solve
-from rlsuite.plotting.learned import action_texts
+from rlsuite.plotting.learned import action_texts, listed_states
 from rlsuite.plotting.parts import Selection
 from rlsuite.plotting.policy_map import PolicyMap
 from rlsuite.policies.forms import policy_of
@@ -232,7 +232,7 @@ class Planning:
         exact, env = score(solution.policy, mdp), self._env
         _end_with(record, "policy_loss", exact.policy_loss)
         record["policy_value"] = exact.policy_value
-        record["policy"] = _policy_table(solution.policy, env, mdp)
+        record["policy"] = _policy_table(solution.followed[0], env, mdp)
         if mdp.n_states > _MOST_MAPPED:
             return record
         stages, final = [], PolicyMap.of_solution(solution, mdp, env).as_data()
@@ -310,14 +310,19 @@ def _maps(agent: object, env: gym.Env, mdp: MDP | None) -> Record:
 
 def _policy_table(policy: Ints, env: gym.Env, mdp: MDP) -> dict[str, list] | None:
     """Each state's action as text, if there is room. `policy` is −1 where it is random."""
-    layout = describe(env).layout
-    if layout.state_at.size > _MOST_CELLS if layout else mdp.n_states > _MOST_ROWS:
+    layout, (shown, rows) = describe(env).layout, as_shown(mdp)
+    states = np.arange(mdp.n_states) if layout else listed_states(shown, _MOST_ROWS)
+    if layout.state_at.size > _MOST_CELLS if layout else len(states) > _MOST_ROWS:
         return None
-    best, states = optimum(mdp), range(mdp.n_states)
-    learned, optimal = (action_texts(each, states, mdp, layout) for each in (policy, best.policy))
-    worse = (policy >= 0) & (best.q_values[states, policy] < best.q_values.max(axis=1) - 1e-7)
+    best, listed = optimum(mdp), rows[states]
+    learned, optimal = (
+        action_texts(p[rows], states, shown, layout) for p in (policy, best.followed[0])
+    )
+    q, taken = best.q_values[listed], policy[listed]
+    # Where the state is hidden, no one action is the best for an observation.
+    worse = (taken >= 0) & (q[range(len(q)), taken] < q.max(axis=1) - 1e-7) & (not hidden_in(mdp))
     where = {"map": layout.state_at.tolist()} if layout else {}
-    return (where or {"states": [mdp.name_of_state(s) for s in states]}) | {
+    return (where or {"states": [*map(shown.name_of_state, states.tolist())]}) | {
         "learned": learned,
         "optimal": optimal,
         "worse": [s for s in np.flatnonzero(worse).tolist() if learned[s] != optimal[s]],

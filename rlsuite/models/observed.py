@@ -18,8 +18,9 @@ from rlsuite.models.mdp import MDP
 from rlsuite.snapshots import snapshot
 from rlsuite.spaces.coordinates import Coordinates
 from rlsuite.spaces.numbering import Numbering
+from rlsuite.spaces.terms import as_typed
 
-_MOST_PARTS, _LONGEST_NAME = 256, 80
+_MOST_PARTS, _LONGEST_NAME = 32, 120
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -51,6 +52,14 @@ class Observed:
         with warnings.catch_warnings(action="ignore"):
             return ~np.array([*map(is_inside, self.observations)])[self.shown]
 
+    def variables(self) -> dict[str, Sequence[object]]:
+        """The observations as the columns of a table."""
+        rows = [*map(_parts, self.observations)]
+        if not rows[0] or any(row.keys() != rows[0].keys() for row in rows):
+            return {"obs": self.observations}
+        parts = [tuple(row.values()) for row in rows]
+        return labels.variables_of(parts, [*rows[0]])
+
     @cached_property
     def actions(self) -> Numbering:
         return Numbering(self.action_space, "action")
@@ -81,29 +90,42 @@ def ordered(observations: Sequence[Any]) -> tuple[list[Any], list[int]]:
     """The distinct ones, sorted by their parts, and each one's place among them."""
     keys = [*map(labels.key_of, observations)]
     distinct = [*dict(zip(keys[::-1], observations[::-1], strict=True)).items()][::-1]
-    order = labels.order_of([tuple(_parts(obs).values()) for _, obs in distinct])
+    order = labels.order_of([tuple(_parts(_brief(obs, None)).values()) for _, obs in distinct])
     place = {distinct[i][0]: k for k, i in enumerate(order)}
     return [distinct[i][1] for i in order], [place[key] for key in keys]
 
 
 def _parts(obs: Any, stem: str = "obs") -> dict[str, Any]:
-    """Its numbers, each with a name. Those of a picture are too many."""
+    """Its numbers, each with a name."""
     if isinstance(obs, np.ndarray):
-        obs = obs.ravel().tolist() if obs.size <= _MOST_PARTS else []
+        obs = [*obs.ravel()] if obs.dtype == np.float32 else obs.ravel().tolist()
     if isinstance(obs, Mapping):
         named = {str(key) if stem == "obs" else f"{stem}_{key}": obs[key] for key in obs}
     elif isinstance(obs, list | tuple):
         named = {f"{stem}_{i}" if len(obs) > 1 else stem: part for i, part in enumerate(obs)}
     else:
-        return {stem: labels.plain(obs)}
+        return {stem: as_typed(obs)}
     return {key: x for name, part in named.items() for key, x in _parts(part, name).items()}
+
+
+def _brief(obs: Any, pictures: dict[bytes, int] | None) -> Any:
+    """A picture has too many numbers to read, so it gets its place among the `pictures`."""
+    if isinstance(obs, Mapping):
+        return {key: _brief(part, pictures) for key, part in obs.items()}
+    if isinstance(obs, tuple):
+        return tuple(_brief(part, pictures) for part in obs)
+    if not isinstance(obs, np.ndarray) or obs.size <= _MOST_PARTS:
+        return obs
+    if pictures is None:  # to sort by; this puts one-hot vectors in the order of their 1
+        return int(obs.argmax())
+    return f"#{pictures.setdefault(obs.tobytes(), len(pictures))}"
 
 
 def _name(obs: Any) -> str:
     if isinstance(obs, Mapping):
         return ", ".join(f"{key}={_name(part)}" for key, part in obs.items())
     if isinstance(obs, np.ndarray):
-        obs = obs.item() if obs.size == 1 else [*obs] if obs.size <= _MOST_PARTS else ["..."]
+        obs = obs.item() if obs.size == 1 else [*obs]
     if isinstance(obs, list | tuple):
         return f"({', '.join(map(_name, obs))})"
     return f"{obs:g}" if isinstance(obs, float | np.floating) else str(labels.plain(obs))
@@ -111,10 +133,12 @@ def _name(obs: Any) -> str:
 
 def labelled(mdp: MDP, seen: Observed) -> MDP:
     """A state is a tuple of the parts of its observation, and of anything that is hidden."""
-    rows = [*map(_parts, seen.observations)]
+    pictures: dict[bytes, int] = {}
+    briefs = [_brief(obs, pictures) for obs in seen.observations]
+    rows = [*map(_parts, briefs)]
     if not rows[0] or any(row.keys() != rows[0].keys() for row in rows):
         rows = [{"obs": o} for o in range(len(rows))]
-    own = [*map(_name, seen.observations)]
+    own = [*map(_name, briefs)]
     if max(map(len, own)) > _LONGEST_NAME or len(set(own)) < len(own):
         own = [f"#{o} {name:.{_LONGEST_NAME}}" for o, name in enumerate(own)]
     states: list[Hashable] = []
@@ -135,6 +159,24 @@ def labelled(mdp: MDP, seen: Observed) -> MDP:
         action_names=[*map(_name, actions)],
         state_parts=(*rows[0], *seen.hidden),
     )
+
+
+def as_shown(mdp: MDP) -> tuple[MDP, Ints]:
+    """For display: the model with one state for each observation, and which state that is.
+
+    Where `hidden_in(mdp)`, the moves and the values of such a state hold for it alone.
+    """
+    if not (seen := observed_in(mdp)) or len(seen.observations) == mdp.n_states:
+        return mdp, np.arange(mdp.n_states)
+    order = np.lexsort((~mdp.is_live, seen.shown))
+    kept = order[np.diff(seen.shown[order], prepend=-1) > 0]
+    merged = renumbered(mdp, seen.shown, kept, n := len(kept))
+    masks = None if mdp.action_masks is None else mdp.action_masks[kept]
+    merged = dataclasses.replace(
+        merged, action_masks=masks, criterion=mdp.criterion, horizon=mdp.horizon
+    )
+    plain = dataclasses.replace(seen, shown=np.arange(n), truncates=np.zeros(n, bool), hidden={})
+    return labelled(merged, plain), kept
 
 
 def simplest(mdp: MDP) -> MDP:

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from rlsuite.arrays import Floats, Ints
 from rlsuite.errors import RlsuiteError
 from rlsuite.models.mdp import MDP, Criterion
-from rlsuite.models.observed import observed_in
+from rlsuite.models.observed import hidden_in, observed_in
 from rlsuite.models.pomdp import POMDP, checked_belief, underlying, unrolled
 from rlsuite.planning.controllers import BeliefController, BeliefPolicy
 from rlsuite.planning.observing import by_observation
@@ -126,10 +126,13 @@ class Solution:
             actions = [model.actions[a] for a in self.actions] * steps
             frame.insert(0, "action", actions, allow_duplicates=True)
         else:
-            columns = {name: [*column] * steps for name, column in model.variables().items()}
-            columns["action"] = [model.actions[a] for a in self.policy_by_step.ravel().tolist()]
-            frame = pd.DataFrame(columns).assign(value=self._values.ravel())
-            frame = frame if self.gain is None else frame.assign(gain=self.gain)
+            seen, rows = observed_in(model), self.typical_states
+            columns = {name: [*each] * steps for name, each in (seen or model).variables().items()}
+            columns["action"] = [model.actions[a] for a in self.followed[:, rows].ravel().tolist()]
+            frame = pd.DataFrame(columns)
+            if not hidden_in(model):
+                frame = frame.assign(value=self._values[:, rows].ravel())
+                frame = frame if self.gain is None else frame.assign(gain=self.gain[rows])
         if self.horizon is not None:
             frame.insert(0, "step", frame.index // (len(frame) // steps), allow_duplicates=True)
         return frame

@@ -14,6 +14,7 @@ import numpy as np
 from rlsuite.agents.approximate import ValueAgent
 from rlsuite.agents.tabular.active_agent import ActiveAgent
 from rlsuite.agents.tabular.belief_agent import BeliefAgent
+from rlsuite.agents.tabular.solved import OptimalPolicy
 from rlsuite.agents.tabular.tabular_agent import TabularAgent
 from rlsuite.arrays import Bools, Floats, Ints
 from rlsuite.envs.description import Layout
@@ -21,6 +22,7 @@ from rlsuite.envs.grid import Grid
 from rlsuite.evaluation.measures import learned_values, offset, rows_by_state
 from rlsuite.evaluation.scoring import acts_by_state, values_of
 from rlsuite.models.mdp import MDP
+from rlsuite.models.observed import as_shown, hidden_in, observed_in
 from rlsuite.origin import known_spaces
 from rlsuite.planning.solution import Solution
 from rlsuite.planning.solving import optimum
@@ -108,6 +110,15 @@ def tables_of(solution: Solution, mdp: MDP) -> ShownTables:
     return ShownTables(solution.q_values, solution.values, solution.policy, legal=legal)
 
 
+def listed_states(mdp: MDP, most: int) -> Ints:
+    """Those worth a row. Of over `most` observations, the ones that only end an episode are not."""
+    if observed_in(mdp):
+        return np.flatnonzero(mdp.is_live | (mdp.n_states <= most or not mdp.is_live.any()))
+    is_listed = mdp.is_live | (mdp.start > 0) | bool(mdp.state_names)
+    is_listed[mdp.next_state[np.repeat(is_listed, np.diff(mdp.offsets[:: mdp.n_actions]))]] = True
+    return np.flatnonzero(is_listed)
+
+
 def action_texts(policy: Ints, states: Iterable[int], mdp: MDP, layout: Layout | None) -> list[str]:
     """Arrows on a map, and otherwise names. `policy` is −1 where it is a matter of chance."""
     marks = layout.marks if layout else dict.fromkeys(np.flatnonzero(~mdp.is_live).tolist(), "·")
@@ -117,7 +128,8 @@ def action_texts(policy: Ints, states: Iterable[int], mdp: MDP, layout: Layout |
 
 def shown_values(agent: object, mdp: MDP) -> Floats | None:
     """(S,), and NaN where the agent has not been."""
-    if not (learned := learned_values(agent, mdp)):
+    is_hidden = isinstance(agent, OptimalPolicy) and hidden_in(mdp)  # its values are a state's
+    if is_hidden or not (learned := learned_values(agent, mdp)):
         return None
     tables = ShownTables(values=learned[0], visits=learned[1], exits=_exits(agent, mdp))
     return tables.values_at(np.arange(mdp.n_states))
@@ -145,9 +157,10 @@ def _exits(agent: object, mdp: MDP) -> tuple[Ints, Floats] | None:
 
 
 class AgentReader:
-    """With a model, tables have a row for each of its states. Without, for each of the agent's."""
+    """With a model, tables have a row for each state `as_shown`. Without, the agent's own rows."""
 
     def __init__(self, agent: object, mdp: MDP | None) -> None:
+        is_hidden, mdp = mdp and hidden_in(mdp), mdp and as_shown(mdp)[0]
         self._agent, self._mdp = agent, mdp
         self._exact = self._followed = self._legal = None
         self.has_rows = acts_by_state(agent, mdp) if mdp else not isinstance(agent, BeliefAgent)
@@ -155,8 +168,8 @@ class AgentReader:
             self._legal = None if mdp.legal.all() else mdp.legal
             if as_followed(agent):
                 self._followed = policy_of(agent).table(mdp)
-                self._exact = values_of(mdp, self._followed)
-            else:
+                self._exact = None if is_hidden else values_of(mdp, self._followed)
+            elif not is_hidden:
                 self._exact = optimum(mdp).values
 
     def tables(self, obs: object) -> ShownTables:

@@ -15,6 +15,7 @@ from rlsuite.errors import RlsuiteError
 from rlsuite.evaluation.measures import known_model, learned_actions, rows_by_state
 from rlsuite.evaluation.scoring import check_spaces, values_of
 from rlsuite.models.mdp import MDP, judged_by
+from rlsuite.models.observed import as_shown, hidden_in
 from rlsuite.models.pomdp import observes_in_part
 from rlsuite.planning.estimate import EstimatedMDP
 from rlsuite.planning.solution import Solution
@@ -54,6 +55,8 @@ class PolicyMap(NamedTuple):
 
     @classmethod
     def of_solution(cls, solution: Solution, mdp: MDP, env: gym.Env | None) -> Self:
+        if hidden_in(mdp):
+            return cls.of_model(solution.followed[0], None, mdp, env)
         q, best = solution.q_values, solution.q_values.max(axis=1, keepdims=True)
         is_optimal = (q >= best - 1e-9 * np.abs(best) - solution.error_bound) & np.isfinite(q)
         return cls.of_model(solution.policy, solution.values, mdp, env, is_optimal)
@@ -70,7 +73,8 @@ class PolicyMap(NamedTuple):
         """`policy` is −1 where it has no one action."""
         world = env and describe(env)
         layout, labels = (world.layout, world.labels) if world else (None, SpaceLabels())
-        policy = np.where(mdp.is_live, policy, -1).astype(int)
+        mdp, rows = as_shown(mdp)
+        policy = np.where(mdp.is_live, policy[rows], -1).astype(int)
         marks = layout.marks if layout else {}
         policy[list(marks)] = -1
         named = mdp.action_names or labels.actions or (layout and layout.arrows)
@@ -78,9 +82,9 @@ class PolicyMap(NamedTuple):
         points, ties = points_of_model(mdp, labels), []
         if is_optimal is not None and len(points.parts) == 1:
             is_other = (np.arange(mdp.n_actions) != policy[:, None]) & (policy[:, None] >= 0)
-            tied = np.argwhere(is_optimal & is_other)[:_MOST_TIES]
+            tied = np.argwhere(is_optimal[rows] & is_other)[:_MOST_TIES]
             ties = [(int(points.places[s, 0]), float(scale[a])) for s, a in tied]
-        values = np.where(mdp.is_live, np.nan if values is None else values, np.nan)
+        values = np.where(mdp.is_live, np.nan if values is None else values[rows], np.nan)
         return cls(points, scale[policy], values, names, ties, mdp.horizon, [*marks.items()])
 
     @classmethod
@@ -92,7 +96,8 @@ class PolicyMap(NamedTuple):
         if mdp and isinstance(agent, OptimalPolicy) and agent.horizon:
             check_spaces(policy, mdp)
             rows, mdp = rows_by_state(agent, mdp), judged_by(mdp, None, agent.horizon)
-            return cls.of_model(agent.plan[rows, 0], agent.values[rows], mdp, env)
+            values = None if hidden_in(mdp) else agent.values[rows]
+            return cls.of_model(agent.plan[rows, 0], values, mdp, env)
         if policy.controller or (mdp and observes_in_part(mdp) and not policy.model):
             raise RlsuiteError(
                 "this agent's action does not follow from the state, so has no map; see it act "
@@ -111,7 +116,7 @@ class PolicyMap(NamedTuple):
         is_covered = np.array([policy.covers(see(s)) for s in range(mdp.n_states)])
         for s in reached_without_action(mdp, table, is_covered):
             policy.predict(see(s))  # which says that it has no action there
-        values = np.where(is_covered, values_of(mdp, table), np.nan)
+        values = None if hidden_in(mdp) else np.where(is_covered, values_of(mdp, table), np.nan)
         return cls.of_model(np.where(is_covered, actions, -1), values, mdp, env)
 
     @classmethod

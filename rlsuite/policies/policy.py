@@ -53,6 +53,7 @@ class Policy(Fittable):
     is_stochastic = False  # whether it draws from `action_probabilities`, or takes `predict`
     controller: Controller | None = None  # if it has a memory
     cost = 1  # of a step, where a look in a table costs 1
+    generalises = False  # whether it works out its actions from features, and can export that
     takes_masks = False
     sees_masks = False  # whether it learned under an environment's masks
     remembers_masks = False  # whether it obeys the last one shown in a state, if given none
@@ -170,6 +171,8 @@ class AgentPolicy(Policy):
         self.gamma, self.criterion = own_gamma(agent), own_criterion(agent)
         self.horizon, self.sees_masks = own_horizon(agent), origin_of(agent).sees_masks
         self.controller, self.remembers_masks = controller_of(agent), offers(agent, Tabulated)
+        is_computed = offers(agent, Computable) and not has_own_predict(unwrapped(agent))
+        self.generalises = is_computed and not (self.remembers_masks or self.is_stochastic)
         self._asked = self.controller or agent
         self._tells_probabilities = offers(self._asked, StochasticPolicy)
 

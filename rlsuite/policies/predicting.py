@@ -11,7 +11,7 @@ from rlsuite.arrays import Floats, distinct
 from rlsuite.errors import RlsuiteError, blaming
 from rlsuite.policies.forms import World, is_rule, names_in, policy_of
 from rlsuite.policies.policy import Policy
-from rlsuite.spaces.coordinates import Coordinates
+from rlsuite.spaces.coordinates import Coordinates, is_text
 from rlsuite.spaces.terms import Naming, Terms
 
 
@@ -43,10 +43,14 @@ def predict(
         if mdp:
             return _array(mdp.action_for(s, policy.predict(mdp.index_of_state(s))) for s in states)
         return _array(map(policy.predict, states))
+    if not is_frame and masks is None and _has_text(policy.known_spaces()[0]):
+        return _array(map(policy.predict, observations))
     seen, taken = map(Coordinates, policy.known_spaces(), ("observation", "action"))
     terms = policy.terms or (names_in(env) if env else Terms.plain(seen.space, taken.space))
     if is_frame:
-        places = _places(terms.observation, observations.columns)
+        keyed = Naming.keyed(seen.space, seen.element(np.nan_to_num(seen.low, neginf=0))).headings
+        places = None if policy.terms else places_of(keyed, [*map(str, observations.columns)])
+        places = places or _places(terms.observation, observations.columns)
         observations = observations.iloc[:, places if places[1:] else places[0]].to_numpy(object)
     batch = [_in_order(each, seen, terms.observation) for each in observations]
     masks = None if masks is None else np.asarray(masks)
@@ -65,6 +69,13 @@ def predict(
         return ids.astype(np.int64) if abs(ids).max(initial=0) < 2**63 else ids
     dtype = taken.space.dtype or (np.int64 if taken.whole else np.float64)
     return chosen.astype(dtype).reshape(len(batch), *shape)
+
+
+def _has_text(space: spaces.Space) -> bool:
+    parts = space.values() if isinstance(space, spaces.Dict) else ()
+    return is_text(space) or any(
+        map(_has_text, space if isinstance(space, spaces.Tuple) else parts)
+    )
 
 
 def _array(actions: Iterable[object]) -> np.ndarray:

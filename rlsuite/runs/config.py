@@ -10,6 +10,7 @@ from pydantic import Field, model_validator
 
 from rlsuite.agents.checkpoint.migrations import UNSTATED, settings_in_file
 from rlsuite.agents.registry import AGENTS
+from rlsuite.envs.capturing import DRAWN_MODES
 from rlsuite.envs.description import ignoring
 from rlsuite.envs.recipe import Recipe
 from rlsuite.envs.registry import needs_naming
@@ -99,9 +100,9 @@ class RunConfig(RunOptions):
     def _made(self, folder: Path | None, draws: bool) -> gym.Env:
         recipe = Recipe(str(self.env), self.env_settings, is_given=not folder)
         limit = {"max_episode_steps": self.max_episode_steps} if self.max_episode_steps else {}
-        if draws:
+        for mode in DRAWN_MODES if draws else ():
             with contextlib.suppress(RlsuiteError):
-                return recipe.make(folder or Path(), **limit, render_mode="rgb_array")
+                return recipe.make(folder or Path(), **limit, render_mode=mode)
         return recipe.make(folder or Path(), **limit)
 
     def environment(self, folder: Path | None = None, draws: bool = False) -> gym.Env:

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from rlsuite.approx.graph import Graph
-from rlsuite.arrays import MAX_TABLE_ENTRIES, Bools, Floats, Ints
+from rlsuite.approx.graph import ExportError, Graph, check_entries
+from rlsuite.arrays import MAX_TABLE_ENTRIES, Bools, Floats, Ints, distinct
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import compiled, rule
 from rlsuite.spaces.coordinates import is_text
 from rlsuite.spaces.encoder import NOWHERE, Encoder, RowUser
 from rlsuite.spaces.numbering import ActionEncoder, not_discrete, outside
+from rlsuite.spaces.terms import Naming, as_typed, cells_of
 
 MAX_OBSERVATIONS = 1_000_000
 MAX_MEGABYTES = 250
@@ -80,6 +81,14 @@ class GrowingEncoder(Encoder):
     def rows_in_use(self) -> int:
         return self.count
 
+    def met(self) -> list[object]:
+        return [*map(self.element, range(self.count))]
+
+    def export(self, g: Graph, x: str) -> str:
+        if not self.count:
+            raise ExportError("it has met no observations")
+        return Listing(self._packing.space, self.met()).export(g, x)
+
     def why_not_fused(self) -> str:
         return GROWS
 
@@ -88,6 +97,40 @@ class GrowingEncoder(Encoder):
         self._numbers = {packed[start:end]: s for s, (start, end) in enumerate(spans)}
         if not len(self._numbers) == self.count <= self.n - _SPARE_ROWS:
             raise ValueError("its observations do not match its rows")
+
+
+class Listing:
+    """Observations as the rows of a file's table. A column of text holds the texts' numbers."""
+
+    def __init__(self, space: spaces.Space, observations: Sequence[Any]) -> None:
+        self.observations = observations
+        cells = [[cell for _, cell in cells_of(space, obs)] for obs in observations]
+        self.naming = Naming.keyed(space, observations[0])
+        columns: list[Any] = [*zip(*cells, strict=True)]
+        for i in (i for i, cell in enumerate(cells[0]) if isinstance(cell, str)):
+            texts, columns[i] = np.unique(columns[i], return_inverse=True)
+            self.naming.names[i] = texts.tolist()
+        self._columns, self._rows = columns, np.array(columns, np.float64).T
+        # If that tells them apart, a caller's 0.1 may be in either precision.
+        self.is_single = len(distinct(self._rows.astype(np.float32))[0]) == len(
+            distinct(self._rows)[0]
+        )
+
+    def written(self) -> Floats:
+        return np.array([[*map(as_typed, column)] for column in self._columns], np.float64).T
+
+    def export(self, g: Graph, x: str) -> str:
+        """The row of `x`, or one past the last. Distances between ranks have no rounding."""
+        rows = self._rows.astype(np.float32) if self.is_single else self._rows
+        x = g("rounded", "Real", g("rounded", "Single", x)) if self.is_single else x
+        values, ranks = zip(*(np.unique(each, return_inverse=True) for each in rows.T), strict=True)
+        owners = np.repeat(range(len(values)), [*map(len, values)])
+        check_entries(max(len(rows), len(owners)) * len(values))
+        worth = np.zeros((len(owners), len(values)))
+        worth[range(len(owners)), owners] = np.hstack([1 + np.arange(len(v)) for v in values])
+        flags = g("flags", "Equal", g("repeated", "Columns", x, owners), np.hstack(values))
+        digits = g("digits", "MatMul", g("flags", "Real", flags), worth)
+        return g.row_among(digits, np.transpose(ranks) + 1.0, len(rows))
 
 
 def _with_room(array: np.ndarray, length: int) -> np.ndarray:
@@ -306,10 +349,7 @@ class HistoryEncoder(Encoder):
         digits = g.joined("history", earlier, digit)
         g.next_memory = g("recent", "Columns", digits, np.arange(1, len(powers)))
         met = 1.0 * (self.history[: self.count + 1, None] // powers % self.base)
-        row = g.nearest("row", digits, met)
-        gap = g("gap", "Abs", g("gap", "Sub", digits, g.look_up("met", met, row)))
-        is_met = g("is_met", "Equal", g("gap", "Total", gap), 0.0)
-        return g("row", "Where", is_met, row, int(self.count))
+        return g.row_among(digits, met, int(self.count))
 
     def reads_numbers(self) -> bool:
         return self.latest.reads_numbers()

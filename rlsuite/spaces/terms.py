@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import gymnasium as gym
 import numpy as np
@@ -18,6 +18,27 @@ def number_text(number: float) -> str:
     return repr(float(number)).removesuffix(".0")
 
 
+def as_typed(value: Any) -> Any:
+    """Python's own value. The single-precision number that stands for 0.1 becomes 0.1."""
+    if isinstance(value, np.float32):
+        return float(str(value))
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def cells_of(space: gym.Space, element: Any, stem: str = "obs") -> list[tuple[str, Any]]:
+    """Its numbers and texts in the order of its coordinates, headed by the keys of any `Dict`."""
+    if isinstance(space, gym.spaces.Dict):
+        lead = "" if stem == "obs" else f"{stem}_"
+        parts = [(space[key], element[key], f"{lead}{key}") for key in space]
+    elif isinstance(space, gym.spaces.Tuple):
+        headings = Naming.plain(stem, len(space)).headings
+        parts = [*zip(space, element, headings, strict=True)]
+    else:
+        cells = np.ravel(element)
+        return [*zip(Naming.plain(stem, len(cells)).headings, cells, strict=True)]
+    return [cell for part in parts for cell in cells_of(*part)]
+
+
 class Naming(NamedTuple):
     """An observation's or an action's columns. In a named one, number i stands for `names[i]`."""
 
@@ -29,6 +50,13 @@ class Naming(NamedTuple):
     @classmethod
     def plain(cls, stem: str, size: int) -> Self:
         return cls([stem] if size == 1 else [f"{stem}_{i}" for i in range(size)], [None] * size)
+
+    @classmethod
+    def keyed(cls, space: gym.Space, element: object, stem: str = "obs") -> Self:
+        """Like `plain`, with the headings of `cells_of` if those can be told from any others."""
+        found = [heading for heading, _ in cells_of(space, element, stem)]
+        is_clear = len({*found} - {"action", "memory", "probability"}) == len(found)
+        return cls(found, [None] * len(found)) if is_clear else cls.plain(stem, len(found))
 
     def named(self, names: Sequence[str] | None) -> Self:
         """With these names for its one column, unless they are only its numbers."""

@@ -1,21 +1,26 @@
 """Chooses how a world is drawn."""
 
 import dataclasses
+import io
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pygame
 
 from rlsuite.agents.tabular.tabular_agent import TabularAgent
+from rlsuite.envs.capturing import DRAWN_MODES
 from rlsuite.envs.description import Layout, SpaceLabels, WorldDescription
 from rlsuite.envs.grid import Grid
 from rlsuite.errors import one_line
 from rlsuite.models.mdp import MDP
+from rlsuite.models.observed import as_shown, observed_in
 from rlsuite.palette import FAINT, RULE, TEXT
 from rlsuite.viewer import grid_map
-from rlsuite.viewer.drawing import Point, cut, wrapped, write, write_title
+from rlsuite.viewer.drawing import Point, cut, page_of, wrapped, write, write_title
 from rlsuite.viewer.graph import MOST_STATES, GraphBoard
 from rlsuite.viewer.grid import GridBoard
-from rlsuite.viewer.scene import Board, Camera, Legend, LegendEntry, Scene, View
+from rlsuite.viewer.scene import Board, Camera, Legend, LegendEntry, Move, Scene, View
 from rlsuite.viewer.screen import draw_bars, has_bars
 from rlsuite.viewer.window import on_main_thread
 
@@ -28,7 +33,8 @@ class Stage:
     ) -> None:
         """`camera` is that of the stage which this one replaces."""
         self._world, self._model = world, world.own_model
-        self.board = board_in(world, mdp, agent)
+        self._seen = observed_in(mdp)
+        self.board = board_in(world, mdp and as_shown(mdp)[0], agent)
         self.board.camera = camera or self.board.camera
         self._pomdp = world.pomdp if mdp else None
         if self._pomdp:
@@ -38,6 +44,14 @@ class Stage:
     def is_outdated(self) -> bool:
         """Whether the world has changed since."""
         return self._world.own_model is not self._model
+
+    def place(self, s: int) -> int:
+        """The board's number for a state. States that look alike share one."""
+        return int(self._seen.shown[s] if self._seen else s)
+
+    def move(self, s: int, action: Any, s_next: int) -> Move:
+        a = self._seen.actions.index(action) if self._seen else int(action)
+        return Move(self.place(s), a, self.place(s_next))
 
     def add_belief(self, scene: Scene, is_placed: bool = True) -> None:
         """Unless it `is_placed`, the agent is shown waiting for the next episode."""
@@ -62,11 +76,25 @@ class FrameBoard(Board):
         self._message = "Starting…"
         self.tiles: GridBoard | None = None
         self._tiled: object = None
+        self._is_blank = False
+
+    @cached_property
+    def _plain(self) -> Board:
+        """For an environment with a model, if its `render` turns out to give nothing."""
+        assert self.mdp
+        return board_of(self.mdp)
 
     def state_under(self, point: Point) -> int | None:
-        return self.tiles.state_under(point) if self.tiles else None
+        board = self._plain if self._is_blank else self.tiles
+        return board.state_under(point) if board else None
 
     def draw(self, surface: pygame.Surface, area: pygame.Rect, scene: Scene, view: View) -> Legend:
+        if self.is_stale:
+            self.is_stale, self._picture = False, self._render()
+            self._is_blank = bool(self.mdp) and self._picture is None
+        if self._is_blank:
+            legend = self._plain.draw(surface, area, scene, view)
+            return legend._replace(note=f"{self._message:.160} {legend.note}")
         zoom, n_states = view.zoom, scene.tables.n_states
         has_tiles = n_states > 1 and view.layer != "world"
         with_bars = has_bars(scene) and view.layer != "world"
@@ -101,8 +129,6 @@ class FrameBoard(Board):
         return grid_map.of_rows(self._encoder, space, self._labels) if self._encoder else None
 
     def _draw_picture(self, surface: pygame.Surface, area: pygame.Rect, zoom: float) -> None:
-        if self.is_stale:
-            self.is_stale, self._picture = False, self._render()
         if self._picture is None:
             for k, line in enumerate(wrapped(self._message, 16 * zoom, area.w * 0.8)[:6]):
                 at = area.centerx, area.centery + 24 * zoom * (k - 1)
@@ -115,11 +141,15 @@ class FrameBoard(Board):
     def _render(self) -> pygame.Surface | None:
         """An environment that cannot draw itself is no reason to lose a run."""
         self._message = "This environment draws no pictures."
-        if self._env.render_mode != "rgb_array":
+        if self._env.render_mode not in DRAWN_MODES:
             return None
         try:
             # Gymnasium's environments use pygame's display, even to draw in memory.
-            drawn = on_main_thread(self._env.render)
+            drawn: Any = on_main_thread(self._env.render)
+            if isinstance(drawn, str | io.StringIO):
+                return page_of(drawn if isinstance(drawn, str) else drawn.getvalue())
+            if drawn is None:
+                return None
             frame = np.ascontiguousarray(np.asarray(drawn)[:, :, :3], np.uint8)
         except Exception as error:
             self._message = f"This environment could not draw itself. {one_line(error)}"
@@ -129,7 +159,7 @@ class FrameBoard(Board):
 
 def board_in(world: WorldDescription, mdp: MDP | None, agent: object = None) -> Board:
     """Without a model, states may not be what they seem, so the environment draws itself."""
-    draws_itself = world.env.render_mode == "rgb_array" and not (world.own_model or world.layout)
+    draws_itself = world.env.render_mode in DRAWN_MODES and not (world.own_model or world.layout)
     return FrameBoard(world, mdp, agent) if mdp is None or draws_itself else board_of(mdp)
 
 

@@ -3,6 +3,7 @@
 import functools
 import importlib.util
 import math
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,8 @@ from rlsuite.palette import AGENT, FONT, TEXT, WHITE, Colour
 
 Point = tuple[int, int]
 SMALLEST = 9  # the size of lettering
+_PAGE_SIZE, _MOST_LINES, _MOST_LETTERS = 28, 60, 160
+_ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
 def cut(area: pygame.Rect, top: float = 0, bottom: float = 0, right: float = 0) -> pygame.Rect:
@@ -37,13 +40,13 @@ def draw_agent(surface: pygame.Surface, at: Sequence[float], radius: float) -> N
 
 
 @functools.cache
-def font(size: int, bold: bool = False) -> pygame.font.Font:
+def font(size: int, bold: bool = False, is_mono: bool = False) -> pygame.font.Font:
     """From Matplotlib's files, without the time that importing it takes."""
     pygame.font.init()
     pygame.register_quit(font.cache_clear)  # closing a Gymnasium environment quits pygame
     package = importlib.util.find_spec("matplotlib")
     assert package and package.origin
-    name = FONT.replace(" ", "") + ("-Bold.ttf" if bold else ".ttf")
+    name = FONT.replace(" ", "") + "Mono" * is_mono + ("-Bold.ttf" if bold else ".ttf")
     return pygame.font.Font(Path(package.origin).parent / "mpl-data/fonts/ttf" / name, max(size, 1))
 
 
@@ -62,6 +65,20 @@ def label(text: str, size: int, colour: Colour, bold: bool, widest: int) -> pyga
         text = text[:-1]
         shown = text + "…"
     return font(size, bold).render(shown, True, colour)
+
+
+def page_of(text: str) -> pygame.Surface:
+    """As a terminal would set it, less its colours. A letter that the font lacks is a box."""
+    lines = _ESCAPES.sub("", text).expandtabs().strip("\n").splitlines()[:_MOST_LINES]
+    mono = font(_PAGE_SIZE, is_mono=True)
+    # A least size, so that a few words are not blown up to fill the window.
+    width, height = max(24, *map(len, lines), 0) + 2, max(8, len(lines)) + 1
+    across, down = mono.size("m")[0], mono.get_linesize()
+    page = pygame.Surface((min(width, _MOST_LETTERS) * across, height * down), depth=32)
+    page.fill(WHITE)
+    for k, line in enumerate(lines):
+        page.blit(mono.render(printable(line), True, TEXT), (across, (k + 0.5) * down))
+    return page
 
 
 def put(surface: pygame.Surface, text: pygame.Surface, box: pygame.Rect) -> pygame.Rect:

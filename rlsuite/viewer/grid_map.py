@@ -13,6 +13,7 @@ from rlsuite.envs.description import Layout, SpaceLabels
 from rlsuite.envs.grid import ACTIONS, LEGEND, MOVES, Grid
 from rlsuite.errors import RlsuiteError
 from rlsuite.models.mdp import MDP
+from rlsuite.models.observed import observed_in
 from rlsuite.plotting.mosaic import Mosaic, mosaic
 from rlsuite.plotting.parts import Points, Selection, points_of_model, points_of_space
 from rlsuite.spaces.encoder import Encoder
@@ -137,7 +138,8 @@ def of_numbers(n_states: int) -> GridMap:
 
 def of_parts(mdp: MDP, known: SpaceLabels) -> GridMap | None:
     """None if the states have no such shape."""
-    if not ((mdp.state_names or known.decode) and _FEWEST_STATES <= mdp.n_states <= _MOST_STATES):
+    fewest = 0 if observed_in(mdp) else _FEWEST_STATES  # an observation's parts mean something
+    if not ((mdp.state_names or known.decode) and fewest <= mdp.n_states <= _MOST_STATES):
         return None
     if not (layout := _whole(points := points_of_model(mdp, known))):
         return None

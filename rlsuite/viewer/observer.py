@@ -139,11 +139,13 @@ class Observer:
             # Between episodes the agent waits at the start, unless a frame still shows the end.
             shows_end = self.board.own_speed and self._steps > self._first_step
             is_placed = last or run.engine.episode or shows_end
-            state = run.engine.world.state() if is_placed else None
-            scene.state = int(self._mdp.start.argmax() if state is None else state)
+            state = run.engine.world.state(self._obs) if is_placed else None
+            scene.state = self._stage.place(
+                int(self._mdp.start.argmax() if state is None else state)
+            )
             self._stage.add_belief(scene, bool(is_placed))
             if last:
-                scene.move = Move(int(last.state), int(last.action), int(last.next_state))
+                scene.move = self._stage.move(last.state, last.action, last.next_state)
         equation = equation_of(algorithm_of(self.agent)) if self.learns else ""
         heading = self._heading() if explains or not self.learns else ""
         scene.caption = Caption(heading, equation, "", hint)
@@ -169,7 +171,7 @@ class Observer:
             return ""
         ending = ", the end" if last.terminated else ", out of time" * last.truncated
         if self._mdp is not None:
-            move = Move(last.state, int(last.action), last.next_state)
+            move = self._stage.move(last.state, last.action, last.next_state)
             return self.board.heading(move, last.reward) + ending
         s, a, r, s_next = map(brief, last[:4])
         return f"s = {s}     a = {a}     r = {r}     s' = {s_next}{ending}"

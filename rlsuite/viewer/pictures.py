@@ -15,6 +15,7 @@ from rlsuite.envs.grid_env import GridEnv
 from rlsuite.envs.mdp_env import MDPEnv
 from rlsuite.io.files import writing
 from rlsuite.models.mdp import MDP
+from rlsuite.models.observed import observed_in
 from rlsuite.palette import BACKGROUND, GREY, TEXT
 from rlsuite.planning.solution import Solution
 from rlsuite.plotting.learned import tables_of
@@ -75,7 +76,7 @@ def world_picture(env: MDPEnv) -> bytes:
 
 def solution_picture(solution: Solution, mdp: MDP) -> bytes:
     board = board_of(mdp)
-    if isinstance(board, GridBoard) and board.grid_map.axes:
+    if observed_in(mdp) or (isinstance(board, GridBoard) and board.grid_map.axes):
         from rlsuite.plotting.heat_maps import plot_policy  # Matplotlib is slow to load
 
         return plot_policy(solution).as_bytes("png")

@@ -10,6 +10,7 @@ from rlsuite.envs import checking
 from rlsuite.envs.description import describe
 from rlsuite.errors import RlsuiteError
 from rlsuite.models.mdp import MDP
+from rlsuite.models.observed import as_shown, hidden_in
 from rlsuite.planning.bellman import expectation
 from rlsuite.planning.solving import optimum
 from rlsuite.plotting.learned import ShownTables, tables_of
@@ -55,31 +56,36 @@ class PlayMode(Mode):
     def set_up(self, mdp: MDP | None, camera: Camera | None = None) -> None:
         """Find the board, and the optimum, which is not open to one who cannot see the state."""
         self._stage = Stage(self.world, mdp, None, camera)
-        self.mdp, self.board, self.tables = mdp, self._stage.board, ShownTables()
+        self.mdp, self.board, self.tables = (
+            mdp and as_shown(mdp)[0],
+            self._stage.board,
+            ShownTables(),
+        )
         try:
-            if mdp and (solution := optimum(mdp)) and not self.world.pomdp:
-                self.tables = tables_of(solution, mdp)
+            if mdp and self.mdp and not hidden_in(mdp):
+                solution = optimum(self.mdp)
+                self.tables = self.tables if self.world.pomdp else tables_of(solution, self.mdp)
         except RlsuiteError as error:
             self.problem = str(error)
 
     def restart(self, seed: int | None = None) -> None:
-        checking.reset(self.world.env, seed)
+        self._obs = checking.reset(self.world.env, seed)[0]
         self.total, self.length, self.is_over, self._heading = 0.0, 0, False, ""
         self.move: Move | None = None
 
     def act(self, a: int) -> None:
-        world, s = self.world, self.world.state() or 0
+        world, s = self.world, self.world.state(self._obs) or 0
         if self.is_over:
             return self.restart()
-        if self.mdp and not self.mdp.legal[s, a]:
+        if self.mdp and not self.mdp.legal[self._stage.place(s), a]:
             return self.say(f"{self.board.name_of_action(a)} is not allowed here")
         action = a + int(world.core.action_space.start)
-        _, reward, terminated, truncated, _ = checking.step(world.env, action)
+        self._obs, reward, terminated, truncated, _ = checking.step(world.env, action)
         self.total, self.length = self.total + float(reward), self.length + 1
         self.is_over, self._moved_at = bool(terminated or truncated), time.monotonic()
         self._heading = f"a = {a}     r = {number(float(reward), 4)}"
         if self.mdp:
-            self.move = Move(s, a, world.state())
+            self.move = self._stage.move(s, action, world.state(self._obs) or 0)
             self._heading = self.board.heading(self.move, float(reward))
         if self.is_over:
             self.curve.extend([self.total])
@@ -125,7 +131,7 @@ class PlayMode(Mode):
         scene.figures = [("step", f"{self.length:,}"), ("your return", number(self.total, 4))]
         scene.progress = min((time.monotonic() - self._moved_at) / _MOVE_SECONDS, 1.0)
         if self.mdp:
-            scene.state = self.world.state()
+            scene.state = self._stage.place(self.world.state(self._obs) or 0)
             self._stage.add_belief(scene)
         if self.mdp and self.tables.values is not None:
             scene.status = "the values and the policy are the optimal ones"

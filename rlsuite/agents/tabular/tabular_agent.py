@@ -113,6 +113,10 @@ class TabularAgent(Learner):
             raise RlsuiteError(f"row is {row!r:.40}; {n_rows:,} rows are in use, counted from 0")
         return self.encoder.element(int(row))
 
+    def observations_met(self) -> list[Any]:
+        """Those that its tables have grown to hold."""
+        return self.encoder.met() if isinstance(self.encoder, GrowingEncoder) else []
+
     def load_state_dict(self, saved: dict[str, Any]) -> None:
         if self.encoder.grows:
             self.resize(saved["n_states"])

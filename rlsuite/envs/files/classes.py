@@ -1,5 +1,6 @@
 """A user's own class of environment, from a file or a module."""
 
+import contextlib
 import inspect
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
@@ -7,6 +8,7 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 
 from rlsuite.envs.adapter import Adapter, global_generators_kept, seed_globals
+from rlsuite.envs.capturing import CAPTURED, Capture
 from rlsuite.envs.checking import check_settings
 from rlsuite.envs.simulated import SimulatedEnv, check
 from rlsuite.errors import RlsuiteError, one_line, unknown
@@ -25,23 +27,35 @@ class ClassWorld(NamedTuple):
         taken = {} if is_plain else inspect.signature(cls).parameters
         _check_settings(name, settings, taken)
         is_simulated = isinstance(cls, type) and issubclass(cls, SimulatedEnv)
-        if isinstance(cls, type) and render_mode not in (None, *(modes := render_modes(cls))):
+        modes, capture = render_modes(cls) if isinstance(cls, type) else [], None
+        is_drawn = (
+            isinstance(cls, type) and issubclass(cls, gym.Env) and cls.render is not gym.Env.render
+        )
+        if render_mode == CAPTURED and is_drawn and not is_simulated:
+            is_human = "human" in modes or not modes
+            render_mode = "ansi" if "ansi" in modes else "human" if is_human else modes[0]
+            capture = Capture(render_mode)
+        elif isinstance(cls, type) and render_mode not in (None, *modes):
             raise RlsuiteError(f"{name}: {unknown('render mode', str(render_mode), modes)}")
         # A class that opens a window by default would train at the speed of its pictures.
         if (mode := taken.get("render_mode")) and (render_mode or mode.default in _NO_DEFAULTS):
             settings = settings | {"render_mode": render_mode}
         try:
             # Whatever the constructor draws, such as a maze, is then the same for every command.
-            with global_generators_kept():
+            with (
+                global_generators_kept(),
+                capture.in_place() if capture else contextlib.nullcontext(),
+            ):
                 seed_globals(0)
                 env = cls(**settings)
         except (Exception, SystemExit) as error:
             raise failure(name, error) from error
         _check_env(name, env)
-        if render_mode and env.render_mode != render_mode:
+        render_mode = None if capture else render_mode
+        if (render_mode or capture) and env.render_mode != render_mode:
             env.unwrapped.render_mode = render_mode
         if not is_simulated:
-            return Adapter(env, self.time_limit)
+            return Adapter(env, self.time_limit, capture)
         check(env)
         env.time_limit = self.time_limit
         return env

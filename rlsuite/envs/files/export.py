@@ -17,6 +17,7 @@ from rlsuite.envs.files.table import REQUIRED
 from rlsuite.errors import RlsuiteError
 from rlsuite.io import names
 from rlsuite.models.mdp import MDP
+from rlsuite.models.observed import hidden_in
 from rlsuite.models.pomdp import POMDP
 
 _RESERVED = re.compile(
@@ -43,7 +44,11 @@ def file_of(env: gym.Env, gamma: float | None = None, suffix: str | None = None)
     else:
         _refuse_what_is_lost(world)
         writer = csv.writer(text, delimiter="\t" if suffix == ".tsv" else ",", lineterminator="\n")
-        writer.writerows(_table_rows(mdp.as_stated(), world.time_limit))
+        if hidden := ", ".join(hidden_in(mdp)):
+            warnings.warn(f"the table's states show {hidden}, which is hidden here", stacklevel=2)
+        # A class may count its own steps.
+        limit = (world.simulated(masks=False) if world.is_derived else world).time_limit
+        writer.writerows(_table_rows(mdp.as_stated(), limit))
     _check_size(len(content := text.getvalue().encode()))
     return content
 

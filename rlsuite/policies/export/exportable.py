@@ -11,27 +11,35 @@ import numpy as np
 
 from rlsuite.approx.graph import MAX_ENTRIES, ExportError, Graph, ranks_by
 from rlsuite.arrays import Bools, Floats
+from rlsuite.envs.derived import DerivedEnv
 from rlsuite.envs.description import wrappers_of
 from rlsuite.envs.wrapping import freeze_statistics
 from rlsuite.errors import RlsuiteError, blaming
 from rlsuite.models.mdp import MDP
+from rlsuite.models.observed import as_shown, observed_in
 from rlsuite.models.pomdp import POMDP
 from rlsuite.models.validation import as_probabilities
 from rlsuite.planning.bellman import legal_probabilities
 from rlsuite.policies.export import wrappers
 from rlsuite.policies.forms import World, model_of, names_in, policy_of, spaces_in
 from rlsuite.policies.policy import AgentPolicy, Policy
+from rlsuite.policies.support import unwrapped
+from rlsuite.protocols import Growing, offers
+from rlsuite.snapshots import snapshot
 from rlsuite.spaces.coordinates import Coordinates
-from rlsuite.spaces.terms import Terms
+from rlsuite.spaces.growing import Listing
+from rlsuite.spaces.terms import Naming, Terms
 
 
 class Exportable:
     """The file takes the observations of `world` without its wrappers, and gives actions for that.
 
-    The innermost `own` wrappers count as part of the environment.
+    The innermost `own` wrappers count as part of the environment. If that has a derived model,
+    and it `may_derive` one, the file is about the observations that can be reached.
     """
 
-    def __init__(self, given: object, world: World, own: int = 0) -> None:
+    def __init__(self, given: object, world: World, own: int = 0, may_derive: bool = True) -> None:
+        world = DerivedEnv(world) if isinstance(world, MDP) and observed_in(world) else world
         self.policy = policy = policy_of(given, world)
         self._world, spaces = world, policy.known_spaces()
         around = [*wrappers_of(world)][: -own or None] if isinstance(world, gym.Env) else []
@@ -40,14 +48,26 @@ class Exportable:
         self._acting = [each for each in added if isinstance(each, gym.ActionWrapper)]
         observations = self._observing[-1].env.observation_space if self._observing else spaces[0]
         actions = self._acting[-1].env.action_space if self._acting else spaces[1]
-        try:
-            self.seen, self.taken = Coordinates(observations), Coordinates(actions, "action")
-            self._shown = Coordinates(spaces[0])
-        except RlsuiteError:
-            raise self.refusal("its observations are not a fixed list of numbers") from None
         bare = added[-1].env if added else world
         has_names = bare and spaces_in(bare) == (observations, actions)
-        self.terms = names_in(bare) if bare and has_names else Terms.plain(observations, actions)
+        self.space, self.listing = observations, None
+        # A policy that was fitted to a log goes by that log's columns.
+        mdp = model_of(bare) if has_names and may_derive and not policy.terms else None
+        self._model = as_shown(mdp)[0] if isinstance(mdp, MDP) and observed_in(mdp) else None
+        try:
+            if met := self._observations():
+                self.listing = Listing(observations, met)
+            self.seen, self.taken = self._coordinates(observations), Coordinates(actions, "action")
+            self._shown = self._coordinates(spaces[0])
+        except (RlsuiteError, TypeError, ValueError):
+            raise self.refusal("its observations are not a fixed list of numbers") from None
+        if self.listing:
+            action = Naming.keyed(actions, self.taken.element(self.taken.low), "action")
+            self.terms = Terms(self.listing.naming, action)
+        else:
+            self.terms = (
+                names_in(bare) if bare and has_names else Terms.plain(observations, actions)
+            )
         self.is_by_name = bool(has_names) and not isinstance(world, gym.Env)
         if policy.terms:  # a log is of the wrapped environment
             self.terms = Terms(
@@ -55,11 +75,25 @@ class Exportable:
                 (self.terms if self._acting else policy.terms).action,
             )
         self.n_actions = policy.choices.n if policy.choices else 0
-        self.is_finite = self._is_small(self.seen)
-        if not isinstance(policy, AgentPolicy) and isinstance(mdp := model_of(world), MDP):
+        self.is_finite = bool(self._model) or self._is_small(self.seen)
+        is_checked = isinstance(policy, AgentPolicy) or self._model  # whose actions are all legal
+        if not is_checked and isinstance(mdp := model_of(world), MDP):
             _check_legal(policy, mdp)
         if self._acting and self.needs_masks():
             raise self.refusal("it needs masks of actions that a wrapper changes")
+
+    def _observations(self) -> Sequence[object]:
+        """Those that can be reached or, failing that, those that the agent has rows for."""
+        if seen := observed_in(self._model):
+            return seen.observations
+        agent: Any = unwrapped(self.policy.agent) if isinstance(self.policy, AgentPolicy) else None
+        return agent.observations_met() if offers(agent, Growing) and not self._observing else ()
+
+    def _coordinates(self, space: gym.Space) -> Coordinates:
+        """A space with text has none of its own."""
+        if self.listing and any(names := self.listing.naming.names):
+            space = gym.spaces.Box(-np.inf, np.inf, (len(names),))
+        return Coordinates(space)
 
     def refusal(self, reason: str) -> RlsuiteError:
         cure = "; use it with rlsuite.load" * (self.policy.author is not object)
@@ -104,16 +138,25 @@ class Exportable:
 
     @cached_property
     def _world_masks(self) -> list[np.ndarray] | None:
-        mdp = model_of(self._world)
-        if not isinstance(mdp, MDP) or mdp.observation or self.policy.masks(mdp).all():
+        if not self.policy.sees_masks and (self._model or self.listing):
+            return None
+        mdp = self._model or model_of(self._world)
+        is_by_row = isinstance(mdp, MDP) and (self._model or not mdp.observation)
+        if not (isinstance(mdp, MDP) and is_by_row) or self.policy.masks(mdp).all():
             return None
         return list(self.policy.masks(mdp).astype(np.int8))
 
     def cases(self, seen: Coordinates) -> Iterator[tuple[Any, np.ndarray | None]]:
         """What the policy is shown for each element of `self.seen`, or of its own space."""
         between, masks = self._observing if seen is self.seen else [], self._world_masks
-        for s, x in enumerate(elements_of(seen)):
-            yield wrappers.observed(between, seen.element(x)), masks[s] if masks else None
+        own = self.listing.observations if self.listing else map(seen.element, elements_of(seen))
+        for s, obs in enumerate(own):
+            yield wrappers.observed(between, snapshot(obs)), masks[s] if masks else None
+
+    @cached_property
+    def elements(self) -> Floats:
+        """The coordinates of the `cases` of `seen`."""
+        return self.listing.written() if self.listing else elements_of(self.seen)
 
     def as_taken(self, actions: Iterable[object]) -> Floats:
         return np.array([self.taken.of(wrappers.acted(self._acting, each)) for each in actions])
@@ -122,7 +165,7 @@ class Exportable:
         """Each observation with each action that it may get, and the probability of that."""
         policy = self.policy
         with blaming(policy.author):
-            for x, (obs, mask) in zip(elements_of(self.seen), self.cases(self.seen), strict=True):
+            for x, (obs, mask) in zip(self.elements, self.cases(self.seen), strict=True):
                 if not policy.covers(obs):
                     continue
                 if not policy.is_stochastic:
@@ -138,11 +181,14 @@ class Exportable:
         # A mask is of the environment's actions, which a wrapper may number in another way.
         mask = g("any", "Greater", np.ones((1, self.n_actions)), 0.0) if self._acting else "mask"
         try:
-            if self.is_finite and not self.policy.controller:
+            # Features make sense of any observation, so their file is not held to a list.
+            policy = self.policy
+            has_features = policy.generalises and not self._observing and not self._world_masks
+            if self.is_finite and not policy.controller and not (self._model and has_features):
                 g.action = self._look_up(g, x, mask, self.seen)
                 return g
             x = wrappers.exported(g, x, self._observing[::-1])
-            if self._is_small(self._shown) and not self.policy.controller:
+            if self._is_small(self._shown) and not self.policy.controller and not self.listing:
                 g.action = self._look_up(g, x, mask, self._shown)
             elif self.n_actions:
                 g.action = self._action(g, self.policy.export(g, x, mask))
@@ -153,7 +199,8 @@ class Exportable:
         return g
 
     def _look_up(self, g: Graph, x: str, mask: str, seen: Coordinates) -> str:
-        policy, row = self.policy, g.element_number(x, seen.low, seen.high)
+        policy, listing = self.policy, self.listing
+        row = listing.export(g, x) if listing else g.element_number(x, seen.low, seen.high)
         with blaming(policy.author):
             cases = [*self.cases(seen)]
             is_covered = np.array([policy.covers(obs) for obs, _ in cases])

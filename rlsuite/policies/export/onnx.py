@@ -32,9 +32,10 @@ def as_onnx(policy: Exportable) -> bytes:
     largest = max((max(map(abs, ids)) for ids in seen_ids + taken_ids if ids), default=0)
     if largest >= 2**63 or (any(seen_ids) and not policy.is_finite):
         raise RlsuiteError("its ids are too long or too many for ONNX; export it to a .py file")
-    given = (
-        _INT64 if any(seen_ids) else _DOUBLE if policy.seen.space.dtype == np.float64 else _FLOAT
+    is_double = policy.space.dtype == np.float64 or (
+        policy.listing and not policy.listing.is_single
     )
+    given = _INT64 if any(seen_ids) else _DOUBLE if is_double else _FLOAT
     tables = [ids and dict(zip(ids, itertools.count())) for ids in seen_ids]
     nodes = _translated(helper, "observation", "numbers", tables)
     nodes.append(helper.make_node("Cast", ["numbers"], ["x"], to=_DOUBLE))

@@ -9,6 +9,7 @@ from gymnasium import spaces
 from rlsuite.approx.graph import IN_NUMPY, Graph
 from rlsuite.policies.export.exportable import Exportable
 from rlsuite.policies.predicting import places_of
+from rlsuite.spaces.coordinates import Coordinates
 
 # No text of a user's is put into it but by `ascii`, which makes a literal of anything.
 _FILE = '''\
@@ -79,7 +80,7 @@ def predict_batch(observations, masks=None, names={by_name}):
     if any(own):
         named = [[n[a] if n else a for a, n in zip(row, own)] for row in actions.tolist()]
         return [tuple(row) if row[1:] else row[0] for row in named]
-    return [row.reshape(ACTION_SHAPE) if ACTION_SHAPE else row.item() for row in actions]
+    return [{action} for row in actions]
 
 
 {places_of}
@@ -139,12 +140,28 @@ def as_python(policy: Exportable) -> bytes:
         "shape": (policy.taken.size,) if space.shape is None else space.shape,
         "dtype": str(space.dtype or ("int64" if policy.taken.whole else "float64")),
         "n_actions": policy.n_actions,
-        "keys": _keys(policy.seen.space),
+        "keys": _keys(policy.space),
         "tuples": _tuples(policy),
     }
     literals = {key: ascii(value) for key, value in fields.items()}
     code = {"steps": _steps(graph), "constants": _constants(graph)}
+    code["action"] = "row.reshape(ACTION_SHAPE) if ACTION_SHAPE else row.item()"
+    if isinstance(space, spaces.Dict) or (isinstance(space, spaces.Tuple) and policy.listing):
+        code["action"] = _nested(space, 0)
     return _FILE.format(**literals, **code, places_of=inspect.getsource(places_of)).encode()
+
+
+def _nested(space: spaces.Space, first: int) -> str:
+    """Code that makes an element of `space` from `row[first:]`."""
+    if not isinstance(space, spaces.Dict | spaces.Tuple):
+        numbers = f"row[{first}:{first + Coordinates(space).size}]"
+        array = f"{numbers}.astype({str(space.dtype)!a}).reshape({space.shape})"
+        return f"int(row[{first}])" if isinstance(space, spaces.Discrete) else array
+    is_keyed, code = isinstance(space, spaces.Dict), ""
+    for key, part in space.items() if isinstance(space, spaces.Dict) else enumerate(space):
+        code += f"{key!a}: " * is_keyed + f"{_nested(part, first)}, "
+        first += Coordinates(part).size
+    return f"{{{code}}}" if is_keyed else f"({code})"
 
 
 def _tuples(policy: Exportable) -> dict[str, int]:

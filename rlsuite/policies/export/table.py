@@ -9,7 +9,7 @@ from rlsuite.arrays import Floats
 from rlsuite.errors import RlsuiteError
 from rlsuite.io.names import written
 from rlsuite.models.labels import key_of
-from rlsuite.policies.export.exportable import Exportable, elements_of
+from rlsuite.policies.export.exportable import Exportable
 from rlsuite.spaces.terms import Naming, number_text
 
 _NEGATIVE = re.compile(r"-[0-9.]+(?:e[+-]?[0-9]+)?")
@@ -21,7 +21,7 @@ def as_table(policy: Exportable, separator: str) -> bytes:
 
     One with a memory is a finite-state controller, whose `memory` is 0 when an episode begins.
     """
-    if not policy.is_finite:
+    if not (policy.is_finite or policy.listing):
         raise _no_table(policy, "its observations are continuous or too many to list")
     seen, taken = policy.terms
     headings = seen.headings + taken.headings
@@ -58,7 +58,7 @@ def _controller_rows(policy: Exportable) -> Iterator[list[str]]:
 
     number_of([played.first(obs) for obs, _ in cases])
     for number, steps in enumerate(memories):  # which grows as it goes
-        for x, (node, action) in zip(elements_of(policy.seen), steps, strict=True):
+        for x, (node, action) in zip(policy.elements, steps, strict=True):
             if (step := key(node, action)) not in following:
                 following[step] = number_of([played.after(node, action, obs) for obs, _ in cases])
             names = [cell or number_text(x[0]) for cell in _cells(seen, x)]

@@ -1,6 +1,7 @@
 """A policy and its values as text: on the map where there is one, and otherwise as a table."""
 
 import itertools
+import operator
 import textwrap
 from collections.abc import Callable
 
@@ -14,6 +15,7 @@ from rlsuite.models.graphs import mix_rows, steps_to
 from rlsuite.models.mdp import MDP
 from rlsuite.models.observed import as_shown, hidden_in, observed_in
 from rlsuite.plotting.learned import action_texts, listed_states
+from rlsuite.plotting.parts import Selection
 from rlsuite.terminal import columns, legible_map
 
 _PAGE_WIDTH = 100
@@ -96,7 +98,13 @@ def _table(mdp: MDP, policy: Ints, values: Floats | None) -> str:
 
 def _panels(mdp: MDP, policy: Ints) -> str | None:
     """For states that are tuples, if it fits: the action by their first part and their second."""
-    found, is_named = labels.arranged(mdp.states), bool(observed_in(mdp))
+    states, names, is_named = mdp.states, mdp.state_parts, bool(observed_in(mdp))
+    if is_named and names[2:]:  # the parts with most values come first
+        sizes = [len(set(column)) for column in zip(*states, strict=True)]
+        axes = Selection().axes(names, sizes, ())
+        pick = operator.itemgetter(*dict.fromkeys([*axes, *range(len(names))]))
+        states, names = [*map(pick, states)], pick(names)
+    found = labels.arranged(states)
     if not found or (found.state_at >= 0).any(axis=2).sum() > _MOST_MAP_ROWS * (1 + 9 * is_named):
         return None
     actions, panels = action_texts(policy, range(mdp.n_states), mdp, None), []
@@ -109,7 +117,7 @@ def _panels(mdp: MDP, policy: Ints) -> str | None:
         panels.append(["", *titles, *columns(rows, indent="").splitlines()])
     lines = [line for panel in panels for line in panel][1:]
     if is_named:
-        down, across, *others = mdp.state_parts
+        down, across, *others = names
         each = f", with a panel for each ({', '.join(others)})" * bool(others)
         title = f"Action by {down} (rows) and {across} (columns){each}"
         lines = [*textwrap.wrap(title, _PAGE_WIDTH), *_side_by_side(panels)]

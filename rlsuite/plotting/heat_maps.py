@@ -170,8 +170,9 @@ def _curves(figure: Figure, tiles: Sequence[Tile], selection: Selection) -> None
             ticks = MaxNLocator(8, integer=not part.is_continuous, steps=[1, 2, 2.5, 5, 10])
             axes.xaxis.set_major_locator(ticks)
         else:
-            texts, some = part.texts, places[:: math.ceil(len(places) / 15)]
-            axes.set_xticks(some, [literal(texts[at]) for at in some], rotation=35, ha="right")
+            some = places[:: math.ceil(len(places) / 15)]
+            texts = [literal(f"{part.values[at]!s:.36}") for at in some]
+            axes.set_xticks(some, texts, rotation=35, ha="right")
         ties = [(at, a) for at, a in tile.found.ties if at in places]
         if tile.shows == "actions" and ties and _TIED not in lines:
             across = [part.values[at] if part.is_numeric else at for at, _ in ties]
@@ -193,5 +194,8 @@ def _curves(figure: Figure, tiles: Sequence[Tile], selection: Selection) -> None
     if (ends := usual_range(values, _OUTLIERS)) != usual_range(values, 0) and ends[0] < ends[1]:
         margin = 0.1 * (ends[1] - ends[0])
         by_kind["values"].set_ylim(ends[0] - margin, ends[1] + margin)
+    if np.isnan(values).all():
+        by_kind["values"].remove()
+        by_kind["actions"].set_subplotspec(figure.add_gridspec()[0])
     if len(lines) > 1:
         add_legend(figure, {k: lines[k] for k in [*labels, _TIED] if k and k in lines}, 10, 3.8)

@@ -162,6 +162,7 @@ class AgentReader:
     def __init__(self, agent: object, mdp: MDP | None) -> None:
         is_hidden, mdp = mdp and hidden_in(mdp), mdp and as_shown(mdp)[0]
         self._agent, self._mdp = agent, mdp
+        self._has_values = not (is_hidden and isinstance(agent, OptimalPolicy))
         self._exact = self._followed = self._legal = None
         self.has_rows = acts_by_state(agent, mdp) if mdp else not isinstance(agent, BeliefAgent)
         if mdp and self.has_rows:
@@ -176,7 +177,9 @@ class AgentReader:
         agent, mdp, tables = self._agent, self._mdp, ShownTables()
         if not self.has_rows:
             return tables
-        if isinstance(agent, TabularAgent):
+        if mdp and not self._has_values:
+            tables = ShownTables(policy=policy_of(agent).table(mdp))
+        elif isinstance(agent, TabularAgent):
             tables = _of_table(agent, mdp)
         elif mdp:
             tables = _of_each_state(agent, mdp)

@@ -9,6 +9,10 @@ from numpy.typing import ArrayLike
 
 from rlsuite.arrays import Floats, distinct
 from rlsuite.errors import RlsuiteError, blaming
+from rlsuite.models.labels import key_of
+from rlsuite.models.observed import observed_in
+from rlsuite.models.pomdp import underlying
+from rlsuite.planning.solution import Solution
 from rlsuite.policies.forms import World, is_rule, names_in, policy_of
 from rlsuite.policies.policy import Policy
 from rlsuite.spaces.coordinates import Coordinates, is_text
@@ -30,13 +34,27 @@ def predict(
     or of the log that the agent was fitted to. A log's ids are always its own. A solution, or a
     policy whose `env` is an MDP, takes the model's own states and gives its own actions.
     """
+    if env is None and isinstance(agent, Solution) and observed_in(underlying(agent.model)):
+        env = agent.model
     policy = policy_of(agent, env)
     policy.refuse_memory()
     if isinstance(observations, str | dict) or not bool(np.iterable(observations)):
         raise RlsuiteError("predict takes a batch; put a single observation in a list")
     is_frame = hasattr(observations, "columns")
     if (mdp := policy.model) or (env is None and is_rule(agent)):
-        if mdp and is_frame and (parts := [*mdp.variables()])[1:]:
+        if is_frame and (shown := observed_in(mdp)):
+            columns = shown.variables()
+            known = dict(
+                zip(
+                    map(key_of, zip(*columns.values(), strict=True)),
+                    shown.observations,
+                    strict=True,
+                )
+            )
+            cells = observations.iloc[:, _places(Naming([*columns], []), observations.columns)]
+            keys = map(key_of, cells.itertuples(index=False))
+            observations, is_frame = [known.get(key, key) for key in keys], False
+        elif mdp and is_frame and (parts := [*mdp.variables()])[1:]:
             observations = observations.iloc[:, _places(Naming(parts, []), observations.columns)]
         rows = observations.itertuples(index=False) if is_frame else observations
         states = [row[0] if is_frame and len(row) == 1 else row for row in rows]

@@ -40,6 +40,8 @@ def write(world: WorldDescription, folder: Path) -> None:
             hidden = {key: [*values] for key, values in seen.hidden.items()}
             data["observed"] = seen.space, seen.action_space, seen.shown, seen.truncates, hidden
             data["observations"] = np.frombuffer(packed, np.uint8)
+            if isinstance(seen.space, gym.spaces.Dict):  # which sorts them, unlike the user
+                data["keys"] = [key for key in seen.observations[0] if key in seen.space.spaces]
         archive.check(data)
     except RlsuiteError:
         return
@@ -58,6 +60,8 @@ def read(folder: Path, masks: bool) -> gym.Env:
             packing, packed = Packing(space, floats=True), io.BytesIO(data["observations"])
             count = min(shown.reshape(mdp.n_states).max() + 1, mdp.n_states)
             observations = [packing.unpack(packed) for _ in range(count)]
+            if "keys" in data:
+                observations = [dict.fromkeys(data["keys"]) | obs for obs in observations]  # type: ignore[operator]
             mdp = labelled(mdp, Observed(space, actions, observations, shown, *rest))
         return sampling(mdp, data["time_limit"], masks)
     except archive.MALFORMED as error:

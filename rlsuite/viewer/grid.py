@@ -10,8 +10,10 @@ import pygame
 from rlsuite.arrays import Ints
 from rlsuite.envs.grid import ACTIONS
 from rlsuite.models.mdp import MDP
+from rlsuite.models.observed import observed_in
 from rlsuite.palette import AGENT, BACKGROUND, FAINT, HIGHLIGHT, TEXT, WALL, WHITE, Colour
 from rlsuite.plotting.mosaic import Mosaic
+from rlsuite.spaces.terms import cells_of
 from rlsuite.viewer import scales
 from rlsuite.viewer.drawing import SMALLEST, Point, draw_agent, number, width_of, write
 from rlsuite.viewer.grid_map import CellKind, GridMap
@@ -242,6 +244,9 @@ class CellPainter:
         for a in np.unique(actions[actions >= 0]).tolist():
             name = self._scene.board.name_of_action(a).removeprefix("action ")
             is_number = name.lstrip("-").isdigit()
+            if seen := observed_in(self._scene.board.mdp):
+                cells = cells_of(seen.action_space, seen.actions.element(a))
+                name, is_number = ",".join(str(cell) for _, cell in cells), True
             text = name.replace("-", "−") if is_number else name[: 1 + int(size) // 20]
             for i in np.flatnonzero(actions == a).tolist():
                 x, y = self._cells.corners[i].tolist()

@@ -138,7 +138,8 @@ def of_numbers(n_states: int) -> GridMap:
 
 def of_parts(mdp: MDP, known: SpaceLabels) -> GridMap | None:
     """None if the states have no such shape."""
-    fewest = 0 if observed_in(mdp) else _FEWEST_STATES  # an observation's parts mean something
+    # A few parts of an observation make a picture, however few the states are.
+    fewest = 0 if observed_in(mdp) and len(mdp.state_parts) <= 4 else _FEWEST_STATES
     if not ((mdp.state_names or known.decode) and fewest <= mdp.n_states <= _MOST_STATES):
         return None
     if not (layout := _whole(points := points_of_model(mdp, known))):

@@ -211,6 +211,8 @@ def _of(name: str, total: int | None) -> str:
 
 def brief(value: Any) -> str:
     """An observation or an action, in a few characters."""
+    if isinstance(value, dict):
+        return ", ".join(f"{key}={brief(part)}" for key, part in value.items())[:44]
     try:
         numbers = np.ravel(np.asarray(value, np.float64))
     except (TypeError, ValueError):

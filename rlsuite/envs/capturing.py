@@ -31,9 +31,10 @@ class Capture:
             given = render()
         if isinstance(given, np.ndarray | str | io.StringIO):
             return given
+        frame = self._figure
         if self._window:
-            return sys.modules["pygame"].surfarray.array3d(self._window).swapaxes(0, 1)
-        return printed.getvalue() or None if self._figure is None else self._figure
+            frame = sys.modules["pygame"].surfarray.array3d(self._window).swapaxes(0, 1)
+        return frame if frame is not None and frame.any() else printed.getvalue() or None
 
     @contextlib.contextmanager
     def in_place(self) -> Iterator[None]:

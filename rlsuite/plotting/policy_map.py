@@ -15,7 +15,7 @@ from rlsuite.errors import RlsuiteError
 from rlsuite.evaluation.measures import known_model, learned_actions, rows_by_state
 from rlsuite.evaluation.scoring import check_spaces, values_of
 from rlsuite.models.mdp import MDP, judged_by
-from rlsuite.models.observed import as_shown, hidden_in
+from rlsuite.models.observed import as_shown, hidden_in, observed_in
 from rlsuite.models.pomdp import observes_in_part
 from rlsuite.planning.estimate import EstimatedMDP
 from rlsuite.planning.solution import Solution
@@ -26,7 +26,7 @@ from rlsuite.policies.policy import AgentPolicy, Policy
 from rlsuite.spaces.coordinates import Coordinates
 from rlsuite.spaces.encoder import Encoder
 
-_MOST_NAMED, _MOST_TIES = 8, 2000
+_MOST_NAMED, _MOST_TIES, _MOST_VARYING = 8, 2000, 6
 
 
 class PolicyMap(NamedTuple):
@@ -46,12 +46,21 @@ class PolicyMap(NamedTuple):
         mdp, env = (world, None) if isinstance(world, MDP) else (None, world)
         if isinstance(given, Solution) and isinstance(given.model, MDP):
             if not isinstance(given.model, EstimatedMDP):
-                return cls.of_solution(given, given.model, env)
+                return cls.of_solution(given, given.model, env)._legible(given.model, selection)
             mdp, world = None, env  # it is drawn over the real observations
         elif env:
             mdp = known_model(given, describe(env))
             world = env if mdp is None or is_rule(given) else mdp
-        return cls.of_policy(policy_of(given, world), mdp, env, selection)
+        return cls.of_policy(policy_of(given, world), mdp, env, selection)._legible(mdp, selection)
+
+    def _legible(self, mdp: MDP | None, selection: Selection) -> Self:
+        varying = sum(len(part.values) > 1 for part in self.points.parts)
+        if observed_in(mdp) and varying - len(selection.where or ()) > _MOST_VARYING:
+            raise RlsuiteError(
+                f"an observation has {varying} parts that vary, and a picture takes up to "
+                f"{_MOST_VARYING}; fix some with --where (in Python, where=), or use export"
+            )
+        return self
 
     @classmethod
     def of_solution(cls, solution: Solution, mdp: MDP, env: gym.Env | None) -> Self:

@@ -13,6 +13,7 @@ import pygame
 from rlsuite.envs.grid import Grid
 from rlsuite.envs.grid_env import GridEnv
 from rlsuite.envs.mdp_env import MDPEnv
+from rlsuite.errors import RlsuiteError
 from rlsuite.io.files import writing
 from rlsuite.models.mdp import MDP
 from rlsuite.models.observed import observed_in
@@ -79,7 +80,8 @@ def solution_picture(solution: Solution, mdp: MDP) -> bytes:
     if observed_in(mdp) or (isinstance(board, GridBoard) and board.grid_map.axes):
         from rlsuite.plotting.heat_maps import plot_policy  # Matplotlib is slow to load
 
-        return plot_policy(solution).as_bytes("png")
+        with contextlib.suppress(RlsuiteError):  # of too many parts
+            return plot_policy(solution).as_bytes("png")
     return _picture(Scene("", board, tables_of(solution, mdp)), View())
 
 

@@ -95,6 +95,8 @@ class Window:
 
     def run(self, work: Callable[[], object]) -> None:
         """Run `work` to its end, even if the window is closed. Ctrl-C reaches it in `show`."""
+        if pygame.display.get_surface():  # an environment's, whose corner ours would inherit
+            pygame.display.quit()
         pygame.display.set_mode(self.size, pygame.RESIZABLE).fill(BACKGROUND)
         pygame.display.set_caption("rlsuite")
         pygame.key.set_repeat(400, 50)

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
-import onnxruntime
 import pygame
 import pytest
 from gymnasium.spaces import Box, Dict, Discrete, MultiDiscrete, Text
@@ -22,12 +21,12 @@ HERE = Path(__file__).absolute()
 class Walk(gym.Env):
     """From 0 to 3, at a cost of 1 a step. The space is far too large to list."""
 
-    observation_space = Dict(x=Box(0, 1, (1,)), far=Box(0, 10**9, (1,), int), side=Text(9))
-    action_space = Dict(stride=Discrete(3, start=-1), flags=MultiDiscrete([1, 1]))
+    observation_space = Dict(far=Box(0, 10**9, (1,), int), side=Text(9), x=Box(0, 1, (1,)))
+    action_space = Dict(flags=MultiDiscrete([1, 1]), stride=Discrete(3, start=-1))
 
     def see(self):
         x, far = np.float32([self.x / 10]), np.array([10**8 * self.x])
-        return {"x": x, "far": far, "side": "near" if self.x < 2 else "far off"}
+        return {"x": x, "far": far, "side": "near" if self.x < 2 else "away"}
 
     def reset(self, *, seed=None, options=None):
         self.x = 0
@@ -128,19 +127,20 @@ def test_exported_files_play_in_the_real_environment(kind, tmp_path):
     env = Walk()
     if kind == "agent":
         policy = rlsuite.make_agent("q", env, seed=0, discretize="exact")
-        rlsuite.train(policy, env, episodes=40, engine="gym")
+        rlsuite.train(policy, env, episodes=40, seed=0, engine="gym")
     else:
         policy = rlsuite.solve(rlsuite.MDP.from_env(env), horizon=4 if kind == "horizon" else None)
     for suffix in "py", "onnx":
         rlsuite.export(policy, tmp_path / f"policy.{suffix}")
     predict = runpy.run_path(tmp_path / "policy.py")["predict"]
-    session = onnxruntime.InferenceSession(tmp_path / "policy.onnx")
+    session = pytest.importorskip("onnxruntime").InferenceSession(tmp_path / "policy.onnx")
     obs, _ = env.reset()
     for step in range(3):
         given = {"observation": np.float32([[*obs["far"], obs["side"] == "near", *obs["x"]]])}
         given |= {"memory": np.float64([[step]])} if kind == "horizon" else {}
         assert session.run(["action"], given)[0].tolist() == [[0, 0, 1]]
-        assert env.action_space.contains(action := predict(obs))
+        action = predict(obs)
+        assert env.action_space.contains(action)
         obs, _, has_ended, _, _ = env.step(action)
     assert has_ended
 
@@ -151,7 +151,7 @@ def test_a_file_lists_what_can_be_reached_and_refuses_the_rest(cli):
         "far,side,x,action_flags_0,action_flags_1,action_stride",
         "0,near,0,0,0,1",
         "100000000,near,0.1,0,0,1",
-        "200000000,far off,0.2,0,0,1",
+        "200000000,away,0.2,0,0,1",
     ]
     cli("export run --out policy.py")
     predict = runpy.run_path("policy.py")["predict"]

@@ -23,10 +23,9 @@ from rlsuite.origin import origin_of
 from rlsuite.planning.controllers import StepController
 from rlsuite.planning.estimate import EstimatedMDP
 from rlsuite.planning.solution import Solution
-from rlsuite.spaces.coordinates import has_continuous_part
 from rlsuite.spaces.encoder import Encoder
 from rlsuite.spaces.growing import EXACT
-from rlsuite.spaces.numbering import is_continuous
+from rlsuite.spaces.numbering import is_continuous, is_listable
 
 Horizon = Annotated[int | None, Field(ge=0, description="the number of steps that it plans for")]
 
@@ -159,7 +158,7 @@ def agent_for(solution: Solution) -> TabularAgent:
 def _in_its_world(solution: Solution, mdp: MDP) -> OptimalPolicy:
     space = mdp.observation.space if mdp.observation else gym.spaces.Discrete(mdp.n_states)
     goal = {"gamma": mdp.gamma, "criterion": mdp.criterion, "horizon": mdp.horizon}
-    cells = {"discretize": EXACT} if mdp.is_observed and has_continuous_part(space) else {}
+    cells = {"discretize": EXACT} if mdp.is_observed and not is_listable(space) else {}
     agent = construct(OptimalPolicy, space, action_space_of(mdp), 0, goal | cells)
     rows = states = solution.typical_states
     if see := mdp.observation:

@@ -56,8 +56,11 @@ def _spare(env: gym.Env) -> gym.Env:
     """Wrappers are tried out and frozen, which the user's own must not be."""
     if all(type(wrapper) in PLAIN_WRAPPERS for wrapper in wrappers_of(env)):
         return env
+    # A class may hold a clock or a window, which its copy can share.
+    held = vars(env.unwrapped).values()
+    shared = {id(x): x for x in held if type(x).__module__.partition(".")[0] == "pygame"}
     try:
-        return copy.deepcopy(env)
+        return copy.deepcopy(env, shared)
     except TypeError as error:
         raise RlsuiteError(
             f"export needs a copy of the wrapped environment, which failed ({one_line(error)}); "

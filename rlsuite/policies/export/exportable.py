@@ -131,9 +131,15 @@ class Exportable:
         """A model's, for a file that takes them."""
         return self._world.states if self.is_by_name and isinstance(self._world, MDP) else ()
 
+    @property
+    def _is_looked_up(self) -> bool:
+        """Features make sense of any observation, so their file is not held to a model's list."""
+        has_features = self.policy.generalises and not self._observing
+        return self._is_small(self.seen) or (self.is_finite and not has_features)
+
     def needs_masks(self) -> bool:
         """Whether the policy was shown masks that a table of its choices does not already obey."""
-        is_known = self.is_finite and (self.policy.remembers_masks or self._world_masks)
+        is_known = self._is_looked_up and (self.policy.remembers_masks or self._world_masks)
         return bool(self.n_actions and self.policy.sees_masks and not is_known)
 
     @cached_property
@@ -181,10 +187,7 @@ class Exportable:
         # A mask is of the environment's actions, which a wrapper may number in another way.
         mask = g("any", "Greater", np.ones((1, self.n_actions)), 0.0) if self._acting else "mask"
         try:
-            # Features make sense of any observation, so their file is not held to a list.
-            policy = self.policy
-            has_features = policy.generalises and not self._observing and not self._world_masks
-            if self.is_finite and not policy.controller and not (self._model and has_features):
+            if self._is_looked_up and not self.policy.controller:
                 g.action = self._look_up(g, x, mask, self.seen)
                 return g
             x = wrappers.exported(g, x, self._observing[::-1])

@@ -146,7 +146,7 @@ def as_python(policy: Exportable) -> bytes:
     literals = {key: ascii(value) for key, value in fields.items()}
     code = {"steps": _steps(graph), "constants": _constants(graph)}
     code["action"] = "row.reshape(ACTION_SHAPE) if ACTION_SHAPE else row.item()"
-    if isinstance(space, spaces.Dict) or (isinstance(space, spaces.Tuple) and policy.listing):
+    if policy.listing and isinstance(space, spaces.Dict | spaces.Tuple):
         code["action"] = _nested(space, 0)
     return _FILE.format(**literals, **code, places_of=inspect.getsource(places_of)).encode()
 

@@ -46,9 +46,7 @@ def file_of(env: gym.Env, gamma: float | None = None, suffix: str | None = None)
         writer = csv.writer(text, delimiter="\t" if suffix == ".tsv" else ",", lineterminator="\n")
         if hidden := ", ".join(hidden_in(mdp)):
             warnings.warn(f"the table's states show {hidden}, which is hidden here", stacklevel=2)
-        # A class may count its own steps.
-        limit = (world.simulated(masks=False) if world.is_derived else world).time_limit
-        writer.writerows(_table_rows(mdp.as_stated(), limit))
+        writer.writerows(_table_rows(mdp.as_stated(), world.episode_limit))
     _check_size(len(content := text.getvalue().encode()))
     return content
 

@@ -118,11 +118,19 @@ def seed_globals(seed: int) -> None:
     np.random.seed([seed % 2**32, seed >> 32])  # noqa: NPY002
 
 
+def global_states() -> tuple[Any, Any]:
+    return random.getstate(), np.random.get_state()  # noqa: NPY002
+
+
+def set_global_states(states: tuple[Any, Any]) -> None:
+    random.setstate(states[0])
+    np.random.set_state(states[1])  # noqa: NPY002
+
+
 @contextlib.contextmanager
 def global_generators_kept() -> Iterator[None]:
-    pythons, numpys = random.getstate(), np.random.get_state()  # noqa: NPY002
+    states = global_states()
     try:
         yield
     finally:
-        random.setstate(pythons)
-        np.random.set_state(numpys)  # noqa: NPY002
+        set_global_states(states)

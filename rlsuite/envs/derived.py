@@ -36,21 +36,23 @@ class DerivedDescription(WorldDescription):
 
     def __init__(self, stated: WorldDescription) -> None:
         super().__init__(stated.env, stated._known)
-        self._stated, self._is_asked = stated, False
+        self._stated = stated
         self.gamma, self.features, self.changes = stated.gamma, stated.features, stated.changes
 
     @cached_property
     def derivation(self) -> Derivation:
+        return self._derive(is_asked=False)
+
+    def _derive(self, is_asked: bool) -> Derivation:
         is_stand_in = any(type(each) in (Spaces, Vector) for each in (self.env, self.core))
         if is_stand_in or self.changes or type(self.core).step is gym.Env.step:
             return Derivation(why_not=self._stated.why_no_model)
         ignored = vars(self.core).get(IGNORED, frozenset())
-        return derive(adapted(self.env), ignored, self._is_asked)
+        return derive(adapted(self.env), ignored, is_asked)
 
     def insist(self) -> None:
-        self._is_asked = True
-        if "derivation" in vars(self) and self.derivation.is_over_budget:
-            del self.derivation
+        if "derivation" not in vars(self) or self.derivation.is_over_budget:
+            self.derivation = self._derive(is_asked=True)
 
     @property
     def why_no_model(self) -> str | None:

@@ -153,7 +153,7 @@ class WorldDescription:
         return f"{type(self.core).__name__} has its own step, which may not follow its table"
 
     def insist(self) -> None:
-        """From now on, spend what it takes to find the model."""
+        """Spend what it takes to find the model, which later descriptions will then have too."""
 
     def require_model(self, gamma: float | None = None) -> MDP:
         """An unfamiliar class's `P` is trusted here, since the caller has asked for a model."""

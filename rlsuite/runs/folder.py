@@ -186,8 +186,9 @@ class SavedRun:
             )
         is_code = name is None and needs_naming(str(own)) and not self.config.wrappers
         if is_code and may_sample and (self.path / MODEL).is_file():
+            table = model_file.read(self.path, self.config.masks)
             logging.getLogger("rlsuite").info(_SAMPLING, own, own)
-            return model_file.read(self.path, self.config.masks)
+            return table
         if name is None or (name == own and not needs_naming(name)):
             return self.config.make_env(self.path, draws)
         (was, cls), (now, named) = file_and_class(own), file_and_class(name)
@@ -206,7 +207,10 @@ class SavedRun:
                 f"{self.path} was trained with other wrappers or settings; give --wrapper only "
                 f"the names in its {CONFIG}"
             )
-        return wrapping.wrapped(env, wrappers)
+        env = wrapping.wrapped(env, wrappers)
+        if (self.path / MODEL).is_file():  # its model was worth finding once
+            describe(env).insist()
+        return env
 
     @property
     def streams(self) -> int | None:

@@ -17,7 +17,8 @@ from gymnasium.vector import VectorEnv
 from rlsuite.agents.registry import name_of
 from rlsuite.arrays import Floats, Ints
 from rlsuite.envs import checking
-from rlsuite.envs.description import WorldDescription, describe
+from rlsuite.envs.adapter import Adapter, global_states, set_global_states
+from rlsuite.envs.description import WorldDescription, describe, wrappers_of
 from rlsuite.envs.mdp_env import MDPEnv
 from rlsuite.envs.vector import sub_env
 from rlsuite.envs.wrapping import set_statistics, statistics_of
@@ -69,6 +70,7 @@ class Carried(TypedDict):
     generator: Mapping[str, object]
     clock: int | None
     statistics: NotRequired[list[tuple[Floats, Floats, float]]]
+    globals: NotRequired[tuple[Any, Any]]  # the generators that a user's class may draw from
 
 
 @dataclasses.dataclass
@@ -225,7 +227,10 @@ class GymEngine(Engine):
     def _carried(self) -> Carried:
         clock = self.world.core.clock if self.world.changes else None
         generator = self.world.core.np_random.bit_generator.state
-        return {"generator": generator, "clock": clock, "statistics": statistics_of(self.env)}
+        found = Carried(generator=generator, clock=clock, statistics=statistics_of(self.env))
+        if any(type(wrapper) is Adapter for wrapper in wrappers_of(self.env)):
+            found["globals"] = global_states()
+        return found
 
     def _state_in(self, attributes: dict[str, object]) -> dict[str, object]:
         return {key: attributes[key] for key in self.world.state_attributes if key in attributes}
@@ -261,6 +266,8 @@ class GymEngine(Engine):
     def _return_to(self, origin: Carried) -> None:
         self.world.core.np_random.bit_generator.state = origin["generator"]
         set_statistics(self.env, origin.get("statistics", []))
+        if "globals" in origin:
+            set_global_states(origin["globals"])
         if origin["clock"] is not None:
             self.world.core.clock = origin["clock"]
 

@@ -20,7 +20,6 @@ from rlsuite.envs.description import describe
 from rlsuite.envs.vector import single_env
 from rlsuite.errors import RlsuiteError, blaming, line_in, one_line, source_of, unknown
 from rlsuite.jit import is_ours
-from rlsuite.models.observed import observed_in
 from rlsuite.origin import HoldsOrigin, origin_of
 from rlsuite.protocols import Actor, missing, offers
 from rlsuite.spaces.coordinates import has_continuous_part
@@ -184,16 +183,15 @@ def make_agent(
         if "gamma" in setting_names(cls) and (gamma := describe(env).gamma) is not None:
             settings["gamma"] = gamma
     is_unsettled = "discretize" in _parameters(cls) and settings.get("discretize") is None
-    if is_unsettled and has_continuous_part(env.observation_space) and _has_few_vectors(env):
+    if (
+        is_unsettled
+        and has_continuous_part(env.observation_space)
+        and describe(env).has_few_floats()
+    ):
         settings["discretize"] = EXACT
     if offers(cls, _FitsWorld):
         settings = cls.settings_for(env, settings)
     return construct(cls, env.observation_space, env.action_space, seed, settings)
-
-
-def _has_few_vectors(env: gym.Env) -> bool:
-    """Many a grid is written with floats for its coordinates."""
-    return observed_in(describe(env).model) is not None
 
 
 def setting_names(cls: type) -> Collection[str]:

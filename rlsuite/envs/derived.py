@@ -12,6 +12,7 @@ import numpy as np
 from rlsuite.envs.adapter import adapted
 from rlsuite.envs.checking import Step
 from rlsuite.envs.deriving import Derivation, derive
+from rlsuite.envs.deriving.sampling import takes_few_values
 from rlsuite.envs.description import (
     IGNORED,
     WATCHING_WRAPPERS,
@@ -22,7 +23,7 @@ from rlsuite.envs.description import (
     wrappers_of,
 )
 from rlsuite.envs.mdp_env import MDPEnv
-from rlsuite.envs.vector import Spaces, Vector
+from rlsuite.envs.vector import Vector
 from rlsuite.errors import RlsuiteError
 from rlsuite.models.mdp import MDP
 from rlsuite.models.observed import observed_in
@@ -43,9 +44,13 @@ class DerivedDescription(WorldDescription):
     def derivation(self) -> Derivation:
         return self._derive(is_asked=False)
 
+    @property
+    def _can_step(self) -> bool:
+        """What stands for a vector environment cannot."""
+        return type(self.env) is not Vector and type(self.core).step is not gym.Env.step
+
     def _derive(self, is_asked: bool) -> Derivation:
-        is_stand_in = any(type(each) in (Spaces, Vector) for each in (self.env, self.core))
-        if is_stand_in or self.changes or type(self.core).step is gym.Env.step:
+        if self.changes or not self._can_step:
             return Derivation(why_not=self._stated.why_no_model)
         ignored = vars(self.core).get(IGNORED, frozenset())
         return derive(adapted(self.env), ignored, is_asked)
@@ -148,6 +153,9 @@ class DerivedDescription(WorldDescription):
     @property
     def episode_limit(self) -> int | None:
         return min(filter(None, [self.derivation.time_limit, self.time_limit]), default=None)
+
+    def has_few_floats(self) -> bool:
+        return self._can_step and (takes_few_values(adapted(self.env)) or bool(self.model))
 
     def simulated(self, masks: bool) -> WorldDescription:
         """One that is the same in distribution, and runs none of the user's code."""

@@ -230,6 +230,10 @@ class WorldDescription:
         """The same, counting one that its own `step` keeps, which may take exploring to find."""
         return self.time_limit
 
+    def has_few_floats(self) -> bool:
+        """Whether a table can have a row for each observation, though they are floats."""
+        return False
+
     def simulated(self, masks: bool) -> "WorldDescription":
         """The world that the compiled engine runs in. With `masks`, the agent is shown them."""
         return self

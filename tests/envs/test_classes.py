@@ -260,6 +260,20 @@ def test_the_compiled_loop_in_the_table_is_the_gym_loop_there(counter, shape, mo
     assert same(*runs) and runs[0][1].max() == 4 and env.episodes == 0
 
 
+@pytest.mark.usefixtures("nothing_compiles")
+def test_floats_that_take_few_values_get_a_row_each_even_with_no_model():
+    def noisy(change):
+        env = Habits(1, "python", "truncates", "floats")
+        return change(env, lambda x: x + np.float32(random.gauss(0, 1)))
+
+    env = noisy(gym.wrappers.TransformReward)
+    agent = rlsuite.make_agent("q", env, seed=0)
+    assert rlsuite.train(agent, env, episodes=30, seed=0).engine == "gym"
+    assert {agent.row_of(np.float32([x])) for x in (0, 0.1, 0.2)} <= {0, 1, 2, 3}
+    with pytest.raises(rlsuite.RlsuiteError, match="add --discretize"):
+        rlsuite.make_agent("q", noisy(lambda *both: gym.wrappers.TransformObservation(*both, None)))
+
+
 def test_a_callback_or_an_open_file_sees_every_real_step(tmp_path):
     env = rlsuite.make_env(ROOT / "envs/parking.py")
     agent, seen = rlsuite.make_agent("q", env, seed=0), []

@@ -11,6 +11,7 @@ import numpy as np
 
 from rlsuite.envs.capturing import CAPTURED, Capture
 
+_SEEDS = 2**32 - 5  # a prime, near the most that NumPy's older generator takes
 _NESTED = frozenset((list, tuple, dict))
 _ARRAYS = (gym.spaces.Box, gym.spaces.MultiDiscrete, gym.spaces.MultiBinary)
 
@@ -29,12 +30,13 @@ class Adapter(gym.Wrapper):
     def reset(self, *, seed: int | None = None, options: dict | None = None) -> Any:
         env: Any = self.env
         if seed is not None:
+            seed %= _SEEDS
             seed_globals(seed)
             gym.Env.reset(env.unwrapped, seed=seed)
             env.action_space.seed(seed + 1)  # or it would draw just what `np_random` does
             env.observation_space.seed(seed + 2)
             if "seed" not in self._takes and inspect.ismethod(getattr(env, "seed", None)):
-                env.seed(seed % 2**32)
+                env.seed(seed)
         given = {"seed": seed, "options": options}
         result = env.reset(**{key: given[key] for key in given if key in self._takes})
         is_new = type(result) in (tuple, list) and len(result) == 2
@@ -115,7 +117,7 @@ def adapted(env: gym.Env) -> gym.Env:
 
 def seed_globals(seed: int) -> None:
     random.seed(seed)
-    np.random.seed([seed % 2**32, seed >> 32])  # noqa: NPY002
+    np.random.seed(seed)  # noqa: NPY002
 
 
 def global_states() -> tuple[Any, Any]:

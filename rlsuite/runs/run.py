@@ -36,8 +36,8 @@ from rlsuite.threads import one_thread
 _BURST_SECONDS = 0.05
 _CHECKPOINT_SECONDS = 5.0
 _IN_DISTRIBUTION = (
-    "in the table derived from the environment, whose steps have the same probabilities but "
-    "other random numbers"
+    "which samples the environment's derived table in place of calling its step, with the same "
+    "probabilities but other random numbers"
 )
 
 

@@ -9,9 +9,9 @@ import contextlib
 import dataclasses
 import itertools
 import logging
+import weakref
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
 
 import gymnasium as gym
 import numpy as np
@@ -20,9 +20,10 @@ from rlsuite.envs import checking
 from rlsuite.envs.deriving import building, forms
 from rlsuite.envs.deriving.budget import Budget, OverBudget
 from rlsuite.envs.deriving.clock import time_limit
+from rlsuite.envs.deriving.fingerprint import constants_of
 from rlsuite.envs.deriving.opaque import Relevance, Restart
 from rlsuite.envs.deriving.sandbox import Sandbox
-from rlsuite.envs.deriving.search import EnvSearch
+from rlsuite.envs.deriving.search import OUTER_CLOCK, EnvSearch
 from rlsuite.envs.deriving.stepping import EnvSimulator, TooLarge
 from rlsuite.envs.deriving.verifying import Verifier
 from rlsuite.envs.description import BYSTANDERS, wrappers_of
@@ -36,6 +37,7 @@ from rlsuite.spaces.coordinates import Coordinates
 from rlsuite.spaces.numbering import MAX_ACTIONS, is_listable
 
 _TAIL = 1e-12
+_IGNORING = " (if that affects nothing, see --ignore)"
 _MOST_IN_PART = 20_000  # states of a search that was cut short, to be worth checking
 _FEWEST_CHECKED, _MOST_CHECKED, _CHECKED_LINES = 200, 2000, 500_000
 
@@ -75,30 +77,35 @@ def way(mdp: MDP, actions: list[int]) -> str:
     return f"after the actions [{', '.join(words)}]" if actions else "after reset"
 
 
-# Each with the classes, what was learned of them, and the fingerprint of the environment.
-_latest: collections.deque[tuple[object, Relevance, object, Derivation]] = collections.deque(
-    maxlen=8
-)
+@dataclasses.dataclass
+class _Recent:
+    kind: object  # its classes, and what was asked
+    relevance: Relevance
+    fingerprint: object
+    derivation: Derivation
+    tested: weakref.WeakValueDictionary[int, gym.Env]  # those whose real episodes agreed with it
+
+
+_latest: collections.deque[_Recent] = collections.deque(maxlen=8)
 
 
 def derive(env: gym.Env, ignored: frozenset[str], is_asked: bool) -> Derivation:
-    """Unless it `is_asked` for, within a small budget. An environment that is the same as a
-    recent one, as far as its code can tell, gets the same answer.
+    """Unless it `is_asked` for, within a small budget.
+
+    Every tool asks, so an environment that nothing tells from a recent one gets the same answer.
     """
     space = env.action_space
     if not is_listable(space) or Coordinates(space).count > MAX_ACTIONS:
         return Derivation(why_not=f"its actions, {space}, are too many to list")
-    arguments: dict[str, Any] = {}
-    while isinstance(env, gym.Wrapper) and _is_removable(env):
-        env, arguments = env.env, {"passes_seed": True}
-    deriver = _Deriver(env, arguments)
-    kind = ignored, *map(type, wrappers_of(env)), type(env.unwrapped)
-    for its_kind, relevance, fingerprint, found in list(_latest):
-        is_enough = its_kind == kind and not (is_asked and found.is_over_budget)
-        if is_enough and deriver.fingerprint(relevance) == fingerprint:
-            return found
+    deriver = _Deriver(env)
+    kind = ignored, deriver.outer_limit, *map(type, (*wrappers_of(deriver.env), env.unwrapped))
+    for recent in list(_latest):
+        is_enough = recent.kind == kind and not (is_asked and recent.derivation.is_over_budget)
+        if is_enough and deriver.is_like(recent):
+            return recent.derivation
     found = deriver.derive(relevance := Relevance(ignored), Budget(is_limited=not is_asked))
-    _latest.appendleft((kind, relevance, deriver.fingerprint(relevance), found))
+    tested = weakref.WeakValueDictionary({id(deriver.env): deriver.env})
+    _latest.appendleft(_Recent(kind, relevance, deriver.fingerprint(relevance), found, tested))
     return found
 
 
@@ -106,32 +113,48 @@ class _Misnamed(RlsuiteError):
     pass
 
 
-def _is_removable(wrapper: gym.Wrapper) -> bool:
+def _is_removable(wrapper: gym.Env) -> bool:
     is_plain = type(wrapper) in (*BYSTANDERS, gym.wrappers.TimeLimit)
     return is_plain and not {"step", "reset"} & vars(wrapper).keys()
 
 
 class _Deriver:
-    def __init__(self, env: gym.Env, arguments: dict[str, Any]) -> None:
-        self._env, self._arguments = env, arguments
+    """It leaves out the outer wrappers that change nothing but the time limit."""
+
+    def __init__(self, env: gym.Env) -> None:
+        self._whole, outer = env, [*itertools.takewhile(_is_removable, wrappers_of(env))]
+        self.env, self._arguments = outer[-1].env if outer else env, {"passes_seed": bool(outer)}
+        timed = (each for each in outer if type(each) is gym.wrappers.TimeLimit)
+        self.outer_limit = min((each._max_episode_steps for each in timed), default=None)
+
+    def _explored(self, relevance: Relevance) -> gym.Env:
+        return self._whole if OUTER_CLOCK in relevance.needed else self.env
 
     @contextlib.contextmanager
     def _simulator(self, relevance: Relevance, budget: Budget) -> Iterator[EnvSimulator]:
-        branches, relevance.is_stale = LoopingBranches(_TAIL), False
-        with Sandbox(self._env, relevance, branches) as sandbox:
-            yield EnvSimulator(self._env, self._arguments, sandbox, branches, relevance, budget)
+        env, branches = self._explored(relevance), LoopingBranches(_TAIL)
+        relevance.is_stale = False
+        with Sandbox(env, relevance, branches) as sandbox:
+            yield EnvSimulator(env, self._arguments, sandbox, branches, relevance, budget)
+
+    def is_like(self, recent: _Recent) -> bool:
+        """Another object must also pass real episodes, in case it reads a file, say."""
+        if self.fingerprint(recent.relevance) != recent.fingerprint:
+            return False
+        if id(self.env) not in recent.tested and not (found := recent.derivation).why_not:
+            try:
+                self._verify(found, recent.relevance, _FEWEST_CHECKED)
+            except Refusal:
+                return False
+        recent.tested[id(self.env)] = self.env
+        return True
 
     def fingerprint(self, learned: Relevance) -> object:
         """Its constants, and where a reset leads, since a map may share an array with the state."""
-        relevance, found = learned.copy(), []
+        found = None
         try:
-            with self._simulator(relevance, Budget(is_limited=False)) as simulator:
-                for field, watch in simulator.inventory.watches.items():
-                    same, equal = watch.read()
-                    found.append(
-                        (field, equal, [simulator.reader.fingerprint(x, field) for x in same])
-                    )
-                simulator.seed = 0
+            with self._simulator(learned.copy(), Budget(is_limited=False)) as simulator:
+                found, simulator.seed = constants_of(simulator.inventory, simulator.reader), 0
                 return found, [simulator.states[s].key for s in simulator.starts()]
         except Refusal as error:
             return found, str(error)
@@ -158,7 +181,9 @@ class _Deriver:
     def _attempt(self, relevance: Relevance, budget: Budget) -> Derivation:
         stop, limit, why, is_over = None, None, None, False
         with self._simulator(relevance, budget) as simulator:
-            search = EnvSearch(simulator)
+            search = EnvSearch(
+                simulator, None if OUTER_CLOCK in relevance.needed else self.outer_limit
+            )
             try:
                 search.rehearse()
                 search.run()
@@ -174,31 +199,30 @@ class _Deriver:
         if stop:
             why, is_over = _cause(stop), budget.stopped(stop)
             if isinstance(stop, OverBudget | TooLarge) and (widest := search.widest_field()):
-                why += f", and {widest}" + " (if that affects nothing, see --ignore)" * (
-                    not is_over
-                )
+                why += f", and {widest}{'' if is_over else _IGNORING}"
             is_wanted = not budget.is_limited and len(search.states) <= _MOST_IN_PART
             if not (search.has_outcomes and (simulator.has_failed or is_wanted)):
                 return Derivation(why_not=why, is_over_budget=is_over)
             search.other_starts.clear()
-        mdp, failures = building.model_of(search, self._env)
+        mdp, failures = building.model_of(search, self.env)
         if failures:
             actions, s = shortest_actions(mdp, np.isin(np.arange(mdp.n_states), [*failures]))
             why = f"{way(mdp, actions)} step {failures[s]}"
         if stop or failures:
             return Derivation(mdp, why, limit, failures, not stop, is_over)
-        self._verify(mdp, limit, relevance, budget)
         used = (f for f in sorted(relevance.used) if _matters(relevance.uncopyable[f]))
-        return Derivation(mdp, None, limit, is_complete=True, uses=next(used, None))
-
-    def _verify(self, mdp: MDP, limit: int | None, relevance: Relevance, budget: Budget) -> None:
-        assert isinstance(mdp.observation, Observed)
+        found = Derivation(mdp, None, limit, is_complete=True, uses=next(used, None))
         affordable = _CHECKED_LINES * budget.calls // max(budget.lines, 1)
         steps = max(_FEWEST_CHECKED, min(10 * len(mdp.reward), affordable, _MOST_CHECKED))
-        verifier = Verifier(mdp, mdp.observation, limit)
-        with Sandbox(self._env, relevance.copy(), None):
+        self._verify(found, relevance, steps)
+        return found
+
+    def _verify(self, found: Derivation, relevance: Relevance, steps: int) -> None:
+        assert found.mdp and isinstance(found.mdp.observation, Observed)
+        verifier = Verifier(found.mdp, found.mdp.observation, found.time_limit)
+        with Sandbox(env := self._explored(relevance), relevance.copy(), None):
             try:
-                verifier.run(self._env, self._arguments, steps)
+                verifier.run(env, self._arguments, steps)
             except (Exception, SystemExit, Restart) as error:
                 raise Refusal(f"a real episode raised {checking.located(error)}") from error
 

@@ -8,7 +8,8 @@ from typing import Any, TypeVar
 from rlsuite.models.functions.branches import Refusal
 
 UNASKED_LINES, ASKED_LINES = 10_000_000, 400_000_000
-_UNASKED_SECONDS = 10  # of the processor, for a step whose work is not done in Python
+# The processor's time counts too, but only where lines are so slow that the work is not Python's.
+_UNASKED_SECONDS, _SLOWEST_LINE = 2.5, 1.5e-6
 _WIDEST_GAP = 128
 Result = TypeVar("Result")
 
@@ -19,7 +20,7 @@ class Budget:
     def __init__(self, is_limited: bool) -> None:
         self.is_limited, self.lines, self.calls = is_limited, 0, 0
         self._gap, self._due = 1, 2  # a first call may import things
-        self._deadline = time.thread_time() + _UNASKED_SECONDS
+        self._started = time.thread_time()
 
     def call(self, function: Callable[..., Result], *given: object) -> Result:
         self.calls += 1
@@ -55,7 +56,8 @@ class Budget:
         self.lines += lines
         if self.lines > (most := UNASKED_LINES if self.is_limited else ASKED_LINES):
             raise OverBudget(f"exploring it takes over {most:,} lines of Python")
-        if self.is_limited and time.thread_time() > self._deadline:
+        seconds = time.thread_time() - self._started if self.is_limited else 0
+        if seconds > max(_UNASKED_SECONDS, _SLOWEST_LINE * self.lines):
             raise OverBudget(f"exploring it takes over {_UNASKED_SECONDS} seconds")
 
 

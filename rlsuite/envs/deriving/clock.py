@@ -11,25 +11,27 @@ _LONGEST = 100_000  # steps; a later limit counts as none
 Tick = tuple[tuple[tuple[Term, bool], ...], Term | bool, Clocks]
 
 
-def time_limit(starts: set[Clocks], ticks: set[Tick], relevance: Relevance) -> int | None:
+def time_limit(
+    starts: set[Clocks], ticks: set[Tick], relevance: Relevance, longest: int = _LONGEST
+) -> int | None:
     """Counters that depend on what happens are needed in the state."""
     if not relevance.clocks:
         return None
     known = dict(first := next(iter(starts)))
     is_regular = len(starts) == 1 and len(known) == len(first)
     if not is_regular or any(type(value) is Term for value in known.values()):
-        _need(relevance)
-    for t in range(1, _LONGEST):
+        need_clocks(relevance)
+    for t in range(1, longest):
         found = {_after(tick, known) for tick in ticks if _can_happen(tick, known)}
         if len(found) > 1 or None in found:
-            _need(relevance)
+            need_clocks(relevance)
         if not found or (after := found.pop()) is True:
             return t if after is True else None
         known = dict(after)  # type: ignore[arg-type]
     return None
 
 
-def _need(relevance: Relevance) -> None:
+def need_clocks(relevance: Relevance) -> None:
     clocks, relevance.clocks = relevance.clocks, set()
     relevance.need(clocks)
 

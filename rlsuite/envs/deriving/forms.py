@@ -81,6 +81,8 @@ class Forms(dict[type, int]):
 
     def __missing__(self, kind: type) -> int:
         form = next((form for form, kinds in _KINDS.items() if issubclass(kind, kinds)), None)
+        if form in range(Form.LIST, Form.OBJECT) and self.is_own(kind.__module__):
+            form = Form.FOREIGN  # its attributes would be overlooked
         if not form and (self.is_own(kind.__module__) or package_of(kind) == "gymnasium"):
             form = Form.OBJECT
         is_code = kind is functools.partial or any("__get__" in vars(c) for c in kind.__mro__)
@@ -102,9 +104,8 @@ def package_of(kind: type) -> str:
 
 def is_record(entries: dict) -> bool:
     """Whether a dict serves as an object, so that each entry may matter or not by itself."""
-    return 0 < len(entries) <= _MOST_ENTRIES and all(
-        type(key) is str and key.isidentifier() for key in entries
-    )
+    is_small = type(entries) is dict and 0 < len(entries) <= _MOST_ENTRIES
+    return is_small and all(type(key) is str and key.isidentifier() for key in entries)
 
 
 def pickled(value: object) -> bytes | None:
@@ -135,6 +136,14 @@ class Attributes:
         if self.get(name, ABSENT) is not value:
             kind: Any = type if isinstance(self._owner, type) else object
             kind.__setattr__(self._owner, name, value)
+
+    def keys(self) -> set[str]:
+        """Of a class."""
+        return {name for name in vars(self._owner) if name[:2] != "__"}
+
+    def keep_only(self, names: set[str]) -> None:
+        for name in self.keys() - names:
+            delattr(self._owner, name)
 
     def pop(self, name: str, default: object) -> None:
         if self.get(name, ABSENT) is not ABSENT:

@@ -8,9 +8,8 @@ import collections
 import dis
 import functools
 import itertools
-import operator
 import types
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import gymnasium as gym
@@ -18,16 +17,14 @@ import gymnasium as gym
 from rlsuite.envs.adapter import Adapter
 from rlsuite.envs.deriving import forms
 from rlsuite.envs.deriving.forms import ABSENT, PLAIN, Attributes, Form, Forms, Record
+from rlsuite.envs.deriving.watch import Watch
 from rlsuite.envs.description import BYSTANDERS, IGNORED
 from rlsuite.models.functions.branches import Refusal
 
 MAX_VALUES = 5_000_000  # where 64 bytes of an array count as one
 _ALWAYS_WATCHED = 200
 # Notes that no step reads.
-_BOOKKEEPING = (
-    *("spec", "_cached_spec", "_saved_kwargs", "_np_random_seed", "metadata", "_abc_impl"),
-    IGNORED,
-)
+_BOOKKEEPING = ("spec", "_cached_spec", "_saved_kwargs", "_np_random_seed", "_abc_impl", IGNORED)
 
 
 class Slot(NamedTuple):
@@ -36,32 +33,6 @@ class Slot(NamedTuple):
     holder: Any
     name: Any
     field: str
-
-
-class Watch:
-    """Tells whether some values have changed, with a few calls however many they are."""
-
-    def __init__(self, parts: Iterable["Watch"] = ()) -> None:
-        parts = list(parts)
-        self.getters: list[Callable[[], object]] = [x for part in parts for x in part.getters]
-        self.views: list[Collection] = [x for part in parts for x in part.views]
-        self.dumps: list[Callable[[], object]] = [x for part in parts for x in part.dumps]
-        self.size, self.is_inert = 0, True
-
-    def read(self) -> tuple[list[object], list[object]]:
-        """What must stay the very same, and what must stay equal."""
-        same = [*map(operator.call, self.getters), *itertools.chain(*self.views)]
-        return same, [*map(len, self.views), *map(operator.call, self.dumps)]
-
-    def start(self) -> "Watch":
-        self._same, self._equal = self.read()
-        return self
-
-    def has_changed(self) -> bool:
-        same = itertools.chain(map(operator.call, self.getters), *self.views)
-        if not all(map(operator.is_, same, self._same)):
-            return True
-        return [*map(len, self.views), *map(operator.call, self.dumps)] != self._equal
 
 
 class Inventory:
@@ -76,8 +47,10 @@ class Inventory:
         self.seeded: list[dict[str, object]] = []  # attributes among which `_np_random` belongs
         self.namespaces: dict[int, tuple[dict[str, object], set[str]]] = {}  # and the names used
         self.compared: set[str] = set()  # globals that may be in `type(x) is int`, not being called
+        self.tests_identity = False  # whether the code uses `is`, other than to branch on None
+        self.shapes: list[object] = []  # what else tells its constants from another's
         self.watches: dict[str, Watch] = collections.defaultdict(Watch)
-        self._known: list[tuple[dict, str, frozenset[str]]] = []  # to notice new attributes by
+        self._known: list[tuple[Any, str, frozenset[str]]] = []  # to notice new attributes by
         self._code: set[object] = set()
         self._waiting: collections.deque[tuple[Slot, object]] = collections.deque()
         self.size = 0
@@ -102,7 +75,7 @@ class Inventory:
 
     def _visit(self, slot: Slot, value: Any) -> None:
         form, field = self._forms[type(value)], slot.field
-        if form in (Form.GENERATOR, Form.FOREIGN, Form.CODE) and slot.holder is not None:
+        if form in (Form.GENERATOR, Form.FOREIGN, Form.CODE):
             self.replaceable.append((slot, value))
         if form == Form.CODE:
             self._read_code(value, field)
@@ -127,13 +100,17 @@ class Inventory:
             for holder, names in forms.holders_of(value):
                 self._hold_all(holder, names, type(value).__name__, isinstance(value, _INERT))
         elif form == Form.DICT and forms.is_record(value):
-            self._hold_all(value, [*value], field, is_inert)
+            self._watch(field, len(value), is_inert).views.append(value)
+            self.record += forms.refilling(value, dict(value))
+            self._hold(value, [*value], field, is_inert)
         elif form == Form.ARRAY:
+            self.shapes.append((value.dtype, value.shape))
             self._watch(field, value.nbytes // 64, is_inert).dumps.append(value.tobytes)
             if self.size <= MAX_VALUES:
                 self.record += forms.overwriting(value)
             self._queue(None, value.flat if value.dtype.hasobject else (), field)
         else:
+            self.shapes.append((type(value), isinstance(value, collections.deque) and value.maxlen))
             keys = [*value] if form == Form.DICT else None
             items = value if keys is None else value.values()
             self._watch(field, len(value), is_inert).views += (
@@ -163,6 +140,9 @@ class Inventory:
         if isinstance(holder, dict):
             self.record += forms.refilling(holder, dict(holder))
             self._known.append((holder, label, frozenset([*every, *_BOOKKEEPING])))
+        elif label.endswith(" class"):
+            self.record.append((holder.keep_only, holder.keys()))
+            self._known.append((holder, label, frozenset([*every, *holder.keys()])))
         self._hold(holder, every, label, is_inert)
 
     def _hold(self, holder: Any, names: Sequence[str], label: str, is_inert: bool = False) -> None:
@@ -181,8 +161,10 @@ class Inventory:
 
     def _read_code(self, code: Any, field: str) -> None:
         """Follows a class or a function to the values that it can reach by itself."""
-        if isinstance(code, types.MethodType):
-            self._queue(None, (code.__func__, code.__self__), field)
+        if isinstance(code, types.MethodType | types.BuiltinMethodType):
+            is_replaced = self._forms[type(code.__self__)] in (Form.GENERATOR, Form.FOREIGN)
+            parts = code.__self__, code.__func__ if isinstance(code, types.MethodType) else None
+            self._queue(None, parts[is_replaced:], field)
         elif isinstance(code, functools.partial):
             self._queue(None, (code.func, code.args, *code.keywords.values()), field)
         elif isinstance(code, property):
@@ -192,8 +174,11 @@ class Inventory:
                 if self._is_new(cls, cls.__module__):
                     self._read_class(cls)
         elif isinstance(code, types.FunctionType):
-            if self._is_new(code, code.__globals__.get("__name__")):
+            module, is_new = str(code.__globals__.get("__name__")), code not in self._code
+            if self._is_new(code, module):
                 self._read_function(code)
+            if is_new and (self._forms.is_own(module) or module.startswith("gymnasium.")):
+                self._read_closure(code)
             self._queue(None, [vars(code).get("__wrapped__")], field)
         else:  # such as a static or a cached method
             self._queue(None, [getattr(code, "__wrapped__", None)], field)
@@ -206,20 +191,30 @@ class Inventory:
     def _read_class(self, cls: type) -> None:
         names = [name for name in vars(cls) if name[:2] != "__" or callable(vars(cls)[name])]
         is_enum = self._forms[cls] == Form.SINGLETON
-        self._hold(Attributes(cls), [] if is_enum else names, f"{cls.__name__} class")
+        if is_enum:
+            names = [name for name in names if self._forms[type(vars(cls)[name])] == Form.CODE]
+        self._hold_all(Attributes(cls), names, f"{cls.__name__} class")
 
     def _read_function(self, function: types.FunctionType) -> None:
-        code, every = function.__code__, [*_codes_in(function.__code__)]
+        every = [*_codes_in(function.__code__)]
+        self.tests_identity |= any(dis.opmap["IS_OP"] in each.co_code[::2] for each in every)
         names = sorted({name for each in every for name in each.co_names})
         for each in (each for each in every if "type" in each.co_names):
             loads = (i for i in dis.get_instructions(each) if i.opname == "LOAD_GLOBAL")
             self.compared |= {load.argval for load in loads if "NULL" not in load.argrepr}
         self._read_module(function.__globals__, names)
+
+    def _read_closure(self, function: types.FunctionType) -> None:
+        code = function.__code__
         for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
-            if self._is_new(id(cell), function.__module__):
+            if id(cell) not in self._code:
+                self._code.add(id(cell))
                 self._hold(Attributes(cell), ["cell_contents"], f"{code.co_name}.{name}")
-        defaults = [function.__defaults__, *(function.__kwdefaults__ or {}).values()]
-        self._queue(None, defaults, f"{code.co_name}'s defaults")
+        if defaults := [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]:
+            self._watch(field := f"{code.co_name}'s defaults", 0, True).views.append(defaults)
+            self._queue(None, defaults, field)
+        if attributes := vars(function).keys() - {"__wrapped__"}:
+            self._hold(vars(function), sorted(attributes), code.co_name)
 
     def _read_module(self, namespace: dict[str, Any], names: list[str], depth: int = 0) -> None:
         _, read = self.namespaces.setdefault(id(namespace), (namespace, set()))

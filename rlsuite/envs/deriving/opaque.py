@@ -8,10 +8,15 @@ again. What is still opaque when the search ends has affected nothing.
 import builtins
 import collections
 import dataclasses
+import dis
+import enum
+import functools
 import itertools
 import operator
 import re
-from collections.abc import Callable, Iterable
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from types import CodeType, FrameType
 from typing import Any, ClassVar, NoReturn
 
 import numpy as np
@@ -23,6 +28,7 @@ _MOST_TESTS = 4  # in one step; each doubles the work
 _NUMBERS = frozenset((bool, int, float, np.int32, np.int64, np.float32, np.float64))
 _DATA = (int, float, str, list, set, collections.Counter, collections.deque, np.ndarray)
 _METHODS = frozenset(name for kind in _DATA for name in dir(kind))
+_TAKING = frozenset(("pop", "popleft", "popitem", "remove", "index", "setdefault"))
 _WRITING = frozenset(("copyto", "put", "place", "putmask", "fill_diagonal", "put_along_axis"))
 # Python makes these methods give real values. So the environment's own code is given a shadow in
 # place of each function that calls them.
@@ -42,7 +48,7 @@ class Restart(BaseException):
 class Term:
     """What an opaque value was made from: with `steps`, one attribute and plain numbers."""
 
-    fields: Fields
+    fields: Any  # `Fields`
     steps: tuple[tuple[Callable[..., Any], tuple[object, ...]], ...] | None
 
     def value(self, known: dict[str, Any]) -> Any:
@@ -55,6 +61,10 @@ class Term:
         return x
 
 
+def _unknown(value: object) -> None:
+    return None
+
+
 class Relevance:
     """What has been learned of an environment's attributes. It outlives each restart."""
 
@@ -64,17 +74,22 @@ class Relevance:
         self.needed: set[str] = set()
         self.clocks: set[str] = set()  # which only decide when an episode is truncated
         self.converted: set[tuple[str, str]] = set()  # a built-in function, and a field given it
+        self.with_singletons: set[str] = set()  # containers with items that `is` can tell apart
+        self.tests_identity = False  # whether the code may ask if a comparison `is True`
+        self.examples: dict[str, object] = {}  # a real value of each attribute that is a number
         self.uncopyable: dict[str, type] = {}
         self.used: set[str] = set()  # of those
         self.is_stale = False  # whether the search must begin again, whatever was caught
         self.assumed: tuple[bool, ...] = ()  # the answers to a step's tests, and then False
         self.tested: list[tuple[Term, bool]] = []
+        self._written: set[str] = set()  # as text
+        self._writing = Term(self._written, ((_unknown, ()),))
         self._opaques: dict[tuple[Fields, bool], Opaque] = {}
 
     def copy(self) -> "Relevance":
         twin = Relevance(self.ignored)
         twin.varying, twin.needed, twin.clocks = {*self.varying}, {*self.needed}, {*self.clocks}
-        twin.converted = {*self.converted}
+        twin.converted, twin.with_singletons = {*self.converted}, {*self.with_singletons}
         return twin
 
     def learn(self, known: set[Any], fields: Iterable[object]) -> None:
@@ -102,6 +117,14 @@ class Relevance:
             found = type(name, (Opaque,), members)(Term(fields, () if is_whole else None))
             self._opaques[fields, is_whole] = found
         return found
+
+    def text_of(self, opaque: "Opaque", form: str) -> str:
+        """Its class's name, or an example. Which of them is one more test, for all of a step's."""
+        if (example := opaque._term.value(self.examples)) is not None:
+            self._written |= opaque._term.fields
+            if self.answer(self._writing):
+                return format(example, form)
+        return type(opaque).__name__
 
     def answer(self, term: Term) -> bool:
         for earlier, answer in self.tested if term.steps is not None else ():
@@ -140,6 +163,23 @@ class Opaque:
                 found = self._relevance.opaque(found._term.fields | each._term.fields, False)
         return found
 
+    def _store(self, *given: object, **named: object) -> "Opaque":
+        if given and is_singleton(given[-1]):
+            self._relevance.learn(self._relevance.with_singletons, self._term.fields)
+        return self._absorb(*given)
+
+    def _take(self, *given: object) -> "Opaque":
+        """An item, which `is` may test. A real container could also raise, for `except` to see."""
+        has_default = len(given) > 1 and is_singleton(given[1])
+        fields, caller = self._term.fields, sys._getframe(1)
+        if (
+            has_default
+            or not fields.isdisjoint(self._relevance.with_singletons)
+            or _is_tried(caller)
+        ):
+            self._need()
+        return self._absorb(*given)
+
     def __bool__(self) -> bool:
         return self._relevance.answer(self._term)
 
@@ -147,11 +187,13 @@ class Opaque:
         if name[:2] == "__":
             raise AttributeError(name)
         if not (things := self._relevance.uncopyable).keys().isdisjoint(self._term.fields):
-            self._relevance.used |= self._term.fields.intersection(things)
+            self._relevance.used |= things.keys() & self._term.fields
         elif name not in _METHODS:  # it may be a helper's, which could change anything
             self._need()
-        elif name == "get":  # whose None could only be told by `is`
-            return lambda key, default=None: self._need() if default is None else self._absorb(key)
+        elif name == "get":
+            return lambda key, other=None: self._need() if is_singleton(other) else self._take(key)
+        elif name in _TAKING:
+            return self._take
         return self._absorb()
 
     def __setattr__(self, name: str, value: object) -> None:
@@ -167,17 +209,48 @@ class Opaque:
             self._need()
         return self._absorb(*given)
 
-    def __repr__(self, *form: object) -> str:
-        return type(self).__name__
+    def __format__(self, form: str = "") -> str:
+        return self._relevance.text_of(self, form)
 
-    __format__ = __repr__
-    __call__ = __getitem__ = __setitem__ = __delitem__ = __contains__ = __enter__ = _absorb
-    __copy__ = __deepcopy__ = append = _absorb
+    __repr__ = __format__
+    __getitem__ = __delitem__ = _take
+    __call__ = __setitem__ = append = _store
+    __contains__ = __enter__ = __copy__ = __deepcopy__ = _absorb
     __index__ = __next__ = __hash__ = __array__ = _need
     __class__ = property(_need)
 
     def __exit__(self, *error: object) -> None:
         pass
+
+
+Sequence.register(Opaque)  # so that `match` asks for its length
+
+
+def is_singleton(value: object) -> bool:
+    return value is None or type(value) is bool or issubclass(type(value), enum.Enum)
+
+
+def _is_tried(frame: FrameType | None) -> bool:
+    """Whether the environment's code would catch an exception that is raised here."""
+    while frame and not frame.f_globals.get("__name__", "").endswith("deriving.stepping"):
+        if any(frame.f_lasti in span for span in _tried_spans(frame.f_code)):
+            return True
+        frame = frame.f_back
+    return False
+
+
+@functools.lru_cache(256)
+def _tried_spans(code: CodeType) -> list[range]:
+    """Each handler for `except` or `finally` begins so. That of `with` then goes on otherwise."""
+    bytecode: Any = dis.Bytecode(code)
+    starts = {
+        first.offset
+        for first, second in itertools.pairwise(bytecode)
+        if first.opname == "PUSH_EXC_INFO" and second.opname != "WITH_EXCEPT_START"
+    }
+    return [
+        range(each.start, each.end) for each in bytecode.exception_entries if each.target in starts
+    ]
 
 
 def _method(operation: Callable[..., Any]) -> Callable[..., Opaque]:
@@ -203,14 +276,23 @@ def _add_operators() -> None:
 
         return convert
 
+    def comparing(compare: Callable[..., Opaque]) -> Callable[..., object]:
+        def method(self: Opaque, other: object) -> object:
+            found = compare(self, other)
+            return bool(found) if self._relevance.tests_identity else found
+
+        return method
+
     def reflected(operation: Callable[..., Any]) -> Callable[..., Any]:
         return lambda one, other: operation(other, one)
 
     for name in "add sub mul truediv floordiv mod pow and or xor".split():  # noqa: SIM905
         setattr(Opaque, f"__{name}__", _method(operation := vars(operator)[f"__{name}__"]))
         setattr(Opaque, f"__r{name}__", _method(reflected(operation)))
-    for name in "lt le gt ge eq ne neg pos abs invert".split():  # noqa: SIM905
+    for name in "neg", "pos", "abs", "invert":
         setattr(Opaque, f"__{name}__", _method(vars(operator)[name]))
+    for name in "lt", "le", "gt", "ge", "eq", "ne":
+        setattr(Opaque, f"__{name}__", comparing(_method(vars(operator)[name])))
     Opaque.__round__ = _method(round)  # type: ignore[attr-defined]
     for name, functions in _CONVERSIONS.items():
         setattr(Opaque, name, converting(*functions))
@@ -247,3 +329,4 @@ def _passing(real: Callable[..., Any]) -> Callable[..., Any]:
 
 
 SHADOWS = {name: _passing(vars(builtins)[name]) for each in _CONVERSIONS.values() for name in each}
+SHADOWS["type"] = lambda *given: given[0]._need() if is_opaque(given[0]) else type(*given)

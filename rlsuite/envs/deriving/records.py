@@ -1,7 +1,6 @@
 """A state as a record, from which the environment can be put back in it."""
 
 import collections
-import copy
 from collections.abc import Callable
 from typing import Any
 
@@ -9,7 +8,7 @@ import numpy as np
 
 from rlsuite.envs.deriving import forms
 from rlsuite.envs.deriving.forms import ABSENT, PLAIN, Form, Record
-from rlsuite.envs.deriving.opaque import is_opaque
+from rlsuite.envs.deriving.opaque import is_opaque, is_singleton
 from rlsuite.envs.deriving.states import IGNORED, NEEDED, Plan, StateReader
 
 _COPIED = (Form.FOREIGN, Form.GENERATOR)
@@ -18,7 +17,8 @@ _COPIED = (Form.FOREIGN, Form.GENERATOR)
 class Recorder:
     """Goes over what the `reader` does. Where that leaves an attribute out, it is made opaque."""
 
-    def __init__(self, reader: StateReader) -> None:
+    def __init__(self, reader: StateReader, copy: Callable[[Any], Any]) -> None:
+        self._copy = copy
         self._reader, self._forms, self._relevance = reader, reader.forms, reader.relevance
         self.size = 0  # of all its records, in words
         self.fields: set[str] = set()  # that they hold
@@ -31,8 +31,10 @@ class Recorder:
         for holder, plan in self._reader.holders:
             self._attributes(forms.assigning, holder, plan)
         for field, value in self._hidden:
-            if self._is_shared(value) or _holds_none(value):
+            if self._is_shared(value):
                 self._relevance.need([field])
+            if _holds_singleton(value):
+                self._relevance.learn(self._relevance.with_singletons, [field])
         return self._record
 
     def _is_shared(self, value: object) -> bool:
@@ -47,7 +49,9 @@ class Recorder:
             self.fields.add(field)
             value = holder.get(name, ABSENT)
             if role not in (NEEDED, IGNORED) and self._reader.can_hide(value, field):
-                if type(value) not in PLAIN and not is_opaque(value):
+                if type(value) in PLAIN:
+                    self._relevance.examples.setdefault(field, value)
+                elif not is_opaque(value):
                     self._hidden.append((field, value))
                 value = self._relevance.opaque(frozenset([field]))
             elif type(value) not in PLAIN:
@@ -93,13 +97,12 @@ class Recorder:
     def _copies(self, contents: Any) -> Any:
         if type(contents) is dict:
             return dict(zip(contents, self._copies([*contents.values()]), strict=True))
-        return [copy.deepcopy(x) if self._forms[type(x)] in _COPIED else x for x in contents]
+        return [self._copy(x) if self._forms[type(x)] in _COPIED else x for x in contents]
 
 
-def _holds_none(value: Any) -> bool:
-    """An opaque item could not say whether it `is None`."""
+def _holds_singleton(value: Any) -> bool:
     if type(value) is np.ndarray:
-        return value.dtype.hasobject and _holds_none(value.tolist())
+        return value.dtype.hasobject and _holds_singleton(value.tolist())
     items = value.values() if issubclass(type(value), dict) else value
     is_container = issubclass(type(value), dict | list | tuple | collections.deque)
-    return is_container and any(item is None or _holds_none(item) for item in items)
+    return is_container and any(is_singleton(item) or _holds_singleton(item) for item in items)

@@ -3,14 +3,14 @@
 import builtins
 import contextlib
 import copy
+import functools
 import gc
 import io
 import itertools
 import logging
 import os
 import random
-import socket
-import subprocess
+import signal
 import sys
 import threading
 import time
@@ -26,18 +26,18 @@ from rlsuite.envs.deriving import forms
 from rlsuite.envs.deriving.forms import ABSENT, Attributes, Form, Forms
 from rlsuite.envs.deriving.generators import Reseedable, StandIn
 from rlsuite.envs.deriving.inventory import Inventory, Slot
-from rlsuite.envs.deriving.opaque import SHADOWS, Relevance, shadow
+from rlsuite.envs.deriving.opaque import SHADOWS, Relevance, is_opaque, shadow
 from rlsuite.envs.description import BYSTANDERS, wrappers_of
 from rlsuite.models.functions.branches import Branches, Refusal
 
 # Steps that never happened must leave no trace outside the process.
-_FORBIDDEN: dict[str, list[tuple[object, str]]] = {
-    "waits for input": [(builtins, "input")],
-    "runs another program": [(os, "system"), (subprocess.Popen, "_execute_child")],
-    "changes files": [(os, name) for name in ("remove", "unlink", "rename", "replace", "mkdir")],
-    "uses the network": [
-        (socket.socket, name) for name in ("connect", "send", "sendall", "sendto")
-    ],
+_FORBIDDEN = {
+    "waits for input": ["builtins:input"],
+    "runs another program": ["os:system", "subprocess:Popen._execute_child"],
+    "changes files": ["os:remove", "os:unlink", "os:rename", "os:replace", "os:mkdir"],
+    "opens a database": ["sqlite3:connect"],
+    "opens a figure": ["matplotlib.pyplot:figure"],
+    "uses the network": [f"socket:socket.{x}" for x in ("connect", "send", "sendall", "sendto")],
 }
 _ONE_AT_A_TIME = threading.RLock()  # since the patches are the whole process's
 
@@ -72,17 +72,24 @@ class Sandbox(contextlib.ExitStack):
         if self._branches:
             self._patch_generators(self._branches)
             relevance = self._relevance
-            shadowed = {
+            relevance.tests_identity = found.tests_identity
+            unneeded = (
                 name for name, field in relevance.converted if field not in relevance.needed
-            }
+            )
+            shadowed = {"type", *unneeded}
             for namespace, used in found.namespaces.values():
                 for name in (shadowed & used) - namespace.keys() - found.compared:
                     self._put(namespace, name, SHADOWS[name])
         else:
             seed_globals(0)
         for slot, value in found.replaceable:
-            if (other := self._stand_in(slot, value)) is not value:
+            if (other := self._stand_in(slot, value)) is value:
+                continue
+            if slot.holder is not None:
                 slot.holder[slot.name] = other
+            elif self._must_go(value, other):
+                kind = type(value).__name__
+                raise Refusal(f"{slot.field} holds a {kind} where it cannot be replaced")
         for attributes in found.seeded:
             if not attributes.get("_np_random"):
                 attributes["_np_random"] = self._generator(np.random.default_rng)
@@ -91,6 +98,29 @@ class Sandbox(contextlib.ExitStack):
                 self._put(vars(wrapper), name, vars(wrapper).get(name, getattr(wrapper.env, name)))
         if vars(core := self._env.unwrapped).get("render_mode"):
             core.render_mode = None
+
+    def _must_go(self, value: object, stand_in: object) -> bool:
+        """Whether steps that never happened would draw from it, or leave a trace in it."""
+        is_harmless = forms.package_of(type(value)) in forms.DRAWING or value is sys.stdout
+        is_copied = self.forms[type(value)] == Form.FOREIGN and not is_opaque(stand_in)
+        return not (is_harmless or is_copied)
+
+    def __exit__(self, *error: Any) -> bool:
+        """Ctrl-C waits, or it would leave stand-ins behind."""
+        if threading.current_thread() is not threading.main_thread():
+            return bool(super().__exit__(*error))
+        caught: list[int] = []
+        earlier = signal.signal(signal.SIGINT, lambda number, frame: caught.append(number))
+        try:
+            return bool(super().__exit__(*error))
+        finally:
+            signal.signal(signal.SIGINT, earlier)
+            if caught:
+                signal.raise_signal(signal.SIGINT)
+
+    def copy(self, value: object) -> object:
+        with self.paused():
+            return copy.deepcopy(value)
 
     def _put(self, holder: Any, name: str, value: object) -> None:
         self.callback(forms.restore, forms.assigning(holder, {name: holder.get(name, ABSENT)}))
@@ -117,11 +147,15 @@ class Sandbox(contextlib.ExitStack):
         self._patch(builtins, "print", _print)
         self._patch(time, "sleep", lambda real, seconds: None)
         self._patch(logging.Logger, "_log", _log)
+        self._patch(logging.Logger, "addHandler", lambda *given: None)
         self._patch(builtins, "open", _open)
         self._patch(io, "open", _open)
         for deed, places in _FORBIDDEN.items():
-            for owner, name in places:
-                self._patch(owner, name, _refusing(f"it {deed}"))
+            for module, _, path in (place.partition(":") for place in places):
+                *outer, name = path.split(".")
+                if module in sys.modules:
+                    owner = functools.reduce(getattr, outer, sys.modules[module])
+                    self._patch(owner, name, _refusing(f"it {deed}"))
 
     def _patch_generators(self, branches: Branches) -> None:
         def make(real: Any, seed: object = None) -> object:
@@ -172,20 +206,37 @@ class Sandbox(contextlib.ExitStack):
         real = self._kinds.get(kind.__name__)
         return self._reseedable(real) if real else StandIn(self._branches)
 
+    def _cached_apart(self, cached: Any) -> object:
+        """The real cache would keep what it was given here."""
+
+        @functools.wraps(cached.__wrapped__)
+        def call(*given: object, **named: object) -> object:
+            before = self._branches and self._branches.drawn
+            result = cached.__wrapped__(*given, **named)
+            if self._branches and self._branches.drawn != before:
+                raise Refusal(f"{cached.__name__} remembers its draws")
+            return result
+
+        return functools.lru_cache(**cached.cache_parameters())(call)
+
     def _stand_in(self, slot: Slot, value: Any) -> object:
         if id(value) in self._stand_ins:
             return self._stand_ins[id(value)]
         form = self.forms[type(value)]
         if form == Form.CODE:
+            if type(value) is type(functools.cache(len)):
+                return self._cached_apart(value)
             owner = getattr(value, "__self__", None)
-            is_draw = self.forms[type(owner)] == Form.GENERATOR
-            return getattr(self._stand_in(slot, owner), value.__name__) if is_draw else value
+            is_replaced = self.forms[type(owner)] in (Form.GENERATOR, Form.FOREIGN)
+            if is_replaced and is_opaque(other := self._stand_in(slot, owner)):
+                self._relevance.used.add(slot.field)
+                return other
+            return getattr(other, value.__name__) if is_replaced else value
         if form == Form.GENERATOR:
             kinds = [kind for kind in _RESEEDABLE if isinstance(value, kind)]
             found = self._generator(kinds[0] if kinds else np.random.default_rng)
         elif forms.pickled(value) is not None:
-            with self.paused():
-                found = copy.deepcopy(value)
+            found = self.copy(value)
         else:
             self._relevance.uncopyable[slot.field] = type(value)
             found = self._relevance.opaque(frozenset([slot.field]))

@@ -5,12 +5,15 @@ from collections.abc import Hashable, Iterable
 
 import numpy as np
 
+from rlsuite.envs.deriving.clock import need_clocks, time_limit
 from rlsuite.envs.deriving.stepping import EnvSimulator, TooLarge
 from rlsuite.models.functions import StateSearch
 from rlsuite.models.functions.branches import Refusal
 
 MAX_STATES = 200_000
 _REHEARSED_STEPS, _REHEARSED_LENGTH = 60, 30
+OUTER_CLOCK = "TimeLimit._elapsed_steps"
+_DEEP, _MOST_LEFT_OVER = 16, 8
 _MOST_RESETS, _MOST_OTHER_STARTS = 1000, 64
 
 
@@ -18,13 +21,15 @@ class EnvSearch(StateSearch):
     """Breadth first, so that a failure is met by a shortest way."""
 
     simulator: EnvSimulator
-    is_breadth_first, audited_branches, watched_branches = True, 200, 0
+    audited_branches, watched_branches = 200, 0
 
-    def __init__(self, simulator: EnvSimulator) -> None:
+    def __init__(self, simulator: EnvSimulator, outer_limit: int | None) -> None:
+        """`outer_limit` is that of a TimeLimit wrapper that is not being run."""
         super().__init__(simulator, MAX_STATES)
+        self._outer_limit, self._depth, self._left_at_depth = outer_limit, 0, 0
         # Where resets from other states lead, which must turn out to be no different.
         self.other_starts: list[dict[int, float]] = []
-        self._carried: dict[str, None] = {}  # the attributes in which they differ
+        self._carried: dict[str, set[object]] = {}  # the attributes in which they differ
 
     def rehearse(self) -> None:
         """A few single branches show most of what matters, while a restart still costs little."""
@@ -47,6 +52,22 @@ class EnvSearch(StateSearch):
             self._explore()
             self._check_size()
         self.simulator.check_constants()
+
+    def _next(self) -> int:
+        if not self._left_at_depth:
+            self._depth, self._left_at_depth = self._depth + 1, len(self._waiting)
+            if self._depth >= _DEEP and self._depth.bit_count() == 1:
+                self._check_bounded()
+        self._left_at_depth -= 1
+        return self._waiting.popleft()
+
+    def _check_bounded(self) -> None:
+        """States that go on far past the time limit may be bounded by nothing else."""
+        simulator, relevance = self.simulator, self.simulator.reader.relevance
+        if time_limit(simulator.first_clocks, simulator.ticks, relevance, self._depth * 2 // 3):
+            need_clocks(relevance)
+        if self._outer_limit and self._outer_limit < self._depth * 2 // 3:
+            relevance.learn(relevance.needed, [OUTER_CLOCK])
 
     def _check_resets(self, most: int, explores: bool = True) -> bool:
         """An episode must not depend on the one before. Returns whether more is to explore."""
@@ -75,14 +96,14 @@ class EnvSearch(StateSearch):
             self._meet(s, False)
 
     def _refuse_carried(self, first: dict, other: dict) -> None:
-        """Anything else that is left over, such as a flag for a picture, may turn out harmless."""
+        """A few values that are left over, such as a flag or a memo, may turn out harmless."""
         simulator = self.simulator
         for one, another in zip(first, other, strict=False):
             keys = simulator.states[one].key, simulator.states[another].key
             for slot, *parts in zip(simulator.reader.slots, *keys, strict=True):
                 if parts[0] != parts[1]:
-                    self._carried[slot.field] = None
-                    if slot.field in simulator.reader.relevance.needed:
+                    self._carried.setdefault(slot.field, set()).add(parts[1])
+                    if len(self._carried[slot.field]) > _MOST_LEFT_OVER:
                         raise self.carried_over([slot.field])
 
     def carried_over(self, fields: Iterable[str] = ()) -> Refusal:
@@ -90,7 +111,7 @@ class EnvSearch(StateSearch):
         return Refusal(f"reset does not restore {listed}, so an episode depends on the one before")
 
     def _progress(self) -> str:
-        return f"{super()._progress()} {self.widest_field()}."
+        return f"{super()._progress()} {self.widest_field()}".strip()
 
     def _too_large(self, limit: str, cure: str) -> Refusal:
         return TooLarge(f"it has over {limit}, which is the limit")
@@ -101,4 +122,5 @@ class EnvSearch(StateSearch):
         counts = collections.Counter[str]()
         for slot, values in zip(self.simulator.reader.slots, zip(*keys, strict=True), strict=False):
             counts[slot.field] = len(set(values))
-        return "".join(f"{field} has taken {n:,} values" for field, n in counts.most_common(1))
+        widest = (each for each in counts.most_common(1) if each[1] > _MOST_LEFT_OVER)
+        return "".join(f"{field} has taken {n:,} values" for field, n in widest)

@@ -4,7 +4,7 @@ import collections
 import functools
 import itertools
 import types
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Hashable, Iterable
 from typing import Any
 
 import numpy as np
@@ -65,8 +65,9 @@ class StateReader:
             if role and (kind in self._hideable or role == IGNORED or self.can_hide(value, field)):
                 keys.append(LEFT_OUT)
                 if role == CLOCK:
-                    is_opaque = issubclass(kind, Opaque)
-                    self.clocks.append((field, value._term if is_opaque else frozen(value)))
+                    if not (kind in PLAIN or issubclass(kind, Opaque)):
+                        self.relevance.need([field])
+                    self.clocks.append((field, value if kind in PLAIN else value._term))
             else:
                 keys.append(value if kind in PLAIN else self.of(value, field))
 
@@ -132,17 +133,6 @@ class StateReader:
         self._seen[id(value)] = len(self._seen)
         cells = [forms.Attributes(c).get("cell_contents", ABSENT) for c in value.__closure__ or ()]
         return value.__code__, self._items(tuple, [*cells, value.__defaults__], field)
-
-    def fingerprint(self, constant: Any, field: str) -> object:
-        """What a constant shares with the same constant in another environment."""
-        form = self.forms[type(constant)]
-        if form == Form.FOREIGN or issubclass(type(constant), Opaque):
-            return form  # the first is compared by its data, and the second is never used
-        code: Callable = constant.__func__ if type(constant) is types.MethodType else constant
-        if type(code) is types.FunctionType:
-            return code.__code__  # its closure is among the constants
-        is_patch = isinstance(code, type) and code.__module__ == Opaque.__module__
-        return code.__name__ if is_patch else self.of(constant, field)
 
 
 def frozen(obs: Any) -> Hashable:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 import gymnasium as gym
+import numpy as np
 
 from rlsuite.envs import checking
 from rlsuite.envs.deriving import forms
@@ -61,7 +62,7 @@ class EnvSimulator:
         self.inventory.start_watching()
         budget.spend(20 * self.inventory.size)
         self.reader = StateReader(self.inventory, sandbox.forms, relevance)
-        self.recorder = Recorder(self.reader)
+        self.recorder = Recorder(self.reader, sandbox.copy)
         self.action_numbers = Numbering(env.action_space, "action")
         self.fixed_actions = tuple(range(self.action_numbers.n))
         self._elements = [*map(self.action_numbers.element, self.fixed_actions)]
@@ -78,7 +79,7 @@ class EnvSimulator:
         self._failure: str | None = None
         self._cuts: list[tuple[Ending, Tick]] = []  # the truncations that followed a test
         self._tested: list[set[str]] = []  # the fields in each place of a step's tests
-        self._until_check = 0
+        self._until_check = self._size = 0
         self.new = self.recorder.record()
 
     def starts(self, before: Record | None = None) -> dict[int, float]:
@@ -215,8 +216,10 @@ class EnvSimulator:
         found = seen, end, () if end else key
         if (s := self._numbers.setdefault(found, len(self.states))) == len(self.states):
             if (view := self._view_numbers.setdefault(seen, len(self.views))) == len(self.views):
-                self._relevance.need_any_in(_texts(obs))
+                leaves = _leaves(obs)
+                relevance.need_any_in("".join(x for x in leaves if type(x) is str))
                 self.views.append(View(snapshot(obs), snapshot(mask)))
+                self._spend(sum(x.nbytes for x in leaves if type(x) is np.ndarray) // 4)
             self.states.append(State(view, *found[1:]))
             if not end:
                 self.records[s] = self._recorded()
@@ -230,10 +233,14 @@ class EnvSimulator:
 
     def _recorded(self) -> Record:
         before, record = self.recorder.size, self.recorder.record()
-        self._budget.spend((self.recorder.size - before) // 4)
-        if self.recorder.size > MAX_SIZE:
-            raise TooLarge(f"its states take over {MAX_SIZE * 8 / 1e9:g} GB, which is the limit")
+        self._spend(self.recorder.size - before)
         return record
+
+    def _spend(self, words: int) -> None:
+        self._budget.spend(words // 4)
+        self._size += words
+        if self._size > MAX_SIZE:
+            raise TooLarge(f"its states take over {MAX_SIZE * 8 / 1e9:g} GB, which is the limit")
 
 
 def _going_on(found: Outcomes) -> Outcomes:
@@ -244,6 +251,6 @@ class TooLarge(Refusal):
     pass
 
 
-def _texts(obs: object) -> str:
+def _leaves(obs: object) -> list[Any]:
     parts = obs.values() if isinstance(obs, dict) else obs if isinstance(obs, tuple) else None
-    return "".join(map(_texts, parts)) if parts else obs if isinstance(obs, str) else ""
+    return [leaf for part in parts for leaf in _leaves(part)] if parts else [obs]

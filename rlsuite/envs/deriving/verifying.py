@@ -1,6 +1,8 @@
 """Checks a derived model against real episodes, going only by what an agent would see."""
 
 import collections
+import functools
+import itertools
 import math
 from collections.abc import Hashable
 from typing import Any
@@ -8,14 +10,17 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from rlsuite.arrays import Floats
 from rlsuite.envs import checking
 from rlsuite.models.functions.branches import Refusal
+from rlsuite.models.graphs import mix_rows, steps_to
 from rlsuite.models.labels import key_of, numbers_of
 from rlsuite.models.mdp import MDP
 from rlsuite.models.observed import Observed
 from rlsuite.spaces.numbering import Numbering
 
-_LENGTH = 200  # of an episode, unless the time limit is within reach
+_LENGTH = 60  # of most episodes; the first may go on to the time limit
+_ROUTE_WORK = 1_000_000  # outcomes, over all the routes that are planned
 # Bernstein's inequality then gives a false alarm a probability of about 10⁻¹⁰ in each count.
 _SURPRISE = 24.0
 
@@ -30,6 +35,8 @@ class Verifier:
         self._mdp, self._seen, self._limit = mdp, seen, limit
         self._numbers = numbers_of(seen.observations)
         self._actions = Numbering(seen.action_space, "action")
+        self._moves, self._rng = mix_rows(mdp.transitions, mdp.legal), np.random.default_rng(0)
+        self._episodes, self._routes = 0, _ROUTE_WORK // (len(mdp.reward) + 10_000)
         self._turns: dict[int, int] = collections.Counter()
         self._counts: dict[Hashable, list[float]] = collections.defaultdict(lambda: [0.0, 0.0])
         self._firsts: dict[Event, Belief] = collections.defaultdict(dict)
@@ -38,9 +45,9 @@ class Verifier:
         self._first_totals = _totals(self._firsts)
 
     def run(self, env: gym.Env, arguments: dict[str, Any], steps: int) -> None:
-        length = max(_LENGTH, min(self._limit or 0, steps // 2))
+        longest = max(_LENGTH, min(self._limit or steps, steps // 3))
         while steps > 0:
-            steps -= self._episode(env, arguments, min(length, steps))
+            steps -= self._episode(env, arguments, _LENGTH if self._episodes > 1 else longest)
         for excess, variance in self._counts.values():
             if abs(excess) > math.sqrt(2 * variance * _SURPRISE) + _SURPRISE * 2 / 3:
                 raise _disagreement("its outcomes come with other probabilities")
@@ -49,20 +56,42 @@ class Verifier:
         obs, info = checking.reset(env, **arguments)
         event = self._numbers.get(key_of(obs), -1), 0.0, False, False
         belief = self._update(self._firsts, self._first_totals, event, "reset", "reset")
-        for t in range(1, length + 1):
+        route = self._route()
+        for t in itertools.count(1):
             s = max(belief, key=belief.__getitem__)
             self._check_mask(info.get("action_mask"), belief)
             # Each state takes its actions in turn, which gets about sooner than chance does.
             legal = [a for a, is_legal in enumerate(self._mdp.legal[s].tolist()) if is_legal]
             self._turns[s] += 1
             a = legal[(self._turns[s] + s) % len(legal)]
+            if route is not None and 0 < route[s] < np.inf:
+                a = min(legal, key=functools.partial(self._steps_left, route, s))
+            else:
+                route = None
             obs, reward, terminated, truncated, info = checking.step(env, self._actions.element(a))
             event = self._numbers.get(key_of(obs), -1), reward, terminated, truncated > terminated
             after, step = self._predicted(belief, a, t == self._limit), f"step {t} of an episode"
             belief = self._update(after, _totals(after), event, (s, a), step)
-            if terminated or truncated:
+            if terminated or truncated or t >= length * (1 if route is None else 5):
                 break
         return t
+
+    def _route(self) -> Floats | None:
+        """In some episodes, the steps from each state to one that has not been visited."""
+        self._episodes += 1
+        fresh = self._mdp.is_live.copy()
+        fresh[[*self._turns]] = False
+        if self._episodes % 2 or not self._routes or not fresh.any():
+            return None
+        self._routes -= 1
+        target = self._rng.choice(np.flatnonzero(fresh))
+        return steps_to(self._moves, np.arange(len(fresh)) == target)
+
+    def _steps_left(self, route: Floats, s: int, a: int) -> float:
+        mdp, row = self._mdp, s * self._mdp.n_actions + a
+        own = slice(*mdp.offsets[row : row + 2])
+        steps = np.where(mdp.terminated[own], np.inf, route[mdp.next_state[own]])
+        return float(mdp.probability[own] @ steps.clip(max=route[s] + 3))
 
     def _predicted(self, belief: Belief, a: int, is_last: bool) -> dict[Event, Belief]:
         mdp, found = self._mdp, dict[Event, Belief]()

@@ -59,7 +59,6 @@ def model_of_function(
 class StateSearch:
     """Numbers the states as it meets them, and lists the outcomes of each of their actions."""
 
-    is_breadth_first = False  # the newest state comes first, so that endless ones soon show
     audited_branches, watched_branches = 10_000, 1000  # watching makes them several times slower
 
     def __init__(self, simulator: Any, max_states: int) -> None:
@@ -136,13 +135,16 @@ class StateSearch:
             f"{labels.name_of(self.states[-1]):.80}; bound or round the state, {cure}"
         )
 
+    def _next(self) -> int:
+        """The newest state comes first, so that a space with no end soon shows itself."""
+        return self._waiting.pop()
+
     def _explore(self) -> None:
         simulator, states, actions, met = self.simulator, self.states, self.actions, self._met
         next_state, reward, terminated = self._next_state, self._reward, self._terminated
         due = time.monotonic() + _NOTE_SECONDS
-        take = self._waiting.popleft if self.is_breadth_first else self._waiting.pop
         while self._waiting:
-            state = states[s := take()]
+            state = states[s := self._next()]
             for action in simulator.actions(state):
                 outcomes = simulator.outcomes(state, action)
                 for after, paid, ends in outcomes:

@@ -41,7 +41,7 @@ def line_of(error: BaseException) -> str | None:
     frames = [
         (frame.f_code.co_filename, line)
         for frame, line in traceback.walk_tb(error.__traceback__)
-        if not str(frame.f_globals.get("__name__")).startswith("rlsuite.")
+        if not str(frame.f_globals.get("__name__")).startswith(("rlsuite.", "contextlib"))
     ]
     lines = [f"{file}, line {line}" for file, line in frames if file == frames[0][0]]
     return lines[-1] if lines else None
@@ -70,6 +70,10 @@ class Fork:
         self.draw, self.before = draw, before
         self.i, self.value, self.prob = i, self.values[i], before * self.probs[i]
 
+    def at(self, i: int) -> "Fork":
+        """A copy that follows another of its values."""
+        return Fork(self.draw, Distribution(self.values, self.probs), self.before, i)
+
     def advance(self) -> bool:
         """To its next value, if it has one."""
         if (i := self.i + 1) == len(self.values):
@@ -91,6 +95,11 @@ class Branches:
         self._depth, self._draws, self._cut = 0, 0, 0.0
         self._trial = 0  # in a trial, the state of the generator that picks its values
         Refusal.latest.set(None)
+
+    @property
+    def drawn(self) -> int:
+        """Rises with each draw on the present branch."""
+        return self._depth + self.uniforms
 
     def draw(self, draw: Draw) -> Any:
         """The value that this draw has on the present branch."""

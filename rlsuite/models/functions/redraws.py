@@ -2,11 +2,11 @@
 
 If the rounds that it rejects have probability q, and leave no trace, then each other result has
 1 / (1 − q) times the probability of reaching it in the first round. A round leaves no trace if the
-draws that follow it give just what they would have given without it. That is tried on a sample.
+draws that follow it give just what they would have given without it. A sample finds such rounds,
+and then every way out of the loop is replayed after many of them.
 """
 
 import collections
-import copy
 import itertools
 import math
 from collections.abc import Callable, Iterable
@@ -16,7 +16,7 @@ from rlsuite.models.functions.branches import CUT, Branches, Fork, Result, add
 
 _DEEPEST_START = 64  # of a loop, in draws
 _LONGEST_ROUND = 8  # in draws like its first
-_PASSES, _MOST_TRIALS, _MOST_ROUNDS = 8, 60, 3000
+_PASSES, _MOST_TRIALS, _MANY_ROUNDS, _MOST_ROUNDS = 8, 60, 20, 3000
 
 
 class LoopingBranches(Branches):
@@ -49,6 +49,8 @@ class _LoopSearch:
         self._below: dict[Fork | None, dict[Any, float]] = collections.defaultdict(dict)
         self._rejected: dict[Fork, list[list[Fork]]] = collections.defaultdict(list)
         self._trials: dict[Fork, list[tuple[list[Fork], object]]] = collections.defaultdict(list)
+        self._exits: list[tuple[list[tuple[Fork, int]], object]] = []  # each branch, and its result
+        self._first_exit: dict[Fork, int] = {}
         self.has_loops = False
 
     def outcomes(self) -> dict[Any, float]:
@@ -60,15 +62,19 @@ class _LoopSearch:
             for j in range(max(known, 1), len(forks)):
                 if (i := self._start_of_round(j)) is not None:
                     result, self.has_loops = forks[i], True
-                    self._rejected[forks[i]].append([*map(copy.copy, forks[i:j])])
+                    self._rejected[forks[i]].append([each.at(each.i) for each in forks[i:j]])
                     del forks[j:]
                     break
+            self._first_exit |= dict.fromkeys(forks[known:], len(self._exits))
+            if result is not CUT and not isinstance(result, Fork):
+                self._exits.append(([(fork, fork.i) for fork in forks], result))
             self._gather([(result, 1.0)])
             while forks and not forks[-1].advance():
                 found = self._below.pop(fork := forks[-1])
                 if fork in found and not self._condition(found):
                     return {}
-                self._trials.pop(forks.pop(), None)
+                del self._first_exit[forks.pop()]
+                self._trials.pop(fork, None)
                 self._gather(found.items())
             if not forks:
                 return self._below[None]
@@ -86,9 +92,13 @@ class _LoopSearch:
         if not (total := sum(found.values())) or q >= 1:
             return False
         count = min(math.ceil(math.log(self._branches.tail) / math.log(q)), _MOST_ROUNDS)
-        repeated = itertools.islice(itertools.cycle(rounds), count)
+        repeated = [*itertools.islice(itertools.cycle(rounds), count)]
         if not self._leaves_no_trace(i, [*itertools.chain(*repeated)], passes=2):
             return False
+        before = [*self._forks[:i], *itertools.chain(*repeated[:_MANY_ROUNDS])]
+        for path, result in self._exits[self._first_exit[fork] :]:
+            if not self._repeats(before + [each.at(place) for each, place in path[i:]], result):
+                return False
         for result in found:
             found[result] /= total
         return True
@@ -116,16 +126,18 @@ class _LoopSearch:
             after, result = trials[seed]
             if result is CUT:
                 continue
-            forks = before + rounds + after
-            if self._branches.trial(forks, *self._call, 0) != result:
-                return False
-            if len(forks) > i + len(rounds) + len(after):
+            if not self._repeats(before + rounds + after, result):
                 return False
             # Adding a cell to a set leaves no trace either, if the same cell is drawn later.
             tried, passes = tried + 1, passes - (not _holds(after, rounds))
             if not passes:
                 break
         return tried > 0
+
+    def _repeats(self, forks: list[Fork], result: object) -> bool:
+        """Whether just these draws give that result."""
+        count = len(forks)
+        return self._branches.trial(forks, *self._call, 0) == result and len(forks) == count
 
 
 def _holds(forks: list[Fork], part: list[Fork]) -> bool:

@@ -14,6 +14,7 @@ from rlsuite.envs.table_simulator import TableSimulator
 from rlsuite.jit import Struct, compiled, rule
 from rlsuite.models.mdp import MDP
 from rlsuite.models.observed import Observed, observed_in
+from rlsuite.origin import origin_of
 from rlsuite.protocols import Actor, Simulator
 from rlsuite.runs.engines.engine import Episode, GymEngine, Transition
 from rlsuite.spaces.coordinates import Coordinates
@@ -33,7 +34,12 @@ def why_not_compiled(agent: Actor, world: WorldDescription) -> str | None:
     reason = agent.why_not_fused()
     if reason == GROWS and observed_in(world.model):  # which lists every observation
         reason = agent.why_not_compiled()
-    return reason or world.why_no_simulator
+    if reason := reason or world.why_no_simulator:
+        return reason
+    is_unmasked = world.explores and not (origin_of(agent).sees_masks or world.own_model)
+    if is_unmasked and not world.require_model().legal.all():
+        return "its step raises on the actions that its mask rules out, so add --masks"
+    return None
 
 
 class CompiledEngine(GymEngine):

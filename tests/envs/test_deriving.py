@@ -2,6 +2,8 @@
 
 import collections
 import dataclasses
+import enum
+import functools
 import itertools
 import logging
 import random
@@ -287,6 +289,87 @@ def test_a_counter_that_matters_only_rarely_and_late_is_found():
     assert value(env) == pytest.approx(100)
 
 
+class Corridor(gym.Env):
+    """Action 1 goes on and action 0 starts again, so chance seldom reaches the prize at cell 12."""
+
+    observation_space, action_space = spaces.Discrete(13), spaces.Discrete(2)
+
+    def __init__(self, prize):
+        self.prize = prize
+
+    def reset(self, *, seed=None, options=None):
+        self.cell, self.level, self.bag, self.pair = 0, 0, ["key"], (0, 1)
+        self.gems, self.row = [[Gem.RUBY]], [0]
+        self.rows = [self.row]
+        return 0, {}
+
+    def step(self, action):
+        self.cell = (self.cell + 1) * action
+        return self.cell, self.prize(self) if self.cell == 12 else 0, self.cell == 12, False, {}
+
+
+Gem = enum.Enum("Gem", "RUBY")
+
+
+def by_except(env):
+    try:
+        env.bag.remove("coin")
+    except ValueError:
+        return 5
+    return 0
+
+
+def by_match(env):
+    match env.pair:
+        case (0, _):
+            return 5
+    return 0
+
+
+def by_shared_item(env):
+    before = float(env.row[0])
+    env.rows[0][0] += 5
+    return env.row[0] - before
+
+
+@pytest.mark.parametrize(
+    "prize",
+    [
+        lambda env: 5 * (env.gems[0][0] is Gem.RUBY),
+        lambda env: 5 * ((env.level == 0) is True),
+        lambda env: 5 * (type(env.level) is int),
+        lambda env: {"level 0": 5}.get(f"level {env.level}", 0),
+        lambda env: {"['key']": 5}.get(str(env.bag), 0),
+        *(by_except, by_match, by_shared_item),
+    ],
+)
+def test_an_attribute_is_needed_however_it_is_used(prize, monkeypatch):
+    monkeypatch.setattr("rlsuite.envs.deriving._Deriver._verify", lambda *given: None)
+    assert value(Corridor(prize), 0.9) == pytest.approx(5 * 0.9**11)
+
+
+def test_real_episodes_reach_distant_states():
+    with pytest.raises(RlsuiteError, match="real episodes disagree"):
+        MDP.from_env(Corridor(lambda env: 5 * (type(random.random()) is float)))
+
+
+@hidden
+@pytest.mark.parametrize("is_wrapped", [False, True])
+def test_a_state_that_only_the_time_limit_bounds_is_finite(is_wrapped):
+    class Walk(gym.Env):
+        observation_space, action_space = spaces.Discrete(6), spaces.Discrete(2)
+
+        def reset(self, *, seed=None, options=None):
+            self.place = self.steps = 0
+            return 0, {}
+
+        def step(self, action):
+            self.place, self.steps = self.place + action, self.steps + 1
+            return self.place, self.place, False, self.steps >= 5 and not is_wrapped, {}
+
+    assert value(gym.wrappers.TimeLimit(Walk(), 5) if is_wrapped else Walk()) == 1 + 2 + 3 + 4 + 5
+
+
 def test_a_hidden_state_is_named_and_its_optimum_called_an_upper_bound():
     class Doors(gym.Env):
         observation_space, action_space = spaces.Discrete(1), spaces.Discrete(2)
@@ -347,6 +430,13 @@ def test_an_edit_or_another_instance_gets_its_own_model():
     assert value(env) == pytest.approx(-4)
 
 
+def test_a_wrapper_with_other_arguments_gets_its_own_model():
+    for k in 1, 2:
+        scaled = gym.wrappers.TransformReward(Ladder(), lambda reward, k=k: k * reward)
+        clipped = gym.wrappers.ClipReward(Ladder(), max_reward=-k)
+        assert [value(scaled), value(clipped)] == pytest.approx([-8 * k] * 2)
+
+
 def test_a_maze_that_is_laid_out_from_a_fixed_seed_is_that_maze():
     def begin(self):
         random.seed(3)
@@ -390,6 +480,8 @@ def writes(self):
             {"works": lambda self: next(self.flips), "flips": (n % 2 for n in itertools.count())},
             "cannot be copied",
         ),
+        ({"works": functools.cache(lambda self: random.random() < 0.5)}, "remembers its draws"),
+        ({"rngs": (random.Random(),)}, "rngs holds a Random where it cannot be replaced"),
         ({"after": writes}, "writes the file log.txt"),
         ({"after": lambda self: [0, 0][self.rung]}, r"actions \[1, 1\] step raises IndexError"),
         (

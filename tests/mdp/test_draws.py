@@ -321,6 +321,14 @@ def test_a_loop_whose_rounds_only_count_late_is_not_taken_for_one():
     assert found[True] == pytest.approx(0.6**20)
 
 
+def test_a_count_that_only_one_later_draw_in_many_can_show_is_not_overlooked():
+    def draw(rng):
+        flips = flips_until_heads(rng)
+        return rng.integers(40) == 7 and flips > 1
+
+    assert chances(draw)[True] == pytest.approx(0.6 / 40)
+
+
 def test_a_loop_that_adds_up_is_not_taken_for_one_beside_one_that_is():
     def draw(rng):
         first, total = by_recursion(rng), 0

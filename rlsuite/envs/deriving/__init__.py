@@ -143,7 +143,7 @@ class _Deriver:
             return False
         if id(self.env) not in recent.tested and not (found := recent.derivation).why_not:
             try:
-                self._verify(found, recent.relevance, _FEWEST_CHECKED)
+                self._verify(found, recent.relevance, _FEWEST_CHECKED, _FEWEST_CHECKED)
             except Refusal:
                 return False
         recent.tested[id(self.env)] = self.env
@@ -213,16 +213,17 @@ class _Deriver:
         used = (f for f in sorted(relevance.used) if _matters(relevance.uncopyable[f]))
         found = Derivation(mdp, None, limit, is_complete=True, uses=next(used, None))
         affordable = _CHECKED_LINES * budget.calls // max(budget.lines, 1)
-        steps = max(_FEWEST_CHECKED, min(10 * len(mdp.reward), affordable, _MOST_CHECKED))
-        self._verify(found, relevance, steps)
+        most = max(_FEWEST_CHECKED, min(affordable, _MOST_CHECKED))
+        fewest = max(_FEWEST_CHECKED, 10 * len(mdp.reward), 3 * (limit or 0))
+        self._verify(found, relevance, min(fewest, most), most)
         return found
 
-    def _verify(self, found: Derivation, relevance: Relevance, steps: int) -> None:
+    def _verify(self, found: Derivation, relevance: Relevance, *steps: int) -> None:
         assert found.mdp and isinstance(found.mdp.observation, Observed)
         verifier = Verifier(found.mdp, found.mdp.observation, found.time_limit)
         with Sandbox(env := self._explored(relevance), relevance.copy(), None):
             try:
-                verifier.run(env, self._arguments, steps)
+                verifier.run(env, self._arguments, *steps)
             except (Exception, SystemExit, Restart) as error:
                 raise Refusal(f"a real episode raised {checking.located(error)}") from error
 

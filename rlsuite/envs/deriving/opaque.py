@@ -7,6 +7,7 @@ again. What is still opaque when the search ends has affected nothing.
 
 import builtins
 import collections
+import contextlib
 import dataclasses
 import dis
 import enum
@@ -74,9 +75,9 @@ class Relevance:
         self.needed: set[str] = set()
         self.clocks: set[str] = set()  # which only decide when an episode is truncated
         self.converted: set[tuple[str, str]] = set()  # a built-in function, and a field given it
-        self.with_singletons: set[str] = set()  # containers with items that `is` can tell apart
+        self.identifiable: set[str] = set()  # with items that are shared, or that `is` tells apart
         self.tests_identity = False  # whether the code may ask if a comparison `is True`
-        self.examples: dict[str, object] = {}  # a real value of each attribute that is a number
+        self.examples: dict[str, object] = {}  # a real value of each attribute
         self.uncopyable: dict[str, type] = {}
         self.used: set[str] = set()  # of those
         self.is_stale = False  # whether the search must begin again, whatever was caught
@@ -89,7 +90,7 @@ class Relevance:
     def copy(self) -> "Relevance":
         twin = Relevance(self.ignored)
         twin.varying, twin.needed, twin.clocks = {*self.varying}, {*self.needed}, {*self.clocks}
-        twin.converted, twin.with_singletons = {*self.converted}, {*self.with_singletons}
+        twin.converted, twin.identifiable = {*self.converted}, {*self.identifiable}
         return twin
 
     def learn(self, known: set[Any], fields: Iterable[object]) -> None:
@@ -120,10 +121,11 @@ class Relevance:
 
     def text_of(self, opaque: "Opaque", form: str) -> str:
         """Its class's name, or an example. Which of them is one more test, for all of a step's."""
-        if (example := opaque._term.value(self.examples)) is not None:
-            self._written |= opaque._term.fields
-            if self.answer(self._writing):
-                return format(example, form)
+        with contextlib.suppress(ArithmeticError, TypeError, ValueError):  # of this example's
+            if (example := opaque._term.value(self.examples)) is not None:
+                self._written |= opaque._term.fields
+                if self.answer(self._writing):
+                    return format(example, form)
         return type(opaque).__name__
 
     def answer(self, term: Term) -> bool:
@@ -165,18 +167,14 @@ class Opaque:
 
     def _store(self, *given: object, **named: object) -> "Opaque":
         if given and is_singleton(given[-1]):
-            self._relevance.learn(self._relevance.with_singletons, self._term.fields)
+            self._relevance.learn(self._relevance.identifiable, self._term.fields)
         return self._absorb(*given)
 
     def _take(self, *given: object) -> "Opaque":
         """An item, which `is` may test. A real container could also raise, for `except` to see."""
         has_default = len(given) > 1 and is_singleton(given[1])
         fields, caller = self._term.fields, sys._getframe(1)
-        if (
-            has_default
-            or not fields.isdisjoint(self._relevance.with_singletons)
-            or _is_tried(caller)
-        ):
+        if has_default or not fields.isdisjoint(self._relevance.identifiable) or _is_tried(caller):
             self._need()
         return self._absorb(*given)
 

@@ -10,6 +10,7 @@ from rlsuite.envs.deriving import forms
 from rlsuite.envs.deriving.forms import ABSENT, PLAIN, Form, Record
 from rlsuite.envs.deriving.opaque import is_opaque, is_singleton
 from rlsuite.envs.deriving.states import IGNORED, NEEDED, Plan, StateReader
+from rlsuite.snapshots import snapshot
 
 _COPIED = (Form.FOREIGN, Form.GENERATOR)
 
@@ -31,10 +32,12 @@ class Recorder:
         for holder, plan in self._reader.holders:
             self._attributes(forms.assigning, holder, plan)
         for field, value in self._hidden:
+            if field not in self._relevance.examples:
+                self._relevance.examples[field] = snapshot(value)
             if self._is_shared(value):
                 self._relevance.need([field])
-            if _holds_singleton(value):
-                self._relevance.learn(self._relevance.with_singletons, [field])
+            if self._has_identifiable_items(value):
+                self._relevance.learn(self._relevance.identifiable, [field])
         return self._record
 
     def _is_shared(self, value: object) -> bool:
@@ -43,15 +46,24 @@ class Recorder:
         known = self._seen, self._bases, self._reader.constants
         return any(each in places for each in owners for places in known)
 
+    def _has_identifiable_items(self, value: Any) -> bool:
+        if type(value) is np.ndarray:
+            value = value.tolist() if value.dtype.hasobject else ()
+        if not issubclass(type(value), dict | list | tuple | collections.deque):
+            return False
+        items = value.values() if isinstance(value, dict) else value
+        return any(
+            is_singleton(item) or self._is_shared(item) or self._has_identifiable_items(item)
+            for item in items
+        )
+
     def _attributes(self, saving: Callable[..., Record], holder: Any, plan: Plan) -> None:
         values = {}
         for name, field, role in plan:
             self.fields.add(field)
             value = holder.get(name, ABSENT)
             if role not in (NEEDED, IGNORED) and self._reader.can_hide(value, field):
-                if type(value) in PLAIN:
-                    self._relevance.examples.setdefault(field, value)
-                elif not is_opaque(value):
+                if not is_opaque(value):
                     self._hidden.append((field, value))
                 value = self._relevance.opaque(frozenset([field]))
             elif type(value) not in PLAIN:
@@ -98,11 +110,3 @@ class Recorder:
         if type(contents) is dict:
             return dict(zip(contents, self._copies([*contents.values()]), strict=True))
         return [self._copy(x) if self._forms[type(x)] in _COPIED else x for x in contents]
-
-
-def _holds_singleton(value: Any) -> bool:
-    if type(value) is np.ndarray:
-        return value.dtype.hasobject and _holds_singleton(value.tolist())
-    items = value.values() if issubclass(type(value), dict) else value
-    is_container = issubclass(type(value), dict | list | tuple | collections.deque)
-    return is_container and any(is_singleton(item) or _holds_singleton(item) for item in items)

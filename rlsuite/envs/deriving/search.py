@@ -3,8 +3,6 @@
 import collections
 from collections.abc import Hashable, Iterable
 
-import numpy as np
-
 from rlsuite.envs.deriving.clock import need_clocks, time_limit
 from rlsuite.envs.deriving.stepping import EnvSimulator, TooLarge
 from rlsuite.models.functions import StateSearch
@@ -70,20 +68,23 @@ class EnvSearch(StateSearch):
             relevance.learn(relevance.needed, [OUTER_CLOCK])
 
     def _check_resets(self, most: int, explores: bool = True) -> bool:
-        """An episode must not depend on the one before. Returns whether more is to explore."""
+        """An episode must not depend on the one before. Returns whether that found more.
+
+        It resets after every ending, and after a spread of the states that a time limit may cut.
+        """
         simulator, firsts = self.simulator, dict[int, dict[int, float]]()
+        live = [*simulator.records.values()]
         try:
-            for records in [*simulator.ends.values()], [*simulator.records.values()]:
-                for i in np.linspace(0, len(records) - 1, min(len(records), most), dtype=int):
-                    simulator.seed = seed = int(i) % 4
-                    first = firsts[seed] = firsts.get(seed) or simulator.starts()
-                    if (other := simulator.starts(records[i])) == first:
-                        continue
-                    self._refuse_carried(first, other)
-                    simulator.seed = None
-                    if explores and not any(other.keys() <= s.keys() for s in self.other_starts):
-                        self._start_too(simulator.starts(records[i]))
-                        return True
+            for i, record in enumerate([*simulator.ends.values(), *live[:: 1 + len(live) // most]]):
+                simulator.seed = seed = i % 4
+                first = firsts[seed] = firsts.get(seed) or simulator.starts()
+                if (other := simulator.starts(record)) == first:
+                    continue
+                self._refuse_carried(first, other)
+                simulator.seed = None
+                if explores and not any(other.keys() <= s.keys() for s in self.other_starts):
+                    self._start_too(simulator.starts(record))
+                    return True
         finally:
             simulator.seed = None
         return False

@@ -19,7 +19,7 @@ from rlsuite.models.mdp import MDP
 from rlsuite.models.observed import Observed
 from rlsuite.spaces.numbering import Numbering
 
-_LENGTH = 60  # of most episodes; the first may go on to the time limit
+_LENGTH, _LONGEST_ROUTE = 30, 300  # in steps; the first episode may go on to the time limit
 _ROUTE_WORK = 1_000_000  # outcomes, over all the routes that are planned
 # Bernstein's inequality then gives a false alarm a probability of about 10⁻¹⁰ in each count.
 _SURPRISE = 24.0
@@ -36,56 +36,57 @@ class Verifier:
         self._numbers = numbers_of(seen.observations)
         self._actions = Numbering(seen.action_space, "action")
         self._moves, self._rng = mix_rows(mdp.transitions, mdp.legal), np.random.default_rng(0)
-        self._episodes, self._routes = 0, _ROUTE_WORK // (len(mdp.reward) + 10_000)
-        self._turns: dict[int, int] = collections.Counter()
+        self._routes = _ROUTE_WORK // (len(mdp.reward) + 10_000)
+        self._tries = np.where(mdp.legal, self._rng.random(mdp.legal.shape), np.inf)  # ties broken
         self._counts: dict[Hashable, list[float]] = collections.defaultdict(lambda: [0.0, 0.0])
         self._firsts: dict[Event, Belief] = collections.defaultdict(dict)
         for s in mdp.start.nonzero()[0].tolist():
             self._firsts[seen.shown.item(s), 0.0, False, False][s] = mdp.start.item(s)
         self._first_totals = _totals(self._firsts)
 
-    def run(self, env: gym.Env, arguments: dict[str, Any], steps: int) -> None:
-        longest = max(_LENGTH, min(self._limit or steps, steps // 3))
-        while steps > 0:
-            steps -= self._episode(env, arguments, _LENGTH if self._episodes > 1 else longest)
+    def run(self, env: gym.Env, arguments: dict[str, Any], fewest: int, most: int) -> None:
+        """Takes more than the `fewest` steps while some action has not been tried."""
+        steps = self._episode(env, arguments, min(self._limit or most, fewest // 3), None)
+        while steps < most and ((route := self._route()) is not None or steps < fewest):
+            steps += self._episode(env, arguments, _LENGTH, route)
         for excess, variance in self._counts.values():
             if abs(excess) > math.sqrt(2 * variance * _SURPRISE) + _SURPRISE * 2 / 3:
                 raise _disagreement("its outcomes come with other probabilities")
 
-    def _episode(self, env: gym.Env, arguments: dict[str, Any], length: int) -> int:
+    def _episode(
+        self, env: gym.Env, arguments: dict[str, Any], length: int, route: Floats | None
+    ) -> int:
+        """Follows the `route`, and then takes whichever action it has tried least."""
         obs, info = checking.reset(env, **arguments)
         event = self._numbers.get(key_of(obs), -1), 0.0, False, False
         belief = self._update(self._firsts, self._first_totals, event, "reset", "reset")
-        route = self._route()
         for t in itertools.count(1):
             s = max(belief, key=belief.__getitem__)
             self._check_mask(info.get("action_mask"), belief)
-            # Each state takes its actions in turn, which gets about sooner than chance does.
-            legal = [a for a, is_legal in enumerate(self._mdp.legal[s].tolist()) if is_legal]
-            self._turns[s] += 1
-            a = legal[(self._turns[s] + s) % len(legal)]
-            if route is not None and 0 < route[s] < np.inf:
-                a = min(legal, key=functools.partial(self._steps_left, route, s))
+            if route is not None and 0 < route[s] < np.inf and t < _LONGEST_ROUTE:
+                legal = self._mdp.legal[s].nonzero()[0].tolist()
+                a, length = (
+                    min(legal, key=functools.partial(self._steps_left, route, s)),
+                    length + 1,
+                )
             else:
-                route = None
+                a, route = int(self._tries[s].argmin()), None
+            self._tries[s, a] += 1
             obs, reward, terminated, truncated, info = checking.step(env, self._actions.element(a))
             event = self._numbers.get(key_of(obs), -1), reward, terminated, truncated > terminated
             after, step = self._predicted(belief, a, t == self._limit), f"step {t} of an episode"
             belief = self._update(after, _totals(after), event, (s, a), step)
-            if terminated or truncated or t >= length * (1 if route is None else 5):
+            if terminated or truncated or t >= length:
                 break
         return t
 
     def _route(self) -> Floats | None:
-        """In some episodes, the steps from each state to one that has not been visited."""
-        self._episodes += 1
-        fresh = self._mdp.is_live.copy()
-        fresh[[*self._turns]] = False
-        if self._episodes % 2 or not self._routes or not fresh.any():
-            return None
+        """The steps from each state to one that has an action left to try."""
+        fresh = np.flatnonzero(self._mdp.is_live & (self._tries < 1).any(axis=1))
         self._routes -= 1
-        target = self._rng.choice(np.flatnonzero(fresh))
-        return steps_to(self._moves, np.arange(len(fresh)) == target)
+        if self._routes < 0 or not len(fresh):
+            return None
+        return steps_to(self._moves, np.arange(self._mdp.n_states) == self._rng.choice(fresh))
 
     def _steps_left(self, route: Floats, s: int, a: int) -> float:
         mdp, row = self._mdp, s * self._mdp.n_actions + a

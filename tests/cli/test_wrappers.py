@@ -80,7 +80,7 @@ def test_gymnasiums_wrappers_need_no_naming_and_a_world_file_is_kept(cli):
     assert cli(command).status == 0
     Path("lake.txt").unlink()
     assert rlsuite.resume("run", steps=12).agent.observation_space.shape == (2, 2)
-    assert cli("eval run --episodes 1 --json").json["policy_loss"] is None
+    assert cli("eval run --episodes 1 --json").json["policy_loss"] >= 0
 
 
 @pytest.mark.usefixtures("unrendered")

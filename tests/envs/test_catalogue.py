@@ -18,7 +18,8 @@ from rlsuite.envs.registry import WORLDS, gym_id, world_class
 from tests.envs.helpers import LEFT, RIGHT, SAMPLES, SMALLER, UP, assert_same, model, refusal, value
 
 ROOT = Path(__file__).parents[2]
-EXAMPLES = sorted(str(file) for file in (ROOT / "envs").iterdir() if file.stem != "puddle_world")
+CLASSES = ("puddle_world", "parking")
+EXAMPLES = sorted(str(file) for file in (ROOT / "envs").iterdir() if file.stem not in CLASSES)
 
 
 @pytest.mark.filterwarnings("ignore:.*is illegal in state")

@@ -40,9 +40,10 @@ def model_of(search: EnvSearch, env: gym.Env) -> tuple[MDP, dict[int, str]]:
         if state.end is TERMINATED:
             block[s] = live.get(shown[s], block[s])
     is_end = np.array([bool(state.end) for state in states])
-    order = np.argsort(is_end, kind="stable")
+    met = np.argsort(search.states)  # breadth first, whatever the rehearsal met
+    order = np.lexsort((met, is_end))
     kept = order[np.unique(block[order], return_index=True)[1]]
-    kept = kept[np.lexsort((kept, is_end[kept], shown[kept]))]
+    kept = kept[np.lexsort((met[kept], is_end[kept], shown[kept]))]
     number = np.zeros(block.max() + 1, np.int64)
     number[block[kept]] = np.arange(len(kept))
     mdp = renumbered(raw, number[block], kept, len(kept))

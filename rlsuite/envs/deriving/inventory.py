@@ -61,9 +61,10 @@ class Inventory:
                 raise Refusal(f"it holds over {MAX_VALUES:,} values, which is the limit")
 
     def start_watching(self) -> None:
-        """Small values near the top are looked at after every step, and the rest now and then."""
+        """The smallest values are looked at after every step, and the rest now and then."""
         watches = [each.start() for each in self.watches.values()]
         small = [each for each in watches if each.size < _ALWAYS_WATCHED and not each.is_inert]
+        small.sort(key=lambda each: each.size)
         totals = itertools.accumulate(each.size for each in small)
         self.nearest = Watch(small[: sum(total < _ALWAYS_WATCHED for total in totals)]).start()
 

@@ -138,10 +138,10 @@ class EnvSimulator:
         return {} if result is CUT else {result: 1.0}
 
     def _compare(self, one: Outcomes, other: Outcomes, fields: set[str]) -> None:
-        if not is_same(self._visible(one), self._visible(other)):
-            self._relevance.need(fields)
         fewer, more = sorted(map(_going_on, (one, other)), key=lambda x: sum(x.values()))
-        if not is_same(fewer, {outcome: more.get(outcome, 0.0) for outcome in fewer}):
+        is_part = is_same(fewer, {outcome: more.get(outcome, 0.0) for outcome in fewer})
+        if not (is_part and is_same(self._visible(one), self._visible(other))):
+            self.check_constants()  # one that has changed unseen may be the cause
             self._relevance.need(fields)
         if len(fewer) < len(more):
             self._relevance.learn(self._relevance.clocks, fields)

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from rlsuite.models.functions.branches import Refusal
 
-UNASKED_LINES, ASKED_LINES = 10_000_000, 400_000_000
+UNASKED_LINES, ASKED_LINES = 8_000_000, 400_000_000
 # The processor's time counts too, but only where lines are so slow that the work is not Python's.
 _UNASKED_SECONDS, _SLOWEST_LINE = 2.5, 1.5e-6
 _WIDEST_GAP = 128

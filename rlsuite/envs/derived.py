@@ -1,16 +1,15 @@
-"""An environment whose model must be derived, and the environment that samples that model."""
+"""The description of an environment whose model must be derived."""
 
 import dataclasses
 import warnings
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
 from rlsuite.envs.adapter import adapted
-from rlsuite.envs.checking import Step
+from rlsuite.envs.derived_env import sampling
 from rlsuite.envs.deriving import Derivation, derive
 from rlsuite.envs.deriving.sampling import takes_few_values
 from rlsuite.envs.description import (
@@ -26,7 +25,6 @@ from rlsuite.envs.mdp_env import MDPEnv
 from rlsuite.envs.vector import Vector
 from rlsuite.errors import RlsuiteError
 from rlsuite.models.mdp import MDP
-from rlsuite.models.observed import observed_in
 from rlsuite.models.pomdp import POMDP
 
 
@@ -67,9 +65,11 @@ class DerivedDescription(WorldDescription):
         return found.why_not or found.why_outside
 
     def require_model(self, gamma: float | None = None) -> MDP:
-        """An unfamiliar class's `P` covers states that are never reached, so it is preferred."""
-        self.insist()
-        found, table = self.derivation, not self._stated._why_model_misleads
+        """An unfamiliar class's `P` is trusted, unless the small budget shows it to be untrue."""
+        table = not self._stated._why_model_misleads
+        if not table:
+            self.insist()
+        found = self.derivation
         if found.why_not and table:
             return self._stated.require_model(gamma)
         if found.why_not:
@@ -161,33 +161,3 @@ class DerivedDescription(WorldDescription):
         """One that is the same in distribution, and runs none of the user's code."""
         shows_masks = masks or isinstance(self.core, MDPEnv)
         return describe(sampling(self._model, self.episode_limit, shows_masks))
-
-
-def sampling(mdp: MDP, time_limit: int | None, masks: bool) -> gym.Env:
-    env = DerivedEnv(mdp if masks or mdp.action_masks is None else _unmasked(mdp))
-    return gym.wrappers.TimeLimit(env, time_limit) if time_limit else env
-
-
-def _unmasked(mdp: MDP) -> MDP:
-    return dataclasses.replace(mdp, action_masks=None)
-
-
-class DerivedEnv(MDPEnv):
-    """It takes the real environment's actions, and ends episodes just where and how that does."""
-
-    _adds_endings = False
-
-    def __init__(self, mdp: MDP) -> None:
-        super().__init__(mdp)
-        self._observed = seen = observed_in(mdp)
-        if seen:
-            self.action_space = seen.action_space
-        if mdp.action_masks is not None:
-            self._masks = (mdp.legal & mdp.action_masks).astype(np.int8)
-
-    def step(self, action: Any) -> Step:
-        if not (seen := self._observed):
-            return super().step(action)
-        obs, reward, ends, _, info = super().step(seen.actions.index(action))
-        is_cut = seen.truncates.item(self.s)
-        return obs, reward, ends and not is_cut, is_cut, info

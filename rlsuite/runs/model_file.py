@@ -9,7 +9,7 @@ import numpy as np
 
 from rlsuite.agents.checkpoint import archive
 from rlsuite.arrays import rows_of_entries
-from rlsuite.envs.derived import sampling
+from rlsuite.envs.derived_env import sampling
 from rlsuite.envs.description import WorldDescription
 from rlsuite.errors import RlsuiteError
 from rlsuite.models.mdp import MDP

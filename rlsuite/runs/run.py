@@ -15,7 +15,7 @@ from rlsuite.agents.registry import agent_class, refuse_vector_env
 from rlsuite.agents.streams import abandon_episodes
 from rlsuite.envs.adapter import adapted
 from rlsuite.envs.checking import is_environments
-from rlsuite.envs.derived import DerivedEnv
+from rlsuite.envs.derived_env import DerivedEnv
 from rlsuite.envs.description import describe
 from rlsuite.envs.mdp_env import suit_criterion
 from rlsuite.envs.recipe import fingerprint

@@ -18,13 +18,13 @@ import numpy as np
 
 from rlsuite.envs import checking
 from rlsuite.envs.deriving import building, forms
-from rlsuite.envs.deriving.budget import Budget, OverBudget
+from rlsuite.envs.deriving.budget import Budget, TooLarge
 from rlsuite.envs.deriving.clock import time_limit
 from rlsuite.envs.deriving.fingerprint import constants_of
 from rlsuite.envs.deriving.opaque import Relevance, Restart
 from rlsuite.envs.deriving.sandbox import Sandbox
 from rlsuite.envs.deriving.search import OUTER_CLOCK, EnvSearch
-from rlsuite.envs.deriving.stepping import EnvSimulator, TooLarge
+from rlsuite.envs.deriving.stepping import EnvStepper
 from rlsuite.envs.deriving.verifying import Verifier
 from rlsuite.envs.description import BYSTANDERS, wrappers_of
 from rlsuite.errors import RlsuiteError, one_line, unknown
@@ -131,11 +131,11 @@ class _Deriver:
         return self._whole if OUTER_CLOCK in relevance.needed else self.env
 
     @contextlib.contextmanager
-    def _simulator(self, relevance: Relevance, budget: Budget) -> Iterator[EnvSimulator]:
+    def _simulator(self, relevance: Relevance, budget: Budget) -> Iterator[EnvStepper]:
         env, branches = self._explored(relevance), LoopingBranches(_TAIL)
         relevance.is_stale = False
         with Sandbox(env, relevance, branches) as sandbox:
-            yield EnvSimulator(env, self._arguments, sandbox, branches, relevance, budget)
+            yield EnvStepper(env, self._arguments, sandbox, branches, relevance, budget)
 
     def is_like(self, recent: _Recent) -> bool:
         """Another object must also pass real episodes, in case it reads a file, say."""
@@ -198,7 +198,7 @@ class _Deriver:
             raise _Misnamed(unknown("attribute to ignore", name, sorted(known)))
         if stop:
             why, is_over = _cause(stop), budget.stopped(stop)
-            if isinstance(stop, OverBudget | TooLarge) and (widest := search.widest_field()):
+            if isinstance(stop, TooLarge) and (widest := search.widest_field()):
                 why += f", and {widest}{'' if is_over else _IGNORING}"
             is_wanted = not budget.is_limited and len(search.states) <= _MOST_IN_PART
             if not (search.has_outcomes and (simulator.has_failed or is_wanted)):
@@ -234,7 +234,7 @@ def _matters(kind: type) -> bool:
 
 def _cause(error: Refusal) -> str:
     """Without the advice, which is for a function."""
-    is_about_a_line = not isinstance(error, OverBudget | TooLarge) and not error.__cause__
+    is_about_a_line = not isinstance(error, TooLarge) and not error.__cause__
     place = line_of(error) if is_about_a_line else None
     is_quoting = str(error).startswith(("reset ", "a real episode"))
     cause = str(error) if is_quoting else str(error).partition("; ")[0]

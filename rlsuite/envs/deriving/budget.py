@@ -61,5 +61,9 @@ class Budget:
             raise OverBudget(f"exploring it takes over {_UNASKED_SECONDS} seconds")
 
 
-class OverBudget(Refusal):
+class TooLarge(Refusal):
     pass
+
+
+class OverBudget(TooLarge):
+    """More work might do."""

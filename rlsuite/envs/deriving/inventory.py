@@ -27,8 +27,8 @@ _ALWAYS_WATCHED = 200
 _BOOKKEEPING = ("spec", "_cached_spec", "_saved_kwargs", "_np_random_seed", "_abc_impl", IGNORED)
 
 
-class Slot(NamedTuple):
-    """A place that holds a value."""
+class Place(NamedTuple):
+    """Where a value is held. One that varies is a slot of the state."""
 
     holder: Any
     name: Any
@@ -40,10 +40,10 @@ class Inventory:
 
     def __init__(self, env: gym.Env, kinds: Forms, varying: Collection[str] = ()) -> None:
         self._forms, self._varying = kinds, varying
-        self.slots: list[Slot] = []
+        self.slots: list[Place] = []
         self.numbers: dict[int, int] = {}  # of the constant containers and objects, by their ids
         self.record: Record = []
-        self.replaceable: list[tuple[Slot, object]] = []  # generators, code and foreign objects
+        self.replaceable: list[tuple[Place, object]] = []  # generators, code and foreign objects
         self.seeded: list[dict[str, object]] = []  # attributes among which `_np_random` belongs
         self.namespaces: dict[int, tuple[dict[str, object], set[str]]] = {}  # and the names used
         self.compared: set[str] = set()  # globals that may be in `type(x) is int`, not being called
@@ -52,9 +52,9 @@ class Inventory:
         self.watches: dict[str, Watch] = collections.defaultdict(Watch)
         self._known: list[tuple[Any, str, frozenset[str]]] = []  # to notice new attributes by
         self._code: set[object] = set()
-        self._waiting: collections.deque[tuple[Slot, object]] = collections.deque()
+        self._waiting: collections.deque[tuple[Place, object]] = collections.deque()
         self.size = 0
-        self._visit(Slot(None, None, "env"), env)
+        self._visit(Place(None, None, "env"), env)
         while self._waiting:
             self._visit(*self._waiting.popleft())
             if self.size > MAX_VALUES:
@@ -74,7 +74,7 @@ class Inventory:
             found += [f"{label}.{name}" for name in holder.keys() - known]
         return found
 
-    def _visit(self, slot: Slot, value: Any) -> None:
+    def _visit(self, slot: Place, value: Any) -> None:
         form, field = self._forms[type(value)], slot.field
         if form in (Form.GENERATOR, Form.FOREIGN, Form.CODE):
             self.replaceable.append((slot, value))
@@ -124,7 +124,7 @@ class Inventory:
     def _queue(self, holder: Any, items: Iterable, field: str, names: Any = None) -> None:
         for name, item in zip(names or itertools.count(), items, strict=False):
             if not PLAIN.issuperset(map(type, item) if type(item) is tuple else [type(item)]):
-                self._waiting.append((Slot(holder, name, field), item))
+                self._waiting.append((Place(holder, name, field), item))
 
     def _watch(self, field: str, size: int, is_inert: bool = False) -> Watch:
         watch = self.watches[field]
@@ -151,7 +151,7 @@ class Inventory:
         values = {name: holder.get(name, ABSENT) for name in names}
         self.record += forms.assigning(holder, values)
         for name, value in values.items():
-            slot = Slot(holder, name, label if name == "cell_contents" else f"{label}.{name}")
+            slot = Place(holder, name, label if name == "cell_contents" else f"{label}.{name}")
             if slot.field in self._varying:
                 self.slots.append(slot)
                 continue

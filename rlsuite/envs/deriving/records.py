@@ -15,7 +15,7 @@ from rlsuite.snapshots import snapshot
 _COPIED = (Form.FOREIGN, Form.GENERATOR)
 
 
-class Recorder:
+class StateRecorder:
     """Goes over what the `reader` does. Where that leaves an attribute out, it is made opaque."""
 
     def __init__(self, reader: StateReader, copy: Callable[[Any], Any]) -> None:

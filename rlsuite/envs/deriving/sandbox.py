@@ -25,7 +25,7 @@ from rlsuite.envs.adapter import global_generators_kept, seed_globals
 from rlsuite.envs.deriving import forms
 from rlsuite.envs.deriving.forms import ABSENT, Attributes, Form, Forms
 from rlsuite.envs.deriving.generators import Reseedable, StandIn
-from rlsuite.envs.deriving.inventory import Inventory, Slot
+from rlsuite.envs.deriving.inventory import Inventory, Place
 from rlsuite.envs.deriving.opaque import SHADOWS, Relevance, is_opaque, shadow
 from rlsuite.envs.description import BYSTANDERS, wrappers_of
 from rlsuite.models.functions.branches import Branches, Refusal
@@ -219,7 +219,7 @@ class Sandbox(contextlib.ExitStack):
 
         return functools.lru_cache(**cached.cache_parameters())(call)
 
-    def _stand_in(self, slot: Slot, value: Any) -> object:
+    def _stand_in(self, slot: Place, value: Any) -> object:
         if id(value) in self._stand_ins:
             return self._stand_ins[id(value)]
         form = self.forms[type(value)]

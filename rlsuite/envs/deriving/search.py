@@ -3,8 +3,9 @@
 import collections
 from collections.abc import Hashable, Iterable
 
+from rlsuite.envs.deriving.budget import TooLarge
 from rlsuite.envs.deriving.clock import need_clocks, time_limit
-from rlsuite.envs.deriving.stepping import EnvSimulator, TooLarge
+from rlsuite.envs.deriving.stepping import EnvStepper
 from rlsuite.models.functions import StateSearch
 from rlsuite.models.functions.branches import Refusal
 
@@ -18,10 +19,10 @@ _MOST_RESETS, _MOST_OTHER_STARTS = 1000, 64
 class EnvSearch(StateSearch):
     """Breadth first, so that a failure is met by a shortest way."""
 
-    simulator: EnvSimulator
+    simulator: EnvStepper
     audited_branches, watched_branches = 200, 0
 
-    def __init__(self, simulator: EnvSimulator, outer_limit: int | None) -> None:
+    def __init__(self, simulator: EnvStepper, outer_limit: int | None) -> None:
         """`outer_limit` is that of a TimeLimit wrapper that is not being run."""
         super().__init__(simulator, MAX_STATES)
         self._outer_limit, self._depth, self._left_at_depth = outer_limit, 0, 0

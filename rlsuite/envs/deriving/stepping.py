@@ -9,12 +9,12 @@ import numpy as np
 
 from rlsuite.envs import checking
 from rlsuite.envs.deriving import forms
-from rlsuite.envs.deriving.budget import Budget, OverBudget
+from rlsuite.envs.deriving.budget import Budget, OverBudget, TooLarge
 from rlsuite.envs.deriving.clock import Tick
 from rlsuite.envs.deriving.forms import Mark, Record
 from rlsuite.envs.deriving.inventory import Inventory
 from rlsuite.envs.deriving.opaque import Opaque, Relevance, Restart
-from rlsuite.envs.deriving.records import Recorder
+from rlsuite.envs.deriving.records import StateRecorder
 from rlsuite.envs.deriving.sandbox import Sandbox
 from rlsuite.envs.deriving.states import Clocks, Key, StateReader, frozen
 from rlsuite.errors import RlsuiteError
@@ -25,13 +25,11 @@ from rlsuite.spaces.numbering import Numbering
 MAX_SIZE = 125_000_000  # of all the states together, in words
 _MOST_ENDS = 5000  # that are kept, to reset from
 TERMINATED, TRUNCATED = Mark(), Mark()
-Ending = tuple[
-    int, float, bool
-]  # of a branch: a state, the reward, and whether the episode is over
+Ending = tuple[int, float, bool]  # of a branch: a state, the reward, and whether it is the last
 Outcomes = dict[Ending, float]
 
 
-class View(NamedTuple):
+class Shown(NamedTuple):
     """What the agent is shown."""
 
     obs: Any
@@ -44,7 +42,7 @@ class State(NamedTuple):
     key: Key = ()
 
 
-class EnvSimulator:
+class EnvStepper:
     """`reset` is given `arguments`. With a `seed`, each call follows one branch, and not all."""
 
     def __init__(
@@ -62,11 +60,11 @@ class EnvSimulator:
         self.inventory.start_watching()
         budget.spend(20 * self.inventory.size)
         self.reader = StateReader(self.inventory, sandbox.forms, relevance)
-        self.recorder = Recorder(self.reader, sandbox.copy)
+        self.recorder = StateRecorder(self.reader, sandbox.copy)
         self.action_numbers = Numbering(env.action_space, "action")
         self.fixed_actions = tuple(range(self.action_numbers.n))
         self._elements = [*map(self.action_numbers.element, self.fixed_actions)]
-        self.views: list[View] = []
+        self.views: list[Shown] = []
         self.states: list[State] = []
         self.records: dict[int, Record] = {}
         self.ends: dict[Key, Record] = {}
@@ -165,8 +163,7 @@ class EnvSimulator:
         return s, 0.0, False
 
     def _step(self, before: Record, a: int) -> Ending:
-        for call, argument in before:
-            call(argument)
+        forms.restore(before)
         relevance, action = self._relevance, self._elements[a]
         tested = relevance.tested = []
         try:
@@ -206,11 +203,8 @@ class EnvSimulator:
         self._until_check -= 1
         if self._until_check < 0 or self.inventory.nearest.has_changed():
             self.check_constants()
-        mask = (
-            info.get("action_mask")
-            if end is not TERMINATED and issubclass(type(info), dict)
-            else None
-        )
+        has_mask = end is not TERMINATED and issubclass(type(info), dict)
+        mask = info.get("action_mask") if has_mask else None
         seen = frozen(obs), None if mask is None else frozen(mask)
         key = self.reader.key()
         found = seen, end, () if end else key
@@ -218,14 +212,14 @@ class EnvSimulator:
             if (view := self._view_numbers.setdefault(seen, len(self.views))) == len(self.views):
                 leaves = _leaves(obs)
                 relevance.need_any_in("".join(x for x in leaves if type(x) is str))
-                self.views.append(View(snapshot(obs), snapshot(mask)))
+                self.views.append(Shown(snapshot(obs), snapshot(mask)))
                 self._spend(sum(x.nbytes for x in leaves if type(x) is np.ndarray) // 4)
             self.states.append(State(view, *found[1:]))
             if not end:
                 self.records[s] = self._recorded()
         if type(end) is Mark and len(self.ends) < _MOST_ENDS and key not in self.ends:
             self.ends[key] = self._recorded()
-        for place, (term, _) in enumerate(relevance.tested) if relevance.tested else ():
+        for place, (term, _) in enumerate(relevance.tested):
             if place == len(self._tested):
                 self._tested.append(set())
             self._tested[place] |= term.fields
@@ -245,10 +239,6 @@ class EnvSimulator:
 
 def _going_on(found: Outcomes) -> Outcomes:
     return {outcome: prob for outcome, prob in found.items() if not outcome[2]}
-
-
-class TooLarge(Refusal):
-    pass
 
 
 def _leaves(obs: object) -> list[Any]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from rlsuite.approx.graph import MAX_ENTRIES, ExportError, Graph, ranks_by
 from rlsuite.arrays import Bools, Floats
-from rlsuite.envs.derived import DerivedEnv
+from rlsuite.envs.derived_env import DerivedEnv
 from rlsuite.envs.description import wrappers_of
 from rlsuite.envs.wrapping import freeze_statistics
 from rlsuite.errors import RlsuiteError, blaming

@@ -64,6 +64,13 @@ def allow(name: str) -> None:
     _install()
 
 
+def sources() -> list[bytes]:
+    """The code of the user's modules that have been imported."""
+    own = (m for name, m in [*sys.modules.items()] if name.partition(".")[0] in _FINDER.homes)
+    files = {vars(module).get("__file__") for module in own if vars(module).get("__spec__")}
+    return sorted(Path(file).read_bytes() for file in files if file and Path(file).is_file())
+
+
 def is_installed(name: str) -> bool:
     """Whether the module in "module:thing" is a library's, and not one in the working folder."""
     return not PathFinder.find_spec(name.partition(":")[0].partition(".")[0], [str(Path.cwd())])

@@ -9,16 +9,27 @@ import gymnasium as gym
 
 from rlsuite.agents.registry import name_of
 from rlsuite.agents.tabular.tabular_agent import TabularAgent
+from rlsuite.arrays import Ints
 from rlsuite.cli.output import progress_bar
 from rlsuite.cli.policy_text import policy_text
 from rlsuite.envs.description import WorldDescription
 from rlsuite.errors import RlsuiteError, source_of
-from rlsuite.evaluation.measures import exact_score, known_model, learned_actions, value_error
-from rlsuite.evaluation.scoring import Score, acts_by_state, score
+from rlsuite.evaluation.measures import (
+    LONGEST_HORIZON,
+    exact_score,
+    known_model,
+    learned_actions,
+    value_error,
+)
+from rlsuite.evaluation.scoring import Score, acts_by_state, score, values_of
 from rlsuite.models.mdp import MDP
 from rlsuite.models.observed import hidden_in, upper_bound_note
+from rlsuite.origin import origin_of
+from rlsuite.planning.bellman import expectation
+from rlsuite.planning.policy_evaluation import first_values
 from rlsuite.planning.solving import optimum
 from rlsuite.plotting.learned import shown_values
+from rlsuite.policies.forms import policy_of
 from rlsuite.protocols import Actor, Predictor, StochasticPolicy, as_followed, controller_of, offers
 from rlsuite.runs.config import RunConfig
 from rlsuite.runs.measures import trial_returns
@@ -78,6 +89,11 @@ class ScoreReport:
             actions, values = learned_actions(agent, mdp), shown_values(agent, mdp)
             lines += [policy_text(world.env, mdp, actions, values), ""]
         lines.append(_against_optimum(self._score, mdp))
+        if world.explores and acts_by_state(agent, mdp):
+            lines += time_limit_note(world, mdp, policy_of(agent).table(mdp))
+        is_unmasked = mdp.action_masks is not None and not origin_of(agent).sees_masks
+        if world.explores and is_unmasked and self._score.policy_loss:
+            lines.append("To show the agent the action_mask, train with --masks.")
         if hidden_in(mdp):
             lines.append(f"Here {upper_bound_note(mdp)}.")
         is_average = mdp.criterion == "average"
@@ -94,6 +110,25 @@ class ScoreReport:
             over = "over visited states" + " and up to a constant" * is_average
             lines.append(f"RMS error of the values, {over}: {error:.4g}.")
         return "\n".join(lines)
+
+
+def time_limit_note(world: WorldDescription, mdp: MDP, policy: Ints) -> list[str]:
+    """For a class whose episodes are cut short enough to change what this policy earns."""
+    limit = world.episode_limit if world.explores else None
+    if (
+        not limit
+        or limit > LONGEST_HORIZON
+        or mdp.horizon is not None
+        or mdp.criterion == "average"
+    ):
+        return []
+    within = expectation(mdp.start, first_values(mdp, [policy] * limit))
+    if math.isclose(within, expectation(mdp.start, values_of(mdp, policy)), rel_tol=0.01):
+        return []
+    return [
+        f"Values leave out the time limit of {counted(limit, 'step')}, within which this policy "
+        f"earns {within:.6g}. To plan for the limit, use solve --horizon {limit}."
+    ]
 
 
 def terms_of(mdp: MDP) -> str:

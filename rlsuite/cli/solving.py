@@ -15,7 +15,7 @@ from rlsuite.cli import viewing
 from rlsuite.cli.flags import SolveFlags
 from rlsuite.cli.output import progress_bar
 from rlsuite.cli.policy_text import policy_text, q_text
-from rlsuite.cli.reports import Played, played, terms_of
+from rlsuite.cli.reports import Played, played, terms_of, time_limit_note
 from rlsuite.envs.description import describe
 from rlsuite.envs.wrapping import freeze_statistics, statistics_of
 from rlsuite.errors import RlsuiteError
@@ -62,7 +62,9 @@ def solve(flags: SolveFlags) -> None:
         solution, took = _timed(flags, model)
     except RlsuiteError as error:
         doubt = "in the estimate, which more --steps may mend, " * is_estimate
-        raise RlsuiteError(f"{doubt}{error}") from None
+        limit = (world := describe(env)).explores and mdp.gamma == 1 and world.episode_limit
+        cure = f"; for its time limit, add --horizon {limit}" if limit and not flags.horizon else ""
+        raise RlsuiteError(f"{doubt}{error}{cure}") from None
     if flags.out:
         save_as_run(solution.agent(), env, config, flags.out, statistics=statistics_of(env))
     trials = None
@@ -257,6 +259,7 @@ class SolutionReport:
             lines += [
                 "A state's value is its bias: the total reward from there in excess of the gain."
             ]
+        lines += time_limit_note(describe(self.env), mdp, solution.followed[0])
         if hidden_in(mdp):
             value = score(solution, mdp).policy_value
             lines += [f"Here {upper_bound_note(mdp)}."]

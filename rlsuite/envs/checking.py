@@ -49,6 +49,8 @@ def unpacked(env: gym.Env, result: Any) -> tuple[Any, float, bool, Any, Any]:
     obs, reward, terminated, truncated, info = result
     if type(reward) is not float or reward - reward:  # an infinity or a NaN
         outcome(env, 0, reward)
+    if type(terminated) in (int, float) and terminated not in (0, 1):
+        raise broken(env, f"terminated is {terminated}; {_STEP}, in that order")
     return obs, float(reward), bool(terminated), truncated, info
 
 

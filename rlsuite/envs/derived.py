@@ -72,6 +72,8 @@ class DerivedDescription(WorldDescription):
         found = self.derivation
         if found.why_not and table:
             return self._stated.require_model(gamma)
+        if found.is_faulty:
+            raise RlsuiteError(f"{self.name}: {found.why_not}")
         if found.why_not:
             raise self._refusal(found.why_not)
         if found.why_outside:

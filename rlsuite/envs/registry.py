@@ -180,7 +180,9 @@ def _make_foreign(name: str, settings: dict[str, Any]) -> gym.Env:
     """Another library's environment, whose failure becomes one line."""
     if ":" not in name and not any(name in (id, id.rpartition("-v")[0]) for id in gym.registry):
         see = "see `rlsuite list`, or name its package too, as in package:Id-v0"
-        raise unknown("environment", name, [*WORLDS, *gym.registry], see)
+        raise unknown(
+            "environment", name, [*WORLDS, *gym.registry, *map(str, Path().glob("*.py"))], see
+        )
     parameters = _parameters(name)
     for each in parameters:
         # Any text would count as true, "no" included.

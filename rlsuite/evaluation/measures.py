@@ -27,7 +27,7 @@ from rlsuite.protocols import (
     own_horizon,
 )
 
-_LONGEST_HORIZON = 1000
+LONGEST_HORIZON = 1000
 
 
 def known_model(agent: object, world: WorldDescription, criterion: str | None = None) -> MDP | None:
@@ -44,7 +44,7 @@ def known_model(agent: object, world: WorldDescription, criterion: str | None = 
     with contextlib.suppress(RlsuiteError):
         return mdp if optimum(mdp) else None
     limit = world.episode_limit
-    return judged_by(mdp, None, limit) if limit and limit <= _LONGEST_HORIZON else None
+    return judged_by(mdp, None, limit) if limit and limit <= LONGEST_HORIZON else None
 
 
 def learned_actions(agent: Any, mdp: MDP) -> Ints:

@@ -107,7 +107,7 @@ class DesignEntry(Settings):
     label: str = Field("", max_length=200)
     settings: dict[str, object] = Field(default_factory=dict)
     grid: dict[str, list] = Field(default_factory=dict)
-    digest: str = ""  # of a plug-in's code, as an experiment's folder records it
+    digest: str = ""  # of a plug-in's code or a class's model, as an experiment's folder records it
 
     @classmethod
     def of(cls, owner: str, given: object) -> Self:

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import hashlib
 import inspect
 import pkgutil
 from collections.abc import Collection, Iterator
@@ -11,9 +12,12 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from rlsuite import importing
 from rlsuite.agents.registry import AGENTS, agent_class, installed, is_plugin, setting_names
-from rlsuite.envs.description import describe
+from rlsuite.envs.adapter import Adapter
+from rlsuite.envs.description import describe, wrappers_of
 from rlsuite.envs.files import file_and_class, is_program, is_world_file, read_world
+from rlsuite.envs.recipe import fingerprint
 from rlsuite.envs.registry import names_code
 from rlsuite.envs.wrapping import needing_trust
 from rlsuite.errors import RlsuiteError, unknown
@@ -72,7 +76,11 @@ class Plan:
             _entry(part, _as_text(part.name)) | ({"digest": part.digest} if part.digest else {})
             for part in self.agents
         ]
-        data["envs"] = [_entry(env, stored_name(env)) for env in self.envs]
+        data["envs"] = [
+            _entry(each.env, stored_name(each.env))
+            | ({"digest": each.digest} if each.digest else {})
+            for each in self.contests
+        ]
         return {key: value for key, value in data.items() if value is not None}
 
     def store_worlds(self, folder: Path) -> None:
@@ -106,6 +114,7 @@ class Contest:
             if (pomdp := describe(env).pomdp) and any(each.is_planner for each in plan.agents):
                 self.notes.append("The planners see the hidden state, which the agents cannot.")
             self._describe(models, env)
+            self.digest = _digest_of_class(env)
         preferred = {
             "eval_return": evaluates or not models,
             "value_error": is_passive,
@@ -190,6 +199,14 @@ def _setting_names(name: str) -> Collection[str]:
     if name in PLANNERS:
         return PlannerSettings.model_fields
     return setting_names(agent_class(name)) if name in AGENTS else ()
+
+
+def _digest_of_class(env: gym.Env) -> str:
+    """What a class imports or reads may have changed, though its own file has not."""
+    if not any(type(wrapper) is Adapter for wrapper in wrappers_of(env)):
+        return ""
+    made_of = fingerprint(world := describe(env)) or importing.sources(), world.episode_limit
+    return hashlib.sha256(repr(made_of).encode()).hexdigest()[:16]
 
 
 def stored_name(env: Participant) -> str:

@@ -9,17 +9,20 @@ import gymnasium as gym
 import numpy as np
 
 from rlsuite.arrays import Bools, rows_of_entries
+from rlsuite.envs.checking import described
 from rlsuite.envs.deriving import way
+from rlsuite.envs.deriving.sampling import sampled_observations
 from rlsuite.envs.description import describe
 from rlsuite.envs.reachability import reachable
 from rlsuite.models import graphs
 from rlsuite.models.mdp import MDP
-from rlsuite.models.observed import hidden_in, observed_in
+from rlsuite.models.observed import Observed, hidden_in, observed_in
 from rlsuite.models.pomdp import pomdp_of
 from rlsuite.planning.solving import solve
 from rlsuite.runs.contract import Finding
 from rlsuite.terminal import counted
 
+_RUNS, _INSIDE = "reset and step raise nothing", "observations are in their space"
 _MOST_FAILURES, _ROUNDING = 5, 1e-9
 
 
@@ -37,19 +40,35 @@ def check_env(env: gym.Env) -> list[Finding]:
     else:
         mdp, why, failures, is_complete = world.model, world.why_no_model, {}, True
     if mdp is None:
-        return [Finding("has an exact model", "warning", str(why))]
+        return [Finding("has an exact model", "warning", str(why)), *_sampled(world.env)]
     size = f"{counted(int(reachable([mdp]).sum()), 'state')} can be reached"
     findings = [
         Finding("has an exact model", "warning", why)
         if why
         else Finding("has an exact model", "ok", size),
-        _finding("step raises nothing", "failed", _failures(mdp, failures)),
+        _finding(_RUNS, "failed", _failures(mdp, failures)),
         _observations(mdp, failures),
     ]
     for name, check in _OF_THE_WHOLE.items():
         skipped = Finding(name, "skipped", "this needs every state")
         findings.append(_finding(name, "warning", check(mdp)) if is_complete else skipped)
     return findings[bool(failures) :]
+
+
+def _sampled(env: gym.Env) -> Iterator[Finding]:
+    """What random steps can show, for want of a model."""
+    space = env.observation_space
+    try:
+        observations = sampled_observations(env)
+    except Exception as error:
+        yield Finding(_RUNS, "failed", described(error))
+        return
+    yield Finding(_RUNS, "ok", f"in {counted(len(observations), 'random step')}")
+    each = np.arange(len(observations))
+    seen = Observed(space, env.action_space, observations, each, each < 0, {})
+    outside = (f"it shows {observations[i]!r:.80}" for i in np.flatnonzero(seen.outside())[:1])
+    yield _finding(_INSIDE, "failed", (" ".join(text.split()) for text in outside))
+    yield from (Finding(name, "skipped", "this needs a model") for name in _OF_THE_WHOLE)
 
 
 def _finding(name: str, status: str, faults: Iterator[str]) -> Finding:
@@ -76,7 +95,7 @@ def _failures(mdp: MDP, failures: dict[int, str]) -> Iterator[str]:
 
 def _observations(mdp: MDP, failures: dict[int, str]) -> Finding:
     """Gymnasium also objects to a float past its bounds, and to another dtype. Agents do not."""
-    name = "observations are in their space"
+    name = _INSIDE
     if not (seen := observed_in(mdp)):
         return Finding(name, "ok")
     for status, is_outside in ("failed", seen.outside()), ("warning", seen.outside(strictly=True)):
@@ -156,6 +175,15 @@ def _dead_ends(mdp: MDP) -> Iterator[str]:
         yield f"{count} cannot: {steps} it may be in {mdp.name_of_state(s)}"
 
 
+def _early_truncation(mdp: MDP) -> Iterator[str]:
+    if (seen := observed_in(mdp)) and seen.truncates.any():
+        steps, s = _way_to(mdp, seen.truncates)
+        yield (
+            f"{steps} it may be in {mdp.name_of_state(s)}; agents expect more reward after a "
+            "truncation, so if the task ends there, terminate instead"
+        )
+
+
 def _twin_actions(mdp: MDP) -> Iterator[str]:
     """Those that have the same random projection of their outcomes, in every state."""
     rng, rows = np.random.default_rng(0), rows_of_entries(mdp.offsets)
@@ -176,5 +204,6 @@ _OF_THE_WHOLE = {
     "the observation determines the state": _hidden_state,
     "no loop earns reward for ever": _endless_reward,
     "every state can reach an end": _dead_ends,
+    "only a time limit truncates": _early_truncation,
     "its actions differ": _twin_actions,
 }

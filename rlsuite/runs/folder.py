@@ -35,7 +35,9 @@ from rlsuite.terminal import command_line
 
 CONFIG, EPISODES = "config.toml", "episodes.csv"
 _RUNS, _STAMP = Path("runs"), "%Y%m%d-%H%M%S"
-_SAMPLING = "Using the table that the run derived from %s. To run that code, add --env %s."
+_SAMPLING = (
+    "Using the table that the run derived from %s as it then was. To run that code, add --env %s."
+)
 _UNFINISHED = ".unfinished"  # is there until the first checkpoint is
 
 
@@ -209,7 +211,10 @@ class SavedRun:
             )
         env = wrapping.wrapped(env, wrappers)
         if (self.path / MODEL).is_file():  # its model was worth finding once
-            describe(env).insist()
+            (world := describe(env)).insist()
+            then = describe(model_file.read(self.path, masks=False))
+            if world.explores and fingerprint(world) != fingerprint(then):
+                warnings.warn(f"{world.name} has changed since {self.path} met it", stacklevel=2)
         return env
 
     @property

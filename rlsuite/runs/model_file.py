@@ -21,7 +21,9 @@ _COLUMNS = ("next_state", "probability", "reward", "terminated")
 
 
 def write(world: WorldDescription, folder: Path) -> None:
-    """If the world has such a table, and its spaces can be stored."""
+    """If the world has such a table, and its spaces can be stored. An older one would mislead."""
+    if world.explores and not world.model:
+        (folder / MODEL).unlink(missing_ok=True)
     if not (world.explores and world.model):
         return
     table = world.simulated(masks=True)

@@ -115,7 +115,6 @@ class Run:
             archive.check(saving.describe(self.agent, self.env))
         with folder.claimed(out) as lock:
             self.config = folder.recorded(self.config, self.agent, self.env, out)
-            model_file.write(self.world, out)
             self._keep_in(out)
             self._lock = lock.pop_all()
 
@@ -135,16 +134,20 @@ class Run:
 
     def _restore(self, progress: dict[str, Any], file: Path) -> None:
         engine, history = self.engine, self.history
+        # An edit to a class numbers its states anew.
+        is_alike = not self.world.explores or progress.get("world") == fingerprint(self.world)
         if self.evaluator:  # its columns stay, even if the world has since gained a model
             had = EpisodeLog(file).stored_columns()
             self.evaluator = now = Evaluator(engine, self.config.criterion, "eval_return" in had)
             now.columns = [name for name in now.columns if name in had] or now.columns
-            if engine.visits is not None and progress["visits"] is not None:
+            if engine.visits is not None and progress["visits"] is not None and is_alike:
                 now.regret, engine.visits[:] = progress["regret"], progress["visits"]
         log = EpisodeLog(file, self._columns)
         log.read_into(history, progress["episodes"], progress.get("size_of_returns"))
         history.steps, history.seconds = progress["steps"], progress["seconds"]
-        if progress.get("is_in_table", False) == self._is_in_table:
+        if progress.get("is_in_table", False) == self._is_in_table and (
+            is_alike or not self._is_in_table
+        ):
             engine.restore(progress["position"])
         else:  # neither can go on with the other's episode
             abandon_episodes(self.agent)
@@ -160,6 +163,7 @@ class Run:
 
     def _keep_in(self, path: Path) -> None:
         self.history.run_dir, self._fingerprint = path, fingerprint(self.world)
+        model_file.write(self.world, path)
         self.engine.keeps_trail = True
         self.config.write(path / folder.CONFIG)
         self._log = EpisodeLog(path / folder.EPISODES, self._columns)

@@ -156,6 +156,27 @@ def test_a_class_is_compared_like_any_world(cli, unrendered):
     assert "-6" in Path("race/summary.csv").read_text()
 
 
+@pytest.mark.usefixtures("project", "nothing_compiles")
+@pytest.mark.filterwarnings("default:.*has changed since")
+def test_an_edit_to_what_a_class_imports_leaves_nothing_stale(cli, unrendered):
+    race = "compare --agents vi --env ladder.py --gamma 1 --out race"
+    for command in race, race, "train --env ladder.py --gamma 1 --steps 9 --out run":
+        assert cli(command).status == 0
+    sys.modules["rules"].top.__code__ = (lambda rungs: rungs).__code__
+    assert "holds a different experiment" in cli(race).error
+    assert cli("eval run --episodes 1 --json").json["optimal_value"] == -4
+    assert "ladder.py has changed since" in cli("train --resume run --env ladder.py --steps 20").err
+    assert cli("eval run --episodes 1 --json").json["optimal_value"] == -6
+
+
+@pytest.mark.usefixtures("project")
+def test_a_time_limit_that_matters_is_mentioned(cli):
+    Path("ladder.py").write_text(f"{OLD.format(home='')}\nmax_episode_steps = 3\n")
+    note = "time limit of 3 steps, within which this policy earns -2.75"
+    assert note in cli("solve --env ladder.py --gamma 1").out
+    assert "time limit" not in cli("solve --env ladder.py --gamma 1 --horizon 3").out
+
+
 class Habits(gym.Env):
     """A random small world, written with some of the habits of real ones."""
 
@@ -357,7 +378,22 @@ def test_check_finds_each_fault_by_a_shortest_way(cli):
     assert "[1, 1, 2] step raises KeyError" in cli("solve --env faulty.py").error
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "finding"),
+    [
+        ("        return 0\n", "        pass\n", "reset must return (observation, info)"),
+        ("return 5, -1, False", "return 5, False, -1", "terminated is -1"),
+        ("        return 0\n", "        return self.np_random.normal()\n", "needs a model"),
+        ("self.x == 4, {}", "False, self.x == 4, {}", "terminate instead"),
+    ],
+)
+def test_check_names_other_mistakes(old, new, finding, cli):
+    Path("faulty.py").write_text(FAULTY.replace(old, new).replace("{0: 0,", "{2: 2, 0: 0,"))
+    result = cli("check --env faulty.py")
+    assert result.status == 1 and finding in result.out
+
+
 @pytest.mark.parametrize("name", [ROOT / "envs/parking.py", "FrozenLake-v1"])
 def test_check_finds_nothing_in_a_sound_environment(name, cli):
     found = cli("check --json --env", name).json
-    assert found["ok"] and [each["status"] for each in found["checks"]] == ["ok"] * 7
+    assert found["ok"] and [each["status"] for each in found["checks"]] == ["ok"] * 8

@@ -482,6 +482,7 @@ def writes(self):
         ),
         ({"works": functools.cache(lambda self: random.random() < 0.5)}, "remembers its draws"),
         ({"rngs": (random.Random(),)}, "rngs holds a Random where it cannot be replaced"),
+        ({"begin": lambda self: gym.Env.reset(self, seed=1)}, "fixed seed"),
         ({"after": writes}, "writes the file log.txt"),
         ({"after": lambda self: [0, 0][self.rung]}, r"actions \[1, 1\] step raises IndexError"),
         (

@@ -37,7 +37,6 @@ from rlsuite.spaces.coordinates import Coordinates
 from rlsuite.spaces.numbering import MAX_ACTIONS, is_listable
 
 _TAIL = 1e-12
-_IGNORING = " (if that affects nothing, see --ignore)"
 _MOST_IN_PART = 20_000  # states of a search that was cut short, to be worth checking
 _FEWEST_CHECKED, _MOST_CHECKED, _CHECKED_LINES = 200, 2000, 500_000
 
@@ -53,6 +52,11 @@ class Derivation:
     is_complete: bool = False  # whether every state was found
     is_over_budget: bool = False
     uses: str | None = None  # something outside it, such as a file, that its steps use
+
+    @property
+    def is_faulty(self) -> bool:
+        """Whether the cause is a mistake in the environment, which training would meet too."""
+        return bool(self.failures) or str(self.why_not).startswith(("reset raises", "reset fails"))
 
     @cached_property
     def model(self) -> MDP:
@@ -199,7 +203,7 @@ class _Deriver:
         if stop:
             why, is_over = _cause(stop), budget.stopped(stop)
             if isinstance(stop, TooLarge) and (widest := search.widest_field()):
-                why += f", and {widest}{'' if is_over else _IGNORING}"
+                why += f", and {widest}"
             is_wanted = not budget.is_limited and len(search.states) <= _MOST_IN_PART
             if not (search.has_outcomes and (simulator.has_failed or is_wanted)):
                 return Derivation(why_not=why, is_over_budget=is_over)

@@ -40,7 +40,7 @@ def model_of(search: EnvSearch, env: gym.Env) -> tuple[MDP, dict[int, str]]:
         if state.end is TERMINATED:
             block[s] = live.get(shown[s], block[s])
     is_end = np.array([bool(state.end) for state in states])
-    met = np.argsort(search.states)  # breadth first, whatever the rehearsal met
+    met = np.array(search.states).argsort()  # breadth first, whatever the rehearsal met
     order = np.lexsort((met, is_end))
     kept = order[np.unique(block[order], return_index=True)[1]]
     kept = kept[np.lexsort((met[kept], is_end[kept], shown[kept]))]

@@ -11,6 +11,8 @@ import numpy as np
 from rlsuite.models.functions.branches import CONTINUOUS, Branches, Refusal
 from rlsuite.models.functions.generator import BranchingGenerator, Drawn, Size
 
+SEEDED = "it gives its generator a fixed seed, so later draws are not random"
+
 
 class StandIn(BranchingGenerator):
     """Libraries such as SciPy ask whether it is one of NumPy's."""
@@ -93,5 +95,5 @@ class Reseedable:
                 self._seeded_in = self._branches.count
             return None
         elif self._seeded and self._seeded_in != self._branches.count:
-            raise Refusal("it gives its generator a fixed seed, so later draws are not random")
+            raise Refusal(SEEDED)
         return getattr(source, name)(*given, **named)

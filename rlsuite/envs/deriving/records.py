@@ -12,8 +12,6 @@ from rlsuite.envs.deriving.opaque import is_opaque, is_singleton
 from rlsuite.envs.deriving.states import IGNORED, NEEDED, Plan, StateReader
 from rlsuite.snapshots import snapshot
 
-_COPIED = (Form.FOREIGN, Form.GENERATOR)
-
 
 class StateRecorder:
     """Goes over what the `reader` does. Where that leaves an attribute out, it is made opaque."""
@@ -100,7 +98,7 @@ class StateRecorder:
         """Another library's object cannot be put back in place, so each branch gets a copy."""
         self.size += len(contents)
         kinds = map(type, contents.values() if type(contents) is dict else contents)
-        if {*map(self._forms.__getitem__, kinds)}.isdisjoint(_COPIED):
+        if Form.FOREIGN not in map(self._forms.__getitem__, kinds):
             self._record += saving(container, contents)
         else:
             kept = self._copies(contents)
@@ -109,4 +107,4 @@ class StateRecorder:
     def _copies(self, contents: Any) -> Any:
         if type(contents) is dict:
             return dict(zip(contents, self._copies([*contents.values()]), strict=True))
-        return [self._copy(x) if self._forms[type(x)] in _COPIED else x for x in contents]
+        return [self._copy(x) if self._forms[type(x)] == Form.FOREIGN else x for x in contents]

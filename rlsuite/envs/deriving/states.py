@@ -11,6 +11,7 @@ import numpy as np
 
 from rlsuite.envs.deriving import forms
 from rlsuite.envs.deriving.forms import ABSENT, PLAIN, Form, Forms, Mark
+from rlsuite.envs.deriving.generators import SEEDED
 from rlsuite.envs.deriving.inventory import Inventory
 from rlsuite.envs.deriving.opaque import Opaque, Relevance
 from rlsuite.models.functions.branches import Refusal
@@ -118,6 +119,8 @@ class StateReader:
         """What is not looked into. A function that each `reset` defines again is the same one."""
         if form == Form.STAND_IN:
             return _CONSTANT
+        if form == Form.GENERATOR:
+            raise Refusal(SEEDED)
         if form != Form.CODE:
             if (data := forms.pickled(value)) is None:
                 raise Refusal(f"{field} holds a {type(value).__name__}, which cannot be copied")

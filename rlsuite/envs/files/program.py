@@ -50,7 +50,7 @@ def read(source: Source, wanted: str = "") -> tuple[type[TableWorld] | ClassWorl
 def _model(source: Source, names: dict[str, Any]) -> MDP:
     for name, form in _REQUIRED.items():
         if name not in names:
-            other = ", or a class that derives from gymnasium.Env" * (name == "step")
+            other = ", or a Gymnasium class, or name one as FILE.py:NAME" * (name == "step")
             raise source.error(f"there is no {name} at its top level; add {form}{other}")
     _note_near_misses(source, names)
     given = {name: names[name] for name in (*_REQUIRED, *_OPTIONAL) if name in names}

@@ -110,7 +110,8 @@ class EnvSearch(StateSearch):
                         raise self.carried_over([slot.field])
 
     def carried_over(self, fields: Iterable[str] = ()) -> Refusal:
-        listed = " or ".join(fields or self._carried) or "everything"
+        needed = sorted(self._carried.keys() & self.simulator.reader.relevance.needed)
+        listed = " or ".join(fields or needed or self._carried) or "everything"
         return Refusal(f"reset does not restore {listed}, so an episode depends on the one before")
 
     def _progress(self) -> str:

@@ -125,6 +125,11 @@ def located(error: BaseException) -> str:
     return f"{one_line(error)} at {frames}" if (frames := own_frames(error)) else one_line(error)
 
 
+def required_names(parameters: Iterable[Parameter]) -> list[str]:
+    named = (p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD))
+    return [p.name for p in named if p.default is p.empty]
+
+
 def check_settings(
     owner: str, given: Iterable[str], parameters: Iterable[Parameter], also: Iterable[str] = ()
 ) -> None:

@@ -12,7 +12,7 @@ from pydantic import BeforeValidator
 
 from rlsuite import importing
 from rlsuite.arrays import Floats
-from rlsuite.envs.checking import check_settings, located
+from rlsuite.envs.checking import check_settings, located, required_names
 from rlsuite.envs.description import wrappers_of
 from rlsuite.errors import RlsuiteError, unknown
 
@@ -107,10 +107,9 @@ def _find(name: str) -> Callable[..., gym.Env]:
 def _check_names(name: str, wrap: Callable[..., gym.Env], settings: dict[str, object]) -> None:
     _, *parameters = inspect.signature(wrap).parameters.values()
     check_settings(name, settings, parameters)
-    for each in parameters:
-        is_variadic = each.kind in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
-        if each.default is each.empty and not is_variadic and each.name not in settings:
-            raise RlsuiteError(f"{name} needs {each.name}; write it as {name}:{each.name}=VALUE")
+    for key in required_names(parameters):
+        if key not in settings:
+            raise RlsuiteError(f"{name} needs {key}; write it as {name}:{key}=VALUE")
 
 
 def _running(env: gym.Env) -> list[tuple[Any, RunningMeanStd]]:

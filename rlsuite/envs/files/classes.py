@@ -9,7 +9,7 @@ import gymnasium as gym
 
 from rlsuite.envs.adapter import Adapter, global_generators_kept, seed_globals
 from rlsuite.envs.capturing import CAPTURED, Capture
-from rlsuite.envs.checking import check_settings
+from rlsuite.envs.checking import check_settings, required_names
 from rlsuite.envs.simulated import SimulatedEnv, check
 from rlsuite.errors import RlsuiteError, one_line, unknown
 from rlsuite.models.functions.branches import line_of
@@ -73,9 +73,8 @@ def _check_settings(
     name: str, settings: Mapping[str, object], taken: Mapping[str, inspect.Parameter]
 ) -> None:
     check_settings(name, settings, taken.values())
-    for key, each in taken.items():
-        is_variadic = each.kind in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
-        if each.default is each.empty and not is_variadic and key not in (*settings, "render_mode"):
+    for key in required_names(taken.values()):
+        if key not in (*settings, "render_mode"):
             raise RlsuiteError(f"{name} needs the setting {key}; add --env-set {key}=VALUE")
 
 

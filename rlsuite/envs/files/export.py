@@ -31,8 +31,7 @@ def file_of(env: gym.Env, gamma: float | None = None, suffix: str | None = None)
     world, text = describe(env), io.StringIO()
     if world.changes:
         raise RlsuiteError("a table cannot hold a world that changes over time; export another")
-    mdp = world.require_model()
-    mdp = mdp if gamma is None else mdp.with_gamma(gamma)
+    mdp = world.require_model(gamma)
     _check_size(len(mdp.next_state) * len("0,0,0,1,0,true\n"))
     if world.pomdp and suffix in (None, ".pomdp"):
         _check_size(world.pomdp.emissions.nnz * len("O: 0 : 0 : 0 1.0\n"))

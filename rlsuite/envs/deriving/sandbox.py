@@ -65,7 +65,7 @@ class Sandbox(contextlib.ExitStack):
     def _set_up(self) -> None:
         self.enter_context(_ONE_AT_A_TIME)
         self.enter_context(global_generators_kept())
-        self.inventory = found = Inventory(self._env, self.forms)
+        found = Inventory(self._env, self.forms)
         self.callback(forms.restore, found.record)
         self.callback(setattr, self, "thread", None)
         self._isolate()

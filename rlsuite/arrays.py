@@ -1,6 +1,8 @@
 """Names for array types, and the limit on a table's size."""
 
 import functools
+import itertools
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,7 @@ Ints = NDArray[np.integer]
 Bools = NDArray[np.bool_] | Any  # NumPy types `any(axis=...)` as perhaps a scalar
 
 MAX_TABLE_ENTRIES = 100_000_000
+_BLOCK = 2**16  # entries
 
 
 def check_table_size(n_states: int, n_actions: int) -> None:
@@ -38,14 +41,26 @@ def rows_of_entries(offsets: Ints) -> Ints:
     return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
 
 
+def row_blocks(offsets: Ints) -> Iterator[tuple[slice, slice]]:
+    """Runs of whole rows, with their entries, so small that work on one stays in the cache."""
+    cuts = offsets.searchsorted(np.arange(_BLOCK, offsets[-1], _BLOCK, dtype=offsets.dtype))
+    for first, end in itertools.pairwise(sorted({0, *cuts.tolist(), len(offsets) - 1})):
+        yield slice(first, end), slice(int(offsets[first]), int(offsets[end]))
+
+
 def running_sums(entries: Floats, offsets: Ints) -> Floats:
-    """A cumulative sum that starts afresh at each offset, and rounds as `np.cumsum` does."""
-    total = entries.copy()
-    at, end = offsets[:-1] + 1, offsets[1:]
-    while (unfinished := at < end).any():
-        at, end = at[unfinished], end[unfinished]
-        total[at] += total[at - 1]
-        at += 1
+    """Of each row's probabilities, rounded as by `np.cumsum`.
+
+    A row ends in exactly 1, so no draw gets past it. Two more follow, so a sampler may read ahead.
+    """
+    total = np.append(entries, [1.0, 1.0])
+    for rows, _ in row_blocks(offsets):
+        at, end = offsets[rows] + np.int64(1), offsets[1:][rows]
+        while (unfinished := at < end).any():
+            at, end = at[unfinished], end[unfinished]
+            total[at] += total[at - 1]
+            at += 1
+    total[offsets[1:] - 1] = 1.0
     return total
 
 

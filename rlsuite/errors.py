@@ -13,6 +13,10 @@ class RlsuiteError(ValueError):
     """Input that rlsuite cannot use. The message is one line: what, where, and how to fix it."""
 
 
+class NotCompiled(Exception):
+    """Why a function that runs in Python does not run compiled."""
+
+
 def nearest(name: str, known: Iterable[str]) -> str | None:
     """The one that `name` most likely misspells, shortens or lengthens, if any."""
     names, typed = {choice.lower(): choice for choice in known}, name.lower()

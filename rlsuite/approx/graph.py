@@ -39,7 +39,7 @@ IN_NUMPY = {
     "Real": "{}.astype(np.float64)",
     "Single": "{}.astype(np.float32)",
 }
-MAX_ENTRIES = 2_000_000  # of a table
+MAX_ENTRIES = 20_000_000  # of a table
 
 
 class ExportError(Exception):
@@ -138,15 +138,16 @@ class Graph:
         return name
 
 
-def ranks_by(best: Callable[[Bools], int], legal: Bools) -> Ints:
-    """Higher for the action that is chosen sooner, as each choice in turn is masked out.
+def ranks_by(best: Callable[[Bools], Ints], legal: Bools) -> Floats:
+    """(S, A): higher for the action that is chosen sooner, as each choice in turn is masked out.
 
     With these as its scores, `Graph.best` answers any mask as `best` does.
     """
-    ranks, left = np.zeros(len(legal), np.int64), np.ones(len(legal), np.bool_)
-    for rank in range(len(legal) - 1, 0, -1):
-        a = best(left & legal if (left & legal).any() else left)
-        ranks[a], left[a] = max(ranks[a], rank), False
+    ranks, left, states = np.zeros(legal.shape), np.ones_like(legal), np.arange(len(legal))
+    for rank in range(legal.shape[1] - 1, 0, -1):
+        allowed = left & legal
+        chosen = states, best(np.where(allowed.any(axis=1, keepdims=True), allowed, left))
+        ranks[chosen], left[chosen] = np.maximum(ranks[chosen], rank), False
     return ranks
 
 

@@ -9,7 +9,7 @@ import unicodedata
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Protocol, Self
 from zipfile import ZipFile
 
 from rlsuite.errors import RlsuiteError, one_line
@@ -25,6 +25,16 @@ _PASTED = {
 
 # `Source.text` reports a failure itself.
 logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())
+
+
+class Stored(Protocol):
+    """A file that a run can keep a copy of."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def content(self) -> bytes: ...
 
 
 class Source(NamedTuple):

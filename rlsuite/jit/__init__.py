@@ -1,12 +1,26 @@
 """Ordinary classes whose methods Numba can compile. Importing this does not load Numba."""
 
+import threading
 from collections.abc import Callable
 from types import MethodType
 from typing import TYPE_CHECKING
 
-from rlsuite.jit.struct import Slot, Struct, floats, is_ours, is_rule, rule
+from rlsuite.jit.struct import Function, Slot, Struct, call_at, floats, is_ours, is_rule, rule
 
-__all__ = ["Slot", "Struct", "compiled", "floats", "is_ours", "is_rule", "rule"]
+__all__ = [
+    "Slot",
+    "Struct",
+    "call_at",
+    "compiled",
+    "floats",
+    "is_ours",
+    "is_rule",
+    "rule",
+    "threaded",
+    "unchecked",
+]
+
+_COMPILING = threading.RLock()  # several threads may make the first call at once
 
 
 class _Compiled:
@@ -26,9 +40,22 @@ class _Compiled:
             return function
         if struct.why_not_compiled():
             return struct._bind(function.__name__, MethodType(function, struct))
-        from rlsuite.jit.compiler import compile_method
+        with _COMPILING:
+            from rlsuite.jit.compiler import compile_method
 
-        return struct._bind(function.__name__, compile_method(function, struct))
+            return struct._bind(function.__name__, compile_method(function, struct))
+
+
+def threaded(function: Function) -> Function:
+    """Marks a way in that lets other Python threads run, so that several can call it at once."""
+    function.releases_gil = True  # type: ignore[attr-defined]
+    return compiled(function)
+
+
+def unchecked(function: Function) -> Function:
+    """Marks a rule whose indices are sure to be in range and not negative. Put it innermost."""
+    function.is_unchecked = True  # type: ignore[attr-defined]
+    return function
 
 
 compiled = rule

@@ -76,7 +76,7 @@ def _watched(
 
 @functools.cache
 def _dispatcher(method: Snapshot) -> Any:
-    dispatcher: Any = numba.njit(**OPTIONS)(method.twin)
+    dispatcher: Any = numba.njit(**OPTIONS, nogil=method.releases_gil)(method.twin)
     dispatcher._compile_for_args = lambda struct, *given: _specialise(
         method, struct, [*map(numba.typeof, given)]
     )
@@ -107,20 +107,24 @@ def _specialise(method: Snapshot, struct: Struct, kinds: list[numba.types.Type])
     except RlsuiteError:
         raise
     except Exception as error:
-        suspects = users or [*_rules(struct), method]
-        raise RlsuiteError(_explain(error, suspects)) from error
+        suspects = [each.twin for each in users or [*_rules(struct), method]]
+        place, cause = explain(error, {twin.__code__.co_filename for twin in suspects})
+        place = place or place_of(suspects[0])
+        raise RlsuiteError(f"{place}: cannot compile this rule: {cause}") from error
 
 
-def _explain(error: Exception, rules: list[Snapshot]) -> str:
-    """Numba's report runs to pages; its innermost cause follows the last "Failed in" line."""
+def explain(error: Exception, suspects: set[str]) -> tuple[str | None, str]:
+    """A line in one of those files, and the cause that follows Numba's last "Failed in" line."""
     lines = [line.strip() for line in str(error).rpartition("Failed in ")[2].splitlines()]
     cause = next(filter(None, lines["Failed in " in str(error) :]), type(error).__name__)
     if cause.startswith("No implementation") and "readonly array" in str(error):
         cause = "it writes to a read-only array; give it a copy"
-    places = re.findall(r'(?:File "| at )([^"\n]+)(?:", line | \()(\d+)', str(error))
-    files = {Path(each.twin.__code__.co_filename).resolve() for each in rules}
-    own = [f"{file}, line {line}" for file, line in places if Path(file).resolve() in files]
-    return f"{[*own, place_of(rules[0].twin)][0]}: cannot compile this rule: {cause}"
+    elif cause.startswith("No implementation"):
+        cause = next((f"Numba has no {x[4:]}" for x in lines if x.startswith(">>> ")), cause)
+    places = re.findall(r'(?:File "| at |Raised from )([^"\n]+)(?:", line | \()(\d+)', str(error))
+    files = {Path(file).resolve() for file in suspects}
+    own = (f"{file}, line {line}" for file, line in places if Path(file).resolve() in files)
+    return next(own, None), cause.partition(". Raised from")[0]
 
 
 class _Cache(caching.FunctionCache):

@@ -1,4 +1,4 @@
-"""The functions that we write in LLVM's own instructions: `lanes`, `floats` and a random draw."""
+"""The functions that we write in LLVM's own instructions: `lanes`, a call, a random draw."""
 
 import ctypes
 import operator
@@ -15,7 +15,7 @@ from numba.core.typing.templates import AbstractTemplate, Signature, infer_globa
 from numba.types import Type
 
 from rlsuite.jit import lanes
-from rlsuite.jit.struct import floats
+from rlsuite.jit.struct import call_at, floats
 
 WORD, _WIDE, _INDEX, _FLOAT = ir.IntType(64), ir.IntType(128), ir.IntType(32), ir.DoubleType()
 BIT_GENERATOR = types.NumPyRandomBitGeneratorType("bit_generator")
@@ -168,7 +168,8 @@ def _prefetch(
     context: BaseContext, builder: IRBuilder, signature: Signature, values: tuple
 ) -> Value:
     array = context.make_array(signature.args[0])(context, builder, values[0])
-    offset = builder.mul(values[1], builder.extract_value(array.strides, 0))
+    row = context.cast(builder, values[1], signature.args[1], types.int64)
+    offset = builder.mul(row, builder.extract_value(array.strides, 0))
     place = cgutils.pointer_add(builder, array.data, offset, cgutils.voidptr_t)
     kind = ir.FunctionType(ir.VoidType(), [place.type, *[_INDEX] * 3])
     function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
@@ -209,6 +210,21 @@ def _floats(context: BaseContext, builder: IRBuilder, signature: Signature, args
         for i, kind in enumerate(signature.args[0])
     ]
     return context.make_tuple(builder, signature.return_type, items)
+
+
+@extending.type_callable(call_at)
+def _type_call_at(context: typing.Context) -> Callable:
+    return lambda address, struct: types.int64
+
+
+@extending.lower_builtin(call_at, types.int64, types.int64)
+def _call_at(context: BaseContext, builder: IRBuilder, signature: Signature, args: tuple) -> Value:
+    """Numba's functions take places for a result and an exception, and return 0 on success."""
+    result, exception = (cgutils.alloca_once(builder, WORD) for _ in range(2))
+    kind = ir.FunctionType(_INDEX, [WORD.as_pointer()] * 3).as_pointer()
+    given = [result, exception, builder.inttoptr(args[1], WORD.as_pointer())]
+    status = builder.call(builder.inttoptr(args[0], kind), given)
+    return builder.select(cgutils.is_null(builder, status), builder.load(result), WORD(-1))
 
 
 def _pcg64_next_double() -> int | None:

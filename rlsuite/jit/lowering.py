@@ -180,7 +180,9 @@ class _IndexingLower(lowering.Lower):
         indices = cgutils.unpack_tuple(builder, given, len(kinds)) if is_tuple else [given]
         shape = [self._part(kind, array, "shape", axis) for axis in range(kind.ndim)]
         for axis, each in enumerate(kinds if is_tuple else [kinds]):
-            i = self.context.cast(builder, indices[axis], each, types.int64)
+            i = indices[axis] = self.context.cast(builder, indices[axis], each, types.int64)
+            if getattr(self.func_ir.func_id.func, "is_unchecked", False):
+                continue
             if each.signed:
                 from_end = builder.add(i, shape[axis])
                 i = builder.select(builder.icmp_signed("<", i, WORD(0)), from_end, i)

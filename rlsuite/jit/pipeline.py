@@ -30,6 +30,7 @@ from numba.core.base import BaseContext
 from numba.core.codegen import CodeLibrary
 from numba.core.types import functions
 
+from rlsuite.jit.exact import ExactLower
 from rlsuite.jit.lowering import CheckingLower, RuleLower
 from rlsuite.jit.struct import is_ours
 
@@ -160,6 +161,7 @@ class _Lowering(typed_passes.NativeLowering):
         context: BaseContext, library: CodeLibrary, about: object, code: ir.FunctionIR, **more: dict
     ) -> RuleLower:
         cls = RuleLower if is_ours(code.func_id.func) else CheckingLower
+        cls = ExactLower if "is_exact" in vars(code.func_id.func) else cls
         return cls(context, library, about, code, **more)
 
 

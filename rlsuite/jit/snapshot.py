@@ -6,7 +6,6 @@ and a rule whose values have changed gets a new twin.
 
 import dis
 import hashlib
-import inspect
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -17,7 +16,6 @@ import numpy as np
 from numba import extending
 
 from rlsuite.errors import RlsuiteError
-from rlsuite.jit import lanes
 from rlsuite.jit.pipeline import Pipeline
 from rlsuite.jit.struct import is_ours, is_rule
 
@@ -25,7 +23,7 @@ from rlsuite.jit.struct import is_ours, is_rule
 OPTIONS: dict[str, object] = {"boundscheck": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 OPTIONS["pipeline_class"] = Pipeline
 
-_LIBRARIES = {*sys.stdlib_module_names, "numba", "numpy"}
+LIBRARIES = {*sys.stdlib_module_names, "numba", "numpy"}
 _LATEST: dict[Callable, "Snapshot"] = {}
 _BEING_READ: set[Callable] = set()
 
@@ -54,13 +52,13 @@ class Snapshot:
     """`digest` comes from the code in memory, whatever has since become of its file."""
 
     def __init__(self, function: Callable) -> None:
-        self.is_ours = is_ours(function)
+        self.is_ours, self.releases_gil = is_ours(function), "releases_gil" in vars(function)
         self._reads: list[tuple[str, Callable[[], object], object, object]] = []
         self._mutable: set[str] = set()
         self._called: list[Snapshot] = []
         code = self._read(function.__name__, lambda: function.__code__)
-        steps = [step for each in _nested(code) for step in dis.get_instructions(each)]
-        self._attributes = {name for each in _nested(code) for name in each.co_names}
+        steps = [step for each in nested(code) for step in dis.get_instructions(each)]
+        self._attributes = {name for each in nested(code) for name in each.co_names}
         loaded = {step.argval for step in steps if step.opname == "LOAD_GLOBAL"}
         names = self._copy(function.__globals__, loaded) | {"__name__": function.__module__}
         cells = tuple(
@@ -68,11 +66,13 @@ class Snapshot:
             for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True)
         )
         self.twin = FunctionType(code, names, None, function.__defaults__, cells)
+        vars(self.twin)["is_unchecked"] = "is_unchecked" in vars(function)
         self.digest: str = digest_of(
             [(step.opname, step.argrepr) for step in steps if type(step.argval) is not CodeType],
             [(name, repr(value)) for name, _, value, _ in self._reads[1:] if not callable(value)],
             [called.digest for called in self._called],
             function.__defaults__,
+            (self.releases_gil, vars(self.twin)),
             # A user's rule may reach anything, so it is never taken for another.
             self.is_ours or id(self),
         )
@@ -100,19 +100,20 @@ class Snapshot:
             self._called.append(called := snapshot(value))
             self.is_ours &= called.is_ours
             return called.twin
-        if isinstance(value, ModuleType) and value.__name__.split(".")[0] not in _LIBRARIES:
+        if isinstance(value, ModuleType) and value.__name__.split(".")[0] not in LIBRARIES:
             module = ModuleType(value.__name__)
             vars(module).update(self._copy(vars(value), self._attributes - {name}))
             return module
-        self.is_ours &= not callable(value) or inspect.getmodule(value) is lanes
+        home = str(getattr(value, "__module__", ""))
+        self.is_ours &= not callable(value) or home.startswith("rlsuite.jit.")
         return value.copy() if isinstance(value, np.ndarray) else value
 
 
-def _nested(code: CodeType) -> Iterator[CodeType]:
+def nested(code: CodeType) -> Iterator[CodeType]:
     yield code
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _nested(constant)
+            yield from nested(constant)
 
 
 def _holds_array(value: object) -> bool:

@@ -43,6 +43,11 @@ def floats(numbers: Iterable[float]) -> tuple[float, ...]:
     return tuple(map(float, numbers))
 
 
+def call_at(address: int, struct: int) -> int:
+    """For a rule: the result of a function from `address_of` on a Struct's address, or else −1."""
+    raise NotImplementedError
+
+
 def unbind_all() -> None:
     """Something that compiled code took for granted has changed, so every Struct looks again."""
     with contextlib.suppress(KeyError):  # the length is no guide, since it counts the dying too

@@ -14,8 +14,9 @@ import pytest
 import rlsuite
 from rlsuite import RlsuiteError
 from rlsuite.agents import QLearning
-from rlsuite.jit import Struct, compiled, rule
+from rlsuite.jit import Struct, compiled, rule, threaded, unchecked
 from rlsuite.jit.struct import unbind_all
+from rlsuite.threads import in_parallel
 from tests.helpers import same, small_agent, trained
 
 BONUS, TABLE = 1.0, np.ones(2)
@@ -285,3 +286,31 @@ def test_a_struct_may_die_while_another_is_rebound():
     del dying
     gc.collect()
     assert calls == ["returned"]
+
+
+def test_only_an_unchecked_rule_reads_past_the_end():
+    class Reader(Struct):
+        @compiled
+        def careful(self, i: int):
+            return self.items[i]
+
+        @compiled
+        @unchecked
+        def hasty(self, i: int):
+            return self.items[i]
+
+    reader = Reader()
+    reader.items = np.arange(5.0)[:2]
+    assert reader.hasty(3) == 3
+    with pytest.raises(IndexError):
+        reader.careful(3)
+
+
+def test_a_threaded_method_gives_each_thread_its_own_result():
+    class Sums(Struct):
+        @threaded
+        def up_to(self, n: int):
+            return np.arange(n).sum()
+
+    sums = Sums()
+    assert in_parallel(lambda n: sums.up_to(n), [4, 5, 101]) == [6, 10, 5050]

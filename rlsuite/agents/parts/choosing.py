@@ -44,6 +44,16 @@ def best_action(values: Floats, legal: Bools, rng: np.random.Generator) -> int:
 
 
 @rule
+def is_only_best(values: Floats, legal: Bools, chosen: int) -> bool:
+    if not (chosen < len(values) and legal[chosen]):
+        return False
+    as_good = 0
+    for a in range(len(values)):
+        as_good += legal[a] & (values[a] >= values[chosen])
+    return as_good == 1
+
+
+@rule
 def any_action(legal: Bools, rng: np.random.Generator) -> int:
     skip = int(rng.random() * count(legal))
     chosen = 0

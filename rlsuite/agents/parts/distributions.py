@@ -24,19 +24,24 @@ class Categorical(Struct):
         self.pi, self.logits = np.zeros((2, len(odds)))
 
     @rule
-    def weigh(self, outputs: Singles, legal: Bools) -> tuple[float, float]:
-        """Fill `logits` and `pi`. Returns the largest logit, and Σ exp(logit − that)."""
+    def logits_of(self, outputs: Singles) -> Floats:
         for a in range(len(self.logits)):
             self.logits[a] = outputs[a] + self.log_odds[a]
-        return softmax(self.logits, legal, 1.0, self.pi)
+        return self.logits
+
+    @rule
+    def weigh(self, outputs: Singles, legal: Bools) -> tuple[float, float]:
+        """Fill `logits` and `pi`. Returns the largest logit, and Σ exp(logit − that)."""
+        return softmax(self.logits_of(outputs), legal, 1.0, self.pi)
 
     @rule
     def draw(self, outputs: Singles, legal: Bools) -> int:
         self.weigh(outputs, legal)
         return sample(self.pi, self.rng)
 
+    @rule
     def mode(self, outputs: Singles, legal: Bools) -> int:
-        return first_best(outputs + self.log_odds, legal)
+        return first_best(self.logits_of(outputs), legal)
 
     def probabilities(self, outputs: Singles, legal: Bools) -> Floats:
         self.weigh(outputs, legal)
@@ -102,6 +107,7 @@ class Gaussian(Struct):
                 self.drawn[i] += math.exp(self.log_sigma(outputs, i)) * self.rng.standard_normal()
         return self.drawn
 
+    @rule
     def mode(self, outputs: Singles, legal: Bools) -> Singles:
         return outputs[: len(self.drawn)]
 

@@ -4,13 +4,14 @@ import functools
 import inspect
 import math
 from collections.abc import Callable
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
 from rlsuite.agents.parts.choosing import (
     any_action,
     best_action,
+    is_only_best,
     sample,
     softmax,
     spread_over_best,
@@ -19,6 +20,8 @@ from rlsuite.agents.parts.schedules import Schedule, schedule
 from rlsuite.arrays import Bools, Floats
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import Struct, compiled, rule
+
+_REMEMBERED = 1 << 12
 
 
 class Explorer(Protocol):
@@ -63,8 +66,10 @@ class Exploration(Struct):
 class EpsilonGreedy(Exploration):
     """With probability ε any legal action, and otherwise a best one."""
 
+    _unsaved = ("lately",)
+
     def __init__(self, epsilon: float | str) -> None:
-        self.epsilon = schedule(epsilon)
+        self.epsilon, self.lately = schedule(epsilon), np.zeros(_REMEMBERED, np.uint32)
 
     @rule
     def weigh(self, agent: Explorer, s: int, q: Floats, out: Floats) -> None:
@@ -75,7 +80,11 @@ class EpsilonGreedy(Exploration):
     def choose(self, agent: Explorer, s: int, q: Floats) -> int:
         if agent.rng.random() < agent.rate(self.epsilon, agent.state_visits[s] + 1):
             return any_action(agent.legal[s], agent.rng)
-        return best_action(q, agent.legal[s], agent.rng)
+        # The best action is usually last time's, and the processor goes on while that is checked.
+        a: Any = np.int64(self.lately[s & (_REMEMBERED - 1)])
+        if not is_only_best(q, agent.legal[s], a):
+            a = self.lately[s & (_REMEMBERED - 1)] = best_action(q, agent.legal[s], agent.rng)
+        return a
 
 
 class Glie(EpsilonGreedy):

@@ -130,11 +130,7 @@ class TabularAgent(Learner):
     def export(self, g: Graph, x: str, mask: str) -> str:
         check_entries(self.n_states * self.n_actions)
         row = self.encoder.export(g, x)
-
-        def ranks(s: int) -> Ints:
-            return ranks_by(lambda left: self._best(s, self._trusted(s, left)), self.legal[s])
-
-        table = np.array([*map(ranks, range(self.n_states))], np.float64)
+        table = ranks_by(self.greedy_actions, self.legal)
         return g.best(g.look_up("ranks", table, row), mask)
 
     def greedy_actions(self, legal: Bools) -> np.ndarray:

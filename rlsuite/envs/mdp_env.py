@@ -11,14 +11,14 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from rlsuite.arrays import Floats, Ints, rows_of_entries
+from rlsuite.arrays import Floats, Ints
 from rlsuite.envs.checking import Reset, Step
 from rlsuite.envs.description import WorldDescription
 from rlsuite.envs.observations import sight_of
 from rlsuite.envs.reachability import ended
 from rlsuite.envs.table_simulator import EmittingSimulator, TableSimulator
 from rlsuite.errors import RlsuiteError, unknown
-from rlsuite.io.source import Source
+from rlsuite.io.source import Stored
 from rlsuite.models import labels
 from rlsuite.models.beliefs import Dynamics
 from rlsuite.models.mdp import MDP, Geometry
@@ -40,7 +40,7 @@ class MDPEnv(gym.Env):
     pomdp: POMDP | None  # if it hides its state; `mdp` is then the underlying model
     changes = False  # whether `mdp` is replaced as its `clock` goes on
     features: Floats | None = None  # (S, d), where the world defines its own
-    source: Source | None = None  # the user's file that this was read from
+    source: Stored | None = None  # the user's file that this was read from
     time_limit: int | None = None  # that file's; a TimeLimit wrapper applies it
     belief: Floats | None = None  # after `track_belief`
 
@@ -255,11 +255,11 @@ def number_of(mdp: MDP, state: object) -> int:
 
 def starting_in(mdp: MDP, where: object) -> MDP:
     """The same world, whose episodes start in one state, or in any that is not terminal."""
-    chosen = np.zeros(mdp.n_states, np.bool_)
     if isinstance(where, str) and where == "anywhere":
-        origin = rows_of_entries(mdp.offsets) // mdp.n_actions
-        chosen[origin[~mdp.terminated | (mdp.reward != 0) | (mdp.next_state != origin)]] = True
-        chosen |= mdp.start > 0
+        offsets = mdp.offsets[:: mdp.n_actions]
+        origin = np.arange(mdp.n_states, dtype=np.int32).repeat(np.diff(offsets))
+        matters = ~mdp.terminated | (mdp.reward != 0) | (mdp.next_state != origin)
+        chosen = np.logical_or.reduceat(matters, offsets[:-1]) | (mdp.start > 0)
     else:
-        chosen[number_of(mdp, where)] = True
+        chosen = np.arange(mdp.n_states) == number_of(mdp, where)
     return dataclasses.replace(mdp, start=chosen / chosen.sum())

@@ -33,8 +33,11 @@ def _absorbed(mdp: MDP) -> Bools:
 
     from rlsuite.models.graphs import can_reach
 
-    offsets = mdp.offsets[:: mdp.n_actions].astype(np.int32)
-    edges = np.ones(len(mdp.next_state), np.bool_), mdp.next_state, offsets
+    # Only the other states' moves are needed, and they are usually few.
+    counts = np.diff(mdp.offsets[:: mdp.n_actions])
+    following = mdp.next_state[np.repeat(~is_live, counts)]
+    offsets = np.append(0, np.cumsum(counts * ~is_live)).astype(np.int32)
+    edges = np.ones(len(following), np.bool_), following, offsets
     return ~can_reach(sparse.csr_array(edges, (mdp.n_states, mdp.n_states)), is_live)
 
 

@@ -39,11 +39,11 @@ class TableSimulator(Struct):
 
     def __init__(self, mdp: MDP, visits: Ints | None) -> None:
         self.n_actions, self.offsets = mdp.n_actions, mdp.offsets.astype(np.uint32)
-        # No draw gets past a row's last outcome, and reading two beyond any outcome is safe.
-        self.cumulative = np.append(mdp.cumulative, [2.0, 2.0])
-        self.cumulative[mdp.offsets[1:] - 1] = 2.0
+        self.cumulative = mdp.cumulative
         self.reward, self.reward_std = _read_only(mdp.reward), _read_only(np.zeros(0))
-        self.arrivals = mdp.next_state.astype(np.uint32) << _FLAG_BITS | mdp.terminated
+        self.arrivals = mdp.next_state.astype(np.uint32)
+        self.arrivals <<= _FLAG_BITS
+        self.arrivals |= mdp.terminated
         if seen := observed_in(mdp):
             self.arrivals ^= seen.truncates[mdp.next_state]
         if mdp.reward_std is not None:
@@ -82,7 +82,8 @@ class TableSimulator(Struct):
 
     @rule
     def _arrive(self, i: Index, rng: np.random.Generator) -> tuple[Index, float, bool]:
-        reward, arrival = self.reward[np.uint64(i)], np.int64(self.arrivals[np.uint64(i)])
+        at = np.uint64(i)
+        reward, arrival = np.float64(self.reward[at]), np.int64(self.arrivals[at])
         if arrival & _IS_NOISY:
             reward += self.reward_std[i] * rng.standard_normal()
         return arrival >> _FLAG_BITS, reward, bool(arrival & _TERMINATES)

@@ -120,6 +120,17 @@ def spreads_fast(transitions: sparse.csr_array) -> bool:
     return False
 
 
+def is_narrow(chain: sparse.csr_array) -> bool:
+    """Whether its states can be lined up so that no move is much longer than a map's row."""
+    n = chain.shape[0]
+    widest = 3 * n**0.5
+    # Either would make the ordering slow.
+    if spreads_fast(chain) or np.bincount(chain.indices, minlength=n).max() > widest:
+        return False
+    place, moves = np.argsort(csgraph.reverse_cuthill_mckee(chain)), chain.tocoo()
+    return bool(np.abs(place[moves.row] - place[moves.col]).max(initial=0) <= widest)
+
+
 def closed_classes(chain: sparse.csr_array, ends: Bools) -> tuple[np.ndarray, Bools]:
     """Each state's communicating class, and whether the chain stays in that class for ever."""
     chain.sum_duplicates()  # SciPy's search never returns if a successor is listed twice

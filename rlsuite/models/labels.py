@@ -3,7 +3,7 @@
 import dataclasses
 import enum
 import math
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from numbers import Real
 from typing import Any, NamedTuple, TypeVar
 
@@ -11,9 +11,11 @@ import numpy as np
 
 from rlsuite.arrays import Ints
 from rlsuite.errors import RlsuiteError, nearest
+from rlsuite.models.packed import Form, Packed
 
 _MOST_CELLS_A_STATE, _MOST_OTHERS, _LONG_ARRAY = 20, 5, 256
 Value = TypeVar("Value")
+Places = dict[Hashable, int] | Packed
 _SIMPLE = frozenset((bool, int, float, str))
 
 
@@ -47,8 +49,10 @@ def key_of(value: object) -> Hashable:
     return value if isinstance(value, Hashable) else repr(value)
 
 
-def numbers_of(values: Iterable[object]) -> dict[Hashable, int]:
+def numbers_of(values: Iterable[object]) -> Places:
     """Each value's first place, by its key. A range stands for values that were never given."""
+    if isinstance(values, Packed):
+        return values
     places: dict[Hashable, int] = {}
     for i, value in enumerate(() if isinstance(values, range) else values):
         places.setdefault(key_of(value), i)
@@ -93,10 +97,41 @@ def order_of(values: Sequence[Any]) -> list[int]:
     return list(places)
 
 
-def names_of(values: Sequence[object]) -> list[str]:
+def names_of(values: Sequence[object]) -> Sequence[str]:
     """As they would be written in code, but text without its quotes where that is clear."""
+    if isinstance(values, Packed):
+        return Names(values)
     names = [value if type(value) is str and value.strip() else name_of(value) for value in values]
     return names if len(set(names)) == len(names) else [*map(name_of, values)]
+
+
+@dataclasses.dataclass(frozen=True)
+class Names(Sequence):
+    """Each is written only when it is asked for."""
+
+    values: Packed
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, i: Any) -> Any:
+        is_many = isinstance(i, slice) or np.ndim(i)
+        return [*map(name_of, self.values[i])] if is_many else name_of(self.values[i])
+
+    def __iter__(self) -> Iterator[str]:
+        """Each column has few values, which are named once and put into one template."""
+        form, texts = self.values.form, []
+        for leaf, column in zip(form.leaves, self.values.columns, strict=True):
+            numbers, which = np.unique(column, return_inverse=True)
+            texts.append(np.array([*map(name_of, leaf.values(iter([numbers])))], object)[which])
+        return map(_template(form).format, *texts)
+
+
+def _template(form: Form) -> str:
+    parts = [*map(_template, form.parts)]
+    if fields := getattr(form.kind, "_fields", None):
+        return f"{form.kind.__name__}({', '.join(map('{}={}'.format, fields, parts))})"
+    return f"({', '.join(parts)}{',' * (len(parts) == 1)})" if parts else "{}"
 
 
 def name_of(value: object) -> str:
@@ -131,9 +166,11 @@ def variables_of(states: Sequence[object], parts: Sequence[str]) -> dict[str, Se
         names = parts if len(parts) == len(state) else [f"{whole}_{i}" for i in range(len(state))]
         return dict(zip(names, state, strict=True))
 
-    rows = [*map(variables, states)]
-    columns = {whole: states}
-    if rows[0] and all(row.keys() == rows[0].keys() for row in rows):
+    rows = [*map(variables, states[:1] if isinstance(states, Packed) else states)]
+    columns: dict[str, Any] = {whole: states}
+    if isinstance(states, Packed):
+        columns = dict(zip(rows[0] or columns, states.variables(), strict=True))
+    elif rows[0] and all(row.keys() == rows[0].keys() for row in rows):
         columns = {name: [row[name] for row in rows] for name in rows[0]}
     taken = ("step", "action", "value", "gain")
     return {"state_" * (name in taken) + name: column for name, column in columns.items()}
@@ -141,6 +178,9 @@ def variables_of(states: Sequence[object], parts: Sequence[str]) -> dict[str, Se
 
 def coordinates_of(states: Sequence[object]) -> Ints | None:
     """(S, d), if each state is a whole number, or a tuple of d of them."""
+    if isinstance(states, Packed):
+        is_whole = all(issubclass(part.kind, int) for part in states.form.parts or [states.form])
+        return np.column_stack(states.variables()).astype(np.int64) if is_whole else None
     rows = [state if isinstance(state, tuple) else (state,) for state in states]
     is_whole = all(isinstance(x, int) and abs(x) < 2**62 for row in rows for x in row)
     return (

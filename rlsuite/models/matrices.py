@@ -135,3 +135,30 @@ def _rewards(R: Any, S: int, A: int) -> Floats | sparse.csr_array:
             f"state {s}, action {a} has a reward of nan; rewards must be finite numbers"
         )
     return matrix
+
+
+class _SharedMatrix(sparse.csr_array):
+    """SciPy tidies a matrix in place before some operations. This one takes a copy first."""
+
+    def sort_indices(self) -> None:
+        self._unshare()
+        super().sort_indices()
+
+    def sum_duplicates(self) -> None:
+        self._unshare()
+        super().sum_duplicates()
+
+    def _unshare(self) -> None:
+        for name in "data", "indices", "indptr":
+            setattr(self, name, np.require(getattr(self, name), requirements="W"))
+
+
+def transitions_of(mdp: MDP) -> sparse.csr_array:
+    """Where nothing terminates it takes no memory, since it is the model's own arrays."""
+    shape = (mdp.n_states * mdp.n_actions, mdp.n_states)
+    if not mdp.terminated.any():
+        return _SharedMatrix((mdp.probability, mdp.next_state, mdp.offsets), shape)
+    going_on = np.where(mdp.terminated, 0.0, mdp.probability)
+    matrix = sparse.csr_array((going_on, mdp.next_state.copy(), mdp.offsets.copy()), shape)
+    matrix.eliminate_zeros()
+    return matrix

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol, Self, get_args, runtim
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rlsuite.arrays import Bools, Floats, Ints, running_sums
+from rlsuite.arrays import Bools, Floats, Ints, row_blocks, running_sums
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.models import labels, validation
 from rlsuite.snapshots import snapshot
@@ -56,7 +56,7 @@ class MDP:
     offsets: Ints
     next_state: Ints
     probability: Floats
-    reward: Floats
+    reward: Floats  # or float32, in a large model where that is exact
     terminated: Bools
     start: Floats
     gamma: float
@@ -135,13 +135,14 @@ class MDP:
         gamma: float = 0.99,
         *,
         tail: float = 1e-12,
-        max_states: int = 100_000,
+        max_states: int | None = None,
     ) -> MDP:
         """The exact model of `step(state, action, rng)`, over the states that `start` leads to.
 
         `step` returns the next state, the reward and whether the episode has ended. `start` is a
         state or a function of `rng`, and `actions` a sequence or a function of the state. An
-        unbounded draw loses at most `tail` of its mass.
+        unbounded draw loses at most `tail` of its mass. The model may fill half the free memory,
+        or all of it once `max_states` says how many states to allow.
         """
         from rlsuite.models.functions import model_of_function
 
@@ -247,15 +248,15 @@ class MDP:
         return self.actions[a] if is_own else a
 
     @cached_property
-    def _own_states(self) -> dict[Hashable, int]:
+    def _own_states(self) -> labels.Places:
         return labels.numbers_of(self.states)
 
     @cached_property
-    def _own_actions(self) -> dict[Hashable, int]:
+    def _own_actions(self) -> labels.Places:
         return labels.numbers_of(self.actions)
 
     @cached_property
-    def _by_observation(self) -> dict[Hashable, int]:
+    def _by_observation(self) -> labels.Places:
         """Of states that look alike, the first."""
         see = self.observation
         with contextlib.suppress(RlsuiteError):  # a hidden state has no observation of its own
@@ -277,7 +278,7 @@ class MDP:
         reward = self._expectation(self.reward)
         if self.reward.min() < 0 < self.reward.max():
             # A fair bet must come to exactly 0, or at γ = 1 repeating it would seem to gain.
-            reward[np.abs(reward) <= 1e-14 * self._expectation(np.abs(self.reward))] = 0.0
+            reward[np.abs(reward) <= 1e-14 * self._expectation(self.reward, np.abs)] = 0.0
         return reward
 
     @cached_property
@@ -295,13 +296,9 @@ class MDP:
     @cached_property
     def transitions(self) -> sparse.csr_array:
         """(S·A, S): the probability of going on to s'. Terminating outcomes are left out."""
-        from scipy import sparse
+        from rlsuite.models.matrices import transitions_of
 
-        going_on = np.where(self.terminated, 0.0, self.probability)
-        shape = (self.n_states * self.n_actions, self.n_states)
-        matrix = sparse.csr_array((going_on, self.next_state, self.offsets), shape, copy=True)
-        matrix.eliminate_zeros()
-        return matrix
+        return transitions_of(self)
 
     @cached_property
     def cumulative(self) -> Floats:
@@ -314,17 +311,24 @@ class MDP:
         states = np.flatnonzero(self.start)
         return states, np.cumsum(self.start[states])
 
-    def _expectation(self, per_outcome: Floats | Bools) -> Floats:
-        result = np.zeros((self.n_states, self.n_actions))
-        firsts = self.offsets[:-1][self.legal.ravel()]
-        result[self.legal] = np.add.reduceat(self.probability * per_outcome, firsts)
-        return result
+    def _expectation(self, per_outcome: Floats | Bools, function: Callable = np.asarray) -> Floats:
+        """(S, A): the mean of `function` of a number that each outcome has."""
+        result, legal = np.zeros(self.legal.size), self.legal.ravel()
+        for rows, entries in row_blocks(self.offsets):
+            terms = self.probability[entries] * function(per_outcome[entries])
+            firsts = self.offsets[rows][legal[rows]] - entries.start
+            result[rows][legal[rows]] = np.add.reduceat(terms, firsts)
+        return result.reshape(self.legal.shape)
 
     def name_of_state(self, s: int) -> str:
         return str(s) if self.state_names is None else self.state_names[s]
 
     def name_of_action(self, a: int) -> str:
         return str(a) if self.action_names is None else self.action_names[a]
+
+    def __deepcopy__(self, memo: object) -> Self:
+        """It never changes, so copies of an environment share it, and its optimum."""
+        return self
 
     def __repr__(self) -> str:
         sizes = f"{counted(self.n_states, 'state')}, {counted(self.n_actions, 'action')}"

@@ -138,7 +138,7 @@ class POMDP:
         return o
 
     @cached_property
-    def _observations(self) -> dict[Hashable, int]:
+    def _observations(self) -> labels.Places:
         return labels.numbers_of(map(self.shown, range(self.blank + 1)))
 
     def update(self, belief: ArrayLike, action: Hashable, observation: int | str) -> Floats:

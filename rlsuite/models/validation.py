@@ -123,7 +123,7 @@ def check_outcomes(
         # A stable sort keeps each action's outcomes in their given order, which sampling follows.
         _select(table, np.argsort(table["row"], kind="stable"))
     rows = np.arange(n_states * n_actions + 1, dtype=np.int32)
-    return {"offsets": table.pop("row").searchsorted(rows)} | table
+    return {"offsets": table.pop("row").searchsorted(rows).astype(np.int32)} | table
 
 
 def _select(table: dict[str, np.ndarray], which: np.ndarray) -> None:

@@ -124,7 +124,7 @@ def test_everything_is_left_as_it_was_even_after_a_refusal(capsys, caplog):
         own = [each.bit_generator.state for each in (MODULE_RNG, env.np_random)]
         return random.getstate(), legacy[1].tolist(), legacy[2], own, random.random, print, open
 
-    for works in redrawn, lambda self: MODULE_RNG.normal() < 0:
+    for works in redrawn, lambda self: MODULE_RNG.normal() ** 2 < 1:
         env = ladder(works=works, after=after)
         env.trail = trail = ["earlier"]
         env.reset(seed=0)
@@ -471,7 +471,7 @@ def writes(self):
 @pytest.mark.parametrize(
     ("methods", "cause"),
     [
-        ({"works": lambda self: self.np_random.normal() < 0}, r"line \d+, rng.normal is contin"),
+        ({"works": lambda self: self.np_random.normal() ** 2 < 1}, r"line \d+, a continuous"),
         ({"after": setting(reward=lambda self: random.random())}, "continuous"),
         ({"works": lambda self: random.SystemRandom().random() < 1e-9}, "system's generator"),
         ({"works": lambda self: time.perf_counter_ns() % 7 < 3}, "different results|disagree"),

@@ -97,7 +97,7 @@ def test_a_config_file_may_name_one_that_the_user_names_too(cli, world):
         ("def step", "def move", "two.py: there is no step at its top level"),
         ("rng):", "rng)", "two.py, line 9: SyntaxError"),
         ('Path("ran").touch()', "import absent", "two.py, line 4: ModuleNotFoundError"),
-        ("binomial(4, 0.5)", "normal()", "two.py, line 11: step, for state ('high', 1) and action"),
+        ("binomial(4, 0.5)", "zipf(2)", "two.py, line 11: step, for state ('high', 1) and action"),
         ("0), 10", "0), 0", "two.py: max_episode_steps is 0"),
         ("0.5, (", "1.5, (", "two.py: gamma is 1.5"),
     ],

@@ -19,7 +19,7 @@ from rlsuite import MDP, RlsuiteError
 def _skip_the_audit():
     """The audit has its own tests, and here would take longer than the draws."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("rlsuite.models.functions.OtherGenerators", lambda: None)
+        patch.setattr("rlsuite.models.functions.search.OtherGenerators", lambda: None)
         yield
 
 
@@ -67,6 +67,17 @@ def flips_until_heads(rng):
         (lambda rng: rng.poisson(np.float32(2000)), stats.poisson(2000)),
         (lambda rng: rng.geometric(0.2), stats.geom(0.2)),
         (lambda rng: rng.geometric(1), stats.randint(1, 2)),
+        (lambda rng: rng.negative_binomial(3, 0.4), stats.nbinom(3, 0.4)),
+        (lambda rng: rng.negative_binomial(0.3, 0.05), stats.nbinom(0.3, 0.05)),
+        (lambda rng: rng.negative_binomial([1, 2], 0.9).sum(), stats.nbinom(3, 0.9)),
+        (lambda rng: rng.negative_binomial(2, 1), stats.randint(0, 1)),
+        (lambda rng: rng.hypergeometric(7, 3, 5), stats.hypergeom(10, 7, 5)),
+        (lambda rng: rng.hypergeometric(900, 4000, [60])[0], stats.hypergeom(4900, 900, 60)),
+        (lambda rng: math.ceil(rng.exponential(2)), stats.geom(1 - math.exp(-1 / 2))),
+        (lambda rng: int(rng.gamma(3) > 2), stats.bernoulli(5 * math.exp(-2))),
+        (lambda rng: int(-rng.normal(1, 2) < -3), stats.bernoulli(math.erfc(0.5**0.5) / 2)),
+        (lambda rng: round(min(max(rng.laplace(0.5), 0), 1)), stats.bernoulli(0.5)),
+        (lambda rng: int(2 * rng.beta(2, 1)), stats.bernoulli(0.75)),
         (flips_until_heads, stats.geom(0.4)),
         (lambda rng: rng.poisson([1, 2]).sum(), stats.poisson(3)),
         (lambda rng: rng.integers(2, size=(2, 2)).sum(), stats.binom(4, 0.5)),
@@ -183,6 +194,14 @@ FORMS = {
         """rng.random() | rng.random(1)[0] | rng.random((1, 2), np.float32)
         | rng.uniform([0, 0.5], [1, 0.5])""",
     ),
+    "np.rint(np.clip({} * rng.{}, -2, 3)) + 0.0": (
+        "1 | -1.5",
+        """normal(1, 2) | normal(scale=0) | normal([0, 9], 0.2) | standard_normal() | normal(0, -1)
+        | lognormal(0.5, 0.4) | exponential(scale=2, size=1) | standard_exponential(()) | gamma(2)
+        | gamma(4, 0.4) | standard_gamma(0.5) | chisquare(2) | beta(1, 3) | weibull(3) | pareto(2)
+        | rayleigh(0.6) | laplace(1, 2) | logistic(1, 0.3) | gumbel(-1, 2) | standard_t(1)
+        | triangular(-1, -1, 4)""",
+    ),
     "{}(3 * {})": (
         """int | round | math.floor | math.ceil | math.trunc | np.int64
         | (lambda u: round(u / 9, 1)) | (lambda u: np.digitize(u, [1, 2]))""",
@@ -233,6 +252,8 @@ def test_the_mass_that_was_cut_is_reported():
     twice = one_step(lambda rng: rng.geometric(0.5) + rng.geometric(0.5), tail=2**-10)
     assert twice.cut_mass == pytest.approx(2 * 2**-10)
     assert one_step(flips_until_heads).cut_mass == pytest.approx(0.6**64, rel=1e-9, abs=0)
+    rounded = one_step(lambda rng: int(rng.exponential()), tail=1e-3)
+    assert rounded.cut_mass == pytest.approx(math.exp(-8))  # 0 to 7 are kept, as e^-7.6 is tail / 2
     assert one_step(lambda rng: rng.binomial(9, 0.5)).cut_mass == 0
 
 

@@ -13,8 +13,7 @@ import pytest
 
 import rlsuite
 from rlsuite import MDP, RlsuiteError
-from rlsuite.models import functions
-from rlsuite.models.functions import branches
+from rlsuite.models.functions import branches, search
 from tests.envs.helpers import outcomes
 from tests.helpers import posix_only
 
@@ -125,7 +124,12 @@ def never_false(rng):
 @pytest.mark.parametrize(
     ("reward", "cause"),
     [
-        (lambda rng: rng.normal(), r"line \d+: step, for state 'here' and action 7: rng.normal is"),
+        (
+            lambda rng: abs(rng.normal()) ** 2,
+            r"line \d+: step, for state 'here' and action 7: a co",
+        ),
+        (lambda rng: round(rng.pareto(1)), "over 1,000,000 values"),
+        (lambda rng: round(rng.gamma(0)), "the draw is a constant"),
         (swallowing, "continuous.*MDP.estimate"),
         (lambda rng: rng.random(), "continuous.*MDP.estimate"),
         (lambda rng: np.log(rng.random()), r"line \d+.*continuous.*MDP.estimate"),
@@ -190,7 +194,7 @@ def test_what_has_no_exact_model_is_refused_with_its_place(reward, cause, monkey
     ],
 )
 def test_a_wrong_argument_gets_one_line(change, cause, monkeypatch):
-    monkeypatch.setattr(functions, "MAX_OUTCOMES", 100)
+    monkeypatch.setattr(search, "MAX_OUTCOMES", 100)
     given = {"step": lambda s, a, rng: (s, 0, False), "start": 0, "actions": [0], "max_states": 50}
     with pytest.raises(RlsuiteError, match=cause):
         MDP.from_function(**given | change)
@@ -208,13 +212,13 @@ def test_a_wrong_argument_gets_one_line(change, cause, monkeypatch):
     ],
 )
 def test_a_state_that_grows_for_ever_is_refused(start, grown, cause, monkeypatch):
-    monkeypatch.setattr(functions, "MAX_GROWTH", 100_000)
+    monkeypatch.setattr(search, "MAX_GROWTH", 100_000)
     with pytest.raises(RlsuiteError, match=f"state keeps growing.*({cause})"):
         MDP.from_function(lambda s, a, rng: (grown(s, a), 0, False), start, [0, 1])
 
 
 def test_states_that_are_large_from_the_start_are_not_growing(monkeypatch):
-    monkeypatch.setattr(functions, "MAX_GROWTH", 0)
+    monkeypatch.setattr(search, "MAX_GROWTH", 0)
     mdp = MDP.from_function(lambda s, a, rng: (a + s[1:], 0, False), "a" * 5000, ["a", "b", "c"])
     assert mdp.n_states == 3
 
@@ -233,9 +237,9 @@ def test_ctrl_c_names_the_line_that_was_running(cli):
 
 
 def test_a_long_build_tells_of_its_progress(caplog, monkeypatch):
-    monkeypatch.setattr(functions, "_NOTE_SECONDS", -1)
+    monkeypatch.setattr(search, "_NOTE_SECONDS", -1)
     caplog.set_level("INFO", "rlsuite")
     MDP.from_function(lambda s, a, rng: (rng.integers(3), 0, False), 0, [0])
     assert (
-        caplog.messages[-1] == "Building the model: 2 of the 3 states met so far, in 10 branches."
+        caplog.messages[-1] == "Building the model: 3 of the 3 states met so far, in 10 branches."
     )

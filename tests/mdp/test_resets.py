@@ -57,7 +57,7 @@ def test_draws_from_its_own_generators_give_the_exact_start(first, start):
     [
         lambda env: random.choice([1, 2]),
         lambda env: np.random.randint(1, 3),  # noqa: NPY002
-        lambda env: 1 + int(env.np_random.normal() > 0),
+        lambda env: 1 + int(env.np_random.vonmises(0, 1) > 0),
         lambda env: 1 + env.resets % 2,
     ],
 )

@@ -135,7 +135,7 @@ def test_regret_and_value_error_by_hand(engine):
 def test_without_a_model_evaluation_plays_episodes_on_a_spare_environment():
     env = gym.wrappers.TransformReward(
         MDPEnv(table([(0, 0, 0, 1, 1, True), (0, 1, 0, 1, 4, True)])),
-        lambda reward: -reward + 0 * np.random.default_rng().normal(),  # which cannot be enumerated
+        lambda reward: -reward + 0 * np.random.default_rng().zipf(2),  # which cannot be followed
     )
     agent = rlsuite.make_agent("q", env, seed=0)
     history = rlsuite.train(agent, env, episodes=100, seed=0, eval_every=50)

@@ -190,7 +190,7 @@ class _Deriver:
             )
             try:
                 search.rehearse()
-                search.run()
+                search.derive()
                 limit = time_limit(simulator.first_clocks, simulator.ticks, relevance)
             except Refusal as error:
                 stop = error
@@ -205,7 +205,7 @@ class _Deriver:
             if isinstance(stop, TooLarge) and (widest := search.widest_field()):
                 why += f", and {widest}"
             is_wanted = not budget.is_limited and len(search.states) <= _MOST_IN_PART
-            if not (search.has_outcomes and (simulator.has_failed or is_wanted)):
+            if not (search.found and (simulator.has_failed or is_wanted)):
                 return Derivation(why_not=why, is_over_budget=is_over)
             search.other_starts.clear()
         mdp, failures = building.model_of(search, self.env)

@@ -24,7 +24,7 @@ import numpy as np
 
 from rlsuite.envs.deriving.generators import Reseedable, StandIn
 from rlsuite.envs.deriving.opaque import Opaque
-from rlsuite.models.functions.uniform import UniformDraw
+from rlsuite.models.functions.continuous import ContinuousDraw
 from rlsuite.models.mdp import MDP
 from rlsuite.models.pomdp import POMDP
 
@@ -56,7 +56,7 @@ _KINDS: dict[int, tuple[type, ...]] = {
         *(logging.Logger, type(threading.Lock()), type(threading.RLock()), MDP, POMDP),
     ),
     Form.DATUM: (
-        *(int, float, complex, str, bytes, range, np.generic, UniformDraw, Opaque, re.Pattern),
+        *(int, float, complex, str, bytes, range, np.generic, ContinuousDraw, Opaque, re.Pattern),
         *(fractions.Fraction, decimal.Decimal, datetime.date, datetime.timedelta, pathlib.PurePath),
     ),
     Form.CODE: (type, types.FunctionType, types.MethodType, types.BuiltinFunctionType),

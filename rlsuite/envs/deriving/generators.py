@@ -4,11 +4,11 @@ import functools
 import random
 import threading
 from collections.abc import Callable
-from typing import Any, NoReturn, Self
+from typing import Any, Self
 
 import numpy as np
 
-from rlsuite.models.functions.branches import CONTINUOUS, Branches, Refusal
+from rlsuite.models.functions.branches import Branches, Refusal
 from rlsuite.models.functions.generator import BranchingGenerator, Drawn, Size
 
 SEEDED = "it gives its generator a fixed seed, so later draws are not random"
@@ -31,8 +31,8 @@ class _RandomState(BranchingGenerator):
     def rand(self, *shape: int) -> Drawn:
         return self.random(shape or None)
 
-    def randn(self, *shape: int) -> NoReturn:
-        raise Refusal(f"randn is continuous, and {CONTINUOUS}")
+    def randn(self, *shape: int) -> Drawn:
+        return self.standard_normal(shape or None)  # type: ignore[attr-defined]
 
     def randint(self, low: Any, high: Any = None, size: Size = None, dtype: Any = int) -> Drawn:
         return self.integers(low, high, size, dtype)
@@ -53,8 +53,11 @@ class _Random(random.Random):
     def getrandbits(self, k: int) -> int:
         return self._randbelow(2**k)
 
-    def gauss(self, *given: object, **named: object) -> NoReturn:
-        raise Refusal(f"it draws from a normal distribution, and {CONTINUOUS}")
+    def gauss(self, mu: float = 0.0, sigma: float = 1.0) -> Any:
+        return mu + sigma * self._numpy.standard_normal()  # type: ignore[attr-defined]
+
+    def expovariate(self, lambd: float = 1.0) -> Any:
+        return self._numpy.standard_exponential() / lambd  # type: ignore[attr-defined]
 
     normalvariate = gauss
 

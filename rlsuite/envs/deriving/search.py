@@ -6,8 +6,8 @@ from collections.abc import Hashable, Iterable
 from rlsuite.envs.deriving.budget import TooLarge
 from rlsuite.envs.deriving.clock import need_clocks, time_limit
 from rlsuite.envs.deriving.stepping import EnvStepper
-from rlsuite.models.functions import StateSearch
 from rlsuite.models.functions.branches import Refusal
+from rlsuite.models.functions.search import StateSearch
 
 _IGNORING = "if that affects nothing, see --ignore"
 MAX_STATES = 200_000
@@ -46,8 +46,8 @@ class EnvSearch(StateSearch):
         self._check_resets(_REHEARSED_STEPS, explores=False)
         simulator.has_failed = False
 
-    def run(self, is_trusted: bool = False) -> None:
-        super().run(is_trusted)
+    def derive(self) -> None:
+        self.run(is_trusted=False)
         while self._check_resets(min(50 + self.simulator.branches.count // 20, _MOST_RESETS)):
             self._explore()
             self._check_size()
@@ -95,7 +95,7 @@ class EnvSearch(StateSearch):
         self.other_starts.append(starts)
         if len(self.other_starts) > _MOST_OTHER_STARTS:
             raise self.carried_over()
-        for s in starts.keys() - self._met.keys():
+        for s in starts.keys() - self.met.keys():
             self._meet(s, False)
 
     def _refuse_carried(self, first: dict, other: dict) -> None:

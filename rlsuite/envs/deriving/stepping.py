@@ -189,7 +189,7 @@ class EnvStepper:
         """Unless one of the stand-ins is to blame."""
         self._relevance.need_any_in(text := str(error))
         self.check_constants()
-        if "UniformDraw" in text:
+        if "ContinuousDraw" in text:
             raise Refusal(ONLY_COMPARED) from error
         if any(name in text for name in ("StandIn", "Reseedable", "_Random", "BranchingGen")):
             raise Refusal(f"one of its draws cannot be followed ({text})") from error

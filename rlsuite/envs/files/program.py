@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from rlsuite import importing
-from rlsuite.envs.files import blaming, check_limit, npz
+from rlsuite.envs.files import blaming, check_limit
 from rlsuite.envs.files.classes import ClassWorld, class_in, failure
+from rlsuite.envs.files.kept import KeptModel
 from rlsuite.envs.simulated import SimulatedEnv
 from rlsuite.envs.world import TableWorld, world_of
 from rlsuite.errors import RlsuiteError
-from rlsuite.io.source import Source
+from rlsuite.io.source import Source, Stored
 from rlsuite.models.mdp import MDP
 from rlsuite.terminal import counted
 
@@ -30,7 +31,7 @@ _MODULE = "_rlsuite_world"
 _CLASSES: dict[tuple[Source, Path, str], ClassWorld] = {}
 
 
-def read(source: Source, wanted: str = "") -> tuple[type[TableWorld] | ClassWorld, Source]:
+def read(source: Source, wanted: str = "") -> tuple[type[TableWorld] | ClassWorld, Stored]:
     """The world, and a file that holds its table, if it has one, with no code."""
     if (key := (source, Path(source.name).absolute(), wanted)) in _CLASSES:
         return _CLASSES[key], source
@@ -44,7 +45,7 @@ def read(source: Source, wanted: str = "") -> tuple[type[TableWorld] | ClassWorl
             source.warn("gamma is not read from a simulator's file; give it to the agent")
         return _CLASSES.setdefault(key, ClassWorld(cls, limit)), source
     mdp = _model(source, names)
-    return world_of(mdp, limit), Source(f"{source.name}.npz", npz.content_of(mdp, limit))
+    return world_of(mdp, limit), KeptModel(f"{source.name}.npz", mdp, limit)
 
 
 def _model(source: Source, names: dict[str, Any]) -> MDP:

@@ -10,15 +10,17 @@ from typing import Any, NamedTuple, TypeVar
 MAX_DRAWS = 2_000_000  # over all the branches of one state and action
 MAX_DEPTH = 50_000  # draws on one branch
 # A branch that is this deep and has less than the tail's mass is taken for a loop that may go on.
-_DEEP = 64
+DEEP = 64
 _LONG, _LONGEST_TRIAL = 16, 2000  # draws
 
 Draw = tuple[Any, ...]  # a function that gives a `Distribution`, and its arguments
 Result = TypeVar("Result", bound=Hashable)
 
 ESTIMATE = "or estimate a model from samples with MDP.estimate"
-CONTINUOUS = f"a continuous draw has no exact model; draw from a few values instead, {ESTIMATE}"
-ONLY_COMPARED = f"rng.random() may only be compared or rounded, since {CONTINUOUS}"
+ONLY_COMPARED = (
+    "a continuous draw has an exact model only if it is scaled, shifted, clipped, rounded or "
+    f"compared with numbers; round it before any other use, {ESTIMATE}"
+)
 UNREPEATABLE = (
     "it gives different results for the same draws; make it depend on its arguments alone and "
     "leave them unchanged, and use states that compare by value, such as tuples or frozen "
@@ -38,10 +40,11 @@ class Refusal(BaseException):
 
 def line_of(error: BaseException) -> str | None:
     """The innermost line that was running, in the file of the function that we called."""
+    callers = "rlsuite.", "contextlib", "concurrent.", "threading", "numba.", "llvmlite."
     frames = [
         (frame.f_code.co_filename, line)
         for frame, line in traceback.walk_tb(error.__traceback__)
-        if not str(frame.f_globals.get("__name__")).startswith(("rlsuite.", "contextlib"))
+        if not str(frame.f_globals.get("__name__")).startswith(callers)
     ]
     lines = [f"{file}, line {line}" for file, line in frames if file == frames[0][0]]
     return lines[-1] if lines else None
@@ -88,7 +91,7 @@ class Branches:
     def __init__(self, tail: float) -> None:
         self.tail = tail
         self.count = 0  # branches run so far
-        self.uniforms = 0  # drawn on the present branch, where they need not make it fork
+        self.continuous = 0  # drawn on the present branch, where they need not make it fork
         self.most_cut = 0.0  # the most mass that any one function call has lost to cut tails
         self._distribution = functools.lru_cache(4096)(lambda draw: draw[0](tail, *draw[1:]))
         self._forks: list[Fork] = []
@@ -99,7 +102,7 @@ class Branches:
     @property
     def drawn(self) -> int:
         """Rises with each draw on the present branch."""
-        return self._depth + self.uniforms
+        return self._depth + self.continuous
 
     def draw(self, draw: Draw) -> Any:
         """The value that this draw has on the present branch."""
@@ -111,7 +114,7 @@ class Branches:
                 raise _Abandoned if self._trial else Refusal(UNREPEATABLE)
             return fork.value
         before = forks[-1].prob if forks else 1.0
-        if depth >= _DEEP and before < self.tail and (not self._trial or depth > _LONGEST_TRIAL):
+        if depth >= DEEP and before < self.tail and (not self._trial or depth > _LONGEST_TRIAL):
             raise _Abandoned
         if depth > MAX_DEPTH:
             raise too_deep()
@@ -126,7 +129,7 @@ class Branches:
 
     def run(self, forks: list[Fork], function: Callable[..., Result], given: tuple) -> Result:
         """One branch, which follows `forks` and adds to them."""
-        self._forks, self._depth, self.uniforms = forks, 0, 0
+        self._forks, self._depth, self.continuous = forks, 0, 0
         try:
             result = function(*given)
         except _Abandoned:
@@ -170,8 +173,8 @@ class Branches:
             self.most_cut, total = max(self.most_cut, cut), sum(found.values())
             if not total > 0.5:
                 raise Refusal("it goes on drawing and never returns; end its loop")
-            return {result: prob / total for result, prob in found.items()}
-        return found
+            found = {result: prob / total for result, prob in found.items()}
+        return found if all(found.values()) else {k: p for k, p in found.items() if p}  # underflow
 
     def _enumerate(
         self, function: Callable[..., Result], given: tuple, patience: float = math.inf
@@ -206,8 +209,8 @@ def is_same(one: object, other: object) -> bool:
 
 
 def _unhashable(result: object) -> Refusal:
-    if "UniformDraw" in repr(result):  # within an array
-        return Refusal(f"it returns a number made from rng.random(), and {CONTINUOUS}")
+    if "ContinuousDraw" in repr(result):  # within an array
+        return Refusal(ONLY_COMPARED)
     shown = " ".join(repr(result).split())
     return Refusal(
         f"it gives {shown:.80}, which is not hashable; use a tuple for a list or an array, and "

@@ -4,96 +4,25 @@ A call with `size` or with arrays first asks a real generator. That refuses what
 its answer gives the type and the shape of ours. So the types of its answers are NumPy's to decide.
 """
 
+import inspect
 import math
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from rlsuite.arrays import Floats, Ints
-from rlsuite.models.functions.branches import (
-    CONTINUOUS,
-    ESTIMATE,
-    MAX_DEPTH,
-    Branches,
-    Distribution,
-    Refusal,
-    too_deep,
-)
-from rlsuite.models.functions.uniform import UniformDraw, array_of
+from rlsuite.models.functions import distributions
+from rlsuite.models.functions.branches import ESTIMATE, MAX_DEPTH, Branches, Refusal, too_deep
+from rlsuite.models.functions.continuous import ContinuousDraw, array_of
+from rlsuite.models.functions.distributions import FAMILIES, MAX_VALUES, REAL, UNIFORM, Law
 
-MAX_VALUES = 1_000_000
-# Each distribution first makes one real draw, so that NumPy refuses what it always would.
-REAL = np.random.default_rng(0)
 _SCALARS = frozenset((int, float, np.int64, np.float64))
-_OTHER_DISCRETE = ("hypergeometric", "logseries", "negative_binomial", "zipf")
 
 Size = int | Sequence[int] | None
 Weights = Sequence[float] | np.ndarray | None
-Drawn = float | np.generic | np.ndarray | UniformDraw
-
-
-def _integers(tail: float, low: int, high: int, dtype: Any, endpoint: bool) -> Distribution:
-    kind = type(REAL.integers(low, high, dtype=dtype, endpoint=endpoint))
-    steps = _span(0, int(high) - int(low) - (not endpoint)).tolist()
-    return Distribution([kind(int(low) + i) for i in steps], [1 / len(steps)] * len(steps))
-
-
-def _weighted(tail: float, dtype: DTypeLike, *p: float) -> Distribution:
-    """A position in `p`. How near 1 NumPy needs their sum to be depends on the `dtype`."""
-    REAL.choice(len(p), p=np.array(p, dtype))
-    return _kept(np.arange(len(p)), np.array(p, np.float64))
-
-
-def _binomial(tail: float, n: int, p: float) -> Distribution:
-    REAL.binomial(n, p)
-    n = int(n)  # as NumPy rounds it
-    if p in (0, 1):
-        return Distribution([int(n * p)], [1.0])
-    k = _span(0, n)
-    return _kept(k, _from_ratios((n - k[:-1]) / k[1:] * (p / (1 - p))))
-
-
-def _poisson(tail: float, lam: float) -> Distribution:
-    REAL.poisson(lam)
-    reach = 40 * math.sqrt(lam) + 200  # beyond it lies less than any float can hold beside 1
-    k = _span(max(0, int(lam - reach)), int(lam + reach))
-    return _kept(k, _from_ratios(lam / k[1:]), tail)
-
-
-def _geometric(tail: float, p: float) -> Distribution:
-    REAL.geometric(p)
-    if p == 1:
-        return Distribution([1], [1.0])
-    fails = math.log1p(-p)
-    k = _span(1, math.ceil(math.log(tail) / fails))
-    return _kept(k, p * np.exp((k - 1) * fails))._replace(cut=math.exp(len(k) * fails))
-
-
-def _span(first: int, last: int) -> np.ndarray:
-    if last - first >= MAX_VALUES:
-        raise Refusal(
-            f"this draw has over {MAX_VALUES:,} values, which is the limit; draw from fewer, "
-            + ESTIMATE
-        )
-    return np.arange(first, last + 1)
-
-
-def _from_ratios(ratios: Floats) -> Floats:
-    """Weights from each one's ratio to the last. Going out from the mode, nothing overflows."""
-    mode = np.count_nonzero(ratios > 1)
-    return np.r_[np.cumprod(1 / ratios[:mode][::-1])[::-1], 1.0, np.cumprod(ratios[mode:])]
-
-
-def _kept(values: np.ndarray, weights: Floats, tail: float = 0.0) -> Distribution:
-    """Without the values that cannot come up, nor those that hold up to `tail` at the two ends."""
-    probs = weights / weights.sum()
-    is_kept = np.minimum(np.cumsum(probs), np.cumsum(probs[::-1])[::-1]) > tail / 2
-    is_kept &= probs > 0
-    kept = probs[is_kept] / probs[is_kept].sum()
-    return Distribution(values[is_kept].tolist(), kept.tolist(), float(probs[~is_kept].sum()))
+Drawn = float | np.generic | np.ndarray | ContinuousDraw
 
 
 class BranchingGenerator:
@@ -102,19 +31,16 @@ class BranchingGenerator:
 
     def random(self, size: Size = None, dtype: Any = np.float64) -> Drawn:
         if size is None:
-            branches = self._branches
-            branches.uniforms += 1
-            if branches.uniforms > MAX_DEPTH:
-                raise too_deep()
-            return UniformDraw(branches, [0.0, 1.0])
+            return self._standard(UNIFORM)
         like = np.asarray(REAL.random(_checked(size), dtype))
         return array_of([self.random() for _ in range(like.size)], like.shape, like.dtype)
 
-    def uniform(
-        self, low: float | Floats = 0.0, high: float | Floats = 1.0, size: Size = None
-    ) -> Drawn:
-        like = REAL.uniform(low, high, _checked(size))
-        return _each(lambda low, high: low + (high - low) * self.random(), like, low, high)
+    def _standard(self, law: Law) -> ContinuousDraw:
+        branches = self._branches
+        branches.continuous += 1
+        if branches.continuous > MAX_DEPTH:
+            raise too_deep()
+        return ContinuousDraw(branches, law, [-math.inf, math.inf] if law[0] else [0.0, 1.0])
 
     def integers(
         self,
@@ -127,24 +53,35 @@ class BranchingGenerator:
         if high is None:
             low, high = 0, low
         if size is None and type(low) in _SCALARS and type(high) in _SCALARS:
-            return self._draw((_integers, low, high, dtype, endpoint))
+            return self._draw((distributions.integers, low, high, endpoint, dtype))
         like = REAL.integers(low, high, _checked(size), dtype, endpoint)
         return _each(lambda i, j: self.integers(i, j, None, dtype, endpoint), like, low, high)
 
     def binomial(self, n: int | Ints, p: float | Floats, size: Size = None) -> Drawn:
         if size is None and type(n) in _SCALARS and type(p) in _SCALARS:
-            return self._draw((_binomial, n, p))
+            return self._draw((distributions.binomial, n, p))
         return _each(self.binomial, REAL.binomial(n, p, _checked(size)), n, p)
 
     def poisson(self, lam: float | Floats = 1.0, size: Size = None) -> Drawn:
         if size is None and type(lam) in _SCALARS:
-            return self._draw((_poisson, lam))
+            return self._draw((distributions.poisson, lam))
         return _each(self.poisson, REAL.poisson(lam, _checked(size)), lam)
 
     def geometric(self, p: float | Floats, size: Size = None) -> Drawn:
         if size is None and type(p) in _SCALARS:
-            return self._draw((_geometric, p))
+            return self._draw((distributions.geometric, p))
         return _each(self.geometric, REAL.geometric(p, _checked(size)), p)
+
+    def negative_binomial(self, n: float | Floats, p: float | Floats, size: Size = None) -> Drawn:
+        if size is None and type(n) in _SCALARS and type(p) in _SCALARS:
+            return self._draw((distributions.negative_binomial, n, p))
+        return _each(self.negative_binomial, REAL.negative_binomial(n, p, _checked(size)), n, p)
+
+    def hypergeometric(self, ngood: Any, nbad: Any, nsample: Any, size: Size = None) -> Drawn:
+        given = ngood, nbad, nsample
+        if size is None and _SCALARS.issuperset(map(type, given)):
+            return self._draw((distributions.hypergeometric, *given))
+        return _each(self.hypergeometric, REAL.hypergeometric(*given, _checked(size)), *given)
 
     def choice(
         self,
@@ -172,10 +109,10 @@ class BranchingGenerator:
 
     def _place(self, n: int, p: Weights) -> int:
         if p is None:
-            return self._draw((_integers, 0, n, int, False))
+            return self._draw((distributions.integers, 0, n, False, int))
         if isinstance(p, np.ndarray):
-            return self._draw((_weighted, p.dtype, *p.tolist()))
-        return self._draw((_weighted, np.float64, *p))
+            return self._draw((distributions.weighted, p.dtype, *p.tolist()))
+        return self._draw((distributions.weighted, np.float64, *p))
 
     def _distinct_places(self, n: int, count: int, p: Weights = None) -> list[int]:
         """Each is drawn from those that are left."""
@@ -216,7 +153,9 @@ class BranchingGenerator:
         counts = []
         for i, p in enumerate(pvals[:-1]):
             after = 1 - math.fsum(pvals[: i + 1])
-            counts.append(self._draw((_binomial, n, p / (p + after) if after > 1e-15 else 1.0)))
+            counts.append(
+                self._draw((distributions.binomial, n, p / (p + after) if after > 1e-15 else 1.0))
+            )
             n -= counts[-1]
         return [*counts, n]
 
@@ -241,15 +180,29 @@ def _plain(number: Any) -> float:
     return int(number) if isinstance(number, int | np.integer) else float(number)
 
 
+def _continuous(name: str) -> Callable[..., Drawn]:
+    family, standard = [*FAMILIES].index(name), FAMILIES[name][1]
+    defaults = {key: each.default for key, each in inspect.signature(standard).parameters.items()}
+
+    def method(self: BranchingGenerator, *given: Any, **named: Any) -> Drawn:
+        def draw(*numbers: float) -> Drawn:
+            shift, scale, a, b = standard(*numbers)
+            return shift + scale * self._standard((family, a, b))
+
+        every = defaults | dict(zip([*defaults, "size"], given, strict=False)) | named
+        _checked(every.get("size"))
+        return _each(draw, getattr(REAL, name)(*given, **named), *(every[k] for k in defaults))
+
+    return method
+
+
 def _refusing(name: str) -> Callable[..., NoReturn]:
     def refuse(*given: object, **named: object) -> NoReturn:
-        if name.endswith(_OTHER_DISCRETE) or name in ("bytes", "permuted", "spawn"):
-            raise Refusal(f"rng.{name} cannot be followed; use rng.choice with p, {ESTIMATE}")
-        raise Refusal(f"rng.{name} is continuous, and {CONTINUOUS}")
+        raise Refusal(f"rng.{name} cannot be followed; use rng.choice with p, {ESTIMATE}")
 
     return refuse
 
 
 for _name in dir(np.random.Generator):
     if _name not in (*dir(BranchingGenerator), "bit_generator") and not _name.startswith("_"):
-        setattr(BranchingGenerator, _name, _refusing(_name))
+        setattr(BranchingGenerator, _name, (_continuous if _name in FAMILIES else _refusing)(_name))

@@ -21,7 +21,8 @@ import numpy as np
 from rlsuite.errors import RlsuiteError, one_line
 from rlsuite.models import labels
 from rlsuite.models.functions.branches import ESTIMATE, ONLY_COMPARED, Refusal, line_of
-from rlsuite.models.functions.generator import REAL, BranchingGenerator
+from rlsuite.models.functions.distributions import REAL
+from rlsuite.models.functions.generator import BranchingGenerator
 from rlsuite.models.functions.redraws import LoopingBranches
 
 MAX_ACTIONS = 100_000
@@ -35,6 +36,7 @@ class FunctionSimulator:
     """It keeps note of the function that it is `calling`, and on what, for `blaming` to name."""
 
     def __init__(self, step: Step, start: Hashable, actions: Any, tail: float) -> None:
+        self.functions: dict[str, Any] = {"step": step, "start": start, "actions": actions}
         self._step, self._start, self._actions = step, start, actions
         self.branches = LoopingBranches(tail)
         self._rng = BranchingGenerator(self.branches)
@@ -89,19 +91,19 @@ class FunctionSimulator:
         try:
             yield
         except KeyboardInterrupt as error:
-            logging.getLogger("rlsuite").warning("Interrupted at %s.", self._place(error))
+            logging.getLogger("rlsuite").warning("Interrupted at %s.", self.place(error))
             raise
         except Refusal as error:
-            raise RlsuiteError(f"{self._place(error)}: {error}") from None
+            raise RlsuiteError(f"{self.place(error)}: {error}") from None
         except (Exception, SystemExit) as error:
-            raise RlsuiteError(f"{self._place(error)}: {_explained(error)}") from error
+            raise RlsuiteError(f"{self.place(error)}: {_explained(error)}") from error
 
-    def _place(self, error: BaseException) -> str:
+    def place(self, error: BaseException | None = None) -> str:
         function, *given = self.calling
         pairs = zip(("state", "action"), given, strict=False)
         case = " and ".join(f"{kind} {labels.name_of(value):.80}" for kind, value in pairs)
-        own = {"step": self._step, "start": self._start, "actions": self._actions}[function]
-        place = line_of(error) or (
+        own = self.functions[function]
+        place = (error and line_of(error)) or (
             isinstance(own, FunctionType | MethodType) and inspect.getfile(own)
         )
         return f"{place}: " * bool(place) + f"{function}{case and ', for '}{case}"
@@ -109,7 +111,7 @@ class FunctionSimulator:
 
 def _explained(error: BaseException) -> str:
     """Python's own message may name one of our stand-ins, which the user never wrote."""
-    if "UniformDraw" in str(error):
+    if "ContinuousDraw" in str(error):
         return ONLY_COMPARED
     if "BranchingGenerator." in str(error):
         return f"rng.{str(error).partition('.')[2]}; draw without it"

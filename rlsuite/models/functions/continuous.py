@@ -1,4 +1,4 @@
-"""What `rng.random()` returns: a number that is only known by how it has compared so far."""
+"""A continuous draw, such as `rng.random()`: a number known only by how it has compared so far."""
 
 from __future__ import annotations
 
@@ -11,15 +11,9 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from rlsuite.models.functions.branches import (
-    CONTINUOUS,
-    ONLY_COMPARED,
-    Branches,
-    Distribution,
-    Refusal,
-)
+from rlsuite.models.functions.branches import ONLY_COMPARED, Branches, Refusal
+from rlsuite.models.functions.distributions import ROUNDING, Law, floors, split
 
-_ROUNDING = 1e-15
 _COMPARISONS = (np.less, np.less_equal, np.greater, np.greater_equal)
 _UFUNCS: dict[str, Callable[..., object]] = {
     "add": operator.add,
@@ -40,12 +34,6 @@ _UFUNCS: dict[str, Callable[..., object]] = {
 
 def _refuse(*_: object) -> NoReturn:
     raise Refusal(ONLY_COMPARED)
-
-
-def _split(tail: float, low: float, middle: float, high: float) -> Distribution:
-    """Whether a uniform draw between `low` and `high` falls below `middle`."""
-    width = high - low
-    return Distribution((True, False), [(middle - low) / width, (high - middle) / width])
 
 
 class _KnownToNumPy:
@@ -79,7 +67,7 @@ class _KnownToNumPy:
         return np.asarray(self).astype(dtype)[()]
 
 
-class UniformDraws(_KnownToNumPy, np.ndarray):  # type: ignore[misc]
+class ContinuousDraws(_KnownToNumPy, np.ndarray):  # type: ignore[misc]
     """Stands for an array of floats."""
 
     def tolist(self) -> Any:
@@ -87,14 +75,15 @@ class UniformDraws(_KnownToNumPy, np.ndarray):  # type: ignore[misc]
 
 
 @dataclasses.dataclass(slots=True, eq=False, repr=False)
-class UniformDraw(_KnownToNumPy):
-    """scale × u + shift, where each comparison narrows the `interval` that u is uniform on.
+class ContinuousDraw(_KnownToNumPy):
+    """scale × x + shift, where x has a `law`, and each comparison narrows its `interval`.
 
     It stands for a float of some `kind`, Python's or NumPy's. A comparison gives a flag of that
     kind, which matters, because `~` and `+` are logical on NumPy's flags and not on Python's.
     """
 
     branches: Branches
+    law: Law
     interval: list[float]
     scale: float = 1.0
     shift: float = 0.0
@@ -110,11 +99,11 @@ class UniformDraw(_KnownToNumPy):
             other, is_plain = _number(other), type(self.kind(1) < other) is bool
         interval = low, high = self.interval
         point = (other - self.shift) / self.scale
-        # Chances that were meant to sum to 1 must not leave a sliver of rounding uncovered.
-        if point >= high - high * _ROUNDING:
+        sliver = ROUNDING * min(abs(point), 1)
+        if point >= high - sliver:
             is_below = True
-        elif point > low + low * _ROUNDING:
-            is_below = self.branches.draw((_split, low, point, high))
+        elif point > low + sliver:
+            is_below = self.branches.draw((split, self.law, low, point, high))
             interval[is_below] = point
         elif math.isnan(point):
             raise ValueError("a draw is compared with NaN")
@@ -134,7 +123,9 @@ class UniformDraw(_KnownToNumPy):
     def __gt__(self, other: Any) -> Any:
         return other is not self and self >= other
 
-    def _combined(self, operation: Callable, other: Operand, scales: bool) -> UniformDraw | float:
+    def _combined(
+        self, operation: Callable, other: Operand, scales: bool
+    ) -> ContinuousDraw | float:
         """The result of arithmetic with a number, which moves the shift and perhaps the scale."""
         if isinstance(other, np.ndarray):
             return NotImplemented  # so that NumPy broadcasts it
@@ -143,34 +134,34 @@ class UniformDraw(_KnownToNumPy):
         shift = operation(self.shift, number)
         if not scale:
             return kind(shift)
-        return UniformDraw(self.branches, self.interval, scale, shift, kind)
+        return ContinuousDraw(self.branches, self.law, self.interval, scale, shift, kind)
 
-    def __add__(self, other: Operand) -> UniformDraw | float:
+    def __add__(self, other: Operand) -> ContinuousDraw | float:
         return self._combined(operator.add, other, scales=False)
 
-    def __sub__(self, other: Operand) -> UniformDraw | float:
+    def __sub__(self, other: Operand) -> ContinuousDraw | float:
         return self._combined(operator.sub, other, scales=False)
 
-    def __mul__(self, other: Operand) -> UniformDraw | float:
+    def __mul__(self, other: Operand) -> ContinuousDraw | float:
         return self._combined(operator.mul, other, scales=True)
 
-    def __truediv__(self, other: Operand) -> UniformDraw | float:
+    def __truediv__(self, other: Operand) -> ContinuousDraw | float:
         return self._combined(operator.truediv, other, scales=True)
 
     __radd__, __rmul__ = __add__, __mul__
 
-    def __neg__(self) -> UniformDraw | float:
+    def __neg__(self) -> ContinuousDraw | float:
         return self * -1
 
-    def __rsub__(self, other: float) -> UniformDraw | float:
+    def __rsub__(self, other: float) -> ContinuousDraw | float:
         return -self + other
 
     def __floor__(self) -> int:
-        low, high = sorted(math.floor(self.scale * u + self.shift) for u in self.interval)
-        while low < high:
-            middle = (low + high + 1) // 2
-            low, high = (low, middle - 1) if self < middle else (middle, high)
-        return low
+        low, high = self.interval
+        whole = self.branches.draw((floors, self.law, low, high, self.scale, self.shift))
+        first, last = sorted((k - self.shift) / self.scale for k in (whole, whole + 1))
+        self.interval[:] = max(low, first), min(high, last)
+        return whole
 
     def __int__(self) -> int:
         whole = math.floor(self)
@@ -186,30 +177,32 @@ class UniformDraw(_KnownToNumPy):
             return math.floor(self + 0.5)
         return self.kind(round(math.floor(self * 10.0**digits + 0.5) / 10.0**digits, digits))
 
-    def __floordiv__(self, other: Operand) -> UniformDraw | float:
+    def __floordiv__(self, other: Operand) -> ContinuousDraw | float:
         if isinstance(other, np.ndarray):
             return NotImplemented
         return type(self.kind(0) + other)(math.floor(self / other))
 
-    def __abs__(self) -> UniformDraw | float:
+    def __abs__(self) -> ContinuousDraw | float:
         return -self if self < 0.0 else self
 
     __float__ = __hash__ = __pow__ = __rpow__ = __rtruediv__ = __mod__ = _refuse
 
 
-Operand = float | np.number | np.ndarray | UniformDraw
+Operand = float | np.number | np.ndarray | ContinuousDraw
 
 
 def array_of(values: Sequence[object], shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
-    """An array of `dtype`, or what stands for one if any value is a `UniformDraw`."""
-    if UniformDraw not in map(type, values):
+    """An array of `dtype`, or what stands for one if any value is a `ContinuousDraw`."""
+    if ContinuousDraw not in map(type, values):
         return np.array(values, dtype).reshape(shape)
-    return np.array([_as(dtype.type, x) for x in values], object).reshape(shape).view(UniformDraws)
+    return (
+        np.array([_as(dtype.type, x) for x in values], object).reshape(shape).view(ContinuousDraws)
+    )
 
 
 def _as(kind: type, value: object) -> object:
-    if isinstance(value, UniformDraw):
-        return UniformDraw(value.branches, value.interval, value.scale, value.shift, kind)
+    if isinstance(value, ContinuousDraw):
+        return dataclasses.replace(value, kind=kind)
     return kind(value)
 
 
@@ -217,14 +210,14 @@ def _example(value: object) -> object:
     """Real numbers of the type that `value` stands for."""
     if isinstance(value, np.ndarray) and value.dtype == object:
         return np.array(_example(next(value.flat, 1.0)))
-    return value.kind(1) if isinstance(value, UniformDraw) else value
+    return value.kind(1) if isinstance(value, ContinuousDraw) else value
 
 
 def _number(value: object) -> float:
     if isinstance(value, (float, int)):  # which is far quicker to ask than `Real`
         return float(value)
-    if isinstance(value, UniformDraw):
-        raise Refusal(f"two uniform draws are combined, and {CONTINUOUS}")
+    if isinstance(value, ContinuousDraw):
+        _refuse()
     if not isinstance(value, Real | np.bool_):
-        raise TypeError(f"a UniformDraw is combined with a {type(value).__name__}")
+        raise TypeError(f"a ContinuousDraw is combined with a {type(value).__name__}")
     return float(value)

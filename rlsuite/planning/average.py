@@ -9,7 +9,8 @@ from rlsuite.models.graphs import end_components
 from rlsuite.models.mdp import MDP
 from rlsuite.planning.bellman import ROUNDOFF, TIE, action_values, advantages
 from rlsuite.planning.error_bounds import finish
-from rlsuite.planning.planners import MAX_SWEEPS, Show
+from rlsuite.planning.large_models import improve, long_run_mean
+from rlsuite.planning.planners import LARGE, MAX_SWEEPS, Show
 from rlsuite.planning.policy_evaluation import LongRun, durations, endless_model
 from rlsuite.planning.problem import STOP, PrecisionError, pose, toward_the_end
 
@@ -18,12 +19,22 @@ def plan(
     mdp: MDP, method: str, tol: float, show: Show
 ) -> tuple[Floats, Floats, Floats, Ints, float]:
     """The gain, the bias, Q, the policy, and the gain's error bound."""
+    # An exact iteration on a large model costs more than all of these, so "pi" begins with them.
+    if is_rough := method == "mpi" or (method == "pi" and mdp.n_states > LARGE):
+        # A digit more than was asked for is cheap, and makes the last printed one right.
+        values, q, policy, bound, rate = improve(pose(mdp), tol / 10, show)
+        is_done = method == "mpi" and bound <= tol
+        if is_done and (mean := long_run_mean(mdp, policy, values, tol)) is not None:
+            q -= mean
+            return np.full(mdp.n_states, rate + 0.0), values - mean, q, policy, bound
     endless = endless_model(mdp)
     if method == "vi":
         policy = _relative_value_iteration(endless, tol, show)
-        policy, found = _policy_iteration(endless, policy, lambda bias: None)
+    elif is_rough and np.isfinite(bound):  # it stays wide where the gain differs by state
+        policy = np.append(policy, 0)
     else:
-        policy, found = _policy_iteration(endless, _toward_the_best_reward(endless), show)
+        policy = _toward_the_best_reward(endless)
+    policy, found = _policy_iteration(endless, policy, show if method == "pi" else lambda h: None)
     gain, bias = found.gain, found.bias
     if (lost := ~np.isfinite(bias[:-1])).any():
         raise _imprecise(mdp, int(lost.argmax()))

@@ -27,7 +27,7 @@ def certified(problem: Problem, values: Floats, tol: float) -> tuple[Floats, Flo
         q = problem.q_values(values)
         shift, bound = problem.bracket(values, backed_up := row_max(q), tol)
         proved, q = backed_up + shift, q + shift
-        if bound <= np.min(_enough(proved, tol)) < np.inf:
+        if bound <= np.min(enough(proved, tol)) < np.inf:
             return proved, q, q.argmax(axis=1), bound
     policy, values, bound = finish(problem, problem.first_policy(values), tol)
     values = np.where(problem.doomed, -np.inf, values)
@@ -40,7 +40,7 @@ def finish(problem: Problem, policy: Ints, tol: float) -> tuple[Ints, Floats, fl
     found = policy_iteration(problem, policy)
     bound, pessimistic = _bound(problem, found, tol)
     for _ in range(_ROUNDS):
-        if (bound <= _enough(found.values, tol)).all() or not (
+        if (bound <= enough(found.values, tol)).all() or not (
             better := _better(problem, pessimistic, found)
         ):
             break
@@ -57,15 +57,15 @@ def _bound(problem: Problem, found: Evaluation, tol: float) -> tuple[Floats, Pro
     optimistic = _with_rewards(problem, advantage + error, found.values)
     pessimistic = _with_rewards(problem, advantage - error, found.values)
     below = -found.chain.total(pessimistic.rewards(found.policy))
-    enough = _enough(found.values, tol)
-    above = _guessed_ceiling(optimistic, found, enough)
-    if not (above <= enough).all():
+    wanted = enough(found.values, tol)
+    above = _guessed_ceiling(optimistic, found, wanted)
+    if not (above <= wanted).all():
         with contextlib.suppress(PrecisionError):
             above = np.minimum(above, _ceiling(optimistic, found.policy))
     return np.maximum(above, below) * (1 + 1e-9), pessimistic
 
 
-def _enough(values: Floats, tol: float) -> Floats | float:
+def enough(values: Floats, tol: float) -> Floats | float:
     """On a large model, the digits after the ninth are not worth a search."""
     return np.maximum(tol, 1e-9 * np.abs(values)) if len(values) > _SMALL else tol
 
@@ -75,7 +75,7 @@ def _with_rewards(problem: Problem, reward: Floats, values: Floats) -> Problem:
     return dataclasses.replace(problem, reward=reward, stop_reward=-values)
 
 
-def _guessed_ceiling(optimistic: Problem, found: Evaluation, enough: Floats | float) -> Floats:
+def _guessed_ceiling(optimistic: Problem, found: Evaluation, wanted: Floats | float) -> Floats:
     """Values that no backup raises lie above the optimum. Infinite, if this guess at some fails.
 
     The guess pays each state its best reward, and a margin a step for actions that tie to use up.
@@ -83,7 +83,7 @@ def _guessed_ceiling(optimistic: Problem, found: Evaluation, enough: Floats | fl
     n, moving = len(found.values), (found.policy != STOP).astype(np.float64)
     best = np.maximum(row_max(optimistic.q_values(np.zeros(n))), 0.0)
     steps = found.chain.total(moving)
-    margin = min(4 * best.max(), np.min(enough / (4 * steps + 1)))
+    margin = min(4 * best.max(), np.min(wanted / (4 * steps + 1)))
     ceiling = found.chain.total(best) + margin * steps
     holds = (row_max(optimistic.q_values(ceiling)) <= ceiling * (1 - TIE)).all()
     return ceiling if holds else np.full(n, np.inf)

@@ -11,18 +11,20 @@ from scipy.linalg import lapack
 from scipy.sparse import linalg
 
 from rlsuite.arrays import Bools, Floats, Ints
-from rlsuite.models.graphs import can_reach, closed_classes, mix_rows, spreads_fast
+from rlsuite.models.graphs import can_reach, closed_classes, is_narrow, mix_rows, spreads_fast
 from rlsuite.models.mdp import MDP
 from rlsuite.planning.bellman import TIE, expectation, leak, legal_probabilities, policy_operator
+from rlsuite.planning.linear_system import LinearSystem, SparseRows
 from rlsuite.threads import one_thread
 
-_DENSE_BELOW, _LARGE = 100, 1000
+_DENSE_BELOW, _LARGE, _HUGE = 100, 1000, 50_000
 _MOST_MOVES = 1e13  # in a longer episode, the probability of ending is lost in rounding 1 − P
 _MOST_REFINEMENTS = 10
 _DIAGONAL = 1 + 1e-15  # keeps a pivot from rounding to 0; refinement takes the excess out again
 
 _Solver = Callable[[Floats, bool], Floats]  # the flag asks for the transposed system
 _endless: weakref.WeakKeyDictionary[MDP, MDP] = weakref.WeakKeyDictionary()
+_dense: weakref.WeakKeyDictionary[MDP, Floats] = weakref.WeakKeyDictionary()
 
 
 class Chain:
@@ -40,6 +42,7 @@ class Chain:
         jumps = self._prob / self._leaving[self._source], self._target, transitions.indptr
         self._jumps = sparse.csr_array(jumps, (n, n))
         self._factors: _Solver | None = None
+        self._multigrid: dict[bool, LinearSystem] = {}
 
     def total(self, reward: Floats) -> Floats:
         """The expected sum of rewards. NaN where a large chain takes too long to end."""
@@ -56,7 +59,7 @@ class Chain:
         # Equal starts would make the iterative solver break down on its first step.
         starts = 1.5 + np.sin(np.arange(len(self._leak))) / 2
         with np.errstate(all="ignore"):
-            return self._roughly(starts, transposed=True) / self._leaving
+            return self._roughly(starts, transposed=True, precision=1e-3) / self._leaving
 
     def _sum(self, reward: Floats) -> Floats:
         if not reward.any():
@@ -76,7 +79,7 @@ class Chain:
         """The states from which an episode is too long for an ordinary linear solve."""
         moves = self._leaving / self._leak  # at most; enough to know when discounted
         if not moves.max() < _MOST_MOVES:
-            moves = self._roughly(np.ones(len(moves)))
+            moves = self._roughly(np.ones(len(moves)), precision=1e-3)
         return ~((moves > 0.5) & (moves < _MOST_MOVES))
 
     def _refined(self, reward: Floats) -> Floats:
@@ -85,26 +88,53 @@ class Chain:
         for _ in range(_MOST_REFINEMENTS):
             rise = self._prob * (values[self._target] - values[self._source])
             residual = reward - self._leak * values + np.bincount(self._source, rise, len(values))
-            correction = self._roughly(residual / self._leaving)
+            correction = self._roughly(residual / self._leaving, precision=1e-3)
             values = values + correction
             change = np.abs(correction)
-            worst = change.max(where=change > 1e-10 * values, initial=0.0)
+            scale = values.max() / 100 if self.is_rough else 0.0
+            worst = change.max(where=change > 1e-10 * np.maximum(values, scale), initial=0.0)
             if not 0 < worst < last / 2:
                 break
             last = worst
         return values
 
-    def _roughly(self, reward: Floats, transposed: bool = False) -> Floats:
+    def _roughly(
+        self, reward: Floats, transposed: bool = False, precision: float = 1e-11
+    ) -> Floats:
         """(I − jumps)⁻¹ reward, where the jumps are the moves from one state to another."""
         if not (scale := np.abs(reward).max()) > 0:
             return reward
         if self._factors is None and len(reward) >= _LARGE:
             # A well-connected chain fills its factors in but converges fast; a grid is the reverse.
-            system = self._system.T if transposed else self._system
-            if (values := self._iterated(system, reward / scale)) is not None:
+            if self._is_too_wide_to_factor:
+                values = self._by_multigrid(reward / scale, transposed, precision)
+            else:
+                values = self._iterated(
+                    self._system.T if transposed else self._system, reward / scale
+                )
+            if values is not None:
                 return values * scale
         self._factors = self._factors or self._factor()
         return self._factors(reward, transposed)
+
+    @cached_property
+    def _is_too_wide_to_factor(self) -> bool:
+        """A map's factors stay sparse at any size, and beat multigrid on its winding paths."""
+        return len(self._leak) >= _HUGE and not is_narrow(self._jumps)
+
+    def _by_multigrid(self, reward: Floats, transposed: bool, precision: float) -> Floats | None:
+        """None if it stalls. Unlike factors, it is only as exact as the largest value."""
+        if transposed not in self._multigrid:
+            jumps = sparse.csr_array(self._jumps.T) if transposed else self._jumps
+            leak = 1 - jumps.sum(axis=1) if transposed else self._leak / self._leaving
+            self._multigrid[transposed] = LinearSystem(len(leak)).pose(SparseRows(jumps), leak)
+        values, error = self._multigrid[transposed].solve(reward, precision)
+        return values if error <= max(precision, min(1e-14 * np.abs(values).max(), 0.01)) else None
+
+    @property
+    def is_rough(self) -> bool:
+        """Whether a small value is lost in the rounding of the largest."""
+        return bool(self._multigrid) and self._factors is None
 
     @one_thread()
     def _iterated(self, system: sparse.sparray, reward: Floats) -> Floats | None:
@@ -174,11 +204,29 @@ def values_by_criterion(mdp: MDP, policy: ArrayLike) -> tuple[Floats, Callable[[
         endless = endless_model(mdp)
         found = LongRun(endless, np.vstack([legal_probabilities(mdp, policy), endless.legal[-1]]))
         return found.gain[:-1], lambda: found.bias[:-1]
-    if mdp.horizon is None:
-        values = evaluate_policy(mdp, policy)
-    else:
+    n, room = mdp.n_states, max(8 * len(mdp.reward), 2**16)
+    if mdp.horizon is not None:
         values = first_values(mdp, [policy] * mdp.horizon)
+    elif mdp.gamma <= 0.999 and n < _LARGE and n * mdp.legal.size <= room:
+        values = _dense_values(mdp, legal_probabilities(mdp, policy))
+    else:
+        values = evaluate_policy(mdp, policy)
     return values, lambda: values
+
+
+@one_thread()
+def _dense_values(mdp: MDP, pi: Floats) -> Floats:
+    """(I − γP)⁻¹ r, for the many policies of a learning curve. The discount spares refining it."""
+    if mdp not in _dense:
+        _dense[mdp] = -mdp.gamma * mdp.transitions.toarray()
+    taken, n = np.flatnonzero(pi), len(pi)
+    if len(taken) == n:
+        system = _dense[mdp][taken]
+    else:
+        system = np.einsum("sa,sat->st", pi, _dense[mdp].reshape(n, -1, n))
+    system.flat[:: n + 1] += 1
+    lu, pivots, _ = lapack.dgetrf(system.T, overwrite_a=True)  # see `Chain._factor`
+    return lapack.dgetrs(lu, pivots, expectation(pi, mdp.expected_reward), 1)[0]
 
 
 def values_by_step(mdp: MDP, policies: Sequence[ArrayLike] | Ints) -> Iterator[Floats]:

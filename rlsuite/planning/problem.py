@@ -48,6 +48,10 @@ class Problem:
         return row_max(self.reward)
 
     @cached_property
+    def terminates(self) -> bool:
+        return bool(self.mdp.ending.any())
+
+    @cached_property
     def leak(self) -> Floats:
         return leak(self.mdp)
 
@@ -82,7 +86,8 @@ class Problem:
         gains, losses = chain.gains_and_losses(self.rewards(policy))
         if (lost := ~np.isfinite(gains + losses)).any():
             raise imprecise(self.mdp, lost)
-        return Evaluation(policy, gains - losses, gains + losses, chain)
+        size = gains + losses
+        return Evaluation(policy, gains - losses, size + chain.is_rough * 10 * size.max(), chain)
 
     def greedy(self, q: Floats, policy: Ints, size: Floats) -> tuple[Ints, Floats]:
         """The best actions and their values. Ties keep the present action, so that it cannot cycle.
@@ -132,7 +137,7 @@ class Problem:
         largest = float(np.abs(backed_up).max()) + max(-low, high) / (1 - gamma)
         rounding = (fixed + relative * largest) / (1 - gamma)
         shift, bound = reach * (low + high) / 2, reach * (high - low) / 2 + rounding
-        if self.mdp.terminated.any():
+        if self.terminates:
             # The ended episode is a state whose value never changes, so the bracket must hold 0.
             shift, bound = 0.0, reach * max(-low, high) + rounding
         return shift, bound if bound <= max(tol, 1.25 * rounding) else np.inf
@@ -171,7 +176,7 @@ def imprecise(mdp: MDP, states: Bools) -> PrecisionError:
 
 
 def pose(mdp: MDP) -> Problem:
-    if mdp.gamma < 1:
+    if mdp.gamma < 1 or mdp.criterion == "average":
         reward, nowhere = np.where(mdp.legal, mdp.expected_reward, -np.inf), np.zeros(mdp.n_states)
         return Problem(mdp, reward, nowhere > 0, nowhere.astype(np.int64), nowhere > 0)
     free = mdp.legal & (mdp.expected_reward == 0)

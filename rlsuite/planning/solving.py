@@ -15,14 +15,13 @@ from numpy.typing import ArrayLike
 from rlsuite.arrays import Floats
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.models.beliefs import Dynamics
-from rlsuite.models.graphs import spreads_fast
 from rlsuite.models.mdp import MDP, judged_by
 from rlsuite.models.pomdp import POMDP, underlying, unrolled
-from rlsuite.planning import average, hsvi, planners
+from rlsuite.planning import average, hsvi, large_models, planners
 from rlsuite.planning.belief_bounds import Plans, blind_policies, fast_informed
 from rlsuite.planning.bellman import expectation
 from rlsuite.planning.controller_value import evaluate_controller
-from rlsuite.planning.error_bounds import certified, finish
+from rlsuite.planning.error_bounds import certified, enough, finish
 from rlsuite.planning.planners import PLANNERS
 from rlsuite.planning.problem import PrecisionError, Problem, pose, pose_loops, unbounded
 from rlsuite.planning.solution import AlphaVectors, Solution, StateTables
@@ -47,12 +46,13 @@ def solve(
 ) -> Solution:
     """Find an MDP's optimal values and policy by "vi", "vi-textbook", "pi", "mpi" or "lp".
 
-    "auto" is "vi", or "mpi" for a large discounted model in which a few steps lead everywhere.
+    "auto" is "vi", or "mpi" for a large model that has a discount.
     With a `horizon`, use backward induction over that many steps instead. `callback` is shown
     the values after each iteration. "pi" starts from `first_policy`, if that is given.
 
-    `criterion="average"` maximises the reward per step, by "pi" or "vi". It ignores the model's
-    discount, and when an episode terminates the next begins at once.
+    `criterion="average"` maximises the reward per step, by "pi", "mpi" or "vi"; "auto" is "pi",
+    or "mpi" for a large model. It ignores the discount, and when an episode terminates the next
+    begins at once.
 
     A POMDP is solved by "hsvi", until its bounds are within `tol` or for 30 `seconds`, or by the
     baseline "qmdp", with or without a `horizon`. `callback` is then shown the two bounds.
@@ -83,22 +83,25 @@ def optimum(model: MDP | POMDP) -> Solution:
             found = point_based(model, 1e-7, work=_OPTIMUM_WORK)
             known[type(model)] = dataclasses.replace(found, model=POMDP(copy.copy(mdp)))
         else:
-            known[type(model)] = dataclasses.replace(solve(mdp, tol=1e-9), model=copy.copy(mdp))
+            found = solve(mdp, tol=1e-7 if _is_large(mdp) else 1e-9)
+            known[type(model)] = dataclasses.replace(found, model=copy.copy(mdp))
     return known[type(model)]
 
 
 def chosen_method(mdp: MDP, method: str) -> str:
     is_average = mdp.criterion == "average"
-    if method == "auto" and is_average:
-        return "pi"
     if method == "auto":
-        is_large = mdp.n_states > planners.LARGE and mdp.gamma < 1
-        return "mpi" if is_large and spreads_fast(mdp.transitions) else "vi"
+        return "mpi" if _is_large(mdp) else "pi" if is_average else "vi"
     if method not in PLANNERS:
         raise unknown("method", method, ["auto", *PLANNERS])
-    if is_average and method not in ("pi", "vi"):
-        raise RlsuiteError(f"{method} does not plan for the average reward; use pi or vi")
+    if is_average and method not in ("pi", "mpi", "vi"):
+        raise RlsuiteError(f"{method} does not plan for the average reward; use pi, mpi or vi")
     return method
+
+
+def _is_large(mdp: MDP) -> bool:
+    """Whether "mpi" is the one of `large_models`, whose bounds need a discount or a gain."""
+    return mdp.n_states > planners.LARGE and (mdp.gamma < 1 or mdp.criterion == "average")
 
 
 def tuning_note(method: str, criterion: str | None) -> str:
@@ -135,6 +138,15 @@ def _solve_mdp(
     elif mdp.horizon is not None:
         q, policies, bound = planners.backward_induction(mdp, mdp.horizon, show)
         values, policy = q.max(axis=1), q.argmax(axis=1)
+    elif method in ("mpi", "pi") and first_policy is None and _is_large(mdp):
+        problem, aim = pose(mdp), tol if method == "mpi" else tol / 1000
+        values, q, policy, bound, _ = large_models.improve(problem, aim, show)
+        if method == "pi" and bound < np.inf:
+            # More exact iterations would chase gains far below `tol`, one state at a time.
+            show(exact := problem.evaluate(policy).values)
+            values, q, bound = exact, problem.q_values(exact), bound + np.abs(exact - values).max()
+        if not bound <= np.min(enough(values, tol)):
+            values, q, policy, bound = certified(problem, np.nan_to_num(values), tol)
     else:
         _refuse_unbounded(problem := pose(mdp))
         if first_policy is None:

@@ -178,7 +178,7 @@ def test_an_answer_that_cannot_be_proved_is_refused():
     [
         ({"criterion": "avg"}, "did you mean 'average'"),
         ({"horizon": 3}, "no horizon"),
-        ({"method": "lp"}, "use pi or vi"),
+        ({"method": "lp"}, "use pi, mpi or vi"),
     ],
 )
 def test_what_has_no_meaning_is_refused(given, message):

@@ -80,7 +80,7 @@ def _table(mdp: MDP, policy: Ints, values: Floats | None) -> str:
     states, rest = listed_states(mdp, _MOST_TABLE_ROWS), ""
     kind = "observation" if observed_in(mdp) else "state"
     if len(states) > _MOST_TABLE_ROWS:
-        if panels := _panels(mdp, policy):
+        if mdp.n_states <= _MOST_TABLE_ROWS * _PAGE_WIDTH and (panels := _panels(mdp, policy)):
             return panels
         rest = f"\n... and {len(states) - _SAMPLE_ROWS:,} more {kind}s"
         if observed_in(mdp):

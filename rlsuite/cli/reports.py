@@ -1,6 +1,5 @@
 """How good an agent is, as commands report it: against the optimum, and in played episodes."""
 
-import itertools
 import math
 import statistics
 from typing import Any, NamedTuple
@@ -32,7 +31,7 @@ from rlsuite.plotting.learned import shown_values
 from rlsuite.policies.forms import policy_of
 from rlsuite.protocols import Actor, Predictor, StochasticPolicy, as_followed, controller_of, offers
 from rlsuite.runs.config import RunConfig
-from rlsuite.runs.measures import trial_returns
+from rlsuite.runs.trials import Trials
 from rlsuite.terminal import counted
 
 _FIGURES = ("policy_value", "optimal_value", "policy_loss", "value_error", "criterion")
@@ -51,10 +50,12 @@ class Played(NamedTuple):
 
 def played(agent: Actor, env: gym.Env, config: RunConfig, seed: int, episodes: int) -> Played:
     """Follow the agent's policy by the rules in `config`, with a progress bar."""
-    endless = trial_returns(agent, env, seed, config.max_episode_steps, config.masks)
+    trials = Trials(
+        agent, env, seed, config.max_episode_steps, config.masks, config.engine != "gym"
+    )
     returns: list[float] = []
     with progress_bar(episodes) as update:
-        for each in itertools.islice(endless, episodes):
+        for each in trials.returns(episodes):
             returns.append(each)
             update(len(returns), "trying the policy")
     return Played(episodes, statistics.fmean(returns), statistics.pstdev(returns))

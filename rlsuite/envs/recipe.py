@@ -15,7 +15,9 @@ from rlsuite.envs.mdp_env import MDPEnv
 from rlsuite.envs.registry import ENTRY_POINT, make_env, needs_naming
 from rlsuite.errors import RlsuiteError
 from rlsuite.io.files import replacing
-from rlsuite.io.source import Source
+from rlsuite.io.source import Stored
+
+_BLOCK = 2**16
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,7 @@ class Recipe:
     settings: dict[str, Any]
     is_given: bool = False  # whether the name is the user's own, and was not read from a folder
     # The world's file as it was read, whatever has become of it since.
-    source: Source | None = field(default=None, compare=False)
+    source: Stored | None = field(default=None, compare=False)
 
     def store(self, folder: Path) -> tuple[str, dict[str, Any]]:
         """The name and settings that a run's folder keeps, with a copy of any file."""
@@ -77,7 +79,8 @@ def fingerprint(world: WorldDescription) -> dict[str, int]:
 def _checksum(*columns: np.ndarray) -> int:
     total = 0
     for column in columns:
-        # Single precision, so that another way of rounding a third makes no difference.
-        with np.errstate(over="ignore"):
-            total = zlib.crc32(column.astype("<f4").data, total)
+        for block in np.array_split(column, len(column) // _BLOCK + 1):
+            # Single precision, so that another way of rounding a third makes no difference.
+            with np.errstate(over="ignore"):
+                total = zlib.crc32(block.astype("<f4").data, total)
     return total

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from rlsuite.approx.graph import ExportError, Graph
-from rlsuite.arrays import Bools, Floats
+from rlsuite.arrays import Bools, Floats, Ints
 from rlsuite.errors import RlsuiteError
 from rlsuite.models.labels import key_of
 from rlsuite.models.mdp import MDP
@@ -75,6 +75,11 @@ class Policy(Fittable):
 
     def action_probabilities(self, node: Any, mask: Any = None) -> Floats:
         raise NotImplementedError
+
+    @property
+    def at_once(self) -> Callable[[Bools], Ints] | None:
+        """`predict` for every numbered observation, given their masks, if it has a quick way."""
+        return None
 
     def covers(self, obs: Any) -> bool:
         """Whether it has an action for this observation. A dict need not."""
@@ -209,11 +214,15 @@ class AgentPolicy(Policy):
         """Acting draws from an agent's generator, so a copy does it."""
         return copy.deepcopy(self.agent)
 
-    def table(self, mdp: MDP) -> np.ndarray:
+    @property
+    def at_once(self) -> Callable[[Bools], Ints] | None:
         # A wrapper's own `predict` must be asked.
         is_tabulated = self.remembers_masks and self.agent is unwrapped(self.agent)
-        if is_tabulated and mdp.observation is None and not self.is_stochastic:
-            return self.agent.greedy_actions(self.masks(mdp))
+        return self.agent.greedy_actions if is_tabulated and not self.is_stochastic else None
+
+    def table(self, mdp: MDP) -> np.ndarray:
+        if self.at_once and mdp.observation is None:
+            return self.at_once(self.masks(mdp))
         return super().table(mdp)
 
     def export(self, g: Graph, x: str, mask: str) -> str:

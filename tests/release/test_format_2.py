@@ -186,3 +186,11 @@ def test_a_stored_variant_or_encoder_is_as_if_trained_today(
     rlsuite.train(agent, env, steps=stored.steps, seed=0)
     assert stored.q.any()
     assert close(stored.state_dict(), agent.state_dict())
+
+
+def test_a_functions_table_of_version_1_is_read():
+    """Waiting costs 1 a step. So does fixing, which half the time leads on to a prize of 4."""
+    solution = rlsuite.solve(rlsuite.MDP.from_env(rlsuite.make_env(STORED / "world.npz")))
+    assert solution.model.states == ((0, "low"), (1, "high"), "end")
+    assert solution.predict((0, "low")) == "fix"
+    assert solution.values == pytest.approx([0, 4, 0], abs=1e-6)  # v = −1 + (4 + v) / 4

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rlsuite.errors import RlsuiteError
-from rlsuite.io.source import Source
+from rlsuite.io.source import Source, Stored
 
 if TYPE_CHECKING:
     from rlsuite.envs.world import World
@@ -25,7 +25,7 @@ _READERS = {
     ".tsv": ("table:read", MAX_TABLE_MB),
     ".xlsx": ("table:read", MAX_TABLE_MB),
     ".json": ("json_table:read", MAX_TABLE_MB),
-    ".npz": ("npz:read", 300),
+    ".npz": ("npz:read", None),  # limited by what it unpacks to
     ".pomdp": ("pomdp:read", MAX_TABLE_MB),
     ".py": ("program:read", MAX_MAP_MB),
 }
@@ -50,7 +50,7 @@ def file_and_class(name: object) -> tuple[str, str]:
     return (file, cls) if file.lower().endswith(".py") else (str(name), "")
 
 
-def read_world(path: Path) -> tuple[type[World], Source]:
+def read_world(path: Path) -> tuple[type[World], Stored]:
     """The world, and the file to keep for making it again. For a program that is its table."""
     file, cls = file_and_class(path)
     if (path := Path(file)).suffix.lower() not in _READERS:

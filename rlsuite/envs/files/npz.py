@@ -1,26 +1,22 @@
 """Reads a .npz file: dense transitions and rewards, or the sparse table that a run keeps."""
 
-import dataclasses
 import io
-import json
 import logging
 import re
+import zipfile
 from collections.abc import Callable
 from typing import Any, ClassVar, Literal
 
 import numpy as np
+import psutil
 
-from rlsuite.arrays import rows_of_entries
-from rlsuite.envs.files import blaming, check_limit
+from rlsuite.envs.files import blaming, kept
 from rlsuite.envs.world import TableWorld, world_of
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.io.source import Source
-from rlsuite.models import labels
 from rlsuite.models.mdp import MDP
 from rlsuite.models.validation import SUM_TOLERANCE, check_gamma
 
-FORMAT = 1
-COLUMNS = ("state", "action", "next_state", "probability", "reward", "terminated")
 MAX_UNPACKED_MB = 1000
 _NAMES = {"p": "P", "r": "R", "gamma": "gamma", "start": "start"}
 _DISCOUNTS = ("gamma", "beta", "discount", "discount_factor")
@@ -40,7 +36,7 @@ def read(source: Source) -> type[TableWorld]:
     discount = next((name for name in _DISCOUNTS if name in arrays), None)
     with blaming(source):
         if arrays.keys() >= {"about", "next_state"}:
-            return world_of(*_kept_model(arrays))
+            return world_of(*kept.model_in(arrays))
         own_gamma = check_gamma(arrays.pop(discount).squeeze().tolist()) if discount else 0.99
 
     class Arrays(TableWorld):
@@ -149,52 +145,14 @@ def _is_state_first(P: np.ndarray, R: np.ndarray, axes: str | None, name: str) -
 def _arrays(source: Source) -> _Named:
     arrays = {}
     advice = "save dense arrays of numbers with np.savez(path, P=P, R=R)"
-    with source.unpacking(MAX_UNPACKED_MB, "list its outcomes in a .csv", advice) as archive:
+    limit = MAX_UNPACKED_MB, "list its outcomes in a .csv"
+    with source.decoding(advice):
+        if "about.npy" in zipfile.ZipFile(io.BytesIO(source.content)).namelist():
+            limit = psutil.virtual_memory().total // 10**6, "open it on a machine with more memory"
+    with source.unpacking(*limit, advice) as archive:
         for member in archive.infolist():
             name = member.filename.removesuffix(".npy")
             with archive.open(member) as file:
                 array = np.lib.format.read_array(file, allow_pickle=False)
             arrays[_NAMES.get(name.lower(), name)] = array
     return arrays
-
-
-def content_of(mdp: MDP, time_limit: int | None) -> bytes:
-    """A sparse model as a file, which is how a run keeps the table of a function."""
-    about: dict = {"format": FORMAT, "gamma": mdp.gamma, "max_episode_steps": time_limit}
-    about |= {"states": mdp.states, "actions": mdp.actions, "state_names": mdp.state_names}
-    about |= {"action_names": mdp.action_names, "cut_mass": mdp.cut_mass}
-    pairs = np.divmod(rows_of_entries(mdp.offsets).astype(np.int32), mdp.n_actions)
-    outcomes = *pairs, mdp.next_state, mdp.probability, mdp.reward, mdp.terminated
-    arrays: dict[str, Any] = dict(zip(COLUMNS, outcomes, strict=True))
-    arrays["start"] = mdp.start
-    arrays["about"] = np.frombuffer(json.dumps(about, default=labels.name_of).encode(), np.uint8)
-    np.savez_compressed(file := io.BytesIO(), **arrays)
-    return file.getvalue()
-
-
-def _kept_model(arrays: dict[str, Any]) -> tuple[MDP, int | None]:
-    """The model and its time limit. A value that JSON cannot hold comes back as its name."""
-    try:
-        about = json.loads(arrays["about"].tobytes())
-        if about["format"] > FORMAT:
-            raise RlsuiteError("a newer rlsuite wrote it; upgrade to read it")
-        states, actions = _tuples(about["states"]), _tuples(about["actions"])
-        mdp = MDP.from_outcomes(
-            len(states),
-            len(actions),
-            **{name: arrays[name] for name in (*COLUMNS, "start")},
-            gamma=about["gamma"],
-            state_names=[*map(str, about["state_names"])],
-            action_names=[*map(str, about["action_names"])],
-        )
-        cut = float(about["cut_mass"])
-        mdp = dataclasses.replace(mdp, own_values=(states, actions), cut_mass=cut)
-        return mdp, check_limit(about["max_episode_steps"])
-    except RlsuiteError:
-        raise
-    except (LookupError, TypeError, ValueError, RecursionError):
-        raise RlsuiteError("its table is damaged; train again from the .py file") from None
-
-
-def _tuples(value: Any) -> Any:
-    return tuple(map(_tuples, value)) if isinstance(value, list) else value

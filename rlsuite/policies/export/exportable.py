@@ -2,7 +2,8 @@
 
 import ast
 import contextlib
-from collections.abc import Iterable, Iterator, Sequence
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +11,7 @@ import gymnasium as gym
 import numpy as np
 
 from rlsuite.approx.graph import MAX_ENTRIES, ExportError, Graph, ranks_by
-from rlsuite.arrays import Bools, Floats
+from rlsuite.arrays import Bools, Floats, Ints
 from rlsuite.envs.derived_env import DerivedEnv
 from rlsuite.envs.description import wrappers_of
 from rlsuite.envs.wrapping import freeze_statistics
@@ -113,7 +114,9 @@ class Exportable:
         return added
 
     def _is_small(self, seen: Coordinates) -> bool:
-        return seen.count * max(self.n_actions, 1) <= MAX_ENTRIES
+        """Features are written far sooner than a large table of what they choose."""
+        most = MAX_ENTRIES // 10 if self.policy.generalises else MAX_ENTRIES
+        return seen.count * max(self.n_actions, 1) <= most
 
     def names(self, kind: Coordinates) -> list[list[str] | None]:
         """Those of the columns of `seen` or `taken`, unless they are ids."""
@@ -171,6 +174,11 @@ class Exportable:
         """Each observation with each action that it may get, and the probability of that."""
         policy = self.policy
         with blaming(policy.author):
+            if at_once := self._at_once(self.seen):
+                legal = self._world_masks or np.ones((len(self.elements), self.n_actions))
+                chosen = self._all_taken()[at_once(np.array(legal, np.bool_))]
+                yield from zip(self.elements, chosen, itertools.repeat(1.0))
+                return
             for x, (obs, mask) in zip(self.elements, self.cases(self.seen), strict=True):
                 if not policy.covers(obs):
                     continue
@@ -215,7 +223,7 @@ class Exportable:
             if not self.n_actions:
                 chosen = [policy.predict(obs) for obs, _ in cases]
                 return g.look_up("actions", self.as_taken(chosen), row)
-            table = np.array([self._scores_at(*case) for case in cases], np.float64)
+            table = self._scores(cases, self._at_once(seen))
         scores = g.look_up("scores", table, row)
         if policy.is_stochastic and table.max(axis=1).min() < 1:
             # Of exponential clocks with these rates, each rings first with that probability.
@@ -223,26 +231,38 @@ class Exportable:
             scores = g("race", "Div", scores, g("times", "Sub", 1e-300, times))
         return self._action(g, g.best(scores, mask))
 
-    def _scores_at(self, obs: object, legal: np.ndarray | None) -> np.ndarray:
+    def _at_once(self, seen: Coordinates) -> Callable[[Bools], Ints] | None:
+        is_plain = isinstance(seen.space, gym.spaces.Discrete) and not self._observing
+        return self.policy.at_once if is_plain and not self.listing else None
+
+    def _scores(self, cases: list[Any], at_once: Callable[[Bools], Ints] | None) -> Floats:
         policy, choices = self.policy, self.policy.choices
         assert choices
         if policy.is_stochastic:
-            return policy.action_probabilities(obs, legal)
+            return np.array([policy.action_probabilities(*case) for case in cases], np.float64)
         if not policy.takes_masks:
-            return np.arange(self.n_actions) == choices.index(policy.predict(obs))
+            chosen = np.array([choices.index(policy.predict(obs)) for obs, _ in cases])
+            return 1.0 * (np.arange(self.n_actions) == chosen[:, None])
 
-        def best(left: Bools) -> int:
-            return choices.index(policy.predict(obs, None if left.all() else left.astype(np.int8)))
+        def best(left: Bools) -> Ints:
+            masks = (None if row.all() else row for row in left.astype(np.int8))
+            asked = map(policy.predict, (obs for obs, _ in cases), masks)
+            return np.array([*map(choices.index, asked)])
 
-        return ranks_by(best, np.ones(self.n_actions, np.bool_) if legal is None else legal > 0)
+        anything = np.ones(self.n_actions, np.int8)
+        return ranks_by(
+            at_once or best, np.array([anything if m is None else m for _, m in cases], np.bool_)
+        )
 
     def _action(self, g: Graph, best: str) -> str:
-        assert self.policy.choices
         if g.remembers_action:
             taken = g("taken", "Add", g.as_column("taken", best), 1.0)
             g.next_memory = g.joined("next_memory", g.next_memory, taken)
-        elements = map(self.policy.choices.element, range(self.n_actions))
-        return g.look_up("actions", self.as_taken(elements), best)
+        return g.look_up("actions", self._all_taken(), best)
+
+    def _all_taken(self) -> Floats:
+        assert self.policy.choices
+        return self.as_taken(map(self.policy.choices.element, range(self.n_actions)))
 
 
 def _check_legal(policy: Policy, mdp: MDP) -> None:

@@ -9,7 +9,6 @@ import os
 
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
-import itertools
 import statistics
 import sys
 import time
@@ -19,7 +18,7 @@ import rlsuite
 from rlsuite.envs.description import describe
 from rlsuite.evaluation.measures import known_model
 from rlsuite.runs.config import RunConfig
-from rlsuite.runs.measures import trial_returns
+from rlsuite.runs.trials import Trials
 
 SEEDS = range(1000, 1010)
 EPISODES = 100
@@ -51,8 +50,7 @@ def run(config, seed, target):
     if mdp := known_model(agent, describe(env)):
         loss = rlsuite.score(agent, mdp).policy_loss
         return loss, loss <= target, seconds
-    returns = trial_returns(agent, env, 10**6 + seed, env.spec.max_episode_steps, masks=False)
-    mean = statistics.fmean(itertools.islice(returns, EPISODES))
+    mean = Trials(agent, env, 10**6 + seed).mean(EPISODES)
     return mean, mean >= target, seconds
 
 

@@ -13,7 +13,7 @@ from timing import header, row, spread
 
 import rlsuite
 from rlsuite.evaluation.measures import value_error
-from rlsuite.runs.measures import trial_returns
+from rlsuite.runs.trials import Trials
 
 SEEDS = range(3000, 3100)
 GRID = rlsuite.make_env("grid4x3")
@@ -99,7 +99,7 @@ def blackjack():
         next_obs, reward, terminated, truncated, _ = env.step(action)
         agent.observe(obs, action, reward, next_obs, terminated, truncated)
         obs = env.reset()[0] if terminated else next_obs
-    returns = np.fromiter(trial_returns(agent, env, seed + 1, 100, False), float, 300_000)
+    returns = np.array([*Trials(agent, env, seed + 1, 100).returns(300_000)])
     error = returns.std() / len(returns) ** 0.5
     print(f"\nBlackjack after 500,000 episodes: mean return {returns.mean():.4f} ± {error:.4f}")
 

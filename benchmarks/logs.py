@@ -61,7 +61,7 @@ def worth(mdp, policy):
 def sample(mdp, policy, episodes, limit, rng):
     """A log's columns. All the episodes are played side by side, which `collect` cannot do."""
     rows = np.repeat(np.arange(mdp.legal.size), np.diff(mdp.offsets))
-    ladder, chances = rows + mdp.cumulative, policy.cumsum(axis=1)
+    ladder, chances = rows + mdp.cumulative[:-2], policy.cumsum(axis=1)
     episode, s, steps = np.arange(episodes), rng.choice(mdp.n_states, episodes, p=mdp.start), []
     for _ in range(limit):
         a = (rng.random((len(s), 1)) * chances[s, -1:] >= chances[s]).sum(axis=1)

@@ -20,7 +20,6 @@ import time
 import warnings
 from collections.abc import Callable
 from functools import partial
-from itertools import islice
 from typing import Any, NamedTuple
 
 import gymnasium as gym
@@ -32,7 +31,7 @@ from rejax.buffers import ReplayBuffer
 from timing import header, race, row, spread
 
 import rlsuite
-from rlsuite.runs.measures import trial_returns
+from rlsuite.runs.trials import Trials
 
 ENV, GAMMA, REPEATS = "CartPole-v1", 0.99, 5
 
@@ -51,7 +50,7 @@ def with_rlsuite(name, steps, **settings):
         return rlsuite.train(agent, env, steps=steps, seed=0).agent
 
     def mean_return(agent):
-        return statistics.mean(islice(trial_returns(agent, gym.make(ENV), 0, 500, False), 20))
+        return Trials(agent, gym.make(ENV), 0).mean(20)
 
     return Side(steps, run, mean_return)
 
@@ -127,6 +126,7 @@ ROWS = {
     "dqn": partial(dqn, ReplayBuffer.sample),
     "dqn-our-sampler": partial(dqn, sample_with_replacement),
     "es": es,
+    "es-short": partial(es, 160_000),
     "ppo-defaults": partial(ppo, 64, 4096, 8, 256, 0.0003),  # those of rejax's class
     "ppo-cartpole": partial(ppo, 5, 500, 5, 100, 0.00075),  # rejax's example for CartPole
     "ppo-2048": partial(ppo, 8, 2048, 10, 64, 0.0003),  # the PPO paper's

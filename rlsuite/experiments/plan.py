@@ -5,6 +5,7 @@ import dataclasses
 import hashlib
 import inspect
 import pkgutil
+import uuid
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
@@ -98,7 +99,7 @@ class Contest:
     """
 
     def __init__(self, plan: Plan, e: int, evaluates: bool = False) -> None:
-        design, self.env = plan.design, plan.envs[e]
+        design, self.env, self._id = plan.design, plan.envs[e], uuid.uuid4().hex
         evaluates |= design.rank_by == "eval_return"
         episodes = design.eval_episodes or (EVAL_EPISODES if evaluates else None)
         # It is sent with each task, which needs no entry but its own.
@@ -133,7 +134,7 @@ class Contest:
         """A planner has nothing random, so it runs once."""
         design, name = self.design, f"env{e + 1}-agent{a + 1}"
         seeds = range(design.seed, design.seed + (1 if agent.is_planner else design.seeds))
-        return [Task(f"{name}-seed{seed}", design, self.env, agent, seed) for seed in seeds]
+        return [Task(f"{name}-seed{n}", design, self.env, agent, n, self._id) for n in seeds]
 
     def _try_out(self, env: gym.Env) -> tuple[list[MDP], set[float], bool]:
         """Returns a model for each discount, the learners' discounts, and if all are passive."""

@@ -1,5 +1,6 @@
 """One run, with all that it needs, so that any process on any machine can do it."""
 
+import copy
 import hashlib
 import math
 import tempfile
@@ -17,12 +18,14 @@ from rlsuite.agents.tabular.tabular_agent import TabularAgent
 from rlsuite.arrays import Floats, Ints
 from rlsuite.envs.checking import described
 from rlsuite.envs.description import describe, ignoring
+from rlsuite.envs.mdp_env import MDPEnv
 from rlsuite.envs.registry import make_env
 from rlsuite.envs.wrapping import freeze_statistics, wrapped
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.evaluation import measures
 from rlsuite.evaluation.scoring import acts_by_state, has_optimum, score
 from rlsuite.experiments.design import Design, PlannerSettings
+from rlsuite.jit import is_ours
 from rlsuite.models.mdp import MDP, SAMPLED_STEPS, judged_by
 from rlsuite.models.observed import as_shown, hidden_in
 from rlsuite.models.pomdp import observes_in_part
@@ -37,14 +40,17 @@ from rlsuite.plotting.policy_map import PolicyMap
 from rlsuite.policies.forms import policy_of
 from rlsuite.protocols import Predictor, offers
 from rlsuite.runs.estimating import estimate
-from rlsuite.runs.measures import TRIAL_SEED, Evaluator, trial_returns
+from rlsuite.runs.measures import TRIAL_SEED, Evaluator
 from rlsuite.runs.run import Pace, Run
+from rlsuite.runs.trials import Trials
 from rlsuite.spaces.coordinates import has_continuous_part
 
 EVAL_EPISODES = 100  # at a run's last point, unless the experiment gives a number
 _MOST_POINTS, _TIMINGS = 1000, 9
 _STAGES = (1, 2, 3, 4, 32)  # the iterations that are drawn, besides the last
 _MOST_CELLS, _MOST_ROWS, _MOST_MAPPED = 2500, 1000, 5000
+# The latest of our own worlds, unused. Runs take copies, which share its model and its optimum.
+_originals: dict[tuple[str, object], gym.Env] = {}
 
 
 class Record(TypedDict, total=False):
@@ -103,6 +109,7 @@ class Task(NamedTuple):
     env: Participant
     agent: Participant
     seed: int
+    contest: str  # unique to the runs that share its environment
 
     @property
     def reported_seed(self) -> int | None:
@@ -115,8 +122,12 @@ class Task(NamedTuple):
         if design.max_episode_steps:
             settings["max_episode_steps"] = design.max_episode_steps
         gym.registry.update({spec.id: spec for spec in self.env.specs})
-        env = ignoring(make_env(self.env.local_name(), **settings), design.ignore)
-        return wrapped(env, design.wrappers)
+        key = self.contest, settings.get("seed")
+        env = _originals.get(key) or make_env(self.env.local_name(), **settings)
+        if isinstance(env.unwrapped, MDPEnv) and is_ours(type(env.unwrapped)):
+            _originals.clear()
+            _originals[key], env = env, copy.deepcopy(env)
+        return wrapped(ignoring(env, design.ignore), design.wrappers)
 
     def prepare(self, env: gym.Env) -> "Training | Planning":
         """Refuses what cannot work. The experiment's cells go to whatever needs a table."""
@@ -141,6 +152,7 @@ class Training:
         self._tries = self._has_policy and bool(design.eval_episodes or not self.model)
         if self._tries or self.model:
             run.evaluator = Evaluator(run.engine, design.criterion, self._tries)
+            run.evaluator.planned = design.seeds * (10 * design.points + EVAL_EPISODES)
         self._stops = design.stops[::-1]
         self._curves: dict[str, list[float]] = {}
         self._point = {"episode": 0, "return": math.nan, "length": math.nan, "total_return": 0.0}
@@ -253,10 +265,10 @@ class Planning:
         solution, record = self._solve(judged_by(sampled, design.criterion))
         agent, episodes = sampled.agent(solution), design.eval_episodes or EVAL_EPISODES
         freeze_statistics(env)
-        cap, masks = design.max_episode_steps, design.masks
-        returns = trial_returns(agent, env, TRIAL_SEED + design.seed, cap, masks)
+        rules = design.max_episode_steps, design.masks, design.engine != "gym"
+        trials = Trials(agent, env, TRIAL_SEED + design.seed, *rules)
         record["curves"]["step"] = [sampled.coverage.steps] * len(record["curves"]["iteration"])
-        _end_with(record, "eval_return", np.fromiter(returns, float, episodes).mean())
+        _end_with(record, "eval_return", trials.mean(episodes))
         true_model = measures.known_model(agent, describe(env), design.criterion)
         return record | _maps(agent, env, true_model)
 

@@ -3,7 +3,6 @@
 import contextlib
 import copy
 import dataclasses
-import itertools
 import math
 import sys
 from collections.abc import Iterable, Iterator
@@ -13,7 +12,6 @@ import gymnasium as gym
 import numpy as np
 
 from rlsuite.envs.adapter import global_generators_kept
-from rlsuite.envs.description import describe
 from rlsuite.envs.recipe import recipe_of
 from rlsuite.envs.wrapping import freeze_statistics
 from rlsuite.errors import RlsuiteError
@@ -22,24 +20,14 @@ from rlsuite.models.observed import hidden_in
 from rlsuite.models.pomdp import observes_in_part
 from rlsuite.planning.solving import optimum
 from rlsuite.policies.follower import Follower
-from rlsuite.runs.engines.engine import Engine, GymEngine, episode_cap
+from rlsuite.runs.engines.engine import Engine
 from rlsuite.runs.engines.vector import VectorEngine
 from rlsuite.runs.history import History
+from rlsuite.runs.trials import Trials
 
 _TRIAL_EPISODES = 10
 _TIED = 1e-7  # action values this close differ only by rounding
 TRIAL_SEED = 1 << 40  # far from any seed a person would train with
-
-
-def trial_returns(
-    agent: object, env: gym.Env, seed: int, cap: int | None = None, masks: bool = False
-) -> Iterator[float]:
-    """The returns of endless episodes that follow the learned policy, and teach it nothing."""
-    history, cap = History(agent), episode_cap(env, cap)
-    engine = GymEngine(Follower(agent), describe(env), history, seed, cap, masks)
-    while True:
-        engine.advance(cap, 1)
-        yield history._returns[-1]
 
 
 def _vector_trials(engine: VectorEngine, seed: int, episodes: int) -> Iterator[float]:
@@ -59,6 +47,9 @@ def _vector_trials(engine: VectorEngine, seed: int, episodes: int) -> Iterator[f
 
 class Evaluator:
     """Takes the measures that `eval_every` logs, without touching the agent or its environment."""
+
+    planned = 0  # about how many episodes will be played, if that is known
+    _trials: Trials | None = None
 
     def __init__(self, engine: Engine, criterion: str | None, always_tries: bool = False) -> None:
         """With `always_tries`, the policy is played even where it can be scored exactly."""
@@ -90,7 +81,7 @@ class Evaluator:
             self._mdp = known_model(agent, engine.world, self._criterion)
         if self._tries:
             with global_generators_kept():  # which a class may be drawing from as it trains
-                found["eval_return"] = float(np.mean([*self._trials(trial_episodes)]))
+                found["eval_return"] = float(np.mean([*self._returns(trial_episodes)]))
         if self._mdp is None:
             return found
         is_hurried = trial_episodes == _TRIAL_EPISODES
@@ -110,15 +101,17 @@ class Evaluator:
         engine.visits[:] = 0
         return found | value_errors(agent, self._mdp) | {"regret": self.regret}
 
-    def _trials(self, episodes: int) -> Iterable[float]:
+    def _returns(self, episodes: int) -> Iterable[float]:
         engine, seed = self._engine, TRIAL_SEED + (self._engine.seed or 0)
         if isinstance(engine, VectorEngine):
             return _vector_trials(engine, seed, episodes)
-        # Wrappers may have learned since, so they are copied anew around the spare core.
-        spare = copy.deepcopy(engine.env, {id(engine.world.core): self._spare.unwrapped})
-        freeze_statistics(spare)
-        returns = trial_returns(engine.agent, spare, seed, engine.cap, engine.masks)
-        return itertools.islice(returns, episodes)
+        # On the gym engine, wrappers may have learned since, so they are copied anew.
+        if not ((is_compiled := engine.name == "compiled") and self._trials):
+            spare = copy.deepcopy(engine.env, {id(engine.world.core): self._spare.unwrapped})
+            freeze_statistics(spare)
+            rules = spare, seed, engine.cap, engine.masks, is_compiled, self.planned
+            self._trials = Trials(engine.agent, *rules)
+        return self._trials.returns(episodes)
 
     def _make_spare(self) -> None:
         try:

@@ -83,7 +83,7 @@ class CompiledEngine(GymEngine):
 
         self.last, steps_before = None, self.history.steps
         # The first reset is the environment's own, since seeding replaces its generator.
-        if max_steps == 1 or self._loop is None:
+        if max_steps == 1 or self._loop is None or self._needs_seed:
             self.episode = self.episode or self.start_episode()
         if self._loop is None or world.own_model is not self._table:
             self._loop, self._table = self._new_loop(), world.own_model

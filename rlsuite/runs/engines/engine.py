@@ -131,7 +131,7 @@ class Engine(abc.ABC):
 class GymEngine(Engine):
     """What passes between the agent and the environment is copied, since either may reuse it."""
 
-    _was_reset = False
+    was_reset = False
 
     def advance(self, max_steps: int, max_episodes: int) -> None:
         choose, observe, step, env = self.choose, self.agent.observe, checking.step, self.env
@@ -201,17 +201,17 @@ class GymEngine(Engine):
 
     @property
     def _needs_seed(self) -> bool:
-        return self.seed is not None and not self._was_reset
+        return self.seed is not None and not self.was_reset
 
     def start_episode(self) -> Episode:
         origin = self._carried() if self.keeps_trail and not self._needs_seed else None
         try:
-            obs, info = checking.reset(self.env, None if self._was_reset else self.seed)
+            obs, info = checking.reset(self.env, None if self.was_reset else self.seed)
         except BaseException:
             if origin:
                 self._return_to(origin)
             raise
-        self._was_reset = True
+        self.was_reset = True
         mask = info.get("action_mask") if self.masks else None
         return Episode(snapshot(obs), snapshot(mask), origin)
 
@@ -245,7 +245,7 @@ class GymEngine(Engine):
     def restore(self, position: dict[str, Any]) -> None:
         if position["needs_seed"]:
             return
-        first_obs, self._was_reset = checking.reset(self.env, self.seed)[0], True
+        first_obs, self.was_reset = checking.reset(self.env, self.seed)[0], True
         saved = position["episode"] and Episode(**position["episode"])
         if saved and not saved.has_trail:
             state = position.get("state", {"s": saved.obs})  # format 1 stores none

@@ -8,7 +8,7 @@ from scipy.special import softmax
 
 import rlsuite
 from rlsuite.agents.checkpoint import archive
-from rlsuite.runs.measures import trial_returns
+from rlsuite.runs.trials import Trials
 from tests.approx.reference import forward
 
 pytestmark = pytest.mark.usefixtures("plain_python")
@@ -41,7 +41,7 @@ def test_a_saved_agent_still_knows_the_4x3_world(path, grid):
 @saved_for("CartPole-v1")
 def test_a_saved_agent_still_balances_the_pole(path):
     agent, env = rlsuite.load(path), rlsuite.make_env("CartPole-v1")
-    assert np.fromiter(trial_returns(agent, env, 0, 200, False), float, 3).mean() > 100
+    assert Trials(agent, env, 0, 200).mean(3) > 100
     assert learns_on(agent, env)
 
 

@@ -7,14 +7,14 @@ from scipy.optimize import minimize_scalar
 
 import rlsuite
 from rlsuite.evaluation.measures import value_error
-from rlsuite.runs.measures import trial_returns
+from rlsuite.runs.trials import Trials
 from tests.helpers import random_mdp, table, trained
 
 PPO = {"alpha": 0.01, "update_every": 512, "epochs": 5, "batch_size": 64}
 
 
 def mean_return(agent, env, episodes=5):
-    return np.fromiter(trial_returns(agent, env, 99, 1000, False), float, episodes).mean()
+    return Trials(agent, env, 99, 1000, may_compile=False).mean(episodes)
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """`rlsuite compare` as a user runs it: a usual job, its memory, and two workers against one.
 
-Name any of job, memory, workers and coverage (of the intervals) to run only those. Each takes
-about a minute. Needs Unix.
+Name any of job, memory, workers, overhead and coverage (of the intervals) to run only those.
+Each takes a minute or two. Needs Unix.
 """
 
 import itertools
@@ -26,9 +26,10 @@ class Cost(NamedTuple):
     results: bytes
 
 
-def compare(flags):
-    """The whole command, from starting Python to the finished report, in a new folder."""
-    with tempfile.TemporaryDirectory() as out:
+def compare(flags, folder=None):
+    """The whole command, from starting Python to the finished report."""
+    with tempfile.TemporaryDirectory() as new:
+        out = folder or new
         command = [sys.executable, "-m", "rlsuite", "compare", *flags.split(), "--out", out]
         started = time.perf_counter()
         with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
@@ -64,6 +65,31 @@ def workers():
     row("FrozenLake8x8-v1", *times, one.results == two.results)
 
 
+def overhead():
+    """The report's time is that of the same command on a folder whose runs are all finished."""
+    import rlsuite
+
+    ways, worlds = "epsilon-greedy,softmax,ucb,optimistic,glie", ["FrozenLake8x8-v1", "car-rental"]
+    flags = f"--agents q --sweep exploration={ways} --env {' --env '.join(worlds)} --seeds 5"
+
+    def learning(steps):
+        started = time.perf_counter()
+        for env in map(rlsuite.make_env, worlds):
+            for way, seed in itertools.product(ways.split(","), range(5)):
+                agent = rlsuite.make_agent("q", env, seed=seed, exploration=way)
+                rlsuite.train(agent, env, steps=steps, seed=seed)
+        return time.perf_counter() - started
+
+    header("50 runs", "`compare`, s", "Its report, s", "Learning alone, s", "The rest / learning")
+    learning(10), compare(f"{flags} --steps 10")
+    rounds = []
+    for _ in range(3):
+        with tempfile.TemporaryDirectory() as out:
+            whole, report = (compare(f"{flags} --steps 2000000", out).seconds for _ in range(2))
+        rounds.append((whole, report, alone := learning(2_000_000), (whole - report) / alone))
+    row("2M steps each", *map(spread, zip(*rounds, strict=True)))
+
+
 def coverage():
     import numpy as np
     from scipy import integrate, stats
@@ -82,6 +108,7 @@ def coverage():
 
 
 if __name__ == "__main__":
-    parts = {"job": job, "memory": memory, "workers": workers, "coverage": coverage}
+    parts = {"job": job, "memory": memory, "workers": workers}
+    parts |= {"overhead": overhead, "coverage": coverage}
     for name in sys.argv[1:] or parts:
         parts[name]()

@@ -3,9 +3,9 @@
 import hidden_state
 import speed
 import versus_jax
-import versus_quantecon
+import versus_planners
 
 speed.engines()
 versus_jax.main(many_seeds=False)
-versus_quantecon.main(sides=[300])
+versus_planners.main(["random", "grid"], peers=["QuantEcon"])
 hidden_state.solving(files=[])

@@ -37,7 +37,6 @@ class FunctionSimulator:
 
     def __init__(self, step: Step, start: Hashable, actions: Any, tail: float) -> None:
         self.functions: dict[str, Any] = {"step": step, "start": start, "actions": actions}
-        self._step, self._start, self._actions = step, start, actions
         self.branches = LoopingBranches(tail)
         self._rng = BranchingGenerator(self.branches)
         self._firsts: dict[Hashable, Hashable] = {}
@@ -48,20 +47,20 @@ class FunctionSimulator:
 
     def starts(self) -> dict[Hashable, float]:
         self.calling = ("start",)
-        start = self._start if callable(self._start) else lambda rng: self._start
-        return self.branches.outcomes(start, self._rng)
+        start = self.functions["start"]
+        return self.branches.outcomes(start if callable(start) else lambda rng: start, self._rng)
 
     def actions(self, state: Hashable) -> tuple[Hashable, ...]:
         if self.fixed_actions is not None:
             return self.fixed_actions
         self.calling = "actions", state
-        return _listed(self._actions(state))
+        return _listed(self.functions["actions"](state))
 
     def outcomes(
         self, state: Hashable, action: Hashable, step: Step | None = None
     ) -> dict[Outcome, float]:
         self.calling = "step", state, action
-        found = self.branches.outcomes(step or self._step, state, action, self._rng)
+        found = self.branches.outcomes(step or self.functions["step"], state, action, self._rng)
         _check(found)
         return found
 
@@ -72,7 +71,7 @@ class FunctionSimulator:
         self, state: Hashable, action: Hashable, rng: BranchingGenerator
     ) -> Outcome:
         """Python counts Up(0) and Down(0) as equal tuples, though `step` may tell them apart."""
-        result = self._step(state, action, rng)
+        result = self.functions["step"](state, action, rng)
         for each in (state, result[0]) if type(result) is tuple and result else ():
             first = self._firsts.setdefault(each, each)
             if first is each or (type(first) is type(each) and not isinstance(each, tuple)):

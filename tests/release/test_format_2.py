@@ -194,3 +194,17 @@ def test_a_functions_table_of_version_1_is_read():
     assert solution.model.states == ((0, "low"), (1, "high"), "end")
     assert solution.predict((0, "low")) == "fix"
     assert solution.values == pytest.approx([0, 4, 0], abs=1e-6)  # v = −1 + (4 + v) / 4
+
+
+@pytest.mark.parametrize("states", ["listed", "packed"])
+def test_a_functions_table_of_version_2_is_read(states):
+    """Waiting costs 1 a step. A fix pays 2, and the second ends the episode; γ is a half."""
+    path = STORED / f"world-2-{states}.npz"
+    with np.load(path) as arrays:
+        assert json.loads(arrays["about"].tobytes())["format"] == 2
+        assert ("state_0" in arrays) == (states == "packed")
+    solution = rlsuite.solve(rlsuite.MDP.from_env(rlsuite.make_env(path)))
+    assert solution.model.states == ((0, "low"), (1, "high"), (2, "high"))
+    assert solution.model.state_names[0] == "Machine(fixes=0, level='low')"
+    assert solution.predict((0, "low")) == "fix"
+    assert solution.values == pytest.approx([3, 2, 0], abs=1e-6)

@@ -21,11 +21,13 @@ def reachable(tables: Sequence[MDP]) -> Bools:
 
 
 def _absorbed(mdp: MDP) -> Bools:
-    """(S,): the states from which no reward and no ending can be reached."""
+    """(S,): the states from which no reward, metric or ending can be reached."""
     matters = mdp.terminated | (mdp.reward != 0)
     if mdp.reward_std is not None:
         matters |= mdp.reward_std != 0
     is_live = np.logical_or.reduceat(matters, mdp.offsets[: -1 : mdp.n_actions])
+    for amounts in mdp.metrics.values():
+        is_live |= amounts.any(axis=1)
     if is_live.all():
         return ~is_live
 

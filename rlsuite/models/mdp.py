@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Protocol, Self, get_args, runtime_checkable
 
@@ -71,6 +71,8 @@ class MDP:
     cut_mass: float = 0.0  # the most probability that any step has lost to the tails of its draws
     state_parts: Sequence[str] = ()  # what each part of a state is
     stated_terminated: Bools | None = None  # `terminated`, before absorbing states were ends
+    # (S, A) for each name: the mean amount in a step, of something that is counted beside rewards.
+    metrics: Mapping[str, Floats] = dataclasses.field(default_factory=dict)
     # What it is judged by goes with the model, as γ does, so whatever takes a model obeys it.
     criterion: Criterion = "discounted"
     horizon: int | None = None
@@ -78,7 +80,7 @@ class MDP:
     def __post_init__(self) -> None:
         object.__setattr__(self, "gamma", validation.check_gamma(self.gamma))
         # Solutions are remembered per model, so a model must never change.
-        for value in vars(self).values():
+        for value in *vars(self).values(), *self.metrics.values():
             if isinstance(value, np.ndarray):
                 value.flags.writeable = False
 
@@ -129,7 +131,7 @@ class MDP:
     @classmethod
     def from_function(
         cls,
-        step: Callable[[Any, Any, Any], tuple[Hashable, float, bool]],
+        step: Callable[[Any, Any, Any], tuple],
         start: Hashable,
         actions: Iterable[Hashable] | Callable[[Any], Iterable[Hashable]],
         gamma: float = 0.99,
@@ -139,10 +141,10 @@ class MDP:
     ) -> MDP:
         """The exact model of `step(state, action, rng)`, over the states that `start` leads to.
 
-        `step` returns the next state, the reward and whether the episode has ended. `start` is a
-        state or a function of `rng`, and `actions` a sequence or a function of the state. An
-        unbounded draw loses at most `tail` of its mass. The model may fill half the free memory,
-        or all of it once `max_states` says how many states to allow.
+        `step` returns the next state, the reward, whether the episode has ended, and perhaps a dict
+        of metrics. `start` is a state or a function of `rng`, and `actions` a sequence or a
+        function of the state. An unbounded draw loses at most `tail` of its mass. The model may
+        fill half the free memory, or all of it once `max_states` says how many states to allow.
         """
         from rlsuite.models.functions import model_of_function
 
@@ -188,6 +190,11 @@ class MDP:
     def with_gamma(self, gamma: float) -> Self:
         """The same world at another discount."""
         return self._variant(validation.check_gamma(gamma), self.criterion, self.horizon)
+
+    def with_metrics(self, metrics: Mapping[str, ArrayLike]) -> Self:
+        """With more metrics: each is an (S,) or (S, A) array of its mean amount in a step."""
+        added = validation.check_metrics(metrics, self.legal)
+        return dataclasses.replace(stated := self.as_stated(), metrics={**stated.metrics, **added})
 
     def _variant(self, gamma: float, criterion: Criterion, horizon: int | None) -> Self:
         """Each criterion's latest is kept, since an optimum is remembered only with its model."""

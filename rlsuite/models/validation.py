@@ -1,6 +1,6 @@
 """Checks of a model's parts, and of any table of probabilities."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -64,6 +64,21 @@ def check_start(start: ArrayLike | None, n_states: int) -> Floats:
         )
     (total,) = check_totals(given[None], lambda _: "the start probabilities")
     return given.astype(np.float64) / (total if abs(total - 1) > ROUNDING else 1)
+
+
+def check_metrics(given: Mapping[str, ArrayLike], legal: Bools) -> dict[str, Floats]:
+    """Each as (S, A), with 0 for an illegal action."""
+    if not (isinstance(given, Mapping) and all(isinstance(name, str) for name in given)):
+        raise RlsuiteError("metrics must be a dict from names to arrays")
+    found = {}
+    for name, amounts in given.items():
+        table = np.asarray(amounts)
+        if table.shape in (legal.shape, legal.shape[:1]) and table.dtype.kind in "biuf":
+            found[name] = np.where(legal, table.reshape(len(legal), -1), np.float64(0))
+        if not np.isfinite(found.get(name, np.nan)).all():
+            shapes = f"{legal.shape[:1]} or {legal.shape}"
+            raise RlsuiteError(f"the metric {name!r} must be finite numbers of shape {shapes}")
+    return found
 
 
 def check_outcomes(

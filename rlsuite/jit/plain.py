@@ -30,9 +30,13 @@ _LONGEST_TUPLE = 100
 _COMPILED: list[object] = []  # which keeps their machine code alive
 
 
-def address_of(entry: FunctionType, struct: Struct, culprit: Callable) -> int:
+# For a function, what is to change the syntax tree of its definition, if anything.
+Rewrite = Callable[[FunctionType], Callable[[ast.AST], object] | None]
+
+
+def address_of(entry: FunctionType, struct: Struct, culprit: Callable, rewrite: Rewrite) -> int:
     """Of `entry(struct)`, for `call_at`. A failure that has no line is laid to the `culprit`."""
-    twins = _Twins()
+    twins = _Twins(rewrite)
     try:
         with warnings.catch_warnings(action="ignore"):
             function: Any = numba.njit(**_OPTIONS)(twins.of(entry))
@@ -80,7 +84,8 @@ def when(function: Callable, *kinds: Any) -> Callable[[Callable], Callable]:
 
 
 class _Twins:
-    def __init__(self) -> None:
+    def __init__(self, rewrite: Rewrite) -> None:
+        self._rewrite = rewrite
         self.files: set[str] = set()
         self._made: dict[int, tuple[object, object]] = {}
 
@@ -143,7 +148,7 @@ class _Twins:
         self.files.add(code.co_filename)
         cells = zip(code.co_freevars, function.__closure__ or (), strict=True)
         space = function.__globals__ | {name: cell.cell_contents for name, cell in cells}
-        code = _without_generators(function)
+        code = _rewritten(function, self._rewrite(function))
         steps = [step for each in nested(code) for step in dis.get_instructions(each)]
         loaded = {step.argval for step in steps if step.opname == "LOAD_GLOBAL"} & space.keys()
         names = {name: self.of(space[name]) for name in loaded} | {"__name__": "plain"}
@@ -182,17 +187,21 @@ def _tuples(table: np.ndarray) -> tuple:
     return tuple(map(_tuples, table) if table.ndim > 1 else table.tolist())
 
 
-def _without_generators(function: FunctionType) -> CodeType:
-    """Its code with a list for each generator expression, which Numba lacks."""
+def _rewritten(function: FunctionType, change: Callable[[ast.AST], object] | None) -> CodeType:
+    """Its code after that `change`, with lists for generator expressions, which Numba lacks."""
     code = function.__code__
-    if all(each.co_name != "<genexpr>" for each in nested(code)):
+    if not change and all(each.co_name != "<genexpr>" for each in nested(code)):
         return code
     tree = ast.parse("".join(inspect.findsource(function)[0]))
-    for node in ast.walk(tree):
+    for node in [*ast.walk(tree)]:
         if isinstance(node, ast.GeneratorExp):
             node.__class__ = ast.ListComp  # type: ignore[assignment]
+        elif change and isinstance(node, ast.FunctionDef | ast.Lambda):
+            lines = (each.lineno for each in (node, *getattr(node, "decorator_list", ())))
+            if min(lines) == code.co_firstlineno:
+                change(node)
     place = operator.attrgetter("co_name", "co_firstlineno")
-    found = nested(compile(tree, code.co_filename, "exec"))
+    found = nested(compile(ast.fix_missing_locations(tree), code.co_filename, "exec"))
     return next((each for each in found if place(each) == place(code)), code)
 
 

@@ -36,7 +36,8 @@ def model_of_function(
         with simulator.blaming():
             raise search.overgrown("it is nested too deeply") from None
     # A state of one number is called what `step` calls it.
-    parameters = inspect.signature(step).parameters if inspect.isfunction(step) else ()
+    is_named = inspect.isfunction(getattr(step, "func", step))
+    parameters = inspect.signature(step).parameters if is_named else ()
     return dataclasses.replace(mdp, state_parts=tuple(parameters)[:1])
 
 

@@ -214,7 +214,8 @@ def _unhashable(result: object) -> Refusal:
     shown = " ".join(repr(result).split())
     return Refusal(
         f"it gives {shown:.80}, which is not hashable; use a tuple for a list or an array, and "
-        "have step return just (next state, reward, terminated), with one number for the reward"
+        "have step return just (next state, reward, terminated), with one number for the reward, "
+        "and perhaps a dict of metrics"
     )
 
 

@@ -1,11 +1,13 @@
 """The outcomes that a search has found, kept once and without a Python object for any."""
 
 from array import array
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from rlsuite.arrays import Bools, Ints, row_blocks
+from rlsuite.models.functions.metrics import differing
 
 _MANY = 10_000_000  # outcomes, past which exact rewards are kept in single precision
 
@@ -17,6 +19,7 @@ class Outcomes:
         self.pairs, self.next_state, self.terminated = array("i"), array("i"), array("b")
         self.probability: array[Any] = array("d")
         self.reward: array[Any] = array(reward_type)
+        self.metrics: dict[str, array[float]] = {}  # by pair; each ends at its last measured one
 
     def __len__(self) -> int:
         return len(self.reward)
@@ -27,6 +30,18 @@ class Outcomes:
         for name, values in columns.items():
             column = vars(self)[name]
             column.frombytes(np.ascontiguousarray(values, column.typecode).view("B").ravel().data)
+
+    def measure(self, means: Mapping[str, Any]) -> None:
+        """Note each metric's mean for the latest pair, or for as many as it has numbers."""
+        for name, numbers in means.items():
+            column, numbers = self.metrics.setdefault(name, array("d")), np.float64(numbers)
+            skipped = len(self.pairs) // 3 - numbers.size - len(column)
+            column.frombytes(bytes(8 * skipped) + numbers.tobytes())
+
+    def differing(self, pair: int, means: Mapping[str, float]) -> list[str]:
+        """The metrics whose `means` are not those that were noted for this pair."""
+        noted = {name: sum(column[pair : pair + 1]) for name, column in self.metrics.items()}
+        return differing(noted, means)
 
     def spans(self) -> tuple[Ints, Ints, Ints]:
         """Each pair's state and action, and where its outcomes start, with the end of the last."""
@@ -61,7 +76,10 @@ class Outcomes:
             return target
 
         # Zeros that are never written take no memory.
-        found = {"offsets": offsets, "terminated": np.zeros(offsets[-1], np.bool_)}
+        found: dict = {"offsets": offsets, "terminated": np.zeros(offsets[-1], np.bool_)}
+        found["metrics"] = {name: np.zeros((n_states, n_actions)) for name in self.metrics}
+        for name, column in self.metrics.items():
+            found["metrics"][name].flat[rows] = np.pad(column, (0, len(s) - len(column)))[order]
         if np.any(self.terminated):
             found["terminated"] = moved("terminated", np.bool_)
         is_narrow = len(self) > _MANY and _is_single(self.reward)

@@ -212,6 +212,8 @@ class StateSearch(Search):
                     terminated.append(1 if ends else 0)
                 found.probability.fromlist([*outcomes.values()])
                 found.pairs.fromlist([s, actions.setdefault(action, len(actions)), len(outcomes)])
+                if simulator.means:
+                    found.measure(simulator.means)
                 if len(states) > most or len(reward) > checked:
                     checked = len(reward) + 100
                     if self._excess():
@@ -248,6 +250,14 @@ class StateSearch(Search):
                 if not simulator.fixed_actions:
                     again(simulator.actions, simulator.actions(state), state)
                 again(simulator.careful_outcomes, outcomes, state, actions[a[i]])
+                if unsteady := self.found.differing(i, simulator.means):
+                    self._reject(unsteady)
+
+    def _reject(self, metrics: list[str]) -> None:
+        raise Refusal(
+            f"its metric {metrics[0]!r} differs for the same draws; make it the amount in this "
+            "step alone, and not a running total"
+        )
 
     def _numbered(self) -> tuple[Sequence[Any], Ints]:
         states = [*map(labels.plain, self.states)]

@@ -12,7 +12,7 @@ import math
 import os
 import random
 import sys
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from types import BuiltinMethodType, FrameType, FunctionType, MethodType
 from typing import Any
 
@@ -23,13 +23,14 @@ from rlsuite.models import labels
 from rlsuite.models.functions.branches import ESTIMATE, ONLY_COMPARED, Refusal, line_of
 from rlsuite.models.functions.distributions import REAL
 from rlsuite.models.functions.generator import BranchingGenerator
+from rlsuite.models.functions.metrics import NUMBERS, Amounts, averaged
 from rlsuite.models.functions.redraws import LoopingBranches
 
 MAX_ACTIONS = 100_000
 _KINDS = (random.Random, np.random.BitGenerator)
 
 Outcome = tuple[Hashable, float, bool]  # the next state, the reward, and whether it has ended
-Step = Callable[[Any, Any, Any], Outcome]  # of the user's own state and action, and a generator
+Step = Callable[[Any, Any, Any], Any]  # of the user's own state and action, and a generator
 
 
 class FunctionSimulator:
@@ -40,6 +41,8 @@ class FunctionSimulator:
         self.branches = LoopingBranches(tail)
         self._rng = BranchingGenerator(self.branches)
         self._firsts: dict[Hashable, Hashable] = {}
+        self.means: dict[str, float] = {}  # of the metrics, over the latest `outcomes`
+        self._has_metrics = False
         self.calling: tuple[Any, ...] = ("actions",)
         with self.blaming():
             is_fixed = isinstance(actions, Iterable) or not callable(actions)  # an Enum is both
@@ -60,9 +63,18 @@ class FunctionSimulator:
         self, state: Hashable, action: Hashable, step: Step | None = None
     ) -> dict[Outcome, float]:
         self.calling = "step", state, action
-        found = self.branches.outcomes(step or self.functions["step"], state, action, self._rng)
+        found = self.branches.outcomes(step or self._step, state, action, self._rng)
+        if self._has_metrics:
+            found, self.means = averaged(found)
         _check(found)
         return found
+
+    def _step(self, state: Hashable, action: Hashable, rng: BranchingGenerator) -> Any:
+        result = self.functions["step"](state, action, rng)
+        if isinstance(result, tuple) and len(result) == 4 and isinstance(result[3], Mapping):
+            self._has_metrics = True
+            return *result[:3], _amounts(result[3])
+        return result
 
     def careful_outcomes(self, state: Hashable, action: Hashable) -> dict[Outcome, float]:
         return self.outcomes(state, action, self._step_with_care)
@@ -71,7 +83,7 @@ class FunctionSimulator:
         self, state: Hashable, action: Hashable, rng: BranchingGenerator
     ) -> Outcome:
         """Python counts Up(0) and Down(0) as equal tuples, though `step` may tell them apart."""
-        result = self.functions["step"](state, action, rng)
+        result = self._step(state, action, rng)
         for each in (state, result[0]) if type(result) is tuple and result else ():
             first = self._firsts.setdefault(each, each)
             if first is each or (type(first) is type(each) and not isinstance(each, tuple)):
@@ -101,7 +113,7 @@ class FunctionSimulator:
         function, *given = self.calling
         pairs = zip(("state", "action"), given, strict=False)
         case = " and ".join(f"{kind} {labels.name_of(value):.80}" for kind, value in pairs)
-        own = self.functions[function]
+        own = getattr(self.functions[function], "func", self.functions[function])
         place = (error and line_of(error)) or (
             isinstance(own, FunctionType | MethodType) and inspect.getfile(own)
         )
@@ -117,6 +129,18 @@ def _explained(error: BaseException) -> str:
     return f"it raised {one_line(error)}"
 
 
+def _amounts(metrics: Mapping[Any, Any]) -> Amounts:
+    for name, amount in metrics.items():
+        if not (isinstance(name, str) and isinstance(amount, NUMBERS) and math.isfinite(amount)):
+            if "ContinuousDraw" in repr(amount):
+                raise Refusal(ONLY_COMPARED)
+            raise Refusal(
+                f"its metric {name!r:.40} is {' '.join(repr(amount).split()):.40}; "
+                "give each metric a name in text, and a finite number"
+            )
+    return Amounts(zip(metrics, map(float, metrics.values()), strict=True))
+
+
 def _check(results: Iterable[Outcome]) -> None:
     try:
         for result in results:
@@ -129,7 +153,7 @@ def _check(results: Iterable[Outcome]) -> None:
         pass
     raise Refusal(
         f"it gives {labels.name_of(result):.80}; it must return (next state, reward, terminated), "
-        "where the reward is finite and the last is True or False"
+        "where the reward is finite and the last is True or False, and perhaps a dict of metrics"
     )
 
 

@@ -70,12 +70,14 @@ class CompiledSearch(Search):
         self._meet([(state, state not in sample.met) for state in sample.states])
         self._done, self._live, self._counted, self._in_python = 0, 0, 0, 0.0
         self._explored, self._first_branch = 0, simulator.branches.count
-        sizes = self._table, len(actions.leaves), simulator.branches.tail
+        self._metrics = metrics = [*sample.found.metrics]
+        sizes = self._table, len(actions.leaves), simulator.branches.tail, len(metrics)
         self._explorers = [Explorer(*sizes) for _ in range(cores())]
         self._generators = [*map(Generator, self._explorers)]
         self._actions_of: list[list[int]] = [[] for _ in self._explorers]
         fixed = [self._row("action", action) for action in simulator.fixed_actions or ()]
-        found = addresses(simulator.functions, states, actions, self._generators[0], not fixed)
+        rng = self._generators[0]
+        found = addresses(simulator.functions, states, actions, metrics, rng, not fixed)
         for explorer, rng in zip(self._explorers, self._generators, strict=True):
             (explorer.step, explorer.lister), explorer.rng = found, rng._address
             explorer.n_listed = len(fixed)
@@ -141,6 +143,7 @@ class CompiledSearch(Search):
             after[is_fresh] = table.numbers_of(fresh.rows[: fresh.size])[after[is_fresh] - base]
         reward, probability = explorer.outcomes.rows[:size, 1], explorer.probability[:size]
         self.found.extend(pairs=pairs, next_state=after, reward=reward, probability=probability)
+        self.found.measure(dict(zip(self._metrics, explorer.means[: len(pairs)].T, strict=True)))
         branches.count += explorer.branches
         branches.most_cut = max(branches.most_cut, explorer.most_cut)
 
@@ -154,6 +157,7 @@ class CompiledSearch(Search):
                 reward=[float(reward) for _, reward, _ in outcomes],
                 probability=[*outcomes.values()],
             )
+            self.found.measure(self.simulator.means)
 
     def _audit(self, count: int) -> None:
         """Run `count` branches in Python where numbers are extreme, and as many at random."""
@@ -176,6 +180,8 @@ class CompiledSearch(Search):
                     raise self._differs()
                 for action in itertools.islice(pairs, i % 3, None, 1 + len(pairs) // 12):
                     self._compare(state, action, *firsts[pairs[action] :][:2])
+                    if self.found.differing(pairs[action], self.simulator.means):
+                        raise self._differs()
                 if branches.count > last:
                     break
 

@@ -6,11 +6,17 @@ from typing import Any
 
 from rlsuite.jit import Struct, rule
 from rlsuite.jit.plain import address_of
+from rlsuite.models.functions.compiled.dicts import without_dicts
 from rlsuite.models.packed import Form
 
 
 def addresses(
-    functions: dict[str, Any], states: Form, actions: Form, rng: Struct, lists: bool
+    functions: dict[str, Any],
+    states: Form,
+    actions: Form,
+    metrics: list[str],
+    rng: Struct,
+    lists: bool,
 ) -> tuple[int, int]:
     """Of the machine code for `step` and, if it `lists` them, for `actions`.
 
@@ -20,7 +26,8 @@ def addresses(
     state, width = _read(states, "rng.state", itertools.count(), names), len(states.leaves)
     action = _read(actions, "rng.action", itertools.count(), names)
     stepping = [
-        f"after, reward, ends = step({state}, {action}, rng)",
+        f"after, reward, ends{', amounts' * bool(metrics)} = step({state}, {action}, rng)",
+        *(f"x = rng.amounts[{k}] = amounts[{k}]; check(x - x == 0)" for k in range(len(metrics))),
         *_written(states, "after", "rng.result[{}]", itertools.count(), names),
         *_written(Form(bool), "ends", "rng.result[{}]", iter([width]), names),
         f"check(reward - reward == 0); rng.result[{width + 1}] = reward",
@@ -29,10 +36,12 @@ def addresses(
     writing = _written(actions, "action", "rng.listed[n, {}]", itertools.count(), names)
     listing = ["n = 0", f"for action in actions({state}): {'; '.join(writing)}; n += 1", "return n"]
 
+    rewrite = without_dicts(metrics, getattr(functions["step"], "func", functions["step"]))
+
     def compiled(name: str, lines: list[str]) -> int:
         text = "def entry(rng):\n" + "".join(f" {line}\n" for line in lines)
         exec(compile(text, "<rlsuite>", "exec"), names)
-        return address_of(names["entry"], rng, functions[name])
+        return address_of(names["entry"], rng, functions[name], rewrite)
 
     return compiled("step", stepping), compiled("actions", listing) if lists else 0
 

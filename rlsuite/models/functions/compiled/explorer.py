@@ -22,7 +22,7 @@ class Explorer(Struct):
     threads need no lock. A state on which the compiled code fails is `deferred` to Python.
     """
 
-    def __init__(self, known: Table, action_width: int, tail: float) -> None:
+    def __init__(self, known: Table, action_width: int, tail: float, n_metrics: int) -> None:
         width = known.rows.shape[1]
         self.known, self.fresh, self.actions = known, Table(width), Table(action_width)
         self.forks, self.outcomes, self.key = Forks(tail), Table(2), np.zeros(2)
@@ -30,6 +30,8 @@ class Explorer(Struct):
         # The user's functions read the first two, and write the others.
         self.state, self.action = np.zeros(width), np.zeros(action_width)
         self.listed, self.result = np.zeros((MAX_ACTIONS, action_width)), np.zeros(width + 1)
+        self.amounts, self.sums = np.zeros((2, n_metrics))  # in a branch, and so far in its pair
+        self.means = np.zeros((len(self.pairs), n_metrics))
         self.held, self.reach = np.zeros((_HELD, width + 1)), np.zeros(_HELD)  # not yet recorded
         self.places, self.n_held = np.zeros(_HELD, np.int64), 0
         self.step = self.lister = self.rng = 0  # addresses; fixed actions need no lister
@@ -48,7 +50,7 @@ class Explorer(Struct):
             for table in self.known if self.is_alone else self.fresh, self.actions, self.outcomes:
                 table.make_room(_HELD)
             if self.n_pairs == len(self.pairs):
-                self._double(("pairs",))
+                self._double(("pairs", "means"))
             if len(self.probability) < len(self.outcomes.rows):
                 self._double(("probability",))
 
@@ -64,7 +66,7 @@ class Explorer(Struct):
         self.n_pairs -= self.a
         self.outcomes.cut(self.outcomes.first - self.pairs[self.n_pairs :][: self.a, 2].sum())
         self.s, self.a, self.is_open, self.draws = self.s + 1, 0, False, 0
-        self.n_held, self.forks.length, self.forks.cut = 0, 0, 0.0
+        self.n_held, self.forks.length, self.forks.cut, self.sums[:] = 0, 0, 0.0, 0.0
 
     @threaded
     @unchecked
@@ -85,6 +87,8 @@ class Explorer(Struct):
             self.branches, self.draws = self.branches + 1, self.draws + forks.depth
             _copy(self.result, self.held[self.n_held])
             self.reach[self.n_held] = forks.reach[forks.length]
+            for k in range(len(self.sums)):
+                self.sums[k] += forks.reach[forks.length] * self.amounts[k]
             self.n_held += 1
             goes_on = forks.advance()
             if self.n_held == _HELD or not goes_on:
@@ -142,12 +146,15 @@ class Explorer(Struct):
     @rule
     def close_pair(self) -> None:
         first, end, pair = self.outcomes.first, self.outcomes.size, self.pairs[self.n_pairs]
+        total = 1.0
         if self.forks.cut:
             total, self.most_cut = 0.0, max(self.most_cut, self.forks.cut)
             for i in range(first, end):
                 total += self.probability[i]
             for i in range(first, end):
                 self.probability[i] /= total
+        for k in range(len(self.sums)):
+            self.means[self.n_pairs, k], self.sums[k] = self.sums[k] / total, 0.0
         pair[0], pair[1], pair[2] = self.s, self.actions.number_of(self.action, True), end - first
         self.outcomes.first, self.forks.cut, self.draws = end, 0.0, 0
         self.n_pairs, self.a = self.n_pairs + 1, self.a + 1

@@ -23,7 +23,7 @@ class Generator(Struct):
 
     def __init__(self, explorer: Explorer) -> None:
         self.forks, self.state, self.action = explorer.forks, explorer.state, explorer.action
-        self.listed, self.result = explorer.listed, explorer.result
+        self.listed, self.result, self.amounts = explorer.listed, explorer.result, explorer.amounts
 
     @rule
     def integers(self, low: Any, high: Any = None, size: Any = None, endpoint: bool = False) -> Any:

@@ -94,7 +94,9 @@ class DerivedDescription(WorldDescription):
             (table.expected_reward - mdp.expected_reward).ravel()[rows],
             (table.transitions - mdp.transitions)[rows].data,
         )
-        return table if all(np.allclose(gap, 0, 0, 1e-9) for gap in gaps) else None
+        if not all(np.allclose(gap, 0, 0, 1e-9) for gap in gaps):
+            return None
+        return table.with_metrics(mdp.metrics) if mdp.metrics else table
 
     @cached_property
     def _model(self) -> MDP:

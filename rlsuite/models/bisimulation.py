@@ -57,4 +57,7 @@ def renumbered(mdp: MDP, number: Ints, kept: Ints, n_states: int) -> MDP:
         start=np.bincount(number, mdp.start, n_states),
         gamma=mdp.gamma,
     )
-    return dataclasses.replace(found, cut_mass=mdp.cut_mass)
+    metrics = {name: np.zeros(found.legal.shape) for name in mdp.metrics}
+    for name, amounts in mdp.metrics.items():
+        metrics[name][number[kept]] = amounts[kept]
+    return dataclasses.replace(found, cut_mass=mdp.cut_mass, metrics=metrics)

@@ -35,6 +35,7 @@ def write(world: WorldDescription, folder: Path) -> None:
         "columns": columns | {key: vars(mdp)[key] for key in _COLUMNS},
         "action_masks": mdp.action_masks,
         "time_limit": table.time_limit,
+        "metrics": [*mdp.metrics.items()],
     }
     try:
         if seen := observed_in(mdp):
@@ -55,6 +56,7 @@ def read(folder: Path, masks: bool) -> gym.Env:
     data = archive.read(file := folder / MODEL)
     try:
         mdp = MDP.from_outcomes(*data["sizes"], **data["columns"])
+        mdp = mdp.with_metrics(dict(data.get("metrics", ())))
         if (allowed := data["action_masks"]) is not None:
             mdp = dataclasses.replace(mdp, action_masks=allowed.reshape(mdp.legal.shape))
         if "observed" in data:

@@ -33,6 +33,14 @@ def model_of(search: EnvSearch, env: gym.Env) -> tuple[MDP, dict[int, str]]:
     looks = zip(shown.tolist(), map(bytes, allowed), (state.end for state in states), strict=True)
     block = bisimilar(raw, np.array(_numbered([*looks])))
     _check_starts(search, raw, block)
+    # States that behave alike are made one, whatever `info` says of them.
+    alike = np.unique(block, return_index=True)[1][block]
+    metrics = {
+        name: amounts
+        for name, amounts in raw.metrics.items()
+        if name not in simulator.rejected and np.allclose(amounts, amounts[alike], 1e-11, 1e-9)
+    }
+    raw = dataclasses.replace(raw, metrics=metrics)
 
     # A state of its own is needed for an ending only where no other looks like it.
     live = {shown[s]: block[s] for s in range(len(states))[::-1] if not states[s].end}

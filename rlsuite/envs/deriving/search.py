@@ -11,7 +11,7 @@ from rlsuite.models.functions.search import StateSearch
 
 _IGNORING = "if that affects nothing, see --ignore"
 MAX_STATES = 200_000
-_REHEARSED_STEPS, _REHEARSED_LENGTH = 60, 30
+_REHEARSED_STEPS, _REHEARSED_LENGTH, _REPEATED_STEPS = 60, 30, 3
 OUTER_CLOCK = "TimeLimit._elapsed_steps"
 _DEEP, _MOST_LEFT_OVER = 16, 8
 _MOST_RESETS, _MOST_OTHER_STARTS = 1000, 64
@@ -40,7 +40,11 @@ class EnvSearch(StateSearch):
             if s is None or t % _REHEARSED_LENGTH == 0:
                 s = next(iter(simulator.starts()), None)
             if s is not None:
-                found = simulator.outcomes(s, (t * 7919 + t // 3) % len(simulator.fixed_actions))
+                found = simulator.outcomes(
+                    s, a := (t * 7919 + t // 3) % len(simulator.fixed_actions)
+                )
+                if simulator.means and t < _REPEATED_STEPS:  # one of them may be a time
+                    simulator.reject_unsteady(s, a)
                 s = next((after for after, _, ends in found if not ends), None)
         simulator.check_constants()
         self._check_resets(_REHEARSED_STEPS, explores=False)
@@ -51,7 +55,12 @@ class EnvSearch(StateSearch):
         while self._check_resets(min(50 + self.simulator.branches.count // 20, _MOST_RESETS)):
             self._explore()
             self._check_size()
+        for i, (s, record) in enumerate(self.simulator.revisits if self.found.metrics else ()):
+            self.simulator.reject_unsteady(s, i % len(self.actions), record)
         self.simulator.check_constants()
+
+    def _reject(self, metrics: list[str]) -> None:
+        self.simulator.rejected.update(metrics)
 
     def _next(self) -> int:
         if not self._left_at_depth:

@@ -1,6 +1,7 @@
 """An environment as a `step` function, whose states are numbers, for the search to call."""
 
 import collections
+import math
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
@@ -19,11 +20,13 @@ from rlsuite.envs.deriving.sandbox import Sandbox
 from rlsuite.envs.deriving.states import Clocks, Key, StateReader, frozen
 from rlsuite.errors import RlsuiteError
 from rlsuite.models.functions.branches import CUT, ONLY_COMPARED, Branches, Refusal, is_same
+from rlsuite.models.functions.metrics import NUMBERS, Amounts, averaged, differing
 from rlsuite.snapshots import snapshot
 from rlsuite.spaces.numbering import Numbering
 
 MAX_SIZE = 125_000_000  # of all the states together, in words
 _MOST_ENDS = 5000  # that are kept, to reset from
+_MOST_REVISITS = 100
 TERMINATED, TRUNCATED = Mark(), Mark()
 Ending = tuple[int, float, bool]  # of a branch: a state, the reward, and whether it is the last
 Outcomes = dict[Ending, float]
@@ -73,6 +76,9 @@ class EnvStepper:
         self.first_clocks: set[Clocks] = set()
         self.ticks: set[Tick] = set()
         self.seed: int | None = None
+        self.means: dict[str, float] = {}  # of the numbers in `info`, over the latest `outcomes`
+        self.rejected = {"action_mask"}  # the keys of `info` that do not follow from the step alone
+        self.revisits: list[tuple[int, Record]] = []  # where ignored attributes may differ
         self.has_failed = False  # whether a step has, that no mask ruled out
         self._failure: str | None = None
         self._cuts: list[tuple[Ending, Tick]] = []  # the truncations that followed a test
@@ -87,10 +93,10 @@ class EnvStepper:
     def actions(self, s: Hashable) -> Sequence[Hashable]:
         return self.fixed_actions
 
-    def outcomes(self, s: Any, a: Any) -> Outcomes:
+    def outcomes(self, s: Any, a: Any, record: Record | None = None) -> Outcomes:
         """An action that fails has none, if the mask rules it out."""
         self._failure = None
-        found = self._settled(self._step, self.records[s], a)
+        found = self._settled(self._step, record or self.records[s], a)
         if self._failure:
             mask = self.views[self.states[s].view].mask
             if mask is not None and not self.action_numbers.flags(mask)[a]:
@@ -101,6 +107,13 @@ class EnvStepper:
         return found
 
     careful_outcomes = outcomes
+
+    def reject_unsteady(self, s: Any, a: Any, record: Record | None = None) -> None:
+        """Take a step twice, perhaps from another `record` of its state, to compare metrics."""
+        self.outcomes(s, a, record)
+        means = self.means
+        self.outcomes(s, a)
+        self.rejected.update(differing(means, self.means))
 
     def check_constants(self) -> None:
         self._until_check = 8 + self.inventory.size // (1 if self.seed is None else 16)
@@ -113,13 +126,14 @@ class EnvStepper:
         first = self._assuming((), run, given)
         if not self._tested:
             return first
-        runs = [first]
+        runs, means = [first], self.means
         waiting: list[tuple[tuple[bool, ...], Outcomes, list]] = [((), first, self._tested)]
         while waiting:
             assumed, found, tested = waiting.pop()
             for place in range(len(assumed), len(tested)):
                 flipped = (*assumed, *[False] * (place - len(assumed)), True)
                 runs.append(self._assuming(flipped, run, given))
+                self.rejected.update(differing(means, self.means))
                 waiting.append((flipped, runs[-1], self._tested))
                 self._compare(found, runs[-1], tested[place])
         longest = max(runs, key=lambda found: sum(_going_on(found).values()))
@@ -131,9 +145,12 @@ class EnvStepper:
     def _assuming(self, assumed: tuple[bool, ...], run: Callable, given: tuple) -> Outcomes:
         self._relevance.assumed, self._tested = assumed, []
         if self.seed is None:
-            return self.branches.outcomes(self._budget.call, run, *given)
-        result = self.branches.sample(self.seed, self._budget.call, run, *given)
-        return {} if result is CUT else {result: 1.0}
+            found = self.branches.outcomes(self._budget.call, run, *given)
+        else:
+            result = self.branches.sample(self.seed, self._budget.call, run, *given)
+            found = {} if result is CUT else {result: 1.0}
+        found, self.means = averaged(found)
+        return found
 
     def _compare(self, one: Outcomes, other: Outcomes, fields: set[str]) -> None:
         fewer, more = sorted(map(_going_on, (one, other)), key=lambda x: sum(x.values()))
@@ -162,16 +179,32 @@ class EnvStepper:
         self.first_clocks.add(tuple(self.reader.clocks))
         return s, 0.0, False
 
-    def _step(self, before: Record, a: int) -> Ending:
+    def _step(self, before: Record, a: int) -> tuple:
+        """An `Ending`, and the amounts of any metrics."""
         forms.restore(before)
-        relevance, action = self._relevance, self._elements[a]
-        tested = relevance.tested = []
+        action, self._relevance.tested = self._elements[a], []
         try:
             result = self._env.step(action if type(action) is int else snapshot(action))
             obs, reward, terminated, truncated, info = checking.unpacked(self._env, result)
         except (Exception, SystemExit) as error:
             self._failure = self._described(error)
             return self._arrive(None, {}, self._failure), 0.0, True
+        ending = self._ending(obs, reward, terminated, truncated, info)
+        return (*ending, self._amounts(info)) if type(info) is dict and info else ending
+
+    def _amounts(self, info: dict[Any, Any]) -> Amounts:
+        """An opaque number, such as a running total, is left out, and so stays out of the state."""
+        for name, amount in info.items():
+            if not (
+                type(name) is str and issubclass(type(amount), NUMBERS) and math.isfinite(amount)
+            ):
+                self.rejected.add(name)
+        return Amounts((name, float(x)) for name, x in info.items() if name not in self.rejected)
+
+    def _ending(
+        self, obs: Any, reward: float, terminated: bool, truncated: Any, info: Any
+    ) -> Ending:
+        relevance, tested = self._relevance, self._relevance.tested
         if terminated:
             return self._arrive(obs, info, TERMINATED), reward, True
         if issubclass(type(truncated), Opaque) and not (tested and truncated._term in dict(tested)):
@@ -217,6 +250,8 @@ class EnvStepper:
             self.states.append(State(view, *found[1:]))
             if not end:
                 self.records[s] = self._recorded()
+        elif relevance.ignored and not end and len(self.revisits) < _MOST_REVISITS:
+            self.revisits.append((s, self._recorded()))
         if type(end) is Mark and len(self.ends) < _MOST_ENDS and key not in self.ends:
             self.ends[key] = self._recorded()
         for place, (term, _) in enumerate(relevance.tested):

@@ -16,6 +16,7 @@ _SPELLINGS = {
     "start": "starts startstate startstates startingstate initialstate initialstates",
     "start_probability": "startprobabilities",
     "actions": "",
+    "metrics": "",
 }
 _KEY_OF = {
     spelling: key
@@ -85,7 +86,7 @@ class SheetSettings:
             stated = bool(values)
         else:
             # "# start: home" and "# actions: a, b" are as likely to describe as to set.
-            in_cells = values and not hash_mark and key != "actions"
+            in_cells = values and not hash_mark and key not in ("actions", "metrics")
             stated = sign == "=" or bool(in_cells or number)
         certain = label.lower() in _EXACT and (sign == "=" or (key == "gamma" and not number))
         if key and stated and (values or certain):

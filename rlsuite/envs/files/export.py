@@ -81,6 +81,7 @@ def _table_rows(mdp: MDP, limit: int | None) -> Iterator[tuple[object, ...]]:
         "actions": [name.replace("\n", " ") for name in actions],
         "start": [name.replace("\n", " ") for name in states[starts]],
     }
+    headings = settings["metrics"] = [*map(names.written, mdp.metrics)]
     if (mdp.start[starts] != 1 / len(starts)).any():
         settings["start_probability"] = mdp.start[starts].tolist()
     # A list takes a cell for each item, which a spreadsheet keeps whatever its separator.
@@ -92,8 +93,9 @@ def _table_rows(mdp: MDP, limit: int | None) -> Iterator[tuple[object, ...]]:
     columns["terminated"] = np.array(["false", "true"], object)[mdp.terminated.astype(int)]
     if mdp.reward_std is not None:
         columns["reward_std"] = mdp.reward_std
-    yield tuple(columns)
-    yield from zip(*(column.tolist() for column in columns.values()), strict=True)
+    means = [amounts[state, action] for amounts in mdp.metrics.values()]
+    yield *columns, *headings
+    yield from zip(*(column.tolist() for column in (*columns.values(), *means)), strict=True)
 
 
 def _written(kind: str, name_of: Callable[[int], str], count: int) -> np.ndarray:

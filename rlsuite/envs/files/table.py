@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from rlsuite.arrays import Floats
-from rlsuite.envs.files import table_slips
+from rlsuite.arrays import Floats, Ints
+from rlsuite.envs.files import blaming, table_slips
+from rlsuite.envs.files.table_metrics import OtherColumns
 from rlsuite.envs.world import TableWorld, world_of
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.io import names
-from rlsuite.io.headings import COLUMN_OF, COLUMNS, columns_among, is_for_people, plain_name
+from rlsuite.io.headings import COLUMN_OF, COLUMNS, columns_among, plain_name
 from rlsuite.io.numbers import decimal_mark, is_truth, parse_number, parse_truth
 from rlsuite.io.sheet import Sheet, find_sheet
 from rlsuite.io.sheet_settings import SheetSettings
@@ -28,7 +29,21 @@ def read(source: Source) -> type[TableWorld]:
     sheet = find_sheet(source, _missing, ",".join(REQUIRED))
     place_of = _load(sheet)
     notes = SheetSettings(sheet)
-    return world_of(_model(sheet, place_of, notes), notes.get("max_episode_steps", _limit, None))
+    mdp, pairs, probability = _model(sheet, place_of, notes)
+    others = OtherColumns(sheet, place_of, pairs, probability)
+    stated: list[int] = notes.get("metrics", lambda texts: others.places(texts, _items), [])
+
+    class Table(world_of(mdp, notes.get("max_episode_steps", _limit, None))):  # type: ignore[misc]
+        metrics: list[str] | str | None = None
+        """the headings of other columns to count, as in lost,downtime"""
+
+        def model(self) -> MDP:
+            asked = [self.metrics] if isinstance(self.metrics, str) else self.metrics
+            with blaming(source):
+                places = stated if asked is None else others.places(asked, _items)
+            return mdp.with_metrics(others.means(places, mdp.legal.shape))
+
+    return Table
 
 
 def _missing(headings: list[str]) -> int:
@@ -44,9 +59,6 @@ def _load(sheet: Sheet) -> dict[str, int]:
     vague = flag is not None and plain_name(sheet.headings[flag]) not in COLUMN_OF
     if vague and not all(map(is_truth, set(sheet.columns[place_of["terminated"]]))):
         del place_of["terminated"]
-    others = [p for p, h in enumerate(sheet.headings) if not is_for_people(h, p)]
-    unread = [place for place in others if place not in place_of.values()]
-    sheet.name_unread(unread, f"a table has {', '.join(COLUMNS)}; use those headings")
     return place_of
 
 
@@ -73,7 +85,10 @@ def _places(sheet: Sheet) -> dict[str, int]:
     return place_of
 
 
-def _model(sheet: Sheet, place_of: dict[str, int], notes: SheetSettings) -> MDP:
+def _model(
+    sheet: Sheet, place_of: dict[str, int], notes: SheetSettings
+) -> tuple[MDP, Ints, list[float]]:
+    """Also each row's pair of a state and an action, and its probability."""
     numeric = [place_of[c] for c in ("probability", "reward", "reward_std") if c in place_of]
     point = decimal_mark({text for p in numeric for text in sheet.columns[p]}, sheet.separator)
     number = functools.partial(parse_number, point=point)
@@ -97,7 +112,11 @@ def _model(sheet: Sheet, place_of: dict[str, int], notes: SheetSettings) -> MDP:
         line = sheet.lines[error.index] if isinstance(error, OutcomeError) else None
         raise sheet.source.error(error, line) from None
     table_slips.check_ends(sheet, rows, mdp, states)
-    return mdp
+    pairs = [
+        states[s] * len(actions) + actions[a]
+        for s, a in zip(rows["state"], rows["action"], strict=True)
+    ]
+    return mdp, np.array(pairs), rows["probability"]
 
 
 def model_of_names(

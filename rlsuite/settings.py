@@ -1,5 +1,6 @@
 """Settings, declared once with help text and bounds, and checked with one-line messages."""
 
+import inspect
 from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
@@ -41,6 +42,13 @@ class Settings(pydantic.BaseModel):
             {"name": name, "default": field.default, "help": field.description or ""}
             for name, field in cls.model_fields.items()
         ]
+
+
+def described(name: str, default: object, help: str) -> dict[str, Any]:
+    """An argument of a user's function or class, as `Settings.describe` gives a setting."""
+    default = None if default is inspect.Parameter.empty else default
+    shown = default if isinstance(default, int | float | str | None) else repr(default)
+    return {"name": name, "default": shown, "help": help}
 
 
 def _first_problem(error: pydantic.ValidationError) -> str:

@@ -14,6 +14,7 @@ from rlsuite.cli import viewing
 from rlsuite.cli.flags import CheckFlags, ListFlags, TrainFlags
 from rlsuite.cli.output import progress_bar
 from rlsuite.cli.reports import ScoreReport, played
+from rlsuite.envs.files import is_world_file, read_world
 from rlsuite.envs.registry import WORLDS, world_class
 from rlsuite.envs.wrapping import freeze_statistics, vouched
 from rlsuite.errors import RlsuiteError, blaming, require_extra, unknown
@@ -179,6 +180,10 @@ def listing(flags: ListFlags) -> None:
         if name in (None, key) and key not in AGENTS
     ]
     envs = [_entry(key, world_class(key)) for key in WORLDS if name in (None, key)]
+    if name and not agents and is_world_file(name):
+        about = f"The world in {name}."
+        settings = read_world(Path(name))[0].describe()
+        envs = [{"name": name, "summary": about, "help": about, "settings": settings}]
     if not (entries := agents + envs):
         raise unknown("agent or world", str(name), [*AGENTS, *WORLDS], "see `rlsuite list`")
     if name:

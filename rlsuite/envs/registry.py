@@ -86,7 +86,7 @@ def build(world: str, render_mode: str | None = None, **settings: object) -> gym
     kind, source = (world_class(world), None) if world in WORLDS else read_world(Path(world))
     env = kind.make(world, render_mode, settings)
     if not isinstance(kind, ClassWorld):  # a run keeps no copy of code
-        env.time_limit, env.source = kind.time_limit, source
+        env.time_limit, env.source = kind.time_limit, env.source or source
     return env
 
 

@@ -18,6 +18,7 @@ from rlsuite.agents.registry import AGENTS, agent_class, installed, is_plugin, s
 from rlsuite.envs.adapter import Adapter
 from rlsuite.envs.description import describe, wrappers_of
 from rlsuite.envs.files import file_and_class, is_program, is_world_file, read_world
+from rlsuite.envs.files.functions import FunctionWorld
 from rlsuite.envs.recipe import fingerprint
 from rlsuite.envs.registry import names_code
 from rlsuite.envs.wrapping import needing_trust
@@ -26,6 +27,7 @@ from rlsuite.evaluation.scoring import optimal_range
 from rlsuite.experiments.design import EXACT, MEASURES, Design, DesignEntry, PlannerSettings
 from rlsuite.experiments.task import EVAL_EPISODES, Participant, Task, Training
 from rlsuite.io.files import replacing
+from rlsuite.io.source import Stored
 from rlsuite.models.mdp import MDP
 from rlsuite.models.pomdp import observes_in_part
 from rlsuite.planning.planners import PLANNERS
@@ -278,9 +280,10 @@ def _env(entry: DesignEntry, file: Path | None, trusted: Collection[str]) -> Par
             f"{name} is code, and a file never runs code; "
             "if you trust it, pass that path with --trust"
         )
-    source = read_world(Path(name))[1]
-    if is_program(name) and not is_program(source.name):
-        name = source.name  # the workers get a function's table, not its code
+    source: Stored
+    kind, source = read_world(Path(name))
+    if isinstance(kind, FunctionWorld):  # the workers get its table, not its code
+        name = (source := kind.table(entry.settings)).name
     return Participant(name, entry.label, entry.settings, file_and_class(name)[0], source.content)
 
 

@@ -6,13 +6,10 @@ import contextlib
 import pkgutil
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 from rlsuite.errors import RlsuiteError
-from rlsuite.io.source import Source, Stored
-
-if TYPE_CHECKING:
-    from rlsuite.envs.world import World
+from rlsuite.io.source import Source
 
 MAX_MAP_MB, MAX_TABLE_MB = 16, 100
 # For each extension, the function here that reads it, and the largest file that it takes.
@@ -50,8 +47,8 @@ def file_and_class(name: object) -> tuple[str, str]:
     return (file, cls) if file.lower().endswith(".py") else (str(name), "")
 
 
-def read_world(path: Path) -> tuple[type[World], Stored]:
-    """The world, and the file to keep for making it again. For a program that is its table."""
+def read_world(path: Path) -> tuple[Any, Source]:
+    """A `World` class, or what stands in for one, and the file that it was read from."""
     file, cls = file_and_class(path)
     if (path := Path(file)).suffix.lower() not in _READERS:
         raise RlsuiteError(
@@ -61,7 +58,7 @@ def read_world(path: Path) -> tuple[type[World], Stored]:
     reader, megabytes = _READERS[path.suffix.lower()]
     source = Source.read(path, megabytes, "make the world smaller")
     read = pkgutil.resolve_name(f"{__name__}.{reader}")
-    return read(source, cls) if is_program(path) else (read(source), source)
+    return read(source, cls) if is_program(path) else read(source), source
 
 
 @contextlib.contextmanager

@@ -13,6 +13,7 @@ from rlsuite.envs.checking import check_settings, required_names
 from rlsuite.envs.simulated import SimulatedEnv, check
 from rlsuite.errors import RlsuiteError, one_line, unknown
 from rlsuite.models.functions.branches import line_of
+from rlsuite.settings import described
 
 
 class ClassWorld(NamedTuple):
@@ -21,10 +22,20 @@ class ClassWorld(NamedTuple):
     cls: Callable[..., Any]  # or a function that makes one
     time_limit: int | None = None
 
+    @property
+    def _parameters(self) -> Mapping[str, inspect.Parameter]:
+        is_plain = isinstance(cls := self.cls, type) and cls.__init__ in _ACCEPT_ANYTHING  # type: ignore[misc]
+        return {} if is_plain else inspect.signature(cls).parameters
+
+    def describe(self) -> list[dict[str, Any]]:
+        named = (
+            p for p in self._parameters.values() if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)
+        )
+        return [described(p.name, p.default, "an argument of the class") for p in named]
+
     def make(self, name: str, render_mode: str | None, settings: dict[str, object]) -> gym.Env:
         cls: Any = self.cls
-        is_plain = isinstance(cls, type) and cls.__init__ in _ACCEPT_ANYTHING  # type: ignore[misc]
-        taken = {} if is_plain else inspect.signature(cls).parameters
+        taken = self._parameters
         _check_settings(name, settings, taken)
         is_simulated = isinstance(cls, type) and issubclass(cls, SimulatedEnv)
         modes, capture = render_modes(cls) if isinstance(cls, type) else [], None

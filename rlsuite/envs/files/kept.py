@@ -5,18 +5,21 @@ import enum
 import io
 import json
 import zipfile
+from collections.abc import Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from rlsuite.envs.files import check_limit
+from rlsuite.envs.mdp_env import MDPEnv
+from rlsuite.envs.world import TableWorld, world_of
 from rlsuite.errors import RlsuiteError
 from rlsuite.models import labels, validation
 from rlsuite.models.mdp import MDP
 from rlsuite.models.packed import Form, Packed
 
-FORMAT = 2
+FORMAT = 3
 _KINDS = {"next_state": "i", "probability": "f", "reward": "f", "terminated": "b"}
 _PLAIN: dict[str, Any] = {kind.__name__: kind for kind in (bool, int, float, str, tuple)}
 
@@ -27,14 +30,37 @@ class KeptModel(NamedTuple):
     name: str
     mdp: MDP
     time_limit: int | None
+    parameters: Mapping[str, object]  # the settings that its functions were given
+
+    def world(self) -> type[TableWorld]:
+        """It takes its parameters again, since a run's config repeats them, but no others."""
+        built = {key: _as_text(value) for key, value in self.parameters.items()}
+
+        class Kept(world_of(self.mdp, self.time_limit)):  # type: ignore[misc]
+            @classmethod
+            def make(cls, name: str, mode: str | None, settings: Mapping[str, object]) -> MDPEnv:
+                for key in built.keys() & settings.keys():
+                    if built[key] != _as_text(settings[key]):
+                        raise RlsuiteError(
+                            f"{name} is a table that was built with {key} = {built[key]:.60}; "
+                            "for another value, give the .py file as --env"
+                        )
+                others = {k: v for k, v in settings.items() if k not in built or k == "gamma"}
+                return super().make(name, mode, others)
+
+        return Kept
 
     @property
     def content(self) -> bytes:
         mdp, file = self.mdp, io.BytesIO()
-        about: dict = {"format": FORMAT, "gamma": mdp.gamma, "max_episode_steps": self.time_limit}
+        # An experiment knows its worlds by their bytes, so the format is the oldest that will do.
+        about: dict = {"format": 2, "gamma": mdp.gamma, "max_episode_steps": self.time_limit}
         about |= {"actions": mdp.actions, "action_names": mdp.action_names}
         about |= {"cut_mass": mdp.cut_mass, "state_parts": mdp.state_parts}
         arrays = {name: vars(mdp)[name] for name in ("offsets", *_KINDS, "start")}
+        if mdp.metrics or self.parameters:
+            about |= {"format": FORMAT, "metrics": [*mdp.metrics], "parameters": self.parameters}
+            arrays |= {f"metric_{k}": amounts for k, amounts in enumerate(mdp.metrics.values())}
         if isinstance(states := mdp.states, Packed):
             about["form"] = _described(states.form)
             arrays |= {f"state_{k}": column for k, column in enumerate(states.columns)}
@@ -49,8 +75,12 @@ class KeptModel(NamedTuple):
         return file.getvalue()
 
 
-def model_in(arrays: dict[str, Any]) -> tuple[MDP, int | None]:
-    """The model and its time limit. A value that JSON cannot hold comes back as its name."""
+def _as_text(value: object) -> str:
+    return json.dumps(value, default=labels.name_of)
+
+
+def model_in(name: str, arrays: dict[str, Any]) -> KeptModel:
+    """A value that JSON cannot hold comes back as its name."""
     try:
         about = json.loads(arrays["about"].tobytes())
         if about["format"] > FORMAT:
@@ -60,8 +90,8 @@ def model_in(arrays: dict[str, Any]) -> tuple[MDP, int | None]:
             states = Packed(form, [arrays[f"state_{k}"] for k in range(len(form.leaves))])
             names = labels.names_of(states)
         else:
-            states, names = _tuples(about["states"]), [*map(str, about["state_names"])]
-        actions = _tuples(about["actions"])
+            states, names = as_tuples(about["states"]), [*map(str, about["state_names"])]
+        actions = as_tuples(about["actions"])
         if about["format"] == 1:  # which lists each outcome's state and action, in order
             rows = arrays["state"] * len(actions) + arrays["action"]
             every = np.arange(len(states) * len(actions) + 1)
@@ -80,7 +110,9 @@ def model_in(arrays: dict[str, Any]) -> tuple[MDP, int | None]:
         )
         if not _is_sound(mdp):
             raise ValueError
-        return mdp, check_limit(about["max_episode_steps"])
+        metrics = {key: arrays[f"metric_{k}"] for k, key in enumerate(about.get("metrics", ()))}
+        limit, parameters = check_limit(about["max_episode_steps"]), {**about.get("parameters", {})}
+        return KeptModel(name, mdp.with_metrics(metrics), limit, parameters)
     except RlsuiteError:
         raise
     except (LookupError, TypeError, ValueError, RecursionError):
@@ -104,8 +136,8 @@ def _is_sound(mdp: MDP) -> bool:
     )
 
 
-def _tuples(value: Any) -> Any:
-    return tuple(map(_tuples, value)) if isinstance(value, list) else value
+def as_tuples(value: Any) -> Any:
+    return tuple(map(as_tuples, value)) if isinstance(value, list) else value
 
 
 def _described(form: Form) -> list[object]:

@@ -11,7 +11,7 @@ import numpy as np
 import psutil
 
 from rlsuite.envs.files import blaming, kept
-from rlsuite.envs.world import TableWorld, world_of
+from rlsuite.envs.world import TableWorld
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.io.source import Source
 from rlsuite.models.mdp import MDP
@@ -36,7 +36,7 @@ def read(source: Source) -> type[TableWorld]:
     discount = next((name for name in _DISCOUNTS if name in arrays), None)
     with blaming(source):
         if arrays.keys() >= {"about", "next_state"}:
-            return world_of(*kept.model_in(arrays))
+            return kept.model_in(source.name, arrays).world()
         own_gamma = check_gamma(arrays.pop(discount).squeeze().tolist()) if discount else 0.99
 
     class Arrays(TableWorld):

@@ -1,8 +1,6 @@
-"""Runs a .py file, and gives its class, or the table of its `step`, `start` and `actions`."""
+"""Runs a .py file, and gives its class, or the world of its `step`, `start` and `actions`."""
 
 import difflib
-import logging
-import re
 import sys
 import types
 from pathlib import Path
@@ -11,13 +9,9 @@ from typing import Any
 from rlsuite import importing
 from rlsuite.envs.files import blaming, check_limit
 from rlsuite.envs.files.classes import ClassWorld, class_in, failure
-from rlsuite.envs.files.kept import KeptModel
+from rlsuite.envs.files.functions import FunctionWorld
 from rlsuite.envs.simulated import SimulatedEnv
-from rlsuite.envs.world import TableWorld, world_of
-from rlsuite.errors import RlsuiteError
-from rlsuite.io.source import Source, Stored
-from rlsuite.models.mdp import MDP
-from rlsuite.terminal import counted
+from rlsuite.io.source import Source
 
 _REQUIRED = {
     "step": "def step(state, action, rng), which returns (next state, reward, terminated)",
@@ -31,10 +25,9 @@ _MODULE = "_rlsuite_world"
 _CLASSES: dict[tuple[Source, Path, str], ClassWorld] = {}
 
 
-def read(source: Source, wanted: str = "") -> tuple[type[TableWorld] | ClassWorld, Stored]:
-    """The world, and a file that holds its table, if it has one, with no code."""
+def read(source: Source, wanted: str = "") -> FunctionWorld | ClassWorld:
     if (key := (source, Path(source.name).absolute(), wanted)) in _CLASSES:
-        return _CLASSES[key], source
+        return _CLASSES[key]
     names = _run(source)
     with blaming(source):
         limit = check_limit(names.get("max_episode_steps"))
@@ -43,12 +36,7 @@ def read(source: Source, wanted: str = "") -> tuple[type[TableWorld] | ClassWorl
         is_simulated = isinstance(cls, type) and issubclass(cls, SimulatedEnv)
         if is_simulated and isinstance(names.get("gamma"), int | float):
             source.warn("gamma is not read from a simulator's file; give it to the agent")
-        return _CLASSES.setdefault(key, ClassWorld(cls, limit)), source
-    mdp = _model(source, names)
-    return world_of(mdp, limit), KeptModel(f"{source.name}.npz", mdp, limit)
-
-
-def _model(source: Source, names: dict[str, Any]) -> MDP:
+        return _CLASSES.setdefault(key, ClassWorld(cls, limit))
     for name, form in _REQUIRED.items():
         if name not in names:
             other = ", or a Gymnasium class, or name one as FILE.py:NAME" * (name == "step")
@@ -58,18 +46,7 @@ def _model(source: Source, names: dict[str, Any]) -> MDP:
     given.pop("max_episode_steps", None)
     if callable(given.get("gamma")):  # from math import *
         del given["gamma"]
-    try:
-        mdp = MDP.from_function(**given)
-    except RlsuiteError as error:
-        if re.match(r".*\.py[:,]", str(error), re.IGNORECASE):
-            raise
-        raise source.error(error) from None
-    sizes = {"state": mdp.n_states, "action": mdp.n_actions, "outcome": len(mdp.reward)}
-    listed = ", ".join(counted(n, kind) for kind, n in sizes.items())
-    cut = f" Truncating unbounded draws drops at most {mdp.cut_mass:.1e} of a step's probability."
-    note = f"Built the model of {source.name}: {listed}.{cut if mdp.cut_mass else ''}"
-    logging.getLogger("rlsuite").info(note)
-    return mdp
+    return FunctionWorld(source, given, limit)
 
 
 def _run(source: Source) -> dict[str, Any]:

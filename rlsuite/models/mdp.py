@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rlsuite.arrays import Bools, Floats, Ints, row_blocks, running_sums
-from rlsuite.errors import RlsuiteError, unknown
+from rlsuite.errors import RlsuiteError, one_line, unknown
 from rlsuite.models import labels, validation
 from rlsuite.snapshots import snapshot
 from rlsuite.terminal import counted
@@ -76,6 +76,7 @@ class MDP:
     # What it is judged by goes with the model, as γ does, so whatever takes a model obeys it.
     criterion: Criterion = "discounted"
     horizon: int | None = None
+    terminal: Floats | None = None  # (S,): the value of a state that is reached at the horizon
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "gamma", validation.check_gamma(self.gamma))
@@ -327,6 +328,11 @@ class MDP:
             result[rows][legal[rows]] = np.add.reduceat(terms, firsts)
         return result.reshape(self.legal.shape)
 
+    @property
+    def last_values(self) -> Floats:
+        """(S,): what a state is worth with no steps to go."""
+        return np.zeros(self.n_states) if self.terminal is None else self.terminal
+
     def name_of_state(self, s: int) -> str:
         return str(s) if self.state_names is None else self.state_names[s]
 
@@ -342,11 +348,18 @@ class MDP:
         return f"MDP({sizes}, gamma={self.gamma:g})"
 
 
-def judged_by(mdp: MDP, criterion: str | None, horizon: int | None = None) -> MDP:
+def judged_by(
+    mdp: MDP, criterion: str | None, horizon: int | None = None, terminal: object = None
+) -> MDP:
     """The same world, judged by its average reward or over a horizon if either is asked for."""
+    if terminal is not None:
+        # An absorbing state has its terminal value too, so an episode must not end there.
+        if (found := judged_by(mdp, criterion, horizon).as_stated()).horizon is None:
+            raise RlsuiteError("terminal values are paid at a horizon; give one, as in horizon=12")
+        return dataclasses.replace(found, terminal=_terminal_values(found, terminal))
     if criterion not in (None, *get_args(Criterion)):
         raise unknown("criterion", str(criterion), get_args(Criterion))
-    if not isinstance(horizon, int | np.integer | None):
+    if not isinstance(horizon, int | np.integer | None) or (horizon or 0) < 0:
         raise RlsuiteError(f"horizon is {horizon}; it must be a whole number from 0, such as 12")
     horizon = mdp.horizon if horizon is None else int(horizon)
     if "average" not in (criterion, mdp.criterion):
@@ -354,3 +367,30 @@ def judged_by(mdp: MDP, criterion: str | None, horizon: int | None = None) -> MD
     if horizon is not None:
         raise RlsuiteError("the average reward is over an endless run; give it no horizon")
     return mdp._variant(1.0, "average", None)
+
+
+def _terminal_values(mdp: MDP, given: Any) -> Floats:
+    """From a function of the state, a dict that leaves out the zeros, an array or one number."""
+    values: Any = given
+    if isinstance(given, Mapping):
+        values = [0.0] * mdp.n_states
+        for state, value in given.items():
+            values[mdp.index_of_state(state)] = value
+        if mdp.is_observed and (see := mdp.observation):
+            values = [values[mdp.index_of_state(see(s))] for s in range(mdp.n_states)]
+    elif callable(given):
+        values, goes_on = [0.0] * mdp.n_states, mdp.start > 0
+        goes_on[mdp.next_state[~mdp.terminated]] = True
+        for s in np.flatnonzero(goes_on).tolist():
+            state = mdp.observation(s) if mdp.is_observed and mdp.observation else mdp.states[s]
+            try:
+                values[s] = float(given(state))
+            except Exception as error:
+                cause = f"terminal failed on {state!r:.60}: {one_line(error)}"
+                raise RlsuiteError(cause) from error
+    with contextlib.suppress(TypeError, ValueError):
+        if np.isfinite(values := np.broadcast_to(np.array(values, float), mdp.n_states)).all():
+            return values
+    raise RlsuiteError(
+        f"terminal must be a function of the state, a dict, or {mdp.n_states:,} finite numbers"
+    )

@@ -237,8 +237,10 @@ def unrolled(pomdp: POMDP) -> POMDP:
             f"horizon is {horizon}; for a POMDP of this size it must be a whole number from 0 to "
             f"{longest:,}, so shorten it, or drop it and use a gamma below 1"
         )
-    steps = max(int(horizon), 1)  # no steps are worth what one is that pays nothing
+    steps = max(int(horizon), 1)  # no steps are worth what one is that pays the terminal value
     t, (s, a) = np.arange(steps)[:, None], np.divmod(pomdp.row_of_outcome, A)
+    last, goes_on = pomdp.mdp.last_values, (t == steps - 1) & ~pomdp.mdp.terminated
+    reward = pomdp.mdp.reward + goes_on * pomdp.gamma * last[pomdp.mdp.next_state]
     mdp = MDP.from_outcomes(
         steps * S,
         A,
@@ -246,7 +248,7 @@ def unrolled(pomdp: POMDP) -> POMDP:
         action=a,
         next_state=np.minimum(t + 1, steps - 1) * S + pomdp.mdp.next_state,
         probability=pomdp.mdp.probability,
-        reward=pomdp.mdp.reward if horizon else 0.0,
+        reward=reward if horizon else last[s],
         terminated=pomdp.mdp.terminated | (t == steps - 1),
         start=np.pad(pomdp.start, (0, (steps - 1) * S)),
         gamma=pomdp.gamma,

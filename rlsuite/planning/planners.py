@@ -135,13 +135,12 @@ def linear_program(problem: Problem, tol: float, show: Show) -> None:
 
 
 def backward_induction(mdp: MDP, horizon: int, show: Show) -> tuple[Floats, Ints, float]:
-    """V_H = 0, and V_t = T*V_(t+1). Returns the first Q, each step's policy, and an error bound."""
-    longest = min(_MAX_HORIZON, MAX_TABLE_ENTRIES // mdp.n_states)
-    if not 0 <= horizon <= longest:
+    """V_t = T*V_(t+1), from the terminal V_H. Returns Q_0, each step's policy, and a bound."""
+    if horizon > (longest := min(_MAX_HORIZON, MAX_TABLE_ENTRIES // mdp.n_states)):
         raise RlsuiteError(f"horizon is {horizon}; it must be a whole number from 0 to {longest:,}")
-    values, q = np.zeros(mdp.n_states), np.where(mdp.legal, 0.0, -np.inf)
+    values, q = mdp.last_values, np.where(mdp.legal, mdp.last_values[:, None], -np.inf)
     policies = np.zeros((horizon, mdp.n_states), np.int64)
-    (fixed, relative), largest, bound = backup_error(mdp), 0.0, 0.0
+    (fixed, relative), largest, bound = backup_error(mdp), float(np.abs(values).max()), 0.0
     for t in reversed(range(horizon)):
         q = action_values(mdp, values)
         values, policies[t] = q.max(axis=1), q.argmax(axis=1)

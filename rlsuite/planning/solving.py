@@ -43,12 +43,14 @@ def solve(
     callback: Callable[..., object] | None = None,
     first_policy: ArrayLike | None = None,
     seconds: float | None = None,
+    terminal: object = None,
 ) -> Solution:
     """Find an MDP's optimal values and policy by "vi", "vi-textbook", "pi", "mpi" or "lp".
 
     "auto" is "vi", or "mpi" for a large model that has a discount.
-    With a `horizon`, use backward induction over that many steps instead. `callback` is shown
-    the values after each iteration. "pi" starts from `first_policy`, if that is given.
+    With a `horizon`, use backward induction over that many steps instead. `terminal` is what a
+    state is worth after them: a function, a dict or an array. `callback` is shown the values after
+    each iteration. "pi" starts from `first_policy`, if that is given.
 
     `criterion="average"` maximises the reward per step, by "pi", "mpi" or "vi"; "auto" is "pi",
     or "mpi" for a large model. It ignores the discount, and when an episode terminates the next
@@ -59,7 +61,7 @@ def solve(
     """
     if not (isinstance(tol, Real) and 0 < tol < math.inf):
         raise RlsuiteError(f"tol is {tol}; it must be a positive number")
-    judged = judged_by(underlying(mdp), criterion, horizon)
+    judged = judged_by(underlying(mdp), criterion, horizon, terminal)
     if isinstance(mdp, POMDP):
         if first_policy is not None:
             raise RlsuiteError("first_policy is for an MDP; drop it")

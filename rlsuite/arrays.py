@@ -41,6 +41,13 @@ def rows_of_entries(offsets: Ints) -> Ints:
     return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
 
 
+def entries_of(offsets: Ints, rows: Ints) -> tuple[Ints, Ints]:
+    """Every entry of these rows: which of them it is in, and its own index."""
+    sizes = offsets[rows + 1] - offsets[rows]
+    which = np.repeat(np.arange(len(rows)), sizes)
+    return which, np.arange(len(which)) + (offsets[rows] - sizes.cumsum() + sizes)[which]
+
+
 def row_blocks(offsets: Ints) -> Iterator[tuple[slice, slice]]:
     """Runs of whole rows, with their entries, so small that work on one stays in the cache."""
     cuts = offsets.searchsorted(np.arange(_BLOCK, offsets[-1], _BLOCK, dtype=offsets.dtype))

@@ -5,9 +5,9 @@ import contextlib
 import numpy as np
 
 from rlsuite.arrays import Bools, Floats, Ints, row_max
-from rlsuite.models.graphs import end_components
+from rlsuite.models.graphs import end_components, mix_rows
 from rlsuite.models.mdp import MDP
-from rlsuite.planning.bellman import ROUNDOFF, TIE, action_values, advantages
+from rlsuite.planning.bellman import ROUNDOFF, TIE, action_values, advantages, expectation
 from rlsuite.planning.error_bounds import finish
 from rlsuite.planning.large_models import improve, long_run_mean
 from rlsuite.planning.planners import LARGE, MAX_SWEEPS, Show
@@ -49,7 +49,7 @@ def plan(
 def _relative_value_iteration(endless: MDP, tol: float, show: Show) -> Ints:
     """h ← h + ½ (T*h − h), less a constant. With whole steps, a periodic model never settles."""
     bias, before = np.zeros(endless.n_states), np.full(endless.n_states, np.inf)
-    duration = durations(endless)
+    duration = durations(endless.n_states)
     for _ in range(MAX_SWEEPS):
         q = action_values(endless, bias)
         gain = (row_max(q) - bias) * duration
@@ -77,10 +77,14 @@ def _policy_iteration(endless: MDP, policy: Ints, show: Show) -> tuple[Ints, Lon
     while True:
         seen.add(hash(policy.tobytes()))
         weights = 1.0 * (policy[:, None] == np.arange(endless.n_actions))
-        found = guide = LongRun(endless, weights)
+        moves = (
+            mix_rows(endless.transitions, weights),
+            expectation(weights, endless.expected_reward),
+        )
+        found = guide = LongRun(*moves)
         if not np.isfinite(found.bias).all():
             # A policy on the way may be trapped for longer than a number can say.
-            guide = LongRun(endless, weights, leak=1e-12)
+            guide = LongRun(*moves, leak=1e-12)
         show(guide.bias[:-1])
         improved = _improved(endless, policy, guide)
         if hash(improved.tobytes()) in seen:

@@ -8,14 +8,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from rlsuite.arrays import Bools, Floats, Ints, rows_of_entries
+from rlsuite.arrays import Bools, Floats, Ints, entries_of, rows_of_entries
 from rlsuite.models.beliefs import Dynamics
 from rlsuite.models.mdp import MDP, judged_by
 from rlsuite.models.observed import action_space_of
 from rlsuite.models.pomdp import pomdp_of
 from rlsuite.planning.bellman import expectation
-from rlsuite.planning.controllers import StepController
-from rlsuite.planning.policy_evaluation import first_values, values_by_criterion
+from rlsuite.planning.occupancy import RewardProcess
+from rlsuite.planning.policy_evaluation import values_by_criterion
 from rlsuite.protocols import Controller
 from rlsuite.spaces.numbering import Numbering
 
@@ -90,14 +90,7 @@ class PolicyGraph:
 _A_LAYER = 200  # its work, where that of a transition is 1
 
 
-def _entries(offsets: Ints, rows: Ints) -> tuple[Ints, Ints]:
-    """Every entry of these rows: which of them it is in, and its own index."""
-    sizes = offsets[rows + 1] - offsets[rows]
-    which = np.repeat(np.arange(len(rows)), sizes)
-    return which, np.arange(len(which)) + (offsets[rows] - sizes.cumsum() + sizes)[which]
-
-
-def product_chain(graph: PolicyGraph, effort: int) -> MDP | None:
+def product_chain(graph: PolicyGraph, effort: int) -> RewardProcess | None:
     """Over the pairs of a state and a node that can be reached. None if that exceeds `effort`."""
     mdp, (emissions, emission_row), S = graph.mdp, graph.emissions, graph.mdp.n_states
     starts = np.flatnonzero(mdp.start)
@@ -112,8 +105,8 @@ def product_chain(graph: PolicyGraph, effort: int) -> MDP | None:
         size += _A_LAYER + size_of_row[rows].sum()
         if size + graph.work > effort:
             return None
-        step, outcome = _entries(mdp.offsets, rows)
-        which, emitted = _entries(emissions.indptr, emission_row[outcome])
+        step, outcome = entries_of(mdp.offsets, rows)
+        which, emitted = entries_of(emissions.indptr, emission_row[outcome])
         outcome, pair, a = outcome[which], pair[step[which]], a[step[which]]
         node, o, ends = nodes[pair], emissions.indices[emitted], mdp.terminated[outcome]
         prob = graph.probs[node, a] * mdp.probability[outcome] * emissions.data[emitted]
@@ -123,12 +116,16 @@ def product_chain(graph: PolicyGraph, effort: int) -> MDP | None:
             reached[part] = after * S + mdp.next_state[outcome[part]]
             if size + graph.work > effort:
                 return None
-        layers.append((fresh[pair], reached, prob, mdp.reward[outcome], ends))
+        reward = mdp.reward[outcome]
+        if graph.pomdp and (paid := graph.pomdp.observation_model.rewards) is not None:
+            place = emitted - emissions.indptr[emission_row[outcome]]
+            reward = paid[graph.pomdp.joint_offsets[outcome] + place]
+        layers.append((fresh[pair], reached, prob, reward, ends, outcome))
         fresh = np.array(sorted(set(np.unique(reached).tolist()) - seen), np.int64)
         seen.update(fresh.tolist())
     pairs = np.array(sorted(seen))
-    source, reached, prob, reward, ends = map(np.concatenate, zip(*layers, strict=True))
-    return MDP.from_outcomes(
+    source, reached, prob, reward, ends, outcome = map(np.concatenate, zip(*layers, strict=True))
+    chain = MDP.from_outcomes(
         len(pairs),
         1,
         state=pairs.searchsorted(source),
@@ -137,9 +134,15 @@ def product_chain(graph: PolicyGraph, effort: int) -> MDP | None:
         probability=prob,
         reward=reward,
         terminated=ends,
+        reward_std=0.0 if mdp.reward_std is None else mdp.reward_std[outcome],
         start=np.bincount(pairs.searchsorted(first), mdp.start[starts], len(pairs)),
         gamma=mdp.gamma,
     )
+    nodes, states = np.divmod(pairs, S)
+    metrics = {name: expectation(graph.probs[nodes], x[states]) for name, x in mdp.metrics.items()}
+    terminal = None if mdp.terminal is None else mdp.terminal[states]
+    chain = judged_by(chain.with_metrics(metrics), mdp.criterion, mdp.horizon, terminal)
+    return RewardProcess(chain, [np.zeros(len(pairs), np.int64)], states)
 
 
 _FEWEST_EPISODES, _LONGEST_EPISODE = 200, 10_000
@@ -214,6 +217,7 @@ class Sampler:
             states, nodes = mdp.next_state[outcome], graph.after(nodes[goes_on], a, o)
             if self._filter:
                 self._filter.update_each(beliefs, a, o)
+        totals[live] += discount * mdp.last_values[states]
         self._unfinished += discount * len(live) * (mdp.horizon is None)
         return totals
 
@@ -227,7 +231,7 @@ class PolicyValue(NamedTuple):
     value: float
     low: float
     high: float
-    is_exact: bool
+    process: RewardProcess | None = None  # unless the value was sampled
 
 
 def evaluate_controller(
@@ -238,20 +242,11 @@ def evaluate_controller(
     effort: int = EFFORT,
 ) -> PolicyValue:
     """The start value, or the gain. `mdp` underlies a POMDP, or is a world that shows its state."""
-    if isinstance(controller, StepController) and mdp.horizon is not None:
-        # Its product chain would hold the whole model once for each step.
-        rows = [controller.index((mdp.observation or int)(s)) for s in range(mdp.n_states)]
-        steps = np.arange(mdp.horizon).clip(max=len(controller.policies) - 1)
-        return _exactly(mdp, first_values(mdp, controller.policies[steps][:, rows]))
     graph = PolicyGraph(controller, mdp, greedy, mdp.legal if masks is None else masks)
-    if chain := product_chain(graph, effort // 2):
-        model = judged_by(chain, mdp.criterion, mdp.horizon)
-        return _exactly(model, values_by_criterion(model, np.zeros(model.n_states, np.int64))[0])
+    if process := product_chain(graph, effort // 2):
+        values = values_by_criterion(process.mdp, process.tables[0])[0]
+        value = float(expectation(process.mdp.start, values))
+        return PolicyValue(value, value, value, process)
     if mdp.criterion == "average":
-        return PolicyValue(math.nan, -math.inf, math.inf, False)
-    return PolicyValue(*Sampler(graph).estimate(effort), False)
-
-
-def _exactly(mdp: MDP, values: Floats) -> PolicyValue:
-    value = float(expectation(mdp.start, values))
-    return PolicyValue(value, value, value, True)
+        return PolicyValue(math.nan, -math.inf, math.inf)
+    return PolicyValue(*Sampler(graph).estimate(effort))

@@ -54,6 +54,14 @@ class Chain:
         with np.errstate(all="ignore"):
             return self._sum(np.maximum(reward, 0.0)), self._sum(np.maximum(-reward, 0.0))
 
+    def visits(self, start: Floats) -> Floats:
+        """The expected number of steps in each state: x = start + Pᵀ x."""
+        with np.errstate(all="ignore"):
+            entries = self._roughly(start, transposed=True)
+            residual = start - entries + self._jumps.T @ entries
+            entries = entries + self._roughly(residual, transposed=True, precision=1e-3)
+            return np.maximum(entries, 0.0) / self._leaving
+
     def occupancy(self) -> Floats:
         """Roughly, the steps spent in each state, if about one episode starts from each."""
         # Equal starts would make the iterative solver break down on its first step.
@@ -201,8 +209,7 @@ def _eliminate(moves: Floats, leak: Floats, reward: Floats) -> Floats:
 def values_by_criterion(mdp: MDP, policy: ArrayLike) -> tuple[Floats, Callable[[], Floats]]:
     """What a policy earns from each state, and a way to get its values, which a gain needs not."""
     if mdp.criterion == "average":
-        endless = endless_model(mdp)
-        found = LongRun(endless, np.vstack([legal_probabilities(mdp, policy), endless.legal[-1]]))
+        found = long_run(mdp, legal_probabilities(mdp, policy))
         return found.gain[:-1], lambda: found.bias[:-1]
     n, room = mdp.n_states, max(8 * len(mdp.reward), 2**16)
     if mdp.horizon is not None:
@@ -231,14 +238,14 @@ def _dense_values(mdp: MDP, pi: Floats) -> Floats:
 
 def values_by_step(mdp: MDP, policies: Sequence[ArrayLike] | Ints) -> Iterator[Floats]:
     """V_t = T^π V_(t+1), where π is the policy of step t, from the last step to the first."""
-    values = np.zeros(mdp.n_states)
+    values = mdp.last_values
     for policy in reversed(policies):
         yield (values := policy_operator(mdp, policy, values))
 
 
 def first_values(mdp: MDP, policies: Sequence[ArrayLike] | Ints) -> Floats:
     """V_0 of `values_by_step`, without keeping the others."""
-    return reduce(lambda _, values: values, values_by_step(mdp, policies), np.zeros(mdp.n_states))
+    return reduce(lambda _, values: values, values_by_step(mdp, policies), mdp.last_values)
 
 
 def evaluate_policy(mdp: MDP, policy: ArrayLike) -> Floats:
@@ -302,9 +309,17 @@ def endless_model(mdp: MDP) -> MDP:
     return _endless[mdp]
 
 
-def durations(endless: MDP) -> Floats:
-    """The steps that each state takes. The restart takes none."""
-    return np.append(np.ones(endless.n_states - 1), 0.0)
+def durations(n_states: int) -> Floats:
+    """The steps that each state of an endless model takes. The restart takes none."""
+    return np.append(np.ones(n_states - 1), 0.0)
+
+
+def long_run(mdp: MDP, pi: Floats) -> "LongRun":
+    """Of an (S, A) policy, with the restart of `endless_model` but no copy of the model."""
+    moves, ending = mix_rows(mdp.transitions, pi), expectation(pi, mdp.ending)
+    blocks = [[moves, sparse.csr_array(ending[:, None])], [sparse.csr_array(mdp.start[None]), None]]
+    reward = np.append(expectation(pi, mdp.expected_reward), 0.0)
+    return LongRun(sparse.block_array(blocks, format="csr"), reward)
 
 
 class LongRun:
@@ -313,22 +328,24 @@ class LongRun:
     The gain g solves g = P g, and the bias h solves h = r − g + P h and averages 0 in the long run
     (Puterman §8.2). Each class is cut at one state, its anchor, into laps that are sure to end.
 
-    `weights` is (S + 1, A): a policy for `endless`, to whose states the results belong.
+    `chain` and `reward` are the policy's in an `endless_model`, to whose states the results belong.
     With a `leak`, a lap or a way into a class is given up with that probability at each step.
     """
 
-    def __init__(self, endless: MDP, weights: Floats, leak: float = 0.0) -> None:
-        chain, self._duration = mix_rows(endless.transitions, weights), durations(endless)
-        self.reward = expectation(weights, endless.expected_reward)
-        label, self._recurs = closed_classes(chain, ends=np.zeros(len(weights), np.bool_))
+    def __init__(self, chain: sparse.csr_array, reward: Floats, leak: float = 0.0) -> None:
+        self.reward, self._duration = reward, durations(len(reward))
+        label, self._recurs = closed_classes(chain, ends=np.zeros(len(reward), np.bool_))
         inner, outer = chain[self._recurs][:, self._recurs], chain[~self._recurs]
         self._class = np.unique(label[self._recurs], return_inverse=True)[1]
         self._anchors = _busiest(inner, self._class)
         is_anchor = np.isin(np.arange(len(self._class)), self._anchors)
         self._laps = Chain(sparse.csr_array(inner * ~is_anchor), inner @ is_anchor + leak)
-        self._lap_time = self._per_lap(self._duration)
         self._entering = outer[:, self._recurs]
         self._way_in = Chain(outer[:, ~self._recurs], self._entering.sum(axis=1) + leak)
+
+    @cached_property
+    def _lap_time(self) -> Floats:
+        return self._per_lap(self._duration)
 
     @cached_property
     def gain(self) -> Floats:
@@ -347,6 +364,26 @@ class LongRun:
         result[self._recurs] = rates[self._class]
         excess = self._entering @ (rates[self._class] - least)
         result[~self._recurs] = least + self._way_in.total(excess)
+        return result
+
+    def shares(self, start: Floats) -> Floats:
+        """The share of its steps that a run from `start` spends in each state, in the long run."""
+        steps = self._laps.visits(np.isin(np.arange(len(self._class)), self._anchors).astype(float))
+        steps *= self._duration[self._recurs]
+        arrivals, result = np.ones(len(steps)), np.zeros(len(start))
+        if len(self._anchors) > 1:
+            arrivals = start[self._recurs] + self.passing(start)[~self._recurs] @ self._entering
+        weights = (
+            np.bincount(self._class, arrivals) / arrivals.sum() / np.bincount(self._class, steps)
+        )
+        result[self._recurs] = steps * weights[self._class]
+        return result
+
+    def passing(self, start: Floats) -> Floats:
+        """The steps that such a run spends in each state before it has settled into a class."""
+        result = np.zeros(len(start))
+        if start[~self._recurs].any():
+            result[~self._recurs] = self._way_in.visits(start[~self._recurs])
         return result
 
     def until_anchor(self, reward: Floats) -> Floats:

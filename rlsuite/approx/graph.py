@@ -105,6 +105,13 @@ class Graph:
         is_within = self("is_within", "Equal", self("kept", "Real", kept), digits)
         return self.odometer(self("digits", "Where", is_within, kept, int(sides.prod())), sides)
 
+    def by_step(self, row: str, steps: int) -> str:
+        """row · steps + t, where the step t is the memory, and stays at the last one."""
+        self.memory_size = 1
+        self.next_memory = self("later", "Min", self("later", "Add", "memory", 1.0), steps - 1.0)
+        step = self("step", "Whole", self("step", "Total", "memory"))
+        return self("at", "Add", self("at", "Mul", row, steps), step)
+
     def recall(self, size: int) -> tuple[str, str]:
         """What the last step set as `next_memory`, and one more than its action, as (n, 1)."""
         self.memory_size, self.remembers_action = size + 1, True

@@ -33,6 +33,7 @@ from rlsuite.policies.rules import (
     listed,
     spread,
 )
+from rlsuite.policies.steps import StepPolicy, steps_in
 from rlsuite.protocols import Actor, Predictor, offers
 from rlsuite.spaces.coordinates import Coordinates
 from rlsuite.spaces.numbering import Numbering, is_listable
@@ -42,17 +43,23 @@ World = gym.Env | MDP | POMDP | None
 RowFinder = Callable[[object], int]  # from an observation
 
 
-def policy_of(given: Any, world: World = None, *, greedy: bool = True) -> Policy:
+def policy_of(
+    given: Any, world: World = None, *, greedy: bool = True, horizon: int | None = None
+) -> Policy:
     """`world` is where it is to act. With `greedy=False`, an agent explores.
 
     In an `MDP`, any policy but an agent takes the numbers of states as its observations.
+    A function of the state and the step needs a `horizon`.
     """
+    if horizon is not None and isinstance(getattr(given, "__self__", None), Solution):
+        given = given.__self__  # or its `predict` would be asked about the first step only
     given = given.policy if isinstance(given, HoldsPolicy) else given
     if isinstance(given, Policy):
         if mdp := given.model:
             _check_alike(mdp, model_of(world))
         if mdp and isinstance(world, gym.Env):
-            return _in_model(given.table(mdp), mdp, world)
+            steps = [_in_model(table, mdp, world) for table in given.tables(mdp)]
+            return StepPolicy(steps) if given.goes_by_step else steps[0]
         return given
     if not isinstance(world, World):
         raise RlsuiteError(f"env is {world!r:.60}; pass one Gymnasium environment, or its model")
@@ -65,6 +72,10 @@ def policy_of(given: Any, world: World = None, *, greedy: bool = True) -> Policy
         if spaces and isinstance(world, MDP) and world.observation:
             spaces = world.observation.space, action_space_of(world)
         return AgentPolicy(given, spaces, greedy)
+    is_listed = spaces and all(map(is_listable, spaces))
+    shape = tuple(Coordinates(each).count for each in spaces) if spaces and is_listed else None
+    if own := steps_in(given, world.legal.shape if isinstance(world, MDP) else shape, horizon):
+        return StepPolicy([policy_of(each, world, greedy=greedy) for each in own])
     if not is_rule(given):
         return _of_array(given, world)
     rule = _of_rule(given, world)
@@ -232,7 +243,7 @@ def _of_solution(solution: Solution, world: World) -> Policy:
         policy.gamma, policy.criterion = model.gamma, model.criterion
     if world is None and (isinstance(model, POMDP) or not model.observation):
         policy.terms = names_in(model)
-    policy.name = "the solution"
+    policy.name, policy.terminal = "the solution", underlying(model).terminal
     return policy
 
 

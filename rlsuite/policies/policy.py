@@ -1,7 +1,7 @@
 """The one kind of policy that every tool takes, and the form of it that asks an agent."""
 
 import copy
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -13,6 +13,7 @@ from rlsuite.errors import RlsuiteError
 from rlsuite.models.labels import key_of
 from rlsuite.models.mdp import MDP
 from rlsuite.origin import Spaces, known_spaces, origin_of
+from rlsuite.planning.controllers import StepController
 from rlsuite.policies.support import Fittable, has_own_predict, summary_of, unwrapped
 from rlsuite.protocols import (
     Computable,
@@ -50,8 +51,10 @@ class Policy(Fittable):
     gamma: float | None = None
     criterion: str | None = None
     horizon: int | None = None
+    terminal: Floats | None = None
     is_stochastic = False  # whether it draws from `action_probabilities`, or takes `predict`
     controller: Controller | None = None  # if it has a memory
+    goes_by_step = False  # whether all that it remembers is the step, up to its `horizon`
     cost = 1  # of a step, where a look in a table costs 1
     generalises = False  # whether it works out its actions from features, and can export that
     takes_masks = False
@@ -123,6 +126,10 @@ class Policy(Fittable):
         observations = [*map(see, range(mdp.n_states))]
         return self._answers(observations, legal, self.actions.index if mdp.is_observed else None)
 
+    def tables(self, mdp: MDP) -> Sequence[np.ndarray]:
+        """A `table` for each step if it `goes_by_step`, and otherwise one for all."""
+        return [self.table(mdp)]
+
     def by_observation(self, mdp: MDP | None) -> np.ndarray:
         """The same for each element of its observation space. A model may tell it the masks."""
         states = Numbering(self.known_spaces()[0], "observation")
@@ -179,6 +186,7 @@ class AgentPolicy(Policy):
         is_computed = offers(agent, Computable) and not has_own_predict(unwrapped(agent))
         self.generalises = is_computed and not (self.remembers_masks or self.is_stochastic)
         self._asked = self.controller or agent
+        self.goes_by_step = isinstance(self.controller, StepController)
         self._tells_probabilities = offers(self._asked, StochasticPolicy)
 
     @cached_property
@@ -224,6 +232,12 @@ class AgentPolicy(Policy):
         if self.at_once and mdp.observation is None:
             return self.at_once(self.masks(mdp))
         return super().table(mdp)
+
+    def tables(self, mdp: MDP) -> Sequence[np.ndarray]:
+        if not isinstance(plan := self.controller, StepController):
+            return super().tables(mdp)
+        rows = [plan.index((mdp.observation or int)(s)) for s in range(mdp.n_states)]
+        return [*plan.policies[:, rows]]
 
     def export(self, g: Graph, x: str, mask: str) -> str:
         if self.is_stochastic:

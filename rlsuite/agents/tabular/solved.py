@@ -122,10 +122,8 @@ class OptimalPolicy(SolvedAgent, ActiveAgent):
         if self.horizon is None:
             return super().export(g, x, mask)
         check_entries(self.plan.size)
-        steps, row, g.memory_size = self.plan.shape[1], self.encoder.export(g, x), 1
-        g.next_memory = g("later", "Min", g("later", "Add", "memory", 1.0), steps - 1.0)
-        step = g("step", "Whole", g("step", "Total", "memory"))
-        a = g.look_up("plan", self.plan.ravel(), g("at", "Add", g("at", "Mul", row, steps), step))
+        row = self.encoder.export(g, x)
+        a = g.look_up("plan", self.plan.ravel(), g.by_step(row, self.plan.shape[1]))
         is_planned = g("is_planned", "Equal", g("a", "Unsqueeze", a), np.arange(self.n_actions))
         return g.best(g("scores", "Where", is_planned, np.inf, g.look_up("q", self.q, row)), mask)
 

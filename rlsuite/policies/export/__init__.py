@@ -28,11 +28,14 @@ FORMATS: dict[str, Callable[[Exportable], bytes]] = {
 }
 
 
-def export(policy: object, path: str | os.PathLike[str], env: World = None) -> None:
+def export(
+    policy: object, path: str | os.PathLike[str], env: World = None, *, horizon: int | None = None
+) -> None:
     """Write a policy in any form to a .csv, .tsv, .py or .onnx file, replacing it atomically.
 
     `env` is the policy's environment or model. It gives the file its names, and a function needs
     it. The file does the work of the wrappers that you put around the environment.
+    A function of the state and the step needs a `horizon`.
     """
     check_output(path := Path(path), FORMATS, flag="the path", force=True)
     own = 0
@@ -47,7 +50,7 @@ def export(policy: object, path: str | os.PathLike[str], env: World = None) -> N
         env is None and isinstance(policy, Solution) and not isinstance(policy.model, EstimatedMDP)
     ):
         env = policy.model
-    content = FORMATS[path.suffix.lower()](Exportable(policy, env, own))
+    content = FORMATS[path.suffix.lower()](Exportable(policy, env, own, horizon=horizon))
     with replacing(path) as file:
         file.write(content)
 

@@ -24,6 +24,7 @@ from rlsuite.planning.bellman import legal_probabilities
 from rlsuite.policies.export import wrappers
 from rlsuite.policies.forms import World, model_of, names_in, policy_of, spaces_in
 from rlsuite.policies.policy import AgentPolicy, Policy
+from rlsuite.policies.steps import StepPolicy
 from rlsuite.policies.support import unwrapped
 from rlsuite.protocols import Growing, offers
 from rlsuite.snapshots import snapshot
@@ -39,9 +40,16 @@ class Exportable:
     and it `may_derive` one, the file is about the observations that can be reached.
     """
 
-    def __init__(self, given: object, world: World, own: int = 0, may_derive: bool = True) -> None:
+    def __init__(
+        self,
+        given: object,
+        world: World,
+        own: int = 0,
+        may_derive: bool = True,
+        horizon: int | None = None,
+    ) -> None:
         world = DerivedEnv(world) if isinstance(world, MDP) and observed_in(world) else world
-        self.policy = policy = policy_of(given, world)
+        self.policy = policy = policy_of(given, world, horizon=horizon)
         self._world, spaces = world, policy.known_spaces()
         around = [*wrappers_of(world)][: -own or None] if isinstance(world, gym.Env) else []
         added = self._checked(around)
@@ -162,6 +170,14 @@ class Exportable:
         for s, obs in enumerate(own):
             yield wrappers.observed(between, snapshot(obs)), masks[s] if masks else None
 
+    def cases_by_step(self, seen: Coordinates) -> Iterator[list[tuple[Any, np.ndarray | None]]]:
+        """The `cases` as nodes at each step, or just once if the policy does not go by the step."""
+        policy, cases = self.policy, [*self.cases(seen)]
+        nodes = [policy.first(obs) for obs, _ in cases]
+        for _ in range((policy.goes_by_step and policy.horizon) or 1):
+            yield [(node, mask) for node, (_, mask) in zip(nodes, cases, strict=True)]
+            nodes = [policy.after(n, None, obs) for n, (obs, _) in zip(nodes, cases, strict=True)]
+
     @cached_property
     def elements(self) -> Floats:
         """The coordinates of the `cases` of `seen`."""
@@ -170,24 +186,29 @@ class Exportable:
     def as_taken(self, actions: Iterable[object]) -> Floats:
         return np.array([self.taken.of(wrappers.acted(self._acting, each)) for each in actions])
 
-    def choices(self) -> Iterator[tuple[Floats, Floats, float]]:
-        """Each observation with each action that it may get, and the probability of that."""
+    def choices(self) -> Iterator[tuple[int, Floats, Floats, float]]:
+        """Each step and observation with each action that it may get, and its probability."""
         policy = self.policy
         with blaming(policy.author):
-            if at_once := self._at_once(self.seen):
+            if not policy.controller and (at_once := self._at_once(self.seen)):
                 legal = self._world_masks or np.ones((len(self.elements), self.n_actions))
                 chosen = self._all_taken()[at_once(np.array(legal, np.bool_))]
-                yield from zip(self.elements, chosen, itertools.repeat(1.0))
+                yield from zip(itertools.repeat(0), self.elements, chosen, itertools.repeat(1.0))
                 return
-            for x, (obs, mask) in zip(self.elements, self.cases(self.seen), strict=True):
+            by_step = enumerate(self.cases_by_step(self.seen))
+            for t, x, (obs, mask) in (
+                (t, *pair)
+                for t, cases in by_step
+                for pair in zip(self.elements, cases, strict=True)
+            ):
                 if not policy.covers(obs):
                     continue
                 if not policy.is_stochastic:
-                    yield x, self.as_taken([policy.predict(obs, mask)])[0], 1.0
+                    yield t, x, self.as_taken([policy.predict(obs, mask)])[0], 1.0
                     continue
                 probabilities = policy.action_probabilities(obs, mask)
                 for a in np.flatnonzero(probabilities).tolist():
-                    yield x, self.as_taken([policy.actions.element(a)])[0], probabilities[a]
+                    yield t, x, self.as_taken([policy.actions.element(a)])[0], probabilities[a]
 
     def graph(self) -> Graph:
         """Its `action` is (n, size) coordinates."""
@@ -195,7 +216,9 @@ class Exportable:
         # A mask is of the environment's actions, which a wrapper may number in another way.
         mask = g("any", "Greater", np.ones((1, self.n_actions)), 0.0) if self._acting else "mask"
         try:
-            if self._is_looked_up and not self.policy.controller:
+            if self._is_looked_up and (
+                isinstance(self.policy, StepPolicy) or not self.policy.controller
+            ):
                 g.action = self._look_up(g, x, mask, self.seen)
                 return g
             x = wrappers.exported(g, x, self._observing[::-1])
@@ -213,7 +236,10 @@ class Exportable:
         policy, listing = self.policy, self.listing
         row = listing.export(g, x) if listing else g.element_number(x, seen.low, seen.high)
         with blaming(policy.author):
-            cases = [*self.cases(seen)]
+            steps = [*self.cases_by_step(seen)]
+            cases = [case for each in zip(*steps, strict=True) for case in each]
+            if policy.goes_by_step:
+                row = g.by_step(row, len(steps))
             is_covered = np.array([policy.covers(obs) for obs, _ in cases])
             if not is_covered.all():  # a row past the end is an error
                 cases = [case for case, covered in zip(cases, is_covered, strict=True) if covered]
@@ -267,9 +293,10 @@ class Exportable:
 
 def _check_legal(policy: Policy, mdp: MDP) -> None:
     if not mdp.legal.all():
-        table = as_probabilities(policy.table(mdp), *mdp.legal.shape)
         anything = mdp.legal / mdp.legal.sum(axis=1, keepdims=True)
-        legal_probabilities(mdp, np.where(mdp.is_live[:, None], table, anything))
+        for table in policy.tables(mdp):
+            table = as_probabilities(table, *mdp.legal.shape)
+            legal_probabilities(mdp, np.where(mdp.is_live[:, None], table, anything))
 
 
 def elements_of(space: Coordinates) -> Floats:

@@ -19,18 +19,23 @@ _MOST_MEMORIES, _MOST_WORK = 2000, 500_000
 def as_table(policy: Exportable, separator: str) -> bytes:
     """A random policy has a row for each action that it may take, with its `probability`.
 
-    One with a memory is a finite-state controller, whose `memory` is 0 when an episode begins.
+    One for a horizon has rows for each `step`. One with any other memory is a finite-state
+    controller, whose `memory` is 0 when an episode begins.
     """
     if not (policy.is_finite or policy.listing):
         raise _no_table(policy, "its observations are continuous or too many to list")
     seen, taken = policy.terms
     headings = seen.headings + taken.headings
-    if policy.policy.controller:
+    by_step = policy.policy.goes_by_step
+    if policy.policy.controller and not by_step:
         headings, rows = ["memory", *headings, "next_memory"], [*_controller_rows(policy)]
     else:
-        choices = [(_cells(seen, x), _cells(taken, a), p) for x, a, p in policy.choices()]
+        choices = [
+            ([str(t)] * by_step + _cells(seen, x), _cells(taken, a), p)
+            for t, x, a, p in policy.choices()
+        ]
         is_random = any(p < 1 for *_, p in choices)
-        headings += ["probability"] * is_random
+        headings = ["step"] * by_step + headings + ["probability"] * is_random
         # A number that no name stands for is no state.
         rows = [[*x, *a, *[number_text(p)] * is_random] for x, a, p in choices if all(x)]
     table = csv.writer(text := io.StringIO(), delimiter=separator, lineterminator="\n")

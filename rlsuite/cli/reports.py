@@ -1,5 +1,6 @@
 """How good an agent is, as commands report it: against the optimum, and in played episodes."""
 
+import dataclasses
 import math
 import statistics
 from typing import Any, NamedTuple
@@ -77,7 +78,11 @@ class ScoreReport:
                 raise
             raise RlsuiteError(f"{file}: {error}") from error
         more = {"value_error": value_error(agent, mdp), "criterion": mdp.criterion}
-        self.figures = vars(self._score) | more | ({"hidden": h} if (h := hidden_in(mdp)) else {})
+        self.figures = (
+            dataclasses.asdict(self._score)
+            | more
+            | ({"hidden": h} if (h := hidden_in(mdp)) else {})
+        )
 
     def __str__(self) -> str:
         agent, world, mdp, lines = self._agent, self._world, self.mdp, []

@@ -67,7 +67,7 @@ def exact_score(agent: Any, mdp: MDP, is_hurried: bool = False) -> Score:
     """A policy with a memory may have to be sampled, and in a hurry is sampled less."""
     if not offers(agent, Predictor):
         best, upper = optimal_range(mdp)
-        return Score(math.nan, best, math.nan, upper, math.nan, math.nan, True)
+        return Score(math.nan, best, math.nan, upper, math.nan, math.nan, True, mdp)
     return score_of(policy_of(agent), mdp, EFFORT // 10 if is_hurried else EFFORT)
 
 

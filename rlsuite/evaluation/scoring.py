@@ -4,6 +4,8 @@ import dataclasses
 import math
 import weakref
 from collections.abc import Callable
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from gymnasium.spaces import Discrete
@@ -11,13 +13,15 @@ from numpy.typing import ArrayLike
 
 from rlsuite.arrays import Floats
 from rlsuite.errors import RlsuiteError
+from rlsuite.evaluation.risk import Returns, returns_of
 from rlsuite.models.mdp import MDP, judged_by
 from rlsuite.models.observed import action_space_of, observed_in
 from rlsuite.models.pomdp import POMDP, observes_in_part, pomdp_of, underlying
 from rlsuite.planning import bellman, policy_evaluation
 from rlsuite.planning.bellman import expectation
 from rlsuite.planning.controller_value import EFFORT, evaluate_controller
-from rlsuite.planning.policy_evaluation import values_by_criterion
+from rlsuite.planning.occupancy import RewardProcess
+from rlsuite.planning.policy_evaluation import first_values, values_by_criterion
 from rlsuite.planning.solving import optimum
 from rlsuite.policies.forms import policy_of
 from rlsuite.policies.policy import Policy
@@ -44,23 +48,89 @@ class Score:
     low: float
     high: float
     is_exact: bool
+    model: dataclasses.InitVar[MDP]
+    process: dataclasses.InitVar[RewardProcess | None] = None
+
+    def __post_init__(self, model: MDP, process: RewardProcess | None) -> None:
+        vars(self).update(model=model, process=process)
+
+    @cached_property
+    def metrics(self) -> dict[str, float]:
+        """Each one's expectation, in the units of the value. NaN if the value was sampled."""
+        model, process = self._scored
+        return process.metrics if process else dict.fromkeys(model.metrics, math.nan)
+
+    @cached_property
+    def occupancy(self) -> Floats:
+        """(S,): the discounted steps in each state, or for the average reward their share."""
+        model, process = self._scored
+        if not process:
+            return np.full(model.n_states, math.nan)
+        steps, states = process.occupancy.sum(axis=1), process.states
+        return steps if states is None else np.bincount(states, steps, model.n_states).astype(float)
+
+    @cached_property
+    def returns(self) -> Returns:
+        """The distribution of the return over the horizon."""
+        if not (process := self._scored[1]):
+            raise RlsuiteError("this policy remembers too much for an exact score; play episodes")
+        return returns_of(process)
+
+    def quantile(self, level: float) -> float:
+        """The least return that is not exceeded with a probability of at least `level`."""
+        return self.returns.quantile(level)
+
+    def cvar(self, level: float) -> float:
+        """The mean return of the worst episodes, which are a share `level` of all."""
+        return self.returns.cvar(level)
+
+    def plot(self, level: float = 0.05) -> Any:
+        """A Matplotlib figure of the `returns`, with their mean, quantile and CVaR."""
+        from rlsuite.plotting.returns import figure_of
+
+        return figure_of(self.returns, self.policy_value, level)
+
+    @property
+    def _scored(self) -> tuple[MDP, RewardProcess | None]:
+        return vars(self)["model"], vars(self)["process"]
 
 
 def score(
-    agent: object, mdp: MDP | POMDP, *, greedy: bool = True, criterion: str | None = None
+    agent: object,
+    mdp: MDP | POMDP,
+    *,
+    greedy: bool = True,
+    criterion: str | None = None,
+    horizon: int | None = None,
+    terminal: object = None,
 ) -> Score:
     """Score a policy: an agent, a solution, an (S,) or (S, A) array, a dict or a function.
 
     An agent takes its best action in each state, or with `greedy=False` explores. A dict or a
     function takes one of `mdp.states` to one of `mdp.actions`. In a `POMDP`, it and an array go by
-    the observation. `criterion` is "discounted" or "average", and by default the policy's own.
+    the observation. `criterion`, `horizon` and `terminal` are as for `solve`, and by default the
+    policy's own. A list has a policy for each step, and a function may take the step second.
     """
     if not isinstance(mdp, MDP | POMDP):
         raise RlsuiteError("score takes a model; get one with rlsuite.MDP.from_env(env)")
-    policy = policy_of(agent, mdp, greedy=greedy)
-    return score_of(
-        policy, judged_by(underlying(mdp), criterion or policy.criterion, policy.horizon)
-    )
+    horizon = judged_by(underlying(mdp), None, horizon).horizon
+    policy = policy_of(agent, mdp, greedy=greedy, horizon=horizon)
+    return score_of(policy, judged_for(policy, underlying(mdp), criterion, horizon, terminal))
+
+
+def judged_for(
+    policy: Policy,
+    mdp: MDP,
+    criterion: str | None = None,
+    horizon: int | None = None,
+    terminal: object = None,
+) -> MDP:
+    """By what is asked for, and otherwise by what the policy was made for."""
+    if horizon is None:
+        criterion, horizon = criterion or policy.criterion, policy.horizon
+    if terminal is None and mdp.terminal is None:
+        terminal = policy.terminal
+    return judged_by(mdp, criterion, horizon, terminal)
 
 
 def score_of(policy: Policy, mdp: MDP, effort: int = EFFORT) -> Score:
@@ -68,20 +138,25 @@ def score_of(policy: Policy, mdp: MDP, effort: int = EFFORT) -> Score:
     check_spaces(policy, mdp)
     # Seeing the state earns more than any agent can, unless no solver gives another optimum.
     is_seen = not pomdp_of(mdp) or (mdp.criterion == "average" and not observes_in_part(mdp))
-    if policy.model or (is_seen and not policy.controller):
-        best = optimum(mdp)
-        value = float(expectation(mdp.start, _earnings(mdp, policy.table(mdp))[0]))
-        lower = upper = best.start_value
-        low, high, is_exact, noise = value, value, True, best.error_bound
+    has_tables = not policy.controller or (policy.goes_by_step and mdp.horizon is not None)
+    process: RewardProcess | None
+    if has_tables and (policy.model or is_seen):
+        best, process = optimum(mdp), RewardProcess(mdp, policy.tables(mdp))
+        if policy.controller:
+            values = first_values(mdp, process.steps)
+        else:
+            values = _earnings(mdp, process.tables[0])[0]
+        low = high = value = float(expectation(mdp.start, values))
+        lower, upper, noise = best.start_value, best.start_value, best.error_bound
     else:
         (lower, upper), noise = optimal_range(mdp), math.inf
         played = policy.controller or policy, mdp, not policy.is_stochastic, policy.masks(mdp)
-        value, low, high, is_exact = evaluate_controller(*played, effort)
-        if is_exact and value > lower:
+        value, low, high, process = evaluate_controller(*played, effort)
+        if process and value > lower:
             lower, upper = value, max(upper, value)
     # The bound is for every state, and one with a huge value must not hide a real loss.
-    is_noise = lower - value <= min(noise, 1e-8 * max(1.0, abs(lower)))
-    return Score(value, lower, 0.0 if is_noise else lower - value, upper, low, high, is_exact)
+    loss = 0.0 if lower - value <= min(noise, 1e-8 * max(1.0, abs(lower))) else lower - value
+    return Score(value, lower, loss, upper, low, high, bool(process), mdp, process)
 
 
 def evaluate_policy(mdp: MDP, policy: object) -> Floats:

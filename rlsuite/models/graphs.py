@@ -10,8 +10,9 @@ from rlsuite.models.mdp import MDP
 
 def mix_rows(transitions: sparse.csr_array, weights: Floats | Bools) -> sparse.csr_array:
     """(S, S): each state's rows of the (S·A, S) `transitions`, summed with (S, A) `weights`."""
-    rows = np.flatnonzero(weights)
-    offsets = np.searchsorted(rows, np.arange(len(weights) + 1) * weights.shape[1])
+    # With wider numbers here, SciPy would widen a copy of all the model's.
+    rows = np.flatnonzero(weights).astype(np.int32)
+    offsets = np.searchsorted(rows, np.arange(len(weights) + 1) * weights.shape[1]).astype(np.int32)
     probs = weights.ravel()[rows].astype(np.float64)
     return sparse.csr_array((probs, rows, offsets), transitions.shape[::-1]) @ transitions
 

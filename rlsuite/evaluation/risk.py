@@ -18,7 +18,7 @@ from rlsuite.planning.occupancy import RewardProcess
 
 MAX_HORIZON = 10_000
 _MOST_CELLS = 50_000_000  # of a state and a total
-_EXACT_WORK, _ROUNDED_WORK = 2e10, 3e9  # in multiplications, over all the steps
+_EXACT_WORK, _ROUNDED_WORK = 2e10, 6e9  # in multiplications, over all the steps
 _SORTING = 30  # the work of placing one total, where that of a multiplication is 1
 _FINEST, _COARSEST = 30_000, 100  # the totals on a grid
 _NEGLIGIBLE = 1e-15  # a probability, of all the totals together that a step drops from a tail

@@ -36,7 +36,7 @@ class Proposal(NamedTuple):
     gain: float
 
 
-def improve(problem: Problem, tol: float, show: Show) -> Proposal:
+def improve(problem: Problem, tol: float, show: Show, guess: Floats | None = None) -> Proposal:
     """Until the bounds are within `tol`, or stop closing.
 
     With d = T*V − V, the optimal gain is between min d and max d (Odoni), and V* is between
@@ -49,7 +49,7 @@ def improve(problem: Problem, tol: float, show: Show) -> Proposal:
     reach, system = 1.0 if is_average else 1 / (1 - gamma), LinearSystem(n)
     small, first_rows = tol / reach / 2, np.arange(n) * mdp.n_actions
     # With a `base`, the values are what to add to it, and `level` what to add to each reward.
-    values, base, level = np.zeros(n), None, 0.0
+    values, base, level = np.zeros(n) if guess is None else guess.copy(), None, 0.0
     changes, stalls, creeping, gap, waved = n, 0, 0, np.inf, False
     for iteration in range(_MOST_ROUNDS):
         residual = backup.run(values, small / 4)
@@ -134,6 +134,7 @@ def _waves(
 def _remainder(problem: Problem, values: Floats, level: float) -> Problem:
     """The problem of what to add to `values`, whose numbers are small and so round far less."""
     advantage, error = advantages(problem.mdp, values)
+    advantage += np.where(problem.mdp.legal, problem.reward, 0.0) - problem.mdp.expected_reward
     advantage -= level
     rest = dataclasses.replace(problem, reward=np.where(problem.mdp.legal, advantage, -np.inf))
     # A large advantage is far from the best, so its error is counted as a relative one.

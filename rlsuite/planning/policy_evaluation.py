@@ -209,7 +209,9 @@ def _eliminate(moves: Floats, leak: Floats, reward: Floats) -> Floats:
 def values_by_criterion(mdp: MDP, policy: ArrayLike) -> tuple[Floats, Callable[[], Floats]]:
     """What a policy earns from each state, and a way to get its values, which a gain needs not."""
     if mdp.criterion == "average":
-        found = long_run(mdp, legal_probabilities(mdp, policy))
+        pi = legal_probabilities(mdp, policy)
+        ending, reward = expectation(pi, mdp.ending), expectation(pi, mdp.expected_reward)
+        found = long_run(mix_rows(mdp.transitions, pi), ending, mdp.start, reward)
         return found.gain[:-1], lambda: found.bias[:-1]
     n, room = mdp.n_states, max(8 * len(mdp.reward), 2**16)
     if mdp.horizon is not None:
@@ -314,12 +316,11 @@ def durations(n_states: int) -> Floats:
     return np.append(np.ones(n_states - 1), 0.0)
 
 
-def long_run(mdp: MDP, pi: Floats) -> "LongRun":
-    """Of an (S, A) policy, with the restart of `endless_model` but no copy of the model."""
-    moves, ending = mix_rows(mdp.transitions, pi), expectation(pi, mdp.ending)
-    blocks = [[moves, sparse.csr_array(ending[:, None])], [sparse.csr_array(mdp.start[None]), None]]
-    reward = np.append(expectation(pi, mdp.expected_reward), 0.0)
-    return LongRun(sparse.block_array(blocks, format="csr"), reward)
+def long_run(moves: sparse.csr_array, ending: Floats, start: Floats, reward: Floats) -> "LongRun":
+    """Of a policy's chain, with the restart of `endless_model` but no copy of the model."""
+    going = sparse.hstack([moves, sparse.csr_array(ending[:, None])], format="csr")
+    chain = sparse.vstack([going, sparse.csr_array(np.append(start, 0.0)[None])], format="csr")
+    return LongRun(chain, np.append(reward, 0.0))
 
 
 class LongRun:

@@ -12,9 +12,10 @@ from numpy.typing import ArrayLike
 from rlsuite.arrays import Floats, Ints
 from rlsuite.errors import RlsuiteError
 from rlsuite.models.mdp import MDP, Criterion
-from rlsuite.models.observed import hidden_in, observed_in
+from rlsuite.models.observed import as_shown, hidden_in, observed_in
 from rlsuite.models.pomdp import POMDP, checked_belief, underlying, unrolled
 from rlsuite.planning.controllers import BeliefController, BeliefPolicy
+from rlsuite.planning.limits import Limit
 from rlsuite.planning.observing import by_observation
 from rlsuite.planning.policy_evaluation import values_by_step
 
@@ -40,6 +41,9 @@ class Solution:
     For an MDP, both V* and the values of `policy` are within `error_bound` of `values`. Under the
     average criterion that holds for `gain`, and `values` are the `bias`.
 
+    Under `limits` the policy may be random, and `policy` is its likeliest action. The values are
+    its own, and no policy within the limits earns more than `upper_bound` from the start.
+
     For a POMDP, the policy takes the action of the alpha vector that is worth most at a belief.
     It earns at least `start_value`, and none earns more than `upper_bound`.
     """
@@ -55,6 +59,9 @@ class Solution:
     gain: Floats | None = dataclasses.field(default=None, repr=False)  # (S,): the reward per step
     # The largest change of any value in each iteration. The first is measured from zero.
     deltas: Floats = dataclasses.field(default_factory=lambda: np.zeros(0), repr=False)
+    limits: tuple[Limit, ...] = ()
+    prices: dict[str, float] = dataclasses.field(default_factory=dict)  # by metric
+    mixed: Floats | None = dataclasses.field(default=None, repr=False)  # (S, A), under limits
 
     @property
     def criterion(self) -> Criterion:
@@ -77,6 +84,13 @@ class Solution:
         return self._by_state().policy
 
     @property
+    def probabilities(self) -> Floats:
+        """(S, A): π(a|s), which only a limit makes random."""
+        if self.mixed is not None:
+            return self.mixed
+        return 1.0 * (self.policy[:, None] == np.arange(self.model.n_actions))
+
+    @property
     def bias(self) -> Floats | None:
         """(S,): the total reward in excess of the gain, under `policy`."""
         return None if self.gain is None else self.values
@@ -94,7 +108,7 @@ class Solution:
         """The action to take in a state, or for a POMDP at a belief, `step` steps into an episode.
 
         One of `model.states`, or a belief, gets one of `model.actions`. An observation gets the
-        action that the environment's `step` takes.
+        action that the environment's `step` takes. Where the policy is random, it is the likeliest.
         """
         a = self.action(state, step)
         model = self.model
@@ -130,6 +144,11 @@ class Solution:
             columns = {name: [*each] * steps for name, each in (seen or model).variables().items()}
             columns["action"] = [model.actions[a] for a in self.followed[:, rows].ravel().tolist()]
             frame = pd.DataFrame(columns)
+            if self.mixed is not None:  # a random state has a row for each of its actions
+                places, taken = np.nonzero(self.mixed[rows])
+                frame, rows = frame.iloc[places].reset_index(drop=True), rows[places]
+                frame["action"] = [model.actions[a] for a in taken.tolist()]
+                frame["probability"] = self.mixed[rows, taken]
             if not hidden_in(model):
                 frame = frame.assign(value=self._values[:, rows].ravel())
                 frame = frame if self.gain is None else frame.assign(gain=self.gain[rows])
@@ -183,6 +202,14 @@ class Solution:
         return self._by_observation[0]
 
     @property
+    def table(self) -> np.ndarray:
+        """What it does at the first step, as `followed` has it: (S,), or (S, A) under limits."""
+        if self.mixed is None:
+            return self.followed[0]
+        seen = observed_in(underlying(self.model))
+        return self.mixed[self.typical_states[seen.shown]] if seen else self.mixed
+
+    @property
     def typical_states(self) -> Ints:
         """For each observation, the state in which the policy most often meets it."""
         return self._by_observation[1]
@@ -191,6 +218,9 @@ class Solution:
     def _by_observation(self) -> tuple[Ints, Ints]:
         mdp = underlying(self.model)
         if (seen := observed_in(mdp)) and len(seen.observations) < mdp.n_states:
+            if self.mixed is not None:  # nothing is hidden, so the others are endings
+                rows = as_shown(mdp)[1]
+                return self.policy_by_step[:, rows[seen.shown]], rows
             return by_observation(mdp, seen.shown, self.policy_by_step, self.q_values)
         return self.policy_by_step, np.arange(mdp.n_states)
 

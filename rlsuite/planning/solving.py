@@ -6,23 +6,26 @@ import dataclasses
 import math
 import time
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from numbers import Real
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rlsuite.arrays import Floats
+from rlsuite.arrays import Floats, Ints
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.models.beliefs import Dynamics
 from rlsuite.models.mdp import MDP, judged_by
+from rlsuite.models.observed import hidden_in
 from rlsuite.models.pomdp import POMDP, underlying, unrolled
 from rlsuite.planning import average, hsvi, large_models, planners
 from rlsuite.planning.belief_bounds import Plans, blind_policies, fast_informed
-from rlsuite.planning.bellman import expectation
+from rlsuite.planning.bellman import action_values, expectation
 from rlsuite.planning.controller_value import evaluate_controller
 from rlsuite.planning.error_bounds import certified, enough, finish
+from rlsuite.planning.limits import Limit, constrained, limits_of
 from rlsuite.planning.planners import PLANNERS
+from rlsuite.planning.policy_evaluation import values_by_criterion
 from rlsuite.planning.problem import PrecisionError, Problem, pose, pose_loops, unbounded
 from rlsuite.planning.solution import AlphaVectors, Solution, StateTables
 
@@ -44,6 +47,8 @@ def solve(
     first_policy: ArrayLike | None = None,
     seconds: float | None = None,
     terminal: object = None,
+    at_most: Mapping[str, float] | None = None,
+    at_least: Mapping[str, float] | None = None,
 ) -> Solution:
     """Find an MDP's optimal values and policy by "vi", "vi-textbook", "pi", "mpi" or "lp".
 
@@ -56,12 +61,23 @@ def solve(
     or "mpi" for a large model. It ignores the discount, and when an episode terminates the next
     begins at once.
 
+    `at_most` and `at_least` limit the expectations of metrics, in the criterion's own units. The
+    solution then has `probabilities`, and `prices`: the value gained by each unit of slack.
+
     A POMDP is solved by "hsvi", until its bounds are within `tol` or for 30 `seconds`, or by the
     baseline "qmdp", with or without a `horizon`. `callback` is then shown the two bounds.
     """
     if not (isinstance(tol, Real) and 0 < tol < math.inf):
         raise RlsuiteError(f"tol is {tol}; it must be a positive number")
     judged = judged_by(underlying(mdp), criterion, horizon, terminal)
+    if limits := limits_of(judged, at_most, at_least):
+        if isinstance(mdp, POMDP) or hidden_in(judged):
+            raise RlsuiteError("limits need a world that shows its whole state; drop them")
+        if judged.horizon is not None or first_policy is not None:
+            other = "first_policy" if judged.horizon is None else "horizon"
+            raise RlsuiteError(
+                f"limits are for the discounted or the average reward; drop the {other}"
+            )
     if isinstance(mdp, POMDP):
         if first_policy is not None:
             raise RlsuiteError("first_policy is for an MDP; drop it")
@@ -72,6 +88,8 @@ def solve(
             f"{'seconds' if seconds is not None else method} is for a POMDP, and an MDP is "
             "always solved to the end; drop it, or in Python use rlsuite.POMDP.from_env(env)"
         )
+    if limits:
+        return _solve_within(judged, limits, chosen_method(judged, method), tol, callback)
     return _solve_mdp(judged, chosen_method(judged, method), tol, callback, first_policy)
 
 
@@ -161,6 +179,43 @@ def _solve_mdp(
     start = float(expectation(mdp.start, earned) if is_plain else mdp.start @ earned)
     found = StateTables(values + 0.0, q, policy), start, start + bound, bound  # no negative zeros
     return Solution(mdp, *found, len(deltas), "tol", policies, gain, np.array(deltas))
+
+
+def _solve_within(
+    mdp: MDP, limits: tuple[Limit, ...], method: str, tol: float, callback: planners.Show | None
+) -> Solution:
+    """Its values are those of the reward alone, under the policy that meets the limits."""
+    # On a small model, a price is exact only at the very last vertex.
+    aim, problem, guess = tol / 4 if _is_large(mdp) else min(tol, 1e-11), pose(mdp), None
+
+    def plan(reward: Floats) -> tuple[Ints, float]:
+        nonlocal guess
+        if _is_large(mdp) and method == "mpi":
+            priced = dataclasses.replace(problem, reward=np.where(mdp.legal, reward, -np.inf))
+            vars(priced)["backup_error"] = problem.backup_error
+            rough = large_models.improve(priced, aim, callback or (lambda values: None), guess)
+            if rough.bound <= max(tol, 1e-9 * np.abs(rough.values).max()):
+                guess = rough.values
+                return rough.policy, rough.bound
+        paid = np.repeat(reward.ravel(), np.diff(mdp.offsets))
+        found = _solve_mdp(dataclasses.replace(mdp, reward=paid), method, aim, callback, None)
+        return found.policy, found.error_bound
+
+    best = constrained(mdp, limits, plan, aim)
+    earned, values_of = values_by_criterion(mdp, best.probabilities)
+    values, gain = values_of(), earned if mdp.criterion == "average" else None
+    q, start = action_values(mdp, values), float(expectation(mdp.start, earned))
+    if gain is not None:
+        q += mdp.ending * (mdp.start @ values) - gain[:, None]
+    prices = dict.fromkeys((limit.metric for limit in limits), 0.0)
+    for limit, price in zip(limits, best.prices.tolist(), strict=True):
+        prices[limit.metric] += price  # of a range, only one end can bind
+    tables, upper = (
+        StateTables(values, q, best.probabilities.argmax(axis=1)),
+        max(best.upper_bound, start),
+    )
+    more: dict = {"limits": limits, "prices": prices, "mixed": best.probabilities, "gain": gain}
+    return Solution(mdp, tables, start, upper, upper - start, best.iterations, **more)
 
 
 def _refuse_unbounded(problem: Problem) -> None:

@@ -239,7 +239,7 @@ def _of_solution(solution: Solution, world: World) -> Policy:
     elif there is None and model.observation:
         policy = AgentPolicy(solution.agent())
     else:
-        policy = _in_model(solution.followed[0], there or model, world or model)
+        policy = _in_model(solution.table, there or model, world or model)
         policy.gamma, policy.criterion = model.gamma, model.criterion
     if world is None and (isinstance(model, POMDP) or not model.observation):
         policy.terms = names_in(model)

@@ -66,6 +66,7 @@ AGENTS = {
 # A checkpoint may also hold those that only `solve` makes.
 SAVED = AGENTS | {
     "optimal-policy": "tabular.solved:OptimalPolicy",
+    "constrained-policy": "tabular.solved:ConstrainedPolicy",
     "solved-policy": "tabular.solved:SolvedPolicy",
 }
 

@@ -6,7 +6,7 @@ import gymnasium as gym
 import numpy as np
 from pydantic import Field
 
-from rlsuite.agents.parts.choosing import first_best
+from rlsuite.agents.parts.choosing import first_best, sample
 from rlsuite.agents.registry import construct
 from rlsuite.agents.settings import AgentSettings, Epsilon
 from rlsuite.agents.tabular.active_agent import ActiveAgent, ActiveSettings
@@ -128,6 +128,28 @@ class OptimalPolicy(SolvedAgent, ActiveAgent):
         return g.best(g("scores", "Where", is_planned, np.inf, g.look_up("q", self.q, row)), mask)
 
 
+class ConstrainedPolicy(OptimalPolicy):
+    """Constrained policy: follows the solution of an MDP under limits, and learns nothing.
+
+    π(a|s) = x(s,a) / Σ x(s,·), where x is the best occupancy within the limits
+    """
+
+    scored_as_followed = True
+
+    def setup(self) -> None:
+        super().setup()
+        self.pi = np.full((self.n_states, self.n_actions), 1 / self.n_actions)
+
+    @rule
+    def choose(self, s: int) -> int:
+        a = sample(self.pi[s], self.rng)
+        return a if self.legal[s, a] else self._best(s, self.legal[s])
+
+    def _probabilities(self, s: int) -> Floats:
+        allowed = self.pi[s] * self.legal[s]
+        return allowed + (self.pi[s] - allowed).sum() * super()._probabilities(s)
+
+
 class SolvedPolicy(SolvedAgent, BeliefAgent):
     """Solved policy: follows the solution of a POMDP, and learns nothing.
 
@@ -157,12 +179,15 @@ def _in_its_world(solution: Solution, mdp: MDP) -> OptimalPolicy:
     space = mdp.observation.space if mdp.observation else gym.spaces.Discrete(mdp.n_states)
     goal = {"gamma": mdp.gamma, "criterion": mdp.criterion, "horizon": mdp.horizon}
     cells = {"discretize": EXACT} if mdp.is_observed and not is_listable(space) else {}
-    agent = construct(OptimalPolicy, space, action_space_of(mdp), 0, goal | cells)
+    kind = OptimalPolicy if solution.mixed is None else ConstrainedPolicy
+    agent = construct(kind, space, action_space_of(mdp), 0, goal | cells)
     rows = states = solution.typical_states
     if see := mdp.observation:
         rows = np.array([agent.encoder.enter(see(s), agent) for s in states.tolist()])
     agent.q[rows], legal = _ranked(solution, mdp.legal)[states], mdp.legal[states]
     agent.plan[rows] = solution.followed.T[states]
+    if solution.mixed is not None:
+        agent.pi[rows] = solution.mixed[states]
     # Pictures and reports show the values of states that have visits.
     agent.legal[rows], agent.visits[rows], agent.state_visits[rows] = legal, legal, 1
     return agent

@@ -197,6 +197,10 @@ class MDP:
         added = validation.check_metrics(metrics, self.legal)
         return dataclasses.replace(stated := self.as_stated(), metrics={**stated.metrics, **added})
 
+    def paying(self, reward: Floats) -> Self:
+        """With that (S, A) reward for every outcome of an action."""
+        return dataclasses.replace(self, reward=np.repeat(reward.ravel(), np.diff(self.offsets)))
+
     def _variant(self, gamma: float, criterion: Criterion, horizon: int | None) -> Self:
         """Each criterion's latest is kept, since an optimum is remembered only with its model."""
         for known in self, *self._variants.values():

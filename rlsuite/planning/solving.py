@@ -197,8 +197,7 @@ def _solve_within(
             if rough.bound <= max(tol, 1e-9 * np.abs(rough.values).max()):
                 guess = rough.values
                 return rough.policy, rough.bound
-        paid = np.repeat(reward.ravel(), np.diff(mdp.offsets))
-        found = _solve_mdp(dataclasses.replace(mdp, reward=paid), method, aim, callback, None)
+        found = _solve_mdp(mdp.paying(reward), method, aim, callback, None)
         return found.policy, found.error_bound
 
     best = constrained(mdp, limits, plan, aim)

@@ -3,12 +3,9 @@
 They are those of a model or, lacking one, a sample of the observation space.
 """
 
-import ast
 import collections
-import dataclasses
 import math
 from collections.abc import Mapping, Sequence
-from numbers import Real
 from typing import Any, NamedTuple
 
 import gymnasium as gym
@@ -21,11 +18,12 @@ from rlsuite.envs.description import SpaceLabels
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.models import labels
 from rlsuite.models.mdp import MDP, Geometry
+from rlsuite.models.variables import fields_in, is_number, parts_of
 from rlsuite.spaces.coordinates import Coordinates
 from rlsuite.spaces.encoder import Encoder
 from rlsuite.spaces.features import FeatureEncoder
 
-_MOST_CELLS_A_STATE, _LONGEST_NAME, _MOST_PARTS, _MOST_POINTS = 20, 200, 32, 50_000
+_MOST_CELLS_A_STATE, _MOST_PARTS, _MOST_POINTS = 20, 32, 50_000
 _SIDE, _SLICES = 21, 3  # the values tried along an axis, and of another part
 
 
@@ -195,11 +193,13 @@ def points_of_model(mdp: MDP, known: SpaceLabels) -> Points:
     if known.decode:
         found = _points([*map(known.decode, range(mdp.n_states))], known.parts)
         return found._replace(axes=known.axes, is_map=True)
-    states = [_parts_of(state) for state in mdp.states]
+    states = [parts_of(state) for state in mdp.states]
     size, count = collections.Counter(map(len, states)).most_common(1)[0]
     if size and count >= 0.8 * len(states):
         first = next(s for s, state in enumerate(states) if len(state) == size)
-        found = _points(states, _named(size, _fields(mdp.name_of_state(first)) or mdp.state_parts))
+        found = _points(
+            states, _named(size, fields_in(mdp.name_of_state(first)) or mdp.state_parts)
+        )
         cells = math.prod(len(part.values) for part in found.parts)
         if cells <= max(_MOST_CELLS_A_STATE * len(states), 10_000):
             return found
@@ -212,47 +212,6 @@ def _points(states: Sequence[Sequence[object]], names: Sequence[str]) -> Points:
     index, parts = np.full((len(states), len(names)), -1), []
     for k, name in enumerate(names):
         index[whole, k], values = labels.ranked([states[s][k] for s in whole])
-        shown = values if all(map(_is_number, values)) else labels.names_of(values)
+        shown = values if all(map(is_number, values)) else labels.names_of(values)
         parts.append(Part(name, [*map(labels.plain, shown)]))
     return Points(parts, index)
-
-
-def _is_number(value: object) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and abs(float(value)) < math.inf
-
-
-def _parts_of(state: object) -> tuple[object, ...]:
-    """A table's states are only names, so one such as "(2, 3)" is read back."""
-    if isinstance(state, tuple):
-        return state
-    if _is_number(state):
-        return (state,)
-    if dataclasses.is_dataclass(state):
-        return tuple(getattr(state, f.name) for f in dataclasses.fields(state) if f.repr)
-    match node := _parsed(state) if isinstance(state, str) else None:
-        case ast.Call(keywords=keywords):
-            return tuple(_value(keyword.value) for keyword in keywords)
-        case ast.Tuple(elts=items) | ast.List(elts=items):
-            return tuple(map(_value, items))
-    return (_value(node),) if node and _is_number(_value(node)) else ()
-
-
-def _fields(name: str) -> list[str] | None:
-    """Those of a name such as "Hand(total=12, soft=0)"."""
-    node = _parsed(name)
-    return [str(keyword.arg) for keyword in node.keywords] if isinstance(node, ast.Call) else None
-
-
-def _parsed(text: str) -> ast.expr | None:
-    try:
-        return ast.parse(text, mode="eval").body if len(text) <= _LONGEST_NAME else None
-    except (SyntaxError, ValueError):
-        return None
-
-
-def _value(node: ast.expr) -> float | str:
-    try:
-        value = ast.literal_eval(node)
-    except (ValueError, TypeError):
-        value = None
-    return value if isinstance(value, int | float | str) else ast.unparse(node)

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from rlsuite.envs.mdp_env import MDPEnv
     from rlsuite.envs.simulated import SimulatedEnv
     from rlsuite.evaluation.scoring import evaluate_policy, policy_operator, score
+    from rlsuite.evaluation.trees import simplify
     from rlsuite.experiments.api import compare
     from rlsuite.models.mdp import MDP
     from rlsuite.models.pomdp import POMDP
@@ -48,6 +49,7 @@ _HOMES = {
     "predict": "policies.predicting",
     "resume": "runs.api",
     "score": "evaluation.scoring",
+    "simplify": "evaluation.trees",
     "solve": "planning.solving",
     "train": "runs.api",
 }

@@ -19,6 +19,8 @@ from rlsuite.policies.export.onnx import as_onnx
 from rlsuite.policies.export.python import as_python
 from rlsuite.policies.export.table import as_table
 from rlsuite.policies.forms import World
+from rlsuite.policies.trees import text
+from rlsuite.policies.trees.tree import Tree
 
 FORMATS: dict[str, Callable[[Exportable], bytes]] = {
     ".csv": partial(as_table, separator=","),
@@ -50,7 +52,12 @@ def export(
         env is None and isinstance(policy, Solution) and not isinstance(policy.model, EstimatedMDP)
     ):
         env = policy.model
-    content = FORMATS[path.suffix.lower()](Exportable(policy, env, own, horizon=horizon))
+    elif isinstance(policy, Tree) and env is None:
+        env = policy.rows.mdp
+    if isinstance(policy, Tree) and isinstance(env, MDP) and path.suffix.lower() == ".py":
+        content = text.as_python(policy.rows, policy.root)
+    else:
+        content = FORMATS[path.suffix.lower()](Exportable(policy, env, own, horizon=horizon))
     with replacing(path) as file:
         file.write(content)
 

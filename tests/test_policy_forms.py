@@ -338,7 +338,8 @@ def test_each_file_of_a_policy_with_a_memory_acts_as_the_policy_does(kind, tmp_p
             answers.add((obs, action))
             next_obs, reward, terminated, truncated, _ = env.step(action)
             follower.observe(obs, action, reward, next_obs, terminated, truncated)
-            obs, is_over, node = next_obs, terminated or truncated, int(row["next_memory"])
+            obs, is_over = next_obs, terminated or truncated
+            node = int(row["step"]) + 1 if kind == "step" else int(row["next_memory"])
     assert kind == 1 or len(answers) > len(dict(answers))  # or it would need no memory
 
 

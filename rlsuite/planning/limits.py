@@ -11,7 +11,7 @@ import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from numbers import Real
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -59,6 +59,14 @@ def limits_of(mdp: MDP, at_most: object, at_least: object) -> tuple[Limit, ...]:
                 raise RlsuiteError(f"the limit on {metric} is {bound!r:.40}; give a finite number")
             found.append(Limit(metric, float(bound), sign))
     return tuple(found)
+
+
+def arguments_of(limits: Sequence[Limit]) -> dict[str, Any]:
+    """Those that give `solve` these limits."""
+    found: dict[str, Any] = {}
+    for metric, bound, sign in limits:
+        found.setdefault("at_least" if sign > 0 else "at_most", {})[metric] = bound
+    return found
 
 
 class Constrained(NamedTuple):

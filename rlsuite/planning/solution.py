@@ -17,6 +17,7 @@ from rlsuite.models.pomdp import POMDP, checked_belief, underlying, unrolled
 from rlsuite.planning.controllers import BeliefController, BeliefPolicy
 from rlsuite.planning.limits import Limit
 from rlsuite.planning.observing import by_observation
+from rlsuite.planning.occupancy import RewardProcess
 from rlsuite.planning.policy_evaluation import values_by_step
 
 if TYPE_CHECKING:
@@ -89,6 +90,12 @@ class Solution:
         if self.mixed is not None:
             return self.mixed
         return 1.0 * (self.policy[:, None] == np.arange(self.model.n_actions))
+
+    @cached_property
+    def metrics(self) -> dict[str, float]:
+        """Each one's expectation under the policy, in the units of `start_value`."""
+        tables = [*self.followed] if self.mixed is None else [self.mixed]
+        return RewardProcess(underlying(self.model), tables).metrics
 
     @property
     def bias(self) -> Floats | None:

@@ -68,6 +68,7 @@ class PolicyMap(NamedTuple):
             return cls.of_model(solution.followed[0], None, mdp, env)
         q, best = solution.q_values, solution.q_values.max(axis=1, keepdims=True)
         is_optimal = (q >= best - 1e-9 * np.abs(best) - solution.error_bound) & np.isfinite(q)
+        is_optimal = solution.probabilities > 0 if solution.limits else is_optimal
         return cls.of_model(solution.policy, solution.values, mdp, env, is_optimal)
 
     @classmethod

@@ -10,7 +10,7 @@ from rlsuite.policies.trees.nodes import Leaf, Node
 from rlsuite.policies.trees.text import Wording
 from rlsuite.policies.trees.tree import Tree
 
-_WIDTH = 26  # of a box, in characters
+_WIDTH = 28  # of a box, in characters
 
 
 @styled()
@@ -22,7 +22,8 @@ def figure_of(tree: Tree) -> Figure:
         if isinstance(node, Leaf):
             y: float = next(places)
             action, meaning = words.leaf(node, rows)
-            text, colour = _wrapped(f"action {action}") + f"\n({meaning})" * bool(meaning), PALE
+            text, colour = _wrapped(f"({action})" if meaning else f"action: {action}"), PALE
+            text = f"action: {meaning}\n{text}" if meaning else text
         else:
             holds = tree.rows.holds(node.variable, node.cut, rows)
             ends = draw(node.yes, rows[holds], x + 1), draw(node.no, rows[~holds], x + 1)

@@ -244,6 +244,7 @@ def _of_solution(solution: Solution, world: World) -> Policy:
     if world is None and (isinstance(model, POMDP) or not model.observation):
         policy.terms = names_in(model)
     policy.name, policy.terminal = "the solution", underlying(model).terminal
+    policy.limits = solution.limits
     return policy
 
 

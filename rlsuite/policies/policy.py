@@ -14,6 +14,7 @@ from rlsuite.models.labels import key_of
 from rlsuite.models.mdp import MDP
 from rlsuite.origin import Spaces, known_spaces, origin_of
 from rlsuite.planning.controllers import StepController
+from rlsuite.planning.limits import Limit
 from rlsuite.policies.support import Fittable, has_own_predict, summary_of, unwrapped
 from rlsuite.protocols import (
     Computable,
@@ -52,6 +53,7 @@ class Policy(Fittable):
     criterion: str | None = None
     horizon: int | None = None
     terminal: Floats | None = None
+    limits: tuple[Limit, ...] = ()
     is_stochastic = False  # whether it draws from `action_probabilities`, or takes `predict`
     controller: Controller | None = None  # if it has a memory
     goes_by_step = False  # whether all that it remembers is the step, up to its `horizon`
@@ -168,6 +170,11 @@ class HoldsPolicy:
     policy: Policy
 
 
+def own_limits(agent: object) -> tuple[Limit, ...]:
+    """Those that a solved policy keeps."""
+    return getattr(agent, "metric_limits", ())
+
+
 class AgentPolicy(Policy):
     """An agent's greedy policy, or the one that it explores with. A passive agent has only one."""
 
@@ -186,6 +193,7 @@ class AgentPolicy(Policy):
         is_computed = offers(agent, Computable) and not has_own_predict(unwrapped(agent))
         self.generalises = is_computed and not (self.remembers_masks or self.is_stochastic)
         self._asked = self.controller or agent
+        self.limits = own_limits(agent)
         self.goes_by_step = isinstance(self.controller, StepController)
         self._tells_probabilities = offers(self._asked, StochasticPolicy)
 

@@ -70,7 +70,8 @@ def steps_in(given: Any, shape: tuple | None, horizon: int | None) -> list | Non
         table = np.asarray(given, np.float64)
     except (TypeError, ValueError):
         return None
-    is_plan = table.ndim == 2 and shape and table.shape[1] == shape[0]
+    # Without a horizon to match, (H, S) could be an (S, A) policy that is the wrong way round.
+    is_plan = table.ndim == 2 and len(table) == horizon and shape and table.shape[1] == shape[0]
     is_plan = is_plan and not (table.shape == shape and np.allclose(table.sum(axis=1), 1, 0, 1e-5))
     return [*table] if table.size and (table.ndim == 3 or is_plan) else None
 

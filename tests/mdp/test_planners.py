@@ -1,3 +1,4 @@
+import dataclasses
 import itertools
 
 import numpy as np
@@ -141,7 +142,7 @@ def test_a_long_horizon_approaches_the_optimum(grid):
 
 def test_scores_by_hand():
     mdp = table([(0, 0, 0, 1, -1), (0, 1, 0, 1, 4, True)])
-    assert vars(rlsuite.score([1], mdp)) == {
+    assert dataclasses.asdict(rlsuite.score([1], mdp)) == {
         "policy_value": 4,
         "optimal_value": 4,
         "policy_loss": 0,

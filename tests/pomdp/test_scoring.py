@@ -70,7 +70,7 @@ def test_a_sampled_interval_holds_the_exact_value(world, gamma):
     exact = evaluate_controller(agent.controller(), mdp, greedy=False)
     graph = PolicyGraph(agent.controller(), mdp, False, mdp.legal)
     mean, low, high = Sampler(graph).estimate(60_000)
-    assert exact.is_exact
+    assert exact.process
     assert abs(mean - exact.value) < high - low < 0.08
 
 
@@ -80,7 +80,7 @@ def test_a_policy_that_may_never_end_has_no_lower_end(monkeypatch):
     stuck = evaluate_controller(
         policy_of(rlsuite.make_agent("q", env), env), MDP.from_env(env), effort=1
     )
-    assert stuck == (-50, -np.inf, -50, False)
+    assert stuck == (-50, -np.inf, -50, None)
 
 
 def test_a_memory_is_scored_in_a_world_that_shows_its_state():

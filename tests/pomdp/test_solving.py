@@ -162,7 +162,8 @@ def test_a_plan_with_a_horizon_counts_its_steps():
     ("arguments", "said"),
     [
         ({"method": "vi"}, "pomdp.mdp"),
-        ({"horizon": -1}, "from 0 to 1,000"),
+        ({"horizon": -1}, "from 0"),
+        ({"horizon": 1001}, "from 0 to 1,000"),
         ({"horizon": 2.5}, "whole number"),
         ({"criterion": "average"}, "discounted"),
         ({"seconds": 0}, "positive"),

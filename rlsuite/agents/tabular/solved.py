@@ -22,6 +22,7 @@ from rlsuite.models.pomdp import POMDP, unrolled
 from rlsuite.origin import origin_of
 from rlsuite.planning.controllers import StepController
 from rlsuite.planning.estimate import EstimatedMDP
+from rlsuite.planning.limits import Limit, arguments_of
 from rlsuite.planning.solution import Solution
 from rlsuite.spaces.encoder import Encoder
 from rlsuite.spaces.growing import EXACT
@@ -136,9 +137,23 @@ class ConstrainedPolicy(OptimalPolicy):
 
     scored_as_followed = True
 
+    class Settings(OptimalPolicy.Settings):
+        at_most: dict[str, float] = Field({}, description="the limits that it was solved under")
+        at_least: dict[str, float] = Field({}, description="likewise")
+
+    @property
+    def metric_limits(self) -> tuple[Limit, ...]:
+        given = (self.settings.at_most, -1), (self.settings.at_least, 1)
+        return tuple(Limit(name, bounds[name], sign) for bounds, sign in given for name in bounds)
+
     def setup(self) -> None:
         super().setup()
         self.pi = np.full((self.n_states, self.n_actions), 1 / self.n_actions)
+        self.v = np.zeros(self.n_states)
+
+    @property
+    def values(self) -> Floats:
+        return self.v
 
     @rule
     def choose(self, s: int) -> int:
@@ -180,14 +195,16 @@ def _in_its_world(solution: Solution, mdp: MDP) -> OptimalPolicy:
     goal = {"gamma": mdp.gamma, "criterion": mdp.criterion, "horizon": mdp.horizon}
     cells = {"discretize": EXACT} if mdp.is_observed and not is_listable(space) else {}
     kind = OptimalPolicy if solution.mixed is None else ConstrainedPolicy
-    agent = construct(kind, space, action_space_of(mdp), 0, goal | cells)
+    agent = construct(
+        kind, space, action_space_of(mdp), 0, goal | cells | arguments_of(solution.limits)
+    )
     rows = states = solution.typical_states
     if see := mdp.observation:
         rows = np.array([agent.encoder.enter(see(s), agent) for s in states.tolist()])
     agent.q[rows], legal = _ranked(solution, mdp.legal)[states], mdp.legal[states]
     agent.plan[rows] = solution.followed.T[states]
     if solution.mixed is not None:
-        agent.pi[rows] = solution.mixed[states]
+        agent.pi[rows], agent.v[rows] = solution.mixed[states], solution.values[states]
     # Pictures and reports show the values of states that have visits.
     agent.legal[rows], agent.visits[rows], agent.state_visits[rows] = legal, legal, 1
     return agent

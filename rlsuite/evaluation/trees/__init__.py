@@ -8,6 +8,7 @@ from rlsuite.evaluation.trees.judging import Judge
 from rlsuite.evaluation.trees.search import TreeSearch
 from rlsuite.models.mdp import MDP
 from rlsuite.models.pomdp import pomdp_of, underlying
+from rlsuite.planning.limits import arguments_of
 from rlsuite.planning.solution import Solution
 from rlsuite.planning.solving import optimum, solve
 from rlsuite.policies.forms import policy_of
@@ -52,31 +53,16 @@ def simplify(
             f"a tree needs from 1 to {_MOST_ENTRIES:,} triples of a step, a state and an action; "
             "change the horizon, or make the model smaller"
         )
-    best = _optimum_for(policy, judged)
-    teachers = [
-        [*best.policy_by_step] if best.mixed is None else [best.mixed],
-        given.tables(judged),
-    ]
-    rows = Rows(judged, variables)
-    search = TreeSearch(rows, Judge(best, judged), teachers[: 2 - _is_solution_of(policy, judged)])
+    if isinstance(policy, Solution) and policy.model is judged:
+        best, teachers = policy, []
+    else:
+        best = solve(judged, **arguments_of(given.limits)) if given.limits else optimum(judged)
+        teachers = [given.tables(judged)]
+    teachers.insert(0, [*best.policy_by_step] if best.mixed is None else [best.mixed])
+    search = TreeSearch(rows := Rows(judged, variables), Judge(best, judged), teachers)
     trees = [_scored(root, rows, best) for root in dict.fromkeys(search.finalists(depth))]
     # Of those that tie, the first is the shallowest.
     return min(trees, key=lambda tree: (_shortfall(tree), tree.policy_loss))
-
-
-def _is_solution_of(policy: object, mdp: MDP) -> bool:
-    return isinstance(policy, Solution) and policy.model is mdp
-
-
-def _optimum_for(policy: object, mdp: MDP) -> Solution:
-    if not isinstance(policy, Solution):
-        return optimum(mdp)
-    if policy.model is mdp or not policy.limits:
-        return policy if policy.limits else optimum(mdp)
-    at_most, at_least = (
-        {each.metric: each.bound for each in policy.limits if each.sign == sign} for sign in (-1, 1)
-    )
-    return solve(mdp, at_most=at_most, at_least=at_least)
 
 
 def _scored(root: Node, rows: Rows, best: Solution) -> Tree:
@@ -86,6 +72,7 @@ def _scored(root: Node, rows: Rows, best: Solution) -> Tree:
     policy = StepPolicy(steps) if (tables != tables[0]).any() else steps[0]
     policy.name, policy.gamma, policy.criterion = "the tree", mdp.gamma, mdp.criterion
     policy.horizon, policy.terminal = mdp.horizon, mdp.terminal
+    policy.limits = best.limits
     found = score_of(policy, mdp)
     value, top, loss = found.policy_value, found.optimal_value, found.policy_loss
     if best.limits:

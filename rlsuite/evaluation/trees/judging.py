@@ -11,11 +11,13 @@ from rlsuite.models.mdp import MDP
 from rlsuite.planning.bellman import action_values
 from rlsuite.planning.limits import Limit
 from rlsuite.planning.occupancy import ReachedChain, RewardProcess
+from rlsuite.planning.planners import LARGE
 from rlsuite.planning.policy_evaluation import values_by_criterion, values_by_step
 from rlsuite.planning.solution import Solution
 
 _NEARLY_ONE = 1 - 1e-8  # a discount under which a policy that never ends is merely very bad
-_DENSE = 250_000  # entries, up to which a sparse solve would be mostly overhead
+_SWEEPS = 20
+_DENSE, _DENSE_IF_WIDE, _ENTRIES = 200, 1000, 25_000_000  # up to which a dense solve is quicker
 
 
 class Judgement(NamedTuple):
@@ -37,11 +39,13 @@ class Judge:
         if self.limits or self._is_average:
             reward = mdp.expected_reward + sum(self._worth_of(limit) for limit in self.limits)
             self._priced = self._smooth.paying(reward - self._is_average * self.optimum)
-        is_dense = (
-            mdp.n_states * mdp.legal.size <= max(_DENSE, 8 * len(mdp.reward))
-            and mdp.n_states <= 1000
-        )
+        S, is_wide = mdp.n_states, len(mdp.reward) >= 8 * mdp.legal.sum()  # or factors stay sparse
+        is_dense = (_DENSE_IF_WIDE if is_wide else _DENSE) >= S and S * mdp.legal.size <= _ENTRIES
         self._dense = gamma * mdp.transitions.toarray() if is_dense else None
+        outcomes = len(mdp.reward) / mdp.legal.sum() * S
+        # Of judging one policy, in about nanoseconds.
+        self.work = (mdp.horizon or 1) * 20 * outcomes + is_dense * (not mdp.horizon) * S**3 / 40
+        self._first: Floats | None = None
         self.tie = abs(self.optimum) * (1e-11 if gamma == mdp.gamma else 1e-7)
         if not self.limits:  # as the discount here leaves it
             self.optimum = self.judge(best.policy_by_step.ravel()).value
@@ -79,8 +83,13 @@ class Judge:
             return np.concatenate(found)
         if self._dense is None:
             return ReachedChain(mdp, policy).steps()
-        system = np.eye(mdp.n_states) - self._dense[first + policy].T
-        return np.maximum(np.linalg.solve(system, mdp.start), 0.0)
+        return np.maximum(np.linalg.solve(self._system(policy).T, mdp.start), 0.0)
+
+    def _system(self, policy: Ints) -> Floats:
+        assert self._dense is not None
+        system = -self._dense[np.arange(len(policy)) * self.mdp.n_actions + policy]
+        system.flat[:: len(policy) + 1] += 1
+        return system
 
     def occupancy(self, tables: Sequence[np.ndarray]) -> Floats:
         """The share of a policy's steps in each row, where it may be random."""
@@ -89,11 +98,27 @@ class Judge:
         steps = np.concatenate([each.sum(axis=1) for each in parts])
         return steps / steps.sum()
 
+    def _values(self, table: np.ndarray) -> Floats:
+        """On a large model, those of following it for a while, and the first policy after that."""
+        mdp = self._priced
+        if self._first is None or mdp.n_states <= LARGE or table.ndim == 2:
+            values = values_by_criterion(mdp, table)[0]
+            self._first = values if self._first is None else self._first
+            return values
+        rows, values = np.arange(mdp.n_states) * mdp.n_actions + table, self._first
+        moves, reward = mdp.transitions[rows], mdp.expected_reward.take(rows)
+        for _ in range(_SWEEPS):
+            values = reward + mdp.gamma * (moves @ values)
+        return values
+
     def advantages(self, tables: Sequence[np.ndarray]) -> Floats:
         """Q^π less its maximum, in each row, with the metrics at the limits' prices."""
         mdp = self._priced
-        if mdp.horizon is None:
-            after = [values_by_criterion(mdp, tables[0])[0]]
+        if mdp.horizon is None and self._dense is not None and tables[0].ndim == 1:
+            reward = mdp.expected_reward[np.arange(mdp.n_states), tables[0]]
+            after = [np.linalg.solve(self._system(tables[0]), reward)]
+        elif mdp.horizon is None:
+            after = [self._values(tables[0])]
         else:
             later = RewardProcess(mdp, tables).steps[1:]
             after = [mdp.last_values, *values_by_step(mdp, later)][::-1]

@@ -16,7 +16,7 @@ from rlsuite.policies.trees.nodes import Leaf, Node, Rows, Split, height
 from rlsuite.policies.trees.text import exceptions
 
 _SAMPLE = 1500  # rows
-_WORK, _FEWEST_MOVES, _MOST_MOVES = 1e9, 120, 1200  # at each depth
+_WORK, _FEWEST_MOVES, _MOST_MOVES = 2e9, 120, 1200  # at each depth
 _CLIMBS = 4
 
 
@@ -32,9 +32,8 @@ class TreeSearch:
         self._options = self._options_at(rows.live[:_SAMPLE])
         self._best: Node = Leaf(0)
         self._key = -np.inf, -np.inf  # the best tree's shortfall, negated, and its value
-        self._tie, mdp = judge.tie, rows.mdp
-        outcomes = len(mdp.reward) / mdp.legal.sum() * len(rows.all)
-        work = 10 * outcomes + 10 * min(len(rows.all), _SAMPLE) * len(self._leaves)
+        self._tie = judge.tie
+        work = judge.work + 10 * min(len(rows.all), _SAMPLE) * len(self._leaves)
         self._moves = int(np.clip(_WORK / work, _FEWEST_MOVES, _MOST_MOVES))
 
     def finalists(self, depth: int) -> Iterator[Node]:

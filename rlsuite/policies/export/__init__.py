@@ -37,7 +37,7 @@ def export(
 
     `env` is the policy's environment or model. It gives the file its names, and a function needs
     it. The file does the work of the wrappers that you put around the environment.
-    A function of the state and the step needs a `horizon`.
+    A function of the state and the step, or an (H, S) array, needs a `horizon`.
     """
     check_output(path := Path(path), FORMATS, flag="the path", force=True)
     own = 0

@@ -36,11 +36,13 @@ class Series:
         self.name = self.agent.label + " (tuned)" * bool(self.note)  # files have the label alone
         self.finished: list[Task] = []
         self.versions: set[str] = set()
-        columns = defaultdict(list)
+        columns, metrics = defaultdict(list), defaultdict(list)
         for task in tasks:
             if record := read(task):
                 self.finished.append(task)
                 self.versions.add(record["versions"])
+                for name, amount in record.get("metrics", {}).items():
+                    metrics[name].append(amount)
                 totals = {name: [record.get(name, math.nan)] for name in TOTALS}
                 totals["iterations"] = record["curves"].get("iteration", [math.nan])[-1:]
                 for name, column in (record["curves"] | totals).items():
@@ -48,6 +50,7 @@ class Series:
         # A later release may measure more, in the runs that were still to do.
         whole = (name for name, runs in columns.items() if len(runs) == len(self.finished))
         self.curves = {name: np.column_stack(columns[name]) for name in whole}
+        self.metrics = {name: self._average(np.array(x, np.float64)) for name, x in metrics.items()}
 
     def has(self, name: str) -> bool:
         """Whether some run has a value of that curve."""
@@ -168,6 +171,7 @@ class Ranking:
             **{name: series.final(name) for name in (*MEASURES, "policy_value")},
             **{f"{name}s": series.count(name) for name in COUNTS},
             "seconds": float(np.median(series.curves["seconds"])),
+            **{f"metric_{name}": amount for name, amount in series.metrics.items()},
         }
 
     def _pairs(self) -> list[Pair]:

@@ -1,53 +1,38 @@
 """An experiment's results as CSV files, as text, and as a page that needs no other file."""
 
-import base64
-import codecs
-import csv
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
-import jinja2
 import tomli_w
 
-from rlsuite import palette
 from rlsuite.agents.registry import agent_class
 from rlsuite.experiments import plots
 from rlsuite.experiments.design import COUNTS, HEADLINE, MEASURES, OPTIONAL
+from rlsuite.experiments.output import Table, number, page, write_csv, write_files, write_records
 from rlsuite.experiments.plan import Plan
 from rlsuite.experiments.plots import Plot
 from rlsuite.experiments.ranking import Pair, Ranking
 from rlsuite.experiments.task import Participant
-from rlsuite.io.files import replacing
-from rlsuite.io.names import written
 from rlsuite.planning.planners import PLANNERS
 from rlsuite.terminal import columns, command_line, counted
 
-Table = list[list[str]]  # a header, and then rows
 _AVERAGES = {"iqm": "interquartile mean", "mean": "mean"}
-_TEMPLATES = jinja2.Environment(
-    loader=jinja2.PackageLoader("rlsuite", "experiments"),
-    autoescape=True,
-    undefined=jinja2.StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
-_TEMPLATES.globals.update(base64=base64.b64encode, css=palette.css, palette=palette)
 
 
 def write(folder: Path, plan: Plan, rankings: list[Ranking], failures: list[dict]) -> None:
     measured = {name for each in rankings for series in each.learners for name in series.curves}
     names = [name for name in (*COUNTS, *MEASURES) if name in measured or name not in OPTIONAL]
     summary = [row for each in rankings for row in each.summary]
-    _csv(folder / "results.csv", ["env", "agent", "seed", *names], _results(rankings, names))
-    _csv(folder / "summary.csv", list(summary[0]), (row.values() for row in summary))
-    _csv(folder / "pairs.csv", Pair._fields, (pair for each in rankings for pair in each.pairs))
+    write_csv(folder / "results.csv", ["env", "agent", "seed", *names], _results(rankings, names))
+    write_records(folder / "summary.csv", summary)
+    write_csv(
+        folder / "pairs.csv", Pair._fields, (pair for each in rankings for pair in each.pairs)
+    )
     pictures = list(plots.draw_all(plan.design, rankings))
     files = {f"plots/{p.name}.{kind}": data for p in pictures for kind, data in p.files.items()}
-    files["report.html"] = _page(plan, rankings, pictures, failures).encode()
-    for name, content in files.items():
-        with replacing(folder / name) as file:
-            file.write(content)
+    files["report.html"] = _page(plan, rankings, pictures, failures)
+    write_files(folder, files)
 
 
 def _results(rankings: list[Ranking], names: list[str]) -> Iterator[list[object]]:
@@ -58,27 +43,6 @@ def _results(rankings: list[Ranking], names: list[str]) -> Iterator[list[object]
             curves = [kept[name][:, i].tolist() if name in kept else blank for name in names]
             for point in zip(*curves, strict=True):
                 yield [task.env.label, task.agent.label, task.reported_seed, *point]
-
-
-def _csv(path: Path, header: Sequence[str], rows: Iterable[Iterable]) -> None:
-    with replacing(path) as file:
-        writer = csv.writer(codecs.getwriter("utf-8")(file), lineterminator="\n")
-        writer.writerow(header)
-        writer.writerows(map(_cell, row) for row in rows)
-
-
-def _cell(value: object) -> object:
-    if isinstance(value, str):
-        return written(value)
-    if isinstance(value, bool):
-        return str(value).lower()
-    return None if isinstance(value, float) and math.isnan(value) else value
-
-
-def _number(value: float) -> str:
-    if math.isnan(value):
-        return "-"
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e9 else f"{value:z.4g}"
 
 
 def _caption(ranking: Ranking) -> str:
@@ -93,7 +57,7 @@ def _ranks(ranking: Ranking) -> Table:
     first, *titles = (MEASURES[m].title.capitalize() for m in (ranking.measure, *others))
     table = [["Rank", "Agent", "Seeds", first, "95% interval", *titles]]
     for row in ranking.summary[: len(ranking.ranked)]:
-        score, low, high, *rest = (_number(row[key]) for key in ("score", "low", "high", *others))
+        score, low, high, *rest = (number(row[key]) for key in ("score", "low", "high", *others))
         interval = "-" if row["runs"] < 2 else f"[{low}, {high}]"
         table.append([str(row["rank"]), row["agent"], str(row["runs"]), score, interval, *rest])
     return table
@@ -106,11 +70,25 @@ def _effort(ranking: Ranking) -> Table:
     rows = [["Method", "Work", "Seconds", worth, "Policy loss", "Return of the policy"]]
     for series, row in zip(ranking.ranked + ranking.planners, ranking.summary, strict=True):
         work = ", ".join(counted(row[f"{n}s"], n) for n in COUNTS if row[f"{n}s"] is not None)
-        seconds = _number(float(f"{row['seconds']:.2g}"))
+        seconds = number(float(f"{row['seconds']:.2g}"))
         value = "-" if math.isnan(row["policy_value"]) else f"{row['policy_value']:z.6g}"
-        scores = _number(row["policy_loss"]), _number(row["eval_return"])
+        scores = number(row["policy_loss"]), number(row["eval_return"])
         rows.append([series.name, work, seconds, value, *scores])
     return [row[:3] + row[3:5] * exact + row[5:] * tried for row in rows]
+
+
+def _metrics(ranking: Ranking) -> Table:
+    """Empty if the world has none."""
+    listed = ranking.ranked + ranking.planners
+    names = [*dict.fromkeys(name for series in listed for name in series.metrics)]
+    rows = [[s.name, *(number(s.metrics.get(name, math.nan)) for name in names)] for s in listed]
+    return [["Method", *names], *rows] if names else []
+
+
+def _metrics_caption(ranking: Ranking) -> str:
+    units = "per step" if ranking.design.criterion == "average" else "discounted as the value is"
+    average = _AVERAGES[ranking.design.average]
+    return f"The final policies' exact metrics, {units}: the {average} over seeds."
 
 
 def _effort_notes(ranking: Ranking) -> list[str]:
@@ -129,14 +107,17 @@ def text(ranking: Ranking) -> str:
         parts += [_caption(ranking), columns(_ranks(ranking)), *ranking.verdicts()]
     if ranking.planners:
         parts += [columns(_effort(ranking)), *_effort_notes(ranking)]
+    if metrics := _metrics(ranking):
+        parts += [_metrics_caption(ranking), columns(metrics)]
     return "\n".join(parts)
 
 
-def _page(plan: Plan, rankings: list[Ranking], pictures: list[Plot], failures: list[dict]) -> str:
+def _page(plan: Plan, rankings: list[Ranking], pictures: list[Plot], failures: list[dict]) -> bytes:
     design, worlds = plan.design, ", ".join(env.label for env in plan.envs)
     heat_maps = [plot for plot in pictures if plot.name.startswith(("policy-", "progress-"))]
     trust = [word for name in plan.code for word in ("--trust", name)]
-    return _TEMPLATES.get_template("report.html.jinja").render(
+    return page(
+        "report",
         title=design.title or f"A comparison on {worlds:.120}",
         design=design,
         budget=counted(design.budget, design.unit),
@@ -147,6 +128,8 @@ def _page(plan: Plan, rankings: list[Ranking], pictures: list[Plot], failures: l
         caption=_caption,
         ranks=_ranks,
         effort=_effort,
+        metrics=_metrics,
+        metrics_caption=_metrics_caption,
         effort_notes=_effort_notes,
         curves=[plot for plot in pictures if plot not in heat_maps],
         heat_maps=heat_maps,

@@ -23,7 +23,7 @@ from rlsuite.envs.registry import make_env
 from rlsuite.envs.wrapping import freeze_statistics, wrapped
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.evaluation import measures
-from rlsuite.evaluation.scoring import acts_by_state, has_optimum, score
+from rlsuite.evaluation.scoring import Score, acts_by_state, has_optimum, score
 from rlsuite.experiments.design import Design, PlannerSettings
 from rlsuite.jit import is_ours
 from rlsuite.models.mdp import MDP, SAMPLED_STEPS, judged_by
@@ -59,6 +59,7 @@ class Record(TypedDict, total=False):
     curves: dict[str, list]
     seconds: float
     policy_value: float
+    metrics: dict[str, float]
     policy: dict | None  # the report's table of it
     map: dict  # this and the next two are `PolicyMap`s
     optimal_map: dict
@@ -176,7 +177,7 @@ class Training:
         agent, env = self.agent, self._env
         # The world may have changed since the start.
         if mdp := measures.known_model(agent, self._run.world, self._design.criterion):
-            record["policy_value"] = measures.exact_score(agent, mdp).policy_value
+            record |= _scored(measures.exact_score(agent, mdp))
             if acts_by_state(agent, mdp):
                 record["policy"] = _policy_table(measures.learned_actions(agent, mdp), env, mdp)
         return record | _maps(agent, env, mdp)
@@ -243,7 +244,7 @@ class Planning:
         solution, record = self._solve(mdp)
         exact, env = score(solution.policy, mdp), self._env
         _end_with(record, "policy_loss", exact.policy_loss)
-        record["policy_value"] = exact.policy_value
+        record |= _scored(exact)
         record["policy"] = _policy_table(solution.followed[0], env, mdp)
         if mdp.n_states > _MOST_MAPPED:
             return record
@@ -298,6 +299,10 @@ class Planning:
             "delta": solution.deltas[kept - 1].tolist(),
         }
         return solution, Record(curves=curves, seconds=float(np.median(times)))
+
+
+def _scored(found: Score) -> Record:
+    return Record(policy_value=found.policy_value, metrics=found.metrics)
 
 
 def _end_with(record: Record, measure: str, value: float) -> None:

@@ -33,6 +33,7 @@ _DISCRETIZE = Option(
 )
 _NEW_RUN = Option(None, metavar="DIR", help="The run's folder.  [default: new, under runs/]")
 _RECORD = Option(None, metavar="FILE.gif", help="Record it; needs no display.")
+_TREE = Option(None, metavar="DEPTH", help="Find a rule that asks at most this many questions.")
 _RENDER = Option(False, "--render", help="Watch it, in a window.")
 _TENSORBOARD = Option(False, "--tensorboard", help="Write curves for TensorBoard in the folder.")
 
@@ -219,6 +220,12 @@ class SolveFlags(WorldFlags, JsonFlag):
     gamma: float | None = _GAMMA
     criterion: str = Option("discounted", help="discounted, or average for the reward per step.")
     horizon: int | None = Option(None, help="Plan for only this many steps.")
+    at_most: dict[str, Any] = repeated("METRIC=LIMIT", assignments, "A limit on a metric's mean")
+    at_least: dict[str, Any] = repeated("METRIC=LIMIT", assignments, "The same, from below")
+    vary: dict[str, list] = repeated(
+        "KEY=A,B,C", grid, "Solve again at each value of a setting, or of a limit"
+    )
+    tree: int | None = _TREE
     tol: float = Option(1e-6, help="The largest error allowed in a value.")
     seconds: float | None = Option(None, help="Hidden state: the longest to search.  [default: 30]")
     underlying_mdp: bool = Option(
@@ -236,8 +243,12 @@ class SolveFlags(WorldFlags, JsonFlag):
     )
     seed: int | None = Option(None, help="Estimate: seeds the sampling.  [default: 0]")
     masks: bool | None = _MASKS
-    out: Path | None = Option(None, metavar="DIR", help="Save the policy as a run.")
-    plot: Path | None = Option(None, metavar="FILE.png", help="Hidden state: draw the policy.")
+    out: Path | None = Option(None, metavar="DIR", help="Save the policy as a run, with a report.")
+    plot: Path | None = Option(
+        None,
+        metavar="FILE.png",
+        help="Draw a hidden state's policy, or --vary, --tree or --horizon.",
+    )
     render: bool = _RENDER
     record: Path | None = _RECORD
 
@@ -300,7 +311,14 @@ class EvalFlags(SavedFlags, LogFlags):
     method: str | None = Option(
         None, help="With --data: fqe, dr or is.  [default: fqe for finite states, and else dr]"
     )
-    gamma: float | None = Option(None, help="With --data: the discount.  [default: the agent's]")
+    gamma: float | None = Option(
+        None, help="With --data or --horizon: the discount.  [default: the agent's]"
+    )
+    horizon: int | None = Option(
+        None, min=1, help="Score this many steps, with quantiles and CVaR."
+    )
+    tree: int | None = _TREE
+    plot: Path | None = Option(None, metavar="FILE.png", help="Draw the --tree, or the returns.")
 
 
 class WatchFlags(SavedFlags):

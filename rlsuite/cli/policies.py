@@ -10,6 +10,7 @@ from rlsuite.agents.tabular.solved import SolvedAgent
 from rlsuite.cli.flags import DistillFlags, EvalFlags, ExportFlags
 from rlsuite.cli.logs import estimate_text
 from rlsuite.cli.reports import ScoreReport, played
+from rlsuite.cli.sections import draw, of_tree
 from rlsuite.envs.description import describe, wrappers_of
 from rlsuite.envs.files.export import file_of
 from rlsuite.envs.wrapping import statistics_of
@@ -28,6 +29,7 @@ from rlsuite.terminal import counted
 
 def evaluate(flags: EvalFlags) -> None:
     if flags.data:
+        flags.refuse("horizon", "tree", "plot", because="needs a model, and not a log")
         policy, world, _ = flags.saved_run(flags.run).policy()
         log, method = flags.read_log(flags.data), flags.method or "auto"
         estimate = rlsuite.estimate_value(
@@ -35,13 +37,28 @@ def evaluate(flags: EvalFlags) -> None:
         )
         data = dataclasses.asdict(estimate) | {"assumptions": log.assumptions}
         return flags.report(data, *log.assumptions, estimate_text(estimate))
-    for_logs = "method", "gamma", "column", "dates", "ends", "autoreset"
+    for_logs = "method", "column", "dates", "ends", "autoreset"
     flags.refuse(*for_logs, because="is for an estimate from a log", otherwise="add --data")
+    if not flags.horizon:
+        cure = "add --data or --horizon"
+        flags.refuse("gamma", because="is for an estimate from a log, or a horizon", otherwise=cure)
+    check_output(flags.plot, [".png", ".svg"], flag="--plot")
     agent, env, config, _ = flags.saved_run(flags.run).player()
+    config = config.updated("eval", max_episode_steps=flags.horizon)
     with blaming(type(agent)):
-        scored = ScoreReport(agent, describe(env), config.criterion)
+        known = describe(env)
+        if flags.tree is not None or flags.plot:
+            known.require_model()
+        scored = ScoreReport(agent, known, config.criterion, flags.horizon, flags.gamma)
+        more = []
+        if flags.tree is not None:
+            more = [
+                of_tree(rlsuite.simplify(agent, scored.mdp or known.require_model(), flags.tree))
+            ]
+        draw([*more, *scored.sections], flags.plot)
         trials = played(agent, env, config, flags.seed, flags.episodes)
-        flags.report(trials._asdict() | scored.figures, scored, f"Over {trials}.")
+        data = trials._asdict() | scored.figures | {each.name: each.data for each in more}
+        flags.report(data, scored, *more, f"Over {trials}.")
 
 
 def export(flags: ExportFlags) -> None:

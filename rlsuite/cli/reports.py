@@ -12,6 +12,7 @@ from rlsuite.agents.tabular.tabular_agent import TabularAgent
 from rlsuite.arrays import Ints
 from rlsuite.cli.output import progress_bar
 from rlsuite.cli.policy_text import policy_text
+from rlsuite.cli.sections import Section, is_risk_quick, of_metrics, of_risk
 from rlsuite.envs.description import WorldDescription
 from rlsuite.errors import RlsuiteError, source_of
 from rlsuite.evaluation.measures import (
@@ -30,7 +31,16 @@ from rlsuite.planning.policy_evaluation import first_values
 from rlsuite.planning.solving import optimum
 from rlsuite.plotting.learned import shown_values
 from rlsuite.policies.forms import policy_of
-from rlsuite.protocols import Actor, Predictor, StochasticPolicy, as_followed, controller_of, offers
+from rlsuite.policies.policy import own_limits
+from rlsuite.protocols import (
+    Actor,
+    Predictor,
+    StochasticPolicy,
+    as_followed,
+    controller_of,
+    offers,
+    own_horizon,
+)
 from rlsuite.runs.config import RunConfig
 from rlsuite.runs.trials import Trials
 from rlsuite.terminal import counted
@@ -65,9 +75,17 @@ def played(agent: Actor, env: gym.Env, config: RunConfig, seed: int, episodes: i
 class ScoreReport:
     """An agent against the optimum: `figures`, which are None or NaN where unknown, and `str`."""
 
-    def __init__(self, agent: Actor, world: WorldDescription, criterion: str | None = None) -> None:
+    def __init__(
+        self,
+        agent: Actor,
+        world: WorldDescription,
+        criterion: str | None = None,
+        horizon: int | None = None,
+        gamma: float | None = None,
+    ) -> None:
         self._agent, self._world, self.figures = agent, world, UNSCORED
-        self.mdp = mdp = known_model(agent, world, criterion)
+        self.mdp = mdp = known_model(agent, world, criterion, horizon, gamma)
+        self.sections: list[Section] = []
         if mdp is None:
             return
         optimum(mdp)  # a fault in the world is not the agent's
@@ -77,7 +95,14 @@ class ScoreReport:
             if name_of(agent) or (file := source_of(type(agent))) in str(error):
                 raise
             raise RlsuiteError(f"{file}: {error}") from error
-        more = {"value_error": value_error(agent, mdp), "criterion": mdp.criterion}
+        if mdp.metrics and offers(agent, Predictor):
+            self.sections.append(of_metrics(self._score.metrics, mdp))
+        if horizon or (own_horizon(agent) and is_risk_quick(mdp)):
+            self.sections += of_risk(self._score, mdp)
+        # An agent's values are not for a horizon that it was never told of.
+        error_of_values = math.nan if horizon else value_error(agent, mdp)
+        more: dict[str, Any] = {"value_error": error_of_values, "criterion": mdp.criterion}
+        more |= {each.name: each.data for each in self.sections}
         self.figures = (
             dataclasses.asdict(self._score)
             | more
@@ -115,7 +140,9 @@ class ScoreReport:
         if not math.isnan(error := self.figures["value_error"]):
             over = "over visited states" + " and up to a constant" * is_average
             lines.append(f"RMS error of the values, {over}: {error:.4g}.")
-        return "\n".join(lines)
+        if limits := " and ".join(map(str, own_limits(agent))):
+            lines.append(f"It was solved to keep {limits}. The optimum here has no limits.")
+        return "\n".join([*lines, *map(str, self.sections)])
 
 
 def time_limit_note(world: WorldDescription, mdp: MDP, policy: Ints) -> list[str]:

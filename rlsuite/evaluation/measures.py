@@ -30,14 +30,22 @@ from rlsuite.protocols import (
 LONGEST_HORIZON = 1000
 
 
-def known_model(agent: object, world: WorldDescription, criterion: str | None = None) -> MDP | None:
+def known_model(
+    agent: object,
+    world: WorldDescription,
+    criterion: str | None = None,
+    horizon: int | None = None,
+    gamma: float | None = None,
+) -> MDP | None:
     """The world's current model, if it can be trusted, as the agent is to be judged."""
     if (mdp := world.model) is None:
         return None
-    if (criterion or own_criterion(agent)) == "average":
+    is_average = (criterion or own_criterion(agent)) == "average"
+    if is_average and horizon is None:
         return judged_by(mdp, "average")
-    gamma = own_gamma(agent)
-    mdp = judged_by(mdp if gamma is None else mdp.with_gamma(gamma), None, own_horizon(agent))
+    gamma = gamma if gamma is not None else 1.0 if is_average else own_gamma(agent)
+    mdp, horizon = mdp if gamma is None else mdp.with_gamma(gamma), horizon or own_horizon(agent)
+    mdp = judged_by(mdp, None, horizon)
     if not (world.explores and mdp.gamma == 1):
         return mdp
     # Many a class has a finite return only because it truncates.

@@ -115,7 +115,7 @@ def save_as_run(
     **more: object,
 ) -> Path:
     """Save an agent that no run trained, and `more` data, in `out` or a fresh folder `about` it."""
-    path = out or new_folder(str(config.agent), about)
+    path = out or new_folder(config.agent or str(name_of(agent)), about)
     with claimed(path):
         recorded(config, agent, env, path).write(path / CONFIG)
         if env:

@@ -52,6 +52,9 @@ def both(monkeypatch, caplog):
             assert np.array_equal(getattr(fast, name), getattr(plain, name)), name
         for name in "probability", "reward", "cut_mass":
             assert getattr(fast, name) == pytest.approx(getattr(plain, name), rel=1e-12), name
+        assert fast.metrics.keys() == plain.metrics.keys()
+        for name, amounts in plain.metrics.items():
+            assert fast.metrics[name] == pytest.approx(amounts, rel=1e-12), name
         return said, len(deferred)
 
     return build
@@ -139,6 +142,33 @@ def test_what_the_machine_would_get_wrong_is_left_to_python(both):
         return min(s + rng.integers(2), 7), reward, False
 
     assert both(step, 0, [0]) == ("", 3)
+
+
+def counts(wanted, sold):
+    return dict(lost=wanted - sold, busy=wanted > 3)  # noqa: C408
+
+
+def written_out(s, a, rng, *, rate=2.0):
+    if s == 3:
+        return s + 1, 0, False
+    if s == 9:
+        return 0, 1, False, {"overflow": 1}
+    wanted = rng.poisson(rate)
+    return s + (wanted > a), 0, False, counts(wanted, min(wanted, a))
+
+
+def filled_in(s, a, rng):
+    info = {"steps": 1}
+    if rng.random() < 0.25:
+        info["lost"] = s + a
+    return min(s + 1, 9), 0, False, info
+
+
+@pytest.mark.parametrize(
+    ("step", "deferred"), [(functools.partial(written_out, rate=1.0), 1), (filled_in, 0)]
+)
+def test_metrics_are_compiled_too(both, step, deferred):
+    assert both(step, 0, range(3)) == ("", deferred)
 
 
 def test_states_may_turn_out_to_need_fractions(both):

@@ -99,7 +99,9 @@ class SolutionReport:
         is_exact = type(model) is MDP and not hidden_in(mdp)
         earns = f"{self.solution.start_value:z,.6g} {units_of(mdp)}"
         lines = [f"{best} earns an expected reward of {earns}."] if is_exact else self._lines()
-        lines += ["That reward per step is called the gain."] * (is_exact and mdp.criterion == "average")
+        lines += ["That reward per step is called the gain."] * (
+            is_exact and mdp.criterion == "average"
+        )
         lines += ["A negative reward is a cost."] * (is_exact and self.solution.start_value < 0)
         lines += [f"The settings are {given}."] * bool(given)
         listing, figure = "\n\n".join(self._policy()), self._figure()

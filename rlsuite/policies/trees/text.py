@@ -96,7 +96,11 @@ class Wording:
     def leaf(self, leaf: Leaf, rows: Ints) -> tuple[str, str]:
         """Its action, and what that means if it is a formula."""
         if not leaf.sign:
-            return self.action(leaf.constant), ""
+            name = self._rows.mdp.name_of_action(leaf.constant)
+            is_unclear = (
+                self._is_code and (code := self.action(leaf.constant)).isdigit() and code != name
+            )
+            return self.action(leaf.constant), ascii(name)[1:-1] * is_unclear
         assert self._rows.numbers is not None
         low, high = map(int, self._rows.numbers[[0, -1]])
         name, level = self.names[leaf.variable], -leaf.sign * (leaf.constant + low)
@@ -113,7 +117,7 @@ class Wording:
             return printable(mdp.name_of_action(a))
         if self._rows.counts and self._rows.numbers is not None:
             return str(int(self._rows.numbers[a]))
-        own = mdp.actions[a]
+        own = mdp.action_for(mdp.states[0], a)
         with contextlib.suppress(ValueError, SyntaxError):  # an object has no literal
             return ascii(ast.literal_eval(ascii(own.tolist() if hasattr(own, "tolist") else own)))
         return ascii(mdp.name_of_action(a))

@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := pip install --quiet --disable-pip-version-check
 ARGS ?= --agent q --env grid4x3
-BENCH ?= versus_jax versus_rejax versus_planners versus_sb3 speed functions large_functions classes scaling grid_build startup hidden_state logs
+BENCH ?= versus_jax versus_rejax versus_planners versus_sb3 speed functions large_functions decisions classes scaling grid_build startup hidden_state logs
 NEWEST ?= python3.15
 TESTS ?=
 

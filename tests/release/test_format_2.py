@@ -196,6 +196,12 @@ def test_a_functions_table_of_version_1_is_read():
     assert solution.values == pytest.approx([0, 4, 0], abs=1e-6)  # v = −1 + (4 + v) / 4
 
 
+def test_a_run_under_a_limit_on_a_table_of_version_3_is_read(cli):
+    """A short cut pays 3 in place of 1, and crashes half the time. It may crash one time in ten."""
+    found = cli("eval", STORED / "limited", "--episodes", 1, "--json").json
+    assert (found["policy_value"], found["metrics"]["crashes"]) == pytest.approx((1.4, 0.1))
+
+
 @pytest.mark.parametrize("states", ["listed", "packed"])
 def test_a_functions_table_of_version_2_is_read(states):
     """Waiting costs 1 a step. A fix pays 2, and the second ends the episode; γ is a half."""

@@ -29,12 +29,14 @@ MEMBERS = {
     "EstimatedMDP": "agent coverage visits",
     "History": "agent engine episodes evaluations lengths mean_return returns run_dir seconds"
     " steps",
-    "MDP": f"{_MODEL} estimate from_arrays from_function from_outcomes",
+    "MDP": f"{_MODEL} estimate from_arrays from_function from_outcomes metrics with_metrics",
     "POMDP": f"{_MODEL} from_mdp mdp emissions n_observations observation_names update",
-    "Score": "policy_value optimal_value policy_loss upper_bound low high is_exact",
+    "Score": "policy_value optimal_value policy_loss upper_bound low high is_exact metrics"
+    " occupancy returns quantile cvar plot",
     "Solution": "values q_values policy policies start_value upper_bound error_bound iterations"
     " deltas stopped_by gain bias horizon alpha_vectors actions action value predict to_frame"
-    " agent",
+    " agent metrics probabilities prices",
+    "Tree": "predict depth rules policy_value optimal_value policy_loss metrics broken plot",
 }
 # What a plug-in may override, call or read, by the first base class that has it.
 HOOKS = {
@@ -51,6 +53,7 @@ JSON_COMMANDS = [
     "solve",
     "solve --steps 100 --gamma 0.5",
     "solve --env tiger",
+    "solve --env forest --horizon 3 --tree 1 --vary fire=0.2",
     "train --env tiger --steps 10",
     "list q",
     "check q",
@@ -95,6 +98,7 @@ def python_names():
     examples.append(rlsuite.compare(["q"], ["grid4x3"], seeds=2, episodes=20, workers=1))
     examples += [rlsuite.MDP.estimate(env, steps=10), rlsuite.estimate_value(agent, log)]
     examples.append(rlsuite.POMDP.from_env(rlsuite.make_env("tiger")))
+    examples.append(rlsuite.simplify(agent, mdp, depth=0))
     assert {type(example).__name__ for example in examples} == MEMBERS.keys()
     for example in examples:
         yield from members(example)

@@ -1,5 +1,5 @@
-import dataclasses
 import csv
+import dataclasses
 import tomllib
 from pathlib import Path
 
@@ -28,7 +28,11 @@ def test_train_json_matches_the_python_interface_and_the_folder(cli):
     env = rlsuite.make_env("grid4x3", step_reward=-0.1)
     history = trained("q", env, 3, episodes=300, gamma=0.9, epsilon=0.5)
     score = rlsuite.score(history.agent, rlsuite.MDP.from_env(env, gamma=0.9))
-    expected = dataclasses.asdict(score) | {"episodes": 300, "steps": history.steps, "engine": "compiled"}
+    expected = dataclasses.asdict(score) | {
+        "episodes": 300,
+        "steps": history.steps,
+        "engine": "compiled",
+    }
     assert result == result | expected | {"mean_return": history.mean_return}
     assert result["seconds"] > 0
     with Path(result["run_dir"], "episodes.csv").open() as file:

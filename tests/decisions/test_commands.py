@@ -16,6 +16,13 @@ def rows_of(path):
     return [*csv.DictReader(Path(path).read_text().splitlines())]
 
 
+def test_the_manual_shows_the_shop_and_its_rule_as_they_are(cli):
+    manual = (Path(__file__).parents[2] / "docs/decisions.md").read_text("utf-8")
+    command = "solve --env shop.py --criterion average --at-most lost=0.1 --tree 1 --json"
+    assert Path("shop.py").read_text() in manual
+    assert cli(command).json["tree"]["rules"] in manual
+
+
 def test_vary_gives_each_optimum_and_the_cost_of_the_default_policy(cli):
     found = cli("solve --env shop.py --vary mean_demand=3,4,6 --json").json
     cases, folder = found["vary"], Path(found["run_dir"])

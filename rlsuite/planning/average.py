@@ -103,8 +103,9 @@ def _improved(endless: MDP, policy: Ints, found: LongRun) -> Ints:
     doubt = error + TIE * np.bincount(moves.row, sizes, drift.size).reshape(drift.shape)
     steepest = row_max(drift)
     merit = np.where(drift == steepest[:, None], advantage - doubt, -np.inf)
-    # The present action's advantage is the gain, but for rounding.
-    present = np.maximum(merit[states, policy], found.gain + TIE * np.abs(found.gain))
+    # The present action's advantage is the gain, but for rounding. A loop that is taken for a
+    # smaller rise than `_drift` can see would be left again for the bias, without end.
+    present = np.maximum(merit[states, policy], found.gain + 2 * found.tie)
     is_better = (steepest > 0) | (row_max(merit) > present)
     return np.where(is_better, merit.argmax(axis=1), policy)
 
@@ -116,8 +117,8 @@ def _drift(endless: MDP, policy: Ints, found: LongRun) -> Floats:
     """
     drift, gain = np.where(endless.legal, 0.0, -np.inf), found.gain
     if np.ptp(gain) > 0:
-        moves, size = endless.transitions.tocoo(), found.average(np.abs(found.reward))
-        here, tie = moves.row // endless.n_actions, TIE * (size + abs(gain.min()))
+        moves = endless.transitions.tocoo()
+        here, tie = moves.row // endless.n_actions, found.tie
         rise, doubt = gain[moves.col] - gain[here], tie[moves.col] + tie[here]
         prob = moves.data * (np.abs(rise) > doubt)
         rise, doubt = (np.bincount(moves.row, prob * x, drift.size) for x in (rise, doubt))

@@ -83,6 +83,7 @@ class Chain:
         return values
 
     @cached_property
+    @np.errstate(all="ignore")
     def too_long(self) -> Bools:
         """The states from which an episode is too long for an ordinary linear solve."""
         moves = self._leaving / self._leak  # at most; enough to know when discounted
@@ -356,6 +357,11 @@ class LongRun:
     def bias(self) -> Floats:
         relative = self.until_anchor(self.reward - self._duration * self.gain)
         return relative - self.average(self._duration * relative)
+
+    @cached_property
+    def tie(self) -> Floats:
+        """The most by which each gain may be wrong, for rounding."""
+        return TIE * (self.average(np.abs(self.reward)) + abs(self.gain.min()))
 
     def average(self, reward: Floats) -> Floats:
         """From each state, the long-run reward per step."""

@@ -184,3 +184,11 @@ def test_an_answer_that_cannot_be_proved_is_refused():
 def test_what_has_no_meaning_is_refused(given, message):
     with pytest.raises(RlsuiteError, match=message):
         rlsuite.solve(table([(0, 0, 0, 1, 1)]), **{"criterion": "average"} | given)
+
+
+@pytest.mark.parametrize("rise", [0, 5e-15, 2e-14, 5e-14, 1e-12])
+def test_two_loops_whose_gains_nearly_tie(rise):
+    rows = [(0, 0, 0, 1, 1), (0, 1, 1, 1, -2), (1, 0, 1, 1, 1 + rise), (1, 1, 0, 1, 2)]
+    rows += [(2, 0, 1, 1, -2), (2, 1, 0, 1, 4)]
+    found = rlsuite.solve(table(rows), criterion="average")
+    assert (found.start_value, found.error_bound) == pytest.approx((1, 0), abs=1e-9)

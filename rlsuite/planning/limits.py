@@ -81,16 +81,24 @@ def constrained(mdp: MDP, limits: Sequence[Limit], plan: Planner, tol: float) ->
     for k in range(len(limits)):
         search.reach(k + 1)
     best, ceiling = search.optimise(0, len(limits))
-    probabilities = search.policy_of(search.purified(best))
-    occupancy = RewardProcess(mdp, [probabilities]).occupancy
-    gaps = np.append(best.value, search.floors[1:]) - [total(occupancy, x) for x in search.amounts]
-    if (gaps > 1e-6 * np.abs([each.totals for each in search.vertices]).max(axis=0) + 1e-9).any():
-        raise RlsuiteError(
-            "to meet these limits in the long run, the best plan settles for ever into one of two "
-            "routines by the toss of a coin, which no policy of the state alone can do; "
-            "use the discounted criterion, with a gamma near 1"
-        )
-    return Constrained(probabilities, best.prices, ceiling, len(search.vertices))
+    prices = best.prices
+    best, sizes = (
+        search.purified(best),
+        abs(np.array([x.totals for x in search.vertices])).max(axis=0),
+    )
+    for counts_way_in in (False, True)[: 1 + (mdp.criterion == "average")]:
+        probabilities = search.policy_of(best, counts_way_in)
+        occupancy = RewardProcess(mdp, [probabilities]).occupancy
+        gaps = np.append(best.value, search.floors[1:]) - [
+            total(occupancy, x) for x in search.amounts
+        ]
+        if (gaps <= 1e-6 * sizes + 1e-9).all():
+            return Constrained(probabilities, prices, ceiling, len(search.vertices))
+    raise RlsuiteError(
+        f"the best plan within these limits earns {best.value:z.6g}, but settles for ever into one "
+        "of several routines by the toss of a coin, which no policy of the state alone can do; "
+        "use the discounted criterion, with a gamma below 1"
+    )
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -153,9 +161,11 @@ class _Search:
 
     def _respond(self, weights: Floats) -> tuple[_Vertex, float]:
         """The best deterministic policy for a weighted sum of the objectives."""
-        mdp, weights = self._mdp, weights.copy()
+        mdp = self._mdp
         is_total = mdp.gamma == 1 and mdp.criterion != "average"
-        weights[0] = weights[0] or 1e-12 * is_total  # or it may idle for ever, at an endless cost
+        if is_total:  # with no weight at all on a cost, it may idle for ever and run that up
+            is_cost = np.append(True, self.amounts[1:].max(axis=(1, 2)) <= 0)
+            weights = np.maximum(weights, 1e-12 * is_cost)
         try:
             self._latest, error = self._plan(np.tensordot(weights, self.amounts, 1))
         except RlsuiteError as fault:
@@ -217,13 +227,13 @@ class _Search:
             else:
                 return best
 
-    def policy_of(self, mixture: _Mixture) -> Floats:
+    def policy_of(self, mixture: _Mixture, counts_way_in: bool) -> Floats:
         """π(a|s) ∝ x(s,a), and where no episode goes, the best action at the last prices."""
         mdp, every = self._mdp, np.arange(self._mdp.n_states)
         settled, passing = np.zeros((2, *mdp.legal.shape))
         for vertex, share in mixture.shares.items():
             settled[every, vertex.policy] += share * np.minimum(vertex.steps, 1e100)
-            if mdp.criterion == "average":
+            if counts_way_in:  # which may decide the routine that a long run settles into
                 passing[every, vertex.policy] += share * ReachedChain(mdp, vertex.policy).way_in()
         found = legal_probabilities(mdp, self._latest)
         for occupancy in passing, settled:

@@ -124,6 +124,12 @@ def test_two_routines_are_mixed_on_the_way_in_or_refused():
         )
 
 
+def test_without_a_discount_a_limit_rules_out_idling_for_ever():
+    rows = [(0, 0, 0, 1, 0), (0, 1, 1, 1, -3), (0, 2, 0, 0.5, -1), (0, 2, 1, 0.5, -1)]
+    best = rlsuite.solve(table(rows).with_metrics({"days": [1, 0]}), at_most={"days": 1.5})
+    assert (best.start_value, best.prices["days"]) == pytest.approx((-2.5, 1))
+
+
 def test_its_agent_draws_its_actions(tmp_path):
     rlsuite.solve(ROUTES, at_most={"crashes": 0.1}).agent().save(tmp_path / "agent.npz")
     agent = rlsuite.load(tmp_path / "agent.npz")

@@ -71,6 +71,11 @@ def test_without_a_discount_only_what_recurs_is_infinite():
     assert found.metrics == {"tries": pytest.approx(2), "waits": np.inf}
 
 
+def test_without_a_discount_the_occupancy_adds_up_to_an_episode():
+    cliff = MDP.from_env(rlsuite.make_env("cliff"))
+    assert rlsuite.score(rlsuite.solve(cliff), cliff).occupancy.sum() == pytest.approx(13)
+
+
 def test_a_metric_keeps_an_absorbing_state_from_ending_the_episode():
     def step(works, action, rng):
         return False, float(works), False, {} if works else {"down": 1}

@@ -118,7 +118,8 @@ def of_tree(tree: Tree) -> Section:
     data = {key: getattr(tree, key) for key in shown} | {"broken": [*map(str, tree.broken)]}
     metrics = ", ".join(f"{name} {number(x, 6)}" for name, x in tree.metrics.items())
     notes = [tree.verdict, *[f"Its metrics: {metrics}."] * bool(metrics)]
-    lines = [f"The best rule that was found asks at most {counted(tree.depth, 'question')}:"]
+    asks = f"at most {counted(tree.depth, 'question')}" if tree.depth else "no question"
+    lines = [f"The best rule that was found asks {asks}:"]
     return Section("tree", "A simple rule", lines, None, tree.plot, tree.rules, notes, data)
 
 

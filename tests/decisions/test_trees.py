@@ -130,6 +130,13 @@ def test_variables_have_the_users_names(kind, tmp_path):
     assert [*map(exported(tree, tmp_path), states)] == [*map(rlsuite.solve(mdp).predict, states)]
 
 
+def test_only_actions_that_are_amounts_get_formulas():
+    small = MDP.from_env(rlsuite.make_env(SHOP, shelf=5))
+    assert "up to 5" in rlsuite.simplify(rlsuite.solve(small), small, 1).rules
+    codes = MDP.from_arrays([np.eye(6)] * 4, np.eye(4)[[3, 0, 2, 1, 3, 1]], 0.5)
+    assert "to" not in rlsuite.simplify(rlsuite.solve(codes), codes, 1).rules
+
+
 def test_a_class_and_an_agent(tmp_path):
     env = rlsuite.make_env(SHOP.with_name("parking.py"))
     mdp, agent = MDP.from_env(env, gamma=1), rlsuite.make_agent("q", env, gamma=1)

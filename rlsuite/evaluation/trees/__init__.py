@@ -59,7 +59,8 @@ def simplify(
         best = solve(judged, **arguments_of(given.limits)) if given.limits else optimum(judged)
         teachers = [given.tables(judged)]
     teachers.insert(0, [*best.policy_by_step] if best.mixed is None else [best.mixed])
-    search = TreeSearch(rows := Rows(judged, variables), Judge(best, judged), teachers)
+    rows = Rows(judged, variables, best.policy)
+    search = TreeSearch(rows, Judge(best, judged), teachers)
     trees = [_scored(root, rows, best) for root in dict.fromkeys(search.finalists(depth))]
     # Of those that tie, the first is the shallowest.
     return min(trees, key=lambda tree: (_shortfall(tree), tree.policy_loss))

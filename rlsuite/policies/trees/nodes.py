@@ -16,6 +16,7 @@ from rlsuite.models.mdp import MDP, Geometry
 from rlsuite.models.variables import is_number, parts_of, visible_variables
 
 STEP = "step"
+_MOST_CODES = 9
 
 
 class Leaf(NamedTuple):
@@ -56,29 +57,45 @@ class Variable(NamedTuple):
 class Rows:
     """Row t·S + s is state s at step t. `given` are variables in place of the model's own."""
 
-    def __init__(self, mdp: MDP, given: Mapping[str, Sequence[object]] | None) -> None:
+    def __init__(
+        self, mdp: MDP, given: Mapping[str, Sequence[object]] | None, optimal: Ints
+    ) -> None:
         self.mdp, steps = mdp, max(mdp.horizon or 1, 1)
         self.state = np.tile(np.arange(mdp.n_states), steps)
         self.all, self.live = np.arange(len(self.state)), np.flatnonzero(mdp.is_live[self.state])
         columns = visible_variables(mdp) if given is None else _checked(given, mdp.n_states)
         self.variables = [_variable(name, column, steps) for name, column in columns.items()]
         numbers = [
-            (parts_of(a) or [None])[0] if not isinstance(a, tuple) else None for a in mdp.actions
+            None if isinstance(a, tuple) else next(iter(parts_of(a)), None) for a in mdp.actions
         ]
         is_numeric = all(map(is_number, numbers)) and not isinstance(mdp.geometry, Geometry)
         self.numbers = np.array(numbers, np.float64) if is_numeric else None
-        # Arithmetic needs actions that count in ones.
-        is_counting = (
-            self.numbers is not None and mdp.n_actions > 2 and not (self.numbers % 1).any()
-        )
-        self.counts = is_counting and bool((np.diff(np.array(numbers)) == 1).all())
         whole = [k for k, each in enumerate(self.variables) if each.is_whole]
+        self.counts = self._are_amounts(optimal, whole)
         if self.counts and whole[1:] and "total" not in columns:  # such as an inventory position
             total = np.sum([self.variables[k].values for k in whole], axis=0)
             self.variables.append(Variable("total", total, terms=whole))
         if steps > 1:
             self.variables.append(Variable(STEP, (self.all // mdp.n_states).astype(float)))
         self.stand_in = _stand_ins(mdp.legal, self.numbers)
+
+    def _are_amounts(self, optimal: Ints, whole: list[int]) -> bool:
+        """Whether the actions count in ones. A few numbers may only be codes, as for directions,
+        unless the `optimal` action mostly changes by one as some variable does.
+        """
+        if self.numbers is None or self.numbers[0] % 1 or {*np.diff(self.numbers)} != {1}:
+            return False
+        if len(self.numbers) > _MOST_CODES:
+            return True
+        live = np.flatnonzero(self.mdp.is_live)
+        table = np.array([each.values[live] for each in self.variables])
+        for k in whole if len(self.numbers) > 2 else ():
+            order = np.lexsort(np.roll(table, -k, axis=0))
+            is_next = (np.eye(len(table))[k] == np.diff(table[:, order]).T).all(axis=1)
+            changes = np.diff(optimal[live[order]])[is_next]
+            if max((changes == 1).sum(), (changes == -1).sum()) >= max((changes != 0).sum() / 2, 2):
+                return True
+        return False
 
     def holds(self, variable: int, cut: float, rows: Ints) -> Bools:
         _, values, categories, _ = self.variables[variable]

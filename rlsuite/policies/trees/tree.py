@@ -52,7 +52,7 @@ class Tree(HoldsPolicy):
         if self.broken:
             missed = " and ".join(map(str, self.broken))
             return f"{found}, but it does not keep {missed}. A deeper tree may."
-        share = f" ({100 * loss / abs(best):.2g}%)" if best and 0 < loss < float("inf") else ""
+        share = f" ({100 * loss / abs(best):.2g}%)" if 0 < loss < 0.99 * abs(best) else ""
         return f"{found}, against the optimum's {best:z.6g}: a loss of {loss:.4g}{share}."
 
     def __repr__(self) -> str:

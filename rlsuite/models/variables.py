@@ -27,6 +27,9 @@ def visible_variables(mdp: MDP) -> dict[str, Sequence[object]]:
     if not isinstance(states, Packed):
         # One such as "won" would hide the form that all the others share.
         states = [states[s] for s in np.where(mdp.is_live, np.arange(len(states)), first).tolist()]
+        if mdp.observation and {*map(type, states)} == {tuple}:  # some may have a hidden mark added
+            size = min(map(len, states))
+            states = [state[:size] for state in states]
     parts = fields_in(mdp.name_of_state(first)) or mdp.state_parts
     if isinstance(states[0], str) and {*map(len, rows := [*map(parts_of, states)])} == {
         len(rows[0]) or 1

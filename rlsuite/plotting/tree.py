@@ -24,6 +24,7 @@ def figure_of(tree: Tree) -> Figure:
             action, meaning = words.leaf(node, rows)
             text, colour = _wrapped(f"({action})" if meaning else f"action: {action}"), PALE
             text = f"action: {meaning}\n{text}" if meaning else text
+            text += f"\n{_wrapped(otherwise)}" if (otherwise := words.otherwise(node, rows)) else ""
         else:
             holds = tree.rows.holds(node.variable, node.cut, rows)
             ends = draw(node.yes, rows[holds], x + 1), draw(node.no, rows[~holds], x + 1)
@@ -40,10 +41,10 @@ def figure_of(tree: Tree) -> Figure:
 
     draw(tree.root, tree.rows.live, 0)
     leaves, width = next(places), max(2.7 * (tree.depth + 1), 7)
-    notes = [*words.definitions, *tree.footnotes, tree.verdict]
+    notes = [*words.definitions, tree.verdict]
     note = "\n".join(textwrap.fill(each, int(13 * width)) for each in notes)
     figure.supxlabel(literal(note), size=9)
-    figure.set_size_inches(width, 0.95 * leaves + 0.2 * note.count("\n") + 0.5)
+    figure.set_size_inches(width, 1.05 * leaves + 0.2 * note.count("\n") + 0.5)
     axes.set(xlim=(-0.5, tree.depth + 0.5), ylim=(leaves - 0.5, -0.5))
     axes.set_axis_off()
     return figure

@@ -6,6 +6,7 @@ import itertools
 import runpy
 from typing import NamedTuple
 
+import gymnasium as gym
 import numpy as np
 import pytest
 
@@ -125,16 +126,35 @@ def test_variables_have_the_users_names(kind, tmp_path):
     mdp = MDP.from_function(step, lambda rng: states[rng.integers(len(states))], ["bus", "walk"])
     tree, stem = rlsuite.simplify(rlsuite.solve(mdp), mdp), "day_" * (kind == "dataclass")
     assert (tree.policy_loss, tree.depth) == (0, 2)
-    assert f"{stem}sky == '" in tree.rules
+    assert f"{stem}sky == 'Sky." in tree.rules
     assert f"{stem}warmth <= 0.4:" in tree.rules
     assert [*map(exported(tree, tmp_path), states)] == [*map(rlsuite.solve(mdp).predict, states)]
 
 
 def test_only_actions_that_are_amounts_get_formulas():
-    small = MDP.from_env(rlsuite.make_env(SHOP, shelf=5))
-    assert "up to 5" in rlsuite.simplify(rlsuite.solve(small), small, 1).rules
+    small = MDP.from_env(rlsuite.make_env(SHOP, shelf=8))
+    assert "up to 8" in rlsuite.simplify(rlsuite.solve(small), small, 1).rules
     codes = MDP.from_arrays([np.eye(6)] * 4, np.eye(4)[[3, 0, 2, 1, 3, 1]], 0.5)
     assert "to" not in rlsuite.simplify(rlsuite.solve(codes), codes, 1).rules
+
+
+def test_an_illegal_action_is_named_only_if_the_depth_allows_nothing_else(tmp_path):
+    def actions(is_broken):
+        return ["run", "mend"] if is_broken else ["run"]
+
+    def step(is_broken, action, rng):
+        return action == "run", not is_broken, False
+
+    mdp = MDP.from_function(step, False, actions, 0.9)
+    short, full = (rlsuite.simplify(rlsuite.solve(mdp), mdp, depth) for depth in (0, 2))
+    assert short.rules == "action = mend  # or where that is not allowed, run"
+    assert [*map(exported(short, tmp_path), (False, True))] == ["run", "mend"]
+    assert (full.depth, full.policy_loss, "allowed" in full.rules) == (1, 0, False)
+
+
+def test_gymnasiums_blackjack_has_three_variables():
+    mdp = MDP.from_env(gym.make("Blackjack-v1"), gamma=1)
+    assert "player_sum <= 1" in rlsuite.simplify(rlsuite.solve(mdp), mdp, 1).rules
 
 
 def test_a_class_and_an_agent(tmp_path):

@@ -53,6 +53,10 @@ def simplify(
             f"a tree needs from 1 to {_MOST_ENTRIES:,} triples of a step, a state and an action; "
             "change the horizon, or make the model smaller"
         )
+    if given.limits and judged.horizon:
+        raise RlsuiteError(
+            "a tree keeps this policy's limits, which are not for a horizon; drop it"
+        )
     if isinstance(policy, Solution) and policy.model is judged:
         best, teachers = policy, []
     else:
@@ -62,8 +66,9 @@ def simplify(
     rows = Rows(judged, variables, best.policy)
     search = TreeSearch(rows, Judge(best, judged), teachers)
     trees = [_scored(root, rows, best) for root in dict.fromkeys(search.finalists(depth))]
-    # Of those that tie, the first is the shallowest.
-    return min(trees, key=lambda tree: (_shortfall(tree), tree.policy_loss))
+    least = min((_shortfall(tree), tree.policy_loss) for tree in trees)
+    tied = [x for x in trees if (_shortfall(x), x.policy_loss * (1 - 1e-11)) <= least]
+    return min(tied, key=lambda tree: search.complexity(tree.root))
 
 
 def _scored(root: Node, rows: Rows, best: Solution) -> Tree:

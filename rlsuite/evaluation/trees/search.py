@@ -86,6 +86,8 @@ class TreeSearch:
                 mix = self._rng.dirichlet([0.5] * 3)
                 weights = mix[0] * steps + mix[1] * seen + mix[2] * _shares(now.steps)
             proposal = self._proposal(tree, depth, weights + 1e-6 * self._anywhere, advantages)
+            if self._judge.limits and self._rng.random() < 0.4:  # one change may pay for another
+                proposal = self._tidied(self._nudged(self._nudged(tree)), self._rows.live)
             found = self._judgement(proposal)
             seen = 0.9 * seen + 0.1 * _shares(found.steps)
             if found.merit >= now.merit - self._tie:
@@ -102,8 +104,8 @@ class TreeSearch:
         shares = np.sqrt(weights[reached]) + 1e-300
         cut = float(self._rows.variables[k].values[rng.choice(reached, p=shares / shares.sum())])
         if kind < 0.2:
-            new = self._nudged(node)
-        elif kind < 0.35 or not room:
+            return self._tidied(self._nudged(tree), self._rows.live)
+        if kind < 0.35 or not room:
             new = fit.grow(at, room)
         elif kind < 0.65:
             new = fit.under(at, k, cut, room)
@@ -121,13 +123,21 @@ class TreeSearch:
             new = Split(*found, *pair) if found else node
         return self._tidied(replaced(tree, path, new), self._rows.live)
 
-    def _nudged(self, node: Node) -> Node:
-        step = int(self._rng.choice([-1, 1]) * self._rng.geometric(0.6))
+    def _nudged(self, tree: Node) -> Node:
+        """With one cut or one action moved a little."""
+        rng, rows, sample = self._rng, self._rows, self._options[0]
+        nodes = [*rows.walk(tree, sample[:0])]
+        node, _, path = nodes[rng.integers(len(nodes))]
+        step = int(rng.choice([-1, 1]) * rng.geometric(0.6))
         if isinstance(node, Leaf):
             moved = node.constant + step
-            return node._replace(constant=moved if node.sign else moved % self._rows.mdp.n_actions)
-        cuts = np.unique(self._rows.variables[node.variable].values[self._options[0]])
-        return node._replace(cut=float(cuts.take(cuts.searchsorted(node.cut) + step, mode="clip")))
+            node = node._replace(constant=moved if node.sign else moved % rows.mdp.n_actions)
+        else:
+            cuts = np.unique(rows.variables[node.variable].values[sample])
+            node = node._replace(
+                cut=float(cuts.take(cuts.searchsorted(node.cut) + step, mode="clip"))
+            )
+        return replaced(tree, path, node)
 
     def _fitted(self, weights: Floats, advantages: Floats) -> Fit:
         rows, self._weights = self._rows, weights[self._rows.live]
@@ -171,9 +181,12 @@ class TreeSearch:
                 for node, reached, path in rows.walk(tree, rows.live)
                 for new in self._simpler(node, reached, self._judgement(tree).steps)
             )
-            size = self._size(tree)
+            size = self.complexity(tree)
             for each in simpler:
-                if self._size(each) < size and self._key_of(each) >= (shortfall, value - self._tie):
+                if self.complexity(each) < size and self._key_of(each) >= (
+                    shortfall,
+                    value - self._tie,
+                ):
                     tree = each
                     break
             else:
@@ -187,19 +200,30 @@ class TreeSearch:
         yield from (self._leaves[i] for i in np.flatnonzero(agrees)[:20])
         yield from node[2:] if isinstance(node, Split) else ()
 
-    def _size(self, tree: Node) -> tuple[int, int, int]:
+    def complexity(self, tree: Node) -> tuple[bool, int, int, int]:
+        """A rule misleads most if it names an illegal action where the policy goes."""
         nodes = [node for node, *_ in self._rows.walk(tree, self._rows.live[:0])]
         formulas = sum(isinstance(node, Leaf) and node.sign != 0 for node in nodes)
-        return len(nodes), len(exceptions(self._rows, tree)), formulas
+        odd = exceptions(self._rows, tree)
+        return (
+            _shares(self._judgement(tree).steps)[odd].sum() > 1e-9,
+            len(nodes),
+            len(odd),
+            formulas,
+        )
 
     def _judgement(self, tree: Node) -> Judgement:
-        """It keeps note of the best tree so far."""
-        policy = self._rows.actions(tree, self._rows.all)
+        """It keeps note of the best tree so far. One that names illegal actions loses ties."""
+        rows = self._rows
+        policy = rows.stand_in[rows.state, wanted := rows.wanted(tree, rows.all)]
         if (key := hash(policy.tobytes())) not in self._judged:
             if len(self._judged) * len(policy) > 10_000_000:
                 self._judged.clear()
             self._judged[key] = self._judge.judge(policy)
         found = self._judged[key]
+        if (share := _shares(found.steps) @ (wanted != policy)) > 1e-9:
+            fine = 10 * self._tie * (1 + 100 * share)
+            found = found._replace(value=found.value - fine, merit=found.merit - fine)
         if (-found.shortfall, found.value - self._tie) > self._key:
             self._best, self._key = tree, (-found.shortfall, found.value)
         return found

@@ -81,7 +81,7 @@ class Rows:
 
     def _are_amounts(self, optimal: Ints, whole: list[int]) -> bool:
         """Whether the actions count in ones. A few numbers may only be codes, as for directions,
-        unless the `optimal` action mostly changes by one as some variable does.
+        unless the `optimal` action often counts up or down with some variable.
         """
         if self.numbers is None or self.numbers[0] % 1 or {*np.diff(self.numbers)} != {1}:
             return False
@@ -92,8 +92,9 @@ class Rows:
         for k in whole if len(self.numbers) > 2 else ():
             order = np.lexsort(np.roll(table, -k, axis=0))
             is_next = (np.eye(len(table))[k] == np.diff(table[:, order]).T).all(axis=1)
-            changes = np.diff(optimal[live[order]])[is_next]
-            if max((changes == 1).sum(), (changes == -1).sum()) >= max((changes != 0).sum() / 2, 2):
+            changes = np.diff(optimal[live[order]]) * is_next
+            in_line = (abs(changes[1:]) == 1) & (changes[1:] == changes[:-1])
+            if 4 * in_line.sum() > np.count_nonzero(changes):
                 return True
         return False
 
@@ -152,7 +153,7 @@ def flat(state: Any) -> tuple:
     if isinstance(state, (list, tuple)):
         return tuple(leaf for part in state for leaf in flat(part))
     if isinstance(state, enum.Enum):
-        return (state.name,)
+        return (f"{type(state).__name__}.{state.name}",)
     if isinstance(state, (set, frozenset)):
         return (", ".join(sorted(map(str, state))),)
     return (state if isinstance(state, (int, float, str, type(None))) else repr(state),)

@@ -18,7 +18,10 @@ from rlsuite.terminal import printable
 
 # No text of a user's is put into it but as an identifier, or by `ascii`, which makes a literal.
 _FILE = '''\
-"""A rule that rlsuite found. predict(state) gives its action, and needs no other package."""
+"""A rule that rlsuite found. It needs no other package.
+
+predict gives the action for a state, at a step that counts from 0.
+"""
 
 import dataclasses
 import enum
@@ -28,14 +31,14 @@ def rule({parameters}):
 {rules}
 
 
-def predict(state, step=0):
+def predict(state, {step}):
     parts = flat(state)
     if {key} in EXCEPTIONS:
         return EXCEPTIONS[{key}]
     return rule({arguments})
 
 
-def predict_batch(states, step=0):
+def predict_batch(states, {step}):
     return [predict(state, step) for state in states]
 
 
@@ -67,6 +70,7 @@ class Wording:
     def _lines(self, node: Node, rows: Ints, verb: str, word: str) -> Iterator[str]:
         if isinstance(node, Leaf):
             formula, meaning = self.leaf(node, rows)
+            meaning = ", ".join(filter(None, [meaning, self.otherwise(node, rows)]))
             yield f"{verb} {formula}" + f"  # {meaning}" * bool(meaning)
             return
         holds = self._rows.holds(node.variable, node.cut, rows)
@@ -96,11 +100,8 @@ class Wording:
     def leaf(self, leaf: Leaf, rows: Ints) -> tuple[str, str]:
         """Its action, and what that means if it is a formula."""
         if not leaf.sign:
-            name = self._rows.mdp.name_of_action(leaf.constant)
-            is_unclear = (
-                self._is_code and (code := self.action(leaf.constant)).isdigit() and code != name
-            )
-            return self.action(leaf.constant), ascii(name)[1:-1] * is_unclear
+            action, name = self.action(leaf.constant), self._name(leaf.constant)
+            return action, name * (action.isdigit() and action != name)
         assert self._rows.numbers is not None
         low, high = map(int, self._rows.numbers[[0, -1]])
         name, level = self.names[leaf.variable], -leaf.sign * (leaf.constant + low)
@@ -111,10 +112,23 @@ class Wording:
         formula = f"min({formula}, {high})" if (found > high).any() else formula
         return formula, f"{'up' if leaf.sign < 0 else 'down'} to {level}"
 
+    def otherwise(self, leaf: Leaf, rows: Ints) -> str:
+        """What is taken where the leaf's action is not allowed, if that is anywhere."""
+        taken = self._rows.actions(leaf, rows)
+        others = np.unique(taken[taken != self._rows.wanted(leaf, rows)]).tolist()
+        if self._rows.numbers is not None and others[1:]:
+            return "or the nearest that is allowed"
+        listed = ", or else ".join(map(self._name, others))
+        return f"or where that is not allowed, {listed}" * bool(others)
+
+    def _name(self, a: int) -> str:
+        name = self._rows.mdp.name_of_action(a)
+        return ascii(name)[1:-1] if self._is_code else printable(name)
+
     def action(self, a: int) -> str:
         mdp = self._rows.mdp
         if not self._is_code:
-            return printable(mdp.name_of_action(a))
+            return self._name(a)
         if self._rows.counts and self._rows.numbers is not None:
             return str(int(self._rows.numbers[a]))
         own = mdp.action_for(mdp.states[0], a)
@@ -160,6 +174,7 @@ def as_python(rows: Rows, root: Node) -> bytes:
         parameters=", ".join(words.names[k] for k in used),
         rules=textwrap.indent("\n".join(words.lines("return")), "    "),
         key="(step, parts)" if by_step else "parts",
+        step="step" if by_step else "step=None",
         arguments=", ".join(arguments),
         flat=inspect.getsource(flat).replace("state: Any", "state"),
         exceptions=_listed(instead),

@@ -6,7 +6,7 @@ from typing import Any
 from rlsuite.planning.limits import Limit
 from rlsuite.policies.policy import HoldsPolicy, Policy
 from rlsuite.policies.trees.nodes import Node, Rows, height
-from rlsuite.policies.trees.text import Wording, exceptions
+from rlsuite.policies.trees.text import Wording
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -37,17 +37,11 @@ class Tree(HoldsPolicy):
 
     @property
     def rules(self) -> str:
-        return "\n".join([*Wording(self.rows, self.root).lines("action ="), *self.footnotes])
-
-    @property
-    def footnotes(self) -> list[str]:
-        other = "first" if self.rows.numbers is None else "nearest"
-        note = f"Where that action is not allowed, take the {other} that is."
-        return [note] * bool(len(exceptions(self.rows, self.root)))
+        return "\n".join(Wording(self.rows, self.root).lines("action ="))
 
     @property
     def verdict(self) -> str:
-        value, best, loss = self.policy_value, self.optimal_value, self.policy_loss
+        value, best, loss = round(self.policy_value, 12), self.optimal_value, self.policy_loss
         found = f"Its {'gain' if self.rows.mdp.criterion == 'average' else 'value'} is {value:z.6g}"
         if self.broken:
             missed = " and ".join(map(str, self.broken))

@@ -51,8 +51,6 @@ def policy_of(
     In an `MDP`, any policy but an agent takes the numbers of states as its observations.
     A function of the state and the step needs a `horizon`.
     """
-    if horizon is not None and isinstance(getattr(given, "__self__", None), Solution):
-        given = given.__self__  # or its `predict` would be asked about the first step only
     given = given.policy if isinstance(given, HoldsPolicy) else given
     if isinstance(given, Policy):
         if mdp := given.model:
@@ -243,8 +241,7 @@ def _of_solution(solution: Solution, world: World) -> Policy:
         policy.gamma, policy.criterion = model.gamma, model.criterion
     if world is None and (isinstance(model, POMDP) or not model.observation):
         policy.terms = names_in(model)
-    policy.name, policy.terminal = "the solution", underlying(model).terminal
-    policy.limits = solution.limits
+    policy.name, policy.limits = "the solution", solution.limits
     return policy
 
 

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from rlsuite.approx.graph import ExportError, Graph
 from rlsuite.arrays import Bools, Floats, Ints
@@ -52,7 +53,7 @@ class Policy(Fittable):
     gamma: float | None = None
     criterion: str | None = None
     horizon: int | None = None
-    terminal: Floats | None = None
+    terminal: ArrayLike | None = None
     limits: tuple[Limit, ...] = ()
     is_stochastic = False  # whether it draws from `action_probabilities`, or takes `predict`
     controller: Controller | None = None  # if it has a memory
@@ -194,6 +195,7 @@ class AgentPolicy(Policy):
         self.generalises = is_computed and not (self.remembers_masks or self.is_stochastic)
         self._asked = self.controller or agent
         self.limits = own_limits(agent)
+        self.terminal = getattr(agent, "terminal_values", None) if self.horizon else None
         self.goes_by_step = isinstance(self.controller, StepController)
         self._tells_probabilities = offers(self._asked, StochasticPolicy)
 

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,8 @@ from rlsuite.arrays import Floats
 from rlsuite.errors import RlsuiteError
 from rlsuite.models.mdp import MDP
 from rlsuite.policies.policy import Policy
+
+_NAMES = ("step", "t")
 
 Node = tuple[int, Any]  # the step, and the observation
 
@@ -53,7 +56,10 @@ class StepPolicy(Policy):
 
 def steps_in(given: Any, shape: tuple | None, horizon: int | None) -> list | None:
     """Each step's policy, if `given` has one for each. `shape` is that of an (S, A) policy."""
-    if inspect.isroutine(getattr(given, "func", given)) and (names := _required(given))[1:]:
+    if (
+        inspect.isroutine(getattr(given, "func", given))
+        and (names := _parameters(given, horizon))[1:]
+    ):
         if horizon is None:
             raise RlsuiteError(
                 "a function of the state and the step needs a horizon; give one, as in horizon=12, "
@@ -76,18 +82,19 @@ def steps_in(given: Any, shape: tuple | None, horizon: int | None) -> list | Non
     return [*table] if table.size and (table.ndim == 3 or is_plan) else None
 
 
-def _required(function: Callable) -> list[str]:
+def _parameters(function: Callable, horizon: int | None) -> list[str]:
+    """Those that need a value. Over a horizon, so does one that is named for the step."""
     try:
         parameters = inspect.signature(function).parameters.values()
     except ValueError:  # one of Python's own
         return []
-    return [
-        p.name for p in parameters if p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD
-    ]
+    wanted = {*_NAMES * (horizon is not None)} - getattr(function, "keywords", {}).keys()
+    named = (p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD))
+    return [p.name for p in named if p.default is p.empty or p.name in wanted]
 
 
 def _at_step(function: Callable, names: list[str], t: int) -> Callable:
-    """The step comes second, unless the first parameter is named for it."""
-    if names[0] in ("step", "t") and names[1] not in ("step", "t"):
-        return lambda state: function(t, state)
-    return lambda state: function(state, t)
+    """The step comes second, unless a parameter is named for it."""
+    if name := next((name for name in names[1:] if name in _NAMES), None):
+        return partial(function, **{name: t})
+    return partial(function, t) if names[0] in _NAMES else lambda state: function(state, t)

@@ -28,7 +28,7 @@ def test_the_shop(shop):
     assert rlsuite.solve(year, horizon=12).start_value == pytest.approx(-212.759281, abs=1e-5)
     best = rlsuite.solve(year, horizon=12, terminal=lambda stock: 2 * stock)
     assert best.start_value == pytest.approx(-209.977405, abs=1e-5)
-    assert rlsuite.score(best, year).policy_value == pytest.approx(-209.977405, abs=1e-5)
+    assert rlsuite.score(best.agent(), year).policy_value == pytest.approx(-209.977405, abs=1e-5)
     assert rlsuite.score(rule_of_thumb, shop).policy_value == pytest.approx(-364.307232, abs=1e-5)
     found = rlsuite.score(rule_of_thumb, year, horizon=12)
     figures = found.policy_value, found.quantile(0.05), found.cvar(0.05), found.returns.error_bound
@@ -72,6 +72,7 @@ PLAN = np.array([[0, 0, 0], [1, 1, 1], [0, 0, 0], [1, 1, 1]])
 BY_STEP = [
     lambda s, step: step % 2,
     lambda t, s: t % 2,
+    lambda s, scale=1, t=0: scale * t % 2,
     [lambda s: 0, {0: 1, 1: 1, 2: 1}, np.zeros(3), lambda s: 1],
     PLAN,
     np.eye(2)[PLAN],

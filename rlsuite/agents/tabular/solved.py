@@ -1,6 +1,6 @@
 """Agents that follow what `solve` found."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import gymnasium as gym
 import numpy as np
@@ -18,7 +18,7 @@ from rlsuite.arrays import Bools, Floats
 from rlsuite.jit import rule
 from rlsuite.models.mdp import MDP, Criterion
 from rlsuite.models.observed import action_space_of
-from rlsuite.models.pomdp import POMDP, unrolled
+from rlsuite.models.pomdp import POMDP, underlying, unrolled
 from rlsuite.origin import origin_of
 from rlsuite.planning.controllers import StepController
 from rlsuite.planning.estimate import EstimatedMDP
@@ -29,6 +29,7 @@ from rlsuite.spaces.growing import EXACT
 from rlsuite.spaces.numbering import is_continuous, is_listable
 
 Horizon = Annotated[int | None, Field(ge=0, description="the number of steps that it plans for")]
+Terminal = Annotated[list[float] | None, Field(description="the states' values at the horizon")]
 
 
 class OneHotEncoder(Encoder):
@@ -59,6 +60,10 @@ class SolvedAgent(TabularAgent):
     def horizon(self) -> int | None:
         return self.settings.horizon
 
+    @property
+    def terminal_values(self) -> list[float] | None:
+        return self.settings.terminal
+
     def _encode_observations(self) -> Encoder:
         if is_continuous(space := self.observation_space) and not self.discretize:
             return OneHotEncoder(gym.spaces.flatdim(space))
@@ -78,6 +83,7 @@ class OptimalPolicy(SolvedAgent, ActiveAgent):
         criterion: Criterion = "discounted"
         """what the policy maximises"""
         horizon: Horizon = None
+        terminal: Terminal = None
 
     def setup(self) -> None:
         super().setup()
@@ -173,6 +179,7 @@ class SolvedPolicy(SolvedAgent, BeliefAgent):
 
     class Settings(AgentSettings):
         horizon: Horizon = None
+        terminal: Terminal = None
 
     @rule
     def learn(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:
@@ -190,9 +197,14 @@ def agent_for(solution: Solution) -> TabularAgent:
     return _in_its_world(solution, solution.model)
 
 
+def _span_of(mdp: MDP) -> dict[str, Any]:
+    terminal = {} if mdp.terminal is None else {"terminal": mdp.terminal.tolist()}
+    return {"horizon": mdp.horizon, **terminal}
+
+
 def _in_its_world(solution: Solution, mdp: MDP) -> OptimalPolicy:
     space = mdp.observation.space if mdp.observation else gym.spaces.Discrete(mdp.n_states)
-    goal = {"gamma": mdp.gamma, "criterion": mdp.criterion, "horizon": mdp.horizon}
+    goal = {"gamma": mdp.gamma, "criterion": mdp.criterion, **_span_of(mdp)}
     cells = {"discretize": EXACT} if mdp.is_observed and not is_listable(space) else {}
     kind = OptimalPolicy if solution.mixed is None else ConstrainedPolicy
     agent = construct(
@@ -212,7 +224,7 @@ def _in_its_world(solution: Solution, mdp: MDP) -> OptimalPolicy:
 
 def _tracking_beliefs(solution: Solution, pomdp: POMDP) -> SolvedPolicy:
     spaces = pomdp.observation_space, gym.spaces.Discrete(pomdp.n_actions)
-    agent = SolvedPolicy(*spaces, seed=0, gamma=pomdp.gamma, horizon=solution.horizon)
+    agent = SolvedPolicy(*spaces, seed=0, gamma=pomdp.gamma, **_span_of(underlying(solution.model)))
     agent.adopt(pomdp, solution.alpha_vectors, solution.actions, pomdp.start[None])
     return agent
 

@@ -86,14 +86,9 @@ class DerivedDescription(WorldDescription):
             table, mdp = self._stated.require_model(), self._model
         except RlsuiteError:
             return None
-        if mdp.observation or table.legal.shape != mdp.legal.shape:
+        if not _moves_alike(table, mdp):
             return None
-        rows = np.flatnonzero(np.repeat(mdp.is_live, mdp.n_actions))
-        gaps = (
-            table.start - mdp.start,
-            (table.expected_reward - mdp.expected_reward).ravel()[rows],
-            (table.transitions - mdp.transitions)[rows].data,
-        )
+        gaps = table.start - mdp.start, (table.expected_reward - mdp.expected_reward)[mdp.is_live]
         if not all(np.allclose(gap, 0, 0, 1e-9) for gap in gaps):
             return None
         return table.with_metrics(mdp.metrics) if mdp.metrics else table
@@ -104,6 +99,8 @@ class DerivedDescription(WorldDescription):
         if own and self._keeps_numbers:
             known = "state_names", "action_names", "own_values", "state_parts", "geometry"
             mdp = dataclasses.replace(mdp, **{key: vars(own)[key] for key in known})
+            if own.metrics and _moves_alike(own, mdp):  # as under a wrapper of rewards
+                mdp = mdp.with_metrics({**own.metrics, **mdp.metrics})
         return mdp if self.gamma is None else mdp.with_gamma(self.gamma)
 
     @cached_property
@@ -165,3 +162,10 @@ class DerivedDescription(WorldDescription):
         """One that is the same in distribution, and runs none of the user's code."""
         shows_masks = masks or isinstance(self.core, MDPEnv)
         return describe(sampling(self._model, self.episode_limit, shows_masks))
+
+
+def _moves_alike(table: MDP, derived: MDP) -> bool:
+    if derived.observation or table.legal.shape != derived.legal.shape:
+        return False
+    rows = np.flatnonzero(table.legal & derived.is_live[:, None])
+    return np.allclose((table.transitions - derived.transitions)[rows].data, 0, 0, 1e-9)

@@ -83,6 +83,15 @@ def classes_in(value: object) -> object:
     return type(value) if isinstance(value, enum.Enum) else None
 
 
+def has_class(value: object) -> bool:
+    """Whether it holds an enum or a dataclass, which equals nothing of another class."""
+    if isinstance(value, tuple):
+        return any(map(has_class, value))
+    return type(value) not in _SIMPLE and (
+        isinstance(value, enum.Enum) or dataclasses.is_dataclass(value)
+    )
+
+
 def order_of(values: Sequence[Any]) -> list[int]:
     """Numbers and tuples come first and in order, if they have one. The rest stay as they are."""
     places = range(len(values))

@@ -232,7 +232,7 @@ class MDP:
 
     def index_of_state(self, state: object) -> int:
         """The number of a state, from its own value or name, or from what its environment shows."""
-        key = labels.key_of(state)
+        key = self._key_of(state)
         if self.is_observed and (s := self._by_observation.get(key)) is not None:
             return s
         s = self._own_states.get(key, labels.as_index(key, self.states))
@@ -250,7 +250,7 @@ class MDP:
 
     def action_for(self, state: object, a: int) -> Any:
         """Action `a` in the terms of `state`: its own value, or for an observation its number."""
-        key, see = labels.key_of(state), self.observation
+        key, see = self._key_of(state), self.observation
         if self.is_observed:
             return snapshot(self.actions[a])
         is_own = key in self._own_states
@@ -258,6 +258,18 @@ class MDP:
             # Coordinates come as an array, where the state itself is a tuple.
             is_own = isinstance(see(s), np.ndarray) and not isinstance(state, np.ndarray)
         return self.actions[a] if is_own else a
+
+    def _key_of(self, state: object) -> Hashable:
+        """A world's file that is also imported has each class twice, so those go by their names."""
+        key = labels.key_of(state)
+        if self.own_values and labels.has_class(state) and key not in self._own_states:
+            s = self._by_name.get(labels.name_of(state))
+            return key if s is None else labels.key_of(self.states[s])
+        return key
+
+    @cached_property
+    def _by_name(self) -> labels.Places:
+        return labels.numbers_of(self.state_names or ())
 
     @cached_property
     def _own_states(self) -> labels.Places:

@@ -142,6 +142,15 @@ def test_only_info_that_follows_from_the_step_is_a_metric(ignore):
     assert rlsuite.score([0, 0], mdp, criterion="average").metrics["lost"] == pytest.approx(1)
 
 
+def test_a_wrapper_of_rewards_keeps_the_metrics():
+    def step(s, a, rng):
+        return 1 - s, 5 * s, False, {"ups": 1 - s}
+
+    env = rlsuite.MDPEnv(MDP.from_function(step, 0, [0, 1], 0.5))
+    best = rlsuite.solve(MDP.from_env(gym.wrappers.ClipReward(env, 0, 1)))
+    assert (best.start_value, best.metrics["ups"]) == pytest.approx((2 / 3, 4 / 3))
+
+
 def test_a_run_keeps_the_metrics_of_its_class(cli):
     cli(f"solve --env {__name__}:Stall --gamma 0.5 --out run")
     assert cli("eval run --episodes 1 --json").json["metrics"] == pytest.approx(
@@ -157,7 +166,9 @@ a;go;a;0,75;1;;no;blue
 
 
 @pytest.mark.filterwarnings("default:t.csv")
-@pytest.mark.parametrize("asked", ["lost_sales,LATE", '["Lost sales", "late"]'])
+@pytest.mark.parametrize(
+    "asked", ["lost_sales,LATE", "Lost sales (kg),late", '["Lost sales", "late"]']
+)
 def test_a_tables_columns_are_metrics_on_request(cli, asked):
     Path("t.csv").write_text(SHEET)
     assert cli("solve --env t.csv --json").json["metrics"] == {}

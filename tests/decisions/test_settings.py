@@ -1,5 +1,6 @@
 """The keyword arguments of a world's functions are its settings."""
 
+import runpy
 from pathlib import Path
 
 import pytest
@@ -50,6 +51,16 @@ def test_each_function_gets_those_that_it_takes(walk):
 def test_a_wrong_setting_is_named(walk, settings, said):
     with pytest.raises(RlsuiteError, match=said):
         walk(**settings)
+
+
+def test_a_state_of_the_file_as_it_is_imported_is_known(cli):
+    Path("lamp.py").write_text(
+        "import enum\nLamp = enum.Enum('Lamp', 'OFF ON')\n"
+        "start, actions = (Lamp.OFF, 0), ['wait', 'flip']\n"
+        "def step(s, a, rng): return (Lamp.ON, 0), a == 'flip', True\n"
+    )
+    solution = rlsuite.solve(MDP.from_env(rlsuite.make_env("lamp.py")))
+    assert solution.predict(runpy.run_path("lamp.py")["start"]) == "flip"
 
 
 def test_list_shows_them(cli, walk):

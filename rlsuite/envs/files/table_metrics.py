@@ -33,7 +33,9 @@ class OtherColumns(NamedTuple):
         """Of the columns with these headings, which may all be in one text."""
         headings = {place: self.sheet.headings[place] for place in self._all}
         place_of = {plain_name(heading): place for place, heading in headings.items()}
-        is_joined = len(texts) == 1 and plain_name(texts[0]) not in place_of
+        is_joined = len(texts) == 1 and texts[0].casefold() not in map(
+            str.casefold, headings.values()
+        )
         for name in (listed := split(texts[0]) if is_joined else texts):
             if plain_name(name) not in place_of:
                 raise unknown("column for a metric", name.strip(), headings.values())

@@ -12,7 +12,7 @@ import gymnasium as gym
 from typer import Argument, Option
 
 import rlsuite
-from rlsuite.cli.options import assignments, columns, grid, repeated, wrappers
+from rlsuite.cli.options import assignments, columns, grid, limits, repeated, wrappers
 from rlsuite.cli.output import as_json_text
 from rlsuite.errors import RlsuiteError
 
@@ -220,8 +220,8 @@ class SolveFlags(WorldFlags, JsonFlag):
     gamma: float | None = _GAMMA
     criterion: str = Option("discounted", help="discounted, or average for the reward per step.")
     horizon: int | None = Option(None, help="Plan for only this many steps.")
-    at_most: dict[str, Any] = repeated("METRIC=LIMIT", assignments, "A limit on a metric's mean")
-    at_least: dict[str, Any] = repeated("METRIC=LIMIT", assignments, "The same, from below")
+    at_most: dict[str, Any] = repeated("METRIC=LIMIT", limits, "A limit on a metric's mean")
+    at_least: dict[str, Any] = repeated("METRIC=LIMIT", limits, "The same, from below")
     vary: dict[str, list] = repeated(
         "KEY=A,B,C", grid, "Solve again at each value of a setting, or of a limit"
     )

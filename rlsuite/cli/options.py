@@ -30,6 +30,17 @@ def assignments(flag: str, given: list[str]) -> dict[str, Any]:
     return settings
 
 
+def limits(flag: str, given: list[str]) -> dict[str, float]:
+    found: dict[str, float] = {}
+    for text in given:
+        name, _, bound = (part.strip() for part in text.rpartition("="))
+        if not name or type(value := _value(bound)) not in (int, float):
+            raise RlsuiteError(f"{flag} {text!r} is not METRIC=NUMBER; write it like lost=0.1")
+        if found.setdefault(name.replace("-", "_"), value) != value:
+            raise RlsuiteError(f"{flag} gives {name} two limits; keep one, or use --vary")
+    return found
+
+
 def columns(flag: str, given: list[str]) -> dict[str, list[str]]:
     """The headings for each role. A role that is given twice has those of both."""
     found: dict[str, list[str]] = {}

@@ -43,8 +43,9 @@ def evaluate(flags: EvalFlags) -> None:
         cure = "add --data or --horizon"
         flags.refuse("gamma", because="is for an estimate from a log, or a horizon", otherwise=cure)
     check_output(flags.plot, [".png", ".svg"], flag="--plot")
-    agent, env, config, _ = flags.saved_run(flags.run).player()
-    config = config.updated("eval", max_episode_steps=flags.horizon)
+    run = flags.saved_run(flags.run)
+    run.config = run.config.updated("eval", max_episode_steps=flags.horizon)
+    agent, env, config, _ = run.player()
     with blaming(type(agent)):
         known = describe(env)
         if flags.tree is not None or flags.plot:
@@ -58,7 +59,13 @@ def evaluate(flags: EvalFlags) -> None:
         draw([*more, *scored.sections], flags.plot)
         trials = played(agent, env, config, flags.seed, flags.episodes)
         data = trials._asdict() | scored.figures | {each.name: each.data for each in more}
-        flags.report(data, scored, *more, f"Over {trials}.")
+        limit = flags.horizon and known.episode_limit
+        cut = (
+            f" Its time limit cut them at {limit:,} steps."
+            if limit and limit < (flags.horizon or 0)
+            else ""
+        )
+        flags.report(data, scored, *more, f"Over {trials}.{cut}")
 
 
 def export(flags: ExportFlags) -> None:

@@ -106,6 +106,7 @@ class SolutionReport:
         lines += [f"The settings are {given}."] * bool(given)
         listing, figure = "\n\n".join(self._policy()), self._figure()
         about = "What to do in each state" + " at the first step" * bool(mdp.horizon)
+        about += ". A gap or a question mark is an action that is drawn" * bool(keeping)
         policy = Section(
             "policy",
             "The policy in full",

@@ -4,6 +4,7 @@ import contextlib
 import copy
 import logging
 import time
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -93,7 +94,7 @@ def solve(flags: SolveFlags) -> None:
 def _cases(flags: SolveFlags, default: Solution) -> list[Case]:
     """A key of --vary is the discount, a metric that has a limit, or else a world's setting."""
 
-    def solved(settings: dict[str, Any]) -> Solution:
+    def solver(settings: dict[str, Any]) -> Callable[[], Solution]:
         case, settings = copy.copy(flags), dict(settings)
         case.gamma = settings.pop("gamma", flags.gamma)
         case.at_most, case.at_least = (
@@ -104,12 +105,14 @@ def _cases(flags: SolveFlags, default: Solution) -> list[Case]:
         if settings or case.gamma != flags.gamma:
             mdp = describe(case.environment()).require_model(case.gamma)
             model = POMDP(mdp) if isinstance(model, POMDP) else mdp
-        return _planner(case, underlying(model))(model, flags.method)
+        return partial(_planner(case, underlying(model)), model, flags.method)
 
+    limited = flags.at_most | flags.at_least
     every, found = combinations(flags.vary) if flags.vary else [], []
     with progress_bar(len(every)) as update:
         for settings in every:
-            found.append(case_of(settings, partial(solved, settings), default))
+            named = {f"{key}_limit" if key in limited else key: x for key, x in settings.items()}
+            found.append(case_of(named, solver(settings), default))
             update(len(found), "solving each case")
     return found
 

@@ -14,7 +14,6 @@ from rlsuite.models.mdp import MDP, Geometry
 from rlsuite.models.observed import hidden_in
 from rlsuite.models.pomdp import POMDP
 from rlsuite.models.validation import as_probabilities
-from rlsuite.planning.limits import ImpossibleLimit
 from rlsuite.planning.solution import Solution
 from rlsuite.policies.forms import reached_without_action
 
@@ -54,7 +53,7 @@ def combinations(grid: Mapping[str, Sequence[object]]) -> list[dict[str, Any]]:
 def case_of(settings: dict[str, Any], solve: Callable[[], Solution], default: Solution) -> Case:
     try:
         solution = solve()
-    except ImpossibleLimit as error:
+    except RlsuiteError as error:  # such as a limit that cannot be met
         return Case(settings, note=str(error))
     model, best = solution.model, solution.start_value
     metrics = {} if isinstance(model, POMDP) else solution.metrics

@@ -53,7 +53,7 @@ def limits_of(mdp: MDP, at_most: object, at_least: object) -> tuple[Limit, ...]:
             raise RlsuiteError(f"{name} is {given!r:.60}; write it like {{'lost': 0.1}}")
         for metric, bound in (given or {}).items():
             if metric not in mdp.metrics:
-                how = "this world has none, so have step return a dict of them too"
+                how = "this world has none; they come from step, info or --env-set metrics=HEADING"
                 raise unknown("metric", str(metric), mdp.metrics, how * (not mdp.metrics))
             if not (isinstance(bound, Real) and math.isfinite(bound)):
                 raise RlsuiteError(f"the limit on {metric} is {bound!r:.40}; give a finite number")

@@ -66,9 +66,11 @@ class PolicyMap(NamedTuple):
     def of_solution(cls, solution: Solution, mdp: MDP, env: gym.Env | None) -> Self:
         if hidden_in(mdp):
             return cls.of_model(solution.followed[0], None, mdp, env)
+        if solution.limits:
+            policy = np.where(solution.probabilities.max(axis=1) < 1, -1, solution.policy)
+            return cls.of_model(policy, solution.values, mdp, env)
         q, best = solution.q_values, solution.q_values.max(axis=1, keepdims=True)
         is_optimal = (q >= best - 1e-9 * np.abs(best) - solution.error_bound) & np.isfinite(q)
-        is_optimal = solution.probabilities > 0 if solution.limits else is_optimal
         return cls.of_model(solution.policy, solution.values, mdp, env, is_optimal)
 
     @classmethod

@@ -149,6 +149,11 @@ class SavedRun:
             raise RlsuiteError(
                 f"{path} is not a run's folder: there is no {CONFIG}; check the path"
             )
+        if path.is_file() and path.suffix == ".py":
+            raise RlsuiteError(
+                f"{path} is not the run's policy; for that, give the folder, and for the rule in "
+                "this file, import its predict and pass that to rlsuite.score or rlsuite.export"
+            )
         is_checkpoint = path.suffix == ".npz" and path.is_file()
         self.file = path if is_checkpoint else self.path / saving.FILE_NAME
         if not self.file.exists():

@@ -57,6 +57,8 @@ def test_a_limit_or_the_discount_may_vary(cli):
         True,
         False,
     )
+    assert tight["settings"] == {"lost_limit": 2}
+    assert "unbounded" in cli("solve --env shop.py --vary gamma=1 --json").json["vary"][0]["note"]
     (case,) = cli("solve --env FrozenLake-v1 --vary gamma=1 --json").json["vary"]
     assert case["optimal_value"] == pytest.approx(0.823529, abs=1e-6)
 
@@ -68,12 +70,16 @@ def test_the_report_and_the_run_hold_what_was_asked(cli):
         assert said in out and said in page
     assert "http" not in page and page.count("<img") == 2
     assert runpy.run_path("plan/rule.py")["predict"](4) == 7
+    assert "not the run's policy" in cli("eval plan/rule.py").error
     found = cli("eval plan --episodes 1 --json").json
     assert (found["policy_value"], found["metrics"]["lost"]) == pytest.approx((-17.691221, 0.1))
 
 
 def test_eval_gives_the_risk_over_a_horizon(cli, shop):
     cli("solve --env shop.py --out best")
+    cli("solve --env shop.py --horizon 2 --out short")
+    longer = cli("eval short --horizon 12 --gamma 1 --episodes 400 --json").json
+    assert longer["mean_return"] == pytest.approx(longer["policy_value"], abs=8)
     found = cli("eval best --horizon 12 --gamma 1 --episodes 400 --plot risk.png --json").json
     exact = rlsuite.score(lambda s: 10 - s if s <= 2 else 0, shop.with_gamma(1), horizon=12)
     assert (found["policy_value"], found["optimal_value"]) == pytest.approx(
@@ -102,6 +108,8 @@ def test_a_users_text_stays_text(cli):
         ("--env shop.py --at-least lots=1", "did you mean 'lost'"),
         ("--env shop.py --vary demand=1,2", "did you mean 'mean_demand'"),
         ("--env shop.py --tree 20", "from 0 to 8"),
+        ("--at-most lost<1", "like lost=0.1"),
+        ("--at-most lost=1 --at-most lost=2", "two limits"),
         ("--at-most lost=1", "this world has none"),
         ("--env tiger --tree 1", "needs an agent that sees the state"),
         ("--steps 10 --vary slip=0,1", "not for an estimate"),

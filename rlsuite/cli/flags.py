@@ -247,7 +247,7 @@ class SolveFlags(WorldFlags, JsonFlag):
     plot: Path | None = Option(
         None,
         metavar="FILE.png",
-        help="Draw a hidden state's policy, or --vary, --tree or --horizon.",
+        help="Draw --vary, else --tree, else --horizon, or a hidden state's policy.",
     )
     render: bool = _RENDER
     record: Path | None = _RECORD
@@ -318,7 +318,9 @@ class EvalFlags(SavedFlags, LogFlags):
         None, min=1, help="Score this many steps, with quantiles and CVaR."
     )
     tree: int | None = _TREE
-    plot: Path | None = Option(None, metavar="FILE.png", help="Draw the --tree, or the returns.")
+    plot: Path | None = Option(
+        None, metavar="FILE.png", help="Draw the --tree, or else the returns."
+    )
 
 
 class WatchFlags(SavedFlags):

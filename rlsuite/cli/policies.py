@@ -51,20 +51,15 @@ def evaluate(flags: EvalFlags) -> None:
         if flags.tree is not None or flags.plot:
             known.require_model()
         scored = ScoreReport(agent, known, config.criterion, flags.horizon, flags.gamma)
-        more = []
+        more, last = [], flags.horizon or 0
         if flags.tree is not None:
-            more = [
-                of_tree(rlsuite.simplify(agent, scored.mdp or known.require_model(), flags.tree))
-            ]
+            mdp = scored.mdp or known.require_model()
+            more.append(of_tree(rlsuite.simplify(agent, mdp, flags.tree)))
         draw([*more, *scored.sections], flags.plot)
         trials = played(agent, env, config, flags.seed, flags.episodes)
         data = trials._asdict() | scored.figures | {each.name: each.data for each in more}
-        limit = flags.horizon and known.episode_limit
-        cut = (
-            f" Its time limit cut them at {limit:,} steps."
-            if limit and limit < (flags.horizon or 0)
-            else ""
-        )
+        limit = (last and known.episode_limit) or last
+        cut = f" Its time limit cut them at {limit:,} steps." * (limit < last)
         flags.report(data, scored, *more, f"Over {trials}.{cut}")
 
 

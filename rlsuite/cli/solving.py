@@ -1,37 +1,30 @@
 """The `solve` command."""
 
 import contextlib
-import copy
 import logging
 import time
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import gymnasium as gym
 
 from rlsuite.cli import sections, viewing
+from rlsuite.cli.decisions import decide, planner
 from rlsuite.cli.flags import SolveFlags
-from rlsuite.cli.output import as_json_text, progress_bar
+from rlsuite.cli.output import progress_bar
 from rlsuite.cli.reports import played
-from rlsuite.cli.sections import Section
 from rlsuite.cli.solution_report import SolutionReport
 from rlsuite.envs.description import describe
 from rlsuite.envs.wrapping import freeze_statistics, statistics_of
 from rlsuite.errors import RlsuiteError
-from rlsuite.evaluation.scoring import score
-from rlsuite.evaluation.trees import check_depth, simplify
-from rlsuite.experiments.output import write_files, write_records
-from rlsuite.experiments.what_if import Case, case_of, combinations
+from rlsuite.evaluation.trees import check_depth
+from rlsuite.experiments.what_if import combinations
 from rlsuite.io.files import check_output
 from rlsuite.models.mdp import MDP, SAMPLED_STEPS, judged_by
 from rlsuite.models.pomdp import POMDP, pomdp_of, underlying
 from rlsuite.planning import solving
 from rlsuite.planning.limits import ImpossibleLimit
 from rlsuite.planning.solution import Solution
-from rlsuite.policies.export import export
-from rlsuite.policies.trees.tree import Tree
 from rlsuite.runs.config import RunConfig
 from rlsuite.runs.folder import check_run_output, save_as_run
 from rlsuite.runs.interrupts import killed_by_ctrl_c
@@ -44,8 +37,7 @@ _ONE_STATE = MDP.from_arrays([[[1]]], [0])  # on which options are checked, and 
 def solve(flags: SolveFlags) -> None:
     is_estimate = flags.discretize is not None or flags.steps is not None
     _check(flags, is_estimate)
-    cap = max(flags.horizon or 0, 0) or None  # the planner refuses a negative horizon
-    config = flags.run_config().updated("solve", max_episode_steps=cap)
+    config = flags.run_config().updated("solve", max_episode_steps=flags.horizon or None)
     if flags.out or flags.vary:
         check_run_output(flags.out)
         config.check_recordable()
@@ -65,78 +57,26 @@ def solve(flags: SolveFlags) -> None:
         limit = (world := describe(env)).explores and mdp.gamma == 1 and world.episode_limit
         cure = f"; for its time limit, add --horizon {limit}" if limit and not flags.horizon else ""
         raise RlsuiteError(f"{doubt}{error}{cure}") from None
-    tree = (
-        None if flags.tree is None else simplify(solution, underlying(solution.model), flags.tree)
-    )
-    cases = _cases(flags, solution)
-    if flags.out or cases:
+    decision = decide(flags, solution)
+    if flags.out or flags.vary:
         agent, means = solution.agent(), statistics_of(env)
         flags.out = save_as_run(agent, env, config, flags.out, flags.env, statistics=means)
     trials = None
     if is_estimate:
         freeze_statistics(env)
         trials = played(solution.agent(), env, config, flags.seed or 0, _EPISODES_TRIED)
-    found = _sections(solution, tree, cases)
-    report = SolutionReport(solution, env, flags, sampling + took, trials, found)
+    report = SolutionReport(solution, env, flags, sampling + took, trials, decision.sections)
     if flags.out:
-        _write(flags.out, report, tree, cases)
+        decision.write(flags.out, report)
     flags.report(report.data(), report)
-    if flags.plot and isinstance(model, POMDP) and not cases:
+    if flags.plot and isinstance(model, POMDP) and not flags.vary:
         _plot(solution, flags.plot)
     else:
-        sections.draw(found[::-1], flags.plot)
+        sections.draw(decision.sections[::-1], flags.plot)
     if solution.stopped_by == "interrupt":  # the policy so far has been shown and saved
         raise KeyboardInterrupt
     if flags.render or flags.record:
         _show(flags, solution, model, env, config)
-
-
-def _cases(flags: SolveFlags, default: Solution) -> list[Case]:
-    """A key of --vary is the discount, a metric that has a limit, or else a world's setting."""
-
-    def solver(settings: dict[str, Any]) -> Callable[[], Solution]:
-        case, settings = copy.copy(flags), dict(settings)
-        case.gamma = settings.pop("gamma", flags.gamma)
-        case.at_most, case.at_least = (
-            {name: settings.pop(name, bound) for name, bound in limits.items()}
-            for limits in (flags.at_most, flags.at_least)
-        )
-        case.env_set, model = flags.env_set | settings, default.model
-        if settings or case.gamma != flags.gamma:
-            mdp = describe(case.environment()).require_model(case.gamma)
-            model = POMDP(mdp) if isinstance(model, POMDP) else mdp
-        return partial(_planner(case, underlying(model)), model, flags.method)
-
-    limited = flags.at_most | flags.at_least
-    every, found = combinations(flags.vary) if flags.vary else [], []
-    with progress_bar(len(every)) as update:
-        for settings in every:
-            named = {f"{key}_limit" if key in limited else key: x for key, x in settings.items()}
-            found.append(case_of(named, solver(settings), default))
-            update(len(found), "solving each case")
-    return found
-
-
-def _sections(solution: Solution, tree: Tree | None, cases: list[Case]) -> list[Section]:
-    found, mdp = [], underlying(solution.model)
-    if mdp.metrics and mdp is solution.model:
-        found.append(sections.of_metrics(solution.metrics, mdp, solution))
-    if sections.is_risk_quick(mdp) and not pomdp_of(mdp) and mdp.reward_std is None:
-        found += sections.of_risk(score(solution, mdp), mdp)
-    if tree:
-        found.append(sections.of_tree(tree))
-    return [*found, sections.of_cases(cases, mdp)] if cases else found
-
-
-def _write(folder: Path, report: SolutionReport, tree: Tree | None, cases: list[Case]) -> None:
-    if tree:
-        export(tree, folder / "rule.py")
-    if cases:
-        write_records(folder / "vary.csv", [case.flat() for case in cases])
-        listed = as_json_text({"vary": [case._asdict() for case in cases]})
-        write_files(folder, {"vary.json": listed.encode()})
-    title = f"The best policy for {Path(report.flags.env).name}"
-    sections.write_report(folder, title, report.page())
 
 
 def _check(flags: SolveFlags, is_estimate: bool) -> None:
@@ -161,7 +101,7 @@ def _check(flags: SolveFlags, is_estimate: bool) -> None:
         flags.refuse("horizon", "q_values", "seconds", "plot", "underlying_mdp", because=cause)
         flags.refuse("at_most", "at_least", "vary", "tree", because=cause)
         flags.refuse("render", "record", because=cause, otherwise=instead)
-        _planner(flags)(_ONE_STATE, flags.method)
+        planner(flags)(_ONE_STATE, flags.method)
     else:
         instead = "add --steps or --discretize"
         flags.refuse("levels", "seed", "masks", because="is for an estimate", otherwise=instead)
@@ -203,18 +143,9 @@ def _as_seen(flags: SolveFlags, mdp: MDP) -> MDP | POMDP:
     return mdp
 
 
-def _planner(flags: SolveFlags, limited: MDP | None = None) -> "partial[Solution]":
-    """With the limits, for a model that has their metrics. A flag's key has _ for any -."""
-    how = {key: vars(flags)[key] for key in ("criterion", "tol", "horizon", "seconds")}
-    name_of = {name.replace("-", "_"): name for name in (limited.metrics if limited else ())}
-    for side in ("at_most", "at_least") if limited else ():
-        how[side] = {name_of.get(key, key): bound for key, bound in vars(flags)[side].items()}
-    return partial(solving.solve, **how)
-
-
 def _timed(flags: SolveFlags, model: MDP | POMDP) -> tuple[Solution, float]:
     """The solution, and the seconds that it took without compiling the planner."""
-    plan, method, is_hidden = _planner(flags), flags.method, isinstance(model, POMDP)
+    plan, method, is_hidden = planner(flags), flags.method, isinstance(model, POMDP)
     if isinstance(model, POMDP):
         plan(POMDP.from_mdp(_ONE_STATE, [[1]]), method, horizon=None)
     elif flags.horizon is None:
@@ -229,7 +160,7 @@ def _timed(flags: SolveFlags, model: MDP | POMDP) -> tuple[Solution, float]:
     guard = killed_by_ctrl_c() if method == "lp" else contextlib.nullcontext()
     with progress_bar((flags.seconds or solving.SECONDS) if is_hidden else None) as update, guard:
         show = show_bounds if is_hidden else lambda _: update(0, "solving")
-        plan = _planner(flags, underlying(model))
+        plan = planner(flags, underlying(model))
         return plan(model, method, callback=show), time.perf_counter() - started
 
 
@@ -253,7 +184,7 @@ def _show(
 
     name, record = Path(flags.env).name, flags.record
     if isinstance(model, MDP):
-        plan = partial(_planner(flags), model, flags.method)
+        plan = partial(planner(flags), model, flags.method)
         return show_solving(env, name, flags.method, solution, plan, record, flags.render)
     config = config.updated("solve", episodes=_EPISODES_SHOWN, seed=0)
     for target in [record] * bool(record) + [None] * flags.render:

@@ -66,11 +66,10 @@ def steps_in(given: Any, shape: tuple | None, horizon: int | None) -> list | Non
                 "or pass a list with a policy for each step"
             )
         return [_at_step(given, names, t) for t in range(max(horizon, 1))]
-    if not isinstance(given, list | tuple | np.ndarray) or not np.iterable(given):
+    if not isinstance(given, list | tuple | np.ndarray):
         return None
-    if any(
-        callable(each) or isinstance(each, Mapping) or hasattr(each, "policy") for each in given
-    ):
+    items = () if isinstance(given, np.ndarray) else given
+    if any(callable(x) or isinstance(x, Mapping) or hasattr(x, "policy") for x in items):
         return [*given]
     try:
         table = np.asarray(given, np.float64)

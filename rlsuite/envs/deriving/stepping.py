@@ -195,9 +195,8 @@ class EnvStepper:
     def _amounts(self, info: dict[Any, Any]) -> Amounts:
         """An opaque number, such as a running total, is left out, and so stays out of the state."""
         for name, amount in info.items():
-            if not (
-                type(name) is str and issubclass(type(amount), NUMBERS) and math.isfinite(amount)
-            ):
+            is_number = issubclass(type(amount), NUMBERS) and math.isfinite(amount)
+            if not (is_number and type(name) is str):
                 self.rejected.add(name)
         return Amounts((name, float(x)) for name, x in info.items() if name not in self.rejected)
 

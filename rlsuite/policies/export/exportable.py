@@ -195,12 +195,9 @@ class Exportable:
                 chosen = self._all_taken()[at_once(np.array(legal, np.bool_))]
                 yield from zip(itertools.repeat(0), self.elements, chosen, itertools.repeat(1.0))
                 return
-            by_step = enumerate(self.cases_by_step(self.seen))
-            for t, x, (obs, mask) in (
-                (t, *pair)
-                for t, cases in by_step
-                for pair in zip(self.elements, cases, strict=True)
-            ):
+            cases = itertools.chain.from_iterable(self.cases_by_step(self.seen))
+            for i, (obs, mask) in enumerate(cases):
+                t, x = i // len(self.elements), self.elements[i % len(self.elements)]
                 if not policy.covers(obs):
                     continue
                 if not policy.is_stochastic:

@@ -53,12 +53,7 @@ def policy_of(
     """
     given = given.policy if isinstance(given, HoldsPolicy) else given
     if isinstance(given, Policy):
-        if mdp := given.model:
-            _check_alike(mdp, model_of(world))
-        if mdp and isinstance(world, gym.Env):
-            steps = [_in_model(table, mdp, world) for table in given.tables(mdp)]
-            return StepPolicy(steps) if given.goes_by_step else steps[0]
-        return given
+        return _moved(given, world)
     if not isinstance(world, World):
         raise RlsuiteError(f"env is {world!r:.60}; pass one Gymnasium environment, or its model")
     if isinstance(given, type):
@@ -70,14 +65,29 @@ def policy_of(
         if spaces and isinstance(world, MDP) and world.observation:
             spaces = world.observation.space, action_space_of(world)
         return AgentPolicy(given, spaces, greedy)
-    is_listed = spaces and all(map(is_listable, spaces))
-    shape = tuple(Coordinates(each).count for each in spaces) if spaces and is_listed else None
-    if own := steps_in(given, world.legal.shape if isinstance(world, MDP) else shape, horizon):
+    if own := steps_in(given, _shape_in(world), horizon):
         return StepPolicy([policy_of(each, world, greedy=greedy) for each in own])
     if not is_rule(given):
         return _of_array(given, world)
     rule = _of_rule(given, world)
     return _tabulated(rule, world) if isinstance(world, MDP) else rule
+
+
+def _moved(policy: Policy, world: World) -> Policy:
+    """One that goes by a model's numbers, to act in an environment of that model."""
+    if mdp := policy.model:
+        _check_alike(mdp, model_of(world))
+    if not (mdp and isinstance(world, gym.Env)):
+        return policy
+    steps = [_in_model(table, mdp, world) for table in policy.tables(mdp)]
+    return StepPolicy(steps) if policy.goes_by_step else steps[0]
+
+
+def _shape_in(world: World) -> tuple[float, ...] | None:
+    """That of an (S, A) policy, if it can have one."""
+    if world is None or not all(map(is_listable, spaces := spaces_in(world))):
+        return None
+    return tuple(Coordinates(space).count for space in spaces)
 
 
 def is_rule(given: object) -> bool:

@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 
 import rlsuite
+from rlsuite.experiments.what_if import Case
+from rlsuite.plotting.what_if import figure_of
 
 pytestmark = pytest.mark.usefixtures("unrendered", "shop_file")
 
@@ -36,6 +38,16 @@ def test_vary_gives_each_optimum_and_the_cost_of_the_default_policy(cli):
     assert json.loads((folder / "vary.json").read_text()) == {"vary": cases}
     row = rows_of(folder / "vary.csv")[1]
     assert (row["mean_demand"], float(row["metric_lost"])) == ("4", pytest.approx(5.519883))
+
+
+def test_the_plot_has_a_line_for_each_policy_and_rings_a_broken_limit():
+    cases = [Case({"x": x}, x, {"m": 1}, {}, 0, x, {"m": 2 * x}, x > 1) for x in (2, 1)]
+    value, _, metric = figure_of(cases, "value").axes
+    assert [line.get_xydata().tolist() for line in metric.lines] == [
+        [[1, 1], [2, 1]],
+        [[1, 2], [2, 4]],
+    ]
+    assert value.lines[-1].get_xydata().tolist() == [[2, 0]]
 
 
 def test_the_default_policy_is_carried_to_other_states_where_it_can_be(cli):

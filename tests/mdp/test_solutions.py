@@ -13,6 +13,8 @@ import pytest
 import rlsuite
 from rlsuite import MDP, POMDP, RlsuiteError, solve
 
+pytestmark = pytest.mark.usefixtures("unrendered")  # each saved solution has a report
+
 Machine = collections.namedtuple("Machine", ["wear", "value"])
 SHOP = """
 start, actions, gamma = 3, [5, 0], 0.5

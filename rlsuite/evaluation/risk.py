@@ -21,6 +21,7 @@ _MOST_CELLS = 50_000_000  # of a state and a total
 _EXACT_WORK, _ROUNDED_WORK = 2e10, 6e9  # in multiplications, over all the steps
 _SORTING = 30  # the work of placing one total, where that of a multiplication is 1
 _FINEST, _COARSEST = 30_000, 100  # the totals on a grid
+_MOST_REWARDS = 4096  # that differ, in one step
 _NEGLIGIBLE = 1e-15  # a probability, of all the totals together that a step drops from a tail
 
 
@@ -90,6 +91,8 @@ class _Totals:
         """Each outcome leads from a row of `mass` to a state."""
         self.states, target = np.unique(after, return_inverse=True)
         rewards, which = np.unique(paid, return_inverse=True)
+        if len(rewards) > _MOST_REWARDS:
+            rewards, which = self._rounded(paid, _MOST_REWARDS)
         work = self._steps * (len(paid) + _SORTING * len(rewards))
         room = _MOST_CELLS // max(len(self.states), 4 * len(rewards))
         most = min(room, _ROUNDED_WORK // work, _FINEST)

@@ -149,6 +149,15 @@ def test_the_bound_holds_where_returns_are_rounded(seed, monkeypatch):
         assert abs(found.cvar(count / 4096) - every[:count].mean()) <= bound
 
 
+def test_very_many_rewards_are_rounded_too():
+    rewards = np.random.default_rng(0).normal(size=200_000)
+    mdp = MDP.from_outcomes(1, 1, state=0, action=0, next_state=0, probability=5e-6, reward=rewards)
+    found = rlsuite.score([0], mdp, horizon=1)
+    assert (
+        abs(found.cvar(0.05) - np.sort(rewards)[:10_000].mean()) <= found.returns.error_bound < 0.01
+    )
+
+
 def test_what_has_no_distribution_is_refused():
     noisy = table([(0, 0, 0, 1, 1)], 0.5, reward_std=1.0)
     for found, level, said in (

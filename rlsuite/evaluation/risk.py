@@ -90,6 +90,7 @@ class _Totals:
     def advance(self, source: Ints, after: Ints, paid: Floats, probability: Floats) -> None:
         """Each outcome leads from a row of `mass` to a state."""
         self.states, target = np.unique(after, return_inverse=True)
+        which: Ints
         rewards, which = np.unique(paid, return_inverse=True)
         if len(rewards) > _MOST_REWARDS:
             rewards, which = self._rounded(paid, _MOST_REWARDS)

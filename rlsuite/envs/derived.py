@@ -8,6 +8,7 @@ from functools import cached_property
 import gymnasium as gym
 import numpy as np
 
+from rlsuite.arrays import Bools
 from rlsuite.envs.adapter import adapted
 from rlsuite.envs.derived_env import sampling
 from rlsuite.envs.deriving import Derivation, derive
@@ -86,7 +87,7 @@ class DerivedDescription(WorldDescription):
             table, mdp = self._stated.require_model(), self._model
         except RlsuiteError:
             return None
-        if not _moves_alike(table, mdp):
+        if not _moves_alike(table, mdp, np.ones_like(table.legal)):
             return None
         gaps = table.start - mdp.start, (table.expected_reward - mdp.expected_reward)[mdp.is_live]
         if not all(np.allclose(gap, 0, 0, 1e-9) for gap in gaps):
@@ -99,7 +100,7 @@ class DerivedDescription(WorldDescription):
         if own and self._keeps_numbers:
             known = "state_names", "action_names", "own_values", "state_parts", "geometry"
             mdp = dataclasses.replace(mdp, **{key: vars(own)[key] for key in known})
-            if own.metrics and _moves_alike(own, mdp):  # as under a wrapper of rewards
+            if own.metrics and _moves_alike(own, mdp, own.legal):  # as under a wrapper of rewards
                 mdp = mdp.with_metrics({**own.metrics, **mdp.metrics})
         return mdp if self.gamma is None else mdp.with_gamma(self.gamma)
 
@@ -164,8 +165,9 @@ class DerivedDescription(WorldDescription):
         return describe(sampling(self._model, self.episode_limit, shows_masks))
 
 
-def _moves_alike(table: MDP, derived: MDP) -> bool:
+def _moves_alike(table: MDP, derived: MDP, compared: Bools) -> bool:
+    """In the `compared` pairs of a state and an action."""
     if derived.observation or table.legal.shape != derived.legal.shape:
         return False
-    rows = np.flatnonzero(table.legal & derived.is_live[:, None])
+    rows = np.flatnonzero(compared & derived.is_live[:, None])
     return np.allclose((table.transitions - derived.transitions)[rows].data, 0, 0, 1e-9)

@@ -63,3 +63,26 @@ def test_a_lake_has_a_layout_unless_a_subclass_adds_states():
 def test_a_vector_is_no_one_environment():
     with pytest.raises(rlsuite.RlsuiteError, match="expected one Gymnasium environment"):
         describe(gym.make_vec("FrozenLake-v1", 2))
+
+
+class Detour(gym.Env):
+    """Its table leaves out the detour, which pays nothing at first and 5 a step later."""
+
+    observation_space, action_space = gym.spaces.Discrete(3), gym.spaces.Discrete(2)
+
+    def __init__(self):
+        ending = {s: {a: [(1.0, 2, pay, True)] for a in range(2)} for s, pay in [(1, 5), (2, 0)]}
+        self.P, self.initial_state_distrib = {0: {0: [(1.0, 2, 1, True)]}} | ending, [1, 0, 0]
+
+    def reset(self, seed=None, options=None):
+        self.s = 0
+        return self.s, {}
+
+    def step(self, action):
+        reward = 5 if self.s == 1 else int(action == 0)
+        self.s = 1 if (self.s, action) == (0, 1) else 2
+        return self.s, reward, self.s == 2, False, {}
+
+
+def test_a_table_that_leaves_out_an_action_of_step_is_not_trusted():
+    assert rlsuite.solve(rlsuite.MDP.from_env(Detour(), 0.9)).start_value == pytest.approx(0.9 * 5)

@@ -36,6 +36,10 @@ class Limit(NamedTuple):
         """By how much that amount breaks it, beyond rounding."""
         return max(self.sign * (self.bound - amount) - 1e-7 * abs(self.bound) - 1e-11, 0.0)
 
+    def relative_shortfall(self, amount: float) -> float:
+        """As a share of the bound, so that those of several limits can be added."""
+        return self.shortfall(amount) / (abs(self.bound) or 1e-3)
+
     def __str__(self) -> str:
         return f"{self.metric} {'at least' if self.sign > 0 else 'at most'} {self.bound:.10g}"
 

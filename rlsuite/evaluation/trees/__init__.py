@@ -72,8 +72,7 @@ def simplify(
 
 
 def _scored(root: Node, rows: Rows, best: Solution) -> Tree:
-    mdp = rows.mdp
-    tables = rows.actions(root, rows.all).reshape(-1, mdp.n_states)
+    mdp, tables = rows.mdp, rows.tables(root)
     steps = [policy_of(table, mdp) for table in tables]
     policy = StepPolicy(steps) if (tables != tables[0]).any() else steps[0]
     policy.name, policy.gamma, policy.criterion = "the tree", mdp.gamma, mdp.criterion
@@ -89,4 +88,4 @@ def _scored(root: Node, rows: Rows, best: Solution) -> Tree:
 
 
 def _shortfall(tree: Tree) -> float:
-    return sum(x.shortfall(tree.metrics[x.metric]) / (abs(x.bound) or 1e-3) for x in tree.broken)
+    return sum(x.relative_shortfall(tree.metrics[x.metric]) for x in tree.broken)

@@ -63,8 +63,8 @@ class Judge:
             value += steps[len(policy) :] @ mdp.last_values
         shortfall, merit = 0.0, value
         for limit in self.limits:
-            gap = limit.shortfall(float(weights @ mdp.metrics[limit.metric].take(pairs)))
-            share = gap / (abs(limit.bound) or 1e-3)
+            amount = float(weights @ mdp.metrics[limit.metric].take(pairs))
+            gap, share = limit.shortfall(amount), limit.relative_shortfall(amount)
             fine = 3 * self._prices[limit.metric] * gap + 0.02 * abs(self.optimum) * share
             shortfall, merit = shortfall + share, merit - fine
         value, merit = np.nan_to_num([value, merit], nan=-np.inf)

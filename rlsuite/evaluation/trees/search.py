@@ -12,6 +12,7 @@ import numpy as np
 from rlsuite.arrays import Floats, Ints
 from rlsuite.evaluation.trees.fitting import Fit, leaves_of, purity, replaced
 from rlsuite.evaluation.trees.judging import Judge, Judgement
+from rlsuite.planning.occupancy import RewardProcess
 from rlsuite.policies.trees.nodes import Leaf, Node, Rows, Split, height
 from rlsuite.policies.trees.text import exceptions
 
@@ -80,7 +81,7 @@ class TreeSearch:
                 return
             steps, advantages = self._guides[self._rng.integers(len(self._guides))]
             if self._rng.random() < 0.4:
-                own = self._judge.advantages(self._tables(tree)) if own is None else own
+                own = self._judge.advantages([*self._rows.tables(tree)]) if own is None else own
                 weights, advantages = _shares(now.steps) + 1e-3 * (seen + steps), own
             else:
                 mix = self._rng.dirichlet([0.5] * 3)
@@ -232,12 +233,8 @@ class TreeSearch:
         found = self._judgement(tree)
         return -found.shortfall, found.value
 
-    def _tables(self, tree: Node) -> list[Ints]:
-        return [*self._rows.actions(tree, self._rows.all).reshape(-1, self._rows.mdp.n_states)]
-
     def _likeliest(self, tables: Sequence[np.ndarray]) -> Ints:
-        steps = len(self._rows.all) // self._rows.mdp.n_states
-        listed = (tables[min(t, len(tables) - 1)] for t in range(steps))
+        listed = RewardProcess(self._rows.mdp, tables).steps or tables[:1]
         return np.concatenate([each.argmax(axis=1) if each.ndim == 2 else each for each in listed])
 
 

@@ -131,6 +131,10 @@ class Rows:
     def actions(self, node: Node, rows: Ints) -> Ints:
         return self.stand_in[self.state[rows], self.wanted(node, rows)]
 
+    def tables(self, node: Node) -> Ints:
+        """Its action at each step in each state."""
+        return self.actions(node, self.all).reshape(-1, self.mdp.n_states)
+
 
 def _stand_ins(legal: Bools, numbers: Floats | None) -> Ints:
     """(S, A): each action if it is legal, or else the nearest number that is, or else the first."""

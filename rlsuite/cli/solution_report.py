@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 from collections.abc import Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_UP, Context, Decimal
+from functools import cached_property
 from typing import Any
 
 import gymnasium as gym
@@ -82,8 +83,7 @@ class SolutionReport:
         return found | ({"q_values": solution.q_values} if self.flags.q_values else {})
 
     def __str__(self) -> str:
-        tables, lines = self._policy(), self._lines()
-        parts = [*tables, "\n".join(lines), *map(str, self.sections)]
+        parts = [*self._policy, "\n".join(self._lines), *map(str, self.sections)]
         if out := self.flags.out:
             return "\n\n".join(parts) + f"\nSaved in {out}\nThe report is {out / 'report.html'}"
         # Little or none of such a policy was printed.
@@ -98,13 +98,13 @@ class SolutionReport:
         best = "The best policy" + f" that keeps {keeping}" * bool(keeping)
         is_exact = type(model) is MDP and not hidden_in(mdp)
         earns = f"{self.solution.start_value:z,.6g} {units_of(mdp)}"
-        lines = [f"{best} earns an expected reward of {earns}."] if is_exact else self._lines()
+        lines = [f"{best} earns an expected reward of {earns}."] if is_exact else [*self._lines]
         lines += ["That reward per step is called the gain."] * (
             is_exact and mdp.criterion == "average"
         )
         lines += ["A negative reward is a cost."] * (is_exact and self.solution.start_value < 0)
         lines += [f"The settings are {given}."] * bool(given)
-        listing, figure = "\n\n".join(self._policy()), self._figure()
+        listing, figure = "\n\n".join(self._policy), self._figure()
         about = "What to do in each state" + " at the first step" * bool(mdp.horizon)
         about += ". A gap or a question mark is an action that is drawn" * bool(keeping)
         policy = Section(
@@ -119,7 +119,7 @@ class SolutionReport:
             Section("result", "", [" ".join(lines)]),
             *self.sections,
             *[policy] * bool(listing or figure),
-            *[Section("method", "How exact this is", self._lines())] * is_exact,
+            *[Section("method", "How exact this is", self._lines)] * is_exact,
         ]
 
     def _figure(self) -> Any:
@@ -132,6 +132,7 @@ class SolutionReport:
             is_drawn = model.n_states <= _MOST_DRAWN
             return heat_maps.plot_policy(self.solution, self.env) if is_drawn else None
 
+    @cached_property
     def _policy(self) -> list[str]:
         solution, mdp = self.solution, self.solution.model
         if isinstance(mdp, POMDP | EstimatedMDP):
@@ -152,6 +153,7 @@ class SolutionReport:
         q = [q_text(self.env, mdp, solution.q_values)] if self.flags.q_values else []
         return ["\n".join([text, *map(printable, lines)]), *q]
 
+    @cached_property
     def _lines(self) -> list[str]:
         if isinstance(model := self.solution.model, POMDP):
             return self._bounds(model)

@@ -11,7 +11,7 @@ from rlsuite.cli.flags import SolveFlags
 from rlsuite.cli.output import as_json_text, progress_bar
 from rlsuite.cli.sections import Section
 from rlsuite.cli.solution_report import SolutionReport
-from rlsuite.envs.description import describe
+from rlsuite.envs.description import WorldDescription, describe
 from rlsuite.evaluation.scoring import score
 from rlsuite.evaluation.trees import simplify
 from rlsuite.experiments.output import write_files, write_records
@@ -40,9 +40,9 @@ class Decision(NamedTuple):
         sections.write_report(folder, title, report.page())
 
 
-def decide(flags: SolveFlags, solution: Solution) -> Decision:
+def decide(flags: SolveFlags, world: WorldDescription, solution: Solution) -> Decision:
     found, mdp, tree = [], underlying(solution.model), None
-    cases = _cases(flags, solution)  # first, since a setting may be mistyped
+    cases = _cases(flags, world, solution)  # first, since a setting may be mistyped
     if mdp.metrics and mdp is solution.model:
         found.append(sections.of_metrics(solution.metrics, mdp, solution))
     if sections.is_risk_quick(mdp) and not pomdp_of(mdp) and mdp.reward_std is None:
@@ -54,7 +54,7 @@ def decide(flags: SolveFlags, solution: Solution) -> Decision:
     return Decision(tree, cases, found)
 
 
-def _cases(flags: SolveFlags, default: Solution) -> list[Case]:
+def _cases(flags: SolveFlags, world: WorldDescription, default: Solution) -> list[Case]:
     """A key of --vary is the discount, a metric that has a limit, or else a world's setting."""
 
     def solver(settings: dict[str, Any]) -> Callable[[], Solution]:
@@ -66,7 +66,7 @@ def _cases(flags: SolveFlags, default: Solution) -> list[Case]:
         )
         case.env_set, model = flags.env_set | settings, default.model
         if settings or case.gamma != flags.gamma:
-            mdp = describe(case.environment()).require_model(case.gamma)
+            mdp = (describe(case.environment()) if settings else world).require_model(case.gamma)
             model = POMDP(mdp) if isinstance(model, POMDP) else mdp
         return partial(planner(case, underlying(model)), model, flags.method)
 

@@ -42,22 +42,23 @@ def solve(flags: SolveFlags) -> None:
         check_run_output(flags.out)
         config.check_recordable()
     env = flags.environment()
+    world = describe(env)
     if is_estimate:
         config = config.updated("solve", steps=flags.steps or SAMPLED_STEPS, seed=flags.seed or 0)
         mdp, sampling = _estimate(flags, env, config)
     else:
-        mdp, sampling = describe(env).require_model(flags.gamma), 0.0
+        mdp, sampling = world.require_model(flags.gamma), 0.0
     model = _as_seen(flags, mdp)
     try:
         solution, took = _timed(flags, model)
+    except ImpossibleLimit:
+        raise
     except RlsuiteError as error:
-        if isinstance(error, ImpossibleLimit):
-            raise
         doubt = "in the estimate, which more --steps may mend, " * is_estimate
-        limit = (world := describe(env)).explores and mdp.gamma == 1 and world.episode_limit
+        limit = world.explores and mdp.gamma == 1 and world.episode_limit
         cure = f"; for its time limit, add --horizon {limit}" if limit and not flags.horizon else ""
         raise RlsuiteError(f"{doubt}{error}{cure}") from None
-    decision = decide(flags, solution)
+    decision = decide(flags, world, solution)
     if flags.out or flags.vary:
         agent, means = solution.agent(), statistics_of(env)
         flags.out = save_as_run(agent, env, config, flags.out, flags.env, statistics=means)

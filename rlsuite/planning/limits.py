@@ -85,17 +85,13 @@ def constrained(mdp: MDP, limits: Sequence[Limit], plan: Planner, tol: float) ->
     for k in range(len(limits)):
         search.reach(k + 1)
     best, ceiling = search.optimise(0, len(limits))
-    prices = best.prices
-    best, sizes = (
-        search.purified(best),
-        abs(np.array([x.totals for x in search.vertices])).max(axis=0),
-    )
+    prices, best = best.prices, search.purified(best)
+    sizes = abs(np.array([x.totals for x in search.vertices])).max(axis=0)
     for counts_way_in in (False, True)[: 1 + (mdp.criterion == "average")]:
         probabilities = search.policy_of(best, counts_way_in)
         occupancy = RewardProcess(mdp, [probabilities]).occupancy
-        gaps = np.append(best.value, search.floors[1:]) - [
-            total(occupancy, x) for x in search.amounts
-        ]
+        reached = [total(occupancy, x) for x in search.amounts]
+        gaps = np.append(best.value, search.floors[1:]) - reached
         if (gaps <= 1e-6 * sizes + 1e-9).all():
             return Constrained(probabilities, prices, ceiling, len(search.vertices))
     raise RlsuiteError(

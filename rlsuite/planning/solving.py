@@ -209,10 +209,8 @@ def _solve_within(
     prices = dict.fromkeys((limit.metric for limit in limits), 0.0)
     for limit, price in zip(limits, best.prices.tolist(), strict=True):
         prices[limit.metric] += price  # of a range, only one end can bind
-    tables, upper = (
-        StateTables(values, q, best.probabilities.argmax(axis=1)),
-        max(best.upper_bound, start),
-    )
+    tables = StateTables(values, q, best.probabilities.argmax(axis=1))
+    upper = max(best.upper_bound, start)
     more: dict = {"limits": limits, "prices": prices, "mixed": best.probabilities, "gain": gain}
     return Solution(mdp, tables, start, upper, upper - start, best.iterations, **more)
 

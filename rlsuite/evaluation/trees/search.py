@@ -147,10 +147,8 @@ class TreeSearch:
             places, counts = np.unique(
                 self._weights.cumsum()[:-1].searchsorted(marks), return_counts=True
             )
-            self._options, self._weights = (
-                self._options_at(rows.live[places]),
-                counts / np.float64(_SAMPLE),
-            )
+            self._options = self._options_at(rows.live[places])
+            self._weights = counts / np.float64(_SAMPLE)
         sample, taken = self._options
         gains = np.take_along_axis(advantages[sample] * self._weights[:, None], taken, axis=1)
         return Fit(rows, sample, self._leaves, gains, self._rng)
@@ -176,6 +174,7 @@ class TreeSearch:
         """The simplest tree nearby that is as good."""
         tree, rows = self._tidied(tree, self._rows.live), self._rows
         shortfall, value = self._key_of(tree)
+        least = shortfall, value - self._tie
         while True:
             simpler = (
                 self._tidied(replaced(tree, path, new), rows.live)
@@ -184,10 +183,7 @@ class TreeSearch:
             )
             size = self.complexity(tree)
             for each in simpler:
-                if self.complexity(each) < size and self._key_of(each) >= (
-                    shortfall,
-                    value - self._tie,
-                ):
+                if self.complexity(each) < size and self._key_of(each) >= least:
                     tree = each
                     break
             else:

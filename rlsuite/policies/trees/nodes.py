@@ -139,8 +139,9 @@ class Rows:
 def _stand_ins(legal: Bools, numbers: Floats | None) -> Ints:
     """(S, A): each action if it is legal, or else the nearest number that is, or else the first."""
     found = np.where(legal, np.arange(legal.shape[1]), legal.argmax(axis=1)[:, None])
-    for a in () if numbers is None else np.flatnonzero(~legal.all(axis=0)):
-        assert numbers is not None
+    if numbers is None:
+        return found
+    for a in np.flatnonzero(~legal.all(axis=0)):
         order, rows = np.argsort(np.abs(numbers - numbers[a]), kind="stable"), ~legal[:, a]
         found[rows, a] = order[legal[rows][:, order].argmax(axis=1)]
     return found

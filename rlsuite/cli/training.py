@@ -1,23 +1,18 @@
-"""The commands `train`, `check` and `list`."""
+"""The commands `train` and `check`."""
 
 import contextlib
-import inspect
 import logging
 from pathlib import Path
-from typing import Any
 
 from typer import Exit
 
-from rlsuite.agents.registry import AGENTS, agent_class, installed, make_agent
-from rlsuite.agents.variants import variants_of
+from rlsuite.agents.registry import AGENTS, agent_class, make_agent
 from rlsuite.cli import viewing
-from rlsuite.cli.flags import CheckFlags, ListFlags, TrainFlags
+from rlsuite.cli.flags import CheckFlags, TrainFlags
 from rlsuite.cli.output import progress_bar
 from rlsuite.cli.reports import ScoreReport, played
-from rlsuite.envs.files import is_world_file, read_world
-from rlsuite.envs.registry import WORLDS, world_class
 from rlsuite.envs.wrapping import freeze_statistics, vouched
-from rlsuite.errors import RlsuiteError, blaming, require_extra, unknown
+from rlsuite.errors import RlsuiteError, blaming, require_extra
 from rlsuite.evaluation.measures import known_model
 from rlsuite.planning.solving import optimum
 from rlsuite.protocols import Predictor, offers
@@ -28,7 +23,6 @@ from rlsuite.runs.folder import CONFIG, check_run_output, new_folder
 from rlsuite.runs.measures import TRIAL_SEED
 from rlsuite.runs.run import Run, Watcher
 from rlsuite.runs.tensorboard import live_curves
-from rlsuite.settings import Settings
 from rlsuite.terminal import columns, command_line, counted
 
 log = logging.getLogger("rlsuite")
@@ -169,42 +163,3 @@ def check(flags: CheckFlags) -> None:
     data = {"ok": not failed, "checks": [each._asdict() for each in findings]}
     flags.report(data, columns(rows, indent=""), f"\n{flags.agent or flags.env} {verdict}.")
     raise Exit(1 if failed else 0)
-
-
-def listing(flags: ListFlags) -> None:
-    name = flags.name
-    agents = [_entry(key, agent_class(key)) for key in AGENTS if name in (None, key)]
-    agents += [
-        {"name": key, "summary": f"A plug-in: {point.value}", "help": point.value, "settings": []}
-        for key, point in installed().items()
-        if name in (None, key) and key not in AGENTS
-    ]
-    envs = [_entry(key, world_class(key)) for key in WORLDS if name in (None, key)]
-    if name and not agents and is_world_file(name):
-        about = f"The world in {name}."
-        settings = read_world(Path(name))[0].describe()
-        envs = [{"name": name, "summary": about, "help": about, "settings": settings}]
-    if not (entries := agents + envs):
-        raise unknown("agent or world", str(name), [*AGENTS, *WORLDS], "see `rlsuite list`")
-    if name:
-        rows = [("Setting", "Default", "")]
-        for each in entries[0]["settings"]:
-            default = "unset" if each["default"] is None else str(each["default"])
-            rows.append((each["name"], default, each["help"]))
-        lines = [entries[0]["help"], "", columns(rows, indent="")]
-    else:
-        lines = []
-        for title, found in ("Agents (--agent)", agents), ("Worlds (--env)", envs):
-            lines += [title, columns([(each["name"], each["summary"]) for each in found]), ""]
-        lines.append("--env also takes any Gymnasium id, such as FrozenLake-v1 or CartPole-v1.")
-        lines.append("For the settings of an agent or a world: rlsuite list NAME")
-    flags.report({"agents": agents, "envs": envs}, *lines)
-
-
-def _entry(name: str, cls: Any) -> dict[str, Any]:
-    text = inspect.getdoc(cls) or ""
-    declared = cls if issubclass(cls, Settings) else cls.Settings  # a world is its own settings
-    for setting, mark in variants_of(declared).items():
-        text += f"\n\nWith {setting}:\n{inspect.getdoc(mark.variant())}"
-    settings = declared.describe()
-    return {"name": name, "summary": text.partition("\n")[0], "help": text, "settings": settings}

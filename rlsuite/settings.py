@@ -1,7 +1,7 @@
 """Settings, declared once with help text and bounds, and checked with one-line messages."""
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Annotated, Any, Self
 
 import pydantic
@@ -49,6 +49,15 @@ def described(name: str, default: object, help: str) -> dict[str, Any]:
     default = None if default is inspect.Parameter.empty else default
     shown = default if isinstance(default, int | float | str | None) else repr(default)
     return {"name": name, "default": shown, "help": help}
+
+
+def arguments_of(cls: Callable, but: Collection[str] = ()) -> list[dict[str, Any]]:
+    """The same for each named argument of a class."""
+    every = inspect.signature(cls).parameters.values()
+    named = (p for p in every if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL))
+    return [
+        described(p.name, p.default, "an argument of the class") for p in named if p.name not in but
+    ]
 
 
 def _first_problem(error: pydantic.ValidationError) -> str:

@@ -358,7 +358,7 @@ class PlotFlags(RunOrWorldFlags):
 class ListFlags(JsonFlag):
     """List the agents and worlds, or the settings of one."""
 
-    name: str | None = Argument(None, help="An agent, a world or its file, to see its settings.")
+    name: str | None = Argument(None, help="An agent, a world, a Gymnasium id or a file.")
 
 
 class CheckFlags(WorldFlags, JsonFlag):

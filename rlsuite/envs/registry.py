@@ -10,6 +10,7 @@ import os
 import pkgutil
 import sys
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -20,6 +21,7 @@ from rlsuite import importing
 from rlsuite.envs.checking import check_settings, located
 from rlsuite.envs.files import check_limit, is_program, is_world_file, read_world
 from rlsuite.errors import RlsuiteError, unknown
+from rlsuite.settings import arguments_of, described
 
 if TYPE_CHECKING:
     from rlsuite.envs.world import World
@@ -148,7 +150,7 @@ def make_env(name: str | os.PathLike[str], /, **settings: Any) -> gym.Env:
     name = os.fspath(name)
     if needs_naming(str(settings.get("world"))):  # which would let a stored setting name code
         raise RlsuiteError(f"{name}: a setting may not name a .py file; give that file as --env")
-    if name not in WORLDS and not is_world_file(name) and not _names_class(name):
+    if name not in WORLDS and not is_world_file(name) and not names_class(name):
         return _make_foreign(name, settings)
     # Gymnasium's checker warns of much that does no harm. `rlsuite check` says what does.
     file = EnvSpec("rlsuite/File-v0", ENTRY_POINT, kwargs={"world": name})
@@ -164,7 +166,7 @@ def make_env(name: str | os.PathLike[str], /, **settings: Any) -> gym.Env:
     return env
 
 
-def _names_class(name: str) -> bool:
+def names_class(name: str) -> bool:
     """Whether it is "module:Class", and not "module:Id-v0"."""
     module, colon, cls = name.partition(":")
     if not (colon and cls.isidentifier()):
@@ -178,12 +180,14 @@ def _names_class(name: str) -> bool:
 
 def _make_foreign(name: str, settings: dict[str, Any]) -> gym.Env:
     """Another library's environment, whose failure becomes one line."""
-    if ":" not in name and not any(name in (id, id.rpartition("-v")[0]) for id in gym.registry):
+    if ":" not in name and not spec_of(name):
         see = "see `rlsuite list`, or name its package too, as in package:Id-v0"
         raise unknown(
             "environment", name, [*WORLDS, *gym.registry, *map(str, Path().glob("*.py"))], see
         )
-    parameters = _parameters(name)
+    parameters, spec = _parameters(name), spec_of(name)
+    lake = _lake(spec)
+    made: Any = lake.sized(spec, settings) if lake else spec
     for each in parameters:
         # Any text would count as true, "no" included.
         if isinstance(each.default, bool) and isinstance(text := settings.get(each.name), str):
@@ -193,12 +197,15 @@ def _make_foreign(name: str, settings: dict[str, Any]) -> gym.Env:
         with warnings.catch_warnings(record=True) as caught:
             if ":" in name:
                 _import_own(name)
-            env = gym.make(name, **settings)
+            env = gym.make(name if made is spec else made, **settings)
     except RlsuiteError:
         raise
     except Exception as error:
         if parameters and isinstance(error, TypeError):
-            check_settings(name, settings, parameters, ["max_episode_steps", "disable_env_checker"])
+            also = "max_episode_steps", "disable_env_checker"
+            check_settings(
+                name, settings, parameters, [*also, *(lake.Lake.model_fields if lake else ())]
+            )
         given = f" with {settings}" if settings else ""
         raise RlsuiteError(f"cannot make {name}{given}: {located(error)}") from error
     for warning in caught:
@@ -206,12 +213,38 @@ def _make_foreign(name: str, settings: dict[str, Any]) -> gym.Env:
     return env
 
 
+def spec_of(name: str) -> EnvSpec | None:
+    """That of a Gymnasium id, or of its newest version if it gives none."""
+    found = [spec for id, spec in gym.registry.items() if name in (id, id.rpartition("-v")[0])]
+    return max(found, key=lambda spec: spec.version or 0, default=None)
+
+
+def _lake(spec: EnvSpec | None) -> Any:
+    """The module that gives it more settings, if it is one of Gymnasium's lakes."""
+    is_lake = spec and spec.entry_point == "gymnasium.envs.toy_text.frozen_lake:FrozenLakeEnv"
+    return importlib.import_module("rlsuite.envs.worlds.lake") if is_lake else None
+
+
+def settings_of(name: str) -> list[dict[str, Any]]:
+    """Of a file, "module:Class" or a Gymnasium id, as `Settings.describe` gives them."""
+    if is_world_file(name):
+        return read_world(Path(name))[0].describe()
+    if not (spec := spec_of(name)):
+        return arguments_of(pkgutil.resolve_name(name))
+    found = arguments_of(_creator(spec), ["render_mode"])
+    found = [described(**x | {"default": spec.kwargs.get(x["name"], x["default"])}) for x in found]
+    return found + (lake.Lake.describe() if (lake := _lake(spec)) else [])
+
+
+def _creator(spec: Any) -> Callable[..., Any]:
+    entry = spec.entry_point
+    return load_env_creator(entry) if isinstance(entry, str) else entry
+
+
 def _parameters(name: str) -> list[inspect.Parameter]:
     """Empty where they cannot be found out; making the environment then says why."""
     with contextlib.suppress(Exception):
-        entry: Any = gym.registry[name].entry_point
-        creator = load_env_creator(entry) if isinstance(entry, str) else entry
-        return list(inspect.signature(creator).parameters.values())
+        return list(inspect.signature(_creator(spec_of(name))).parameters.values())
     return []
 
 

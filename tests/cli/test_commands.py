@@ -127,6 +127,29 @@ def test_list(cli):
     assert "max Q(s',·)" in cli("list q").out
 
 
+PLAIN = """
+class Lazy:
+    def __init__(self, observation_space, action_space, patience=3, **more): ...
+    def act(self, obs): ...
+    def observe(self, *step): ...
+"""
+
+
+def test_list_describes_a_gymnasium_id_and_a_plug_in(cli, tmp_path):
+    (lake,) = cli("list FrozenLake8x8-v1 --json").json["envs"]
+    defaults = {each["name"]: each["default"] for each in lake["settings"]}
+    assert defaults.items() >= {"map_name": "8x8", "is_slippery": True, "size": None}.items()
+    assert all(fact in lake["help"] for fact in ("Discrete(64)", "Discrete(4)", "200 steps"))
+    assert cli("list rlsuite/Windy-v0").out == cli("list windy").out
+    assert "is_rainy" in cli("list gymnasium.envs.toy_text:TaxiEnv").out or TAXI == "Taxi-v3"
+    (tmp_path / "lazy.py").write_text(PLAIN)
+    for name in "lazy.py", "lazy.py:Lazy":
+        (agent,) = cli(f"list {name} --json").json["agents"]
+        assert [(each["name"], each["default"]) for each in agent["settings"]] == [("patience", 3)]
+    (tmp_path / "neither.py").write_text("x = 1")
+    assert all(part in cli("list neither.py").error for part in ("no step", "defines no agent"))
+
+
 @pytest.mark.parametrize(
     ("command", "message"),
     [

@@ -13,7 +13,7 @@ from rlsuite.envs.checking import check_settings, required_names
 from rlsuite.envs.simulated import SimulatedEnv, check
 from rlsuite.errors import RlsuiteError, one_line, unknown
 from rlsuite.models.functions.branches import line_of
-from rlsuite.settings import described
+from rlsuite.settings import arguments_of
 
 
 class ClassWorld(NamedTuple):
@@ -28,10 +28,7 @@ class ClassWorld(NamedTuple):
         return {} if is_plain else inspect.signature(cls).parameters
 
     def describe(self) -> list[dict[str, Any]]:
-        named = (
-            p for p in self._parameters.values() if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)
-        )
-        return [described(p.name, p.default, "an argument of the class") for p in named]
+        return arguments_of(self.cls) if self._parameters else []
 
     def make(self, name: str, render_mode: str | None, settings: dict[str, object]) -> gym.Env:
         cls: Any = self.cls

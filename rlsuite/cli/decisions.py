@@ -12,6 +12,8 @@ from rlsuite.cli.output import as_json_text, progress_bar
 from rlsuite.cli.sections import Section
 from rlsuite.cli.solution_report import SolutionReport
 from rlsuite.envs.description import WorldDescription, describe
+from rlsuite.envs.registry import WORLDS, settings_of, world_class
+from rlsuite.errors import RlsuiteError
 from rlsuite.evaluation.scoring import score
 from rlsuite.evaluation.trees import simplify
 from rlsuite.experiments.output import write_files, write_records
@@ -22,6 +24,7 @@ from rlsuite.planning import solving
 from rlsuite.planning.solution import Solution
 from rlsuite.policies.export import export
 from rlsuite.policies.trees.tree import Tree
+from rlsuite.terminal import command_line
 
 
 class Decision(NamedTuple):
@@ -45,7 +48,9 @@ def decide(flags: SolveFlags, world: WorldDescription, solution: Solution) -> De
     cases = _cases(flags, world, solution)  # first, since a setting may be mistyped
     if mdp.metrics and mdp is solution.model:
         found.append(sections.of_metrics(solution.metrics, mdp, solution))
-    if sections.is_risk_quick(mdp) and not pomdp_of(mdp) and mdp.reward_std is None:
+    is_drawn = mdp.horizon and flags.plot and not flags.vary and flags.tree is None
+    is_quick = sections.is_risk_quick(mdp) and mdp.reward_std is None
+    if (is_drawn or is_quick) and not pomdp_of(mdp):
         found += sections.of_risk(score(solution, mdp), mdp)
     if flags.tree is not None:
         found.append(sections.of_tree(tree := simplify(solution, mdp, flags.tree)))
@@ -71,6 +76,7 @@ def _cases(flags: SolveFlags, world: WorldDescription, default: Solution) -> lis
         return partial(planner(case, underlying(model)), model, flags.method)
 
     limited = flags.at_most | flags.at_least
+    _refuse_metrics(flags, underlying(default.model))
     every, found = combinations(flags.vary) if flags.vary else [], []
     with progress_bar(len(every)) as update:
         for settings in every:
@@ -78,6 +84,21 @@ def _cases(flags: SolveFlags, world: WorldDescription, default: Solution) -> lis
             found.append(case_of(named, solver(settings), default))
             update(len(found), "solving each case")
     return found
+
+
+def _refuse_metrics(flags: SolveFlags, mdp: MDP) -> None:
+    """With no limit on a metric, its values do not say which side of them is allowed."""
+    unlimited = {name.replace("-", "_") for name in mdp.metrics} - {*flags.at_most, *flags.at_least}
+    for key, values in flags.vary.items():
+        if key in unlimited and key not in _settings(flags.env):
+            limit = command_line(f"{key}={values[0]}")
+            cure = f"add --at-most {limit} or --at-least {limit}"
+            raise RlsuiteError(f"the metric {key} has no limit to vary; {cure}")
+
+
+def _settings(env: str) -> list[str]:
+    rows = world_class(env).describe() if env in WORLDS else settings_of(env)
+    return [row["name"] for row in rows]
 
 
 def planner(flags: SolveFlags, limited: MDP | None = None) -> "partial[Solution]":

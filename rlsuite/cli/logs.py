@@ -16,7 +16,7 @@ from rlsuite.offline.coverage import coverage_of, is_finite
 from rlsuite.offline.datasets.dataset import SEPARATORS, Dataset, check_size
 from rlsuite.offline.estimating import Estimate, estimate_value
 from rlsuite.offline.fitting import fit_agent
-from rlsuite.offline.holdout import held_back
+from rlsuite.offline.holdout import FEWEST, held_back, least_share
 from rlsuite.offline.recording import dataset_of, record
 from rlsuite.origin import spaces_of
 from rlsuite.protocols import Actor, Predictor, controller_of, offers
@@ -106,8 +106,12 @@ def _own_estimate(
         if controller_of(agent):
             raise RlsuiteError("the agent has a memory")
         if not np.any(held_back(agent, data)):
-            cure = "raise --holdout, or give eval --data another log"
-            raise RlsuiteError(f"that needs at least 10 episodes held back; {cure}")
+            share = least_share(data, is_finite(Coordinates(spaces_of(agent)[0])))
+            cure = f"use --holdout {share}" if share else "log more"
+            raise RlsuiteError(
+                f"that needs at least {FEWEST} episodes held back; {cure}, or give eval --data "
+                "another log"
+            )
         estimate = estimate_value(agent, data, seed=seed, env=env)
     except RlsuiteError as error:
         return None, f"No estimate of its value: {error}."

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from rlsuite.errors import RlsuiteError
+from rlsuite.terminal import command_line
 
 
 class Repeated(NamedTuple):
@@ -36,8 +37,9 @@ def limits(flag: str, given: list[str]) -> dict[str, float]:
         name, _, bound = (part.strip() for part in text.rpartition("="))
         if not name or type(value := _value(bound)) not in (int, float):
             raise RlsuiteError(f"{flag} {text!r} is not METRIC=NUMBER; write it like lost=0.1")
-        if found.setdefault(name.replace("-", "_"), value) != value:
-            raise RlsuiteError(f"{flag} gives {name} two limits; keep one, or use --vary")
+        if (first := found.setdefault(name.replace("-", "_"), value)) != value:
+            vary = command_line("--vary", f"{name}={first},{value}")
+            raise RlsuiteError(f"{flag} gives {name} two limits; keep one, and for both add {vary}")
     return found
 
 

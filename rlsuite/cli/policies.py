@@ -21,7 +21,7 @@ from rlsuite.offline import distilling
 from rlsuite.policies.export import FORMATS
 from rlsuite.policies.export.exportable import Exportable
 from rlsuite.policies.forms import World, model_of
-from rlsuite.protocols import own_gamma
+from rlsuite.protocols import own_gamma, own_horizon
 from rlsuite.runs.folder import check_run_output, save_as_run
 from rlsuite.runs.model_file import MODEL
 from rlsuite.terminal import counted
@@ -38,14 +38,16 @@ def evaluate(flags: EvalFlags) -> None:
         data = dataclasses.asdict(estimate) | {"assumptions": log.assumptions}
         return flags.report(data, *log.assumptions, estimate_text(estimate))
     for_logs = "method", "column", "dates", "ends", "autoreset"
-    flags.refuse(*for_logs, because="is for an estimate from a log", otherwise="add --data")
+    flags.refuse(*for_logs, because="is for an estimate from a log", otherwise="add --data LOG")
     if not flags.horizon:
-        cure = "add --data or --horizon"
+        cure = "add --data LOG or --horizon N"
         flags.refuse("gamma", because="is for an estimate from a log, or a horizon", otherwise=cure)
     check_output(flags.plot, [".png", ".svg"], flag="--plot")
     run = flags.saved_run(flags.run)
     run.config = run.config.updated("eval", max_episode_steps=flags.horizon)
     agent, env, config, _ = run.player()
+    if flags.tree is None and not (flags.horizon or own_horizon(agent)):
+        flags.refuse("plot", because="draws a --tree or the returns", otherwise="add --horizon N")
     with blaming(type(agent)):
         known = describe(env)
         if flags.tree is not None or flags.plot:

@@ -23,7 +23,7 @@ from rlsuite.io.files import check_output
 from rlsuite.models.mdp import MDP, SAMPLED_STEPS, judged_by
 from rlsuite.models.pomdp import POMDP, pomdp_of, underlying
 from rlsuite.planning import solving
-from rlsuite.planning.limits import ImpossibleLimit
+from rlsuite.planning.problem import Unbounded
 from rlsuite.planning.solution import Solution
 from rlsuite.runs.config import RunConfig
 from rlsuite.runs.folder import check_run_output, save_as_run
@@ -32,6 +32,9 @@ from rlsuite.runs.run import Watcher
 
 _EPISODES_TRIED, _EPISODES_SHOWN = 100, 5
 _ONE_STATE = MDP.from_arrays([[[1]]], [0])  # on which options are checked, and planners compiled
+# A run keeps the world's settings and the limits, which another command could not be given.
+_WATCH = "replace it with --out DIR, then: rlsuite watch DIR"
+_PLOT = "replace it with --out DIR, then: rlsuite plot DIR"
 
 
 def solve(flags: SolveFlags) -> None:
@@ -51,12 +54,11 @@ def solve(flags: SolveFlags) -> None:
     model = _as_seen(flags, mdp)
     try:
         solution, took = _timed(flags, model)
-    except ImpossibleLimit:
-        raise
     except RlsuiteError as error:
         doubt = "in the estimate, which more --steps may mend, " * is_estimate
-        limit = world.explores and mdp.gamma == 1 and world.episode_limit
-        cure = f"; for its time limit, add --horizon {limit}" if limit and not flags.horizon else ""
+        takes_horizon = not (is_estimate or flags.at_most or flags.at_least)
+        limit = isinstance(error, Unbounded) and world.explores and world.episode_limit
+        cure = f"; for its time limit, add --horizon {limit}" if limit and takes_horizon else ""
         raise RlsuiteError(f"{doubt}{error}{cure}") from None
     decision = decide(flags, world, solution)
     if flags.out or flags.vary:
@@ -88,26 +90,27 @@ def _check(flags: SolveFlags, is_estimate: bool) -> None:
     if flags.vary:
         combinations(flags.vary)
     if flags.at_most or flags.at_least:
-        flags.refuse(
-            "render", "record", because="shows no limits", otherwise="watch the run in --out"
-        )
+        flags.refuse("render", "record", because="shows no limits", otherwise=_WATCH)
     if flags.criterion == "average":
         if "gamma" in flags.vary:
             raise RlsuiteError("the average reward has no discount to vary; drop --criterion")
-        flags.refuse("gamma", because="is not for the average reward, which has no discount")
-        instead = "watch an agent learn with: rlsuite train --agent differential-q --render"
+        if flags.gamma != 1:
+            flags.refuse("gamma", because="is not for the average reward, which has no discount")
+        instead = "" if flags.underlying_mdp else _WATCH
         flags.refuse("render", "record", because="shows no average reward", otherwise=instead)
     if is_estimate:
-        cause, instead = "is not for an estimate", "add --out DIR, then: rlsuite watch DIR"
-        flags.refuse("horizon", "q_values", "seconds", "plot", "underlying_mdp", because=cause)
+        cause = "is not for an estimate"
+        flags.refuse("horizon", "q_values", "seconds", "underlying_mdp", because=cause)
         flags.refuse("at_most", "at_least", "vary", "tree", because=cause)
-        flags.refuse("render", "record", because=cause, otherwise=instead)
+        flags.refuse("render", "record", because=cause, otherwise=_WATCH)
+        flags.refuse("plot", because=cause, otherwise=_PLOT)
         planner(flags)(_ONE_STATE, flags.method)
     else:
-        instead = "add --steps or --discretize"
+        instead = "add --steps N, or for continuous observations --discretize CELLS"
         flags.refuse("levels", "seed", "masks", because="is for an estimate", otherwise=instead)
     if flags.horizon == 0:
-        flags.refuse("out", "vary", "tree", because="needs a policy, and a horizon of 0 has none")
+        cause = "needs a policy, and a horizon of 0 has none"
+        flags.refuse("out", "vary", "tree", "plot", because=cause)
     viewing.check(flags.render, flags.record)
     check_output(flags.plot, [".png", ".svg"], flag="--plot")
 
@@ -134,7 +137,7 @@ def _as_seen(flags: SolveFlags, mdp: MDP) -> MDP | POMDP:
     flags.refuse("seconds", because="is for solving a world that hides its state")
     if not (flags.vary or flags.horizon or flags.tree is not None):
         cause = "is for a world that hides its state, --vary, --tree or --horizon"
-        flags.refuse("plot", because=cause, otherwise="draw the policy with: rlsuite plot")
+        flags.refuse("plot", because=cause, otherwise="" if pomdp else _PLOT)
     if flags.method in solving.BELIEF_METHODS:
         flags.refuse("method", because=f"{flags.method} is for a hidden state")
     if pomdp and (flags.out or flags.vary):

@@ -54,7 +54,7 @@ def supported(
         raise data.source.error(
             f"every reward is {data.reward[0]:g}, so nothing shows any policy to be as good as "
             "the one that made the log; keep that one and log more episodes, or fit anyway with "
-            "--caution 0"
+            "--caution 0 (in Python, caution=0)"
         )
     seen, taken = coordinates(spaces_of(agent))
     cells, histories = None, isinstance(agent, Learner) and agent.encoder.remembers

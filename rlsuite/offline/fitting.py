@@ -1,5 +1,6 @@
 """`fit`: teaches an agent a log, and keeps it to the actions that the log supports."""
 
+import os
 from numbers import Real
 from typing import Any, Protocol
 
@@ -76,7 +77,9 @@ def fit_agent(
     keep_log: bool = False,
 ) -> tuple[Any, Dataset]:
     """The agent, and the whole log in its numbers."""
-    cls, rng = _checked(name, share, caution, settings), np.random.default_rng(check_seed(seed))
+    cls, rng = _checked(name, share, caution), np.random.default_rng(check_seed(seed))
+    if as_followed(cls) and "policy" in setting_names(cls):
+        _check_policy(name, settings, env)
     if env is not None:
         refuse_vector_env(env)
         data, spaces = matched(data, env), (env.observation_space, env.action_space)
@@ -116,26 +119,32 @@ def fit_agent(
     return support.kept_to_log(agent, summary), data
 
 
-def _checked(name: Any, share: Any, caution: Any, settings: dict[str, Any]) -> type:
+def _checked(name: Any, share: Any, caution: Any) -> type:
     if offers(name, Actor) and not isinstance(name, type):
         raise RlsuiteError("fit makes its own agent; give its name or its class, and any settings")
     cls = agent_class(name)
-    if "seed" in settings:
-        raise RlsuiteError("the seed is not a setting of the agent; use --seed")
     if not offers(cls, Saveable):
         raise RlsuiteError(f"{name} could not be saved; give it state_dict and load_state_dict")
     if not getattr(cls, "learns_from_datasets", True):
         raise RlsuiteError(f"{name} learns nothing from recorded steps; use --agent fqi")
-    if as_followed(cls) and "policy" in setting_names(cls) and "policy" not in settings:
-        raise RlsuiteError(
-            f"{name} learns the values of a given policy; name the one that made the log with "
-            "--set policy=… (optimal, random or a run), or use --agent fqi"
-        )
     if not (isinstance(share, Real) and 0 <= float(share) < 1):
         raise RlsuiteError(f"holdout is {share!r:.40}; give a share from 0 to below 1, such as 0.2")
     if not (caution is None or (isinstance(caution, Real) and 0 <= float(caution) <= 1e6)):
         raise RlsuiteError(f"caution is {caution!r:.40}; give a number from 0 up, such as 3")
     return cls
+
+
+def _check_policy(name: Any, settings: dict[str, Any], env: gym.Env | None) -> None:
+    """A passive agent's own default is the optimal one, which need not have made the log."""
+    if (given := settings.get("policy")) is None:
+        others = "optimal or a run" if env else "with --env, optimal or a run"
+        raise RlsuiteError(
+            f"{name} learns the values of a given policy; name the one that made the log with "
+            f"--set policy=random (or {others}; in Python, policy=), or use --agent fqi"
+        )
+    is_named = isinstance(given, str | os.PathLike) and given != "random"
+    if env is None and (is_named or offers(given, Actor)):
+        raise RlsuiteError(f"the policy {given} needs its world; add --env (in Python, env=)")
 
 
 def _new_agent(

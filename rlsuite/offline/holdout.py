@@ -1,10 +1,12 @@
 """Cuts a log into pieces that are nearly independent, to hold some back or to resample them."""
 
+import math
 from typing import Any
 
 import numpy as np
 
 from rlsuite.arrays import Bools, Ints
+from rlsuite.offline.coverage import never_succeeds
 from rlsuite.offline.datasets.dataset import Dataset
 from rlsuite.policies.support import summary_of
 
@@ -31,6 +33,12 @@ def hold_back(data: Dataset, share: float, may_cut: bool, rng: np.random.Generat
     n_pieces = int(piece[-1]) + 1
     n_held = min(round(share * n_pieces), n_pieces - 1)
     return np.isin(piece, rng.permutation(n_pieces)[: n_held * (n_held >= FEWEST)])
+
+
+def least_share(data: Dataset, may_cut: bool) -> float | None:
+    """One that holds back enough to judge by, or None if that would be over half of the log."""
+    share = math.ceil(100 * FEWEST / (pieces_of(data, may_cut)[-1] + 1)) / 100
+    return share if share <= 0.5 and not never_succeeds(data) else None
 
 
 def held_back(agent: Any, data: Dataset) -> Bools | None:

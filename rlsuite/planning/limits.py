@@ -22,6 +22,10 @@ from rlsuite.planning.bellman import legal_probabilities
 from rlsuite.planning.occupancy import ReachedChain, RewardProcess, total
 
 _MOST_VERTICES, _MOST_TRIES = 2000, 60
+_NO_METRICS = (
+    "this world has none; a step function returns them, a class puts them in info, and a table "
+    "has them as columns, which --env-set metrics=HEADING names"
+)
 
 # From an (S, A) reward, its best policy, and the most by which that may fall short.
 Planner = Callable[[Floats], tuple[Ints, float]]
@@ -57,8 +61,7 @@ def limits_of(mdp: MDP, at_most: object, at_least: object) -> tuple[Limit, ...]:
             raise RlsuiteError(f"{name} is {given!r:.60}; write it like {{'lost': 0.1}}")
         for metric, bound in (given or {}).items():
             if metric not in mdp.metrics:
-                how = "this world has none; they come from step, info or --env-set metrics=HEADING"
-                raise unknown("metric", str(metric), mdp.metrics, how * (not mdp.metrics))
+                raise unknown("metric", str(metric), mdp.metrics, _NO_METRICS * (not mdp.metrics))
             if not (isinstance(bound, Real) and math.isfinite(bound)):
                 raise RlsuiteError(f"the limit on {metric} is {bound!r:.40}; give a finite number")
             found.append(Limit(metric, float(bound), sign))
@@ -245,5 +248,5 @@ class _Search:
 def _endless() -> RlsuiteError:
     return RlsuiteError(
         "at gamma = 1 a limited metric can add up without end; use a gamma below 1, or limit its "
-        "amount per step with --criterion average"
+        "amount per step with --criterion average (in Python, criterion=)"
     )

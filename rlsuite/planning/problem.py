@@ -27,6 +27,10 @@ class PrecisionError(RlsuiteError):
     """Floating point cannot hold a policy's values, or cannot tell it from a better one."""
 
 
+class Unbounded(RlsuiteError):
+    """With no discount and no horizon, some value is infinite."""
+
+
 class Evaluation(NamedTuple):
     policy: Ints
     values: Floats
@@ -160,10 +164,11 @@ class Problem:
         return policy
 
 
-def unbounded(mdp: MDP, state: int, what: str) -> RlsuiteError:
-    return RlsuiteError(
+def unbounded(mdp: MDP, state: int, what: str) -> Unbounded:
+    return Unbounded(
         f"values are unbounded at gamma = 1: from state {mdp.name_of_state(state)} an agent can "
-        f"{what}; use a gamma below 1, or the reward per step with --criterion average"
+        f"{what}; use a gamma below 1, or solve for the reward per step with --criterion average "
+        "(in Python, criterion=)"
     )
 
 

@@ -17,7 +17,7 @@ from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.models.beliefs import Dynamics
 from rlsuite.models.mdp import MDP, judged_by
 from rlsuite.models.observed import hidden_in
-from rlsuite.models.pomdp import POMDP, underlying, unrolled
+from rlsuite.models.pomdp import POMDP, pomdp_of, underlying, unrolled
 from rlsuite.planning import average, hsvi, large_models, planners
 from rlsuite.planning.belief_bounds import Plans, blind_policies, fast_informed
 from rlsuite.planning.bellman import action_values, expectation
@@ -84,9 +84,10 @@ def solve(
         pomdp = mdp if judged is mdp.mdp else POMDP(judged)
         return _solve_pomdp(pomdp, method, tol, SECONDS if seconds is None else seconds, callback)
     if seconds is not None or method in BELIEF_METHODS:
+        hidden = ", or solve rlsuite.POMDP.from_env(env)" * bool(pomdp_of(mdp))
         raise RlsuiteError(
             f"{'seconds' if seconds is not None else method} is for a POMDP, and an MDP is "
-            "always solved to the end; drop it, or in Python use rlsuite.POMDP.from_env(env)"
+            f"always solved to the end; drop it{hidden}"
         )
     if limits:
         return _solve_within(judged, limits, chosen_method(judged, method), tol, callback)

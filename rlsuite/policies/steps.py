@@ -62,8 +62,8 @@ def steps_in(given: Any, shape: tuple | None, horizon: int | None) -> list | Non
     ):
         if horizon is None:
             raise RlsuiteError(
-                "a function of the state and the step needs a horizon; give one, as in horizon=12, "
-                "or pass a list with a policy for each step"
+                "a function of the state and the step needs a horizon; give score or export one, "
+                "as in horizon=12, or pass a list with a policy for each step"
             )
         return [_at_step(given, names, t) for t in range(max(horizon, 1))]
     if not isinstance(given, list | tuple | np.ndarray):

@@ -9,7 +9,6 @@ from rlsuite.envs.deriving.stepping import EnvStepper
 from rlsuite.models.functions.branches import Refusal
 from rlsuite.models.functions.search import StateSearch
 
-_IGNORING = "if that affects nothing, see --ignore"
 MAX_STATES = 200_000
 _REHEARSED_STEPS, _REHEARSED_LENGTH, _REPEATED_STEPS = 60, 30, 3
 OUTER_CLOCK = "TimeLimit._elapsed_steps"
@@ -136,4 +135,7 @@ class EnvSearch(StateSearch):
         for slot, values in zip(self.simulator.reader.slots, zip(*keys, strict=True), strict=False):
             counts[slot.field] = len(set(values))
         widest = (each for each in counts.most_common(1) if each[1] > _MOST_LEFT_OVER)
-        return "".join(f"{field} has taken {n:,} values ({_IGNORING})" for field, n in widest)
+        return "".join(
+            f"{field} has taken {n:,} values (if that affects nothing, add --ignore {field})"
+            for field, n in widest
+        )

@@ -83,7 +83,9 @@ def _check_settings(
     check_settings(name, settings, taken.values())
     for key in required_names(taken.values()):
         if key not in (*settings, "render_mode"):
-            raise RlsuiteError(f"{name} needs the setting {key}; add --env-set {key}=VALUE")
+            raise RlsuiteError(
+                f"{name} needs the setting {key}; add --env-set {key}=VALUE (in Python, {key}=)"
+            )
 
 
 def _check_env(name: str, env: object) -> None:

@@ -177,8 +177,8 @@ def read_moving_ai(source: Source) -> type[GridWorld]:
             drawing = self.drawing
             if self.start is None or self.goal is None:
                 raise source.error(
-                    "a .map file has no start or goal of its own; "
-                    "add --env-set start=[row,column] --env-set goal=[row,column]"
+                    "a .map file has no start or goal of its own; add --env-set "
+                    "start=[row,column] --env-set goal=[row,column] (in Python, start= and goal=)"
                 )
             if self.start == self.goal:
                 raise source.error("start and goal are the same cell; move one")

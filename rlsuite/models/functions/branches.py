@@ -16,7 +16,7 @@ _LONG, _LONGEST_TRIAL = 16, 2000  # draws
 Draw = tuple[Any, ...]  # a function that gives a `Distribution`, and its arguments
 Result = TypeVar("Result", bound=Hashable)
 
-ESTIMATE = "or estimate a model from samples with MDP.estimate"
+ESTIMATE = "or write a Gymnasium class, and sample it with solve --steps (in Python, MDP.estimate)"
 ONLY_COMPARED = (
     "a continuous draw has an exact model only if it is scaled, shifted, clipped, rounded or "
     f"compared with numbers; round it before any other use, {ESTIMATE}"

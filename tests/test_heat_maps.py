@@ -8,7 +8,7 @@ import pytest
 
 import rlsuite
 from rlsuite import MDP, RlsuiteError, make_agent, make_env, plot_policy, solve
-from rlsuite.envs.description import SpaceLabels, describe
+from rlsuite.envs.description import describe
 from rlsuite.plotting.mosaic import mosaic
 from rlsuite.plotting.parts import Selection, points_of_model
 from rlsuite.viewer import grid_map
@@ -80,7 +80,7 @@ def test_the_names_in_a_table_are_read_as_parts():
     names = ["Hand(total=2, soft=0)", "Hand(total=10, soft=0)", "Hand(total=10, soft=1)"]
     columns = {"action": 0, "next_state": 0, "probability": 1, "reward": 0}
     mdp = MDP.from_outcomes(3, 1, state=[0, 1, 2], **columns, state_names=names)
-    layout = mosaic(points_of_model(mdp, SpaceLabels()), Selection())
+    layout = mosaic(points_of_model(mdp), Selection())
     assert (layout.y.name, layout.y.values, layout.x.name) == ("total", [10, 2], "soft")
     assert layout.point_at.tolist() == [[1, 2], [0, -1]]
 
@@ -171,7 +171,7 @@ def test_any_agent_or_function_is_asked_across_its_space(given):
 
 def test_the_window_places_every_state_and_the_odd_ones_on_top():
     states = [*itertools.product(range(6), "abcde"), "won"]
-    tiles = grid_map.of_parts(staying(states), SpaceLabels())
+    tiles = grid_map.of_parts(staying(states))
     assert tiles.positions[[0, 29, 30]].tolist() == [[7, 0], [2, 4], [0, 0]]
     assert tiles.axes.ticks("y", 5) == [(2, "5"), (7, "0")]
 

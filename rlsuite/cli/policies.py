@@ -91,7 +91,8 @@ def _own_terms(policy: object, env: gym.Env | None) -> World:
     model = model_of(env) if isinstance(policy, SolvedAgent) else None
     if isinstance(model, POMDP):
         return model if model.observation_names else env
-    return model if model and model.own_values and not model.observation else env
+    is_own = model and model.own_values and not (model.observation or model.is_observed)
+    return model if is_own else env
 
 
 def distill(flags: DistillFlags) -> None:

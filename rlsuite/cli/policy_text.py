@@ -98,7 +98,7 @@ def _table(mdp: MDP, policy: Ints, values: Floats | None) -> str:
 
 def _panels(mdp: MDP, policy: Ints) -> str | None:
     """For states that are tuples, if it fits: the action by their first part and their second."""
-    states, names, is_named = mdp.states, mdp.state_parts, bool(observed_in(mdp))
+    states, names, is_named = mdp.states, mdp.state_parts, mdp.is_observed
     if is_named and names[2:]:  # the parts with most values come first
         sizes = [len(set(column)) for column in zip(*states, strict=True)]
         axes = Selection().axes(names, sizes, ())
@@ -112,7 +112,9 @@ def _panels(mdp: MDP, policy: Ints) -> str | None:
         rows = [["", *labels.names_of(found.columns)]]
         for name, row in zip(labels.names_of(found.rows), panel, strict=True):
             rows += [[name, *("" if s < 0 else actions[s] for s in row)]] * (max(row) >= 0)
-        parts = ", ".join([*["row", "column"] * (not is_named), *map(labels.name_of, rest)])
+        parts = ", ".join(
+            map(str, rest) if is_named else ["row", "column", *map(labels.name_of, rest)]
+        )
         titles = [f"({parts})"] * bool(rest) if is_named else [f"Action in state ({parts})"]
         panels.append(["", *titles, *columns(rows, indent="").splitlines()])
     lines = [line for panel in panels for line in panel][1:]

@@ -26,6 +26,7 @@ from rlsuite.envs.mdp_env import MDPEnv
 from rlsuite.envs.vector import Vector
 from rlsuite.errors import RlsuiteError
 from rlsuite.models.mdp import MDP
+from rlsuite.models.observed import decoded
 from rlsuite.models.pomdp import POMDP
 
 
@@ -102,6 +103,8 @@ class DerivedDescription(WorldDescription):
             mdp = dataclasses.replace(mdp, **{key: vars(own)[key] for key in known})
             if own.metrics and _moves_alike(own, mdp, own.legal):  # as under a wrapper of rewards
                 mdp = mdp.with_metrics({**own.metrics, **mdp.metrics})
+        if decode := self.labels.decode:
+            mdp = decoded(mdp, decode, self.labels.actions)
         return mdp if self.gamma is None else mdp.with_gamma(self.gamma)
 
     @cached_property

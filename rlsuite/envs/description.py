@@ -5,7 +5,7 @@ import inspect
 import pkgutil
 import sys
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Protocol, TypeVar
 
@@ -17,7 +17,7 @@ from rlsuite.arrays import Bools, Floats, Ints
 from rlsuite.envs.adapter import Adapter
 from rlsuite.errors import RlsuiteError
 from rlsuite.models.mdp import MDP
-from rlsuite.models.observed import hidden_in, observed_in, upper_bound_note
+from rlsuite.models.observed import Decoder, hidden_in, observed_in, upper_bound_note
 from rlsuite.models.pomdp import POMDP
 from rlsuite.protocols import Simulator
 from rlsuite.spaces.terms import Terms
@@ -83,7 +83,7 @@ class SpaceLabels(NamedTuple):
     parts: Sequence[str] = ()
     actions: Sequence[str] = ()
     axes: Sequence[int] = ()  # the two parts that say most: up, and across
-    decode: Callable[[int], Sequence[int]] | None = None  # splits a state that is one number
+    decode: Decoder | None = None
 
 
 def describe(env: gym.Env) -> "WorldDescription":
@@ -198,6 +198,8 @@ class WorldDescription:
         """A world's names hold unless a wrapper may have changed what the numbers mean."""
         env, core, mdp = self.env, self.core, self.own_model
         seen, taken = Terms.plain(env.observation_space, env.action_space)
+        if self.labels.decode and (named := self.model) and not named.observation:
+            return Terms(seen.named(named.state_names), taken.named(named.action_names))
         if mdp and not mdp.observation and env.observation_space is core.observation_space:
             seen = seen.named(mdp.state_names)
         if mdp and env.action_space is core.action_space and not observed_in(mdp):
@@ -211,6 +213,8 @@ class WorldDescription:
         known = self._labels() if type(core) is self._known else SpaceLabels()
         if env.action_space != core.action_space:
             known = known._replace(actions=())
+        if any(isinstance(each, gym.ObservationWrapper) for each in wrappers_of(env)):
+            known = known._replace(decode=None)
         is_same = env.observation_space == core.observation_space
         return known if is_same else SpaceLabels(actions=known.actions)
 

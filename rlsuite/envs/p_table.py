@@ -17,6 +17,7 @@ from rlsuite.envs.description import Layout, SpaceLabels, WorldDescription
 from rlsuite.envs.table_simulator import TableSimulator
 from rlsuite.errors import RlsuiteError, one_line
 from rlsuite.models.mdp import MDP
+from rlsuite.models.observed import decoded
 
 _SAMPLES = 10_000
 _ADVICE = "give it initial_state_distrib, with the probability of starting in each state"
@@ -41,7 +42,7 @@ class PTable(WorldDescription):
                 for a, outcomes in _items(actions)
                 for outcome in outcomes
             )
-            return _model_of(sizes, rows, self._start(), self.layout, self._masks())
+            return _model_of(sizes, rows, self._start(), self.layout, self._masks(), self.labels)
         except RlsuiteError:
             raise
         except (TypeError, ValueError) as error:
@@ -108,20 +109,28 @@ class Taxi(ToyText):
         return tuple(tuple(self.core.action_mask(s).tolist()) for s in states)
 
     def _labels(self) -> SpaceLabels:
-        parts = "row", "column", "passenger", "destination"
         actions = "south", "north", "east", "west", "pick up", "drop off"
-        return SpaceLabels(parts, actions, (0, 1), lambda s: tuple(self.core.decode(s)))
+        return SpaceLabels(actions=actions, decode=_taxi_parts)
 
     def _why_rules_differ(self) -> str | None:
         is_fickle = vars(self.core).get("fickle_passenger")  # Gymnasium 1.0 has none
         return "its table leaves out the fickle passenger" if is_fickle else None
 
 
+def _taxi_parts(s: int) -> dict[str, object]:
+    row, column, held, goal = map(int, np.unravel_index(s, (5, 5, 5, 4)))
+    places = "red", "green", "yellow", "blue", "in taxi"
+    return {"row": row, "column": column, "passenger": places[held], "destination": places[goal]}
+
+
 # These two go by content, since a table can be edited. Many seeds then share a model's optimum.
 @functools.lru_cache(maxsize=2)
-def _model_of(sizes: tuple, rows: tuple, start: Any, layout: Layout | None, masks: Any) -> MDP:
+def _model_of(
+    sizes: tuple, rows: tuple, start: Any, layout: Layout | None, masks: Any, known: SpaceLabels
+) -> MDP:
     columns: dict[str, Any] = dict(zip(_COLUMNS, zip(*rows, strict=True), strict=True))
     mdp = MDP.from_outcomes(*sizes, **columns, start=start)
+    mdp = decoded(mdp, known.decode, known.actions) if known.decode else mdp
     return dataclasses.replace(mdp, geometry=layout, action_masks=masks and np.bool_(masks))
 
 

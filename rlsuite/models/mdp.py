@@ -251,7 +251,7 @@ class MDP:
     def action_for(self, state: object, a: int) -> Any:
         """Action `a` in the terms of `state`: its own value, or for an observation its number."""
         key, see = self._key_of(state), self.observation
-        if self.is_observed:
+        if self.is_observed and see:
             return snapshot(self.actions[a])
         is_own = key in self._own_states
         if is_own and see and (s := self._by_observation.get(key)) is not None:
@@ -398,7 +398,7 @@ def _terminal_values(mdp: MDP, given: Any) -> Floats:
         values, goes_on = [0.0] * mdp.n_states, mdp.start > 0
         goes_on[mdp.next_state[~mdp.terminated]] = True
         for s in np.flatnonzero(goes_on).tolist():
-            state = mdp.observation(s) if mdp.is_observed and mdp.observation else mdp.states[s]
+            state = (mdp.observation or int)(s) if mdp.is_observed else mdp.states[s]
             try:
                 values[s] = float(given(state))
             except Exception as error:

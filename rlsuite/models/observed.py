@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import warnings
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -21,6 +21,7 @@ from rlsuite.spaces.numbering import Numbering
 from rlsuite.spaces.terms import as_typed
 
 _MOST_PARTS, _LONGEST_NAME = 32, 120
+Decoder = Callable[[Any], dict[str, object]]  # splits an observation that is one number
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -34,6 +35,8 @@ class Observed:
     truncates: Bools  # (S,): where the episode has ended by truncation, and not by termination
     # Where the observation does not determine the state: what else does, with each state's value.
     hidden: Mapping[str, Sequence[object]]
+    decode: Decoder | None = None
+    action_names: Sequence[str] = ()
 
     def __call__(self, s: int) -> Any:
         return snapshot(self.observations[self.shown[s]])
@@ -54,7 +57,7 @@ class Observed:
 
     def variables(self) -> dict[str, Sequence[object]]:
         """The observations as the columns of a table."""
-        rows = [*map(_parts, self.observations)]
+        rows = [*map(self.decode or _parts, self.observations)]
         if not rows[0] or any(row.keys() != rows[0].keys() for row in rows):
             return {"obs": self.observations}
         parts = [tuple(row.values()) for row in rows]
@@ -134,7 +137,9 @@ def _name(obs: Any) -> str:
 def labelled(mdp: MDP, seen: Observed) -> MDP:
     """A state is a tuple of the parts of its observation, and of anything that is hidden."""
     pictures: dict[bytes, int] = {}
-    briefs = [_brief(obs, pictures) for obs in seen.observations]
+    briefs = [
+        seen.decode(obs) if seen.decode else _brief(obs, pictures) for obs in seen.observations
+    ]
     rows = [*map(_parts, briefs)]
     if not rows[0] or any(row.keys() != rows[0].keys() for row in rows):
         rows = [{"obs": o} for o in range(len(rows))]
@@ -156,8 +161,23 @@ def labelled(mdp: MDP, seen: Observed) -> MDP:
         is_observed=True,
         own_values=(tuple(states), actions),
         state_names=names,
-        action_names=[*map(_name, actions)],
+        action_names=seen.action_names or [*map(_name, actions)],
         state_parts=(*rows[0], *seen.hidden),
+    )
+
+
+def decoded(mdp: MDP, decode: Decoder, action_names: Sequence[str]) -> MDP:
+    """With names for an environment's numbers, which its policies still take and give."""
+    if seen := observed_in(mdp):
+        return labelled(mdp, dataclasses.replace(seen, decode=decode, action_names=action_names))
+    rows = [*map(decode, range(mdp.n_states))]
+    return dataclasses.replace(
+        mdp,
+        is_observed=True,
+        own_values=([tuple(row.values()) for row in rows], action_names or range(mdp.n_actions)),
+        state_names=[*map(_name, rows)],
+        action_names=action_names or None,
+        state_parts=(*rows[0],),
     )
 
 

@@ -25,6 +25,7 @@ from rlsuite.spaces.features import FeatureEncoder
 
 _MOST_CELLS_A_STATE, _MOST_PARTS, _MOST_POINTS = 20, 32, 50_000
 _SIDE, _SLICES = 21, 3  # the values tried along an axis, and of another part
+_MAP = ["row", "column"]
 
 
 class Part(NamedTuple):
@@ -185,14 +186,10 @@ def _sampled(name: str, low: float, high: float, count: int, is_whole: bool) -> 
     return Part(name, np.unique(values).tolist(), not is_whole)
 
 
-def points_of_model(mdp: MDP, known: SpaceLabels) -> Points:
+def points_of_model(mdp: MDP) -> Points:
     """A point for each state. States with no parts to speak of lie in one row."""
     if isinstance(mdp.geometry, Geometry):
-        found = _points(mdp.geometry.positions.tolist(), ["row", "column"])
-        return found._replace(axes=(0, 1), is_map=True)
-    if known.decode:
-        found = _points([*map(known.decode, range(mdp.n_states))], known.parts)
-        return found._replace(axes=known.axes, is_map=True)
+        return _points(mdp.geometry.positions.tolist(), _MAP)
     states = [parts_of(state) for state in mdp.states]
     size, count = collections.Counter(map(len, states)).most_common(1)[0]
     if size and count >= 0.8 * len(states):
@@ -214,4 +211,4 @@ def _points(states: Sequence[Sequence[object]], names: Sequence[str]) -> Points:
         index[whole, k], values = labels.ranked([states[s][k] for s in whole])
         shown = values if all(map(is_number, values)) else labels.names_of(values)
         parts.append(Part(name, [*map(labels.plain, shown)]))
-    return Points(parts, index)
+    return Points(parts, index, (0, 1), True) if [*names[:2]] == _MAP else Points(parts, index)

@@ -91,7 +91,7 @@ class PolicyMap(NamedTuple):
         policy[list(marks)] = -1
         named = mdp.action_names or labels.actions or (layout and layout.arrows)
         scale, names = _scale_of(named or [*map(str, range(mdp.n_actions))])
-        points, ties = points_of_model(mdp, labels), []
+        points, ties = points_of_model(mdp), []
         if is_optimal is not None and len(points.parts) == 1:
             is_other = (np.arange(mdp.n_actions) != policy[:, None]) & (policy[:, None] >= 0)
             tied = np.argwhere(is_optimal[rows] & is_other)[:_MOST_TIES]

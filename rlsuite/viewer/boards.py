@@ -10,7 +10,7 @@ import pygame
 
 from rlsuite.agents.tabular.tabular_agent import TabularAgent
 from rlsuite.envs.capturing import DRAWN_MODES
-from rlsuite.envs.description import Layout, SpaceLabels, WorldDescription
+from rlsuite.envs.description import Layout, WorldDescription
 from rlsuite.envs.grid import Grid
 from rlsuite.errors import one_line
 from rlsuite.models.mdp import MDP
@@ -124,7 +124,7 @@ class FrameBoard(Board):
 
     def _heat_map(self) -> grid_map.GridMap | None:
         if self.mdp:
-            return grid_map.of_parts(self.mdp, self._labels)
+            return grid_map.of_parts(self.mdp)
         space = self._env.observation_space
         return grid_map.of_rows(self._encoder, space, self._labels) if self._encoder else None
 
@@ -169,7 +169,7 @@ def board_of(mdp: MDP) -> Board:
         return GridBoard(grid_map.of_grid(geometry))
     if isinstance(geometry, Layout):
         return GridBoard(grid_map.of_layout(geometry))
-    if geometry is None and (parts := grid_map.of_parts(mdp, SpaceLabels())):
+    if geometry is None and (parts := grid_map.of_parts(mdp)):
         return GridBoard(parts, mdp)
     if mdp.n_states <= MOST_STATES:
         return GraphBoard(mdp, geometry if isinstance(geometry, np.ndarray) else None)

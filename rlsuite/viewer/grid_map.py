@@ -136,13 +136,13 @@ def of_numbers(n_states: int) -> GridMap:
     return _map(state_at, None, "A tile for each state, in order.")
 
 
-def of_parts(mdp: MDP, known: SpaceLabels) -> GridMap | None:
+def of_parts(mdp: MDP) -> GridMap | None:
     """None if the states have no such shape."""
     # A few parts of an observation make a picture, however few the states are.
     fewest = 0 if observed_in(mdp) and len(mdp.state_parts) <= 4 else _FEWEST_STATES
-    if not ((mdp.state_names or known.decode) and fewest <= mdp.n_states <= _MOST_STATES):
+    if not (mdp.state_names and fewest <= mdp.n_states <= _MOST_STATES):
         return None
-    if not (layout := _whole(points := points_of_model(mdp, known))):
+    if not (layout := _whole(points := points_of_model(mdp))):
         return None
     state_at, note = layout.point_at, ""
     others = np.flatnonzero((points.places < 0).any(axis=1))

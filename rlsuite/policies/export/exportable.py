@@ -13,7 +13,7 @@ import numpy as np
 from rlsuite.approx.graph import MAX_ENTRIES, ExportError, Graph, ranks_by
 from rlsuite.arrays import Bools, Floats, Ints
 from rlsuite.envs.derived_env import DerivedEnv
-from rlsuite.envs.description import wrappers_of
+from rlsuite.envs.description import describe, wrappers_of
 from rlsuite.envs.wrapping import freeze_statistics
 from rlsuite.errors import RlsuiteError, blaming
 from rlsuite.models.mdp import MDP
@@ -77,7 +77,17 @@ class Exportable:
             self.terms = (
                 names_in(bare) if bare and has_names else Terms.plain(observations, actions)
             )
-        self.is_by_name = bool(has_names) and not isinstance(world, gym.Env)
+        # Its names may only explain numbers, which are all that its environment shows and takes.
+        is_decoded = isinstance(bare, gym.Env) and describe(bare).labels.decode
+        models = (
+            model_of(bare) if is_decoded else world,
+            policy.model,
+            getattr(given, "model", None),
+        )
+        self.keeps_numbers = any(
+            isinstance(m, MDP) and m.is_observed and not m.observation for m in models
+        )
+        self.is_by_name = bool(has_names) and not (isinstance(world, gym.Env) or self.keeps_numbers)
         if policy.terms:  # a log is of the wrapped environment
             self.terms = Terms(
                 (self.terms if self._observing else policy.terms).observation,

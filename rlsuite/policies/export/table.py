@@ -30,14 +30,18 @@ def as_table(policy: Exportable, separator: str) -> bytes:
     if policy.policy.controller and not by_step:
         headings, rows = ["memory", *headings, "next_memory"], [*_controller_rows(policy)]
     else:
+        made = [*policy.choices()]
         choices = [
-            ([str(t)] * by_step + _cells(seen, x), _cells(taken, a), p)
-            for t, x, a, p in policy.choices()
+            ([str(t)] * by_step + _cells(seen, x), _cells(taken, a), p) for t, x, a, p in made
         ]
         is_random = any(p < 1 for *_, p in choices)
         headings = ["step"] * by_step + headings + ["probability"] * is_random
         # A number that no name stands for is no state.
         rows = [[*x, *a, *[number_text(p)] * is_random] for x, a, p in choices if all(x)]
+        if policy.keeps_numbers and seen.names[0] and taken.names[0]:
+            headings, k = [*headings, "obs_name", "action_name"], int(by_step)
+            for row, (_, x, a, _) in zip(rows, made, strict=True):
+                row[k:] = number_text(x[0]), number_text(a[0]), *row[k + 2 :], *row[k : k + 2]
     table = csv.writer(text := io.StringIO(), delimiter=separator, lineterminator="\n")
     table.writerows([map(written, headings), *rows])
     return text.getvalue().encode()

@@ -131,7 +131,7 @@ class Wording:
             return self._name(a)
         if self._rows.counts and self._rows.numbers is not None:
             return str(int(self._rows.numbers[a]))
-        own = mdp.action_for(mdp.states[0], a)
+        own = mdp.action_for(0 if mdp.is_observed else mdp.states[0], a)
         with contextlib.suppress(ValueError, SyntaxError):  # an object has no literal
             return ascii(ast.literal_eval(ascii(own.tolist() if hasattr(own, "tolist") else own)))
         return ascii(mdp.name_of_action(a))
@@ -146,7 +146,7 @@ def as_python(rows: Rows, root: Node) -> bytes:
     mdp, words = rows.mdp, Wording(rows, root, is_code=True)
     variables, live = rows.variables, np.flatnonzero(mdp.is_live).tolist()
     used = sorted({term for k in words.used for term in variables[k].terms or [k]})
-    show = mdp.observation if mdp.is_observed and mdp.observation else mdp.states.__getitem__
+    show = (mdp.observation or int) if mdp.is_observed else mdp.states.__getitem__
     keys = {s: flat(show(s)) for s in live}
     parts, arguments, looked_up = [*itertools.zip_longest(*keys.values())], [], list[tuple]()
     for k in used:

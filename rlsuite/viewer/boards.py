@@ -10,12 +10,12 @@ import pygame
 
 from rlsuite.agents.tabular.tabular_agent import TabularAgent
 from rlsuite.envs.capturing import DRAWN_MODES
-from rlsuite.envs.description import Layout, WorldDescription
-from rlsuite.envs.grid import Grid
+from rlsuite.envs.description import WorldDescription
 from rlsuite.errors import one_line
 from rlsuite.models.mdp import MDP
 from rlsuite.models.observed import as_shown, observed_in
 from rlsuite.palette import FAINT, RULE, TEXT
+from rlsuite.plotting.cells import cells_of
 from rlsuite.viewer import grid_map
 from rlsuite.viewer.drawing import Point, cut, page_of, wrapped, write, write_title
 from rlsuite.viewer.graph import MOST_STATES, GraphBoard
@@ -165,10 +165,8 @@ def board_in(world: WorldDescription, mdp: MDP | None, agent: object = None) -> 
 
 def board_of(mdp: MDP) -> Board:
     geometry = mdp.geometry
-    if isinstance(geometry, Grid):
-        return GridBoard(grid_map.of_grid(geometry))
-    if isinstance(geometry, Layout):
-        return GridBoard(grid_map.of_layout(geometry))
+    if cells := cells_of(mdp):
+        return GridBoard(grid_map.GridMap(*cells))
     if geometry is None and (parts := grid_map.of_parts(mdp)):
         return GridBoard(parts, mdp)
     if mdp.n_states <= MOST_STATES:

@@ -56,14 +56,14 @@ def printable(text: str) -> str:
 
 @functools.lru_cache(maxsize=4096)
 def label(text: str, size: int, colour: Colour, bold: bool, widest: int) -> pygame.Surface:
-    """Text that is too wide is made smaller, and as a last resort is cut."""
+    """Text that is too wide is made smaller, and as a last resort loses its middle."""
     shown = text = printable(text)
     smallest = max(min(size, SMALLEST), size * 3 // 5)
     while size > smallest and font(size, bold).size(text)[0] > widest:
         size -= 1
-    while len(text) > 1 and font(size, bold).size(shown)[0] > widest:
-        text = text[:-1]
-        shown = text + "…"
+    for kept in range(len(text) - 1, 0, -1):
+        if font(size, bold).size(shown)[0] > widest:
+            shown = f"{text[: kept - kept // 2]}…{text[len(text) - kept // 2 :]}"
     return font(size, bold).render(shown, True, colour)
 
 
@@ -117,13 +117,14 @@ def width_of(text: str, size: float, bold: bool = False) -> int:
 
 
 def wrapped(text: str, size: float, widest: float) -> list[str]:
+    """Broken at spaces, and after the underscores and hyphens in a name."""
     lines: list[str] = []
-    for word in printable(text).split():
-        if lines and font(round(size)).size(f"{lines[-1]} {word}")[0] <= widest:
-            lines[-1] += f" {word}"
-        else:
+    for word in re.split(r"(?<=[ _])|(?<=[^\W\d]-)", printable(text).strip()):
+        if lines and font(round(size)).size((lines[-1] + word).strip())[0] <= widest:
+            lines[-1] += word
+        elif word.strip():
             lines.append(word)
-    return lines
+    return [line.strip() for line in lines]
 
 
 def number(value: float, digits: int = 3) -> str:

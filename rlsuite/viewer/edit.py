@@ -19,11 +19,12 @@ from rlsuite.envs.grid_env import ChangingGridEnv, GridEnv
 from rlsuite.errors import RlsuiteError
 from rlsuite.io.files import replacing
 from rlsuite.io.source import Source
+from rlsuite.plotting.cells import cells_of_grid
 from rlsuite.plotting.learned import ShownTables
-from rlsuite.viewer import grid_map
 from rlsuite.viewer.controls import LESS, MORE
 from rlsuite.viewer.drawing import Point, number, signed
 from rlsuite.viewer.grid import GridBoard
+from rlsuite.viewer.grid_map import GridMap
 from rlsuite.viewer.pictures import save_as_new
 from rlsuite.viewer.play import PlayMode
 from rlsuite.viewer.scene import Caption, Scene
@@ -291,7 +292,7 @@ class EditMode(PlayMode):
             self._built, self._gamma, old = grid, None, self.world.core
             env, self.problem = self._editor.build()
             if env is None:
-                self.board.grid_map, self.tables = grid_map.of_grid(grid), ShownTables()
+                self.board.grid_map, self.tables = GridMap(*cells_of_grid(grid)), ShownTables()
                 self.mdp = self.move = None
             else:
                 env.np_random, self.world = old.np_random, describe(env)

@@ -14,7 +14,17 @@ from rlsuite.arrays import Floats, rows_of_entries
 from rlsuite.models.mdp import MDP
 from rlsuite.palette import AGENT, BACKGROUND, HIGHLIGHT, RULE, TEXT, WALL, WHITE, Colour
 from rlsuite.viewer import scales
-from rlsuite.viewer.drawing import Point, cut, draw_agent, label, width_of, write
+from rlsuite.viewer.drawing import (
+    SMALLEST,
+    Point,
+    cut,
+    draw_agent,
+    label,
+    put,
+    width_of,
+    wrapped,
+    write,
+)
 from rlsuite.viewer.scene import Board, Legend, LegendEntry, Scene, View
 from rlsuite.viewer.screen import draw_bars, has_bars
 
@@ -269,7 +279,7 @@ class GraphBoard(Board):
             pygame.draw.rect(surface, WHITE, box)
             pygame.draw.rect(surface, TEXT, box, width=2)
             if r >= 11:
-                write(surface, name, min(r * 0.7, 18), widest=box.w - 4, center=xy(at))
+                self._name(surface, at, name, min(r * 0.7, 18), TEXT, box.w - 4, at.imag)
             return
         stripe = 2 * r / len(codes)
         for a, code in enumerate(codes):  # each covers those before it, from its left edge on
@@ -286,12 +296,39 @@ class GraphBoard(Board):
             size, widest = max(r * 0.38, 10), r * (1.5 if has_numbers else 1.9)
             if name.startswith("(") and width_of(name, size) > widest:
                 name = name.removeprefix("(").removesuffix(")")
-            write(surface, name, size, colour, bold=r > 20, widest=widest, center=(at.real, y))
+            self._name(surface, at, name, size, colour, widest, y, bold=r > 20)
         for a, value in enumerate(row.tolist() if has_numbers else ()):
             if not math.isnan(value):
                 place = at.real - r + (a + 0.5) * stripe, at.imag + r * 0.25
                 text, size = scale.text(value), max(r * 0.4 / len(codes) ** 0.5, 10)
                 write(surface, text, size, on_top[codes[a]], widest=stripe * 0.9, center=place)
+
+    def _name(
+        self,
+        surface: pygame.Surface,
+        at: complex,
+        name: str,
+        size: float,
+        colour: Colour,
+        widest: float,
+        y: float,
+        bold: bool = False,
+    ) -> None:
+        """In the state, or if it is too long for that, beside it where there is room."""
+        radius, gap = self._layout.radius, self._layout.gap
+        small, room = max(min(radius * 0.3, 13), SMALLEST), min(gap - 6, 5 * radius)
+        lines = wrapped(name, small, room)
+        fits = width_of(name, max(size * 0.6, small), bold) <= widest
+        if fits or 1.2 * small * len(lines) > gap - 2 * radius:
+            write(surface, name, size, colour, bold=bold, widest=widest, center=(at.real, y))
+            return
+        is_below = self._is_whole and at.imag > self._at.imag.mean() + radius  # away from arrows
+        top = at.imag + radius + 4 if is_below else at.imag - radius - 5 - 1.2 * small * len(lines)
+        for k, line in enumerate(lines):
+            text = label(line, round(small), TEXT, False, int(room))
+            box = text.get_rect(midtop=(at.real, top + 1.2 * small * k))
+            surface.fill(BACKGROUND, box := box.clamp(surface.get_rect()))  # over any arrow
+            put(surface, text, box)
 
     def _mark(self, surface: pygame.Surface, scene: Scene) -> None:
         at, radius = self._at, self._layout.radius

@@ -11,18 +11,30 @@ from rlsuite.arrays import Ints
 from rlsuite.envs.grid import ACTIONS
 from rlsuite.models.mdp import MDP
 from rlsuite.models.observed import observed_in
-from rlsuite.palette import AGENT, BACKGROUND, FAINT, HIGHLIGHT, TEXT, WALL, WHITE, Colour
+from rlsuite.palette import (
+    AGENT,
+    BACKGROUND,
+    BAD,
+    FAINT,
+    GOOD,
+    HIGHLIGHT,
+    TEXT,
+    WALL,
+    WHITE,
+    Colour,
+)
+from rlsuite.plotting.cells import CellKind
 from rlsuite.plotting.mosaic import Mosaic
 from rlsuite.spaces.terms import cells_of
 from rlsuite.viewer import scales
 from rlsuite.viewer.drawing import SMALLEST, Point, draw_agent, number, width_of, write
-from rlsuite.viewer.grid_map import CellKind, GridMap
+from rlsuite.viewer.grid_map import GridMap
 from rlsuite.viewer.scene import WHOLE_PIXELS_FROM, Board, Camera, Legend, LegendEntry, Scene, View
 
 # The smallest cells, in pixels, that hold each thing.
 LINES_FROM, _DIAGONALS_FROM, _ARROWS_FROM, _ACTIONS_FROM = 12, 28, 9, 12
 _WORDS_FROM, _TAGS_FROM, _NUMBERS_FROM, _Q_NUMBERS_FROM = 20, 30, 34, 64
-_MOST_HIGHLIGHTED = 4000
+_FRAMES_FROM, _MOST_HIGHLIGHTED = 48, 4000
 _ARROW = [(1, 0), (0, 0.8), (0, 0.27), (-1, 0.27), (-1, -0.27), (0, -0.27), (0, -0.8)]
 
 
@@ -46,7 +58,7 @@ class GridBoard(Board):
 
     def state_under(self, point: Point) -> int | None:
         cell = self.cell_under(point)
-        is_open = cell and self.grid_map.kind(*cell).background != scales.WALL
+        is_open = cell and self.grid_map.kind(*cell).background != WALL
         return int(self.grid_map.state_at[cell]) if is_open else None
 
     def draw(self, surface: pygame.Surface, area: pygame.Rect, scene: Scene, view: View) -> Legend:
@@ -66,7 +78,8 @@ class GridBoard(Board):
         place, move = self.grid_map.positions[scene.state].astype(float), scene.move
         if move and scene.progress < 1 and self.directions:
             place += (self.grid_map.positions[move.s] - place) * scene.way_left
-            if move.s == scene.state and move.a is not None:  # it bumped, so show the attempt
+            is_held = self.grid_map.kind(*self.grid_map.positions[move.s]).ignores_action
+            if move.s == scene.state and move.a is not None and not is_held:  # show the bump
                 reach = 0.5 - abs(scene.progress - 0.5)
                 place += np.flip(self.grid_map.ways[move.a]) * reach * 0.5
         return place
@@ -91,7 +104,9 @@ class Viewport:
         )
         in_view = np.ix_(self._rows, self._columns)
         kinds = grid_map.kind_at[in_view].ravel()
-        backgrounds = np.array([kind.background for kind in grid_map.kinds], np.uint8)
+        backgrounds = np.array(
+            [scales.code_of(kind.background) for kind in grid_map.kinds], np.uint8
+        )
         self.n_cells, self.open = len(kinds), np.flatnonzero(backgrounds[kinds] != scales.WALL)
         # These have an entry for each open cell.
         self.states = grid_map.state_at[in_view].ravel()[self.open].astype(np.intp)
@@ -292,7 +307,7 @@ class CellPainter:
     def _write_special(self, box: pygame.FRect, kind: CellKind, i: int) -> None:
         """An exit, a pit or a teleport: a framed name, and its reward."""
         code, value = self._codes[i, 0], np.fmax.reduce(self._layer.numbers[i], axis=None)
-        if box.h < 48:
+        if box.h < _FRAMES_FROM:
             words = [kind.reward, kind.name, kind.letter]
             return self._fit(words, box.h * 0.36, code, box.w - 2, center=box.center)
         frame = box.inflate(-box.w * 0.1, -box.h * 0.1)
@@ -345,28 +360,34 @@ class CellPainter:
             if self._cells.box.colliderect(box.inflate(2, 2)):
                 at = box.inflate(2 * radius, 2 * radius).clamp(surface.get_rect()).center
                 pygame.draw.aacircle(surface, TEXT, at, radius + 1)
-                pygame.draw.aacircle(surface, scales.colours()[kind.background], at, radius)
+                pygame.draw.aacircle(surface, kind.background, at, radius)
                 write(surface, kind.letter, radius * 1.4, bold=True, center=at)
 
     def _draw_agent(self, place: np.ndarray) -> None:
-        """It steps into a corner of an exit, whose name fills the middle."""
-        is_on_name = self._map.kind(*self._map.positions[self._scene.state]).ignores_action
-        aside = (self._has_words and is_on_name) * (1 - self._scene.way_left)
-        radius = self._radius + aside * (self._cells.size * 0.11 - self._radius)
-        box = self._cells.box_of(*(place - 0.34 * aside)).move(0, -self._lift * (1 - aside))
-        draw_agent(self._surface, box.center, max(radius, 5 * self._view.zoom))
+        """It keeps off the name of an exit: in a corner, or where there is no room, around it."""
+        scene, size, zoom = self._scene, self._cells.size, self._view.zoom
+        ends = scene.move.s if scene.move else scene.state, scene.state
+        was, now = (self._map.kind(*self._map.positions[s]) for s in ends)
+        aside = was.ignores_action * scene.way_left + now.ignores_action * (1 - scene.way_left)
+        if size < _FRAMES_FROM and (aside or (now.name and not self._has_words)):
+            at, radius = self._cells.box_of(*place).center, max(size * 0.7, 12 * zoom)
+            pygame.draw.aacircle(self._surface, AGENT, at, radius, width=max(round(radius / 4), 2))
+            return
+        radius = self._radius + aside * (size * 0.11 - self._radius)
+        box = self._cells.box_of(*(place - 0.36 * aside)).move(0, -self._lift * (1 - aside))
+        draw_agent(self._surface, box.center, max(radius, 5 * zoom))
 
     def _keys(self) -> list[LegendEntry]:
         kinds = self._map.kinds_used
-        has_walls = any(kind.background == scales.WALL for kind in kinds)
+        has_walls = any(kind.background == WALL for kind in kinds)
         keys = [LegendEntry("square", WALL, "wall")] * has_walls
         has_both_exits = len({k.background for k in kinds if k.name == "exit"}) > 1
-        for code, plain, worth in (scales.GOOD, "reward", "good"), (scales.BAD, "penalty", "bad"):
-            names = {k.name if k.ignores_action else plain for k in kinds if k.background == code}
-            if names and (self._codes == code).any():
+        for colour, plain, worth in (GOOD, "reward", "good"), (BAD, "penalty", "bad"):
+            names = {k.name if k.ignores_action else plain for k in kinds if k.background == colour}
+            if names and (self._codes == scales.code_of(colour)).any():
                 names = {f"{worth} exit" if n == "exit" and has_both_exits else n for n in names}
                 meaning = ", ".join(sorted(names)[:2])
-                keys.append(LegendEntry("square", scales.colours()[code], meaning))
+                keys.append(LegendEntry("square", colour, meaning))
         if not self._has_words:
             marked = {kind.name for *_, kind in self._map.landmarks}
             keys = [key for key in keys if key.meaning not in marked]

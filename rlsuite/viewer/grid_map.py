@@ -3,50 +3,25 @@
 import dataclasses
 import math
 from functools import cached_property
-from typing import NamedTuple
 
 import gymnasium as gym
 import numpy as np
 
 from rlsuite.arrays import Ints
-from rlsuite.envs.description import Layout, SpaceLabels
-from rlsuite.envs.grid import ACTIONS, LEGEND, MOVES, Grid
+from rlsuite.envs.description import SpaceLabels
+from rlsuite.envs.grid import MOVES
 from rlsuite.errors import RlsuiteError
 from rlsuite.models.mdp import MDP
 from rlsuite.models.observed import observed_in
+from rlsuite.palette import WALL
+from rlsuite.plotting.cells import CellKind
 from rlsuite.plotting.mosaic import Mosaic, mosaic
 from rlsuite.plotting.parts import Points, Selection, points_of_model, points_of_space
 from rlsuite.spaces.encoder import Encoder
-from rlsuite.viewer import scales
-from rlsuite.viewer.drawing import Point, signed
+from rlsuite.viewer.drawing import Point
 
-ARROWS = "↑→↓←↗↘↙↖"
 _MOST_LANDMARKS = 12
 _FEWEST_STATES, _MOST_STATES = 30, 200_000  # of a heat map; with fewer, a graph shows more
-
-
-class CellKind(NamedTuple):
-    background: int = scales.FLOOR
-    name: str = ""
-    reward: str = ""
-    ignores_action: bool = False  # whether the action does not matter here
-    wind: str = ""
-    is_idle: bool = False  # whether no step ever starts here, which leaves its value meaningless
-
-    @property
-    def words(self) -> str:
-        return f"{self.name} {self.reward}".strip()
-
-    @property
-    def letter(self) -> str:
-        return self.name[:1].upper()
-
-
-_GYMNASIUM_KINDS = {
-    "G": CellKind(scales.GOOD, "goal", ignores_action=True, is_idle=True),
-    "H": CellKind(scales.BAD, "hole", ignores_action=True, is_idle=True),
-    "C": CellKind(scales.BAD, "cliff", ignores_action=True, is_idle=True),
-}
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -90,43 +65,6 @@ class GridMap:
         return self.kinds[self.kind_at[row, column]]
 
 
-def of_grid(grid: Grid) -> GridMap:
-    symbols = list(grid.legend)
-    kinds = [_kind(grid, symbol) for symbol in symbols]
-    directions = list(range(8 if grid.king_moves else 4))
-    return GridMap(grid.state_at, grid.per_cell(symbols.index), kinds, directions)
-
-
-def _kind(grid: Grid, symbol: str) -> CellKind:
-    cell = grid.cells[symbol]
-    if cell.wall:
-        return CellKind(scales.WALL)
-    gain = 0 if cell.reward is None else cell.reward - grid.step_reward
-    is_bad = gain < 0 or cell.pit or cell == LEGEND["H"]
-    background = scales.BAD if is_bad else scales.GOOD if gain > 0 or cell.exit else scales.FLOOR
-    name = "start" if cell.start else "exit" if cell.exit else "pit" if cell.pit else ""
-    if cell.teleport:
-        name = f"to {cell.teleport}"
-    elif not name and any(other.teleport == symbol for other in grid.cells.values()):
-        name = symbol
-    wind = "⇡⇢⇣⇠"[ACTIONS.index(cell.wind)] if cell.wind else ""
-    wind += str(cell.strength) * (cell.strength > 1)
-    ignores_action = cell.exit or cell.pit or bool(cell.teleport)
-    reward = signed(cell.reward) if cell.reward else ""
-    is_idle = ignores_action and grid.reward_on == "arrival"
-    return CellKind(background, name, reward, ignores_action, wind, is_idle)
-
-
-def of_layout(layout: Layout) -> GridMap:
-    """For Gymnasium's own grids."""
-    kind_of_state = np.zeros(layout.state_at.size, np.int64)
-    for s, mark in layout.marks.items():
-        kind_of_state[s] = 1 + list(_GYMNASIUM_KINDS).index(mark)
-    kinds = [CellKind(), *_GYMNASIUM_KINDS.values()]
-    directions = [ARROWS.index(arrow) for arrow in layout.arrows]
-    return GridMap(layout.state_at, kind_of_state[layout.state_at], kinds, directions)
-
-
 def of_numbers(n_states: int) -> GridMap:
     """States that have no places, in rows like the words of a page."""
     columns = math.ceil(math.sqrt(n_states))
@@ -152,7 +90,7 @@ def of_parts(mdp: MDP) -> GridMap | None:
         state_at = np.vstack([strip, np.full((1, width), -1), state_at])
         panels = [panel._replace(top=panel.top + len(strip) + 1) for panel in layout.panels]
         layout = layout._replace(panels=panels)
-        note = f"On top: states of another form, such as {mdp.name_of_state(others[0]):.30}."
+        note = f"On top: states of another form, such as {mdp.name_of_state(others[0])}."
     return _map(state_at, layout, note)
 
 
@@ -190,6 +128,6 @@ def _whole(points: Points) -> Mosaic | None:
 
 
 def _map(state_at: Ints, axes: Mosaic | None, note: str = "") -> GridMap:
-    kinds, walls = [CellKind(), CellKind(scales.WALL)], (state_at < 0).astype(np.int64)
+    kinds, walls = [CellKind(), CellKind(WALL)], (state_at < 0).astype(np.int64)
     about = f"{axes.note[0].upper()}{axes.note[1:]}. " if axes and axes.note else ""
     return GridMap(state_at, walls, kinds, [], about + note, axes)

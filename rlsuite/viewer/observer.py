@@ -192,8 +192,8 @@ class Observer:
             names = {"α": "α, step size", "ε": "ε, exploration"}
             rates = rates_of(self.agent, obs, self._action)
             figures += [(names[name], number(rate)) for name, rate in rates.items()]
-        mean = history.mean_return
-        figures.append(("mean of last 100", number(mean) if history.episodes else "–"))
+        mean = number(history.mean_return) if history.episodes else "–"
+        figures.append((f"mean of last {min(history.episodes, 100) or 100}", mean))
         if not math.isnan(loss):
             name = "loss of gain" if config.criterion == "average" else "policy loss"
             figures.append((name, "∞, never ends" if loss == math.inf else number(loss)))

@@ -13,11 +13,11 @@ from rlsuite.models.mdp import MDP
 from rlsuite.models.observed import as_shown, hidden_in
 from rlsuite.planning.bellman import expectation
 from rlsuite.planning.solving import optimum
+from rlsuite.plotting.cells import ARROWS
 from rlsuite.plotting.learned import ShownTables, tables_of
 from rlsuite.viewer.boards import Stage
 from rlsuite.viewer.controls import Mode
 from rlsuite.viewer.drawing import number
-from rlsuite.viewer.grid_map import ARROWS
 from rlsuite.viewer.scene import Camera, Caption, Curve, Move, Scene
 from rlsuite.viewer.screen import Button
 from rlsuite.viewer.window import Window

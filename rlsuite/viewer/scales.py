@@ -26,8 +26,12 @@ TITLES = {
 # In a larger world the exact values dwarf what has been learned for most of a run.
 _MOST_STATES_ON_EXACT_SCALE = 2000
 LEVELS = 240
-UNKNOWN, WALL, FLOOR, GOOD, BAD, LINE = range(LEVELS, LEVELS + 6)
-_FIXED = (palette.UNKNOWN, palette.WALL, palette.WHITE, palette.GOOD, palette.BAD, palette.GREY)
+UNKNOWN, WALL, FLOOR, LINE = range(LEVELS, LEVELS + 4)
+_FIXED = (palette.UNKNOWN, palette.WALL, palette.WHITE, palette.GREY, palette.GOOD, palette.BAD)
+
+
+def code_of(colour: palette.Colour) -> int:
+    return LEVELS + _FIXED.index(colour)
 
 
 @functools.cache

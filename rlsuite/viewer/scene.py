@@ -218,4 +218,4 @@ class Board(abc.ABC):
             "r": None if reward is None else number(reward, 4),
             "s'": None if move.s_next is None else self.name_of_state(move.s_next),
         }
-        return "     ".join(f"{k} = {text:.44}" for k, text in parts.items() if text is not None)
+        return "     ".join(f"{k} = {text}" for k, text in parts.items() if text is not None)

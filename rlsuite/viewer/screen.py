@@ -3,6 +3,8 @@
 Every measure is a multiple of `zoom`, so that any size looks alike.
 """
 
+import math
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -10,6 +12,7 @@ import numpy as np
 import pygame
 
 from rlsuite.palette import ACCENT, ALARM, BACKGROUND, FAINT, GREY, PALE, RULE, TEXT, UNKNOWN, WHITE
+from rlsuite.plotting.ranges import log_threshold
 from rlsuite.viewer import scales
 from rlsuite.viewer.drawing import (
     Point,
@@ -128,8 +131,13 @@ def draw_figures(
 
 def legend_height(legend: Legend, width: int, zoom: float) -> int:
     lines = len(wrapped(legend.note, 13 * zoom, width))
-    rows = (len(legend.keys) + 1) // 2
+    rows = math.ceil(len(legend.keys) / _key_columns(legend, width, zoom))
     return round((26 + 44 * bool(legend.scale) + 21 * rows + 17 * lines) * zoom)
+
+
+def _key_columns(legend: Legend, width: int, zoom: float) -> int:
+    longest = max((width_of(key.meaning, 11 * zoom) for key in legend.keys), default=0)
+    return 2 if longest <= width / 2 - 24 * zoom else 1
 
 
 def draw_legend(surface: pygame.Surface, area: pygame.Rect, legend: Legend, zoom: float) -> None:
@@ -145,12 +153,13 @@ def draw_legend(surface: pygame.Surface, area: pygame.Rect, legend: Legend, zoom
             at: dict[str, Any] = {anchor: (x, bar.bottom + 3 * zoom)}
             write(surface, text, 13 * zoom, widest=area.w * 0.4, **at)
         y += 44 * zoom
+    across = _key_columns(legend, area.w, zoom)
     for k, key in enumerate(legend.keys):
-        left, middle = area.x + k % 2 * area.w / 2, y + (k // 2 * 21 + 9) * zoom
+        left, middle = area.x + k % across * area.w / 2, y + (k // across * 21 + 9) * zoom
         _draw_key(surface, pygame.FRect(left, middle - 7 * zoom, 14 * zoom, 14 * zoom), key)
         beside = left + 21 * zoom, middle
-        write(surface, key.meaning, 14 * zoom, widest=area.w / 2 - 24 * zoom, midleft=beside)
-    y += (len(legend.keys) + 1) // 2 * 21 * zoom
+        write(surface, key.meaning, 14 * zoom, widest=area.w / across - 24 * zoom, midleft=beside)
+    y += math.ceil(len(legend.keys) / across) * 21 * zoom
     for k, line in enumerate(wrapped(legend.note, 13 * zoom, area.w)):
         write(surface, line, 13 * zoom, FAINT, widest=area.w, topleft=(area.x, y + 17 * zoom * k))
 
@@ -178,6 +187,11 @@ def draw_caption(surface: pygame.Surface, area: pygame.Rect, caption: Caption, z
     size, colour = (14, FAINT) if caption.equation else (17, TEXT)
     notes = [caption.note] if len(lines) == 3 else wrapped(caption.note, size * zoom, widest)
     lines += [(note, size, colour) for note in notes[: 4 - len(lines)] if note]
+    if width_of(caption.heading, 12 * zoom) > widest:  # long names take a second line
+        lines[:1] = [
+            (half, 12, lines[0][2])
+            for half in re.split(" {5}(?=s' = )", caption.heading, maxsplit=1)
+        ]
     y = area.centery - sum(size * 1.36 for _, size, _ in lines) * zoom / 2
     for text, size, colour in lines:
         at = area.x + 14 * zoom, y + size * 0.68 * zoom
@@ -190,8 +204,8 @@ def draw_table(
 ) -> None:
     """Two columns on a plate: beside the point `at`, or in the middle of the screen."""
     size, pad = (14 if at else 16) * zoom, round((10 if at else 22) * zoom)
-    first = max(width_of(left, size, True) for left, _ in rows)
-    second = max(width_of(right, size) for _, right in rows)
+    first = min(max(width_of(left, size, True) for left, _ in rows), surface.get_width() * 0.4)
+    second = min(max(width_of(right, size) for _, right in rows), surface.get_width() * 0.5)
     height = min(size * 1.45, (surface.get_height() - 3 * pad) / len(rows))
     box = pygame.Rect(0, 0, first + second + 3 * pad, height * len(rows) + 2 * pad)
     box.center = surface.get_rect().center
@@ -201,14 +215,14 @@ def draw_table(
     draw_box(surface, box, WHITE, FAINT, 8 * zoom)
     for k, (left, right) in enumerate(rows):
         y = box.y + pad + height * (k + 0.5)
-        write(surface, left, size, bold=True, midleft=(box.x + pad, y))
-        write(surface, right, size, midleft=(box.x + 2 * pad + first, y))
+        write(surface, left, size, bold=True, widest=first, midleft=(box.x + pad, y))
+        write(surface, right, size, widest=second, midleft=(box.x + 2 * pad + first, y))
 
 
 def facts_of(scene: Scene, s: int) -> list[tuple[str, str]]:
     """All that is known of one state."""
     tables, board, here = scene.tables, scene.board, np.array([s])
-    rows = [("state", board.name_of_state(s)[:40])]
+    rows = [("state", board.name_of_state(s))]
     if not tables.lacks("values"):
         rows.append(("value", number(tables.values_at(here)[0], 4)))
     if tables.belief is not None:
@@ -220,7 +234,7 @@ def facts_of(scene: Scene, s: int) -> list[tuple[str, str]]:
     if tables.q is not None:
         q = tables.q_at(here)[0]
         listed = np.sort(np.argsort(-q)[:_MOST_ACTIONS_LISTED])
-        names = [(a, board.name_of_action(a)[:30]) for a in listed.tolist() if not np.isnan(q[a])]
+        names = [(a, board.name_of_action(a)) for a in listed.tolist() if not np.isnan(q[a])]
         rows += [(f"Q {name}", number(q[a], 4)) for a, name in names]
     return rows
 
@@ -245,15 +259,23 @@ def draw_bars(surface: pygame.Surface, area: pygame.Rect, scene: Scene, view: Vi
     known = np.flatnonzero(np.isfinite(row))
     if not len(known):
         write(surface, "not visited yet", 14 * zoom, FAINT, topleft=area.topleft)
-    size, height = 13 * zoom, round(22 * zoom)
+    size, names = 13 * zoom, {a: scene.board.name_of_action(a) for a in known.tolist()}
+    # A long name takes a line of its own, above its bar.
+    is_long = any(width_of(name, 10 * zoom, True) > area.w * 0.3 for name in names.values())
+    line = round(22 * zoom)
+    height, (left, length) = (
+        line + is_long * round(18 * zoom),
+        (0, 0.74) if is_long else (0.32, 0.42),
+    )
     shown = np.sort(known[np.argsort(-row[known], kind="stable")[: max(1, area.h // height)]])
     low, high = rounded_out(*extent(np.append(row, 0)))
     best = int(tables.actions_at(here)[0]) if view.arrows else -1
     for k, a in enumerate(shown.tolist()):
-        y, name, is_best = area.y + (k + 0.5) * height, scene.board.name_of_action(a), a == best
-        write(surface, name, size, bold=is_best, widest=area.w * 0.3, midleft=(area.x, y))
-        start, end = area.x + area.w * (0.32 + 0.42 * (np.sort([0, row[a]]) - low) / (high - low))
-        bar = pygame.FRect(start, y - height * 0.32, max(end - start, 1), height * 0.64)
+        y, is_best = area.y + (k + 1) * height - line / 2, a == best
+        at, widest = (area.x, y - height + line), area.w * (1 if is_long else 0.3)
+        write(surface, names[a], size, bold=is_best, widest=widest, midleft=at)
+        start, end = area.x + area.w * (left + length * (np.sort([0, row[a]]) - low) / (high - low))
+        bar = pygame.FRect(start, y - line * 0.32, max(end - start, 1), line * 0.64)
         pygame.draw.rect(surface, TEXT if is_best else GREY, bar)
         text = number(row[a], 4)
         write(surface, text, size, bold=is_best, widest=area.w * 0.24, midright=(area.right, y))
@@ -263,14 +285,13 @@ def draw_curve(surface: pygame.Surface, plot: pygame.Rect, curve: Curve, zoom: f
     small = 13 * zoom
     write_title(surface, plot, curve.title, 16 * zoom, gap=12 * zoom)
     ends, means, smooth = curve.points() if curve.count else np.zeros((3, 0))
-    # The range leaves out the first episodes and the oddest, which would flatten all the rest.
-    later, odd = len(means) // 12 * curve.smooths, len(means) // 20
-    usual = np.sort(means[later:])[odd : -odd or None]
-    low, high = rounded_out(*extent(np.append(smooth[2 * later :], usual)))
-    ticks, slack = [number(value) for value in (high, (low + high) / 2, low)], 1e-6 * (high - low)
-    # The line is held to the edge where it goes beyond.
-    ticks[0] = "≥" * bool((smooth > high + slack).any()) + ticks[0]
-    ticks[2] = "≤" * bool((smooth < low - slack).any()) + ticks[2]
+    low, high = extent(means) if (knee := log_threshold(means)) else rounded_out(*extent(means))
+    levels = np.array([high, (low + high) / 2, low])
+    if knee:  # asinh is logarithmic away from zero
+        means, smooth = np.arcsinh(means / knee), np.arcsinh(smooth / knee)
+        low, high = extent(means)
+        levels[1] = knee * np.sinh((low + high) / 2)
+    ticks = [*map(number, levels)]
     indent = round(max(36 * zoom, *(width_of(tick, small) for tick in ticks)) + 6 * zoom)
     plot = cut(plot, right=plot.w - indent)
     below = cut(plot, bottom=22 * zoom).y + 4 * zoom

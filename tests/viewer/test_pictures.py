@@ -13,9 +13,10 @@ from rlsuite.runs.config import RunConfig
 from rlsuite.runs.run import Pace, Run
 from rlsuite.viewer import drawing as lettering
 from rlsuite.viewer import graph, scales
+from rlsuite.viewer.boards import board_of
 from rlsuite.viewer.observer import Observer
 from rlsuite.viewer.scales import TITLES
-from rlsuite.viewer.scene import Curve
+from rlsuite.viewer.scene import Curve, Move, Scene
 from rlsuite.viewer.screen import Screen
 from tests.helpers import TAXI, uncompiled
 
@@ -36,10 +37,20 @@ def explained_scene(name, agent="q", **settings):
     return observer.scene(explains=True, is_urgent=True)
 
 
+LONG_NAMES = """state,action,next_state,probability,reward,terminated
+waiting for the supplier to confirm,escalate to the regional manager,held_up_in_customs,1,-1,false
+waiting for the supplier to confirm,send a polite reminder,delivered to the customer,1,1,true
+held_up_in_customs,escalate to the regional manager,delivered to the customer,1,5,true
+"""
+
+
 @pytest.mark.parametrize(
-    "name", ["grid4x3", "cliff", "four-rooms", "maze", "river-swim", TAXI, "CartPole-v1"]
+    "name",
+    ["grid4x3", "cliff", "four-rooms", "maze", "river-swim", TAXI, "CartPole-v1", "long.csv"],
 )
-def test_no_text_overlaps_or_is_cut_off(name, monkeypatch):
+def test_no_text_overlaps_or_is_cut_off(name, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "long.csv").write_text(LONG_NAMES)
     scene = explained_scene(name, **{"size": 100} if name == "maze" else {})
     inked, put, label = [], lettering.put, lettering.label
 
@@ -79,6 +90,26 @@ def test_each_triangle_has_the_colour_of_the_action_it_points_to(name, order):
         at = cell.center + pygame.Vector2(ways[arrow]) * cell.w
         level = scales.colours("value").index(surface.get_at((int(at.x), int(at.y)))[:3])
         assert level / (scales.LEVELS - 1) == pytest.approx(a / 3, abs=0.01)
+
+
+@pytest.mark.parametrize(("name", "size"), [("grid4x3", {}), ("maze", {"size": 15})])
+def test_the_agent_never_covers_the_name_of_an_exit(name, size, monkeypatch):
+    board = board_of(rlsuite.MDP.from_env(rlsuite.make_env(name, **size)))
+    s = int(board.grid_map.state_at[0 if name == "grid4x3" else -1, -1])
+    boxes, put, screen = [], lettering.put, Screen((900, 560))
+
+    def noting(surface, text, box):
+        boxes.append(text.get_bounding_rect(64).move(box.topleft))
+        return put(surface, text, box)
+
+    monkeypatch.setattr(lettering, "put", noting)
+    for progress in 0.1, 0.5, 1:  # through the step that leaves it
+        scene = Scene("", board, state=s, move=Move(s, 2, s), progress=progress)
+        is_agent = (pygame.surfarray.array3d(screen.draw(scene)) == palette.AGENT).all(axis=2)
+        cell = board.viewport.box_of(*board.grid_map.positions[s])
+        names = [box for box in boxes if cell.collidepoint(box.center)]
+        assert names and is_agent[: int(cell.right) + 9].any()
+        assert not any(is_agent[b.left : b.right, b.top : b.bottom].any() for b in names)
 
 
 def test_arrows_are_only_for_a_real_preference_among_legal_actions():

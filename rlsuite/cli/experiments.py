@@ -34,7 +34,7 @@ def run(flags: RunFlags) -> None:
 
 def tune(flags: TuneFlags) -> None:
     agent, env = options.entry("--agent", flags.agent), options.entry("--env", flags.env)
-    design = _design(flags, agents=agent, envs=env, points=10, average="mean")
+    design = _design(flags, "discretize", agents=agent, envs=env, points=10, average="mean")
     with _working() as progress:
         tuned = Tuner(design, dict(map(_space, flags.search or []))).tune(
             flags.out, flags.trials, flags.confirm_seeds, flags.workers, flags.scheduler, progress
@@ -68,8 +68,9 @@ def _space(text: str) -> tuple[str, Range | list]:
     )
 
 
-def _design(flags: RankingFlags, **more: object) -> Design:
-    return Design.of(flags.command, flags.config_keys(Design.model_fields, "gamma") | more)
+def _design(flags: RankingFlags, *settings: str, **more: object) -> Design:
+    keys = flags.config_keys(Design.model_fields, "gamma", *settings)
+    return Design.of(flags.command, keys | more)
 
 
 def _carry_out(

@@ -183,6 +183,7 @@ class RankingFlags(ExperimentFlags, SetupFlags):
         help="policy_loss, value_error, regret, return, eval_return, total_return or length.  "
         "[default: policy_loss where the model is known]",
     )
+    discretize: str | None = _DISCRETIZE
 
 
 class TrainFlags(SetupFlags):
@@ -270,7 +271,6 @@ class CompareFlags(RankingFlags):
     seeds: int | None = Option(None, help="Runs of each agent.  [default: 10]")
     sweep: dict[str, list] = repeated("KEY=A,B,C", grid, "Plot against a setting of the agents")
     env_sweep: dict[str, list] = repeated("KEY=A,B,C", grid, "The same for the environments")
-    discretize: str | None = _DISCRETIZE
     points: int | None = Option(None, help="Points on each curve.  [default: 50]")
     tensorboard: bool = _TENSORBOARD
 
@@ -367,6 +367,7 @@ class CheckFlags(WorldFlags, JsonFlag):
     agent: str | None = Argument(None, help=_AGENT)
     env: str | None = Option(None, help=f"{_ENV}  [default for an agent: grid4x3]")
     set: dict[str, Any] = _SET
+    discretize: str | None = _DISCRETIZE
 
 
 class ExportFlags(RunOrWorldFlags):
@@ -396,6 +397,7 @@ class FitFlags(WorldFlags, LogFlags):
     seed: int = _SEED
     gamma: float | None = _GAMMA
     set: dict[str, Any] = _SET
+    discretize: str | None = _DISCRETIZE
     holdout: float = Option(0.2, help="The share of episodes kept back, to estimate its value by.")
     caution: float = Option(3.0, help="Standard errors by which an action must beat the usual one.")
     allow_untried: bool = Option(False, "--allow-untried", help="Allow actions never logged.")

@@ -51,7 +51,7 @@ def fit(flags: FitFlags) -> None:
     check_run_output(flags.out)
     if not flags.env:
         flags.refuse("env_set", "wrapper", because="needs an environment", otherwise="add --env")
-    config = flags.run_config("gamma")
+    config = flags.run_config("gamma", "discretize")
     config.check_recordable()
     data, env = flags.read_log(flags.dataset), config.environment() if flags.env else None
     caution = None if flags.allow_untried else flags.caution

@@ -87,7 +87,7 @@ def _table(mdp: MDP, policy: Ints, values: Floats | None) -> str:
             is_taken = (np.arange(mdp.n_actions) == policy[:, None]) | (policy[:, None] < 0)
             steps = steps_to(mix_rows(mdp.transitions, is_taken).T, mdp.start > 0)
             states = states[np.argsort(steps[states], kind="stable")]
-            rest += ", which the policy meets no sooner; `rlsuite export` lists them all"
+            rest += ", which the policy meets no sooner; `rlsuite export RUN` lists them all"
         states = states[:_SAMPLE_ROWS]
     number = (lambda s: "") if values is None else _formatter(values)
     rows = [(kind.capitalize(), "Action", "" if values is None else "Value")]

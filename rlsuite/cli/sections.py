@@ -55,7 +55,7 @@ def draw(sections: Sequence[Section], path: Path | None) -> None:
     """The first that has a figure."""
     figures = [each.figure for each in sections if each.figure]
     if path and not figures:
-        raise RlsuiteError("--plot has nothing to draw; drop it, or add --tree or --horizon")
+        raise RlsuiteError("--plot has nothing to draw; drop --plot")
     if path:
         figures[0]().write(path)
 

@@ -148,12 +148,13 @@ def _report(flags: TrainFlags, run: Run) -> None:
 def check(flags: CheckFlags) -> None:
     if not (flags.agent or flags.env):
         raise RlsuiteError("name an agent to check, or give only --env to check an environment")
-    config = flags.run_config().updated("check", env=flags.env or "grid4x3")
+    config = flags.run_config("discretize").updated("check", env=flags.env or "grid4x3")
     if flags.agent:
         findings = check_agent(flags.agent, config.environment, config.settings)
         passes, doubt = "keeps the contract", ", but does not learn as it should"
     else:
         flags.refuse("set", because="is for an agent", otherwise="use --env-set")
+        flags.refuse("discretize", because="is for an agent")
         findings = check_env(config.environment())
         passes, doubt = "fails no check", ", but see the warnings"
     failed = sum(finding.status == "failed" for finding in findings)

@@ -47,7 +47,7 @@ def play(flags: PlayFlags) -> None:
         )
     if not (is_grid := isinstance(env.unwrapped, GridEnv)):
         flags.refuse("out", because="is for rlsuite's grids, since no other world is edited")
-    check(True, None, "see the policy with: rlsuite solve --record FILE.gif")
+    check(True, None, "see an agent in this world with train --record FILE.gif")
     with contextlib.closing(env):
         if is_grid:
             out = flags.out or Path(f"{path.stem}-edited.toml")
@@ -64,7 +64,9 @@ def plot(flags: PlotFlags) -> None:
     else:
         env = flags.environment()
         if observes_in_part(mdp := rlsuite.MDP.from_env(env, flags.gamma)):
-            raise RlsuiteError(f"{flags.env} hides its state; draw its policy with: solve --plot")
+            raise RlsuiteError(
+                f"{flags.env} hides its state; draw its policy with solve --plot FILE.png"
+            )
         policy = rlsuite.solve(mdp)
     with blaming(type(policy)):
         figure = rlsuite.plot_policy(policy, env, x=flags.x, y=flags.y, where=flags.where)

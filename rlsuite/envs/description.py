@@ -16,10 +16,11 @@ from gymnasium import wrappers
 from rlsuite.arrays import Bools, Floats, Ints
 from rlsuite.envs.adapter import Adapter
 from rlsuite.errors import RlsuiteError
-from rlsuite.models.mdp import MDP
+from rlsuite.models.mdp import MDP, SAMPLED_STEPS
 from rlsuite.models.observed import Decoder, hidden_in, observed_in, upper_bound_note
 from rlsuite.models.pomdp import POMDP
 from rlsuite.protocols import Simulator
+from rlsuite.spaces.coordinates import has_continuous_part
 from rlsuite.spaces.terms import Terms
 
 # The compiled engine does these wrappers' work itself.
@@ -162,9 +163,11 @@ class WorldDescription:
         return self._model if gamma is None else self._model.with_gamma(gamma)
 
     def _refusal(self, reason: str) -> RlsuiteError:
+        is_continuous = has_continuous_part(self.env.observation_space)
+        flag = "--discretize kmeans:200" if is_continuous else f"--steps {SAMPLED_STEPS}"
         return RlsuiteError(
             f"{self.name} has no exact model: {reason}; train an agent on it, or estimate a "
-            "model with solve --steps or --discretize (in Python, MDP.estimate)"
+            f"model with solve {flag} (in Python, MDP.estimate)"
         )
 
     @property

@@ -73,7 +73,9 @@ class RunConfig(RunOptions):
     @model_validator(mode="after")
     def _has_one_seed(self) -> Self:
         if "seed" in self.settings:
-            raise ValueError("the seed is not a setting of the agent; use --seed")
+            raise ValueError(
+                "the seed is not a setting of the agent; remove it, and to train use --seed"
+            )
         return self
 
     def updated(self, owner: str, **changes: Any) -> Self:

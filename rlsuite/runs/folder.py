@@ -176,6 +176,7 @@ class SavedRun:
 
     def env(self, draws: bool = False) -> gym.Env:
         """To go on training in."""
+        self._progress()
         return self._wrapped(self._bare_env(draws, may_sample=not self.why_real))
 
     @property
@@ -271,12 +272,16 @@ class SavedRun:
             cause = "holds none of its normalising wrappers' statistics, so they start afresh"
             warnings.warn(f"{self.file} {cause}, and the returns may mislead", stacklevel=2)
 
+    def _progress(self) -> dict[str, Any]:
+        if not (run := self.data.get("run")):
+            raise RlsuiteError(f"{self.file} holds an agent but no run to continue; train again")
+        return run
+
     def check_resumable(
         self, asked: RunConfig, vector: VectorEnv | None, remade: gym.Env | None
     ) -> None:
         """Refuse to go on with a run that has changed. `remade` is an environment made by name."""
-        if not (run := self.data.get("run")):
-            raise RlsuiteError(f"{self.file} holds an agent but no run to continue; train again")
+        run = self._progress()
         then = tomllib.loads(tomli_w.dumps(upgraded(run["config"])))  # TOML has no tuples
         now = self.config.as_data()
         for key in sorted((then.keys() | now.keys()) - BUDGETS - {"engine", "format"}):

@@ -142,7 +142,7 @@ def test_a_solved_policy_keeps_the_means_that_its_wrappers_learned(cli):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ("--env CartPole-v1", "--steps or --discretize"),
+        ("--env CartPole-v1", "solve --discretize"),
         ("--env CartPole-v1 --steps 9", "add --discretize"),
         ("--env CartPole-v1 --steps 9 --discretize grid:3", "placing the cells"),
         ("--env cliff --steps 9", "in the estimate, which more --steps may mend"),

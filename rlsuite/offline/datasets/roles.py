@@ -13,7 +13,6 @@ from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.io.headings import COLUMN_OF, columns_among, is_for_people, plain_name
 from rlsuite.offline.datasets.log import Column, Log, flag, listed
 from rlsuite.offline.datasets.times import COUNTER, may_be_time, read_times
-from rlsuite.terminal import command_line
 
 _LONE = ("reward", "cost", "terminated", "truncated", "propensity")
 _ROLES = ("state", "next_state", "next_mask", "action", *_LONE, "episode", "step")
@@ -72,9 +71,8 @@ def from_headings(log: Log, stated: Stated) -> None:
     for column in log.unassigned:
         if COLUMN_OF.get(_name(column)) == "probability" and "propensity" not in stated:
             cause = f"{column} may be the probability of the action or of the outcome"
-            world = command_line("rlsuite", "solve", "--env", sheet.source.name)
-            fix = f"the second makes it a world, for `{world}`, and for the first add"
-            raise log.question(cause, f"{fix} {flag('propensity', [column])}")
+            fix = "the second makes it a world, for `rlsuite solve --env FILE.csv`; for the first"
+            raise log.question(cause, f"{fix}, add {flag('propensity', [column])}")
     if not (log["action"] and log.payoff):
         raise _ask_for_missing(log)
     before, after = len(log["state"]), len(log["next_state"])

@@ -124,7 +124,7 @@ CASES = [
     ("solve --env shop.csv --vary lost=1,2", r"or (--.*)", "lost_limit"),
     ("solve --env shop.csv --gamma 1", r"with (.*) \(", "Gain 1.0"),
     ("solve --env shop.csv --gamma 1 --at-most lost=1", r"with (.*) \(", "Gain 1.0"),
-    ("train --env shop.csv --gamma 1 --episodes 2", r"with (.*) \(", "optimal 1,"),
+    ("train --env shop.csv --gamma 1 --steps 9", r"with (.*) \(", "optimal 1,"),
     ("solve --env shop.csv --at-most lost=1 --plot a.png", r"replace it with (.*)", "policy.png"),
     ("solve --steps 200 --plot a.png", r"replace it with (.*)", "policy.png"),
     ("solve --env shop.csv --at-most lost=1 --record a.gif", r"replace it with (.*)", "finished"),
@@ -198,6 +198,7 @@ def as_user(cli, nothing_compiles, unrendered, monkeypatch):
         Path(name).write_text(text)
     shutil.copy(ROOT / "agents/plain_q.py", ".")
     monkeypatch.setattr("rlsuite.envs.description.SAMPLED_STEPS", 50)
+    monkeypatch.setattr("rlsuite.planning.solving.SECONDS", 0.05)
     monkeypatch.setattr("rlsuite.viewer.run.play_back", played_unseen)
     return cli
 

@@ -52,7 +52,8 @@ def _regressors() -> dict[str, type]:
         from sklearn.utils import all_estimators
     except ImportError:
         raise RlsuiteError(
-            'a model other than linear or network needs scikit-learn: pip install ".[sklearn]"'
+            "a model other than linear or network needs scikit-learn; in rlsuite's source folder, "
+            'run: pip install ".[sklearn]"'
         ) from None
     return dict(all_estimators("regressor"))
 

@@ -15,6 +15,7 @@ from rlsuite.arrays import Bools, Floats, Ints, rows_of_entries, running_sums
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.models import labels, validation
 from rlsuite.models.mdp import MDP, ObservationFunction
+from rlsuite.terminal import counted
 
 if TYPE_CHECKING:
     from scipy import sparse
@@ -199,10 +200,12 @@ class POMDP:
         return self.emissions[self.emission_row].tocoo()
 
     def __repr__(self) -> str:
-        return (
-            f"POMDP({self.n_states:,} states, {self.n_actions:,} actions, "
-            f"{self.n_observations:,} observations, gamma={self.gamma:g})"
-        )
+        sizes = {
+            "state": self.n_states,
+            "action": self.n_actions,
+            "observation": self.n_observations,
+        }
+        return f"POMDP({', '.join(map(counted, sizes.values(), sizes))}, gamma={self.gamma:g})"
 
 
 def underlying(model: MDP | POMDP) -> MDP:

@@ -224,6 +224,15 @@ def test_advice_works_when_it_is_followed(commands, where, outcome, as_user):
     assert advice[0] not in result.out + result.err
 
 
+def test_a_config_gives_a_missing_setting_where_the_message_says(as_user):
+    config = 'agent = "random"\nenv = "sized.py"\nepisodes = 1\n'
+    Path("sized.toml").write_text(config)
+    command = "run sized.toml --trust sized.py --seeds 1"
+    key, table = re.search(r"setting (\w+);.* under (\S+)\)", as_user(command).error).groups()
+    Path("sized.toml").write_text(f"{config}{table}\n{key} = 2\n")
+    assert "optimal start value 1" in as_user(command).out
+
+
 def test_two_limits_become_two_cases(as_user):
     command = "solve --env shop.csv --json --at-most lost=1"
     advice = re.search("add (.*)", as_user(command, "--at-most", "lost=2").error)[1]

@@ -84,7 +84,8 @@ def _check_settings(
     for key in required_names(taken.values()):
         if key not in (*settings, "render_mode"):
             raise RlsuiteError(
-                f"{name} needs the setting {key}; add --env-set {key}=VALUE (in Python, {key}=)"
+                f"{name} needs the setting {key}; add --env-set {key}=VALUE "
+                f"(in Python, {key}=; in a config, under [env_settings])"
             )
 
 

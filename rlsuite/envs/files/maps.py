@@ -178,7 +178,8 @@ def read_moving_ai(source: Source) -> type[GridWorld]:
             if self.start is None or self.goal is None:
                 raise source.error(
                     "a .map file has no start or goal of its own; add --env-set "
-                    "start=[row,column] --env-set goal=[row,column] (in Python, start= and goal=)"
+                    "start=[row,column] --env-set goal=[row,column] "
+                    "(in Python, start= and goal=; in a config, under [env_settings])"
                 )
             if self.start == self.goal:
                 raise source.error("start and goal are the same cell; move one")

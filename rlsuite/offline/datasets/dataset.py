@@ -25,6 +25,7 @@ from rlsuite.offline.datasets import FORMAT, MAX_MEGABYTES, episodes, reading
 from rlsuite.offline.datasets.log import Parts
 from rlsuite.spaces.coordinates import Coordinates, Ids
 from rlsuite.spaces.terms import Naming, Terms, number_text
+from rlsuite.terminal import counted
 
 SEPARATORS = {".csv": ",", ".tsv": "\t"}
 _LONGEST_NUMBER = len("-1.2345678901234567e-100,")
@@ -174,7 +175,7 @@ class Dataset:
         )
 
     def __repr__(self) -> str:
-        sizes = f"Dataset({len(self):,} steps in {self.episodes:,} episodes)"
+        sizes = f"Dataset({counted(len(self), 'step')} in {counted(self.episodes, 'episode')})"
         return "\n".join([sizes, *self.assumptions])
 
 

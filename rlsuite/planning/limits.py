@@ -9,7 +9,7 @@ none (Dantzig & Wolfe 1960). With one limit, this is a search over its multiplie
 import dataclasses
 import itertools
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -48,20 +48,14 @@ class Limit(NamedTuple):
         return f"{self.metric} {'at least' if self.sign > 0 else 'at most'} {self.bound:.10g}"
 
 
-class ImpossibleLimit(RlsuiteError):
-    """No policy meets it. `best` is the nearest that its metric can come."""
-
-    best = math.nan
-
-
-def limits_of(mdp: MDP, at_most: object, at_least: object) -> tuple[Limit, ...]:
+def limits_of(metrics: Collection[str], at_most: object, at_least: object) -> tuple[Limit, ...]:
     found = []
     for name, given, sign in ("at_most", at_most, -1), ("at_least", at_least, 1):
         if not isinstance(given, Mapping | None):
             raise RlsuiteError(f"{name} is {given!r:.60}; write it like {{'lost': 0.1}}")
         for metric, bound in (given or {}).items():
-            if metric not in mdp.metrics:
-                raise unknown("metric", str(metric), mdp.metrics, _NO_METRICS * (not mdp.metrics))
+            if metric not in metrics:
+                raise unknown("metric", str(metric), metrics, _NO_METRICS * (not metrics))
             if not (isinstance(bound, Real) and math.isfinite(bound)):
                 raise RlsuiteError(f"the limit on {metric} is {bound!r:.40}; give a finite number")
             found.append(Limit(metric, float(bound), sign))
@@ -136,12 +130,10 @@ class _Search:
             # Rounded to the nearest, it might be refused too.
             step = 10 ** (math.floor(math.log10(abs(reached) or 1)) - 5)
             shown = limit.sign * step * math.floor(best.value / step + 1e-3)
-            error = ImpossibleLimit(
+            raise RlsuiteError(
                 f"no policy has {limit}{f' together with {others}' * bool(others)}; the "
                 f"{'most' if limit.sign > 0 else 'least'} that can be reached is {shown:z.6g}"
             )
-            error.best = reached
-            raise error
         self.floors[k] = min(self.floors[k], best.value)
 
     def optimise(self, goal: int, count: int) -> tuple[_Mixture, float]:

@@ -70,7 +70,7 @@ def solve(
     if not (isinstance(tol, Real) and 0 < tol < math.inf):
         raise RlsuiteError(f"tol is {tol}; it must be a positive number")
     judged = judged_by(underlying(mdp), criterion, horizon, terminal)
-    if limits := limits_of(judged, at_most, at_least):
+    if limits := limits_of(judged.metrics, at_most, at_least):
         if isinstance(mdp, POMDP) or hidden_in(judged):
             raise RlsuiteError("limits need a world that shows its whole state; drop them")
         if judged.horizon is not None or first_policy is not None:

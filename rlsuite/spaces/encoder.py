@@ -13,7 +13,7 @@ import numpy as np
 from gymnasium import spaces
 
 from rlsuite.approx.clustering import METHODS
-from rlsuite.approx.features import RadialBasis, Sampling
+from rlsuite.approx.features import Lattice, RadialBasis, Sampling
 from rlsuite.approx.graph import MAX_ENTRIES, ExportError, Graph
 from rlsuite.approx.scaler import Scaler
 from rlsuite.arrays import Bools, Floats, Ints, check_table_size
@@ -157,11 +157,11 @@ class Encoder(Struct):
 class IndexEncoder(Encoder):
     """A row for each element of a space that can be listed."""
 
-    _unsaved = ("n", "low", "high")
+    _unsaved = ("n",)
 
     def __init__(self, space: spaces.Space) -> None:
-        self._numbering, box = Numbering(space, "observation"), Coordinates(space)
-        self.n, self.low, self.high = self._numbering.n, box.low, box.high
+        self._numbering, self._box = Numbering(space, "observation"), Coordinates(space)
+        self.n, self.lattice = self._numbering.n, Lattice(self._box.low, self._box.high)
 
     def index(self, obs: object) -> int:
         return self._numbering.index(obs)
@@ -179,14 +179,11 @@ class IndexEncoder(Encoder):
         return self._numbering.space.shape == ()
 
     def export(self, g: Graph, x: str) -> str:
-        return g.element_number(x, self.low, self.high)
+        return g.element_number(x, self._box.low, self._box.high)
 
     @rule
     def read(self, x: Floats) -> int:
-        index = 0.0
-        for i in range(len(self.low)):
-            index = index * (self.high[i] - self.low[i] + 1) + x[i] - self.low[i]
-        return int(index)
+        return self.lattice.index(x)
 
 
 class BlindEncoder(Encoder):

@@ -109,7 +109,6 @@ def test_an_impossible_limit_gets_the_best_that_can_be_reached():
         rlsuite.solve(mdp, at_most={"risk": 4, "wear": 0})
     least = -program(mdp, "discounted", {"risk": 4}, reward=-mdp.metrics["wear"])[0]
     assert (shown := float(str(error.value).split()[-1])) == pytest.approx(least, rel=1e-5)
-    assert error.value.best == pytest.approx(least)
     assert rlsuite.solve(mdp, at_most={"risk": 4, "wear": shown}).metrics["wear"] <= shown + 1e-9
 
 

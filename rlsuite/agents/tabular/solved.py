@@ -22,7 +22,7 @@ from rlsuite.models.pomdp import POMDP, underlying, unrolled
 from rlsuite.origin import origin_of
 from rlsuite.planning.controllers import StepController
 from rlsuite.planning.estimate import EstimatedMDP
-from rlsuite.planning.limits import Limit, arguments_of
+from rlsuite.planning.limits import Limit, arguments_of, limits_of
 from rlsuite.planning.solution import Solution
 from rlsuite.spaces.encoder import Encoder
 from rlsuite.spaces.growing import EXACT
@@ -149,8 +149,8 @@ class ConstrainedPolicy(OptimalPolicy):
 
     @property
     def metric_limits(self) -> tuple[Limit, ...]:
-        given = (self.settings.at_most, -1), (self.settings.at_least, 1)
-        return tuple(Limit(name, bounds[name], sign) for bounds, sign in given for name in bounds)
+        at_most, at_least = self.settings.at_most, self.settings.at_least
+        return limits_of(at_most | at_least, at_most, at_least)
 
     def setup(self) -> None:
         super().setup()

@@ -95,7 +95,8 @@ class Run:
         if not reason and config.engine != "gym":
             reason = why_not_compiled(agent, world)
         if reason and config.engine == "compiled":
-            raise RlsuiteError(f"the compiled engine cannot run this: {reason}; use engine gym")
+            cure = "; use engine gym" * ("--masks" not in reason)  # which would need them too
+            raise RlsuiteError(f"the compiled engine cannot run this: {reason}{cure}")
         cls = GymEngine if reason or config.engine == "gym" else CompiledEngine
         self.engine_note = f"{cls.name} engine" + (f" ({reason})" if reason else "")
         if cls is CompiledEngine:

@@ -100,6 +100,9 @@ FILES = {
     "timed.py": CLASS.format("", "a, a, False, self.t >= 5, {}"),
     "sized.py": CLASS.format(", size", "a, a, True, False, {}"),
     "opaque.py": CLASS.format("", "a, int(self.np_random.bytes(1)[0] > 9), True, False, {}"),
+    "masked.py": CLASS.format("", "0, 1 / int(not a), True, False, {}").replace(
+        "return 0, {}", "return 0, {'action_mask': [1, 0]}"
+    ),
     "city.map": "type octile\nheight 2\nwidth 2\nmap\n..\n..\n",
     "table.csv": "state,action,next_state,probability,reward,wear\na,x,a,1,1,2\n",
     "log.csv": "s,a,r,sp,done\n" + "0,0,0,1,0\n1,1,1,2,1\n0,1,0.5,2,1\n" * 12,
@@ -193,10 +196,14 @@ def followed(words, message, advice):
 
 
 @pytest.fixture
-def as_user(cli, nothing_compiles, unrendered, monkeypatch):
+def files(cli):
     for name, text in FILES.items():
         Path(name).write_text(text)
     shutil.copy(ROOT / "agents/plain_q.py", ".")
+
+
+@pytest.fixture
+def as_user(cli, files, nothing_compiles, unrendered, monkeypatch):
     monkeypatch.setattr("rlsuite.envs.description.SAMPLED_STEPS", 50)
     monkeypatch.setattr("rlsuite.planning.solving.SECONDS", 0.05)
     monkeypatch.setattr("rlsuite.viewer.run.play_back", played_unseen)
@@ -231,6 +238,10 @@ def test_a_config_gives_a_missing_setting_where_the_message_says(as_user):
     key, table = re.search(r"setting (\w+);.* under (\S+)\)", as_user(command).error).groups()
     Path("sized.toml").write_text(f"{config}{table}\n{key} = 2\n")
     assert "optimal start value 1" in as_user(command).out
+
+
+def test_no_other_engine_is_advised_where_masks_are_the_cure(cli, files):
+    assert cli("train --env masked.py --engine compiled").error.endswith("so add --masks")
 
 
 def test_two_limits_become_two_cases(as_user):

@@ -5,13 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
+from matplotlib.quiver import Quiver
 
 import rlsuite
-from rlsuite import MDP, RlsuiteError, make_agent, make_env, plot_policy, solve
+from rlsuite import MDP, RlsuiteError, make_agent, make_env, palette, plot_policy, solve
 from rlsuite.envs.description import describe
 from rlsuite.plotting.mosaic import mosaic
 from rlsuite.plotting.parts import Selection, points_of_model
 from rlsuite.viewer import grid_map
+from tests.helpers import CLIFF
 
 
 def maps(figure):
@@ -28,6 +30,22 @@ def at(axes, x, y, panel=0):
         )
     )
     return axes.images[0].get_array()[round(row[0]), round(column[panel])]
+
+
+def arrows(axes):
+    """By row and column, as a reader sees them: rows run down."""
+    assert axes.yaxis_inverted()
+    (drawn,) = (each for each in axes.collections if isinstance(each, Quiver))
+    ways = {(0, -1): "↑", (1, 0): "→", (0, 1): "↓", (-1, 0): "←"}
+    found = zip(drawn.X, drawn.Y, np.sign(drawn.U), np.sign(drawn.V), strict=True)
+    return {(round(y), round(x)): ways[right, down] for x, y, right, down in found}
+
+
+def words(axes):
+    found = {}
+    for text in axes.texts:
+        found.setdefault(tuple(map(round, text.get_position()))[::-1], []).append(text.get_text())
+    return found
 
 
 def staying(states):
@@ -111,13 +129,11 @@ DOWN = {
 def test_a_policy_is_drawn_in_any_form(form, as_model):
     env = make_env("FrozenLake-v1", desc=["SFFF", "FFFF", "FFFF", "GFFF"], is_slippery=False)
     mdp = MDP.from_env(env)
-    policy, *values = maps(plot_policy(DOWN[form], mdp if as_model else env))
-    actions = policy.images[0].get_array()
-    assert actions[:3, 0].tolist() == [1, 1, 1]
-    assert actions.count() == (3 if form == "dict" else 15)
+    (axes,) = maps(plot_policy(DOWN[form], mdp if as_model else env))
+    assert [arrows(axes)[row, 0] for row in range(3)] == ["↓"] * 3
+    assert len(arrows(axes)) == (3 if form == "dict" else 15)
     if form != "plug-in":  # which has learned no values
-        expected = [mdp.gamma**2, mdp.gamma, 1]
-        assert values[0].images[0].get_array()[:3, 0].tolist() == pytest.approx(expected)
+        assert [words(axes)[row, 0][-1] for row in range(3)] == ["0.98", "0.99", "1.00"]
 
 
 def test_a_policy_that_cannot_be_drawn_is_refused(grid):
@@ -134,14 +150,24 @@ def test_a_policy_that_cannot_be_drawn_is_refused(grid):
             plot_policy(policy, env)
 
 
-def test_one_outlier_does_not_flatten_the_colours():
+def test_one_outlier_is_on_the_scale_and_does_not_flatten_the_colours():
     states = [*itertools.product(range(6), range(6))]
     mdp = MDP.from_function(
         lambda state, _, rng: (state, 1 + sum(state) if any(state) else -1e6, True),
         lambda rng: states[rng.integers(36)],
         [0],
     )
-    assert maps(plot_policy(solve(mdp)))[1].images[0].get_clim() == pytest.approx((2, 11))
+    image = maps(plot_policy(solve(mdp)))[1].images[0]
+    assert image.get_clim() == pytest.approx((-1e6, 11))
+    assert image.norm(11) - image.norm(2) > 0.05
+
+
+def test_a_curve_of_values_keeps_its_outlier_and_names_are_not_joined():
+    mdp = MDP.from_function(lambda s, _, rng: (s + 1, 1e6 * (s == 0) + 1, s == 39), 0, [0], 0.5)
+    _, values = plot_policy(solve(mdp)).axes
+    assert values.get_ylim()[0] < 1 < 1e6 < values.get_ylim()[1]
+    figure = plot_policy(solve(staying(["ill", "well", "away"])))
+    assert {line.get_linestyle() for axes in figure.axes for line in axes.lines} == {"None"}
 
 
 def test_cells_lie_at_their_real_values_and_are_blank_until_visited():
@@ -198,13 +224,53 @@ def test_a_report_has_the_policies_and_may_turn_them(tmp_path):
 def test_a_plan_for_a_horizon_is_drawn_at_its_first_step(grid):
     solution = solve(MDP.from_env(grid), horizon=3)
     figures = plot_policy(solution, grid), plot_policy(solution.agent(), grid)
-    solved, saved = ([axes.images[0].get_array().filled(9) for axes in maps(f)] for f in figures)
-    np.testing.assert_allclose(saved, solved)
+    solved, saved = ([arrows(f.axes[0]), words(f.axes[0])] for f in figures)
+    assert saved == solved
     assert [figure.get_suptitle() for figure in figures] == ["At the first step of 3"] * 2
 
 
-def test_a_map_keeps_the_column_that_holds_only_its_exit():
-    env = make_env("FrozenLake-v1", desc=["SFG", "FFH"])
-    for axes in maps(plot_policy([2] * 6, env)):
-        assert axes.images[0].get_array().shape == (2, 3)
-        assert {t.get_text(): t.get_position() for t in axes.texts}["G"] == (2, 0)
+def test_the_books_grid_is_arrows_over_its_values(grid):
+    """Russell & Norvig, figures 17.2 and 17.3."""
+    solution = solve(MDP.from_env(grid))
+    (axes,) = maps(plot_policy(solution))
+    rows = ["".join(arrows(axes).get((r, c), " ") for c in range(4)) for r in range(3)]
+    assert rows == ["→→→ ", "↑ ↑ ", "↑←←←"]
+    assert (words(axes)[2, 0], words(axes)[1, 3]) == (["start", "0.71"], ["exit\n−1"])
+    colours = axes.images[0].get_array().tolist()
+    assert [tuple(colours[r][c]) for r, c in ((0, 3), (1, 3), (1, 1))] == [
+        palette.GOOD,
+        palette.BAD,
+        palette.WALL,
+    ]
+    assert bytes(colours[0][2]).hex() == palette.RAMPS["value"][-6:]
+    (turned,) = maps(plot_policy(solution, x="row", where={"column": [2, 3]}))
+    assert arrows(turned) == {(2, 0): "↓", (2, 1): "←", (2, 2): "↑", (3, 2): "↑"}
+
+
+@pytest.mark.parametrize(
+    ("name", "start", "marks"),
+    [("FrozenLake-v1", (0, 0), ["hole", "goal"]), (CLIFF, (3, 0), ["cliff", "goal"])],
+)
+def test_gymnasiums_grids_are_marked(name, start, marks):
+    figure = plot_policy(solve(MDP.from_env(make_env(name))))
+    found = words(figure.axes[0])
+    assert (found[start][0], found[3, 1 if name == CLIFF else 0], found[max(found)]) == (
+        "start",
+        marks[:1],
+        marks[1:],
+    )
+    assert {text.get_text() for text in figure.legends[0].texts} == {"start", *marks}
+
+
+def test_a_large_grid_has_fewer_arrows_and_says_so():
+    mdp = MDP.from_env(make_env("maze", size=2, width=400, loops=1))
+    (axes,) = maps(plot_policy(solve(mdp)))
+    assert len(axes.patches) == 2  # the start and the goal
+    assert set(arrows(axes).values()) == {"→"} and len(arrows(axes)) < 100
+    assert "--where" in axes.get_xlabel()
+
+
+def test_a_report_draws_a_grid_from_its_stored_runs(tmp_path):
+    rlsuite.compare("pi", "FrozenLake-v1", out=tmp_path, plots=["policy"])
+    svg = (tmp_path / "plots" / "policy-1-FrozenLake-v1.svg").read_text("utf-8")
+    assert all(f">{text}<" in svg for text in ("pi", "start", "goal", "hole", "0.54"))

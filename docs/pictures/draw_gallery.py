@@ -21,6 +21,7 @@ for name in sys.argv[1:] or re.findall(r"pictures/gallery/([\w-]+)\.png", page):
         print(run_experiment(Plan(design), out))
         plots = Path(out, "plots")  # its last heat map, or else its plots side by side
         files = sorted(plots.glob("*-*.png"))[-1:] or sorted(plots.glob("*.png"))
+        files = [file for file in files if not file.stem.endswith("_curves")]  # a sweep's
         picture = np.hstack([Image.open(file).convert("RGB") for file in files])
         small = Image.fromarray(picture).quantize(128, Image.Quantize.MAXCOVERAGE)
         small.save(HERE / "gallery" / f"{name}.png", optimize=True)

@@ -180,8 +180,8 @@ class RankingFlags(ExperimentFlags, SetupFlags):
     rank_by: str | None = Option(
         None,
         metavar="MEASURE",
-        help="policy_loss, value_error, regret, return, eval_return, total_return or length.  "
-        "[default: policy_loss where the model is known]",
+        help="policy_loss, policy_return, success_rate, value_error, regret, return, eval_return, "
+        "total_return or length.  [default: policy_loss where the model is known]",
     )
     discretize: str | None = _DISCRETIZE
 
@@ -271,6 +271,9 @@ class CompareFlags(RankingFlags):
     seeds: int | None = Option(None, help="Runs of each agent.  [default: 10]")
     sweep: dict[str, list] = repeated("KEY=A,B,C", grid, "Plot against a setting of the agents")
     env_sweep: dict[str, list] = repeated("KEY=A,B,C", grid, "The same for the environments")
+    target_loss: float | None = Option(
+        None, metavar="LOSS", help="Report the steps and seconds to reach this policy loss."
+    )
     points: int | None = Option(None, help="Points on each curve.  [default: 50]")
     tensorboard: bool = _TENSORBOARD
 

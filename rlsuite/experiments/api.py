@@ -27,6 +27,9 @@ log = logging.getLogger("rlsuite")
 Progress = Callable[[float, str], None]  # the share that is done, and a note
 Row = dict[str, Any]
 RECORD_FORMAT = 1
+_BY_TRAINING = (
+    "These stored runs have only the return of training; for the policy's, use a new folder."
+)
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -109,7 +112,10 @@ class Experiment:
         plan.store_worlds(path)
 
     def _keep_measures(self) -> None:
-        """Runs that were begun with `eval_return` go on with it, even where there is a model."""
+        """Runs that were begun with `eval_return` go on with it, even where there is a model.
+
+        Those at several discounts that measured no policy's return keep to that of training.
+        """
         for e, contest in enumerate(self.plan.contests):
             learners = (tasks for tasks in contest.tasks if not tasks[0].agent.is_planner)
             for record in (next(filter(None, map(self.read, tasks)), None) for tasks in learners):
@@ -117,6 +123,11 @@ class Experiment:
                 is_as_planned = contest.rank_by in curves and "eval_return" in contest.measures
                 if "eval_return" in curves and not is_as_planned:
                     self.plan.contests[e] = Contest(self.plan, e, evaluates=True)
+                    break
+                is_chosen = contest.rank_by == contest.design.rank_by
+                if record and not is_chosen and contest.rank_by not in curves | record:
+                    contest.rank_by = "return"
+                    contest.notes.append(_BY_TRAINING)
                     break
 
     def _file(self, task: Task) -> Path:

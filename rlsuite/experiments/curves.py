@@ -17,23 +17,31 @@ from numpy.typing import ArrayLike
 
 from rlsuite.arrays import Floats
 from rlsuite.experiments import statistics
-from rlsuite.experiments.design import HEADLINE, MEASURES, TOTALS, Design, as_typed
+from rlsuite.experiments.design import (
+    ALL_MEASURES,
+    EPISODIC,
+    HEADLINE,
+    MEASURES,
+    TOTALS,
+    Design,
+    as_typed,
+)
 from rlsuite.experiments.ranking import Ranking, Series
 from rlsuite.experiments.task import Participant
 from rlsuite.palette import FAINT, css
-from rlsuite.plotting.style import COLOURS, Figure, add_legend, literal, styled, usual_range
+from rlsuite.plotting.style import COLOURS, Figure, add_legend, fit_scale, literal, styled
 from rlsuite.terminal import counted
 
 _Panel = TypeVar("_Panel")
 Figures = Iterator[tuple[str, str, str, Figure]]  # each with its name, title and meaning
 # A sweep's lines, by label. Each point has the setting's value, or None where it was not given.
 Lines = dict[str, list[tuple[object, Series]]]
+# A panel of learning curves, and the setting that names them, if not their labels.
+Learners = tuple[Ranking, list[Series], str]
 
 _OPTIMUM = "optimal "  # no agent's label ends in a space
 _DASHES = ("-", "-.", ":", (0, (6, 1)))
-_DWARFED, _MOST_ON_EVEN_SCALE = 1000, 100
-# The first points of these run off the plot, if they span so many times the range of the rest.
-_STARTING_FAR_OFF = {"return": 5, "length": 5, "policy_loss": 20}
+_MOST_ON_EVEN_SCALE, _MOST_PANELS = 100, 24
 # Each plot of the planners: the curve that it shows, its title, its y axis and its meaning.
 _OF_PLANNERS = {
     "convergence": (
@@ -56,22 +64,37 @@ _OF_PLANNERS = {
 
 def curves_of(design: Design, rankings: list[Ranking]) -> Figures:
     usual = [*HEADLINE, *(each.measure for each in rankings)]
-    usual += [*TOTALS] if design.against and any(each.planners for each in rankings) else []
+    usual = [name for name in usual if name in MEASURES]
+    if design.against:
+        usual += [*TOTALS] if any(each.planners for each in rankings) else EPISODIC
     for name in dict.fromkeys(usual if design.plots is None else design.plots):
         if not (shown := [each for each in rankings if any(s.shows(name) for s in each.series)]):
             continue
-        title, _, meaning = MEASURES.get(name) or (TOTALS[name], 0, "")
+        title, _, meaning = ALL_MEASURES[name]
+        worlds = {r.env.label: (r, r.learners, "") for r in shown if r.learners}
         if key := design.against:
             figure = _figure(_sweep_panels(key, shown), partial(_sweep, design, name))
             yield name, f"{title} against {key}", meaning, figure
-        else:
-            worlds = {each.env.label: each for each in shown}
-            yield name, title, meaning, _figure(worlds, partial(_learning, name))
-    if design.plots != [] and not design.against:
-        for name, (curve, title, axis, meaning) in _OF_PLANNERS.items():
-            worlds = {r.env.label: r for r in rankings if any(s.has(curve) for s in r.planners)}
-            if worlds:
-                yield name, title, meaning, _figure(worlds, partial(_convergence, curve, axis))
+            worlds = _uncrowded(key, worlds)
+        if worlds and name in MEASURES:
+            figure = _figure(worlds, partial(_learning, name))
+            yield name + "_curves" * bool(key), title, meaning, figure
+    for name, (curve, title, axis, meaning) in _OF_PLANNERS.items() if design.plots != [] else ():
+        planned = {r.env.label: r for r in rankings if any(s.has(curve) for s in r.planners)}
+        if planned:
+            yield name, title, meaning, _figure(planned, partial(_convergence, curve, axis))
+
+
+def _uncrowded(key: str, worlds: dict[str, Learners]) -> dict[str, Learners]:
+    """With more agents than colours, those that differ only in `key` get a panel of their own."""
+    panels: dict[str, Learners] = {}
+    for title, (ranking, learners, _) in worlds.items():
+        group_of = _group_labels(key, [series.agent for series in learners])
+        is_crowded = len(learners) > len(COLOURS)
+        for series in learners:
+            own = f"{title}: {group_of[series.agent.label]}" if is_crowded else title
+            panels.setdefault(own, (ranking, [], key * is_crowded))[1].append(series)
+    return panels if len(panels) <= _MOST_PANELS else worlds
 
 
 def _figure(panels: dict[str, _Panel], draw: Callable[[Axes, _Panel], None]) -> Figure:
@@ -106,16 +129,31 @@ def _line(axes: Axes, x: ArrayLike, found: ArrayLike, look: dict) -> Floats:
     return drawn
 
 
-def _learning(measure: str, axes: Axes, ranking: Ranking) -> None:
+def _dots(axes: Axes, x: ArrayLike, found: ArrayLike, look: dict) -> Floats:
+    """The same for categories, between which there is nothing to draw."""
+    value, low, high = drawn = np.where(np.isfinite(found), found, np.nan)
+    axes.plot(x, value, **look)[0].set(linestyle="none", markersize=6)
+    axes.vlines(x, low, high, color=look["color"], alpha=0.5)
+    return drawn
+
+
+def _learning(measure: str, axes: Axes, panel: Learners) -> None:
+    ranking, learners, key = panel
     design, x, drawn = ranking.design, ranking.design.stops, []
-    for series in ranking.learners:
-        if series.has(measure):
-            found = statistics.estimate(series.scores(measure), design.average, resamples=500)
-            drawn.append(_line(axes, x, found, _look(series.index, series.agent.label)))
+    names = {s.index: s.agent.label for s in ranking.learners}
+    if key:  # a value has the same look in every panel
+        names |= {
+            s.index: as_typed(key, s.agent.settings[key])
+            for s in ranking.learners
+            if key in s.agent.settings
+        }
+    for series in (series for series in learners if series.has(measure)):
+        found = statistics.estimate(series.scores(measure), design.average, resamples=500)
+        index = [*dict.fromkeys(names.values())].index(names[series.index]) if key else series.index
+        drawn.append(_line(axes, x, found, _look(index, names[series.index])))
     if np.isfinite(best := ranking.contest.optimal.get(measure, np.nan)):
         axes.axhline(best, color=css(FAINT), linestyle="--", linewidth=1, label=_OPTIMUM)
-    if not _frame(axes, design, drawn, best, 0.05) and measure in _STARTING_FAR_OFF:
-        _frame_the_rest(axes, np.vstack(drawn), best, _STARTING_FAR_OFF[measure])
+    _frame(axes, design, drawn)
     axes.set(xlabel=f"{design.unit}s", ylabel=MEASURES[measure].title)
     if design.spacing == "log":
         axes.set_xscale("log")
@@ -142,9 +180,11 @@ def _sweep(design: Design, measure: str, axes: Axes, lines: Lines) -> None:
             drawn.append(_line(axes, x[[0, -1]], np.transpose([found[-1]] * 2), look))
         elif at := sorted(found):
             look |= {"marker": "o", "markersize": 3.5, "markevery": None}
-            drawn.append(_line(axes, x[at], np.transpose([found[i] for i in at]), look))
-    _frame(axes, design, drawn, np.nan, 0.25)
-    title = TOTALS.get(measure) or MEASURES[measure].title
+            aside = min(0.08, 0.6 / len(lines)) * (index - (len(lines) - 1) / 2)
+            place, draw = (x[at], _line) if _are_numbers(values) else (x[at] + aside, _dots)
+            drawn.append(draw(axes, place, np.transpose([found[i] for i in at]), look))
+    _frame(axes, design, drawn)
+    title = ALL_MEASURES[measure].title
     if design.scored == "all" and measure in MEASURES:
         title += f",\nmean over {counted(design.budget, design.unit)}"
     axes.set(xlabel=literal(str(design.against)), ylabel=title)
@@ -162,9 +202,10 @@ def _lay_out(axes: Axes, values: list) -> Floats:
             axes.set_xticks(x, [f"{value:g}" for value in x])
             axes.minorticks_off()
         return x
-    names = [literal(f"{value!s:.24}") for value in values]
+    names = [literal(str(value), 24) for value in values]
     slant: dict = {"rotation": 25, "ha": "right"} if len("".join(names)) > 45 else {}
     axes.set_xticks(range(len(values)), names, **slant)
+    axes.set_xlim(-0.5, len(values) - 0.5)
     return np.arange(len(values), dtype=np.float64)
 
 
@@ -172,47 +213,11 @@ def _widest_gap(x: Floats) -> float:
     return float(np.diff(x).max() / np.ptp(x))
 
 
-def _frame(axes: Axes, design: Design, drawn: list[Floats], best: float, share: float) -> bool:
-    """Let outliers run off the plot, or use logarithms if one line dwarfs another.
-
-    Returns whether it has set the range.
-    """
+def _frame(axes: Axes, design: Design, drawn: list[Floats]) -> None:
     if design.y_range:
         axes.set_ylim(design.y_range[0], design.y_range[1])
-        return True
-    lines = [each[0][np.isfinite(each[0])] for each in drawn]
-    if not any(map(len, lines)):
-        return False
-    points = np.concatenate(lines)
-    low, high = usual_range(points, share)
-    sizes = [size for line in lines if (size := np.abs(line).max(initial=0)) > 1e-6]
-    if sizes and max(-low, high) > _DWARFED * min(sizes):
-        axes.set_yscale("symlog", linthresh=10 ** np.ceil(np.log10(min(sizes))))
-        axes.set_ylim(bottom=0 if low >= 0 else None)
-        return True
-    everything = np.hstack(drawn)
-    edges = usual_range(everything, share)  # one wild run widens a band more than its line
-    if (low, high, *edges) == (*usual_range(points, 0), *usual_range(everything, 0)):
-        return False
-    reach = high - low
-    low, high = max(min(low, edges[0]), low - reach), min(max(high, edges[1]), high + reach)
-    low, high = np.fmin(low, best), np.fmax(high, best)
-    if high <= low:
-        return False
-    axes.set_ylim(low - 0.1 * (high - low), high + 0.1 * (high - low))
-    return True
-
-
-def _frame_the_rest(axes: Axes, curves: np.ndarray, best: float, times: float) -> None:
-    """Let the first few points run off the plot, if they span many `times` the others' range."""
-    rest = np.append(curves[:, curves.shape[1] // 10 :], best)
-    rest = rest[np.isfinite(rest)]
-    if len(rest) and (span := np.ptp(rest)) > 1e-9:
-        low, high = axes.get_ylim()
-        if high - low > times * span:
-            above = high - rest.max() > rest.min() - low
-            below_by, above_by = (0.1, 1) if above else (1, 0.1)
-            axes.set_ylim(rest.min() - below_by * span, rest.max() + above_by * span)
+    else:
+        fit_scale(axes, *drawn)
 
 
 def _convergence(curve: str, title: str, axes: Axes, ranking: Ranking) -> None:

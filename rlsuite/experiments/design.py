@@ -79,10 +79,20 @@ MEASURES = {
 }
 # What a whole run has one of, which can be plotted against a setting.
 TOTALS = {
-    "policy_value": "exact value of the policy",
-    "iterations": "iterations",
-    "seconds": "seconds",
+    "policy_value": Measure("exact value of the policy", +1, ""),
+    "policy_return": Measure(
+        "exact return of the policy",
+        +1,
+        "The final policy's expected undiscounted reward in an episode, within the time limit.",
+    ),
+    "success_rate": Measure(
+        "success rate", +1, "The probability that the final policy reaches a goal in time."
+    ),
+    "iterations": Measure("iterations", -1, ""),
+    "seconds": Measure("seconds", -1, ""),
 }
+EPISODIC = ("policy_return", "success_rate")  # the totals that agents can be ranked by
+ALL_MEASURES = MEASURES | TOTALS
 _OTHER_PLOTS = ("policy", "progress", "convergence", "deltas")
 OPTIONAL = ("optimal_action", "full_value_error", "start_error")  # columns only where measured
 COUNTS = ("episode", "step", "iteration")
@@ -199,6 +209,7 @@ class Presentation(Settings):
     scored: Literal["last", "all"] | None = None
     plots: list[str] | None = None
     against: str | None = None
+    target_loss: float | None = Field(None, ge=0)
     y_range: list[float] | None = None
     # For heat maps: the parts of the state on the axes, and the values to show of any part.
     x: str | int | None = None
@@ -219,8 +230,8 @@ class Design(RunOptions, Presentation):
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
-        if self.rank_by and self.rank_by not in MEASURES:
-            raise unknown("measure", self.rank_by, MEASURES)
+        if self.rank_by and self.rank_by not in (rankable := [*MEASURES, *EPISODIC]):
+            raise unknown("measure", self.rank_by, rankable)
         of_envs = [key for env in self.envs for key in env.settings | env.grid]
         if self.fresh_worlds and "seed" in [*of_envs, *self.env_settings]:
             raise ValueError("fresh_worlds gives each world its run's seed; remove the world's own")
@@ -229,7 +240,7 @@ class Design(RunOptions, Presentation):
             cure = "give its values in a grid, as in grid = { alpha = [0.1, 0.5] }"
             raise unknown("setting to plot against", self.against, given, cure)
         for name in self.plots or []:
-            if name not in (known := [*MEASURES, *TOTALS, *_OTHER_PLOTS]):
+            if name not in (known := [*ALL_MEASURES, *_OTHER_PLOTS]):
                 raise unknown("plot", name, known)
             if name in TOTALS and not self.against:
                 raise ValueError(f'{name} is plotted against a setting; add one: against = "gamma"')

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
-import numpy as np
 
 from rlsuite import importing
 from rlsuite.agents.registry import AGENTS, agent_class, installed, is_plugin, setting_names
@@ -24,8 +23,16 @@ from rlsuite.envs.registry import names_code
 from rlsuite.envs.wrapping import needing_trust
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.evaluation.scoring import optimal_range
-from rlsuite.experiments.design import EXACT, MEASURES, Design, DesignEntry, PlannerSettings
-from rlsuite.experiments.task import EVAL_EPISODES, Participant, Task, Training
+from rlsuite.experiments.design import (
+    EPISODIC,
+    EXACT,
+    MEASURES,
+    Design,
+    DesignEntry,
+    PlannerSettings,
+)
+from rlsuite.experiments.episodes import expected_episode
+from rlsuite.experiments.task import EVAL_EPISODES, Participant, Task, Training, cap_of
 from rlsuite.io.files import replacing
 from rlsuite.io.source import Stored
 from rlsuite.models.mdp import MDP
@@ -33,7 +40,6 @@ from rlsuite.models.pomdp import observes_in_part
 from rlsuite.planning.planners import PLANNERS
 from rlsuite.planning.solving import optimum
 from rlsuite.protocols import as_followed, own_criterion
-from rlsuite.runs.engines.engine import episode_cap
 from rlsuite.terminal import counted
 
 _MOST_VALUES, _MOST_NAMES = 4, 3
@@ -110,7 +116,7 @@ class Contest:
         )
         self.tasks = [self._tasks(e, a, agent) for a, agent in enumerate(plan.agents)]
         self.settings: list[dict[str, object]] = []
-        self.measures, self.about, self.notes = [*MEASURES], "", list[str]()
+        self.measures, self.about, self.notes = [*MEASURES, *EPISODIC], "", list[str]()
         self.optimal = dict.fromkeys(EXACT, 0.0) | {"optimal_action": 100}
         with self.tasks[0][0].make_env() as env:
             models, discounts, is_passive = self._try_out(env)
@@ -127,6 +133,9 @@ class Contest:
         }
         usable = (name for name in preferred if preferred[name] and name in self.measures)
         self.rank_by = design.rank_by or next(usable)
+        if design.target_loss is not None and "policy_loss" not in self.measures:
+            cure = "that needs a known model, and agents with a policy; drop it"
+            raise RlsuiteError(f"{self.env.label}: target_loss is a policy loss, and {cure}")
         if len(discounts) > 1:
             self.notes += self.rank_across_discounts()
         if differing := _differences(plan.agents, self.settings):
@@ -166,7 +175,8 @@ class Contest:
             (mdp,) = models
             self.about = _about(mdp)
             if not (observes_in_part(mdp) or self.design.fresh_worlds):
-                self.optimal |= _optimal_episode(mdp, env)
+                best = expected_episode(mdp, optimum(mdp).policy, cap_of(env, self.design))
+                self.optimal |= {"return": best.policy_return, "length": best.length}
         elif is_average:
             changing = "The exact measures are of the average reward per step."
             no_model = "With no model there is no exact gain, so these are returns per episode."
@@ -175,15 +185,18 @@ class Contest:
             self.about = "each seed has a world of its own. A planner solves only the first."
 
     def rank_across_discounts(self) -> list[str]:
-        """Replaces a measure that depends on the discount with a return. Returns any note on it."""
+        """Replaces a measure that depends on the discount with the policy's return, and says so."""
         if self.rank_by not in EXACT:
             return []
-        title, tries = MEASURES[self.rank_by].title, "eval_return" in self.measures
-        self.rank_by = "eval_return" if tries else "return"
-        cure = "" if tries else "; for that of the learned policies, give --eval-episodes"
+        title, is_exact = MEASURES[self.rank_by].title, "policy_return" in self.measures
+        if not is_exact and not self.design.eval_episodes:  # the policies must be played
+            self.design = self.design.model_copy(update={"eval_episodes": EVAL_EPISODES})
+            self.tasks = [[t._replace(design=self.design) for t in each] for each in self.tasks]
+            self.measures.append("eval_return")
+        self.rank_by = "eval_return" if "eval_return" in self.measures else "policy_return"
         return [
             f"The {title} at one discount cannot be ranked against that at another, "
-            f"so the ranking is by undiscounted return{cure}."
+            "so the ranking is by an undiscounted return."
         ]
 
 
@@ -301,20 +314,6 @@ def _about(mdp: MDP) -> str:
     low, high = (f"{bound:z.6g}" for bound in optimal_range(mdp))
     best = high if low == high else f"at most {high}" if low == "nan" else f"{low} to {high}"
     return f"{counted(mdp.n_states, 'state')}, {counted(mdp.n_actions, 'action')}, {aim} {best}."
-
-
-def _optimal_episode(mdp: MDP, env: gym.Env) -> dict[str, float]:
-    """The optimal policy's expected return and length as they are logged: undiscounted, capped."""
-    rows = np.arange(mdp.n_states) * mdp.n_actions + optimum(mdp).policy
-    onward, reward = mdp.transitions[rows].T, mdp.expected_reward.ravel()[rows]
-    alive, total, length = mdp.start, 0.0, 0.0
-    for _ in range(episode_cap(env, None)):
-        total += float(alive @ reward)
-        length += float(alive.sum())
-        alive = onward @ alive
-        if alive.sum() < 1e-12:
-            break
-    return {"return": total, "length": length}
 
 
 def _differences(agents: list[Participant], settings: list[dict[str, object]]) -> list[str]:

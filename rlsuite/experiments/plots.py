@@ -1,4 +1,4 @@
-"""An experiment's pictures: its curves, and heat maps of the policies."""
+"""An experiment's pictures: its curves, and the policies."""
 
 from collections.abc import Iterator
 from itertools import chain
@@ -83,8 +83,7 @@ def _progress(stages: dict[int, PolicyMap]) -> list[Tile]:
 
 def _is_worth_drawing(points: Points) -> bool:
     first, *more = points.parts
-    is_row = first.is_numeric and len(first.values) >= _FEWEST_IN_A_ROW
-    return not points.is_map if more else is_row
+    return bool(more) or (first.is_numeric and len(first.values) >= _FEWEST_IN_A_ROW)
 
 
 def _has(points: Points, part: str | int) -> bool:

@@ -12,10 +12,10 @@ import numpy as np
 from rlsuite.arrays import Floats
 from rlsuite.errors import RlsuiteError
 from rlsuite.experiments import statistics
-from rlsuite.experiments.design import COUNTS, MEASURES, TOTALS
+from rlsuite.experiments.design import ALL_MEASURES, COUNTS, EPISODIC, MEASURES, TOTALS
 from rlsuite.experiments.plan import Contest
 from rlsuite.experiments.statistics import Interval
-from rlsuite.experiments.task import Record, Task
+from rlsuite.experiments.task import Record, Task, curves_in
 from rlsuite.planning.solving import tuning_note
 
 Reader = Callable[[Task], Record | None]
@@ -37,15 +37,15 @@ class Series:
         self.finished: list[Task] = []
         self.versions: set[str] = set()
         columns, metrics = defaultdict(list), defaultdict(list)
+        self._clocks = clocks = list[Any]()
         for task in tasks:
             if record := read(task):
                 self.finished.append(task)
                 self.versions.add(record["versions"])
                 for name, amount in record.get("metrics", {}).items():
                     metrics[name].append(amount)
-                totals = {name: [record.get(name, math.nan)] for name in TOTALS}
-                totals["iterations"] = record["curves"].get("iteration", [math.nan])[-1:]
-                for name, column in (record["curves"] | totals).items():
+                clocks.append(record.get("clock", math.nan))
+                for name, column in curves_in(record).items():
                     columns[name].append(np.array(column, np.float64))
         # A later release may measure more, in the runs that were still to do.
         whole = (name for name, runs in columns.items() if len(runs) == len(self.finished))
@@ -68,11 +68,11 @@ class Series:
         """(points, begun). A run with no value, or that failed, counts as the worst."""
         failed = self.begun - len(self.finished)
         values = np.pad(self.curves[measure], [(0, 0), (0, failed)], constant_values=np.nan)
-        return np.where(np.isnan(values), -MEASURES[measure].sign * np.inf, values)
+        return np.where(np.isnan(values), -ALL_MEASURES[measure].sign * np.inf, values)
 
     def results(self, name: str) -> Floats:
         """Each run's, of a measure or a total."""
-        if name in TOTALS:
+        if name in TOTALS and name != self._rank_by:
             return self.curves[name][0]
         first = 0 if self._design.scored == "all" and not self.agent.is_planner else -1
         with np.errstate(invalid="ignore", over="ignore"):
@@ -84,6 +84,20 @@ class Series:
     def final(self, name: str) -> float:
         return self._average(self.results(name)) if self.has(name) else math.nan
 
+    def to_reach(self, loss: float) -> dict[str, float]:
+        """How many runs got down to a policy loss, and the median steps and seconds until they
+        first did. A run that never did takes for ever.
+        """
+        is_there = self.curves.get("policy_loss", np.full((1, len(self.finished)), np.nan)) <= loss
+        runs = np.flatnonzero(is_there.any(axis=0))
+        clocks = self.curves["seconds"][0] if self.agent.is_planner else self._clocks
+        steps = self.curves.get("step", is_there * np.nan)
+        took = np.full((2, self.begun), np.inf)
+        for run, at in zip(runs, is_there.argmax(axis=0)[runs], strict=True):
+            took[:, run] = steps[at, run], np.broadcast_to(clocks[run], len(is_there))[at]
+        steps, seconds = np.median(took, axis=1).tolist()
+        return {"reached": len(runs), "steps_to_target": steps, "seconds_to_target": seconds}
+
     def _average(self, results: Floats) -> float:
         with np.errstate(invalid="ignore"):
             return float(statistics.AVERAGES[self._design.average](results))
@@ -91,7 +105,7 @@ class Series:
     @cached_property
     def signed(self) -> Floats:
         """The results that rank it, signed so that more is better. Rounding parts no two."""
-        results = MEASURES[self._rank_by].sign * self.results(self._rank_by)
+        results = ALL_MEASURES[self._rank_by].sign * self.results(self._rank_by)
         return np.array([float(f"{result:.10g}") for result in results])
 
     @cached_property
@@ -146,7 +160,10 @@ class Ranking:
         self.series = [each for each in every if each.finished]
         self.planners = [each for each in self.series if each.agent.is_planner]
         self.learners = [each for each in self.series if not each.agent.is_planner]
-        if any(self.measure not in each.curves for each in self.learners):
+        is_total = self.measure in TOTALS  # which every run has, if only as NaN
+        if not all(
+            s.has(self.measure) if is_total else self.measure in s.curves for s in self.learners
+        ):
             raise RlsuiteError(
                 f"the stored runs on {self.env.label} did not record {self.measure}; "
                 "rank by another measure, or use a new folder"
@@ -156,7 +173,7 @@ class Ranking:
         self.pairs = self._pairs()
 
     def _row(self, series: Series) -> dict[str, Any]:
-        plans = series.agent.is_planner
+        plans, target = series.agent.is_planner, self.design.target_loss
         score, low, high = [math.nan] * 3 if plans else map(float, series.estimate(self.measure))
         return {
             "env": self.env.label,
@@ -168,9 +185,10 @@ class Ranking:
             "score": score,
             "low": low,
             "high": high,
-            **{name: series.final(name) for name in (*MEASURES, "policy_value")},
+            **{name: series.final(name) for name in (*MEASURES, "policy_value", *EPISODIC)},
             **{f"{name}s": series.count(name) for name in COUNTS},
             "seconds": float(np.median(series.curves["seconds"])),
+            **({} if target is None else series.to_reach(target)),
             **{f"metric_{name}": amount for name, amount in series.metrics.items()},
         }
 
@@ -195,7 +213,7 @@ class Ranking:
             lines.append(f"With under {_FEW_SEEDS} seeds the intervals are unreliable; add seeds.")
         if not all(np.isfinite(series.signed).all() for series in self.learners):
             lines.append(
-                f"Some runs have no finite {MEASURES[self.measure].title}, as when a run fails or "
-                "a policy may never end an episode. They count as the worst."
+                f"Some runs have no finite {ALL_MEASURES[self.measure].title}, as when a run "
+                "fails or a policy may never end an episode. They count as the worst."
             )
         return lines + self.contest.notes

@@ -8,7 +8,7 @@ import tomli_w
 
 from rlsuite.agents.registry import agent_class
 from rlsuite.experiments import plots
-from rlsuite.experiments.design import COUNTS, HEADLINE, MEASURES, OPTIONAL
+from rlsuite.experiments.design import ALL_MEASURES, COUNTS, HEADLINE, MEASURES, OPTIONAL
 from rlsuite.experiments.output import Table, number, page, write_csv, write_files, write_records
 from rlsuite.experiments.plan import Plan
 from rlsuite.experiments.plots import Plot
@@ -46,15 +46,19 @@ def _results(rankings: list[Ranking], names: list[str]) -> Iterator[list[object]
 
 
 def _caption(ranking: Ranking) -> str:
-    title, average = MEASURES[ranking.measure].title, _AVERAGES[ranking.design.average]
-    result = f"mean {title} over the run" if ranking.design.scored == "all" else f"final {title}"
+    title, average = ALL_MEASURES[ranking.measure].title, _AVERAGES[ranking.design.average]
+    result = (
+        f"mean {title} over the run"
+        if ranking.design.scored == "all" and ranking.measure in MEASURES
+        else f"final {title}"
+    )
     return f"Ranked by {result}: the {average} over seeds, with its 95% interval."
 
 
 def _ranks(ranking: Ranking) -> Table:
     shown = (m for m in HEADLINE if any(series.has(m) for series in ranking.learners))
     others = [measure for measure in shown if measure != ranking.measure]
-    first, *titles = (MEASURES[m].title.capitalize() for m in (ranking.measure, *others))
+    first, *titles = (ALL_MEASURES[m].title.capitalize() for m in (ranking.measure, *others))
     table = [["Rank", "Agent", "Seeds", first, "95% interval", *titles]]
     for row in ranking.summary[: len(ranking.ranked)]:
         score, low, high, *rest = (number(row[key]) for key in ("score", "low", "high", *others))
@@ -65,16 +69,28 @@ def _ranks(ranking: Ranking) -> Table:
 
 def _effort(ranking: Ranking) -> Table:
     """Planners and agents side by side: what each took and what it found."""
-    exact, tried = (any(s.has(m) for s in ranking.series) for m in ("policy_loss", "eval_return"))
     worth = "Gain" if ranking.design.criterion == "average" else "Start value"
-    rows = [["Method", "Work", "Seconds", worth, "Policy loss", "Return of the policy"]]
+    rows = [["Method", "Work", "Seconds", worth, "Policy loss", "Policy's return", "Success"]]
+    rows[0] += ["Reached target", "Steps to it", "Seconds to it"] * (
+        ranking.design.target_loss is not None
+    )
     for series, row in zip(ranking.ranked + ranking.planners, ranking.summary, strict=True):
         work = ", ".join(counted(row[f"{n}s"], n) for n in COUNTS if row[f"{n}s"] is not None)
-        seconds = number(float(f"{row['seconds']:.2g}"))
         value = "-" if math.isnan(row["policy_value"]) else f"{row['policy_value']:z.6g}"
-        scores = number(row["policy_loss"]), number(row["eval_return"])
-        rows.append([series.name, work, seconds, value, *scores])
-    return [row[:3] + row[3:5] * exact + row[5:] * tried for row in rows]
+        earned = row["policy_return" if series.has("policy_return") else "eval_return"]
+        success = "-" if math.isnan(rate := row["success_rate"]) else f"{rate:.1%}"
+        scores = value, number(row["policy_loss"]), number(earned), success
+        rows.append([series.name, work, _seconds(row["seconds"]), *scores])
+        if "reached" in row:
+            took = number(row["steps_to_target"], 1), _seconds(row["seconds_to_target"])
+            reached = f"{row['reached']} of {row['runs']}"
+            rows[-1] += [reached, *(each.replace("inf", "never") for each in took)]
+    kept = [column for column in zip(*rows, strict=True) if {*column[1:]} != {"-"}]
+    return [[*row] for row in zip(*kept, strict=True)]
+
+
+def _seconds(seconds: float) -> str:
+    return number(float(f"{seconds:.2g}"))
 
 
 def _metrics(ranking: Ranking) -> Table:
@@ -98,6 +114,13 @@ def _effort_notes(ranking: Ranking) -> list[str]:
             "A planner with steps solved a model estimated from them, with the first seed. "
             "Its seconds leave out the sampling, and its return is from real episodes."
         )
+    if any(series.has("policy_return") for series in ranking.series):
+        notes.insert(0, "A policy's return is that of an episode: undiscounted, and exact.")
+    if (target := ranking.design.target_loss) is not None:
+        notes.append(
+            f"The target is a policy loss of {target:g}, which is tested at each of "
+            f"{counted(len(ranking.design.stops), 'point')}. Steps and seconds to it are medians."
+        )
     return notes if ranking.learners else notes + ranking.contest.notes
 
 
@@ -105,8 +128,7 @@ def text(ranking: Ranking) -> str:
     parts = [": ".join(filter(None, [ranking.env.label, ranking.contest.about]))]
     if ranking.learners:
         parts += [_caption(ranking), columns(_ranks(ranking)), *ranking.verdicts()]
-    if ranking.planners:
-        parts += [columns(_effort(ranking)), *_effort_notes(ranking)]
+    parts += [columns(_effort(ranking)), *_effort_notes(ranking)]
     if metrics := _metrics(ranking):
         parts += [_metrics_caption(ranking), columns(metrics)]
     return "\n".join(parts)

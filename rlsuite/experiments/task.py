@@ -24,7 +24,8 @@ from rlsuite.envs.wrapping import freeze_statistics, wrapped
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.evaluation import measures
 from rlsuite.evaluation.scoring import Score, acts_by_state, has_optimum, score
-from rlsuite.experiments.design import Design, PlannerSettings
+from rlsuite.experiments.design import TOTALS, Design, PlannerSettings
+from rlsuite.experiments.episodes import MOST_WORK, Episode, expected_episode, success_probabilities
 from rlsuite.jit import is_ours
 from rlsuite.models.mdp import MDP, SAMPLED_STEPS, judged_by
 from rlsuite.models.observed import as_shown, hidden_in
@@ -39,6 +40,7 @@ from rlsuite.plotting.parts import Selection
 from rlsuite.plotting.policy_map import PolicyMap
 from rlsuite.policies.forms import policy_of
 from rlsuite.protocols import Predictor, offers
+from rlsuite.runs.engines.engine import episode_cap
 from rlsuite.runs.estimating import estimate
 from rlsuite.runs.measures import TRIAL_SEED, Evaluator
 from rlsuite.runs.run import Pace, Run
@@ -58,7 +60,10 @@ class Record(TypedDict, total=False):
 
     curves: dict[str, list]
     seconds: float
+    clock: list[float]  # the seconds of training at each point
     policy_value: float
+    policy_return: float
+    success_rate: float
     metrics: dict[str, float]
     policy: dict | None  # the report's table of it
     map: dict  # this and the next two are `PolicyMap`s
@@ -68,6 +73,16 @@ class Record(TypedDict, total=False):
     warnings: list[str]
     versions: str
     error: str
+
+
+def curves_in(record: Any) -> dict[str, list]:
+    """With each total as a curve of one point."""
+    totals = {name: [record.get(name, math.nan)] for name in TOTALS}
+    return (
+        record["curves"]
+        | totals
+        | {"iterations": record["curves"].get("iteration", [math.nan])[-1:]}
+    )
 
 
 class Participant(NamedTuple):
@@ -156,6 +171,7 @@ class Training:
             run.evaluator.planned = design.seeds * (10 * design.points + EVAL_EPISODES)
         self._stops = design.stops[::-1]
         self._curves: dict[str, list[float]] = {}
+        self._clock: list[float] = []
         self._point = {"episode": 0, "return": math.nan, "length": math.nan, "total_return": 0.0}
 
     def rankable(self) -> list[str]:
@@ -164,6 +180,11 @@ class Training:
         found = ["return", "length", "total_return"] + ["eval_return"] * self._tries
         if mdp and self._has_policy and has_optimum(agent, mdp):
             found.append("policy_loss")
+        is_exact = mdp and self._has_policy and acts_by_state(agent, mdp)
+        if mdp and is_exact and cap_of(self._env, self._design) * len(mdp.reward) <= MOST_WORK:
+            found += ["policy_return"] + ["success_rate"] * bool(
+                np.ndim(success_probabilities(mdp))
+            )
         if mdp and measures.learned_values(agent, mdp) and not hidden_in(mdp):
             found += ["value_error", "full_value_error", "start_error"]
         if mdp and not observes_in_part(mdp) and not hidden_in(mdp):
@@ -171,13 +192,14 @@ class Training:
         return found
 
     def record(self) -> Record:
-        record = Record(curves=self._curves, seconds=self._run.go([self._watch]).seconds)
+        seconds = self._run.go([self._watch]).seconds
+        record = Record(curves=self._curves, clock=self._clock, seconds=seconds)
         if not self._has_policy:
             return record
         agent, env = self.agent, self._env
         # The world may have changed since the start.
         if mdp := measures.known_model(agent, self._run.world, self._design.criterion):
-            record |= _scored(measures.exact_score(agent, mdp))
+            record |= _scored(measures.exact_score(agent, mdp), cap_of(env, self._design))
             if acts_by_state(agent, mdp):
                 record["policy"] = _policy_table(measures.learned_actions(agent, mdp), env, mdp)
         return record | _maps(agent, env, mdp)
@@ -186,6 +208,7 @@ class Training:
         """Halts the run at each stop, and measures it there."""
         if run.done == self._stops[-1]:
             self._stops.pop()
+            self._clock.append(run.history.seconds)
             for name, value in self._measure(run).items():
                 self._curves.setdefault(name, []).append(value)
         return run.until(self._stops[-1]) if self._stops else Pace(stop=True)
@@ -244,7 +267,7 @@ class Planning:
         solution, record = self._solve(mdp)
         exact, env = score(solution.policy, mdp), self._env
         _end_with(record, "policy_loss", exact.policy_loss)
-        record |= _scored(exact)
+        record |= _scored(exact, cap_of(env, self._design))
         record["policy"] = _policy_table(solution.followed[0], env, mdp)
         if mdp.n_states > _MOST_MAPPED:
             return record
@@ -258,7 +281,7 @@ class Planning:
         return record | Record(map=final, stages=[*stages, (solution.iterations, final)])
 
     def _on_estimate(self) -> Record:
-        """Its values are those of the estimate, so only real episodes can judge it."""
+        """Its values are those of the estimate, so only the real world can judge it."""
         env, design, given = self._env, self._design, self._given
         cells, steps = {"discretize": given.discretize, "levels": 3}, given.samples or SAMPLED_STEPS
         sampling = design.run_config(design.seed).updated("estimate", steps=steps, settings=cells)
@@ -271,6 +294,10 @@ class Planning:
         record["curves"]["step"] = [sampled.coverage.steps] * len(record["curves"]["iteration"])
         _end_with(record, "eval_return", trials.mean(episodes))
         true_model = measures.known_model(agent, describe(env), design.criterion)
+        if true_model:
+            exact = measures.exact_score(agent, true_model)
+            _end_with(record, "policy_loss", exact.policy_loss)
+            record |= _scored(exact, cap_of(env, design))
         return record | _maps(agent, env, true_model)
 
     def _solve(self, mdp: MDP) -> tuple[Solution, Record]:
@@ -301,8 +328,19 @@ class Planning:
         return solution, Record(curves=curves, seconds=float(np.median(times)))
 
 
-def _scored(found: Score) -> Record:
-    return Record(policy_value=found.policy_value, metrics=found.metrics)
+def cap_of(env: gym.Env, design: Design) -> int:
+    cap = episode_cap(env, design.max_episode_steps)
+    return min(cap, describe(env).episode_limit or cap)
+
+
+def _scored(found: Score, cap: int) -> Record:
+    (model, process), episode = found._scored, Episode()
+    if process and len(process.tables) == 1:
+        episode = expected_episode(process.mdp, process.tables[0], cap)
+    # A model of a policy's memory keeps the mean reward of a step, and not that of each ending.
+    success = episode.success_rate if process and process.mdp is model else math.nan
+    episodic = Record(policy_return=episode.policy_return, success_rate=success)
+    return episodic | Record(policy_value=found.policy_value, metrics=found.metrics)
 
 
 def _end_with(record: Record, measure: str, value: float) -> None:

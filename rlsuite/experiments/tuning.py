@@ -16,8 +16,9 @@ from rlsuite.agents.checkpoint.migrations import renamed, renamed_in_file, setti
 from rlsuite.agents.registry import AGENTS, agent_class, setting_names
 from rlsuite.errors import RlsuiteError, one_line, require_extra
 from rlsuite.experiments import api
-from rlsuite.experiments.design import MEASURES, Design
+from rlsuite.experiments.design import ALL_MEASURES, Design
 from rlsuite.experiments.plan import Contest, Plan, stored_name
+from rlsuite.experiments.task import curves_in
 from rlsuite.experiments.workers import Workers, worker_pool
 from rlsuite.io.files import check_format, check_output, locked, writing
 
@@ -71,7 +72,7 @@ class Tuner:
 
     @property
     def _sign(self) -> int:
-        return MEASURES[self._contest.rank_by].sign
+        return ALL_MEASURES[self._contest.rank_by].sign
 
     def _is_whole(self, key: str) -> bool:
         """As a setting is declared, or for a plain plug-in, as its default is."""
@@ -188,6 +189,8 @@ class Tuner:
         if was_tried and not self._plan.design.rank_by:
             self._contest = Contest(self._plan, 0, evaluates=True)
             identity = identity | {"measure": stored["measure"]}
+        if stored["measure"] == '"return"' and not self._plan.design.rank_by:  # a search over γ
+            self._contest.rank_by, identity = "return", identity | {"measure": stored["measure"]}
         api.refuse_another(path.parent, "search", stored, identity)
         # Its trials keep the names that they were begun with.
         self._distributions = renamed(self._distributions, {names.get(k, k): k for k in searched})
@@ -203,7 +206,7 @@ class Tuner:
         if errors := [record["error"] for record in records if "error" in record]:
             log.info("Trial %d counts as the worst: %s", number + 1, errors[0])
         measure = self._contest.rank_by
-        scores = [math.nan] if errors else [record["curves"][measure][-1] for record in records]
+        scores = [math.nan] if errors else [curves_in(record)[measure][-1] for record in records]
         # The mean, so that settings which fail on one seed in five do not look good.
         score = sum(scores) / len(scores)
         study.tell(trial, -self._sign * math.inf if math.isnan(score) else score)

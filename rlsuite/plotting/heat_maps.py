@@ -1,4 +1,4 @@
-"""Figures of policies and their values: heat maps or, for a state of one part, curves."""
+"""Figures of policies and their values: arrows, heat maps or, for a state of one part, curves."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -7,20 +7,32 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import Colormap, LinearSegmentedColormap, ListedColormap
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.patches import Rectangle
-from matplotlib.ticker import Locator, MaxNLocator
+from matplotlib.ticker import MaxNLocator
 
 from rlsuite.arrays import Floats
 from rlsuite.errors import RlsuiteError
 from rlsuite.models.mdp import MDP
-from rlsuite.palette import GREY, RAMPS, UNKNOWN, css
+from rlsuite.palette import GREY, UNKNOWN, css
+from rlsuite.plotting import arrows
 from rlsuite.plotting.mosaic import Mosaic, mosaic
 from rlsuite.plotting.parts import Selection
 from rlsuite.plotting.policy_map import PolicyMap
-from rlsuite.plotting.style import COLOURS, Figure, add_legend, literal, styled, usual_range
+from rlsuite.plotting.style import (
+    COLOURS,
+    Figure,
+    add_key,
+    add_legend,
+    fit_scale,
+    literal,
+    ramp,
+    styled,
+    value_colours,
+)
 
-_MOST_PANELS, _MOST_LEVELS, _MOST_MARKED, _OUTLIERS = 36, 21, 16, 0.05
+_MOST_PANELS, _MOST_LEVELS = 36, 21
 _TIED = "other optimal actions"
 
 
@@ -63,13 +75,18 @@ def tiles_of(label: str, found: PolicyMap) -> list[Tile]:
 
 @styled()
 def figure_of(tiles: Sequence[Tile], selection: Selection, across: int = 2) -> Figure:
-    """All tiles of one kind share a colour scale."""
-    figure = Figure(layout="constrained")
+    draw(figure := Figure(layout="constrained"), tiles, selection, across)
+    return figure
+
+
+def draw(figure: Any, tiles: Sequence[Tile], selection: Selection, across: int = 2) -> None:
+    """On a figure or a part of one. All tiles of one kind share a colour scale."""
     if horizon := tiles[0].found.horizon:
         figure.suptitle(f"At the first step of {horizon:,}")
+    if all(tile.found.cells for tile in tiles):
+        return arrows.draw(figure, [t[:2] for t in tiles if t.shows == "actions"], selection)
     if len(tiles[0].found.points.parts) == 1:
-        _curves(figure, tiles, selection)
-        return figure
+        return _curves(figure, tiles, selection)
     if not any(np.isfinite(tile.numbers).any() for tile in tiles if tile.shows == "values"):
         across = min(len(tiles) // 2, 3)
         tiles = [tile for tile in tiles if tile.shows == "actions"]
@@ -82,50 +99,42 @@ def figure_of(tiles: Sequence[Tile], selection: Selection, across: int = 2) -> F
     width = 2.8 if len(largest.panels) == 1 else 3.8 if len(largest.panels) <= 9 else 5.2
     size = width, width * float(np.clip(rows / columns, 0.4, 1 if largest.panels[1:] else 1.2))
     down = math.ceil(len(tiles) / across)
-    figure.set_size_inches(across * (size[0] + 1.6), down * (size[1] + 1))
+    figure.figure.set_size_inches(across * (size[0] + 1.6), down * (size[1] + 1))
     for place, (tile, layout) in enumerate(zip(tiles, layouts, strict=True)):
         alike = [c.ravel() for t, c in zip(tiles, shown, strict=True) if t.shows == tile.shows]
         axes = figure.add_subplot(down, across, place + 1)
         _paint(axes, tile, shown[place], np.concatenate(alike))
         _frame(axes, layout, size)
-        for s, mark in tile.found.marks if max(rows, columns) <= _MOST_MARKED else ():
-            for row, column in np.argwhere((layout.point_at == s) & np.isnan(shown[place])):
-                axes.text(column, row, mark.replace("·", "exit"), ha="center", va="center", size=8)
-    return figure
-
-
-def _ramp(name: str, levels: int = 256) -> Colormap:
-    return LinearSegmentedColormap.from_list(name, [f"#{c}" for c in RAMPS[name].split()], levels)
 
 
 def _paint(axes: Axes, tile: Tile, cells: Floats, alike: Floats) -> None:
     """`alike` holds the numbers of every tile that shares its scale."""
-    names, colours, extend = tile.found.action_names, _ramp("value"), "neither"
-    low, high = np.nan_to_num(usual_range(alike, _OUTLIERS if tile.shows == "values" else 0))
-    ticks: Locator | None = None
-    if tile.shows == "values":
-        beyond = int((alike < low).any()) + 2 * int((alike > high).any())
-        extend = ["neither", "min", "max", "both"][beyond]
-        cells = np.clip(cells, low - 1 - abs(low), high + 1 + abs(high))  # ∞ would be left blank
-    elif names:
-        colours, low, high = ListedColormap(COLOURS[: len(names)]), -0.5, len(names) - 0.5
-    else:
-        ramp = "action" if low < 0 < high else "count"
-        low, high = (min(low, -high), max(high, -low)) if ramp == "action" else (low, high)
-        colours = _ramp(ramp)
-        if not np.nan_to_num(alike % 1).any() and 0 < high - low < _MOST_LEVELS:
-            colours, low, high = _ramp(ramp, int(high - low) + 1), low - 0.5, high + 0.5
-            ticks = MaxNLocator(11, integer=True)
-    image = axes.imshow(cells, colours, aspect="auto", interpolation="none", zorder=2)
-    image.set_clim(low, high)
-    key = axes.figure.colorbar(image, ax=axes, aspect=25, pad=0.02, extend=extend, ticks=ticks)
-    key.ax.tick_params(labelsize=9)
-    key.outline.set(edgecolor=css(GREY))
+    names, ticks = tile.found.action_names, None
+    colours = value_colours(alike)
     if tile.shows == "actions" and names:
-        key.set_ticks(range(len(names)), labels=[literal(f"{name:.20}") for name in names])
+        colours = ScalarMappable(
+            Normalize(-0.5, len(names) - 0.5), ListedColormap(COLOURS[: len(names)])
+        )
+    elif tile.shows == "actions":
+        low, high = np.nan_to_num([np.fmin.reduce(alike), np.fmax.reduce(alike)])
+        name, levels = "action" if low < 0 < high else "count", 256
+        low, high = (min(low, -high), max(high, -low)) if name == "action" else (low, high)
+        if not np.nan_to_num(alike % 1).any() and 0 < high - low < _MOST_LEVELS:
+            levels, low, high = int(high - low) + 1, low - 0.5, high + 0.5
+            ticks = MaxNLocator(11, integer=True)
+        colours = ScalarMappable(Normalize(low, high), ramp(name, levels))
+    cells = np.clip(cells, *colours.get_clim())  # ∞ would be left blank
+    image = axes.imshow(
+        cells, colours.cmap, colours.norm, aspect="auto", interpolation="none", zorder=2
+    )
+    key = add_key(image, [axes], alike)
+    if ticks:
+        key.set_ticks(ticks)
+    if tile.shows == "actions" and names:
+        key.set_ticks(range(len(names)), labels=[literal(name, 20) for name in names])
     what = "policy" if tile.shows == "actions" else "values"
-    title = f"{tile.label:.44}: {what}" if tile.label else what.capitalize()
-    axes.set_title(literal(title), fontsize=11)
+    title = f"{tile.label}: {what}" if tile.label else what.capitalize()
+    axes.set_title(literal(title, 44), fontsize=11)
 
 
 def _frame(axes: Axes, layout: Mosaic, inches: tuple[float, float]) -> None:
@@ -153,8 +162,8 @@ def _frame(axes: Axes, layout: Mosaic, inches: tuple[float, float]) -> None:
     axes.spines[:].set_visible(False)
 
 
-def _curves(figure: Figure, tiles: Sequence[Tile], selection: Selection) -> None:
-    figure.set_size_inches(10, 3.8)
+def _curves(figure: Any, tiles: Sequence[Tile], selection: Selection) -> None:
+    figure.figure.set_size_inches(10, 3.8)
     labels = list(dict.fromkeys(tile.label for tile in tiles))
     by_kind = dict(zip(("actions", "values"), figure.subplots(1, 2), strict=True))
     lines = {}
@@ -171,7 +180,7 @@ def _curves(figure: Figure, tiles: Sequence[Tile], selection: Selection) -> None
             axes.xaxis.set_major_locator(ticks)
         else:
             some = places[:: math.ceil(len(places) / 15)]
-            texts = [literal(f"{part.values[at]!s:.36}") for at in some]
+            texts = [literal(str(part.values[at]), 36) for at in some]
             axes.set_xticks(some, texts, rotation=35, ha="right")
         ties = [(at, a) for at, a in tile.found.ties if at in places]
         if tile.shows == "actions" and ties and _TIED not in lines:
@@ -185,15 +194,16 @@ def _curves(figure: Figure, tiles: Sequence[Tile], selection: Selection) -> None
             style, width = "steps-mid", width + min(later, 4)
             axes.yaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
             if names := tile.found.action_names:
-                axes.set_yticks(range(len(names)), [literal(f"{name:.20}") for name in names])
+                axes.set_yticks(range(len(names)), [literal(name, 20) for name in names])
         y = tile.numbers[kept]
-        (lines[tile.label],) = axes.plot(x, y, marker=marker, c=colour, drawstyle=style, lw=width)
+        look: dict = {"marker": marker, "drawstyle": style, "lw": width}
+        if not part.is_numeric:  # nothing lies between two names
+            look = {"marker": "o", "linestyle": "none", "ms": 2.5 * width + 2 * (len(x) <= 40)}
+        (lines[tile.label],) = axes.plot(x, y, c=colour, **look)
         title, ylabel = ("Policy", "action") if tile.shows == "actions" else ("Values", "value")
-        axes.set(title=title, xlabel=literal(f"{part.title:.40}"), ylabel=ylabel)
+        axes.set(title=title, xlabel=literal(part.title, 40), ylabel=ylabel)
     values = np.concatenate([np.asarray(line.get_ydata()) for line in by_kind["values"].lines])
-    if (ends := usual_range(values, _OUTLIERS)) != usual_range(values, 0) and ends[0] < ends[1]:
-        margin = 0.1 * (ends[1] - ends[0])
-        by_kind["values"].set_ylim(ends[0] - margin, ends[1] + margin)
+    fit_scale(by_kind["values"])
     if np.isnan(values).all():
         by_kind["values"].remove()
         by_kind["actions"].set_subplotspec(figure.add_gridspec()[0])

@@ -1,5 +1,6 @@
 """A policy and its values at each point of the state space, as data that a figure is drawn from."""
 
+import dataclasses
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
@@ -19,6 +20,7 @@ from rlsuite.models.observed import as_shown, hidden_in, observed_in
 from rlsuite.models.pomdp import observes_in_part
 from rlsuite.planning.estimate import EstimatedMDP
 from rlsuite.planning.solution import Solution
+from rlsuite.plotting.cells import CellKind, Cells, cells_of
 from rlsuite.plotting.learned import observed_values, shown_values
 from rlsuite.plotting.parts import Part, Points, Selection, points_of_model, points_of_space
 from rlsuite.policies.forms import is_rule, policy_of, reached_without_action
@@ -38,7 +40,7 @@ class PolicyMap(NamedTuple):
     action_names: Sequence[str] = ()
     ties: Sequence[tuple[int, float]] = ()  # on one part: a place, and another optimal action there
     horizon: int | None = None  # if there is one, this is its first step
-    marks: Sequence[tuple[int, str]] = ()  # a map's exits and the like: a point, and its sign
+    cells: Cells | None = None  # on a grid
 
     @classmethod
     def of(cls, given: object, world: gym.Env | MDP | None, selection: Selection) -> Self:
@@ -87,9 +89,9 @@ class PolicyMap(NamedTuple):
         layout, labels = (world.layout, world.labels) if world else (None, SpaceLabels())
         mdp, rows = as_shown(mdp)
         policy = np.where(mdp.is_live, policy[rows], -1).astype(int)
-        marks = layout.marks if layout else {}
-        policy[list(marks)] = -1
-        named = mdp.action_names or labels.actions or (layout and layout.arrows)
+        if layout and mdp.geometry is None:  # it was derived
+            mdp = dataclasses.replace(mdp, geometry=layout)
+        named, cells = mdp.action_names or labels.actions, cells_of(mdp)
         scale, names = _scale_of(named or [*map(str, range(mdp.n_actions))])
         points, ties = points_of_model(mdp), []
         if is_optimal is not None and len(points.parts) == 1:
@@ -97,7 +99,7 @@ class PolicyMap(NamedTuple):
             tied = np.argwhere(is_optimal[rows] & is_other)[:_MOST_TIES]
             ties = [(int(points.places[s, 0]), float(scale[a])) for s, a in tied]
         values = np.where(mdp.is_live, np.nan if values is None else values[rows], np.nan)
-        return cls(points, scale[policy], values, names, ties, mdp.horizon, [*marks.items()])
+        return cls(points, scale[policy], values, names, ties, mdp.horizon, cells)
 
     @classmethod
     def of_policy(
@@ -155,14 +157,15 @@ class PolicyMap(NamedTuple):
         return ~(np.isnan(self.actions) & np.isnan(self.values))
 
     def as_data(self) -> dict[str, Any]:
-        """For JSON, without the points where nothing is known."""
-        kept = self.is_known
+        """For JSON, without the points where nothing is known, unless they are on a grid."""
+        kept, cells = self.is_known | bool(self.cells), self.cells
         return {
             "points": self.points._replace(places=self.points.places[kept].T.tolist()),
             "actions": [float(f"{x:.6g}") for x in self.actions[kept]],
             "values": [float(f"{x:.6g}") for x in self.values[kept]],
             "action_names": self.action_names,
             "ties": self.ties,
+            "cells": cells and [cells.state_at.tolist(), cells.kind_at.tolist(), *cells[2:]],
         }
 
     @classmethod
@@ -170,7 +173,10 @@ class PolicyMap(NamedTuple):
         parts, index, *more = data["points"]
         points = Points([Part(*part) for part in parts], np.array(index, np.int64).T, *more)
         actions, values = np.array(data["actions"]), np.array(data["values"])
-        return cls(points, actions, values, data["action_names"], data["ties"])
+        if cells := data.get("cells"):
+            kinds = [CellKind(tuple(colour), *rest) for colour, *rest in cells[2]]
+            cells = Cells(np.array(cells[0]), np.array(cells[1]), kinds, cells[3])
+        return cls(points, actions, values, data["action_names"], data["ties"], None, cells)
 
 
 def _has_been(agent: object, values: Floats | None) -> Bools:

@@ -5,7 +5,7 @@ import io
 import math
 import textwrap
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +13,20 @@ import matplotlib.figure
 import matplotlib.style
 import numpy as np
 from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.cm import ScalarMappable
+from matplotlib.colorbar import Colorbar
+from matplotlib.colors import Colormap, LinearSegmentedColormap, Normalize, SymLogNorm
+from matplotlib.ticker import NullLocator, SymmetricalLogLocator
 from numpy.typing import ArrayLike
 
+from rlsuite.arrays import Floats
 from rlsuite.io.files import replacing
-from rlsuite.palette import FONT, SERIES, TEXT, UNKNOWN, css, parse
+from rlsuite.palette import FONT, GREY, RAMPS, SERIES, TEXT, UNKNOWN, css, parse
+from rlsuite.plotting.ranges import log_threshold
 
 COLOURS = [css(colour) for colour in parse(SERIES)]
-_FAR = 5
 _STYLE: Any = {
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -41,8 +48,9 @@ def styled() -> Iterator[None]:
         yield
 
 
-def literal(text: str) -> str:
-    """Matplotlib would read what lies between dollar signs as a formula."""
+def literal(text: str, width: float | None = None) -> str:
+    """In up to four lines of that `width`. Matplotlib would read $…$ as a formula."""
+    text = textwrap.fill(text, int(width), max_lines=4, placeholder="…") if width else text
     return text.replace("$", r"\$")
 
 
@@ -65,12 +73,15 @@ class Figure(matplotlib.figure.Figure):
         return self.as_bytes("png")
 
 
-def add_legend(figure: Figure, lines: Mapping[str, Artist], width: float, height: float) -> None:
+def add_legend(figure: Any, lines: Mapping[str, Artist], width: float, height: float) -> None:
+    """Sizes the figure too, or the whole one if it is a part."""
     labels = [textwrap.fill(label, 70) for label in lines]
     longest = min(70, max(map(len, labels), default=1))
     across = max(1, min(len(labels), int(width / (0.7 + 0.08 * longest))))
     rows = math.ceil(sum(1 + label.count("\n") for label in labels) / across)
-    figure.set_size_inches(width, height + 0.23 * rows)
+    figure.figure.set_size_inches(width, height + 0.23 * rows)
+    if not lines:
+        return
     blanks = [" "] * len(labels)  # Matplotlib would hide a label that starts with an underscore
     legend = figure.legend(
         lines.values(), blanks, loc="outside lower center", ncols=across, frameon=False
@@ -79,23 +90,48 @@ def add_legend(figure: Figure, lines: Mapping[str, Artist], width: float, height
         text.set(text=label, parse_math=False)
 
 
-def usual_range(numbers: ArrayLike, share: float) -> tuple[float, float]:
-    """The least and the greatest finite number, leaving out outliers. NaN if there are none.
-
-    Outliers are at most a `share` of the numbers at either end, and a gap parts them from the rest
-    that is five times as wide as the rest's whole range.
-    """
-    ordered = np.sort(np.asarray(numbers, np.float64), axis=None)
-    ordered = ordered[np.isfinite(ordered)]
-    if not len(ordered):
-        return np.nan, np.nan
-    most = int(share * len(ordered))
-    return -_top(-ordered[::-1][most:], most), _top(ordered[most:], most)
+def fit_scale(axes: Axes, *more: ArrayLike) -> None:
+    """Every point of its lines is in view, by logarithms if need be. So are `more` numbers."""
+    lines = (line.get_ydata() for line in axes.lines)
+    numbers = np.concatenate([[], *map(np.ravel, (*lines, *more))])
+    if knee := log_threshold(numbers):
+        axes.set_yscale("symlog", linthresh=knee, linscale=0.5)
+        axes.autoscale(axis="y")
+        _log_ticks(axes.yaxis, knee, numbers)
 
 
-def _top(ordered: np.ndarray, most: int) -> float:
-    """The last number before the first wide gap among the `most` greatest."""
-    spans, gaps = ordered[:-1] - ordered[0], np.diff(ordered)
-    is_wide = (spans > 1e-9 * np.abs(ordered[:-1])) & (gaps / _FAR > spans)
-    is_wide[: max(len(is_wide) - most, 0)] = False
-    return float(ordered[is_wide.argmax() if is_wide.any() else -1])
+def _log_ticks(axis: Axis, knee: float, numbers: Floats) -> None:
+    ends = np.arcsinh(numbers[np.isfinite(numbers)] / knee)
+    subs = (1.0, 2.0, 5.0) if np.ptp(ends) < 3 * math.log(10) else None
+    ticks = SymmetricalLogLocator(subs=subs, linthresh=knee, base=10)
+    ticks.set_params(numticks=9)
+    axis.set_major_locator(ticks)
+    axis.set_minor_locator(NullLocator())
+    axis.set_major_formatter(lambda x, _: f"{x:z,g}".replace("-", "−"))
+
+
+def ramp(name: str, levels: int = 256) -> Colormap:
+    return LinearSegmentedColormap.from_list(name, [f"#{c}" for c in RAMPS[name].split()], levels)
+
+
+def value_colours(values: Floats) -> Any:
+    """A scale from the least finite value to the greatest."""
+    finite = values[np.isfinite(values)]
+    low, high = (finite.min(), finite.max()) if len(finite) else (0, 1)
+    if high - low <= 1e-12 * abs(high):
+        low, high = low - (abs(low) or 1) / 10, high + (abs(high) or 1) / 10
+    knee = log_threshold(finite)
+    norm = SymLogNorm(knee, 0.5, low, high) if knee else Normalize(low, high)
+    return ScalarMappable(norm, ramp("value"))
+
+
+def add_key(colours: ScalarMappable, beside: Sequence[Axes], numbers: Floats) -> Colorbar:
+    """An end is an arrow if some number there is infinite."""
+    beyond = int(np.isneginf(numbers).any()) + 2 * int(np.isposinf(numbers).any())
+    extend = ["neither", "min", "max", "both"][beyond]
+    key = beside[0].figure.colorbar(colours, ax=[*beside], aspect=25, pad=0.02, extend=extend)
+    key.ax.tick_params(labelsize=9)
+    key.outline.set(edgecolor=css(GREY))
+    if isinstance(colours.norm, SymLogNorm):
+        _log_ticks(key.ax.yaxis, colours.norm.linthresh, numbers)
+    return key

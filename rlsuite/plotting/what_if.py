@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 
 from rlsuite.models.variables import is_number
 from rlsuite.palette import TEXT, css
-from rlsuite.plotting.style import COLOURS, Figure, add_legend, literal, styled
+from rlsuite.plotting.style import COLOURS, Figure, add_legend, fit_scale, literal, styled
 
 _MOST_METRICS, _MOST_TICKS = 7, 10
 
@@ -71,9 +71,10 @@ class _Scale:
         return self._places[str(case.settings[self._key])]
 
     def frame(self, axes: Axes, title: str) -> None:
-        axes.set(title=literal(f"{title:.40}"), xlabel=literal(f"{self._key:.40}"))
+        axes.set(title=literal(title, 40), xlabel=literal(self._key, 40))
+        fit_scale(axes)
         places = [*self._places.values()]
         if self.is_numeric and 0 < 50 * min(places) <= max(places):
             axes.set_xscale("log")
         elif not self.is_numeric or len(places) <= _MOST_TICKS:
-            axes.set_xticks(places, [literal(f"{text:.16}") for text in self._places])
+            axes.set_xticks(places, [literal(text, 16) for text in self._places])

@@ -20,9 +20,9 @@ def test_two_sizes_are_gymnasiums_own(size, id):
 
 
 def test_any_other_is_random_and_a_run_makes_it_again(tmp_path):
-    env = make_env("FrozenLake-v1", size=8, seed=3, frozen=0.9, is_slippery=False)
+    env = make_env("FrozenLake-v1", size=8, seed=3, frozen=0.8, is_slippery=False)
     again = recipe_of(env).make(tmp_path)
-    assert rows(env) == rows(again) == generate_random_map(8, 0.9, 3)
+    assert rows(env) == rows(again) == generate_random_map(8, 0.8, 3)
     assert (len(again.unwrapped.P[0][0]), again.spec.max_episode_steps) == (1, 200)
     assert make_env("FrozenLake-v1", size=5, max_episode_steps=7).spec.max_episode_steps == 7
 

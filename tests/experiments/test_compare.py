@@ -99,10 +99,11 @@ def test_planners_and_an_agent_on_two_lakes(cli):
     assert any("alpha=20/(19+n)" in text for text in page.texts)
     assert any(f"numpy {np.__version__}" in text for text in page.texts)
     names = ["return", "policy_loss", "value_error", "regret", "convergence", "deltas"]
-    for name, link in zip(names, page.links, strict=True):
+    grids = ["policy-1-FrozenLake-v1", "policy-2-FrozenLake8x8-v1"]
+    for name, link in zip(names + grids, page.links, strict=True):
         svg = Path(f"out/plots/{name}.svg").read_bytes()
         assert link == f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"
-        assert (b">optimal" in svg) == (name not in ("convergence", "deltas"))
+        assert (b">optimal" in svg) == (name in names[:4])
         with Image.open(f"out/plots/{name}.png") as picture:
             assert len(picture.getcolors(1 << 24)) > 50
 

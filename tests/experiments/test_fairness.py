@@ -1,5 +1,7 @@
 """What `compare` and `train` say, so that nobody draws the wrong conclusion."""
 
+import json
+import math
 from pathlib import Path
 
 import pytest
@@ -7,6 +9,8 @@ import pytest
 import rlsuite
 from rlsuite.agents.registry import agent_class
 from rlsuite.errors import nearest
+from rlsuite.experiments.episodes import expected_episode
+from tests.helpers import TAXI
 
 SMALL = {"seeds": 3, "episodes": 20, "points": 1, "plots": []}
 pytestmark = pytest.mark.usefixtures("no_plots")
@@ -27,13 +31,99 @@ def test_settings_that_differ_are_named_unless_the_labels_show_them():
 
 @pytest.mark.parametrize(
     ("more", "measure"),
-    [({}, "return"), ({"rank_by": "regret"}, "return"), ({"eval_episodes": 2}, "eval_return")],
+    [
+        ({}, "policy_return"),
+        ({"rank_by": "regret"}, "policy_return"),
+        ({"eval_episodes": 2}, "eval_return"),
+    ],
 )
 def test_losses_at_different_discounts_are_not_ranked(more, measure):
     agents = {"name": "q", "grid": {"gamma": [0.1, 0.9]}}
     result = rlsuite.compare(agents, "choice.csv", **SMALL | more)
     assert {row["measure"] for row in result.summary} == {measure}
     assert "cannot be ranked" in str(result)
+
+
+def test_policies_with_a_memory_are_played_to_rank_their_discounts(nothing_compiles):
+    agents = {"name": "q", "settings": {"memory": 1}, "grid": {"gamma": [0.1, 0.9]}}
+    result = rlsuite.compare(agents, "choice.csv", **SMALL | {"seeds": 1})
+    assert [(row["measure"], row["score"]) for row in result.summary] == [("eval_return", 1)] * 2
+
+
+def test_stored_runs_without_the_policys_return_still_open():
+    agents = {"name": "q", "grid": {"gamma": [0.1, 0.9]}}
+    out = rlsuite.compare(agents, "choice.csv", target_loss=0, **SMALL).out
+    for file in out.glob("runs/*.json"):
+        record = json.loads(file.read_text())
+        file.write_text(
+            json.dumps({key: record[key] for key in ("format", "curves", "seconds", "versions")})
+        )
+    again = rlsuite.compare(agents, "choice.csv", target_loss=0, **SMALL)
+    assert (again.out, again.summary[0]["measure"], again.summary[0]["reached"]) == (
+        out,
+        "return",
+        3,
+    )
+    assert "only the return of training" in str(again)
+
+
+# Each step costs 1, and then wins 10 with probability 1/4, loses with 1/4, or goes on.
+COIN = """state,action,next_state,probability,reward,terminated
+0,0,0,0.5,-1,false
+0,0,1,0.25,9,true
+0,0,2,0.25,-1,true
+"""
+
+
+def test_planners_and_learners_get_the_same_return_and_success_rate():
+    Path("coin.csv").write_text(COIN)
+    given = SMALL | {"max_episode_steps": 2, "rank_by": "success_rate"}
+    result = rlsuite.compare(["q", {"name": "pi", "settings": {"gamma": 0.1}}], "coin.csv", **given)
+    for row in result.summary:  # one step is sure, and the second comes half the time
+        assert (row["policy_return"], row["success_rate"]) == pytest.approx((1.5 * 1.5, 1.5 / 4))
+    assert str(result).count("37.5%") == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("cliff", (-13, 13, 1)),  # no ending pays, so it is enough to get there
+        ("gambler", (0.4, 1, 0.4)),  # all in from 50
+        (TAXI, (7.93, 21 - 7.93, 1)),  # too many states for a dense matrix
+        ("baird", (0, 200, math.nan)),
+    ],
+)
+def test_an_optimal_episode(name, expected):
+    mdp = rlsuite.MDP.from_env(rlsuite.make_env(name))
+    found = expected_episode(mdp, rlsuite.solve(mdp).policy, 200)
+    assert found == pytest.approx(expected, nan_ok=True)
+
+
+class Slow:
+    """Takes the action that pays nothing, until it has seen `needs` steps."""
+
+    def __init__(self, observations, actions, seed, needs=5):
+        self.needs = needs
+
+    def predict(self, obs, mask=None):
+        return int(self.needs > 0)
+
+    act = predict
+
+    def observe(self, *step, next_mask=None):
+        self.needs -= 1
+
+
+def test_the_steps_to_reach_a_loss():
+    agents = [{"name": Slow, "grid": {"needs": [5, 99]}}, "pi"]
+    result = rlsuite.compare(agents, "choice.csv", target_loss=0.5, **SMALL | {"points": 20})
+    soon, never, planner = result.summary
+    assert (soon["reached"], soon["steps_to_target"]) == (3, 5)
+    assert 0 < soon["seconds_to_target"] < soon["seconds"]
+    assert (never["reached"], never["steps_to_target"]) == (0, math.inf)
+    assert planner["seconds_to_target"] == planner["seconds"]
+    with pytest.raises(rlsuite.RlsuiteError, match="needs a known model"):
+        rlsuite.compare("random", "CartPole-v1", target_loss=1)
 
 
 def test_a_planner_at_another_discount_leaves_the_ranking_alone():

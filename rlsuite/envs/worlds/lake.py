@@ -17,7 +17,7 @@ class Lake(Settings):
     size: int | None = Field(None, ge=2, le=256)
     """rows and columns of a random map with a way across; 4 and 8 alone are Gymnasium's own"""
     # With less ice a large map hardly ever has a way across, and drawing one would not end.
-    frozen: float = Field(0.8, ge=0.65, le=1)
+    frozen: float = Field(0.9, ge=0.65, le=1)
     """with size: the probability that a cell is not a hole"""
     seed: int = Field(0, ge=0)
     """with size: seeds the map"""

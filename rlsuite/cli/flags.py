@@ -347,9 +347,10 @@ class PlayFlags(Flags):
 
 
 class PlotFlags(RunOrWorldFlags):
-    """Draw a run's policy and values, or a world's optimal ones, as heat maps."""
+    """Draw a run's policy, values and learning curves, or a world's optimal policy."""
 
     out: Path = Option(Path("policy.png"), metavar="FILE", help="A .png or .svg file.")
+    only: str | None = Option(None, metavar="WHAT", help="For a run: policy, or curves.")
     x: str | None = Option(None, metavar="PART", help="The state variable on the x axis.")
     y: str | None = Option(None, metavar="PART", help="The state variable on the y axis.")
     where: dict[str, Any] = repeated(

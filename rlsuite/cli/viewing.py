@@ -1,6 +1,7 @@
 """The commands that draw, `watch`, `play` and `plot`, and what any window or recording needs."""
 
 import contextlib
+import logging
 import os
 import re
 from pathlib import Path
@@ -10,10 +11,13 @@ import gymnasium as gym
 import rlsuite
 from rlsuite.cli.flags import PlayFlags, PlotFlags, WatchFlags
 from rlsuite.envs.grid_env import GridEnv
-from rlsuite.errors import RlsuiteError, blaming
+from rlsuite.errors import RlsuiteError, blaming, unknown
 from rlsuite.io.files import check_output
 from rlsuite.models.pomdp import observes_in_part
 from rlsuite.models.validation import check_gamma
+from rlsuite.runs.folder import SavedRun
+
+log = logging.getLogger("rlsuite")
 
 
 def watch(flags: WatchFlags) -> None:
@@ -57,21 +61,57 @@ def play(flags: PlayFlags) -> None:
 
 
 def plot(flags: PlotFlags) -> None:
+    from rlsuite.plotting.heat_maps import tiles_of
+    from rlsuite.plotting.parts import Selection
+    from rlsuite.plotting.policy_map import PolicyMap
+    from rlsuite.plotting.run_curves import figure_of
+
     check_output(flags.out, [".png", ".svg"], force=flags.force)
     flags.check_source()
-    if flags.run:
-        policy, env, _, _ = flags.saved_run(flags.run).player()
-    else:
-        env = flags.environment()
-        if observes_in_part(mdp := rlsuite.MDP.from_env(env, flags.gamma)):
-            raise RlsuiteError(
-                f"{flags.env} hides its state; draw its policy with solve --plot FILE.png"
-            )
-        policy = rlsuite.solve(mdp)
-    with blaming(type(policy)):
-        figure = rlsuite.plot_policy(policy, env, x=flags.x, y=flags.y, where=flags.where)
-    figure.write(flags.out)
+    if flags.only not in (None, "policy", "curves"):
+        raise unknown("picture", str(flags.only), ["policy", "curves"])
+    if flags.only == "curves":
+        flags.refuse("x", "y", "where", because="is for the policy")
+    run = flags.run and flags.saved_run(flags.run)
+    panels = _curves(run) if run and flags.only != "policy" else []
+    if flags.only == "curves" and not panels:
+        raise RlsuiteError("only a run that has trained has curves; drop --only")
+    selection, tiles = Selection(flags.x, flags.y, flags.where), []
+    try:
+        if flags.only != "curves":
+            policy, env = run.player()[:2] if run else _optimal(flags)
+            with blaming(type(policy)):
+                tiles = tiles_of("", PolicyMap.of(policy, env, selection))
+    except RlsuiteError as error:
+        if any(selection) or not panels:
+            raise
+        log.info("Only the curves are drawn: %s", error)
+    figure_of(panels, tiles, selection).write(flags.out)
     print(f"Wrote {flags.out}", file=flags.stdout)
+
+
+def _curves(run: SavedRun) -> list:
+    from rlsuite.plotting.run_curves import panels_of
+
+    try:
+        history, changes = run.record()
+    except RlsuiteError as error:
+        log.info("No curves are drawn: %s", error)
+        return []
+    if history.episodes and not changes.rows:
+        log.info(
+            "The change in Q was not recorded: the run is older, or its agent stores no table."
+        )
+    return panels_of(history, changes, run.config.unit)
+
+
+def _optimal(flags: PlotFlags) -> tuple[object, gym.Env]:
+    env = flags.environment()
+    if observes_in_part(mdp := rlsuite.MDP.from_env(env, flags.gamma)):
+        raise RlsuiteError(
+            f"{flags.env} hides its state; draw its policy with solve --plot FILE.png"
+        )
+    return rlsuite.solve(mdp), env
 
 
 def check(render: bool, record: Path | None, otherwise: str = "use --record FILE.gif") -> None:

@@ -29,7 +29,9 @@ from rlsuite.policies.forms import policy_of
 from rlsuite.policies.support import summary_of
 from rlsuite.protocols import Actor, own_criterion
 from rlsuite.runs import model_file
+from rlsuite.runs.changes import Changes
 from rlsuite.runs.config import BUDGETS, RunConfig, upgraded
+from rlsuite.runs.history import EpisodeLog, History
 from rlsuite.runs.model_file import MODEL
 from rlsuite.terminal import command_line
 
@@ -227,6 +229,20 @@ class SavedRun:
     def streams(self) -> int | None:
         """The size of the vector environment that it was trained on, if it was."""
         return self.data.get("run", {}).get("position", {}).get("streams")
+
+    def record(self) -> tuple[History, Changes]:
+        """Up to the checkpoint. Both are empty for an agent that was solved or fitted."""
+        history, run = History(None), self.data.get("run")
+        try:
+            if run:
+                file = self.path / EPISODES
+                log = EpisodeLog(file, EpisodeLog(file).stored_columns()[3:])
+                log.read_into(history, run["episodes"], None)
+            return history, Changes(**(run or {}).get("changes", {}))
+        except RlsuiteError:
+            raise
+        except archive.MALFORMED as error:
+            raise archive.damaged(self.file, error) from error
 
     def env_to_resume(self) -> gym.Env | VectorEnv:
         return SyncVectorEnv([self.env] * self.streams) if self.streams else self.env()

@@ -24,6 +24,7 @@ from rlsuite.io.files import FileInUse, locked
 from rlsuite.origin import origin_of
 from rlsuite.protocols import Actor, Saveable, offers, own_criterion
 from rlsuite.runs import folder, model_file
+from rlsuite.runs.changes import Changes
 from rlsuite.runs.config import RunConfig
 from rlsuite.runs.engines.compiled import CompiledEngine, why_not_compiled
 from rlsuite.runs.engines.engine import Engine, GymEngine, episode_cap
@@ -82,6 +83,7 @@ class Run:
         self.history = self.engine.history
         self.evaluator = Evaluator(self.engine, config.criterion) if config.eval_every else None
         self._log: EpisodeLog | None = None
+        self._changes = Changes()
         self._lock = ExitStack()
 
     def _choose_engine(self, cap: int, why_real: str | None) -> Engine:
@@ -146,6 +148,7 @@ class Run:
         log = EpisodeLog(file, self._columns)
         log.read_into(history, progress["episodes"], progress.get("size_of_returns"))
         history.steps, history.seconds = progress["steps"], progress["seconds"]
+        self._changes = Changes(**progress.get("changes", {}))
         if progress.get("is_in_table", False) == self._is_in_table and (
             is_alike or not self._is_in_table
         ):
@@ -187,6 +190,7 @@ class Run:
             "is_in_table": self._is_in_table,
             "position": self.engine.position(),
             "visits": self.engine.visits,
+            "changes": self._changes.as_data(),
             "regret": self.evaluator.regret if self.evaluator else None,
         }
         agent = saving.describe(self.agent, self.env) if offers(self.agent, Saveable) else None
@@ -233,6 +237,10 @@ class Run:
         except BaseException:
             self.save()  # between bursts nothing is half done
             raise
+        if self._log:
+            paces.append(
+                self.until(self._changes.note(self.history, self.done, self.config.budget))
+            )
         steps, episodes, stops = zip(self.until(self.config.budget), *paces, strict=True)
         return Pace(min(steps), min(episodes), self.is_finished or any(stops))
 

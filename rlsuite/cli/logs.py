@@ -90,7 +90,8 @@ def _coverage(agent: Actor, data: Dataset) -> tuple[dict[str, object], str]:
         if not is_finite(Coordinates(observations)):
             where = f"They fall into {counted(seen.states, 'cluster')}"
         text += (
-            f"\n{where}. Of the {seen.pairs:,} actions there, they try {seen.pairs_tried:,}, and "
+            f"\n{where}. Of the {counted(seen.pairs, 'action')} there, they try "
+            f"{seen.pairs_tried:,}, and "
             f"{seen.pairs_tried_10_times:,} at least 10 times."
         )
     return about, text
@@ -131,7 +132,7 @@ def estimate_text(estimate: Estimate) -> str:
             f"The logged policy's value is {estimate.logged_value:.5g}.",
             f"Chance of leaving the log: {estimate.unsupported:.1%}. Effective sample size of "
             f"the importance weights: {estimate.effective_sample_size:,.1f} of "
-            f"{estimate.episodes:,} episodes.",
+            f"{counted(estimate.episodes, 'episode')}.",
             *estimate.notes,
         ]
     )

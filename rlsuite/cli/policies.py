@@ -61,7 +61,7 @@ def evaluate(flags: EvalFlags) -> None:
         trials = played(agent, env, config, flags.seed, flags.episodes)
         data = trials._asdict() | scored.figures | {each.name: each.data for each in more}
         limit = (last and known.episode_limit) or last
-        cut = f" Its time limit cut them at {limit:,} steps." * (limit < last)
+        cut = f" Its time limit cut them at {counted(limit, 'step')}." * (limit < last)
         flags.report(data, scored, *more, f"Over {trials}.{cut}")
 
 
@@ -114,7 +114,8 @@ def distill(flags: DistillFlags) -> None:
     more = {"duality_gap": gap, "run_dir": path}
     flags.report(
         data | more | ScoreReport(student, describe(env), config.criterion).figures,
-        f"{vectors:,} support vectors from {flags.samples:,} samples; duality gap {gap:.1e}.",
+        f"{counted(vectors, 'support vector')} from {counted(flags.samples, 'sample')}; "
+        f"duality gap {gap:.1e}.",
         f"Over {over}: mean return {after:.4g}, the teacher's {before:.4g}.",
         f"Saved in {path}",
     )

@@ -219,9 +219,10 @@ class SolutionReport:
     def _estimate(self, mdp: EstimatedMDP, trials: Played) -> list[str]:
         seen, what = mdp.coverage, "gain" if mdp.criterion == "average" else "start value"
         return [
-            f"This model is an estimate, from {seen.steps:,} steps in {self.seconds:.3g} s.",
-            f"Coverage: {seen.states_visited:,} of {seen.states:,} states visited. Of their "
-            f"{seen.pairs:,} actions, {seen.pairs_tried:,} were tried, and "
+            f"This model is an estimate, from {counted(seen.steps, 'step')} "
+            f"in {self.seconds:.3g} s.",
+            f"Coverage: {seen.states_visited:,} of {counted(seen.states, 'state')} visited. "
+            f"Of their {counted(seen.pairs, 'action')}, {seen.pairs_tried:,} were tried, and "
             f"{seen.pairs_tried_10_times:,} at least 10 times.",
             f"Estimated {what} {self.solution.start_value:.4g} ({terms_of(mdp)}).",
             f"Its policy in the real environment, over {trials}.",

@@ -14,6 +14,7 @@ from rlsuite.envs.description import WorldDescription
 from rlsuite.envs.mdp_env import asked_state
 from rlsuite.errors import RlsuiteError
 from rlsuite.jit import Struct, compiled, floats, rule
+from rlsuite.terminal import counted
 
 State = tuple[float, ...]
 
@@ -164,14 +165,14 @@ def _mistake_in_a_step(env: Any) -> str | None:
     if not _is_numbers(seen := env.observe(floats(s))):
         return f"observe returned {seen!r:.60}; it must return a tuple of numbers"
     if len(seen) != (size := env.observation_space.low.size):
-        cause = f"an observation has {len(seen)} numbers, but its space has {size}"
+        cause = f"an observation has {counted(len(seen), 'number')}, but its space has {size}"
         return f"{cause}; change observe or observation_space"
     a = np.clip(0.0, space.low, space.high).astype(float).ravel() if _is_real(space) else 0
     match result := env.transition(floats(s), a, rng):
         case tuple((s_next, *rest)) if _is_numbers(s_next) and _is_numbers(tuple(rest)):
             if len(s_next) == len(s) and len(rest) == 2:
                 return None
-    form = f"(a tuple of {len(s)} numbers, as start gives, reward, terminated)"
+    form = f"(a tuple of {counted(len(s), 'number')}, as start gives, reward, terminated)"
     return f"transition returned {' '.join(repr(result).split()):.80}; it must return {form}"
 
 

@@ -20,7 +20,7 @@ from rlsuite.experiments.task import Record, Task
 from rlsuite.experiments.workers import Workers, filtering, worker_pool
 from rlsuite.io.files import check_format, check_output, locked, read_toml, replacing, writing
 from rlsuite.runs.tensorboard import write_curves
-from rlsuite.terminal import printable
+from rlsuite.terminal import counted, printable
 
 log = logging.getLogger("rlsuite")
 
@@ -170,7 +170,7 @@ class Experiment:
             for message in set(record.get("warnings", ())) - warned:
                 warned.add(message)
                 warnings.warn(f"{task.agent.label} on {task.env.label}: {message}", stacklevel=2)
-            progress(done / len(tasks), f"{done:,} of {len(tasks):,} runs")
+            progress(done / len(tasks), f"{done:,} of {counted(len(tasks), 'run')}")
         return [
             {"env": t.env.label, "agent": t.agent.label, "seed": t.reported_seed, "error": error}
             for t in tasks

@@ -16,6 +16,7 @@ from rlsuite.io.names import formula_fault
 from rlsuite.io.numbers import looks_like_number
 from rlsuite.io.source import Source
 from rlsuite.io.workbook import sheets_of
+from rlsuite.terminal import counted
 
 # "#1" is a name, if a separator follows it somewhere.
 _COMMENT = re.compile(r"""\s*"?#(?:[\s#]|\w+\s*=|[^,;\t]*+[,;\s]*$)""")
@@ -64,7 +65,8 @@ class Sheet:
                     row, has_lists = joined, has_lists or joined != row
                 if len(row) > width and "".join(row[width:]).strip():
                     raise self.source.error(
-                        f"this row has {len(row)} cells and the header has {width}; give every "
+                        f"this row has {counted(len(row), 'cell')} "
+                        f"and the header has {width}; give every "
                         f"column a heading, and put quotes around a cell that holds "
                         f"{self.separator!r}",
                         number,

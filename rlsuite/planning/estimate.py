@@ -12,6 +12,7 @@ from rlsuite.models.labels import variables_of
 from rlsuite.models.mdp import MDP
 from rlsuite.planning.solution import Solution
 from rlsuite.planning.solving import solve
+from rlsuite.terminal import counted
 
 
 class Coverage(NamedTuple):
@@ -59,6 +60,7 @@ class EstimatedMDP(MDP):
     def __repr__(self) -> str:
         seen = self.coverage
         return (
-            f"MDP(an estimate from {seen.steps:,} steps, {seen.states_visited:,} of "
-            f"{seen.states:,} states visited, {self.n_actions:,} actions, gamma={self.gamma:g})"
+            f"MDP(an estimate from {counted(seen.steps, 'step')}, {seen.states_visited:,} of "
+            f"{counted(seen.states, 'state')} visited, "
+            f"{counted(self.n_actions, 'action')}, gamma={self.gamma:g})"
         )

@@ -22,6 +22,7 @@ from rlsuite.jit import Struct, compiled, rule
 from rlsuite.protocols import Controller
 from rlsuite.spaces.coordinates import Coordinates
 from rlsuite.spaces.numbering import Numbering
+from rlsuite.terminal import counted
 
 NOWHERE = -1
 _SIZE = r"[1-9]\d{0,8}"
@@ -222,7 +223,7 @@ class CellEncoder(Encoder):
             sides = [*map(int, size.split("x"))]
             if len(sides) not in (1, box.size):
                 raise RlsuiteError(
-                    f"discretize is {text}, but an observation has {box.size} numbers; "
+                    f"discretize is {text}, but an observation has {counted(box.size, 'number')}; "
                     "give one size for all, or one each"
                 )
             sides *= box.size // len(sides)

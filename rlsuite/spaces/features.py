@@ -17,6 +17,7 @@ from rlsuite.errors import RlsuiteError
 from rlsuite.jit import Struct, compiled, rule
 from rlsuite.spaces.coordinates import Coordinates
 from rlsuite.spaces.encoder import NOWHERE, Encoder, RowUser
+from rlsuite.terminal import counted
 
 SPARE = 3
 SIZE = r"[1-9]\d{0,5}"
@@ -61,7 +62,8 @@ def make_features(
     if isinstance(given, np.ndarray):
         if box.count != len(given):
             raise RlsuiteError(
-                f"the features table has {len(given)} rows, but needs one for each element of "
+                f"the features table has {counted(len(given), 'row')}, "
+                f"but needs one for each element of "
                 f"{box.space}; pass a function instead"
             )
         return features.Listed(box.low, box.high, given)

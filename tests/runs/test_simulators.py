@@ -201,7 +201,7 @@ def test_a_run_that_met_a_nan_goes_on_once_it_is_mended(plain, tmp_path):
     ("edit", "message"),
     [
         ({"observation_space": gym.spaces.Discrete(3)}, "make it a Box"),
-        ({"observation_space": gym.spaces.Box(0, 1, (2,))}, "has 1 numbers, but its space has 2"),
+        ({"observation_space": gym.spaces.Box(0, 1, (2,))}, "has 1 number, but its space has 2"),
         ({"action_space": gym.spaces.Discrete(3, start=1)}, "a Discrete that starts at 0"),
         ({"start": lambda rng: 0.5}, "start returned 0.5; a state is a tuple"),
         ({"observe": list}, "observe returned .* must return a tuple"),

@@ -10,6 +10,7 @@ from rlsuite.approx.graph import Graph
 from rlsuite.approx.network import Adam, Network
 from rlsuite.arrays import Floats, Ints, Singles
 from rlsuite.jit import rule
+from rlsuite.terminal import counted
 
 _MOST_STEPS = 2**63 - 1
 
@@ -121,7 +122,7 @@ class DQN(ValueAgent):
         if not self.replays_at(self.steps):
             return "", "The step was only stored, to be replayed later."
         batch_size = self.settings.batch_size
-        return "", f"It replayed {batch_size:,} of {self.buffer.size():,} stored steps."
+        return "", f"It replayed {batch_size:,} of {counted(self.buffer.size(), 'stored step')}."
 
     def _export_outputs(self, g: Graph, x: str) -> str:
         return self.network.export(g, x, self.features)

@@ -14,6 +14,7 @@ from rlsuite.envs.grid import LEGEND, MAX_SIDE, Cell, Grid
 from rlsuite.envs.grid_env import GridEnv, GridWorld
 from rlsuite.envs.reachability import reachable
 from rlsuite.io.source import Source
+from rlsuite.terminal import counted
 
 _TOO_LARGE = f"the map is over {MAX_SIDE}×{MAX_SIDE}; make it smaller"
 _PAC_MAN = {"%": "#", " ": ".", "P": "S", ".": "G"}
@@ -95,7 +96,8 @@ def read_drawing(
         if len(row) != width:
             hint = "" if " " in known else " (a space is not a cell; floor is '.')"
             raise source.error(
-                f"the map is ragged: this row has {len(row)} cells and another has {width}; "
+                f"the map is ragged: this row has {counted(len(row), 'cell')} "
+                f"and another has {width}; "
                 f"give every row as many{hint}",
                 number,
             )

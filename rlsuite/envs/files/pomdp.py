@@ -20,6 +20,7 @@ from rlsuite.io.source import Source
 from rlsuite.models.mdp import MDP
 from rlsuite.models.pomdp import POMDP
 from rlsuite.models.validation import SUM_TOLERANCE, check_start
+from rlsuite.terminal import counted
 
 LIMITS = {"state": 100_000, "action": 1_000, "observation": 100_000}
 MAX_SUCCESSORS = 2_000_000  # of a belief; a search cannot pause while it goes through them
@@ -251,7 +252,7 @@ class _PomdpTables:
         if len(values) != math.prod(sizes):
             each = " and ".join(axis.kind for axis in open_axes)
             wanted = f"{math.prod(sizes):,}, one for each {each}" if sizes else "1"
-            cause = f"this {name}: has {len(values):,} numbers; it needs {wanted}"
+            cause = f"this {name}: has {counted(len(values), 'number')}; it needs {wanted}"
             raise self.source.error(cause, line)
         for value, at in zip(values, lines, strict=True) if name != "R" else ():
             if not 0 <= value <= 1 + SUM_TOLERANCE:

@@ -17,6 +17,7 @@ from rlsuite.io.sheet import Sheet
 from rlsuite.io.source import Source
 from rlsuite.offline.datasets import MAX_UNPACKED_MEGABYTES
 from rlsuite.offline.datasets.log import text_of
+from rlsuite.terminal import counted
 
 _Space = gym.Space | dict  # or Minari's JSON for one
 _TOO_LARGE = "keep fewer rows"
@@ -149,7 +150,7 @@ def _sheet(source: Source, table: Mapping) -> Sheet:
         raise source.error("there are no rows; add one for each step")
     (fewest, short), (most, long) = sizes[0], sizes[-1]
     if fewest < most:
-        both = f"{short} has {fewest:,} rows and {long} has {most:,}"
+        both = f"{short} has {counted(fewest, 'row')} and {long} has {most:,}"
         raise source.error(f"{both}; give each a row for every step")
     headings, cells = map(list, zip(*columns, strict=True))
     return Sheet(source, headings, columns=cells, lines=np.arange(most))

@@ -145,6 +145,7 @@ def test_register(monkeypatch, request, tmp_path):
     assert recipe_of(gym.make("Mine-v0")).store(tmp_path) == ("world.toml", {"slip": 0})
 
 
+@pytest.mark.usefixtures("nothing_compiles")
 def test_a_run_keeps_the_file_as_it_was_read(write, tmp_path):
     path = write("Episodes.TXT", "SFG")
     env = rlsuite.make_env(path, is_slippery=False)

@@ -272,6 +272,7 @@ def test_a_wrapper_that_a_file_cannot_hold_is_refused(wrap, cause):
         FORMATS[".py"](Exportable(rlsuite.make_agent("dqn", env, hidden=[6]), env))
 
 
+@pytest.mark.usefixtures("nothing_compiles")
 def test_only_a_runs_own_wrappers_go_into_its_file(cli, monkeypatch):
     command = "train --steps 3000 --eval-episodes 0 --env"
     cli(command + " forest --out flat --wrapper FlattenObservation")

@@ -12,7 +12,7 @@ from rlsuite.cli.output import as_json_text, progress_bar
 from rlsuite.cli.sections import Section
 from rlsuite.cli.solution_report import SolutionReport
 from rlsuite.envs.description import WorldDescription, describe
-from rlsuite.envs.registry import WORLDS, settings_of, world_class
+from rlsuite.envs.registry import settings_of
 from rlsuite.errors import RlsuiteError
 from rlsuite.evaluation.scoring import score
 from rlsuite.evaluation.trees import simplify
@@ -90,15 +90,10 @@ def _refuse_metrics(flags: SolveFlags, mdp: MDP) -> None:
     """With no limit on a metric, its values do not say which side of them is allowed."""
     unlimited = {name.replace("-", "_") for name in mdp.metrics} - {*flags.at_most, *flags.at_least}
     for key, values in flags.vary.items():
-        if key in unlimited and key not in _settings(flags.env):
+        if key in unlimited and all(key != each["name"] for each in settings_of(flags.env)):
             limit = command_line(f"{key}={values[0]}")
             cure = f"add --at-most {limit} or --at-least {limit}"
             raise RlsuiteError(f"the metric {key} has no limit to vary; {cure}")
-
-
-def _settings(env: str) -> list[str]:
-    rows = world_class(env).describe() if env in WORLDS else settings_of(env)
-    return [row["name"] for row in rows]
 
 
 def planner(flags: SolveFlags, limited: MDP | None = None) -> "partial[Solution]":

@@ -21,7 +21,6 @@ from rlsuite import importing
 from rlsuite.envs.checking import check_settings, located
 from rlsuite.envs.files import check_limit, is_program, is_world_file, read_world
 from rlsuite.errors import RlsuiteError, unknown
-from rlsuite.settings import arguments_of, described
 
 if TYPE_CHECKING:
     from rlsuite.envs.world import World
@@ -226,7 +225,11 @@ def _lake(spec: EnvSpec | None) -> Any:
 
 
 def settings_of(name: str) -> list[dict[str, Any]]:
-    """Of a file, "module:Class" or a Gymnasium id, as `Settings.describe` gives them."""
+    """Of a world, a file, "module:Class" or a Gymnasium id, as `Settings.describe` gives them."""
+    from rlsuite.settings import arguments_of, described  # or `import rlsuite` would load pydantic
+
+    if name in WORLDS:
+        return world_class(name).describe()
     if is_world_file(name):
         return read_world(Path(name))[0].describe()
     if not (spec := spec_of(name)):

@@ -6,7 +6,6 @@ import re
 import textwrap
 from collections.abc import Callable, Iterator
 from functools import partial
-from numbers import Real
 from typing import Any, TypeVar
 
 import numpy as np
@@ -28,8 +27,9 @@ from rlsuite.experiments.design import (
 )
 from rlsuite.experiments.ranking import Ranking, Series
 from rlsuite.experiments.task import Participant
+from rlsuite.models.variables import is_number
 from rlsuite.palette import FAINT, css
-from rlsuite.plotting.style import COLOURS, Figure, add_legend, fit_scale, literal, styled
+from rlsuite.plotting.style import COLOURS, Figure, add_legend, fit_scale, lay_out, literal, styled
 from rlsuite.terminal import counted
 
 _Panel = TypeVar("_Panel")
@@ -166,8 +166,9 @@ def _learning(measure: str, axes: Axes, panel: Learners) -> None:
 def _sweep(design: Design, measure: str, axes: Axes, lines: Lines) -> None:
     given = {repr(value): value for line in lines.values() for value, _ in line}
     values: list = [value for value in given.values() if value is not None]
-    values = sorted(set(values)) if _are_numbers(values) else values
-    x, drawn = _lay_out(axes, values), []
+    is_numeric = all(map(is_number, values))
+    values = sorted(set(values)) if is_numeric else values
+    x, drawn = lay_out(axes, values), []
     for index, (label, points) in enumerate(lines.items()):
         found = {
             -1 if value is None else values.index(value): series.estimate(measure)
@@ -181,36 +182,13 @@ def _sweep(design: Design, measure: str, axes: Axes, lines: Lines) -> None:
         elif at := sorted(found):
             look |= {"marker": "o", "markersize": 3.5, "markevery": None}
             aside = min(0.08, 0.6 / len(lines)) * (index - (len(lines) - 1) / 2)
-            place, draw = (x[at], _line) if _are_numbers(values) else (x[at] + aside, _dots)
+            place, draw = (x[at], _line) if is_numeric else (x[at] + aside, _dots)
             drawn.append(draw(axes, place, np.transpose([found[i] for i in at]), look))
     _frame(axes, design, drawn)
     title = ALL_MEASURES[measure].title
     if design.scored == "all" and measure in MEASURES:
         title += f",\nmean over {counted(design.budget, design.unit)}"
     axes.set(xlabel=literal(str(design.against)), ylabel=title)
-
-
-def _lay_out(axes: Axes, values: list) -> Floats:
-    """Where each of a setting's values goes: on the scale that spreads them most evenly."""
-    if _are_numbers(values):
-        x = np.array(values, np.float64)
-        if len(x) > 2 and 0 < 10 * x[0] <= x[-1] and _widest_gap(np.log(x)) < _widest_gap(x):
-            axes.set_xscale("log")
-        elif 2 < len(x) <= 8 and np.diff(x).min() < np.ptp(x) / 40:  # as are 0.5, 0.99 and 0.999
-            return _lay_out(axes, [f"{value:g}" for value in x])
-        if len(x) <= 6 or (len(x) <= 10 and axes.get_xscale() == "log"):
-            axes.set_xticks(x, [f"{value:g}" for value in x])
-            axes.minorticks_off()
-        return x
-    names = [literal(str(value), 24) for value in values]
-    slant: dict = {"rotation": 25, "ha": "right"} if len("".join(names)) > 45 else {}
-    axes.set_xticks(range(len(values)), names, **slant)
-    axes.set_xlim(-0.5, len(values) - 0.5)
-    return np.arange(len(values), dtype=np.float64)
-
-
-def _widest_gap(x: Floats) -> float:
-    return float(np.diff(x).max() / np.ptp(x))
 
 
 def _frame(axes: Axes, design: Design, drawn: list[Floats]) -> None:
@@ -267,7 +245,3 @@ def _group_labels(key: str, parts: list[Participant]) -> dict[str, str]:
 def _without(key: str, part: Participant) -> str:
     told = re.escape(as_typed(key, part.settings.get(key)))
     return re.sub(rf"(?<= ){told}, |,? {told}$", "", part.label, flags=re.IGNORECASE)
-
-
-def _are_numbers(values: list) -> bool:
-    return all(isinstance(value, Real) and not isinstance(value, bool) for value in values)

@@ -17,4 +17,4 @@ def log_threshold(numbers: ArrayLike) -> float | None:
     if not len(sizes):
         return None
     least, third = np.quantile(sizes, [0.05, 1 / 3], method="lower")
-    return float(10 ** np.floor(np.log10(least))) if sizes.max() > _DWARFED * third else None
+    return float(10 ** np.floor(np.log10(least))) if sizes.max() / _DWARFED > third else None

@@ -23,10 +23,12 @@ from numpy.typing import ArrayLike
 
 from rlsuite.arrays import Floats
 from rlsuite.io.files import replacing
+from rlsuite.models.variables import is_number
 from rlsuite.palette import FONT, GREY, RAMPS, SERIES, TEXT, UNKNOWN, css, parse
 from rlsuite.plotting.ranges import log_threshold
 
 COLOURS = [css(colour) for colour in parse(SERIES)]
+_HUGE = 1e200
 _STYLE: Any = {
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -90,14 +92,45 @@ def add_legend(figure: Any, lines: Mapping[str, Artist], width: float, height: f
         text.set(text=label, parse_math=False)
 
 
+def lay_out(axes: Axes, values: list) -> Floats:
+    """Where each of a setting's values goes: on the scale that spreads them most evenly."""
+    if all(map(is_number, values)):
+        x = np.array(values, np.float64)
+        if len(x) > 2 and 0 < 10 * x[0] <= x[-1] and _widest_gap(np.log(x)) < _widest_gap(x):
+            axes.set_xscale("log")
+        elif 2 < len(x) <= 8 and np.diff(x).min() < np.ptp(x) / 40:  # as are 0.5, 0.99 and 0.999
+            return lay_out(axes, [f"{value:g}" for value in x])
+        if len(x) <= 6 or (len(x) <= 10 and axes.get_xscale() == "log"):
+            axes.set_xticks(x, [f"{value:g}" for value in x])
+            axes.minorticks_off()
+        return x
+    names = [literal(str(value), 24) for value in values]
+    slant: dict = {"rotation": 25, "ha": "right"} if len("".join(names)) > 45 else {}
+    axes.set_xticks(range(len(values)), names, **slant)
+    axes.set_xlim(-0.5, len(values) - 0.5)
+    return np.arange(len(values), dtype=np.float64)
+
+
+def _widest_gap(x: Floats) -> float:
+    return float(np.diff(x).max() / np.ptp(x))
+
+
 def fit_scale(axes: Axes, *more: ArrayLike) -> None:
     """Every point of its lines is in view, by logarithms if need be. So are `more` numbers."""
     lines = (line.get_ydata() for line in axes.lines)
     numbers = np.concatenate([[], *map(np.ravel, (*lines, *more))])
     if knee := log_threshold(numbers):
-        axes.set_yscale("symlog", linthresh=knee, linscale=0.5)
+        largest = np.abs(numbers[np.isfinite(numbers)]).max()
+        if largest > _HUGE:  # a margin would overflow
+            axes.set_ymargin(0)
+        axes.set_yscale("symlog", linthresh=knee, linscale=_zero_room(knee, largest))
         axes.autoscale(axis="y")
         _log_ticks(axes.yaxis, knee, numbers)
+
+
+def _zero_room(knee: float, largest: float) -> float:
+    """In powers of ten: enough for the label of 0 to stand clear of the next."""
+    return max(0.5, (math.log10(largest) - math.log10(knee)) / 12)
 
 
 def _log_ticks(axis: Axis, knee: float, numbers: Floats) -> None:
@@ -121,7 +154,11 @@ def value_colours(values: Floats) -> Any:
     if high - low <= 1e-12 * abs(high):
         low, high = low - (abs(low) or 1) / 10, high + (abs(high) or 1) / 10
     knee = log_threshold(finite)
-    norm = SymLogNorm(knee, 0.5, low, high) if knee else Normalize(low, high)
+    norm = (
+        SymLogNorm(knee, _zero_room(knee, max(high, -low)), low, high)
+        if knee
+        else Normalize(low, high)
+    )
     return ScalarMappable(norm, ramp("value"))
 
 

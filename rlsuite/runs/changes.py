@@ -8,8 +8,8 @@ from rlsuite.arrays import Floats
 from rlsuite.runs.history import History
 
 _POINTS = 100
-# A comparison costs a pass over the table, so a large one waits for a step for every two entries.
-_FREE_ENTRIES, _ENTRIES_A_STEP = 20_000, 2
+# A comparison costs a pass over the table, so a large one waits for a step for each entry.
+_FREE_ENTRIES = 20_000
 # Only what is stored is read. An agent's `q_values` may be found by planning, which takes long.
 _TABLES = {"q": "Q", "Q": "Q", "q_table": "Q", "u": "V", "w": "the weights"}
 
@@ -39,7 +39,7 @@ class Changes:
             return budget
         (self.of, table), every = found, max(budget // _POINTS, 1)
         steps = history.steps - self._step
-        is_cheap = self._before is None or table.size <= _FREE_ENTRIES + _ENTRIES_A_STEP * steps
+        is_cheap = self._before is None or table.size <= _FREE_ENTRIES + steps
         # With episodes for a budget, `done` stays as it is all through the next one.
         if done % every == 0 and done != self._seen and is_cheap:
             self._compare(history, table)
@@ -52,6 +52,8 @@ class Changes:
         before = self._before
         if before is not None and table[: len(before)].shape == before.shape:
             now = table[: len(before)]
+            moved = np.flatnonzero(now != before)  # ∞ may mark an action that is not allowed
             with np.errstate(invalid="ignore", over="ignore"):
-                change = np.where(now == before, 0, np.abs(now - before))  # ∞ may mark an action
-                self.rows.append([history.episodes, history.steps, change.max(), change.mean()])
+                change = np.abs(now.take(moved) - before.take(moved))
+                sizes = change.max(initial=0), change.sum() / now.size
+            self.rows.append([history.episodes, history.steps, *sizes])

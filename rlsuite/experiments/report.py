@@ -112,10 +112,10 @@ def _effort_notes(ranking: Ranking) -> list[str]:
     if any(series.has("step") for series in ranking.planners):
         notes.append(
             "A planner with steps solved a model estimated from them, with the first seed. "
-            "Its seconds leave out the sampling, and its return is from real episodes."
+            "Its seconds leave out the sampling, and its policy is judged in the real world."
         )
     if any(series.has("policy_return") for series in ranking.series):
-        notes.insert(0, "A policy's return is that of an episode: undiscounted, and exact.")
+        notes.insert(0, "A policy's return is undiscounted, and exact where the model allows.")
     if (target := ranking.design.target_loss) is not None:
         notes.append(
             f"The target is a policy loss of {target:g}, which is tested at each of "

@@ -27,6 +27,11 @@ def counted(count: int, thing: str) -> str:
     return f"{count:,} {thing}{'' if count == 1 else 's'}"
 
 
+def rounded(count: float) -> int:
+    """To one digit, as a person would choose a budget."""
+    return int(float(f"{count:.1g}"))
+
+
 def columns(
     rows: Iterable[Sequence[str]], indent: str = "  ", gap: int = 2, align: Sequence[str] = ()
 ) -> str:

@@ -12,7 +12,7 @@ from rlsuite.agents.variants import Variant, selected_variant
 from rlsuite.approx.graph import Graph
 from rlsuite.arrays import Bools, Floats
 from rlsuite.errors import RlsuiteError
-from rlsuite.jit import compiled, rule
+from rlsuite.jit import compiled, is_ours, rule
 from rlsuite.policies.support import Support, most_trusted
 from rlsuite.protocols import Controller, offers
 from rlsuite.snapshots import ActedOn
@@ -53,15 +53,29 @@ class Learner(Agent):
     per_stream: ClassVar[tuple[str, ...] | None] = ("here",)  # what belongs to the open episode
     _unsaved = (*Agent._unsaved, "action_encoder")
     _most_actions: ClassVar[float] = math.inf
+    _usual_variant: ClassVar[type[Variant]] = Variant
     legal: Bools  # the last mask shown for each state
 
     def _build(self) -> None:
-        self._variant = selected_variant(type(self), self.settings)
+        self._variant = selected_variant(type(self), self.settings) or self._usual_variant
         self.action_encoder = self._make_action_encoder()
         self.encoder = self._make_encoder()
         self.n_actions: int = self.action_encoder.n
+        if is_ours(type(self)):  # a plug-in's defaults are the ones that it declares
+            given, defaults = self.settings.model_fields_set, self._defaults().items()
+            update = {name: value for name, value in defaults if name not in given}
+            self.settings = self.settings.model_copy(update=update)
+            self._origin.settings = self.settings.in_use()
         self.variant = Variant(self)
         self._set_up_tables()
+
+    def _defaults(self) -> dict[str, object]:
+        """Those that depend on how many states and actions there are."""
+        return {}
+
+    def steps_wanted(self) -> int:
+        """The least that a run with no budget should give it, going by what it has met so far."""
+        return 0
 
     def _make_action_encoder(self) -> ActionEncoder:
         levels = dict(self.settings).get("levels")

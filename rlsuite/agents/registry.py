@@ -28,7 +28,7 @@ from rlsuite.spaces.growing import EXACT
 # Each is "module:Class" in rlsuite.agents, imported only when used.
 AGENTS = {
     "q": "tabular.q_learning:QLearning",
-    "q-explore": "tabular.q_learning:ExploringQLearning",
+    "q-explore": "tabular.exploring_q_learning:ExploringQLearning",
     "sarsa": "tabular.sarsa:Sarsa",
     "expected-sarsa": "tabular.sarsa:ExpectedSarsa",
     "double-q": "tabular.double_q_learning:DoubleQLearning",

@@ -58,7 +58,7 @@ def variants_of(settings: type[Settings]) -> dict[str, Selects]:
     return {name: mark for name, f in fields for mark in f.metadata if isinstance(mark, Selects)}
 
 
-def selected_variant(owner: type, settings: Settings) -> type[Variant]:
+def selected_variant(owner: type, settings: Settings) -> type[Variant] | None:
     """Refuses any setting that would have no effect."""
     variants, name = variants_of(type(settings)), owner.__name__
     asked = [setting for setting in variants if _is_changed(settings, setting)]
@@ -70,7 +70,7 @@ def selected_variant(owner: type, settings: Settings) -> type[Variant]:
         for owned in mark.owns:
             if setting not in asked and _is_changed(settings, owned):
                 raise RlsuiteError(f"{name}: {owned} has no effect here; set {setting} to use it")
-    return variants[asked[0]].variant() if asked else Variant
+    return variants[asked[0]].variant() if asked else None
 
 
 def _is_changed(settings: Settings, name: str) -> bool:

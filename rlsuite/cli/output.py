@@ -9,7 +9,7 @@ from pathlib import Path
 _QUIET_SECONDS = 0.5
 _LINE_SECONDS = 10.0
 
-Update = Callable[[float, str], None]
+Update = Callable[..., None]
 
 
 def as_json_text(result: Mapping[str, object]) -> str:
@@ -22,7 +22,7 @@ def as_json_text(result: Mapping[str, object]) -> str:
 
 @contextlib.contextmanager
 def progress_bar(total: float | None) -> Iterator[Update]:
-    """Yields `update(done, note)`. Where stderr is no terminal, it prints a line now and then."""
+    """Yields `update(done, note, total)`. Where stderr is no terminal, it prints now and then."""
     from rich import progress
     from rich.console import Console
 
@@ -33,9 +33,9 @@ def progress_bar(total: float | None) -> Iterator[Update]:
     task = bar.add_task("", total=total)
     due = time.monotonic() + (_QUIET_SECONDS if console.is_terminal else _LINE_SECONDS)
 
-    def update(done: float, text: str) -> None:
+    def update(done: float, text: str, total: float | None = total) -> None:
         nonlocal due
-        bar.update(task, completed=done, description=text)
+        bar.update(task, completed=done, total=total, description=text)
         if time.monotonic() < due:
             return
         if console.is_terminal:

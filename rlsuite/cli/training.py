@@ -107,7 +107,7 @@ def _go(flags: TrainFlags, run: Run) -> None:
 
         def show_progress(run: Run) -> None:
             mean = f", mean return {history.mean_return:.4g}" * bool(history.episodes)
-            update(run.done, f"episode {history.episodes:,}{mean}")
+            update(run.done, f"episode {history.episodes:,}{mean}", run.config.budget)
 
         watchers: list[Watcher] = [show_progress]
         if flags.tensorboard and folder:

@@ -44,7 +44,10 @@ def train(
     masks: bool = False,
     criterion: str | None = None,
 ) -> History:
-    """Train for a number of `episodes` (10,000 by default) or of `steps`.
+    """Train for a number of `episodes` or of `steps`.
+
+    The default is the budget that `auto` chose, or else 10,000 episodes. Where those give `q` and
+    its kin too few steps for the states that they have met, and steps are cheap, it is raised.
 
     env: an environment, or a vector of them, whose steps and episodes are counted together.
     seed: seeds the environment's first reset; the agent has a seed of its own.

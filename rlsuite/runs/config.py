@@ -21,7 +21,7 @@ from rlsuite.models.mdp import Criterion
 from rlsuite.settings import Settings
 
 FORMAT = 2
-_DEFAULT_EPISODES = 10_000
+DEFAULT_EPISODES = 10_000
 BUDGETS = {"episodes", "steps"}
 
 Count = Annotated[int, Field(ge=1, lt=2**63)]
@@ -54,7 +54,7 @@ class RunOptions(Settings):
 
     @property
     def budget(self) -> int:
-        return self.steps or self.episodes or _DEFAULT_EPISODES
+        return self.steps or self.episodes or DEFAULT_EPISODES
 
 
 def overridden(keys: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:

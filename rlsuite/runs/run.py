@@ -25,17 +25,19 @@ from rlsuite.origin import origin_of
 from rlsuite.protocols import Actor, Saveable, offers, own_criterion
 from rlsuite.runs import folder, model_file
 from rlsuite.runs.changes import Changes
-from rlsuite.runs.config import RunConfig
+from rlsuite.runs.config import DEFAULT_EPISODES, RunConfig
 from rlsuite.runs.engines.compiled import CompiledEngine, why_not_compiled
 from rlsuite.runs.engines.engine import Engine, GymEngine, episode_cap
 from rlsuite.runs.engines.vector import VectorEngine, stand_in
 from rlsuite.runs.history import EpisodeLog, History, checksum
 from rlsuite.runs.interrupts import DeferredInterrupt
 from rlsuite.runs.measures import Evaluator
+from rlsuite.terminal import rounded
 from rlsuite.threads import one_thread
 
 _BURST_SECONDS = 0.05
 _CHECKPOINT_SECONDS = 5.0
+_MOST_EPISODES = 1_000_000  # in a default budget, since each is a row of the log
 _IN_DISTRIBUTION = (
     "which samples the environment's derived table in place of calling its step, with the same "
     "probabilities but other random numbers"
@@ -81,6 +83,11 @@ class Run:
         origin_of(agent).sees_masks = config.masks
         self.engine = self._choose_engine(cap, why_real)
         self.history = self.engine.history
+        # The default budget may be raised where steps are cheap, and alike on both engines.
+        self._may_raise_budget = not (config.steps or config.episodes or why_real) and (
+            isinstance(self.engine, CompiledEngine)
+            or not (self.vector or self.world.explores or why_not_compiled(agent, self.world))
+        )
         self.evaluator = Evaluator(self.engine, config.criterion) if config.eval_every else None
         self._log: EpisodeLog | None = None
         self._changes = Changes()
@@ -149,6 +156,8 @@ class Run:
         log.read_into(history, progress["episodes"], progress.get("size_of_returns"))
         history.steps, history.seconds = progress["steps"], progress["seconds"]
         self._changes = Changes(**progress.get("changes", {}))
+        is_default = self.config.episodes == DEFAULT_EPISODES
+        self._may_raise_budget = is_default and progress.get("may_raise_budget", False)
         if progress.get("is_in_table", False) == self._is_in_table and (
             is_alike or not self._is_in_table
         ):
@@ -188,6 +197,7 @@ class Run:
             "seconds": history.seconds,
             "world": self._fingerprint,
             "is_in_table": self._is_in_table,
+            "may_raise_budget": self._may_raise_budget,
             "position": self.engine.position(),
             "visits": self.engine.visits,
             "changes": self._changes.as_data(),
@@ -204,6 +214,16 @@ class Run:
     @property
     def is_finished(self) -> bool:
         return self.done >= self.config.budget
+
+    def _raise_budget(self) -> None:
+        """Short episodes give too few steps. The agent says how many it wants."""
+        history, self._may_raise_budget = self.history, False
+        agent: Any = self.agent
+        steps = min(agent.steps_wanted(), _MOST_EPISODES * history.steps // history.episodes)
+        if steps > 2 * history.steps:
+            self.config = self.config.updated("train", steps=rounded(steps))
+            if history.run_dir:
+                self.config.write(history.run_dir / folder.CONFIG)
 
     def until(self, done: int) -> Pace:
         """The pace that halts it once so much of the budget is `done`."""
@@ -257,5 +277,7 @@ class Run:
                 self.save()  # the agent is between steps
                 error.add_note(f"The run is saved in {history.run_dir}, and can be resumed.")
             raise
+        if self._may_raise_budget and self.is_finished:
+            self._raise_budget()
         if self._log:
             self._log.append(history)

@@ -132,6 +132,8 @@ def _from_2(agent: Any, state: State) -> None:
         state["total_rho"] = old["total"].reshape(state["n_returns"].shape)
     if "EvolutionStrategy" in bases:
         state["perturbed"] = state.pop("variant")
+    if "ExploringQLearning" in bases:
+        state |= {"q_plus": state["q"], "planning_gamma": agent.variant.planning_gamma}
     if "PassiveAgent" in bases:
         state.setdefault("b", state["pi"])
     if "Learner" in bases:

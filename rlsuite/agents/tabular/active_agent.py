@@ -16,7 +16,9 @@ from rlsuite.agents.settings import AgentSettings, Alpha, Epsilon, LevelCount
 from rlsuite.agents.tabular.tabular_agent import TabularAgent
 from rlsuite.arrays import Floats
 from rlsuite.errors import unknown
-from rlsuite.jit import compiled, rule
+from rlsuite.jit import compiled, is_ours, rule
+
+_STEPS_A_PAIR, _MOST_STEPS = 1000, 10_000_000
 
 
 def _check_strategy(given: object) -> object:
@@ -137,6 +139,19 @@ class SteppingAgent(ActiveAgent):
 
     Settings: ClassVar[type[SteppingSettings]] = SteppingSettings
     _alpha_counts, _learned_table = "visits", "q"
+    _maximises: ClassVar[bool] = False  # whether its target is the largest of its own estimates
+
+    def _defaults(self) -> dict[str, object]:
+        """The largest of many noisy values is too high, and with little discount that spreads
+        round every loop and stays. Smaller first steps keep the noise down.
+        """
+        if self._maximises and self.n_actions > 10 and self.gamma > 0.95 and self.n_states > 1:
+            return {"alpha": f"20/({5 * self.n_actions}+n)"}
+        return {}
+
+    def steps_wanted(self) -> int:
+        pairs = int(self.legal[self.state_visits > 0].sum())
+        return min(_STEPS_A_PAIR * pairs, _MOST_STEPS) if is_ours(type(self)) else 0
 
     def setup(self) -> None:
         super().setup()

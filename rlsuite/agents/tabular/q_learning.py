@@ -2,7 +2,7 @@ from typing import Annotated
 
 from rlsuite.agents.explaining import Explanation, Replay, toward_next
 from rlsuite.agents.settings import Epsilon, Lambda, StepCount, TraceKind
-from rlsuite.agents.tabular.active_agent import SteppingAgent, SteppingSettings, Strategy, Tries
+from rlsuite.agents.tabular.active_agent import SteppingAgent, SteppingSettings
 from rlsuite.agents.tabular.eligibility_traces import QLambda
 from rlsuite.agents.tabular.n_step import NStepQLearning
 from rlsuite.agents.variants import Selects
@@ -23,6 +23,8 @@ class QLearning(SteppingAgent):
         lam: Annotated[Lambda, Selects(lambda: QLambda, ("traces",))] = 0.0
         traces: TraceKind = "replacing"
 
+    _maximises = True
+
     @rule
     def learn(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:
         future = 0.0 if terminated else self.greedy_value(s_next)
@@ -30,17 +32,3 @@ class QLearning(SteppingAgent):
 
     def _explain(self, replay: Replay) -> Explanation:
         return toward_next(replay, replay.before.greedy_value(replay.s_next))
-
-
-class ExploringQLearning(QLearning):
-    """Q-learning that tries each action Nₑ times, then trusts what it has learned.
-
-    a ← argmax f(Q(s,a), N(s,a)),  where f(u, n) = R⁺ if n < Nₑ, and otherwise u
-
-    Russell & Norvig, Figure 21.8 (3rd edition).
-    """
-
-    class Settings(SteppingSettings):
-        epsilon: Epsilon = 0.2
-        exploration: Strategy = "optimistic"
-        n_e: Tries = 300

@@ -13,6 +13,10 @@ class RlsuiteError(ValueError):
     """Input that rlsuite cannot use. The message is one line: what, where, and how to fix it."""
 
 
+class Diverged(RlsuiteError):
+    """An agent's values have grown past all reason."""
+
+
 class NotCompiled(Exception):
     """Why a function that runs in Python does not run compiled."""
 

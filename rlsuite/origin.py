@@ -25,6 +25,7 @@ class Origin:
     spaces: Spaces | None = None  # unknown for a plug-in that was made by calling its class
     settings: dict[str, Any] = dataclasses.field(default_factory=dict)
     sees_masks: bool = False  # one that learned under an environment's masks is scored under them
+    run_defaults: dict[str, Any] = dataclasses.field(default_factory=dict)  # those `auto` chose
     open_streams: OpenStreams | None = None
 
 

@@ -14,7 +14,7 @@ from rlsuite.agents.settings import AgentSettings
 from rlsuite.approx.graph import ExportError, Graph
 from rlsuite.arrays import Floats
 from rlsuite.envs.description import describe
-from rlsuite.errors import RlsuiteError
+from rlsuite.errors import Diverged
 from rlsuite.jit import compiled, rule
 from rlsuite.policies.support import Support
 from rlsuite.spaces.coordinates import Coordinates
@@ -119,7 +119,7 @@ class ApproximateAgent(Learner):
         super().grow()
         has_diverged, self.has_diverged, self.must_pause = self.has_diverged, False, False
         if has_diverged:
-            raise RlsuiteError(
+            raise Diverged(
                 f"{type(self).__name__}'s weights diverged at step {self.steps:,}; "
                 f"{self.variant.cure_for_divergence or self.cure_for_divergence}"
             )

@@ -16,6 +16,7 @@ import gymnasium as gym
 import pydantic
 
 from rlsuite import importing
+from rlsuite.agents.auto import Auto, choose
 from rlsuite.envs.description import describe
 from rlsuite.envs.vector import single_env
 from rlsuite.errors import RlsuiteError, blaming, line_in, one_line, source_of, unknown
@@ -25,6 +26,7 @@ from rlsuite.protocols import Actor, missing, offers
 from rlsuite.spaces.coordinates import has_continuous_part
 from rlsuite.spaces.growing import EXACT
 
+AUTO = "auto"
 # Each is "module:Class" in rlsuite.agents, imported only when used.
 AGENTS = {
     "q": "tabular.q_learning:QLearning",
@@ -87,6 +89,8 @@ def agent_class(name: str | os.PathLike[str] | type) -> type:
     """For a built-in's or an entry point's name, "FILE.py", "FILE.py:Class" or "module:Class"."""
     if name in AGENTS:
         return built_in(str(name))
+    if name in (AUTO, Auto):
+        return Auto
     cls = name if isinstance(name, type) else _import(str(name))
     if not isinstance(cls, type):
         raise RlsuiteError(f"{name} is not a class; name the agent's class")
@@ -97,7 +101,7 @@ def agent_class(name: str | os.PathLike[str] | type) -> type:
 
 def _import(name: str) -> object:
     if not is_plugin(name):
-        raise unknown("agent", name, [*AGENTS, *installed()], "see `rlsuite list`")
+        raise unknown("agent", name, [AUTO, *AGENTS, *installed()], "see `rlsuite list`")
     file, _, wanted = name.rpartition(":") if ".py:" in name.lower() else (name, "", "")
     try:
         if file.lower().endswith(".py"):
@@ -174,11 +178,17 @@ def make_agent(
     """Make an agent for `env`: a built-in one by name, or a plug-in by file, class or name.
 
     `gamma` defaults to the world's own discount where it has one. For a vector environment, the
-    agent is made for one of its sub-environments.
+    agent is made for one of its sub-environments. The name "auto" chooses an agent and its
+    settings, and the budget that `train` then uses unless it is given one.
     """
     env = single_env(env)
     refuse_vector_env(env)
     cls: Any = agent_class(name)
+    if cls is Auto:
+        choice = choose(describe(env), settings.pop("gamma", None))
+        agent = make_agent(choice.agent, env, seed=seed, **choice.settings | settings)
+        origin_of(agent).run_defaults = {"steps": choice.steps, "masks": choice.masks}
+        return agent
     if settings.get("gamma") is None:
         settings.pop("gamma", None)
         if "gamma" in setting_names(cls) and (gamma := describe(env).gamma) is not None:

@@ -13,6 +13,7 @@ from rlsuite.agents.fitted.fitted_q import FittedQ
 from rlsuite.agents.learner import Learner
 from rlsuite.agents.parts.replay import Batch
 from rlsuite.agents.registry import (
+    AUTO,
     agent_class,
     construct,
     make_agent,
@@ -122,7 +123,7 @@ def fit_agent(
 def _checked(name: Any, share: Any, caution: Any) -> type:
     if offers(name, Actor) and not isinstance(name, type):
         raise RlsuiteError("fit makes its own agent; give its name or its class, and any settings")
-    cls = agent_class(name)
+    cls = agent_class("fqi" if name == AUTO else name)
     if not offers(cls, Saveable):
         raise RlsuiteError(f"{name} could not be saved; give it state_dict and load_state_dict")
     if not getattr(cls, "learns_from_datasets", True):

@@ -81,6 +81,10 @@ class RunConfig(RunOptions):
     def updated(self, owner: str, **changes: Any) -> Self:
         return self.parse(owner, overridden(dict(self), changes))
 
+    def with_defaults(self, steps: int | None = None, masks: bool = False) -> Self:
+        budget = None if self.steps or self.episodes else steps
+        return self.updated("train", steps=budget, masks=self.masks or masks)
+
     @classmethod
     def read(cls, path: Path, agent: str | None = None) -> Self:
         """`agent` is the one to go by if the file names none."""

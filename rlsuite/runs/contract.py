@@ -13,7 +13,7 @@ import numpy as np
 
 from rlsuite import protocols
 from rlsuite.agents.checkpoint import archive, saving
-from rlsuite.agents.registry import agent_class, make_agent
+from rlsuite.agents.registry import AUTO, agent_class, make_agent
 from rlsuite.envs.description import describe
 from rlsuite.envs.mdp_env import MDPEnv
 from rlsuite.errors import RlsuiteError, blaming
@@ -243,6 +243,8 @@ _LEARNING = (learns_a_delayed_cost, looks_no_further_than_the_end)
 
 
 def check_agent(agent: str | type, env: Maker, settings: dict[str, Any]) -> list[Finding]:
+    if agent == AUTO:
+        raise RlsuiteError("auto only chooses an agent; check the one that train says it chose")
     cls = agent_class(agent)
     findings, broken = [], False
     for check in (*_FOUNDATIONS, *_INTERFACE, *_LEARNING):

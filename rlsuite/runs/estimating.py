@@ -21,6 +21,7 @@ from rlsuite.models.validation import check_gamma
 from rlsuite.planning.estimate import Coverage, EstimatedMDP
 from rlsuite.runs.config import RunConfig
 from rlsuite.runs.run import Run, Watcher
+from rlsuite.spaces.coordinates import has_continuous_part
 
 _FIRST_BETA = 1000.0
 # At the explorer's horizon, k samples all actions evenly. But what follows a cell depends on where
@@ -51,6 +52,10 @@ class CountBonus(ExplorationFunction):
         return max(u + bonus, self.k * bonus) if is_early else u + bonus
 
 
+def _needs_cells(env: gym.Env) -> bool:
+    return has_continuous_part(env.observation_space) and not describe(env).has_few_floats()
+
+
 def estimate(
     env: gym.Env,
     config: RunConfig,
@@ -60,6 +65,11 @@ def estimate(
     """`config` has the steps, the seed, and as its settings `discretize` and `levels`."""
     refuse_vector_env(env)
     gamma = check_gamma(next(g for g in (gamma, describe(env).gamma, 0.99) if g is not None))
+    if config.settings["discretize"] is None and _needs_cells(env):
+        raise RlsuiteError(
+            "a model needs states, and the observations are continuous; add --discretize "
+            "kmeans:200 (in Python, discretize=)"
+        )
     k = _K_FOR_STATES if config.settings["discretize"] is None else _K_FOR_CELLS
     bonus = CountBonus((config.steps or 0) // 2, k)
     explorer = make_agent(

@@ -8,11 +8,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import gymnasium as gym
+import numpy as np
 from gymnasium.vector import VectorEnv
 
 from rlsuite.agents.checkpoint import archive, saving
 from rlsuite.agents.registry import agent_class, refuse_vector_env
 from rlsuite.agents.streams import abandon_episodes
+from rlsuite.agents.tabular.tabular_agent import TabularAgent
 from rlsuite.envs.adapter import adapted
 from rlsuite.envs.checking import is_environments
 from rlsuite.envs.derived_env import DerivedEnv
@@ -21,6 +23,9 @@ from rlsuite.envs.mdp_env import suit_criterion
 from rlsuite.envs.recipe import fingerprint
 from rlsuite.errors import RlsuiteError, blaming
 from rlsuite.io.files import FileInUse, locked
+from rlsuite.models.mdp import MDP
+from rlsuite.models.observed import hidden_in
+from rlsuite.models.pomdp import pomdp_of
 from rlsuite.origin import origin_of
 from rlsuite.protocols import Actor, Saveable, offers, own_criterion
 from rlsuite.runs import folder, model_file
@@ -72,6 +77,7 @@ class Run:
         agent_class(type(agent))
         saving.check_world("the agent", agent, env)
         self.agent, self.env, self.world = agent, env, describe(env)
+        config = config.with_defaults(**origin_of(agent).run_defaults)
         cap = episode_cap(self.vector or env, config.max_episode_steps)
         self.config = config.updated(
             "train",
@@ -115,6 +121,12 @@ class Run:
             self.engine_note += f", {_IN_DISTRIBUTION}"
         given = agent, world, History(agent, cls.name), config.seed, cap, config.masks
         return VectorEngine(*given, self.vector) if self.vector else cls(*given)
+
+    def count_visits(self, mdp: MDP) -> None:
+        """Of each true state and action, for an agent that has no such table of its own."""
+        is_seen = not (pomdp_of(mdp) or hidden_in(mdp))
+        if is_seen and self.engine.visits is None and not isinstance(self.agent, TabularAgent):
+            self.engine.visits = np.zeros(mdp.legal.shape, np.int64)
 
     def begin(self, out: Path | None) -> None:
         """Start afresh, keeping the run in `out` if it is given."""

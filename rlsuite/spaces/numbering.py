@@ -147,7 +147,7 @@ def not_discrete(space: spaces.Space, role: str) -> RlsuiteError:
     if isinstance(space, spaces.Box):
         kind = "a continuous Box"
         fix = (
-            "add --discretize kmeans:200 (in Python, discretize=), or use linear-sarsa or dqn"
+            'use --agent auto (in Python, "auto"), which picks an agent that suits it'
             if role == "observation"
             else "make the whole action one Box, with a wrapper, and it is cut into levels"
         )

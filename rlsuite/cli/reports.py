@@ -86,11 +86,12 @@ class ScoreReport:
         self._agent, self._world, self.figures = agent, world, UNSCORED
         self.mdp = mdp = known_model(agent, world, criterion, horizon, gamma)
         self.sections: list[Section] = []
+        self.score: Score | None = None
         if mdp is None:
             return
         optimum(mdp)  # a fault in the world is not the agent's
         try:
-            self._score = exact_score(agent, mdp)
+            self.score = self._score = exact_score(agent, mdp)
         except RlsuiteError as error:
             if name_of(agent) or (file := source_of(type(agent))) in str(error):
                 raise
@@ -136,7 +137,7 @@ class ScoreReport:
             if isinstance(agent, TabularAgent) and not as_followed(agent):
                 lines.append("To let it remember what it has seen, train with --memory K.")
         elif not math.isfinite(self._score.policy_value) and not is_average:
-            lines.append("This policy may never end an episode; train for longer.")
+            lines.append("This policy may never end an episode.")
         if not math.isnan(error := self.figures["value_error"]):
             over = "over visited states" + " and up to a constant" * is_average
             lines.append(f"RMS error of the values, {over}: {error:.4g}.")

@@ -6,21 +6,27 @@ from pathlib import Path
 
 from typer import Exit
 
-from rlsuite.agents.registry import AGENTS, agent_class, make_agent
+from rlsuite.agents.auto import choose
+from rlsuite.agents.registry import AGENTS, AUTO, agent_class, make_agent
 from rlsuite.cli import viewing
+from rlsuite.cli.diagnosis import command_for, reported
 from rlsuite.cli.flags import CheckFlags, TrainFlags
 from rlsuite.cli.output import progress_bar
 from rlsuite.cli.reports import ScoreReport, played
+from rlsuite.envs.description import describe
+from rlsuite.envs.files import is_world_file
 from rlsuite.envs.wrapping import freeze_statistics, vouched
-from rlsuite.errors import RlsuiteError, blaming, require_extra
+from rlsuite.errors import Diverged, RlsuiteError, blaming, require_extra
 from rlsuite.evaluation.measures import known_model
 from rlsuite.planning.solving import optimum
 from rlsuite.protocols import Predictor, offers
 from rlsuite.runs.config import BUDGETS, RunConfig
 from rlsuite.runs.contract import check_agent
+from rlsuite.runs.diagnosis import DIVERGED, Diagnosis
 from rlsuite.runs.env_check import check_env
 from rlsuite.runs.folder import CONFIG, check_run_output, new_folder
 from rlsuite.runs.measures import TRIAL_SEED
+from rlsuite.runs.remedy import remedy
 from rlsuite.runs.run import Run, Watcher
 from rlsuite.runs.tensorboard import live_curves
 from rlsuite.terminal import columns, command_line, counted
@@ -34,12 +40,16 @@ def train(flags: TrainFlags) -> None:
         require_extra("tensorboardX", "tensorboard")
     viewing.check(flags.render, flags.record)
     draws = flags.render or bool(flags.record)
-    run = _resumed(flags, flags.resume, draws) if flags.resume else _begun(flags, draws)
+    run, asked = _resumed(flags, flags.resume, draws) if flags.resume else _begun(flags, draws)
     with contextlib.closing(run.env):
-        _go(flags, run)
+        try:
+            _go(flags, run)
+        except Diverged as error:
+            command = command_for(remedy(Diagnosis(run, asked)))
+            raise RlsuiteError(f"{error}. Or try: {command}") from error
         try:
             with blaming(type(run.agent)):
-                _report(flags, run)
+                _report(flags, run, asked)
         except RlsuiteError as error:
             raise RlsuiteError(f"{error} (the run is saved in {run.history.run_dir})") from error
 
@@ -52,7 +62,15 @@ def _overridden(config: RunConfig, flags: TrainFlags, source: Path | None) -> Ru
     return config.updated("train", **keys)
 
 
-def _begun(flags: TrainFlags, draws: bool) -> Run:
+def _as_typed(config: RunConfig, folder: Path | None) -> RunConfig:
+    """A file in `folder` names a world's file from there, and a command from where it is run."""
+    if folder and is_world_file(str(config.env)):
+        return config.updated("train", env=str(folder / str(config.env)))
+    return config
+
+
+def _begun(flags: TrainFlags, draws: bool) -> tuple[Run, RunConfig]:
+    """The run, and what was asked of it, without the defaults that it records."""
     check_run_output(flags.out)
     file = flags.config
     stored = RunConfig.read(file, flags.agent or "q") if file else RunConfig()
@@ -65,22 +83,30 @@ def _begun(flags: TrainFlags, draws: bool) -> Run:
     agent, name, seed = config.agent or "q", config.env or "grid4x3", config.seed or 0
     config = config.updated("train", agent=agent, env=name, seed=seed)
     config.check_recordable()
-    if not flags.agent and agent not in AGENTS:
+    if not flags.agent and agent not in (*AGENTS, AUTO):
         raise RlsuiteError(
             f"{file}: {agent!r} is not a built-in agent, and a file never imports code; "
             "if it is a plug-in that you trust, pass it with --agent"
         )
-    cls = agent_class(agent)
-    env = config.environment(file.parent if file and not flags.env else None, draws)
+    cls, folder = agent_class(agent), file.parent if file and not flags.env else None
+    env = config.environment(folder, draws)
+    if agent == AUTO:
+        choice = choose(describe(env), config.settings.get("gamma"), config.criterion)
+        cls, settings = agent_class(choice.agent), choice.settings | config.settings
+        config = config.updated("train", agent=choice.agent, settings=settings)
+        config = config.with_defaults(choice.steps, choice.masks)
+        log.info("Chose %s, since %s. The same run is:", choice.agent, choice.reason)
+        log.info("%s", command_for(_as_typed(config, folder)))
     why_real = _DRAWN if draws else None
     run = Run(make_agent(cls, env, seed=seed, **config.settings), env, config, why_real)
     if mdp := known_model(run.agent, run.world, config.criterion):
         optimum(mdp)  # so that unbounded values are refused before the training, not after
-    run.begin(flags.out or new_folder(agent, name))
-    return run
+        run.count_visits(mdp)
+    run.begin(flags.out or new_folder(str(config.agent), name))
+    return run, _as_typed(config, folder)
 
 
-def _resumed(flags: TrainFlags, path: Path, draws: bool) -> Run:
+def _resumed(flags: TrainFlags, path: Path, draws: bool) -> tuple[Run, RunConfig]:
     """Flags may repeat what the run was set up with, which is how a user vouches for its code."""
     flags.refuse("config", "out", because="cannot change with --resume")
     saved = flags.saved_run(path)
@@ -97,7 +123,8 @@ def _resumed(flags: TrainFlags, path: Path, draws: bool) -> Run:
     run.continue_from(saved, vouched_for=flags.env is not None)
     if run.is_finished:
         log.info("This run has used its budget; give a larger --episodes or --steps to go on.")
-    return run
+    named = saved.config.updated("train", env=flags.env)
+    return run, _as_typed(named, None if flags.env else saved.path)
 
 
 def _go(flags: TrainFlags, run: Run) -> None:
@@ -127,7 +154,7 @@ def _go(flags: TrainFlags, run: Run) -> None:
             raise
 
 
-def _report(flags: TrainFlags, run: Run) -> None:
+def _report(flags: TrainFlags, run: Run, asked: RunConfig) -> None:
     history, scored = run.history, ScoreReport(run.agent, run.world, run.config.criterion)
     shown = "episodes", "steps", "seconds", "engine", "mean_return", "run_dir"
     data = {key: getattr(history, key) for key in shown} | {"eval_return": None} | scored.figures
@@ -142,7 +169,11 @@ def _report(flags: TrainFlags, run: Run) -> None:
     latest = min(history.episodes, 100)
     mean = f"; mean return of the last {latest}: {history.mean_return:.4g}" * bool(latest)
     lines += [f"{done} in {history.seconds:.2g} s{mean}.", f"Saved in {history.run_dir}"]
-    flags.report(data, *lines)
+    found = Diagnosis(run, asked, scored.score, data["eval_return"])
+    figures, verdict = reported(found)
+    flags.report(data | figures, *lines, *verdict)
+    if any(each.kind == DIVERGED for each in found.findings):
+        raise Exit(1)
 
 
 def check(flags: CheckFlags) -> None:

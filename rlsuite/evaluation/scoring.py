@@ -11,7 +11,7 @@ import numpy as np
 from gymnasium.spaces import Discrete
 from numpy.typing import ArrayLike
 
-from rlsuite.arrays import Floats
+from rlsuite.arrays import Bools, Floats
 from rlsuite.errors import RlsuiteError
 from rlsuite.evaluation.risk import Returns, returns_of
 from rlsuite.models.mdp import MDP, judged_by
@@ -187,6 +187,15 @@ def optimal_range(mdp: MDP) -> tuple[float, float]:
         return optimum(pomdp).start_value, optimum(pomdp).upper_bound
     seeing = optimum(mdp).start_value
     return math.nan if pomdp else seeing, seeing
+
+
+def random_value(mdp: MDP, masks: Bools | None = None) -> float:
+    """From the start, of the policy that takes each allowed action equally often."""
+    allowed = mdp.legal if masks is None else masks
+    table = allowed / allowed.sum(axis=1, keepdims=True)
+    if mdp.horizon is not None:
+        return float(expectation(mdp.start, first_values(mdp, [table] * mdp.horizon)))
+    return float(expectation(mdp.start, values_by_criterion(mdp, table)[0]))
 
 
 def acts_by_state(agent: object, mdp: MDP) -> bool:

@@ -39,6 +39,12 @@ def commands_in(code):
 CURES = [code for language, code in blocks_of(ADVICE) if language == "sh"]
 
 
+def kind_above(code):
+    """The diagnosis that the heading of its section names, if any."""
+    heading = re.findall(r"^#+ .*", text_of(ADVICE).partition(code)[0], re.M)[-1]
+    return re.findall(r"\(`(.*)`\)", heading)
+
+
 @pytest.fixture
 def examples(tmp_path):
     for folder in "envs", "agents", "configs":
@@ -61,6 +67,7 @@ def test_the_examples_run(page, cli, examples, monkeypatch):
 @pytest.mark.parametrize("code", CURES, ids=[commands_in(code)[0][2] for code in CURES])
 def test_each_cure_works(code, cli, examples):
     before, after = (cli("", *command, "--json").json for command in commands_in(code))
+    assert set(kind_above(code)) <= {each["kind"] for each in before["diagnosis"]}
     if after["policy_loss"] is None or before["policy_loss"] == 0:  # there is no loss to cure
         assert after["mean_return"] > before["mean_return"] + abs(before["mean_return"]) / 2
     else:

@@ -1,6 +1,5 @@
 """What to run in place of a run that has not worked."""
 
-
 from rlsuite.agents.auto import choose
 from rlsuite.agents.registry import AUTO, name_of
 from rlsuite.models.pomdp import pomdp_of

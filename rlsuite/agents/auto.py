@@ -24,7 +24,7 @@ _FEWEST_STEPS = 200_000
 _MOST_IN_PYTHON = 500_000
 _MOST_UNMODELLED_STATES = 100_000  # more would not be visited at the speed of Python
 _MOST_HISTORIES, _LONGEST_MEMORY = 500_000, 8
-_MANY_ACTIONS, _MANY_OUTCOMES = 10, 100  # of one state
+_MANY_ACTIONS, _MANY_OUTCOMES = 10, 60  # of one state
 _FAR_SIGHTED = 0.999
 
 
@@ -50,7 +50,7 @@ class Choice(NamedTuple):
 def choose(world: WorldDescription, gamma: Any = None, criterion: str | None = None) -> Choice:
     """`gamma` is the user's own, if they gave one."""
     given = {} if gamma is None else {"gamma": gamma}
-    if criterion == "average" and not given:
+    if is_far_sighted := criterion == "average" and not given:
         given = {"gamma": _FAR_SIGHTED}
     own = {} if world.gamma is None else {"gamma": world.gamma}
     gamma = Auto.Settings.parse("auto", own | given).gamma
@@ -60,6 +60,8 @@ def choose(world: WorldDescription, gamma: Any = None, criterion: str | None = N
         choice = _for_hidden_state(world, mdp)
     else:
         choice = _for_table(world, mdp, gamma, criterion)
+    if is_far_sighted and choice.agent == "differential-q":  # which does not discount
+        given = {}
     if mdp and has_continuous_part(world.env.observation_space):
         given["discretize"] = EXACT
     most = _MOST_IN_PYTHON if world.why_no_simulator else math.inf
@@ -73,13 +75,13 @@ def choose(world: WorldDescription, gamma: Any = None, criterion: str | None = N
 def _for_table(world: WorldDescription, mdp: MDP, gamma: float, criterion: str | None) -> Choice:
     pairs, outcomes = int(mdp.legal.sum()), len(mdp.next_state)
     if world.changes:
-        settings = {"alpha": 0.5, "kappa": 1e-4 * _largest(np.abs(mdp.reward)), "model_window": 1}
+        kappa = float(f"{1e-4 * np.abs(mdp.reward).max():.1g}")
+        settings = {"alpha": 0.5, "kappa": kappa, "model_window": 1}
         steps = 2 * world.core.change_at + 1000 * pairs
         return Choice("dyna-q", settings, steps, "the world changes, so it must keep looking")
     # An agent that follows the rewards it has seen would settle for a small one nearby.
     horizon = 1 / (1 - gamma) if gamma < 1 else mdp.n_states
-    best = _largest(mdp.reward)
-    optimism = {"r_plus": float(f"{2 * best * horizon:.2g}")} if mdp.reward.max() > 0 else {}
+    optimism = {"r_plus": float(f"{2 * mdp.reward.max(initial=0) * horizon:.2g}")}
     if outcomes == pairs and not np.any(mdp.reward_std):
         reason = "each action has one outcome, so one try of each is enough"
         return Choice(
@@ -102,10 +104,6 @@ def _for_table(world: WorldDescription, mdp: MDP, gamma: float, criterion: str |
 def _steps_for(pairs: int, *rates: tuple[int, int]) -> int:
     """Each rate is the steps for a state-action pair, up to a total. Larger worlds get fewer."""
     return max(min(each * pairs, total) for each, total in rates)
-
-
-def _largest(rewards: np.ndarray) -> float:
-    return float(rewards.max()) or 1.0
 
 
 def _for_hidden_state(world: WorldDescription, mdp: MDP) -> Choice:

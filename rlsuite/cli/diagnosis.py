@@ -54,7 +54,7 @@ def reported(found: Diagnosis) -> tuple[dict[str, object], list[str]]:
     if not math.isnan(share := found.gap_closed):
         gap = f"the gap from a random policy, worth {found.random_value:.4g}, to the optimum"
         # Rounded down, so that only the optimum reads 100%.
-        closed = f"{math.floor(1000 * share) / 10:g}%" if share >= 0 else "none"
+        closed = f"{math.floor(1000 * share + 1e-3) / 10:g}%" if share >= 0 else "none"
         lines.append(f"It closed {closed} of {gap}{', and did worse than random' * (share < 0)}.")
     if reachable:
         lines.append(f"It visited {visited:,} of {counted(reachable, 'reachable state')}.")

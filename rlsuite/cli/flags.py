@@ -96,7 +96,9 @@ class WorldFlags(Flags):
 
 
 class BudgetFlags(Flags):
-    episodes: int | None = Option(None, help="Episodes in a run.  [default: 10000, or the file's]")
+    episodes: int | None = Option(
+        None, help="Episodes in a run.  [default: the file's, or 10000, which train may raise]"
+    )
     steps: int | None = Option(None, help="Steps in a run, in place of episodes.")
 
 
@@ -187,9 +189,9 @@ class RankingFlags(ExperimentFlags, SetupFlags):
 
 
 class TrainFlags(SetupFlags):
-    """Train an agent, and score it against the optimum."""
+    """Train an agent, score it against the optimum, and say why if it has not worked."""
 
-    agent: str | None = Option(None, help=f"{_AGENT}  [default: q]")
+    agent: str | None = Option(None, help=f"{_AGENT} With auto, one is chosen.  [default: q]")
     env: str | None = Option(None, help=f"{_ENV}  [default: grid4x3]")
     config: Path | None = Option(None, metavar="FILE", help="Read options from TOML; flags win.")
     engine: str | None = Option(None, help="auto, compiled or gym.  [default: auto]")

@@ -8,7 +8,7 @@ from typing import Any
 
 import gymnasium as gym
 
-from rlsuite.agents.registry import AGENTS, agent_class, installed, is_plugin
+from rlsuite.agents.registry import AGENTS, AUTO, agent_class, installed, is_plugin
 from rlsuite.agents.variants import variants_of
 from rlsuite.cli.flags import ListFlags
 from rlsuite.envs.description import describe
@@ -39,7 +39,7 @@ def listing(flags: ListFlags) -> None:
             rows.append((each["name"], default, each["help"]))
         table = columns(rows, indent="") if rows[1:] else "It has no settings."
         return flags.report({"agents": [], "envs": [], kind: [entry]}, entry["help"], "", table)
-    agents, lines = [_of_class(key, agent_class(key)) for key in AGENTS], []
+    agents, lines = [_of_class(key, agent_class(key)) for key in (AUTO, *AGENTS)], []
     plugins = {key: point for key, point in installed().items() if key not in AGENTS}
     agents += [_entry(key, f"A plug-in: {point.value}", []) for key, point in plugins.items()]
     envs = [_of_class(key, world_class(key)) for key in WORLDS]
@@ -52,11 +52,11 @@ def listing(flags: ListFlags) -> None:
 
 def _named(name: str) -> tuple[str, Entry]:
     """Whether it is among the "agents" or the "envs". Code may hold either."""
-    if name in AGENTS or name in installed():
+    if name in (AUTO, *AGENTS, *installed()):
         return "agents", _of_class(name, agent_class(name))
     if not (name in WORLDS or is_world_file(name) or spec_of(name) or is_plugin(name)):
         raise unknown(
-            "agent or world", name, [*AGENTS, *WORLDS, *gym.registry], "see `rlsuite list`"
+            "agent or world", name, [AUTO, *AGENTS, *WORLDS, *gym.registry], "see `rlsuite list`"
         )
     try:
         return "agents", _of_class(name, agent_class(name))

@@ -13,7 +13,7 @@ from typing import Any
 import gymnasium as gym
 
 from rlsuite import importing
-from rlsuite.agents.registry import AGENTS, agent_class, installed, is_plugin, setting_names
+from rlsuite.agents.registry import AGENTS, AUTO, agent_class, installed, is_plugin, setting_names
 from rlsuite.envs.adapter import Adapter
 from rlsuite.envs.description import describe, wrappers_of
 from rlsuite.envs.files import file_and_class, is_program, is_world_file, read_world
@@ -214,7 +214,7 @@ def _setting_names(name: str) -> Collection[str]:
     """There are none for what is not built in."""
     if name in PLANNERS:
         return PlannerSettings.model_fields
-    return setting_names(agent_class(name)) if name in AGENTS else ()
+    return setting_names(agent_class(name)) if name in (AUTO, *AGENTS) else ()
 
 
 def _digest_of_class(env: gym.Env) -> str:
@@ -250,10 +250,10 @@ def _agent(entry: DesignEntry) -> Participant:
     name, part = entry.name, Participant(entry.name, entry.label, entry.settings)
     if "seed" in entry.settings:
         raise RlsuiteError(f"{entry.label}: the seed is not a setting of the agent; remove it")
-    if name in AGENTS or name in PLANNERS:
+    if name in (AUTO, *AGENTS, *PLANNERS):
         return part
     if isinstance(name, str) and not is_plugin(name):
-        known = [*AGENTS, *PLANNERS, *installed()]
+        known = [AUTO, *AGENTS, *PLANNERS, *installed()]
         raise unknown("agent", name, known, "see `rlsuite list`")
     cls = agent_class(name)
     if isinstance(name, str) and cls.__module__.startswith("_rlsuite_plugin_"):

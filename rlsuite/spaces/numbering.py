@@ -147,7 +147,8 @@ def not_discrete(space: spaces.Space, role: str) -> RlsuiteError:
     if isinstance(space, spaces.Box):
         kind = "a continuous Box"
         fix = (
-            'use --agent auto (in Python, "auto"), which picks an agent that suits it'
+            'use --agent auto (in Python, "auto"), or keep this agent and make cells for it '
+            "with --discretize"
             if role == "observation"
             else "make the whole action one Box, with a wrapper, and it is cut into levels"
         )

@@ -8,7 +8,7 @@ import gymnasium as gym
 import tomli_w
 from pydantic import Field, model_validator
 
-from rlsuite.agents.checkpoint.migrations import UNSTATED, settings_in_file
+from rlsuite.agents.checkpoint.migrations import UNSTATED, as_it_ran, settings_in_file
 from rlsuite.agents.registry import AGENTS
 from rlsuite.envs.capturing import DRAWN_MODES
 from rlsuite.envs.description import ignoring
@@ -147,6 +147,8 @@ def upgraded(config: dict[str, Any]) -> dict[str, Any]:
     """A config as data, with today's names for its agent's settings."""
     settings, format = config.get("settings", {}), config.get("format", UNSTATED)
     settings = settings_in_file(config.get("agent"), settings, format)
+    if format == 1:
+        settings = as_it_ran(config.get("agent")) | settings
     return config | {"settings": settings} | ({"format": FORMAT} if format else {})
 
 

@@ -22,6 +22,7 @@ from rlsuite.planning.estimate import Coverage, EstimatedMDP
 from rlsuite.runs.config import RunConfig
 from rlsuite.runs.run import Run, Watcher
 from rlsuite.spaces.coordinates import has_continuous_part
+from rlsuite.spaces.numbering import cells_for
 
 _FIRST_BETA = 1000.0
 # At the explorer's horizon, k samples all actions evenly. But what follows a cell depends on where
@@ -68,7 +69,7 @@ def estimate(
     if config.settings["discretize"] is None and _needs_cells(env):
         raise RlsuiteError(
             "a model needs states, and the observations are continuous; add --discretize "
-            "kmeans:200 (in Python, discretize=)"
+            f"{cells_for(env.observation_space)} (in Python, discretize=)"
         )
     k = _K_FOR_STATES if config.settings["discretize"] is None else _K_FOR_CELLS
     bonus = CountBonus((config.steps or 0) // 2, k)

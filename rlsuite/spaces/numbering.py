@@ -141,14 +141,22 @@ def outside(space: spaces.Space, role: str, element: object) -> RlsuiteError:
     return RlsuiteError(f"the {role} {shown:.80} is outside its space, {space}")
 
 
+def cells_for(space: spaces.Space) -> str:
+    """Clusters cover only what a random policy visits, so a grid is better wherever one fits."""
+    box = Coordinates(space)
+    if box.size > 6 or not np.isfinite([box.low, box.high]).all():
+        return "kmeans:200"
+    return "grid:20" if box.size <= 3 else "grid:6"
+
+
 def not_discrete(space: spaces.Space, role: str) -> RlsuiteError:
     kind = f"a {type(space).__name__}"
     fix = "use Discrete, MultiDiscrete, MultiBinary, or a Tuple or Dict of those"
     if isinstance(space, spaces.Box):
         kind = "a continuous Box"
         fix = (
-            'use --agent auto (in Python, "auto"), or keep this agent and make cells for it '
-            "with --discretize"
+            'use --agent auto (in Python, "auto"), or to keep this agent, add --discretize '
+            + cells_for(space)
             if role == "observation"
             else "make the whole action one Box, with a wrapper, and it is cut into levels"
         )

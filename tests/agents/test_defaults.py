@@ -42,7 +42,7 @@ def test_defaults_solve(name, world, settings):
 
 
 def test_optimism_is_backed_up_by_hand():
-    agent = small_agent("q-explore", gamma=0.5, alpha=1, r_plus=8, n_e=1)
+    agent = small_agent("q-explore", gamma=0.5, alpha=1, r_plus=8, n_e=1, propagate=True)
     agent.observe(0, 1, 1.0, 1, False, False)
     assert (agent.q[0, 1], agent.variant.q_plus[0, 1]) == (1, 1 + 0.5 * 8)
     for action, reward in enumerate([2.0, 4.0]):

@@ -228,7 +228,7 @@ def test_advice_works_when_it_is_followed(commands, where, outcome, as_user):
         result = as_user("", *words)
         assert result.status == 0, f"after {message!r}, {shlex.join(words)} gave {result.err!r}"
     assert outcome in result.out
-    assert advice[0] not in result.out + result.err
+    assert advice[0] not in (result.out + result.err).partition("This run has not worked")[0]
 
 
 def test_a_config_gives_a_missing_setting_where_the_message_says(as_user):

@@ -121,7 +121,7 @@ def test_solve(cli):
 
 def test_list(cli):
     found = cli("list --json").json
-    assert [agent["name"] for agent in found["agents"]] == list(AGENTS)
+    assert [agent["name"] for agent in found["agents"]] == ["auto", *AGENTS]
     assert "grid4x3" in cli("list").out
     assert "step_reward" in cli("list grid4x3").out
     assert "max Q(s',·)" in cli("list q").out

@@ -133,7 +133,7 @@ def _from_2(agent: Any, state: State) -> None:
     if "EvolutionStrategy" in bases:
         state["perturbed"] = state.pop("variant")
     if "ExploringQLearning" in bases:
-        state |= {"q_plus": state["q"], "planning_gamma": agent.variant.planning_gamma}
+        state |= {"q_plus": agent.variant.q_plus, "propagates": False}
     if "PassiveAgent" in bases:
         state.setdefault("b", state["pi"])
     if "Learner" in bases:
@@ -172,7 +172,12 @@ def settings_in_file(agent: object, settings: State, format: int) -> State:
 def settings_in_checkpoint(cls: type, settings: State, format: int) -> State:
     if format > 2 or not issubclass(cls, Struct):
         return settings
-    return renamed(_with_step(settings), renamed_settings(cls))
+    return renamed(_with_step(settings), renamed_settings(cls)) | as_it_ran(cls.__name__)
+
+
+def as_it_ran(agent: object) -> State:
+    """The settings that a stored run or checkpoint lacks, and whose defaults would change it."""
+    return {"propagate": False} if agent in ("q-explore", "ExploringQLearning") else {}
 
 
 def _with_step(settings: State) -> State:

@@ -12,21 +12,25 @@ _HORIZON = 100  # with smaller steps than this gives, optimism would never drain
 
 
 class OptimisticValues(Variant):
-    """Keeps Q⁺ beside the agent's own update."""
+    """Keeps Q⁺ beside the agent's own update.
+
+    Q(s,a) ← Q(s,a) + α [r + γ max Q(s',·) − Q(s,a)]
+    """
 
     def __init__(self, agent: QLearning) -> None:
-        self.q_plus = agent.q.copy()
-        # At γ = 1 a loop that pays nothing would stay optimistic for ever, and trap the agent.
-        self.planning_gamma = min(agent.gamma, 1 - 1 / _HORIZON)
+        self.propagates, self.q_plus = bool(dict(agent.settings).get("propagate")), agent.q.copy()
 
     @rule
     def learn(
         self, agent: QLearning, s: int, a: int, reward: float, s_next: int, terminated: bool
     ) -> None:
         agent.learn(s, a, reward, s_next, terminated)
-        future = 0.0 if terminated else self.optimistic_future(agent, s_next)
-        error = reward + self.planning_gamma * future - self.q_plus[s, a]
-        self.q_plus[s, a] += _HORIZON / (_HORIZON - 1 + agent.visits[s, a]) * error
+        if self.propagates:
+            # At γ = 1 a loop that pays nothing would stay optimistic for ever, and trap the agent.
+            gamma = min(agent.gamma, 1 - 1 / _HORIZON)
+            beta = _HORIZON / (_HORIZON - 1 + agent.visits[s, a])
+            future = 0.0 if terminated else self.optimistic_future(agent, s_next)
+            self.q_plus[s, a] += beta * (reward + gamma * future - self.q_plus[s, a])
 
     @rule
     def optimistic_future(self, agent: QLearning, s: int) -> float:
@@ -42,25 +46,27 @@ class ExploringQLearning(QLearning):
     """Q-learning that tries each action Nₑ times, then trusts what it has learned.
 
     a ← argmax f(Q⁺(s,a), N(s,a)),  where f(u, n) = R⁺ if n < Nₑ, and otherwise u
-    Q⁺(s,a) ← Q⁺(s,a) + β [r + γ max f(Q⁺(s',·), N(s',·)) − Q⁺(s,a)]
+    Q⁺(s,a) ← Q⁺(s,a) + β [r + γ max f(Q⁺(s',·), N(s',·)) − Q⁺(s,a)],  with β = 100/(99+n)
 
-    Backing up f draws it toward untried actions from afar, and β = 100/(99+n). Q itself has
-    Q-learning's update, and no optimism. The default Nₑ falls as the table grows past 1,000
-    entries. Russell & Norvig §21.3 (3rd edition).
+    Propagating f draws it toward untried actions from afar. Q has Q-learning's update, and no
+    optimism. Without `propagate`, Q⁺ is Q, as in Russell & Norvig, Figure 21.8 (3rd edition).
     """
 
     class Settings(SteppingSettings):
         epsilon: Epsilon = 0.2
         exploration: Strategy = "optimistic"
         n_e: Tries = 300
+        propagate: bool | None = None
+        """back f up; unset, it does so unless you choose r_plus"""
 
     variant: OptimisticValues
     _usual_variant = OptimisticValues
 
     def _defaults(self) -> dict[str, object]:
         n_e = max(_TRIES_IN_ALL // (self.n_states * self.n_actions), _FEWEST_TRIES)
-        return super()._defaults() | {"n_e": min(n_e, self.settings.n_e)}
+        propagate = self.settings.exploration == "optimistic" and self.settings.r_plus is None
+        return super()._defaults() | {"n_e": min(n_e, self.settings.n_e), "propagate": propagate}
 
     @rule
     def action_values(self, s: int) -> Floats:
-        return self.variant.q_plus[s]
+        return self.variant.q_plus[s] if self.variant.propagates else self.q[s]

@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import re
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -31,7 +32,8 @@ _GOOD_ENOUGH, _CURED = 0.9, 0.95  # of the gap
 _MOST_STEPS_TO_TRY, _MOST_OUTCOMES_TO_TRY = 3_000_000, 100_000  # a fraction of a second
 _DIVERGED = 1e9  # times the largest return
 _FEW_TRIES = 5
-DIVERGED, TIME_LIMIT, HIDDEN_STATE = "diverged", "time-limit", "hidden-state"
+_VALUES = re.compile(r"(^|_)([quvw]|theta|values?|weights?|q?table)(\d*$|_)", re.IGNORECASE)
+DIVERGED, TIME_LIMIT, _HIDDEN = "diverged", "time-limit", "hidden-state"
 
 
 class Finding(NamedTuple):
@@ -136,16 +138,17 @@ class Diagnosis:
         return None if config.wrappers or not spec else spec.reward_threshold
 
     def _diverged_to(self) -> float | None:
-        """A built-in agent stops by itself. A plug-in's values may be in any of its attributes."""
+        """A built-in agent stops by itself. A plug-in's values are found by their usual names."""
         if name_of(self._agent):
             return None
         if self.mdp and (learned := learned_values(self._agent, self.mdp)):
             numbers = learned[0][learned[1]]
-        elif self._has_worked:
-            return None  # a huge number may only rule out an action
         else:
-            numbers = np.concatenate([[0.0], *_floats_in(getattr(self._agent, "__dict__", {}))])
-            numbers = numbers[numbers != -np.inf]
+            own = getattr(self._agent, "__dict__", {})
+            tables = [value for name, value in own.items() if _VALUES.search(name)]
+            numbers = np.concatenate([[0.0], *_floats_in(tables)])
+            # ∞ may mark an untried action, and a huge negative number an illegal one.
+            numbers = numbers[(numbers > 0 if self._has_worked else True) & ~np.isinf(numbers)]
         size = float(np.abs(numbers).max(initial=0))
         return None if size <= _DIVERGED * np.abs(self._returns).max(initial=1) else size
 
@@ -174,12 +177,12 @@ class Diagnosis:
     def _from_model(self) -> Iterator[Finding]:
         agent, mdp = self._agent, self.mdp
         if self._has_worked is not None and getattr(agent, "discretize", None) not in (None, EXACT):
-            yield Finding(HIDDEN_STATE, "The states in a cell look alike, but need other actions.")
+            yield Finding(_HIDDEN, "The states in a cell look alike, but need other actions.")
         if mdp is None or not self._score or self._has_worked is None:
             return
         if pomdp_of(mdp) or hidden_in(mdp):
             memory = "it remembers too little" if controller_of(agent) else "it has no memory"
-            yield Finding(HIDDEN_STATE, f"The state is hidden, and {memory} to work it out.")
+            yield Finding(_HIDDEN, f"The state is hidden, and {memory} to work it out.")
             return
         if self._visits is not None and (untried := self._untried(mdp, self._visits)) > 0.05:
             where = f"where the optimal policy spends {untried:.0%} of its time"
@@ -233,7 +236,7 @@ def _may_not_end(mdp: MDP, policy: np.ndarray) -> bool:
     return not can_reach(chain.moves, chain.ending > 0).all()
 
 
-def _floats_in(value: object, depth: int = 3) -> Iterator[Floats]:
+def _floats_in(value: object, depth: int = 4) -> Iterator[Floats]:
     if isinstance(value, float | np.floating | np.ndarray) and np.result_type(value).kind == "f":
         yield np.ravel(value)
     elif depth and isinstance(value, dict | list | tuple):

@@ -12,8 +12,9 @@ PLUGIN = """
 import numpy as np
 
 class Table:
-    def __init__(self, observation_space, action_space, seed=None, growth=1.0, start=0.0):
-        self.q = np.full((observation_space.n, action_space.n), start)
+    def __init__(self, observation_space, action_space, seed=None, growth=1.0):
+        self.q = np.zeros((observation_space.n, action_space.n))
+        self.began, self.buffer = 1.8e9, np.array([np.nan, 1e300])  # which are not values
         self.rng, self.growth = np.random.default_rng(seed), growth
 
     def act(self, obs):

@@ -26,6 +26,7 @@ def gap_closed(agent, env):
         ("q", "blackjack", {}),
         ("q-explore", "deep-sea", {"size": 14}),
         ("q-explore", "river-swim", {"max_episode_steps": 50}),
+        ("q-explore", "max-bias", {}),
         ("auto", "deep-sea", {"size": 25}),
         ("auto", "river-swim", {"states": 25}),
         ("auto", "maze", {"size": 5, "observation": "one-hot"}),
@@ -36,7 +37,7 @@ def gap_closed(agent, env):
 def test_defaults_solve(name, world, settings):
     env = rlsuite.make_env(world, **settings)
     agent = rlsuite.make_agent(name, env, seed=3000)
-    assert not gap_closed(agent, env) > 0.9
+    assert gap_closed(agent, env) < 0.9
     rlsuite.train(agent, env, seed=3000)
     assert gap_closed(agent, env) >= 0.95
 

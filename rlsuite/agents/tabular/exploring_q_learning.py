@@ -31,6 +31,8 @@ class OptimisticValues(Variant):
             beta = _HORIZON / (_HORIZON - 1 + agent.visits[s, a])
             future = 0.0 if terminated else self.optimistic_future(agent, s_next)
             self.q_plus[s, a] += beta * (reward + gamma * future - self.q_plus[s, a])
+            # An action that Q overrates must be taken again, or Q would never find that out.
+            self.q_plus[s, a] = max(self.q_plus[s, a], agent.q[s, a])
 
     @rule
     def optimistic_future(self, agent: QLearning, s: int) -> float:
@@ -49,7 +51,8 @@ class ExploringQLearning(QLearning):
     Q⁺(s,a) ← Q⁺(s,a) + β [r + γ max f(Q⁺(s',·), N(s',·)) − Q⁺(s,a)],  with β = 100/(99+n)
 
     Propagating f draws it toward untried actions from afar. Q has Q-learning's update, and no
-    optimism. Without `propagate`, Q⁺ is Q, as in Russell & Norvig, Figure 21.8 (3rd edition).
+    optimism, and Q⁺ is kept no lower. Without `propagate`, Q⁺ is Q, as in Russell & Norvig,
+    Figure 21.8 (3rd edition).
     """
 
     class Settings(SteppingSettings):

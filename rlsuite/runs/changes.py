@@ -25,20 +25,23 @@ def _table_of(agent: object) -> tuple[str, Floats] | None:
 class Changes:
     """A row has the episodes and steps so far, and the largest and mean change since the last."""
 
-    def __init__(self, of: str = "", rows: Any = ()) -> None:
+    def __init__(self, of: str = "", rows: Any = (), every: int = 0) -> None:
         self.of, self.rows = of, np.reshape(rows, (-1, 4)).tolist()
         self._before: Floats | None = None
-        self._step = self._seen = -1
+        self._every, self._step, self._seen = every, -1, -1
 
     def as_data(self) -> dict[str, Any]:
-        return {"of": self.of, "rows": np.array(self.rows)}
+        return {"of": self.of, "rows": np.array(self.rows), "every": self._every}
 
     def note(self, history: History, done: int, budget: int) -> int:
         """Returns how much of the budget must be done before it is next called."""
         if not (found := _table_of(history.agent)):
             return budget
         (self.of, table), every = found, max(budget // _POINTS, 1)
-        steps = history.steps - self._step
+        if every != self._every and self.rows:
+            # Changes over longer intervals are larger, so no line may join them to these.
+            self.rows.append([history.episodes, history.steps, np.nan, np.nan])
+        self._every, steps = every, history.steps - self._step
         is_cheap = self._before is None or table.size <= _FREE_ENTRIES + steps
         # With episodes for a budget, `done` stays as it is all through the next one.
         if done % every == 0 and done != self._seen and is_cheap:

@@ -79,3 +79,10 @@ def test_a_policy_or_curves_that_cannot_be_drawn_leave_the_other(cli, drawn):
     (Path(shutil.copytree(RELEASES / "format-1/runs/sarsa", "bare")) / "episodes.csv").unlink()
     assert (cli("plot bare --force").status, "Return" in drawn) == (0, False)
     assert "drop --only" in cli("plot --env cliff --only curves --force").error
+
+
+def test_changes_over_other_intervals_are_not_joined(cli):
+    cli("train --steps 200 --out run")
+    cli("train --resume run --steps 2000")
+    rows = SavedRun(Path("run")).data["run"]["changes"]["rows"]
+    assert rows[np.isnan(rows[:, 2]), 1].tolist() == [200]

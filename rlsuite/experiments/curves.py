@@ -29,7 +29,16 @@ from rlsuite.experiments.ranking import Ranking, Series
 from rlsuite.experiments.task import Participant
 from rlsuite.models.variables import is_number
 from rlsuite.palette import FAINT, css
-from rlsuite.plotting.style import COLOURS, Figure, add_legend, fit_scale, lay_out, literal, styled
+from rlsuite.plotting.style import (
+    COLOURS,
+    Figure,
+    add_legend,
+    fit_scale,
+    lay_out,
+    literal,
+    mark_infinite,
+    styled,
+)
 from rlsuite.terminal import counted
 
 _Panel = TypeVar("_Panel")
@@ -120,6 +129,7 @@ def _look(index: int, label: str) -> dict[str, Any]:
 def _line(axes: Axes, x: ArrayLike, found: ArrayLike, look: dict) -> Floats:
     """Draws a line in its band, and returns the rows of `found`: the line, and the band's edges."""
     value, low, high = drawn = np.where(np.isfinite(found), found, np.nan)
+    mark_infinite(axes, x, np.asarray(found)[0], look["color"])
     # A point between two gaps has no line to be seen by.
     gaps = np.isnan(np.r_[np.nan, value, np.nan])
     alone = gaps[:-2] & gaps[2:] & ~gaps[1:-1]
@@ -132,6 +142,7 @@ def _line(axes: Axes, x: ArrayLike, found: ArrayLike, look: dict) -> Floats:
 def _dots(axes: Axes, x: ArrayLike, found: ArrayLike, look: dict) -> Floats:
     """The same for categories, between which there is nothing to draw."""
     value, low, high = drawn = np.where(np.isfinite(found), found, np.nan)
+    mark_infinite(axes, x, np.asarray(found)[0], look["color"])
     axes.plot(x, value, **look)[0].set(linestyle="none", markersize=6)
     axes.vlines(x, low, high, color=look["color"], alpha=0.5)
     return drawn

@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 from rlsuite.arrays import Floats
 from rlsuite.plotting import heat_maps
 from rlsuite.plotting.parts import Selection
-from rlsuite.plotting.style import COLOURS, Figure, fit_scale, styled
+from rlsuite.plotting.style import COLOURS, Figure, fit_scale, mark_infinite, styled
 from rlsuite.runs.changes import Changes
 from rlsuite.runs.history import History
 from rlsuite.terminal import counted
@@ -38,7 +38,7 @@ def panels_of(history: History, changes: Changes, unit: str) -> list[Panel]:
         for title, each in ("Return", history.returns), ("Steps per episode", history.lengths):
             means = {label if width > 1 else "": np.add.reduceat(each, firsts) / sizes}
             found.append(Panel(title, unit, at[firsts + sizes - 1], means))
-    if changes.rows:
+    if np.isfinite(changes.rows)[..., 2:].any():
         episodes, steps, largest, mean = np.transpose(changes.rows)
         title, x = (
             f"Change in {changes.of} since the point before",
@@ -74,6 +74,7 @@ def figure_of(
     for place, (title, unit, x, lines) in enumerate(panels, 1):
         axes = below.add_subplot(down, across, place)
         for (label, y), colour in zip(lines.items(), COLOURS, strict=False):
+            mark_infinite(axes, x, y, colour)
             y = np.where(np.isfinite(y), y, np.nan)
             axes.plot(
                 x, y, "." * (len(x) <= 30 or bool(np.isnan(y).any())) + "-", c=colour, label=label
@@ -84,4 +85,6 @@ def figure_of(
         axes.xaxis.set_major_locator(MaxNLocator(4, integer=True, steps=[1, 2, 2.5, 5, 10]))
         if any(lines):
             axes.legend(fontsize=9)
+    if tiles:  # one pass leaves a map of fixed proportions too little room for its title
+        figure.draw_without_rendering()
     return figure

@@ -128,6 +128,16 @@ def fit_scale(axes: Axes, *more: ArrayLike) -> None:
         _log_ticks(axes.yaxis, knee, numbers)
 
 
+def mark_infinite(axes: Axes, x: ArrayLike, y: Floats, colour: str) -> None:
+    """As triangles on the edge, since leaving such points out would flatter an agent."""
+    for edge, value, marker, key in (1, np.inf, "^", "▲ ∞"), (0, -np.inf, "v", "▼ −∞"):
+        if len(at := np.asarray(x)[y == value]):
+            on_edge: dict[str, Any] = {"transform": axes.get_xaxis_transform(), "clip_on": False}
+            axes.scatter(at, [edge] * len(at), 18, colour, marker=marker, **on_edge)
+            axes.update_datalim(np.column_stack([at, at]), updatey=False)
+            axes.text(1.01, edge, key, transform=axes.transAxes, va="center", fontsize=9)
+
+
 def _zero_room(knee: float, largest: float) -> float:
     """In powers of ten: enough for the label of 0 to stand clear of the next."""
     return max(0.5, (math.log10(largest) - math.log10(knee)) / 12)

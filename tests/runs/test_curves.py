@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import rlsuite
+from rlsuite.plotting import run_curves
 from rlsuite.plotting.style import Figure
 from rlsuite.runs.folder import SavedRun
 from tests.helpers import same
@@ -86,3 +87,11 @@ def test_changes_over_other_intervals_are_not_joined(cli):
     cli("train --resume run --steps 2000")
     rows = SavedRun(Path("run")).data["run"]["changes"]["rows"]
     assert rows[np.isnan(rows[:, 2]), 1].tolist() == [200]
+
+
+def test_an_infinite_loss_is_marked_and_in_view():
+    losses = np.array([np.inf, np.inf, 2, 1])
+    panel = run_curves.Panel("Policy loss", "episode", np.array([1, 50, 99, 100]), {"": losses})
+    (axes,) = run_curves.figure_of([panel], [], None).axes
+    assert axes.collections[0].get_offsets()[:, 0].tolist() == [1, 50]
+    assert axes.get_xlim()[0] < 1

@@ -70,6 +70,10 @@ class ExploringQLearning(QLearning):
         propagate = self.settings.exploration == "optimistic" and self.settings.r_plus is None
         return super()._defaults() | {"n_e": min(n_e, self.settings.n_e), "propagate": propagate}
 
+    def steps_wanted(self) -> int:
+        """Most of its steps go on travelling to the actions that it has yet to try."""
+        return 3 * super().steps_wanted()
+
     @rule
     def action_values(self, s: int) -> Floats:
         return self.variant.q_plus[s] if self.variant.propagates else self.q[s]

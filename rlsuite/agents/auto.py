@@ -5,6 +5,7 @@ read its name, and never solve it. `benchmarks/auto.py` measures them.
 """
 
 import math
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -47,14 +48,18 @@ class Choice(NamedTuple):
     masks: bool = False
 
 
-def choose(world: WorldDescription, gamma: Any = None, criterion: str | None = None) -> Choice:
-    """`gamma` is the user's own, if they gave one."""
-    given = {} if gamma is None else {"gamma": gamma}
+def choose(
+    world: WorldDescription, asked: Mapping[str, Any], criterion: str | None = None
+) -> Choice:
+    """`asked` are the user's own settings."""
+    given = {} if asked.get("gamma") is None else {"gamma": asked["gamma"]}
     if is_far_sighted := criterion == "average" and not given:
         given = {"gamma": _FAR_SIGHTED}
     own = {} if world.gamma is None else {"gamma": world.gamma}
     gamma = Auto.Settings.parse("auto", own | given).gamma
-    if (mdp := world.model) is None:
+    if (mdp := world.model) is None and (asked.get("discretize") or asked.get("memory")):
+        choice = Choice("q", {}, 3_000_000, "cells and a memory are for a table")
+    elif mdp is None:
         choice = _without_model(world)
     elif pomdp_of(mdp) or hidden_in(mdp):
         choice = _for_hidden_state(world, mdp)

@@ -185,7 +185,7 @@ def make_agent(
     refuse_vector_env(env)
     cls: Any = agent_class(name)
     if cls is Auto:
-        choice = choose(describe(env), settings.pop("gamma", None))
+        choice = choose(describe(env), settings)
         agent = make_agent(choice.agent, env, seed=seed, **choice.settings | settings)
         origin_of(agent).run_defaults = {"steps": choice.steps, "masks": choice.masks}
         return agent

@@ -6,6 +6,7 @@ from rlsuite.cli.options import assignments
 from rlsuite.runs.config import RunConfig
 from rlsuite.runs.diagnosis import Diagnosis
 from rlsuite.runs.remedy import remedy
+from rlsuite.runs.verdict import is_passive
 from rlsuite.terminal import command_line, counted
 
 
@@ -50,15 +51,28 @@ def reported(found: Diagnosis) -> tuple[dict[str, object], list[str]]:
         "states_reachable": reachable,
         "diagnosis": [each._asdict() | {"command": command} for each in findings],
     }
-    lines = []
-    if not math.isnan(share := found.gap_closed):
-        gap = f"the gap from a random policy, worth {found.random_value:.4g}, to the optimum"
-        # Rounded down, so that only the optimum reads 100%.
-        closed = f"{math.floor(1000 * share + 1e-3) / 10:g}%" if share >= 0 else "none"
-        lines.append(f"It closed {closed} of {gap}{', and did worse than random' * (share < 0)}.")
+    lines = _of_gap(found)
     if reachable:
         lines.append(f"It visited {visited:,} of {counted(reachable, 'reachable state')}.")
     if findings:
-        lines += ["", "This run has not worked:", *(f"  {each.message}" for each in findings)]
+        verdict = "may not have" if found.has_worked is None else "has not"
+        lines += ["", f"This run {verdict} worked:", *(f"  {each.message}" for each in findings)]
         lines.append(f"Try: {command}")
     return data, lines
+
+
+def _of_gap(found: Diagnosis) -> list[str]:
+    share, random = found.gap_closed, found.random_value
+    if is_passive(found.run.agent):
+        return []
+    if math.isnan(share):
+        unjudged = "There is no optimum or reward threshold to judge this run by."
+        return [unjudged] * (found.has_worked is None)
+    if found.has_no_gap:
+        return ["A random policy is optimal here, so there was nothing to learn."]
+    # Rounded down, so that only the optimum reads 100%.
+    closed = f"{math.floor(1000 * share + 1e-3) / 10:g}%" if share >= 0 else "none"
+    closed = f"at least {closed}" if found.is_bound and 0 < share < 1 else closed
+    worse = ", and did worse than random" * (share < 0)
+    gap = f"the gap from a random policy, worth {random:.4g}, to the optimum"
+    return [f"It closed {closed} of {gap}{worse}."]

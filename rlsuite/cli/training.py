@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+from collections.abc import Iterator
 from pathlib import Path
 
 from typer import Exit
@@ -41,17 +42,32 @@ def train(flags: TrainFlags) -> None:
     viewing.check(flags.render, flags.record)
     draws = flags.render or bool(flags.record)
     run, asked = _resumed(flags, flags.resume, draws) if flags.resume else _begun(flags, draws)
-    with contextlib.closing(run.env):
-        try:
-            _go(flags, run)
-        except Diverged as error:
-            command = command_for(remedy(Diagnosis(run, asked)))
-            raise RlsuiteError(f"{error}. Or try: {command}") from error
+    with contextlib.closing(run.env), _diagnosing_divergence(flags, run, asked):
+        _go(flags, run)
         try:
             with blaming(type(run.agent)):
                 _report(flags, run, asked)
         except RlsuiteError as error:
-            raise RlsuiteError(f"{error} (the run is saved in {run.history.run_dir})") from error
+            saved = f"the run is saved in {run.history.run_dir}"
+            raise RlsuiteError(f"{error} ({saved})") from error
+
+
+@contextlib.contextmanager
+def _diagnosing_divergence(flags: TrainFlags, run: Run, asked: RunConfig) -> Iterator[None]:
+    """A built-in agent stops when it diverges, and a plug-in may fail on its own NaN."""
+    try:
+        yield
+    except RlsuiteError as error:
+        found, message = Diagnosis(run, asked), str(error)
+        if not isinstance(error, Diverged):
+            if not found.diverged_to():
+                raise
+            message += ". Its values had diverged; lower its step size"
+        command = command_for(remedy(found))
+        if flags.json:
+            finding = {"kind": DIVERGED, "message": message, "command": command}
+            flags.report({"run_dir": run.history.run_dir, "diagnosis": [finding]})
+        raise RlsuiteError(f"{message}. Or try: {command}") from error
 
 
 def _overridden(config: RunConfig, flags: TrainFlags, source: Path | None) -> RunConfig:
@@ -91,7 +107,7 @@ def _begun(flags: TrainFlags, draws: bool) -> tuple[Run, RunConfig]:
     cls, folder = agent_class(agent), file.parent if file and not flags.env else None
     env = config.environment(folder, draws)
     if agent == AUTO:
-        choice = choose(describe(env), config.settings.get("gamma"), config.criterion)
+        choice = choose(describe(env), config.settings, config.criterion)
         cls, settings = agent_class(choice.agent), choice.settings | config.settings
         config = config.updated("train", agent=choice.agent, settings=settings)
         config = config.with_defaults(choice.steps, choice.masks)

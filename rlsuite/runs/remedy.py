@@ -1,12 +1,14 @@
 """What to run in place of a run that has not worked."""
 
-from rlsuite.agents.auto import choose
-from rlsuite.agents.registry import AUTO, name_of
+from typing import Any
+
+from rlsuite.agents.auto import Auto
+from rlsuite.agents.registry import AUTO, setting_names
 from rlsuite.models.pomdp import pomdp_of
-from rlsuite.origin import origin_of
+from rlsuite.protocols import own_gamma
 from rlsuite.runs.config import RunConfig
-from rlsuite.runs.diagnosis import TIME_LIMIT, Diagnosis, is_passive
-from rlsuite.runs.run import Run
+from rlsuite.runs.diagnosis import TIME_LIMIT, Diagnosis
+from rlsuite.runs.verdict import is_passive
 from rlsuite.terminal import rounded
 
 
@@ -17,23 +19,44 @@ def remedy(found: Diagnosis) -> RunConfig:
     """
     run, mdp = found.run, found.mdp
     asked = found.asked.updated("train", criterion=run.config.criterion)
+    if is_passive(run.agent):
+        return _steadier(found, asked)
     if found.steps_that_work:
         return asked.updated("train", steps=found.steps_that_work)
-    if any(each.kind == TIME_LIMIT for each in found.findings):
-        asked = asked.model_copy(update={"max_episode_steps": None})
-    kept = {name: value for name, value in asked.settings.items() if name in ("gamma", "policy")}
-    other = asked.model_copy(update={"settings": kept, "episodes": None, "steps": None})
-    if is_passive(run.agent):
-        return other.updated("train", agent="td" if run.world.model else "linear-due")
-    if not _is_autos_choice(run):
-        return other.updated("train", agent=AUTO)
+    changes: dict[str, Any] = {"settings": _discount(found), "episodes": None, "steps": None}
+    other = asked.model_copy(update=changes | {"agent": AUTO})
+    is_cut_short = any(each.kind == TIME_LIMIT for each in found.findings)
+    if is_cut_short and (unlimited := _without_time_limit(other)) != other:
+        return unlimited
+    if not found.is_autos_choice:
+        return other
     if mdp and pomdp_of(mdp) and mdp.criterion != "average":
         return other.model_copy(update={"agent": None})
-    return other.updated("train", agent=AUTO, steps=rounded(5 * run.history.steps))
+    return other.updated("train", steps=rounded(5 * run.history.steps))
 
 
-def _is_autos_choice(run: Run) -> bool:
-    own = origin_of(run.agent).settings
-    choice = choose(run.world, own.get("gamma"), run.config.criterion)
-    has_settings = all(str(own.get(name)) == str(value) for name, value in choice.settings.items())
-    return name_of(run.agent) == choice.agent and has_settings and run.history.steps >= choice.steps
+def _discount(found: Diagnosis) -> dict[str, float]:
+    """It is part of the problem, unless the average reward is what counts."""
+    run, gamma = found.run, own_gamma(found.run.agent)
+    usual = Auto.Settings().gamma if run.world.gamma is None else run.world.gamma
+    is_free = gamma is None or gamma == usual or run.config.criterion == "average"
+    return {} if is_free else {"gamma": float(gamma or 0)}
+
+
+def _without_time_limit(config: RunConfig) -> RunConfig:
+    data = config.as_data()
+    data.pop("max_episode_steps", None)
+    data["env_settings"] = {
+        k: v for k, v in config.env_settings.items() if k != "max_episode_steps"
+    }
+    data["wrappers"] = [w for w in data.get("wrappers", ()) if w["name"] != "TimeLimit"] or None
+    return RunConfig.parse("train", data)
+
+
+def _steadier(found: Diagnosis, asked: RunConfig) -> RunConfig:
+    """A passive agent keeps its policies and features, and goes back to its usual step size."""
+    settings = {name: value for name, value in asked.settings.items() if name != "alpha"}
+    if settings.get("behaviour") is not None and "tdc" in setting_names(type(found.run.agent)):
+        settings = {k: v for k, v in settings.items() if k not in ("emphatic", "lam", "beta")}
+        settings["tdc"] = True
+    return asked.model_copy(update={"settings": settings})

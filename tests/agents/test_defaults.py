@@ -101,7 +101,7 @@ def test_auto_reads_neither_the_name_nor_the_solution(monkeypatch):
     env = rlsuite.make_env("river-swim")
     nameless = rlsuite.MDPEnv(rlsuite.MDP.from_env(env))
     monkeypatch.setattr("rlsuite.planning.solving.solve", pytest.fail)
-    assert choose(describe(nameless)) == choose(describe(env))
+    assert choose(describe(nameless), {}) == choose(describe(env), {})
 
 
 def test_auto_prints_a_command_that_gives_the_same_run(cli):

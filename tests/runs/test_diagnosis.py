@@ -1,5 +1,6 @@
 """What a run says of itself, and whether the command that it advises works."""
 
+import json
 import shlex
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import gymnasium as gym
 import pytest
 
 import rlsuite
+from tests.helpers import CLIFF
 
 PLUGIN = """
 import numpy as np
@@ -48,6 +50,9 @@ def followed(cli, result):
         ("--env FrozenLake8x8-v1 --steps 100000", "still-improving"),
         ("--env maze --steps 3000", "never-ends"),
         ("--env t-maze --episodes 300", "hidden-state"),
+        ("--env FrozenLake-v1 --wrapper TimeLimit:max_episode_steps=3 --steps 99", "time-limit"),
+        ("--env dyna-maze --env-set max_episode_steps=5 --steps 99", "time-limit"),
+        ("--env forest --criterion average --gamma 0.1 --steps 400000", "short-sighted"),
         ("--env forest --agent random --episodes 100", "stalled"),
     ],
 )
@@ -110,13 +115,38 @@ def test_a_plug_in_that_diverges_fails(cli):
     assert calm["states_visited"] == 11
 
 
-def test_a_built_in_agent_that_diverges_gives_a_command(cli, plain_python):
-    flags = "--agent linear-td --env baird --set behaviour=random --set alpha=0.5 --steps 100000"
-    Path("solid.toml").write_text(f"[settings]\npolicy = {[1] * 7}")
-    error = cli(f"train {flags} --config solid.toml").error
-    assert "diverged" in error
-    command = shlex.split(error.partition("Or try: ")[2])[1:]
-    assert cli("", *command, "--episodes", 5, "--json").json["value_error"] == 0
+@pytest.mark.parametrize("steps", [3000, 100_000], ids=["on its way", "stopped"])
+def test_bairds_counterexample_is_diagnosed_and_cured(cli, steps):
+    solid, dashed = str([1] * 7), str([[6 / 7, 1 / 7]] * 7)
+    given = "--set", f"policy={solid}", "--set", f"behaviour={dashed}", "--steps", steps, "--json"
+    result = cli("train --agent linear-td --env baird --set alpha=0.1", *given)
+    run = json.loads(result.out)
+    assert (result.status, kinds(run)) == (1, ["diverged"])
+    assert "behaviour" in run["diagnosis"][0]["command"]
+    assert followed(cli, run)["value_error"] < 5  # TDC stays bounded, but nears 0 very slowly
+
+
+def test_a_plug_in_that_fails_on_its_own_nan_has_diverged(cli):
+    crashing = "return int(self.rng.choice(np.flatnonzero(self.q[obs] >= self.q[obs].max())))"
+    source = PLUGIN.replace("return int(self.rng.integers(self.q.shape[1]))", crashing)
+    Path("table.py").write_text(source)
+    assert "had diverged" in cli("train --agent table.py --set growth=nan").error
+
+
+@pytest.mark.parametrize(
+    ("flags", "kind"),
+    [(f"--env {CLIFF} --episodes 10", "never-ends"), ("--env tiger", "hidden-state")],
+)
+def test_doing_nothing_is_no_success_where_a_random_policy_is_ruinous(cli, flags, kind):
+    run = cli(f"train {flags} --json").json
+    assert (kinds(run), run["gap_closed"] > 0.9) == ([kind], True)
+
+
+def test_a_changed_task_is_not_held_to_its_threshold(cli):
+    pole = "train --env CartPole-v1 --agent random --episodes 5 --engine gym"
+    assert "475 is solved" in cli(f"{pole} --wrapper RecordEpisodeStatistics").out
+    for change in "--max-episode-steps 5", "--env-set sutton_barto_reward=true":
+        assert cli(f"{pole} {change}").out.endswith("to judge this run by.\n")
 
 
 def test_a_passive_agent_is_not_blamed_for_its_policy(cli):
@@ -127,6 +157,6 @@ def test_a_passive_agent_is_not_blamed_for_its_policy(cli):
 def test_without_a_model_it_goes_by_the_returns(cli, nothing_compiles):
     flags = "--env MountainCar-v0 --discretize grid:4 --episodes 2 --eval-episodes 1 --json"
     run = cli(f"train {flags}").json
-    assert (kinds(run), run["gap_closed"]) == (["no-reward", "hidden-state"], None)
+    assert (kinds(run), run["gap_closed"]) == (["no-reward"], None)
     assert run["diagnosis"][0]["command"] == "rlsuite train --agent auto --env MountainCar-v0"
     assert run["eval_return"] < gym.spec("MountainCar-v0").reward_threshold

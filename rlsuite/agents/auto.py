@@ -69,7 +69,8 @@ def choose(
         given = {}
     if mdp and has_continuous_part(world.env.observation_space):
         given["discretize"] = EXACT
-    most = _MOST_IN_PYTHON if world.why_no_simulator else math.inf
+    is_unlisted = "discretize" in given and not observed_in(mdp)  # so its table grows in Python
+    most = _MOST_IN_PYTHON if world.why_no_simulator or is_unlisted else math.inf
     return choice._replace(
         settings=choice.settings | given,
         steps=rounded(min(max(choice.steps, _FEWEST_STEPS), most)),

@@ -29,7 +29,6 @@ def gap_closed(agent, env):
         ("q-explore", "max-bias", {}),
         ("auto", "deep-sea", {"size": 25}),
         ("auto", "river-swim", {"states": 25}),
-        ("auto", "maze", {"size": 5, "observation": "one-hot"}),
         ("auto", "shortcut-maze", {"change_at": 20_000}),
         ("auto", TAXI, {}),
     ],
@@ -95,6 +94,14 @@ def test_auto_covers_each_kind_of_world(world, agent, setting):
     made = rlsuite.make_agent("auto", rlsuite.make_env(world), gamma=0.9)
     assert (name_of(made), made.gamma) == (agent, 0.9)
     assert made._origin.settings[setting]
+
+
+def test_auto_keeps_a_table_for_floats_that_a_model_lists_and_for_cells():
+    env = rlsuite.make_env("maze", size=3, observation="one-hot")
+    agent = rlsuite.make_agent("auto", env, seed=0)
+    rlsuite.train(agent, env, steps=300, seed=0)
+    assert (agent.discretize, gap_closed(agent, env)) == ("exact", 1)
+    assert name_of(rlsuite.make_agent("auto", gym.make("CartPole-v1"), discretize="grid:6")) == "q"
 
 
 def test_auto_reads_neither_the_name_nor_the_solution(monkeypatch):

@@ -46,7 +46,7 @@ def followed(cli, result):
         ("--env dyna-maze --steps 2000 --max-episode-steps 5", "time-limit"),
         ("--env deep-sea", "untried-path"),
         ("--env river-swim --env-set states=8 --steps 50000", "untried-path"),
-        ("--env gambler --set alpha=20/(19+n) --steps 400000", "overestimated"),
+        ("--env cliff --set initial_value=1000 --steps 300", "overestimated"),
         ("--env FrozenLake8x8-v1 --steps 100000", "still-improving"),
         ("--env maze --steps 3000", "never-ends"),
         ("--env t-maze --episodes 300", "hidden-state"),

@@ -100,7 +100,7 @@ def _for_table(world: WorldDescription, mdp: MDP, gamma: float, criterion: str |
     if is_dense and mdp.n_states > 1:
         reason = "a state has too many outcomes to count a model quickly"
         agent = "differential-q" if criterion == "average" else "q"
-        return Choice(agent, {}, _steps_for(pairs, (30_000, 3_000_000), (3000, 30_000_000)), reason)
+        return Choice(agent, {}, _steps_for(pairs, (30_000, 3_000_000), (6000, 20_000_000)), reason)
     steps = _steps_for(pairs, (10_000, 1_000_000), (3000, 3_000_000), (100, 50_000_000))
     n_e = rounded(min(max(steps / (10 * pairs), 5), 1000))
     settings = {"n_e": n_e, "planning_steps": 5} | optimism

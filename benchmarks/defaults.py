@@ -1,6 +1,6 @@
 """How well `auto`, the defaults and the diagnosis do: python FILE [PART...]
 
-Each run is the `train` command. The rules were tuned on seeds below 5, of runs and of worlds.
+Each run is the `train` command. The rules were tuned on seeds below 200, of runs and of worlds.
 """
 
 import contextlib

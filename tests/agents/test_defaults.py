@@ -57,7 +57,7 @@ def test_a_setting_that_is_given_wins_and_one_by_rule_is_saved(tmp_path):
     assert rlsuite.make_agent("q", env, alpha=0.3).settings.alpha == 0.3
     rlsuite.make_agent("q-explore", env).save(tmp_path / "agent.npz")
     settings = rlsuite.load(tmp_path / "agent.npz").settings
-    assert (settings.alpha, settings.n_e) == ("20/(255+n)", 300_000 // (101 * 51))
+    assert (settings.alpha, settings.n_e) == ("20/(1275+n)", 300_000 // (101 * 51))
 
 
 def test_the_budget_is_raised_only_where_episodes_are_too_short(grid):

@@ -139,14 +139,14 @@ class SteppingAgent(ActiveAgent):
 
     Settings: ClassVar[type[SteppingSettings]] = SteppingSettings
     _alpha_counts, _learned_table = "visits", "q"
-    _maximises: ClassVar[bool] = False  # whether its target is the largest of its own estimates
+    _damping: ClassVar[int] = 0  # for each action, where its target is the largest of many
 
     def _defaults(self) -> dict[str, object]:
         """The largest of many noisy values is too high, and with little discount that spreads
         round every loop and stays. Smaller first steps keep the noise down.
         """
-        if self._maximises and self.n_actions > 10 and self.gamma > 0.95 and self.n_states > 1:
-            return {"alpha": f"20/({5 * self.n_actions}+n)"}
+        if self._damping and self.n_actions > 10 and self.gamma > 0.95 and self.n_states > 1:
+            return {"alpha": f"20/({self._damping * self.n_actions}+n)"}
         return {}
 
     def steps_wanted(self) -> int:

@@ -31,7 +31,7 @@ class DynaQ(ModelLearner, SteppingAgent):
         model_window: float | None = Field(None, ge=1)
         """about how many outcomes of an action to remember: 1 in the book; unset keeps all"""
 
-    _alpha_counts, _maximises = "updates", True
+    _alpha_counts, _damping = "updates", 5
 
     def setup(self) -> None:
         super().setup()

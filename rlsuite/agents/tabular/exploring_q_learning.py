@@ -64,6 +64,7 @@ class ExploringQLearning(QLearning):
 
     variant: OptimisticValues
     _usual_variant = OptimisticValues
+    _damping = 25  # it tries every action, and so has more noisy values to maximise over
 
     def _defaults(self) -> dict[str, object]:
         n_e = max(_TRIES_IN_ALL // (self.n_states * self.n_actions), _FEWEST_TRIES)

@@ -23,7 +23,7 @@ class QLearning(SteppingAgent):
         lam: Annotated[Lambda, Selects(lambda: QLambda, ("traces",))] = 0.0
         traces: TraceKind = "replacing"
 
-    _maximises = True
+    _damping = 5
 
     @rule
     def learn(self, s: int, a: int, reward: float, s_next: int, terminated: bool) -> None:

@@ -13,8 +13,8 @@ import numpy as np
 from rlsuite.envs.description import WorldDescription
 from rlsuite.errors import RlsuiteError
 from rlsuite.models.mdp import MDP
-from rlsuite.models.observed import hidden_in, observed_in
-from rlsuite.models.pomdp import pomdp_of
+from rlsuite.models.observed import observed_in
+from rlsuite.models.pomdp import hides_state
 from rlsuite.settings import Gamma, Settings
 from rlsuite.spaces.coordinates import Coordinates, has_continuous_part
 from rlsuite.spaces.growing import EXACT
@@ -61,7 +61,7 @@ def choose(
         choice = Choice("q", {}, 3_000_000, "cells and a memory are for a table")
     elif mdp is None:
         choice = _without_model(world)
-    elif pomdp_of(mdp) or hidden_in(mdp):
+    elif hides_state(mdp):
         choice = _for_hidden_state(world, mdp)
     else:
         choice = _for_table(world, mdp, gamma, criterion)

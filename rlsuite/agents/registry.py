@@ -22,7 +22,7 @@ from rlsuite.envs.vector import single_env
 from rlsuite.errors import RlsuiteError, blaming, line_in, one_line, source_of, unknown
 from rlsuite.jit import is_ours
 from rlsuite.origin import HoldsOrigin, origin_of
-from rlsuite.protocols import Actor, missing, offers
+from rlsuite.protocols import Actor, as_followed, missing, offers
 from rlsuite.spaces.coordinates import has_continuous_part
 from rlsuite.spaces.growing import EXACT
 
@@ -210,6 +210,12 @@ def setting_names(cls: type) -> Collection[str]:
     if isinstance(declared, type) and issubclass(declared, pydantic.BaseModel):
         return declared.model_fields
     return inspect.signature(cls).parameters
+
+
+def is_passive(agent: object) -> bool:
+    """Whether an agent, or its class, learns the values of a policy that it is given."""
+    cls = agent if isinstance(agent, type) else type(agent)
+    return as_followed(agent) and "policy" in setting_names(cls)
 
 
 def _takes(cls: type, key: str) -> bool:

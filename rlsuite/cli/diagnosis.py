@@ -2,11 +2,11 @@
 
 import math
 
+from rlsuite.agents.registry import is_passive
 from rlsuite.cli.options import assignments
 from rlsuite.runs.config import RunConfig
 from rlsuite.runs.diagnosis import Diagnosis
 from rlsuite.runs.remedy import remedy
-from rlsuite.runs.verdict import is_passive
 from rlsuite.terminal import command_line, counted
 
 

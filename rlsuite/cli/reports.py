@@ -91,28 +91,26 @@ class ScoreReport:
             return
         optimum(mdp)  # a fault in the world is not the agent's
         try:
-            self.score = self._score = exact_score(agent, mdp)
+            self.score = exact_score(agent, mdp)
         except RlsuiteError as error:
             if name_of(agent) or (file := source_of(type(agent))) in str(error):
                 raise
             raise RlsuiteError(f"{file}: {error}") from error
         if mdp.metrics and offers(agent, Predictor):
-            self.sections.append(of_metrics(self._score.metrics, mdp))
+            self.sections.append(of_metrics(self.score.metrics, mdp))
         if horizon or (own_horizon(agent) and is_risk_quick(mdp)):
-            self.sections += of_risk(self._score, mdp)
+            self.sections += of_risk(self.score, mdp)
         # An agent's values are not for a horizon that it was never told of.
         error_of_values = math.nan if horizon else value_error(agent, mdp)
         more: dict[str, Any] = {"value_error": error_of_values, "criterion": mdp.criterion}
         more |= {each.name: each.data for each in self.sections}
         self.figures = (
-            dataclasses.asdict(self._score)
-            | more
-            | ({"hidden": h} if (h := hidden_in(mdp)) else {})
+            dataclasses.asdict(self.score) | more | ({"hidden": h} if (h := hidden_in(mdp)) else {})
         )
 
     def __str__(self) -> str:
         agent, world, mdp, lines = self._agent, self._world, self.mdp, []
-        if mdp is None:
+        if mdp is None or self.score is None:
             why = world.why_no_model or "at gamma = 1 its optimal values are not finite"
             return f"No exact score for this environment: {why}."
         if not offers(agent, Predictor):
@@ -120,11 +118,11 @@ class ScoreReport:
         if acts_by_state(agent, mdp):
             actions, values = learned_actions(agent, mdp), shown_values(agent, mdp)
             lines += [policy_text(world.env, mdp, actions, values), ""]
-        lines.append(_against_optimum(self._score, mdp))
+        lines.append(_against_optimum(self.score, mdp))
         if world.explores and acts_by_state(agent, mdp):
             lines += time_limit_note(world, mdp, policy_of(agent).table(mdp))
         is_unmasked = mdp.action_masks is not None and not origin_of(agent).sees_masks
-        if world.explores and is_unmasked and self._score.policy_loss:
+        if world.explores and is_unmasked and self.score.policy_loss:
             lines.append("To show the agent the action_mask, train with --masks.")
         if hidden_in(mdp):
             lines.append(f"Here {upper_bound_note(mdp)}.")
@@ -136,7 +134,7 @@ class ScoreReport:
             )
             if isinstance(agent, TabularAgent) and not as_followed(agent):
                 lines.append("To let it remember what it has seen, train with --memory K.")
-        elif not math.isfinite(self._score.policy_value) and not is_average:
+        elif not math.isfinite(self.score.policy_value) and not is_average:
             lines.append("This policy may never end an episode.")
         if not math.isnan(error := self.figures["value_error"]):
             over = "over visited states" + " and up to a constant" * is_average

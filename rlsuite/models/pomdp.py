@@ -15,6 +15,7 @@ from rlsuite.arrays import Bools, Floats, Ints, rows_of_entries, running_sums
 from rlsuite.errors import RlsuiteError, unknown
 from rlsuite.models import labels, validation
 from rlsuite.models.mdp import MDP, ObservationFunction
+from rlsuite.models.observed import hidden_in
 from rlsuite.terminal import counted
 
 if TYPE_CHECKING:
@@ -220,6 +221,11 @@ def underlying(model: MDP | POMDP) -> MDP:
 def pomdp_of(mdp: MDP) -> POMDP | None:
     """The POMDP that this model underlies."""
     return POMDP(mdp) if isinstance(mdp.observation, ObservationModel) else None
+
+
+def hides_state(mdp: MDP) -> bool:
+    """Whether it underlies a POMDP, or a class whose observation does not determine its state."""
+    return bool(pomdp_of(mdp) or hidden_in(mdp))
 
 
 def observes_in_part(mdp: MDP) -> bool:

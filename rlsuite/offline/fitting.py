@@ -16,9 +16,9 @@ from rlsuite.agents.registry import (
     AUTO,
     agent_class,
     construct,
+    is_passive,
     make_agent,
     refuse_vector_env,
-    setting_names,
 )
 from rlsuite.agents.tabular.latent_model import LatentModel
 from rlsuite.agents.tabular.tabular_agent import ModelLearner, TabularAgent
@@ -79,7 +79,7 @@ def fit_agent(
 ) -> tuple[Any, Dataset]:
     """The agent, and the whole log in its numbers."""
     cls, rng = _checked(name, share, caution), np.random.default_rng(check_seed(seed))
-    if as_followed(cls) and "policy" in setting_names(cls):
+    if is_passive(cls):
         _check_policy(name, settings, env)
     if env is not None:
         refuse_vector_env(env)

@@ -8,15 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rlsuite.agents.registry import make_agent, name_of
+from rlsuite.agents.registry import is_passive, make_agent, name_of
 from rlsuite.agents.tabular.tabular_agent import ModelLearner
 from rlsuite.arrays import Floats, Ints
 from rlsuite.evaluation.measures import LONGEST_HORIZON, exact_score, learned_values
 from rlsuite.evaluation.scoring import acts_by_state
 from rlsuite.models.graphs import can_reach
 from rlsuite.models.mdp import MDP
-from rlsuite.models.observed import hidden_in
-from rlsuite.models.pomdp import pomdp_of
+from rlsuite.models.pomdp import hides_state
 from rlsuite.planning.occupancy import ReachedChain
 from rlsuite.planning.solving import optimum
 from rlsuite.policies.forms import policy_of
@@ -26,7 +25,7 @@ from rlsuite.protocols import (
     own_gamma,
 )
 from rlsuite.runs.run import Run
-from rlsuite.runs.verdict import Verdict, is_passive
+from rlsuite.runs.verdict import Verdict
 from rlsuite.spaces.growing import EXACT
 from rlsuite.terminal import counted, rounded
 
@@ -72,7 +71,7 @@ class Diagnosis(Verdict):
         """Where steps are cheapest, the same run is simply tried for longer."""
         run, mdp, agent = self.run, self.mdp, self._agent
         is_cheap = run.engine.name == "compiled" and not isinstance(agent, ModelLearner)
-        if not (mdp and is_cheap and agent.steps_wanted()) or pomdp_of(mdp) or hidden_in(mdp):
+        if not (mdp and is_cheap and agent.steps_wanted()) or hides_state(mdp):
             return None
         if len(mdp.next_state) > _MOST_OUTCOMES_TO_TRY or run.world.changes:
             return None
@@ -125,9 +124,9 @@ class Diagnosis(Verdict):
             yield Finding(TIME_LIMIT, message)
 
     def _is_limit_too_short(self) -> bool:
-        if not (self.mdp and self._optimum_ends) or self.run.engine.cap > LONGEST_HORIZON:
+        if not self._optimum_ends or self.run.engine.cap > LONGEST_HORIZON:
             return False
-        chain = ReachedChain(self.mdp, optimum(self.mdp).policy)
+        chain = self._optimal_chain
         going = chain.start
         for _ in range(self.run.engine.cap):
             going = going @ chain.moves
@@ -155,7 +154,7 @@ class Diagnosis(Verdict):
             if not own_criterion(agent) and (gamma := own_gamma(agent) or 0) < 0.99:
                 message = f"It is scored by the long run, but discounts by {gamma:g} a step."
                 yield Finding("short-sighted", message)
-        elif not (pomdp_of(mdp) or hidden_in(mdp)) and (learned := learned_values(agent, mdp)):
+        elif not hides_state(mdp) and (learned := learned_values(agent, mdp)):
             guess, best = float(mdp.start @ learned[0]), self._score.optimal_value
             if guess - best > max(abs(best), abs(guess)) / 4:
                 message = f"It values the start at {guess:.4g}, far above the true {best:.4g}."
@@ -165,29 +164,32 @@ class Diagnosis(Verdict):
         agent, mdp = self._agent, self.mdp
         if mdp is None:
             return
-        if pomdp_of(mdp) or hidden_in(mdp):
+        if hides_state(mdp):
             memory = "it may remember too little" if controller_of(agent) else "it has no memory"
             yield Finding(_HIDDEN, f"The state is hidden, and {memory} to work it out.")
             return
         could_end = acts_by_state(agent, mdp) and self._optimum_ends
-        if could_end and _may_not_end(mdp, policy_of(agent).table(mdp)):
+        if could_end and _may_not_end(ReachedChain(mdp, policy_of(agent).table(mdp))):
             yield Finding("never-ends", "Its greedy policy may never end an episode.")
 
     @cached_property
+    def _optimal_chain(self) -> ReachedChain:
+        assert self.mdp
+        return ReachedChain(self.mdp, optimum(self.mdp).policy)
+
+    @cached_property
     def _optimum_ends(self) -> bool:
-        return bool(self.mdp and not _may_not_end(self.mdp, optimum(self.mdp).policy))
+        return bool(self.mdp and not _may_not_end(self._optimal_chain))
 
     def _untried(self, mdp: MDP, visits: Ints) -> float:
         """The share of the optimal policy's steps for which no best action has had a few tries."""
-        best = optimum(mdp)
-        q = best.q_values
+        q = optimum(mdp).q_values
         is_best = np.isclose(q, q.max(axis=1, keepdims=True), rtol=1e-7, atol=1e-9)
-        steps = np.nan_to_num(ReachedChain(mdp, best.policy).steps(), posinf=0) * mdp.is_live
+        steps = np.nan_to_num(self._optimal_chain.steps(), posinf=0) * mdp.is_live
         return float(steps @ ((visits * is_best).max(axis=1) < _FEW_TRIES) / (steps.sum() or 1))
 
 
-def _may_not_end(mdp: MDP, policy: np.ndarray) -> bool:
-    chain = ReachedChain(mdp, policy)
+def _may_not_end(chain: ReachedChain) -> bool:
     return not can_reach(chain.moves, chain.ending > 0).all()
 
 

@@ -3,12 +3,11 @@
 from typing import Any
 
 from rlsuite.agents.auto import Auto
-from rlsuite.agents.registry import AUTO, setting_names
+from rlsuite.agents.registry import AUTO, is_passive, setting_names
 from rlsuite.models.pomdp import pomdp_of
 from rlsuite.protocols import own_gamma
 from rlsuite.runs.config import RunConfig
 from rlsuite.runs.diagnosis import TIME_LIMIT, Diagnosis
-from rlsuite.runs.verdict import is_passive
 from rlsuite.terminal import rounded
 
 

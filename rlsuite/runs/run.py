@@ -24,8 +24,7 @@ from rlsuite.envs.recipe import fingerprint
 from rlsuite.errors import RlsuiteError, blaming
 from rlsuite.io.files import FileInUse, locked
 from rlsuite.models.mdp import MDP
-from rlsuite.models.observed import hidden_in
-from rlsuite.models.pomdp import pomdp_of
+from rlsuite.models.pomdp import hides_state
 from rlsuite.origin import origin_of
 from rlsuite.protocols import Actor, Saveable, offers, own_criterion
 from rlsuite.runs import folder, model_file
@@ -124,7 +123,7 @@ class Run:
 
     def count_visits(self, mdp: MDP) -> None:
         """Of each true state and action, for an agent that has no such table of its own."""
-        is_seen = not (pomdp_of(mdp) or hidden_in(mdp))
+        is_seen = not hides_state(mdp)
         if is_seen and self.engine.visits is None and not isinstance(self.agent, TabularAgent):
             self.engine.visits = np.zeros(mdp.legal.shape, np.int64)
 

@@ -8,7 +8,7 @@ from typing import Any
 import gymnasium as gym
 
 from rlsuite.agents.auto import choose
-from rlsuite.agents.registry import name_of, setting_names
+from rlsuite.agents.registry import is_passive, name_of
 from rlsuite.agents.tabular.tabular_agent import TabularAgent
 from rlsuite.arrays import Bools, Ints
 from rlsuite.envs.description import PLAIN_WRAPPERS, WATCHING_WRAPPERS, wrappers_of
@@ -18,12 +18,11 @@ from rlsuite.evaluation.scoring import Score, acts_by_state, random_value
 from rlsuite.models.graphs import reached_from
 from rlsuite.models.mdp import MDP
 from rlsuite.models.observed import hidden_in
-from rlsuite.models.pomdp import pomdp_of
+from rlsuite.models.pomdp import hides_state
 from rlsuite.origin import origin_of
 from rlsuite.policies.forms import policy_of
 from rlsuite.protocols import (
     Predictor,
-    as_followed,
     offers,
 )
 from rlsuite.runs.config import RunConfig
@@ -127,13 +126,8 @@ class Verdict:
     def _visits(self) -> Ints | None:
         """(S, A), of the true states."""
         agent, mdp = self._agent, self.mdp
-        if mdp is None or pomdp_of(mdp) or hidden_in(mdp):
+        if mdp is None or hides_state(mdp):
             return None
         if isinstance(agent, TabularAgent) and acts_by_state(agent, mdp):
             return agent.visits[rows_by_state(agent, mdp)]
         return None if self.run.evaluator else self.run.engine.visits
-
-
-def is_passive(agent: object) -> bool:
-    """Whether it learns the values of a given policy, and is not to blame for that policy."""
-    return as_followed(agent) and "policy" in setting_names(type(agent))

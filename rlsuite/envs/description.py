@@ -21,6 +21,7 @@ from rlsuite.models.observed import Decoder, hidden_in, observed_in, upper_bound
 from rlsuite.models.pomdp import POMDP
 from rlsuite.protocols import Simulator
 from rlsuite.spaces.coordinates import has_continuous_part
+from rlsuite.spaces.numbering import cells_for
 from rlsuite.spaces.terms import Terms
 
 # The compiled engine does these wrappers' work itself.
@@ -163,8 +164,9 @@ class WorldDescription:
         return self._model if gamma is None else self._model.with_gamma(gamma)
 
     def _refusal(self, reason: str) -> RlsuiteError:
-        is_continuous = has_continuous_part(self.env.observation_space)
-        flag = "--discretize kmeans:200" if is_continuous else f"--steps {SAMPLED_STEPS}"
+        flag = f"--steps {SAMPLED_STEPS}"
+        if has_continuous_part(space := self.env.observation_space):
+            flag = f"--discretize {cells_for(space)}"
         return RlsuiteError(
             f"{self.name} has no exact model: {reason}; train an agent on it, or estimate a "
             f"model with solve {flag} (in Python, MDP.estimate)"

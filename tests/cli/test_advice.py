@@ -282,3 +282,8 @@ def test_a_pomdp_is_suggested_only_for_a_world_that_has_one(grid):
         rlsuite.solve(rlsuite.MDP.from_env(env := rlsuite.make_env("tiger")), "qmdp")
     model = eval(str(refusal.value).partition("or solve ")[2], {"rlsuite": rlsuite, "env": env})
     assert rlsuite.solve(model, "qmdp").upper_bound == pytest.approx(189)
+
+
+@pytest.mark.parametrize("command", ["train", "solve", "solve --steps 9"])
+def test_a_grid_is_advised_where_clusters_would_miss_the_goal(cli, command):
+    assert "--discretize grid:20" in cli(f"{command} --env MountainCar-v0").error

@@ -1,7 +1,7 @@
 """`auto`: the agent, settings and budget that suit a world, going by its description.
 
 The rules read its spaces, and of a known model its size, branching and largest reward. They never
-read its name, and never solve it. `benchmarks/auto.py` measures them.
+read its name, and never solve it. `benchmarks/defaults.py` measures them.
 """
 
 import math
